@@ -1,0 +1,8 @@
+"""fieldterm: past and live AI chats in the terminal."""
+
+import os
+
+__version__ = "0.1.0"
+
+# Libraries read these when imported, so they are set before anything can import one.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")

@@ -1,0 +1,40 @@
+"""Ids, addresses and ranges. Lenses cite these, so their derivation never changes."""
+
+from hashlib import blake2b
+
+from fieldterm.errors import FieldtermError
+
+
+class AddressError(FieldtermError):
+    """An address or a range that does not resolve."""
+
+
+def short_id(source_id: str) -> str:
+    """12 hex digits that depend only on the source's own id."""
+    return blake2b(source_id.encode("utf-8", "replace"), digest_size=6).hexdigest()
+
+
+def chat_id(source: str, key: str) -> str:
+    return short_id(f"{source}:{key}")
+
+
+def split_address(address: str) -> tuple[str, int]:
+    """`n1.b2` as `("n1", 2)`."""
+    node, mark, index = address.rpartition(".b")
+    if not (mark and node and index.isascii() and index.isdigit() and len(index) < 10):
+        raise AddressError(f"'{address}' is not an address; one looks like <node>.b0")
+    return node, int(index)
+
+
+def node_of(address: str) -> str:
+    return address.rpartition(".b")[0]
+
+
+def split_range(item: str) -> tuple[str, str]:
+    """The two ends of `A..B`; a lone address is both."""
+    first, dots, last = item.partition("..")
+    return (first, last) if dots else (item, item)
+
+
+def join_range(first: str, last: str) -> str:
+    return first if first == last else f"{first}..{last}"

@@ -1,0 +1,148 @@
+"""The one shape that every source becomes. Times are Unix seconds, 0 when unknown."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal[
+    "user", "reply", "thinking", "tool", "summary",
+    "context", "status", "build", "failure", "queued",
+]  # fmt: skip
+
+Family = Literal[
+    "notes", "recipes", "editing", "builds", "looking", "agents",
+    "web", "reading", "computing", "tooling", "other",
+]  # fmt: skip
+
+# Image, Call, Tool and Usage are stored as arrays: add fields at the end, with a default.
+
+
+class Image(Struct, array_like=True, frozen=True, gc=False):
+    key: str = ""
+    """Names the archive's copy of the bytes; empty when there is none."""
+    media_type: str = ""
+    caption: str = ""
+    file: str = ""
+    """Where a picture that was too large to copy lies: a file, or a zip holding `member`."""
+    member: str = ""
+
+
+class Call(Struct, array_like=True, frozen=True, gc=False):
+    """One call made inside a tool program."""
+
+    name: str
+    family: Family = "other"
+    failed: bool = False
+
+
+class Tool(Struct, array_like=True, gc=False):
+    """What is known about a tool block without reading its text."""
+
+    name: str
+    family: Family = "other"
+    gist: str = ""
+    """The argument that best says what the call did, on one short line."""
+    failed: bool = False
+    ms: int = 0
+    layout: tuple[tuple[str, int], ...] = ()
+    """Where each argument lies in the block's text (see `tool_text`)."""
+    child: str = ""
+    """The id of the sub-agent chat that this call started."""
+    changed: tuple[str, ...] = ()
+    """The files or boxes that the call wrote to."""
+    calls: tuple[Call, ...] = ()
+
+
+class Usage(Struct, array_like=True, gc=False):
+    """The tokens of one model response, as separate amounts."""
+
+    key: str = ""
+    """Equal for every copy of one response, in whichever chat, so that it counts once."""
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float = 0.0
+
+
+class Block(Struct, gc=False):
+    kind: Kind
+    body: str = ""
+    """Read `text` instead: a stored tool block leaves this empty until it is needed."""
+    tool: Tool | None = None
+    images: tuple[Image, ...] = ()
+    dropped: bool = False
+    """The source no longer has this block; only the archive does."""
+    address: str = ""
+    """Set by the chat that holds the block."""
+    fetch: Callable[[int], str] | None = None
+    fetch_at: int = 0
+    fetch_size: int = 0
+
+    @property
+    def text(self) -> str:
+        return self.body if self.fetch is None else self.fetch(self.fetch_at)
+
+    @property
+    def size(self) -> int:
+        """The length of `text`, without loading it."""
+        return len(self.body) if self.fetch is None else self.fetch_size
+
+    @property
+    def failed(self) -> bool:
+        if self.tool is None:
+            return self.kind == "failure"
+        return self.tool.failed or any(call.failed for call in self.tool.calls)
+
+
+class Node(Struct, gc=False):
+    id: str
+    parent: str | None
+    blocks: list[Block]
+    time: float = 0.0
+    model: str = ""
+    usage: Usage | None = None
+    label: str = ""
+    """The name of the fork that starts here, if the source names forks."""
+    provisional: bool = False
+    """The source has not given this text a lasting id yet."""
+
+
+class ChatInfo(Struct, kw_only=True):
+    """A chat without its nodes."""
+
+    # Given by the reader.
+    id: str
+    source: str
+    source_id: str
+    name: str
+    aliases: tuple[str, ...] = ()
+    title: str = ""
+    """Empty lets the archive take the first request."""
+    project: str = ""
+    folder: str = ""
+    """The working directory of the agent, if it had one."""
+    parent: str = ""
+    """For a sub-agent, the id of the chat that started it."""
+    head: str | None = None
+    created: float = 0.0
+    updated: float = 0.0
+    forked: bool = False
+    """The source says that this chat began as a copy of another."""
+    id_is_local: bool = False
+    """Unrelated chats in other places may have the same `id`; the archive keeps them apart."""
+
+    # Filled in by the archive; counts are over all branches.
+    path: str = ""
+    source_gone: bool = False
+    revision: int = 0
+    blocks: int = 0
+    chars: int = 0
+    user_turns: int = 0
+    branches: int = 0
+    tool_calls: int = 0
+    failures: int = 0
+    input_tokens: int = 0
+    """Cached tokens included."""
+    output_tokens: int = 0

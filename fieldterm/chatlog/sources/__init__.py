@@ -1,0 +1,28 @@
+"""One reader for each chat format. Nothing outside this package knows a format."""
+
+import codecs
+from functools import cache
+from pathlib import Path
+
+from fieldterm.chatlog.sources.reader import HEAD_BYTES, Reader
+
+
+@cache
+def readers() -> tuple[Reader, ...]:
+    from fieldterm.chatlog.sources.chatgpt import ChatGptReader
+    from fieldterm.chatlog.sources.claude_code import ClaudeCodeReader
+    from fieldterm.chatlog.sources.field import FieldReader
+
+    return ClaudeCodeReader(), FieldReader(), ChatGptReader()
+
+
+def read_head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return head.decode("utf-16", "replace").encode()
+    return head.removeprefix(codecs.BOM_UTF8)
+
+
+def reader_for(path: Path, head: bytes) -> Reader | None:
+    return next((reader for reader in readers() if reader.claims(path, head)), None)

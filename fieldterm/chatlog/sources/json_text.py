@@ -1,0 +1,42 @@
+"""Decoding JSON as programs really write it."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.limits import MAX_NESTING
+
+# A whole escaped pair, any other escape, or (captured) half a pair on its own.
+_ESCAPE = re.compile(
+    r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE
+)
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
+_SPACE = re.compile(r"[\s\x00\ufeff]*")
+
+
+def mend(data: bytes) -> str:
+    """JSON text with bad UTF-8 and lone surrogate escapes replaced by U+FFFD."""
+    text = data.decode("utf-8", "replace")
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _ESCAPE.sub(lambda escape: "\\ufffd" if escape[1] else escape[0], text)
+
+
+def decode_values(data: bytes) -> tuple[list[Any], str]:
+    """The JSON values that stand one after another in `data`, and why it stopped early, if so."""
+    try:
+        return [msgspec.json.decode(data)], ""
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        pass
+    text, values, at = mend(data), [], 0
+    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+        try:
+            value, at = _LENIENT.raw_decode(text, space.end())
+        except RecursionError:
+            return values, f"nested more than {MAX_NESTING} deep"
+        except ValueError as error:
+            return values, f"not valid JSON ({getattr(error, 'msg', error)})"
+        values.append(value)
+    return values, ""

@@ -1,0 +1,65 @@
+"""A tool block's text: the call, one argument a line, and then its result.
+
+    Bash
+    command: pytest -q
+    → 3 passed
+
+Strings are written as they are, not as JSON, so that they can be searched and quoted.
+`Tool.layout` holds each value's length (negative for JSON), which gives the arguments back.
+"""
+
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.model import Block, Family, Tool
+
+RESULT_MARK = "\n→ "
+GIST_LENGTH = 100
+_GIST_KEYS = (
+    "command", "file_path", "path", "pattern", "query", "url",
+    "description", "subject", "prompt", "code",
+)  # fmt: skip
+
+
+def call_block(name: str, family: Family, arguments: Any) -> Block:
+    """A tool block that has no result yet. Arguments that are no object go under `input`."""
+    if not isinstance(arguments, dict):
+        arguments = {"input": arguments} if arguments else {}
+    lines, layout = [name], []
+    for key, value in arguments.items():
+        if isinstance(value, str):
+            layout.append((key, len(value)))
+        else:
+            value = msgspec.json.encode(value).decode()
+            layout.append((key, -len(value)))
+        lines.append(f"{key}: {value}")
+    tool = Tool(name, family, _gist(arguments), layout=tuple(layout))
+    return Block("tool", "\n".join(lines), tool)
+
+
+def add_result(block: Block, result: str) -> None:
+    block.body = f"{block.body}{RESULT_MARK}{result}"
+
+
+def split_tool_text(block: Block) -> tuple[dict[str, Any], str]:
+    """The arguments and the result. A source that keeps only a report gives it as the result."""
+    text, tool = block.text, block.tool
+    if tool is None or not (tool.layout or text.partition("\n")[0] == tool.name):
+        return {}, text
+    arguments, at = {}, len(tool.name)
+    for key, length in tool.layout:
+        start = at + len(f"\n{key}: ")
+        at = start + abs(length)
+        arguments[key] = text[start:at] if length >= 0 else msgspec.json.decode(text[start:at])
+    return arguments, text[at:].removeprefix(RESULT_MARK)
+
+
+def _gist(arguments: dict[str, Any]) -> str:
+    for key in _GIST_KEYS:
+        if isinstance(value := arguments.get(key), str):
+            break
+    else:
+        value = next((value for value in arguments.values() if isinstance(value, str)), "")
+    line = value[: 2 * GIST_LENGTH].strip().partition("\n")[0]
+    return line if len(line) <= GIST_LENGTH else f"{line[: GIST_LENGTH - 1]}…"

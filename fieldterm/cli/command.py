@@ -1,0 +1,47 @@
+"""What every command module shares. Each has `configure(parser)` and `run(args) -> exit code`."""
+
+import argparse
+import re
+import sys
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.text import visible
+
+# JSON allows these raw, but a terminal would obey them.
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_chat_argument(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    parser.add_argument(
+        "chat",
+        metavar="CHAT",
+        nargs="?" if optional else None,
+        help="an id, a name or a unique prefix; CHAT#LENS; or series:GLOB[@LENS]",
+    )
+
+
+def positive_number(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def print_json(value: Any) -> None:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    print(_RAW_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
+
+
+def say(text: str) -> None:
+    """A result, on stdout."""
+    print(visible(text))
+
+
+def warn(text: str) -> None:
+    """Progress or a warning, on stderr."""
+    print(visible(text), file=sys.stderr)

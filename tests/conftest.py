@@ -1,0 +1,72 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from pytest_textual_snapshot import SVGImageExtension
+
+ROOT = Path(__file__).parent.parent
+# Everything else is removed, so that no test can reach a real home folder or a provider's key.
+KEPT_VARIABLES = ("PATH", "CI", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST")
+
+SVGImageExtension.dirname = classmethod(
+    lambda cls, *, test_location: str(ROOT / "snapshots" / test_location.basename)
+)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A scratch home folder and a bare environment, for every test."""
+    folder = tmp_path_factory.mktemp("home")
+    for name in set(os.environ) - set(KEPT_VARIABLES):
+        monkeypatch.delenv(name)
+    bare = {"HOME": folder, "TZ": "UTC", "LANG": "C.UTF-8", "TERM": "xterm-256color"}
+    quiet = {"ORT_DISABLE_TELEMETRY": 1, "HF_HUB_DISABLE_TELEMETRY": 1}
+    for name, value in (bare | quiet).items():
+        monkeypatch.setenv(name, str(value))
+    time.tzset()
+    return folder
+
+
+@pytest.fixture
+def archive(home):
+    """The empty archive that commands run in this test would open."""
+    from fieldterm.chatlog.store import Archive
+
+    with Archive.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def samples():
+    folder = ROOT.parent / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("needs the public samples in ../shared/samples")
+    return folder
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command in this process: `run("list", "--json").json`."""
+    from fieldterm.cli import main
+    from tests.support import Outcome
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        return Outcome(code, *capsys.readouterr())
+
+    return run
