@@ -130,6 +130,8 @@ class ChatInfo(Struct, kw_only=True):
     updated: float = 0.0
     forked: bool = False
     """The source says that this chat began as a copy of another."""
+    order: str = ""
+    """Its sort key in a series, for a source that does not order its chats by time."""
     id_is_local: bool = False
     """Unrelated chats in other places may have the same `id`; the archive keeps them apart."""
 
