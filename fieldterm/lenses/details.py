@@ -1,0 +1,74 @@
+"""Finding the details in a lens block that can be checked: code, quotations, paths and numbers."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+DetailKind = Literal["code", "quotation", "path", "number"]
+
+
+class Detail(NamedTuple):
+    kind: DetailKind
+    text: str
+
+
+# A bare word with a dot is a file only if it ends like one: "e.g." and "end.Then" are prose.
+_EXTENSIONS = (
+    "c|cc|cfg|conf|cpp|cs|css|csv|db|docx|edn|env|gif|go|gz|h|hpp|html|ini|ipynb|java|jpeg|jpg|js|"
+    "json|jsonl|jsx|kt|kts|lock|log|lua|md|mdx|mjs|pdf|php|png|py|pyi|rb|rs|rst|scss|sh|sql|stl|"
+    "svg|swift|tcss|toml|ts|tsv|tsx|txt|vue|wav|webp|xlsx|xml|yaml|yml|zip"
+)
+_NAME = r"[A-Za-z0-9_.@+-]"
+_DETAIL = re.compile(
+    rf"""
+      ^[ \t]*(?P<fence>`{{3,}}|~{{3,}})[^\n`]*\n(?P<lines>(?s:.*?))(?:^[ \t]*(?P=fence)|\Z)
+    | (?<!`)(?P<ticks>`+)(?!`)(?P<code>(?:[^\n]|\n(?!\n)){{1,2000}}?)(?<!`)(?P=ticks)(?!`)
+    | ^[ \t]*>[ ]?(?P<quoted_line>[^\n]+)
+    | “(?P<curly>[^“”]{{1,2000}})”
+    | ‘(?P<single>(?:[^‘’\n]|’(?=\w)){{1,2000}})’(?!\w)
+    | (?<![\w"])"(?P<straight>[^\s"](?:[^"\n]|\n(?!\n)){{0,2000}})"
+    | (?P<unchecked>
+          data:image/[^\s)]+                              # a picture's bytes
+        | ^[ \t#*_]*\d{{1,3}}[.)](?=[\s*_])                  # a list's numbering
+        | (?<![\w:#/.-])[\w:#/-]+\.b\d+(?:\.\.[\w:#/-]+\.b\d+)?\b   # an address
+      )
+    | (?P<path>
+          \bhttps?://[^\s<>()\[\]"“”`*]+
+        | (?<![\w/.~<*)\]-])(?:~|\.\.?)?(?:/{_NAME}+){{2,}}
+        | (?<![\w/.~])(?:~|\.\.?)/{_NAME}+
+        | \b[A-Za-z]:(?:\\{_NAME}+)+
+        | (?<!{_NAME})(?<!/)(?:{_NAME}+/)+{_NAME}*[A-Za-z0-9]\.[a-z][a-z0-9]{{1,7}}\b
+        | (?<!{_NAME}){_NAME}+\.(?:{_EXTENSIONS})\b
+      )
+    | (?<![A-Za-z0-9_])(?<![0-9A-Za-z]\.)
+      (?P<number>(?>(?:[0-9]{{1,3}}(?:,[0-9]{{3}})+(?![0-9])|[0-9]+)(?:\.[0-9]+)*))
+      (?![A-Za-z]*[0-9])
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_KINDS: dict[str, DetailKind] = {
+    "lines": "code",
+    "code": "code",
+    "quoted_line": "quotation",
+    "curly": "quotation",
+    "single": "quotation",
+    "straight": "quotation",
+    "path": "path",
+    "number": "number",
+}
+
+
+def details_in(text: str) -> list[Detail]:
+    """Each detail once, in order. A number or path inside code or a quotation is part of that."""
+    return list(dict.fromkeys(detail for detail in _scan(text) if detail.text))
+
+
+def _scan(text: str) -> Iterator[Detail]:
+    for match in _DETAIL.finditer(text):
+        group = match.lastgroup or ""
+        if group == "lines":
+            yield from (Detail("code", line.strip()) for line in match[group].splitlines())
+        elif group == "path":
+            yield Detail("path", match[group].rstrip(".,;:!?'").strip("_"))
+        elif group in _KINDS:
+            yield Detail(_KINDS[group], match[group].strip())

@@ -1,0 +1,207 @@
+"""All lenses, ours and Field's, and the chats that are made of lenses and series."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from fieldterm.chatlog.addresses import node_of
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import ChatInfo, Node
+from fieldterm.chatlog.store import Archive
+from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
+from fieldterm.files import read_text, write_atomically
+from fieldterm.lenses import names, series, staleness
+from fieldterm.lenses.as_chat import chain_as_chat, lens_info, lens_node, series_info
+from fieldterm.lenses.checking import Report, check_lens
+from fieldterm.lenses.citations import follow
+from fieldterm.lenses.found import found_over, place_found, read_found
+from fieldterm.lenses.markup import LensBlock, parse_lens, splice, tidy
+from fieldterm.lenses.record import HAND_WRITTEN, Lens, NewerRecordError, Record
+from fieldterm.lenses.shelf import Shelf
+
+
+@dataclass(frozen=True, slots=True)
+class LensEntry:
+    chat_id: str
+    chat_name: str
+    name: str
+
+
+class Library:
+    base_of = staticmethod(names.base_of)
+    review = staticmethod(staleness.review)
+
+    def __init__(self, archive: Archive) -> None:
+        self.archive = archive
+        self._shelf = Shelf(archive.folder / "lenses")
+
+    def open_chat(self, name: str) -> Chat:
+        """A plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
+        info = self._identify(name)
+        if base := names.base_of(info.id):
+            node = self._lens_node(self._identify(base[0]), base[1], label=base[1])
+            return chain_as_chat(info, [node])
+        if info.id.startswith(names.SERIES):
+            return chain_as_chat(info, self._series_nodes(info.id))
+        return self.archive.load(info.id)
+
+    def lenses(self, chat: ChatInfo | None = None) -> list[LensEntry]:
+        """The lenses directly over a chat, or every lens there is. Loads no chat."""
+        found = self.archive.found_lenses()
+        if chat is not None:
+            over = {*self._shelf.names(chat), *(lens.name for lens in found_over(chat, found))}
+            return [LensEntry(chat.id, chat.name, name) for name in sorted(over)]
+        chats = self.archive.chats(sub_agents=True)
+        chat_names = {chat.id: chat.name for chat in chats}
+        entries = []
+        for chat_id, name in {*self._shelf.everything(), *place_found(found, chats)}:
+            bottom = names.bottom_of(chat_id)
+            chat_name = chat_names.get(bottom, bottom) + chat_id.removeprefix(bottom)
+            entries.append(LensEntry(chat_id, chat_name, name))
+        return sorted(entries, key=lambda entry: (entry.chat_name, entry.name, entry.chat_id))
+
+    def read(self, chat: Chat, name: str) -> Lens:
+        return self._read(chat.info, name)
+
+    def save(
+        self,
+        chat: Chat,
+        name: str,
+        markup: str,
+        *,
+        brief: str = "",
+        model: str = HAND_WRITTEN,
+        afresh: bool = False,
+    ) -> Report:
+        """Save the lens if it passes its check.
+
+        Blocks left as they were stay as stale as they were, unless `afresh` vouches for them.
+        """
+        names.checked_name(name)
+        try:
+            earlier = self._find(chat.info, name)
+        except NewerRecordError:
+            raise
+        except FieldtermError:
+            earlier = None  # A file that is not text can still be replaced, and is kept.
+        report = check_lens(chat, markup)
+        if not report.ok:
+            return report
+        blocks = parse_lens(markup)
+        if earlier and not set(earlier.blocks).isdisjoint(blocks):
+            brief = brief or earlier.record.brief
+        seals, extent = staleness.seal_lens(chat, blocks, model, None if afresh else earlier)
+        record = Record(
+            chat=chat.info.name,
+            chat_id=chat.info.id,
+            name=name,
+            brief=brief,
+            written=int(time.time() * 1000),
+            model=model,
+            stats=report.stats,
+            extent=extent,
+            seals=seals,
+        )
+        self._shelf.write(chat.info, name, tidy(markup), record)
+        return report
+
+    def add_block(self, chat: Chat, name: str, block: LensBlock) -> Report:
+        """Add a block where it belongs in the order of the chat, creating the lens if need be."""
+        lens = self._find(chat.info, name)
+        at = _place_for(chat, block, lens.blocks) if lens else 0
+        return self.save(chat, name, splice(lens.markup if lens else "", at, at, [block]))
+
+    def replace_block(self, chat: Chat, name: str, index: int, block: LensBlock | None) -> Report:
+        """Replace a block where it stands; None removes it."""
+        lens = self.read(chat, name)
+        if not 0 <= index < len(lens.blocks):
+            raise NotFoundError(f"the lens '{name}' has no block {index}")
+        return self.save(
+            chat, name, splice(lens.markup, index, index + 1, [block] if block else [])
+        )
+
+    def keep_unsaved(self, chat: Chat, name: str, markup: str) -> Path:
+        """Keep text that was refused, until a save of that lens succeeds."""
+        path = self._shelf.unsaved_path(chat.info, name)
+        write_atomically(path, markup)
+        return path
+
+    def unsaved(self, chat: Chat, name: str) -> str | None:
+        path = self._shelf.unsaved_path(chat.info, name)
+        return read_text(path) if path.is_file() else None
+
+    def path(self, chat: Chat, name: str) -> Path:
+        """Where the lens is saved, or would be."""
+        return self._shelf.path(chat.info, name)
+
+    def previous_versions(self, chat: Chat, name: str) -> list[Path]:
+        """Oldest first."""
+        return self._shelf.previous(chat.info, name)
+
+    def _identify(self, name: str) -> ChatInfo:
+        """Who a name stands for, without loading anything."""
+        base = names.base_of(name)
+        if base is None:
+            return series_info(name) if name.startswith(names.SERIES) else self.archive.find(name)
+        # A chat's own name may hold a '#'. In full it wins; as a prefix, a lens does.
+        plain = None
+        with suppress(NotFoundError, AmbiguousNameError):
+            plain = self.archive.find(name)
+        if plain and name in (plain.name, plain.source_id, *plain.aliases):
+            return plain
+        try:
+            below = self._identify(base[0])
+            self._read(below, base[1])
+        except (NotFoundError, AmbiguousNameError):
+            if plain:
+                return plain
+            raise
+        return lens_info(below, base[1])
+
+    def _find(self, chat: ChatInfo, name: str) -> Lens | None:
+        if ours := self._shelf.read(chat, name):
+            return ours
+        found = found_over(chat, self.archive.found_lenses())
+        return next((read_found(lens) for lens in found if lens.name == name), None)
+
+    def _read(self, chat: ChatInfo, name: str) -> Lens:
+        if lens := self._find(chat, name):
+            return lens
+        others = ", ".join(entry.name for entry in self.lenses(chat)) or "none"
+        raise NotFoundError(f"{chat.name} has no lens '{name}' (it has {others})")
+
+    def _lens_node(self, chat: ChatInfo, name: str, label: str) -> Node:
+        bottom = names.bottom_of(chat.id)
+        return lens_node(label, self._read(chat, name), lambda: self.open_chat(bottom))
+
+    def _series_nodes(self, name: str) -> list[Node]:
+        glob, lens = names.split_series(name)
+        members = series.members(glob, self.archive.chats(), self.archive.roots())
+        if not members:
+            hint = "; * stops at a /, and ** does not" if "*" in glob and "/" not in glob else ""
+            raise NotFoundError(f"{name}: no chat's name matches '{glob}'{hint}")
+        if not lens:
+            chats = (self.archive.load(member.id) for member in members)
+            return series.join_branches((chat.info, chat.path_to(chat.head)) for chat in chats)
+        having = {entry.chat_id for entry in self.lenses() if entry.name == lens}
+        if not (members := [member for member in members if member.id in having]):
+            raise NotFoundError(f"{name}: no chat that matches '{glob}' has a lens '{lens}'")
+        return series.join_branches(
+            (member, [self._lens_node(member, lens, label=f"{member.name}#{lens}")])
+            for member in members
+        )
+
+
+def _place_for(chat: Chat, block: LensBlock, blocks: Sequence[LensBlock]) -> int:
+    """The index of the first block that starts later in the chat."""
+    order = {node_id: number for number, node_id in enumerate(chat.nodes)}
+
+    def start(block: LensBlock) -> tuple[int, int]:
+        cited = follow(chat, (item.partition("..")[0] for item in block.sources)).blocks
+        places = ((order[node_of(b.address)], chat.locate(b.address)[1]) for b in cited)
+        return min(places, default=(-1, 0))
+
+    own = start(block)
+    return next((index for index, other in enumerate(blocks) if start(other) > own), len(blocks))

@@ -1,0 +1,53 @@
+r"""Reading and writing a lens's markup.
+
+The markup has no escapes, so a marker inside a block's text is written `<\<you>>`: Markdown shows
+it unchanged and nothing splits on it. Text that already looks like that gains one more backslash.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from fieldterm.chatlog.markup import ROLES, MarkedBlock, split_markup
+
+LensBlock = MarkedBlock
+
+_MARKER = f"(?:{'|'.join(ROLES)})>>"
+_SYNTAX = f"(?:{_MARKER}|(?:source|at|model|run-model):)"
+_TO_QUOTE = re.compile(rf"<(?=\\*<{_SYNTAX})")
+_TO_UNQUOTE = re.compile(rf"<\\(?=\\*<{_SYNTAX})")
+_BEFORE_MARKER = re.compile(f"(?=<<{_MARKER})")
+
+
+def quote(text: str) -> str:
+    return _TO_QUOTE.sub(r"<\\", text)
+
+
+def unquote(text: str) -> str:
+    return _TO_UNQUOTE.sub("<", text)
+
+
+def tidy(markup: str) -> str:
+    """The markup as it is stored: no BOM, LF line ends, trimmed, one final newline."""
+    return re.sub(r"\r\n?", "\n", markup.removeprefix("\ufeff")).strip() + "\n"
+
+
+def parse_lens(markup: str) -> list[LensBlock]:
+    return [replace(block, text=unquote(block.text)) for block in split_markup(tidy(markup))]
+
+
+def write_lens(blocks: Iterable[LensBlock]) -> str:
+    return "\n".join(map(_write_block, blocks))
+
+
+def splice(markup: str, start: int, stop: int, blocks: Iterable[LensBlock]) -> str:
+    """Put `blocks` in place of those from `start` to `stop`, leaving the others as typed."""
+    opening, *pieces = _BEFORE_MARKER.split(tidy(markup))
+    pieces = [piece for piece in pieces if piece.partition(">>")[2].strip()]
+    pieces[start:stop] = map(_write_block, blocks)
+    return tidy("\n\n".join(piece.strip() for piece in (opening, *pieces)))
+
+
+def _write_block(block: LensBlock) -> str:
+    sources = f"<<source:{', '.join(block.sources)}>>\n" if block.sources else ""
+    return f"<<{block.role}>>\n{sources}{quote(block.text.strip())}".rstrip() + "\n"

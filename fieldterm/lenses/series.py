@@ -1,0 +1,90 @@
+"""A series: the chats whose names match a glob, end to end."""
+
+import heapq
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from fieldterm.chatlog.model import ChatInfo, Node
+from fieldterm.errors import FieldtermError
+
+_GLOB_TOKEN = re.compile(r"\*{2,}|\\.|\[!?[^\]]+\]|.", re.DOTALL)
+_WILDCARDS = {"*": "[^/]*", "?": "[^/]"}
+
+
+def compile_glob(glob: str) -> re.Pattern[str]:
+    """`*` and `?` stop at a slash and `**` does not; `[ab]`, `[!ab]` and `{a,b}` choose."""
+    pattern, depth = [], 0
+    for token in _GLOB_TOKEN.findall(glob):
+        if token == "{":
+            depth += 1
+            pattern.append("(?:")
+        elif depth and token in ",}":
+            depth -= token == "}"
+            pattern.append("|" if token == "," else ")")
+        elif token == "[":
+            raise FieldtermError(f"the glob '{glob}' has a [ that is not closed")
+        elif token.startswith("["):
+            negation = "^/" if token.startswith("[!") and len(token) > 3 else ""
+            members = token[2 if negation else 1 : -1].split("-")
+            pattern.append(f"[{negation}{'-'.join(map(re.escape, members))}]")
+        elif token.startswith("**"):
+            pattern.append(".*")
+        else:
+            pattern.append(_WILDCARDS.get(token) or re.escape(token[-1]))
+    if depth:
+        raise FieldtermError(f"the glob '{glob}' has a {{ that is not closed")
+    try:
+        return re.compile("".join(pattern), re.DOTALL)
+    except re.error as error:
+        raise FieldtermError(f"the glob '{glob}' is not valid: {error.msg}") from None
+
+
+def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[ChatInfo]:
+    """Oldest first, except that chats with an order of their own keep to it."""
+
+    def root_number(chat: ChatInfo) -> int:
+        path = PurePath(chat.path)
+        holders = (
+            number
+            for number, root in enumerate(roots)
+            if path.is_relative_to(root) or PurePath(root).parent == path.parent
+        )
+        return next(holders, len(roots))
+
+    def began(chat: ChatInfo) -> tuple[float, float, str]:
+        return chat.created or chat.updated, chat.updated, chat.id
+
+    pattern = compile_glob(glob)
+    matches = [chat for chat in chats if pattern.fullmatch(chat.name)]
+    ordered = sorted((c for c in matches if c.order), key=lambda c: (root_number(c), c.order))
+    dated = sorted((chat for chat in matches if not chat.order), key=began)
+    return list(heapq.merge(ordered, dated, key=began))
+
+
+def join_branches(branches: Iterable[tuple[ChatInfo, list[Node]]]) -> list[Node]:
+    """Hang each member's nodes from the last one's, labelling the first with the member's name.
+
+    History that a fork shares with an earlier member is given once. Any other node whose id is
+    taken becomes `<id>~<member's id>`.
+    """
+    joined: dict[str, Node] = {}
+    last = None
+    for chat, nodes in branches:
+        started = False
+        for node in nodes:
+            if (twin := joined.get(node.id)) is not None:
+                if not started and _is_copy(node, twin):
+                    continue
+                node.id = f"{node.id}~{chat.id}"
+            if not started:
+                node.label, started = chat.name, True
+            node.parent, last = last, node.id
+            joined[node.id] = node
+    return list(joined.values())
+
+
+def _is_copy(node: Node, twin: Node) -> bool:
+    if node.provisional or node.time != twin.time:
+        return False
+    return [(b.kind, b.text) for b in node.blocks] == [(b.kind, b.text) for b in twin.blocks]

@@ -1,0 +1,131 @@
+"""Where our lenses lie on disk: a folder for each chat, and two files for each lens."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fieldterm.chatlog.addresses import short_id
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.files import read_text, write_atomically
+from fieldterm.lenses.names import checked_name, is_lens_name
+from fieldterm.lenses.record import (
+    Lens,
+    NewerRecordError,
+    Record,
+    decode_record,
+    encode_record,
+    make_lens,
+)
+
+_SEPARATOR = "--"
+_LABEL_BYTES = 80
+_PLAIN_ID = re.compile(r"[A-Za-z0-9][\w#-]{0,159}", re.ASCII)
+# Names the chat when its id had to be hashed. No lens can be called this.
+_CHAT_FILE = "_chat.json"
+
+
+class Shelf:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._folders: dict[str, list[Path]] = {}
+
+    def everything(self) -> Iterator[tuple[str, str]]:
+        """The chat id and the name of every lens."""
+        for key, folders in self._scan().items():
+            for folder in folders:
+                chat_id = key if _PLAIN_ID.fullmatch(key) else _recorded_id(folder)
+                if chat_id:
+                    yield from ((chat_id, name) for name in _names_in(folder))
+
+    def names(self, chat: ChatInfo) -> list[str]:
+        return [name for folder in self._scan().get(_key(chat), ()) for name in _names_in(folder)]
+
+    def path(self, chat: ChatInfo, name: str) -> Path:
+        """The lens's file, whether or not it exists. Only the id in a folder's name counts."""
+        file, key = f"{checked_name(name)}.md", _key(chat)
+        if not any((folder / file).is_file() for folder in self._folders.get(key, ())):
+            self._scan()
+        folders = self._folders.get(key) or [self._root / f"{_label(chat)}{_SEPARATOR}{key}"]
+        return next((f for f in folders if (f / file).is_file()), folders[0]) / file
+
+    def read(self, chat: ChatInfo, name: str) -> Lens | None:
+        path = self.path(chat, name)
+        if not path.is_file():
+            return None
+        record = _read_record(path.with_suffix(".json"))
+        return make_lens(name, read_text(path), record)
+
+    def write(self, chat: ChatInfo, name: str, markup: str, record: Record) -> None:
+        path, unsaved = self.path(chat, name), self.unsaved_path(chat, name)
+        for old in (unsaved, path):
+            if old.is_file() and (content := old.read_bytes()) != markup.encode():
+                self._keep(chat, name, content)
+        if not _PLAIN_ID.fullmatch(chat.id):
+            owner = Record(chat=chat.name, chat_id=chat.id)
+            write_atomically(path.with_name(_CHAT_FILE), encode_record(owner))
+        # The markup goes first: beside the old record it is still whole, and no less stale.
+        write_atomically(path, markup)
+        write_atomically(path.with_suffix(".json"), encode_record(record))
+        unsaved.unlink(missing_ok=True)
+
+    def unsaved_path(self, chat: ChatInfo, name: str) -> Path:
+        path = self.path(chat, name)
+        return path.parent / "unsaved" / path.name
+
+    def previous(self, chat: ChatInfo, name: str) -> list[Path]:
+        """Earlier versions, oldest first."""
+        kept = (self.path(chat, name).parent / "previous").glob(f"{name}.*.md")
+        return sorted((path for path in kept if _serial(path)), key=_serial)
+
+    def _keep(self, chat: ChatInfo, name: str, content: bytes) -> None:
+        serial = max(map(_serial, self.previous(chat, name)), default=0) + 1
+        folder = self.path(chat, name).parent / "previous"
+        write_atomically(folder / f"{name}.{serial}.md", content)
+
+    def _scan(self) -> dict[str, list[Path]]:
+        folders: dict[str, list[Path]] = {}
+        with suppress(FileNotFoundError):
+            for entry in sorted(os.listdir(self._root)):
+                if key := entry.partition(_SEPARATOR)[2]:
+                    folders.setdefault(key, []).append(self._root / entry)
+        self._folders = folders
+        return folders
+
+
+def _key(chat: ChatInfo) -> str:
+    """The chat's id; or, for a series or a very deep lens, `_` and a hash of it."""
+    return chat.id if _PLAIN_ID.fullmatch(chat.id) else f"_{short_id(chat.id)}"
+
+
+def _label(chat: ChatInfo) -> str:
+    """The readable half of a folder's name. It never holds the separator."""
+    name = chat.name.rsplit("#", chat.id.count("#"))[0]
+    safe = re.sub(r"-{2,}", "-", re.sub(r"[^\w-]+", "_", name))
+    return safe.encode()[:_LABEL_BYTES].decode(errors="ignore").strip("-_") or "chat"
+
+
+def _names_in(folder: Path) -> list[str]:
+    files = folder.glob("*.md")
+    return sorted(file.stem for file in files if is_lens_name(file.stem) and file.is_file())
+
+
+def _serial(path: Path) -> int:
+    digits = path.stem.rpartition(".")[2]
+    return int(digits) if digits.isdecimal() else 0
+
+
+def _read_record(path: Path) -> Record:
+    try:
+        return decode_record(path.read_bytes(), path)
+    except OSError:
+        return Record()
+
+
+def _recorded_id(folder: Path) -> str:
+    for path in (folder / _CHAT_FILE, *folder.glob("*.json")):
+        with suppress(NewerRecordError):
+            if chat_id := _read_record(path).chat_id:
+                return chat_id
+    return ""
