@@ -58,6 +58,8 @@ def _peel_model(text: str, header: str) -> tuple[str, str]:
         return "", text
     if not isinstance(fields, dict) or not {"provider", "requestedModel"} <= set(fields):
         return "", text
-    if set(fields) - _MODEL_KEYS:
+    if set(fields) - _MODEL_KEYS or not all(isinstance(v, str | None) for v in fields.values()):
         return "", text
-    return str(fields.get("responseModel") or fields["requestedModel"]), rest
+    model = fields.get("responseModel") or fields["requestedModel"] or ""
+    # JSON can spell half a surrogate pair, which cannot be stored.
+    return model.encode("utf-8", "replace").decode(), rest

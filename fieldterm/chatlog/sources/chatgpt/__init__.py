@@ -1,0 +1,27 @@
+"""ChatGPT data exports: a zip, an unpacked folder, or one JSON file of conversations."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.sources.chatgpt import signs
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+
+
+class ChatGptReader(Reader):
+    name = "chatgpt"
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        if head.startswith(signs.ZIP):
+            from fieldterm.chatlog.sources.chatgpt.export import is_export_zip
+
+            return is_export_zip(path, head)
+        return (
+            signs.holds_conversations(head)
+            or signs.is_manifest(path.name, head)
+            or signs.is_empty_export(path, head)
+        )
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        from fieldterm.chatlog.sources.chatgpt.export import read_export
+
+        return read_export(reading)

@@ -1,0 +1,77 @@
+"""Finding the bytes of the pictures that messages point to."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
+from fieldterm.chatlog.model import Image
+from fieldterm.chatlog.sources.exports import Member
+from fieldterm.chatlog.sources.loose import as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.reader import Reading
+
+_ORIGINAL_NAMES = "conversation_asset_file_names.json"
+_SIGNATURES = {
+    "image/png": re.compile(rb"\x89PNG"),
+    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
+    "image/gif": re.compile(rb"GIF8"),
+    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
+}
+
+
+def is_asset_file(name: str) -> bool:
+    return name.startswith(("file-", "file_")) or name == _ORIGINAL_NAMES
+
+
+def asset_id(pointer: str) -> str:
+    return pointer.rpartition("://")[2]
+
+
+class Assets:
+    def __init__(self, reading: Reading, list_files: Callable[[], Iterable[Member]]) -> None:
+        """`list_files` is called only if a conversation has a picture."""
+        self._reading = reading
+        self._list_files = list_files
+
+    @cached_property
+    def _files(self) -> list[Member]:
+        return sorted(self._list_files(), key=lambda file: file.base_name)
+
+    @cached_property
+    def _original_names(self) -> dict[str, object]:
+        file = self._find(_ORIGINAL_NAMES)
+        return as_map(file.json(self._reading.skipped.append)) if file else {}
+
+    def _find(self, start: str) -> Member | None:
+        """A file whose name starts with this id, and not merely with a longer id."""
+        at = bisect_left(self._files, start, key=lambda file: file.base_name)
+        while start and at < len(self._files) and self._files[at].base_name.startswith(start):
+            if not self._files[at].base_name[len(start) :][:1].isalnum():
+                return self._files[at]
+            at += 1
+        return None
+
+    def image(self, file_id: str, caption: str, media_type: str = "") -> Image:
+        """A copy if it is small, its place if it is large, and only a caption if it is absent."""
+        file = self._find(file_id)
+        if not caption:
+            names = self._original_names
+            caption = as_text(names.get(file.base_name if file else f"{file_id}.dat"))
+            caption = caption or as_text(names.get(file_id)) or file_id
+        if file is None:
+            return Image("", media_type, caption)
+        if file.size <= MAX_COPIED_ATTACHMENT_BYTES:
+            if data := file.read(self._reading.skipped.append):
+                return self._reading.keep_image(data, _sniff(data) or media_type, caption)
+            return Image("", media_type, caption)
+        media_type = _sniff(file.head()) or media_type
+        if file.file is None:
+            return Image("", media_type, caption)
+        place = without_surrogates(str(file.file))
+        return Image("", media_type, caption, place, file.name if file.packed else "")
+
+
+def _sniff(data: bytes) -> str:
+    """Newer exports name every file `.dat`."""
+    return next((name for name, start in _SIGNATURES.items() if start.match(data)), "")

@@ -1,0 +1,104 @@
+"""Turning messages into blocks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fieldterm.chatlog.model import Block, Family, Kind
+from fieldterm.chatlog.sources.chatgpt.assets import Assets
+from fieldterm.chatlog.sources.chatgpt.message import STANDING_CONTEXT, THINKING, Message
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_text
+from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.tool_text import add_result, call_block
+
+# By a tool's whole name, or by the part before its first dot.
+_FAMILIES: dict[str, Family] = {
+    "python": "computing",
+    "python_user_visible": "computing",
+    "container": "computing",
+    "dalle": "looking",
+    "image_gen": "looking",
+    "t2uay3k": "looking",
+    "browser": "web",
+    "web": "web",
+    "bio": "notes",
+    "canmore": "editing",
+    "canmore.comment_textdoc": "notes",
+    "file_search": "reading",
+    "myfiles_browser": "reading",
+    "research_kickoff_tool": "agents",
+    "api_tool": "tooling",
+}
+_SPEAKERS: dict[str, Kind] = {"user": "user", "assistant": "reply"}
+_ENDINGS = {
+    "interrupted": "The reply was interrupted.",
+    "max_tokens": "The reply stopped at its length limit.",
+}
+
+
+@dataclass(slots=True)
+class BlockMaker:
+    assets: Assets
+    reading: Reading
+
+    def spoken(self, message: Message) -> list[Block]:
+        """The blocks of a message that is no call or result; none if it is hidden or empty."""
+        is_standing = message.content_type in STANDING_CONTEXT
+        if (message.is_hidden and not is_standing) or not (message.role or message.content):
+            return []
+        if message.role not in ("user", "assistant", "system"):
+            self.reading.unknown[f"role {message.role or '(none)'}"] += 1
+        kind = _SPEAKERS.get(message.role, "context")
+        if is_standing:
+            kind = "context"
+        elif message.content_type in THINKING:
+            kind = "thinking"
+        elif message.content_type == "system_error":
+            kind = "failure"
+        text, images = message.text(), message.images(self.assets)
+        if kind == "reply" and message.content_type == "code" and text:
+            text = _fenced(text, as_text(message.content.get("language")))
+        blocks = [Block(kind, text, images=images)] if text or images else []
+        extras = message.attachment_note(), message.unknown_content(self.reading.unknown)
+        blocks += [Block("context", extra) for extra in extras if extra]
+        # Last, so that no address moves if a later export has the finished reply.
+        if blocks and kind == "reply" and (trouble := message.trouble):
+            ending = _ENDINGS.get(trouble, f"The reply did not finish ({trouble}).")
+            blocks.append(Block("failure", ending))
+        return blocks
+
+    def tool(self, messages: list[Message]) -> Block:
+        """One block from a call and its results, or from results whose call is not there."""
+        first = messages[0]
+        name = first.recipient if first.is_call else first.author or "tool"
+        family = _FAMILIES.get(name) or _FAMILIES.get(name.partition(".")[0], "other")
+        texts = [self._all_text(message) for message in messages]
+        arguments = _arguments(texts.pop(0), family) if first.is_call else {}
+        block = call_block(name, family, arguments)
+        if any(texts):
+            add_result(block, "\n\n".join(filter(None, texts)))
+        block.images = tuple(image for one in messages for image in one.images(self.assets))
+        if block.tool:
+            block.tool.failed = any(message.trouble for message in messages)
+            canvas = as_text(arguments.get("name"))
+            if family == "editing" and canvas and not block.tool.failed:
+                block.tool.changed = (canvas,)
+        return block
+
+    def _all_text(self, message: Message) -> str:
+        pieces = message.text(), message.unknown_content(self.reading.unknown)
+        return "\n".join(filter(None, pieces))
+
+
+def _arguments(text: str, family: Family) -> dict[str, Any]:
+    if text.lstrip().startswith("{"):
+        values, problem = decode_values(text.encode())
+        if not problem and len(values) == 1:
+            return dict(values[0])
+    return {"code" if family == "computing" else "input": text} if text else {}
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "~~~~~~" if "```" in code else "```"
+    label = language if language.isalnum() and language != "unknown" else ""
+    return f"{fence}{label}\n{code}\n{fence}"

@@ -1,0 +1,119 @@
+"""Finding the conversations of an export, and saying what is missing from it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.sources import exports, read_head
+from fieldterm.chatlog.sources.chatgpt import signs
+from fieldterm.chatlog.sources.chatgpt.assets import Assets, is_asset_file
+from fieldterm.chatlog.sources.chatgpt.conversation import read_conversation
+from fieldterm.chatlog.sources.exports import Member
+from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+
+# Every zip in a folder is asked about, so little of a stranger's may be unpacked to answer.
+_MOST_FILES_TRIED = 20
+_SMALL_ZIP_BYTES = 16 << 20
+_EXPORT_NAME = re.compile("conversation|chatgpt|openai", re.IGNORECASE)
+
+
+def is_export_zip(path: Path, head: bytes) -> bool:
+    if any(signs.holds_conversations(start) for _, start in exports.first_entries(head)):
+        return True
+    try:
+        with exports.open_zip(path, lambda problem: None, _may_be_export) as members:
+            names = {member.base_name for member in members}
+            if names & signs.OWN_FILES and any(map(signs.PART_NAME.fullmatch, names)):
+                return True
+            files = [member for member in members if member.name.endswith(".json")]
+            files.sort(key=lambda member: not signs.PART_NAME.fullmatch(member.base_name))
+            return any(signs.holds_conversations(file.head()) for file in files[:_MOST_FILES_TRIED])
+    except SourceError:
+        # Claiming a broken download lets `read` say what is wrong with it.
+        return _starts_like_export(head)
+
+
+def _may_be_export(inner: Member) -> bool:
+    if inner.size <= _SMALL_ZIP_BYTES or _EXPORT_NAME.search(inner.name):
+        return True
+    return _starts_like_export(inner.head())
+
+
+def _starts_like_export(head: bytes) -> bool:
+    for path, start in exports.first_entries(head):
+        name = path.rpartition("/")[2]
+        if name in signs.OWN_FILES or is_asset_file(name) or signs.holds_conversations(start):
+            return True
+    return False
+
+
+def read_export(reading: Reading) -> Iterator[Part]:
+    path, head = reading.path, read_head(reading.path)
+    if head.startswith(signs.ZIP):
+        yield from _read_zip(reading)
+    elif signs.is_manifest(path.name, head) and not signs.holds_conversations(head):
+        for name in _listed_parts(Member.of_file(path), reading):
+            reading.companions.append(part := path.parent / name)
+            if not os.path.isfile(part):
+                reading.skipped.append(_absent(name))
+    else:
+        assets = Assets(reading, lambda: _files_beside(reading))
+        yield from _read_parts([Member.of_file(path)], assets, reading)
+
+
+def _read_zip(reading: Reading) -> Iterator[Part]:
+    with exports.open_zip(reading.path, reading.skipped.append) as members:
+        names = {member.base_name for member in members}
+        for manifest in (member for member in members if member.base_name == signs.MANIFEST):
+            listed = _listed_parts(manifest, reading)
+            reading.skipped += [_absent(name) for name in listed if name not in names]
+        parts = exports.in_numeric_order([member for member in members if _is_part(member)])
+        yield from _read_parts(parts, Assets(reading, lambda: members), reading)
+
+
+def _is_part(member: Member) -> bool:
+    name = member.base_name
+    if signs.PART_NAME.fullmatch(name):
+        return True
+    # An uploaded file is an attachment, even when it is itself an export.
+    is_json = name.endswith(".json") and not is_asset_file(name)
+    return is_json and signs.holds_conversations(member.head())
+
+
+def _files_beside(reading: Reading) -> Iterator[Member]:
+    folder = reading.path.parent
+    # Pictures may still be arriving in an unpacked export. Other folders change for other reasons.
+    if any((folder / name).exists() for name in signs.OWN_FILES):
+        reading.companions.append(folder)
+    return exports.files_beside(reading.path, is_asset_file)
+
+
+def _read_parts(parts: list[Member], assets: Assets, reading: Reading) -> Iterator[Part]:
+    scale = reading.path.stat().st_size / max(1, sum(part.size for part in parts))
+    done, found = 0, False
+
+    def progress(before: int) -> Callable[[int], None]:
+        return lambda at: reading.report_bytes(int((before + at) * scale))
+
+    for part in parts:
+        for place, record in part.conversations("mapping", reading.skipped.append, progress(done)):
+            if chat := read_conversation(record, place, assets, reading):
+                found = True
+                yield chat
+        done += part.size
+    if not found:
+        reading.skipped.append("no conversations could be read from this ChatGPT export")
+
+
+def _listed_parts(manifest: Member, reading: Reading) -> list[str]:
+    logical = as_map(as_map(manifest.json(reading.skipped.append)).get("logical_files"))
+    listed = as_list(as_map(logical.get("conversations.json")).get("files"))
+    # Only the base name is used, so that a manifest cannot point elsewhere.
+    names = (as_text(name).replace("\0", "").rpartition("/")[2] for name in listed)
+    return [name for name in names if name.strip(".")]
+
+
+def _absent(name: str) -> str:
+    return f"{name} is listed in {signs.MANIFEST} but absent, so its conversations are missing"

@@ -1,0 +1,24 @@
+"""Field 4 documents: a folder with `metadata.edn`, and a transcript and a tree for each chat."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+
+_SIGNS = re.compile(rb'[":]boxes\b|#afield/')
+
+
+class FieldReader(Reader):
+    name = "field"
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        if path.name != "metadata.edn":
+            return False
+        # The transcripts beside it show that even a wrecked file is Field's.
+        return bool(_SIGNS.search(head)) or any(path.parent.glob("*_ai4_chat_history_.md"))
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        from fieldterm.chatlog.sources.field.reading import read_document
+
+        return read_document(reading)

@@ -1,0 +1,111 @@
+"""A box's tree of turns, and what its transcript says that the tree has not recorded yet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from fieldterm.chatlog.addresses import short_id
+from fieldterm.chatlog.markup import split_markup
+from fieldterm.chatlog.model import Node, Usage
+from fieldterm.chatlog.sources.field.blocks import credit_new_boxes, make_block
+from fieldterm.chatlog.sources.field.document import BoxChat
+from fieldterm.chatlog.sources.field.folder import Folder
+from fieldterm.chatlog.sources.field.pictures import Pictures
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
+
+_NODE_TYPES = ("turn", "append", "import")
+_OTHER_TYPES = ("header", "checkpoint", "state")
+_LATEST_MS = 10**14
+
+
+@dataclass(slots=True)
+class TreeReader:
+    folder: Folder
+    pictures: Pictures
+    box_names: dict[str, str]
+
+    def read(self, chat: BoxChat) -> tuple[list[Node], str | None]:
+        """The chat's nodes and its head."""
+        lines = self.folder.lines(chat.transcript)
+        transcript = "".join(map(self.pictures.with_references, lines))
+        nodes: dict[str, Node] = {}
+        markdown: dict[str, str] = {}
+        head = None
+        for place, record in self._records(chat):
+            kind, node_id = as_text(record.get("t")), as_text(record.get("id"))
+            if kind == "head":
+                head = node_id
+            elif kind not in _NODE_TYPES:
+                if kind not in _OTHER_TYPES:
+                    self.folder.reading.unknown[kind or "(no type)"] += 1
+            elif not node_id or node_id in nodes:
+                self.folder.report(f"{place}: its id is {'used twice' if node_id else 'missing'}")
+            else:
+                markdown[node_id] = as_text(record.get("markdown"))
+                nodes[node_id] = self._recorded(chat, node_id, record)
+        head = head if head in nodes else None
+        recorded = "".join(markdown[node.id] for node in _branch(nodes, head))
+        if transcript.rstrip() in ("", recorded.rstrip()):
+            return list(nodes.values()), head
+        if head is not None and transcript.startswith(recorded):
+            added = self._node("unrecorded-tail", head, transcript[len(recorded) :])
+        else:
+            added = self._node("unrecorded-root", None, transcript)
+        added.provisional = True
+        return [*nodes.values(), added], added.id
+
+    def _records(self, chat: BoxChat) -> Iterator[tuple[str, dict[str, Any]]]:
+        name = chat.session.file.name if chat.session.file else f"the session of {chat.box_id}"
+        for number, line in enumerate(self.folder.lines(chat.session), 1):
+            place = f"{name}: line {number}"
+            values, problem = decode_values(line.encode())
+            # A last line with no end is still being written.
+            if problem and line.endswith("\n"):
+                self.folder.report(f"{place}: {problem}")
+            for value in values:
+                if isinstance(value, dict):
+                    yield place, value
+                elif not problem:
+                    self.folder.report(f"{place}: not a JSON object")
+
+    def _recorded(self, chat: BoxChat, node_id: str, record: dict[str, Any]) -> Node:
+        markdown = self.pictures.with_references(as_text(record.get("markdown")))
+        node = self._node(node_id, as_text(record.get("parent")) or None, markdown)
+        ms = as_count(record.get("ts"))
+        node.time = ms / 1000 if ms < _LATEST_MS else 0.0
+        node.label = as_text(record.get("branchName"))
+        model = as_map(record.get("model"))
+        node.model = as_text(model.get("response")) or as_text(model.get("requested")) or node.model
+        if usage := as_map(record.get("usage")):
+            # A copied document repeats all of these, so its tokens count once.
+            key = short_id(f"field:{chat.box_id}:{node_id}:{ms}:{markdown}")
+            node.usage = _usage(key, usage)
+        created = map(as_text, as_list(as_map(record.get("op")).get("createdBoxes")))
+        credit_new_boxes(node.blocks, [self.box_names.get(box, box) for box in created if box])
+        return node
+
+    def _node(self, node_id: str, parent: str | None, markdown: str) -> Node:
+        node = Node(node_id, parent, [])
+        for piece in split_markup(markdown):
+            block = make_block(piece, self.box_names)
+            block.images = self.pictures.in_text(piece.text)
+            node.blocks.append(block)
+            node.model = piece.model or node.model
+        return node
+
+
+def _usage(key: str, usage: dict[str, Any]) -> Usage:
+    given, output, cached = (as_count(usage.get(name)) for name in ("in", "out", "cacheRead"))
+    return Usage(key, given, output, cached)
+
+
+def _branch(nodes: dict[str, Node], head: str | None) -> list[Node]:
+    """The chain from a root to the head. A missing parent or a cycle is cut where it is met."""
+    chain: dict[str, Node] = {}
+    while head is not None:
+        node = chain[head] = nodes[head]
+        if node.parent not in nodes or node.parent in chain:
+            node.parent = None
+        head = node.parent
+    return list(reversed(chain.values()))

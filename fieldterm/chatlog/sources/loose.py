@@ -1,0 +1,36 @@
+"""Taking values from data that has no schema: one of the wrong type counts as absent."""
+
+import re
+from typing import Any
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LATEST_SECONDS = 1e11
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def as_map(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_count(value: object) -> int:
+    """A whole number from 0 that is small enough to store and add up."""
+    return int(value) if isinstance(value, int | float) and 0 < value < 1e15 else 0
+
+
+def as_time(value: object) -> float:
+    """Unix seconds. A number too large for that is taken as milliseconds."""
+    if not isinstance(value, int | float) or not 0 < value < _LATEST_SECONDS * 1000:
+        return 0.0
+    return float(value) if value < _LATEST_SECONDS else value / 1000
+
+
+def without_surrogates(text: str) -> str:
+    """For text that did not come through `json_text`, such as a file's name."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

@@ -1,0 +1,122 @@
+import io
+import json
+import tracemalloc
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fieldterm.chatlog.limits import MAX_NESTING
+from fieldterm.chatlog.sources import json_records
+from fieldterm.chatlog.sources.exports import files_beside
+
+
+def whole(title, text='a "quote" {[ \\'):
+    return json.dumps({"title": title, "turns": {"n": {"parts": [text, 1.5, True]}}, "end": None})
+
+
+def stream(*elements, end="]"):
+    problems = []
+    data = f"[{', '.join(elements)}{end}".encode()
+    found = list(json_records.records(io.BytesIO(data), "turns", problems.append))
+    return [record for _, record in found], problems
+
+
+def titles(records):
+    return [record["title"] for record in records]
+
+
+@given(st.lists(st.text(), max_size=8), st.integers(1, 40), st.booleans())
+def test_chunk_boundaries_change_nothing(texts, chunk, escaped):
+    records = [{"turns": [text, -1.5e-7, None], "pad": "x" * 300} for text in texts]
+    with patch.object(json_records, "CHUNK_BYTES", chunk):
+        elements = (json.dumps(record, ensure_ascii=escaped) for record in records)
+        assert stream(*elements) == (records, [])
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        whole("b").replace("true", "tru"),
+        whole("b").replace('"parts"', '"parts'),
+        whole("b").replace("true]", "true"),
+        whole("b")[:-1],
+        whole("b").partition(", true")[0],
+        whole("b").partition("quote")[0],
+        '{"title": "b"}',
+    ],
+    ids=["token", "quote", "bracket", "brace", "open list", "open string", "no key"],
+)
+def test_a_damaged_record_is_named_once_and_its_neighbours_load(damaged):
+    records, problems = stream(whole("a"), damaged, whole("c"), whole("d"))
+    assert titles(records) == ["a", "c", "d"]
+    assert [problem.partition(":")[0] for problem in problems] == ["conversation 2 ('b')"]
+
+
+@given(st.data(), st.integers(1, 200))
+def test_any_stretch_lost_from_one_record_costs_only_that_record(data, chunk):
+    text = whole("b")
+    start = data.draw(st.integers(0, len(text) - 1))
+    damaged = text[:start] + text[data.draw(st.integers(start + 1, len(text))) :]
+    with patch.object(json_records, "CHUNK_BYTES", chunk):
+        records, _ = stream(whole("a"), damaged, whole("c"), whole("d"))
+    assert [records[0], *records[-2:]] == [json.loads(whole(title)) for title in "acd"]
+
+
+def test_each_of_several_damaged_records_is_counted():
+    broken = whole("b").replace("true", "?")
+    records, problems = stream("null", broken, broken, whole("d"))
+    assert (titles(records), len(problems)) == (["d"], 3)
+
+
+def test_a_file_cut_anywhere_keeps_what_came_before():
+    last = whole("b", "é")
+    for length in range(len(last)):
+        records, problems = stream(whole("a"), last[:length], end="")
+        assert titles(records) == ["a"]
+        assert ["cut off" in problem for problem in problems] == [True], last[:length]
+
+
+def test_lone_surrogates_and_loose_json_are_mended():
+    records, problems = stream('{"turns": ["\\ud83d", NaN, "raw\nline"]}')
+    assert (records, problems) == ([{"turns": ["\ufffd", None, "raw\nline"]}], [])
+
+
+@pytest.mark.parametrize(
+    ("depth", "loads"), [(MAX_NESTING, True), (MAX_NESTING + 1, False), (50_000, False)]
+)
+def test_the_nesting_limit(depth, loads):
+    deep = '{"title": "b", "turns": ' + '{"a": ' * (depth - 1) + '"[["' + "}" * depth
+    records, problems = stream(whole("a"), deep, whole("c"))
+    assert titles(records) == (["a", "b", "c"] if loads else ["a", "c"])
+    assert problems == ([] if loads else ["conversation 2 ('b'): nested more than 200 deep"])
+
+
+@pytest.mark.parametrize("size", [1 << 20, 5 << 20])
+def test_a_record_past_the_size_limit_is_named(monkeypatch, size):
+    monkeypatch.setattr(json_records, "MAX_LINE_BYTES", 1 << 20)
+    records, problems = stream(whole("a"), whole("b", "x" * size), whole("c"))
+    assert (titles(records), problems) == (["a", "c"], ["conversation 2 ('b'): larger than 1 MB"])
+
+
+def test_memory_does_not_grow_with_the_file():
+    source = io.BytesIO(f"[{','.join([whole('a', 'x' * 100_000)] * 300)}]".encode())
+    tracemalloc.start()
+    try:
+        count = sum(1 for _ in json_records.records(source, "turns", pytest.fail))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert count == 300
+    assert peak < 8 << 20
+
+
+def test_files_beside_stays_near_and_follows_no_links(tmp_path):
+    for name in "e/top.png", "e/a/b/near.png", "e/a/b/c/far.png", "e/notes.txt", "out/away.png":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "e/link").symlink_to(tmp_path / "out")
+    (tmp_path / "e/link.png").symlink_to(tmp_path / "out/away.png")
+    found = files_beside(tmp_path / "e/chats.json", lambda name: name.endswith(".png"))
+    assert [member.name for member in found] == ["top.png", "near.png"]
