@@ -11,7 +11,7 @@ from fieldterm.chatlog.rounds import calls_in
 from fieldterm.lenses.record import Lens
 
 _KINDS: dict[str, Kind] = {"you": "user", "ai": "reply", "summary": "summary", "queued": "queued"}
-_PICTURE = re.compile(r"!\[[^\]\n]*\]\(([^\s)]+)\)")
+_PICTURE = re.compile(r"!\[[^\]\n]*\]\(ai4img:([^\s)]+)\)")
 # Each of these would end an address inside a source line.
 _UNCITABLE = re.compile(r",|\.(?=\.)|[<>\r\n]")
 

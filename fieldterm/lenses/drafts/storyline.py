@@ -1,0 +1,207 @@
+"""The storyline: for each episode, what was asked, the steps taken and what came of it."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.rounds import calls_in
+from fieldterm.chatlog.text import one_line
+from fieldterm.lenses.drafts.extracts import what_was_asked, what_was_said
+from fieldterm.lenses.drafts.sentences import closed
+from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
+from fieldterm.lenses.drafts.wording import (
+    code,
+    compose,
+    error_line,
+    in_words,
+    mention,
+    some_of,
+    span,
+    times,
+)
+from fieldterm.lenses.markup import LensBlock
+
+COMPRESSION = 8.2
+LONG_CHAT = 4_000
+"""In characters. A shorter chat cannot be told that briefly, and need not be."""
+_LEAST_ROOM, _MOST_ROOM = 72, 640
+_STEP_SIZE, _STEP_ACTIONS, _MOST_STEPS = 3_000, 3, 8
+_SUMMARIES_IN_A_STEP = 4
+_FILE = re.compile(r"[^\s*]*\w\.\w+")
+
+
+@dataclass(frozen=True, slots=True)
+class _Stretch:
+    """What one block of the lens will stand for."""
+
+    turn: Turn
+    blocks: list[Block]
+    is_request: bool = False
+    is_outcome: bool = False
+
+    @property
+    def weight(self) -> float:
+        """Its claim on the room. Words earn more of it than tool output does."""
+        words = sum(block.size for block in self.blocks if not is_action(block))
+        return math.sqrt(words) * (1.5 if self.is_request or self.is_outcome else 1) + 6
+
+
+def draft_storyline(chat: Chat) -> list[LensBlock]:
+    turns = turns_of(chat)
+    size = sum(turn.size for turn in turns)
+    budget = size / COMPRESSION if size >= LONG_CHAT else min(size, LONG_CHAT) / 2
+    stretches = [stretch for turn in turns for stretch in _stretches(turn)]
+    if size >= LONG_CHAT and len(stretches) * _LEAST_ROOM > budget:
+        return _fitted_episodes(turns, budget)
+    weights = [stretch.weight for stretch in stretches]
+    scale = min(1.3 * budget / (sum(weights) or 1), 12)
+    while True:
+        rooms = [int(min(max(scale * weight, _LEAST_ROOM), _MOST_ROOM)) for weight in weights]
+        told = [_tell(stretch, room) for stretch, room in zip(stretches, rooms, strict=True)]
+        blocks = [block for each in told for block in each]
+        if _length(blocks) <= budget:
+            return list(_mended(stretches, told, budget - _length(blocks)))
+        if max(rooms) == _LEAST_ROOM:
+            return _fitted_episodes(turns, budget) if size >= LONG_CHAT else blocks
+        scale *= min(0.93, budget / _length(blocks))
+
+
+def _mended(
+    stretches: Sequence[_Stretch], told: Sequence[list[LensBlock]], spare: float
+) -> Iterator[LensBlock]:
+    """Spend what is left of the budget on finishing sentences that were cut."""
+    for stretch, blocks in reversed(list(zip(stretches, told, strict=True))):
+        if blocks and "…" in blocks[0].text:
+            longer = _tell(stretch, _length(blocks))
+            cost = _length(longer) - _length(blocks)
+            if longer and "…" not in longer[0].text and cost <= spare:
+                blocks[:], spare = longer, spare - cost
+    return (block for blocks in told for block in blocks)
+
+
+def _length(blocks: Sequence[LensBlock]) -> int:
+    return sum(len(block.text) for block in blocks)
+
+
+def _stretches(turn: Turn) -> Iterator[_Stretch]:
+    if turn.asked:
+        yield _Stretch(turn, turn.requests, is_request=True)
+    steps = _steps(turn.work)
+    for step in steps:
+        yield _Stretch(turn, step, is_outcome=step is steps[-1])
+
+
+def _steps(work: Sequence[Block]) -> list[list[Block]]:
+    """Cut where the agent speaks again, once enough has been done to be worth telling."""
+    enough = max(_STEP_SIZE, sum(min(block.size, _STEP_SIZE) for block in work) / _MOST_STEPS)
+    steps: list[list[Block]] = []
+    size = actions = summaries = 0
+    for block in work:
+        full = (size >= enough and actions >= _STEP_ACTIONS) or summaries >= _SUMMARIES_IN_A_STEP
+        closing = block is work[-1] and actions >= _STEP_ACTIONS and block.size > 300
+        if not steps or (is_prose(block) and (full or closing)):
+            steps.append([])
+            size = actions = summaries = 0
+        steps[-1].append(block)
+        size += min(block.size, _STEP_SIZE)
+        actions += is_action(block)
+        summaries += block.kind == "summary"
+    return steps
+
+
+def _tell(stretch: _Stretch, room: int) -> list[LensBlock]:
+    blocks, asked = stretch.blocks, stretch.turn.asked
+    if stretch.is_request:
+        role = "you" if blocks[0].kind == "user" else "summary"
+        return compose(role, what_was_asked(asked, room) or [code(asked)], blocks, span(blocks))
+    deeds = _deeds(blocks, with_reading=room > 2 * _LEAST_ROOM)
+    prose = [block.text for block in blocks if is_prose(block)]
+    room = max(room - len(deeds) // 2, _LEAST_ROOM)
+    said = what_was_said(prose, room, asked, concluding=stretch.is_outcome and is_prose(blocks[-1]))
+    if blocks[-1].kind == "failure":
+        deeds = f"{deeds} Ended in a failure: {error_line(blocks[-1], max(room, 160))}".strip()
+    elif not (said or deeds):
+        deeds = _without_words(blocks)
+    role = "summary" if any(block.kind == "summary" for block in blocks) else "ai"
+    parts = [*(map(closed, said) if deeds else said), deeds]
+    return compose(role, parts, blocks, span(blocks))
+
+
+def _deeds(blocks: Sequence[Block], *, with_reading: bool) -> str:
+    """What the tools did that narration tends to leave out."""
+    tools = [block.tool for block in blocks if block.tool]
+    done = [tool for tool in tools if not tool.failed]
+    deeds = []
+    if tasks := [one_line(t.gist, 60) for t in done if t.family == "agents" and t.gist]:
+        deeds.append(f"delegated: {some_of(tasks, between=' / ')}")
+    if files := [name for block in blocks for name in _changed_by(block)]:
+        deeds.append(f"changed {some_of(files)}")
+    if lookups := sum(tool.family == "web" for tool in done):
+        deeds.append(in_words(lookups, "web lookup"))
+    paths = [t.gist for t in done if t.family == "reading" and _FILE.fullmatch(t.gist)]
+    if paths and with_reading and not deeds:
+        deeds.append(f"read {some_of(code(_file_name(path)) for path in paths)}")
+    if failed := [code(call.name) for call in calls_in(blocks) if call.failed]:
+        deeds.append(f"{some_of(failed, 2)} failed")
+    return f"({'; '.join(deeds)})" if deeds else ""
+
+
+def _changed_by(block: Block) -> Iterator[str]:
+    paths = block.tool.changed if block.tool and not block.tool.failed else ()
+    return filter(None, (mention(_file_name(path), block) for path in paths))
+
+
+def _file_name(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1] or path
+
+
+def _without_words(blocks: Sequence[Block]) -> str:
+    if calls := calls_in(blocks):
+        return f"(used {some_of(code(call.name) for call in calls)})"
+    if any(block.images for block in blocks):
+        return "(a picture)"
+    return "(code or a table)" if any(map(is_prose, blocks)) else code(blocks[-1].text)
+
+
+def _fitted_episodes(turns: Sequence[Turn], budget: float) -> list[LensBlock]:
+    """For many short turns: one block for each run of them, as few runs as the budget needs."""
+    least = 2 * _LEAST_ROOM * COMPRESSION
+    while True:
+        runs = _runs(turns, least)
+        blocks = [block for run in runs for block in _tell_episode(run)]
+        if _length(blocks) <= budget or len(runs) == 1:
+            return blocks
+        least *= max(1.15, _length(blocks) / budget)
+
+
+def _runs(turns: Sequence[Turn], least: float) -> list[list[Turn]]:
+    runs: list[list[Turn]] = []
+    size = least
+    for turn in turns:
+        if size >= least and not (runs and turn.asked and turn.asked == runs[-1][-1].asked):
+            runs.append([])
+            size = 0
+        runs[-1].append(turn)
+        size += turn.size
+    return runs
+
+
+def _tell_episode(run: Sequence[Turn]) -> list[LensBlock]:
+    """The weightiest exchange stands for the run."""
+    repeats = Counter(turn.asked for turn in run)
+    main = max(run, key=lambda turn: turn.size * repeats[turn.asked])
+    asked = " ".join(what_was_asked(main.asked, _LEAST_ROOM + 40))
+    prose = [block.text for block in main.work if is_prose(block)]
+    said = " ".join(what_was_said(prose, _LEAST_ROOM + 40, main.asked, concluding=True))
+    tries = repeats[main.asked] if asked else 1
+    notes = [f"asked {times(tries)}"] if tries > 1 else []
+    if len(run) > tries:
+        notes.append(f"{in_words(len(run) - tries, 'more turn')} here")
+    others = f"({'; '.join(notes)})" if notes else ""
+    cited = [block for turn in run for block in (*turn.requests, *turn.work)]
+    parts = [asked, f"→ {said}" if asked and said else said, others]
+    return compose("summary", parts, cited, span(cited))
