@@ -55,7 +55,9 @@ def round_line(blocks: Sequence[Block]) -> str:
     if failed:
         parts.append(f"{failed} failed")
     families = Counter(call.family for call in calls)
-    parts += [counted(families[name], noun) for name, noun in FAMILY_NOUNS.items() if families[name]]
+    parts += [
+        counted(families[name], noun) for name, noun in FAMILY_NOUNS.items() if families[name]
+    ]
     return " · ".join(parts)
 
 

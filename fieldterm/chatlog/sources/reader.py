@@ -76,10 +76,6 @@ class Reader(ABC):
     name: str
     """The `source` of its chats."""
 
-    def usual_places(self) -> list[Path]:
-        """Where this program keeps its chats, whether or not they exist here."""
-        return []
-
     @abstractmethod
     def claims(self, path: Path, head: bytes) -> bool:
         """Whether the file is of this format, given its first HEAD_BYTES as UTF-8 with no BOM."""

@@ -1,0 +1,146 @@
+"""Reading source files into the archive."""
+
+import errno
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from fieldterm.chatlog.indexing.batch import Batch, FileRecord
+from fieldterm.chatlog.indexing.scan import signature_at
+from fieldterm.chatlog.sources import read_head, reader_for
+from fieldterm.chatlog.sources.reader import CannotResumeError, Reader, Reading
+from fieldterm.chatlog.store import Archive, chunks
+from fieldterm.chatlog.store.database import DamagedArchiveError
+from fieldterm.chatlog.store.merge import ChatMerge
+from fieldterm.chatlog.store.writing import ConflictError
+from fieldterm.errors import describe
+
+_WHOLLY_CHECKED_BYTES = 256 << 20
+_SAMPLE_BYTES = 1 << 20
+
+
+def ingest(archive: Archive, paths: list[str], on_bytes: Callable[[int], None]) -> None:
+    """`on_bytes` hears how far into the current file the reader is. Raises ConflictError."""
+    forgotten = {chat for (chat,) in archive.db.execute("SELECT chat FROM forgotten")}
+    with closing(Batch(archive)) as batch:
+        for path in paths:
+            try:
+                record = _FileIngest(archive, batch, path, forgotten, on_bytes).run(resume=True)
+            except CannotResumeError:
+                batch.commit()
+                record = _FileIngest(archive, batch, path, forgotten, on_bytes).run(resume=False)
+            batch.add_file(record)
+        batch.commit()
+
+
+class _FileIngest:
+    def __init__(
+        self,
+        archive: Archive,
+        batch: Batch,
+        path: str,
+        forgotten: set[str],
+        on_bytes: Callable[[int], None],
+    ) -> None:
+        self._archive, self._batch, self._path, self._forgotten = archive, batch, path, forgotten
+        self._reading = Reading(Path(path), batch.add_blob, on_bytes)
+        # Taken before reading, so that what is written meanwhile counts as a change.
+        self._record = FileRecord(self._reading, signature_at(path))
+        self._started_ns = time.time_ns()
+
+    def run(self, resume: bool) -> FileRecord:
+        reading, record = self._reading, self._record
+        try:
+            head = read_head(reading.path)
+            if reader := reader_for(reading.path, head):
+                record.reader = reader.name
+                if resume:
+                    self._resume()
+                self._read(reader)
+            elif _looks_meant_as_chats(reading.path, head):
+                reading.skipped.append("not a chat format that fieldterm knows")
+        except (CannotResumeError, ConflictError, DamagedArchiveError, sqlite3.Error):
+            raise
+        except Exception as error:  # Whatever one file does to its reader, the others load.
+            if isinstance(error, OSError) and error.errno in (
+                errno.ENOSPC,
+                errno.EDQUOT,
+                errno.EFBIG,
+            ):
+                raise
+            reading.skipped.append(describe(error).removeprefix(f"{self._path}: "))
+            record.whole, record.cursor = False, None
+        for companion in map(str, reading.companions):
+            now = signature_at(companion)
+            changed_meanwhile = now and int(now.rpartition(":")[2]) >= self._started_ns
+            record.companions[companion] = "changed" if changed_meanwhile else now
+        return record
+
+    def _resume(self) -> None:
+        row = self._archive.db.execute(
+            "SELECT offset, fingerprint, state, skipped, unknown FROM cursors JOIN files USING (path)"
+            " WHERE path = ? AND reader = ?",
+            (self._path, self._record.reader),
+        ).fetchone()
+        if row and _fingerprint(self._path, row[0]) == row[1]:
+            reading = self._reading
+            reading.offset, reading.state = row[0], chunks.decompress(row[2])
+            reading.skipped += msgspec.json.decode(row[3])
+            reading.unknown.update(msgspec.json.decode(row[4]))
+            self._record.whole = False
+
+    def _read(self, reader: Reader) -> None:
+        reading, record, batch = self._reading, self._record, self._batch
+        merges: dict[str, ChatMerge] = {}
+        stored_ids: dict[str, str] = {}
+        has_forgotten = False
+        for part in reader.read(reading):
+            given_id = part.info.id
+            if batch.holds(stored_ids.get(given_id, given_id)):
+                batch.commit()
+            if given_id not in merges:
+                merges[given_id] = ChatMerge(self._archive, part.info, self._path, record.whole)
+            merge = merges[given_id] if part.more else merges.pop(given_id)
+            if merge.id in self._forgotten:
+                has_forgotten = True
+                continue
+            stored_ids[given_id] = merge.id
+            record.chats.add(merge.id)
+            batch.add_change(merge.add(part.info, part.nodes, last=not part.more))
+        reading.marks = {stored_ids[c]: m for c, m in reading.marks.items() if c in stored_ids}
+        if has_forgotten:
+            reading.title_hints.clear()
+        elif reading.offset:  # The state can hold text, so a forgotten chat's is not kept.
+            fingerprint = _fingerprint(self._path, reading.offset)
+            record.cursor = reading.offset, fingerprint, chunks.compress(reading.state)
+        reading.state = b""
+
+
+def _fingerprint(path: str, size: int) -> int:
+    """A checksum of the file's first `size` bytes; of a huge file, of evenly spread samples."""
+    step = max(_SAMPLE_BYTES, size // (_WHOLLY_CHECKED_BYTES // _SAMPLE_BYTES))
+    starts = list(range(0, size, step))
+    if step > _SAMPLE_BYTES:
+        starts.append(size - _SAMPLE_BYTES)
+    checksum = length = 0
+    with open(path, "rb", buffering=0) as file:
+        for start in starts:
+            file.seek(start)
+            data = file.read(min(_SAMPLE_BYTES, size - start))
+            checksum, length = zlib.crc32(data, checksum), length + len(data)
+    return length << 32 | checksum
+
+
+def _looks_meant_as_chats(path: Path, head: bytes) -> bool:
+    """Whether a person would wonder why nothing came of this file."""
+    start = head.lstrip()
+    if not start or path.name == "journal.jsonl":
+        return False
+    if path.suffix == ".json":
+        return path.stem.startswith("conversations") or not start.startswith((b"{", b"["))
+    return path.suffix in (".jsonl", ".zip")

@@ -1,0 +1,48 @@
+"""Claude Code's session logs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from fieldterm.chatlog.sources.claude_code.log import Log
+from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
+from fieldterm.chatlog.sources.json_lines import JsonLines
+from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reader, Reading
+
+# Keys and record types that no other format has. Inside a string their quotes would be escaped.
+_SIGN = re.compile(
+    rb'"(?:parentUuid|leafUuid|isSidechain)"\s*:'
+    rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|(?:custom|ai)-title)"'
+)
+_LINE_OPENING = re.compile(rb'^[ \t]*\{[ \t]*"', re.MULTILINE)
+_STATE = msgspec.msgpack.Decoder(Log)
+
+
+class ClaudeCodeReader(Reader):
+    name = SOURCE
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        # A saved tool result or a note may quote a log, so other files must also begin as one.
+        begins = (
+            _LINE_OPENING.search(head) if path.suffix == ".jsonl" else head.lstrip()[:2] == b'{"'
+        )
+        return bool(begins and _SIGN.search(head)) and path.parent.name != "tool-results"
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        resumed = reading.offset > 0
+        try:
+            log = _STATE.decode(reading.state) if resumed else Log()
+        except msgspec.DecodeError:
+            raise CannotResumeError from None
+        lines = JsonLines(reading, DECODER, log.lines_read)
+        for number, records in enumerate(lines.batches()):
+            if number:
+                yield from log.parts(reading, more=True)
+            if resumed:
+                log.refuse_late_parents(records)
+            log.add(records, reading)
+        yield from log.parts(reading, more=False)
+        log.lines_read = lines.lines_read
+        reading.state = msgspec.msgpack.encode(log)

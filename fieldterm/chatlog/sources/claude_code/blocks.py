@@ -1,0 +1,118 @@
+"""Turning the content of records into blocks."""
+
+import binascii
+import re
+from pathlib import PureWindowsPath
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.limits import MAX_LINE_BYTES
+from fieldterm.chatlog.model import Block, Family, Image
+from fieldterm.chatlog.sources.claude_code.records import Content, Record, contents
+from fieldterm.chatlog.sources.claude_code.user_text import split_user_text, without_output_tags
+from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.tool_text import call_block
+
+_TOOLS: dict[Family, str] = {
+    "notes": "TodoWrite TaskCreate TaskUpdate ExitPlanMode",
+    "editing": "Edit MultiEdit Write NotebookEdit",
+    "agents": "Task Agent",
+    "web": "WebFetch WebSearch",
+    "reading": "Read Grep Glob LS NotebookRead TodoRead TaskList TaskGet TaskOutput BashOutput LSP",
+    "computing": "Bash PowerShell KillShell KillBash",
+    "tooling": "ToolSearch Skill SlashCommand",
+}
+_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_QUIET_SYSTEM_RECORDS = {"turn_duration", "stop_hook_summary", "microcompact_boundary"}
+_SAVED_OUTPUT = re.compile(r"tool-results[/\\][\w.-]+")
+
+
+def reply_block(item: Content, record: Record, reading: Reading) -> Block | None:
+    if item.type == "tool_use":
+        name = item.name or "unknown"
+        block = call_block(name, _FAMILIES.get(name, "other"), item.input)
+        if block.tool and block.tool.family == "editing" and isinstance(item.input, dict):
+            path = item.input.get("file_path") or item.input.get("notebook_path")
+            block.tool.changed = (path,) if isinstance(path, str) else ()
+        return block
+    if item.type == "text":
+        text = (item.text or "").strip()
+        return Block("failure" if record.is_api_error_message else "reply", text) if text else None
+    if item.type in ("thinking", "redacted_thinking"):
+        text = (item.thinking or "").strip()
+        return Block("thinking", text) if text else None
+    return _unknown_block(item, reading)
+
+
+def user_blocks(items: list[Content], by_person: bool, reading: Reading) -> list[Block]:
+    """The request first, so that it is `.b0` whatever was injected around it."""
+    typed, injected, images, others = [], [], [], []
+    for item in items:
+        if item.type == "text":
+            text = item.text or ""
+            extra, own = split_user_text(text) if by_person else (without_output_tags(text), "")
+            injected += [extra] if extra else []
+            typed += [own] if own else []
+        elif item.type == "image":
+            images.append(_image(item.source, reading))
+        elif item.type != "tool_result":
+            others.append(_unknown_block(item, reading))
+    blocks = [Block("context", text) for text in injected] + others
+    if typed or images:
+        kind = "user" if by_person else "context"
+        blocks.insert(0, Block(kind, "\n\n".join(typed), images=tuple(images)))  # type: ignore[arg-type]
+    return blocks
+
+
+def system_blocks(record: Record, reading: Reading) -> list[Block]:
+    text = record.content.strip() if isinstance(record.content, str) else ""
+    if record.subtype == "local_command":
+        return user_blocks(contents(text), True, reading)
+    if record.subtype == "api_error":
+        return [Block("status", text or "The request failed and was retried.")]
+    if record.subtype in _QUIET_SYSTEM_RECORDS or not text:
+        return []
+    return [Block("summary" if record.subtype == "away_summary" else "status", text)]
+
+
+def result_of(item: Content, reading: Reading) -> tuple[str, tuple[Image, ...]]:
+    if isinstance(item.content, str):
+        return _whole_output(item.content, reading), ()
+    texts, images = [], []
+    for part in item.content if isinstance(item.content, list) else [item.content or ""]:
+        if isinstance(part, dict) and part.get("type") == "image":
+            images.append(_image(part.get("source"), reading))
+            continue
+        text = part.get("text") if isinstance(part, dict) else part
+        texts.append(text if isinstance(text, str) else msgspec.json.encode(part).decode())
+    return _whole_output("\n".join(texts), reading), tuple(images)
+
+
+def _whole_output(text: str, reading: Reading) -> str:
+    """A big result is a preview that names a file. Only its base name is trusted."""
+    if not text.startswith("<persisted-output>") or not (named := _SAVED_OUTPUT.search(text)):
+        return text
+    log = reading.path
+    session = next((up.parent for up in log.parents if up.name == "subagents"), log.with_suffix(""))
+    saved = session / "tool-results" / PureWindowsPath(named[0]).name
+    try:
+        if saved.is_symlink() or not saved.is_file() or saved.stat().st_size > MAX_LINE_BYTES:
+            return text
+        return saved.read_text("utf-8", "replace")
+    except OSError:
+        return text
+
+
+def _image(source: Any, reading: Reading) -> Image:
+    try:
+        return reading.keep_image(binascii.a2b_base64(source["data"]), str(source["media_type"]))
+    except (KeyError, TypeError, ValueError):
+        return Image(caption="not in the log")
+
+
+def _unknown_block(item: Content, reading: Reading) -> Block:
+    reading.unknown[f"block {item.type}"] += 1
+    known = (item.text, item.name, item.input, item.content)
+    details = [v if isinstance(v, str) else msgspec.json.encode(v).decode() for v in known if v]
+    return Block("context", "\n".join([f"[{item.type}]", *details]))

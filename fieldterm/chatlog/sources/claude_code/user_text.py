@@ -1,0 +1,40 @@
+"""Telling what a person typed from what Claude Code put in their mouth."""
+
+import re
+
+_INJECTED_OPENINGS = (
+    "<local-command-stdout>", "<local-command-stderr>", "<local-command-caveat>", "Caveat:",
+    "<bash-stdout>", "<bash-stderr>", "<task-notification>", "<system-reminder>",
+    "<ide_opened_file>", "<ide_selection>", "<teammate-message", "[Request interrupted by user",
+    "Base directory for",
+)  # fmt: skip
+_WRAPPER_FIRST = re.compile(r"<(ide_opened_file|ide_selection|system-reminder)>.*?</\1>\s*", re.S)
+_COMMAND_PART = re.compile(r"<command-(name|message|args)>(.*?)</command-\1>", re.S)
+_SHELL_INPUT = re.compile(r"<bash-input>(.*)</bash-input>", re.S)
+_OUTPUT_TAG = re.compile(r"</?(?:local-command-(?:stdout|stderr|caveat)|bash-std(?:out|err))>")
+
+
+def split_user_text(text: str) -> tuple[str, str]:
+    """`(injected, typed)`; either may be empty."""
+    text, at = text.strip(), 0
+    while wrapper := _WRAPPER_FIRST.match(text, at):
+        at = wrapper.end()
+    injected, typed = text[:at], text[at:]
+    if typed.startswith(_INJECTED_OPENINGS):
+        return without_output_tags(text), ""
+    if typed.endswith("</system-reminder>") and (at := typed.find("\n<system-reminder>")) > 0:
+        injected, typed = injected + typed[at:], typed[:at].rstrip()
+    return injected.strip(), _as_typed(typed)
+
+
+def without_output_tags(text: str) -> str:
+    return _OUTPUT_TAG.sub("", text).strip()
+
+
+def _as_typed(text: str) -> str:
+    if text.startswith("<command-") and (parts := dict(_COMMAND_PART.findall(text))):
+        name = (parts.get("name") or parts.get("message", "")).strip().removeprefix("/")
+        return f"/{name} {parts.get('args', '').strip()}".strip()
+    if shell := _SHELL_INPUT.fullmatch(text):
+        return f"!{shell[1]}"
+    return text

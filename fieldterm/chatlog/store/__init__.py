@@ -1,0 +1,5 @@
+"""Our own copy of every chat, in SQLite. docs/formats.md describes what is stored."""
+
+from fieldterm.chatlog.store.archive import Archive
+
+__all__ = ["Archive"]

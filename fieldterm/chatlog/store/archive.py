@@ -1,0 +1,217 @@
+"""Reading the archive: which chats there are, and one of them whole."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.limits import MAX_LINE_BYTES
+from fieldterm.chatlog.model import ChatInfo, Image, Node
+from fieldterm.chatlog.store import chunks, database
+from fieldterm.errors import AmbiguousNameError, NotFoundError
+from fieldterm.folders import data_folder
+
+if TYPE_CHECKING:
+    from fieldterm.chatlog.sources.reader import FoundLens
+
+_EXPRESSIONS = {
+    "title": "coalesce(nullif(given_title, ''), hinted_title, opening)",
+    "order": "sort_key",
+    "id_is_local": "0",
+    "source_gone": "NOT EXISTS (SELECT 1 FROM holdings WHERE chat = chats.id)",
+}
+_FIELDS = ChatInfo.__struct_fields__
+_SELECT_CHATS = f"SELECT {', '.join(_EXPRESSIONS.get(name, name) for name in _FIELDS)} FROM chats"
+_CANDIDATES_NAMED = 10
+
+
+class Archive:
+    """Safe to share between threads: each gets a connection of its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._connections: dict[int, sqlite3.Connection] = {}
+
+    @classmethod
+    def open(cls, folder: Path | None = None) -> Self:
+        """As a context manager, it also turns database failures into clear errors."""
+        archive = cls(folder or data_folder())
+        try:
+            archive.db.execute("SELECT 1 FROM chats LIMIT 1").fetchall()
+        except sqlite3.Error as error:
+            archive.close()
+            raise database.explain(error, archive.folder) from error
+        return archive
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+        if isinstance(error, sqlite3.Error | database.DamagedArchiveError):
+            raise database.explain(error, self.folder) from error
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    @property
+    def db(self) -> sqlite3.Connection:
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = database.connect(self.folder)
+        return self._connections[thread]
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        """Reads that see one moment, whatever an indexer commits meanwhile."""
+        db = self.db
+        db.execute("SAVEPOINT snapshot")
+        try:
+            yield db
+        finally:
+            if db.in_transaction:
+                db.execute("RELEASE snapshot")
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        db = self.db
+        # SQLite's own waiting polls. Our lock hands over at once, which keeps two writers busy.
+        with database.lock(self.folder / "write.lock"), db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    def chats(self, sub_agents: bool = False) -> list[ChatInfo]:
+        """Newest first."""
+        return self.chats_where("blocks > 0" if sub_agents else "blocks > 0 AND parent = ''")
+
+    def chats_where(self, condition: str, values: Sequence[Any] = ()) -> list[ChatInfo]:
+        rows = self.db.execute(
+            f"{_SELECT_CHATS} WHERE {condition} ORDER BY updated DESC, id", values
+        ).fetchall()
+        return [_chat_info(row) for row in rows]
+
+    def get(self, chat_id: str) -> ChatInfo | None:
+        return next(iter(self.chats_where("id = ?", (chat_id,))), None)
+
+    def find(self, name: str) -> ChatInfo:
+        """The chat with this id, name or source id, or else the one that has it as a prefix."""
+        name = name.encode("utf-8", "replace").decode()
+        if chat := self.get(name):
+            return chat
+        near = self.chats_where(
+            "blocks > 0 AND instr(id || source_id || name || aliases, ?)",
+            (name.partition('"')[0].partition("\\")[0],),  # Aliases are JSON, which escapes these.
+        )
+        found = (
+            [chat for chat in near if name == chat.name]
+            or [chat for chat in near if name in _names(chat)]
+            or [chat for chat in near if name and any(n.startswith(name) for n in _names(chat))]
+        )
+        if not found:
+            raise NotFoundError(f"No chat is named '{name}'. `fieldterm list` shows them all.")
+        if len(found) > 1:
+            lines = [f"  {c.id}  {c.name}  {c.title[:50]}" for c in found[:_CANDIDATES_NAMED]]
+            if len(found) > len(lines):
+                lines.append(f"  and {len(found) - len(lines)} more")
+            raise AmbiguousNameError("\n".join([f"'{name}' names {len(found)} chats:", *lines]))
+        return found[0]
+
+    def load(self, chat_id: str) -> Chat:
+        with self.snapshot() as db:
+            info = self.get(chat_id)
+            if info is None:
+                raise NotFoundError(f"The archive has no chat with the id '{chat_id}'.")
+            (dropped,) = db.execute("SELECT dropped FROM chats WHERE id = ?", (chat_id,)).fetchone()
+            fetch = _ToolTexts(self, chat_id).fetch
+            nodes: list[Node] = []
+            for number, packed in db.execute(
+                "SELECT number, nodes FROM chunks WHERE chat = ? ORDER BY number", (chat_id,)
+            ):
+                nodes += chunks.unpack_lazily(packed, partial(fetch, number))
+        chat = Chat(info, nodes)
+        for node_id in msgspec.json.decode(dropped):
+            for block in chat.nodes[node_id].blocks:
+                block.dropped = True
+        return chat
+
+    def opening_nodes(self, chat_id: str) -> list[Node]:
+        """The first nodes of a chat, without tool text: quick however long the chat is."""
+        row = self.db.execute(
+            "SELECT nodes FROM chunks WHERE chat = ? AND number = 0", (chat_id,)
+        ).fetchone()
+        return chunks.unpack_outline(row[0]) if row else []
+
+    def image_bytes(self, image: Image) -> bytes | None:
+        if image.key:
+            row = self.db.execute("SELECT data FROM blobs WHERE key = ?", (image.key,)).fetchone()
+            return row[0] if row else None
+        return _linked_bytes(image) if image.file else None
+
+    def roots(self) -> list[str]:
+        """The paths that were given to `index`, in that order."""
+        return [path for (path,) in self.db.execute("SELECT path FROM roots ORDER BY position")]
+
+    def found_lenses(self) -> "list[FoundLens]":
+        from fieldterm.chatlog.sources.reader import FoundLens
+
+        rows = self.db.execute(
+            "SELECT folder, name, markup, record FROM found_lenses ORDER BY path"
+        )
+        return [FoundLens(*row) for row in rows]
+
+
+class _ToolTexts:
+    """Loads one chat's tool text a chunk at a time, and keeps the latest few."""
+
+    def __init__(self, archive: Archive, chat_id: str) -> None:
+        @lru_cache(maxsize=16)
+        def load(number: int) -> list[str]:
+            row = archive.db.execute(
+                "SELECT tools FROM chunks WHERE chat = ? AND number = ?", (chat_id, number)
+            ).fetchone()
+            return chunks.unpack_tool_texts(row[0]) if row else []
+
+        self._load = load
+
+    def fetch(self, number: int, place: int) -> str:
+        texts = self._load(number)
+        return texts[place] if place < len(texts) else ""  # Forgotten while it was open.
+
+
+def _chat_info(row: tuple[Any, ...]) -> ChatInfo:
+    info = ChatInfo(**dict(zip(_FIELDS, row, strict=True)))
+    info.aliases = tuple(msgspec.json.decode(row[_FIELDS.index("aliases")]))
+    info.source_gone, info.forked, info.id_is_local = (
+        bool(info.source_gone),
+        bool(info.forked),
+        False,
+    )
+    return info
+
+
+def _names(chat: ChatInfo) -> tuple[str, ...]:
+    return chat.id, chat.name, chat.source_id, *chat.aliases
+
+
+def _linked_bytes(image: Image) -> bytes | None:
+    import zipfile
+    import zlib
+
+    try:
+        if not image.member:
+            with open(image.file, "rb") as file:
+                return file.read(MAX_LINE_BYTES)
+        with zipfile.ZipFile(image.file) as export, export.open(image.member) as member:
+            return member.read(MAX_LINE_BYTES)
+    except (OSError, KeyError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error):
+        return None

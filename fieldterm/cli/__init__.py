@@ -1,0 +1,78 @@
+"""The `fieldterm` command. Only the module of the command that runs is imported."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+
+from fieldterm import __version__
+from fieldterm.cli.command import warn
+from fieldterm.errors import FieldtermError, describe
+
+COMMANDS = {
+    "index": "read chats into the archive",
+    "list": "list the chats, newest first",
+    "tree": "show a chat's branches",
+    "outline": "show a chat as one line for each block",
+    "read": "read a chat, or a range of it",
+    "search": "find blocks in every chat",
+    "lens": "check, write, draft, read and list lenses",
+    "doctor": "show what is set up and what is missing",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        code = _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # Piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        warn("fieldterm: interrupted")
+        return 130
+    except (FieldtermError, OSError) as error:
+        warn(f"fieldterm: {describe(error)}")
+        return 1
+    except Exception as error:
+        from fieldterm.crash import crash_message
+
+        warn(f"fieldterm: {crash_message(error)}")
+        return 1
+    return code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments and arguments[0] in COMMANDS:
+        name, *arguments = arguments
+        parser = argparse.ArgumentParser(f"fieldterm {name}", description=COMMANDS[name])
+    else:
+        name, parser = "ui", _top_parser()
+    module = import_module(f"fieldterm.cli.{name}")
+    module.configure(parser)
+    args, extra = parser.parse_known_args(arguments)
+    # In a query, `-word` leaves a word out.
+    if hasattr(args, "words") and not any(word.startswith("--") for word in extra):
+        args.words += extra
+    elif extra:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    args.usage_error = parser.error
+    return int(module.run(args))
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "fieldterm",
+        usage="fieldterm [PATH ...] [--demo]\n       fieldterm COMMAND ...",
+        description="Read, search and zoom through your AI chats. With no command, opens the app.",
+        epilog=f"commands (each has --help):\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"fieldterm {__version__}")
+    return parser

@@ -1,0 +1,107 @@
+import argparse
+import os
+import platform
+import sqlite3
+from collections import Counter
+from typing import Any
+
+import msgspec
+
+from fieldterm import __version__
+from fieldterm.chatlog.indexing.detail import backlog
+from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
+from fieldterm.chatlog.indexing.scan import is_under
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.database import DamagedArchiveError
+from fieldterm.chatlog.text import counted
+from fieldterm.cli.command import add_json_flag, print_json, say
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.folders import data_folder
+from fieldterm.settings import load_settings, settings_path
+from fieldterm.theme_files import load_themes
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--verify", action="store_true", help="also read every page of the archive for damage"
+    )
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    report: dict[str, Any] = {
+        "version": __version__,
+        "python": platform.python_version(),
+        "sqlite": sqlite3.sqlite_version,
+        "data": str(data_folder()),
+        "settings": str(settings_path()),
+        "places": [],
+        "skipped": [],
+        "unknown": {},
+        "notes": [],
+        "problems": [*load_settings().problems, *load_themes().problems],
+    }
+    try:
+        with Archive.open() as archive:
+            if args.verify:
+                _verify(archive)
+            report |= _about(archive)
+    except (FieldtermError, OSError) as error:
+        report["problems"].append(describe(error))
+    report["ok"] = not report["problems"]
+    if args.json:
+        print_json(report)
+    else:
+        _print(report)
+    return 0 if report["ok"] else 1
+
+
+def _verify(archive: Archive) -> None:
+    (verdict,) = archive.db.execute("PRAGMA quick_check(1)").fetchone()
+    if verdict != "ok":
+        raise DamagedArchiveError(" ".join(verdict.split()))
+
+
+def _about(archive: Archive) -> dict[str, Any]:
+    chats = archive.chats()
+    unknown: Counter[str] = Counter()
+    for reader, counts in archive.db.execute("SELECT reader, unknown FROM files").fetchall():
+        unknown.update({f"{reader}: {k}": n for k, n in msgspec.json.decode(counts).items()})
+    notes = [f"Set aside as damaged: {path}" for path in archive.folder.glob("archive.damaged*.db")]
+    if not chats:
+        notes.append("No chats yet: run `fieldterm index`, with a PATH for an export.")
+    if backlog(archive):
+        notes.append("Tool output is not all searchable yet: run `fieldterm index`.")
+    if gone := sum(chat.source_gone for chat in chats):
+        notes.append(f"The archive holds the only copy of {counted(gone, 'chat')}: back it up.")
+    places = [
+        {
+            "path": root,
+            "exists": os.path.exists(root),
+            "chats": sum(is_under(chat.path, [root]) for chat in chats),
+        }
+        for root in all_roots(archive)
+    ]
+    skipped = msgspec.to_builtins(recorded_skips(archive))
+    return {"places": places, "skipped": skipped, "unknown": dict(unknown), "notes": notes}
+
+
+def _print(report: dict[str, Any]) -> None:
+    say(f"fieldterm {report['version']}, Python {report['python']}, SQLite {report['sqlite']}")
+    say(f"Archive and lenses: {report['data']}")
+    say(f"Settings: {report['settings']}{'' if settings_path().exists() else ' (none; optional)'}")
+    sections = {
+        "Places": [
+            f"{p['path']}: {counted(p['chats'], 'chat') if p['exists'] else 'not there'}"
+            for p in report["places"]
+        ],
+        "Skipped": [f"{skip['path']}: {skip['reason']}" for skip in report["skipped"]],
+        "Unknown types (kept or counted)": [f"{k} × {n}" for k, n in report["unknown"].items()],
+        "Notes": report["notes"],
+        "Problems": report["problems"],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            say("\n".join([f"\n{heading}", *(f"  {line}" for line in lines)]))
+    if report["ok"]:
+        say("\nNo problems found.")

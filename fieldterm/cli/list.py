@@ -1,0 +1,53 @@
+import argparse
+from typing import Any
+
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.text import one_line
+from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.cli.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.session import current_archive
+
+_JSON_KEYS = (
+    "id", "name", "source", "title", "project", "updated", "user_turns", "branches",
+    "tool_calls", "input_tokens", "output_tokens", "source_id", "parent", "blocks", "source_gone",
+)  # fmt: skip
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="include sub-agents")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with current_archive() as archive:
+        chats = archive.chats(sub_agents=args.all)
+    if args.json:
+        print_json([_as_json(chat) for chat in chats])
+        return 0
+    if not chats:
+        warn(
+            "No chats yet. `fieldterm index PATH` adds some; `fieldterm doctor` says where we look."
+        )
+    width = min(40, max((len(chat.name) for chat in chats), default=0))
+    for chat, depth in _nested(chats):
+        gone = " (source deleted)" if chat.source_gone else ""
+        say(
+            f"{local_time(chat.updated):<10}  {one_line(chat.name, 200):<{width}}"
+            f"  {chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}"
+            f"  {'↳ ' * depth}{one_line(chat.title, 70)}{gone}"
+        )
+    return 0
+
+
+def _as_json(chat: ChatInfo) -> dict[str, Any]:
+    fields = {key: getattr(chat, key) for key in _JSON_KEYS}
+    return fields | {"updated": iso_time(chat.updated), "parent": chat.parent or None}
+
+
+def _nested(chats: list[ChatInfo]) -> list[tuple[ChatInfo, int]]:
+    """Each sub-agent below the chat that started it."""
+    tops = {chat.id: [(chat, 0)] for chat in chats if not chat.parent}
+    for chat in chats:
+        if chat.parent:
+            tops.setdefault(chat.parent, []).append((chat, 1))
+    return [row for rows in tops.values() for row in rows]

@@ -1,0 +1,45 @@
+import argparse
+import shlex
+
+from fieldterm.chatlog.views import PAGE_CHARS, read
+from fieldterm.cli.command import (
+    add_chat_argument,
+    add_json_flag,
+    positive_number,
+    print_json,
+    say,
+)
+from fieldterm.cli.session import current_archive, open_chat
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_chat_argument(parser)
+    parser.add_argument(
+        "range", metavar="RANGE", nargs="?", help="an address or A..B; else the current branch"
+    )
+    parser.add_argument(
+        "--full", action="store_true", help="everything: no folded rounds, no clipping, no pages"
+    )
+    parser.add_argument(
+        "--page-size",
+        type=positive_number,
+        metavar="N",
+        help=f"characters on a page (default {PAGE_CHARS})",
+    )
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    size = args.page_size or (None if args.full else PAGE_CHARS)
+    with current_archive() as archive:
+        chat = open_chat(archive, args.chat)
+        page = read(chat, archive.get, args.range, full=args.full, page_chars=size)
+    if args.json:
+        print_json({"chat": chat.info.id, "text": page.text, "next": page.next})
+        return 0
+    say(page.text)
+    if page.next:
+        flags = ["--full"] * args.full + ["--page-size", str(size)] * bool(args.page_size)
+        command = shlex.join(["fieldterm", "read", chat.info.id, page.next, *flags])
+        say(f"\nThere is more. Continue with: {command}")
+    return 0

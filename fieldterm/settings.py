@@ -1,0 +1,84 @@
+"""The settings file. A mistake in it is reported, and the default stands in for that setting."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.files import read_text, write_atomically
+from fieldterm.folders import config_folder
+
+VERSION = 1
+_FROM_ENVIRONMENT = {"theme": "FIELDTERM_THEME"}
+
+
+class Settings(Struct):
+    theme: str = "dark"
+    images: bool = True
+    """False shows every picture as its caption."""
+    keys: dict[str, str] = {}
+    """Keys, separated by commas, by the id of the action."""
+    problems: list[str] = []
+    """What was wrong with the file. Not a setting."""
+
+
+def settings_path() -> Path:
+    return config_folder() / "settings.toml"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise FieldtermError(f"{path} is not valid TOML: {error}") from None
+    version = values.pop("version", VERSION)
+    if not isinstance(version, int) or version > VERSION:
+        raise FieldtermError(f"{path} has version {version!r}; this fieldterm reads {VERSION}")
+    return values
+
+
+def load_settings() -> Settings:
+    settings, path = Settings(), settings_path()
+    try:
+        values = read_toml(path) if path.exists() else {}
+    except (FieldtermError, OSError) as error:
+        values = {}
+        settings.problems.append(f"{describe(error)}. The default settings are used.")
+    if isinstance(values.get("keys"), dict):
+        values["keys"] = _flattened(values["keys"])
+    values |= {name: os.environ[v] for name, v in _FROM_ENVIRONMENT.items() if os.environ.get(v)}
+    types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    del types["problems"]
+    for name, value in values.items():
+        try:
+            setattr(settings, name, msgspec.convert(value, types[name], strict=False))
+        except KeyError:
+            settings.problems.append(f"{path}: there is no setting '{name}' ({', '.join(types)})")
+        except msgspec.ValidationError as error:
+            settings.problems.append(f"{path}: {name}: {error}")
+    return settings
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads an unquoted `reader.find = "f"` as a table within the table."""
+    flat = {}
+    for name, value in table.items():
+        nested = isinstance(value, dict)
+        flat |= _flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+    return flat
+
+
+def save_setting(name: str, value: str | bool) -> None:
+    """Change one setting, and keep the rest of the file as the person wrote it."""
+    import tomlkit
+
+    path = settings_path().resolve()  # Dotfiles are often links.
+    if path.exists():
+        read_toml(path)
+    document = tomlkit.parse(read_text(path) if path.exists() else f"version = {VERSION}\n")
+    document[name] = value
+    write_atomically(path, tomlkit.dumps(document))

@@ -1,0 +1,58 @@
+"""Theme files: those that ship with fieldterm, and the user's own, which may replace them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.folders import config_folder
+from fieldterm.settings import read_toml
+
+Colour = Annotated[str, Meta(pattern=r"\A#[0-9a-fA-F]{6}\Z")]
+_PACKAGE = Path(__file__).parent
+# In the package once it is installed; beside it in a checkout.
+SHIPPED = _PACKAGE / "themes" if (_PACKAGE / "themes").is_dir() else _PACKAGE.parent / "themes"
+
+
+class Palette(Struct, frozen=True, forbid_unknown_fields=True):
+    dark: bool
+    background: Colour
+    surface: Colour
+    cursor: Colour
+    foreground: Colour
+    muted: Colour
+    faint: Colour
+    user: Colour
+    reply: Colour
+    lens: Colour
+    band: Colour
+    code: Colour
+    warning: Colour
+    error: Colour
+
+
+class Themes(Struct):
+    palettes: dict[str, Palette] = {}
+    problems: list[str] = []
+
+
+def load_themes() -> Themes:
+    """A user's theme gives only what differs from the shipped theme that it `extends`."""
+    themes = Themes()
+    own = sorted((config_folder() / "themes").glob("*.toml"))
+    for path in [*sorted(SHIPPED.glob("*.toml")), *own]:
+        try:
+            values = read_toml(path)
+            if path in own:
+                base = str(values.pop("extends", "dark"))
+                if base not in themes.palettes:
+                    raise FieldtermError(f"{path} extends '{base}', which is not a theme")
+                values = msgspec.structs.asdict(themes.palettes[base]) | values
+            themes.palettes[path.stem] = msgspec.convert(values, Palette)
+        except msgspec.ValidationError as error:
+            themes.problems.append(f"{path}: {error}. Colours are written as #rrggbb.")
+        except (FieldtermError, OSError) as error:
+            themes.problems.append(describe(error))
+    return themes
