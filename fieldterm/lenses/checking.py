@@ -44,12 +44,9 @@ def ungrounded_details(
     blocks: Sequence[LensBlock], citations: Sequence[Citation]
 ) -> Iterator[list[str]]:
     """For each block. One that cites nothing has a problem already, and gets no warnings."""
-    sources: tuple[str, ...] = ()
-    evidence = Evidence(())
+    folds: dict[str, str] = {}
     for block, citation in zip(blocks, citations, strict=True):
-        if block.sources != sources:
-            sources, evidence = block.sources, Evidence(citation.blocks)
-        yield evidence.ungrounded(block.text) if citation.blocks else []
+        yield Evidence(citation.blocks, folds).ungrounded(block.text) if citation.blocks else []
 
 
 def _problems(markup: str, citations: Sequence[Citation]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Whether a lens block's details occur in the stretch that it cites."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -34,11 +35,14 @@ _THOUSANDS = re.compile(r"(?<![0-9.])[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])")
 class Evidence:
     """The text of a cited stretch, loaded and normalised only if a detail calls for it."""
 
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[Block], folds: dict[str, str] | None = None) -> None:
+        """Stretches of one chat may share `folds`, so that each block is normalised once."""
         self._blocks = blocks
+        self._folds = {} if folds is None else folds
 
     def ungrounded(self, text: str) -> list[str]:
-        return [detail.text for detail in details_in(text) if not self._holds(detail)]
+        details = details_in(without_colour_codes(text))
+        return [detail.text for detail in details if not self._holds(detail)]
 
     @cached_property
     def _text(self) -> str:
@@ -46,7 +50,10 @@ class Evidence:
 
     @cached_property
     def _folded(self) -> str:
-        return _fold(self._text)
+        for block in self._blocks:
+            if block.address not in self._folds:
+                self._folds[block.address] = _fold(without_colour_codes(block.text))
+        return " ".join([self._folds[block.address] for block in self._blocks])
 
     def _holds(self, detail: Detail) -> bool:
         if detail.kind == "number":
@@ -72,7 +79,7 @@ class Evidence:
 
 
 def _fold(text: str) -> str:
-    text = text.casefold()
+    text = unicodedata.normalize("NFC", text.casefold())
     for mark, plain in _FOLDS:
         text = text.replace(mark, plain)
     return " ".join(text.split())

@@ -11,6 +11,7 @@ from fieldterm.lenses.drafts import KINDS, NothingToDraftError, draft_lens, save
 from fieldterm.lenses.drafts.sentences import sentences_in
 from fieldterm.lenses.drafts.storyline import LONG_CHAT
 from fieldterm.lenses.markup import parse_lens
+from tests.lenses.documents import KITE
 from tests.support import make_chat
 
 
@@ -142,6 +143,16 @@ def test_drafts_work_over_lenses_and_series(library, documents, kind):
         assert save_draft(library, library.open_chat(name), "story").ok
     for name in ("one#story", "series:*", "series:*@story"):
         assert drafted(library.open_chat(name), kind)
+
+
+def test_a_series_of_lenses_gets_a_block_for_each_chat(library, documents):
+    for name in ("one", "two"):
+        documents.write(name, *KITE)
+        save_draft(library, library.open_chat(name), "story")
+    told = "Sketch a kite 90 cm wide. In the end: A ribbon now trails from it."
+    assert drafted(library.open_chat("series:*@story")) == [
+        ("summary", f"lens:{name}#story.b0..lens:{name}#story.b3", told) for name in ("one", "two")
+    ]
 
 
 WORDS = ["<<you>>", "`", '"', "**", "\n- ", "\n```\n", ". ", "1,2", "3.5", " a/b.py ", "\x1b", "/x"]

@@ -59,6 +59,10 @@ def test_an_invented_detail_is_reported(text, detail):
     assert ungrounded(text) == [detail]
 
 
+def test_accents_match_however_they_are_encoded():
+    assert ungrounded('"cafe\u0301 kite"', source="A caf\u00e9 kite") == []
+
+
 @given(st.lists(st.sampled_from([*'`"“”‘’>/.,-_*~ \n019af', "```", "a.py", "…"])).map("".join))
 def test_a_text_is_grounded_in_itself(text):
     assert ungrounded(text, source=text) == []

@@ -92,4 +92,4 @@ def shortened(text: str, room: int) -> str:
 def closed(text: str) -> str:
     """The text ending as a sentence does, so that another can follow it."""
     text = text.rstrip(":;, ")
-    return text if re.search(r"[.?!…。？！][\"”)]?$", text) else f"{text}."
+    return text if re.search(r"[.?!…。？！][\"”)]?$|^\(.*\)$", text) else f"{text}."

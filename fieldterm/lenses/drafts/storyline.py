@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
+from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.chatlog.text import one_line
+from fieldterm.lenses.drafts.episodes import fitted_episodes, tell_member
 from fieldterm.lenses.drafts.extracts import what_was_asked, what_was_said
 from fieldterm.lenses.drafts.sentences import closed
 from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
@@ -18,10 +20,10 @@ from fieldterm.lenses.drafts.wording import (
     compose,
     error_line,
     in_words,
+    length_of,
     mention,
     some_of,
     span,
-    times,
 )
 from fieldterm.lenses.markup import LensBlock
 
@@ -31,6 +33,7 @@ LONG_CHAT = 4_000
 _LEAST_ROOM, _MOST_ROOM = 72, 640
 _STEP_SIZE, _STEP_ACTIONS, _MOST_STEPS = 3_000, 3, 8
 _SUMMARIES_IN_A_STEP = 4
+_MOST_REPLIES = 40
 _FILE = re.compile(r"[^\s*]*\w\.\w+")
 
 
@@ -52,39 +55,38 @@ class _Stretch:
 
 def draft_storyline(chat: Chat) -> list[LensBlock]:
     turns = turns_of(chat)
+    if len(chat.nodes) > 1 and all(node.startswith("lens:") for node in chat.nodes):
+        members = groupby(turns, lambda turn: node_of((turn.requests or turn.work)[0].address))
+        return [block for _, member in members for block in tell_member(list(member))]
     size = sum(turn.size for turn in turns)
     budget = size / COMPRESSION if size >= LONG_CHAT else min(size, LONG_CHAT) / 2
     stretches = [stretch for turn in turns for stretch in _stretches(turn)]
     if size >= LONG_CHAT and len(stretches) * _LEAST_ROOM > budget:
-        return _fitted_episodes(turns, budget)
+        return fitted_episodes(turns, budget)
     weights = [stretch.weight for stretch in stretches]
     scale = min(1.3 * budget / (sum(weights) or 1), 12)
     while True:
         rooms = [int(min(max(scale * weight, _LEAST_ROOM), _MOST_ROOM)) for weight in weights]
         told = [_tell(stretch, room) for stretch, room in zip(stretches, rooms, strict=True)]
         blocks = [block for each in told for block in each]
-        if _length(blocks) <= budget:
-            return list(_mended(stretches, told, budget - _length(blocks)))
+        if length_of(blocks) <= budget:
+            return _mended(stretches, told, budget - length_of(blocks))
         if max(rooms) == _LEAST_ROOM:
-            return _fitted_episodes(turns, budget) if size >= LONG_CHAT else blocks
-        scale *= min(0.93, budget / _length(blocks))
+            return fitted_episodes(turns, budget) if size >= LONG_CHAT else blocks
+        scale *= min(0.93, budget / length_of(blocks))
 
 
 def _mended(
     stretches: Sequence[_Stretch], told: Sequence[list[LensBlock]], spare: float
-) -> Iterator[LensBlock]:
-    """Spend what is left of the budget on finishing sentences that were cut."""
+) -> list[LensBlock]:
+    """Spend what is left of the budget on finishing sentences that were cut, last first."""
     for stretch, blocks in reversed(list(zip(stretches, told, strict=True))):
         if blocks and "…" in blocks[0].text:
-            longer = _tell(stretch, _length(blocks))
-            cost = _length(longer) - _length(blocks)
+            longer = _tell(stretch, length_of(blocks))
+            cost = length_of(longer) - length_of(blocks)
             if longer and "…" not in longer[0].text and cost <= spare:
                 blocks[:], spare = longer, spare - cost
-    return (block for blocks in told for block in blocks)
-
-
-def _length(blocks: Sequence[LensBlock]) -> int:
-    return sum(len(block.text) for block in blocks)
+    return [block for blocks in told for block in blocks]
 
 
 def _stretches(turn: Turn) -> Iterator[_Stretch]:
@@ -119,7 +121,9 @@ def _tell(stretch: _Stretch, room: int) -> list[LensBlock]:
         role = "you" if blocks[0].kind == "user" else "summary"
         return compose(role, what_was_asked(asked, room) or [code(asked)], blocks, span(blocks))
     deeds = _deeds(blocks, with_reading=room > 2 * _LEAST_ROOM)
-    prose = [block.text for block in blocks if is_prose(block)]
+    replies = list(filter(is_prose, blocks))
+    # Only a few sentences will fit, so an even sample of a great many replies is enough.
+    prose = [reply.text for reply in replies[:: -1 - len(replies) // _MOST_REPLIES][::-1]]
     room = max(room - len(deeds) // 2, _LEAST_ROOM)
     said = what_was_said(prose, room, asked, concluding=stretch.is_outcome and is_prose(blocks[-1]))
     if blocks[-1].kind == "failure":
@@ -165,43 +169,3 @@ def _without_words(blocks: Sequence[Block]) -> str:
     if any(block.images for block in blocks):
         return "(a picture)"
     return "(code or a table)" if any(map(is_prose, blocks)) else code(blocks[-1].text)
-
-
-def _fitted_episodes(turns: Sequence[Turn], budget: float) -> list[LensBlock]:
-    """For many short turns: one block for each run of them, as few runs as the budget needs."""
-    least = 2 * _LEAST_ROOM * COMPRESSION
-    while True:
-        runs = _runs(turns, least)
-        blocks = [block for run in runs for block in _tell_episode(run)]
-        if _length(blocks) <= budget or len(runs) == 1:
-            return blocks
-        least *= max(1.15, _length(blocks) / budget)
-
-
-def _runs(turns: Sequence[Turn], least: float) -> list[list[Turn]]:
-    runs: list[list[Turn]] = []
-    size = least
-    for turn in turns:
-        if size >= least and not (runs and turn.asked and turn.asked == runs[-1][-1].asked):
-            runs.append([])
-            size = 0
-        runs[-1].append(turn)
-        size += turn.size
-    return runs
-
-
-def _tell_episode(run: Sequence[Turn]) -> list[LensBlock]:
-    """The weightiest exchange stands for the run."""
-    repeats = Counter(turn.asked for turn in run)
-    main = max(run, key=lambda turn: turn.size * repeats[turn.asked])
-    asked = " ".join(what_was_asked(main.asked, _LEAST_ROOM + 40))
-    prose = [block.text for block in main.work if is_prose(block)]
-    said = " ".join(what_was_said(prose, _LEAST_ROOM + 40, main.asked, concluding=True))
-    tries = repeats[main.asked] if asked else 1
-    notes = [f"asked {times(tries)}"] if tries > 1 else []
-    if len(run) > tries:
-        notes.append(f"{in_words(len(run) - tries, 'more turn')} here")
-    others = f"({'; '.join(notes)})" if notes else ""
-    cited = [block for turn in run for block in (*turn.requests, *turn.work)]
-    parts = [asked, f"→ {said}" if asked and said else said, others]
-    return compose("summary", parts, cited, span(cited))

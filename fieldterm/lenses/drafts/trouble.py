@@ -12,6 +12,8 @@ from fieldterm.lenses.drafts.turns import Turn, is_prose, turns_of
 from fieldterm.lenses.drafts.wording import code, compose, each, error_line, some_of, span, times
 from fieldterm.lenses.markup import LensBlock
 
+_Attempt = tuple[str, str]
+
 _COMPLAINT = re.compile(
     r"\b(?:stuck|broken?|crash(?:es|ed)|fail(?:s|ed|ing|ure)|not working|hangs|"
     r"(?:is|are|was|that's|it's|looks|still) (?:wrong|incorrect)|(?:an|this|same) error|"
@@ -57,18 +59,35 @@ def _complaint(turn: Turn) -> list[LensBlock]:
 
 def _failures(turn: Turn, *, is_last: bool) -> Iterator[LensBlock]:
     """One block for each thing that failed, however often it was tried."""
-    attempts: dict[tuple[str, str], list[int]] = {}
+    failures: dict[_Attempt, list[int]] = {}
+    retries: dict[_Attempt, int] = {}
     for place, block in enumerate(turn.work):
         if block.failed:
-            attempts.setdefault(_attempt(block), []).append(place)
-    for places in attempts.values():
-        failed = [turn.work[place] for place in places]
-        ending, sequel = _ending(failed[-1], turn.work[places[-1] + 1 :], is_last)
-        cited = [*failed, *sequel]
-        yield from compose("summary", [*_what_failed(failed), *ending], cited, each(cited))
+            failures.setdefault(_attempt(block), []).append(place)
+            retries.pop(_attempt(block), None)
+        for attempt in _successes(block):
+            if attempt in failures:
+                retries.setdefault(attempt, place)
+    for attempt, places in failures.items():
+        failed, last = [turn.work[place] for place in places], places[-1]
+        parts, shown = _what_failed(failed), set(places)
+        soon = range(last + 1, min(last + 1 + _SOON, len(turn.work)))
+        if reply := next((place for place in soon if is_prose(turn.work[place])), None):
+            said = what_was_said([turn.work[reply].text], _ROOM, error_line(failed[-1]))
+            parts.append(f"Then: {' '.join(map(closed, said))}" if said else "")
+            shown.add(reply)
+        if attempt in retries:
+            parts.append("A later try worked.")
+            shown.add(retries[attempt])
+        elif not soon:
+            parts.append(f"The {'chat' if is_last else 'turn'} ended there.")
+        elif failed[0].tool:
+            parts.append("The turn went on without that call succeeding.")
+        cited = [turn.work[place] for place in sorted(shown)]
+        yield from compose("summary", parts, cited, each(cited))
 
 
-def _attempt(block: Block) -> tuple[str, str]:
+def _attempt(block: Block) -> _Attempt:
     """What was tried: the tool, and on what if its arguments are known."""
     if block.tool is None:
         return "", block.text[:80]
@@ -76,11 +95,11 @@ def _attempt(block: Block) -> tuple[str, str]:
     return name, block.tool.gist if block.tool.layout else ""
 
 
-def _succeeds(block: Block, attempt: tuple[str, str]) -> bool:
+def _successes(block: Block) -> list[_Attempt]:
     if block.tool is None:
-        return False
-    worked = [call.name for call in block.tool.calls if not call.failed]
-    return attempt[0] in worked or (not block.failed and _attempt(block) == attempt)
+        return []
+    calls = [(call.name, "") for call in block.tool.calls if not call.failed]
+    return calls if block.failed else [*calls, _attempt(block)]
 
 
 def _what_failed(failed: Sequence[Block]) -> list[str]:
@@ -98,20 +117,3 @@ def _what_failed(failed: Sequence[Block]) -> list[str]:
     ]
     *opening, last = filter(None, parts)
     return [*opening, f"{last}."]
-
-
-def _ending(failure: Block, later: Sequence[Block], is_last: bool) -> tuple[list[str], list[Block]]:
-    """How it ended, and the blocks that show it."""
-    attempt = _attempt(failure)
-    reply = next(filter(is_prose, later[:_SOON]), None)
-    retry = next((block for block in later if _succeeds(block, attempt)), None)
-    parts = []
-    if reply and (said := what_was_said([reply.text], _ROOM, error_line(failure))):
-        parts.append(f"Then: {' '.join(map(closed, said))}")
-    if retry:
-        parts.append("A later try worked.")
-    elif not later:
-        parts.append(f"The {'chat' if is_last else 'turn'} ended there.")
-    elif failure.tool:
-        parts.append("The turn went on without that call succeeding.")
-    return parts, [block for block in later if block is reply or block is retry]

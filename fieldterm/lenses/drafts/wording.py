@@ -59,6 +59,10 @@ def error_line(block: Block, room: int = 160) -> str:
     return shortened(one_line(line, 1000), room)
 
 
+def length_of(blocks: Iterable[LensBlock]) -> int:
+    return sum(len(block.text) for block in blocks)
+
+
 def span(blocks: Sequence[Block]) -> tuple[str, ...]:
     return (join_range(blocks[0].address, blocks[-1].address),)
 
@@ -71,8 +75,10 @@ def compose(
     role: str, parts: Iterable[str], cited: Sequence[Block], sources: tuple[str, ...]
 ) -> list[LensBlock]:
     """One block of the parts that stay grounded when joined, or none if no part does."""
-    evidence, text = Evidence(cited), ""
-    for part in filter(None, parts):
+    evidence, text, parts = Evidence(cited), "", list(filter(None, parts))
+    if parts and not evidence.ungrounded(whole := " ".join(parts)):
+        return [LensBlock(role, whole, sources)]
+    for part in parts:
         if not evidence.ungrounded(longer := f"{text} {part}".strip()):
             text = longer
     return [LensBlock(role, text, sources)] if text else []
