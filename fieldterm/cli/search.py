@@ -1,9 +1,7 @@
 import argparse
 
-import msgspec
-
 from fieldterm.chatlog.indexing.detail import backlog
-from fieldterm.chatlog.search import parse_query, search
+from fieldterm.chatlog.search import Hit, parse_query, search
 from fieldterm.chatlog.views import iso_time
 from fieldterm.cli.command import add_json_flag, positive_number, print_json, say, warn
 from fieldterm.cli.session import current_archive
@@ -34,10 +32,15 @@ def run(args: argparse.Namespace) -> int:
                 "Tool output and thinking are not all searchable yet; `fieldterm index` adds them."
             )
     if args.json:
-        print_json([msgspec.to_builtins(hit) | {"time": iso_time(hit.time)} for hit in hits])
+        print_json([_as_json(hit) for hit in hits])
     else:
         for hit in hits:
             say(f"{hit.name}  {hit.address}  {hit.kind}\n    {hit.snippet}")
     if not hits:
         warn("Nothing found.")
     return 0
+
+
+def _as_json(hit: Hit) -> dict[str, object]:
+    keys = ("chat", "address", "kind", "snippet", "name", "title")
+    return {key: getattr(hit, key) for key in keys} | {"time": iso_time(hit.time)}

@@ -29,6 +29,8 @@ class Hit(Struct):
     name: str
     title: str
     time: float
+    chunk: int = 0
+    """Which excerpt of the chat holds the block."""
 
 
 def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = False) -> list[Hit]:
@@ -101,6 +103,10 @@ def chat_condition(query: Query) -> tuple[str, list[Any]]:
     return " AND ".join(conditions), values
 
 
+_Chunk = tuple[ChatInfo, list[tuple[Node, int]], int]
+"""A chat, the node and index of each block in one of its chunks, and that chunk's number."""
+
+
 class HitList:
     """Turns index rows into hits, dropping those outside the dates and copies made by forks."""
 
@@ -108,7 +114,7 @@ class HitList:
         self.hits: list[Hit] = []
         self._archive, self._query, self._matcher = archive, query, matcher
         self._seen: set[tuple[str, float, int]] = set()
-        self._chunks: dict[int, tuple[ChatInfo, list[tuple[Node, int]]] | None] = {}
+        self._chunks: dict[int, _Chunk | None] = {}
 
     def add(self, row_id: int) -> Block | None:
         slot, place = divmod(row_id, 1 << PLACE_BITS)
@@ -128,12 +134,12 @@ class HitList:
             return None
         self._seen.add(identity)
         snippet = self._matcher.snippet(block.text)
-        self.hits.append(Hit(chat.id, address, block.kind, snippet, chat.name, chat.title, time))
+        self.hits.append(Hit(chat.id, address, block.kind, snippet, chat.name, chat.title, time, chunk[2]))
         return block
 
-    def _load(self, slot: int) -> tuple[ChatInfo, list[tuple[Node, int]]] | None:
+    def _load(self, slot: int) -> _Chunk | None:
         db = self._archive.db
-        row = db.execute("SELECT id, chat, nodes FROM chunks WHERE slot = ?", (slot,)).fetchone()
+        row = db.execute("SELECT id, chat, nodes, number FROM chunks WHERE slot = ?", (slot,)).fetchone()
         if row is None or (chat := self._archive.get(row[1])) is None:
             return None
 
@@ -143,4 +149,4 @@ class HitList:
             return chunks.unpack_tool_texts(tools)
 
         nodes = chunks.unpack_lazily(row[2], lambda place: tool_texts()[place])
-        return chat, [(node, index) for node in nodes for index in range(len(node.blocks))]
+        return chat, [(node, index) for node in nodes for index in range(len(node.blocks))], row[3]

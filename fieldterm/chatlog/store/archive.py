@@ -90,13 +90,14 @@ class Archive:
             db.execute("BEGIN IMMEDIATE")
             yield db
 
-    def chats(self, sub_agents: bool = False) -> list[ChatInfo]:
+    def chats(self, sub_agents: bool = False, limit: int = -1) -> list[ChatInfo]:
         """Newest first."""
-        return self.chats_where("blocks > 0" if sub_agents else "blocks > 0 AND parent = ''")
+        condition = "blocks > 0" if sub_agents else "blocks > 0 AND parent = ''"
+        return self.chats_where(condition, limit=limit)
 
-    def chats_where(self, condition: str, values: Sequence[Any] = ()) -> list[ChatInfo]:
+    def chats_where(self, condition: str, values: Sequence[Any] = (), limit: int = -1) -> list[ChatInfo]:
         rows = self.db.execute(
-            f"{_SELECT_CHATS} WHERE {condition} ORDER BY updated DESC, id", values
+            f"{_SELECT_CHATS} WHERE {condition} ORDER BY updated DESC, id LIMIT ?", (*values, limit)
         ).fetchall()
         return [_chat_info(row) for row in rows]
 
@@ -144,12 +145,13 @@ class Archive:
                 block.dropped = True
         return chat
 
-    def opening_nodes(self, chat_id: str) -> list[Node]:
-        """The first nodes of a chat, without tool text: quick however long the chat is."""
+    def excerpt(self, info: ChatInfo, chunk: int = 0) -> Chat:
+        """One chunk of a chat, as a chat: quick however long the whole is."""
         row = self.db.execute(
-            "SELECT nodes FROM chunks WHERE chat = ? AND number = 0", (chat_id,)
+            "SELECT nodes FROM chunks WHERE chat = ? AND number = ?", (info.id, chunk)
         ).fetchone()
-        return chunks.unpack_outline(row[0]) if row else []
+        fetch = partial(_ToolTexts(self, info.id).fetch, chunk)
+        return Chat(info, chunks.unpack_lazily(row[0], fetch) if row else [])
 
     def image_bytes(self, image: Image) -> bytes | None:
         if image.key:
