@@ -75,7 +75,7 @@ def index(
     with lock(archive.folder / "index.lock", lambda: on_progress(Progress("waiting"))):
         new = remember(archive, given)  # First, so that a run that is cut off is taken up again.
         found = scan(archive, roots)
-        _apply(archive, found, on_progress)
+        apply_scan(archive, found, on_progress)
         empty = [path for path in given if not _holds_chats(archive, path)]
         with archive.transaction() as db:
             db.executemany("DELETE FROM roots WHERE path = ?", [(p,) for p in empty if p in new])
@@ -102,7 +102,7 @@ def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> None:
         with lock(archive.folder / "index.lock", decline):
             # After `index --quick`, the rest is a long job that the person chose to put off.
             was_complete = not backlog(archive)
-            _apply(archive, found, on_progress)
+            apply_scan(archive, found, on_progress)
             if was_complete:
                 _index_backlog(archive, on_progress)
     except LockHeldError:
@@ -139,7 +139,7 @@ def recorded_skips(archive: Archive) -> list[Skip]:
     return [Skip(path, reason) for path, reasons in rows for reason in msgspec.json.decode(reasons)]
 
 
-def _apply(archive: Archive, found: Scan, on_progress: OnProgress) -> None:
+def apply_scan(archive: Archive, found: Scan, on_progress: OnProgress) -> None:
     from fieldterm.chatlog.store.settling import settle
 
     if found.changed:

@@ -56,6 +56,21 @@ def scan(archive: Archive, roots: list[str]) -> Scan:
     return found
 
 
+def scan_files(archive: Archive, paths: list[str]) -> Scan:
+    """The same for a few files that have been read before."""
+    found = Scan([], [], [])
+    for path in dict.fromkeys(paths):
+        query = "SELECT signature, companions FROM files WHERE path = ?"
+        for known, companions in archive.db.execute(query, (path,)).fetchall():
+            try:
+                status = os.stat(path)
+            except OSError:
+                continue  # Perhaps only while it is being saved. The next full scan decides.
+            if known != signature(status) or _any_changed(companions):
+                found.changed.append(ChangedFile(path, status.st_size, status.st_mtime))
+    return found
+
+
 def _any_changed(companions: str) -> bool:
     return any(signature_at(p) != was for p, was in msgspec.json.decode(companions).items())
 
