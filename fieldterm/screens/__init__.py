@@ -1,0 +1,1 @@
+"""The Textual app: a module and a stylesheet for each screen."""

@@ -1,0 +1,183 @@
+"""The app: its theme, its keys, and the one way that screens do slow work and report failure."""
+
+import asyncio
+import gc
+import os
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.signal import Signal
+from textual.theme import BUILTIN_THEMES
+from textual.worker import Worker, WorkerFailed
+
+from fieldterm.chatlog.indexing.notice import Notice
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.database import is_damage
+from fieldterm.chatlog.text import visible
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.screens.archive import ArchiveScreen
+from fieldterm.screens.indexer import Indexer
+from fieldterm.screens.ink import Ink, textual_theme
+from fieldterm.screens.keys import active_keys, key, key_name, keymap_problems
+from fieldterm.settings import Settings, save_setting
+from fieldterm.theme_files import load_themes
+
+if TYPE_CHECKING:
+    from fieldterm.lenses.library import Library
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class FieldtermApp(App[bool]):
+    """Returns True to ask for the demo in place of the archive, or the other way round."""
+
+    TITLE = "fieldterm"
+    CSS_PATH = "app.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("question_mark,f1", "app.help", "Show the keys", "help"),
+        key("colon", "app.command_palette", "Open the command palette (Ctrl+P too)"),
+        key("ctrl+c,ctrl+q", "app.quit", "Quit"),
+    ]
+
+    def __init__(
+        self, archive: Archive, settings: Settings, paths: Sequence[str] = (), demo: bool = False
+    ) -> None:
+        colourless = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=colourless)
+        self.archive, self.settings, self.demo = archive, settings, demo
+        self.indexer = Indexer(archive.folder, self._hear_indexer)
+        self.indexed: Signal[Notice] = Signal(self, "indexed")
+        self.animation_level = "none"
+        self._paths = list(paths)
+        self._threads = ThreadPoolExecutor(3)
+        self._failure: BaseException | None = None
+        themes = load_themes()
+        self._problems = settings.problems + themes.problems
+        self._inks = {name: Ink(p, colourless) for name, p in themes.palettes.items()}
+        for name, palette in themes.palettes.items():
+            self.register_theme(textual_theme(name, palette))
+        if settings.theme not in self._inks:
+            known = ", ".join(self._inks)
+            self._problems.append(f"There is no theme '{settings.theme}'. There are {known}.")
+            settings.theme = "dark"
+        self.theme = settings.theme
+        for name in BUILTIN_THEMES.keys() - self._inks.keys():
+            self.unregister_theme(name)
+
+    @property
+    def ink(self) -> Ink:
+        return self._inks[self.theme]
+
+    @cached_property
+    def library(self) -> "Library":
+        from fieldterm.lenses.library import Library
+
+        return Library(self.archive)
+
+    def run_to_end(self) -> bool:
+        switch = self.run()
+        if self._failure:
+            raise self._failure
+        return bool(switch)
+
+    def get_default_screen(self) -> Screen[Any]:
+        return ArchiveScreen()
+
+    def on_mount(self) -> None:
+        self.set_keymap({name: keys.replace(" ", "") for name, keys in self.settings.keys.items()})
+        self.theme_changed_signal.subscribe(
+            self, lambda theme: self.attempt(self, self._keep_theme)
+        )
+        self.call_after_refresh(self._after_first_screen)
+
+    def _after_first_screen(self) -> None:
+        if not self.demo:
+            self.start_indexing(self._paths)
+        for problem in self._problems + keymap_problems(self.settings.keys):
+            self.tell(problem, "warning")
+        if not self.is_headless:
+            gc.freeze()
+
+    async def on_unmount(self) -> None:
+        # The archive is closed next, and no thread may be using it then.
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+
+    def start_indexing(self, paths: list[str]) -> None:
+        self.attempt(self, partial(self.indexer.run, paths), group="indexer")
+
+    def stop_indexing(self) -> None:
+        self.workers.cancel_group(self, "indexer")
+        self.indexer.stopped, self.indexer.progress = True, None
+        self.indexed.publish(Notice())
+
+    async def in_thread(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        return await asyncio.wrap_future(self._threads.submit(work, *args, **kwargs))
+
+    def attempt(
+        self, owner: DOMNode, work: Callable[[], Awaitable[None]], group: str = ""
+    ) -> Worker[None]:
+        """Run work beside the UI and show its failure. New work cancels the old of its `group`."""
+
+        async def guarded() -> None:
+            try:
+                await work()
+            except (FieldtermError, OSError, sqlite3.Error) as error:
+                if is_damage(error):
+                    raise
+                self.tell(describe(error), "error")
+
+        return owner.run_worker(guarded, group=group or "default", exclusive=bool(group))
+
+    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
+        seconds = 3 if severity == "information" else 8
+        self.notify(visible(message[:600]), severity=severity, timeout=seconds, markup=False)
+
+    def key_for(self, binding_id: str, default: str) -> str:
+        """A key to name in a hint, whatever the settings have made it."""
+        return key_name(self.settings.keys.get(binding_id, default).split(",")[0].strip())
+
+    def get_key_display(self, binding: Binding) -> str:
+        return key_name(binding.key)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for name, ((node, binding), *_) in active_keys(screen).items():
+            if not name.startswith(("move.", "typing.", "app.command_palette")):
+                action = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.tooltip, f"Key: {key_name(binding.key)}", action)
+        yield SystemCommand("Change the theme", "Saved in the settings", self.search_themes)
+
+    def action_help(self) -> None:
+        from fieldterm.screens.help import HelpScreen
+
+        if not isinstance(self.screen, HelpScreen):
+            self.push_screen(HelpScreen(self.screen))
+
+    async def _keep_theme(self) -> None:
+        if self.theme != self.settings.theme:
+            self.settings.theme = self.theme
+            await self.in_thread(save_setting, "theme", self.theme)
+
+    def _hear_indexer(self, notice: Notice) -> None:
+        if notice.damaged:
+            self._failure = FieldtermError(notice.error)
+            self.exit()
+        elif notice.error or notice.warning:
+            self.tell(notice.error or notice.warning, "error" if notice.error else "warning")
+        self.indexed.publish(notice)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print a traceback with its local variables, which hold private chats."""
+        self._failure = self._failure or (error.error if isinstance(error, WorkerFailed) else error)
+        super()._handle_exception(error)
+        self._exit_renderables.clear()

@@ -1,0 +1,329 @@
+"""The first screen: every chat, a filter, search as you type, and a preview."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+
+from fieldterm.chatlog.indexing.notice import Notice
+from fieldterm.chatlog.indexing.run import all_roots, checked_paths
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.search import Hit, QueryError, parse_query, search
+from fieldterm.chatlog.search.lexical import terms_to_show
+from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.text import counted, one_line
+from fieldterm.chatlog.views import facts
+from fieldterm.screens import archive_rows
+from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.fuzzy import fuzzy_filter
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.keys import key
+from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
+from fieldterm.screens.widgets.cursor import CursorCanvas
+from fieldterm.screens.widgets.query_input import QueryInput
+from fieldterm.screens.widgets.row_list import RowList
+from fieldterm.screens.widgets.transcript import Transcript
+
+_FIRST_CHATS = 100
+_HITS = 50
+_PREVIEW_DELAY = 0.06
+_PLACEHOLDERS = {
+    "search": 'words, "a phrase", -without, project: kind: tool: after: failed',
+    "filter": "part of a title, a project or a source",
+}
+
+
+class ArchiveScreen(BaseScreen[None]):
+    ABOUT = (
+        "Every chat in your archive, newest first. Search looks through all their text, on every"
+        ' branch: words, "a phrase", prefix*, -without, and the filters source: project: kind:'
+        " tool: after: before: and failed."
+    )
+    AUTO_FOCUS = "#list"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter,right,l", "archive.open", "Open the chat, at the match if there is one", "open"),
+        key("slash", "archive.search", "Search the text of every chat", "search"),
+        key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
+        key("z", "archive.lenses", "Choose from all lenses", "lenses"),
+        key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
+        key("escape", "archive.clear", "Clear the search or the filter", "clear"),
+        key("a", "archive.add", "Add a log, an export or a folder", "add"),
+        key("o", "archive.open_name", "Open a chat, a lens or a series by name"),
+        key("x", "archive.pause", "Stop or restart indexing"),
+        key("D", "archive.demo", "Switch between the demo and your archive"),
+        key("q", "archive.quit", "Quit", "quit"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mode: Literal["search", "filter"] = "search"
+        self.list: RowList[ChatInfo | Hit] = RowList(self._row, id="list")
+        self.preview = Transcript(id="preview")
+        self.input = QueryInput(self.list, id="query")
+        self._chats: list[ChatInfo] = []
+        self._matcher = Matcher()
+        self._listed_for: tuple[str, str] = "search", ""
+        self._outdated = self._reloading = False
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self._title, id="title")
+        with Horizontal(id="query-row"):
+            yield Bar(lambda ink: (Text(self.mode, ink.lens), Text()), id="mode", raised=False)
+            yield self.input
+        with Horizontal(id="panes"):
+            yield self.list
+            with Vertical(id="side"):
+                yield Bar(self._about, id="about", raised=False)
+                yield self.preview
+        yield Bar(self._status, id="status", raised=False)
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self._chats = self.app.archive.chats(limit=_FIRST_CHATS)
+        self.list.show(self._chats)
+        self.list.when_empty = Text("Looking for chats…")
+        self.app.indexed.subscribe(self, self._hear_indexer)
+        self._arrange()
+        self.call_after_refresh(self._reload)
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_descendant_focus(self) -> None:
+        self._arrange()
+
+    def on_screen_resume(self) -> None:
+        self.app.indexer.follow([])
+        if self._outdated:
+            self._reload()
+
+    def on_input_changed(self) -> None:
+        self.attempt(self._fill_list, group="list")
+        self.refresh_bindings()
+
+    def on_input_submitted(self) -> None:
+        self.action_open()
+
+    def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
+        if event.widget is self.list:
+            self.attempt(self._fill_preview, group="preview")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("add", "pause"):
+            return not self.app.demo
+        return action != "clear" or bool(self.input.value) or self.focused is not self.list
+
+    def action_open(self) -> None:
+        async def open_selected() -> None:
+            from fieldterm.screens.reader import open_reader
+
+            if self._listed_for != (self.mode, self.input.value):  # Enter came before the results.
+                await self._fill_list()
+            if isinstance(item := self.list.selected, Hit):
+                await open_reader(self.app, item.chat, item.address, self._matcher)
+            elif item:
+                await open_reader(self.app, item.id)
+
+        self.attempt(open_selected, group="open")
+
+    def action_search(self) -> None:
+        self._start_typing("search")
+
+    def action_filter(self) -> None:
+        self._start_typing("filter")
+
+    def action_clear(self) -> None:
+        if self.focused is not self.preview:
+            self.input.value, self.mode = "", "search"
+        self._show_pane(preview=False)
+
+    def action_switch_pane(self) -> None:
+        self._show_pane(preview=self.focused is self.list and bool(self.list.items))
+
+    def action_lenses(self) -> None:
+        from fieldterm.screens.lens_viewer import choose_any_lens
+
+        self.attempt(lambda: choose_any_lens(self.app), group="open")
+
+    def action_open_name(self) -> None:
+        async def ask() -> None:
+            from fieldterm.screens.dialogs import Prompt
+            from fieldterm.screens.reader import open_reader
+
+            prompt = Prompt("Open", "a name or id, CHAT#LENS, or series:project/*")
+            if name := await self.app.push_screen_wait(prompt):
+                await open_reader(self.app, name)
+
+        self.attempt(ask, group="open")
+
+    def action_add(self) -> None:
+        async def ask() -> None:
+            from fieldterm.screens.dialogs import Prompt
+
+            prompt = Prompt("Add to the archive", "the path of a log, an export or a folder")
+            if path := await self.app.push_screen_wait(prompt):
+                path = os.path.expanduser(path if os.path.exists(path) else path.strip("'\""))
+                self.app.start_indexing(checked_paths([path]))
+
+        self.attempt(ask)
+
+    def action_pause(self) -> None:
+        if self.app.indexer.stopped:
+            self.app.start_indexing([])
+        else:
+            self.app.stop_indexing()
+
+    def action_demo(self) -> None:
+        self.app.exit(True)
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+    def _start_typing(self, mode: Literal["search", "filter"]) -> None:
+        if mode != self.mode:
+            self.mode, self.input.value = mode, ""
+        self.set_focus(self.input)
+
+    def _show_pane(self, preview: bool) -> None:
+        self.query_one("#side").display = self.list.display = True
+        self.set_focus(self.preview if preview else self.list)
+        self._arrange()
+
+    def _arrange(self) -> None:
+        on_preview = self.focused is self.preview
+        self.set_class(self.is_narrow, "-narrow")
+        self.list.display = not (self.is_narrow and on_preview)
+        side = self.query_one("#side")
+        shown = on_preview or not (self.is_narrow or not self._chats)
+        if shown and (not side.display or self.preview.chat is None or on_preview):
+            self.attempt(self._fill_preview, group="preview")
+        side.display = shown
+        idle = f"press {self.app.key_for('archive.search', '/')} to look through every chat"
+        self.input.placeholder = _PLACEHOLDERS[self.mode] if self.focused is self.input else idle
+        self.redraw_bars()
+
+    def _hear_indexer(self, notice: Notice) -> None:
+        self.redraw_bars()
+        if notice.changed or notice.idle or self.app.indexer.stopped:
+            self._reload()
+
+    def _reload(self) -> None:
+        """One at a time, and only while this screen is in view."""
+
+        async def reload() -> None:
+            try:
+                while self._outdated and self.is_current:
+                    self._outdated = False
+                    self._chats = await self.app.in_thread(self.app.archive.chats)
+                    await self._fill_list()
+                    self._arrange()
+            finally:
+                self._reloading = False
+
+        self._outdated = True
+        if not self._reloading:
+            self._reloading = True
+            self.attempt(reload)
+
+    async def _fill_list(self) -> None:
+        app, wanted = self.app, (self.mode, self.input.value)
+        items: Sequence[ChatInfo | Hit] = self._chats
+        matcher, nothing = Matcher(), Text("Nothing found.")
+        if not self._chats:
+            nothing = self._welcome()
+        elif self.mode == "filter" and wanted[1].strip():
+            items = await app.in_thread(
+                fuzzy_filter, self._chats, wanted[1], archive_rows.chat_label
+            )
+        elif wanted[1].strip():
+            try:
+                query = parse_query(wanted[1])
+                items = await app.in_thread(search, app.archive, query, _HITS, typing=True)
+                matcher = Matcher(terms_to_show(query))
+            except QueryError as error:
+                items, nothing = [], Text(one_line(str(error), 300), app.ink.warning)
+        if wanted != (self.mode, self.input.value):
+            return
+        # New chats come in at the top. A cursor that has moved stays with its row.
+        kept = (
+            _identity(self.list.selected) if wanted == self._listed_for and self.list.index else 0
+        )
+        self._listed_for, self._matcher, self.list.when_empty = wanted, matcher, nothing
+        self.list.show(
+            items, next((n for n, item in enumerate(items) if _identity(item) == kept), 0)
+        )
+        self.redraw_bars()
+        self.attempt(self._fill_preview, group="preview")
+
+    async def _fill_preview(self) -> None:
+        if not self.query_one("#side").display:
+            return
+        await asyncio.sleep(_PREVIEW_DELAY)  # A held key passes rows without loading them.
+        archive, item = self.app.archive, self.list.selected
+        info = archive.get(item.chat) if isinstance(item, Hit) else item
+        chunk = item.chunk if isinstance(item, Hit) else 0
+        chat = await self.app.in_thread(archive.excerpt, info, chunk) if info else None
+        if not (isinstance(item, ChatInfo) and self.preview.matcher is None):
+            self.preview.show(None)
+        self.preview.highlight(self._matcher if isinstance(item, Hit) else None)
+        self.preview.show(chat)
+        if chat and isinstance(item, Hit):
+            self.preview.reveal(item.address)
+        self.redraw_bars()
+
+    def _welcome(self) -> Text:
+        app = self.app
+        if not (app.indexer.caught_up or app.indexer.stopped or app.demo):
+            return Text("Looking for chats…")
+        keys = app.key_for("archive.add", "a"), app.key_for("archive.demo", "D")
+        return archive_rows.welcome(all_roots(app.archive), app.indexer.skipped, *keys, app.ink)
+
+    def _row(self, item: ChatInfo | Hit, width: int, ink: Ink) -> list[Text]:
+        if isinstance(item, Hit):
+            return archive_rows.hit_lines(item, self._matcher, width, ink)
+        return archive_rows.chat_lines(item, width, ink)
+
+    def _title(self, ink: Ink) -> tuple[Text, Text]:
+        left = Text.assemble(
+            ("fieldterm", ink.strong), (f"  {counted(len(self._chats), 'chat')}", ink.muted)
+        )
+        left.append("  demo: all of this is invented" * self.app.demo, ink.lens)
+        names = ["Results" if self.input.value else "Chats", "Preview"]
+        shown = self.is_narrow and self._chats
+        return left, tabs(names, int(self.focused is self.preview), ink) if shown else Text()
+
+    def _about(self, ink: Ink) -> tuple[Text, Text]:
+        if (chat := self.preview.chat) is None:
+            return Text(), Text()
+        return Text(f" {one_line(chat.info.name, 80)}", ink.strong), Text(
+            facts(chat.info), ink.muted
+        )
+
+    def _status(self, ink: Ink) -> tuple[Text, Text]:
+        indexer, pause = self.app.indexer, self.app.key_for("archive.pause", "x")
+        searching = self.mode == "search" and bool(self.input.value)
+        if progress := indexer.progress:
+            uncovered = "tool output" if progress.stage == "tools" else "older chats, tools"
+            note = f"not searched yet: {uncovered}" if searching else f"{pause} stops"
+            return archive_rows.progress_text(progress, ink), Text(note, ink.muted)
+        if indexer.stopped:
+            return Text(
+                f"Indexing is stopped; search may miss things. {pause} restarts it.", ink.warning
+            ), Text()
+        found, count = Text(), len(self.list.items)
+        if self.input.value and count:
+            best = searching and count == _HITS
+            found = Text(
+                f"the best {count}" if best else counted(count, "match", "matches"), ink.muted
+            )
+        skipped = f"{indexer.skipped:,} skipped: see `fieldterm doctor`" if indexer.skipped else ""
+        return found, Text(skipped, ink.faint)
+
+
+def _identity(item: ChatInfo | Hit | None) -> object:
+    return (item.chat, item.address) if isinstance(item, Hit) else item and item.id

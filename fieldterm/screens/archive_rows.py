@@ -1,0 +1,70 @@
+"""The rows of the archive screen: chats, search hits, and what to say when there are none."""
+
+import os
+
+from rich.text import Text
+
+from fieldterm.chatlog.indexing import Progress
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.search import Hit
+from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.text import counted, one_line
+from fieldterm.chatlog.views import local_time
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.widgets.canvas import fitted, spread
+
+_BAR_CELLS = 16
+
+
+def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
+    title = Text(chat.title)
+    if chat.source_gone:
+        title = Text.assemble(("kept ", ink.warning), title)
+    columns = [
+        fitted(Text(one_line(chat.project, 60), ink.muted), min(18, max(9, width // 7))),
+        fitted(
+            Text(chat.source if width >= 90 else chat.source.partition("-")[0], ink.faint),
+            11 if width >= 90 else 7,
+        ),
+        Text(f"{local_time(chat.updated):>10}", ink.muted),
+        Text(f"{chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}", ink.faint),
+    ]
+    shown = columns if width >= 64 else columns[2:3]
+    return [spread(title, Text(" ").join([Text(), *shown]), width)]
+
+
+def hit_lines(hit: Hit, matcher: Matcher, width: int, ink: Ink) -> list[Text]:
+    kind = Text(f"{'you' if hit.kind == 'user' else hit.kind:<9}", ink.of_kind(hit.kind))
+    where = Text(f"{one_line(hit.name, 28)}  {local_time(hit.time)}", ink.faint)
+    snippet = Text(hit.snippet)
+    for start, stop in matcher.spans(hit.snippet):
+        snippet.stylize(ink.match, start, stop)
+    heading = spread(Text.assemble(kind, (hit.title, ink.muted)), where, width)
+    return [heading, Text.assemble(" " * 9, snippet)]
+
+
+def chat_label(chat: ChatInfo) -> str:
+    """What the filter looks at."""
+    return f"{chat.title} {chat.name} {chat.source}"
+
+
+def progress_text(progress: Progress, ink: Ink) -> Text:
+    filled = min(_BAR_CELLS, _BAR_CELLS * progress.done // progress.total) if progress.total else 0
+    bar = ("━" * filled, ink.user), ("─" * (_BAR_CELLS - filled), ink.faint)
+    return Text.assemble(*bar, (f" {progress.label} {progress.percent}", ink.muted))
+
+
+def welcome(roots: list[str], skipped: int, add_key: str, demo_key: str, ink: Ink) -> Text:
+    home = os.path.expanduser("~") + "/"
+    places = "".join(f"  {one_line(root.replace(home, '~/', 1), 200)}\n" for root in roots)
+    damaged = f"{counted(skipped, 'item')} could not be read; `fieldterm doctor` says why.\n\n"
+    return Text.assemble(
+        ("No chats yet.\n\n", ink.strong),
+        "fieldterm looked in\n",
+        (f"{places}\n", ink.muted),
+        (damaged if skipped else "", ink.warning),
+        (demo_key, ink.lens + ink.strong),
+        "  try the demo, a small invented archive\n",
+        (add_key, ink.lens + ink.strong),
+        "  add a ChatGPT export, a Field document or a folder of logs",
+    )

@@ -1,0 +1,32 @@
+"""What our screens have in common."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.screen import Screen
+
+from fieldterm.screens.widgets.bars import Bar
+
+if TYPE_CHECKING:
+    from fieldterm.screens.app import FieldtermApp
+
+Result = TypeVar("Result")
+WIDE_FROM = 110
+"""Below this many columns, panes become tabs."""
+
+
+class BaseScreen(Screen[Result]):
+    app: "FieldtermApp"
+    ABOUT = ""
+    """Opens this screen's help."""
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.app.size.width < WIDE_FROM
+
+    def attempt(self, work: Callable[[], Awaitable[None]], group: str = "") -> None:
+        self.app.attempt(self, work, group)
+
+    def redraw_bars(self) -> None:
+        for bar in self.query(Bar):
+            bar.redraw()

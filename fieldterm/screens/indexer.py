@@ -1,0 +1,64 @@
+"""The app's end of the indexing process."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from fieldterm.chatlog.indexing import Progress
+from fieldterm.chatlog.indexing.notice import Notice
+
+
+class Indexer:
+    def __init__(self, folder: Path, on_notice: Callable[[Notice], None]) -> None:
+        self._folder, self._on_notice = folder, on_notice
+        self._process: asyncio.subprocess.Process | None = None
+        self._followed: list[str] = []
+        self.progress: Progress | None = None
+        self.caught_up = False
+        self.stopped = False
+        self.skipped = 0
+
+    async def run(self, paths: list[str]) -> None:
+        """Until it fails or this is cancelled. Whatever it had stored is kept."""
+        self.progress, self.caught_up, self.stopped = None, False, False
+        process = self._process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "fieldterm.chatlog.indexing.watch"),
+            *(str(self._folder), *paths),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert process.stdout
+        last = Notice()
+        try:
+            self.follow(self._followed)
+            async for line in process.stdout:
+                self._hear(last := msgspec.json.decode(line, type=Notice))
+            if not last.error:
+                self._hear(Notice(error="The indexer stopped unexpectedly."))
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)  # Its own session: it and its workers.
+            await process.communicate(b"")
+
+    def follow(self, paths: list[str]) -> None:
+        """Have these files looked at several times a second."""
+        self._followed = paths
+        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+            self._process.stdin.write(msgspec.json.encode(paths) + b"\n")
+
+    def _hear(self, notice: Notice) -> None:
+        self.progress = None if notice.idle or notice.error else notice.progress or self.progress
+        self.caught_up = notice.idle or (self.caught_up and not notice.progress)
+        self.stopped = bool(notice.error)
+        self.skipped = self.skipped if notice.skipped is None else notice.skipped
+        self._on_notice(notice)

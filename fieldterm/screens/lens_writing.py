@@ -1,0 +1,131 @@
+"""The ways to write a lens from a screen. Each returns the lens's name once it is saved."""
+
+from typing import TYPE_CHECKING
+
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.text import counted, one_line
+from fieldterm.chatlog.views import span_of
+from fieldterm.errors import FieldtermError
+from fieldterm.lenses import drafts
+from fieldterm.lenses.checking import Report
+from fieldterm.lenses.markup import LensBlock, write_lens
+from fieldterm.lenses.names import checked_name
+from fieldterm.screens import outside
+from fieldterm.screens.block_editor import BlockDraft, BlockEditor
+from fieldterm.screens.dialogs import Choice, Picker, Prompt
+
+if TYPE_CHECKING:
+    from fieldterm.screens.app import FieldtermApp
+
+_KINDS = [
+    Choice("storyline", "storyline", "what was asked, and what came of it"),
+    Choice("trouble", "trouble", "failures, and how they ended"),
+    Choice("changes", "changes", "the files that were touched"),
+]
+_PLACEHOLDER = "What happened here?"
+
+
+async def lens_names(app: "FieldtermApp", chat: Chat) -> list[str]:
+    return [entry.name for entry in await app.in_thread(app.library.lenses, chat.info)]
+
+
+async def draft(app: "FieldtermApp", chat: Chat) -> str | None:
+    kind = await app.push_screen_wait(Picker(f"Draft a lens over {chat.info.name}", _KINDS))
+    if kind is None:
+        return None
+    name = kind
+    if name in await lens_names(app, chat):
+        prompt = Prompt(f"There is a lens '{kind}'. Keep the name to replace it", value=kind)
+        if (typed := await app.push_screen_wait(prompt)) is None:
+            return None
+        name = typed
+    report = await app.in_thread(drafts.save_draft, app.library, chat, name, kind)
+    if not report.ok:
+        raise FieldtermError("\n".join(report.problems))
+    return name
+
+
+async def add_block(
+    app: "FieldtermApp", chat: Chat, blocks: list[Block], text: BlockDraft
+) -> str | None:
+    def save(written: BlockDraft) -> Report:
+        if not written.text.strip():
+            raise FieldtermError("Write something first.")
+        block = LensBlock("summary", written.text, (span_of(blocks),))
+        return app.library.add_block(chat, written.lens, block)
+
+    if not text.lens:
+        text.lens = next(iter(await lens_names(app, chat)), "notes")
+    title = f"New lens block over {counted(len(blocks), 'block')}"
+    if report := await app.push_screen_wait(BlockEditor(title, text, save, named=False)):
+        text.text = ""
+        _tell_saved(app, text.lens, report)
+        return text.lens
+    return None
+
+
+async def change_block(app: "FieldtermApp", chat: Chat, name: str, index: int) -> str | None:
+    lens = await app.in_thread(app.library.read, chat, name)
+
+    def save(written: BlockDraft) -> Report:
+        old = lens.blocks[index]
+        new = LensBlock(old.role, written.text, old.sources) if written.text.strip() else None
+        return app.library.replace_block(chat, name, index, new)
+
+    if index >= len(lens.blocks):
+        raise FieldtermError(f"The lens '{name}' has changed on disk. Open it again.")
+    text = BlockDraft(name, lens.blocks[index].text)
+    editor = BlockEditor("Change the block (empty removes it)", text, save, named=True)
+    if report := await app.push_screen_wait(editor):
+        _tell_saved(app, name, report)
+        return name
+    return None
+
+
+async def edit_outside(
+    app: "FieldtermApp", chat: Chat, name: str | None, selection: list[Block]
+) -> str | None:
+    """The whole lens in $EDITOR. A new one starts with a block over the selection."""
+    library, names = app.library, await lens_names(app, chat)
+    if name is None and names:
+        choices = [*(Choice(name, name) for name in names), Choice("", "A new lens")]
+        if (name := await app.push_screen_wait(Picker("Edit which lens?", choices))) is None:
+            return None
+    if not (name := name or await app.push_screen_wait(Prompt("Name the lens", value="notes"))):
+        return None
+    if checked_name(name) in names:
+        saved = (await app.in_thread(library.read, chat, name)).markup
+    else:
+        sources = (span_of(selection),) if selection else ()
+        saved = write_lens([LensBlock("summary", _PLACEHOLDER, sources)])
+    markup = library.unsaved(chat, name) or saved
+    while (markup := outside.edit(app, markup, f"{name}.md")) != saved:
+        # Kept before anything else can go wrong. A save that succeeds removes it.
+        await app.in_thread(library.keep_unsaved, chat, name, markup)
+        report = await app.in_thread(library.save, chat, name, markup)
+        if report.ok:
+            _tell_saved(app, name, report)
+            return name
+        if not await _wants_to_mend(app, report):
+            break
+    return None
+
+
+async def _wants_to_mend(app: "FieldtermApp", report: Report) -> bool:
+    choices = [
+        Choice(True, "Edit it again"),
+        Choice(False, "Leave it for now", "your text and the saved lens are both kept"),
+    ]
+    picker = Picker(
+        f"Not saved: {counted(len(report.problems), 'problem')}", choices, report.problems
+    )
+    return bool(await app.push_screen_wait(picker))
+
+
+def _tell_saved(app: "FieldtermApp", name: str, report: Report) -> None:
+    if details := [found.text for found in report.ungrounded]:
+        listed = one_line(", ".join(details), 200)
+        app.tell(f"Saved '{name}'. Not in the cited text: {listed}", "warning")
+    else:
+        app.tell(f"Saved '{name}'.")

@@ -1,0 +1,60 @@
+"""One-line bars: the title, the tabs of a narrow screen, and the keys at the foot."""
+
+from collections.abc import Callable, Iterator
+
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.keys import active_keys
+from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
+
+
+class Bar(Canvas):
+    """Text at both ends of a line, asked for afresh at each `redraw`."""
+
+    def __init__(
+        self, ends: Callable[[Ink], tuple[Text, Text]], *, id: str, raised: bool = True
+    ) -> None:
+        super().__init__(id=id)
+        self._ends, self._raised = ends, raised
+
+    @property
+    def ground(self) -> Style:
+        return self.ink.bar if self._raised else self.ink.page
+
+    def draw(self, width: int, height: int) -> Iterator[Strip]:
+        yield to_strip(Text.assemble(" ", spread(*self._ends(self.ink), width - 2)))
+
+
+def tabs(names: list[str], active: int, ink: Ink, between: str = "  ") -> Text:
+    lit = ink.user + Style(bold=True, underline=True)
+    return Text(between, ink.faint).join(
+        Text(name, lit if index == active else ink.muted) for index, name in enumerate(names)
+    )
+
+
+class KeyBar(Canvas):
+    """As many of the keys that work now as fit, and always the key for help."""
+
+    @property
+    def ground(self) -> Style:
+        return self.ink.bar
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda screen: self.redraw())
+
+    def draw(self, width: int, height: int) -> Iterator[Strip]:
+        hints: dict[str | None, Text] = {}
+        for (_, binding), *_ in active_keys(self.screen).values():
+            if binding.show:
+                shown = self.app.get_key_display(binding), self.ink.lens + self.ink.strong
+                hint = Text.assemble(" ", shown, (f" {binding.description} ", self.ink.muted))
+                hints.setdefault(binding.id, hint)
+        last, line = hints.pop("app.help", Text()), Text()
+        way_out = hints.pop("screen.back", Text())
+        for hint in hints.values():
+            if line.cell_len + hint.cell_len + way_out.cell_len + last.cell_len < width:
+                line += hint
+        yield to_strip(spread(line + way_out, last, width))
