@@ -1,0 +1,40 @@
+"""A small invented archive, for looking around before any chats are added."""
+
+from contextlib import closing
+from pathlib import Path
+
+from fieldterm.chatlog.indexing.batch import Batch, FileRecord
+from fieldterm.chatlog.indexing.detail import index_detail
+from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.merge import ChatMerge
+from fieldterm.chatlog.store.settling import settle
+from fieldterm.demo.script import SOURCE, read_script
+from fieldterm.errors import FieldtermError
+from fieldterm.files import read_text
+from fieldterm.lenses.library import Library
+
+_FOLDER = Path(__file__).parent
+# Each lens and the chat that it is over, lowest first.
+_LENSES = {"story": "tides/rollover", "gist": "tides/rollover#story"}
+
+
+def install_demo(archive: Archive) -> None:
+    with closing(Batch(archive)) as batch:
+        record = FileRecord(Reading(Path(SOURCE), batch.add_blob), signature="", reader=SOURCE)
+        for path in sorted(_FOLDER.glob("chats/*.toml")):
+            info, nodes = read_script(path, record.reading)
+            merge = ChatMerge(archive, info, SOURCE, whole=True)
+            batch.add_change(merge.add(info, nodes, last=True))
+            record.chats.add(merge.id)
+        batch.add_file(record)
+        batch.commit()
+    settle(archive)
+    for _ in index_detail(archive):
+        pass
+    library = Library(archive)
+    for name, chat in _LENSES.items():
+        markup = read_text(_FOLDER / "lenses" / f"{name}.md")
+        report = library.save(library.open_chat(chat), name, markup, model=SOURCE)
+        if not report.ok:
+            raise FieldtermError(f"The demo's lens '{name}' was refused: {report.problems[0]}")
