@@ -65,7 +65,7 @@ def load_settings() -> Settings:
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted `reader.find = "f"` as a table within the table."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         nested = isinstance(value, dict)
         flat |= _flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}

@@ -38,7 +38,7 @@ class Batch:
         self._changes: dict[str, ChatChange] = {}
         self._files: list[FileRecord] = []
         self._bytes = 0
-        self._spool = tempfile.SpooledTemporaryFile(8 << 20, dir=archive.folder)  # noqa: SIM115
+        self._spool = tempfile.SpooledTemporaryFile(8 << 20, dir=str(archive.folder))  # noqa: SIM115
         self._blobs: dict[str, tuple[int, int]] = {}
 
     def close(self) -> None:

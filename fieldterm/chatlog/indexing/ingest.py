@@ -83,8 +83,8 @@ class _FileIngest:
 
     def _resume(self) -> None:
         row = self._archive.db.execute(
-            "SELECT offset, fingerprint, state, skipped, unknown FROM cursors JOIN files USING (path)"
-            " WHERE path = ? AND reader = ?",
+            "SELECT offset, fingerprint, state, skipped, unknown"
+            " FROM cursors JOIN files USING (path) WHERE path = ? AND reader = ?",
             (self._path, self._record.reader),
         ).fetchone()
         if row and _fingerprint(self._path, row[0]) == row[1]:

@@ -134,12 +134,16 @@ class HitList:
             return None
         self._seen.add(identity)
         snippet = self._matcher.snippet(block.text)
-        self.hits.append(Hit(chat.id, address, block.kind, snippet, chat.name, chat.title, time, chunk[2]))
+        self.hits.append(
+            Hit(chat.id, address, block.kind, snippet, chat.name, chat.title, time, chunk[2])
+        )
         return block
 
     def _load(self, slot: int) -> _Chunk | None:
         db = self._archive.db
-        row = db.execute("SELECT id, chat, nodes, number FROM chunks WHERE slot = ?", (slot,)).fetchone()
+        row = db.execute(
+            "SELECT id, chat, nodes, number FROM chunks WHERE slot = ?", (slot,)
+        ).fetchone()
         if row is None or (chat := self._archive.get(row[1])) is None:
             return None
 

@@ -30,7 +30,8 @@ def decode_values(data: bytes) -> tuple[list[Any], str]:
         return [msgspec.json.decode(data)], ""
     except (ValueError, msgspec.DecodeError, RecursionError):
         pass
-    text, values, at = mend(data), [], 0
+    values: list[Any] = []
+    text, at = mend(data), 0
     while (space := _SPACE.match(text, at)) and space.end() < len(text):
         try:
             value, at = _LENIENT.raw_decode(text, space.end())

@@ -95,7 +95,9 @@ class Archive:
         condition = "blocks > 0" if sub_agents else "blocks > 0 AND parent = ''"
         return self.chats_where(condition, limit=limit)
 
-    def chats_where(self, condition: str, values: Sequence[Any] = (), limit: int = -1) -> list[ChatInfo]:
+    def chats_where(
+        self, condition: str, values: Sequence[Any] = (), limit: int = -1
+    ) -> list[ChatInfo]:
         rows = self.db.execute(
             f"{_SELECT_CHATS} WHERE {condition} ORDER BY updated DESC, id LIMIT ?", (*values, limit)
         ).fetchall()

@@ -61,9 +61,10 @@ class ChatMerge:
         self._provisional: list[Node] = []
         self._open: dict[int, _Chunk] = {}
         self._last = -1
-        for self._last, nodes in self._stored_outlines():
+        for number, nodes in self._stored_outlines():
+            self._last = number
             for node in nodes:
-                self._numbers[node.id] = self._last
+                self._numbers[node.id] = number
         self._unseen = set(self._numbers)
 
     def add(self, info: ChatInfo, nodes: list[Node], last: bool) -> ChatChange:

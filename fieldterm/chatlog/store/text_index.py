@@ -33,7 +33,8 @@ TAG_MARK = "\uf8f0"
 def create_text_indexes(db: sqlite3.Connection) -> None:
     for tier in TIERS:
         db.execute(
-            f"CREATE VIRTUAL TABLE {tier} USING fts5(text, tags, content='', tokenize='{TOKENIZER}')"
+            f"CREATE VIRTUAL TABLE {tier}"
+            f" USING fts5(text, tags, content='', tokenize='{TOKENIZER}')"
         )
         # Fewer, larger segments while indexing: much less merging than with the 1 MB default.
         db.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('hashsize', {32 << 20})")
@@ -60,8 +61,8 @@ def tag(key: str, value: str = "") -> str:
 def _tags(block: Block) -> str:
     tags = tag("kind", block.kind)
     if block.tool:
-        for call in (block.tool, *block.tool.calls):
-            tags += f" {tag('tool', call.name)}"
+        for name in (block.tool.name, *(call.name for call in block.tool.calls)):
+            tags += f" {tag('tool', name)}"
     return f"{tags} {tag('failed')}" if block.failed else tags
 
 
