@@ -36,8 +36,10 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise FieldtermError(f"{path} is not valid TOML: {error}") from None
     version = values.pop("version", VERSION)
-    if not isinstance(version, int) or version > VERSION:
-        raise FieldtermError(f"{path} has version {version!r}; this fieldterm reads {VERSION}")
+    if not isinstance(version, int):
+        raise FieldtermError(f"{path}: version must be a whole number, with no quotes")
+    if version > VERSION:
+        raise FieldtermError(f"{path} has version {version}; this fieldterm reads {VERSION}")
     return values
 
 
@@ -49,7 +51,7 @@ def load_settings() -> Settings:
         values = {}
         settings.problems.append(f"{describe(error)}. The default settings are used.")
     if isinstance(values.get("keys"), dict):
-        values["keys"] = _flattened(values["keys"])
+        values["keys"] = _key_map(values["keys"], settings.problems)
     values |= {name: os.environ[v] for name, v in _FROM_ENVIRONMENT.items() if os.environ.get(v)}
     types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
     del types["problems"]
@@ -61,6 +63,17 @@ def load_settings() -> Settings:
         except msgspec.ValidationError as error:
             settings.problems.append(f"{path}: {name}: {error}")
     return settings
+
+
+def _key_map(table: dict[str, Any], problems: list[str]) -> dict[str, str]:
+    keys = {}
+    for action, value in _flattened(table).items():
+        named = value if isinstance(value, list) else [value]
+        if all(type(key) in (str, int) for key in named):
+            keys[action] = ",".join(map(str, named))
+        else:
+            problems.append(f"{settings_path()}: keys: {action} must be a key or a list of keys")
+    return keys
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

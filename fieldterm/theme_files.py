@@ -39,20 +39,28 @@ class Themes(Struct):
 
 
 def load_themes() -> Themes:
-    """A user's theme gives only what differs from the shipped theme that it `extends`."""
+    """A user's theme gives only what differs from the theme that it `extends`."""
     themes = Themes()
-    own = sorted((config_folder() / "themes").glob("*.toml"))
-    for path in [*sorted(SHIPPED.glob("*.toml")), *own]:
-        try:
-            values = read_toml(path)
-            if path in own:
-                base = str(values.pop("extends", "dark"))
-                if base not in themes.palettes:
-                    raise FieldtermError(f"{path} extends '{base}', which is not a theme")
-                values = msgspec.structs.asdict(themes.palettes[base]) | values
-            themes.palettes[path.stem] = msgspec.convert(values, Palette)
-        except msgspec.ValidationError as error:
-            themes.problems.append(f"{path}: {error}. Colours are written as #rrggbb.")
-        except (FieldtermError, OSError) as error:
-            themes.problems.append(describe(error))
+    for path in sorted(SHIPPED.glob("*.toml")):
+        themes.palettes[path.stem] = msgspec.convert(read_toml(path), Palette)
+    waiting = {path.stem: path for path in sorted((config_folder() / "themes").glob("*.toml"))}
+    while waiting:
+        _add_own(next(iter(waiting)), waiting, themes)
     return themes
+
+
+def _add_own(name: str, waiting: dict[str, Path], themes: Themes) -> None:
+    path = waiting.pop(name)
+    try:
+        values = read_toml(path)
+        base = str(values.pop("extends", name if name in themes.palettes else "dark"))
+        if base in waiting:
+            _add_own(base, waiting, themes)
+        if base not in themes.palettes:
+            raise FieldtermError(f"{path} extends '{base}', which is not a theme")
+        values = msgspec.structs.asdict(themes.palettes[base]) | values
+        themes.palettes[name] = msgspec.convert(values, Palette)
+    except msgspec.ValidationError as error:
+        themes.problems.append(f"{path}: {error}. Colours are written as #rrggbb.")
+    except (FieldtermError, OSError) as error:
+        themes.problems.append(describe(error))

@@ -12,7 +12,7 @@ class TreeRow:
 
     node: Node
     block: Block | None
-    """None for a fork that has nothing in it yet."""
+    """None for a branch that ends, or forks again, before anything is said."""
     guide: str
     """The lines to the left of the row."""
     number: int
@@ -43,7 +43,7 @@ def tree_rows(chat: Chat) -> list[TreeRow]:
         said = next(((n, b) for n in line for b in n.blocks if b.kind in ("user", "reply")), None)
         said = said or next(((n, b) for n in line for b in n.blocks), None)
         if said is None:
-            if not below:
+            if not below or first_guide != guide:
                 rows.append(TreeRow(line[-1], None, first_guide, 0))
         elif said[1].kind != "user":
             shown.insert(0, said)

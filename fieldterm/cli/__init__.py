@@ -55,6 +55,8 @@ def _dispatch(arguments: list[str]) -> int:
         name, parser = "ui", _top_parser()
     module = import_module(f"fieldterm.cli.{name}")
     module.configure(parser)
+    if name == "search":  # Or argparse takes `-hours` for `-h`.
+        arguments = [f" {a}" if a.startswith("-h") and a != "-h" else a for a in arguments]
     args, extra = parser.parse_known_args(arguments)
     # In a query, `-word` leaves a word out.
     if hasattr(args, "words") and not any(word.startswith("--") for word in extra):

@@ -1,6 +1,7 @@
 """What every command module shares. Each has `configure(parser)` and `run(args) -> exit code`."""
 
 import argparse
+import json
 import re
 import sys
 from typing import Any
@@ -11,6 +12,7 @@ from fieldterm.chatlog.text import visible
 
 # JSON allows these raw, but a terminal would obey them.
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
+_NOT_ASCII = re.compile("[^\x00-\x7e]+")
 
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +36,8 @@ def positive_number(text: str) -> int:
 
 def print_json(value: Any) -> None:
     text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-    print(_RAW_CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text))
+    unsafe = _RAW_CONTROLS if str(sys.stdout.encoding).lower() == "utf-8" else _NOT_ASCII
+    print(unsafe.sub(lambda found: json.dumps(found[0])[1:-1], text))
 
 
 def say(text: str) -> None:

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         "skipped": [],
         "unknown": {},
         "notes": [],
-        "problems": [*load_settings().problems, *load_themes().problems],
+        "problems": _settings_problems(),
     }
     try:
         with Archive.open() as archive:
@@ -54,6 +54,14 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(report)
     return 0 if report["ok"] else 1
+
+
+def _settings_problems() -> list[str]:
+    settings, themes = load_settings(), load_themes()
+    problems = [*settings.problems, *themes.problems]
+    if settings.theme not in themes.palettes:
+        problems.append(f"There is no theme '{settings.theme}' ({', '.join(themes.palettes)}).")
+    return problems
 
 
 def _verify(archive: Archive) -> None:

@@ -12,7 +12,7 @@ import msgspec
 
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
 from fieldterm.chatlog.indexing.scan import signature_at
-from fieldterm.chatlog.sources import read_head, reader_for
+from fieldterm.chatlog.sources import looks_meant_as_chats, read_head, reader_for
 from fieldterm.chatlog.sources.reader import CannotResumeError, Reader, Reading
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.database import DamagedArchiveError
@@ -62,7 +62,7 @@ class _FileIngest:
                 if resume:
                     self._resume()
                 self._read(reader)
-            elif _looks_meant_as_chats(reading.path, head):
+            elif looks_meant_as_chats(reading.path, head):
                 reading.skipped.append("not a chat format that fieldterm knows")
         except (CannotResumeError, ConflictError, DamagedArchiveError, sqlite3.Error):
             raise
@@ -134,13 +134,3 @@ def _fingerprint(path: str, size: int) -> int:
             data = file.read(min(_SAMPLE_BYTES, size - start))
             checksum, length = zlib.crc32(data, checksum), length + len(data)
     return length << 32 | checksum
-
-
-def _looks_meant_as_chats(path: Path, head: bytes) -> bool:
-    """Whether a person would wonder why nothing came of this file."""
-    start = head.lstrip()
-    if not start or path.name == "journal.jsonl":
-        return False
-    if path.suffix == ".json":
-        return path.stem.startswith("conversations") or not start.startswith((b"{", b"["))
-    return path.suffix in (".jsonl", ".zip")

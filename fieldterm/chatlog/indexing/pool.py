@@ -54,12 +54,12 @@ def _tasks(files: list[ChangedFile]) -> list[Task]:
     tasks: list[Task] = []
     room = 0
     for file in files:
-        if file.size > room:
+        if not tasks or file.size > room:
             tasks.append([])
             room = TASK_BYTES
         tasks[-1].append(file)
         room -= file.size
-    return tasks or [[]]
+    return tasks
 
 
 def _read_in_workers(

@@ -124,6 +124,8 @@ def checked_paths(paths: Sequence[Path | str]) -> list[str]:
     for path in paths:
         if not os.path.exists(path):
             raise FieldtermError(f"{path}: no such file or folder")
+        if (real := os.path.realpath(path)).encode(errors="replace").decode() != real:
+            raise FieldtermError(f"{path}: its name is not UTF-8; rename it")
     return list(dict.fromkeys(os.path.realpath(path) for path in paths))
 
 
@@ -163,5 +165,8 @@ def _index_backlog(archive: Archive, on_progress: OnProgress) -> None:
 
 
 def _holds_chats(archive: Archive, root: str) -> bool:
-    rows = archive.db.execute("SELECT path FROM holdings UNION ALL SELECT path FROM found_lenses")
+    rows = archive.db.execute(
+        "SELECT holdings.path FROM holdings JOIN chats ON id = chat WHERE blocks > 0"
+        " UNION ALL SELECT path FROM found_lenses"
+    )
     return any(is_under(path, [root]) for (path,) in rows.fetchall())

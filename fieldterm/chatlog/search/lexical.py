@@ -18,6 +18,7 @@ from fieldterm.chatlog.store.text_index import PLACE_BITS, PROSE_KINDS, TIERS, T
 # Ranking costs time for each match, so a very common word is ranked among its newest matches.
 RANKED_AT_ONCE = 5000
 RANKED_WHILE_TYPING = 500
+_MOST_ROWS = 2**31 - 1  # That `fetchmany` accepts.
 _SHORTEST_PREFIX: dict[Tier, int] = {"prose": 2, "detail": 3}
 
 
@@ -37,7 +38,7 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
     """With `typing`, the last word also matches as a prefix, below its exact matches."""
     if query.is_empty:
         return []
-    window = max(RANKED_WHILE_TYPING if typing else RANKED_AT_ONCE, limit)
+    window = max(RANKED_WHILE_TYPING if typing else RANKED_AT_ONCE, min(limit, _MOST_ROWS))
     with archive.snapshot() as db:
         found = HitList(archive, query, Matcher(terms_to_show(query) if typing else query.terms))
         for tier, variant in _passes(query, typing):

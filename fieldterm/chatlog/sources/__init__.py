@@ -26,3 +26,18 @@ def read_head(path: Path) -> bytes:
 
 def reader_for(path: Path, head: bytes) -> Reader | None:
     return next((reader for reader in readers() if reader.claims(path, head)), None)
+
+
+def looks_meant_as_chats(path: Path, head: bytes) -> bool:
+    """Whether a person would wonder why nothing came of this file."""
+    start = head.lstrip()
+    if not start or path.name == "journal.jsonl":
+        return False
+    if path.suffix == ".jsonl" and path.with_name("metadata.edn").exists():
+        return False  # Part of a Field document, and read with it.
+    if path.suffix == ".jsonl" and b"\n" not in head and len(head) < HEAD_BYTES:
+        # A log's first line may be half written.
+        return not start.startswith(b"{") or start.rstrip().endswith(b"}")
+    if path.suffix == ".json":
+        return path.stem.startswith("conversations") or not start.startswith((b"{", b"["))
+    return path.suffix in (".jsonl", ".zip")

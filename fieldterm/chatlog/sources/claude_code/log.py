@@ -12,8 +12,11 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.records import SOURCE, Message, Record, contents
 from fieldterm.chatlog.sources.claude_code.thread import Thread, agent_chat_id
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+from fieldterm.errors import FieldtermError
+from fieldterm.files import read_text
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]agent-.*")
 _BOOKKEEPING = {
     "last-prompt", "file-history-snapshot", "queue-operation",
     "permission-mode", "mode", "agent-name", "pr-link",
@@ -83,7 +86,9 @@ class Log(Struct):
 
     def _info(self, thread: Thread, reading: Reading) -> ChatInfo:
         path = reading.path
-        project = PureWindowsPath(thread.folder).name or path.parent.name.strip("-") or SOURCE
+        # A sub-agent may work in a worktree of its own, inside the project.
+        folder = _WORKTREE.sub("", thread.folder) if thread.agent else thread.folder
+        project = PureWindowsPath(folder).name or path.parent.name.strip("-") or SOURCE
         session = path.stem  # The records of a handed-over session carry the one before.
         info = ChatInfo(
             id=chat_id(SOURCE, session),
@@ -109,6 +114,7 @@ class Log(Struct):
             info.title = "" if "" in self.threads else _agent_description(reading)
         elif not _UUID.fullmatch(session):
             info.id_is_local, info.aliases = True, (thread.session,)
+            info.name = f"{project}/{session}"
         return info
 
 
@@ -117,8 +123,8 @@ def _agent_description(reading: Reading) -> str:
     if sidecar not in reading.companions:
         reading.companions.append(sidecar)
     try:
-        return str(msgspec.json.decode(sidecar.read_bytes()).get("description") or "")
-    except (OSError, ValueError, msgspec.DecodeError, AttributeError):
+        return str(msgspec.json.decode(read_text(sidecar)).get("description") or "")
+    except (OSError, FieldtermError, ValueError, msgspec.DecodeError, AttributeError):
         return ""
 
 

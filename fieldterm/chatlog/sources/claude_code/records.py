@@ -6,6 +6,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_map, as_text, as_time
+
 SOURCE = "claude-code"
 
 
@@ -23,10 +26,10 @@ class Content(Struct, gc=False):
 
 
 class Tokens(Struct, gc=False):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
+    input_tokens: Any = None
+    output_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
 
 
 class Message(Struct, gc=False):
@@ -69,17 +72,24 @@ class Record(Struct, rename="camel", gc=False):
 
     @property
     def time(self) -> float:
+        if not isinstance(self.timestamp, str):
+            return as_time(self.timestamp)
         try:
-            moment = datetime.fromisoformat(self.timestamp)  # type: ignore[arg-type]
+            moment = datetime.fromisoformat(self.timestamp)
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        except (TypeError, ValueError):
+        except ValueError:
             return 0.0
 
     @property
     def started_agent(self) -> str:
         """The id of the sub-agent whose result this record carries."""
-        details = msgspec.json.decode(self.tool_use_result) if self.tool_use_result else None
-        return str(details.get("agentId") or "") if isinstance(details, dict) else ""
+        details, _ = decode_values(bytes(self.tool_use_result))
+        return as_text(as_map(details[0]).get("agentId")) if details else ""
+
+    @property
+    def first_session(self) -> str:
+        """The session that wrote this record, if this is a fork's copy of it."""
+        return as_text(as_map(self.forked_from).get("sessionId"))
 
 
 def contents(content: str | list[Content | str] | None) -> list[Content]:

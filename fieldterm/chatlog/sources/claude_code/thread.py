@@ -12,6 +12,7 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, Node, Usage
 from fieldterm.chatlog.sources.claude_code import blocks
 from fieldterm.chatlog.sources.claude_code.records import SOURCE, Content, Message, Record, contents
+from fieldterm.chatlog.sources.loose import as_count
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.tool_text import add_result, call_block
 
@@ -136,13 +137,13 @@ class Thread(Struct):
             self.reply, self.reply_message = key, message.id or ""
         tokens = message.usage
         # Every line of a reply repeats its usage, the early ones with a partial output count.
-        if tokens and (node.usage is None or (tokens.output_tokens or 0) > node.usage.output):
+        if tokens and (node.usage is None or as_count(tokens.output_tokens) > node.usage.output):
             node.usage = Usage(
                 short_id(message.id) if message.id else key,
-                tokens.input_tokens or 0,
-                tokens.output_tokens or 0,
-                tokens.cache_read_input_tokens or 0,
-                tokens.cache_creation_input_tokens or 0,
+                as_count(tokens.input_tokens),
+                as_count(tokens.output_tokens),
+                as_count(tokens.cache_read_input_tokens),
+                as_count(tokens.cache_creation_input_tokens),
             )
         for item in contents(message.content):
             if block := blocks.reply_block(item, record, reading):
@@ -210,5 +211,6 @@ class Thread(Struct):
             tool.failed = bool(item.is_error)
             tool.ms = max(0, round((time - called) * 1000)) if called else 0
             if tool.family == "agents" and (agent := record.started_agent):
-                tool.child = agent_chat_id(record.session_id or self.session, agent)
+                session = record.first_session or record.session_id or self.session
+                tool.child = agent_chat_id(session, agent)
         return block if stray else None

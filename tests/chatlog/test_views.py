@@ -1,0 +1,70 @@
+import unicodedata
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fieldterm.chatlog.model import Block, Image
+from fieldterm.chatlog.text import one_line, shown_text, visible
+from fieldterm.chatlog.tool_text import add_result, call_block
+from fieldterm.chatlog.views import iso_time, local_time, outline, read
+from tests.support import make_chat
+
+
+def nobody(chat_id):
+    return None
+
+
+def call(output):
+    block = call_block("Bash", "computing", {"command": "make"})
+    add_result(block, output)
+    return block
+
+
+def test_rounds_fold_until_asked_for():
+    chat = make_chat(("a", None, ("user", "Build"), call("first output"), call("second output")))
+    assert read(chat, nobody).text.endswith("Build\n\n[a.b1..a.b2] 2 tool calls")
+    assert "second output" in read(chat, nobody, full=True).text
+
+
+def test_long_output_is_clipped_unless_it_is_read_alone():
+    chat = make_chat(("a", None, ("reply", "x" * 900 + "said"), call("y" * 900 + "printed")))
+    text = read(chat, nobody).text
+    assert "said" in text and "printed" not in text and "more characters)" in text
+    assert read(chat, nobody, "a.b1").text.endswith("printed")
+
+
+def test_an_abandoned_branch_is_labelled():
+    chat = make_chat(
+        ("q", None, ("user", "Ask")), ("a", "q", ("reply", "One")), ("b", "q", ("reply", "Two"))
+    )
+    assert "abandoned" in read(chat, nobody, "a.b0").text
+    assert "abandoned" not in read(chat, nobody).text
+    assert outline(chat, nobody).endswith("Abandoned branch, after q.b0:\n[a.b0] reply: One")
+
+
+def test_pictures_and_sub_agents_are_named():
+    started = call("done")
+    started.tool.child = "child"
+    chat = make_chat(("a", None, Block("user", images=(Image(caption="a buoy"),)), started))
+    child = make_chat(name="tides/helper").info
+    assert "(image: a buoy)" in read(chat, nobody).text
+    assert "↳ [a.b1] sub-agent tides/helper" in outline(chat, {"child": child}.get)
+    assert "(its log was not found)" in outline(chat, nobody)
+
+
+def test_colour_codes_go_from_output_and_show_in_speech():
+    assert shown_text(Block("tool", "\x1b[31mred\x1b[0m\x1b[2J")) == "red␛[2J"
+    assert shown_text(Block("user", "\x1b[31mred")) == "␛[31mred"
+
+
+@given(
+    st.text(st.characters(max_codepoint=0xA0) | st.characters(codec="utf-8")), st.integers(2, 40)
+)
+def test_no_control_character_is_left(text, limit):
+    assert {c for c in visible(text) if unicodedata.category(c) == "Cc"} <= {"\n", "\t"}
+    line = one_line(text, limit)
+    assert len(line) <= limit and len(line.splitlines()) <= 1
+
+
+def test_unknown_and_impossible_times_are_blank():
+    assert [(iso_time(t), local_time(t)) for t in (0, 1e18)] == [(None, "")] * 2
