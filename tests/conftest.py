@@ -8,7 +8,14 @@ from pytest_textual_snapshot import SVGImageExtension
 
 ROOT = Path(__file__).parent.parent
 # Everything else is removed, so that no test can reach a real home folder or a provider's key.
-KEPT_VARIABLES = ("PATH", "CI", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST")
+KEPT_VARIABLES = (
+    "PATH",
+    "CI",
+    "TMPDIR",
+    "PYTHONDONTWRITEBYTECODE",
+    "PYTEST_CURRENT_TEST",
+    "TEXTUAL_SNAPSHOT_TEMPDIR",
+)
 
 SVGImageExtension.dirname = classmethod(
     lambda cls, *, test_location: str(ROOT / "snapshots" / test_location.basename)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
@@ -27,6 +27,7 @@ from fieldterm.screens.archive import ArchiveScreen
 from fieldterm.screens.indexer import Indexer
 from fieldterm.screens.ink import Ink, textual_theme
 from fieldterm.screens.keys import active_keys, key, key_name, keymap_problems
+from fieldterm.screens.ordered_keys import OrderedKeysApp
 from fieldterm.settings import Settings, save_setting
 from fieldterm.theme_files import load_themes
 
@@ -37,7 +38,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class FieldtermApp(App[bool]):
+class FieldtermApp(OrderedKeysApp[bool]):
     """Returns True to ask for the demo in place of the archive, or the other way round."""
 
     TITLE = "fieldterm"
@@ -45,7 +46,7 @@ class FieldtermApp(App[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("question_mark,f1", "app.help", "Show the keys", "help"),
         key("colon", "app.command_palette", "Open the command palette (Ctrl+P too)"),
-        key("ctrl+c,ctrl+q", "app.quit", "Quit"),
+        key("ctrl+c,ctrl+q", "app.quit", "Quit", first=True),
     ]
 
     def __init__(
@@ -108,6 +109,7 @@ class FieldtermApp(App[bool]):
             gc.freeze()
 
     async def on_unmount(self) -> None:
+        await self.indexer.end()
         # The archive is closed next, and no thread may be using it then.
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
 
@@ -157,11 +159,13 @@ class FieldtermApp(App[bool]):
                 yield SystemCommand(binding.tooltip, f"Key: {key_name(binding.key)}", action)
         yield SystemCommand("Change the theme", "Saved in the settings", self.search_themes)
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "help" or bool(getattr(self.screen, "ABOUT", ""))
+
     def action_help(self) -> None:
         from fieldterm.screens.help import HelpScreen
 
-        if not isinstance(self.screen, HelpScreen):
-            self.push_screen(HelpScreen(self.screen))
+        self.push_screen(HelpScreen(self.screen))
 
     async def _keep_theme(self) -> None:
         if self.theme != self.settings.theme:

@@ -87,7 +87,11 @@ class ChatScreen(BaseScreen[None]):
         chat, transcript = over or self.chat, self.transcript
 
         async def write() -> None:
-            if name := await way(chat):
+            try:
+                name = await way(chat)
+            finally:
+                self.remove_class("-writing")
+            if name:
                 transcript.mark = None
                 self.block_draft(chat).lens = name
                 await self.lens_saved(chat, name, drafted)
@@ -223,6 +227,7 @@ class ChatScreen(BaseScreen[None]):
     def action_write(self) -> None:
         if blocks := self.transcript.selection:
             draft = self.block_draft(self.chat)
+            self.add_class("-writing")
             self.write_with(lambda chat: lens_writing.add_block(self.app, chat, blocks, draft))
 
     def action_edit(self) -> None:

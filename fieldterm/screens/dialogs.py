@@ -27,6 +27,9 @@ class Dialog(BaseScreen[Answer | None], ModalScreen[Answer | None]):
     CSS_PATH = "dialogs.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [key("escape", "dialog.cancel", "Cancel")]
 
+    def on_mount(self) -> None:
+        self.app.clear_notifications()  # They would lie over the question.
+
     def heading(self, title: str, keys: str) -> Bar:
         def ends(ink: Ink) -> tuple[Text, Text]:
             return Text(one_line(title, 200), ink.lens + ink.strong), Text(keys, ink.muted)

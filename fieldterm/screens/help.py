@@ -45,9 +45,6 @@ class HelpScreen(BaseScreen[None]):
         width = max(20, min(self.size.width - 5, _WIDEST))
         self.query_one(Static).update(Text("\n").join(self._lines(width, self.app.ink)))
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "help"
-
     def action_down(self) -> None:
         self.query_one(VerticalScroll).scroll_down(animate=False)
 

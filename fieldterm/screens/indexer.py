@@ -45,10 +45,12 @@ class Indexer:
             if not last.error:
                 self._hear(Notice(error="The indexer stopped unexpectedly."))
         finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)  # Its own session: it and its workers.
-            await process.communicate(b"")
+            _kill(process)
+
+    async def end(self) -> None:
+        if process := self._process:
+            _kill(process)
+            await process.wait()
 
     def follow(self, paths: list[str]) -> None:
         """Have these files looked at several times a second."""
@@ -62,3 +64,9 @@ class Indexer:
         self.stopped = bool(notice.error)
         self.skipped = self.skipped if notice.skipped is None else notice.skipped
         self._on_notice(notice)
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)  # Its own session: it and its workers.

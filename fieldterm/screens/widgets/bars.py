@@ -25,7 +25,9 @@ class Bar(Canvas):
         return self.ink.bar if self._raised else self.ink.page
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        yield to_strip(Text.assemble(" ", spread(*self._ends(self.ink), width - 2)))
+        left, right = self._ends(self.ink)
+        right = Text.assemble(" ", right) if right else right
+        yield to_strip(Text.assemble(" ", spread(left, right, width - 2)))
 
 
 def tabs(names: list[str], active: int, ink: Ink, between: str = "  ") -> Text:

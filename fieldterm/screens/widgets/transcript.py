@@ -169,7 +169,7 @@ class Transcript(CursorCanvas):
             self.cursor = shown[y][0]
 
     def on_resize(self) -> None:
-        if not any(index == self.cursor for index, _ in self._view.visible(self.size.height)):
+        if not any(index == self.cursor for index, _ in self._view.visible(self.size.height - 1)):
             self.move_to(self.cursor)
         self.post_message(self.Painted())
 
@@ -195,7 +195,7 @@ class Transcript(CursorCanvas):
             if not (here or self.bright is None or self._any_in(index, self.bright)):
                 strip = Strip(Segment.apply_style(strip, post_style=ink.faint))
             edge = Segment("▌ ", ink.user) if here else Segment("▏ " if on_band else "  ", ink.lens)
-            end = Segment("▕" if y in thumb else " ", ink.faint)
+            end = Segment("▕" if y in thumb and not on_band else " ", ink.faint)
             strip = Strip([edge, *strip.adjust_cell_length(max(0, width - 3)), end])
             if on_band or here:
                 strip = strip.apply_style(ink.band if on_band else ink.resting_cursor)
@@ -209,10 +209,9 @@ class Transcript(CursorCanvas):
             if any(style and style.reverse and style.color == match.color for _, style, _ in strip)
         )
         line = next(matched, 0)
-        in_view = sum(index == self.cursor for index, _ in self._view.visible(height))
         if line > height * 2 // 3:
             self._view.place(self.cursor, line, height // 3, height)
-        elif in_view < len(lines) or self.band:
+        elif self.band or not self._view.shows_whole(self.cursor, height):
             self._view.place(self.cursor, 0, min(3, max(0, height - len(lines))), height)
 
     def _any_in(self, index: int, addresses: Container[str]) -> bool:
@@ -242,7 +241,12 @@ class Transcript(CursorCanvas):
 
         async def load() -> None:
             if look and (lines := await app.in_thread(paint)):
+                was_whole = bool(self.rows) and self._view.shows_whole(
+                    self.cursor, self.size.height
+                )
                 look.add_picture(key, lines)
+                if was_whole:
+                    self._view.bring_into_view(self.cursor, self.size.height)
                 self.redraw()
                 self.post_message(self.Painted())
 

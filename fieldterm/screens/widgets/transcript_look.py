@@ -29,6 +29,7 @@ class Look:
         self._lines.clear()
 
     def add_picture(self, key: PictureKey, lines: list[Text]) -> None:
+        self._pictures.discard(key)  # This cache never replaces a value.
         self._pictures[key] = lines
         self.clear()
 

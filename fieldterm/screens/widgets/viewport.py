@@ -19,6 +19,9 @@ class Viewport:
             yield from ((row, at) for at in shown)
             row, line, height = row + 1, 0, height - len(shown)
 
+    def shows_whole(self, row: int, height: int) -> bool:
+        return sum(at == row for at, _ in self.visible(height)) == self._height_of(row)
+
     def scroll(self, lines: int, height: int) -> None:
         """Stops at the top, and where the last line meets the bottom of the view."""
         self._shift(lines)
@@ -33,7 +36,7 @@ class Viewport:
     def bring_into_view(self, row: int, height: int, from_below: bool = False) -> None:
         """Scroll no more than it takes. A row taller than the view shows the end we came to."""
         size = self._height_of(row)
-        if sum(at == row for at, _ in self.visible(height)) == size:
+        if self.shows_whole(row, height):
             return
         if size > height:
             self.place(row, size - height if from_below else 0, 0, height)

@@ -1,0 +1,99 @@
+"""Each scene asserts what it did, and is then compared with its picture at two sizes."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from fieldterm.screens.app import FieldtermApp
+from fieldterm.settings import Settings
+from tests.screens.driving import LARGE, SMALL, Driver
+
+ROOT = Path(__file__).parents[2]
+
+
+async def chats(app):
+    assert [chat.name for chat in app.screen.list.items][:2] == ["tides/rollover", "tides/offline"]
+    assert "invented" in app.text
+
+
+async def search(app):
+    await app.type("/janu")
+    assert "x2.b2" in [hit.address for hit in app.screen.list.items]
+
+
+async def reader(app):
+    await app.press("enter", "]", "j", "enter", "j", "j", "j", "j")
+    assert app.screen.transcript.address == "a2.b3"
+    assert "5 tool calls · 12 s · 1 failed · 3 edits" in app.text
+
+
+async def picture(app):
+    await app.press("enter", "G", "enter")
+    assert "▀" in app.text
+
+
+async def tree(app):
+    await app.press("enter", "tab", "j")
+    assert app.screen.transcript.address == "x1.b0"
+    assert "abandoned" in app.text
+
+
+async def writing(app):
+    await app.press("enter", "]", "v", "j", "w")
+    await app.type("Zones went in.")
+    assert "New lens block over 7 blocks" in app.text
+
+
+async def lens_viewer(app):
+    await app.press("enter", "z", "left", "right", "j")
+    assert [column.address for column in app.screen.columns] == [
+        "lens:gist.b0",
+        "lens:story.b1",
+        "a1.b1",
+    ]
+
+
+async def help_page(app):
+    await app.press("enter", "?")
+    assert "Zoom out to a lens over this chat" in app.text
+
+
+def compare(snap_compare, archive, scene, size, **settings):
+    async def play(pilot):
+        app = Driver(pilot)
+        await app.settle()
+        await scene(app)
+
+    app = FieldtermApp(archive, Settings(**settings), demo=True)
+    return snap_compare(app, terminal_size=size, run_before=play)
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])
+@pytest.mark.parametrize(
+    "scene", [chats, search, reader, picture, tree, writing, lens_viewer, help_page]
+)
+def test_screen(snap_compare, demo, scene, size):
+    assert compare(snap_compare, demo, scene, size)
+
+
+@pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
+def test_theme(snap_compare, demo, theme):
+    assert compare(snap_compare, demo, lens_viewer, (136, 30), theme=theme)
+
+
+def test_no_color(snap_compare, demo, monkeypatch):
+    async def scene(app):
+        await lens_viewer(app)
+        assert "░" in app.text
+
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert compare(snap_compare, demo, scene, SMALL)
+
+
+def test_the_readme_shows_the_real_lens_viewer():
+    def words(path):
+        return re.findall(r">([^<>]+)</text>", path.read_text())
+
+    shown = words(ROOT / "docs/lens-viewer.svg")
+    assert shown and shown == words(ROOT / "snapshots/test_snapshots/test_theme[dark].svg")
