@@ -170,9 +170,8 @@ async def test_a_draft_opens_in_the_viewer_and_asks_before_replacing(demo):
 async def test_editor_text_that_is_refused_is_kept_with_the_saved_lens(demo, tmp_path, monkeypatch):
     def editor(change):
         script = tmp_path / "editor.py"
-        script.write_text(
-            f"import sys, pathlib\np = pathlib.Path(sys.argv[1])\np.write_text(p.read_text(){change})"
-        )
+        opening = "import sys, pathlib\np = pathlib.Path(sys.argv[1])\n"
+        script.write_text(f"{opening}p.write_text(p.read_text(){change})")
         monkeypatch.setenv("EDITOR", f"{sys.executable} {script}")
 
     async with running(demo) as app:
