@@ -18,6 +18,9 @@ COMMANDS = {
     "read": "read a chat, or a range of it",
     "search": "find blocks in every chat",
     "lens": "check, write, draft, read and list lenses",
+    "embed": "prepare, or remove, search by meaning",
+    "stats": "show totals for the archive or one chat",
+    "forget": "remove a chat from the archive for good",
     "doctor": "show what is set up and what is missing",
 }
 

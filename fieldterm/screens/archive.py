@@ -51,6 +51,7 @@ class ArchiveScreen(BaseScreen[None]):
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
+        key("s", "archive.stats", "Show statistics", "stats"),
         key("escape", "archive.clear", "Clear the search or the filter", "clear"),
         key("a", "archive.add", "Add a log, an export or a folder", "add"),
         key("o", "archive.open_name", "Open a chat, a lens or a series by name"),
@@ -149,6 +150,11 @@ class ArchiveScreen(BaseScreen[None]):
         from fieldterm.screens.lens_viewer import choose_any_lens
 
         self.attempt(lambda: choose_any_lens(self.app), group="open")
+
+    def action_stats(self) -> None:
+        from fieldterm.screens.stats import StatsScreen
+
+        self.app.push_screen(StatsScreen())
 
     def action_open_name(self) -> None:
         async def ask() -> None:
