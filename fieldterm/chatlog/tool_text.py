@@ -2,7 +2,7 @@
 
     Bash
     command: pytest -q
-    → 3 passed
+    => 3 passed
 
 Strings are written as they are, not as JSON, so that they can be searched and quoted.
 `Tool.layout` holds each value's length (negative for JSON), which gives the arguments back.
@@ -14,7 +14,8 @@ import msgspec
 
 from fieldterm.chatlog.model import Block, Family, Tool
 
-RESULT_MARK = "\n→ "
+# ASCII, since one wider character would double the size and the cost of the whole string.
+RESULT_MARK = "\n=> "
 GIST_LENGTH = 100
 _GIST_KEYS = (
     "command", "file_path", "path", "pattern", "query", "url",

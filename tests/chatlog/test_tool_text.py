@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from fieldterm.chatlog.model import Block, Tool
 from fieldterm.chatlog.tool_text import GIST_LENGTH, add_result, call_block, split_tool_text
 
-TEXT = st.text(max_size=8) | st.sampled_from(["\n→ ", "a\nb: c", '"1"'])
+TEXT = st.text(max_size=8) | st.sampled_from(["\n=> ", "a\nb: c", '"1"'])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-9, 9) | TEXT,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=2),

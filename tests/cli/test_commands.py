@@ -78,7 +78,7 @@ def test_tree(run, log):
     assert [node["on_head"] for node in tree["nodes"]] == [True] * 4 + [False] * 2 + [True] * 2
     assert tree["head"] == ids[-1]
     (call,) = tree["nodes"][1]["blocks"]
-    assert (call["text"], call["failed"]) == ("Bash\ncommand: foo(a-b)\n→ barnacle", True)
+    assert (call["text"], call["failed"]) == ("Bash\ncommand: foo(a-b)\n=> barnacle", True)
     assert f"├─○ [{address('left')}] Try the harbour hours\n●" in run("tree", "aaaa").out
 
 

@@ -4,6 +4,7 @@ Each worker is a subprocess that takes a list of paths on each line of its input
 archive itself, so no chat text crosses a pipe. It ends when its input does, even after `kill -9`.
 """
 
+import gc
 import json
 import os
 import selectors
@@ -110,6 +111,7 @@ def _read_in_workers(
 
 def _work(folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(100_000)  # Reading makes many objects and next to no cycles.
     with Archive.open(folder) as archive:
         for line in sys.stdin:
             try:

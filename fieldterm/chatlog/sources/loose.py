@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_NUMBERS = (int, float)
 _LATEST_SECONDS = 1e11
 
 
@@ -21,7 +22,7 @@ def as_list(value: object) -> list[Any]:
 
 def as_count(value: object) -> int:
     """A whole number from 0 that is small enough to store and add up."""
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e15 else 0
+    return int(value) if isinstance(value, _NUMBERS) and 0 < value < 10**15 else 0
 
 
 def as_time(value: object) -> float:

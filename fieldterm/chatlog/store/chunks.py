@@ -40,7 +40,7 @@ class _NodeRow(Struct, array_like=True, gc=False):
 
 _NODES = msgspec.msgpack.Decoder(list[_NodeRow])
 _TEXTS = msgspec.msgpack.Decoder(list[str])
-_COMPRESSOR = zstandard.ZstdCompressor(level=3, write_checksum=True)
+_COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
 def compress(data: bytes) -> bytes:

@@ -99,7 +99,7 @@ def test_a_result_finds_its_call_in_an_earlier_chunk(archive, home, log, monkeyp
     assert (
         found(archive, "harvest")
         == found(archive, "quinces")
-        == ["Bash command: harvest → quinces"]
+        == ["Bash command: harvest => quinces"]
     )
 
 

@@ -159,7 +159,7 @@ def test_a_call_and_its_results_are_one_block(read):
 
 def test_a_result_without_a_call_is_still_a_tool_block(read):
     (block,) = read(chain(message("tool", "Done", name="almanac"))).chat.branch()
-    assert (block.text, block.tool.family) == ("almanac\n→ Done", "other")
+    assert (block.text, block.tool.family) == ("almanac\n=> Done", "other")
 
 
 def test_two_results_of_one_call_stay_on_their_own_branches(read):

@@ -165,14 +165,14 @@ def test_a_call_holds_its_result_time_and_changed_file(log, read):
     log.result(call, "No match", failed=True, seconds=2.5, toolUseResult={"file": "second copy"})
     (block,) = read().chat.branch()
     tool = block.tool
-    assert block.text == "Edit\nfile_path: a.py\nnew_string: x = 1\n→ No match"
+    assert block.text == "Edit\nfile_path: a.py\nnew_string: x = 1\n=> No match"
     assert (tool.family, tool.failed, tool.ms, tool.changed) == ("editing", True, 2500, ("a.py",))
 
 
 def test_either_half_of_a_call_can_be_missing(log, read):
     log.call("Bash", command="sleep 9")
     log.result("never-written", "stray output", parent=log.last)
-    assert texts(read().chat) == ["Bash\ncommand: sleep 9", "unknown\n→ stray output"]
+    assert texts(read().chat) == ["Bash\ncommand: sleep 9", "unknown\n=> stray output"]
 
 
 def test_pictures_in_requests_and_results(log, read):

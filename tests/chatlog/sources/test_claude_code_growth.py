@@ -102,7 +102,7 @@ def test_pieces_cut_at_any_byte_equal_the_whole(data, choices):
                 for place, (kind, text) in seen.items():
                     # Only a call changes, and only by gaining its result.
                     assert now[place][0] == kind
-                    assert now[place][1] == text or now[place][1].startswith(f"{text}\n→ ")
+                    assert now[place][1] == text or now[place][1].startswith(f"{text}\n=> ")
                 seen = now
             index(whole, [path])
             assert everything(pieces) == everything(whole)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 
 import msgspec
 from msgspec import Struct
@@ -37,9 +37,11 @@ class Log(Struct):
             raise CannotResumeError
 
     def add(self, records: list[Record], reading: Reading) -> None:
+        stem = reading.path.stem
         for record in _parents_first(records):
-            if record.uuid:
-                self._thread_of(record, record.uuid, reading.path).add(record, record.uuid, reading)
+            if uuid := record.uuid:
+                thread = None if record.is_sidechain else self.threads.get("")
+                (thread or self._thread_of(record, uuid, stem)).add(record, uuid, reading)
             elif record.type == "custom-title":
                 self.custom_title = record.custom_title or ""
             elif record.type == "ai-title":
@@ -58,17 +60,17 @@ class Log(Struct):
                     reading.marks[info.id] = list(thread.owners)
                 yield Part(info, thread.take_nodes(everything=not more), more)
 
-    def _thread_of(self, record: Record, uuid: str, path: Path) -> Thread:
-        own_file = path.stem.startswith("agent-")
+    def _thread_of(self, record: Record, uuid: str, stem: str) -> Thread:
+        own_file = stem.startswith("agent-")
         agent = ""
         if record.is_sidechain or own_file:
-            agent = record.agent_id or (path.stem.removeprefix("agent-") if own_file else "")
-            agent = agent or self._inline_agent(record, uuid, path)
+            agent = record.agent_id or (stem.removeprefix("agent-") if own_file else "")
+            agent = agent or self._inline_agent(record, uuid, stem)
         if agent not in self.threads:
-            self.threads[agent] = Thread(agent, record.session_id or path.stem)
+            self.threads[agent] = Thread(agent, record.session_id or stem)
         return self.threads[agent]
 
-    def _inline_agent(self, record: Record, uuid: str, path: Path) -> str:
+    def _inline_agent(self, record: Record, uuid: str, stem: str) -> str:
         agents = [thread for thread in reversed(self.threads.values()) if thread.agent]
         for thread in agents:
             if thread.knows(record.parent_uuid or uuid):
@@ -77,7 +79,7 @@ class Log(Struct):
             return agents[0].agent
         if "" in self.threads and isinstance(record.message, Message):
             prompt = "".join(item.text or "" for item in contents(record.message.content))
-            child = agent_chat_id(record.session_id or path.stem, uuid)
+            child = agent_chat_id(record.session_id or stem, uuid)
             self.threads[""].link_sub_agent(prompt, child)
         return uuid
 

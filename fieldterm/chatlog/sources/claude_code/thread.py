@@ -111,7 +111,7 @@ class Thread(Struct):
         return self.tip
 
     def _after_asides(self, node_id: str | None) -> str | None:
-        while (node_id or "") in self.asides:
+        while self.asides and (node_id or "") in self.asides:
             node_id = self.asides[node_id or ""]
         return node_id
 
@@ -128,7 +128,8 @@ class Thread(Struct):
         self, record: Record, message: Message, key: str, parent: str | None, reading: Reading
     ) -> str:
         time = record.time
-        self.updated = max(self.updated, time)
+        if time > self.updated:
+            self.updated = time
         if message.id and message.id == self.reply_message:
             node = self.open_nodes[self.reply]
         else:
