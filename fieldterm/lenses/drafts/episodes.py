@@ -18,7 +18,7 @@ def tell_member(turns: Sequence[Turn]) -> list[LensBlock]:
     first, last = cited[0], next(filter(is_prose, reversed(cited)), cited[0])
     parts = list(map(closed, what_was_asked(first.text, _MEMBER_ROOM)))
     if last is not first and (said := " ".join(what_was_said([last.text], _MEMBER_ROOM))):
-        parts.append(f"In the end: {said}" if len(cited) > 2 else f"=> {said}")
+        parts.append(f"In the end: {said}" if len(cited) > 2 else f"→ {said}")
     return compose("summary", parts, cited, span(cited))
 
 
@@ -58,5 +58,5 @@ def _tell_episode(run: Sequence[Turn]) -> list[LensBlock]:
         notes.append(f"{in_words(len(run) - tries, 'more turn')} here")
     others = f"({'; '.join(notes)})" if notes else ""
     cited = [block for turn in run for block in (*turn.requests, *turn.work)]
-    parts = [asked, f"=> {said}" if asked and said else said, others]
+    parts = [asked, f"→ {said}" if asked and said else said, others]
     return compose("summary", parts, cited, span(cited))
