@@ -6,12 +6,11 @@ from collections.abc import Iterable
 from itertools import islice
 
 from fieldterm.chatlog.search.query import Term
-from fieldterm.chatlog.store.text_index import UNSPACED, searchable
+from fieldterm.chatlog.store.text_index import searchable
 from fieldterm.chatlog.text import visible, without_colour_codes
 
 Span = tuple[int, int]
 _WORD = re.compile(r"[^\W_]+")
-_SPACED_LETTER = rf"[^\W_{UNSPACED}]"
 _SNIPPET_BEFORE, _SNIPPET_LENGTH = 30, 200
 
 
@@ -35,23 +34,33 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(fold(searchable(text)))
 
 
+def _inside_word(text: str, at: int) -> bool:
+    pair = text[max(0, at - 1) : at + 1]
+    return len(pair) == 2 and pair.isalnum() and searchable(pair) == pair
+
+
 class Matcher:
     def __init__(self, terms: Iterable[Term] = (), *, literal: str = "") -> None:
         """Terms match whole words, as the index does; `literal` matches anywhere."""
-        patterns = [re.escape(fold(literal))] if literal else []
+        # Word boundaries are checked outside the patterns: a class of all the unspaced scripts
+        # takes milliseconds to compile, and a matcher is made for each keystroke.
+        self._patterns = [(re.compile(re.escape(fold(literal))), False, False)] if literal else []
         for term in terms:
             if words := words_of(term.text):
-                spaced = [bool(re.match(_SPACED_LETTER, word)) for word in (words[0], words[-1])]
-                first, *rest = map(re.escape, words)
-                # The look-behind comes after the word so that `re` can scan for the word itself.
-                pattern = first + (f"(?<!{_SPACED_LETTER}{first})" if spaced[0] else "")
-                pattern += "".join(rf"[\W_]*{word}" for word in rest)
-                whole = spaced[1] and not term.prefix
-                patterns.append(pattern + (f"(?!{_SPACED_LETTER})" if whole else ""))
-        self._pattern = re.compile("|".join(patterns) or r"\A(?!)")
+                pattern = re.compile(r"[\W_]*".join(map(re.escape, words)))
+                self._patterns.append((pattern, True, not term.prefix))
 
     def spans(self, text: str, limit: int = 200) -> list[Span]:
-        return [match.span() for match in islice(self._pattern.finditer(fold(text)), limit)]
+        text, spans = fold(text), []
+        for pattern, starts_word, ends_word in self._patterns:
+            whole = (
+                match.span()
+                for match in pattern.finditer(text)
+                if not (starts_word and _inside_word(text, match.start()))
+                and not (ends_word and _inside_word(text, match.end()))
+            )
+            spans += islice(whole, limit)
+        return sorted(spans)[:limit]
 
     def snippet(self, text: str) -> str:
         """One safe line around the first match."""

@@ -3,12 +3,16 @@
 import codecs
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fieldterm.chatlog.sources.reader import HEAD_BYTES, Reader
+if TYPE_CHECKING:  # Every search imports this package for `places`, and needs no reader.
+    from fieldterm.chatlog.sources.reader import Reader
+
+HEAD_BYTES = 64 << 10
 
 
 @cache
-def readers() -> tuple[Reader, ...]:
+def readers() -> "tuple[Reader, ...]":
     from fieldterm.chatlog.sources.chatgpt import ChatGptReader
     from fieldterm.chatlog.sources.claude_code import ClaudeCodeReader
     from fieldterm.chatlog.sources.field import FieldReader
@@ -24,7 +28,7 @@ def read_head(path: Path) -> bytes:
     return head.removeprefix(codecs.BOM_UTF8)
 
 
-def reader_for(path: Path, head: bytes) -> Reader | None:
+def reader_for(path: Path, head: bytes) -> "Reader | None":
     return next((reader for reader in readers() if reader.claims(path, head)), None)
 
 

@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from fieldterm.chatlog import limits
+from fieldterm.chatlog.sources import HEAD_BYTES
 from fieldterm.chatlog.sources.json_records import records
 from fieldterm.chatlog.sources.json_text import decode_values
 from fieldterm.chatlog.sources.loose import without_surrogates
-from fieldterm.chatlog.sources.reader import HEAD_BYTES, SourceError
+from fieldterm.chatlog.sources.reader import SourceError
 from fieldterm.errors import describe
 
 # What zipfile raises for damage, a password, or a compression that it lacks.

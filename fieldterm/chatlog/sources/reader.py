@@ -10,8 +10,6 @@ from pathlib import Path
 from fieldterm.chatlog.model import ChatInfo, Image, Node
 from fieldterm.errors import FieldtermError
 
-HEAD_BYTES = 64 << 10
-
 
 class SourceError(FieldtermError):
     """The rest of this file cannot be read. What was yielded before it is kept."""
@@ -78,7 +76,7 @@ class Reader(ABC):
 
     @abstractmethod
     def claims(self, path: Path, head: bytes) -> bool:
-        """Whether the file is of this format, given its first HEAD_BYTES as UTF-8 with no BOM."""
+        """Whether the file is of this format, given its first 64 KB as UTF-8 with no BOM."""
 
     @abstractmethod
     def read(self, reading: Reading) -> Iterator[Part]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 import zstandard
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from fieldterm.chatlog.model import Block, Image, Kind, Node, Tool, Usage
 from fieldterm.chatlog.store.database import DamagedArchiveError
@@ -38,6 +38,21 @@ class _NodeRow(Struct, array_like=True, gc=False):
     provisional: bool
 
 
+class _NodeHead(Struct, array_like=True, gc=False):
+    id: str
+    parent: Raw
+    blocks: list[Raw]
+    time: float
+
+
+class _BlockHead(Struct, array_like=True, gc=False):
+    kind: Kind
+
+
+_NODE_HEADS = msgspec.msgpack.Decoder(list[_NodeHead])
+_BLOCK_HEAD = msgspec.msgpack.Decoder(_BlockHead)
+_BLOCK = msgspec.msgpack.Decoder(_BlockRow)
+_RAW_TEXTS = msgspec.msgpack.Decoder(list[Raw])
 _NODES = msgspec.msgpack.Decoder(list[_NodeRow])
 _TEXTS = msgspec.msgpack.Decoder(list[str])
 _COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
@@ -121,3 +136,23 @@ def unpack(nodes: bytes, tools: bytes) -> list[Node]:
 def unpack_outline(nodes: bytes) -> list[Node]:
     """Nodes to count or to list, in which tool blocks have a size but no text."""
     return unpack_lazily(nodes, lambda place: "")
+
+
+def unpack_block(
+    nodes: bytes, place: int, tools: Callable[[], bytes]
+) -> tuple[Block, float] | None:
+    """One block, with its address, and its node's time. The others are not decoded."""
+    before: list[Raw] = []
+    for node in _decode(_NODE_HEADS, nodes):
+        if (index := place - len(before)) >= len(node.blocks):
+            before += node.blocks
+            continue
+        row = _BLOCK.decode(node.blocks[index])
+        block = Block(row.kind, "", row.tool, row.images, row.dropped, f"{node.id}.b{index}")
+        if isinstance(row.text, str):
+            block.body = row.text
+        else:
+            at = sum(_BLOCK_HEAD.decode(raw).kind == "tool" for raw in before + node.blocks[:index])
+            block.body = msgspec.msgpack.decode(_decode(_RAW_TEXTS, tools())[at], type=str)
+        return block, node.time
+    return None

@@ -25,7 +25,6 @@ Row = tuple[int, str, str]
 # Scripts written without spaces: each character is indexed as a word, and found as a phrase.
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 UNSPACED += "\uff66-\uff9f\U00020000-\U0002ffff"
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 TAG_MARK = "\uf8f0"
 """A private-use character begins each tag, so that no typed word matches one."""
 
@@ -50,7 +49,7 @@ def searchable(text: str) -> str:
     text = without_colour_codes(text)
     if text.isascii():
         return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+    return re.sub(f"[{UNSPACED}]+", lambda run: f" {' '.join(run[0])} ", text)
 
 
 @lru_cache(maxsize=1024)

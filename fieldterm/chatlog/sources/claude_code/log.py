@@ -1,7 +1,7 @@
 """One log file: its titles, and its threads (the session, and any sub-agents written inline)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PureWindowsPath
 
 import msgspec
@@ -38,7 +38,7 @@ class Log(Struct):
 
     def add(self, records: list[Record], reading: Reading) -> None:
         stem = reading.path.stem
-        for record in _parents_first(records):
+        for record in _parents_first(records, self._knows):
             if uuid := record.uuid:
                 thread = None if record.is_sidechain else self.threads.get("")
                 (thread or self._thread_of(record, uuid, stem)).add(record, uuid, reading)
@@ -82,6 +82,9 @@ class Log(Struct):
             child = agent_chat_id(record.session_id or stem, uuid)
             self.threads[""].link_sub_agent(prompt, child)
         return uuid
+
+    def _knows(self, uuid: str) -> bool:
+        return any(thread.knows(uuid) for thread in self.threads.values())
 
     def _session_knows(self, uuid: str) -> bool:
         return "" in self.threads and self.threads[""].knows(uuid)
@@ -130,12 +133,13 @@ def _agent_description(reading: Reading) -> str:
         return ""
 
 
-def _parents_first(records: list[Record]) -> Iterator[Record]:
+def _parents_first(records: list[Record], known: Callable[[str], bool]) -> Iterator[Record]:
     """File order, but a record that was written before its parent follows it."""
     to_come = {record.uuid for record in records} - {None}
     held: dict[str | None, list[Record]] = {}
     for record in records:
-        if record.parent_uuid in to_come and record.uuid in to_come:
+        parent = record.parent_uuid
+        if parent in to_come and record.uuid in to_come and not known(parent or ""):
             held.setdefault(record.parent_uuid, []).append(record)
             continue
         ready = [record]

@@ -1,0 +1,70 @@
+"""The benchmarks' inputs, each a home folder that is written once and kept."""
+
+import json
+import random
+import shutil
+import subprocess
+import sys
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from make_corpus import Text
+
+_MAKE_CORPUS = Path(__file__).with_name("make_corpus.py")
+
+
+def _kept(home: Path, write: Callable[[], object]) -> Path:
+    if not (home / "truth.json").exists():
+        shutil.rmtree(home, ignore_errors=True)
+        home.mkdir(parents=True)
+        print(f"writing {home}", file=sys.stderr)
+        write()
+    return home
+
+
+def logs(home: Path, mb: int, long_turns: int = 0) -> Path:
+    command = [sys.executable, _MAKE_CORPUS, home, f"--mb={mb}", f"--long-turns={long_turns}"]
+    return _kept(home, lambda: subprocess.run(command, check=True, stdout=sys.stderr))
+
+
+def export_zip(home: Path, chats: int = 8000, turns: int = 10) -> Path:
+    """A ChatGPT export of 3 GB: like real ones, mostly pictures, each shown in a chat."""
+
+    def write() -> None:
+        rng = random.Random(1)
+        text = Text(rng)
+        with zipfile.ZipFile(home / "export.zip", "w", zipfile.ZIP_DEFLATED) as export:
+            with export.open("conversations.json", "w", force_zip64=True) as member:
+                for number in range(chats):
+                    member.write(b"," if number else b"[")
+                    member.write(json.dumps(_conversation(number, turns, text)).encode())
+                member.write(b"]")
+            for number in range(0, chats, 3):
+                picture = b"\x89PNG\r\n\x1a\n" + rng.randbytes(rng.randint(100_000, 2_200_000))
+                export.writestr(f"file-{number:08}-picture.png", picture, zipfile.ZIP_STORED)
+        (home / "truth.json").write_text(json.dumps({"chats": chats}))
+
+    return _kept(home, write)
+
+
+def _conversation(number: int, turns: int, text: Text) -> dict[str, object]:
+    mapping, parent = {}, None
+    for step in range(2 * turns):
+        parts: list[object] = [text.markdown() if step % 2 else text.prose(120)]
+        if step == 0 and number % 3 == 0:
+            pointer = f"file-service://file-{number:08}"
+            parts.append({"content_type": "image_asset_pointer", "asset_pointer": pointer})
+        message = {
+            "author": {"role": "assistant" if step % 2 else "user"},
+            "create_time": 1.7e9 + 3600 * number + step,
+            "content": {"content_type": "multimodal_text", "parts": parts},
+        }
+        node = f"{number}-{step}"
+        mapping[node], parent = {"id": node, "parent": parent, "message": message}, node
+    return {
+        "id": f"{number:08}",
+        "title": text.prose(20),
+        "current_node": parent,
+        "mapping": mapping,
+    }
