@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
 
+from fieldterm.chatlog.addresses import AddressError
 from fieldterm.chatlog.branches import TreeRow, tree_rows
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.notice import Notice
@@ -21,6 +22,7 @@ from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.lens_viewer import choose_lens, open_lens
 from fieldterm.screens.lens_writing import lens_names
+from fieldterm.screens.timeline import open_timeline
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -63,6 +65,7 @@ class ReaderScreen(ChatScreen):
         key("left,h", "reader.to_tree", "Go to the tree"),
         key("right,l", "reader.to_transcript", "Go to the transcript"),
         key("s", "reader.sub_agent", "Open the sub-agent of this call, or choose one"),
+        key("t", "reader.timeline", "Show this branch on a timeline"),
     ]
 
     def __init__(
@@ -173,6 +176,22 @@ class ReaderScreen(ChatScreen):
                 await open_reader(self.app, chosen)
 
         self.attempt(descend, group="open")
+
+    def action_timeline(self) -> None:
+        async def show() -> None:
+            transcript = self.transcript
+            await open_timeline(self.app, self.chat, transcript.tip, transcript.address, jump)
+
+        def jump(address: str | None) -> None:
+            if address:
+                try:
+                    self.transcript.reveal(address)
+                except AddressError as error:  # The chat has changed meanwhile.
+                    self.app.tell(str(error), "error")
+                self._show_pane(tree=False)
+                self.cursor_moved()
+
+        self.attempt(show, group="open")
 
     def _show_pane(self, tree: bool) -> None:
         self.set_class(self.is_narrow, "-narrow")
