@@ -3,7 +3,7 @@ import argparse
 import msgspec
 
 from fieldterm.chatlog.indexing import index
-from fieldterm.chatlog.indexing.run import all_roots, why_empty
+from fieldterm.chatlog.indexing.run import all_roots, rebuild, why_empty
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import counted
 from fieldterm.cli.command import add_json_flag, print_json, say, warn
@@ -23,19 +23,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quick", action="store_true", help="store everything, but index only requests and replies"
     )
+    parser.add_argument(
+        "--rebuild",
+        action="store_true",
+        help="make the search indexes again from the archive alone",
+    )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.rebuild and args.paths:
+        args.usage_error("--rebuild takes no PATH")
     with Archive.open() as archive, progress_line() as show:
-        report = index(archive, args.paths, quick=args.quick, on_progress=show)
+        if args.rebuild:
+            report = rebuild(archive, quick=args.quick, on_progress=show)
+        else:
+            report = index(archive, args.paths, quick=args.quick, on_progress=show)
         roots = all_roots(archive)
+    for salvaged in report.salvaged:
+        warn(salvaged)
     for skip in report.skipped[:_SKIPS_SHOWN]:
         warn(f"Skipped in {skip.path}: {skip.reason}")
     if len(report.skipped) > _SKIPS_SHOWN:
         warn(f"And {len(report.skipped) - _SKIPS_SHOWN} more; `fieldterm doctor` lists them.")
     if args.json:
-        print_json({k: v for k, v in msgspec.to_builtins(report).items() if k != "empty_paths"})
+        fields = msgspec.to_builtins(report).items()
+        print_json({k: v for k, v in fields if k not in ("empty_paths", "salvaged")})
     else:
         agents = f" and {counted(report.sub_agents, 'sub-agent')}" if report.sub_agents else ""
         say(

@@ -39,7 +39,9 @@ def current_archive() -> Iterator[Archive]:
     with Archive.open() as archive:
         try:
             with progress_line() as show:
-                catch_up(archive, show)
+                salvaged = catch_up(archive, show)
+            for report in salvaged:
+                warn(report)
         except (sqlite3.Error, OSError) as error:
             if is_damage(error):
                 raise

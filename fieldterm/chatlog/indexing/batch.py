@@ -40,6 +40,7 @@ class Batch:
         self._bytes = 0
         self._spool = tempfile.SpooledTemporaryFile(8 << 20, dir=str(archive.folder))  # noqa: SIM115
         self._blobs: dict[str, tuple[int, int]] = {}
+        self._failure: OSError | None = None
 
     def close(self) -> None:
         self._spool.close()
@@ -50,7 +51,10 @@ class Batch:
     def add_blob(self, key: str, data: bytes) -> None:
         """Set aside, and stored only if a stored block turns out to show it."""
         if key not in self._blobs:
-            self._blobs[key] = self._spool.seek(0, os.SEEK_END), self._spool.write(data)
+            try:
+                self._blobs[key] = self._spool.seek(0, os.SEEK_END), self._spool.write(data)
+            except OSError as error:  # Raised later, or the reader would blame its file.
+                self._failure = error
 
     def add_change(self, change: ChatChange) -> None:
         self._changes[change.id] = change
@@ -62,6 +66,8 @@ class Batch:
         self._files.append(record)
 
     def commit(self) -> None:
+        if self._failure:
+            raise self._failure
         if not (self._changes or self._files):
             return
         with self._archive.transaction() as db:

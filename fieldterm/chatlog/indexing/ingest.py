@@ -16,6 +16,7 @@ from fieldterm.chatlog.sources import looks_meant_as_chats, read_head, reader_fo
 from fieldterm.chatlog.sources.reader import CannotResumeError, Reader, Reading
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.database import DamagedArchiveError
+from fieldterm.chatlog.store.forgetting import Forgotten
 from fieldterm.chatlog.store.merge import ChatMerge
 from fieldterm.chatlog.store.writing import ConflictError
 from fieldterm.errors import describe
@@ -26,14 +27,21 @@ _SAMPLE_BYTES = 1 << 20
 
 def ingest(archive: Archive, paths: list[str], on_bytes: Callable[[int], None]) -> None:
     """`on_bytes` hears how far into the current file the reader is. Raises ConflictError."""
-    forgotten = {chat for (chat,) in archive.db.execute("SELECT chat FROM forgotten")}
+    forgotten = Forgotten(archive)
+
+    def report(done: int) -> None:
+        try:
+            on_bytes(done)
+        except BrokenPipeError:  # Whoever started us is gone, which is no fault of the file.
+            raise SystemExit(1) from None
+
     with closing(Batch(archive)) as batch:
         for path in paths:
             try:
-                record = _FileIngest(archive, batch, path, forgotten, on_bytes).run(resume=True)
+                record = _FileIngest(archive, batch, path, forgotten, report).run(resume=True)
             except CannotResumeError:
                 batch.commit()
-                record = _FileIngest(archive, batch, path, forgotten, on_bytes).run(resume=False)
+                record = _FileIngest(archive, batch, path, forgotten, report).run(resume=False)
             batch.add_file(record)
         batch.commit()
 
@@ -44,7 +52,7 @@ class _FileIngest:
         archive: Archive,
         batch: Batch,
         path: str,
-        forgotten: set[str],
+        forgotten: Forgotten,
         on_bytes: Callable[[int], None],
     ) -> None:
         self._archive, self._batch, self._path, self._forgotten = archive, batch, path, forgotten
@@ -98,7 +106,7 @@ class _FileIngest:
         reading, record, batch = self._reading, self._record, self._batch
         merges: dict[str, ChatMerge] = {}
         stored_ids: dict[str, str] = {}
-        has_forgotten = False
+        passed_over: set[str] = set()
         for part in reader.read(reading):
             given_id = part.info.id
             if batch.holds(stored_ids.get(given_id, given_id)):
@@ -106,14 +114,16 @@ class _FileIngest:
             if given_id not in merges:
                 merges[given_id] = ChatMerge(self._archive, part.info, self._path, record.whole)
             merge = merges[given_id] if part.more else merges.pop(given_id)
-            if merge.id in self._forgotten:
-                has_forgotten = True
+            if given_id in passed_over or (
+                merge.is_new and self._forgotten.covers(merge.id, part.info, part.nodes)
+            ):
+                passed_over.add(given_id)
                 continue
             stored_ids[given_id] = merge.id
             record.chats.add(merge.id)
             batch.add_change(merge.add(part.info, part.nodes, last=not part.more))
         reading.marks = {stored_ids[c]: m for c, m in reading.marks.items() if c in stored_ids}
-        if has_forgotten:
+        if passed_over:
             reading.title_hints.clear()
         elif reading.offset:  # The state can hold text, so a forgotten chat's is not kept.
             fingerprint = _fingerprint(self._path, reading.offset)

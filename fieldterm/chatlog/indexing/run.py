@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -9,15 +10,19 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.indexing.detail import backlog, index_detail
-from fieldterm.chatlog.indexing.scan import Scan, is_under, scan
+from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, scan
 from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import LockHeldError, lock
+from fieldterm.chatlog.store.database import LockHeldError, lock, set_aside_files
 from fieldterm.errors import FieldtermError
+
+PUT_OFF = "tool text put off"
+"""The note that tells a backlog left by choice from one left by a run that was killed."""
+_CONFLICT_TRIES = 5
 
 
 class Progress(Struct, frozen=True):
-    stage: Literal["waiting", "reading", "tools"]
+    stage: Literal["waiting", "salvaging", "reading", "rebuilding", "tools"]
     done: int = 0
     total: int = 0
 
@@ -25,7 +30,9 @@ class Progress(Struct, frozen=True):
     def label(self) -> str:
         return {
             "waiting": "Waiting for another indexer to finish",
+            "salvaging": "Salvaging the damaged archive",
             "reading": "Reading chats",
+            "rebuilding": "Rebuilding the search indexes",
             "tools": "Indexing tool output",
         }[self.stage]
 
@@ -48,6 +55,8 @@ class IndexReport(Struct):
     skipped: list[Skip]
     empty_paths: list[str]
     """The given paths that hold no chats."""
+    salvaged: list[str] = []
+    """What was recovered from each damaged archive, in words."""
 
 
 OnProgress = Callable[[Progress], None]
@@ -71,8 +80,10 @@ def index(
 ) -> IndexReport:
     """Read these paths and remember them; with none, read the remembered and the usual places."""
     given = checked_paths(paths)
-    roots = given or all_roots(archive)
-    with lock(archive.folder / "index.lock", lambda: on_progress(Progress("waiting"))):
+    with index_lock(archive, on_progress):
+        salvaged = _recover(archive, on_progress)
+        roots = given or all_roots(archive)
+        archive.set_note(PUT_OFF, quick)
         new = remember(archive, given)  # First, so that a run that is cut off is taken up again.
         found = scan(archive, roots)
         apply_scan(archive, found, on_progress)
@@ -81,32 +92,87 @@ def index(
             db.executemany("DELETE FROM roots WHERE path = ?", [(p,) for p in empty if p in new])
         if not quick:
             _index_backlog(archive, on_progress)
+    skipped = [skip for skip in recorded_skips(archive) if is_under(skip.path, roots)]
+    skipped += [Skip(*problem) for problem in found.unreadable]
+    return IndexReport(*_totals(archive), len(found.changed), skipped, empty, salvaged)
+
+
+def rebuild(
+    archive: Archive, *, quick: bool = False, on_progress: OnProgress = _quiet
+) -> IndexReport:
+    """Make the search indexes again from our copy. No source is read."""
+    from fieldterm.chatlog.indexing.rebuilding import rebuild_prose
+
+    with index_lock(archive, on_progress):
+        salvaged = _recover(archive, on_progress)
+        archive.set_note(PUT_OFF, quick)
+        rebuild_prose(archive, lambda done, total: on_progress(Progress("rebuilding", done, total)))
+        if not quick:
+            _index_backlog(archive, on_progress)
+    return IndexReport(*_totals(archive), 0, [], [], salvaged)
+
+
+def index_lock(archive: Archive, on_progress: OnProgress) -> AbstractContextManager[None]:
+    return lock(archive.folder / "index.lock", lambda: on_progress(Progress("waiting")))
+
+
+def _totals(archive: Archive) -> tuple[int, int, int]:
     chats, sub_agents, blocks = archive.db.execute(
         "SELECT total(parent = ''), total(parent != ''), total(blocks) FROM chats WHERE blocks > 0"
     ).fetchone()
-    skipped = [skip for skip in recorded_skips(archive) if is_under(skip.path, roots)]
-    skipped += [Skip(*problem) for problem in found.unreadable]
-    return IndexReport(int(chats), int(sub_agents), int(blocks), len(found.changed), skipped, empty)
+    return int(chats), int(sub_agents), int(blocks)
 
 
-def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> None:
-    """Take in what changed since the last run, unless an indexer is at work already."""
+def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> list[str]:
+    """Take in what changed, and finish what a killed run left, unless an indexer is at work.
+
+    Returns what was salvaged, as in `IndexReport`.
+    """
     found = scan(archive, all_roots(archive))
-    if not (found.changed or found.gone):
-        return
+    if not (found.changed or found.gone or _has_unfinished_work(archive)):
+        return []
 
     def decline() -> None:
         raise LockHeldError
 
     try:
         with lock(archive.folder / "index.lock", decline):
-            # After `index --quick`, the rest is a long job that the person chose to put off.
-            was_complete = not backlog(archive)
+            if salvaged := _recover(archive, on_progress):
+                found = scan(archive, all_roots(archive))
+            if not backlog(archive):
+                archive.set_note(PUT_OFF, False)
             apply_scan(archive, found, on_progress)
-            if was_complete:
+            if not archive.has_note(PUT_OFF):
                 _index_backlog(archive, on_progress)
+            return salvaged
     except LockHeldError:
-        return
+        return []
+
+
+def _has_unfinished_work(archive: Archive) -> bool:
+    unsettled, unindexed = archive.db.execute(
+        "SELECT EXISTS (SELECT 1 FROM unsettled), EXISTS (SELECT 1 FROM unindexed)"
+    ).fetchone()
+    return bool(unsettled or (unindexed and not archive.has_note(PUT_OFF)) or _unsalvaged(archive))
+
+
+def _unsalvaged(archive: Archive) -> list[Path]:
+    return [path for path in set_aside_files(archive.folder) if not archive.has_note(path.name)]
+
+
+def _recover(archive: Archive, on_progress: OnProgress) -> list[str]:
+    """Comes before any source is read, since a damaged archive knows what was forgotten."""
+    from fieldterm.chatlog.store.forgetting import scrub
+
+    scrub(archive)
+    reports = []
+    for damaged in _unsalvaged(archive):
+        from fieldterm.chatlog.indexing.salvage import salvage
+
+        on_progress(Progress("salvaging"))
+        reports.append(salvage(archive, damaged))
+        archive.set_note(damaged.name)
+    return reports
 
 
 def why_empty(path: str, report: IndexReport) -> str:
@@ -145,16 +211,26 @@ def apply_scan(archive: Archive, found: Scan, on_progress: OnProgress) -> None:
     from fieldterm.chatlog.store.settling import settle
 
     if found.changed:
-        from fieldterm.chatlog.indexing.pool import read_files
-
-        total = sum(file.size for file in found.changed)
-        on_progress(Progress("reading", 0, total))
-        read_files(archive, found.changed, lambda n: on_progress(Progress("reading", n, total)))
+        _read(archive, found.changed, on_progress)
     if found.gone:
         with archive.transaction() as db:
             for table in ("files", "cursors", "holdings"):
                 db.executemany(f"DELETE FROM {table} WHERE path = ?", [(p,) for p in found.gone])
     settle(archive)
+
+
+def _read(archive: Archive, files: list[ChangedFile], on_progress: OnProgress) -> None:
+    from fieldterm.chatlog.indexing.pool import read_files
+    from fieldterm.chatlog.store.writing import ConflictError
+
+    total = sum(file.size for file in files)
+    on_progress(Progress("reading", 0, total))
+    for _ in range(_CONFLICT_TRIES):
+        # The workers of an indexer that was killed may still commit what they had in hand.
+        with suppress(ConflictError):
+            read_files(archive, files, lambda done: on_progress(Progress("reading", done, total)))
+            return
+    raise FieldtermError("Another process keeps changing the archive. Try again when it ends.")
 
 
 def _index_backlog(archive: Archive, on_progress: OnProgress) -> None:

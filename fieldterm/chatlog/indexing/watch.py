@@ -18,7 +18,14 @@ import msgspec
 
 from fieldterm.chatlog.indexing.detail import backlog, index_detail
 from fieldterm.chatlog.indexing.notice import Notice
-from fieldterm.chatlog.indexing.run import Progress, all_roots, apply_scan, index, why_empty
+from fieldterm.chatlog.indexing.run import (
+    PUT_OFF,
+    Progress,
+    all_roots,
+    apply_scan,
+    index,
+    why_empty,
+)
 from fieldterm.chatlog.indexing.scan import Scan, scan, scan_files
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DamagedArchiveError, lock
@@ -46,9 +53,12 @@ class _Watcher:
     def start(self, paths: list[str]) -> None:
         for given in [paths, []] if paths else [[]]:
             report = index(self._archive, given, quick=True, on_progress=self._progress)
+            for salvaged in report.salvaged:
+                _tell(Notice(warning=salvaged))
             for path in report.empty_paths:
                 _tell(Notice(warning=why_empty(path, report)))
         self._index_backlog()
+        self._archive.set_note(PUT_OFF, False)
         _tell(Notice(changed=True, idle=True, skipped=len(report.skipped)))
 
     def follow(self) -> None:

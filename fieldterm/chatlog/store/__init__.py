@@ -1,4 +1,4 @@
-"""Our own copy of every chat, in SQLite. docs/formats.md describes what is stored."""
+"""Our own copy of every chat, in SQLite. docs/archive.md describes what is stored."""
 
 from fieldterm.chatlog.store.archive import Archive
 

@@ -21,8 +21,9 @@ from fieldterm.folders import data_folder
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
 
+TITLE = "coalesce(nullif(given_title, ''), hinted_title, opening)"
 _EXPRESSIONS = {
-    "title": "coalesce(nullif(given_title, ''), hinted_title, opening)",
+    "title": TITLE,
     "order": "sort_key",
     "id_is_local": "0",
     "source_gone": "NOT EXISTS (SELECT 1 FROM holdings WHERE chat = chats.id)",
@@ -37,6 +38,7 @@ class Archive:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._identity = 0
         self._connections: dict[int, sqlite3.Connection] = {}
 
     @classmethod
@@ -44,10 +46,11 @@ class Archive:
         """As a context manager, it also turns database failures into clear errors."""
         archive = cls(folder or data_folder())
         try:
+            archive._identity = database.prepare(archive.folder)
             archive.db.execute("SELECT 1 FROM chats LIMIT 1").fetchall()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, database.DamagedArchiveError) as error:
             archive.close()
-            raise database.explain(error, archive.folder) from error
+            raise database.explain(error, archive.folder, archive._identity) from error
         return archive
 
     def __enter__(self) -> Self:
@@ -58,7 +61,7 @@ class Archive:
     ) -> None:
         self.close()
         if isinstance(error, sqlite3.Error | database.DamagedArchiveError):
-            raise database.explain(error, self.folder) from error
+            raise database.explain(error, self.folder, self._identity) from error
 
     def close(self) -> None:
         while self._connections:
@@ -68,6 +71,7 @@ class Archive:
     def db(self) -> sqlite3.Connection:
         thread = threading.get_ident()
         if thread not in self._connections:
+            self._refuse_if_replaced()
             self._connections[thread] = database.connect(self.folder)
         return self._connections[thread]
 
@@ -87,8 +91,23 @@ class Archive:
         db = self.db
         # SQLite's own waiting polls. Our lock hands over at once, which keeps two writers busy.
         with database.lock(self.folder / "write.lock"), db:
+            self._refuse_if_replaced()
             db.execute("BEGIN IMMEDIATE")
             yield db
+
+    def _refuse_if_replaced(self) -> None:
+        if database.identity(self.folder) != self._identity:
+            raise database.DamagedArchiveError("it was moved while it was open")
+
+    def has_note(self, note: str) -> bool:
+        """Notes tell a later run what was put off, left unfinished or done."""
+        return bool(self.db.execute("SELECT 1 FROM notes WHERE note = ?", (note,)).fetchall())
+
+    def set_note(self, note: str, present: bool = True) -> None:
+        if self.has_note(note) != present:
+            add, remove = "REPLACE INTO notes VALUES (?)", "DELETE FROM notes WHERE note = ?"
+            with self.transaction() as db:
+                db.execute(add if present else remove, (note,))
 
     def chats(self, sub_agents: bool = False, limit: int = -1) -> list[ChatInfo]:
         """Newest first."""

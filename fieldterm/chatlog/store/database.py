@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from fieldterm.errors import FieldtermError
@@ -13,6 +13,7 @@ from fieldterm.folders import make_private
 
 VERSION = 1
 FILE_NAME = "archive.db"
+PAGE_BYTES = 8192
 
 
 class DamagedArchiveError(FieldtermError):
@@ -23,19 +24,65 @@ class LockHeldError(FieldtermError):
     """Another process has the lock, and the caller would not wait."""
 
 
-def connect(folder: Path) -> sqlite3.Connection:
+def prepare(folder: Path) -> int:
+    """Make sure that there is a database, and return its `identity`."""
     path = make_private(folder) / FILE_NAME
+    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise FieldtermError(
+            f"The archive in {folder} is read-only, and even reading it takes a lock there."
+            " Make it writable, or copy it to a folder `data` and set FIELDTERM_HOME to its parent."
+        )
     if not path.exists():
-        # Not otherwise: closing any handle of a file ends this process's SQLite locks on it.
-        path.touch(mode=0o600)
+        with lock(folder / "write.lock"):
+            if not path.exists():
+                create(path)
+    return identity(folder)
+
+
+def identity(folder: Path) -> int:
+    """Changes when the database is set aside."""
+    try:
+        return (folder / FILE_NAME).stat().st_ino
+    except FileNotFoundError:
+        return 0
+
+
+def create(path: Path) -> None:
+    """It appears whole, so a database with no tables is always a damaged one."""
+    from fieldterm.chatlog.store.schema import migrate
+
+    draft = path.with_suffix(".new")
+    for leftover in (draft, *(f"{p}{end}" for p in (draft, path) for end in ("-wal", "-shm"))):
+        Path(leftover).unlink(missing_ok=True)
+    draft.touch(mode=0o600)
+    with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+        connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+        connection.execute("PRAGMA journal_mode = MEMORY")
+        connection.execute("PRAGMA synchronous = OFF")
+        migrate(connection)
+        # Puts each table on the page where a later VACUUM would, which salvage relies on.
+        connection.execute("VACUUM")
+        connection.execute("PRAGMA journal_mode = WAL")
+    with draft.open("rb") as file:
+        os.fsync(file.fileno())
+    draft.rename(path)
+
+
+def connect(folder: Path) -> sqlite3.Connection:
+    path = folder / FILE_NAME
+    if not path.stat().st_size:  # SQLite would take it for new, and delete its log.
+        raise DamagedArchiveError("the file is empty")
     connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     try:
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > VERSION:
+            _close_unchanged(connection, path)
             raise FieldtermError(
                 f"{path} was written by a newer fieldterm (archive format {version}; this one"
                 f" reads up to {VERSION}). Upgrade fieldterm. The archive was not changed."
             )
+        if version < 1:
+            raise DamagedArchiveError("it has no format version")
         if version < VERSION:
             _migrate(connection, folder)
         connection.execute("PRAGMA synchronous = NORMAL")
@@ -52,9 +99,15 @@ def _migrate(connection: sqlite3.Connection, folder: Path) -> None:
     from fieldterm.chatlog.store.schema import migrate
 
     with lock(folder / "write.lock"):
-        connection.execute("PRAGMA page_size = 8192")
-        connection.execute("PRAGMA journal_mode = WAL")
         migrate(connection)
+
+
+def _close_unchanged(connection: sqlite3.Connection, path: Path) -> None:
+    """The last connection to close moves the log into the database, unless it is read-only."""
+    if (log := Path(f"{path}-wal")).exists() and log.stat().st_size:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as last:
+            last.execute("PRAGMA user_version").fetchall()
+            connection.close()
 
 
 @contextmanager
@@ -81,10 +134,17 @@ def is_damage(error: BaseException) -> bool:
     )
 
 
-def set_aside(folder: Path) -> Path:
-    """Rename the database, so that a new one can start and this one can be salvaged."""
+def set_aside_files(folder: Path) -> list[Path]:
+    """Newest first."""
+    return sorted(folder.glob("archive.damaged-*.db"), reverse=True)
+
+
+def _set_aside(folder: Path, damaged: int) -> Path | None:
+    """Rename the database, unless another process has done so and a sound one is in its place."""
     with lock(folder / "write.lock"):
-        stamp, number = time.strftime("%Y%m%d-%H%M%S"), 1
+        if identity(folder) != damaged:
+            return next(iter(set_aside_files(folder)), None)
+        stamp, number = time.strftime("%Y%m%d-%H%M%S", time.gmtime()), 1
         while (kept := folder / f"archive.damaged-{stamp}-{number}.db").exists():
             number += 1
         for suffix in ("-wal", "-shm", ""):
@@ -93,12 +153,13 @@ def set_aside(folder: Path) -> Path:
     return kept
 
 
-def explain(error: BaseException, folder: Path) -> FieldtermError:
+def explain(error: BaseException, folder: Path, opened: int) -> FieldtermError:
     """A database failure in a person's words. A damaged database is set aside."""
-    if is_damage(error):
+    if is_damage(error) and (kept := _set_aside(folder, opened)):
         return DamagedArchiveError(
-            f"The archive is damaged ({error}). It was set aside as {set_aside(folder)}."
-            " `fieldterm index` builds a new one from your sources; lenses are not affected."
+            f"The archive is damaged ({error}). It was set aside as {kept}. `fieldterm index`"
+            " builds a new one from what is still readable and from your sources;"
+            " lenses are not affected."
         )
     if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         return FieldtermError(

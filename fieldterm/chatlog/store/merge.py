@@ -9,9 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from fieldterm.chatlog.addresses import short_id
-from fieldterm.chatlog.model import Block, ChatInfo, Node
+from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import chunks, text_index
 from fieldterm.chatlog.store.archive import Archive
+from fieldterm.chatlog.store.block_merge import merged_blocks
 from fieldterm.chatlog.store.tally import Tally, tally
 from fieldterm.chatlog.text import one_line
 
@@ -66,6 +67,11 @@ class ChatMerge:
             for node in nodes:
                 self._numbers[node.id] = number
         self._unseen = set(self._numbers)
+        self._only_in_older: list[str] = []
+
+    @property
+    def is_new(self) -> bool:
+        return not self._revision
 
     def add(self, info: ChatInfo, nodes: list[Node], last: bool) -> ChatChange:
         # An older export of a chat may add to our copy, but not roll it back.
@@ -75,6 +81,8 @@ class ChatMerge:
             self._unseen.discard(node.id)
             if node.id not in self._numbers:
                 self._append(node)
+                if not leads:
+                    self._only_in_older.append(node.id)
             elif leads:
                 self._update(node)
         columns = _described(info, self._path) if leads else {}
@@ -82,6 +90,9 @@ class ChatMerge:
         if last:
             if leads:
                 columns["dropped"] = msgspec.json.encode(self._dropped(nodes)).decode()
+            elif self._only_in_older:
+                dropped = sorted({*self._known_dropped(), *self._only_in_older})
+                columns["dropped"] = msgspec.json.encode(dropped).decode()
             total = tally(self._all_nodes())
             columns |= _counted(total)
             if leads:
@@ -108,7 +119,7 @@ class ChatMerge:
         if old.provisional:
             self._provisional.append(old)
         else:
-            node = replace(node, blocks=_merged_blocks(old.blocks, node.blocks))
+            node = replace(node, blocks=merged_blocks(old.blocks, node.blocks))
         if node != old:
             chunk.nodes[index], chunk.changed = node, True
             chunk.chars += _weight(node) - _weight(old)
@@ -116,10 +127,7 @@ class ChatMerge:
     def _dropped(self, incoming: list[Node]) -> list[str]:
         """The nodes that only we still have."""
         if not self._whole:
-            (known,) = self._archive.db.execute(
-                "SELECT dropped FROM chats WHERE id = ?", (self.id,)
-            ).fetchone() or ("[]",)
-            return [node_id for node_id in msgspec.json.decode(known) if node_id in self._unseen]
+            return [node_id for node_id in self._known_dropped() if node_id in self._unseen]
         if self._unseen:
             for node in list(self._unseen_provisional()):
                 chunk, index = self._place_of(node.id)
@@ -130,6 +138,10 @@ class ChatMerge:
         for node in self._provisional:
             self._keep_unless_recorded(node, incoming)
         return sorted(self._unseen)
+
+    def _known_dropped(self) -> list[str]:
+        row = self._archive.db.execute("SELECT dropped FROM chats WHERE id = ?", (self.id,))
+        return msgspec.json.decode((row.fetchone() or ("[]",))[0], type=list[str])
 
     def _unseen_provisional(self) -> Iterator[Node]:
         return (node for node in self._all_nodes() if node.provisional and node.id in self._unseen)
@@ -196,29 +208,19 @@ def _stored_id(archive: Archive, info: ChatInfo, path: str) -> str:
     if not info.id_is_local:
         return info.id
     own_id = short_id(f"{info.id}:{path}")
-    holder = archive.get(info.id)
-    taken = holder is not None and holder.path != path and os.path.exists(holder.path)
-    return own_id if taken or archive.get(own_id) else info.id
+    holders = dict(
+        archive.db.execute(
+            "SELECT id, path FROM chats WHERE id IN (?1, ?2)"
+            " UNION ALL SELECT chat, path FROM forgotten WHERE chat IN (?1, ?2)",
+            (info.id, own_id),
+        )
+    )
+    taken = holders.get(info.id, path) != path and os.path.exists(holders[info.id])
+    return own_id if taken or own_id in holders else info.id
 
 
 def _weight(node: Node) -> int:
     return sum([len(block.body) for block in node.blocks]) + _NODE_OVERHEAD
-
-
-def _merged_blocks(old: list[Block], new: list[Block]) -> list[Block]:
-    merged = list(new)
-    for index, (before, now) in enumerate(zip(old, new, strict=False)):
-        # A log that was cut short shows a call without the result that we already have.
-        if before.tool and before.body != now.body and before.body.startswith(now.body):
-            merged[index] = replace(before, dropped=True)
-        elif len(before.images) == len(now.images):
-            pairs = zip(before.images, now.images, strict=True)
-            images = tuple(had if had.key and not has.key else has for had, has in pairs)
-            merged[index] = replace(now, images=images)
-    if len(old) > len(new):
-        texts = {block.body for block in merged}
-        merged += [replace(block, dropped=True) for block in old if block.body not in texts]
-    return merged
 
 
 def _described(info: ChatInfo, path: str) -> dict[str, Any]:

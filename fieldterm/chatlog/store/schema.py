@@ -27,7 +27,10 @@ def m001_chats(db: Database) -> None:
     chunks.create_index(["chat", "number", "slot"], unique=True)
     chunks.create_index(["slot", "chat"])
     db.table("blobs").create({"key": str, "data": bytes}, pk="key")
-    db.table("forgotten").create({"chat": str}, pk="chat")
+    db.table("forgotten").create(
+        {"chat": str, "path": str, "likeness": str, "marks": bytes}, pk="chat"
+    )
+    db.table("notes").create({"note": str}, pk="note")
     db.table("roots").create({"position": int, "path": str}, pk="position").create_index(
         ["path"], unique=True
     )

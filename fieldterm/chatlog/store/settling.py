@@ -16,10 +16,10 @@ MARK_BYTES = 6
 
 
 def settle(archive: Archive) -> None:
-    if not archive.db.execute("SELECT 1 FROM unsettled").fetchone():
+    if not archive.db.execute("SELECT 1 FROM unsettled LIMIT 1").fetchall():
         return
     with archive.transaction() as db:
-        _share_out_history(db)
+        share_out_history(db, _with_shared_history(db))
         _take_hinted_titles(db)
         db.execute("DELETE FROM unsettled")
 
@@ -37,6 +37,9 @@ def kin_of(db: sqlite3.Connection, chat: str) -> list[str]:
 
 def store_title_hints(db: sqlite3.Connection, path: str, hints: dict[str, str]) -> None:
     folder = os.path.dirname(path)
+    for (packed,) in db.execute("SELECT marks FROM forgotten"):
+        for mark in unpack_marks(packed):
+            hints.pop(mark, None)
     db.executemany(
         "REPLACE INTO title_hints VALUES (?, ?, ?)", [(folder, *hint) for hint in hints.items()]
     )
@@ -52,7 +55,15 @@ def _nodes(db: sqlite3.Connection, chat: str) -> Iterator[Node]:
         yield from chunks.unpack_outline(packed)
 
 
-def _share_out_history(db: sqlite3.Connection) -> None:
+def _with_shared_history(db: sqlite3.Connection) -> set[str]:
+    affected: set[str] = set()
+    for (chat,) in db.execute("SELECT chat FROM unsettled").fetchall():
+        if len(kin := kin_of(db, chat)) > 1:
+            affected.update(kin)
+    return affected
+
+
+def share_out_history(db: sqlite3.Connection, chats: set[str]) -> None:
     """A response that forks have copied counts in the first chat that has it."""
 
     @cache
@@ -64,11 +75,7 @@ def _share_out_history(db: sqlite3.Connection) -> None:
                 held[node.usage.key] = max(node.usage.output, held.get(node.usage.key, 0))
         return held
 
-    affected: set[str] = set()
-    for (chat,) in db.execute("SELECT chat FROM unsettled").fetchall():
-        if len(kin := kin_of(db, chat)) > 1:
-            affected.update(kin)
-    for chat in affected:
+    for chat in chats:
         kin = kin_of(db, chat)
         recount(db, chat, [holdings(other) for other in kin], kin.index(chat))
 
