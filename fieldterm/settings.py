@@ -13,13 +13,15 @@ from fieldterm.files import read_text, write_atomically
 from fieldterm.folders import config_folder
 
 VERSION = 1
-_FROM_ENVIRONMENT = {"theme": "FIELDTERM_THEME"}
+_FROM_ENVIRONMENT = {"theme": "FIELDTERM_THEME", "embedding_model": "FIELDTERM_EMBEDDING_MODEL"}
 
 
 class Settings(Struct):
     theme: str = "dark"
     images: bool = True
     """False shows every picture as its caption."""
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    """For search by meaning: a model's name on Hugging Face, or a folder."""
     keys: dict[str, str] = {}
     """Keys, separated by commas, by the id of the action."""
     problems: list[str] = []

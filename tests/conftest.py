@@ -63,6 +63,16 @@ def samples():
 
 
 @pytest.fixture
+def model(home, monkeypatch):
+    """The real embedding model's folder, which the product is set to use."""
+    folder = ROOT / ".models" / "all-MiniLM-L6-v2"
+    if not (folder / "onnx" / "model_quantized.onnx").is_file():
+        pytest.skip("needs the embedding model, which .ci/fetch-model downloads")
+    monkeypatch.setenv("FIELDTERM_EMBEDDING_MODEL", str(folder))
+    return folder
+
+
+@pytest.fixture
 def run(capsys):
     """Run a command in this process: `run("list", "--json").json`."""
     from fieldterm.cli import main

@@ -11,6 +11,8 @@ from fieldterm import __version__
 from fieldterm.chatlog.indexing.detail import backlog
 from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
 from fieldterm.chatlog.indexing.scan import is_under
+from fieldterm.chatlog.search.model_files import find_model
+from fieldterm.chatlog.search.vectors import count_passages
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.text import counted
@@ -35,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
         "sqlite": sqlite3.sqlite_version,
         "data": str(data_folder()),
         "settings": str(settings_path()),
+        "embedding": {"model": load_settings().embedding_model, "at_hand": False, "passages": 0},
         "places": [],
         "skipped": [],
         "unknown": {},
@@ -46,6 +49,9 @@ def run(args: argparse.Namespace) -> int:
             if args.verify:
                 _verify(archive)
             report |= _about(archive)
+            embedding = report["embedding"]
+            embedding["passages"] = count_passages(archive)
+            embedding["at_hand"] = bool(find_model(embedding["model"]))
     except (FieldtermError, OSError) as error:
         report["problems"].append(describe(error))
     report["ok"] = not report["problems"]
@@ -98,6 +104,10 @@ def _print(report: dict[str, Any]) -> None:
     say(f"fieldterm {report['version']}, Python {report['python']}, SQLite {report['sqlite']}")
     say(f"Archive and lenses: {report['data']}")
     say(f"Settings: {report['settings']}{'' if settings_path().exists() else ' (none; optional)'}")
+    embedding = report["embedding"]
+    state = "at hand" if embedding["at_hand"] else "not here (optional; see `fieldterm embed`)"
+    embedded = counted(embedding["passages"], "passage")
+    say(f"Search by meaning: {embedding['model']} is {state}; {embedded} embedded")
     sections = {
         "Places": [
             f"{p['path']}: {counted(p['chats'], 'chat') if p['exists'] else 'not there'}"

@@ -1,10 +1,11 @@
 import argparse
 
 from fieldterm.chatlog.indexing.detail import backlog
-from fieldterm.chatlog.search import Hit, parse_query, search
+from fieldterm.chatlog.search import Hit, parse_query
 from fieldterm.chatlog.views import iso_time
 from fieldterm.cli.command import add_json_flag, positive_number, print_json, say, warn
 from fieldterm.cli.session import current_archive
+from fieldterm.lenses.search import find
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,15 +19,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=positive_number, default=20, metavar="N", help="at most N hits (default 20)"
     )
+    parser.add_argument("--semantic", action="store_true", help="also find what is near in meaning")
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if not args.words:
         args.usage_error("the following arguments are required: QUERY")
-    query = parse_query(" ".join(args.words))
+    text = " ".join(args.words)
+    query, near, meant = parse_query(text), None, None
     with current_archive() as archive:
-        hits = search(archive, query, args.limit)
+        if args.semantic:
+            from fieldterm.cli.embed import near_in_meaning
+
+            near = near_in_meaning(archive, query, args.limit)
+        hits = find(archive, query, args.limit, near=near)
+        if not hits:
+            from fieldterm.chatlog.search.spelling import did_you_mean
+
+            meant = did_you_mean(archive, text)
         if len(hits) < args.limit and backlog(archive):
             warn(
                 "Tool output and thinking are not all searchable yet; `fieldterm index` adds them."
@@ -37,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         for hit in hits:
             say(f"{hit.name}  {hit.address}  {hit.kind}\n    {hit.snippet}")
     if not hits:
-        warn("Nothing found.")
+        warn(f"Nothing found. Did you mean: {meant.strip()}" if meant else "Nothing found.")
     return 0
 
 

@@ -33,6 +33,7 @@ from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
     from fieldterm.lenses.library import Library
+    from fieldterm.screens.meaning import Meaning
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -84,6 +85,12 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
         return Library(self.archive)
 
+    @cached_property
+    def meaning(self) -> "Meaning":
+        from fieldterm.screens.meaning import Meaning
+
+        return Meaning(self.archive.folder, self.settings.embedding_model)
+
     def run_to_end(self) -> bool:
         switch = self.run()
         if self._failure:
@@ -110,6 +117,9 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
     async def on_unmount(self) -> None:
         await self.indexer.end()
+        if "meaning" in vars(self):
+            self.workers.cancel_group(self, "embedder")
+            await self.meaning.end()
         # The archive is closed next, and no thread may be using it then.
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
 

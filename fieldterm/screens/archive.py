@@ -3,6 +3,8 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import ClassVar, Literal
 
 from rich.text import Text
@@ -13,12 +15,13 @@ from textual.containers import Horizontal, Vertical
 from fieldterm.chatlog.indexing.notice import Notice
 from fieldterm.chatlog.indexing.run import all_roots, checked_paths
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import Hit, QueryError, parse_query, search
-from fieldterm.chatlog.search.lexical import terms_to_show
+from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import facts
+from fieldterm.errors import FieldtermError
 from fieldterm.screens import archive_rows
+from fieldterm.screens.archive_search import Searcher
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.ink import Ink
@@ -30,7 +33,6 @@ from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.screens.widgets.transcript import Transcript
 
 _FIRST_CHATS = 100
-_HITS = 50
 _PREVIEW_DELAY = 0.06
 _PLACEHOLDERS = {
     "search": 'words, "a phrase", -without, project: kind: tool: after: failed',
@@ -48,6 +50,8 @@ class ArchiveScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "archive.open", "Open the chat, at the match if there is one", "open"),
         key("slash", "archive.search", "Search the text of every chat", "search"),
+        key("ctrl+t", "archive.meaning", "Search by meaning, or by words again", "meaning"),
+        key("ctrl+r", "archive.respell", "Take the suggested spelling"),
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
@@ -70,11 +74,13 @@ class ArchiveScreen(BaseScreen[None]):
         self._matcher = Matcher()
         self._listed_for: tuple[str, str] = "search", ""
         self._outdated = self._reloading = False
+        self._suggestion: str | None = None
+        self.searcher = Searcher(self.app, self._hear_embedder)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
         with Horizontal(id="query-row"):
-            yield Bar(lambda ink: (Text(self.mode, ink.lens), Text()), id="mode", raised=False)
+            yield Bar(self._mode, id="mode", raised=False)
             yield self.input
         with Horizontal(id="panes"):
             yield self.list
@@ -100,10 +106,12 @@ class ArchiveScreen(BaseScreen[None]):
 
     def on_screen_resume(self) -> None:
         self.app.indexer.follow([])
+        self.searcher.look_at_lenses_again()
         if self._outdated:
             self._reload()
 
     def on_input_changed(self) -> None:
+        self._suggestion = None
         self.attempt(self._fill_list, group="list")
         self.refresh_bindings()
 
@@ -117,6 +125,12 @@ class ArchiveScreen(BaseScreen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("add", "pause"):
             return not self.app.demo
+        if action == "meaning":
+            return self.mode == "search" and (
+                self.focused is self.input or self.searcher.by_meaning
+            )
+        if action == "respell":
+            return self._suggestion is not None
         return action != "clear" or bool(self.input.value) or self.focused is not self.list
 
     def action_open(self) -> None:
@@ -134,6 +148,14 @@ class ArchiveScreen(BaseScreen[None]):
 
     def action_search(self) -> None:
         self._start_typing("search")
+
+    def action_meaning(self) -> None:
+        self.attempt(self.searcher.toggle_meaning, group="meaning")
+
+    def action_respell(self) -> None:
+        if self._suggestion:
+            self.input.value = self._suggestion
+            self.input.action_end()
 
     def action_filter(self) -> None:
         self._start_typing("filter")
@@ -217,6 +239,14 @@ class ArchiveScreen(BaseScreen[None]):
         self.redraw_bars()
         if notice.changed or notice.idle or self.app.indexer.stopped:
             self._reload()
+        if notice.idle:
+            self.searcher.archive_changed()
+
+    def _hear_embedder(self, hits_changed: bool) -> None:
+        if self.is_attached and self.app.is_running:
+            self.redraw_bars()
+            if hits_changed:
+                self.attempt(self._fill_list, group="list")
 
     def _reload(self) -> None:
         """One at a time, and only while this screen is in view."""
@@ -247,12 +277,11 @@ class ArchiveScreen(BaseScreen[None]):
                 fuzzy_filter, self._chats, wanted[1], archive_rows.chat_label
             )
         elif wanted[1].strip():
-            try:
-                query = parse_query(wanted[1])
-                items = await app.in_thread(search, app.archive, query, _HITS, typing=True)
-                matcher = Matcher(terms_to_show(query))
-            except QueryError as error:
-                items, nothing = [], Text(one_line(str(error), 300), app.ink.warning)
+            items, matcher, problem = await self.searcher.search(wanted[1])
+            if problem:
+                nothing = Text(problem, app.ink.warning)
+            elif not items:
+                self.attempt(partial(self._suggest, wanted[1]), group="suggest")
         if wanted != (self.mode, self.input.value):
             return
         # New chats come in at the top. A cursor that has moved stays with its row.
@@ -266,6 +295,15 @@ class ArchiveScreen(BaseScreen[None]):
         self.redraw_bars()
         self.attempt(self._fill_preview, group="preview")
 
+    async def _suggest(self, text: str) -> None:
+        meant = await self.searcher.suggest(text)
+        if meant and (self.mode, self.input.value) == ("search", text):
+            accept = self.app.key_for("archive.respell", "ctrl+r")
+            self.list.when_empty = archive_rows.suggestion(meant, accept, self.app.ink)
+            self._suggestion = meant
+            self.list.redraw()
+            self.refresh_bindings()
+
     async def _fill_preview(self) -> None:
         if not self.query_one("#side").display:
             return
@@ -274,6 +312,9 @@ class ArchiveScreen(BaseScreen[None]):
         info = archive.get(item.chat) if isinstance(item, Hit) else item
         chunk = item.chunk if isinstance(item, Hit) else 0
         chat = await self.app.in_thread(archive.excerpt, info, chunk) if info else None
+        if isinstance(item, Hit) and not info:
+            with suppress(FieldtermError):  # The lens may have gone since it was found.
+                chat = await self.app.in_thread(self.app.library.open_chat, item.chat)
         if not (isinstance(item, ChatInfo) and self.preview.matcher is None):
             self.preview.show(None)
         self.preview.highlight(self._matcher if isinstance(item, Hit) else None)
@@ -294,6 +335,10 @@ class ArchiveScreen(BaseScreen[None]):
             return archive_rows.hit_lines(item, self._matcher, width, ink)
         return archive_rows.chat_lines(item, width, ink)
 
+    def _mode(self, ink: Ink) -> tuple[Text, Text]:
+        by_meaning = self.mode == "search" and self.searcher.by_meaning
+        return Text("meaning" if by_meaning else self.mode, ink.lens), Text()
+
     def _title(self, ink: Ink) -> tuple[Text, Text]:
         left = Text.assemble(
             ("fieldterm", ink.strong), (f"  {counted(len(self._chats), 'chat')}", ink.muted)
@@ -311,24 +356,12 @@ class ArchiveScreen(BaseScreen[None]):
         )
 
     def _status(self, ink: Ink) -> tuple[Text, Text]:
-        indexer, pause = self.app.indexer, self.app.key_for("archive.pause", "x")
         searching = self.mode == "search" and bool(self.input.value)
-        if progress := indexer.progress:
-            uncovered = "tool output" if progress.stage == "tools" else "older chats, tools"
-            note = f"not searched yet: {uncovered}" if searching else f"{pause} stops"
-            return archive_rows.progress_text(progress, ink), Text(note, ink.muted)
-        if indexer.stopped:
-            return Text(
-                f"Indexing is stopped; search may miss things. {pause} restarts it.", ink.warning
-            ), Text()
-        found, count = Text(), len(self.list.items)
-        if self.input.value and count:
-            best = searching and count == _HITS
-            found = Text(
-                f"the best {count}" if best else counted(count, "match", "matches"), ink.muted
-            )
-        skipped = f"{indexer.skipped:,} skipped: see `fieldterm doctor`" if indexer.skipped else ""
-        return found, Text(skipped, ink.faint)
+        count = len(self.list.items) if self.input.value else 0
+        pause = self.app.key_for("archive.pause", "x")
+        return self.searcher.status() or archive_rows.status(
+            self.app.indexer, searching, count, pause, ink
+        )
 
 
 def _identity(item: ChatInfo | Hit | None) -> object:

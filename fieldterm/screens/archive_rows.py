@@ -10,6 +10,8 @@ from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import local_time
+from fieldterm.screens.archive_search import HITS
+from fieldterm.screens.indexer import Indexer
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.widgets.canvas import fitted, spread
 
@@ -35,6 +37,8 @@ def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
 
 def hit_lines(hit: Hit, matcher: Matcher, width: int, ink: Ink) -> list[Text]:
     kind = Text(f"{'you' if hit.kind == 'user' else hit.kind:<9}", ink.of_kind(hit.kind))
+    if hit.address.startswith("lens:"):
+        kind = Text("lens".ljust(9), ink.lens)
     where = Text(f"{one_line(hit.name, 28)}  {local_time(hit.time)}", ink.faint)
     snippet = Text(hit.snippet)
     for start, stop in matcher.spans(hit.snippet):
@@ -52,6 +56,36 @@ def progress_text(progress: Progress, ink: Ink) -> Text:
     filled = min(_BAR_CELLS, _BAR_CELLS * progress.done // progress.total) if progress.total else 0
     bar = ("━" * filled, ink.user), ("─" * (_BAR_CELLS - filled), ink.faint)
     return Text.assemble(*bar, (f" {progress.label} {progress.percent}", ink.muted))
+
+
+def status(
+    indexer: Indexer, searching: bool, count: int, pause: str, ink: Ink
+) -> tuple[Text, Text]:
+    """`count` is how many rows match what was typed, and `pause` the key that stops indexing."""
+    if progress := indexer.progress:
+        uncovered = "tool output" if progress.stage == "tools" else "older chats, tools"
+        note = f"not searched yet: {uncovered}" if searching else f"{pause} stops"
+        return progress_text(progress, ink), Text(note, ink.muted)
+    if indexer.stopped:
+        return Text(
+            f"Indexing is stopped; search may miss things. {pause} restarts it.", ink.warning
+        ), Text()
+    found = Text()
+    if count:
+        best = searching and count == HITS
+        found = Text(f"the best {count}" if best else counted(count, "match", "matches"), ink.muted)
+    skipped = f"{indexer.skipped:,} skipped: see `fieldterm doctor`" if indexer.skipped else ""
+    return found, Text(skipped, ink.faint)
+
+
+def suggestion(meant: str, accept_key: str, ink: Ink) -> Text:
+    return Text.assemble(
+        "Nothing found. Did you mean ",
+        (one_line(meant, 200), ink.strong),
+        "?\n\n",
+        (accept_key, ink.lens + ink.strong),
+        "  search for that",
+    )
 
 
 def welcome(roots: list[str], skipped: int, add_key: str, demo_key: str, ink: Ink) -> Text:

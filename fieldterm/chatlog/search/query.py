@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from datetime import datetime
 from typing import get_args
 
@@ -105,3 +106,13 @@ def _moment(key: str, value: str) -> float:
         raise QueryError(
             f"{key}:{value} is not a date. Write {key}:2026-03-14, {key}:2026-03 or {key}:7d."
         ) from None
+
+
+def reworded(text: str, reword: Callable[[str], str]) -> str:
+    """The query with each word that it looks for passed through `reword`; the rest as typed."""
+
+    def piece(found: re.Match[str]) -> str:
+        kept = found["minus"] or found["key"] or found["bare"] == "failed" or found[0].endswith("*")
+        return found[0] if kept else re.sub(r"[^\W_]+", lambda word: reword(word[0]), found[0])
+
+    return _PIECE.sub(piece, text)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.search.derived import DerivedError, open_derived, remove_derived, writing
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.database import LockHeldError, lock
 
 VERSION = 1
 _SCHEMA = [
@@ -27,6 +28,28 @@ def vectors_path(archive: Archive) -> Path:
 
 def open_vectors(archive: Archive) -> AbstractContextManager[sqlite3.Connection]:
     return open_derived(vectors_path(archive), VERSION, _SCHEMA)
+
+
+def sole_embedder(archive: Archive) -> AbstractContextManager[None]:
+    def refuse() -> None:
+        raise LockHeldError("Another fieldterm is embedding. Wait for it, or stop it.")
+
+    return lock(archive.folder / "embed.lock", refuse)
+
+
+def remove_vectors(archive: Archive) -> bool:
+    """False if there were none."""
+    with sole_embedder(archive):
+        existed = vectors_path(archive).exists()
+        remove_derived(vectors_path(archive))
+    return existed
+
+
+def count_passages(archive: Archive) -> int:
+    if not vectors_path(archive).exists():
+        return 0
+    with open_vectors(archive) as db:
+        return int(db.execute("SELECT count(*) FROM passages").fetchone()[0])
 
 
 def is_made_by(db: sqlite3.Connection, identity: str) -> bool:

@@ -1,0 +1,80 @@
+"""How well each way of searching finds a block from a paraphrase of it.
+
+    python benchmarks/relevance.py SAMPLES_FOLDER MODEL
+
+MODEL is a folder, or the name of a model that `fieldterm embed` has downloaded. The archive is a
+temporary one. Exits 1 unless hybrid beats both lexical searches on MRR.
+"""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.search import Hit, Query, parse_query
+from fieldterm.chatlog.search.dense import nearest
+from fieldterm.chatlog.search.embedding import embed_archive
+from fieldterm.chatlog.search.encoder import Encoder
+from fieldterm.chatlog.search.hybrid import DEPTH, any_words
+from fieldterm.chatlog.search.model_files import find_model
+from fieldterm.chatlog.store import Archive
+from fieldterm.lenses.search import find
+
+SOURCES = ("claude-code", "chatgpt")
+LIMIT = 20
+Case = tuple[Query, set[tuple[str, str]]]
+
+
+def read_cases(archive: Archive) -> list[Case]:
+    cases = []
+    for line in Path(__file__).with_suffix(".tsv").read_text().splitlines():
+        if not line.startswith("#"):
+            text, chat, addresses = line.split("\t")
+            for address in addresses.split():
+                archive.load(chat).locate(address)  # A label that leads nowhere is an error.
+            cases.append((parse_query(text), {(chat, address) for address in addresses.split()}))
+    return cases
+
+
+def score(way: Callable[[Query], list[Hit]], cases: list[Case]) -> list[float]:
+    """hit@1, hit@5 and the mean reciprocal rank."""
+    ranks = [
+        next((n for n, hit in enumerate(way(query), 1) if (hit.chat, hit.address) in right), None)
+        for query, right in cases
+    ]
+    found = [rank for rank in ranks if rank]
+    totals = found.count(1), sum(rank <= 5 for rank in found), sum(1 / rank for rank in found)
+    return [total / len(cases) for total in totals]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Measure search on paraphrased queries.")
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("model")
+    args = parser.parse_args()
+    if not (files := find_model(args.model)):
+        parser.error(f"{args.model} is not on this machine")
+    encoder = Encoder(files)
+    with tempfile.TemporaryDirectory() as folder, Archive.open(Path(folder)) as archive:
+        report = index(archive, [str((args.samples / name).resolve()) for name in SOURCES])
+        passages = embed_archive(archive, encoder)
+        cases = read_cases(archive)
+        ways: dict[str, Callable[[Query], list[Hit]]] = {
+            "Lexical, all words": lambda q: find(archive, q, LIMIT),
+            "Lexical, any word": lambda q: any_words(archive, q, LIMIT),
+            "Dense": lambda q: nearest(archive, encoder, q, LIMIT),
+            "Hybrid": lambda q: find(archive, q, LIMIT, near=nearest(archive, encoder, q, DEPTH)),
+        }
+        scores = {name: score(way, cases) for name, way in ways.items()}
+    print(f"{len(cases)} queries, {report.blocks} blocks, {passages} distinct passages\n")
+    print("| Search | hit@1 | hit@5 | MRR |\n|---|---|---|---|")
+    for name, figures in scores.items():
+        print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
+    lexical = max(figures[2] for name, figures in scores.items() if name.startswith("Lexical"))
+    return 0 if scores["Hybrid"][2] > lexical else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,79 @@
+"""Putting lenses that are new or changed into their text index."""
+
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.search.derived import writing
+from fieldterm.chatlog.store import Archive, text_index
+from fieldterm.errors import FieldtermError
+from fieldterm.lenses.as_chat import lens_node
+from fieldterm.lenses.found import place_found, read_found
+from fieldterm.lenses.names import bottom_of
+from fieldterm.lenses.record import Lens
+from fieldterm.lenses.shelf import Shelf
+
+_Listed = tuple[str, Callable[[], Lens | None]]
+"""A stamp that changes with the lens, and a way to read it."""
+
+
+def update_index(archive: Archive, db: sqlite3.Connection, fingerprint: int) -> None:
+    listed = dict(_fields(archive)) | dict(_ours(archive))
+    with writing(db):
+        stamps = dict(db.execute("SELECT chat, stamp FROM lenses"))
+        for chat, stamp in stamps.items():
+            if chat not in listed or listed[chat][0] != stamp:
+                of_chat = "SELECT id FROM blocks WHERE chat = ?"
+                db.execute(f"DELETE FROM words WHERE rowid IN ({of_chat})", (chat,))
+                db.execute("DELETE FROM blocks WHERE chat = ?", (chat,))
+                db.execute("DELETE FROM lenses WHERE chat = ?", (chat,))
+        for chat, (stamp, read) in listed.items():
+            if stamps.get(chat) != stamp:
+                db.execute("INSERT INTO lenses VALUES (?, ?)", (chat, stamp))
+                with suppress(FieldtermError, OSError):  # Opening that lens says what is wrong.
+                    if lens := read():
+                        _add(db, chat, lens)
+        db.execute("DELETE FROM seen")
+        db.execute("INSERT INTO seen VALUES (?)", (fingerprint,))
+
+
+def _ours(archive: Archive) -> Iterator[tuple[str, _Listed]]:
+    shelf = Shelf(archive.folder / "lenses")
+    for chat_id, name in shelf.everything():
+        chat = _known_by_id(chat_id)
+        with suppress(OSError):
+            status = shelf.path(chat, name).stat()
+            stamp = f"{status.st_ctime_ns} {status.st_size}"
+            yield f"{chat_id}#{name}", (stamp, partial(shelf.read, chat, name))
+
+
+def _fields(archive: Archive) -> Iterator[tuple[str, _Listed]]:
+    found = archive.found_lenses()
+    # Placing tells only a lens's name, so each goes by its number.
+    numbered = [replace(lens, name=str(number)) for number, lens in enumerate(found)]
+    chats = archive.chats(sub_agents=True) if found else []
+    for chat_id, number in reversed(list(place_found(numbered, chats))):
+        lens = found[int(number)]
+        stamp = str(zlib.crc32((lens.markup + lens.record).encode()))
+        yield f"{chat_id}#{lens.name}", (stamp, partial(read_found, lens))
+
+
+def _known_by_id(chat_id: str) -> ChatInfo:
+    return ChatInfo(id=chat_id, source="", source_id=chat_id, name=chat_id)
+
+
+def _add(db: sqlite3.Connection, chat: str, lens: Lens) -> None:
+    node = lens_node(lens.name, lens, lambda: Chat(_known_by_id(chat), []))
+    for tier in text_index.TIERS:
+        for index, words, tags in text_index.entries([node], tier):
+            block, address = node.blocks[index], f"{node.id}.b{index}"
+            key = db.execute(
+                "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (chat, bottom_of(chat), address, block.kind, node.time, block.text),
+            ).lastrowid
+            db.execute("INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)", (key, words, tags))
