@@ -50,7 +50,7 @@ def contents(folder=None):
             db.execute(f"CREATE VIRTUAL TABLE temp.{tier}_words USING fts5vocab(main, {tier}, row)")
             words[tier] = db.execute(f"SELECT * FROM {tier}_words").fetchall()
         hits = {
-            word: sorted((h.chat, h.address) for h in search(archive, parse_query(word), 500))
+            word: sorted(hit.address for hit in search(archive, parse_query(word), 500))
             for word in ("apples", "harvest")
         }
         return chats, words, hits

@@ -40,7 +40,10 @@ def run(args: argparse.Namespace) -> int:
             for member in family:
                 forget_vectors(archive, member.id)
             if not scrub(archive):
-                warn("Another program is reading the archive: traces stay until the next `index`.")
+                warn(
+                    "The disk is full or another program is reading the archive, so traces of"
+                    " this chat stay in its files. The next `fieldterm index` tries again."
+                )
         for damaged in set_aside_files(archive.folder):
             warn(f"{damaged} may still hold this chat; delete that file to be rid of it.")
     agents = [agent.id for agent in family[1:]]

@@ -7,6 +7,7 @@ import pytest
 import zstandard
 
 from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.store.forgetting import remove_chats, with_sub_agents
 from fieldterm.lenses.library import Library
 from tests.archives import contents, finish, found, orchard, start, write_all
 from tests.claude_logs import ClaudeLog
@@ -51,7 +52,7 @@ def read(file):
 def cite(archive, name, lens):
     library = Library(archive)
     chat = library.open_chat(name)
-    assert library.save(chat, lens, f"<<ai>>\n<<sources {chat.branch()[0].address}>>\nNoted.").ok
+    assert library.save(chat, lens, f"<<ai>>\n<<source:{chat.branch()[0].address}>>\nNoted.").ok
 
 
 def test_no_byte_is_left_and_it_is_never_read_again(run, archive, home, log):
@@ -69,6 +70,13 @@ def test_no_byte_is_left_and_it_is_never_read_again(run, archive, home, log):
     log.path(home).parent.rename(log.path(home).parent.with_name("moved"))
     assert index(archive).chats == 7
     assert traces(archive) == found(archive, WORD) == []
+
+
+def test_index_finishes_a_forget_that_was_cut_off(archive, log):
+    remove_chats(archive, with_sub_agents(archive, archive.find(log.name)))
+    assert traces(archive)
+    index(archive)
+    assert traces(archive) == []
 
 
 def test_a_renamed_log_is_told_from_another_of_its_name(run, archive, home):

@@ -2,9 +2,10 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from textual.worker import WorkerFailed
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store import Archive
@@ -51,16 +52,21 @@ async def test_two_indexers_and_the_app_at_once(home):
     assert contents() == contents(home / "clean")
 
 
-async def test_damage_met_in_the_app_is_set_aside_once_and_salvaged(run, home):
+@pytest.mark.parametrize("finder", ["the reader", "the watcher"])
+async def test_damage_met_in_the_app_is_set_aside_once_and_salvaged(run, home, finder):
     write_all(orchard(count=2), home)
     run("index")
     with closing(sqlite3.connect(data_folder() / "archive.db")) as db, db:
         db.execute("UPDATE chunks SET nodes = x'00'")
     with pytest.raises(FieldtermError, match="set aside"), Archive.open() as archive:
-        async with running(archive, demo=False) as ui:
-            await ui.pilot.press("enter")
-            await ui.until(lambda: ui.app._failure)
-        raise ui.app._failure
+        with suppress(WorkerFailed):
+            async with running(archive, demo=False) as ui:
+                if finder == "the reader":
+                    await ui.pilot.press("enter")
+                else:
+                    write_all(orchard(count=2, turns=4), home)
+                await ui.until(lambda: ui.app._failure)
+        raise ui.app._failure  # As `run_to_end` does.
     assert len(set_aside_files(data_folder())) == 1
     with Archive.open() as archive:
         async with running(archive, demo=False) as ui:

@@ -79,9 +79,12 @@ def index(
     on_progress: OnProgress = _quiet,
 ) -> IndexReport:
     """Read these paths and remember them; with none, read the remembered and the usual places."""
+    from fieldterm.chatlog.store.forgetting import scrub
+
     given = checked_paths(paths)
     with index_lock(archive, on_progress):
-        salvaged = _recover(archive, on_progress)
+        scrub(archive)  # In case a `forget` was cut off.
+        salvaged = _salvage(archive, on_progress)
         roots = given or all_roots(archive)
         archive.set_note(PUT_OFF, quick)
         new = remember(archive, given)  # First, so that a run that is cut off is taken up again.
@@ -104,7 +107,7 @@ def rebuild(
     from fieldterm.chatlog.indexing.rebuilding import rebuild_prose
 
     with index_lock(archive, on_progress):
-        salvaged = _recover(archive, on_progress)
+        salvaged = _salvage(archive, on_progress)
         archive.set_note(PUT_OFF, quick)
         rebuild_prose(archive, lambda done, total: on_progress(Progress("rebuilding", done, total)))
         if not quick:
@@ -137,7 +140,7 @@ def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> list[str]:
 
     try:
         with lock(archive.folder / "index.lock", decline):
-            if salvaged := _recover(archive, on_progress):
+            if salvaged := _salvage(archive, on_progress):
                 found = scan(archive, all_roots(archive))
             if not backlog(archive):
                 archive.set_note(PUT_OFF, False)
@@ -160,11 +163,8 @@ def _unsalvaged(archive: Archive) -> list[Path]:
     return [path for path in set_aside_files(archive.folder) if not archive.has_note(path.name)]
 
 
-def _recover(archive: Archive, on_progress: OnProgress) -> list[str]:
+def _salvage(archive: Archive, on_progress: OnProgress) -> list[str]:
     """Comes before any source is read, since a damaged archive knows what was forgotten."""
-    from fieldterm.chatlog.store.forgetting import scrub
-
-    scrub(archive)
     reports = []
     for damaged in _unsalvaged(archive):
         from fieldterm.chatlog.indexing.salvage import salvage

@@ -153,7 +153,8 @@ def _copy_chat(
 ) -> int:
     """Returns how many blocks came through unharmed."""
     merge = ChatMerge(archive, info, info.path, whole=True)
-    blocks, ids, nodes = 0, set(), next(runs, None)
+    ids: set[str] = set()
+    blocks, nodes = 0, next(runs, None)
     while nodes is not None:
         following = next(runs, None)
         blocks += sum(block.body != _LOST for node in nodes for block in node.blocks)

@@ -52,7 +52,8 @@ def create(path: Path) -> None:
     from fieldterm.chatlog.store.schema import migrate
 
     draft = path.with_suffix(".new")
-    for leftover in (draft, *(f"{p}{end}" for p in (draft, path) for end in ("-wal", "-shm"))):
+    draft.unlink(missing_ok=True)
+    for leftover in (f"{name}{end}" for name in (draft, path) for end in ("-wal", "-shm")):
         Path(leftover).unlink(missing_ok=True)
     draft.touch(mode=0o600)
     with closing(sqlite3.connect(draft, isolation_level=None)) as connection:

@@ -58,15 +58,18 @@ def remove_chats(archive: Archive, chats: list[ChatInfo]) -> None:
 
 
 def scrub(archive: Archive) -> bool:
-    """Rewrite the files without what was removed. False if a reader held that up."""
+    """Rewrite the files without what was removed. False if a reader or a full disk prevents it."""
     if not archive.has_note(_UNSCRUBBED):
         return True
-    with archive.transaction() as db:
-        for tier in text_index.TIERS:  # Until it is merged, an index keeps deleted words.
-            db.execute(f"INSERT INTO {tier} ({tier}) VALUES ('optimize')")
-    with database.lock(archive.folder / "write.lock"):
-        db.execute("VACUUM")  # Rows that were moved leave copies in the gaps of pages.
-        held_up = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    try:
+        with archive.transaction() as db:
+            for tier in text_index.TIERS:  # Until it is merged, an index keeps deleted words.
+                db.execute(f"INSERT INTO {tier} ({tier}) VALUES ('optimize')")
+        with database.lock(archive.folder / "write.lock"):
+            db.execute("VACUUM")  # Rows that were moved leave copies in the gaps of pages.
+            held_up = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.OperationalError:
+        return False
     archive.set_note(_UNSCRUBBED, bool(held_up))
     return not held_up
 

@@ -56,7 +56,7 @@ def test_a_truncated_log_stays_readable_searchable_and_citable(archive, home, lo
     assert found(archive, "pears") == ["pears"]
     assert "no longer in the source" in run("read", log.name, lost).out
     assert run("tree", log.name, "--json").json["nodes"][2]["blocks"][0]["dropped"]
-    assert Library(archive).save(chat, "note", f"<<ai>>\n<<sources {lost}>>\nOn pears.").ok
+    assert Library(archive).save(chat, "note", f"<<ai>>\n<<source:{lost}>>\nOn pears.").ok
     log.write(home)
     assert texts(stored(archive)) == ["apples", "Ripe.", "pears", "Hard."]
 
