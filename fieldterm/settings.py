@@ -20,10 +20,10 @@ class Settings(Struct):
     theme: str = "dark"
     images: bool = True
     """False shows every picture as its caption."""
-    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
-    """For search by meaning: a model's name on Hugging Face, or a folder."""
     keys: dict[str, str] = {}
     """Keys, separated by commas, by the id of the action."""
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    """For search by meaning: a model's name on Hugging Face, or a folder."""
     problems: list[str] = []
     """What was wrong with the file. Not a setting."""
 

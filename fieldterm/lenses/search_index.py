@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -26,7 +27,7 @@ _SCHEMA = [
     "CREATE INDEX blocks_by_chat ON blocks (chat)",
     f"CREATE VIRTUAL TABLE words USING fts5(text, tags, tokenize='{TOKENIZER}')",
 ]
-_RANKED_AT_ONCE = 2000
+_RANKED_AT_ONCE = 1000
 
 
 def search_lenses(
@@ -78,7 +79,7 @@ def _file_stamps(archive: Archive) -> Iterator[tuple[str, int, int]]:
 
 def _hits(archive: Archive, db: sqlite3.Connection, query: Query, limit: int) -> list[Hit]:
     hits: list[Hit] = []
-    matcher = Matcher(query.terms)
+    matcher, chat_of = Matcher(query.terms), cache(archive.get)
     condition, values = chat_condition(replace(query, after=None, before=None))
     among = f"SELECT id FROM chats WHERE {condition}"
     wanted = {chat for (chat,) in archive.db.execute(among, values)} if condition else None
@@ -88,10 +89,10 @@ def _hits(archive: Archive, db: sqlite3.Connection, query: Query, limit: int) ->
         ).fetchone()
         if wanted is not None and bottom not in wanted:
             continue
-        below = archive.get(bottom)
+        below = chat_of(bottom)
         if not (below or bottom.startswith("series:")):
             continue  # Its chat is not in the archive, so it could not be opened.
-        time = time or (below.updated if below else 0)
+        time = below.updated if below else time
         if time < (query.after or 0) or (query.before is not None and time >= query.before):
             continue
         name = (below.name if below else bottom) + chat.removeprefix(bottom)

@@ -1,7 +1,6 @@
 """The first screen: every chat, a filter, search as you type, and a preview."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -13,14 +12,14 @@ from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 
 from fieldterm.chatlog.indexing.notice import Notice
-from fieldterm.chatlog.indexing.run import all_roots, checked_paths
+from fieldterm.chatlog.indexing.run import all_roots
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import facts
 from fieldterm.errors import FieldtermError
-from fieldterm.screens import archive_rows
+from fieldterm.screens import archive_prompts, archive_rows
 from fieldterm.screens.archive_search import Searcher
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.fuzzy import fuzzy_filter
@@ -179,26 +178,10 @@ class ArchiveScreen(BaseScreen[None]):
         self.app.push_screen(StatsScreen())
 
     def action_open_name(self) -> None:
-        async def ask() -> None:
-            from fieldterm.screens.dialogs import Prompt
-            from fieldterm.screens.reader import open_reader
-
-            prompt = Prompt("Open", "a name or id, CHAT#LENS, or series:project/*")
-            if name := await self.app.push_screen_wait(prompt):
-                await open_reader(self.app, name)
-
-        self.attempt(ask, group="open")
+        self.attempt(partial(archive_prompts.open_by_name, self.app), group="open")
 
     def action_add(self) -> None:
-        async def ask() -> None:
-            from fieldterm.screens.dialogs import Prompt
-
-            prompt = Prompt("Add to the archive", "the path of a log, an export or a folder")
-            if path := await self.app.push_screen_wait(prompt):
-                path = os.path.expanduser(path if os.path.exists(path) else path.strip("'\""))
-                self.app.start_indexing(checked_paths([path]))
-
-        self.attempt(ask)
+        self.attempt(partial(archive_prompts.add_path, self.app))
 
     def action_pause(self) -> None:
         if self.app.indexer.stopped:

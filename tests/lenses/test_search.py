@@ -51,7 +51,7 @@ def test_fields_lenses_are_searched_unless_ours_replaces_them(run, documents, li
 
 @pytest.mark.parametrize(
     ("more", "count"),
-    [("project:kites", 1), ("source:chatgpt", 0), ("kind:user", 0), ("before:2001", 0), ("-a", 0)],
+    [("project:kites", 1), ("source:chatgpt", 0), ("kind:user", 0), ("after:2001", 0), ("-a", 0)],
 )
 def test_filters_hold_for_lenses(run, story, more, count):
     assert len(found(run, f"streamer {more}")) == count

@@ -17,7 +17,7 @@ from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.text_index import PLACE_BITS
 
-_PAGE = 8192
+_PAGE = 2048
 # Passages of one block, copies made by forks and excluded words all thin the candidates out.
 _CANDIDATES_FOR_A_HIT = 20
 
@@ -31,9 +31,9 @@ def nearest(archive: Archive, encoder: Encoder, query: Query, limit: int) -> lis
         if not vectors.is_made_by(db, encoder.identity):
             return []
         best: list[tuple[float, int]] = []
-        for page in _scored(db, vector, *_condition(archive, db, query)):
+        for ids, scores in _scored(db, vector, *_condition(archive, db, query)):
             least = best[-1][0] if len(best) == limit * _CANDIDATES_FOR_A_HIT else -2.0
-            better = [pair for pair in page if pair[0] > least]
+            better = [(float(scores[at]), ids[at]) for at in np.flatnonzero(scores > least)]
             best = heapq.nlargest(limit * _CANDIDATES_FOR_A_HIT, best + better)
         statement = "SELECT chat, number, place, address, start FROM passages WHERE id = ?"
         rows = (row for _, key in best for row in db.execute(statement, (key,)).fetchall())
@@ -62,12 +62,12 @@ def _condition(archive: Archive, db: sqlite3.Connection, query: Query) -> tuple[
 
 def _scored(
     db: sqlite3.Connection, vector: NDArray[np.float32], condition: str, values: list[Any]
-) -> Iterator[Iterator[tuple[float, int]]]:
+) -> Iterator[tuple[tuple[int, ...], NDArray[np.float32]]]:
     statement = f"SELECT id, vector FROM passages WHERE id > ?{condition} ORDER BY id LIMIT {_PAGE}"
     last = 0
     while rows := db.execute(statement, (last, *values)).fetchall():
         ids, packed = zip(*rows, strict=True)
-        yield zip(cosines(packed, vector).tolist(), ids, strict=True)
+        yield ids, cosines(packed, vector)
         last = ids[-1]
 
 

@@ -51,7 +51,8 @@ class Matcher:
                 self._patterns.append((pattern, True, not term.prefix))
 
     def spans(self, text: str, limit: int = 200) -> list[Span]:
-        text, spans = fold(text), []
+        text = fold(text)
+        spans: list[Span] = []
         for pattern, starts_word, ends_word in self._patterns:
             whole = (
                 match.span()

@@ -132,7 +132,7 @@ def test_a_wrong_folder_is_named(run, monkeypatch, tmp_path):
     assert f"Cannot load the embedding model in {tmp_path}" in run("embed").err
 
 
-def test_search_by_words_imports_nothing_heavy(bakery):
+def test_search_by_words_imports_nothing_heavy(bakery, archive):
     heavy = {"numpy", "onnxruntime", "rapidfuzz", "fieldterm.lenses.search_index"}
     script = f"""
 import sys

@@ -1,0 +1,27 @@
+"""The archive screen's actions that begin by asking for a name or a path."""
+
+import os
+from typing import TYPE_CHECKING
+
+from fieldterm.chatlog.indexing.run import checked_paths
+
+if TYPE_CHECKING:
+    from fieldterm.screens.app import FieldtermApp
+
+
+async def open_by_name(app: "FieldtermApp") -> None:
+    from fieldterm.screens.dialogs import Prompt
+    from fieldterm.screens.reader import open_reader
+
+    prompt = Prompt("Open", "a name or id, CHAT#LENS, or series:project/*")
+    if name := await app.push_screen_wait(prompt):
+        await open_reader(app, name)
+
+
+async def add_path(app: "FieldtermApp") -> None:
+    from fieldterm.screens.dialogs import Prompt
+
+    prompt = Prompt("Add to the archive", "the path of a log, an export or a folder")
+    if path := await app.push_screen_wait(prompt):
+        path = os.path.expanduser(path if os.path.exists(path) else path.strip("'\""))
+        app.start_indexing(checked_paths([path]))
