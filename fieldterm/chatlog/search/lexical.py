@@ -104,28 +104,35 @@ class HitList:
     def __init__(self, archive: Archive, query: Query, matcher: Matcher) -> None:
         self.hits: list[Hit] = []
         self._db, self._query, self._matcher = archive.db, query, matcher
-        self._seen: set[tuple[str, float, int]] = set()
+        self._seen: dict[tuple[str, float, int], tuple[int, tuple[int, float, str]]] = {}
+        """For each block: its place among the hits, and how likely its chat is the original."""
 
     def add(self, row_id: int) -> Block | None:
         slot, place = divmod(row_id, 1 << PLACE_BITS)
         row = self._db.execute(
-            f"SELECT chunks.id, nodes, number, chat, name, {TITLE}, updated"
+            f"SELECT chunks.id, nodes, number, chat, name, {TITLE}, updated, forked"
             " FROM chunks JOIN chats ON chats.id = chat WHERE slot = ?",
             (slot,),
         ).fetchone()
         found = row and chunks.unpack_block(row[1], place, lambda: self._tools(row[0]))
         if not found:
             return None
-        (block, written), (number, chat, name, title, updated) = found, row[2:]
+        (block, written), (number, chat, name, title, updated, forked) = found, row[2:]
         after, before, time = self._query.after, self._query.before, written or updated
         if (after is not None and time < after) or (before is not None and time >= before):
             return None
         text = block.text
-        if (identity := (block.address, written, hash(text))) in self._seen:
+        hit = Hit(chat, block.address, block.kind, "", name, title, time, number)
+        identity, rank = (block.address, written, hash(text)), (forked, updated, chat)
+        if identity in self._seen:
+            place, best = self._seen[identity]
+            if rank < best:
+                hit.snippet = self.hits[place].snippet
+                self.hits[place], self._seen[identity] = hit, (place, rank)
             return None
-        self._seen.add(identity)
-        snippet = self._matcher.snippet(text)
-        self.hits.append(Hit(chat, block.address, block.kind, snippet, name, title, time, number))
+        self._seen[identity] = len(self.hits), rank
+        hit.snippet = self._matcher.snippet(text)
+        self.hits.append(hit)
         return block
 
     def _tools(self, chunk_id: int) -> bytes:
