@@ -45,8 +45,10 @@ async def open_reader(
     await app.push_screen(ReaderScreen(chat, rows, address, matcher))
 
 
-def _load(app: "FieldtermApp", name: str) -> tuple[Chat, list[TreeRow]]:
-    chat = app.library.open_chat(name)
+def _load(
+    app: "FieldtermApp", name: str, earlier: Chat | None = None
+) -> tuple[Chat, list[TreeRow]]:
+    chat = app.archive.load(name, earlier) if earlier else app.library.open_chat(name)
     return chat, tree_rows(chat)
 
 
@@ -213,7 +215,7 @@ class ReaderScreen(ChatScreen):
         """Follow a chat that grows. A cursor at its end stays at the end."""
         try:
             while (now := self.app.archive.get(chat_id)) and now != self.chat.info:
-                chat, rows = await self.app.in_thread(_load, self.app, chat_id)
+                chat, rows = await self.app.in_thread(_load, self.app, chat_id, self.chat)
                 transcript, old_tip = self.transcript, self.transcript.tip
                 on_head = old_tip == self.chat.head or old_tip not in chat.nodes
                 at_end = transcript.cursor == len(transcript.rows) - 1 and not transcript.mark

@@ -14,7 +14,7 @@ from fieldterm.chatlog.store.settling import store_title_hints
 from fieldterm.chatlog.store.writing import write_changes
 from fieldterm.chatlog.text import one_line
 
-_FULL_AT_BYTES = 4 << 20
+_FULL_AT_BYTES = 8 << 20
 _SKIPS_KEPT = 200
 
 

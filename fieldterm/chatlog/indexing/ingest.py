@@ -21,7 +21,7 @@ from fieldterm.chatlog.store.merge import ChatMerge
 from fieldterm.chatlog.store.writing import ConflictError
 from fieldterm.errors import describe
 
-_WHOLLY_CHECKED_BYTES = 256 << 20
+_WHOLLY_CHECKED_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
 
 

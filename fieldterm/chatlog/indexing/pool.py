@@ -22,7 +22,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.writing import ConflictError
 from fieldterm.errors import FieldtermError
 
-TASK_BYTES = 24 << 20
+TASK_BYTES = 8 << 20
 # Writers take turns, so a third would mostly wait, and each may hold a very long line.
 MAX_WORKERS = 2
 _ALONE_FROM_BYTES = 512 << 20
@@ -113,6 +113,8 @@ def _work(folder: Path) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     gc.set_threshold(100_000)  # Reading makes many objects and next to no cycles.
     with Archive.open(folder) as archive:
+        archive.db.execute("PRAGMA wal_autocheckpoint = 8000")
+        archive.db.execute("PRAGMA journal_size_limit = -1")
         for line in sys.stdin:
             try:
                 ingest(archive, json.loads(line), lambda done: print(done, flush=True))

@@ -31,7 +31,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DamagedArchiveError, lock
 from fieldterm.errors import describe
 
-_GLANCE_SECONDS = 0.3
+_GLANCE_SECONDS = 0.2
 _SHORTEST_SCAN_GAP = 2.0
 _SCAN_SHARE_OF_A_CORE = 0.004
 _RECENT_FILES = 8

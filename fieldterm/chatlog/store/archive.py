@@ -148,19 +148,25 @@ class Archive:
             raise AmbiguousNameError("\n".join([f"'{name}' names {len(found)} chats:", *lines]))
         return found[0]
 
-    def load(self, chat_id: str) -> Chat:
+    def load(self, chat_id: str, earlier: Chat | None = None) -> Chat:
+        """Given an `earlier` load of the same chat, it unpacks only the chunks that changed."""
+        reusable = earlier.chunks if isinstance(earlier, _StoredChat) else {}
         with self.snapshot() as db:
             info = self.get(chat_id)
             if info is None:
                 raise NotFoundError(f"The archive has no chat with the id '{chat_id}'.")
             (dropped,) = db.execute("SELECT dropped FROM chats WHERE id = ?", (chat_id,)).fetchone()
             fetch = _ToolTexts(self, chat_id).fetch
-            nodes: list[Node] = []
+            unpacked: _Chunks = {}
             for number, packed in db.execute(
                 "SELECT number, nodes FROM chunks WHERE chat = ? ORDER BY number", (chat_id,)
             ):
-                nodes += chunks.unpack_lazily(packed, partial(fetch, number))
-        chat = Chat(info, nodes)
+                key = chat_id, number, hash(packed)
+                unpacked[key] = reusable.get(key) or chunks.unpack_lazily(
+                    packed, partial(fetch, number)
+                )
+        chat = _StoredChat(info, (node for nodes in unpacked.values() for node in nodes))
+        chat.chunks = unpacked if dropped == "[]" else {}  # The marks below may not last.
         for node_id in msgspec.json.decode(dropped):
             for block in chat.nodes[node_id].blocks:
                 block.dropped = True
@@ -191,6 +197,13 @@ class Archive:
             "SELECT folder, name, markup, record FROM found_lenses ORDER BY path"
         )
         return [FoundLens(*row) for row in rows]
+
+
+_Chunks = dict[tuple[str, int, int], list[Node]]
+
+
+class _StoredChat(Chat):
+    chunks: _Chunks
 
 
 class _ToolTexts:

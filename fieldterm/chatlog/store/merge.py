@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -18,6 +19,8 @@ from fieldterm.chatlog.text import one_line
 
 _NODE_OVERHEAD = 100
 _GIVEN_TITLE_LENGTH = 200
+# A log that is being followed is merged again every second, with most of its chunks unchanged.
+_remembered_outline = lru_cache(maxsize=700)(chunks.unpack_outline)
 
 
 @dataclass(slots=True)
@@ -178,7 +181,8 @@ class ChatMerge:
         rows = self._archive.db.execute(
             "SELECT number, nodes FROM chunks WHERE chat = ? ORDER BY number", (self.id,)
         )
-        return ((number, chunks.unpack_outline(packed)) for number, packed in rows)
+        unpack = chunks.unpack_outline if self._whole else _remembered_outline
+        return ((number, unpack(packed)) for number, packed in rows)
 
     def _all_nodes(self) -> Iterator[Node]:
         number = -1
@@ -220,7 +224,10 @@ def _stored_id(archive: Archive, info: ChatInfo, path: str) -> str:
 
 
 def _weight(node: Node) -> int:
-    return sum([len(block.body) for block in node.blocks]) + _NODE_OVERHEAD
+    weight = _NODE_OVERHEAD
+    for block in node.blocks:  # Twice as quick as `sum` over so few.
+        weight += len(block.body)
+    return weight
 
 
 def _described(info: ChatInfo, path: str) -> dict[str, Any]:

@@ -94,6 +94,8 @@ class Record(Struct, rename="camel", gc=False):
 
 def contents(content: str | list[Content | str] | None) -> list[Content]:
     items = [content] if isinstance(content, str) else content or []
+    if len(items) == 1 and isinstance(items[0], Content):  # Nearly every record.
+        return [items[0]]
     return [Content("text", item) if isinstance(item, str) else item for item in items]
 
 

@@ -181,9 +181,13 @@ class Thread(Struct):
             items = contents(message.content if message else record.message)  # type: ignore[arg-type]
             if record.is_compact_summary:
                 return [Block("summary", "\n\n".join(item.text or "" for item in items).strip())]
-            results = [item for item in items if item.type == "tool_result"]
-            strays = [block for item in results if (block := self._answer(item, record, reading))]
-            if len(results) == len(items):
+            strays, only_results = [], True
+            for item in items:
+                if item.type != "tool_result":
+                    only_results = False
+                elif stray := self._answer(item, record, reading):
+                    strays.append(stray)
+            if only_results:
                 return strays
             by_person = not (self.agent or record.is_meta or record.prompt_source == "system")
             return blocks.user_blocks(items, by_person, reading) + strays
