@@ -22,7 +22,7 @@ from fieldterm.chatlog.store.writing import ConflictError
 from fieldterm.errors import describe
 
 _WHOLLY_CHECKED_BYTES = 32 << 20
-_SAMPLE_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 16
 
 
 def ingest(archive: Archive, paths: list[str], on_bytes: Callable[[int], None]) -> None:

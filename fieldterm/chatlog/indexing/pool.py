@@ -53,13 +53,14 @@ def _size(task: Task) -> int:
 
 def _tasks(files: list[ChangedFile]) -> list[Task]:
     tasks: list[Task] = []
-    room = 0
+    room, left = 0, _size(files)
     for file in files:
         if not tasks or file.size > room:
             tasks.append([])
-            room = TASK_BYTES
+            # Large tasks mean few commits; small ones at the end let the workers finish together.
+            room = min(max(left // 6, TASK_BYTES), 8 * TASK_BYTES)
         tasks[-1].append(file)
-        room -= file.size
+        room, left = room - file.size, left - file.size
     return tasks
 
 

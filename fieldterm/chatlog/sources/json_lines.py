@@ -29,7 +29,7 @@ class JsonLines(Generic[Record]):
         self.lines_read = lines_read
 
     def batches(self) -> Iterator[list[Record]]:
-        with self._reading.path.open("rb", buffering=1 << 20) as file:
+        with self._reading.path.open("rb", buffering=1 << 16) as file:
             start = file.read(3)
             if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 text = (start + file.read()).decode("utf-16", "replace")

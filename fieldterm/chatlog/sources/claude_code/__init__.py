@@ -17,6 +17,7 @@ _SIGN = re.compile(
     rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|(?:custom|ai)-title)"'
 )
 _LINE_OPENING = re.compile(rb'^[ \t]*\{[ \t]*"', re.MULTILINE)
+_BATCHES_A_PART = 4  # Each part but the last is a commit.
 _STATE = msgspec.msgpack.Decoder(Log)
 
 
@@ -38,7 +39,7 @@ class ClaudeCodeReader(Reader):
             raise CannotResumeError from None
         lines = JsonLines(reading, DECODER, log.lines_read)
         for number, records in enumerate(lines.batches()):
-            if number:
+            if number and not number % _BATCHES_A_PART:
                 yield from log.parts(reading, more=True)
             if resumed:
                 log.refuse_late_parents(records)
