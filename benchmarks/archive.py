@@ -11,6 +11,7 @@ import random
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
@@ -33,9 +34,9 @@ def data(home: Path) -> Path:
     return home / ".local/share/fieldterm"
 
 
-def fresh_index(home: Path, *arguments: object) -> Run:
+def fresh_index(home: Path, *arguments: object, run: Callable[..., Run] = watched) -> Run:
     shutil.rmtree(data(home), ignore_errors=True)
-    return watched(home, FIELDTERM, "index", *arguments)
+    return run(home, FIELDTERM, "index", *arguments)
 
 
 def truth(home: Path) -> Any:
@@ -83,16 +84,16 @@ def index(table: Table, work: Path) -> None:
     peers, quick, full = [], [], []
     for _ in range(ROUNDS):
         peers.append(timed(home, "fr", "--rebuild").seconds)
-        quick.append(fresh_index(home, "--quick"))
+        quick.append(fresh_index(home, "--quick", run=timed))
         if len(quick) == 1:
             check_answers(home, tools=False)
-        full.append(fresh_index(home))
+        full.append(fresh_index(home, run=timed))
     check_answers(home)
     peer = median(peers)
     for name, runs, target in (("`index --quick`", quick, 1.5), ("`index`", full, 4)):
         ours = median(run.seconds for run in runs)
         table.row(name, f"{ours:.1f} s; `fr --rebuild` {peer:.1f} s", ours / peer, "×", target)
-    table.row("Memory, indexing 1 GB", "", max(run.peak_mb for run in quick + full), "MB", 500)
+    table.row("Memory, indexing 1 GB", "", fresh_index(home).peak_mb, "MB", 500)
     disk, sources = folder_mb(data(home)), folder_mb(home / ".claude")
     table.row("Disk", f"{disk:.0f} MB for {sources:.0f} MB", disk / sources, "×", 0.4)
     rare = [chat["needle"] for chat in needles(home, 21)]

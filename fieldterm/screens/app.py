@@ -114,6 +114,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self.tell(problem, "warning")
         if not self.is_headless:
             gc.freeze()
+            gc.set_threshold(20_000)  # Opening a long chat makes a great many lasting objects.
 
     async def on_unmount(self) -> None:
         await self.indexer.end()

@@ -1,6 +1,7 @@
 """Reading source files into the archive."""
 
 import errno
+import os
 import sqlite3
 import time
 import zlib
@@ -95,7 +96,12 @@ class _FileIngest:
             " FROM cursors JOIN files USING (path) WHERE path = ? AND reader = ?",
             (self._path, self._record.reader),
         ).fetchone()
-        if row and _fingerprint(self._path, row[0]) == row[1]:
+        # A file that changed without growing was rewritten, perhaps between the samples.
+        if (
+            row
+            and os.path.getsize(self._path) > row[0]
+            and _fingerprint(self._path, row[0]) == row[1]
+        ):
             reading = self._reading
             reading.offset, reading.state = row[0], chunks.decompress(row[2])
             reading.skipped += msgspec.json.decode(row[3])

@@ -70,8 +70,15 @@ def _read_in_workers(
     """Returns the tasks that failed. Done again in this process, they succeed or say why not."""
     command = [sys.executable, "-P", "-m", __name__, str(archive.folder)]
     pipe, waiting, failed = subprocess.PIPE, tasks[::-1], []
+    # Or glibc hands each batch's memory back to the system, to fault it in again for the next.
+    environment = os.environ | {
+        "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+        "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
+    }
     workers = [
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0)
+        subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0, env=environment
+        )
         for _ in range(MAX_WORKERS)
     ]
     selector = selectors.DefaultSelector()

@@ -7,6 +7,7 @@ screen, and it ends with that input. It polls, which works on every file system:
 use often, and all the others as often as a fixed share of a core allows.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -111,6 +112,7 @@ def _listen(watcher: _Watcher) -> None:
 
 def _main(folder: str, *paths: str) -> None:
     os.nice(5)
+    gc.set_threshold(100_000)
     try:
         with Archive.open(Path(folder)) as archive:
             watcher = _Watcher(archive)

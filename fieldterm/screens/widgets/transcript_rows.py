@@ -1,13 +1,14 @@
 """Which rows a branch makes, with its rounds of tool calls folded or open."""
 
 from bisect import bisect_right
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import fold_rounds
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     start: int
     stop: int
     inside_round: bool = False

@@ -59,9 +59,13 @@ class Thread(Struct):
         key = short_id(uuid)
         if key in self.owners:
             return
-        self.folder = self.folder or record.cwd or ""
-        self.forked = self.forked or bool(record.forked_from)
-        parent = self._parent_of(record)
+        if not self.folder:
+            self.folder = record.cwd or ""
+        if record.forked_from:
+            self.forked = True
+        # Most records simply follow the one before.
+        follows = record.parent_uuid == self.last_uuid and self.last_owner not in self.asides
+        parent = self.last_owner if follows and self.last_owner else self._parent_of(record)
         message = record.message if isinstance(record.message, Message) else None
         if record.type == "assistant":
             owner: str | None = self._add_reply(record, message or Message(), key, parent, reading)
@@ -72,7 +76,7 @@ class Thread(Struct):
         self.owners[key] = self.last_owner = owner
         self.last_uuid = uuid
         if record.type != "progress" and owner is not None:
-            self.tip = self._after_asides(owner)
+            self.tip = self._after_asides(owner) if owner in self.asides else owner
 
     def take_nodes(self, everything: bool) -> list[Node]:
         """The nodes that are done. At the end of the file, also those that may yet change."""
@@ -111,7 +115,7 @@ class Thread(Struct):
         return self.tip
 
     def _after_asides(self, node_id: str | None) -> str | None:
-        while self.asides and (node_id or "") in self.asides:
+        while (node_id or "") in self.asides:
             node_id = self.asides[node_id or ""]
         return node_id
 
