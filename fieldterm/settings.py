@@ -24,6 +24,8 @@ class Settings(Struct):
     """Keys, separated by commas, by the id of the action."""
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     """For search by meaning: a model's name on Hugging Face, or a folder."""
+    engine_idle_minutes: float = 30
+    """An engine with no client and nothing running stops after this long."""
     problems: list[str] = []
     """What was wrong with the file. Not a setting."""
 

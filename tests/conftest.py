@@ -87,3 +87,12 @@ def run(capsys):
         return Outcome(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def document(home, tmp_path):
+    """A folder for a document. Its engine, if one was started, is stopped afterwards."""
+    from fieldterm.engine.stopping import stop_engine
+
+    yield (folder := tmp_path / "doc")
+    stop_engine(folder)

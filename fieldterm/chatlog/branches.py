@@ -1,13 +1,12 @@
 """A chat's shape as a person thinks of it: turns, and the places where they fork."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, Node
 
 
-@dataclass(slots=True)
-class TreeRow:
+class TreeRow(Struct):
     """A request, or the first thing said after a fork."""
 
     node: Node

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+from msgspec import Struct
 
 from fieldterm.chatlog.addresses import join_range, node_of
 from fieldterm.chatlog.branches import side_branches
@@ -20,8 +21,7 @@ _LOOKS_LIKE_A_HEADING = re.compile(r"^(?=\[[^\]\n]+\.b\d+\])", re.MULTILINE)
 FindChat = Callable[[str], ChatInfo | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(Struct, frozen=True):
     text: str
     next: str | None
     """The range that is left to read."""

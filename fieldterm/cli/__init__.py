@@ -1,6 +1,7 @@
 """The `fieldterm` command. Only the module of the command that runs is imported."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -21,8 +22,18 @@ COMMANDS = {
     "embed": "prepare, or remove, search by meaning",
     "stats": "show totals for the archive or one chat",
     "forget": "remove a chat from the archive for good",
+    "box": "make, connect and run boxes of Python",
+    "engine": "stop a document's engine",
     "doctor": "show what is set up and what is missing",
 }
+
+
+def start() -> None:
+    """The installed command. Collecting garbage among the imports is a tenth of a search's time."""
+    gc.set_threshold(20_000)
+    code = main()
+    gc.freeze()  # Nor is any collected on the way out.
+    sys.exit(code)
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -74,7 +85,7 @@ def _top_parser() -> argparse.ArgumentParser:
     listing = "\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         "fieldterm",
-        usage="fieldterm [PATH ...] [--demo]\n       fieldterm COMMAND ...",
+        usage="fieldterm [PATH ...] [--demo] [--doc DIR]\n       fieldterm COMMAND ...",
         description="Read, search and zoom through your AI chats. With no command, opens the app.",
         epilog=f"commands (each has --help):\n{listing}",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -28,6 +28,13 @@ def add_chat_argument(parser: argparse.ArgumentParser, *, optional: bool = False
     )
 
 
+def add_document_flags(parser: argparse.ArgumentParser, *, again: bool = False) -> None:
+    """`again` is for a subcommand, whose defaults would hide flags that were given before it."""
+    unset: dict[str, Any] = {"default": argparse.SUPPRESS} if again else {}
+    parser.add_argument("--doc", metavar="DIR", help="the document's folder", **unset)
+    parser.add_argument("--read-only", action="store_true", help="change and run nothing", **unset)
+
+
 def positive_number(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")

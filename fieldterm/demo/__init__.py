@@ -10,6 +10,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.merge import ChatMerge
 from fieldterm.chatlog.store.settling import settle
 from fieldterm.demo.script import SOURCE, read_script
+from fieldterm.engine.protocol import NewBox
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.lenses.library import Library
@@ -17,6 +18,20 @@ from fieldterm.lenses.library import Library
 _FOLDER = Path(__file__).parent
 # Each lens and the chat that it is over, lowest first.
 _LENSES = {"story": "tides/rollover", "gist": "tides/rollover#story"}
+# Each box's name, file and parents. The files are not modules: they use names that boxes are given.
+_BOXES = [
+    ("Chats", "chats", []),
+    ("By project", "turns", ["Chats"]),
+    ("Failures by week", "failures", []),
+    ("Tide", "tide", []),
+]
+
+
+def example_boxes() -> list[NewBox]:
+    return [
+        NewBox(name, read_text(_FOLDER / "boxes" / f"{file}.py.txt"), parents)
+        for name, file, parents in _BOXES
+    ]
 
 
 def install_demo(archive: Archive) -> None:

@@ -32,8 +32,11 @@ from fieldterm.settings import Settings, save_setting
 from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
+    from fieldterm.engine.protocol import Event
     from fieldterm.lenses.library import Library
+    from fieldterm.screens.engine_link import EngineLink
     from fieldterm.screens.meaning import Meaning
+    from fieldterm.screens.workspace import WorkspaceScreen
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -46,18 +49,30 @@ class FieldtermApp(OrderedKeysApp[bool]):
     CSS_PATH = "app.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("question_mark,f1", "app.help", "Show the keys", "help"),
+        key("W,f2", "app.switch_room", "Switch between the archive and the workspace", "workspace"),
         key("colon", "app.command_palette", "Open the command palette (Ctrl+P too)"),
         key("ctrl+c,ctrl+q", "app.quit", "Quit", first=True),
     ]
 
     def __init__(
-        self, archive: Archive, settings: Settings, paths: Sequence[str] = (), demo: bool = False
+        self,
+        archive: Archive,
+        settings: Settings,
+        paths: Sequence[str] = (),
+        demo: bool = False,
+        document: str | None = None,
+        read_only: bool = False,
     ) -> None:
+        """Naming a `document` opens its workspace at once."""
         colourless = bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=colourless)
         self.archive, self.settings, self.demo = archive, settings, demo
         self.indexer = Indexer(archive.folder, self._hear_indexer)
         self.indexed: Signal[Notice] = Signal(self, "indexed")
+        self.engine_event: Signal[Event | None] = Signal(self, "engine")
+        self._document, self._read_only = document, read_only
+        self._workspace: WorkspaceScreen | None = None
+        self._leaving = False
         self.animation_level = "none"
         self._paths = list(paths)
         self._threads = ThreadPoolExecutor(3)
@@ -91,6 +106,15 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
         return Meaning(self.archive.folder, self.settings.embedding_model)
 
+    @cached_property
+    def engine(self) -> "EngineLink":
+        from fieldterm.engine.address import document_folder
+        from fieldterm.screens.engine_link import EngineLink
+
+        demo = self.archive.folder if self.demo else None
+        folder = document_folder(self._document or (demo and demo / "document"))
+        return EngineLink(folder, self._read_only, demo, self._hear_engine)
+
     def run_to_end(self) -> bool:
         switch = self.run()
         if self._failure:
@@ -106,6 +130,8 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self, lambda theme: self.attempt(self, self._keep_theme)
         )
         self.call_after_refresh(self._after_first_screen)
+        if self._document:
+            self.action_switch_room()
 
     def _after_first_screen(self) -> None:
         if not self.demo:
@@ -114,10 +140,11 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self.tell(problem, "warning")
         if not self.is_headless:
             gc.freeze()
-            gc.set_threshold(20_000)  # Opening a long chat makes a great many lasting objects.
 
     async def on_unmount(self) -> None:
         await self.indexer.end()
+        if "engine" in vars(self):
+            self.engine.detach()
         if "meaning" in vars(self):
             self.workers.cancel_group(self, "embedder")
             await self.meaning.end()
@@ -171,7 +198,52 @@ class FieldtermApp(OrderedKeysApp[bool]):
         yield SystemCommand("Change the theme", "Saved in the settings", self.search_themes)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "switch_room":
+            return not self.screen.is_modal and bool(getattr(self.screen, "ABOUT", ""))
         return action != "help" or bool(getattr(self.screen, "ABOUT", ""))
+
+    def action_switch_room(self) -> None:
+        """The workspace lies over whatever is open in the archive, and keeps its own state."""
+        from fieldterm.screens.workspace import WorkspaceScreen
+
+        if self.screen is self._workspace:
+            self._workspace.action_save()
+            self.pop_screen()
+            return
+        if self._workspace is None:
+            self._workspace = WorkspaceScreen()
+            self.install_screen(self._workspace, "workspace")
+        self.push_screen("workspace")
+
+    async def action_quit(self) -> None:
+        self.leave()
+
+    def leave(self, switch: bool = False) -> None:
+        """Save the box that is being edited and stop the engine, asking if it has work."""
+        if self._workspace is None:
+            self.exit(switch)
+            return
+        workspace, insisted, self._leaving = self._workspace, self._leaving, True
+
+        async def wind_up() -> None:
+            from fieldterm.screens.box_questions import may_quit
+
+            await workspace.editing.save()  # If this fails, asking to quit again goes through.
+            if await may_quit(self):
+                self.exit(switch)
+            self._leaving = False
+
+        if insisted:
+            self.exit(switch)
+        else:
+            self.attempt(self, wind_up)
+
+    def _hear_engine(self, event: "Event | None") -> None:
+        from fieldterm.engine.protocol import Announcement
+
+        if isinstance(event, Announcement):
+            self.tell(event.text, "warning")
+        self.engine_event.publish(event)
 
     def action_help(self) -> None:
         from fieldterm.screens.help import HelpScreen

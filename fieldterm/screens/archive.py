@@ -190,10 +190,10 @@ class ArchiveScreen(BaseScreen[None]):
             self.app.stop_indexing()
 
     def action_demo(self) -> None:
-        self.app.exit(True)
+        self.app.leave(switch=True)
 
     def action_quit(self) -> None:
-        self.app.exit()
+        self.app.leave()
 
     def _start_typing(self, mode: Literal["search", "filter"]) -> None:
         if mode != self.mode:

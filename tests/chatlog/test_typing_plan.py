@@ -2,7 +2,7 @@
 
 import pytest
 
-from fieldterm.chatlog.search import parse_query, search, typing_plan
+from fieldterm.chatlog.search import lexical, parse_query, search, typing_plan
 from fieldterm.demo import install_demo
 
 
@@ -22,6 +22,7 @@ def test_the_plan_for_a_large_archive_finds_the_same(archive, monkeypatch, typed
     monkeypatch.setattr(typing_plan, "LARGE_FROM_CHUNKS", 0)
     monkeypatch.setattr(typing_plan, "COMMON_FROM_BLOCKS", 5)
     monkeypatch.setattr(typing_plan, "_COMPLETIONS", completions)
+    monkeypatch.setattr(lexical, "MANY_CHATS", 1)
     assert small and found(archive, typed) == small
 
 

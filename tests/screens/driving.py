@@ -58,8 +58,12 @@ class Driver:
 
 
 @asynccontextmanager
-async def running(archive, size=SMALL, paths=(), demo=True, **settings):
-    app = FieldtermApp(archive, Settings(**settings), [str(path) for path in paths], demo)
+async def running(
+    archive, size=SMALL, paths=(), demo=True, document=None, read_only=False, **settings
+):
+    app = FieldtermApp(
+        archive, Settings(**settings), [str(path) for path in paths], demo, document, read_only
+    )
     async with app.run_test(size=size) as pilot:
         driver = Driver(pilot)
         await driver.settle()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.engine.driving import Boxes, is_alive, until
 from tests.screens.driving import GIVE_UP_AFTER
 
 FIELDTERM = Path(sys.executable).with_name("fieldterm")
@@ -92,3 +93,24 @@ def test_no_color_sends_no_colour(terminal, monkeypatch):
 def test_without_a_terminal_the_app_says_so(run):
     outcome = run("--demo")
     assert outcome.code == 1 and "needs a terminal" in outcome.err
+
+
+def test_a_box_runs_on_after_a_hang_up_and_a_clean_quit_stops_the_engine(terminal, document):
+    boxes = Boxes(document)
+    waits = (
+        "import os, time\nprint('wait' + 'ing')\nwhile not os.path.exists('go'): time.sleep(0.01)"
+    )
+    boxes.new("long", f"{waits}\nprint('fini' + 'shed')")
+    boxes.client.close()
+    terminal.tmux("new-session", "-d", "-s", "keep", "cat")
+    terminal.start("--doc", document)
+    terminal.send(then="import os")
+    terminal.send("r", then="waiting")
+    terminal.tmux("kill-session")
+    terminal.start("--doc", document)
+    assert "running" in terminal.send(then="waiting")
+    (document / "go").touch()
+    terminal.send(then="finished")
+    assert is_alive(boxes.pid)
+    terminal.send("q", then="exit 0")
+    until(lambda: not is_alive(boxes.pid))

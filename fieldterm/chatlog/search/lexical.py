@@ -18,6 +18,7 @@ from fieldterm.chatlog.store.text_index import PLACE_BITS, PROSE_KINDS, TIERS, T
 # Ranking costs time for each match, so a very common word is ranked among its newest matches.
 RANKED_AT_ONCE = 5000
 RANKED_WHILE_TYPING = 500
+MANY_CHATS = 2000
 _MOST_ROWS = 2**31 - 1  # That `fetchmany` accepts.
 
 
@@ -52,6 +53,8 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
 
 def _tiers(query: Query) -> list[Tier]:
     prose = {kind in PROSE_KINDS for kind in query.values("kind")} or {True, False}
+    if query.values("tool") or query.values("failed"):
+        prose.discard(True)
     return [tier for tier in TIERS if (tier == "prose") in prose]
 
 
@@ -64,17 +67,23 @@ def ranked_rows(
     ranked: bool = True,
 ) -> Iterator[int]:
     condition, values = chat_condition(query)
-    among = (
-        f" AND +rowid >> {PLACE_BITS} IN"
-        f" (SELECT slot FROM chunks WHERE chat IN (SELECT id FROM chats WHERE {condition}))"
-    )
+    among = _among_chats(db, tier, condition, values) if condition else ""
     score = f"bm25({tier}, 1, 0)" if ranked and query.terms else "0"
-    statement = (
-        f"SELECT {score}, rowid FROM {tier} WHERE {tier} MATCH ?{among if condition else ''}"
-    )
+    statement = f"SELECT {score}, rowid FROM {tier} WHERE {tier} MATCH ?{among}"
     with closing(db.execute(statement, (expression, *values))) as rows:
         while scored := rows.fetchmany(window if ranked else 1):
             yield from (row_id for _, row_id in sorted(scored))
+
+
+def _among_chats(db: sqlite3.Connection, tier: Tier, condition: str, values: list[Any]) -> str:
+    """A few chats' slots are quickly listed. Of many, it is quicker to ask about each match."""
+    slot = f"+{tier}.rowid >> {PLACE_BITS}"
+    many = f"SELECT 1 FROM chats WHERE {condition} LIMIT 1 OFFSET {MANY_CHATS}"
+    if db.execute(many, values).fetchall():
+        joined = "chunks CROSS JOIN chats ON chats.id = chat"
+        return f" AND EXISTS (SELECT 1 FROM {joined} WHERE slot = {slot} AND {condition})"
+    chats = f"SELECT id FROM chats WHERE {condition}"
+    return f" AND {slot} IN (SELECT slot FROM chunks WHERE chat IN ({chats}))"
 
 
 def chat_condition(query: Query) -> tuple[str, list[Any]]:

@@ -18,7 +18,6 @@ _PIECE = re.compile(
     r'(?P<minus>-(?=[\w"]))?(?:(?P<key>source|project|kind|tool|after|before):(?=\S))?'
     r'(?:"(?P<quoted>[^"]*)"?(?P<star>\*)?|(?P<bare>\S+))'
 )
-_UNTYPABLE = re.compile(f"[\x00\ud800-\udfff{TAG_MARK}]")
 _HAS_WORD = re.compile(r"[^\W_]")
 _DAYS_IN = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
 
@@ -75,7 +74,7 @@ class Query(Struct):
 
 def parse_query(text: str) -> Query:
     query = Query()
-    text = _UNTYPABLE.sub(" ", text)
+    text = text.encode(errors="replace").decode().replace("\x00", " ").replace(TAG_MARK, " ")
     for piece in list(_PIECE.finditer(text))[:MAX_TERMS]:
         negated, key, bare = bool(piece["minus"]), piece["key"], piece["bare"]
         value = bare or piece["quoted"]

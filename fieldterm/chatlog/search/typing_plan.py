@@ -37,7 +37,8 @@ def typing_passes(db: sqlite3.Connection, tier: Tier, query: Query) -> Iterator[
     """The query as typed, and then with its last word unfinished. Stop when there is enough."""
     large = (db.execute("SELECT max(id) FROM chunks").fetchone()[0] or 0) >= LARGE_FROM_CHUNKS
     words = [word for term in query.terms for word in words_of(term.text)]
-    ranked = not (large and _any_common(db, tier, words))
+    tagged = any(query.values(key) for key in ("kind", "tool"))  # Tags are the commonest words.
+    ranked = not (large and (tagged or _any_common(db, tier, words)))
     yield Pass(query.expression(), ranked)
     last = words_of(query.terms[-1].text) if query.open_ended else []
     if not last or len(query.terms[-1].text) < 2:

@@ -37,7 +37,7 @@ def create_text_indexes(db: sqlite3.Connection) -> None:
         )
         # Fewer, larger segments while indexing: much less merging than with the 1 MB default.
         db.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('hashsize', {32 << 20})")
-        db.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('automerge', 16)")
+        db.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('automerge', 8)")
 
 
 def slot_near(time: float) -> int:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from rich.color import Color
 from rich.text import Text
 from textual.strip import Strip
-from textual_plotext import Plot
 
 from fieldterm.chatlog.stats import Day, by_period, compact
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
+from fieldterm.screens.widgets.plotting import new_plot, rgb
 
 _SCALE_WIDTH = 7
 _FEWEST_PERIODS = 14
@@ -48,25 +47,14 @@ class ActivityChart(Canvas, can_focus=True):
             for index, (_, number) in enumerate(periods)
             for cell in range(max(1, pitch - 1 - pitch // 5))
         ]
-        plot = Plot()
-        plot.theme("clear")
-        # Or plotext keeps to the size that the terminal had when it was imported.
-        plot._limit_size(False, False)  # type: ignore[attr-defined]
-        plot.plot_size(room + _SCALE_WIDTH, height)
-        plot.frame(False)
-        plot.ticks_color(_rgb(palette.muted))
+        plot = new_plot(room + _SCALE_WIDTH, height, self.ink)
         plot.xlim(0, room - 1)
         plot.ylim(0, most)
-        plot.scatter([x for x, _ in cells], [0] * len(cells), marker="▁", color=_rgb(palette.faint))
+        plot.scatter([x for x, _ in cells], [0] * len(cells), marker="▁", color=rgb(palette.faint))
         xs, ys = zip(*(cell for cell in cells if cell[1]), strict=True)
-        plot.scatter(xs, ys, marker="█", color=_rgb(palette.user), fillx=True)
+        plot.scatter(xs, ys, marker="█", color=rgb(palette.user), fillx=True)
         levels = sorted({0, most // 2, most})
         plot.yticks([*levels], [f"{compact(level)} ".rjust(_SCALE_WIDTH) for level in levels])
         named = range(len(periods) - 1, -1, _CELLS_A_LABEL // -pitch)
         plot.xticks([n * pitch + pitch // 3 for n in named], [periods[n][0] for n in named])
         return plot.build()
-
-
-def _rgb(colour: str) -> tuple[int, int, int]:
-    red, green, blue = Color.parse(colour).get_truecolor()
-    return red, green, blue

@@ -52,10 +52,12 @@ class KeyBar(Canvas):
         for (_, binding), *_ in active_keys(self.screen).values():
             if binding.show:
                 shown = self.app.get_key_display(binding), self.ink.lens + self.ink.strong
-                hint = Text.assemble(" ", shown, (f" {binding.description} ", self.ink.muted))
+                words = getattr(self.screen, "HINTS", {}).get(binding.id, binding.description)
+                hint = Text.assemble(" ", shown, (f" {words} ", self.ink.muted))
                 hints.setdefault(binding.id, hint)
         last, line = hints.pop("app.help", Text()), Text()
-        way_out = hints.pop("screen.back", Text())
+        room = hints.pop("app.switch_room", Text())
+        way_out = hints.pop("screen.back", None) or hints.pop("workspace.leave", None) or room
         for hint in hints.values():
             if line.cell_len + hint.cell_len + way_out.cell_len + last.cell_len < width:
                 line += hint

@@ -1,0 +1,20 @@
+import argparse
+
+from fieldterm.cli.command import add_json_flag, print_json, say
+from fieldterm.engine.address import document_folder
+from fieldterm.engine.stopping import stop_engine
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=["stop"], help="end the engine, and all that it runs")
+    parser.add_argument("--doc", metavar="DIR", help="the document's folder")
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    stopped = stop_engine(document_folder(args.doc))
+    if args.json:
+        print_json({"stopped": stopped})
+    else:
+        say("The engine has stopped." if stopped else "No engine was running.")
+    return 0

@@ -1,0 +1,137 @@
+"""What the engine does for each request."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from fieldterm.engine import protocol as p
+from fieldterm.engine.document import Document
+from fieldterm.engine.document_files import BoxRecord
+from fieldterm.engine.graph import ancestors, parents_first
+from fieldterm.engine.kernel_process import find_python
+from fieldterm.engine.output_store import OutputStore
+from fieldterm.engine.outside_edits import OutsideEdits
+from fieldterm.engine.runner import Runner
+from fieldterm.errors import FieldtermError
+
+
+class Operations:
+    def __init__(
+        self,
+        document: Document,
+        boxes_changed: Callable[[], None],
+        output_changed: Callable[[str], None],
+        announce: Callable[[str], None],
+    ) -> None:
+        self.document, self._boxes_changed, self._announce = document, boxes_changed, announce
+        self.outputs = OutputStore(document.folder, output_changed)
+        self.runner = Runner(document, self.outputs, boxes_changed, announce)
+        self._outside = OutsideEdits(document, announce)
+
+    def allow_writing(self) -> None:
+        """An engine that a read-only client started has not recorded the outside edits."""
+        if self.document.read_only:
+            self.document.load()
+            self.document.read_only = False
+            self._outside = OutsideEdits(self.document, self._announce)
+
+    async def look_outside(self) -> None:
+        if self._outside.take_up():
+            self._boxes_changed()
+            await self.runner.follow_document()
+
+    def busy(self) -> list[str]:
+        return [b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY]
+
+    def workspace(self) -> p.Workspace:
+        document = self.document
+        boxes = [
+            self._box(document.boxes[b]) for b in parents_first(document.boxes, document.boxes)
+        ]
+        undo, redo = (
+            stack[-1].what.removeprefix("undo ").removeprefix("redo ") if stack else ""
+            for stack in (document.undoable, document.redoable)
+        )
+        return p.Workspace(str(document.folder), document.python, boxes, os.getpid(), undo, redo)
+
+    async def perform(self, request: p.Request[Any], who: str) -> object:
+        document = self.document
+        match request:
+            case p.ReadOutput():
+                return self.outputs[document.find(request.box).id].read(request.after)
+            case p.Stop():
+                await self.runner.stop(document.find(request.box).id)
+                return None
+            case p.RestartKernel():
+                await self.runner.restart()
+                return None
+            case p.Suggest():
+                above = ancestors(document.boxes, box := document.find(request.box).id)
+                sources = {a: document.code(document.boxes[a]) for a in above}
+                return await self.runner.kernel.suggest(
+                    box, sources, request.code, request.line, request.column
+                )
+        await self.look_outside()
+        match request:
+            case p.Hello() | p.ListBoxes():
+                return self.workspace()
+            case p.ReadBox():
+                return self._box(document.find(request.box))
+            case p.ReadHistory():
+                box = request.box and document.find(request.box).id
+                lines = (h for h in document.history if not box or box in h.after)
+                return [p.Edit(h.number, h.time, h.who, h.what, list(h.after)) for h in lines]
+            case p.Run():
+                box = document.find(request.box).id
+                self._refuse_unreadable(*ancestors(document.boxes, box), box)
+                return await self.runner.run(request)
+        result = self._edit(request, who)
+        self._boxes_changed()
+        await self.runner.follow_document()
+        if isinstance(request, p.SetPython):
+            return self.workspace()
+        return self._box(result) if isinstance(result, BoxRecord) else result
+
+    def _edit(self, request: p.Request[Any], who: str) -> BoxRecord | str | None:
+        document = self.document
+        match request:
+            case p.NewBox():
+                return document.new_box(who, request.name, request.code, request.parents)
+            case p.SetCode():
+                self._refuse_unreadable(request.box)
+                return document.set_code(who, request.box, request.code, request.revision)
+            case p.RenameBox():
+                return document.rename(who, request.box, request.name)
+            case p.Connect():
+                return document.connect(who, request.parent, request.child)
+            case p.Disconnect():
+                return document.disconnect(who, request.parent, request.child)
+            case p.DeleteBox():
+                self._refuse_unreadable(request.box)
+                document.delete(who, request.box)
+            case p.Undo() | p.Redo():
+                self._refuse_unreadable(*document.boxes)
+                return document.undo(who) if isinstance(request, p.Undo) else document.redo(who)
+            case p.SetPython():
+                find_python(request.python, document.folder)
+                document.set_python(request.python)
+        return None
+
+    def _refuse_unreadable(self, *boxes: str) -> None:
+        """We hold no copy of such a file's text: running would mislead, and writing lose it."""
+        for box in boxes if self._outside.unreadable else ():
+            if why := self._outside.unreadable.get(self.document.find(box).file):
+                raise FieldtermError(why)
+
+    def _box(self, box: BoxRecord) -> p.Box:
+        return p.Box(
+            box.id,
+            box.name,
+            list(box.parents),
+            self.document.code(box),
+            box.revision,
+            str(self.document.files.boxes / box.file),
+            self.runner.state(box.id),
+            self.runner.stale(box) if box.id in self.document.boxes else "",
+            self.outputs[box.id].seconds,
+        )

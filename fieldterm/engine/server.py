@@ -1,0 +1,198 @@
+"""The engine's socket: its clients, their requests, the events they watch, and when to stop."""
+
+import asyncio
+import signal
+import time
+import traceback
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from fieldterm.engine import protocol as p
+from fieldterm.engine.address import socket_path
+from fieldterm.engine.document import Document
+from fieldterm.engine.operations import Operations
+from fieldterm.errors import FieldtermError, describe
+
+_EVENT_DELAY = 0.04
+_TICK = 0.5
+_MOST_UNSENT_BYTES = 64 << 20
+_CALL = msgspec.json.Decoder(p.Call)
+_REQUEST = msgspec.json.Decoder(p.AnyRequest)
+
+
+@dataclass(eq=False)
+class _Connection:
+    writer: asyncio.StreamWriter
+    hello: p.Hello | None = None
+
+    def send(self, message: p.Answer | p.Event) -> None:
+        if self.writer.transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
+            self.writer.transport.abort()  # It has stopped reading. It can attach again.
+        elif not self.writer.is_closing():
+            self.writer.write(msgspec.json.encode(message) + b"\n")
+
+
+class Server:
+    def __init__(self, document: Document, idle_seconds: float) -> None:
+        self._operations = Operations(
+            document, self._boxes_changed, self._output_changed, self._announce
+        )
+        self._folder, self._idle_seconds = document.folder, idle_seconds
+        self._connections: set[_Connection] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopping = asyncio.Event()
+        self._last_used = time.monotonic()
+        self._boxes_are_new, self._new_output = False, set[str]()
+        self._flushing: asyncio.TimerHandle | None = None
+        self._unheard: list[str] = []
+        self._last_trouble = ""
+
+    async def serve(self, on_ready: Callable[[], None]) -> None:
+        path, loop = socket_path(self._folder), asyncio.get_running_loop()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self._stopping.set)
+        loop.add_signal_handler(signal.SIGHUP, lambda: None)
+        path.unlink(missing_ok=True)  # We hold the document's lock, so this one is stale.
+        listener = await asyncio.start_unix_server(self._attend, path, limit=p.MAX_MESSAGE_BYTES)
+        path.chmod(0o600)
+        on_ready()
+        self._spawn(self._keep_house())
+        await self._stopping.wait()
+        listener.close()
+        path.unlink(missing_ok=True)
+        await self._operations.runner.restart()
+        if self._folder.is_dir():
+            self._operations.outputs.save()
+        await asyncio.sleep(0)  # The runs that this ended get their answers.
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _keep_house(self) -> None:
+        path = socket_path(self._folder)
+        while True:
+            await asyncio.sleep(_TICK)
+            if self._connections or self._operations.busy():
+                self._last_used = time.monotonic()
+            unused = time.monotonic() - self._last_used
+            # With its socket gone, nobody could reach it, or start another.
+            lost = not self._folder.is_dir() or not (path.exists() or self._connections)
+            if lost or unused > self._idle_seconds:
+                self._stopping.set()
+                return
+            try:
+                self._operations.outputs.save()
+                if self._connections:
+                    await self._operations.look_outside()
+                self._last_trouble = ""
+            except (FieldtermError, OSError) as error:
+                if self._last_trouble != (trouble := describe(error)):
+                    self._last_trouble = trouble
+                    self._announce(trouble)
+
+    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections.add(connection := _Connection(writer))
+        try:
+            while (line := await reader.readline()).endswith(b"\n"):
+                self._spawn(self._answer(connection, line))
+        except ValueError:
+            limit = f"A message is over the limit of {p.MAX_MESSAGE_BYTES >> 20} MB."
+            connection.send(p.Answer(0, error=limit))
+        except ConnectionError:
+            pass
+        finally:
+            self._connections.remove(connection)
+            self._last_used = time.monotonic()
+            writer.close()
+
+    async def _answer(self, connection: _Connection, line: bytes) -> None:
+        answer = p.Answer(0)
+        try:
+            try:
+                answer.id = (call := _CALL.decode(line)).id
+                request = _REQUEST.decode(call.request)
+            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+                raise FieldtermError(f"That is not a request of this engine: {error}") from None
+            answer.result = msgspec.Raw(
+                msgspec.json.encode(await self._perform(connection, request))
+            )
+        except Exception as error:  # One request's failure is not the engine's.
+            if not isinstance(error, FieldtermError | OSError):
+                traceback.print_exc()
+            answer.error = describe(error).encode(errors="replace").decode()
+            answer.kind = "conflict" if isinstance(error, p.EditConflictError) else "refused"
+        connection.send(answer)
+
+    async def _perform(self, connection: _Connection, request: p.Request[Any]) -> object:
+        if isinstance(request, p.Quit):  # In any version, so that an upgrade can end an old engine.
+            return self._quit(connection, request)
+        if isinstance(request, p.Hello):
+            self._greet(connection, request)
+        if (hello := connection.hello) is None:
+            raise FieldtermError("The first request must be `hello`.")
+        if hello.read_only and isinstance(request, p.Change):
+            raise FieldtermError("The document is open read-only: nothing can be changed or run.")
+        if self._stopping.is_set():
+            connection.writer.close()
+            return None
+        return await self._operations.perform(request, hello.who[:80])
+
+    def _greet(self, connection: _Connection, hello: p.Hello) -> None:
+        if hello.version != p.VERSION:
+            raise FieldtermError(
+                f"The running engine speaks protocol {p.VERSION}, and this client {hello.version}."
+                " Run `fieldterm engine stop`, and try again."
+            )
+        if not hello.read_only:
+            self._operations.allow_writing()
+        connection.hello = hello
+        if hello.watch:
+            unheard, self._unheard = self._unheard, []
+            for text in unheard:
+                connection.send(p.Announcement(text))
+
+    def _quit(self, connection: _Connection, request: p.Quit) -> list[str]:
+        busy = self._operations.busy()
+        only_looking = connection.hello is not None and connection.hello.read_only
+        if (len(self._connections) > 1 and not request.even_if_shared) or (only_looking and busy):
+            return []
+        if busy and not request.even_if_busy:
+            return busy
+        self._stopping.set()
+        return []
+
+    def _watchers(self) -> list[_Connection]:
+        return [c for c in self._connections if c.hello and c.hello.watch]
+
+    def _announce(self, text: str) -> None:
+        if not (watchers := self._watchers()):
+            self._unheard = [*self._unheard[-4:], text]
+        for watcher in watchers:
+            watcher.send(p.Announcement(text))
+
+    def _boxes_changed(self) -> None:
+        self._boxes_are_new = True
+        self._flush_soon()
+
+    def _output_changed(self, box: str) -> None:
+        self._new_output.add(box)
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
+        if self._flushing is None:
+            self._flushing = asyncio.get_running_loop().call_later(_EVENT_DELAY, self._flush)
+
+    def _flush(self) -> None:
+        events: list[p.Event] = []
+        if self._boxes_are_new and self._watchers():
+            events.append(p.BoxesChanged(self._operations.workspace()))
+        if self._new_output:
+            events.append(p.OutputChanged(sorted(self._new_output)))
+        self._flushing, self._boxes_are_new, self._new_output = None, False, set()
+        for watcher in self._watchers():
+            for event in events:
+                watcher.send(event)

@@ -1,0 +1,164 @@
+"""A Python editor, with completions and the call's signature on a line below it."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.style import Style
+from rich.text import Text
+from textual.binding import BindingType
+from textual.message import Message
+from textual.widgets import TextArea
+from textual.widgets.text_area import TextAreaTheme
+
+from fieldterm.chatlog.text import one_line, visible
+from fieldterm.engine.protocol import Suggestions
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.keys import key
+
+if TYPE_CHECKING:
+    from fieldterm.screens.app import FieldtermApp
+
+_PAUSE_SECONDS = 0.2
+_IN_A_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*$|[)\]'\"]\.\w*$")
+
+
+class CodeEditor(TextArea):
+    app: "FieldtermApp"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("tab", "code.complete", "Complete the name, again for the next; or indent", "complete"),
+        key("enter", "code.new_line", "Begin a line, indented as needed"),
+    ]
+
+    class Hinted(Message):
+        """What `hint` gives has changed."""
+
+    def __init__(
+        self, suggest: Callable[[str, int, int], Awaitable[Suggestions]], *, id: str
+    ) -> None:
+        super().__init__(
+            language="python", show_line_numbers=True, highlight_cursor_line=False, id=id
+        )
+        self.cursor_blink = False
+        self._suggest = suggest
+        self.suggestions = Suggestions()
+        self._chosen = -1
+        self._left_by_tab: object = None
+
+    def on_mount(self) -> None:
+        self._take_colours()
+        self.app.theme_changed_signal.subscribe(self, lambda theme: self._take_colours())
+
+    def get_line(self, line_index: int) -> Text:
+        """A file can hold escapes. Each shows as one symbol, so that columns stay true."""
+        return Text(visible(self.document.get_line(line_index)), end="", no_wrap=True)
+
+    def hint(self, ink: Ink) -> tuple[Text, Text]:
+        found, line = self.suggestions, Text()
+        if not self.has_focus:
+            return line, line
+        first = max(0, self._chosen - 2)
+        for number, completion in enumerate(found.completions[first : first + 30], first):
+            style = ink.match if number == self._chosen else ink.code
+            line += Text.assemble((one_line(completion.name, 40), style), "  ")
+        if not line and found.signature:
+            name, bracket, parameters = one_line(found.signature, 400).partition("(")
+            at = parameters.find(found.parameter) if found.parameter else -1
+            cut = at if at > 40 else 0  # The parameter that is being typed must be in view.
+            line = Text(f"{name}{bracket}{'…' * bool(cut)}", ink.muted)
+            rest = Text(parameters[cut:], ink.muted)
+            if at >= 0:
+                rest.stylize(ink.lens + ink.strong, at - cut, at - cut + len(found.parameter))
+            line += rest
+        return line, Text()
+
+    def on_text_area_changed(self) -> None:
+        async def after_a_pause() -> None:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            await self._look()
+
+        if self._left_by_tab != self._place():
+            self._show(Suggestions(signature=self.suggestions.signature if self.has_focus else ""))
+            if self.has_focus:
+                self.app.attempt(self, after_a_pause, group="suggest")
+
+    def action_new_line(self) -> None:
+        before = self._before_cursor()
+        indent = before[: len(before) - len(before.lstrip())]
+        self._type(f"\n{indent}{'    ' * before.rstrip().endswith(':')}")
+
+    def action_complete(self) -> None:
+        async def complete() -> None:
+            if await self._look() and (found := self.suggestions.completions):
+                shared = found[0].name
+                while not all(completion.name.startswith(shared) for completion in found):
+                    shared = shared[:-1]
+                if len(shared) > found[0].typed:
+                    self._type(shared, replacing=found[0].typed)
+                else:
+                    self._choose(0, found[0].typed)
+
+        if self._left_by_tab == self._place() and (found := self.suggestions.completions):
+            self._choose((self._chosen + 1) % len(found), len(found[self._chosen].name))
+        elif _IN_A_NAME.search(self._before_cursor()):
+            self.app.attempt(self, complete, group="suggest")
+        else:
+            self._type(" " * (4 - self.cursor_location[1] % 4))
+
+    def _choose(self, number: int, replacing: int) -> None:
+        self._type(self.suggestions.completions[number].name, replacing)
+        self._chosen, self._left_by_tab = number, self._place()
+        self.post_message(self.Hinted())
+
+    def _type(self, text: str, replacing: int = 0) -> None:
+        if not self.read_only:
+            (row, column), end = sorted(self.selection)
+            self.replace(text, (row, column - replacing), end, maintain_selection_offset=False)
+
+    async def _look(self) -> bool:
+        """False if the text or the cursor moved on meanwhile."""
+        place, (row, column) = self._place(), self.cursor_location
+        found = await self._suggest(self.text, row + 1, column)
+        if place != self._place():
+            return False
+        if not _IN_A_NAME.search(self._before_cursor()):
+            found.completions = []
+        self._show(found)
+        return True
+
+    def _show(self, suggestions: Suggestions) -> None:
+        self.suggestions, self._chosen, self._left_by_tab = suggestions, -1, None
+        self.post_message(self.Hinted())
+
+    def _place(self) -> tuple[str, tuple[int, int]]:
+        return self.text, self.cursor_location
+
+    def _before_cursor(self) -> str:
+        row, column = self.cursor_location
+        return self.document.get_line(row)[:column]
+
+    def _take_colours(self) -> None:
+        ink, name = self.app.ink, f"fieldterm-{self.app.theme}"
+        groups = {
+            ink.code: "keyword keyword.function keyword.return keyword.operator conditional"
+            " repeat include exception",
+            ink.reply: "string",
+            ink.warning: "number float boolean constant.builtin",
+            ink.muted: "comment",
+            ink.user: "function function.builtin function.call method method.call",
+        }
+        theme = TextAreaTheme(
+            name,
+            base_style=ink.page,
+            gutter_style=ink.page + ink.faint,
+            cursor_line_gutter_style=ink.page + ink.muted,
+            cursor_style=ink.page + Style(reverse=True),
+            bracket_matching_style=Style(underline=True),
+            selection_style=Style(reverse=True) if ink.colourless else ink.cursor,
+            syntax_styles={
+                part: style for style, parts in groups.items() for part in parts.split()
+            },
+        )
+        self.register_theme(theme)
+        self.theme = name
