@@ -74,6 +74,9 @@ class DocumentFiles:
         self._history = folder / "history.jsonl"
 
     def read_manifest(self) -> Manifest:
+        for name in ("boxes", "blobs", "outputs", "conflicts", self._history.name):
+            if (self.folder / name).is_symlink():  # Opening the document would write through it.
+                raise FieldtermError(f"{self.folder / name} is a link, not part of the document")
         if not self.manifest.exists():
             return Manifest()
         text = read_text(self.manifest)

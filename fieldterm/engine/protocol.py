@@ -105,7 +105,6 @@ class Completion(Struct):
     name: str
     typed: int
     """How many characters before the cursor the name replaces."""
-    kind: str
 
 
 class Suggestions(Struct):

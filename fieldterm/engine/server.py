@@ -41,6 +41,7 @@ class Server:
             document, self._boxes_changed, self._output_changed, self._announce
         )
         self._folder, self._idle_seconds = document.folder, idle_seconds
+        self._inode = document.folder.stat().st_ino
         self._connections: set[_Connection] = set()
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = asyncio.Event()
@@ -64,9 +65,13 @@ class Server:
         listener.close()
         path.unlink(missing_ok=True)
         await self._operations.runner.restart()
-        if self._folder.is_dir():
+        if self._has_its_folder():
             self._operations.outputs.save()
         await asyncio.sleep(0)  # The runs that this ended get their answers.
+
+    def _has_its_folder(self) -> bool:
+        """Not if it was removed, even if another now stands in its place."""
+        return self._folder.is_dir() and self._folder.stat().st_ino == self._inode
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
@@ -80,7 +85,7 @@ class Server:
                 self._last_used = time.monotonic()
             unused = time.monotonic() - self._last_used
             # With its socket gone, nobody could reach it, or start another.
-            lost = not self._folder.is_dir() or not (path.exists() or self._connections)
+            lost = not self._has_its_folder() or not (path.exists() or self._connections)
             if lost or unused > self._idle_seconds:
                 self._stopping.set()
                 return
@@ -130,15 +135,17 @@ class Server:
     async def _perform(self, connection: _Connection, request: p.Request[Any]) -> object:
         if isinstance(request, p.Quit):  # In any version, so that an upgrade can end an old engine.
             return self._quit(connection, request)
+        if not self._has_its_folder():
+            self._stopping.set()
+        if self._stopping.is_set():
+            connection.writer.close()
+            return None
         if isinstance(request, p.Hello):
             self._greet(connection, request)
         if (hello := connection.hello) is None:
             raise FieldtermError("The first request must be `hello`.")
         if hello.read_only and isinstance(request, p.Change):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
-        if self._stopping.is_set():
-            connection.writer.close()
-            return None
         return await self._operations.perform(request, hello.who[:80])
 
     def _greet(self, connection: _Connection, hello: p.Hello) -> None:

@@ -165,7 +165,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
         return await asyncio.wrap_future(self._threads.submit(work, *args, **kwargs))
 
     def attempt(
-        self, owner: DOMNode, work: Callable[[], Awaitable[None]], group: str = ""
+        self, owner: DOMNode, work: Callable[[], Awaitable[object]], group: str = ""
     ) -> Worker[None]:
         """Run work beside the UI and show its failure. New work cancels the old of its `group`."""
 

@@ -128,6 +128,8 @@ class ArchiveScreen(BaseScreen[None]):
             return self.mode == "search" and (
                 self.focused is self.input or self.searcher.by_meaning
             )
+        if action == "search":
+            return self.focused is not self.input
         if action == "respell":
             return self._suggestion is not None
         return action != "clear" or bool(self.input.value) or self.focused is not self.list

@@ -26,7 +26,7 @@ class BaseScreen(Screen[Result]):
     def is_narrow(self) -> bool:
         return self.app.size.width < WIDE_FROM
 
-    def attempt(self, work: Callable[[], Awaitable[None]], group: str = "") -> None:
+    def attempt(self, work: Callable[[], Awaitable[object]], group: str = "") -> None:
         self.app.attempt(self, work, group)
 
     def redraw_bars(self) -> None:

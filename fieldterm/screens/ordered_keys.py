@@ -21,6 +21,8 @@ class OrderedKeysApp(App[Result]):
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
+        if not self.screen_stack:  # The rest of a burst, after the key that quit.
+            return
         field = self.focused if isinstance(self.focused, Input | TextArea) else None
         if field and event.is_printable:
             await super().on_event(event)

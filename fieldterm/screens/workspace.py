@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,22 +13,18 @@ from textual.containers import Horizontal, Vertical
 from textual.timer import Timer
 from textual.widget import Widget
 
-from fieldterm.chatlog.text import counted, one_line
 from fieldterm.engine import protocol as p
-from fieldterm.engine.wording import standing
-from fieldterm.screens import box_questions, outside
+from fieldterm.screens import box_questions, outside, workspace_bars
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.box_editing import BoxEditing
-from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
-from fieldterm.screens.widgets.box_tree import BoxTree, state_style
+from fieldterm.screens.widgets.bars import Bar, KeyBar
+from fieldterm.screens.widgets.box_tree import BoxTree
 from fieldterm.screens.widgets.code_editor import CodeEditor
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.output_view import OutputView
 
 _SAVE_AFTER_SECONDS = 3
-_BETWEEN_READINGS = 0.05
 _NEED_A_BOX = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside", "edit"}
 _CHANGE = _NEED_A_BOX - {"edit"} | {"new", "undo", "redo", "python", "restart", "save"}
 
@@ -73,7 +70,6 @@ class WorkspaceScreen(BaseScreen[None]):
         self.editor = CodeEditor(self._suggest, id="code")
         self.output = OutputView(id="output")
         self._save_timer: Timer | None = None
-        self._output_is_old = self._reading_output = False
 
     @property
     def box(self) -> p.Box | None:
@@ -82,15 +78,17 @@ class WorkspaceScreen(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         self.editing = BoxEditing(self.app, self.editor)
         self.editor.read_only = self.app.engine.read_only
-        yield Bar(self._title, id="title")
+        yield Bar(partial(workspace_bars.title, self), id="title")
         with Horizontal(id="panes"):
             yield Vertical(self.boxes, id="side")
             with Vertical(id="box"):
                 with Vertical(id="source"):
-                    yield Bar(self._code_heading, id="code-heading", raised=False)
+                    yield Bar(
+                        partial(workspace_bars.code_heading, self), id="code-heading", raised=False
+                    )
                     yield self.editor
                     yield Bar(self.editor.hint, id="hint", raised=False)
-                yield Bar(self._output_heading, id="output-heading")
+                yield Bar(partial(workspace_bars.output_heading, self), id="output-heading")
                 yield self.output
         yield KeyBar()
 
@@ -261,7 +259,7 @@ class WorkspaceScreen(BaseScreen[None]):
         if isinstance(event, p.BoxesChanged):
             self._show(event.workspace)
         elif isinstance(event, p.OutputChanged) and self.output.box in event.boxes:
-            self._read_output()
+            self.output.catch_up()
         self.redraw_bars()
 
     def _show(self, workspace: p.Workspace, select: str = "") -> None:
@@ -279,31 +277,9 @@ class WorkspaceScreen(BaseScreen[None]):
         editing.follow(box)
         if self.output.box != (box.id if box else ""):
             self.output.begin(box.id if box else "")
-        self._read_output()
+        self.output.catch_up()
         self.refresh_bindings()
         self.redraw_bars()
-
-    def _read_output(self) -> None:
-        """One reading at a time, each of only what is new: a flood costs a few a second."""
-
-        async def read() -> None:
-            try:
-                while self._output_is_old and (box := self.output.box):
-                    self._output_is_old, asked_at = False, self.output.version
-                    try:
-                        output = await self.app.engine.call(p.ReadOutput(box, asked_at))
-                    except p.EngineError:
-                        continue  # The box has just been deleted.
-                    if (box, asked_at) == (self.output.box, self.output.version):
-                        self.output.take(output)
-                    await asyncio.sleep(_BETWEEN_READINGS if output.dropped_chars else 0)
-            finally:
-                self._reading_output = False
-
-        self._output_is_old = True
-        if not self._reading_output and self.app.engine.is_attached:
-            self._reading_output = True
-            self.attempt(read)
 
     async def _suggest(self, code: str, line: int, column: int) -> p.Suggestions:
         if self.editing.box is None:
@@ -326,33 +302,3 @@ class WorkspaceScreen(BaseScreen[None]):
         self.query_one("#source").display = not (narrow and focused is self.output)
         self.refresh_bindings()
         self.redraw_bars()
-
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
-        engine, workspace = self.app.engine, self.workspace
-        name = "demo" if self.app.demo else one_line(engine.document.name, 40)
-        left = Text.assemble(("workspace", ink.strong), (f"  {name}", ink.muted))
-        left.append("  read-only" * engine.read_only, ink.warning)
-        if workspace and not engine.is_attached:
-            left.append("  the engine has stopped; any action starts it", ink.warning)
-        if self.is_narrow and self.box:
-            panes: list[Widget | None] = [self.boxes, self.editor, self.output]
-            active = panes.index(self.focused) if self.focused in panes else 0
-            return left, tabs(["Boxes", "Code", "Output"], active, ink)
-        about = (
-            [counted(len(workspace.boxes), "box", "boxes"), workspace.python] if workspace else []
-        )
-        return left, Text(one_line(" · ".join(filter(None, about)), 60), ink.muted)
-
-    def _code_heading(self, ink: Ink) -> tuple[Text, Text]:
-        if (box := self.box) is None:
-            return Text(), Text()
-        parents = ", ".join(self.boxes.by_id[parent].name for parent in box.parents)
-        left = Text(one_line(box.name, 80), ink.strong + ink.user)
-        left.append(one_line(f"← {parents}", 80).rjust(len(parents) + 4) * bool(parents), ink.faint)
-        return left, Text("not saved yet" * self.editing.is_dirty, ink.muted)
-
-    def _output_heading(self, ink: Ink) -> tuple[Text, Text]:
-        if (box := self.box) is None:
-            return Text(), Text()
-        took = f" · {box.seconds:.0f} s" if box.seconds >= 10 and box.state not in p.BUSY else ""
-        return Text("output", ink.muted), Text(standing(box) + took, state_style(box, ink))

@@ -140,6 +140,17 @@ def test_a_bad_manifest_is_refused_and_left_alone(document, change, why):
     assert files_in(document) == before
 
 
+def test_a_link_cannot_make_opening_a_document_write_elsewhere(document, tmp_path):
+    Document(document).new_box("test", "a", "", [])
+    (document / "boxes/a.py").write_text("edited")
+    (outside := tmp_path / "profile").write_text("mine")
+    (document / "history.jsonl").unlink()
+    (document / "history.jsonl").symlink_to(outside)
+    with pytest.raises(p.EngineGoneError, match="is a link"):
+        Boxes(document)
+    assert outside.read_text() == "mine"
+
+
 def test_a_format_1_document_opens(document):
     (document / "boxes").mkdir(parents=True)
     (document / "boxes/top.py").write_text("x = 1\n")

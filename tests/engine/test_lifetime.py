@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import stat
 import threading
@@ -111,6 +112,14 @@ def test_an_idle_engine_stops_but_not_one_with_a_live_box(document, tmp_path):
     idle.client.close()
     until(lambda: not is_alive(idle.pid))
     assert Boxes(document).pid == live.pid
+
+
+def test_a_folder_made_anew_gets_a_new_engine(boxes):
+    boxes.new("old")
+    shutil.rmtree(boxes.folder)
+    boxes.folder.mkdir()
+    assert Boxes(boxes.folder).names() == []
+    until(lambda: not is_alive(boxes.pid))
 
 
 def test_bad_messages_get_errors_and_the_engine_goes_on(boxes):

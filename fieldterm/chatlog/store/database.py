@@ -88,8 +88,8 @@ def connect(folder: Path) -> sqlite3.Connection:
             _migrate(connection, folder)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA journal_size_limit = 4194304")
-        # What `forget` removes must not linger in pages that were freed before it.
-        connection.execute("PRAGMA secure_delete = ON")
+        # On in some builds, where it slows indexing. `forget` rewrites the whole file instead.
+        connection.execute("PRAGMA secure_delete = OFF")
     except BaseException:
         connection.close()
         raise

@@ -41,7 +41,7 @@ def suggest(
             found = script.complete(*place)
             shown = [c for c in found if c.get_completion_prefix_length() or c.name[0] != "_"]
             completions = [
-                {"name": c.name, "typed": c.get_completion_prefix_length(), "kind": c.type}
+                {"name": c.name, "typed": c.get_completion_prefix_length()}
                 for c in shown[:_MOST_COMPLETIONS]
             ]
             return {"completions": completions, **_signature(script.get_signatures(*place))}

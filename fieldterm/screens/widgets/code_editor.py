@@ -43,7 +43,7 @@ class CodeEditor(TextArea):
         self.cursor_blink = False
         self._suggest = suggest
         self.suggestions = Suggestions()
-        self._chosen = -1
+        self._chosen, self._completing = -1, False
         self._left_by_tab: object = None
 
     def on_mount(self) -> None:
@@ -62,6 +62,8 @@ class CodeEditor(TextArea):
         for number, completion in enumerate(found.completions[first : first + 30], first):
             style = ink.match if number == self._chosen else ink.code
             line += Text.assemble((one_line(completion.name, 40), style), "  ")
+        if self._completing and not line:
+            line = Text("looking…", ink.muted)
         if not line and found.signature:
             name, bracket, parameters = one_line(found.signature, 400).partition("(")
             at = parameters.find(found.parameter) if found.parameter else -1
@@ -72,6 +74,10 @@ class CodeEditor(TextArea):
                 rest.stylize(ink.lens + ink.strong, at - cut, at - cut + len(found.parameter))
             line += rest
         return line, Text()
+
+    def on_focus(self) -> None:
+        """jedi's first look at a large library takes seconds, so it starts before the typing."""
+        self.app.attempt(self, self._look, group="suggest")
 
     def on_text_area_changed(self) -> None:
         async def after_a_pause() -> None:
@@ -102,6 +108,8 @@ class CodeEditor(TextArea):
         if self._left_by_tab == self._place() and (found := self.suggestions.completions):
             self._choose((self._chosen + 1) % len(found), len(found[self._chosen].name))
         elif _IN_A_NAME.search(self._before_cursor()):
+            self._completing = True
+            self.post_message(self.Hinted())
             self.app.attempt(self, complete, group="suggest")
         else:
             self._type(" " * (4 - self.cursor_location[1] % 4))
@@ -129,6 +137,7 @@ class CodeEditor(TextArea):
 
     def _show(self, suggestions: Suggestions) -> None:
         self.suggestions, self._chosen, self._left_by_tab = suggestions, -1, None
+        self._completing = False
         self.post_message(self.Hinted())
 
     def _place(self) -> tuple[str, tuple[int, int]]:

@@ -1,5 +1,6 @@
 """A box's numbered output. It stays at the end as more comes, unless scrolled away from there."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.strip import Strip
 
-from fieldterm.engine.protocol import Entry, Output
+from fieldterm.engine.protocol import EngineError, Entry, Output, ReadOutput
 from fieldterm.engine.wording import dropped_note
 from fieldterm.screens.widgets.canvas import fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
 
 _GUTTER = 5
+_BETWEEN_READINGS = 0.05
 
 
 class OutputView(CursorCanvas):
@@ -33,11 +35,34 @@ class OutputView(CursorCanvas):
         self._lines: dict[int, tuple[Entry, Sequence[Line]]] = {}
         self._laid_out_for: object = None
         self._at_end = True
+        self._is_old = self._reading = False
 
     def begin(self, box: str) -> None:
         self.box, self.version, self._run = box, 0, 0
         self.entries, self._lines = [], {}
         self.redraw()
+
+    def catch_up(self) -> None:
+        """One reading at a time, each of only what is new: a flood costs a few a second."""
+
+        async def read() -> None:
+            try:
+                while self._is_old and (box := self.box):
+                    self._is_old, asked_at = False, self.version
+                    try:
+                        output = await self.app.engine.call(ReadOutput(box, asked_at))
+                    except EngineError:
+                        continue  # The box has just been deleted.
+                    if (box, asked_at) == (self.box, self.version):
+                        self.take(output)
+                    await asyncio.sleep(_BETWEEN_READINGS if output.dropped_chars else 0)
+            finally:
+                self._reading = False
+
+        self._is_old = True
+        if not self._reading and self.app.engine.is_attached:
+            self._reading = True
+            self.app.attempt(self, read)
 
     def take(self, output: Output) -> None:
         top = self.entries[self._view.row].number if self._view.row < len(self.entries) else 0

@@ -1,0 +1,47 @@
+"""What the workspace's title and headings say."""
+
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.widget import Widget
+
+from fieldterm.chatlog.text import counted, one_line
+from fieldterm.engine import protocol as p
+from fieldterm.engine.wording import standing
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.widgets.bars import tabs
+from fieldterm.screens.widgets.box_tree import state_style
+
+if TYPE_CHECKING:
+    from fieldterm.screens.workspace import WorkspaceScreen
+
+
+def title(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+    engine, workspace = screen.app.engine, screen.workspace
+    name = "demo" if screen.app.demo else one_line(engine.document.name, 40)
+    left = Text.assemble(("workspace", ink.strong), (f"  {name}", ink.muted))
+    left.append("  read-only" * engine.read_only, ink.warning)
+    if workspace and not engine.is_attached:
+        left.append("  the engine has stopped; any action starts it", ink.warning)
+    if screen.is_narrow and screen.box:
+        panes: list[Widget | None] = [screen.boxes, screen.editor, screen.output]
+        active = panes.index(screen.focused) if screen.focused in panes else 0
+        return left, tabs(["Boxes", "Code", "Output"], active, ink)
+    about = [counted(len(workspace.boxes), "box", "boxes"), workspace.python] if workspace else []
+    return left, Text(one_line(" · ".join(filter(None, about)), 60), ink.muted)
+
+
+def code_heading(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+    if (box := screen.box) is None:
+        return Text(), Text()
+    parents = ", ".join(screen.boxes.by_id[parent].name for parent in box.parents)
+    left = Text(one_line(box.name, 80), ink.strong + ink.user)
+    left.append(f"  ← {one_line(parents, 80)}" * bool(parents), ink.faint)
+    return left, Text("not saved yet" * screen.editing.is_dirty, ink.muted)
+
+
+def output_heading(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+    if (box := screen.box) is None:
+        return Text(), Text()
+    took = f" · {box.seconds:.0f} s" if box.seconds >= 10 and box.state not in p.BUSY else ""
+    return Text("output", ink.muted), Text(standing(box) + took, state_style(box, ink))
