@@ -38,3 +38,27 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     except BaseException:
         os.unlink(temporary)
         raise
+
+
+def open_to_append(path: Path) -> int:
+    make_private(path.parent)
+    return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+
+
+def append_lines(handle: int, data: bytes, sync: bool) -> None:
+    """They begin on a line of their own, even if a crash cut the last one off."""
+    size = os.fstat(handle).st_size
+    if size and os.pread(handle, 1, size - 1) != b"\n":
+        data = b"\n" + data
+    while data:
+        data = data[os.write(handle, data) :]
+    if sync:
+        os.fsync(handle)
+
+
+def append_line(path: Path, line: bytes, sync: bool = False) -> None:
+    handle = open_to_append(path)
+    try:
+        append_lines(handle, line + b"\n", sync)
+    finally:
+        os.close(handle)

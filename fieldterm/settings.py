@@ -3,17 +3,19 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text, write_atomically
 from fieldterm.folders import config_folder
 
 VERSION = 1
-_FROM_ENVIRONMENT = {"theme": "FIELDTERM_THEME", "embedding_model": "FIELDTERM_EMBEDDING_MODEL"}
+_FROM_ENVIRONMENT = {
+    name: f"FIELDTERM_{name.upper()}" for name in ("theme", "embedding_model", "model", "api_base")
+}
 
 
 class Settings(Struct):
@@ -26,6 +28,16 @@ class Settings(Struct):
     """For search by meaning: a model's name on Hugging Face, or a folder."""
     engine_idle_minutes: float = 30
     """An engine with no client and nothing running stops after this long."""
+    model: str = ""
+    """The agent's, as litellm names it."""
+    fast_model: str = ""
+    fallback_model: str = ""
+    api_base: str = ""
+    """The server of `model`, and of the other two if they have its provider."""
+    fallback_api_base: str = ""
+    model_silence_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    ask_before: tuple[Literal["code", "files", "network"], ...] = ("code", "files", "network")
+    """What the agent needs a person's approval for."""
     problems: list[str] = []
     """What was wrong with the file. Not a setting."""
 

@@ -39,6 +39,8 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name)
     bare = {"HOME": folder, "TZ": "UTC", "LANG": "C.UTF-8", "TERM": "xterm-256color"}
     quiet = {"ORT_DISABLE_TELEMETRY": 1, "HF_HUB_DISABLE_TELEMETRY": 1}
+    quiet |= {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    quiet |= {"LITELLM_MODE": "PRODUCTION"}
     for name, value in (bare | quiet).items():
         monkeypatch.setenv(name, str(value))
     time.tzset()
@@ -96,3 +98,13 @@ def document(home, tmp_path):
 
     yield (folder := tmp_path / "doc")
     stop_engine(folder)
+
+
+@pytest.fixture
+def provider():
+    """A model's server on loopback. No test may send it a call without its result."""
+    from tests.agent.provider_server import Provider
+
+    yield (server := Provider())
+    server.stop()
+    assert not server.unpaired

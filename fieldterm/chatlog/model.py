@@ -34,6 +34,7 @@ class Call(Struct, array_like=True, frozen=True, gc=False):
     name: str
     family: Family = "other"
     failed: bool = False
+    gist: str = ""
 
 
 class Tool(Struct, array_like=True, gc=False):

@@ -19,7 +19,7 @@ RESULT_MARK = "\n=> "
 GIST_LENGTH = 100
 _GIST_KEYS = (
     "command", "file_path", "path", "pattern", "query", "url",
-    "description", "subject", "prompt", "code",
+    "description", "subject", "prompt", "box", "name", "code",
 )  # fmt: skip
 
 
@@ -35,7 +35,7 @@ def call_block(name: str, family: Family, arguments: Any) -> Block:
             value = msgspec.json.encode(value).decode()
             layout.append((key, -len(value)))
         lines.append(f"{key}: {value}")
-    tool = Tool(name, family, _gist(arguments), layout=tuple(layout))
+    tool = Tool(name, family, gist_of(arguments), layout=tuple(layout))
     return Block("tool", "\n".join(lines), tool)
 
 
@@ -56,7 +56,7 @@ def split_tool_text(block: Block) -> tuple[dict[str, Any], str]:
     return arguments, text[at:].removeprefix(RESULT_MARK)
 
 
-def _gist(arguments: dict[str, Any]) -> str:
+def gist_of(arguments: dict[str, Any]) -> str:
     for key in _GIST_KEYS:
         if isinstance(value := arguments.get(key), str):
             break

@@ -23,6 +23,8 @@ COMMANDS = {
     "stats": "show totals for the archive or one chat",
     "forget": "remove a chat from the archive for good",
     "box": "make, connect and run boxes of Python",
+    "ask": "give the agent one message or slash command",
+    "chat": "talk to the agent in line mode",
     "engine": "stop a document's engine",
     "doctor": "show what is set up and what is missing",
 }

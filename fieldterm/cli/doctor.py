@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from fieldterm import __version__
+from fieldterm.agent.models import choose_models
 from fieldterm.chatlog.indexing.detail import backlog
 from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
 from fieldterm.chatlog.indexing.scan import is_under
@@ -38,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
         "data": str(data_folder()),
         "settings": str(settings_path()),
         "embedding": {"model": load_settings().embedding_model, "at_hand": False, "passages": 0},
+        "model": load_settings().model,
         "places": [],
         "skipped": [],
         "unknown": {},
@@ -65,6 +67,10 @@ def run(args: argparse.Namespace) -> int:
 def _settings_problems() -> list[str]:
     settings, themes = load_settings(), load_themes()
     problems = [*settings.problems, *themes.problems]
+    try:
+        choose_models(settings)
+    except (FieldtermError, OSError) as error:
+        problems.append(describe(error))
     if settings.theme not in themes.palettes:
         problems.append(f"There is no theme '{settings.theme}' ({', '.join(themes.palettes)}).")
     return problems
@@ -108,6 +114,7 @@ def _print(report: dict[str, Any]) -> None:
     state = "at hand" if embedding["at_hand"] else "not here (optional; see `fieldterm embed`)"
     embedded = counted(embedding["passages"], "passage")
     say(f"Search by meaning: {embedding['model']} is {state}; {embedded} embedded")
+    say(f"The agent's model: {report['model'] or 'none (optional; /model in a chat sets one up)'}")
     sections = {
         "Places": [
             f"{p['path']}: {counted(p['chats'], 'chat') if p['exists'] else 'not there'}"

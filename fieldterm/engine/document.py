@@ -127,6 +127,19 @@ class Document:
             raise FieldtermError("There is nothing to redo.")
         return self._reverse(who, self.redoable[-1], "redo")
 
+    def put_back(self, who: str, what: str, earlier: Changes, undoes: int = 0) -> None:
+        changes = dict(earlier)
+        for box_id, box in changes.items():
+            if box is None:
+                continue
+            if box.digest not in self._texts and not self.files.blob_path(box.digest).is_file():
+                verb, _, edit = what.partition(" ")
+                raise FieldtermError(f"Cannot {verb} '{edit}': its code is missing from blobs/.")
+            now = self.boxes.get(box_id)
+            if not (now and now.file == box.file) and box.file in self.files.box_files():
+                changes[box_id] = replace(box, file=self._free_file(box.name))
+        self.commit(who, what, changes, undoes=undoes)
+
     def set_python(self, python: str) -> None:
         self.files.write_manifest(Manifest(python=python, boxes=list(self.boxes.values())))
         self.python = python
@@ -180,16 +193,8 @@ class Document:
             (folder / old.file).unlink(missing_ok=True)
 
     def _reverse(self, who: str, line: HistoryLine, verb: str) -> str:
-        changes, what = dict(line.before), line.what.removeprefix("undo ").removeprefix("redo ")
-        for box_id, box in changes.items():
-            if box is None:
-                continue
-            if box.digest not in self._texts and not self.files.blob_path(box.digest).is_file():
-                raise FieldtermError(f"Cannot {verb} '{what}': its code is missing from blobs/.")
-            now = self.boxes.get(box_id)
-            if not (now and now.file == box.file) and box.file in self.files.box_files():
-                changes[box_id] = replace(box, file=self._free_file(box.name))
-        self.commit(who, f"{verb} {what}", changes, undoes=line.number)
+        what = line.what.removeprefix("undo ").removeprefix("redo ")
+        self.put_back(who, f"{verb} {what}", line.before, undoes=line.number)
         return what
 
     def _note(self, line: HistoryLine) -> None:

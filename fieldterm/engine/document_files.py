@@ -12,10 +12,11 @@ from msgspec import Meta, Struct
 
 from fieldterm.engine.graph import ancestors
 from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
+from fieldterm.files import append_line, read_text, write_atomically
 
 VERSION = 1
 MANIFEST = "fieldterm.json"
+_FOLDERS = ("boxes", "blobs", "outputs", "conflicts", "chats", "states")
 # These become parts of paths, and a document may come from anyone.
 _Id = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
 _FileName = Annotated[str, Meta(pattern=r"\A[^/\x00.][^/\x00]*\.py\Z")]
@@ -74,7 +75,7 @@ class DocumentFiles:
         self._history = folder / "history.jsonl"
 
     def read_manifest(self) -> Manifest:
-        for name in ("boxes", "blobs", "outputs", "conflicts", self._history.name):
+        for name in (*_FOLDERS, self._history.name):
             if (self.folder / name).is_symlink():  # Opening the document would write through it.
                 raise FieldtermError(f"{self.folder / name} is a link, not part of the document")
         if not self.manifest.exists():
@@ -113,12 +114,7 @@ class DocumentFiles:
         return lines
 
     def append_history(self, line: HistoryLine) -> None:
-        with open(self._history, "a+b", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-            size = file.tell()
-            cut_off = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-            file.write(b"\n" * cut_off + msgspec.json.encode(line) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
+        append_line(self._history, msgspec.json.encode(line), sync=True)
 
     def blob_path(self, name: str) -> Path:
         return self.folder / "blobs" / name

@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
@@ -19,7 +20,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fieldterm.engine import services
-from fieldterm.engine.protocol import Entry, State, Suggestions
+from fieldterm.engine.offers import Offer
+from fieldterm.engine.protocol import Entry, State
 from fieldterm.errors import FieldtermError
 
 _START = Path(__file__).with_name("kernel") / "start.py"
@@ -63,11 +65,12 @@ class KernelProcess:
         on_picture: Callable[[str, bytes, str], str],
         on_failure: Callable[[str], None],
         on_death: Callable[[str], None],
+        on_offer: Callable[[str, Offer], None],
     ) -> None:
         """`on_failure` hears of a launched box that fails later; `on_death` gets the cause."""
         self._document = document
         self._on_entry, self._on_picture = on_entry, on_picture
-        self._on_failure, self._on_death = on_failure, on_death
+        self._on_failure, self._on_death, self._on_offer = on_failure, on_death, on_offer
         self._process: asyncio.subprocess.Process | None = None
         self._writer: asyncio.StreamWriter | None = None
         self._life: asyncio.Task[None] | None = None
@@ -115,22 +118,45 @@ class KernelProcess:
         with suppress(_KernelGoneError):
             await retired
 
-    async def suggest(
-        self, box: str, ancestors: dict[str, str], code: str, line: int, column: int
-    ) -> Suggestions:
-        """From the live names if there is a kernel to ask; else from the code alone."""
-        from fieldterm.engine.kernel.completion import suggest
+    async def consult(
+        self, question: str, box: str, ancestors: dict[str, str], *details: object
+    ) -> dict[str, Any]:
+        """Ask jedi: of the live names if there is a kernel; else of the code alone."""
+        from fieldterm.engine.kernel.completion import QUESTIONS
 
         found = None
         if self._ready:
             with suppress(_KernelGoneError, TimeoutError):
-                place = {"code": code, "line": line, "column": column}
-                found = await asyncio.wait_for(
-                    self._ask("suggest", box=box, ancestors=ancestors, **place), 10
-                )
+                about = {"box": box, "ancestors": ancestors, "details": details}
+                found = await asyncio.wait_for(self._ask("consult", question=question, **about), 10)
         if found is None:
-            found = await asyncio.to_thread(suggest, [*ancestors.values()], code, line, column, {})
-        return msgspec.convert(found or {}, Suggestions)
+            found = await asyncio.to_thread(
+                QUESTIONS[question], [*ancestors.values()], {}, *details
+            )
+        return found or {}
+
+    async def call_tool(self, offer: Offer, arguments: dict[str, Any]) -> Any:
+        """Like a run, it has the kernel to itself and can be interrupted."""
+        self._running = self._last_run = offer.box
+        try:
+            return await self._call("call_tool", offer, arguments=arguments)
+        finally:
+            self._running = ""
+
+    async def call_hook(self, offer: Offer, values: list[Any]) -> Any:
+        deadline = time.time() + offer.timeout
+        return await self._call(
+            "call_hook", offer, kind=offer.kind, values=values, deadline=deadline
+        )
+
+    async def _call(self, action: str, offer: Offer, **details: Any) -> Any:
+        try:
+            outcome = await self._ask(action, box=offer.box, number=offer.number, **details)
+        except _KernelGoneError as gone:
+            raise FieldtermError(f"the kernel {gone}") from None
+        if "error" in outcome:
+            raise FieldtermError(outcome["error"])
+        return json.loads(outcome["json"])
 
     async def close(self) -> None:
         """Boxes get a moment to clean up."""
@@ -248,6 +274,8 @@ class KernelProcess:
                 except OSError as error:
                     entry.text += f" (not saved: {error.strerror})"
             self._on_entry(message["box"], entry)
+        elif "offer" in message:
+            self._on_offer(message["box"], msgspec.convert(message["offer"], Offer))
         elif "failed" in message:
             self._on_failure(message["failed"])
         elif "service" in message:

@@ -1,8 +1,11 @@
 """What the engine does for each request."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from typing import Any
+
+import msgspec
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.document import Document
@@ -37,8 +40,7 @@ class Operations:
 
     async def look_outside(self) -> None:
         if self._outside.take_up():
-            self._boxes_changed()
-            await self.runner.follow_document()
+            await self.after_edit()
 
     def busy(self) -> list[str]:
         return [b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY]
@@ -46,7 +48,7 @@ class Operations:
     def workspace(self) -> p.Workspace:
         document = self.document
         boxes = [
-            self._box(document.boxes[b]) for b in parents_first(document.boxes, document.boxes)
+            self.describe(document.boxes[b]) for b in parents_first(document.boxes, document.boxes)
         ]
         undo, redo = (
             stack[-1].what.removeprefix("undo ").removeprefix("redo ") if stack else ""
@@ -68,15 +70,15 @@ class Operations:
             case p.Suggest():
                 above = ancestors(document.boxes, box := document.find(request.box).id)
                 sources = {a: document.code(document.boxes[a]) for a in above}
-                return await self.runner.kernel.suggest(
-                    box, sources, request.code, request.line, request.column
-                )
+                place = request.code, request.line, request.column
+                found = await self.runner.kernel.consult("suggest", box, sources, *place)
+                return msgspec.convert(found, p.Suggestions)
         await self.look_outside()
         match request:
             case p.Hello() | p.ListBoxes():
                 return self.workspace()
             case p.ReadBox():
-                return self._box(document.find(request.box))
+                return self.describe(document.find(request.box))
             case p.ReadHistory():
                 box = request.box and document.find(request.box).id
                 lines = (h for h in document.history if not box or box in h.after)
@@ -85,12 +87,18 @@ class Operations:
                 box = document.find(request.box).id
                 self._refuse_unreadable(*ancestors(document.boxes, box), box)
                 return await self.runner.run(request)
+        result = self.edit(request, who)
+        await self.after_edit()
+        return self.workspace() if isinstance(request, p.SetPython) else result
+
+    def edit(self, request: p.Request[Any], who: str) -> p.Box | str | None:
+        """To be followed by `after_edit`."""
         result = self._edit(request, who)
+        return self.describe(result) if isinstance(result, BoxRecord) else result
+
+    async def after_edit(self) -> None:
         self._boxes_changed()
-        await self.runner.follow_document()
-        if isinstance(request, p.SetPython):
-            return self.workspace()
-        return self._box(result) if isinstance(result, BoxRecord) else result
+        await asyncio.shield(self.runner.follow_document())
 
     def _edit(self, request: p.Request[Any], who: str) -> BoxRecord | str | None:
         document = self.document
@@ -123,7 +131,7 @@ class Operations:
             if why := self._outside.unreadable.get(self.document.find(box).file):
                 raise FieldtermError(why)
 
-    def _box(self, box: BoxRecord) -> p.Box:
+    def describe(self, box: BoxRecord) -> p.Box:
         return p.Box(
             box.id,
             box.name,

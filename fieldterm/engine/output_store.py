@@ -4,6 +4,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from fieldterm.agent.models import provider_keys
+from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.engine.document_files import digest_of
 from fieldterm.engine.outputs import RunRecord
 from fieldterm.engine.protocol import Entry
@@ -15,19 +17,27 @@ class OutputStore:
         self._folder, self._on_change = document / "outputs", on_change
         self._records: dict[str, RunRecord] = {}
         self._unsaved: set[str] = set()
+        self._passing: set[str] = set()
+        self.secrets = KnownSecrets(provider_keys())
+        """Kept out of the document, even if a box prints its environment."""
 
     def __getitem__(self, box: str) -> RunRecord:
         if box not in self._records:
             self._records[box] = RunRecord.load(self._path(box))
         return self._records[box]
 
-    def begin(self, box: str, digest: str) -> RunRecord:
+    def begin(self, box: str, digest: str, saved: bool = True) -> RunRecord:
+        if not saved:
+            self._passing.add(box)
         record = self._records[box] = RunRecord("running", digest)
         self.touch(box)
         return record
 
     def add(self, box: str, entry: Entry) -> None:
         if box in self._records:  # Not if it was deleted and a thread of it still prints.
+            entry.text = self.secrets.hide(entry.text)
+            if entry.table:
+                entry.table.rows = [list(map(self.secrets.hide, row)) for row in entry.table.rows]
             self._records[box].add(entry)
             self.touch(box)
 
@@ -38,8 +48,9 @@ class OutputStore:
         return str(path)
 
     def touch(self, box: str) -> None:
-        self._unsaved.add(box)
-        self._on_change(box)
+        if box not in self._passing:
+            self._unsaved.add(box)
+            self._on_change(box)
 
     def discard(self, box: str) -> None:
         self._records.pop(box, None)

@@ -5,13 +5,18 @@ Within one VERSION, messages and fields are only ever added, and unknown fields 
 
 from typing import Any, Generic, Literal, TypeVar, get_args
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
+from fieldterm.agent.models import Model, Models
+from fieldterm.agent.reports import Decision, Leave, Report, Standing
+from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.errors import FieldtermError
 
 VERSION = 1
 MAX_CODE_CHARS = 2_000_000
 MAX_MESSAGE_BYTES = 16 << 20
+DOCUMENT_CHAT = "document"
+"""The key of the document's own chat. A box's chat has the box's id."""
 
 State = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
 BUSY: tuple[State, ...] = ("queued", "running", "live")
@@ -113,6 +118,18 @@ class Suggestions(Struct):
     """Of the call that the cursor is in."""
     parameter: str = ""
     """The part of `signature` that is being typed."""
+
+
+class ChatState(Struct):
+    key: str
+    title: str
+    reading: str
+    """Differs from the last one's if the engine is another."""
+    after: int
+    """How many of the log's lines come before these."""
+    lines: list[Record]
+    standing: Standing
+    commands: dict[str, str]
 
 
 Result = TypeVar("Result")
@@ -242,10 +259,47 @@ class Quit(Request[list[str]]):
     """Otherwise an engine with other clients is left to them."""
 
 
+class ReadChat(Request[ChatState]):
+    box: str = ""
+    """Empty for the document's own chat, here and in the three below."""
+    reading: str = ""
+    after: int = 0
+    """How many lines are known from that `reading`; -1 for none of the lines so far."""
+    warm: bool = False
+    """Load the model library now, since a message is likely."""
+
+
+class Say(Change[Report]):
+    """A message or a slash command. Answered when its turn ends; that outlives the connection."""
+
+    text: str
+    box: str = ""
+    models: Models = field(default_factory=Models)
+    leave: Leave = field(default_factory=Leave)
+
+
+class StopTurn(Change[None]):
+    box: str = ""
+
+
+class Approve(Change[None]):
+    approval: str
+    answer: Decision
+    box: str = ""
+
+
+class TryModel(Change[str]):
+    """Answers with the model's reply to a greeting."""
+
+    model: Model
+    silence: float = 30
+
+
+ChatRequest = ReadChat | Say | StopTurn | Approve | TryModel
 AnyRequest = (
     Hello | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
-    | SetPython | Run | Stop | RestartKernel | Quit
+    | SetPython | Run | Stop | RestartKernel | Quit | ChatRequest
 )  # fmt: skip
 
 
@@ -277,7 +331,15 @@ class Announcement(Struct, tag_field="type", tag=_tag):
     text: str
 
 
-Event = BoxesChanged | OutputChanged | Announcement
+class ChatChanged(Struct, tag_field="type", tag=_tag):
+    """Only a nudge, like OutputChanged."""
+
+    chats: list[str]
+    asking: dict[str, str] = {}
+    """The title of each chat that waits for an approval, by its key."""
+
+
+Event = BoxesChanged | OutputChanged | Announcement | ChatChanged
 
 
 class EngineError(FieldtermError):

@@ -2,17 +2,20 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from fieldterm.engine.document import Document
 from fieldterm.engine.document_files import BoxRecord
 from fieldterm.engine.graph import ancestors
 from fieldterm.engine.kernel_process import KernelProcess, Order
+from fieldterm.engine.offers import Offers
 from fieldterm.engine.output_store import OutputStore
 from fieldterm.engine.protocol import Entry, Outcome, Run, Stale, State
 from fieldterm.errors import FieldtermError
 
+Result = TypeVar("Result")
 _HOLDS_NAMES: tuple[State, ...] = ("ok", "live", "stopped")
 
 
@@ -41,12 +44,14 @@ class Runner:
         self._turn = asyncio.Lock()
         self._known: set[str] = set()
         self._python = document.python
+        self.offers = Offers()
         self.kernel = KernelProcess(
             document.folder,
             on_entry=outputs.add,
             on_picture=outputs.store_picture,
             on_failure=self._launch_failed,
             on_death=self._kernel_died,
+            on_offer=self.offers.add,
         )
 
     def state(self, box: str) -> State:
@@ -74,6 +79,10 @@ class Runner:
             if not (await asyncio.wait([work], timeout=request.timeout))[0]:
                 self._halt(job, f"timed out after {request.timeout:g} s")
                 await asyncio.wait([work])
+        except asyncio.CancelledError:
+            self._halt(job, "was interrupted")
+            await asyncio.wait([work])
+            raise
         finally:
             del self._jobs[job]
             self._on_change()
@@ -81,12 +90,30 @@ class Runner:
             return Outcome("interrupted", f"{job.halted} while it waited for another box")
         return work.result()
 
+    async def exclusively(
+        self, work: Callable[[], Coroutine[Any, Any, Result]], seconds: float
+    ) -> Result:
+        """For code that is no box's run. Cancelling this interrupts it."""
+        try:
+            async with asyncio.timeout(seconds), self._turn:
+                task = asyncio.create_task(work())
+                try:
+                    return await asyncio.shield(task)
+                except asyncio.CancelledError:
+                    interrupting = asyncio.create_task(self.kernel.interrupt())
+                    task.add_done_callback(lambda _: (interrupting.cancel(), task.exception()))
+                    await asyncio.wait([task])
+                    raise
+        except TimeoutError:
+            raise FieldtermError(f"It timed out after {seconds:g} s.") from None
+
     async def stop(self, box: str, forget: bool = False) -> None:
         jobs = [job for job in self._jobs if box in (job.box, job.current)]
         for job in jobs:
             self._halt(job, "was interrupted")
         if jobs:
             await asyncio.wait([self._jobs[job] for job in jobs])
+        self.offers.withdraw(box)
         await self.kernel.retire(box, forget)
         if box in self._document.boxes and (record := self._outputs[box]).state == "live":
             record.state = "stopped"
@@ -152,6 +179,7 @@ class Runner:
         self._known.add(box.id)
         if self._outputs[box.id].state == "live":
             await self.kernel.retire(box.id, False)  # Its last words belong to the run before.
+        self.offers.begin(box.id, box.revision)
         record = self._outputs.begin(box.id, box.digest)
         record.ancestry, started = ancestry, time.monotonic()
         self._on_change()
@@ -164,6 +192,8 @@ class Runner:
             if job.interrupting:  # It must not reach the next box.
                 job.interrupting.cancel()
             job.current = ""
+        if state not in ("ok", "live"):
+            self.offers.withdraw(box.id)
         if job.halted and state not in ("ok", "live"):
             state, reason = "interrupted", job.halted
             self._outputs.add(box.id, Entry("note", f"This run {reason}."))
@@ -180,6 +210,7 @@ class Runner:
     def _launch_failed(self, box: str) -> None:
         if (record := self._outputs[box]).state == "live":
             record.state = "failed"
+            self.offers.withdraw(box)
             self._outputs.touch(box)
             self._on_change()
 
@@ -202,6 +233,7 @@ class Runner:
         self._announce(text)
 
     def _lose_everything(self, live_becomes: State) -> None:
+        self.offers.lose()
         for box in self._document.boxes:
             record = self._outputs[box]
             record.ancestry = None

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -15,6 +15,9 @@ from fieldterm.engine.address import socket_path
 from fieldterm.engine.document import Document
 from fieldterm.engine.operations import Operations
 from fieldterm.errors import FieldtermError, describe
+
+if TYPE_CHECKING:
+    from fieldterm.engine.chats import Chats
 
 _EVENT_DELAY = 0.04
 _TICK = 0.5
@@ -47,6 +50,8 @@ class Server:
         self._stopping = asyncio.Event()
         self._last_used = time.monotonic()
         self._boxes_are_new, self._new_output = False, set[str]()
+        self._chats: Chats | None = None
+        self._new_in_chats: set[str] = set()
         self._flushing: asyncio.TimerHandle | None = None
         self._unheard: list[str] = []
         self._last_trouble = ""
@@ -64,10 +69,16 @@ class Server:
         await self._stopping.wait()
         listener.close()
         path.unlink(missing_ok=True)
-        await self._operations.runner.restart()
+        await asyncio.gather(
+            *([self._chats.close()] if self._chats else []), self._operations.runner.restart()
+        )
         if self._has_its_folder():
             self._operations.outputs.save()
-        await asyncio.sleep(0)  # The runs that this ended get their answers.
+        for _ in range(10):  # The runs and turns that this ended get their answers.
+            await asyncio.sleep(0)
+
+    def _busy(self) -> list[str]:
+        return [*self._operations.busy(), *(self._chats.busy() if self._chats else ())]
 
     def _has_its_folder(self) -> bool:
         """Not if it was removed, even if another now stands in its place."""
@@ -81,7 +92,7 @@ class Server:
         path = socket_path(self._folder)
         while True:
             await asyncio.sleep(_TICK)
-            if self._connections or self._operations.busy():
+            if self._connections or self._busy():
                 self._last_used = time.monotonic()
             unused = time.monotonic() - self._last_used
             # With its socket gone, nobody could reach it, or start another.
@@ -146,6 +157,12 @@ class Server:
             raise FieldtermError("The first request must be `hello`.")
         if hello.read_only and isinstance(request, p.Change):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
+        if isinstance(request, p.ChatRequest):
+            if self._chats is None:
+                from fieldterm.engine.chats import Chats
+
+                self._chats = Chats(self._operations, self._chat_changed, self._announce)
+            return await self._chats.perform(request)
         return await self._operations.perform(request, hello.who[:80])
 
     def _greet(self, connection: _Connection, hello: p.Hello) -> None:
@@ -161,9 +178,10 @@ class Server:
             unheard, self._unheard = self._unheard, []
             for text in unheard:
                 connection.send(p.Announcement(text))
+            self._chat_changed(*self._chats.asking() if self._chats else ())
 
     def _quit(self, connection: _Connection, request: p.Quit) -> list[str]:
-        busy = self._operations.busy()
+        busy = self._busy()
         only_looking = connection.hello is not None and connection.hello.read_only
         if (len(self._connections) > 1 and not request.even_if_shared) or (only_looking and busy):
             return []
@@ -189,6 +207,10 @@ class Server:
         self._new_output.add(box)
         self._flush_soon()
 
+    def _chat_changed(self, *keys: str) -> None:
+        self._new_in_chats.update(keys)
+        self._flush_soon()
+
     def _flush_soon(self) -> None:
         if self._flushing is None:
             self._flushing = asyncio.get_running_loop().call_later(_EVENT_DELAY, self._flush)
@@ -199,6 +221,9 @@ class Server:
             events.append(p.BoxesChanged(self._operations.workspace()))
         if self._new_output:
             events.append(p.OutputChanged(sorted(self._new_output)))
+        if self._new_in_chats and self._chats:
+            events.append(p.ChatChanged(sorted(self._new_in_chats), self._chats.asking()))
+            self._new_in_chats = set()
         self._flushing, self._boxes_are_new, self._new_output = None, False, set()
         for watcher in self._watchers():
             for event in events:

@@ -73,6 +73,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
         self._document, self._read_only = document, read_only
         self._workspace: WorkspaceScreen | None = None
         self._leaving = False
+        self._asking: set[str] = set()
         self.animation_level = "none"
         self._paths = list(paths)
         self._threads = ThreadPoolExecutor(3)
@@ -198,6 +199,8 @@ class FieldtermApp(OrderedKeysApp[bool]):
         yield SystemCommand("Change the theme", "Saved in the settings", self.search_themes)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "switch_room" and self._workspace in self.screen_stack[:-1]:
+            return False
         if action == "switch_room":
             return not self.screen.is_modal and bool(getattr(self.screen, "ABOUT", ""))
         return action != "help" or bool(getattr(self.screen, "ABOUT", ""))
@@ -239,10 +242,15 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self.attempt(self, wind_up)
 
     def _hear_engine(self, event: "Event | None") -> None:
-        from fieldterm.engine.protocol import Announcement
+        from fieldterm.engine.protocol import Announcement, ChatChanged
 
         if isinstance(event, Announcement):
             self.tell(event.text, "warning")
+        elif isinstance(event, ChatChanged):
+            in_view = getattr(getattr(self.screen, "live", None), "key", "")
+            for chat in event.asking.keys() - self._asking - {in_view}:
+                self.tell(f"The agent needs your approval, in the chat of {event.asking[chat]}.")
+            self._asking = set(event.asking)
         self.engine_event.publish(event)
 
     def action_help(self) -> None:

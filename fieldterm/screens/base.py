@@ -1,7 +1,7 @@
 """What our screens have in common."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.screen import Screen
 
@@ -19,8 +19,8 @@ class BaseScreen(Screen[Result]):
     app: "FieldtermApp"
     ABOUT = ""
     """Opens this screen's help."""
-    HINTS: ClassVar[dict[str, str]] = {}
-    """This screen's own words in the footer, for keys of the app."""
+    hints: Mapping[str, str] = {}
+    """This screen's own words in the footer, by the key's id."""
 
     @property
     def is_narrow(self) -> bool:

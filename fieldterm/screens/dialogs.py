@@ -78,7 +78,7 @@ class Picker(Dialog[Answer]):
     ) -> None:
         super().__init__()
         self._title, self._choices, self._problems = title, choices, problems
-        self.list: RowList[Choice[Answer]] = RowList(_choice_line, id="choices")
+        self.list: RowList[Choice[Answer]] = RowList(choice_line, id="choices")
         self.list.items, self.list.can_focus = choices, False
         self.list.styles.height = min(len(choices), _CHOICES_SHOWN)
 
@@ -101,6 +101,6 @@ class Picker(Dialog[Answer]):
             self.answer(choice.value)
 
 
-def _choice_line(choice: Choice[Answer], width: int, ink: Ink) -> list[Text]:
+def choice_line(choice: Choice[Answer], width: int, ink: Ink) -> list[Text]:
     detail = Text(one_line(choice.detail, max(10, width * 2 // 3)), ink.muted)
     return [spread(Text(one_line(choice.label, width)), detail, width)]

@@ -34,16 +34,18 @@ class WorkspaceScreen(BaseScreen[None]):
         "A box is a piece of Python that sees the names of its ancestors. Run executes it once;"
         " launch keeps its tasks and timers alive. Marks: ○ not run, ✓ ran, ✗ failed, ▶ running,"
         " ◉ live, ■ stopped, and * if its code, an ancestor or the kernel has changed since. Boxes"
-        " have archive, display, chart, markdown, every, on_stop, embed and onnx_session."
+        " have archive, display, chart, markdown, every, on_stop, embed, onnx_session, ai_tool"
+        " and agent_extension."
     )
     CSS_PATH = "workspace.tcss"
     AUTO_FOCUS = "#boxes"
-    HINTS: ClassVar[dict[str, str]] = {"app.switch_room": "archive"}
     BINDINGS: ClassVar[list[BindingType]] = [
         key("r,ctrl+r", "box.run", "Run the box, after any ancestor that has not run", "run"),
         key("x,ctrl+g", "box.stop", "Interrupt the box, or stop it if it is live", "stop"),
         key("enter,i,right,l", "box.edit", "Edit its code", "edit"),
         key("n", "box.new", "Make a box", "new"),
+        key("a", "box.chat", "Talk to the agent about this box", "agent"),
+        key("A", "workspace.document_chat", "Talk to the agent about the whole document"),
         key("L,ctrl+l", "box.launch", "Launch the box: keep it alive until stopped", "launch"),
         key("N", "box.child", "Make a box under this one", "child"),
         key("c", "box.parents", "Connect it to a parent, or disconnect it", "connect"),
@@ -65,6 +67,7 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def __init__(self) -> None:
         super().__init__()
+        self.hints = {"app.switch_room": "archive"}
         self.workspace: p.Workspace | None = None
         self.boxes = BoxTree(id="boxes")
         self.editor = CodeEditor(self._suggest, id="code")
@@ -147,6 +150,12 @@ class WorkspaceScreen(BaseScreen[None]):
     def action_stop(self) -> None:
         if box := self._to_stop():
             self.attempt(lambda: self.app.engine.call(p.Stop(box.id)))
+
+    def action_chat(self) -> None:
+        self._open_chat(self.box.id if self.box else "")
+
+    def action_document_chat(self) -> None:
+        self._open_chat("")
 
     def action_edit(self) -> None:
         self._focus(self.editor)
@@ -234,6 +243,15 @@ class WorkspaceScreen(BaseScreen[None]):
 
         self.attempt(change)
 
+    def _open_chat(self, box: str) -> None:
+        """Each keeps its place and its half-typed message."""
+        from fieldterm.screens.agent_chat import AgentChatScreen
+
+        self.action_save()
+        if not self.app.is_screen_installed(name := f"chat {box}"):
+            self.app.install_screen(AgentChatScreen(box), name)
+        self.app.push_screen(name)
+
     def _with_box(self, work: Callable[[p.Box], Awaitable[object]]) -> None:
         if box := self.box:
             self._change(lambda: work(box))
@@ -252,7 +270,9 @@ class WorkspaceScreen(BaseScreen[None]):
             for request in example_boxes():
                 await self.app.engine.call(request)
             workspace = await self.app.engine.call(p.ListBoxes())
-        self.boxes.when_empty = self.boxes.welcome(self.app.key_for("box.new", "n"))
+        self.boxes.when_empty = self.boxes.welcome(
+            self.app.key_for("box.new", "n"), self.app.key_for("box.chat", "a")
+        )
         self._show(workspace, select=workspace.boxes[0].id if workspace.boxes else "")
 
     def _hear(self, event: p.Event | None) -> None:

@@ -16,8 +16,9 @@ def readers() -> "tuple[Reader, ...]":
     from fieldterm.chatlog.sources.chatgpt import ChatGptReader
     from fieldterm.chatlog.sources.claude_code import ClaudeCodeReader
     from fieldterm.chatlog.sources.field import FieldReader
+    from fieldterm.chatlog.sources.own.reader import OwnReader
 
-    return ClaudeCodeReader(), FieldReader(), ChatGptReader()
+    return OwnReader(), ClaudeCodeReader(), FieldReader(), ChatGptReader()
 
 
 def read_head(path: Path) -> bytes:
@@ -39,6 +40,10 @@ def looks_meant_as_chats(path: Path, head: bytes) -> bool:
         return False
     if path.suffix == ".jsonl" and path.with_name("metadata.edn").exists():
         return False  # Part of a Field document, and read with it.
+    beside = path.parent if path.parent.name in ("blobs", "states") else path
+    is_ours = beside is not path or path.name in ("history.jsonl", "ledger.jsonl")
+    if is_ours and beside.with_name("fieldterm.json").exists():
+        return False  # One of the other files of a fieldterm document.
     if path.suffix == ".jsonl" and b"\n" not in head and len(head) < HEAD_BYTES:
         # A log's first line may be half written.
         return not start.startswith(b"{") or start.rstrip().endswith(b"}")

@@ -11,7 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from .scopes import Scope, current_scope
+from .agent_api import Tell, agent_names
+from .scopes import box_scope
 from .showing import Shown, table_entry
 
 Ask = Callable[..., Any]
@@ -96,15 +97,9 @@ def _number(value: Any) -> float | None:
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def _scope() -> Scope:
-    if (scope := current_scope()) is None:
-        raise RuntimeError("this works only in a box's own code")
-    return scope
-
-
 def on_stop(function: Callable[[], object]) -> Callable[[], object]:
     """Call this when the box is stopped, run again or deleted. Works as a decorator."""
-    _scope().hooks.append(function)
+    box_scope().hooks.append(function)
     return function
 
 
@@ -117,7 +112,7 @@ def every(seconds: float, function: Callable[[], object]) -> asyncio.Task[None]:
                 await result
             await asyncio.sleep(seconds)
 
-    return _scope().start(repeat())
+    return box_scope().start(repeat())
 
 
 @lru_cache(maxsize=8)
@@ -133,7 +128,7 @@ def _located(model: str | os.PathLike[str]) -> str:
     return str(path.absolute()) if path.exists() else str(model)
 
 
-def box_names(ask: Ask, show: Callable[[Any, str, str], None]) -> dict[str, Any]:
+def box_names(ask: Ask, show: Callable[[Any, str, str], None], tell: Tell) -> dict[str, Any]:
     def display(value: Any, channel: str = "") -> None:
         """Show a value. With a channel, it replaces what was last shown on that channel."""
         show(value, "display", str(channel))
@@ -158,4 +153,5 @@ def box_names(ask: Ask, show: Callable[[Any, str, str], None]) -> dict[str, Any]
         return numpy.array(vectors, dtype="float32")
 
     functions = display, markdown, chart, on_stop, every, onnx_session, embed
-    return {"archive": Archive(ask), **{function.__name__: function for function in functions}}
+    named = {function.__name__: function for function in functions}
+    return {"archive": Archive(ask), **named, **agent_names(tell)}

@@ -1,15 +1,18 @@
-"""Completion and signature help, by jedi. The engine calls this too, while there is no kernel."""
+"""Completion, signatures and look-up, by jedi. With no kernel, the engine calls this itself."""
 
 from __future__ import annotations
 
 import importlib.util
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from .box_api import box_names
 
 _MOST_COMPLETIONS = 200
+_LONGEST_DOC = 4000
 _one_at_a_time = threading.Lock()
 lent: dict[str, str] = {}
 """Where the engine's jedi is, for a Python that has none."""
@@ -26,18 +29,14 @@ def _jedi() -> Any:
 
 
 def suggest(
-    unrun: list[str], code: str, line: int, column: int, live: dict[str, Any]
+    unrun: list[str], live: dict[str, Any], code: str, line: int, column: int
 ) -> dict[str, Any] | None:
     """`unrun` is the code of ancestors that have no live names yet. None if jedi cannot say."""
     before = "".join(f"{source}\n" for source in unrun)
     place = line + before.count("\n"), column
     with _one_at_a_time:
         try:
-            jedi = _jedi()
-            jedi.settings.allow_unsafe_interpreter_executions = False  # Typing must run nothing.
-            jedi.settings.case_insensitive_completion = False
-            names = {**box_names(print, print), **live}  # Only looked at, so never called.
-            script = jedi.Interpreter(before + code, [names], project=_project(jedi))
+            script = _script(before + code, live)
             found = script.complete(*place)
             shown = [c for c in found if c.get_completion_prefix_length() or c.name[0] != "_"]
             completions = [
@@ -47,6 +46,34 @@ def suggest(
             return {"completions": completions, **_signature(script.get_signatures(*place))}
         except Exception:  # jedi fails in many ways on odd code, and typing must go on.
             return None
+
+
+def look_up(unrun: list[str], live: dict[str, Any], symbol: str) -> dict[str, Any] | None:
+    """What a dotted name stands for in the boxes, or else in the module that it begins with."""
+    with _one_at_a_time:
+        for lead in (unrun, [f"import {symbol.partition('.')[0]}"]):
+            code = "\n".join([*lead, symbol])
+            with suppress(Exception):
+                for found in _script(code, live).infer()[:1]:
+                    members = (c.name for c in _script(f"{code}.", live).complete())
+                    public = [name for name in members if name[0] != "_"][:_MOST_COMPLETIONS]
+                    about = {"kind": found.type, "name": found.full_name or found.name}
+                    return {**about, "doc": found.docstring()[:_LONGEST_DOC], "members": public}
+    return None
+
+
+QUESTIONS: dict[str, Callable[..., dict[str, Any] | None]] = {
+    "suggest": suggest,
+    "look_up": look_up,
+}
+
+
+def _script(code: str, live: dict[str, Any]) -> Any:
+    jedi = _jedi()
+    jedi.settings.allow_unsafe_interpreter_executions = False  # Looking must run nothing.
+    jedi.settings.case_insensitive_completion = False
+    names = {**box_names(print, print, print), **live}  # Only looked at, so never called.
+    return jedi.Interpreter(code, [names], project=_project(jedi))
 
 
 def _project(jedi: Any) -> Any:

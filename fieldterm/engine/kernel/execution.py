@@ -37,9 +37,9 @@ async def execute(name: str, code: str, namespace: dict[str, Any]) -> object:
 
 
 def is_in_box_code(frame: FrameType | None) -> bool:
-    """Showing a value runs its code too, which may be just as endless."""
+    """Showing a value, or calling a tool, runs code that may be just as endless."""
     while frame and not frame.f_code.co_filename.startswith(_BOX_FILE):
-        if frame.f_code.co_name == "entry_for":
+        if frame.f_code.co_name in ("entry_for", "_outcome"):
             return True
         frame = frame.f_back
     return frame is not None

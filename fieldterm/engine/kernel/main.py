@@ -8,13 +8,15 @@ import importlib
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import completion
+from . import completion, invoking
 from .box_api import box_names
 from .execution import describe_error, execute, is_in_box_code
 from .scopes import Scope, TrackingLoop, current_scope, track_threads_and_processes
@@ -25,6 +27,7 @@ from .wire import Wire
 # How long a launch may wait in a top-level `await` before it counts as under way.
 _LAUNCH_SECONDS = 0.2
 _MISSING = object()
+_WITHDRAWN = {"error": "its box has stopped, or is busy"}
 
 
 class _Names:
@@ -47,7 +50,7 @@ class Kernel:
         self._wire = Wire(socket)
         self._streams = Streams(self._wire, out, err, self._current_box)
         self._loop = TrackingLoop()
-        self._box_names = box_names(self._wire.ask, self._show)
+        self._box_names = box_names(self._wire.ask, self._show, self._streams.flush)
         self._names: dict[str, _Names] = {}
         self._scopes: dict[str, Scope] = {}
         self._work: set[asyncio.Task[None]] = set()
@@ -62,14 +65,15 @@ class Kernel:
         self._streams.install()
         track_threads_and_processes()
         signal.signal(signal.SIGINT, self._on_interrupt)
+        invoking.stop_overruns(self._wire)
         threading.Thread(target=self._wire.listen, args=(self._hear,), daemon=True).start()
         while True:
             with suppress(KeyboardInterrupt, SystemExit):  # A box's task has raised it.
                 self._loop.run_forever()
 
     def _hear(self, message: dict[str, Any]) -> None:
-        if message["do"] == "suggest":  # In a thread: it works while a box runs.
-            threading.Thread(target=self._suggest, args=(message,), daemon=True).start()
+        if message["do"] == "consult":  # In a thread: it works while a box runs.
+            threading.Thread(target=self._consult, args=(message,), daemon=True).start()
         else:
             self._loop.call_soon_threadsafe(self._begin, message)
 
@@ -117,6 +121,29 @@ class Kernel:
             await scope.quieten()
         return outcome
 
+    async def _do_call_tool(self, box: str, number: int, arguments: dict[str, Any]) -> Any:
+        if (scope := self._scopes.get(box)) is None or number not in scope.offers:
+            return _WITHDRAWN
+        call = invoking.call_tool(scope.offers[number], arguments, partial(self._report, box))
+        self._last_box = box
+        self._running = body = scope.start(call)
+        await asyncio.wait([body])
+        self._running = None
+        return {"error": "it was interrupted"} if body.cancelled() else body.result()
+
+    async def _do_call_hook(
+        self, box: str, number: int, kind: str, values: list[Any], deadline: float
+    ) -> Any:
+        scope = self._scopes.get(box)
+        if scope is None or number not in scope.offers or time.time() > deadline:
+            return _WITHDRAWN  # Or the engine has given up on it, while a box held the loop.
+        report = partial(self._report, box)
+        body = scope.start(invoking.call_hook(scope.offers[number], kind, values, deadline, report))
+        await asyncio.wait([body])
+        if body.cancelled():
+            return _WITHDRAWN
+        return {"error": report(error)} if (error := body.exception()) else body.result()
+
     async def _body(self, name: str, code: str, namespace: dict[str, Any]) -> tuple[str, str]:
         try:
             if (value := await execute(name, code, namespace)) is not None:
@@ -137,11 +164,11 @@ class Kernel:
             self._streams.flush({"failed": scope.box})
             self._begin({"do": "retire", "id": 0, "box": scope.box, "forget": False})
 
-    def _suggest(self, message: dict[str, Any]) -> None:
+    def _consult(self, message: dict[str, Any]) -> None:
         ancestors: dict[str, str] = message["ancestors"]
         live = self._inherited([*ancestors, message["box"]])
         unrun = [code for box, code in ancestors.items() if box not in self._names]
-        found = completion.suggest(unrun, message["code"], message["line"], message["column"], live)
+        found = completion.QUESTIONS[message["question"]](unrun, live, *message["details"])
         self._wire.send({"id": message["id"], "result": found})
 
     def _inherited(self, boxes: Iterable[str]) -> dict[str, Any]:

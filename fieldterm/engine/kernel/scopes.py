@@ -18,6 +18,12 @@ def current_scope() -> Scope | None:
     return _current.get() or getattr(threading.current_thread(), "_box_scope", None)
 
 
+def box_scope() -> Scope:
+    if (scope := current_scope()) is None:
+        raise RuntimeError("this works only in a box's own code")
+    return scope
+
+
 class Scope:
     """One run of one box."""
 
@@ -29,6 +35,8 @@ class Scope:
         self.timers: weakref.WeakSet[asyncio.TimerHandle | threading.Timer] = weakref.WeakSet()
         self.processes: list[subprocess.Popen[Any]] = []
         self.hooks: list[Callable[[], object]] = []
+        self.offers: dict[int, Callable[..., Any]] = {}
+        """The functions that it has given the agent, by number."""
 
     def start(self, work: Any) -> asyncio.Task[Any]:
         """Run a coroutine as part of this scope."""

@@ -52,7 +52,7 @@ class KeyBar(Canvas):
         for (_, binding), *_ in active_keys(self.screen).values():
             if binding.show:
                 shown = self.app.get_key_display(binding), self.ink.lens + self.ink.strong
-                words = getattr(self.screen, "HINTS", {}).get(binding.id, binding.description)
+                words = getattr(self.screen, "hints", {}).get(binding.id, binding.description)
                 hint = Text.assemble(" ", shown, (f" {words} ", self.ink.muted))
                 hints.setdefault(binding.id, hint)
         last, line = hints.pop("app.help", Text()), Text()

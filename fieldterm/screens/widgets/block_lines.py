@@ -10,7 +10,7 @@ from fieldterm.chatlog.rounds import duration, round_line
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import one_line, shown_text, without_colour_codes
 from fieldterm.screens.ink import Ink
-from fieldterm.screens.widgets.canvas import spread
+from fieldterm.screens.widgets.canvas import fitted, spread
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
 
 LABELS = {"user": "you", "queued": "you, queued"}
@@ -18,6 +18,7 @@ _FOLDED_KINDS = frozenset({"tool", "thinking", "context", "status", "build"})
 # Laying out more than this would make a key feel slow. The pager has the whole text.
 _SHOWN_CHARS = 20_000
 _LONG_CHARS, _LONG_LINES = 6000, 12
+_NESTED_SHOWN = 6
 
 
 def starts_folded(block: Block) -> bool:
@@ -45,7 +46,7 @@ class BlockPainter:
     def block(self, block: Block, expanded: bool) -> list[Text]:
         if starts_folded(block):
             heading = self._heading(self._folded_label(block, expanded), block)
-            return [heading, *(self._details(block) if expanded else ())]
+            return [heading, *(self._details(block) if expanded else self._nested_calls(block))]
         label = Text(LABELS.get(block.kind, block.kind), self.ink.of_kind(block.kind))
         label.stylize("bold")
         body = self._body(block, expanded)
@@ -72,6 +73,19 @@ class BlockPainter:
         label.append(" ↳ sub-agent" * bool(tool.child), ink.lens)
         label.append(f" {duration(tool.ms)}" * (tool.ms >= 1000), ink.faint)
         return label.append(f" {one_line(tool.gist, self.width)}", ink.muted)
+
+    def _nested_calls(self, block: Block) -> list[Text]:
+        """The last few that a program made."""
+        calls, ink = block.tool.calls if block.tool else (), self.ink
+        earlier = len(calls) - _NESTED_SHOWN
+        lines = [Text(f"  │ … {earlier} before these", ink.faint)] if earlier > 0 else []
+        for call in calls[-_NESTED_SHOWN:]:
+            name = one_line(call.name, 40) + " failed" * call.failed
+            line = Text.assemble(
+                ("  │ ", ink.faint), (name, ink.error if call.failed else ink.code)
+            )
+            lines.append(fitted(line.append(f" {one_line(call.gist, 100)}", ink.muted), self.width))
+        return lines
 
     def _details(self, block: Block) -> list[Text]:
         text, before, after = self._window(block)

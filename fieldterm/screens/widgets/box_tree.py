@@ -62,7 +62,7 @@ class BoxTree(RowList[BoxRow]):
                 )
         self.show(rows, next((n for n, row in enumerate(rows) if row.box.id == wanted), self.index))
 
-    def welcome(self, new_key: str) -> Text:
+    def welcome(self, new_key: str, chat_key: str) -> Text:
         ink = self.ink
         return Text.assemble(
             ("No boxes yet.\n\n", ink.strong),
@@ -71,6 +71,9 @@ class BoxTree(RowList[BoxRow]):
             (new_key, ink.lens + ink.strong),
             "  makes one. Then try  ",
             ("archive.chats()", ink.code),
+            "\n",
+            (chat_key, ink.lens + ink.strong),
+            "  asks the agent to",
         )
 
 

@@ -1,6 +1,6 @@
 """One branch of a chat with a block cursor. Only the rows in view are ever laid out."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, cast
 
 from rich.segment import Segment
@@ -66,14 +66,18 @@ class Transcript(CursorCanvas):
         span = self._marked_places()
         return self.rows.blocks[span.start : span.stop] if span else self.blocks_at_cursor
 
-    def show(self, chat: Chat | None, tip: str | None = None) -> None:
-        """Another branch or a newer state of the same chat keeps the cursor where it was."""
+    def show(self, chat: Chat | None, tip: str | None = None, opened: Iterable[str] = ()) -> None:
+        """Another branch or a newer state of the same chat keeps the cursor where it was.
+
+        A round that begins at one of the addresses in `opened` is unfolded.
+        """
         same = chat is not None and self.chat is not None and chat.info.id == self.chat.info.id
         address = self.address if same else None
         on_round = bool(self.rows) and self.rows[self.cursor].is_round
         if not same:
             self._open_rounds, self._expanded, self.mark = set(), set(), None
             self.cursor = self._view.row = self._view.line = 0
+        self._open_rounds.update(opened)
         self.chat = chat
         self.tip = (tip or chat.head or next(reversed(chat.nodes), None)) if chat else None
         self.rows = Rows(chat.branch(self.tip) if chat else [], self._open_rounds)

@@ -1,0 +1,80 @@
+"""Our own time for each tool round, after 500 turns and after none, in the same run.
+
+python benchmarks/agent.py
+
+The engine's parts run in this process, with a real kernel, and reach a loopback server through
+litellm. Our time is all that passes between one call of litellm ending and the next beginning.
+"""
+
+import asyncio
+import os
+import sys
+import tempfile
+import time
+from itertools import pairwise
+from pathlib import Path
+from statistics import median, quantiles
+
+from measuring import Table, environment
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+TURNS, ROUNDS, MEASURED_TURNS = 500, 20, 5
+HOOKS = "counter.guard(lambda call: None)\ncounter.observer(lambda call: None)"
+
+
+async def rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
+    """For each round, our milliseconds and those inside litellm and the server."""
+    from fieldterm.agent import provider
+    from fieldterm.agent.models import ScriptStep
+    from tests.agent.driving import COUNTER, Desk, step
+    from tests.agent.provider_server import Provider, calls
+
+    desk, stream, spans = Desk(folder, server := Provider()), provider.stream, []
+
+    async def timed(*arguments: object) -> object:
+        start = time.perf_counter()
+        response = await stream(*arguments)
+        spans.append((start, time.perf_counter()))
+        return response
+
+    ours, theirs, provider.stream = [], [], timed
+    try:
+        await desk.box("Counter", COUNTER + HOOKS)
+        for number in range(turns):
+            reply = ScriptStep(final="A reply of some length. " * 20)
+            await desk.play(step("read_box", box="Counter"), reply, text=f"Request {number} " * 10)
+        for _ in range(MEASURED_TURNS):
+            spans.clear()
+            server.will(*[calls("bump")] * ROUNDS, "Done.")
+            await desk.say("Count")
+            if len(server.requests[-1]["messages"]) < 4 * turns or len(spans) != ROUNDS + 1:
+                raise SystemExit("the whole history was not sent in every round")
+            server.requests.clear()
+            ours += [1000 * (later[0] - earlier[1]) for earlier, later in pairwise(spans)]
+            theirs += [1000 * (end - start) for start, end in spans]
+        if desk.results[-1] != {"result": ROUNDS * MEASURED_TURNS}:
+            raise SystemExit(f"wrong result: {desk.results[-1]}")
+    finally:
+        provider.stream = stream
+        await desk.close()
+        server.stop()
+    return ours, theirs
+
+
+async def main(home: Path) -> int:
+    bare = environment(home)
+    os.environ.clear()
+    os.environ.update(bare)
+    (short, _), (long, litellm) = [await rounds(home / f"{n}", n) for n in (0, TURNS)]
+    measured = (
+        f"p95 {quantiles(long, n=20)[-1]:.1f} ms; {median(long) / median(short):.1f} × at none;"
+        f" litellm and the server {median(litellm):.0f} ms"
+    )
+    table = Table()
+    table.row(f"A tool round after {TURNS} turns", measured, median(long), "ms", 20)
+    return 1 if table.missed else 0
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(asyncio.run(main(Path(scratch))))

@@ -1,0 +1,69 @@
+"""The instructions, in parts: the stable ones lead the request, so that providers can cache it."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
+
+from fieldterm.agent.guides import STANDING_GUIDE, guide_files
+from fieldterm.agent.host import HookError, Host
+from fieldterm.agent.notes import Notes
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.files import read_text
+
+_PROMPTS = Path(__file__).with_name("prompts")
+_LONGEST_PART = 40_000
+
+
+class Part(NamedTuple):
+    name: str
+    text: str
+    stable: bool
+    from_archive: bool = False
+
+
+@cache
+def _phrases() -> dict[str, str]:
+    _, *pieces = re.split(r"^## (\w+)\n", read_text(_PROMPTS / "phrases.md"), flags=re.MULTILINE)
+    return {name: text.strip() for name, text in zip(pieces[::2], pieces[1::2], strict=True)}
+
+
+def prompt(name: str, **values: object) -> str:
+    """A section of prompts/phrases.md."""
+    return Template(_phrases()[name]).substitute(values)
+
+
+async def gather_parts(
+    host: Host, chat: str, notes: Notes, report: Callable[[str], None]
+) -> list[Part]:
+    """`report` hears of each part that had to be left out or cut."""
+    parts = [Part(name, read_text(_PROMPTS / name), True) for name in ("agent.md", "programs.md")]
+    guides = guide_files(host.folder)
+    if standing := guides.pop(STANDING_GUIDE, None):
+        try:
+            parts.append(Part(STANDING_GUIDE, prompt("standing", text=read_text(standing)), True))
+        except (FieldtermError, OSError) as error:
+            report(f"{STANDING_GUIDE} was left out: {describe(error)}")
+    parts.append(Part("boxes", host.surroundings(chat), False))
+    for name, text in {"guides": ", ".join(guides), **notes.as_text()}.items():
+        parts.append(Part(name, text and prompt(name, text=text), False))
+    for hook in host.hooks("context"):
+        try:
+            if said := await hook.call():
+                parts.append(Part(hook.name, f"# {hook.name}\n{said}", False, hook.from_archive))
+        except HookError as error:
+            report(f"The context of {hook.name} was skipped: {error}")
+    for part in parts:
+        if len(part.text) > _LONGEST_PART:
+            report(f"Only the first {_LONGEST_PART:,} characters of {part.name} are sent.")
+    return [
+        part._replace(text=host.secrets.hide(part.text[:_LONGEST_PART].strip()))
+        for part in parts
+        if part.text
+    ]
+
+
+def joined(parts: list[Part], stable: bool) -> str:
+    return "\n\n".join(part.text for part in parts if part.stable == stable)

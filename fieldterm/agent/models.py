@@ -1,0 +1,182 @@
+"""Which models a turn uses, and their keys. A client works this out and sends it with the turn."""
+
+import ipaddress
+import os
+import secrets
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from fieldterm.errors import FieldtermError
+from fieldterm.files import read_text, write_atomically
+from fieldterm.folders import config_folder
+from fieldterm.settings import VERSION, Settings, read_toml
+
+SCRIPTED = "scripted"
+NO_MODEL = (
+    "No model is set up. Type /model in a chat in the app, set `model` in the settings, or pass"
+    " --model (such as anthropic/claude-sonnet-5 or ollama_chat/qwen3)."
+)
+
+
+class Provider(NamedTuple):
+    label: str
+    prefix: str
+    example: str
+    variable: str = ""
+    """Of the environment, that holds its key."""
+    server: str = ""
+
+
+PROVIDERS = (
+    Provider("Anthropic", "anthropic", "claude-sonnet-5", "ANTHROPIC_API_KEY"),
+    Provider("OpenAI", "openai", "gpt-5.5", "OPENAI_API_KEY"),
+    Provider("OpenRouter", "openrouter", "anthropic/claude-sonnet-5", "OPENROUTER_API_KEY"),
+    Provider("Ollama", "ollama_chat", "qwen3", server="http://localhost:11434"),
+    Provider("An OpenAI-compatible server", "openai", "local", server="http://localhost:8080/v1"),
+)
+
+
+class Model(Struct, omit_defaults=True):
+    name: str
+    """As litellm writes it."""
+    api_base: str = ""
+    key: str = ""
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r})"
+
+    @property
+    def provider(self) -> str:
+        prefix, slash, _ = self.name.partition("/")
+        if slash:
+            return prefix
+        if prefix.startswith("claude"):
+            return "anthropic"
+        return "openai" if prefix.startswith("gpt") or self.api_base else prefix
+
+    @property
+    def place(self) -> str:
+        """Whom a request goes to. A saved key is for one place, and goes to no other."""
+        return urlsplit(self.api_base).netloc.rpartition("@")[2] or self.provider
+
+    @property
+    def is_remote(self) -> bool:
+        host = urlsplit(self.api_base).hostname or ""
+        is_clouds = self.provider.startswith("ollama") and self.name.endswith("cloud")
+        try:
+            return is_clouds or not (host == "localhost" or ipaddress.ip_address(host).is_loopback)
+        except ValueError:
+            return True
+
+
+class ScriptStep(Struct, omit_defaults=True):
+    tool: str | None = None
+    arguments: dict[str, Any] = {}
+    final: str | None = None
+
+
+class Script(Struct):
+    steps: list[ScriptStep]
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(8))
+    """A turn goes on from where the last turn with this id stopped."""
+
+
+class Models(Struct, omit_defaults=True):
+    main: Model | None = None
+    fast: Model | None = None
+    fallback: Model | None = None
+    script: Script | None = None
+    silence: float = 120
+    """How many seconds a stream may say nothing."""
+
+    @property
+    def label(self) -> str:
+        return SCRIPTED if self.script else self.main.name if self.main else ""
+
+    def each(self) -> list[Model]:
+        return [model for model in (self.main, self.fast, self.fallback) if model]
+
+
+def choose_models(
+    settings: Settings, name: str = "", api_base: str = "", script: Path | None = None
+) -> Models:
+    """Flags beat the settings. Another provider's model does not use the settings' server."""
+    if script:
+        return Models(script=read_script(script))
+    if not (name or settings.model):
+        return Models()
+    usual = Model(settings.model, settings.api_base)
+
+    def model(name: str, base: str) -> Model | None:
+        same_provider = not usual.name or Model(name, usual.api_base).provider == usual.provider
+        return (name and with_key(name, base or usual.api_base * same_provider)) or None
+
+    if name or api_base:  # Nothing may go on to a provider that was not named.
+        return Models(model(name or usual.name, api_base), silence=settings.model_silence_seconds)
+    return Models(
+        model(usual.name, ""),
+        model(settings.fast_model, ""),
+        model(settings.fallback_model, settings.fallback_api_base),
+        silence=settings.model_silence_seconds,
+    )
+
+
+def with_key(name: str, api_base: str, key: str = "") -> Model:
+    """With no `key`: the one saved for its server, its provider's variable, or the one saved."""
+    model = Model(name.strip(), api_base.strip())
+    if not model.api_base and model.provider.startswith("ollama"):
+        model.api_base = os.environ.get("OLLAMA_API_BASE") or PROVIDERS[3].server
+    try:
+        address = urlsplit(model.api_base)
+        is_sound = address.scheme in ("http", "https") and bool(address.hostname)
+    except ValueError:
+        is_sound = False
+    if model.api_base and not is_sound:
+        raise FieldtermError(f"A server's address looks like {PROVIDERS[4].server}")
+    saved = saved_keys().get(model.place, "")
+    variable = os.environ.get(f"{model.provider.upper()}_API_KEY", "")
+    model.key = (key or (saved if model.api_base else "") or variable or saved).strip()
+    if not (model.key.isascii() and model.key.isprintable()):
+        raise FieldtermError(f"The key for {model.place} has a character that no key has.")
+    return model
+
+
+def keys_path() -> Path:
+    """Apart from the settings, which people keep in public repositories."""
+    return config_folder() / "keys.toml"
+
+
+def saved_keys() -> dict[str, str]:
+    table = read_toml(keys_path()) if keys_path().exists() else {}
+    return {place: key for place, key in table.items() if isinstance(key, str)}
+
+
+def save_key(model: Model) -> None:
+    import tomlkit
+
+    keys = {"version": VERSION, **saved_keys(), model.place: model.key}
+    write_atomically(keys_path(), tomlkit.dumps(keys))
+
+
+def provider_keys() -> list[str]:
+    """Every provider's key that this process can see."""
+    given = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
+    try:
+        return [*given, *saved_keys().values()]
+    except (FieldtermError, OSError):  # Reported when a model is chosen.
+        return given
+
+
+def read_script(path: Path) -> Script:
+    try:
+        steps = msgspec.json.decode(read_text(path), type=list[ScriptStep])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise FieldtermError(f"{path} is not a script (a JSON array of steps): {error}") from None
+    for number, step in enumerate(steps, 1):
+        if step.final is None and not step.tool:
+            raise FieldtermError(f"{path}: step {number} has neither `tool` nor `final`")
+    return Script(steps)

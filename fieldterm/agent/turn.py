@@ -1,0 +1,178 @@
+"""One turn: a request, then rounds of the model and its tools, until one of them ends it."""
+
+import asyncio
+import time
+import traceback
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from fieldterm.agent.asking import Asking
+from fieldterm.agent.dispatcher import dispatch
+from fieldterm.agent.instructions import Part, gather_parts, joined
+from fieldterm.agent.models import Models
+from fieldterm.agent.own_tools import PAGE_CHARS, page_of
+from fieldterm.agent.provider import ModelError
+from fieldterm.agent.reports import CallReport, Leave, Report
+from fieldterm.agent.tools import Fields, Tool, Use, succeeded, wire_name
+from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.text import counted
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.settings import load_settings
+
+if TYPE_CHECKING:
+    from fieldterm.agent.conversation import Conversation
+
+MOST_ROUNDS = 64
+
+
+class Turn:
+    def __init__(self, conversation: "Conversation", models: Models, leave: Leave) -> None:
+        self._conversation, self.models, self.leave = conversation, models, leave
+        self.host, self.log, self.states = conversation.host, conversation.log, conversation.states
+        self.approvals, self.history = conversation.approvals, conversation.history
+        self.tools, self.show = conversation.tools, conversation.show
+        self.player = conversation.player_for(models.script)
+        self.ask_before: list[str] = list(load_settings().ask_before)
+        self.parts: list[Part] = []
+        self.results: dict[str, Fields] = {}
+        """Each tool's latest."""
+        self.question: tuple[str, list[str]] | None = None
+        self.has_pictures = False
+        self._report = Report(self.log.tree.info().id, "", model=models.label)
+        self._warned: dict[str, bool] = {}
+        """Whether each warning is in the log yet."""
+        self._seen_states: set[str] = set()
+        self._offered: list[Tool] | None = None
+
+    async def run(self, text: str, waited: bool) -> Report:
+        """Cancelling stops the turn, which still ends in good order and returns its report."""
+        report = self._report
+        with self.log.held():
+            self.show("starting")
+            self.log.append(request := r.Request(*self.log.place(), text, waited=waited), sync=True)
+            try:
+                ending = await self._rounds(request)
+            except asyncio.CancelledError:
+                if task := asyncio.current_task():
+                    task.uncancel()
+                ending, report.problem = self._conversation.stopping, "The turn was stopped."
+            except Exception as error:
+                if not isinstance(error, FieldtermError | OSError):
+                    traceback.print_tb(error.__traceback__)
+                words = f"No answer: {error}" if isinstance(error, ModelError) else describe(error)
+                ending, report.problem = "failed", self.host.secrets.hide(words)
+            await self._end(ending)
+        report.ending = ending
+        return report
+
+    def note(self, text: str, keep_from: str = "") -> None:
+        self.log.append(
+            r.Note(*self.log.place(), "status", self.host.secrets.hide(text), keep_from)
+        )
+
+    def warn(self, text: str) -> None:
+        """Once in a turn, however often it happens."""
+        self._warned.setdefault(self.host.secrets.hide(text), False)
+
+    async def save_new_states(self) -> None:
+        """A box that has just run must be seen before its first call, to be rewound past it."""
+        if new := self.states.names().keys() - self._seen_states:
+            self._seen_states |= new
+            self._save(await self.states.capture(self.warn, new))
+
+    async def _rounds(self, request: r.Request) -> r.Ending:
+        report, tree, asking = self._report, self.log.tree, Asking(self)
+        self._seen_states = set(self.states.names())
+        self.log.append(r.Saved(request.id, await self.states.capture(self.warn), before=True))
+        self.parts = await gather_parts(
+            self.host, self._conversation.key, self.states.notes, self.warn
+        )
+        while report.rounds < max(1, min(self.leave.rounds, MOST_ROUNDS)):
+            self._write_warnings()
+            if tree.waiting and report.rounds:
+                self.log.append(r.Steer(*self.log.place(), "\n\n".join(tree.waiting)))
+                self._conversation.delivered()
+            replied = await asking.respond(self._offer_tools())
+            report.rounds += 1
+            node = tree.entries[replied.node].node
+            report.reply = "".join(block.body for block in node.blocks if block.kind == "reply")
+            if not replied.calls:
+                if not (report.reply.strip() or self.player):
+                    self.warn("The model's reply was empty.")
+                return "done"
+            for call in replied.calls:
+                await self._call(replied.node, call)
+            if self.question:
+                asked, report.choices = self.question
+                report.reply = "\n".join(
+                    [asked, *(f"{n}. {c}" for n, c in enumerate(report.choices, 1))]
+                )
+                return "asked"
+        report.problem = (
+            f"Stopped at the cap of {counted(report.rounds, 'round')}. Say so to go on."
+        )
+        return "capped"
+
+    def _offer_tools(self) -> list[Fields]:
+        tools = self._conversation.offered_tools()
+        declarations = [tool.declaration for tool in tools]
+        if list(map(id, tools)) != list(map(id, self._offered or ())):
+            self._offered, store = tools, self.host.store_blob
+            stable, by_turn = (store(joined(self.parts, s).encode(), ".md") for s in (True, False))
+            blobs = stable, by_turn, store(msgspec.json.encode(declarations), ".json")
+            boxes = dict(tool.giver for tool in self.tools().values() if tool.giver)
+            self.log.append(r.Setup(self.log.tree.head or "", self.models.label, *blobs, boxes))
+        return declarations
+
+    async def _call(self, node: str, call: r.ToolCall) -> None:
+        use, started = Use(self, node, call.id), time.monotonic()
+        waited = self.approvals.seconds_waited
+        result: Fields = {"error": True, "message": "Not run: ask_user has ended the turn."}
+        try:
+            if not self.question:
+                self.show(f"calling {call.tool}")
+                result = {"error": True, "message": "Stopped. It may have done part of its work."}
+                result = await dispatch(use, call.tool, call.arguments)
+        finally:
+            seconds = time.monotonic() - started - (self.approvals.seconds_waited - waited)
+            self._write_result(use, call, result, int(1000 * seconds))
+        self._save(await self.states.capture(self.warn, only=()))
+
+    def _write_result(self, use: Use, call: r.ToolCall, result: Fields, ms: int) -> None:
+        ok, text, whole = succeeded(result), msgspec.json.encode(result).decode(), ""
+        if len(text) > PAGE_CHARS + 1000 and call.tool != "read_result":
+            whole = self.host.store_blob(text.encode(), ".json")
+            text = msgspec.json.encode({"success": ok, **page_of(text, whole, 1)}).decode()
+        changed = tuple(dict.fromkeys(use.changed))
+        about = use.images, whole, use.edits, changed, use.from_archive
+        self.log.append(r.Result(use.node, call.id, ok, text, ms, *about))
+        self.results[wire_name(call.tool)] = result
+        self.has_pictures |= bool(use.images)
+        tool = self.log.tree.entries[use.node].calls[call.id].tool
+        nested = [CallReport(made.name, not made.failed) for made in tool.calls] if tool else []
+        self._report.tool_calls.append(CallReport(call.tool, ok, nested))
+
+    def _save(self, states: r.States) -> None:
+        tree = self.log.tree
+        if new := {key: digest for key, digest in states.items() if tree.latest.get(key) != digest}:
+            self.log.append_regardless(r.Saved(tree.head or "", new))
+
+    def _write_warnings(self) -> None:
+        for text in [text for text, written in self._warned.items() if not written]:
+            self._warned[text] = True
+            self.log.append_regardless(r.Note(*self.log.place(), "failure", text))
+
+    async def _end(self, ending: r.Ending) -> None:
+        report, log = self._report, self.log
+        self._conversation.is_ending = True
+        try:
+            self._save(await self.states.capture(self.warn))
+        except OSError as error:
+            self.warn(f"The states were not saved: {describe(error)}")
+        self._write_warnings()
+        if ending == "asked":
+            log.append_regardless(r.Note(*log.place(), "reply", report.reply))
+        elif ending in ("failed", "capped"):
+            log.append_regardless(r.Note(*log.place(), "failure", report.problem))
+        log.append_regardless(*log.tree.closing(ending, report.choices))

@@ -1,0 +1,1 @@
+"""fieldterm's own chats with its agent: `chats/*.jsonl` in a document."""

@@ -1,0 +1,69 @@
+"""Reading one of our own chats into the archive."""
+
+import fcntl
+import mimetypes
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from fieldterm.chatlog.model import Image
+from fieldterm.chatlog.sources.json_lines import JsonLines
+from fieldterm.chatlog.sources.own import records
+from fieldterm.chatlog.sources.own.tree import SOURCE, LogTree
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading, SourceError
+
+_HEADER = re.compile(rb'\s*\{[^\n]*?"type"\s*:\s*"fieldterm-chat"')
+_DECODER = msgspec.json.Decoder(records.Record)
+
+
+def read_records(reading: Reading) -> Iterator[records.Record]:
+    for batch in JsonLines(reading, _DECODER).batches():
+        for line in batch:
+            if isinstance(line, records.Header) and line.version > records.VERSION:
+                raise SourceError(
+                    f"{reading.path.name} was written by a newer fieldterm (chat format"
+                    f" {line.version}; this one reads up to {records.VERSION})"
+                )
+            yield line
+
+
+class OwnReader(Reader):
+    name = SOURCE
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        return path.suffix == ".jsonl" and bool(_HEADER.match(head[:400]))
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        tree = LogTree(document := reading.path.parent.parent)
+        size = reading.path.stat().st_size
+        for line in read_records(reading):
+            tree.apply(line)
+        reading.offset = 0  # Any line can change an earlier node, so it is always read whole.
+        if tree.open_turn and _is_abandoned(reading.path, size):
+            for line in tree.closing("interrupted"):
+                tree.apply(line)
+        for node in (nodes := tree.nodes()):
+            for block in node.blocks:
+                block.images = tuple(_copied(reading, image) for image in block.images)
+        info = tree.info()
+        info.folder = str(document)
+        yield Part(info, nodes)
+
+
+def _is_abandoned(path: Path, size: int) -> bool:
+    """The engine holds a lock on the log for as long as a turn lasts."""
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:
+            return False
+        return path.stat().st_size == size  # Else the turn ended while we were reading.
+
+
+def _copied(reading: Reading, image: Image) -> Image:
+    if not image.file:
+        return image
+    media_type = mimetypes.guess_type(image.file)[0] or ""
+    return reading.keep_image(Path(image.file).read_bytes(), media_type, image.caption)

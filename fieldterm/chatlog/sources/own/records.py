@@ -1,0 +1,162 @@
+"""The lines of the log of one of our own chats. docs/agent-log.md is the reference."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from fieldterm.chatlog.model import Call, Family, Usage
+
+VERSION = 1
+FOLDER = "chats"
+Ending = Literal["done", "asked", "stopped", "capped", "failed", "interrupted"]
+States = dict[str, str]
+"""The digest of each state that follows the branch, by its key."""
+
+
+class Line(Struct, tag_field="type", tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Header(Line, tag="fieldterm-chat"):
+    version: int
+    id: str
+    project: str
+    time: float
+
+
+class Step(Line):
+    """A line that is a node of the tree. It becomes the head."""
+
+    id: str
+    parent: str | None
+    time: float
+
+
+class Request(Step):
+    """Begins a turn."""
+
+    text: str
+    waited: bool = False
+    """It delivers all that was waiting."""
+
+
+class Steer(Step):
+    """Delivers, within a turn, all that was waiting."""
+
+    text: str
+
+
+class Reply(Step):
+    """One response of a model. `Words` and `Replied` fill it in."""
+
+    model: str
+
+
+class Note(Step):
+    """For the person. No model sees it."""
+
+    kind: Literal["status", "failure", "reply"]
+    text: str
+    keep_from: str = ""
+    """From here on, the model is not sent the turns before this request."""
+    fork: str = ""
+    """Begins a branch of this name."""
+
+
+class Words(Line):
+    node: str
+    text: str
+    thinking: bool = False
+
+
+class ToolCall(Struct, omit_defaults=True):
+    id: str
+    tool: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+    family: Family = "other"
+
+
+class Replied(Line):
+    node: str
+    calls: list[ToolCall] = []
+    usage: Usage | None = None
+    discarded: bool = False
+    """The stream broke, so these words are not sent back."""
+    extra: dict[str, Any] = {}
+    """Fields that the same model wants back, such as signed thinking."""
+
+
+class Nested(Line):
+    """A call that a program made, or with no `made`, its word of progress."""
+
+    node: str
+    call: str
+    text: str
+    made: Call | None = None
+
+
+class Result(Line):
+    node: str
+    call: str
+    ok: bool
+    text: str
+    """The JSON object that the model was given."""
+    ms: int = 0
+    images: list[str] = []
+    """Files in the document's `blobs/`."""
+    whole: str = ""
+    """The blob of which `text` has only the first page."""
+    edits: list[int] = []
+    """Numbers in the document's history."""
+    changed: tuple[str, ...] = ()
+    from_archive: bool = False
+
+
+class Setup(Line):
+    """What the model was given from this node on. The three after `model` name blobs."""
+
+    node: str
+    model: str
+    instructions: str
+    context: str
+    tools: str
+    boxes: dict[str, int] = {}
+    """The revision of each box that gave a tool."""
+
+
+class Saved(Line):
+    node: str
+    states: States
+    before: bool = False
+    """These are from just before the node, which is a request."""
+
+
+class End(Line):
+    node: str
+    ending: Ending
+    choices: list[str] = []
+
+
+class Waiting(Line):
+    """Typed during a turn, and not yet delivered."""
+
+    text: str
+
+
+class Head(Line):
+    """A rewind, a switch of branch, or a restoring of state."""
+
+    node: str | None
+    time: float
+    states: States = {}
+    """Those that were restored."""
+    kept: States = {}
+    """Those that had been changed outside the conversation, as they were found."""
+    rewound: bool = False
+
+
+Record = (
+    Header | Request | Steer | Reply | Note | Words | Replied
+    | Nested | Result | Setup | Saved | End | Waiting | Head
+)  # fmt: skip

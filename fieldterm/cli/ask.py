@@ -1,0 +1,33 @@
+import argparse
+import sys
+
+from fieldterm.agent.models import NO_MODEL
+from fieldterm.cli.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
+from fieldterm.engine.address import document_folder
+from fieldterm.engine.client import Client
+from fieldterm.errors import FieldtermError
+from fieldterm.files import decode_text
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT", help="a message or a /command; - is standard input")
+    add_talking_flags(parser)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    text = decode_text(sys.stdin.buffer.read(), "standard input") if args.text == "-" else args.text
+    models, leave = models_and_leave(args, attended=False)
+    if not (models.label or text.lstrip().startswith("/")):  # Before an engine is started for it.
+        raise FieldtermError(NO_MODEL)
+    streams = sys.stdout.isatty() and not args.json
+    with Client.connect(document_folder(args.doc), WHO) as client:
+        report = Follower(client, args.box, streams).say(text, models, leave)
+    if args.json:
+        print_json(report)
+    elif report.reply and (not streams or report.ending in ("command", "asked")):
+        say(report.reply)
+    if models.script and report.ending != "command":
+        warn("(scripted replay, no model was called)")
+    return 1 if report.problem else 0

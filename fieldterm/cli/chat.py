@@ -1,0 +1,132 @@
+"""The agent in line mode: plain lines that scroll, for slow links and screen readers."""
+
+import argparse
+import os
+import select
+import sys
+from collections.abc import Iterator
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.shortcuts import CompleteStyle
+
+from fieldterm.agent.models import NO_MODEL, provider_keys
+from fieldterm.agent.reports import Decision, Standing
+from fieldterm.chatlog.redaction import KnownSecrets
+from fieldterm.chatlog.text import visible
+from fieldterm.cli.command import say, warn
+from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
+from fieldterm.engine import protocol as p
+from fieldterm.engine.address import document_folder
+from fieldterm.engine.client import Client
+from fieldterm.files import open_to_append
+from fieldterm.folders import data_folder
+
+_OWN_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
+_DECISIONS: dict[str, Decision] = {"y": "once", "yes": "once", "chat": "chat", "never": "never"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_talking_flags(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with Client.connect(document_folder(args.doc), WHO) as client:
+        return _Session(client, args).run()
+
+
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        os.close(open_to_append(data_folder() / "chat-history"))  # So that it is made private.
+        super().store_string(KnownSecrets(provider_keys()).hide(string))
+
+
+class _Session(Completer):
+    def __init__(self, client: Client, args: argparse.Namespace) -> None:
+        self._client, self._at_a_terminal = client, sys.stdin.isatty()
+        self._models, self._leave = models_and_leave(args, attended=self._at_a_terminal)
+        self._follower = Follower(client, args.box, streams=True)
+        self._draft = ""
+
+    def run(self) -> int:
+        """Fed from a pipe, it fails if any line did."""
+        label, failed = self._models.label, False
+        warn(f"Chat of {self._follower.state.title}, with {label}." if label else NO_MODEL)
+        self._client.request(p.ReadChat(self._follower.box, after=-1, warm=bool(self._models.main)))
+        for line in map(str.strip, self._typed() if self._at_a_terminal else sys.stdin):
+            if line in ("/quit", "/exit"):
+                break
+            try:
+                failed |= bool(line) and not self._take(line)
+            except p.EngineError as error:
+                warn(str(error))
+                failed = True
+            except KeyboardInterrupt:
+                if not self._at_a_terminal:
+                    raise
+        return int(failed and not self._at_a_terminal)
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
+        typed = document.text_before_cursor
+        if typed.startswith("/") and " " not in typed:
+            commands = self._follower.state.commands | _OWN_COMMANDS
+            yield from (
+                Completion(name, -len(typed)) for name in commands if name.startswith(typed)
+            )
+            return
+        starts = [0, *(at + 1 for at, character in enumerate(typed) if character == " ")]
+        for box in self._client.call(p.ListBoxes()).boxes:  # A name may be several words.
+            for begun in (typed[start:] for start in starts):
+                if box.name.lower().startswith(begun.lower()):
+                    yield Completion(box.name, -len(begun), visible(box.name))
+                    break
+
+    def _typed(self) -> Iterator[str]:
+        warn("/help lists the commands, Ctrl-C stops a turn, and Ctrl-D leaves.")
+        session: PromptSession[str] = PromptSession(
+            history=_History(data_folder() / "chat-history"),
+            completer=self,
+            complete_while_typing=False,
+            complete_style=CompleteStyle.READLINE_LIKE,
+        )
+        while True:
+            draft, self._draft = self._draft, ""
+            try:
+                yield session.prompt("> ", default=draft)
+            except KeyboardInterrupt:
+                continue
+            except EOFError:
+                return
+
+    def _take(self, line: str) -> bool:
+        command, _, rest = line.partition(" ")
+        if command == "/box":
+            self._follower = Follower(self._client, rest.strip(), streams=True)
+            say(f"Chat of {self._follower.state.title}.")
+            return True
+        attend = self._attend if self._at_a_terminal else None
+        report = self._follower.say(line, self._models, self._leave, attend)
+        if report.ending in ("command", "asked"):
+            say(report.reply)
+        if line == "/help":
+            say("\n".join(f"{name} {words}" for name, words in _OWN_COMMANDS.items()))
+        self._draft = "" if report.choices else report.draft
+        return not report.problem
+
+    def _attend(self, standing: Standing) -> None:
+        """A line that was typed before a question appeared is a message, never its answer."""
+        box = self._follower.box
+        while select.select([sys.stdin], [], [], 0)[0] and (line := self._line()):
+            if line.strip():
+                self._client.request(p.Say(line, box, self._models, self._leave))
+        if approval := standing.approval:
+            self._follower.end_line()
+            say(f"{approval.detail}\n{approval.question}")
+            print("y (once), chat (always in this chat), n, or never: ", end="", flush=True)
+            decision = _DECISIONS.get(self._line().strip().lower(), "no")
+            self._client.request(p.Approve(approval.id, decision, box)).exception()
+
+    def _line(self) -> str:
+        return os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")

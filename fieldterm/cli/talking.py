@@ -1,0 +1,107 @@
+"""What `ask` and `chat` share: their flags, and printing a turn as it goes."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from concurrent.futures import wait
+from pathlib import Path
+
+from fieldterm.agent.models import Models, choose_models
+from fieldterm.agent.reports import Leave, Report, Standing
+from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.text import one_line, visible
+from fieldterm.cli.command import positive_number, warn
+from fieldterm.engine import protocol as p
+from fieldterm.engine.client import Client
+from fieldterm.settings import load_settings
+
+WHO = "command line"
+_LOOK_SECONDS = 0.1
+
+
+def add_talking_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
+    parser.add_argument("--doc", metavar="DIR", help="the document's folder")
+    parser.add_argument("--yes", action="store_true", help="approve every tool call")
+    parser.add_argument("--model", default="", help="a litellm name, such as ollama_chat/qwen3")
+    parser.add_argument("--api-base", default="", metavar="URL", help="the model's server")
+    parser.add_argument(
+        "--allow-remote", action="store_true", help="let archive text go to a remote model"
+    )
+    parser.add_argument("--script", type=Path, metavar="FILE", help="replay calls, with no model")
+    parser.add_argument(
+        "--rounds", type=positive_number, default=24, metavar="N", help="the cap: 24, at most 64"
+    )
+
+
+def models_and_leave(args: argparse.Namespace, attended: bool) -> tuple[Models, Leave]:
+    settings = load_settings()
+    for problem in settings.problems:
+        warn(problem)
+    models = choose_models(settings, args.model, args.api_base, args.script)
+    return models, Leave(attended, args.yes, args.allow_remote, args.rounds)
+
+
+class Follower:
+    """Prints calls and notes on stderr, and with `streams`, the words of replies on stdout."""
+
+    def __init__(self, client: Client, box: str, streams: bool) -> None:
+        self._client, self._streams = client, streams
+        self.state = client.call(p.ReadChat(box, after=-1))
+        self.box = "" if self.state.key == p.DOCUMENT_CHAT else self.state.key
+        self._tools: dict[str, str] = {}
+        self._mid_line = False
+
+    def say(
+        self,
+        text: str,
+        models: Models,
+        leave: Leave,
+        attend: Callable[[Standing], None] | None = None,
+    ) -> Report:
+        """Ctrl-C stops the turn. A hang-up leaves it going."""
+        self.catch_up(quietly=True)
+        answer = self._client.request(p.Say(text, self.box, models, leave))
+        try:
+            while not wait([answer], _LOOK_SECONDS).done:
+                self.catch_up()
+                if attend:
+                    attend(self.state.standing)
+        except (KeyboardInterrupt, BrokenPipeError):
+            self._client.call(p.StopTurn(self.box))
+            raise
+        finally:
+            if not self._client.closed.is_set():
+                self.catch_up()
+            self.end_line()
+        return answer.result()
+
+    def catch_up(self, quietly: bool = False) -> None:
+        read = self.state.after + len(self.state.lines)
+        self.state = self._client.call(p.ReadChat(self.box, self.state.reading, read))
+        for line in () if quietly else self.state.lines:
+            if isinstance(line, r.Words) and self._streams and not line.thinking:
+                print(visible(line.text), end="", flush=True)
+                self._mid_line = not line.text.endswith("\n")
+            elif words := self._progress(line):
+                self.end_line()
+                warn(words)
+            elif isinstance(line, r.Replied):
+                self.end_line()
+
+    def end_line(self) -> None:
+        if self._mid_line:
+            print(file=sys.stdout, flush=True)
+        self._mid_line = False
+
+    def _progress(self, line: r.Record) -> str:
+        if isinstance(line, r.Replied):
+            self._tools |= {call.id: call.tool for call in line.calls}
+        elif isinstance(line, r.Result):
+            failure = f"failed: {one_line(line.text, 200)}"
+            return f"[{self._tools.get(line.call, 'tool')} {'ok' if line.ok else failure}]"
+        elif isinstance(line, r.Nested):
+            return f"  {line.text}"
+        elif isinstance(line, r.Note) and line.kind != "reply" and not line.fork:
+            return line.text
+        return ""

@@ -1,0 +1,107 @@
+"""The document as the agent sees it: the box tools, and the tools and hooks that boxes offer."""
+
+import asyncio
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from fieldterm.agent.host import Hook, HookError, HookKind
+from fieldterm.agent.instructions import prompt
+from fieldterm.agent.own_tools import OWN_TOOLS
+from fieldterm.agent.tools import Fields, Tool, Use, wire_name
+from fieldterm.engine.agent_edits import undo_edits
+from fieldterm.engine.box_tools import BoxTools
+from fieldterm.engine.offers import Offer
+from fieldterm.engine.operations import Operations
+from fieldterm.engine.output_tools import OutputTools, reads_archive
+from fieldterm.engine.protocol import Entry
+from fieldterm.engine.wording import standing
+from fieldterm.errors import FieldtermError
+
+_BOXES_LISTED = 60
+
+
+class AgentHost:
+    def __init__(self, operations: Operations) -> None:
+        self._operations, self._document = operations, operations.document
+        self._runner = operations.runner
+        self.folder, self.secrets = self._document.folder, operations.outputs.secrets
+        self._built_in = [*BoxTools(operations).tools(), *OutputTools(operations).tools()]
+        self._reserved = {tool.wire_name for tool in (*self._built_in, *OWN_TOOLS)}
+        self._reserved |= {"check", "progress", "raw"}
+        self._made: dict[Offer, Tool | None] = {}
+
+    def tools(self) -> list[Tool]:
+        """Of two with one name, the later wins."""
+        made = self._made
+        self._made = {o: made[o] if o in made else self._tool(o) for o in self._offers("tool")}
+        return [*self._built_in, *filter(None, self._made.values())]
+
+    def hooks(self, kind: HookKind) -> list[Hook]:
+        hooks, seen = [], Counter[str]()
+        for offer in self._offers(kind):
+            seen[key := f"{offer.box}/{offer.extension}"] += 1
+            name = offer.name or offer.extension or self._document.boxes[offer.box].name
+            about = offer.mandatory, offer.description, reads_archive(self._document, [offer.box])
+            hooks.append(Hook(kind, name, f"{key}/{seen[key]}", partial(self._hook, offer), *about))
+        return hooks
+
+    def surroundings(self, chat: str) -> str:
+        boxes, known = self._operations.workspace().boxes, self._document.boxes
+        lines = [
+            f"- {box.name}: {standing(box)}"
+            + f"; under {', '.join(known[parent].name for parent in box.parents)}"
+            * bool(box.parents)
+            for box in boxes[:_BOXES_LISTED]
+        ]
+        lines += [f"- and {len(boxes) - _BOXES_LISTED} more"] * (len(boxes) > _BOXES_LISTED)
+        about = f"the box '{known[chat].name}'" if chat in known else "the whole document"
+        return prompt("boxes", about=about, boxes="\n".join(lines) or "(none)")
+
+    def store_blob(self, data: bytes, suffix: str) -> str:
+        return self._document.files.store_blob(data, suffix).name
+
+    async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
+        await self._operations.look_outside()
+        names = undo_edits(self._document, numbers, apply)
+        await self._operations.after_edit()
+        return names
+
+    def _offers(self, kind: str) -> list[Offer]:
+        boxes = self._document.boxes
+        return [o for o in self._runner.offers.all if o.kind == kind and o.box in boxes]
+
+    def _tool(self, offer: Offer) -> Tool | None:
+        if wire_name(offer.name) in self._reserved:
+            note = f"The agent already has '{offer.name}', so it was not given this. Rename it."
+            self._operations.outputs.add(offer.box, Entry("note", note))
+            return None
+
+        async def run(use: Use, /, **arguments: Any) -> Fields:
+            use.from_archive |= reads_archive(self._document, [offer.box])
+            call = partial(self._runner.kernel.call_tool, offer, arguments)
+            value = await self._runner.exclusively(call, offer.timeout)
+            return value if isinstance(value, dict) else {"result": value}
+
+        return Tool(
+            offer.name,
+            self.secrets.hide(offer.description),
+            offer.schema,
+            run,
+            offer.namespace,
+            tuple(offer.effects),
+            offer.exposure,
+            "computing",
+            giver=(offer.box, offer.revision),
+        )
+
+    async def _hook(self, offer: Offer, *values: Any) -> Any:
+        if offer.is_lost:
+            raise HookError("its kernel has gone. The person must run or stop its box")
+        try:
+            async with asyncio.timeout(offer.timeout + 0.5):
+                return await self._runner.kernel.call_hook(offer, list(values))
+        except TimeoutError:
+            raise HookError("it overran its time, or a running box held the kernel") from None
+        except FieldtermError as error:
+            raise HookError(str(error)) from None

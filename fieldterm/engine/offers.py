@@ -1,0 +1,49 @@
+"""The tools and hooks that boxes have registered in the kernel."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Offer(Struct, eq=False):
+    kind: Literal["tool", "context", "guard", "observer", "command", "save", "restore"]
+    number: int
+    """Its function's, in the kernel."""
+    timeout: float
+    name: str = ""
+    description: str = ""
+    extension: str = ""
+    mandatory: bool = False
+    schema: dict[str, Any] = {}
+    namespace: str = ""
+    effects: list[Any] = []
+    exposure: Any = "direct"
+    box: str = ""
+    revision: int = 0
+    """Of the code that registered it."""
+    is_lost: bool = False
+
+
+class Offers:
+    def __init__(self) -> None:
+        self.all: list[Offer] = []
+        self._revisions: dict[str, int] = {}
+
+    def begin(self, box: str, revision: int) -> None:
+        self.withdraw(box)
+        self._revisions[box] = revision
+
+    def add(self, box: str, offer: Offer) -> None:
+        if box in self._revisions:  # Else it is from a thread that has outlived its run.
+            offer.box, offer.revision = box, self._revisions[box]
+            self.all.append(offer)
+
+    def withdraw(self, box: str) -> None:
+        self._revisions.pop(box, None)
+        self.all = [offer for offer in self.all if offer.box != box]
+
+    def lose(self) -> None:
+        """A mandatory guard stays, to refuse: crashing the kernel must be no way past it."""
+        self.all = [offer for offer in self.all if offer.mandatory]
+        for offer in self.all:
+            offer.is_lost = True

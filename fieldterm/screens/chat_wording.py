@@ -1,0 +1,72 @@
+"""What a live chat's title, panel and status line say."""
+
+import time
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from fieldterm.agent.models import SCRIPTED
+from fieldterm.agent.reports import Report
+from fieldterm.chatlog.text import counted, one_line
+from fieldterm.demo.tour import WELCOME, Tour
+from fieldterm.screens.dialogs import Choice
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.live_chat import LiveChat
+from fieldterm.screens.widgets.chat_panel import Card
+
+if TYPE_CHECKING:
+    from fieldterm.screens.agent_chat import AgentChatScreen
+
+KEEP_EDITS = "keep"
+_DECISIONS = (
+    Choice("once", "Yes, once"),
+    Choice("chat", "Yes, always in this chat"),
+    Choice("no", "No"),
+    Choice("never", "No, never in this chat"),
+)
+
+
+def card(
+    live: LiveChat, notice: Report | None, typed: str, has_model: bool, tour: Tour | None
+) -> Card:
+    if approval := live.standing.approval:
+        return Card(approval.detail, _DECISIONS, one_line(approval.question, 200), approval.id)
+    if fitting := live.commands_from(typed):
+        return Card("\n".join(f"{name} {does}" for name, does in fitting.items()))
+    if live.standing.doing:
+        return Card("\n".join(f"queued: {one_line(text, 200)}" for text in live.tree.waiting))
+    if notice and notice.choices:
+        undoing = (Choice(command, "Undo those edits", command) for command in notice.choices)
+        return Card(notice.reply, (Choice(KEEP_EDITS, "Keep those edits"), *undoing))
+    offered = [Choice(str(n), answer) for n, answer in enumerate(live.tree.choices, 1)]
+    offered += [Choice(text, text, why) for text, why in tour.upcoming()] if tour else []
+    if notice:
+        return Card(notice.reply, offered)
+    if not (has_model or tour or offered):
+        what_to_do = "Press Enter to choose a provider. Boxes and the archive work without one."
+        return Card(what_to_do, heading="No model is set up yet")
+    welcome = WELCOME if tour else "Ask for anything. /help lists the commands."
+    return Card("" if live.tree.entries else welcome, offered)
+
+
+def title(screen: "AgentChatScreen", ink: Ink) -> tuple[Text, Text]:
+    engine, about = screen.app.engine, one_line(screen.live.title, 60)
+    left = Text.assemble(("chat", ink.strong), (f"  {about}", ink.muted))
+    left.append("  read-only" * engine.read_only, ink.warning)
+    if about and not engine.is_attached:
+        left.append("  the engine has stopped; sending starts it", ink.warning)
+    if screen.tour:
+        return left, Text(f"{SCRIPTED}: no model is called", ink.warning)
+    return left, Text(one_line(screen.app.settings.model or "no model", 50), ink.muted)
+
+
+def status(live: LiveChat, ink: Ink) -> tuple[Text, Text]:
+    standing, tree, place = live.standing, live.tree, ""
+    doing = "" if standing.approval else standing.doing
+    left = f"{max(0, standing.until - time.time()):.0f} s: " * bool(standing.until) + doing
+    if tree.tips and tree.head not in tree.tips:
+        place = f"rewound · {counted(len(tree.tips), 'branch', 'branches')}"
+    elif tree.head and len(tree.tips) > 1:
+        place = f"branch {tree.entries[tree.head].branch + 1} of {len(tree.tips)}"
+    style = ink.warning if standing.until else ink.reply
+    return Text(one_line(left, 200) + "…" * bool(doing), style), Text(place, ink.muted)

@@ -1,0 +1,131 @@
+"""An engine's parts in the test's own process, so that litellm is imported only once.
+
+The kernel is a real subprocess, and the model is reached through litellm.
+"""
+
+import asyncio
+import json
+from textwrap import dedent
+
+from fieldterm.agent.models import Model, Models, Script, ScriptStep
+from fieldterm.agent.reports import Leave
+from fieldterm.engine import protocol as p
+from fieldterm.engine.chats import Chats
+from fieldterm.engine.document import Document
+from fieldterm.engine.operations import Operations
+
+KEY = "sk-planted-0123456789"
+YES, ATTENDED = Leave(yes=True), Leave(attended=True)
+NAMES = {"openai": "openai/gpt-4o", "anthropic": "anthropic/claude-sonnet-4-5"}
+
+COUNTER = """
+count = 0
+
+@ai_tool(effects=["AGENT_STATE"])
+def bump(by: int = 1) -> int:
+    "Raise the count."
+    global count
+    count += by
+    return count
+
+def restore(saved):
+    global count
+    count = saved
+
+counter = agent_extension()
+counter.branch_state(lambda: count, restore)
+counter.command("count")(lambda: f"count is {count}")
+"""
+
+
+def step(tool, /, **arguments):
+    return ScriptStep(tool, arguments)
+
+
+async def eventually(condition):
+    async with asyncio.timeout(60):
+        while not (value := condition()):
+            await asyncio.sleep(0.005)
+    return value
+
+
+class Desk:
+    def __init__(self, folder, provider=None):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.provider = folder, provider
+        self.document = Document(folder)
+        self.operations = Operations(self.document, lambda: None, lambda box: None, print)
+        self.chats = Chats(self.operations, lambda key: None, print)
+        self.models = provider and self.models_for("openai")
+
+    def models_for(self, wire, **more):
+        return Models(Model(NAMES[wire], self.provider.base(wire), KEY), **more)
+
+    async def close(self):
+        await self.chats.close()
+        await self.operations.runner.restart()
+
+    async def do(self, request):
+        if isinstance(request, p.ChatRequest):
+            return await self.chats.perform(request)
+        return await self.operations.perform(request, "person")
+
+    async def box(self, name, code, *parents):
+        """Write it, or write over it, and run it."""
+        known = any(box.name == name for box in self.document.boxes.values())
+        code = dedent(code)
+        await self.do(p.SetCode(name, code) if known else p.NewBox(name, code, list(parents)))
+        outcome = await self.do(p.Run(name))
+        assert outcome.state == "ok", outcome
+
+    def code(self, name):
+        return self.document.code(self.document.find(name))
+
+    @property
+    def names(self):
+        return [box.name for box in self.document.boxes.values()]
+
+    @property
+    def chat(self):
+        return self.chats._chat("")
+
+    @property
+    def tree(self):
+        return self.chat.log.tree
+
+    @property
+    def blocks(self):
+        path = self.tree.path_to(self.tree.head)
+        return [(block.kind, block.text) for entry in path for block in entry.node.blocks]
+
+    @property
+    def notes(self):
+        return "\n".join(text for kind, text in self.blocks if kind in ("status", "failure"))
+
+    @property
+    def results(self):
+        path = self.tree.path_to(self.tree.head)
+        return [json.loads(result.text) for entry in path for result in entry.results.values()]
+
+    async def say(self, text, leave=YES, box="", models=None):
+        return await self.do(p.Say(text, box, models or self.models, leave))
+
+    def begin(self, text, leave=YES, models=None):
+        return asyncio.create_task(self.say(text, leave, models=models))
+
+    async def command(self, text):
+        return (await self.say(text)).reply
+
+    async def play(self, *steps, text="go", leave=YES, box=""):
+        return await self.say(text, leave, box, Models(script=Script(list(steps))))
+
+    async def call(self, tool, /, **arguments):
+        """One turn of one call. Returns its result."""
+        await self.play(step(tool, **arguments))
+        return self.results[-1]
+
+    async def decide(self, answer):
+        approval = await eventually(lambda: self.chat.standing.approval)
+        await self.do(p.Approve(approval.id, answer))
+        await eventually(lambda: self.chat.standing.approval != approval)
+        return approval

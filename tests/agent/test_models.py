@@ -1,0 +1,75 @@
+import pytest
+
+from fieldterm.agent.models import Model, choose_models, keys_path, read_script, save_key
+from fieldterm.chatlog.redaction import KnownSecrets, redact
+from fieldterm.errors import FieldtermError
+from fieldterm.settings import Settings
+
+LOCAL = "http://localhost:8080/v1"
+
+
+def test_a_saved_key_goes_only_to_the_place_that_it_was_saved_for():
+    save_key(Model("openai/gpt-4o", "", "sk-for-openai"))
+    assert choose_models(Settings(model="openai/gpt-4o")).main.key == "sk-for-openai"
+    assert choose_models(Settings(model="openai/gpt-4o"), api_base=LOCAL).main.key == ""
+    assert keys_path().stat().st_mode & 0o077 == 0
+
+
+def test_the_environment_beats_a_saved_key_and_flags_beat_the_settings(monkeypatch):
+    save_key(Model("anthropic/a", "", "saved"))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "from-environment\n")
+    settings = Settings(model="openai/mine", api_base=LOCAL, fallback_model="anthropic/a")
+    assert choose_models(settings).fallback == Model("anthropic/a", "", "from-environment")
+    flagged = choose_models(settings, "anthropic/b")
+    assert (flagged.main.api_base, flagged.fallback) == ("", None)
+    assert "from-environment" not in repr(flagged)
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "remote"),
+    [
+        ("anthropic/a", "", True),
+        ("openai/a", LOCAL, False),
+        ("openai/a", "http://[::1]:1", False),
+        ("openai/a", "http://localhost.example.com", True),
+        ("openai/a", "http://127.0.0.1@example.com", True),
+        ("ollama_chat/a", "", False),
+        ("ollama_chat/a:120b-cloud", "", True),
+    ],
+)
+def test_what_counts_as_remote(name, base, remote):
+    assert choose_models(Settings(), name, base).main.is_remote == remote
+
+
+def test_an_address_without_a_scheme_is_explained():
+    with pytest.raises(FieldtermError, match="looks like http"):
+        choose_models(Settings(), "openai/a", "localhost:8080")
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("{}", "not a script"), ("[", "not a script"), ("[{}]", "step 1 has neither")],
+)
+def test_a_bad_script_is_explained(tmp_path, text, words):
+    (tmp_path / "s.json").write_text(text)
+    with pytest.raises(FieldtermError, match=words):
+        read_script(tmp_path / "s.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("my hunter2-hunter2!", "my [REDACTED]!"),
+        ("key=sk-ant-" + "a1" * 20, "key=[REDACTED]"),
+        ("a\\nAKIA" + "A" * 16, "a\\n[REDACTED]"),
+        ("postgres://me:s3cret@db/x", "postgres://me:[REDACTED]@db/x"),
+        ("Authorization: Bearer " + "t0" * 10, "Authorization: Bearer [REDACTED]"),
+        (
+            f"-----BEGIN RSA PRIVATE KEY-----\n{'Ab+/' * 9}\n-----END RSA PRIVATE KEY-----.",
+            "[REDACTED].",
+        ),
+        ("commit " + "3f" * 20 + " task-runner-with-a-long-name-1 http://h:80/a@b", None),
+    ],
+)
+def test_redaction(text, expected):
+    assert redact(text, KnownSecrets(["hunter2-hunter2", "short"])) == (expected or text)

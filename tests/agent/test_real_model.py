@@ -1,0 +1,63 @@
+"""A real llama-server and a tiny real model. It shows that the wire works, not that it is wise."""
+
+import json
+import socket
+import subprocess
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from fieldterm.agent.models import Model, Models, ScriptStep
+from fieldterm.agent.reports import Leave
+from fieldterm.chatlog.sources.own import records as r
+from tests.agent.driving import step
+from tests.engine.driving import until
+
+MODELS = Path(__file__).parents[2] / ".models"
+
+
+@pytest.fixture
+def llama(home):
+    server = MODELS / "llama" / "bin" / "llama-server"
+    if not (server.exists() and (MODELS / "smol.gguf").exists()):
+        pytest.skip("needs llama-server and a small model, which .ci/build-llm installs")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = f"--host 127.0.0.1 --port {port} -c 4096 -np 1 -t 2 -n 60 --temp 0 --jinja".split()
+    files = [
+        "-m",
+        MODELS / "smol.gguf",
+        "--chat-template-file",
+        Path(__file__).with_name("tools.jinja"),
+    ]
+    with (home / "llama.log").open("w") as log:
+        process = subprocess.Popen([server, *options, *files], stdout=log, stderr=log)
+
+    def is_ready():
+        assert process.poll() is None, (home / "llama.log").read_text()
+        try:
+            return urllib.request.urlopen(f"http://127.0.0.1:{port}/health").status == 200
+        except OSError:
+            return False
+
+    try:
+        until(is_ready)
+        yield Models(Model("openai/smol", f"http://127.0.0.1:{port}/v1"), silence=600)
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def test_a_real_server_streams_a_turn_after_a_real_overflow(desk, llama):
+    await desk.play(ScriptStep(final="Noted."), text="tide " * 3000)
+    await desk.play(step("list_boxes"), ScriptStep(final="There are none."), text="List the boxes.")
+    report = await desk.say("Say hello.", Leave(rounds=1), models=llama)
+    assert report.ending in ("done", "capped"), report.problem
+    assert "The context overflowed" in desk.notes
+    assert report.reply or report.tool_calls
+    assert [line for line in desk.chat.log.lines if isinstance(line, r.Replied)][
+        -1
+    ].usage.output > 0
+    charges = map(json.loads, (desk.folder / "ledger.jsonl").read_text().splitlines())
+    assert [charge["outcome"] for charge in charges] == ["overflow", "ok"]

@@ -1,0 +1,247 @@
+"""The live chat, through the real engine."""
+
+import json
+import os
+import signal
+import threading
+
+import pytest
+
+from fieldterm.agent.models import keys_path
+from fieldterm.chatlog.indexing import catch_up
+from fieldterm.engine import protocol as p
+from fieldterm.engine.stopping import stop_engine
+from fieldterm.screens.agent_chat import AgentChatScreen
+from fieldterm.screens.widgets import block_lines
+from fieldterm.screens.workspace import WorkspaceScreen
+from fieldterm.settings import load_settings, settings_path
+from tests.agent.driving import COUNTER, KEY
+from tests.agent.provider_server import Refuses, Says, calls
+from tests.engine.driving import Boxes
+from tests.screens.driving import LARGE, SMALL, running
+from tests.screens.test_snapshots import compare
+from tests.screens.test_workspace import sees, workspace
+
+
+@pytest.fixture
+def demo(demo):
+    yield demo
+    stop_engine((demo.folder / "document").resolve())
+
+
+@pytest.fixture
+def boxes(document):
+    return Boxes(document, "a script")
+
+
+@pytest.fixture
+def model(provider):
+    return {"model": "openai/any", "api_base": provider.base("openai")}
+
+
+async def send(app, text, *, until):
+    """Not waiting for the app to be quiet, which it is not during a turn."""
+    app.screen.input.put(text)
+    await app.pilot.press("enter")
+    await sees(app, until)
+
+
+async def test_the_scene_a_tool_mid_conversation_then_rewind_and_return(
+    archive, boxes, provider, model
+):
+    provider.will(
+        "I have no way to count.",
+        calls("bump"),
+        "Now at one.",
+        calls("bump", by=10),
+        "Now at eleven.",
+    )
+    provider.will(calls("bump", by=5), "Now at five.")
+    async with workspace(archive, boxes, **model) as app:
+        await app.press("A")
+        await app.type("Can you count?", "enter")
+        await sees(app, "I have no way to count.")
+        assert "bump" not in provider.tools
+
+        await app.press("escape", "n")
+        await app.type("Counter", "enter")
+        app.screen.editor.insert(COUNTER)
+        await app.press("ctrl+r", "escape", "A")
+        await app.type("Count one", "enter")
+        await sees(app, "Now at one.")
+        await app.type("Count ten", "enter")
+        await sees(app, "Now at eleven.")
+        await app.type("/count", "enter")
+        await sees(app, "count is 11")
+
+        await app.type("/rewind 2", "enter")
+        await sees(app, "The state of Counter was restored.")
+        assert "I have no way" in app.text and "Now at" not in app.text
+        assert app.screen.input.text == "Count one"
+        assert boxes.run("Peek", "bump(0)", "Counter").state == "ok" and boxes.text("Peek") == "0"
+        await app.type(", five times", "enter")
+        await sees(app, "Now at five.")
+        assert "eleven" not in provider.sent and "branch 2 of 2" in app.text
+
+        await app.press("tab", "tab", "k")
+        assert app.screen.branches.selected.block.text == "Count ten"
+        await app.press("enter")
+        await sees(app, "branch 1 of 2")
+        assert "Now at eleven." in app.text and "Now at five." not in app.text
+        assert boxes.run("Peek").state == "ok" and boxes.text("Peek") == "11"
+
+        await app.press("escape", "escape", "W")
+        await app.until(lambda: catch_up(archive) or [c.user_turns for c in archive.chats()] == [4])
+        await sees(app, "Can you count?")
+
+
+async def test_a_turn_streams_queues_waits_and_stops(archive, boxes, provider, model):
+    provider.will(Says("Looking around", [("list_boxes", {})], wait=(go := threading.Event())))
+    provider.will(Refuses(429, retry_after="90"))
+    async with workspace(archive, boxes, **model) as app:
+        await app.press("a")
+        await send(app, "Begin", until="Looking around")
+        assert "esc stop" in app.text
+        await send(app, "And hurry", until="queued: And hurry")
+        go.set()
+        await sees(app, "s: waiting to try again (rate limit)")
+        assert "And hurry" in provider.sent
+        await app.press("escape")
+        await sees(app, "Stopped.")
+        assert isinstance(app.screen, AgentChatScreen)
+        await app.press("escape")
+        assert isinstance(app.screen, WorkspaceScreen)
+
+
+async def test_approvals_questions_and_undoing_rewound_edits(archive, boxes, provider, model):
+    boxes.new("Kite", "'[b]aloft[/b] \x1b[31m'")
+    provider.will(calls("run_box", box="Kite"), calls("set_box", box="Kite", code="0"))
+    provider.will(
+        calls("ask_user", question="Which way?", choices=["North", "South"]), "South it is."
+    )
+    async with workspace(archive, boxes, **model) as app:
+        await app.press("a")
+        await send(app, "Fly it", until="Let run_box run code?")
+        assert "[b]aloft[/b]" in app.text and "\x1b" not in app.text
+        await app.pilot.press("down", "down")
+        await app.press("enter")
+        await sees(app, "Which way?")
+        assert boxes.box("Kite").state == "idle"
+        await app.press("down", "enter")
+        await sees(app, "South it is.")
+        await app.press("tab", "g", "r")
+        await sees(app, "Those turns edited Kite")
+        await app.press("down", "enter")
+        await sees(app, "Undid the edits to Kite.")
+        assert "aloft" in boxes.box("Kite").code and app.screen.input.text == "Fly it"
+
+
+async def test_a_question_waits_for_an_app_that_comes_back(archive, boxes, provider, model):
+    boxes.new("Kite", "'aloft'")
+    provider.will(calls("run_box", box="Kite"), "Flown.")
+    async with workspace(archive, boxes, **model) as app:
+        await app.press("A")
+        await send(app, "Fly it", until="Let run_box run code?")
+    assert boxes(p.Quit(even_if_shared=True)) == ["the chat of the document"]
+    async with workspace(archive, boxes, **model) as app:
+        await app.until(lambda: "needs your approval" in app.told)
+        await app.press("A", "enter")
+        await sees(app, "Flown.")
+
+
+async def test_a_killed_engine_shows_the_turn_as_interrupted(archive, boxes, provider, model):
+    provider.will(Says("Part of it", wait=threading.Event()))
+    async with workspace(archive, boxes, **model) as app:
+        await app.press("a")
+        await send(app, "Begin", until="Part of it")
+        os.kill(boxes.pid, signal.SIGKILL)
+        await sees(app, "the engine has stopped")
+        assert not app.screen.input.text
+        await app.type("/branches", "enter")
+        await sees(app, "Interrupted")
+        assert "Part of it" in app.text
+
+
+async def test_with_no_model_it_says_what_to_do_and_set_up_tests_first(archive, boxes, provider):
+    provider.will(Refuses(401, "wrong key"), "Hi there.", "Ready.")
+    async with workspace(archive, boxes) as app:
+        await app.press("a")
+        assert "No model is set up yet" in app.text
+        await app.type("Hello", "enter")
+        assert "No model is set up" in app.told and app.screen.input.text == "Hello"
+        await app.press("f3", "G", "enter", "tab")
+        app.screen.fields["server"].value = provider.base("openai")
+        await app.press("tab")
+        await app.type(KEY, "enter")
+        assert "refused the key" in app.text and KEY not in app.text
+        assert not settings_path().exists()
+        await app.press("enter")
+        assert "says: Hi there." in app.told and provider.keys[-1] == f"Bearer {KEY}"
+        await app.press("enter")
+        await sees(app, "Ready.")
+    assert load_settings().model == "openai/local" and provider.keys[-1] == f"Bearer {KEY}"
+    assert KEY in keys_path().read_text() and KEY not in settings_path().read_text()
+
+
+async def test_tab_completes_a_command(archive, boxes):
+    async with workspace(archive, boxes) as app:
+        await app.press("a")
+        await app.type("/br", "tab")
+        assert app.screen.input.text == "/branch" and "list the branches" in app.text
+
+
+async def start_the_tour(app):
+    await app.press("W", "A")
+    await app.pilot.press("enter")
+    await sees(app, "Let run_box run code?")
+    assert "scripted: no model is called" in app.text
+
+
+async def test_the_demo_plays_the_scene_with_a_script(demo):
+    async with running(demo) as app:
+        await start_the_tour(app)
+        shown = ["gives me log_tide", "Logged 3.4 m, as entry 1", "as entry 2", "holds [3.4, 0.6]"]
+        shown += ["Logbook was restored", "holds nothing", "Logged 0.6 m, as entry 1"]
+        for words in [*shown, "branch 1 of 2", "holds [3.4, 0.6]"]:
+            await app.press("enter")
+            await sees(app, words)
+        await app.press("escape", "escape", "W")
+        await sees(app, "Write a tool that logs")
+    lines = (demo.folder / "document" / "chats" / "document.jsonl").read_text().splitlines()
+    assert {line["model"] for line in map(json.loads, lines) if "model" in line} == {"scripted"}
+
+
+async def approval(app):
+    await start_the_tour(app)
+
+
+async def rewound(app):
+    await start_the_tour(app)
+    await app.press(*["enter"] * 7)
+    await sees(app, "branch 2 of 2")
+
+
+@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])
+@pytest.mark.parametrize("scene", [approval, rewound])
+def test_picture(snap_compare, demo, scene, size, monkeypatch):
+    """Addresses are random and times vary, so the picture has neither."""
+    heading = block_lines.BlockPainter._heading
+
+    def without_address(painter, label, block, **options):
+        return heading(painter, label, type(block)(block.kind), **options)
+
+    monkeypatch.setattr(block_lines.BlockPainter, "_heading", without_address)
+    monkeypatch.setattr(block_lines, "duration", lambda ms: "")
+    monkeypatch.setattr("fieldterm.chatlog.rounds.duration", lambda ms: "<1 s")
+    assert compare(snap_compare, demo, scene, size)
+
+
+def test_picture_of_the_set_up(snap_compare, demo):
+    async def scene(app):
+        from fieldterm.screens.model_setup import ModelSetup
+
+        await app.app.push_screen(ModelSetup())
+        await app.press("j", "j", "enter")
+        assert "$OPENROUTER_API_KEY" in app.text
+
+    assert compare(snap_compare, demo, scene, SMALL)
