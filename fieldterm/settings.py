@@ -14,7 +14,8 @@ from fieldterm.folders import config_folder
 
 VERSION = 1
 _FROM_ENVIRONMENT = {
-    name: f"FIELDTERM_{name.upper()}" for name in ("theme", "embedding_model", "model", "api_base")
+    name: f"FIELDTERM_{name.upper()}"
+    for name in ("theme", "embedding_model", "model", "api_base", "voice_model", "ssh_command")
 }
 
 
@@ -38,8 +39,39 @@ class Settings(Struct):
     model_silence_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
     ask_before: tuple[Literal["code", "files", "network"], ...] = ("code", "files", "network")
     """What the agent needs a person's approval for."""
+    voice_model: str = ""
+    """A faster-whisper model's name or folder. Empty chooses by the device and the language."""
+    voice_language: str = "en"
+    voice_device: Literal["auto", "cpu", "cuda"] = "auto"
+    voice_recorder: str = ""
+    """A command that writes 16 kHz, 16-bit mono audio to stdout."""
+    voice_seconds: Annotated[float, Meta(ge=1, le=600)] = 120
+    voice_hold: bool = False
+    voice_send: bool = False
+    low_bandwidth: bool | None = None
+    """Unset, it is on over SSH."""
+    clipboard: Literal["auto", "file"] = "auto"
+    ssh_command: str = "ssh"
+    remote_fieldterm: str = "fieldterm"
     problems: list[str] = []
     """What was wrong with the file. Not a setting."""
+
+
+def is_over_ssh() -> bool:
+    return bool(os.environ.get("SSH_CONNECTION") or os.environ.get("SSH_TTY"))
+
+
+def ssh_command(settings: Settings) -> list[str]:
+    import shlex
+    import shutil
+
+    try:
+        command = shlex.split(settings.ssh_command)
+    except ValueError as error:
+        raise FieldtermError(f"The setting ssh_command cannot be read: {error}") from None
+    if not (command and shutil.which(command[0])):
+        raise FieldtermError(f"`{settings.ssh_command}` was not found. Install OpenSSH's client.")
+    return command
 
 
 def settings_path() -> Path:

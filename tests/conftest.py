@@ -1,4 +1,5 @@
 import os
+import tempfile
 import time
 from pathlib import Path
 
@@ -108,3 +109,30 @@ def provider():
     yield (server := Provider())
     server.stop()
     assert not server.unpaired
+
+
+@pytest.fixture
+def whisper(home, monkeypatch):
+    """A real speech model's folder, which the product is set to use."""
+    from tests.voice.rig import WHISPER
+
+    if not (WHISPER / "model.bin").is_file():
+        pytest.skip("needs a Whisper model, which .ci/build-whisper makes")
+    monkeypatch.setenv("FIELDTERM_VOICE_MODEL", str(WHISPER))
+    return WHISPER
+
+
+@pytest.fixture
+def microphone(home, monkeypatch):
+    from tests.engine.driving import until
+    from tests.voice.rig import Microphone, needs, serving
+
+    needs("pulseaudio", "pactl", "paplay", "parec")
+    (home / ".asoundrc").write_text("pcm.!default { type pulse }\n")
+    with tempfile.TemporaryDirectory() as folder:  # Short: a socket's path is limited.
+        made = Microphone(folder)
+        for name, value in made.variables.items():
+            monkeypatch.setenv(name, value)
+        with serving(made.command):
+            until(made.is_up)
+            yield made

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fieldterm.chatlog.hosts import host_of
+
 Kind = Literal[
     "user", "reply", "thinking", "tool", "summary",
     "context", "status", "build", "failure", "queued",
@@ -149,3 +151,8 @@ class ChatInfo(Struct, kw_only=True):
     input_tokens: int = 0
     """Cached tokens included."""
     output_tokens: int = 0
+
+    @property
+    def host(self) -> str:
+        """The machine that it was pulled from; empty for this one."""
+        return host_of(self.path)

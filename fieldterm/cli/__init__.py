@@ -25,6 +25,8 @@ COMMANDS = {
     "box": "make, connect and run boxes of Python",
     "ask": "give the agent one message or slash command",
     "chat": "talk to the agent in line mode",
+    "transcribe": "turn the speech in an audio file into text",
+    "ssh": "open the app on another machine, with this one's microphone",
     "engine": "stop a document's engine",
     "doctor": "show what is set up and what is missing",
 }
@@ -64,6 +66,10 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    if "FIELDTERM_RELAY" in os.environ:  # At once, before any child process could inherit it.
+        from fieldterm.voice.relay import claim
+
+        claim()
     if arguments and arguments[0] in COMMANDS:
         name, *arguments = arguments
         parser = argparse.ArgumentParser(f"fieldterm {name}", description=COMMANDS[name])
@@ -73,6 +79,9 @@ def _dispatch(arguments: list[str]) -> int:
     module.configure(parser)
     if name == "search":  # Or argparse takes `-hours` for `-h`.
         arguments = [f" {a}" if a.startswith("-h") and a != "-h" else a for a in arguments]
+    if name == "ssh" and arguments[:1] not in (["-h"], ["--help"]):  # They are for ssh to read.
+        parser.set_defaults(verbatim=arguments)
+        arguments = []
     args, extra = parser.parse_known_args(arguments)
     # In a query, `-word` leaves a word out.
     if hasattr(args, "words") and not any(word.startswith("--") for word in extra):
@@ -84,7 +93,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _top_parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:<10}{purpose}" for name, purpose in COMMANDS.items())
+    listing = "\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items())
     parser = argparse.ArgumentParser(
         "fieldterm",
         usage="fieldterm [PATH ...] [--demo] [--doc DIR]\n       fieldterm COMMAND ...",

@@ -15,14 +15,17 @@ from prompt_toolkit.shortcuts import CompleteStyle
 from fieldterm.agent.models import NO_MODEL, provider_keys
 from fieldterm.agent.reports import Decision, Standing
 from fieldterm.chatlog.redaction import KnownSecrets
+from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import visible
 from fieldterm.cli.command import say, warn
+from fieldterm.cli.line_dictation import LineDictation
 from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
 from fieldterm.files import open_to_append
 from fieldterm.folders import data_folder
+from fieldterm.settings import load_settings
 
 _OWN_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
 _DECISIONS: dict[str, Decision] = {"y": "once", "yes": "once", "chat": "chat", "never": "never"}
@@ -84,21 +87,29 @@ class _Session(Completer):
                     break
 
     def _typed(self) -> Iterator[str]:
-        warn("/help lists the commands, Ctrl-C stops a turn, and Ctrl-D leaves.")
+        warn("/help lists the commands, Ctrl-T dictates, Ctrl-C stops a turn, and Ctrl-D leaves.")
         session: PromptSession[str] = PromptSession(
             history=_History(data_folder() / "chat-history"),
             completer=self,
             complete_while_typing=False,
             complete_style=CompleteStyle.READLINE_LIKE,
         )
-        while True:
-            draft, self._draft = self._draft, ""
-            try:
-                yield session.prompt("> ", default=draft)
-            except KeyboardInterrupt:
-                continue
-            except EOFError:
-                return
+        dictation = LineDictation(session, load_settings(), self._vocabulary)
+        try:
+            while True:
+                draft, self._draft = self._draft, ""
+                try:
+                    yield session.prompt(default=draft)
+                except KeyboardInterrupt:
+                    dictation.discard()
+                except EOFError:
+                    return
+        finally:
+            dictation.close()
+
+    def _vocabulary(self) -> list[str]:
+        with Archive.open() as archive:
+            return [*archive.recent_projects(10), *self._client.call(p.ReadVocabulary())]
 
     def _take(self, line: str) -> bool:
         command, _, rest = line.partition(" ")

@@ -2,6 +2,7 @@ import argparse
 import sys
 from contextlib import suppress
 
+from fieldterm.chatlog.hosts.mirror import forget_pulled
 from fieldterm.chatlog.indexing.run import index_lock
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search.vectors import forget_vectors
@@ -37,6 +38,9 @@ def run(args: argparse.Namespace) -> int:
         with progress_line() as show, index_lock(archive, show):
             family = with_sub_agents(archive, chat)  # It may have grown while we waited.
             remove_chats(archive, family)
+            held = "SELECT 1 FROM holdings WHERE path = ?"
+            emptied = [c.path for c in family if not archive.db.execute(held, (c.path,)).fetchall()]
+            forget_pulled(archive.folder, emptied)
             for member in family:
                 forget_vectors(archive, member.id)
             if not scrub(archive):

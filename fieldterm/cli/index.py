@@ -1,12 +1,25 @@
 import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import msgspec
 
+from fieldterm.chatlog.hosts.mirror import Mirror
+from fieldterm.chatlog.hosts.pulling import Pulled
 from fieldterm.chatlog.indexing import index
-from fieldterm.chatlog.indexing.run import all_roots, rebuild, why_empty
+from fieldterm.chatlog.indexing.run import (
+    IndexReport,
+    Skip,
+    all_roots,
+    rebuild,
+    report_of_nothing,
+    why_empty,
+)
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import counted
 from fieldterm.cli.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.hosts import pull_named, pull_remembered, split_paths
 from fieldterm.cli.session import progress_line
 
 _SKIPS_SHOWN = 10
@@ -17,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths",
         metavar="PATH",
         nargs="*",
-        help="a log, an export or a folder to read and remember;"
+        help="a log, an export or a folder to read and remember; HOST: or HOST:PATH pulls over ssh;"
         " with none, the remembered and the usual places",
     )
     parser.add_argument(
@@ -34,21 +47,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.rebuild and args.paths:
         args.usage_error("--rebuild takes no PATH")
+    here, hosts = split_paths(args.paths)
     with Archive.open() as archive, progress_line() as show:
+        read = partial(index, archive, quick=args.quick, on_progress=show)
         if args.rebuild:
-            report = rebuild(archive, quick=args.quick, on_progress=show)
-        else:
-            report = index(archive, args.paths, quick=args.quick, on_progress=show)
+            report, pulls = rebuild(archive, quick=args.quick, on_progress=show), []
+        else:  # This machine's chats first: no host can keep them waiting.
+            report = read(here) if here or not hosts else report_of_nothing(archive)
+            pulls = (
+                pull_named(archive.folder, hosts) if args.paths else pull_remembered(archive.folder)
+            )
+        for pulled in pulls:
+            _add_pull(report, pulled, Mirror(archive.folder, pulled.host), read, bool(hosts))
         roots = all_roots(archive)
     for salvaged in report.salvaged:
         warn(salvaged)
     for skip in report.skipped[:_SKIPS_SHOWN]:
-        warn(f"Skipped in {skip.path}: {skip.reason}")
+        warn(f"Skipped in {skip.path.removesuffix(':')}: {skip.reason}")
     if len(report.skipped) > _SKIPS_SHOWN:
         warn(f"And {len(report.skipped) - _SKIPS_SHOWN} more; `fieldterm doctor` lists them.")
     if args.json:
         fields = msgspec.to_builtins(report).items()
-        print_json({k: v for k, v in fields if k not in ("empty_paths", "salvaged")})
+        pulled_from = [{"host": p.host, "files": p.files, "bytes": p.bytes} for p in pulls]
+        shown = {k: v for k, v in fields if k not in ("empty_paths", "salvaged")}
+        print_json(shown | ({"hosts": pulled_from} if pulls else {}))
     else:
         agents = f" and {counted(report.sub_agents, 'sub-agent')}" if report.sub_agents else ""
         say(
@@ -59,4 +81,24 @@ def run(args: argparse.Namespace) -> int:
         warn(f"fieldterm: {why_empty(path, report)}")
     if not (args.paths or report.blocks):
         warn(f"No chats yet. Looked in {', '.join(roots)}. Name a log or an export to read it.")
-    return 1 if report.empty_paths else 0
+    return 1 if report.empty_paths or (hosts and any(p.error for p in pulls)) else 0
+
+
+def _add_pull(
+    report: IndexReport,
+    pulled: Pulled,
+    mirror: Mirror,
+    read: Callable[[list[Path]], IndexReport],
+    was_named: bool,
+) -> None:
+    """Reads what has come, even from a pull that was cut off."""
+    report.skipped += [Skip(f"{pulled.host}:{path}", why) for path, why in pulled.skipped]
+    if mirror.files.is_dir():
+        more = read([mirror.files])
+        report.chats, report.sub_agents, report.blocks = more.chats, more.sub_agents, more.blocks
+        report.files_read += more.files_read
+        report.skipped += [skip for skip in more.skipped if skip not in report.skipped]
+    elif was_named and not pulled.error:
+        pulled.error = "no chats were found there"
+    if pulled.error:
+        report.skipped.insert(0, Skip(f"{pulled.host}:", pulled.error))

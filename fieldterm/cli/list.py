@@ -10,6 +10,7 @@ from fieldterm.cli.session import current_archive
 _JSON_KEYS = (
     "id", "name", "source", "title", "project", "updated", "user_turns", "branches",
     "tool_calls", "input_tokens", "output_tokens", "source_id", "parent", "blocks", "source_gone",
+    "host",
 )  # fmt: skip
 
 
@@ -31,6 +32,7 @@ def run(args: argparse.Namespace) -> int:
     width = min(40, max((len(chat.name) for chat in chats), default=0))
     for chat, depth in _nested(chats):
         gone = " (source deleted)" if chat.source_gone else ""
+        gone += f" (on {chat.host})" if chat.host else ""
         say(
             f"{local_time(chat.updated):<10}  {one_line(chat.name, 200):<{width}}"
             f"  {chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}"

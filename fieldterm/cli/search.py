@@ -13,7 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "words",
         metavar="QUERY",
         nargs="*",
-        help='words, "a phrase", prefix*, -without, and the filters source: project: kind: tool:'
+        help='words, "a phrase", prefix*, -without, and the filters source: project: host: kind:'
+        " tool:"
         " after: before: failed",
     )
     parser.add_argument(

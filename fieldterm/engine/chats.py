@@ -56,6 +56,9 @@ class Chats:
     async def perform(self, request: p.ChatRequest) -> object:
         if isinstance(request, p.TryModel):
             return await provider.try_out(request.model, request.silence)
+        if isinstance(request, p.ReadVocabulary):
+            tools = sorted(self._host.tools(), key=lambda tool: tool.giver is None)
+            return [*(box.name for box in self._document.boxes.values()), *(t.name for t in tools)]
         if isinstance(request, p.Say):
             await self._operations.look_outside()
         chat = self._chat(request.box)

@@ -177,6 +177,10 @@ class ReadHistory(Request[list[Edit]]):
     box: str = ""
 
 
+class ReadVocabulary(Request[list[str]]):
+    """The names of boxes and tools, for a speech model to expect."""
+
+
 class Suggest(Request[Suggestions]):
     box: str
     code: str
@@ -295,7 +299,7 @@ class TryModel(Change[str]):
     silence: float = 30
 
 
-ChatRequest = ReadChat | Say | StopTurn | Approve | TryModel
+ChatRequest = ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
 AnyRequest = (
     Hello | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo

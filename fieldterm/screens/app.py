@@ -28,12 +28,13 @@ from fieldterm.screens.indexer import Indexer
 from fieldterm.screens.ink import Ink, textual_theme
 from fieldterm.screens.keys import active_keys, key, key_name, keymap_problems
 from fieldterm.screens.ordered_keys import OrderedKeysApp
-from fieldterm.settings import Settings, save_setting
+from fieldterm.settings import Settings, is_over_ssh, save_setting
 from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
     from fieldterm.lenses.library import Library
+    from fieldterm.screens.dictating import Dictating
     from fieldterm.screens.engine_link import EngineLink
     from fieldterm.screens.meaning import Meaning
     from fieldterm.screens.workspace import WorkspaceScreen
@@ -51,6 +52,9 @@ class FieldtermApp(OrderedKeysApp[bool]):
         key("question_mark,f1", "app.help", "Show the keys", "help"),
         key("W,f2", "app.switch_room", "Switch between the archive and the workspace", "workspace"),
         key("colon", "app.command_palette", "Open the command palette (Ctrl+P too)"),
+        key("ctrl+t", "app.talk", "Start or end dictating into a text field", "talk", first=True),
+        key("escape", "app.discard_speech", "Discard what is being dictated", first=True),
+        key("f6", "app.save_copy", "Save what you last copied to a file"),
         key("ctrl+c,ctrl+q", "app.quit", "Quit", first=True),
     ]
 
@@ -110,11 +114,21 @@ class FieldtermApp(OrderedKeysApp[bool]):
     @cached_property
     def engine(self) -> "EngineLink":
         from fieldterm.engine.address import document_folder
+        from fieldterm.screens.batching import Batcher
         from fieldterm.screens.engine_link import EngineLink
 
         demo = self.archive.folder if self.demo else None
         folder = document_folder(self._document or (demo and demo / "document"))
-        return EngineLink(folder, self._read_only, demo, self._hear_engine)
+        is_slow = self.settings.low_bandwidth
+        batched = is_over_ssh() if is_slow is None else is_slow
+        hear = Batcher(self._hear_engine) if batched else self._hear_engine
+        return EngineLink(folder, self._read_only, demo, hear)
+
+    @cached_property
+    def dictating(self) -> "Dictating":
+        from fieldterm.screens.dictating import Dictating
+
+        return Dictating(self)
 
     def run_to_end(self) -> bool:
         switch = self.run()
@@ -139,6 +153,11 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self.start_indexing(self._paths)
         for problem in self._problems + keymap_problems(self.settings.keys):
             self.tell(problem, "warning")
+        if is_over_ssh():
+            from fieldterm.voice.relay import claim
+
+            if isinstance(trouble := claim(), str):
+                self.tell(trouble, "warning")
         if not self.is_headless:
             gc.freeze()
 
@@ -146,6 +165,8 @@ class FieldtermApp(OrderedKeysApp[bool]):
         await self.indexer.end()
         if "engine" in vars(self):
             self.engine.detach()
+        if "dictating" in vars(self):
+            await self.dictating.talk.close()
         if "meaning" in vars(self):
             self.workers.cancel_group(self, "embedder")
             await self.meaning.end()
@@ -199,6 +220,10 @@ class FieldtermApp(OrderedKeysApp[bool]):
         yield SystemCommand("Change the theme", "Saved in the settings", self.search_themes)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "discard_speech":
+            return "dictating" in vars(self) and self.dictating.is_busy
+        if action == "save_copy":
+            return bool(self.clipboard)
         if action == "switch_room" and self._workspace in self.screen_stack[:-1]:
             return False
         if action == "switch_room":
@@ -252,6 +277,27 @@ class FieldtermApp(OrderedKeysApp[bool]):
                 self.tell(f"The agent needs your approval, in the chat of {event.asking[chat]}.")
             self._asking = set(event.asking)
         self.engine_event.publish(event)
+
+    def action_talk(self) -> None:
+        self.dictating.press()
+
+    def action_discard_speech(self) -> None:
+        self.dictating.discard()
+
+    def copy_to_clipboard(self, text: str, what: str = "the selection.") -> None:
+        from fieldterm.screens.copying import copy
+
+        self._clipboard = text
+        self.attempt(self, lambda: copy(self, text, what))
+
+    def action_save_copy(self) -> None:
+        from fieldterm.screens.copying import save
+
+        self.attempt(self, lambda: save(self, self.clipboard))
+
+    def write_to_terminal(self, sequence: str) -> None:
+        if self._driver:
+            self._driver.write(sequence)
 
     def action_help(self) -> None:
         from fieldterm.screens.help import HelpScreen

@@ -42,7 +42,8 @@ _PLACEHOLDERS = {
 class ArchiveScreen(BaseScreen[None]):
     ABOUT = (
         "Every chat in your archive, newest first. Search looks through all their text, on every"
-        ' branch: words, "a phrase", prefix*, -without, and the filters source: project: kind:'
+        ' branch: words, "a phrase", prefix*, -without, and the filters source: project: host:'
+        " kind:"
         " tool: after: before: and failed."
     )
     AUTO_FOCUS = "#list"

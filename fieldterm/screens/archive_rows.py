@@ -20,6 +20,8 @@ _BAR_CELLS = 16
 
 def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
     title = Text(chat.title)
+    if chat.host:
+        title = Text.assemble((f"{one_line(chat.host, 16)}: ", ink.lens), title)
     if chat.source_gone:
         title = Text.assemble(("kept ", ink.warning), title)
     columns = [
@@ -49,7 +51,7 @@ def hit_lines(hit: Hit, matcher: Matcher, width: int, ink: Ink) -> list[Text]:
 
 def chat_label(chat: ChatInfo) -> str:
     """What the filter looks at."""
-    return f"{chat.title} {chat.name} {chat.source}"
+    return f"{chat.title} {chat.name} {chat.source}" + f" host:{chat.host}" * bool(chat.host)
 
 
 def progress_text(progress: Progress, ink: Ink) -> Text:

@@ -196,15 +196,13 @@ class ChatScreen(BaseScreen[None]):
 
         async def copy() -> None:
             text = await self.app.in_thread(lambda: "\n\n".join(map(shown_text, blocks)))
-            self.app.copy_to_clipboard(text)
-            self.app.tell(f"Copied {counted(len(blocks), 'block')}.")
+            self.app.copy_to_clipboard(text, f"{counted(len(blocks), 'block')}.")
 
         self.attempt(copy)
 
     def action_copy_address(self) -> None:
         if blocks := self.transcript.selection:
-            self.app.copy_to_clipboard(span_of(blocks))
-            self.app.tell(f"Copied {span_of(blocks)}")
+            self.app.copy_to_clipboard(span_of(blocks), span_of(blocks))
 
     def action_page(self) -> None:
         blocks = self.transcript.selection

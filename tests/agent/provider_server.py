@@ -6,6 +6,7 @@ Like the real ones, it refuses a history in which a tool call and its result are
 import itertools
 import json
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,6 +23,8 @@ class Says:
     """After the text: `whole`; `cut` drops the connection; `short` ends the body tidily."""
     wait: threading.Event | None = None
     """The stream is silent after the text until this is set."""
+    pace: float = 0
+    """Seconds between its pieces, for benchmarks."""
 
 
 @dataclass
@@ -127,6 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for event in events(answer, model):
             if event is not None:
+                time.sleep(answer.pace)
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(data := event.encode()), data))
             elif answer.ending == "cut":
                 self.close_connection = True

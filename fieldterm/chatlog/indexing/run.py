@@ -112,7 +112,12 @@ def rebuild(
         rebuild_prose(archive, lambda done, total: on_progress(Progress("rebuilding", done, total)))
         if not quick:
             _index_backlog(archive, on_progress)
-    return IndexReport(*_totals(archive), 0, [], [], salvaged)
+    return report_of_nothing(archive, salvaged)
+
+
+def report_of_nothing(archive: Archive, salvaged: Sequence[str] = ()) -> IndexReport:
+    """Of a run that read no file."""
+    return IndexReport(*_totals(archive), 0, [], [], list(salvaged))
 
 
 def index_lock(archive: Archive, on_progress: OnProgress) -> AbstractContextManager[None]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from fieldterm.chatlog import hosts
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.search.query import Query
@@ -20,6 +21,12 @@ RANKED_AT_ONCE = 5000
 RANKED_WHILE_TYPING = 500
 MANY_CHATS = 2000
 _MOST_ROWS = 2**31 - 1  # That `fetchmany` accepts.
+
+_IS_PULLED = f"instr(path, '/{hosts.FOLDER}/')"
+_IS_FROM_HOST = (  # With or without the user's name.
+    f"instr(lower(path), '/{hosts.FOLDER}/' || ? || '/')"
+    f" OR ({_IS_PULLED} AND instr(lower(path), '@' || ? || '/files/'))"
+)
 
 
 class Hit(Struct):
@@ -100,6 +107,11 @@ def chat_condition(query: Query) -> tuple[str, list[Any]]:
                 )
                 conditions.append(f"{'NOT' * negated} ({' OR '.join([test] * len(names))})")
                 values += [name for name in names for _ in range(3)]
+    for negated in (False, True):
+        if names := query.values("host", negated):
+            tests = [f"NOT {_IS_PULLED}" if n.lower() == "local" else _IS_FROM_HOST for n in names]
+            conditions.append(f"{'NOT' * negated} ({' OR '.join(tests)})")
+            values += [n.lower() for n in names if n.lower() != "local" for _ in range(2)]
     for test, moment in (("updated >= ?", query.after), ("created < ?", query.before)):
         if moment is not None:
             conditions.append(test)

@@ -9,16 +9,38 @@ if TYPE_CHECKING:  # Every search imports this package for `places`, and needs n
     from fieldterm.chatlog.sources.reader import Reader
 
 HEAD_BYTES = 64 << 10
+ENTRY_POINTS = "fieldterm.sources"
 
 
 @cache
 def readers() -> "tuple[Reader, ...]":
-    from fieldterm.chatlog.sources.chatgpt import ChatGptReader
-    from fieldterm.chatlog.sources.claude_code import ClaudeCodeReader
-    from fieldterm.chatlog.sources.field import FieldReader
-    from fieldterm.chatlog.sources.own.reader import OwnReader
+    """The `READER` of each module here, and those of other packages. Loose claims come last."""
+    import pkgutil
+    from importlib import import_module
 
-    return OwnReader(), ClaudeCodeReader(), FieldReader(), ChatGptReader()
+    modules = (
+        import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
+    )
+    ours = [module.READER for module in modules if hasattr(module, "READER")]
+    every = [*ours, *added_readers({reader.name for reader in ours})[0]]
+    return tuple(sorted(every, key=lambda reader: reader.claims_loosely))
+
+
+def added_readers(taken: set[str]) -> "tuple[list[Reader], list[str]]":
+    """Those that other packages declare, and what is wrong with any that cannot be used."""
+    from importlib.metadata import entry_points
+
+    from fieldterm.chatlog.sources.reader import Reader
+
+    added, problems = [], []
+    for point in entry_points(group=ENTRY_POINTS):
+        try:
+            if not isinstance(reader := point.load(), Reader) or reader.name in taken:
+                raise TypeError("it must be an instance of Reader, with a name of its own")
+            added.append(reader)
+        except Exception as error:  # Somebody else's code must not keep ours from working.
+            problems.append(f"The source '{point.name}' ({point.value}) was left out: {error}")
+    return added, problems
 
 
 def read_head(path: Path) -> bytes:
@@ -36,14 +58,8 @@ def reader_for(path: Path, head: bytes) -> "Reader | None":
 def looks_meant_as_chats(path: Path, head: bytes) -> bool:
     """Whether a person would wonder why nothing came of this file."""
     start = head.lstrip()
-    if not start or path.name == "journal.jsonl":
+    if not start or any(reader.is_side_file(path, head) for reader in readers()):
         return False
-    if path.suffix == ".jsonl" and path.with_name("metadata.edn").exists():
-        return False  # Part of a Field document, and read with it.
-    beside = path.parent if path.parent.name in ("blobs", "states") else path
-    is_ours = beside is not path or path.name in ("history.jsonl", "ledger.jsonl")
-    if is_ours and beside.with_name("fieldterm.json").exists():
-        return False  # One of the other files of a fieldterm document.
     if path.suffix == ".jsonl" and b"\n" not in head and len(head) < HEAD_BYTES:
         # A log's first line may be half written.
         return not start.startswith(b"{") or start.rstrip().endswith(b"}")

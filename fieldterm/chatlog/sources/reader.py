@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo, Image, Node
+from fieldterm.chatlog.sources.places import Place
 from fieldterm.errors import FieldtermError
 
 
@@ -73,6 +74,18 @@ class Reading:
 class Reader(ABC):
     name: str
     """The `source` of its chats."""
+    places: tuple[Place, ...] = ()
+    """Where its program keeps chats. Every file under these is looked at."""
+    claims_loosely = False
+    """It may claim another format's file, so it is asked after the others."""
+
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        """Whether a file that nobody claims is its program's, and so not worth reporting."""
+        return False
+
+    def resume_command(self, chat: ChatInfo) -> list[str]:
+        """What continues the chat in its own program, when run in `chat.folder`. Empty if none."""
+        return []
 
     @abstractmethod
     def claims(self, path: Path, head: bytes) -> bool:

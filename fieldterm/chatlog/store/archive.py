@@ -186,6 +186,10 @@ class Archive:
             return row[0] if row else None
         return _linked_bytes(image) if image.file else None
 
+    def recent_projects(self, limit: int) -> list[str]:
+        query = "SELECT project FROM chats GROUP BY project ORDER BY max(updated) DESC LIMIT ?"
+        return [project for (project,) in self.db.execute(query, (limit,))]
+
     def roots(self) -> list[str]:
         """The paths that were given to `index`, in that order."""
         return [path for (path,) in self.db.execute("SELECT path FROM roots ORDER BY position")]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
+from textual.widgets import Input, TextArea
 
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import active_keys
@@ -15,7 +16,7 @@ class Bar(Canvas):
     """Text at both ends of a line, asked for afresh at each `redraw`."""
 
     def __init__(
-        self, ends: Callable[[Ink], tuple[Text, Text]], *, id: str, raised: bool = True
+        self, ends: Callable[[Ink], tuple[Text, Text]], *, id: str | None, raised: bool = True
     ) -> None:
         super().__init__(id=id)
         self._ends, self._raised = ends, raised
@@ -56,6 +57,8 @@ class KeyBar(Canvas):
                 hint = Text.assemble(" ", shown, (f" {words} ", self.ink.muted))
                 hints.setdefault(binding.id, hint)
         last, line = hints.pop("app.help", Text()), Text()
+        if not isinstance(self.screen.focused, Input | TextArea):
+            hints.pop("app.talk", None)
         room = hints.pop("app.switch_room", Text())
         way_out = hints.pop("screen.back", None) or hints.pop("workspace.leave", None) or room
         for hint in hints.values():

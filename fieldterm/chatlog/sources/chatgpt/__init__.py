@@ -9,6 +9,7 @@ from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
 class ChatGptReader(Reader):
     name = "chatgpt"
+    claims_loosely = True
 
     def claims(self, path: Path, head: bytes) -> bool:
         if head.startswith(signs.ZIP):
@@ -25,3 +26,6 @@ class ChatGptReader(Reader):
         from fieldterm.chatlog.sources.chatgpt.export import read_export
 
         return read_export(reading)
+
+
+READER = ChatGptReader()

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import msgspec
 
+from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.log import Log
 from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
 from fieldterm.chatlog.sources.json_lines import JsonLines
+from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reader, Reading
 
 # Keys and record types that no other format has. Inside a string their quotes would be escaped.
@@ -23,6 +25,14 @@ _STATE = msgspec.msgpack.Decoder(Log)
 
 class ClaudeCodeReader(Reader):
     name = SOURCE
+    places = (Place("CLAUDE_CONFIG_DIR", "projects", ("~/.claude", "~/.config/claude")),)
+    claims_loosely = True
+
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        return path.name == "journal.jsonl"
+
+    def resume_command(self, chat: ChatInfo) -> list[str]:
+        return ["claude", "--resume", chat.source_id]
 
     def claims(self, path: Path, head: bytes) -> bool:
         # A saved tool result or a note may quote a log, so other files must also begin as one.
@@ -47,3 +57,6 @@ class ClaudeCodeReader(Reader):
         yield from log.parts(reading, more=False)
         log.lines_read = lines.lines_read
         reading.state = msgspec.msgpack.encode(log)
+
+
+READER = ClaudeCodeReader()

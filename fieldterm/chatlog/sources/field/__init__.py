@@ -18,7 +18,13 @@ class FieldReader(Reader):
         # The transcripts beside it show that even a wrecked file is Field's.
         return bool(_SIGNS.search(head)) or any(path.parent.glob("*_ai4_chat_history_.md"))
 
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        return path.suffix == ".jsonl" and path.with_name("metadata.edn").exists()
+
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.field.reading import read_document
 
         return read_document(reading)
+
+
+READER = FieldReader()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from fieldterm.chatlog.model import Image
+from fieldterm.chatlog.model import ChatInfo, Image
 from fieldterm.chatlog.sources.json_lines import JsonLines
 from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.own.tree import SOURCE, LogTree
@@ -33,13 +33,24 @@ class OwnReader(Reader):
     name = SOURCE
 
     def claims(self, path: Path, head: bytes) -> bool:
-        return path.suffix == ".jsonl" and bool(_HEADER.match(head[:400]))
+        return path.suffix.lower() == ".jsonl" and bool(_HEADER.match(head[:400]))
+
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        beside = path.parent if path.parent.name in ("blobs", "states") else path
+        is_ours = beside is not path or path.name in ("history.jsonl", "ledger.jsonl")
+        return is_ours and beside.with_name("fieldterm.json").exists()
+
+    def resume_command(self, chat: ChatInfo) -> list[str]:
+        box = [] if (key := Path(chat.path).stem) == "document" else ["--box", key]
+        return ["fieldterm", "chat", "--doc", chat.folder, *box]
 
     def read(self, reading: Reading) -> Iterator[Part]:
         tree = LogTree(document := reading.path.parent.parent)
         size = reading.path.stat().st_size
         for line in read_records(reading):
             tree.apply(line)
+        if tree.header is None:
+            raise SourceError("its first line, which names the chat, is damaged")
         reading.offset = 0  # Any line can change an earlier node, so it is always read whole.
         if tree.open_turn and _is_abandoned(reading.path, size):
             for line in tree.closing("interrupted"):

@@ -1,0 +1,1 @@
+"""Dictation: the microphone, the transcriber's process, and the relay for SSH."""

@@ -1,0 +1,24 @@
+"""`python -m fieldterm.voice.microphone`: raw audio on stdout, through sounddevice.
+
+In a process of its own, since PortAudio writes on the terminal and can hang or crash.
+"""
+
+import sys
+
+from fieldterm.voice.messages import RATE
+
+
+def _record() -> None:
+    import sounddevice
+
+    with sounddevice.RawInputStream(samplerate=RATE, channels=1, dtype="int16") as stream:
+        while True:
+            sys.stdout.buffer.write(stream.read(RATE // 20)[0])
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    try:
+        _record()
+    except Exception as error:  # Its last line is shown to the person.
+        sys.exit(str(error))

@@ -1,0 +1,130 @@
+"""Choosing, finding, downloading and running a Whisper model. Never imported by the app."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fieldterm.errors import FieldtermError, describe
+from fieldterm.settings import Settings
+
+_NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
+_SILENCE = {"min_silence_duration_ms": 1000, "min_speech_duration_ms": 150}
+
+
+def device_of(settings: Settings) -> str:
+    if settings.voice_device != "auto":
+        return settings.voice_device
+    import ctranslate2
+
+    return "cuda" if ctranslate2.get_cuda_device_count() else "cpu"
+
+
+def model_name(settings: Settings) -> str:
+    if settings.voice_model:
+        return settings.voice_model
+    if device_of(settings) == "cuda":
+        return "large-v3-turbo"
+    return "small.en" if settings.voice_language == "en" else "small"
+
+
+def find_model(name: str) -> Path | None:
+    """In a folder, or in Hugging Face's cache. None if it would have to be downloaded."""
+    from faster_whisper import available_models, download_model
+
+    if (folder := Path(name).expanduser()).is_dir():
+        if missing := _missing_from(folder):
+            raise FieldtermError(f"{folder} is not a faster-whisper model: it has no {missing}.")
+        return folder
+    if name not in available_models() and (name.count("/") != 1 or name.startswith(tuple("/.~"))):
+        raise FieldtermError(
+            f"The speech model '{name}' is neither a folder nor a name such as small.en."
+            " Correct voice_model in the settings, or FIELDTERM_VOICE_MODEL."
+        )
+    try:
+        folder = Path(download_model(name, local_files_only=True))
+    except (OSError, ValueError):
+        return None
+    return None if _missing_from(folder) else folder
+
+
+def download(name: str, on_megabytes: Callable[[int], None]) -> Path:
+    from faster_whisper import download_model
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    done, before = threading.Event(), _size(HF_HUB_CACHE)
+
+    def watch() -> None:  # faster-whisper switches the hub's own progress off.
+        while not done.wait(0.3):
+            on_megabytes(max(0, _size(HF_HUB_CACHE) - before) // 10**6)
+
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    try:
+        folder = Path(download_model(name))
+    except Exception as error:  # The client's errors have no common base.
+        raise FieldtermError(
+            f"Cannot download {name} ({' '.join(describe(error).split())[:200]})."
+            " The setting voice_model can name a folder instead."
+        ) from None
+    finally:
+        done.set()
+        watcher.join()
+    if missing := _missing_from(folder):
+        raise FieldtermError(f"{name} is not a faster-whisper model: it has no {missing}.")
+    return folder
+
+
+def _missing_from(folder: Path) -> str:
+    return next((name for name in _NEEDED_FILES if not (folder / name).is_file()), "")
+
+
+def _size(folder: str) -> int:
+    total = 0
+    for place, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += os.lstat(os.path.join(place, name)).st_size
+    return total
+
+
+class Whisper:
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        from faster_whisper import WhisperModel
+
+        self._device = device_of(settings)
+        self._language = None if settings.voice_language == "auto" else settings.voice_language
+        precision = "int8" if self._device == "cpu" else "auto"
+        try:
+            self._model = WhisperModel(str(folder), self._device, compute_type=precision)
+        except Exception as error:  # From three native libraries.
+            raise self._explained(f"The speech model in {folder} cannot be loaded", error) from None
+        if self._language and self._language not in self._model.supported_languages:
+            known = " ".join(self._model.supported_languages[:8])
+            raise FieldtermError(
+                f"voice_language: this model has no '{self._language}' ({known}…)."
+            )
+
+    def text_of(self, audio: Any, hints: list[str]) -> str:
+        """Of 16 kHz floats. Only speech reaches the model, which would put words to silence."""
+        try:
+            segments, _ = self._model.transcribe(
+                audio,
+                self._language,
+                beam_size=1,
+                temperature=(0.0, 0.4),
+                condition_on_previous_text=False,
+                without_timestamps=len(audio) <= self._model.feature_extractor.n_samples,
+                vad_filter=True,
+                vad_parameters=_SILENCE,
+                # Whisper copies its prompt's style: after a bare list it drops capitals and stops.
+                hotwords=f"Names: {', '.join(hints)}." if hints else None,
+            )
+            return " ".join("".join(segment.text for segment in segments).split())
+        except RuntimeError as error:
+            raise self._explained("Transcribing failed", error) from None
+
+    def _explained(self, what: str, error: Exception) -> FieldtermError:
+        advice = ' Set voice_device = "cpu" to do without the GPU.' * (self._device == "cuda")
+        return FieldtermError(f"{what}: {str(error)[:200]}.{advice}")

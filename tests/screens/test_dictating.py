@@ -1,0 +1,197 @@
+"""The talk key in the app and in line mode."""
+
+import asyncio
+import hashlib
+import json
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from fieldterm.engine import protocol as p
+from fieldterm.screens import batching
+from fieldterm.settings import settings_path
+from fieldterm.voice import messages as m
+from fieldterm.voice import talk_key
+from tests.agent.driving import COUNTER, eventually
+from tests.cli.test_ask import FIELDTERM, Terminal
+from tests.engine.driving import Boxes
+from tests.screens.driving import SMALL, running
+from tests.screens.test_snapshots import compare
+from tests.screens.test_workspace import sees, workspace
+from tests.voice.rig import raw_audio, recorder_of, speak
+
+
+@pytest.fixture(autouse=True)
+def presses_may_come_at_once(monkeypatch):
+    monkeypatch.setattr(talk_key, "_REPEATS_WITHIN", 0)
+
+
+@pytest.fixture
+def saying(whisper, tmp_path):
+    """Settings with which each recording is this sentence."""
+    audio = raw_audio(speak(tmp_path / "speech.wav"))
+    return {
+        "voice_model": str(whisper),
+        "voice_recorder": recorder_of(tmp_path / "a", audio, False),
+    }
+
+
+async def test_speech_goes_through_a_microphone_and_whisper_into_a_turn(
+    archive, document, provider, whisper, microphone, tmp_path
+):
+    provider.will("Here they are.")
+    boxes = Boxes(document)
+    boxes.run("Counter", COUNTER)
+    model = {"model": "openai/any", "api_base": provider.base("openai")}
+    async with workspace(archive, boxes, voice_model=str(whisper), voice_send=True, **model) as app:
+        await app.press("A")
+        await app.type("Please:", "ctrl+t")
+        await sees(app, "● recording  ··········  0:0")
+        playing = asyncio.create_task(asyncio.to_thread(microphone.play, speak(tmp_path / "a.wav")))
+        await sees(app, "recording  ███")
+        await playing
+        await app.press("ctrl+t")
+        await sees(app, "Here they are.")
+        assert app.app.dictating.talk.dictation._hints[:2] == ["Counter", "bump"]
+    said = provider.requests[0]["messages"][-1]["content"]
+    assert "Please: Open the settings" in said and "latest messages" in said
+
+
+async def test_it_works_in_each_kind_of_field(demo, saying):
+    async with running(demo, **saying) as app:
+        await app.press("ctrl+t")
+        await app.until(lambda: app.screen.input.value.endswith("latest messages"))
+        await app.press("ctrl+u", "escape", "enter", "ctrl+t")
+        assert "text field first" in app.told
+        await app.press("w")
+        await app.type("Said:", "ctrl+t")
+        await sees(app, "Said: Open the settings")
+
+
+async def test_escape_discards_and_typed_text_stays(demo, saying, tmp_path):
+    endless = saying | {
+        "voice_recorder": recorder_of(tmp_path / "b", (tmp_path / "a").read_bytes())
+    }
+    async with running(demo, **endless) as app:
+        await app.type("/tide", "ctrl+t")
+        await sees(app, "● recording")
+        await app.press("escape")
+        assert "recording" not in app.text and app.screen.focused is app.screen.input
+        app.app.settings.voice_recorder = "no-such-recorder"
+        await app.press("ctrl+t")
+        await app.until(lambda: "No microphone" in app.told)
+        assert app.screen.input.value == "tide"
+
+
+@pytest.fixture
+def hub(whisper, monkeypatch):
+    """Hugging Face's end of the wire, serving the real model under any name."""
+    files = {path.name: path.read_bytes() for path in whisper.iterdir()}
+    commit, release = "0" * 40, threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
+        def do_HEAD(self):
+            name = self.path.partition("?")[0].rpartition("/")[2]
+            listed = [
+                {"type": "file", "path": n, "size": len(d), "oid": commit} for n, d in files.items()
+            ]
+            about = {"id": "a/b", "sha": commit, "siblings": [{"rfilename": n} for n in files]}
+            data = (
+                files.get(name) or json.dumps(listed if "/tree/" in self.path else about).encode()
+            )
+            self.send_response(200)
+            self.send_header("X-Repo-Commit", commit)
+            self.send_header("ETag", hashlib.sha256(data).hexdigest())
+            self.send_header("Content-Length", str(len(data)))
+            self.end_headers()
+            return data
+
+        def do_GET(self):
+            data = self.do_HEAD()
+            self.wfile.write(data[:40_000_000])
+            if len(data) > 40_000_000 and release.wait(60):
+                self.wfile.write(data[40_000_000:])
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    yield release
+    release.set()
+    server.shutdown()
+
+
+async def test_the_first_download_asks_and_shows_progress(demo, saying, hub, home):
+    async with running(demo, **saying | {"voice_model": "", "voice_device": "cpu"}) as app:
+        await app.press("ctrl+t")
+        await sees(app, "Download the speech model small.en")
+        assert not list(home.rglob("models--*"))
+        await app.pilot.press("enter")
+        await app.until(lambda: any(f"small.en: {size} MB" in app.text for size in range(20, 50)))
+        hub.set()
+        await app.until(lambda: "is ready" in app.told)
+        await app.press("ctrl+t")
+        await app.until(lambda: "settings" in app.screen.input.value)
+
+
+def test_line_mode_dictates(document, provider, saying):
+    settings_path().parent.mkdir(parents=True)
+    settings_path().write_text(f"voice_recorder = {json.dumps(saying['voice_recorder'])}")
+    provider.will("Here they are.")
+    model = "--model", "openai/any", "--api-base", provider.base("openai")
+    terminal = Terminal([*FIELDTERM, "chat", "--doc", document, *model])
+    try:
+        terminal.expect("\x1b[?2004h", then="Now\x14")
+        terminal.expect("messages", then="\r")
+        terminal.expect("Here they are.")
+        terminal.expect("\x1b[?2004h", then="/quit\r")
+        assert terminal.process.wait(30) == 0
+    finally:
+        terminal.process.kill()
+    assert "Now Open the settings" in provider.sent
+
+
+def test_the_app_imports_no_heavy_library():
+    code = (
+        "import sys; from fieldterm.screens.keys import all_bindings; all_bindings();"
+        "print({'litellm', 'onnxruntime', 'faster_whisper', 'sounddevice'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+async def test_on_a_slow_link_nudges_are_merged_and_none_is_lost(monkeypatch):
+    monkeypatch.setattr(batching, "SECONDS", 0.01)
+    batcher = batching.Batcher((heard := []).append)
+    for event in (p.ChatChanged(["a"]), p.ChatChanged(["b"]), p.ChatChanged(["c"]), None):
+        batcher(event)
+    assert heard == [p.ChatChanged(["a"]), None]
+    await eventually(lambda: heard[2:] == [p.ChatChanged(["b", "c"])])
+
+
+async def test_what_a_terminal_cannot_copy_is_saved(demo, home):
+    async with running(demo) as app:
+        app.app.copy_to_clipboard("tide " * 20_000)
+        await app.until(lambda: "too long for a terminal" in app.told)
+    (saved,) = home.rglob("copied.txt")
+    assert saved.stat().st_size == 100_000 and saved.stat().st_mode & 0o077 == 0
+
+
+def test_picture(snap_compare, demo, monkeypatch):
+    class Quiet:
+        def send(self, command):
+            pass
+
+    async def scene(app):
+        await app.press("enter", "w")
+        await app.type("So far,", "ctrl+t")
+        talk = app.app.dictating.talk
+        talk._hear(m.Level(talk.recording, 0.6, 7, 120))
+        await sees(app, "0:07 of 2:00")
+
+    monkeypatch.setattr(talk_key.TalkKey, "dictation", Quiet())
+    assert compare(snap_compare, demo, scene, SMALL)
