@@ -19,7 +19,7 @@ from fieldterm.chatlog.sources import HEAD_BYTES
 from fieldterm.chatlog.sources.json_records import records
 from fieldterm.chatlog.sources.json_text import decode_values
 from fieldterm.chatlog.sources.loose import without_surrogates
-from fieldterm.chatlog.sources.reader import SourceError
+from fieldterm.chatlog.sources.reader import Reading, SourceError
 from fieldterm.errors import describe
 
 # What zipfile raises for damage, a password, or a compression that it lacks.
@@ -188,6 +188,21 @@ def files_beside(path: Path, wanted: Callable[[str], object]) -> Iterator[Member
                         yield Member.of_file(Path(entry.path))
         except OSError:
             continue
+
+
+def conversations_in(
+    parts: list[Member], key: str, reading: Reading
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Those of each part in turn, with progress reported as a share of the file on disk."""
+    scale = reading.path.stat().st_size / max(1, sum(part.size for part in parts))
+
+    def progress(before: int) -> Callable[[int], None]:
+        return lambda at: reading.report_bytes(int((before + at) * scale))
+
+    done = 0
+    for part in parts:
+        yield from part.conversations(key, reading.skipped.append, progress(done))
+        done += part.size
 
 
 def in_numeric_order(members: list[Member]) -> list[Member]:

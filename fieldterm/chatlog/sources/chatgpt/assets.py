@@ -1,6 +1,5 @@
 """Finding the bytes of the pictures that messages point to."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -8,16 +7,11 @@ from functools import cached_property
 from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.exports import Member
+from fieldterm.chatlog.sources.image_types import image_type
 from fieldterm.chatlog.sources.loose import as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.reader import Reading
 
 _ORIGINAL_NAMES = "conversation_asset_file_names.json"
-_SIGNATURES = {
-    "image/png": re.compile(rb"\x89PNG"),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
-    "image/gif": re.compile(rb"GIF8"),
-    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
-}
 
 
 def is_asset_file(name: str) -> bool:
@@ -63,15 +57,10 @@ class Assets:
             return Image("", media_type, caption)
         if file.size <= MAX_COPIED_ATTACHMENT_BYTES:
             if data := file.read(self._reading.skipped.append):
-                return self._reading.keep_image(data, _sniff(data) or media_type, caption)
+                return self._reading.keep_image(data, image_type(data) or media_type, caption)
             return Image("", media_type, caption)
-        media_type = _sniff(file.head()) or media_type
+        media_type = image_type(file.head()) or media_type
         if file.file is None:
             return Image("", media_type, caption)
         place = without_surrogates(str(file.file))
         return Image("", media_type, caption, place, file.name if file.packed else "")
-
-
-def _sniff(data: bytes) -> str:
-    """Newer exports name every file `.dat`."""
-    return next((name for name, start in _SIGNATURES.items() if start.match(data)), "")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.sources import exports, read_head
@@ -91,18 +91,11 @@ def _files_beside(reading: Reading) -> Iterator[Member]:
 
 
 def _read_parts(parts: list[Member], assets: Assets, reading: Reading) -> Iterator[Part]:
-    scale = reading.path.stat().st_size / max(1, sum(part.size for part in parts))
-    done, found = 0, False
-
-    def progress(before: int) -> Callable[[int], None]:
-        return lambda at: reading.report_bytes(int((before + at) * scale))
-
-    for part in parts:
-        for place, record in part.conversations("mapping", reading.skipped.append, progress(done)):
-            if chat := read_conversation(record, place, assets, reading):
-                found = True
-                yield chat
-        done += part.size
+    found = False
+    for place, record in exports.conversations_in(parts, "mapping", reading):
+        if chat := read_conversation(record, place, assets, reading):
+            found = True
+            yield chat
     if not found:
         reading.skipped.append("no conversations could be read from this ChatGPT export")
 

@@ -1,0 +1,33 @@
+"""Claude.ai data exports: a zip, a JSON list of conversations, or one saved from the web page."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.sources.claude_ai import signs
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+
+
+class ClaudeAiReader(Reader):
+    name = signs.SOURCE
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        if head.startswith(signs.ZIP):
+            from fieldterm.chatlog.sources.claude_ai.export import is_export_zip
+
+            return is_export_zip(path, head)
+        return (
+            signs.holds_conversations(head)
+            or signs.is_manifest(head)
+            or signs.is_empty_export(path, head)
+        )
+
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        return head.startswith(signs.ZIP) and signs.OTHER_ZIP.fullmatch(path.name) is not None
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        from fieldterm.chatlog.sources.claude_ai.export import read_export
+
+        return read_export(reading)
+
+
+READER = ClaudeAiReader()

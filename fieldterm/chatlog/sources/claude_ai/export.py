@@ -1,0 +1,88 @@
+"""Finding the conversations of an export, and saying why there are none."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.sources import exports, read_head
+from fieldterm.chatlog.sources.claude_ai import signs
+from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conversation
+from fieldterm.chatlog.sources.exports import Member
+from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+
+# Every zip in a folder is asked about, so little of a stranger's may be unpacked to answer.
+_MOST_FILES_TRIED = 20
+
+
+def is_export_zip(path: Path, head: bytes) -> bool:
+    try:
+        with exports.open_zip(path, lambda problem: None, _is_inner_export) as members:
+            files = _json_files(members)
+            files.sort(key=lambda file: not signs.PART_NAME.fullmatch(file.base_name))
+            if any(signs.holds_conversations(file.head()) for file in files[:_MOST_FILES_TRIED]):
+                return True
+            return {signs.ACCOUNT_FILE, "conversations.json"} <= {file.base_name for file in files}
+    except SourceError:
+        # Claiming a broken download lets `read` say what is wrong with it.
+        return _starts_like_export(head)
+
+
+def _is_inner_export(inner: Member) -> bool:
+    return not _is_chatgpt_upload(inner) and _starts_like_export(inner.head())
+
+
+def _starts_like_export(head: bytes) -> bool:
+    return any(
+        name.rpartition("/")[2] == signs.ACCOUNT_FILE or signs.holds_conversations(start)
+        for name, start in exports.first_entries(head)
+    )
+
+
+def _is_chatgpt_upload(member: Member) -> bool:
+    """A ChatGPT export stays one even if a Claude.ai export was uploaded in it."""
+    return member.base_name.startswith(("file-", "file_"))
+
+
+def _json_files(members: list[Member]) -> list[Member]:
+    return [
+        file for file in members if file.name.endswith(".json") and not _is_chatgpt_upload(file)
+    ]
+
+
+def read_export(reading: Reading) -> Iterator[Part]:
+    head = read_head(reading.path)
+    if head.startswith(signs.ZIP):
+        with exports.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
+            parts = [
+                file
+                for file in _json_files(members)
+                if signs.PART_NAME.fullmatch(file.base_name)
+                or signs.holds_conversations(file.head())
+            ]
+            yield from _read_parts(exports.in_numeric_order(parts), reading)
+    elif signs.is_manifest(head) and not signs.holds_conversations(head):
+        _ask_for_download(reading)
+    else:
+        yield from _read_parts([Member.of_file(reading.path)], reading)
+
+
+def _ask_for_download(reading: Reading) -> None:
+    """The links give access to the account's data, so none is repeated."""
+    names = ("conversations-000.zip", "conversations-000", "conversations.json")
+    reading.companions += (downloads := [reading.path.with_name(name) for name in names])
+    if not any(path.exists() for path in downloads):
+        reading.skipped.append(
+            "this is a Claude.ai export's list of links, with no chats in it; download"
+            f" {names[0]} (and any later conversations zip) from it, and index that"
+        )
+
+
+def _read_parts(parts: list[Member], reading: Reading) -> Iterator[Part]:
+    found = False
+    for place, record in exports.conversations_in(parts, signs.KEY, reading):
+        if chat := read_conversation(record, place, reading):
+            found = True
+            yield chat
+    if not found and (hollow := reading.unknown[HOLLOW]):
+        reading.skipped.append(f"this Claude.ai export has only empty conversations ({hollow})")
+    elif not found:
+        reading.skipped.append("no conversations could be read from this Claude.ai export")
