@@ -1,0 +1,58 @@
+"""What ATIF leaves to each producer: what sort of tool a name is, and whether a call failed."""
+
+import re
+from typing import Any, get_args
+
+from fieldterm.chatlog.model import Block, Family
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_map, as_text
+from fieldterm.chatlog.tool_text import call_block
+
+# By the words in a name; the first family that has one of them wins.
+_WORDS: dict[Family, str] = {
+    "notes": "todo todos plan think memory",
+    "web": "web browser browse url",
+    "agents": "agent subagent delegate",
+    "editing": "edit editor write patch replace",
+    "computing": "bash shell terminal exec execute run python ipython command",
+    "reading": "read view search grep glob find list ls cat",
+    "looking": "image screenshot",
+}
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_FAILURE_KEYS = ("is_error", "isError", "failed", "error", "exit_code", "returncode")
+
+
+def tool_block(call: dict[str, Any]) -> Block:
+    name, arguments = as_text(call.get("function_name")) or "unknown", call.get("arguments")
+    arguments = json_object(as_text(arguments)) or arguments
+    given = as_map(arguments)
+    block = call_block(name, _family(name, given, as_map(call.get("extra"))), arguments)
+    if tool := block.tool:
+        tool.failed = says_failed(as_map(call.get("extra")))
+        path = as_text(given.get("path")) or as_text(given.get("file_path"))
+        tool.changed = (path,) if path and tool.family == "editing" and not tool.failed else ()
+    return block
+
+
+def _family(name: str, arguments: dict[str, Any], extra: dict[str, Any]) -> Family:
+    for stated in get_args(Family):
+        if extra.get("family") == stated:
+            return stated  # type: ignore[no-any-return]
+    if arguments.get("command") == "view":
+        return "reading"
+    words = {word.lower() for word in _WORD.findall(name)}
+    return next((family for family, known in _WORDS.items() if words & {*known.split()}), "other")
+
+
+def says_failed(fields: dict[str, Any]) -> bool:
+    return (
+        any(fields.get(key) not in (None, False, "", "0", [], {}) for key in _FAILURE_KEYS)
+        or fields.get("success") is False
+        or fields.get("status") in ("error", "failed")
+    )
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """Empty unless the whole text is one."""
+    values, problem = decode_values(text.encode()) if text.startswith("{") else ([], "")
+    return as_map(values[0]) if len(values) == 1 and not problem else {}

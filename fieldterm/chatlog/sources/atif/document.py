@@ -1,0 +1,81 @@
+"""Loading a trajectory, and what it is called."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from fieldterm.chatlog import limits
+from fieldterm.chatlog.addresses import short_id
+from fieldterm.chatlog.sources.json_records import records
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+
+SOURCE = "atif"
+Trajectory = dict[str, Any]
+_STEPS = re.compile(rb'"steps"\s*:\s*(?=\[\s*\{)')
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_HEADER_BYTES = 8 << 20
+
+
+def load(path: Path, report: Callable[[str], None]) -> list[Trajectory]:
+    """Usually one, but people also gather them in a list or one a line."""
+    found: list[Any] = []
+    problem = f"larger than {limits.MAX_LINE_BYTES >> 20} MB"
+    if path.stat().st_size <= limits.MAX_LINE_BYTES:
+        data = path.read_bytes()
+        if data.startswith(_UTF16):
+            data = data.decode("utf-16", "replace").encode()
+        values, problem = decode_values(data.removeprefix(codecs.BOM_UTF8))
+        found = [item for value in values for item in as_list(value) or [value]]
+    if problem and not found and (salvaged := _salvage(path)):
+        found = [salvaged]
+        problem += f"; {len(salvaged['steps'])} steps were read, and nothing that follows them"
+    if problem:
+        report(problem)
+    return [as_map(item) for item in found]
+
+
+def _salvage(path: Path) -> Trajectory | None:
+    """What stands before the steps, and then each whole step, one at a time."""
+    with path.open("rb") as file:
+        start = file.read(_HEADER_BYTES)
+        is_utf16 = start.startswith(_UTF16)
+        if is_utf16:
+            start = (start + file.read(limits.MAX_LINE_BYTES)).decode("utf-16", "replace").encode()
+        if not (opening := _STEPS.search(start)):
+            return None
+        values, _ = decode_values(start[: opening.end()] + b"[]}")
+        if not values:
+            return None
+        stream = io.BytesIO(start) if is_utf16 else file
+        stream.seek(opening.end())
+        steps: list[dict[str, Any]] = []
+        for _, step in records(stream, "step_id", lambda damage: None):
+            if steps and step["step_id"] == steps[0]["step_id"]:
+                break  # An embedded sub-agent numbers its steps afresh.
+            steps.append(step | {"metrics": _without_lists(step.get("metrics"))})
+    return as_map(values[0]) | {"steps": steps} if steps else None
+
+
+def _without_lists(metrics: object) -> dict[str, Any]:
+    """Token ids and log probabilities are what makes a trajectory huge."""
+    return {key: value for key, value in as_map(metrics).items() if not isinstance(value, list)}
+
+
+def key_of(trajectory: Trajectory) -> str:
+    """Its ids can be absent or shared by several files, so how it begins counts as well."""
+    first = as_map(next(iter(as_list(trajectory.get("steps"))), None))
+    message = first.get("message")
+    texts = [as_text(message), *(as_text(as_map(part).get("text")) for part in as_list(message))]
+    named = (
+        trajectory.get("trajectory_id"),
+        trajectory.get("session_id"),
+        as_map(trajectory.get("agent")).get("name"),
+        first.get("timestamp"),
+        "continuation" if first.get("is_copied_context") else "",
+        str(as_map(as_map(trajectory.get("agent")).get("extra")).get("continuation_index") or ""),
+    )
+    return short_id("\n".join([*map(as_text, named), "".join(texts)]))

@@ -1,0 +1,119 @@
+"""Turning one step into blocks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.model import Block, Image, Kind
+from fieldterm.chatlog.sources.atif.calls import json_object, says_failed, tool_block
+from fieldterm.chatlog.sources.atif.neighbours import Neighbours, references_of, results_of
+from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.tool_text import add_result, call_block
+
+SPEAKERS: dict[str, Kind] = {
+    "user": "user",
+    "agent": "reply",
+    "assistant": "reply",
+    "system": "context",
+}
+
+
+def speaker_of(step: dict[str, Any]) -> str:
+    return as_text(step.get("source")).strip().lower()
+
+
+@dataclass(slots=True)
+class BlockMaker:
+    neighbours: Neighbours
+    unknown: Counter[str]
+    find_child: Callable[[dict[str, Any]], str]
+    """The id of the chat that a sub-agent reference leads to, or nothing."""
+
+    def blocks(self, step: dict[str, Any]) -> list[Block]:
+        if (speaker := speaker_of(step)) not in SPEAKERS:
+            self.unknown[f"source {speaker or '(none)'}"] += 1
+        blocks = list(self._blocks(step, SPEAKERS.get(speaker, "context")))
+        if step.get("is_copied_context") is True:
+            # It was said and counted in an earlier file.
+            return [Block("context", block.body, images=block.images) for block in blocks]
+        return blocks
+
+    def _blocks(self, step: dict[str, Any], kind: Kind) -> Iterator[Block]:
+        management = as_map(as_map(step.get("extra")).get("context_management"))
+        compacts = management.get("type") == "compaction"
+        results = results_of(step)
+        if reasoning := as_text(step.get("reasoning_content")).strip():
+            yield Block("thinking", reasoning)
+        text, images = self._content(step.get("message"))
+        if text.strip() or images:
+            if compacts:
+                kind = "status" if any(one.get("content") for one in results) else "summary"
+            yield Block(kind, text.strip(), images=images)
+        calls = [
+            (call.get("tool_call_id"), tool_block(call))
+            for call in filter(None, map(as_map, as_list(step.get("tool_calls"))))
+        ]
+        later: list[Block] = []
+        answered: set[int] = set()
+        for result in results:
+            wanted = result.get("source_call_id")
+            matches = [at for at, (key, _) in enumerate(calls) if key and key == wanted]
+            if matches:  # Ids may repeat, and a call may have several results.
+                at = next((at for at in matches if at not in answered), matches[-1])
+                answered.add(at)
+                later += self._answer(calls[at][1], result)
+            else:
+                later += self._output(result, "summary" if compacts else "context")
+        yield from (block for _, block in calls)
+        yield from later
+
+    def _answer(self, block: Block, result: dict[str, Any]) -> Iterator[Block]:
+        """Yields a block for each sub-agent that the call itself has no room to link."""
+        text, images = self._content(result.get("content"))
+        if text:
+            add_result(block, text)
+        block.images += images
+        references = references_of(result)
+        if tool := block.tool:
+            if says_failed(result | as_map(result.get("extra"))) or says_failed(json_object(text)):
+                tool.failed, tool.changed = True, ()
+            if references and not tool.child:
+                tool.family, tool.child = "agents", self.find_child(references[0])
+                references = references[bool(tool.child) :]
+        yield from map(self._sub_agent, references)
+
+    def _output(self, result: dict[str, Any], kind: Kind) -> Iterator[Block]:
+        text, images = self._content(result.get("content"))
+        if text.strip() or images:
+            yield Block(kind, text, images=images)
+        yield from map(self._sub_agent, references_of(result))
+
+    def _sub_agent(self, reference: dict[str, Any]) -> Block:
+        keys = "trajectory_path", "trajectory_id", "session_id"
+        name = next(filter(None, (as_text(reference.get(key)) for key in keys)), "unnamed")
+        if not (child := self.find_child(reference)):
+            return Block("status", f"A sub-agent ran here, but its trajectory is absent: {name}")
+        block = call_block("sub-agent", "agents", {"name": name})
+        if block.tool:
+            block.tool.child = child
+        return block
+
+    def _content(self, content: object) -> tuple[str, tuple[Image, ...]]:
+        texts, images = [], []
+        for part in content if isinstance(content, list) else [content]:
+            fields = as_map(part)
+            sort = as_text(fields.get("type"))
+            if isinstance(part, str | None) or sort == "text":
+                texts.append(as_text(fields.get("text", part)))
+            elif sort == "image":
+                images.append(self.neighbours.image(as_map(fields.get("source"))))
+            elif sort == "audio":
+                texts.append(f"[audio: {as_text(as_map(fields.get('source')).get('path'))[:200]}]")
+            else:
+                if isinstance(content, list):
+                    self.unknown[f"part {sort or '(no type)'}"] += 1
+                texts.append(msgspec.json.encode(part).decode())
+        return "\n".join(filter(None, texts)), tuple(images)
