@@ -1,0 +1,100 @@
+"""Each conversation in the database, from either generation of tables or from both."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fieldterm.chatlog.addresses import chat_id
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources.foreign_database import open_read_only
+from fieldterm.chatlog.sources.llm.messages import TURN_COLUMNS, Thread
+from fieldterm.chatlog.sources.llm.responses import add_responses
+from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
+from fieldterm.chatlog.sources.llm.tree import Tree
+from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.written_time import written_time
+
+SOURCE = "llm"
+
+
+def read_database(reading: Reading) -> Iterator[Part]:
+    with open_read_only(reading) as db:
+        yield from _Log(Tables(db), reading).chats()
+
+
+class _Log:
+    def __init__(self, tables: Tables, reading: Reading) -> None:
+        self._tables, self._reading = tables, reading
+        # Threads first: a tip that was read after the turns might have no turn to time it.
+        threads = tables.select("threads", "id name tip_message_hash forked_from datetime_utc")
+        self._threads = {cell_text(thread["id"]): thread for thread in threads}
+        self._turns = self._calls_by_chat("turns", "thread_id", set())
+        in_both = {turn for turns in self._turns.values() for turn in turns}
+        self._responses = self._calls_by_chat("responses", "conversation_id", in_both)
+
+    def _calls_by_chat(self, table: str, column: str, but: set[Any]) -> dict[str, list[Any]]:
+        """Their ids, which sort by time. A call that belongs to no chat is one of its own."""
+        calls: dict[str, list[Any]] = {}
+        rows = self._tables.select(table, f"id {column}")
+        for row in sorted(rows, key=lambda row: cell_text(row["id"])):
+            if row["id"] not in but:
+                calls.setdefault(cell_text(row[column] or row["id"]), []).append(row["id"])
+        return calls
+
+    def chats(self) -> Iterator[Part]:
+        keys = sorted({*self._threads, *self._turns, *self._responses}, reverse=True)
+        size = self._reading.path.stat().st_size
+        for number, key in enumerate(keys, 1):
+            if chat := self._chat(key):
+                yield chat
+            self._reading.report_bytes(size * number // len(keys))
+
+    def _chat(self, key: str) -> Part | None:
+        row = self._threads.get(key, {})
+        tree = Tree(self._tables, self._reading)
+        thread = Thread(tree, self._tables, self._reading)
+        ends = add_responses(self._responses.get(key, []), tree, self._tables)
+        turns = self._turns_of(key)
+        if ends and turns:
+            thread.continue_from(ends, turns[0])
+        for turn in [*self._inherited_turns(key, turns), *turns]:
+            tip = turn["tip_message_hash"] or turn["parent_message_hash"]
+            tree.charge(thread.reach(tip, turn), turn)
+        head = thread.reach(tip, row) if (tip := row.get("tip_message_hash")) else None
+        if not tree.nodes:
+            return None
+        old = self._tables.one("conversations", "name", "id", key)
+        name = cell_text(old.get("name") or row.get("name"))
+        times = (written_time(row.get("datetime_utc")), *(n.time for n in tree.nodes.values()))
+        info = ChatInfo(
+            id=chat_id(SOURCE, key),
+            source=SOURCE,
+            source_id=key,
+            name=f"{SOURCE}/{key[-8:]}",  # A ULID begins with its time, so its end tells more.
+            title="" if name.endswith("…") else name,  # llm's own is a prompt, cut very short.
+            project=SOURCE,
+            head=head or next(reversed(tree.nodes)),
+            updated=max(times),
+            forked=bool(row.get("forked_from")),
+        )
+        return Part(info, list(tree.nodes.values()))
+
+    def _turns_of(self, key: str) -> list[Row]:
+        ids = self._turns.get(key, ())
+        return list(filter(None, (self._tables.one("turns", TURN_COLUMNS, "id", i) for i in ids)))
+
+    def _inherited_turns(self, key: str, own: list[Row]) -> list[Row]:
+        """Those of a fork's origins that it has the messages of. The archive counts them once."""
+        origins = [key]
+        while origin := cell_text(self._threads.get(origins[-1], {}).get("forked_from")):
+            if origin in origins:
+                break
+            origins.append(origin)
+        if len(origins) == 1:
+            return []
+        above = set()
+        at = own[0]["parent_message_hash"] if own else self._threads[key]["tip_message_hash"]
+        while at and at not in above:
+            above.add(at)
+            at = self._tables.one("messages", "parent_hash", "hash", at).get("parent_hash")
+        turns = (turn for origin in origins[:0:-1] for turn in self._turns_of(origin))
+        return [turn for turn in turns if turn["tip_message_hash"] in above]
