@@ -69,7 +69,9 @@ async def main(home: Path, model: Path) -> int:
     )
     dice, waits, lengths = random.Random(1), {5: [], 30: []}, {5: [], 30: []}
     for clip, seconds in enumerate([5, *[5, 30] * ROUNDS]):
-        audio, words = speech(home, seconds - 1, dice)
+        audio = b""
+        while abs(len(audio) / m.BYTES_A_SECOND - seconds) > 0.6:
+            audio, words = speech(home, seconds - 0.6, dice)
         (home / "audio").write_bytes(audio)
         dictator.send(m.Start(clip))
         while (await events.get()).seconds < len(audio) / m.BYTES_A_SECOND + 0.3:

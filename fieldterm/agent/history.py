@@ -11,7 +11,7 @@ import msgspec
 
 from fieldterm.agent.instructions import prompt
 from fieldterm.agent.provider import Message
-from fieldterm.chatlog.redaction import KnownSecrets, redact, secrets_in_environment
+from fieldterm.chatlog.redaction import KnownSecrets, Redactor
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.blobs import read_blob
 from fieldterm.chatlog.sources.own.tree import Entry
@@ -78,7 +78,7 @@ class History:
 
     def guarded(self, text: str, archive_text: ArchiveText) -> str:
         if archive_text == "redacted":
-            return redact(text, KnownSecrets([*self._secrets.values, *secrets_in_environment()]))
+            return Redactor(self._secrets.values).text(text)
         return prompt("withheld") if archive_text == "withheld" else text
 
     def _of_turn(self, turn: list[Entry], manner: Manner) -> list[Message]:

@@ -11,9 +11,9 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
-from fieldterm.folders import config_folder
-from fieldterm.settings import VERSION, Settings, read_toml
+from fieldterm.files import read_text
+from fieldterm.provider_keys import saved_keys
+from fieldterm.settings import Settings
 
 SCRIPTED = "scripted"
 NO_MODEL = (
@@ -143,32 +143,6 @@ def with_key(name: str, api_base: str, key: str = "") -> Model:
     if not (model.key.isascii() and model.key.isprintable()):
         raise FieldtermError(f"The key for {model.place} has a character that no key has.")
     return model
-
-
-def keys_path() -> Path:
-    """Apart from the settings, which people keep in public repositories."""
-    return config_folder() / "keys.toml"
-
-
-def saved_keys() -> dict[str, str]:
-    table = read_toml(keys_path()) if keys_path().exists() else {}
-    return {place: key for place, key in table.items() if isinstance(key, str)}
-
-
-def save_key(model: Model) -> None:
-    import tomlkit
-
-    keys = {"version": VERSION, **saved_keys(), model.place: model.key}
-    write_atomically(keys_path(), tomlkit.dumps(keys))
-
-
-def provider_keys() -> list[str]:
-    """Every provider's key that this process can see."""
-    given = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
-    try:
-        return [*given, *saved_keys().values()]
-    except (FieldtermError, OSError):  # Reported when a model is chosen.
-        return given
 
 
 def read_script(path: Path) -> Script:

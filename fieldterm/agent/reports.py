@@ -77,3 +77,5 @@ class Report(Struct):
     draft: str = ""
     """The request that was rewound, to be edited and sent again."""
     model: str = ""
+    span: str = ""
+    """The turn's blocks, as a range of addresses."""

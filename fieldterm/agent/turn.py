@@ -63,7 +63,9 @@ class Turn:
                 words = f"No answer: {error}" if isinstance(error, ModelError) else describe(error)
                 ending, report.problem = "failed", self.host.secrets.hide(words)
             await self._end(ending)
-        report.ending = ending
+        path = self.log.tree.path_to(self.log.tree.head)
+        last = next(entry.node for entry in reversed(path) if entry.node.blocks)
+        report.ending, report.span = ending, f"{request.id}.b0..{last.id}.b{len(last.blocks) - 1}"
         return report
 
     def note(self, text: str, keep_from: str = "") -> None:

@@ -67,3 +67,8 @@ def side_branches(chat: Chat) -> list[tuple[str | None, list[Block]]]:
         if blocks := [block for node in reversed(nodes) for block in node.blocks]:
             branches.append((at.id if at else None, blocks))
     return branches
+
+
+def branch_ends(chat: Chat) -> list[str]:
+    """Where each branch ends, the current one first. After a rewind, that need not be a tip."""
+    return list(dict.fromkeys([*filter(None, [chat.head]), *chat.tips()]))

@@ -152,6 +152,14 @@ class ChatInfo(Struct, kw_only=True):
     """Cached tokens included."""
     output_tokens: int = 0
 
+    # Given by a person, like `title` if they have renamed it.
+    starred: bool = False
+    tags: tuple[str, ...] = ()
+
+    @property
+    def labelled_title(self) -> str:
+        return "★ " * self.starred + self.title + "".join(f" #{tag}" for tag in self.tags)
+
     @property
     def host(self) -> str:
         """The machine that it was pulled from; empty for this one."""

@@ -1,9 +1,12 @@
 import argparse
 import sys
+from pathlib import Path
 
 from fieldterm.agent.models import NO_MODEL
+from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.cli.command import add_json_flag, print_json, say, warn
 from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
+from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
 from fieldterm.errors import FieldtermError
@@ -13,6 +16,7 @@ from fieldterm.files import decode_text
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT", help="a message or a /command; - is standard input")
     add_talking_flags(parser)
+    parser.add_argument("--trajectory", type=Path, metavar="FILE", help="write the turn as ATIF")
     add_json_flag(parser)
 
 
@@ -23,11 +27,31 @@ def run(args: argparse.Namespace) -> int:
         raise FieldtermError(NO_MODEL)
     streams = sys.stdout.isatty() and not args.json
     with Client.connect(document_folder(args.doc), WHO) as client:
-        report = Follower(client, args.box, streams).say(text, models, leave)
+        report = (follower := Follower(client, args.box, streams)).say(text, models, leave)
+        lines = client.call(p.ReadChat(follower.box)).lines if args.trajectory else []
     if args.json:
         print_json(report)
     elif report.reply and (not streams or report.ending in ("command", "asked")):
         say(report.reply)
     if models.script and report.ending != "command":
         warn("(scripted replay, no model was called)")
+    if args.trajectory and report.span:
+        _write_trajectory(args.trajectory, document_folder(args.doc), lines, report.span)
+    elif args.trajectory:
+        warn("A command is no turn, so no trajectory was written.")
     return 1 if report.problem else 0
+
+
+def _write_trajectory(path: Path, document: Path, lines: list[Record], span: str) -> None:
+    from fieldterm.chatlog.chat import Chat
+    from fieldterm.chatlog.sources.own.tree import LogTree
+    from fieldterm.chatlog.store import Archive
+    from fieldterm.lenses.exporting import export
+    from fieldterm.lenses.library import Library
+
+    tree = LogTree(document)
+    for line in lines:
+        tree.apply(line)
+    with Archive.open() as archive:
+        made = export(Library(archive), Chat(tree.info(), tree.nodes()), "atif", span=span)
+    warn(f"Wrote {made.save(path)[0]}. {made.remark}")

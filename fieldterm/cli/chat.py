@@ -12,7 +12,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.shortcuts import CompleteStyle
 
-from fieldterm.agent.models import NO_MODEL, provider_keys
+from fieldterm.agent.models import NO_MODEL
 from fieldterm.agent.reports import Decision, Standing
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.store import Archive
@@ -25,6 +25,7 @@ from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
 from fieldterm.files import open_to_append
 from fieldterm.folders import data_folder
+from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
 _OWN_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}

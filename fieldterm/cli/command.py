@@ -42,9 +42,12 @@ def positive_number(text: str) -> int:
 
 
 def print_json(value: Any) -> None:
-    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    print(terminal_safe_json(msgspec.json.format(msgspec.json.encode(value), indent=2).decode()))
+
+
+def terminal_safe_json(text: str) -> str:
     unsafe = _RAW_CONTROLS if str(sys.stdout.encoding).lower() == "utf-8" else _NOT_ASCII
-    print(unsafe.sub(lambda found: json.dumps(found[0])[1:-1], text))
+    return unsafe.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def say(text: str) -> None:

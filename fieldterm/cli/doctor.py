@@ -14,6 +14,7 @@ from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
 from fieldterm.chatlog.indexing.scan import is_under
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.search.vectors import count_passages
+from fieldterm.chatlog.sources import added_readers
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.text import counted
@@ -51,6 +52,7 @@ def run(args: argparse.Namespace) -> int:
             if args.verify:
                 _verify(archive)
             report |= _about(archive)
+            report["problems"] += filter(None, [archive.labels.problem])
             embedding = report["embedding"]
             embedding["passages"] = count_passages(archive)
             embedding["at_hand"] = bool(find_model(embedding["model"]))
@@ -66,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _settings_problems() -> list[str]:
     settings, themes = load_settings(), load_themes()
-    problems = [*settings.problems, *themes.problems]
+    problems = [*settings.problems, *themes.problems, *added_readers()[1]]
     try:
         choose_models(settings)
     except (FieldtermError, OSError) as error:

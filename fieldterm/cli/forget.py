@@ -1,6 +1,7 @@
 import argparse
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from fieldterm.chatlog.hosts.mirror import forget_pulled
 from fieldterm.chatlog.indexing.run import index_lock
@@ -9,6 +10,7 @@ from fieldterm.chatlog.search.vectors import forget_vectors
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import set_aside_files
 from fieldterm.chatlog.store.forgetting import remove_chats, scrub, with_sub_agents
+from fieldterm.chatlog.store.labels import Label
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.cli.command import add_json_flag, print_json, say, warn
 from fieldterm.cli.session import current_archive, progress_line
@@ -38,9 +40,10 @@ def run(args: argparse.Namespace) -> int:
         with progress_line() as show, index_lock(archive, show):
             family = with_sub_agents(archive, chat)  # It may have grown while we waited.
             remove_chats(archive, family)
-            held = "SELECT 1 FROM holdings WHERE path = ?"
-            emptied = [c.path for c in family if not archive.db.execute(held, (c.path,)).fetchall()]
+            emptied = [c.path for c in family if not archive.is_source(Path(c.path))]
             forget_pulled(archive.folder, emptied)
+            for labelled in archive.labels.by_chat().keys() & {member.id for member in family}:
+                archive.labels.change(labelled, lambda label: Label())
             for member in family:
                 forget_vectors(archive, member.id)
             if not scrub(archive):

@@ -10,7 +10,7 @@ from fieldterm.cli.session import current_archive
 _JSON_KEYS = (
     "id", "name", "source", "title", "project", "updated", "user_turns", "branches",
     "tool_calls", "input_tokens", "output_tokens", "source_id", "parent", "blocks", "source_gone",
-    "host",
+    "host", "starred", "tags",
 )  # fmt: skip
 
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         say(
             f"{local_time(chat.updated):<10}  {one_line(chat.name, 200):<{width}}"
             f"  {chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}"
-            f"  {'↳ ' * depth}{one_line(chat.title, 70)}{gone}"
+            f"  {'↳ ' * depth}{one_line(chat.labelled_title, 70)}{gone}"
         )
     return 0
 

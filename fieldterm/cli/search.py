@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="QUERY",
         nargs="*",
         help='words, "a phrase", prefix*, -without, and the filters source: project: host: kind:'
-        " tool:"
+        " tag: tool:"
         " after: before: failed",
     )
     parser.add_argument(

@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from fieldterm.agent.models import provider_keys
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.engine.document_files import digest_of
 from fieldterm.engine.outputs import RunRecord
 from fieldterm.engine.protocol import Entry
 from fieldterm.folders import make_private
+from fieldterm.provider_keys import provider_keys
 
 
 class OutputStore:

@@ -246,8 +246,8 @@ class AgentChatScreen(BaseScreen[None]):
     def _arrange(self) -> None:
         in_tree, narrow = self.focused is self.branches, self.is_narrow
         self.set_class(narrow, "-narrow")
-        self.transcript.display = not (narrow and in_tree)
-        self.branches.display = in_tree or (not narrow and bool(self.live.chat.nodes))
+        self.set_shown(self.transcript, not (narrow and in_tree))
+        self.set_shown(self.branches, in_tree or (not narrow and bool(self.live.chat.nodes)))
         escape = "stop" if self.live.standing.doing else "back"
         pane = "message" if in_tree else "tree" if self.focused is self.transcript else "history"
         self.hints = {"agent.escape": escape, "agent.next_pane": pane}

@@ -21,7 +21,7 @@ from fieldterm.chatlog.views import facts
 from fieldterm.errors import FieldtermError
 from fieldterm.screens import archive_prompts, archive_rows
 from fieldterm.screens.archive_search import Searcher
-from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.chat_actions import ChatActions
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
@@ -39,18 +39,17 @@ _PLACEHOLDERS = {
 }
 
 
-class ArchiveScreen(BaseScreen[None]):
+class ArchiveScreen(ChatActions):
     ABOUT = (
         "Every chat in your archive, newest first. Search looks through all their text, on every"
         ' branch: words, "a phrase", prefix*, -without, and the filters source: project: host:'
-        " kind:"
-        " tool: after: before: and failed."
+        " tag: kind: tool: after: before: and failed."
     )
     AUTO_FOCUS = "#list"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "archive.open", "Open the chat, at the match if there is one", "open"),
         key("slash", "archive.search", "Search the text of every chat", "search"),
-        key("ctrl+t", "archive.meaning", "Search by meaning, or by words again", "meaning"),
+        key("ctrl+s", "archive.meaning", "Search by meaning, or by words again", "meaning"),
         key("ctrl+r", "archive.respell", "Take the suggested spelling"),
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
@@ -134,6 +133,10 @@ class ArchiveScreen(BaseScreen[None]):
         if action == "respell":
             return self._suggestion is not None
         return action != "clear" or bool(self.input.value) or self.focused is not self.list
+
+    def chat_in_hand(self) -> str | None:
+        item = self.list.selected
+        return item.chat if isinstance(item, Hit) else item.id if item else None
 
     def action_open(self) -> None:
         async def open_selected() -> None:

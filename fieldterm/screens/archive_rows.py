@@ -19,7 +19,8 @@ _BAR_CELLS = 16
 
 
 def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
-    title = Text(chat.title)
+    title = Text.assemble(("★ " * chat.starred, ink.lens), chat.title)
+    title.append("".join(f" #{one_line(tag, 40)}" for tag in chat.tags), ink.muted)
     if chat.host:
         title = Text.assemble((f"{one_line(chat.host, 16)}: ", ink.lens), title)
     if chat.source_gone:
@@ -51,7 +52,10 @@ def hit_lines(hit: Hit, matcher: Matcher, width: int, ink: Ink) -> list[Text]:
 
 def chat_label(chat: ChatInfo) -> str:
     """What the filter looks at."""
-    return f"{chat.title} {chat.name} {chat.source}" + f" host:{chat.host}" * bool(chat.host)
+    return (
+        f"{chat.labelled_title}{' starred' * chat.starred} {chat.name} {chat.source}"
+        + f" host:{chat.host}" * bool(chat.host)
+    )
 
 
 def progress_text(progress: Progress, ink: Ink) -> Text:

@@ -88,7 +88,7 @@ class Searcher:
         app = self._app
         if not self.by_meaning:
             return None
-        switch = app.key_for("archive.meaning", "ctrl+t")
+        switch = app.key_for("archive.meaning", "ctrl+s")
         if app.meaning.embedding:
             percent = app.meaning.percent or 0
             doing = f"Embedding {percent}%: older chats match by words only"

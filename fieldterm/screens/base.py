@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from textual.screen import Screen
+from textual.widget import Widget
 
 from fieldterm.screens.widgets.bars import Bar
 
@@ -28,6 +29,11 @@ class BaseScreen(Screen[Result]):
 
     def attempt(self, work: Callable[[], Awaitable[object]], group: str = "") -> None:
         self.app.attempt(self, work, group)
+
+    def set_shown(self, widget: Widget, shown: bool) -> None:
+        """Setting `display`, even to what it is, sends the whole screen again."""
+        if widget.display != shown:
+            widget.display = shown
 
     def redraw_bars(self) -> None:
         for bar in self.query(Bar):

@@ -6,20 +6,21 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from fieldterm.chatlog.addresses import AddressError, split_range
+from fieldterm.chatlog.branches import branch_ends
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, shown_text
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
 from fieldterm.screens import lens_writing, outside
-from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.block_editor import BlockDraft
-from fieldterm.screens.dialogs import Prompt
+from fieldterm.screens.chat_actions import ChatActions, Part
+from fieldterm.screens.dialogs import Choice, Prompt
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.transcript import Transcript
 
 
-class ChatScreen(BaseScreen[None]):
+class ChatScreen(ChatActions):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("space", "chat.fold", "Unfold or fold tool calls, thinking or a picture"),
         key("right_square_bracket,J", "chat.next_request", "Go to the next request"),
@@ -54,6 +55,17 @@ class ChatScreen(BaseScreen[None]):
     def chat(self) -> Chat:
         assert self.transcript.chat is not None
         return self.transcript.chat
+
+    def chat_in_hand(self) -> str | None:
+        return self.transcript.chat.info.id if self.transcript.chat else None
+
+    def parts_to_export(self) -> list[Choice[Part]]:
+        transcript, ends, parts = self.transcript, branch_ends(self.chat), list[Choice[Part]]()
+        if transcript.mark:
+            parts.append(Choice((span_of(transcript.selection), None), "The marked range"))
+        if len(ends) > 1 and transcript.tip in ends:
+            parts.append(Choice((None, ends.index(transcript.tip or "") + 1), "This branch"))
+        return parts
 
     def cursor_moved(self) -> None:
         raise NotImplementedError
@@ -231,8 +243,3 @@ class ChatScreen(BaseScreen[None]):
     def action_edit(self) -> None:
         blocks = self.transcript.selection
         self.write_with(lambda chat: lens_writing.edit_outside(self.app, chat, None, blocks))
-
-
-def branch_ends(chat: Chat) -> list[str]:
-    """Where each branch ends, the current one first. After a rewind, that need not be a tip."""
-    return list(dict.fromkeys([*filter(None, [chat.head]), *chat.tips()]))

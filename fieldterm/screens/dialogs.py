@@ -74,9 +74,13 @@ class Picker(Dialog[Answer]):
     AUTO_FOCUS = "Input"
 
     def __init__(
-        self, title: str, choices: Sequence[Choice[Answer]], problems: Sequence[str] = ()
+        self,
+        title: str,
+        choices: Sequence[Choice[Answer]],
+        problems: Sequence[str] = (),
+        alarming: bool = True,
     ) -> None:
-        super().__init__()
+        super().__init__(classes="" if alarming else "-calm")
         self._title, self._choices, self._problems = title, choices, problems
         self.list: RowList[Choice[Answer]] = RowList(choice_line, id="choices")
         self.list.items, self.list.can_focus = choices, False

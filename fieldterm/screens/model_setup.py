@@ -9,10 +9,11 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
-from fieldterm.agent.models import PROVIDERS, Model, Provider, save_key, saved_keys, with_key
+from fieldterm.agent.models import PROVIDERS, Model, Provider, with_key
 from fieldterm.chatlog.text import one_line, visible
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.provider_keys import save_key, saved_keys
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
@@ -136,7 +137,7 @@ class ModelSetup(BaseScreen[None]):
             "fallback_model": self.fields["other"].value.strip(),
         }
         if self.fields["key"].value.strip():
-            await self.app.in_thread(save_key, model)
+            await self.app.in_thread(save_key, model.place, model.key)
         for name, value in values.items():
             await self.app.in_thread(save_setting, name, value)
             setattr(self.app.settings, name, value)

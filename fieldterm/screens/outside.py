@@ -1,4 +1,4 @@
-"""Handing the terminal to the person's editor or pager for a while."""
+"""Handing the terminal to the person's editor, pager or agent for a while."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ def edit(app: App[Any], text: str, file_name: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, file_name)
         path.write_text(text, "utf-8")
-        _run(app, [*command, str(path)], None)
+        run(app, [*command, str(path)])
         try:
             return read_text(path)
         except FieldtermError:
@@ -27,7 +27,7 @@ def edit(app: App[Any], text: str, file_name: str) -> str:
 
 
 def page(app: App[Any], text: str) -> None:
-    _run(app, _command(("PAGER",), ("less", "more")), text.encode())
+    run(app, _command(("PAGER",), ("less", "more")), text.encode())
 
 
 def _command(variables: tuple[str, ...], fallbacks: tuple[str, ...]) -> list[str]:
@@ -45,15 +45,17 @@ def _command(variables: tuple[str, ...], fallbacks: tuple[str, ...]) -> list[str
     return command
 
 
-def _run(app: App[Any], command: list[str], given: bytes | None) -> None:
+def run(
+    app: App[Any], command: list[str], given: bytes | None = None, folder: str | None = None
+) -> None:
     failure = None
     try:
         with app.suspend():
             try:
-                subprocess.run(command, input=given, check=False)
+                subprocess.run(command, input=given, cwd=folder, check=False)
             except OSError as error:
                 failure = error  # Raised in here, it would leave the terminal suspended.
     except SuspendNotSupported:
-        subprocess.run(command, input=given, check=False)
+        subprocess.run(command, input=given, cwd=folder, check=False)
     if failure:
         raise failure

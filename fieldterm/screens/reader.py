@@ -9,14 +9,14 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 
 from fieldterm.chatlog.addresses import AddressError
-from fieldterm.chatlog.branches import TreeRow, tree_rows
+from fieldterm.chatlog.branches import TreeRow, branch_ends, tree_rows
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.notice import Notice
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import facts, local_time
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.chat_screen import ChatScreen, branch_ends
+from fieldterm.screens.chat_screen import ChatScreen
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
@@ -235,7 +235,7 @@ class ReaderScreen(ChatScreen):
             right = tabs(["Tree", "Chat"], int(self.focused is not self.branches), ink)
         else:
             right = Text(f"{one_line(info.name, 40)} · {facts(info)}", ink.muted)
-        return Text(one_line(info.title, 200), ink.strong), right
+        return Text(one_line(info.labelled_title, 200), ink.strong), right
 
     def _status(self, ink: Ink) -> tuple[Text, Text]:
         transcript, chat, left = self.transcript, self.chat, Text()

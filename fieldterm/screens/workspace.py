@@ -317,8 +317,10 @@ class WorkspaceScreen(BaseScreen[None]):
         narrow, focused = self.is_narrow, self.focused
         self.set_class(narrow, "-narrow")
         self.set_class(self.editing.box is None, "-empty")
-        self.query_one("#side").display = not (narrow and focused in (self.editor, self.output))
-        self.query_one("#box").display = self.editing.box is not None
-        self.query_one("#source").display = not (narrow and focused is self.output)
+        self.set_shown(
+            self.query_one("#side"), not (narrow and focused in (self.editor, self.output))
+        )
+        self.set_shown(self.query_one("#box"), self.editing.box is not None)
+        self.set_shown(self.query_one("#source"), not (narrow and focused is self.output))
         self.refresh_bindings()
         self.redraw_bars()

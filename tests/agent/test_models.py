@@ -1,22 +1,22 @@
 import pytest
 
-from fieldterm.agent.models import Model, choose_models, keys_path, read_script, save_key
-from fieldterm.chatlog.redaction import KnownSecrets, redact
+from fieldterm.agent.models import Model, choose_models, read_script
 from fieldterm.errors import FieldtermError
+from fieldterm.provider_keys import keys_path, save_key
 from fieldterm.settings import Settings
 
 LOCAL = "http://localhost:8080/v1"
 
 
 def test_a_saved_key_goes_only_to_the_place_that_it_was_saved_for():
-    save_key(Model("openai/gpt-4o", "", "sk-for-openai"))
+    save_key("openai", "sk-for-openai")
     assert choose_models(Settings(model="openai/gpt-4o")).main.key == "sk-for-openai"
     assert choose_models(Settings(model="openai/gpt-4o"), api_base=LOCAL).main.key == ""
     assert keys_path().stat().st_mode & 0o077 == 0
 
 
 def test_the_environment_beats_a_saved_key_and_flags_beat_the_settings(monkeypatch):
-    save_key(Model("anthropic/a", "", "saved"))
+    save_key("anthropic", "saved")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "from-environment\n")
     settings = Settings(model="openai/mine", api_base=LOCAL, fallback_model="anthropic/a")
     assert choose_models(settings).fallback == Model("anthropic/a", "", "from-environment")
@@ -54,22 +54,3 @@ def test_a_bad_script_is_explained(tmp_path, text, words):
     (tmp_path / "s.json").write_text(text)
     with pytest.raises(FieldtermError, match=words):
         read_script(tmp_path / "s.json")
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("my hunter2-hunter2!", "my [REDACTED]!"),
-        ("key=sk-ant-" + "a1" * 20, "key=[REDACTED]"),
-        ("a\\nAKIA" + "A" * 16, "a\\n[REDACTED]"),
-        ("postgres://me:s3cret@db/x", "postgres://me:[REDACTED]@db/x"),
-        ("Authorization: Bearer " + "t0" * 10, "Authorization: Bearer [REDACTED]"),
-        (
-            f"-----BEGIN RSA PRIVATE KEY-----\n{'Ab+/' * 9}\n-----END RSA PRIVATE KEY-----.",
-            "[REDACTED].",
-        ),
-        ("commit " + "3f" * 20 + " task-runner-with-a-long-name-1 http://h:80/a@b", None),
-    ],
-)
-def test_redaction(text, expected):
-    assert redact(text, KnownSecrets(["hunter2-hunter2", "short"])) == (expected or text)

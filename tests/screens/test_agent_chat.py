@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
-from fieldterm.agent.models import keys_path
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.engine import protocol as p
 from fieldterm.engine.stopping import stop_engine
+from fieldterm.provider_keys import keys_path
 from fieldterm.screens.agent_chat import AgentChatScreen
 from fieldterm.screens.widgets import block_lines
 from fieldterm.screens.workspace import WorkspaceScreen

@@ -30,7 +30,7 @@ async def test_a_hit_in_a_lens_is_previewed_and_opened(demo):
 
 async def test_the_download_is_asked_about_and_can_be_declined(demo):
     async with running(demo, embedding_model="invented/model") as app:
-        await app.type("/janu", "ctrl+t")
+        await app.type("/janu", "ctrl+s")
         assert isinstance(app.screen, Picker)
         assert "invented/model" in app.text
         await app.press("enter")
@@ -41,9 +41,9 @@ async def test_the_download_is_asked_about_and_can_be_declined(demo):
 
 async def test_embedding_shows_progress_and_can_be_stopped(demo, model):
     async with running(demo, embedding_model=str(model)) as app:
-        await app.pilot.press("/", "ctrl+t")
+        await app.pilot.press("/", "ctrl+s")
         await app.until(lambda: "^t stops" in app.text)
-        await app.press("ctrl+t")
+        await app.press("ctrl+s")
         assert not app.app.meaning.embedding
         assert "stops" not in app.text
 
@@ -58,7 +58,7 @@ async def drive(archive):
     async with running(archive, embedding_model={str(model)!r}) as app:
         await app.type("/bakery pastry")
         print(len(app.screen.list.items))
-        await app.press("ctrl+t")
+        await app.press("ctrl+s")
         print(app.screen.list.selected.name, "meaning" in app.text.splitlines()[1])
 
 with Archive.open() as archive:

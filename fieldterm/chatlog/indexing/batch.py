@@ -110,13 +110,14 @@ def _write_file(db: sqlite3.Connection, record: FileRecord) -> None:
         "REPLACE INTO found_lenses VALUES (?, ?, ?, ?, ?)",
         [(path, lens.folder, lens.name, lens.markup, lens.record) for lens in reading.lenses],
     )
+    beside = str(reading.hints_beside or path)
     db.executemany(
         "REPLACE INTO marks VALUES (?, ?, ?)",
         [
-            (chat, os.path.dirname(path), bytes.fromhex("".join(marks)))
+            (chat, os.path.dirname(beside), bytes.fromhex("".join(marks)))
             for chat, marks in reading.marks.items()
         ],
     )
     if reading.title_hints:
         hints = {mark: one_line(title, 200) for mark, title in reading.title_hints.items()}
-        store_title_hints(db, path, hints)
+        store_title_hints(db, beside, hints)

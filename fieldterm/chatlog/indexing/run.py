@@ -86,6 +86,7 @@ def index(
         scrub(archive)  # In case a `forget` was cut off.
         salvaged = _salvage(archive, on_progress)
         roots = given or all_roots(archive)
+        _look_again_with_new_readers(archive)
         archive.set_note(PUT_OFF, quick)
         new = remember(archive, given)  # First, so that a run that is cut off is taken up again.
         found = scan(archive, roots)
@@ -113,6 +114,18 @@ def rebuild(
         if not quick:
             _index_backlog(archive, on_progress)
     return report_of_nothing(archive, salvaged)
+
+
+def _look_again_with_new_readers(archive: Archive) -> None:
+    """At the files that no reader claimed, if an upgrade or a package has added one."""
+    from fieldterm.chatlog.sources import readers
+
+    note = f"readers: {' '.join(sorted(reader.name for reader in readers()))}"
+    if not archive.has_note(note):
+        with archive.transaction() as db:
+            db.execute("UPDATE files SET signature = '' WHERE reader = ''")
+            db.execute("DELETE FROM notes WHERE note LIKE 'readers: %'")
+            db.execute("INSERT INTO notes VALUES (?)", (note,))
 
 
 def report_of_nothing(archive: Archive, salvaged: Sequence[str] = ()) -> IndexReport:

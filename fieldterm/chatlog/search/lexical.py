@@ -108,6 +108,11 @@ def chat_condition(query: Query) -> tuple[str, list[Any]]:
                 conditions.append(f"{'NOT' * negated} ({' OR '.join([test] * len(names))})")
                 values += [name for name in names for _ in range(3)]
     for negated in (False, True):
+        if tags := query.values("tag", negated):
+            conditions.append(
+                f"{'NOT' * negated} ({' OR '.join(['has_tag(chats.id, ?)'] * len(tags))})"
+            )
+            values += [tag.removeprefix("#").lower() for tag in tags]
         if names := query.values("host", negated):
             tests = [f"NOT {_IS_PULLED}" if n.lower() == "local" else _IS_FROM_HOST for n in names]
             conditions.append(f"{'NOT' * negated} ({' OR '.join(tests)})")
@@ -125,8 +130,10 @@ class HitList:
     def __init__(self, archive: Archive, query: Query, matcher: Matcher) -> None:
         self.hits: list[Hit] = []
         self._db, self._query, self._matcher = archive.db, query, matcher
+        self._labels = archive.labels.by_chat()
         self._seen: dict[tuple[str, float, int], tuple[int, tuple[int, float, str]]] = {}
         """For each block: its place among the hits, and how likely its chat is the original."""
+        self._first_copies: dict[tuple[str, int], tuple[float, bool]] = {}
 
     def add(self, row_id: int) -> Block | None:
         slot, place = divmod(row_id, 1 << PLACE_BITS)
@@ -143,7 +150,11 @@ class HitList:
         if (after is not None and time < after) or (before is not None and time >= before):
             return None
         text = block.text
+        title = getattr(self._labels.get(chat), "title", "") or title
         hit = Hit(chat, block.address, block.kind, "", name, title, time, number)
+        first = self._first_copies.setdefault((block.address, hash(text)), (written, forked))
+        if forked or first[1]:  # Some programs give a fork's copy the time of the copying.
+            written = first[0]
         identity, rank = (block.address, written, hash(text)), (forked, updated, chat)
         if identity in self._seen:
             place, best = self._seen[identity]

@@ -15,7 +15,7 @@ from fieldterm.errors import FieldtermError
 KINDS: tuple[str, ...] = get_args(Kind)
 MAX_TERMS = 64
 _PIECE = re.compile(
-    r'(?P<minus>-(?=[\w"]))?(?:(?P<key>source|project|host|kind|tool|after|before):(?=\S))?'
+    r'(?P<minus>-(?=[\w"]))?(?:(?P<key>source|project|host|tag|kind|tool|after|before):(?=\S))?'
     r'(?:"(?P<quoted>[^"]*)"?(?P<star>\*)?|(?P<bare>\S+))'
 )
 _HAS_WORD = re.compile(r"[^\W_]")

@@ -15,24 +15,25 @@ ENTRY_POINTS = "fieldterm.sources"
 @cache
 def readers() -> "tuple[Reader, ...]":
     """The `READER` of each module here, and those of other packages. Loose claims come last."""
-    import pkgutil
-    from importlib import import_module
-
-    modules = (
-        import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)
-    )
-    ours = [module.READER for module in modules if hasattr(module, "READER")]
-    every = [*ours, *added_readers({reader.name for reader in ours})[0]]
+    every = [*_own_readers(), *added_readers()[0]]
     return tuple(sorted(every, key=lambda reader: reader.claims_loosely))
 
 
-def added_readers(taken: set[str]) -> "tuple[list[Reader], list[str]]":
+def _own_readers() -> "list[Reader]":
+    from importlib import import_module
+    from pkgutil import iter_modules
+
+    modules = (import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__))
+    return [module.READER for module in modules if hasattr(module, "READER")]
+
+
+def added_readers() -> "tuple[list[Reader], list[str]]":
     """Those that other packages declare, and what is wrong with any that cannot be used."""
     from importlib.metadata import entry_points
 
     from fieldterm.chatlog.sources.reader import Reader
 
-    added, problems = [], []
+    added, problems, taken = [], [], {reader.name for reader in _own_readers()}
     for point in entry_points(group=ENTRY_POINTS):
         try:
             if not isinstance(reader := point.load(), Reader) or reader.name in taken:

@@ -1,5 +1,6 @@
 """Reading the archive: which chats there are, and one of them whole."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import ChatInfo, Image, Node
 from fieldterm.chatlog.store import chunks, database
+from fieldterm.chatlog.store.labels import Labels
 from fieldterm.errors import AmbiguousNameError, NotFoundError
 from fieldterm.folders import data_folder
 
@@ -28,7 +30,7 @@ _EXPRESSIONS = {
     "id_is_local": "0",
     "source_gone": "NOT EXISTS (SELECT 1 FROM holdings WHERE chat = chats.id)",
 }
-_FIELDS = ChatInfo.__struct_fields__
+_FIELDS = tuple(name for name in ChatInfo.__struct_fields__ if name not in ("starred", "tags"))
 _SELECT_CHATS = f"SELECT {', '.join(_EXPRESSIONS.get(name, name) for name in _FIELDS)} FROM chats"
 _CANDIDATES_NAMED = 10
 
@@ -38,6 +40,7 @@ class Archive:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.labels = Labels(folder)
         self._identity = 0
         self._connections: dict[int, sqlite3.Connection] = {}
 
@@ -73,6 +76,7 @@ class Archive:
         if thread not in self._connections:
             self._refuse_if_replaced()
             self._connections[thread] = database.connect(self.folder)
+            self._connections[thread].create_function("has_tag", 2, self.labels.has_tag)
         return self._connections[thread]
 
     @contextmanager
@@ -120,7 +124,16 @@ class Archive:
         rows = self.db.execute(
             f"{_SELECT_CHATS} WHERE {condition} ORDER BY updated DESC, id LIMIT ?", (*values, limit)
         ).fetchall()
-        return [_chat_info(row) for row in rows]
+        chats, labels = [_chat_info(row) for row in rows], self.labels.by_chat()
+        for chat in chats if labels else ():
+            if label := labels.get(chat.id):
+                chat.title = label.title or chat.title
+                chat.starred, chat.tags = label.starred, label.tags
+        return chats
+
+    def is_source(self, path: Path) -> bool:
+        held = "SELECT 1 FROM holdings WHERE path = ?"
+        return bool(self.db.execute(held, (os.path.realpath(path),)).fetchall())
 
     def get(self, chat_id: str) -> ChatInfo | None:
         return next(iter(self.chats_where("id = ?", (chat_id,))), None)

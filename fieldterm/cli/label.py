@@ -1,0 +1,40 @@
+import argparse
+
+from msgspec.structs import replace
+
+from fieldterm.chatlog.store.labels import Label, checked_tags
+from fieldterm.chatlog.text import one_line
+from fieldterm.cli.command import add_json_flag, print_json, say
+from fieldterm.cli.session import current_archive
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("chat", metavar="CHAT", help="an id, a name or a unique prefix")
+    parser.add_argument("--title", metavar="TEXT", help="rename it; '' gives it its own title back")
+    parser.add_argument("--star", action=argparse.BooleanOptionalAction, help="star it")
+    for flag, does in (("--tag", "add a tag"), ("--untag", "remove a tag")):
+        parser.add_argument(flag, metavar="TAG", action="append", default=[], help=does)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    added, removed = checked_tags(args.tag), checked_tags(args.untag)
+
+    def edit(label: Label) -> Label:
+        return replace(
+            label,
+            title=label.title if args.title is None else one_line(args.title, 200),
+            starred=label.starred if args.star is None else args.star,
+            tags=tuple(tag for tag in dict.fromkeys(label.tags + added) if tag not in removed),
+        )
+
+    with current_archive() as archive:
+        chat = archive.find(args.chat)
+        if added or removed or args.title is not None or args.star is not None:
+            archive.labels.change(chat.id, edit)
+            chat = archive.find(chat.id)
+    if args.json:
+        print_json({key: getattr(chat, key) for key in ("id", "name", "title", "starred", "tags")})
+    else:
+        say(f"{chat.name}  {chat.labelled_title}")
+    return 0

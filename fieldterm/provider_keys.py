@@ -1,0 +1,34 @@
+"""Providers' keys. Kept apart from the settings, which people put in public repositories."""
+
+import os
+from pathlib import Path
+
+from fieldterm.errors import FieldtermError
+from fieldterm.files import write_atomically
+from fieldterm.folders import config_folder
+from fieldterm.settings import VERSION, read_toml
+
+
+def keys_path() -> Path:
+    return config_folder() / "keys.toml"
+
+
+def saved_keys() -> dict[str, str]:
+    """By the provider or the server that each is for."""
+    table = read_toml(keys_path()) if keys_path().exists() else {}
+    return {place: key for place, key in table.items() if isinstance(key, str)}
+
+
+def save_key(place: str, key: str) -> None:
+    import tomlkit
+
+    write_atomically(keys_path(), tomlkit.dumps({"version": VERSION, **saved_keys(), place: key}))
+
+
+def provider_keys() -> list[str]:
+    """Every one that this process can see."""
+    given = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
+    try:
+        return [*given, *saved_keys().values()]
+    except (FieldtermError, OSError):  # Reported when a model is chosen.
+        return given
