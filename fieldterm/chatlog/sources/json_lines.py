@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import BinaryIO, Generic, TypeVar
 
@@ -15,6 +15,7 @@ from fieldterm.chatlog.sources.reader import Reading
 
 Record = TypeVar("Record")
 BATCH_BYTES = 4 << 20
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _SALVAGE_TRIES = 200
 
 
@@ -30,16 +31,23 @@ class JsonLines(Generic[Record]):
 
     def batches(self) -> Iterator[list[Record]]:
         with self._reading.path.open("rb", buffering=1 << 16) as file:
-            start = file.read(3)
+            start = file.read(4)
             if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                text = (start + file.read()).decode("utf-16", "replace")
-                yield from self._batches(io.BytesIO(text.encode()))
+                text = io.BytesIO((start + file.read()).decode("utf-16", "replace").encode())
+                yield from self._batches(text, text.tell)
                 self._reading.offset = 0  # Positions in the converted text are not the file's.
-            else:
-                file.seek(self._reading.offset or (3 if start == codecs.BOM_UTF8 else 0))
-                yield from self._batches(file)
+            elif start == ZSTD_MAGIC:
+                from fieldterm.chatlog.sources.zstd import Unpacked
 
-    def _batches(self, file: BinaryIO) -> Iterator[list[Record]]:
+                file.seek(0)
+                unpacked = Unpacked(file, self._reading.skipped.append)
+                yield from self._batches(io.BufferedReader(unpacked, 1 << 16), file.tell)
+                self._reading.offset = 0
+            else:
+                file.seek(self._reading.offset or (3 if start[:3] == codecs.BOM_UTF8 else 0))
+                yield from self._batches(file, file.tell)
+
+    def _batches(self, file: BinaryIO, position: Callable[[], int]) -> Iterator[list[Record]]:
         batch: list[Record] = []
         decode, size, unfinished = self._decoder.decode, 0, 0
         while line := file.readline(MAX_LINE_BYTES):
@@ -57,10 +65,10 @@ class JsonLines(Generic[Record]):
             self.lines_read += 1
             size += len(line)
             if size > BATCH_BYTES:
-                self._reading.report_bytes(file.tell())
+                self._reading.report_bytes(position())
                 yield batch
                 batch, size = [], 0
-        self._reading.offset = file.tell() - unfinished
+        self._reading.offset = position() - unfinished
         yield batch
 
     def _recover(self, line: bytes, ended: bool, batch: list[Record]) -> bool:

@@ -64,6 +64,8 @@ class Reading:
     """Titles for whichever chat in this folder has the key among its `marks`."""
     marks: dict[str, list[str]] = field(default_factory=dict)
     """By chat id, the `short_id`s that a title hint may name."""
+    hints_beside: Path | None = None
+    """A file whose folder stands in for this one's, for `title_hints` and `marks`."""
 
     def keep_image(self, data: bytes, media_type: str, caption: str = "") -> Image:
         key = sha256(data).hexdigest()[:32]

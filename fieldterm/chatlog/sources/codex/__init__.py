@@ -1,0 +1,67 @@
+"""Codex's rollouts, and the index that holds their names."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources.places import Place
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+
+SOURCE = "codex"
+INDEX_NAME = "session_index.jsonl"
+FOLDERS = ("sessions", "archived_sessions")
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+ROLLOUT_NAME = re.compile(rf"rollout-[\dT-]+-({_UUID})(?:_({_UUID}))?\.json(?:l|l\.zst)?")
+_SIGN = re.compile(
+    rb'^[ \t]*\{\s*(?:"(?:timestamp|ordinal|id)"\s*:[^,\n]{1,60},\s*)*'
+    rb'"(?:type"\s*:\s*"(?:session_meta|response_item)"|record_type"\s*:\s*"state")'
+    rb'|^\{\s*"(?:payload|ordinal)"[^\n]*"type"\s*:\s*"(?:session_meta|response_item)"\s*[,}]',
+    re.MULTILINE,
+)
+_FLAT_HEADER = re.compile(rb'\s*\{\s*"id"\s*:[^,]+,\s*"timestamp"\s*:[^,]+,\s*"instructions"\s*:')
+_ONE_OBJECT = re.compile(rb'\s*\{\s*"session"\s*:\s*\{[^{}]*"instructions"\s*:')
+
+
+class CodexReader(Reader):
+    name = SOURCE
+    places = tuple(Place("CODEX_HOME", below, ("~/.codex",)) for below in (*FOLDERS, INDEX_NAME))
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        if path.name == INDEX_NAME:
+            return b'"thread_name"' in head
+        if path.name.endswith(".jsonl.zst"):
+            return path.name.startswith("rollout-") or _is_log(_unpacked_head(path))
+        if ROLLOUT_NAME.fullmatch(path.name) and head.lstrip().startswith(b"{"):
+            return True
+        if path.suffix.lower() == ".json":
+            return bool(_ONE_OBJECT.match(head))
+        return path.suffix.lower() == ".jsonl" and _is_log(head)
+
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        return path.name == "history.jsonl" and b'"session_id"' in head and b'"ts"' in head
+
+    def resume_command(self, chat: ChatInfo) -> list[str]:
+        return [] if chat.source_id.startswith("-") else ["codex", "resume", chat.source_id]
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        from fieldterm.chatlog.sources.codex import rollout, titles
+
+        if reading.path.name == INDEX_NAME:
+            titles.hint_all(reading)
+        else:
+            yield from rollout.read_rollout(reading)
+
+
+def _is_log(head: bytes) -> bool:
+    return bool(_FLAT_HEADER.match(head) or (_SIGN.search(head) and not head.startswith(b"[")))
+
+
+def _unpacked_head(path: Path) -> bytes:
+    from fieldterm.chatlog.sources.zstd import Unpacked
+
+    with path.open("rb") as file:
+        return Unpacked(file, lambda problem: None).read(1 << 16) or b""
+
+
+READER = CodexReader()

@@ -1,0 +1,76 @@
+"""The text of messages, and telling what a person typed from what Codex put in their mouth."""
+
+import re
+from typing import Any
+
+from fieldterm.chatlog.model import Block, Image
+from fieldterm.chatlog.sources.agent_logs import image_from_base64
+from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.reader import Reading
+
+_INJECTED_OPENINGS = (
+    "<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<INSTRUCTIONS>",
+    "<turn_aborted>", "<skill>", "<subagent_notification>", "<recommended_plugins>",
+    "<goal_context>", "<codex_internal_context", "<user_shell_command>",
+)  # fmt: skip
+_WHOLLY_TAGGED = re.compile(r"<([a-z]+_[a-z_]+)[ >].*</\1>", re.S)
+_IMAGE_TAG = re.compile(r"<image(?: name=[^>]*)?>|</image>")
+_IDE_REQUEST = re.compile(r"(# Context from my IDE setup:.*?)## My request for Codex:(.*)", re.S)
+_SHELL = re.compile(
+    r"<user_shell_command>\s*<command>(.*?)</command>\s*(?:<result>)?(.*?)(?:</result>)?"
+    r"\s*</user_shell_command>",
+    re.S,
+)
+_DATA_URL = re.compile(r"data:([\w/+.-]*);base64,")
+
+
+def texts_and_images(content: Any, reading: Reading) -> tuple[list[str], tuple[Image, ...]]:
+    texts, images = [], []
+    for item in [content] if isinstance(content, str) else as_list(content):
+        part = {"text": item} if isinstance(item, str) else as_map(item)
+        if isinstance(text := part.get("text", part.get("refusal")), str):
+            texts.append(text)
+        elif part.get("type") == "input_image":
+            images.append(_image(as_text(part.get("image_url")), reading))
+        elif part.get("type") != "encrypted_content":
+            reading.unknown[f"block {part.get('type')}"] += 1
+    return texts, tuple(images)
+
+
+def joined(texts: list[str]) -> str:
+    return "\n\n".join(filter(None, map(str.strip, texts)))
+
+
+def user_blocks(texts: list[str], images: tuple[Image, ...], has_events: bool) -> list[Block]:
+    """The request first, so that it is `.b0` whatever was injected around it.
+
+    Where an event confirms each typed request, text in a tag that we do not know is also taken
+    as injected until then.
+    """
+    typed, injected = [], []
+    for text in map(str.strip, texts):
+        if images and _IMAGE_TAG.fullmatch(text):
+            continue
+        if text.startswith(_INJECTED_OPENINGS) or (has_events and _WHOLLY_TAGGED.fullmatch(text)):
+            injected.append(text)
+        elif from_ide := _IDE_REQUEST.fullmatch(text):
+            injected.append(from_ide[1].strip())
+            typed.append(from_ide[2])
+        else:
+            typed.append(text)
+    request = [Block("user", joined(typed), images=images)] if joined(typed) or images else []
+    return request + [Block("context", text) for text in injected]
+
+
+def shell_blocks(texts: list[str]) -> list[Block]:
+    """A command that the person ran, and its output; nothing for any other message."""
+    if len(texts) != 1 or not (ran := _SHELL.fullmatch(texts[0].strip())):
+        return []
+    output = [Block("context", ran[2].strip())] if ran[2].strip() else []
+    return [Block("user", f"!{ran[1].strip()}"), *output]
+
+
+def _image(url: str, reading: Reading) -> Image:
+    if opening := _DATA_URL.match(url):
+        return image_from_base64(url[opening.end() :], opening[1], reading)
+    return Image(caption="not in the log")

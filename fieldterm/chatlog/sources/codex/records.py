@@ -1,0 +1,64 @@
+"""The fields that we read. Instructions, ciphers and repeated history are passed over."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+
+class Record(Struct, gc=False):
+    """A line, its payload or an event's item: the flat layout writes payloads as lines."""
+
+    type: Any = None
+    payload: "Record | list[Any] | str | float | None" = None
+    item: "Record | list[Any] | str | float | None" = None
+    timestamp: Any = None
+    ordinal: Any = None
+    record_type: Any = None
+    id: Any = None
+
+    # Headers and turns.
+    cwd: Any = None
+    source: Any = None
+    forked_from_id: Any = None
+    parent_thread_id: Any = None
+    history_base: Any = None
+    subagent_history_start_ordinal: Any = None
+    turn_id: Any = None
+    model: Any = None
+
+    # Response items.
+    role: Any = None
+    content: Any = None
+    summary: Any = None
+    name: Any = None
+    call_id: Any = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    output: Any = None
+    tools: Any = None
+    result: Any = None
+    revised_prompt: Any = None
+    status: Any = None
+
+    # Events.
+    message: Any = None
+    kind: Any = None
+    reason: Any = None
+    exit_code: Any = None
+    success: Any = None
+    num_turns: Any = None
+    thread_name: Any = None
+    info: Any = None
+    usage: Any = None
+    response_id: Any = None
+
+    @property
+    def header(self) -> "Record | None":
+        if self.type == "session_meta" and isinstance(self.payload, Record):
+            return self.payload
+        return self if self.type is None and self.id else None
+
+
+DECODER = msgspec.json.Decoder(Record)

@@ -1,0 +1,83 @@
+"""Reading one rollout file, in whichever layout."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from fieldterm.chatlog.addresses import chat_id
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources import json_records
+from fieldterm.chatlog.sources.agent_logs import BATCHES_A_PART, project_of, short_name
+from fieldterm.chatlog.sources.codex import ROLLOUT_NAME, SOURCE, titles
+from fieldterm.chatlog.sources.codex.bases import add_history
+from fieldterm.chatlog.sources.codex.records import DECODER, Record
+from fieldterm.chatlog.sources.codex.thread import Thread
+from fieldterm.chatlog.sources.json_lines import JsonLines
+from fieldterm.chatlog.sources.loose import as_list
+from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+
+_STATE = msgspec.msgpack.Decoder(Thread)
+
+
+def read_rollout(reading: Reading) -> Iterator[Part]:
+    path = reading.path
+    if path.suffix == ".zst" and (plain := path.with_suffix("")).is_file():
+        reading.companions.append(plain)  # Codex is packing or unpacking it; the plain one leads.
+        return
+    named = ROLLOUT_NAME.fullmatch(path.name)
+    try:
+        unread = Thread(named[1] if named else path.name.partition(".json")[0])
+        thread = _STATE.decode(reading.state) if reading.offset else unread
+    except msgspec.DecodeError:
+        raise CannotResumeError from None
+    lines = JsonLines(reading, DECODER, thread.lines_read)
+    batches = _one_object(reading) if path.suffix.lower() == ".json" else lines.batches()
+    for number, _ in enumerate(_add_batches(thread, batches, reading), 1):
+        if not number % BATCHES_A_PART and not thread.is_empty:
+            yield Part(_info(thread), thread.nodes.take(False), more=True)
+    if not thread.is_empty:
+        titles.hint_one(reading, thread.id, thread.name)
+        yield Part(_info(thread), thread.nodes.take(True))
+    if reading.companions:  # Part of its history is missing, and must come first when it is found.
+        reading.offset = 0
+    thread.lines_read = lines.lines_read
+    reading.state = msgspec.msgpack.encode(thread)
+
+
+def _add_batches(
+    thread: Thread, batches: Iterator[list[Record]], reading: Reading
+) -> Iterator[None]:
+    """Pauses after each batch, of this file or of one that it points to."""
+    for batch in batches:
+        for line in batch:
+            if not thread.ancestors and thread.is_empty and (header := line.header):
+                thread.describe(header)
+                if header.history_base and not thread.is_sub_agent:
+                    yield from add_history(thread, header, reading, {reading.path})
+                    continue
+            thread.add(line, reading)
+        yield
+
+
+def _one_object(reading: Reading) -> Iterator[list[Record]]:
+    with reading.path.open("rb") as file:
+        for _, log in json_records.records(file, "items", reading.skipped.append):
+            given = [log.get("session"), *as_list(log.get("items"))]
+            yield [msgspec.convert(item, Record) for item in given if isinstance(item, dict)]
+
+
+def _info(thread: Thread) -> ChatInfo:
+    project = project_of(thread.folder, SOURCE)
+    return ChatInfo(
+        id=chat_id(SOURCE, thread.id),
+        source=SOURCE,
+        source_id=thread.id,
+        name=f"{project}/{'agent-' if thread.is_sub_agent else ''}{short_name(thread.id)}",
+        project=project,
+        folder=thread.folder,
+        parent=chat_id(SOURCE, thread.parent) if thread.parent else "",
+        head=thread.tip,
+        created=thread.created,
+        updated=thread.updated,
+        forked=thread.forked,
+    )

@@ -1,0 +1,260 @@
+"""Building a thread's tree from its lines, one at a time.
+
+Lines have no parents: each node follows the one before, and a rollback moves the tip back. Text
+comes from response items only, since events repeat it.
+"""
+
+import re
+
+import msgspec
+from msgspec import Struct
+
+from fieldterm.chatlog.addresses import chat_id, short_id
+from fieldterm.chatlog.model import Block, Kind, Node, Usage
+from fieldterm.chatlog.sources.agent_logs import (
+    TIME_ORDERED_ID,
+    RecentNodes,
+    stray_result,
+    time_of,
+)
+from fieldterm.chatlog.sources.codex import SOURCE, messages, tools
+from fieldterm.chatlog.sources.codex.records import Record
+from fieldterm.chatlog.sources.codex.spending import Spending
+from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.reader import Reading
+
+_HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata"}
+_HIDDEN_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}
+_FOLDER = re.compile(r"<environment_context>.*?(?:<cwd>|working directory: )([^<\n]+)", re.S)
+
+
+class Thread(Struct):
+    """All of it is saved between passes, so that a growing log reads as it would whole."""
+
+    id: str
+    lines_read: int = 0
+    folder: str = ""
+    name: str = ""
+    parent: str = ""
+    is_sub_agent: bool = False
+    forked: bool = False
+    created: float = 0.0
+    updated: float = 0.0
+
+    ancestors: list[str] = []
+    """The threads whose lines this log has, the oldest last."""
+    own_from: int = 0
+    """The ordinal at which a sub-agent's copy of its parent's history ends."""
+    inheriting: bool = False
+    """The present lines are a sub-agent's copy of its parent's."""
+    total_is_inherited: bool = False
+    """Until a sub-agent answers, a token count repeats one of its parent's that we never read."""
+
+    turn: str = ""
+    request: str = ""
+    """A digest of the latest one, which tells turns apart where they have no id."""
+    numbers: dict[str, int] = {}
+    """How many items each turn has had."""
+    model: str = ""
+    time: float = 0.0
+    tip: str | None = None
+    is_empty: bool = True
+    request_parents: list[str | None] = []
+    """Where a rollback of each live request leads."""
+    reply: str = ""
+    """The node of the latest response in this turn."""
+    reply_is_open: bool = False
+    nodes: RecentNodes = msgspec.field(default_factory=RecentNodes)
+    spending: Spending = msgspec.field(default_factory=Spending)
+
+    def describe(self, header: Record) -> None:
+        """Take the log's first header. Later ones are copies of its ancestors'."""
+        self.id, self.folder = as_text(header.id) or self.id, as_text(header.cwd)
+        self.created = self.updated = self.time = time_of(header.timestamp)
+        started = as_map(header.source).get("subagent")
+        spawn = as_map(as_map(started).get("thread_spawn"))
+        self.parent = as_text(spawn.get("parent_thread_id") or header.parent_thread_id)
+        self.is_sub_agent = bool(started or self.parent)
+        self.forked = bool(header.forked_from_id)
+        self.own_from = as_count(header.subagent_history_start_ordinal)
+        self.total_is_inherited = self.is_sub_agent and bool(header.history_base)
+
+    def add(self, line: Record, reading: Reading) -> None:
+        if header := line.header:
+            for thread in map(as_text, (header.id, header.forked_from_id)):
+                if thread and thread not in self.ancestors:
+                    self.ancestors.append(thread)
+            self.forked = self.forked or len(self.ancestors) > 1
+            return
+        kind, payload = as_text(line.type), line.payload
+        self.time = time_of(line.timestamp) or self.time
+        if self.own_from and isinstance(line.ordinal, int):
+            self.inheriting = line.ordinal < self.own_from
+        if not isinstance(payload, Record):
+            if not line.record_type:
+                self._add_item(line, reading, has_events=False)
+        elif kind == "response_item":
+            self._add_item(payload, reading, has_events=True)
+        elif kind == "event_msg":
+            self._add_event(payload, reading)
+        elif kind == "turn_context":
+            self._enter_turn(as_text(payload.turn_id))
+            self.model = as_text(payload.model) or self.model
+            self.folder = self.folder or as_text(payload.cwd)
+        elif kind == "token_usage_record":
+            self._spend(self.spending.of_record(payload, self._lasting_turn()))
+        elif kind == "compacted":
+            summary = as_text(payload.message).strip()
+            self._note("summary" if summary else "status", summary or "The context was compacted.")
+        elif kind not in _HIDDEN_LINES:
+            reading.unknown[f"record {kind or 'without a type'}"] += 1
+
+    def cut_back(self, tip: str | None) -> None:
+        self.tip, self.reply, self.reply_is_open = tip, "", False
+
+    def _lasting_turn(self) -> str:
+        """The same in every fork's copy of the turn, and in no unrelated thread."""
+        if TIME_ORDERED_ID.fullmatch(self.turn):
+            return self.turn
+        return f"{self.ancestors[-1] if self.ancestors else self.id}:{self.turn}:{self.request}"
+
+    def _enter_turn(self, turn: str) -> None:
+        if not turn or turn == self.turn:
+            return
+        self.turn = turn
+        self.cut_back(self.tip)
+        self.spending.start_turn()
+        if self.is_sub_agent and self.forked and not self.own_from:
+            # Both ids begin with their time, and a copied turn is older than the thread.
+            ordered = TIME_ORDERED_ID.fullmatch(turn) and TIME_ORDERED_ID.fullmatch(self.id)
+            self.inheriting = bool(ordered) and turn[:13] < self.id[:13]
+
+    def _next_id(self, series: str) -> str:
+        """Line numbers would differ in a fork's copy, and shift with a blank line."""
+        scope = f"{self.turn or self.id}:{series}"
+        number = self.numbers[scope] = self.numbers.get(scope, 0) + 1
+        return short_id(f"{scope}:{number}")
+
+    def _new_node(self, node_id: str, blocks: list[Block]) -> Node:
+        node = Node(node_id, self.tip, blocks, self.time)
+        self.nodes.add(node)
+        self.tip, self.is_empty, self.reply_is_open = node_id, False, False
+        self.updated = max(self.updated, self.time)
+        return node
+
+    def _note(self, kind: Kind, text: str) -> None:
+        if not self.inheriting:
+            self._new_node(self._next_id("note"), [Block(kind, text)])
+
+    def _add_event(self, event: Record, reading: Reading) -> None:
+        kind = as_text(event.type)
+        if kind in ("task_started", "turn_started"):
+            self._enter_turn(as_text(event.turn_id))
+        elif kind == "token_count":
+            usage = self.spending.of_event(event, self._lasting_turn())
+            self._spend(None if self.total_is_inherited else usage)
+        elif self.inheriting:
+            return
+        elif kind == "thread_rolled_back":
+            if turns := min(as_count(event.num_turns), len(self.request_parents)):
+                self.cut_back(self.request_parents[-turns])
+                del self.request_parents[-turns:]
+        elif kind == "thread_name_updated":
+            self.name = as_text(event.thread_name)
+        elif kind == "turn_aborted":
+            self._note("status", f"The turn was aborted: {as_text(event.reason) or 'no reason'}.")
+        elif kind == "error":
+            self._note("failure", as_text(event.message) or "The request failed.")
+        elif kind == "user_message" and event.kind in (None, "plain"):
+            self._confirm_typed(as_text(event.message))
+        elif kind == "item_completed" and isinstance(item := event.item, Record):
+            if item.type == "UserMessage":
+                texts = [as_text(as_map(part).get("text")) for part in as_list(item.content)]
+                self._confirm_typed(messages.joined(texts))
+            self._mark_failure(as_text(item.id), item)
+        elif kind.endswith("_end"):
+            self._mark_failure(as_text(event.call_id), event)
+
+    def _confirm_typed(self, text: str) -> None:
+        """A person may type what looks injected; only the twin event shows that."""
+        node = self.nodes.open.get(self.tip or "")
+        if node and node.blocks and not self.is_sub_agent:
+            first = node.blocks[0]
+            if first.kind == "context" and first.body == text.strip():
+                first.kind = "user"
+                self.request_parents.append(node.parent)
+
+    def _mark_failure(self, call_id: str, end: Record) -> None:
+        failed = end.exit_code or end.success is False or end.status in ("failed", "declined")
+        if failed and (block := self.nodes.call(call_id)) and block.tool:
+            block.tool.failed = True
+
+    def _spend(self, usage: Usage | None) -> None:
+        if usage is None or self.inheriting:
+            return
+        node = self.nodes.open.get(self.reply)
+        if node is None or node.usage:  # Some releases count a response before they write it.
+            node = self._new_reply(self._next_id("usage"))
+        node.usage = usage
+
+    def _new_reply(self, node_id: str) -> Node:
+        node = self._new_node(node_id, [])
+        node.model, self.reply, self.reply_is_open = self.model, node_id, True
+        return node
+
+    def _add_item(self, item: Record, reading: Reading, has_events: bool) -> None:
+        if self.inheriting:
+            return
+        kind, node_id = as_text(item.type), self._next_id("item")
+        if kind in tools.CALLS:
+            call_id = as_text(item.call_id or item.id)
+            self._add_to_reply(node_id, tools.call_of(item, reading), call_id)
+        elif kind in tools.OUTPUTS:
+            self._add_output(node_id, item, reading)
+        elif kind == "reasoning":
+            parts = (messages.texts_and_images(p, reading)[0] for p in (item.summary, item.content))
+            if text := messages.joined([text for texts in parts for text in texts]):
+                self._add_to_reply(node_id, Block("thinking", text))
+        elif kind not in _HIDDEN_ITEMS and kind not in _HIDDEN_LINES:
+            if kind not in ("message", "agent_message"):
+                reading.unknown[f"item {kind or 'without a type'}"] += 1
+            self._add_message(node_id, item, reading, has_events)
+
+    def _add_message(self, node_id: str, item: Record, reading: Reading, has_events: bool) -> None:
+        texts, images = messages.texts_and_images(item.content, reading)
+        role = item.role if item.type == "message" else None
+        if role == "user":
+            blocks = messages.shell_blocks(texts)
+            if not blocks:
+                blocks = messages.user_blocks(texts, images, has_events)
+                if blocks and blocks[0].kind == "user":
+                    self.request_parents.append(self.tip)
+                    self.reply, self.request = "", short_id(blocks[0].body)
+            for block in blocks:
+                block.kind = "context" if self.is_sub_agent else block.kind
+                if not self.folder and (named := _FOLDER.match(block.body)):
+                    self.folder = named[1].strip()
+            if blocks:
+                self._new_node(node_id, blocks)
+        elif (text := messages.joined(texts)) or images:
+            if role == "assistant":
+                self._add_to_reply(node_id, Block("reply", text, images=images))
+            else:
+                self._new_node(node_id, [Block("context", text, images=images)])
+
+    def _add_to_reply(self, node_id: str, block: Block, call_id: str = "") -> None:
+        node = self.nodes.open[self.reply] if self.reply_is_open else self._new_reply(node_id)
+        self.nodes.add_block(node, block, call_id, self.time)
+        self.updated, self.total_is_inherited = max(self.updated, self.time), False
+
+    def _add_output(self, node_id: str, item: Record, reading: Reading) -> None:
+        output = tools.output_of(item, reading)
+        block = self.nodes.answer(as_text(item.call_id or item.id), output.text, self.time)
+        if block is None:
+            self._new_node(node_id, [block := stray_result("", output.text)])
+        block.images += output.images
+        if tool := block.tool:
+            tool.failed = tool.failed or output.failed
+            if output.agent and tool.name == "spawn_agent":
+                tool.child = chat_id(SOURCE, output.agent)
+        self.updated, self.reply_is_open = max(self.updated, self.time), False

@@ -1,0 +1,116 @@
+"""Tool calls and their outputs. Codex has no error flag, so failure is read from the output."""
+
+import re
+import shlex
+from typing import Any, NamedTuple
+
+import msgspec
+
+from fieldterm.chatlog.model import Block, Family, Image
+from fieldterm.chatlog.sources.agent_logs import image_from_base64
+from fieldterm.chatlog.sources.codex.messages import texts_and_images
+from fieldterm.chatlog.sources.codex.records import Record
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.tool_text import call_block, gist_of
+
+CALLS = {
+    "function_call", "custom_tool_call", "local_shell_call", "web_search_call",
+    "tool_search_call", "image_generation_call",
+}  # fmt: skip
+OUTPUTS = {
+    "function_call_output", "custom_tool_call_output", "local_shell_call_output",
+    "tool_search_output",
+}  # fmt: skip
+_TOOLS: dict[Family, str] = {
+    "notes": "update_plan create_goal update_goal",
+    "editing": "apply_patch",
+    "looking": "view_image",
+    "agents": "spawn_agent send_input send_message wait_agent close_agent resume_agent",
+    "web": "web_search",
+    "reading": "read_file list_dir grep_files read_mcp_resource",
+    "computing": "shell shell_command local_shell container.exec exec_command write_stdin exec"
+    " js_repl",
+    "tooling": "tool_search list_mcp_resources list_mcp_resource_templates",
+}
+_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
+_REPORT_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ", "Process exited ")
+_FAILED_OPENINGS = (
+    "Script failed", "apply_patch verification failed", "failed to parse function arguments",
+    "exec_command failed", "write_stdin failed", "execution error", "unsupported call",
+    "failed in sandbox", "exec command rejected", "patch rejected",
+)  # fmt: skip
+
+
+class Output(NamedTuple):
+    text: str
+    failed: bool = False
+    images: tuple[Image, ...] = ()
+    agent: str = ""
+    """The thread that the call started."""
+
+
+def call_of(item: Record, reading: Reading) -> Block:
+    name = as_text(item.name) or item.type.removesuffix("_call")
+    arguments = _decoded(item.arguments) or item.input or item.action
+    if item.revised_prompt:
+        arguments = {"prompt": item.revised_prompt}
+    given, family = as_map(arguments), _FAMILIES.get(name, "other")
+    command = _command_line(given.get("command") or given.get("cmd"))
+    if family == "computing" and command.startswith("apply_patch"):
+        family = "editing"
+    block = call_block(name, family, arguments)
+    if tool := block.tool:
+        tool.failed = item.status == "failed"
+        if family == "editing":
+            patch = as_text(arguments) or as_text(given.get("input")) or command
+            tool.changed = tuple(dict.fromkeys(map(str.strip, _PATCHED_FILE.findall(patch))))
+        gist = ", ".join(tool.changed) or command
+        tool.gist = gist_of({"command": gist}) if gist else tool.gist
+    if item.type == "image_generation_call" and as_text(item.result):
+        block.images = (image_from_base64(item.result, "image/png", reading),)
+    return block
+
+
+def output_of(item: Record, reading: Reading) -> Output:
+    given = item.tools if item.output is None else item.output
+    if isinstance(item.output, list):
+        texts, images = texts_and_images(given, reading)
+        text = "\n".join(texts)
+        return Output(text, _reports_failure(text), images)
+    text = given if isinstance(given, str) else msgspec.json.encode(given).decode() if given else ""
+    fields = as_map(_decoded(given))
+    if isinstance(fields.get("output"), str) and "metadata" in fields:
+        code = as_map(fields["metadata"]).get("exit_code")
+        return Output(fields["output"] + (f"\nExit code: {code}" if code else ""), bool(code))
+    if isinstance(given, dict) and isinstance(given.get("content"), str):
+        return Output(given["content"], given.get("success") is False)
+    return Output(text, _reports_failure(text), agent=as_text(fields.get("agent_id")))
+
+
+def _decoded(value: Any) -> Any:
+    """The object inside a string. Text that holds none stays as it is."""
+    if not isinstance(value, str) or not value.lstrip().startswith("{"):
+        return value
+    values, problem = decode_values(value.encode())
+    return values[0] if len(values) == 1 and not problem else value
+
+
+def _command_line(command: Any) -> str:
+    words = [as_text(word) for word in as_list(command)]
+    if len(words) == 3 and words[1] in ("-lc", "-c", "-Command"):
+        return words[2]
+    return (
+        "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words) or as_text(command)
+    )
+
+
+def _reports_failure(text: str) -> bool:
+    """Only Codex's own heading counts: the output below it may quote anything."""
+    if not text.startswith(_REPORT_OPENINGS):
+        return text.startswith(_FAILED_OPENINGS)
+    code = _EXIT_CODE.search(text.partition("\nOutput:")[0])
+    return code is not None and code[1] != "0"

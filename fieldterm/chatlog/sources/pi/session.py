@@ -1,0 +1,193 @@
+"""Building a session's tree from its entries, one at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from fieldterm.chatlog.addresses import chat_id, short_id
+from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
+from fieldterm.chatlog.sources.agent_logs import (
+    BATCHES_A_PART,
+    RecentNodes,
+    project_of,
+    short_name,
+    stray_result,
+    time_of,
+)
+from fieldterm.chatlog.sources.json_lines import JsonLines
+from fieldterm.chatlog.sources.loose import as_count, as_map, as_text
+from fieldterm.chatlog.sources.pi import blocks
+from fieldterm.chatlog.sources.pi.entries import DECODER, Entry, Message
+from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+
+_HIDDEN_TYPES = {
+    "model_change", "thinking_level_change", "label", "custom", "context_edit", "usage",
+    "active_tools_change", "checkpoint",
+}  # fmt: skip
+_SUMMARIES = {"compaction", "branch_summary", "compactionSummary", "branchSummary"}
+
+
+def read_session(reading: Reading, source: str) -> Iterator[Part]:
+    try:
+        session = _STATE.decode(reading.state) if reading.offset else Session()
+    except msgspec.DecodeError:
+        raise CannotResumeError from None
+    lines = JsonLines(reading, DECODER, session.lines_read)
+    for number, entries in enumerate(lines.batches()):
+        if number and not number % BATCHES_A_PART and session.node_ids:
+            yield Part(session.info(reading, source), session.nodes.take(False), more=True)
+        for entry in entries:
+            session.add(entry, reading)
+    if session.node_ids:
+        yield Part(session.info(reading, source), session.nodes.take(True))
+    session.lines_read = lines.lines_read
+    reading.state = msgspec.msgpack.encode(session)
+
+
+class Session(Struct):
+    """All of it is saved between passes, so that a growing log reads as it would whole."""
+
+    lines_read: int = 0
+    id: str = ""
+    folder: str = ""
+    name: str = ""
+    model: str = ""
+    forked: bool = False
+    updated: float = 0.0
+    tip: str | None = None
+    owners: dict[str, str | None] = {}
+    """The node that stands for each entry. For a hidden entry that is the node above it."""
+    node_ids: dict[str, int] = {}
+    usage_keys: set[str] = set()
+    nodes: RecentNodes = msgspec.field(default_factory=RecentNodes)
+
+    def info(self, reading: Reading, source: str) -> ChatInfo:
+        session = self.id or reading.path.stem.partition("_")[2] or reading.path.stem
+        project = project_of(self.folder, source)
+        return ChatInfo(
+            id=chat_id(source, session),
+            source=source,
+            source_id=session,
+            name=f"{project}/{short_name(session)}",
+            aliases=(self.name,) if self.name and source == "fa" else (),
+            title=self.name,
+            project=project,
+            folder=self.folder,
+            head=self.tip,
+            updated=self.updated,
+            forked=self.forked,
+        )
+
+    def add(self, entry: Entry, reading: Reading) -> None:
+        if entry.type == "session":
+            if not self.id:
+                self.id, self.folder = as_text(entry.id), as_text(entry.cwd)
+                self.forked = bool(entry.parent_session or entry.branched_from)
+            return
+        entry_id = as_text(entry.id)
+        if entry_id in self.owners:
+            return
+        if entry.type == "leaf":
+            self._move_to(entry.target_id)
+        else:
+            if entry.parent_id is not UNSET:
+                self._move_to(entry.parent_id)
+            self._add_content(entry, reading)
+        if entry_id:
+            self.owners[entry_id] = self.tip
+
+    def _move_to(self, entry_id: Any) -> None:
+        """An entry whose parent was lost follows the one before it."""
+        self.tip = self.owners.get(as_text(entry_id), self.tip) if entry_id else None
+
+    def _add_content(self, entry: Entry, reading: Reading) -> None:
+        message = entry.message if isinstance(entry.message, Message) else Message()
+        kind = as_text(message.role) if entry.type == "message" else entry.type
+        time = time_of(entry.timestamp) or time_of(message.timestamp)
+        if entry.type == "message" and kind == "assistant":
+            made = list(blocks.reply_blocks(message, reading))
+            self.model = as_text(message.model) or self.model
+        else:
+            made = [(block, "") for block in self._blocks(entry, message, kind, time, reading)]
+        usage = _usage(as_map(message.usage or entry.usage))
+        if made or entry.type == "message":
+            self.updated = max(self.updated, time)
+        if not (made or usage):
+            return
+        node = Node(self._node_id(time or entry.id, kind), self.tip, [], time, usage=usage)
+        for block, call_id in made:
+            self.nodes.add_block(node, block, call_id, time)
+        if usage or kind == "assistant":
+            node.model = as_text(entry.model) or self.model
+        if usage:
+            usage.key = self._usage_key(entry, message, node)
+        self.nodes.add(node)
+        self.tip = node.id
+
+    def _blocks(
+        self, entry: Entry, message: Message, kind: str, time: float, reading: Reading
+    ) -> list[Block]:
+        if kind in _SUMMARIES:
+            summary = as_text(entry.summary or message.summary).strip()
+            return [Block("summary", summary)] if summary else []
+        if entry.type == "message":
+            return self._message_blocks(message, time, reading)
+        if kind == "custom_message":
+            return blocks.context_blocks(entry.content, reading)
+        if kind == "session_info":
+            self.name = as_text(entry.name).strip()
+        elif kind == "model_change":
+            self.model = as_text(entry.model_id) or self.model
+        elif kind not in _HIDDEN_TYPES:
+            reading.unknown[f"record {kind or 'without a type'}"] += 1
+        return []
+
+    def _message_blocks(self, message: Message, time: float, reading: Reading) -> list[Block]:
+        if message.role == "user":
+            return blocks.user_blocks(message, reading)
+        if message.role == "bashExecution":
+            return blocks.shell_blocks(message)
+        if message.role == "toolResult":
+            result, images = blocks.text_and_images(message.content, reading)
+            called = self.nodes.answer(as_text(message.tool_call_id), result, time)
+            block = called or stray_result(as_text(message.tool_name), result)
+            block.images = images
+            if block.tool:
+                block.tool.failed = bool(message.is_error)
+            return [] if called else [block]
+        if message.role not in ("custom", "hookMessage"):
+            reading.unknown[f"role {message.role}"] += 1
+        return blocks.context_blocks(message.content, reading)
+
+    def _node_id(self, moment: object, kind: str) -> str:
+        """Pi gives a version 1 log random ids when it opens it; a timestamp outlives that."""
+        first = short_id(f"{moment}:{kind}")
+        earlier = self.node_ids[first] = self.node_ids.get(first, -1) + 1
+        return short_id(f"{first}:{earlier}") if earlier else first
+
+    def _usage_key(self, entry: Entry, message: Message, node: Node) -> str:
+        """The same in a fork's copy, even if only one of the two logs has been given ids."""
+        said = [block.body[:200] for block in node.blocks]
+        spent = _amounts(as_map(message.usage or entry.usage))
+        key = short_id(f"{node.time or entry.id}:{message.timestamp}:{spent}:{said}")
+        if key in self.usage_keys:
+            key = short_id(f"{key}:{entry.id or node.id}")
+        self.usage_keys.add(key)
+        return key
+
+
+_STATE = msgspec.msgpack.Decoder(Session)
+
+
+def _amounts(given: dict[str, Any]) -> list[int]:
+    return [as_count(given.get(name)) for name in ("input", "output", "cacheRead", "cacheWrite")]
+
+
+def _usage(given: dict[str, Any]) -> Usage | None:
+    fresh, output, read, written = _amounts(given)
+    cost = as_map(given.get("cost")).get("total")
+    dollars = float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else 0.0
+    spent = fresh or output or read or written
+    return Usage("", fresh, output, read, written, dollars) if spent else None
