@@ -1,0 +1,42 @@
+"""Gemini CLI's chats: a `.json` document, or a `.jsonl` list of changes to one."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources.places import Place
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+
+SOURCE = "gemini"
+_HEADER_KEYS = (re.compile(rb'"projectHash"\s*:'), re.compile(rb'"sessionId"\s*:'))
+_BODY_SIGN = re.compile(rb'"type"\s*:\s*"gemini"|"\$(?:set|rewindTo)"\s*:')
+
+
+class GeminiReader(Reader):
+    name = SOURCE
+    places = (Place("GEMINI_CLI_HOME", ".gemini/tmp", ("~",)),)
+
+    def is_side_file(self, path: Path, head: bytes) -> bool:
+        _, is_inside, below = path.as_posix().rpartition("/.gemini/tmp/")
+        return bool(is_inside) and below.split("/")[1:2] != ["chats"]
+
+    def resume_command(self, chat: ChatInfo) -> list[str]:
+        can_resume = not chat.parent and re.fullmatch(r"\w[\w-]*", chat.source_id)
+        return ["gemini", "--resume", chat.source_id] if can_resume else []
+
+    def claims(self, path: Path, head: bytes) -> bool:
+        if path.suffix.lower() not in (".json", ".jsonl") or self.is_side_file(path, head):
+            return False
+        if head.lstrip()[:1] == b"{" and all(key.search(head) for key in _HEADER_KEYS):
+            return True
+        # Its header may be what is damaged.
+        return "chats" in path.parts[-3:-1] and bool(_BODY_SIGN.search(head))
+
+    def read(self, reading: Reading) -> Iterator[Part]:
+        from fieldterm.chatlog.sources.gemini.session import read_session
+
+        return read_session(reading)
+
+
+READER = GeminiReader()

@@ -1,0 +1,126 @@
+"""One file as one chat."""
+
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.addresses import chat_id, short_id
+from fieldterm.chatlog.model import ChatInfo, Node, Usage
+from fieldterm.chatlog.sources.exports import Member
+from fieldterm.chatlog.sources.gemini import SOURCE, surroundings
+from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
+from fieldterm.chatlog.sources.gemini.message import Json, Message, seconds
+from fieldterm.chatlog.sources.gemini.replay import Replay
+from fieldterm.chatlog.sources.json_lines import JsonLines
+from fieldterm.chatlog.sources.loose import as_count, as_text, without_surrogates
+from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+
+_DECODER = msgspec.json.Decoder(dict[str, Any])
+
+
+def read_session(reading: Reading) -> Iterator[Part]:
+    is_log = reading.path.suffix.lower() == ".jsonl"
+    replay = Replay(reading)
+    for record in _changes(reading) if is_log else [_document(reading)]:
+        replay.apply(record)
+    session = as_text(replay.header.get("sessionId")) or without_surrogates(reading.path.stem)
+    if not is_log and surroundings.has_later_copy(reading, session):
+        return
+    info = _info(reading, replay, session)
+    is_agent = bool(info.parent) or replay.header.get("kind") == "subagent"
+    nodes, info.head = _tree(reading, replay, info, by_person=not is_agent)
+    blocks = [block for node in nodes for block in node.blocks]
+    if is_agent:  # Its `summary` is its answer, so its brief is the better title.
+        briefs = (m.typed_and_injected()[0] for m in replay.messages.values() if m.type == "user")
+        info.title = next(filter(None, briefs), "")
+    # The CLI starts a file every time that it is opened.
+    if any(block.kind not in ("context", "status") for block in blocks) or (is_agent and blocks):
+        yield Part(info, nodes)
+
+
+def _changes(reading: Reading) -> Iterator[Json]:
+    for batch in JsonLines(reading, _DECODER).batches():
+        yield from batch
+    reading.offset = 0  # A later line can change any earlier message, so a pass never resumes.
+
+
+def _document(reading: Reading) -> Json:
+    problems: list[str] = []
+    file = Member.of_file(reading.path)
+    document = file.json(problems.append)
+    reading.skipped += [problem.removeprefix(f"{file.name}: ") for problem in problems]
+    if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
+        raise SourceError(reading.skipped.pop() if problems else "it has no list of messages")
+    return {"$set": document}
+
+
+def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
+    header, path = replay.header, reading.path
+    first = next(iter(replay.messages.values()), None)
+    folder = surroundings.working_directory(reading, header, first.text if first else "")
+    holder = surroundings.project_folder(path)
+    held_in = without_surrogates(holder.name) if holder else ""
+    is_hash = held_in == header.get("projectHash")
+    project = PureWindowsPath(folder).name or (held_in[:8] if is_hash else held_in) or SOURCE
+    latest = max((message.time for message in replay.messages.values()), default=0.0)
+    info = ChatInfo(
+        id=chat_id(SOURCE, session),
+        source=SOURCE,
+        source_id=session,
+        name=f"{project}/{session[:8]}",
+        title=as_text(header.get("summary")),
+        project=project,
+        folder=folder,
+        created=seconds(header.get("startTime")),
+        updated=max(seconds(header.get("lastUpdated")), latest),
+    )
+    in_parents_folder = holder is not None and path.parent.name != "chats"
+    if in_parents_folder and header.get("kind") != "main" and not path.name.startswith("session-"):
+        parent = without_surrogates(path.parent.name)
+        info.id, info.parent = surroundings.agent_chat_id(parent, session), chat_id(SOURCE, parent)
+        info.name = f"{project}/agent-{session[:8]}"
+    return info
+
+
+def _tree(
+    reading: Reading, replay: Replay, info: ChatInfo, by_person: bool
+) -> tuple[list[Node], str | None]:
+    """The nodes and the head. A message with nothing to show or to count makes no node."""
+    messages, parents = replay.messages, replay.parents
+    calls = (call for message in messages.values() for call in message.calls)
+    agents = surroundings.SubAgents(reading, info.source_id, calls)
+
+    def child_of(message: Message, call: Json) -> str:
+        return agents.started_by(call, after=messages.get(parents[message.id] or ""))
+
+    maker, nodes = BlockMaker(reading, by_person, child_of), {}
+    for message in messages.values():
+        blocks, usage = maker.blocks(message), _usage(message, info.id)
+        if blocks or usage:
+            node = Node(short_id(message.id), None, blocks, message.time, message.model, usage)
+            nodes[message.id] = node
+
+    def nearest_node(message_id: str | None) -> str | None:
+        while message_id is not None and message_id not in nodes:
+            message_id = parents[message_id]
+        return None if message_id is None else nodes[message_id].id
+
+    for message_id, node in nodes.items():
+        node.parent = nearest_node(parents[message_id])
+    return list(nodes.values()), nearest_node(replay.branch[-1] if replay.branch else None)
+
+
+def _usage(message: Message, chat: str) -> Usage | None:
+    sent, cached, output, thoughts, tool = (
+        as_count(message.tokens.get(key))
+        for key in ("input", "cached", "output", "thoughts", "tool")
+    )
+    if not (sent or output or thoughts):
+        return None
+    cached = min(cached, sent)
+    # Only the total says whether the prompts of built-in tools are an amount of their own.
+    if as_count(message.tokens.get("total")) == sent + output + thoughts + tool:
+        sent += tool
+    return Usage(short_id(f"{chat}:{message.id}"), sent - cached, output + thoughts, cached)
