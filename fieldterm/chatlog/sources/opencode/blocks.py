@@ -1,0 +1,170 @@
+"""Turning a message's parts into blocks."""
+
+import binascii
+import re
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.addresses import chat_id
+from fieldterm.chatlog.model import Block, Family, Image, Kind
+from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.opencode import SOURCE
+from fieldterm.chatlog.sources.opencode.records import Json, Message
+from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
+
+_TOOLS: dict[Family, str] = {
+    "notes": "todowrite plan_enter plan_exit",
+    "editing": "edit multiedit write patch apply_patch",
+    "agents": "task subagent",
+    "web": "webfetch websearch codesearch",
+    "reading": "read grep glob list todoread lsp",
+    "computing": "bash shell",
+    "tooling": "skill",
+}
+_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+# An `agent` part marks a mention that is also in the typed text.
+_BOOKKEEPING = {"step-start", "step-finish", "snapshot", "patch", "agent"}
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+
+
+def blocks_of(message: Message, by_person: bool, reading: Reading) -> list[Block]:
+    role = as_text(message.info.get("role"))
+    if role == "user":
+        return _request(message.parts, by_person, reading)
+    kind: Kind = "context"
+    if role == "assistant":
+        kind = "summary" if message.info.get("summary") is True else "reply"
+    elif role != "idle" and not role.endswith("-switched"):
+        reading.unknown[f"message {role or 'without a role'}"] += 1
+    blocks = [block for part in message.parts if (block := _block(part, kind, reading))]
+    while blocks and not (blocks[-1].body or blocks[-1].images):
+        blocks.pop()
+    if error := message.info.get("error"):
+        was_stopped = "abort" in _error_name(error).lower()
+        blocks.append(Block("status" if was_stopped else "failure", _error_text(error)))
+    return blocks
+
+
+def _request(parts: list[Json], by_person: bool, reading: Reading) -> list[Block]:
+    """The request first, so that it is `.b0` whatever was injected around it."""
+    kind: Kind = "user" if by_person else "context"
+    typed, images, others = [], [], []
+    for part in parts:
+        if part.get("type") == "text" and not _is_injected(part):
+            typed.append(as_text(part.get("text")).strip())
+        elif part.get("type") == "file" and _is_image(part):
+            images.append(_image(part, reading))
+        elif block := _block(part, "context", reading):
+            others.append(block)
+    text = "\n\n".join(filter(None, typed))
+    return [Block(kind, text, images=tuple(images)), *others] if text or images else others
+
+
+def _block(part: Json, text_kind: Kind, reading: Reading) -> Block | None:
+    match as_text(part.get("type")):
+        case "text":
+            return _text(part, "context" if _is_injected(part) else text_kind)
+        case "reasoning":
+            return _text(part, "thinking")
+        case "tool":
+            return _tool(part, reading)
+        case "file" if _is_image(part):
+            return Block(text_kind, images=(_image(part, reading),))
+        case "file":
+            return Block("context", f"[attached {_file_name(part) or 'file'}]")
+        case "compaction":
+            return Block("status", "The conversation was compacted.")
+        case "subtask":
+            said = (as_text(part.get(key)) for key in ("description", "prompt"))
+            return Block("context", "\n".join([f"[task for {_words(part.get('agent'))}]", *said]))
+        case "retry":
+            return Block("status", f"Retried after: {_error_text(part.get('error'))}")
+        case other if other not in _BOOKKEEPING:
+            reading.unknown[f"part {other or 'without a type'}"] += 1
+            return _text(part, "context")
+    return None
+
+
+def _text(part: Json, kind: Kind) -> Block | None:
+    """A part that is still streaming is empty, but holds its place so that no address moves."""
+    text, time = as_text(part.get("text")).strip(), as_map(part.get("time"))
+    return Block(kind, text) if text or ("start" in time and "end" not in time) else None
+
+
+def _is_injected(part: Json) -> bool:
+    return bool(part.get("synthetic") or part.get("ignored"))
+
+
+def _tool(part: Json, reading: Reading) -> Block:
+    name = as_text(part.get("tool")) or as_text(part.get("name")) or "unknown"
+    state = as_map(part.get("state"))
+    arguments, details = as_map(state.get("input")), as_map(state.get("metadata"))
+    block = call_block(name, _FAMILIES.get(name, "other"), state.get("input"))
+    assert block.tool
+    tool = block.tool
+    items = [as_map(item) for key in ("content", "attachments") for item in as_list(state.get(key))]
+    texts = [_words(state.get("output")), *(as_text(item.get("text")) for item in items)]
+    if state.get("status") == "error":
+        # `metadata.output` is the only copy of what an interrupted command had printed.
+        texts = [*texts, _error_text(state.get("error"))]
+        texts.insert(0, "" if any(texts[:-1]) else as_text(details.get("output")))
+    if state.get("status") not in ("pending", "running"):
+        add_result(block, "\n".join(filter(None, texts)))
+    block.images = tuple(_image(item, reading) for item in items if _is_image(item))
+    has_bad_exit = details.get("exit") not in (None, 0)
+    tool.failed = state.get("status") == "error" or has_bad_exit or name == "invalid"
+    time = as_map(state.get("time"))
+    if started := as_count(time.get("start")):
+        tool.ms = max(0, as_count(time.get("end")) - started)
+    child = as_text(details.get("sessionId")) or as_text(details.get("sessionID"))
+    if child and tool.family == "agents":
+        tool.child = chat_id(SOURCE, child)
+    path = as_text(arguments.get("filePath"))
+    if tool.family == "editing" and not tool.failed:
+        named = [path or as_text(arguments.get("path"))]
+        named += _PATCHED_FILE.findall(as_text(arguments.get("patchText")))
+        tool.changed = tuple(dict.fromkeys(filter(None, named)))
+    if path:
+        tool.gist = gist_of({"path": path})
+    return block
+
+
+def _is_image(file: Json) -> bool:
+    return as_text(file.get("mime")).startswith("image/")
+
+
+def _file_name(file: Json) -> str:
+    link = as_text(file.get("url"))
+    named = as_text(file.get("filename")) or as_text(file.get("name"))
+    return named or (as_text(file.get("mime")) if link.startswith("data:") else link)
+
+
+def _image(file: Json, reading: Reading) -> Image:
+    """A `file:` link is never followed: a chat must not choose what is read."""
+    link = as_text(file.get("url")) or as_text(file.get("uri"))
+    encoded = link.partition(";base64,")[2] if link.startswith("data:") else file.get("data")
+    try:
+        if data := binascii.a2b_base64(as_text(encoded)):
+            return reading.keep_image(data, file["mime"], _file_name(file))
+    except ValueError:
+        pass
+    return Image(caption=f"{_file_name(file)} (not in the log)".strip())
+
+
+def _error_name(error: Any) -> str:
+    return as_text(as_map(error).get("name")) or as_text(as_map(error).get("type"))
+
+
+def _error_text(error: Any) -> str:
+    """Only its message: the rest can hold the headers of the provider's response."""
+    fields = as_map(error)
+    said = as_text(as_map(fields.get("data")).get("message")) or as_text(fields.get("message"))
+    return as_text(error) or said or _error_name(error) or "unknown error"
+
+
+def _words(value: Any) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

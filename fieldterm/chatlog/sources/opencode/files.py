@@ -1,0 +1,116 @@
+"""Sessions in JSON files: an export, or the storage folders that came before the database."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fieldterm.chatlog.sources.exports import Member
+from fieldterm.chatlog.sources.foreign_database import open_read_only
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_list, as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.opencode import EXPORT_NOTICE
+from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
+from fieldterm.chatlog.sources.opencode.session import chat_of
+from fieldterm.chatlog.sources.opencode.tables import Tables
+from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+
+# Only the end of a session is rewritten in place, and every companion slows every search.
+_WATCHED_MESSAGES = 2
+
+
+def read_export(reading: Reading) -> Iterator[Part]:
+    data = Member.of_file(reading.path).read(reading.skipped.append)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    values, problem = decode_values(EXPORT_NOTICE.sub(b"", data[:200], 1) + data[200:])
+    for export in map(as_map, values):
+        session = as_map(export.get("info"))
+        if not as_text(session.get("id")) or not isinstance(export.get("messages"), list):
+            raise SourceError("it has no session id or no list of messages")
+        yield from chat_of(session, _exported(export["messages"], reading), reading)
+    if problem:
+        raise SourceError(problem)
+
+
+def _exported(items: list[object], reading: Reading) -> list[Message]:
+    messages, is_in_order = [], False
+    for number, item in enumerate(map(as_map, items), 1):
+        info = as_map(item.get("info", item))
+        if not (message_id := as_text(info.get("id"))):
+            reading.skipped.append(f"message {number}: it has no id")
+        elif "info" in item:
+            messages.append(Message(message_id, info, [*map(as_map, as_list(item.get("parts")))]))
+        else:
+            messages.append(from_version_2(message_id, as_text(item.get("type")), item))
+            is_in_order = True
+    # 1.x may list them by id.
+    if not is_in_order and all(message.created for message in messages):
+        messages.sort(key=lambda message: message.created)
+    return messages
+
+
+def read_stored_session(reading: Reading) -> Iterator[Part]:
+    """Folders are found by the names of files, never by the ids inside them."""
+    path = reading.path
+    name, top = path.stem, path.parent.parent
+    if path.parent.name == "info":  # project/<name>/storage/session/{info,message,part}
+        message_folder, part_folders = top / "message" / name, top / "part" / name
+        data_folder = top.parent.parent.parent.parent
+    else:
+        message_folder, part_folders = top.parent / "message" / name, top.parent / "part"
+        data_folder = top.parent.parent
+    if _was_migrated(name, data_folder, from_oldest=path.parent.name == "info"):
+        return
+    session = _record(path, reading.skipped.append) or {}
+    session["id"] = as_text(session.get("id")) or without_surrogates(name)
+    reading.companions.append(message_folder)
+    yield from chat_of(session, _stored(message_folder, part_folders, reading), reading)
+
+
+def _stored(message_folder: Path, part_folders: Path, reading: Reading) -> Iterator[Message]:
+    report, found = reading.skipped.append, []
+    for path in _records_in(message_folder):
+        if (info := _record(path, report)) is None:
+            reading.companions.append(path)
+            continue
+        if info.get("summary") is not True:
+            info.pop("summary", None)  # On a request it holds whole files.
+        message_id = as_text(info.get("id")) or without_surrogates(path.stem)
+        found.append((Message(message_id, info, []), path))
+    found.sort(key=lambda pair: (pair[0].created, pair[0].id))
+    for left, (message, path) in zip(range(len(found), 0, -1), found, strict=True):
+        files = _records_in(folder := part_folders / path.stem)
+        files.sort(key=lambda file: id_order(file.stem, message.id))
+        parts = [part for file in files if (part := _record(file, report))]
+        if left <= _WATCHED_MESSAGES or len(parts) < len(files):
+            reading.companions += [path, folder, *files]
+        yield Message(message.id, message.info, parts)
+
+
+def _was_migrated(session_id: str, data_folder: Path, from_oldest: bool) -> bool:
+    """An upgrade copies a session into the newer layout and leaves the old one frozen."""
+    projects = data_folder.glob("storage/session/*") if from_oldest else ()
+    if any((project / f"{session_id}.json").exists() for project in projects):
+        return True
+    for database in data_folder.glob("opencode*.db"):
+        # A reading of its own, or every write to the database would have this file read again.
+        aside = Reading(database, lambda key, data: None)
+        with suppress(SourceError, OSError), open_read_only(aside) as db:
+            if Tables(db, aside.skipped.append).has_session(without_surrogates(session_id)):
+                return True
+    return False
+
+
+def _records_in(folder: Path) -> list[Path]:
+    files = (file for file in folder.glob("*.json") if not file.name.startswith("."))
+    return [file for file in files if file.is_file() and not file.is_symlink()]
+
+
+def _record(path: Path, report: Callable[[str], None]) -> Json | None:
+    problems: list[str] = []
+    file = Member.of_file(path)
+    if isinstance(record := file.json(problems.append), dict):
+        return record
+    report(problems[0] if problems else f"{file.name}: not a JSON object")
+    return None

@@ -1,0 +1,115 @@
+"""The rows of the session, message and part tables. Others hold login tokens and are never read."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+
+from fieldterm.chatlog.limits import MAX_LINE_BYTES
+from fieldterm.chatlog.sources.foreign_database import tables_in
+from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.loose import as_count, as_map, as_text
+from fieldterm.chatlog.sources.opencode import TABLES_1, TABLES_2
+from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
+
+_SESSION_COLUMNS = (
+    "id", "parent_id", "directory", "title", "revert",
+    "fork_session_id", "time_created", "time_updated",
+)  # fmt: skip
+
+
+class Tables:
+    def __init__(self, db: sqlite3.Connection, report: Callable[[str], None]) -> None:
+        self._db, self._report = db, report
+        present = tables_in(db)
+        self._layouts = [names for names in (TABLES_1, TABLES_2) if present.issuperset(names)]
+
+    def sessions(self) -> dict[str, Json]:
+        """Each from the newest layout that has it: an upgrade leaves the old rows behind."""
+        found = {}
+        for table, *children in self._layouts:
+            present = self._columns(table)
+            columns = [name for name in _SESSION_COLUMNS if name in present]
+            for values in self._db.execute(f"SELECT {', '.join(columns)} FROM {table}"):
+                row = dict(zip(columns, values, strict=True))
+                if session_id := as_text(row.get("id")):
+                    found[session_id] = _session(row) | {"tables": children}
+        return found
+
+    def has_session(self, session_id: str) -> bool:
+        return any(
+            self._db.execute(f"SELECT 1 FROM {table} WHERE id = ?", (session_id,)).fetchone()
+            for table, *_ in self._layouts
+        )
+
+    def has_message(self, session: Json, message_id: str) -> bool:
+        query = f"SELECT 1 FROM {session['tables'][0]} WHERE id = ? AND session_id = ?"
+        return bool(self._db.execute(query, (message_id, session["id"])).fetchone())
+
+    def stamp(self, session: Json) -> str:
+        """Changes when any row of the session does, which its own `time_updated` may not."""
+        query = "SELECT count(*), total(time_updated) FROM {} WHERE session_id = ?"
+        children = (
+            self._db.execute(query.format(table), (session["id"],)).fetchone()
+            for table in session["tables"]
+        )
+        return repr((session, *children))
+
+    def messages(self, session: Json) -> Iterator[Message]:
+        """In order, and one at a time: a session can be larger than memory."""
+        table, *has_parts = session["tables"]
+        kind, order = ("''", "time_created, id") if has_parts else ("type", "seq")
+        listed = f"SELECT id, {kind}, time_created FROM {table} WHERE session_id = ?"
+        for row in self._db.execute(f"{listed} ORDER BY {order}", (session["id"],)).fetchall():
+            message_id, role, created = row
+            data = self._data(table, message_id)
+            if has_parts:
+                if data is None:  # Its parts may be sound, and they show whose it is.
+                    data = {"role": self._likely_role(message_id)}
+                message = Message(str(message_id), data, self._parts(message_id))
+            elif data is not None:
+                message = from_version_2(str(message_id), as_text(role), data)
+            else:
+                continue
+            if not message.created:
+                message.info["time"] = {"created": created}
+            yield message
+
+    def _likely_role(self, message_id: str) -> str:
+        query = "SELECT 1 FROM part WHERE message_id = ? AND instr(data, '\"step-start\"')"
+        return "assistant" if self._db.execute(query, (message_id,)).fetchone() else "user"
+
+    def _parts(self, message_id: str) -> list[Json]:
+        query = "SELECT id, time_created FROM part WHERE message_id = ?"
+        rows = self._db.execute(query, (message_id,)).fetchall()
+        rows.sort(key=lambda row: (as_count(row[1]), id_order(str(row[0]), str(message_id))))
+        return [
+            data | {"id": part_id} for part_id, _ in rows if (data := self._data("part", part_id))
+        ]
+
+    def _data(self, table: str, row_id: str) -> Json | None:
+        query = f"SELECT CAST(data AS BLOB) FROM {table} WHERE id IS ?"
+        data = self._db.execute(query, (row_id,)).fetchone()[0] or b""
+        if len(data) > MAX_LINE_BYTES:
+            problem = f"larger than {MAX_LINE_BYTES >> 20} MB"
+        else:
+            values, problem = decode_values(data)
+            if values and isinstance(values[0], dict):
+                return values[0]
+        self._report(f"{table} {row_id}: {problem or 'not a JSON object'}")
+        return None
+
+    def _columns(self, table: str) -> set[str]:
+        return {row[1] for row in self._db.execute(f"PRAGMA table_info({table})")}
+
+
+def _session(row: Json) -> Json:
+    undo, _ = decode_values(as_text(row.get("revert")).encode() or b"null")
+    cut = as_map(undo[0] if undo else None)
+    return {
+        "id": row["id"],
+        "parentID": row.get("parent_id"),
+        "directory": row.get("directory"),
+        "title": row.get("title"),
+        "revert": {key: cut.get(key) for key in ("messageID", "partID")},
+        "fork": row.get("fork_session_id"),
+        "time": {"created": row.get("time_created"), "updated": row.get("time_updated")},
+    }
