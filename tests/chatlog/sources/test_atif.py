@@ -197,6 +197,12 @@ def test_any_encoding_whole_or_cut_off(read, tmp_path, encoding, cut):
     assert len(got.reading.skipped) == cut
 
 
+def test_addresses_do_not_depend_on_how_numbers_and_times_are_spelled(read):
+    plain = read(ASK | {"timestamp": "2026-01-02T03:00:00Z"}).chat
+    other = read(ASK | {"timestamp": "2026-01-02 04:00:00+01:00", "step_id": 1.0}).chat
+    assert (plain.info.id, plain.branch()) == (other.info.id, other.branch())
+
+
 def test_a_huge_file_is_read_step_by_step(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_BYTES", 100)
     outcome = read(ASK, ANSWER, subagent_trajectories=[trajectory(ASK, ANSWER, ASK)])

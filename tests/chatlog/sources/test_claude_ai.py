@@ -127,9 +127,10 @@ def test_an_upload_alone_is_a_request_and_is_named_once(read):
     assert blocks[0].images == (Image(caption="pot.png"),)
 
 
-def test_injected_memory_is_not_what_was_typed(read):
+@pytest.mark.parametrize("typed", [["Hot?"], []])
+def test_injected_memory_is_not_what_was_typed(read, typed):
     injected = {"type": "injected_prompt_block", "prompt": "Owns a kiln."}
-    blocks = read(human("q", 0, injected, "Hot?", text="Owns a kiln.Hot?")).chat.branch()
+    blocks = read(human("q", 0, injected, *typed, text="Owns a kiln.Hot?")).chat.branch()
     assert said(blocks) == [("user", "Hot?"), ("context", "Owns a kiln.")]
 
 

@@ -10,7 +10,7 @@ from fieldterm.chatlog.sources.atif.document import SOURCE, Trajectory, key_of, 
 from fieldterm.chatlog.sources.atif.neighbours import Neighbours
 from fieldterm.chatlog.sources.atif.steps import SPEAKERS, BlockMaker, speaker_of
 from fieldterm.chatlog.sources.atif.usage import usage_of
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.written_time import written_time
 from fieldterm.chatlog.text import one_line
@@ -94,7 +94,8 @@ class _Run:
 
     def nodes(self) -> list[Node]:
         maker = BlockMaker(self._neighbours, self._reading.unknown, self._find_child)
-        names = _numbered([str(step.get("step_id") or n) for n, step in enumerate(self._steps, 1)])
+        ids = (step.get("step_id") or number for number, step in enumerate(self._steps, 1))
+        names = _numbered([str(as_count(given) or given) for given in ids])
         named = [(name, step) for name, step in zip(names, self._steps, strict=True) if step]
         nodes: list[Node] = []
         for name, step in _without_replays(named):

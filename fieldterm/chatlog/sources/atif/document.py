@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from fieldterm.chatlog import limits
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.sources.json_records import records
 from fieldterm.chatlog.sources.json_text import decode_values
 from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.written_time import written_time
 
 SOURCE = "atif"
 Trajectory = dict[str, Any]
@@ -74,8 +76,9 @@ def key_of(trajectory: Trajectory) -> str:
         trajectory.get("trajectory_id"),
         trajectory.get("session_id"),
         as_map(trajectory.get("agent")).get("name"),
-        first.get("timestamp"),
+        str(int(written_time(first.get("timestamp")))),
         "continuation" if first.get("is_copied_context") else "",
         str(as_map(as_map(trajectory.get("agent")).get("extra")).get("continuation_index") or ""),
     )
-    return short_id("\n".join([*map(as_text, named), "".join(texts)]))
+    words = normalize("NFKC", "".join(texts)).split()
+    return short_id("\n".join([*map(as_text, named), *words]))

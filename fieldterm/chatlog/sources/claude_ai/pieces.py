@@ -44,6 +44,11 @@ def _content(source: dict[str, Any]) -> list[dict[str, Any]]:
     listed = [content] if isinstance(content, str) else as_list(content)
     items = [item if isinstance(item, dict) else {"type": "text", "text": item} for item in listed]
     items = [item for item in items if item.get("type") != "token_budget"]
+    if items and all(item.get("type") == "injected_prompt_block" for item in items):
+        typed = as_text(source.get("text"))
+        for item in items:
+            typed = typed.replace(as_text(item.get("prompt")), "")
+        return [*items, {"type": "text", "text": re.sub(_NOT_SHOWN, "", typed)}]
     if any(item.get("type") != "text" or as_text(item.get("text")).strip() for item in items):
         return items
     return [{"type": "text", "text": source.get("text")}]
