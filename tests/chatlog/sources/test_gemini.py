@@ -303,6 +303,10 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path, name, encoding):
     )
 
 
+def test_a_log_that_only_quotes_a_header_is_not_claimed(tmp_path):
+    assert not READER.claims(tmp_path / "a.jsonl", json.dumps({"result": HEADER}).encode())
+
+
 def test_damage_is_reported_and_unknown_things_are_counted(tmp_path):
     odd = {"id": "o1", "type": "musing", "content": "Hm"}
     path = write_log(tmp_path, Q1, {"$new": 1}, odd, reply("r1", [{"text": "Plum"}, {"film": 1}]))

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources.json_keys import outer_keys
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
 SOURCE = "gemini"
-_HEADER_KEYS = (re.compile(rb'"projectHash"\s*:'), re.compile(rb'"sessionId"\s*:'))
 _BODY_SIGN = re.compile(rb'"type"\s*:\s*"gemini"|"\$(?:set|rewindTo)"\s*:')
 
 
@@ -28,7 +28,8 @@ class GeminiReader(Reader):
     def claims(self, path: Path, head: bytes) -> bool:
         if path.suffix.lower() not in (".json", ".jsonl") or self.is_side_file(path, head):
             return False
-        if head.lstrip()[:1] == b"{" and all(key.search(head) for key in _HEADER_KEYS):
+        may_have_header = head.lstrip()[:1] == b"{" and b'"projectHash"' in head
+        if may_have_header and outer_keys(head) >= {"projectHash", "sessionId"}:
             return True
         # Its header may be what is damaged.
         return "chats" in path.parts[-3:-1] and bool(_BODY_SIGN.search(head))

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.written_time import written_time
 
 _INJECTED = ("<session_context>", "<hook_context>")
 _APPENDED = re.compile(r"^(?:<hook_context>|--- Content from referenced files ---)", re.MULTILINE)
@@ -37,7 +37,7 @@ class Message:
         return cls(
             id=as_text(record.get("id")),
             type=as_text(record.get("type")),
-            time=seconds(record.get("timestamp")),
+            time=written_time(record.get("timestamp")),
             model=as_text(record.get("model")),
             tokens=as_map(record.get("tokens")),
             parts=parts_of(record.get("content")),
@@ -124,14 +124,6 @@ def parts_of(content: object) -> list[Json]:
 
 def inner(parts: list[Json], key: str) -> list[Json]:
     return [found for part in parts if (found := as_map(part.get(key)))]
-
-
-def seconds(stamp: object) -> float:
-    try:
-        moment = datetime.fromisoformat(as_text(stamp))
-    except ValueError:
-        return 0.0
-    return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 
 
 def _text_of(parts: list[Json], between: str) -> str:

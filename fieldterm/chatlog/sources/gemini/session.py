@@ -11,11 +11,12 @@ from fieldterm.chatlog.model import ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.exports import Member
 from fieldterm.chatlog.sources.gemini import SOURCE, surroundings
 from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
-from fieldterm.chatlog.sources.gemini.message import Json, Message, seconds
+from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.json_lines import JsonLines
 from fieldterm.chatlog.sources.loose import as_count, as_text, without_surrogates
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+from fieldterm.chatlog.sources.written_time import written_time
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
@@ -73,8 +74,8 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
         title=as_text(header.get("summary")),
         project=project,
         folder=folder,
-        created=seconds(header.get("startTime")),
-        updated=max(seconds(header.get("lastUpdated")), latest),
+        created=written_time(header.get("startTime")),
+        updated=max(written_time(header.get("lastUpdated")), latest),
     )
     in_parents_folder = holder is not None and path.parent.name != "chats"
     if in_parents_folder and header.get("kind") != "main" and not path.name.startswith("session-"):

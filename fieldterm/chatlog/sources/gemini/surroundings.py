@@ -9,9 +9,10 @@ from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.sources import read_head
 from fieldterm.chatlog.sources.exports import Member
 from fieldterm.chatlog.sources.gemini import SOURCE
-from fieldterm.chatlog.sources.gemini.message import Json, Message, seconds
+from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.written_time import written_time
 
 _ABSOLUTE_PATH = re.compile(r"(?:/|[A-Za-z]:[\\/]).*")
 _LISTED_FOLDER = re.compile(rf"(?:^ *- |directory: )({_ABSOLUTE_PATH.pattern})", re.MULTILINE)
@@ -64,7 +65,7 @@ class SubAgents:
         if self._unlinked is None:
             self._unlinked = sorted(set(self._by_start_time()))
         # A call's timestamp is when it ended.
-        earliest, latest = after.time if after else 0.0, seconds(call.get("timestamp"))
+        earliest, latest = after.time if after else 0.0, written_time(call.get("timestamp"))
         for started, agent in self._unlinked:
             if earliest <= started <= latest:
                 self._unlinked.remove((started, agent))
@@ -79,7 +80,7 @@ class SubAgents:
             head = _head_of(path)
             agent = _header_field(head, "sessionId")
             if agent and agent not in self._named:
-                yield seconds(_header_field(head, "startTime")), agent
+                yield written_time(_header_field(head, "startTime")), agent
 
 
 def _with_hash(guesses: Iterable[str], header: Json) -> str:
