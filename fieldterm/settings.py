@@ -37,6 +37,10 @@ class Settings(Struct):
     """The server of `model`, and of the other two if they have its provider."""
     fallback_api_base: str = ""
     model_silence_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    context_tokens: Annotated[int, Meta(ge=0)] = 0
+    model_calls_tools: bool = True
+    allow_remote: tuple[str, ...] = ()
+    """The providers and servers that may have archive text without a question."""
     ask_before: tuple[Literal["code", "files", "network"], ...] = ("code", "files", "network")
     """What the agent needs a person's approval for."""
     voice_model: str = ""
@@ -133,7 +137,7 @@ def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def save_setting(name: str, value: str | bool) -> None:
+def save_setting(name: str, value: str | bool | list[str]) -> None:
     """Change one setting, and keep the rest of the file as the person wrote it."""
     import tomlkit
 

@@ -14,6 +14,7 @@ from fieldterm.agent.provider import Message, ModelError, Response
 from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import counted
+from fieldterm.lenses.record import Spend
 
 if TYPE_CHECKING:
     from fieldterm.agent.turn import Turn
@@ -105,7 +106,7 @@ class Asking:
         outcome, used = "stopped", Usage()
         try:
             response = await provider.stream(
-                model, messages, tools, turn.models.silence, scribe.hear
+                model, messages, tools, turn.models.silence, scribe.hear, turn.models.most_output
             )
             outcome, used = "ok", response.usage
             return self._write(scribe, response)
@@ -129,7 +130,9 @@ class Asking:
                 cache_write=used.cache_write,
                 cost=used.cost,
             )
-            ledger.record(turn.host.folder, spent)
+            ledger.record(turn.host.ledger_folder, spent)
+            tokens = used.input + used.cache_write, used.output, used.cache_read
+            turn.spent(Spend(*tokens, used.cost, model.is_remote))
 
     async def _messages(self, model: Model) -> list[Message]:
         turn, tree = self._turn, self._turn.log.tree
@@ -139,13 +142,15 @@ class Asking:
             holds_archive_text(turns) or any(p.from_archive for p in turn.parts)
         ):
             archive_text = "redacted" if await self._consent(model.place) else "withheld"
+            turn.sent_archive_text |= archive_text == "redacted"
+            turn.history.also_secret = turn.models.secrets
         parts = [
             part._replace(text=turn.history.guarded(part.text, archive_text))
             if part.from_archive
             else part
             for part in turn.parts
         ]
-        pictures = self._manner.pictures and not provider.is_known_blind(model)
+        pictures = self._manner.pictures and not provider.is_known_to_lack(model, "supports_vision")
         self._manner = replace(
             self._manner, model=model.name, archive_text=archive_text, pictures=pictures
         )
@@ -156,9 +161,11 @@ class Asking:
         """To send archive text there. `--yes` does not give it."""
         turn, deed = self._turn, f"send archive text to {place}"
         if place not in self._consents:
-            given = turn.approvals.standing.get(deed, turn.leave.allow_remote or None)
+            given = turn.approvals.standing.get(
+                deed, turn.leave.allow_remote or place in turn.trusted_places or None
+            )
             if given is None and turn.leave.attended:
-                why = "A result came from a box that reads the archive. Secrets are redacted."
+                why = "This chat holds some. Secrets that can be recognised are redacted first."
                 given = await turn.approvals.ask(
                     [deed], f"Send text from your archive to {place}?", why
                 )
@@ -183,7 +190,7 @@ class Asking:
         response.usage.key = node
         replied = r.Replied(node, calls, response.usage, extra=response.extra if calls else {})
         turn.log.append(replied)
-        if response.cut_short:
+        if response.cut_short and not turn.models.most_output:
             turn.warn(f"The provider cut this reply short ({response.cut_short}).")
         return replied
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from fieldterm.agent import ledger
 from fieldterm.agent.history import sent_turns
-from fieldterm.agent.instructions import gather_parts
 from fieldterm.agent.models import NO_MODEL, Models
+from fieldterm.agent.notes import Notes
 from fieldterm.agent.reports import COMMANDS, Report
 from fieldterm.agent.states import prunable, states_at
 from fieldterm.chatlog.sources.own import records as r
@@ -21,7 +21,16 @@ from fieldterm.errors import FieldtermError
 if TYPE_CHECKING:
     from fieldterm.agent.conversation import Conversation
 
-_BETWEEN_TURNS = ("/rewind", "/edit", "/branch", "/fork", "/undo-edits", "/restore", "/prune")
+_BETWEEN_TURNS = (
+    "/rewind",
+    "/edit",
+    "/branch",
+    "/fork",
+    "/continue",
+    "/undo-edits",
+    "/restore",
+    "/prune",
+)
 
 
 class Commands:
@@ -49,8 +58,10 @@ class Commands:
             if said := (await self._rewind(number)).reply.partition("\n")[2]:
                 self._log.append(r.Note(*self._log.place(), "status", said))
             return text[0], models
-        if name in COMMANDS:
-            done: Report | str = await getattr(self, f"_{name[1:].replace('-', '_')}")(rest)
+        if name == "/continue":
+            done: Report | str = await self._continue(rest, models)
+        elif name in COMMANDS:
+            done = await getattr(self, f"_{name[1:].replace('-', '_')}")(rest)
         elif hook := next((h for h in self._host.hooks("command") if h.name == name), None):
             done = self._host.secrets.hide(str(await hook.call(rest) or f"{name} is done."))
         else:
@@ -127,6 +138,16 @@ class Commands:
         )
         return f"On branch {len(self._tree.tips)}, named '{rest}'."
 
+    async def _continue(self, rest: str, models: Models) -> str:
+        name, _, address = rest.strip().rpartition(" ")
+        if not name:
+            raise FieldtermError("Write it as: /continue CHAT ADDRESS")
+        chat, text = await self._host.seed(name.strip(), address, models)
+        node, _, now = self._log.place()
+        self._log.append(r.Seed(node, None, now, chat, address, text), sync=True)
+        self._chat.states.notes = Notes()
+        return f"On branch {len(self._tree.tips)}, which continues {name} from {address}."
+
     async def _move(
         self, node: str | None, target: r.States, rewound: bool = False, insist: bool = False
     ) -> list[str]:
@@ -170,7 +191,7 @@ class Commands:
 
     async def _context(self, rest: str) -> str:
         chat, problems = self._chat, list[str]()
-        parts = await gather_parts(self._host, chat.key, chat.states.notes, problems.append)
+        parts = await chat.parts(problems.append)
         turns = sent_turns(self._tree.path_to(self._tree.head))
         tools = chat.offered_tools()
         sizes = [(p.name, "stable" if p.stable else "by turn", len(p.text)) for p in parts]

@@ -13,6 +13,7 @@ from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.history import History
 from fieldterm.agent.host import Host
+from fieldterm.agent.instructions import Part, gather_parts
 from fieldterm.agent.models import NO_MODEL, Models, Script
 from fieldterm.agent.own_tools import OWN_TOOLS
 from fieldterm.agent.reports import Leave, Report, Standing
@@ -23,6 +24,7 @@ from fieldterm.agent.turn import Turn
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.errors import FieldtermError
+from fieldterm.lenses.record import Spend
 
 # Not a path, such as `/etc/hosts is empty`.
 _COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
@@ -39,8 +41,14 @@ class Conversation:
         key: str,
         on_change: Callable[[], None],
         every_tree: Callable[[], Iterable[LogTree]],
+        role: str = "",
+        player: Player | None = None,
     ) -> None:
-        """`every_tree` gives all of the document's chats, which share their stored states."""
+        """`every_tree` gives all of the document's chats, which share their stored states.
+
+        A `role` replaces the usual instructions, and leaves only the host's tools.
+        """
+        self._role, self.spend = role, Spend()
         self.host, self.key, self._on_change = host, key, on_change
         self.log = ChatLog(log_path(host.folder, key), on_change)
         self.states = BranchStates(host, self.log.tree)
@@ -51,7 +59,7 @@ class Conversation:
         self.is_ending = False
         """The turn is writing its end, and must not be cancelled again."""
         self._standing = Standing()
-        self._player: Player | None = None
+        self._player = player
         self._work: asyncio.Task[None] | None = None
         self._one_at_a_time = asyncio.Lock()
         self._answered: list[asyncio.Future[Report]] = []
@@ -73,8 +81,13 @@ class Conversation:
 
     def tools(self) -> dict[str, Tool]:
         """All that can be called, by their names on the wire."""
-        every = (*self.host.tools(), *OWN_TOOLS)
+        every = (*self.host.tools(), *(() if self._role else OWN_TOOLS))
         return {tool.wire_name: tool for tool in every if tool.exposure != "hidden"}
+
+    async def parts(self, report: Callable[[str], None]) -> list[Part]:
+        if self._role:
+            return [Part("role", self._role, True)]
+        return await gather_parts(self.host, self.key, self.states.notes, report)
 
     def offered_tools(self) -> list[Tool]:
         """Those that the model is sent."""

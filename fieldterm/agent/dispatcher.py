@@ -4,8 +4,6 @@ import sys
 from difflib import get_close_matches
 from typing import Any
 
-import msgspec
-
 from fieldterm.agent.approvals import RefusedError
 from fieldterm.agent.host import HookError
 from fieldterm.agent.tools import Fields, Tool, Use, succeeded, wire_name
@@ -17,7 +15,7 @@ async def dispatch(use: Use, name: str, arguments: Any, from_program: bool = Fal
     turn = use.turn
     try:
         tool = _find(turn.tools(), name, from_program)
-        arguments = _checked(tool, arguments)
+        arguments = tool.checked(arguments)
         await _guard(use, tool, arguments)
         detail = tool.preview(arguments) if tool.preview else _listed(arguments)
         await turn.approvals.require(tool.name, tool.effects, detail, turn.leave, turn.ask_before)
@@ -51,24 +49,6 @@ def _find(tools: dict[str, Tool], name: str, from_program: bool) -> Tool:
     if from_program and tool.name in ("run_program", "ask_user"):
         raise FieldtermError(f"{name} cannot be called inside a program.")
     return tool
-
-
-def _checked(tool: Tool, arguments: Any) -> Fields:
-    try:
-        # A program's tuples and sets become lists on the way.
-        text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments)
-        given = msgspec.json.decode(text.strip() or "{}", type=Fields)
-    except (ValueError, TypeError, OverflowError, msgspec.DecodeError, RecursionError) as error:
-        raise FieldtermError(f"The arguments are not a JSON object: {error}") from None
-    required, properties = tool.schema.get("required", ()), tool.schema["properties"]
-    given = {name: value for name, value in given.items() if value is not None or name in required}
-    if problems := tool.problems_with(given):
-        takes = ", ".join(name if name in required else f"[{name}]" for name in properties)
-        raise FieldtermError(f"Bad arguments: {'; '.join(problems[:5])}. It takes ({takes}).")
-    return {  # JSON has only one kind of number.
-        name: int(value) if properties.get(name, {}).get("type") == "integer" else value
-        for name, value in given.items()
-    }
 
 
 async def _guard(use: Use, tool: Tool, arguments: Fields) -> None:

@@ -36,7 +36,7 @@ def sent_turns(path: list[Entry]) -> list[list[Entry]]:
     turns: list[list[Entry]] = []
     for entry in path:
         step = entry.step
-        if isinstance(step, r.Request):
+        if isinstance(step, r.Request | r.Seed):
             turns.append([])
         elif isinstance(step, r.Note) and step.keep_from:
             starts = [turn[0].step.id for turn in turns]
@@ -47,12 +47,15 @@ def sent_turns(path: list[Entry]) -> list[list[Entry]]:
 
 
 def holds_archive_text(turns: list[list[Entry]]) -> bool:
-    return any(r.from_archive for turn in turns for entry in turn for r in entry.results.values())
+    entries = [entry for turn in turns for entry in turn]
+    from_tools = (result.from_archive for entry in entries for result in entry.results.values())
+    return any(isinstance(entry.step, r.Seed) for entry in entries) or any(from_tools)
 
 
 class History:
     def __init__(self, document: Path, secrets: KnownSecrets) -> None:
         self._document, self._secrets = document, secrets
+        self.also_secret: list[str] = []
         self._manner = Manner()
         self._past: dict[str, list[Message]] = {}
 
@@ -78,7 +81,7 @@ class History:
 
     def guarded(self, text: str, archive_text: ArchiveText) -> str:
         if archive_text == "redacted":
-            return Redactor(self._secrets.values).text(text)
+            return Redactor([*self._secrets.values, *self.also_secret]).text(text)
         return prompt("withheld") if archive_text == "withheld" else text
 
     def _of_turn(self, turn: list[Entry], manner: Manner) -> list[Message]:
@@ -86,6 +89,9 @@ class History:
         for entry in turn:
             if isinstance(entry.step, r.Request | r.Steer):
                 messages.append({"role": "user", "content": entry.step.text})
+            elif isinstance(entry.step, r.Seed):
+                told = self.guarded(entry.step.text, manner.archive_text)
+                messages.append({"role": "user", "content": told})
             elif isinstance(entry.step, r.Reply):
                 messages += self._of_reply(entry, manner)
         return messages

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from fieldterm.agent.models import Models
 from fieldterm.agent.tools import Tool
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.errors import FieldtermError
@@ -32,6 +33,7 @@ class Hook:
 
 class Host(Protocol):
     folder: Path
+    ledger_folder: Path
     secrets: KnownSecrets
 
     def tools(self) -> list[Tool]: ...
@@ -46,3 +48,6 @@ class Host(Protocol):
 
     async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
         """The names of what is (or would be) put back, and of what is spared."""
+
+    async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
+        """An archived chat's id, and what to tell a model of it up to that block."""

@@ -30,7 +30,11 @@ def _phrases() -> dict[str, str]:
     return {name: text.strip() for name, text in zip(pieces[::2], pieces[1::2], strict=True)}
 
 
-def prompt(name: str, **values: object) -> str:
+def instructions(file: str) -> str:
+    return read_text(_PROMPTS / file)
+
+
+def prompt(name: str, /, **values: object) -> str:
     """A section of prompts/phrases.md."""
     return Template(_phrases()[name]).substitute(values)
 
@@ -39,7 +43,7 @@ async def gather_parts(
     host: Host, chat: str, notes: Notes, report: Callable[[str], None]
 ) -> list[Part]:
     """`report` hears of each part that had to be left out or cut."""
-    parts = [Part(name, read_text(_PROMPTS / name), True) for name in ("agent.md", "programs.md")]
+    parts = [Part(name, instructions(name), True) for name in ("agent.md", "programs.md")]
     guides = guide_files(host.folder)
     if standing := guides.pop(STANDING_GUIDE, None):
         try:

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import secrets
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
+from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.provider_keys import saved_keys
@@ -77,6 +79,8 @@ class ScriptStep(Struct, omit_defaults=True):
     tool: str | None = None
     arguments: dict[str, Any] = {}
     final: str | None = None
+    literal: bool = False
+    """`${…}` in it is not a reference."""
 
 
 class Script(Struct):
@@ -92,6 +96,19 @@ class Models(Struct, omit_defaults=True):
     script: Script | None = None
     silence: float = 120
     """How many seconds a stream may say nothing."""
+    context_tokens: int = 0
+    """0 leaves it to what litellm knows, and to the server's complaints."""
+    calls_tools: bool = True
+    most_output: int = 0
+    secrets: list[str] = []
+    """From the client's environment, to be redacted from archive text."""
+
+    def __repr__(self) -> str:
+        return f"Models({self.label!r})"
+
+    def remote_places(self, but: Container[str] = ()) -> list[str]:
+        models = (model for model in (self.main, self.fallback) if model and model.is_remote)
+        return list(dict.fromkeys(model.place for model in models if model.place not in but))
 
     @property
     def label(self) -> str:
@@ -102,6 +119,15 @@ class Models(Struct, omit_defaults=True):
 
 
 def choose_models(
+    settings: Settings, name: str = "", api_base: str = "", script: Path | None = None
+) -> Models:
+    models = _named_models(settings, name, api_base, script)
+    models.silence, models.secrets = settings.model_silence_seconds, secrets_in_environment()
+    models.context_tokens, models.calls_tools = settings.context_tokens, settings.model_calls_tools
+    return models
+
+
+def _named_models(
     settings: Settings, name: str = "", api_base: str = "", script: Path | None = None
 ) -> Models:
     """Flags beat the settings. Another provider's model does not use the settings' server."""
@@ -116,12 +142,11 @@ def choose_models(
         return (name and with_key(name, base or usual.api_base * same_provider)) or None
 
     if name or api_base:  # Nothing may go on to a provider that was not named.
-        return Models(model(name or usual.name, api_base), silence=settings.model_silence_seconds)
+        return Models(model(name or usual.name, api_base))
     return Models(
         model(usual.name, ""),
         model(settings.fast_model, ""),
         model(settings.fallback_model, settings.fallback_api_base),
-        silence=settings.model_silence_seconds,
     )
 
 

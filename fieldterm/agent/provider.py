@@ -57,7 +57,12 @@ async def load() -> Any:
 
 
 async def stream(
-    model: Model, messages: list[Message], tools: list[Message], silence: float, on_words: OnWords
+    model: Model,
+    messages: list[Message],
+    tools: list[Message],
+    silence: float,
+    on_words: OnWords,
+    most_output: int = 0,
 ) -> Response:
     """Raises ModelError."""
     litellm, chunks, pieces = await load(), [], None
@@ -79,6 +84,7 @@ async def stream(
                 stream_options={"include_usage": True},
                 timeout=max(600, 2 * silence),
                 max_retries=0,
+                max_tokens=most_output or None,
                 drop_params=True,
             )
         while True:
@@ -175,11 +181,14 @@ def _retry_after(error: Exception) -> float | None:
         return None
 
 
-def is_known_blind(model: Model) -> bool:
-    """A model that litellm does not know is tried with pictures."""
-    prices = _import_litellm().model_cost
-    known = prices.get(model.name) or prices.get(model.name.partition("/")[2])
-    return bool(known) and not known.get("supports_vision")
+def facts_of(model: Model) -> dict[str, Any]:
+    """Its prices, window and abilities; empty if litellm, once loaded, does not know it."""
+    known = _import_litellm().model_cost
+    return known.get(model.name) or known.get(model.name.partition("/")[2]) or {}
+
+
+def is_known_to_lack(model: Model, ability: str) -> bool:
+    return bool(facts := facts_of(model)) and not facts.get(ability)
 
 
 async def try_out(model: Model, silence: float) -> str:

@@ -13,6 +13,7 @@ COMMANDS = {
     "/branches": "list the branches",
     "/branch": "N|NAME  switch to a branch",
     "/fork": "NAME  start a named branch here",
+    "/continue": "CHAT ADDRESS  start a branch from a block of any archived chat",
     "/undo-edits": "undo the box edits of the turns that you rewound",
     "/states": "list the states that follow the branch, and those that were set aside",
     "/restore": "[ID]  put back this branch's states, or one that was set aside",
@@ -79,3 +80,7 @@ class Report(Struct):
     model: str = ""
     span: str = ""
     """The turn's blocks, as a range of addresses."""
+    trouble: str = ""
+    """The kind of a model's failure, as in the ledger."""
+    left_machine: bool = False
+    """Archive text went to a model that is not on this machine."""

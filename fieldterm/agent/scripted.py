@@ -24,7 +24,9 @@ class Player:
         if step.final is not None or not step.tool:
             on_words(_filled(step.final or "", results), False)
             return Response()
-        arguments = msgspec.json.encode(_filled(step.arguments, results)).decode()
+        arguments = msgspec.json.encode(
+            step.arguments if step.literal else _filled(step.arguments, results)
+        ).decode()
         return Response([("", wire_name(step.tool), arguments)])
 
 

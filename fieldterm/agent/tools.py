@@ -1,6 +1,7 @@
 """What a tool is, and making one from a typed function."""
 
 import inspect
+import io
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_type_hints
 import msgspec
 
 from fieldterm.chatlog.model import Family
+from fieldterm.errors import FieldtermError
 
 if TYPE_CHECKING:
     from fieldterm.agent.turn import Turn
@@ -19,20 +21,34 @@ Effect = Literal[
 ]  # fmt: skip
 Exposure = Literal["direct", "on_demand", "programs", "hidden"]
 Fields = dict[str, Any]
+_LARGEST_SIDE = 1568
 
 
 @dataclass
 class Use:
     """One call, as its tool sees it. The tool notes here what its result cannot carry."""
 
-    turn: "Turn"
-    node: str
-    call: str
+    within: "Turn | None"
+    """None for a call from outside any conversation, which only the archive's tools take."""
+    node: str = ""
+    call: str = ""
     """The model's call; for one made by a program, the program's."""
-    images: list[str] = field(default_factory=list)
+    pictures: list[bytes] = field(default_factory=list)
+    """PNG files for the model to see."""
     edits: list[int] = field(default_factory=list)
     changed: list[str] = field(default_factory=list)
     from_archive: bool = False
+    ends_turn: bool = False
+
+    @property
+    def turn(self) -> "Turn":
+        assert self.within
+        return self.within
+
+    @property
+    def leaves_machine(self) -> bool:
+        """Whether the result goes to a remote model. Of an outside caller, it is assumed."""
+        return self.within is None or bool(self.within.models.remote_places())
 
 
 @dataclass(frozen=True)
@@ -60,7 +76,27 @@ class Tool:
         function = {"name": self.wire_name, "description": self.description}
         return {"type": "function", "function": function | {"parameters": self.schema}}
 
-    def problems_with(self, arguments: Fields) -> list[str]:
+    def checked(self, arguments: Any) -> Fields:
+        """Of a dict, or of a model's JSON. Raises FieldtermError."""
+        try:
+            # A program's tuples and sets become lists on the way.
+            text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments)
+            given = msgspec.json.decode(text.strip() or "{}", type=Fields)
+        except (ValueError, TypeError, OverflowError, msgspec.DecodeError, RecursionError) as error:
+            raise FieldtermError(f"The arguments are not a JSON object: {error}") from None
+        required, properties = self.schema.get("required", ()), self.schema["properties"]
+        given = {
+            name: value for name, value in given.items() if value is not None or name in required
+        }
+        if problems := self._problems_with(given):
+            takes = ", ".join(name if name in required else f"[{name}]" for name in properties)
+            raise FieldtermError(f"Bad arguments: {'; '.join(problems[:5])}. It takes ({takes}).")
+        return {  # JSON has only one kind of number.
+            name: int(value) if properties.get(name, {}).get("type") == "integer" else value
+            for name, value in given.items()
+        }
+
+    def _problems_with(self, arguments: Fields) -> list[str]:
         return [
             f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
             for error in self._validator.iter_errors(arguments)
@@ -75,6 +111,17 @@ class Tool:
 
 def wire_name(name: str) -> str:
     return name.replace(".", "_")
+
+
+def for_a_model(picture: bytes) -> bytes:
+    """As a PNG that no provider finds too large."""
+    from PIL import Image
+
+    with Image.open(io.BytesIO(picture)) as opened:
+        converted = opened.convert("RGBA")
+    converted.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
+    converted.save(data := io.BytesIO(), "PNG")
+    return data.getvalue()
 
 
 def succeeded(result: Fields) -> bool:

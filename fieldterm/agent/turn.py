@@ -9,7 +9,7 @@ import msgspec
 
 from fieldterm.agent.asking import Asking
 from fieldterm.agent.dispatcher import dispatch
-from fieldterm.agent.instructions import Part, gather_parts, joined
+from fieldterm.agent.instructions import Part, joined
 from fieldterm.agent.models import Models
 from fieldterm.agent.own_tools import PAGE_CHARS, page_of
 from fieldterm.agent.provider import ModelError
@@ -18,6 +18,7 @@ from fieldterm.agent.tools import Fields, Tool, Use, succeeded, wire_name
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import counted
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.lenses.record import Spend
 from fieldterm.settings import load_settings
 
 if TYPE_CHECKING:
@@ -33,12 +34,14 @@ class Turn:
         self.approvals, self.history = conversation.approvals, conversation.history
         self.tools, self.show = conversation.tools, conversation.show
         self.player = conversation.player_for(models.script)
-        self.ask_before: list[str] = list(load_settings().ask_before)
+        settings = load_settings()
+        self.ask_before: list[str] = list(settings.ask_before)
+        self.trusted_places = settings.allow_remote
         self.parts: list[Part] = []
         self.results: dict[str, Fields] = {}
         """Each tool's latest."""
         self.question: tuple[str, list[str]] | None = None
-        self.has_pictures = False
+        self.has_pictures = self.sent_archive_text = self._is_finished = False
         self._report = Report(self.log.tree.info().id, "", model=models.label)
         self._warned: dict[str, bool] = {}
         """Whether each warning is in the log yet."""
@@ -60,13 +63,18 @@ class Turn:
             except Exception as error:
                 if not isinstance(error, FieldtermError | OSError):
                     traceback.print_tb(error.__traceback__)
+                report.trouble = getattr(error, "trouble", "")
                 words = f"No answer: {error}" if isinstance(error, ModelError) else describe(error)
                 ending, report.problem = "failed", self.host.secrets.hide(words)
             await self._end(ending)
         path = self.log.tree.path_to(self.log.tree.head)
         last = next(entry.node for entry in reversed(path) if entry.node.blocks)
+        report.left_machine = self.sent_archive_text
         report.ending, report.span = ending, f"{request.id}.b0..{last.id}.b{len(last.blocks) - 1}"
         return report
+
+    def spent(self, spend: Spend) -> None:
+        self._conversation.spend += spend
 
     def note(self, text: str, keep_from: str = "") -> None:
         self.log.append(
@@ -87,9 +95,7 @@ class Turn:
         report, tree, asking = self._report, self.log.tree, Asking(self)
         self._seen_states = set(self.states.names())
         self.log.append(r.Saved(request.id, await self.states.capture(self.warn), before=True))
-        self.parts = await gather_parts(
-            self.host, self._conversation.key, self.states.notes, self.warn
-        )
+        self.parts = await self._conversation.parts(self.warn)
         while report.rounds < max(1, min(self.leave.rounds, MOST_ROUNDS)):
             self._write_warnings()
             if tree.waiting and report.rounds:
@@ -105,6 +111,8 @@ class Turn:
                 return "done"
             for call in replied.calls:
                 await self._call(replied.node, call)
+            if self._is_finished:
+                return "done"
             if self.question:
                 asked, report.choices = self.question
                 report.reply = "\n".join(
@@ -143,14 +151,17 @@ class Turn:
 
     def _write_result(self, use: Use, call: r.ToolCall, result: Fields, ms: int) -> None:
         ok, text, whole = succeeded(result), msgspec.json.encode(result).decode(), ""
-        if len(text) > PAGE_CHARS + 1000 and call.tool != "read_result":
+        can_page = "read_result" in self.tools() and call.tool != "read_result"
+        if len(text) > PAGE_CHARS + 1000 and can_page:
             whole = self.host.store_blob(text.encode(), ".json")
             text = msgspec.json.encode({"success": ok, **page_of(text, whole, 1)}).decode()
         changed = tuple(dict.fromkeys(use.changed))
-        about = use.images, whole, use.edits, changed, use.from_archive
+        images = [self.host.store_blob(picture, ".png") for picture in use.pictures]
+        about = images, whole, use.edits, changed, use.from_archive
         self.log.append(r.Result(use.node, call.id, ok, text, ms, *about))
         self.results[wire_name(call.tool)] = result
-        self.has_pictures |= bool(use.images)
+        self.has_pictures |= bool(images)
+        self._is_finished |= use.ends_turn
         tool = self.log.tree.entries[use.node].calls[call.id].tool
         nested = [CallReport(made.name, not made.failed) for made in tool.calls] if tool else []
         self._report.tool_calls.append(CallReport(call.tool, ok, nested))

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
 
-from fieldterm.chatlog.addresses import AddressError, split_address, split_range
+from msgspec.structs import replace
+
+from fieldterm.chatlog.addresses import AddressError, node_of, split_address, split_range
 from fieldterm.chatlog.model import Block, ChatInfo, Node
 
 
@@ -48,6 +51,14 @@ class Chat:
     def branch(self, tip: str | None = None) -> list[Block]:
         """The blocks from the root down to `tip`; the current branch by default."""
         return [block for node in self.path_to(tip or self.head) for block in node.blocks]
+
+    def part(self, blocks: list[Block]) -> "Chat":
+        """A chat of only these blocks, which lie along one branch and keep their addresses."""
+        part = Chat(self.info, [])
+        for node_id, held in groupby(blocks, lambda block: node_of(block.address)):
+            part.nodes[node_id] = replace(self.nodes[node_id], parent=part.head, blocks=list(held))
+            part.head = node_id
+        return part
 
     def tips(self) -> list[str]:
         """The last node of every branch."""

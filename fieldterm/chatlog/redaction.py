@@ -36,6 +36,11 @@ _RECOGNISABLE = re.compile(
 _CLIPPED_WORD = re.compile(r"\S{12,}(?=…\Z)")
 
 
+def secrets_in_environment() -> list[str]:
+    named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    return [value.encode(errors="replace").decode() for value in named]
+
+
 class KnownSecrets:
     """Replaces exact values and nothing else."""
 
@@ -57,8 +62,7 @@ class Redactor:
     """Replaces known values, and what looks like a key, a token or a password. It counts them."""
 
     def __init__(self, also: Iterable[str] = ()) -> None:
-        named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
-        self._known = KnownSecrets([*named, *provider_keys(), *also])
+        self._known = KnownSecrets([*secrets_in_environment(), *provider_keys(), *also])
         self.count = 0
 
     def text(self, text: str) -> str:

@@ -67,12 +67,12 @@ def span_of(blocks: Sequence[Block]) -> str:
 
 def outline(chat: Chat, find_chat: FindChat) -> str:
     """A line for each block or round: the current branch, and then the others."""
-    lines = [_title(chat), "", *_outline_lines(chat.branch(), find_chat)]
+    lines = [_title(chat), "", *outline_lines(chat.branch(), find_chat)]
     for start, blocks in side_branches(chat):
         above = chat.branch(start)[-1:] if start and not chat.nodes[start].blocks else []
         above = above or (chat.nodes[start].blocks[-1:] if start else [])
         origin = f"after {above[0].address}" if above else "from the start"
-        lines += ["", f"Abandoned branch, {origin}:", *_outline_lines(blocks, find_chat)]
+        lines += ["", f"Abandoned branch, {origin}:", *outline_lines(blocks, find_chat)]
     return "\n".join(lines)
 
 
@@ -93,14 +93,18 @@ def read(
     elif not blocks:
         sections.append("The current branch is empty. `outline` shows the other branches.")
     for start, stop in ((i, i + 1) for i in range(len(blocks))) if full else fold_rounds(blocks):
-        group = blocks[start:stop]
-        lines = _block_lines(group[0], full) if len(group) == 1 else [_round_heading(group)]
-        section = "\n".join([*lines, *_sub_agent_lines(group, find_chat)])
-        if page_chars and size and size + len(section) > page_chars:
+        text = section(blocks[start:stop], find_chat, full)
+        if page_chars and size and size + len(text) > page_chars:
             return Page("\n\n".join(sections), span_of(blocks[start:]))
-        sections.append(section)
-        size += len(section)
+        sections.append(text)
+        size += len(text)
     return Page("\n\n".join(sections), None)
+
+
+def section(group: Sequence[Block], find_chat: FindChat, full: bool) -> str:
+    """One block, or one folded round."""
+    lines = _block_lines(group[0], full) if len(group) == 1 else [_round_heading(group)]
+    return "\n".join([*lines, *_sub_agent_lines(group, find_chat)])
 
 
 def _title(chat: Chat) -> str:
@@ -122,7 +126,7 @@ def _block_lines(block: Block, full: bool) -> list[str]:
     return [f"[{block.address}] {block_label(block)}", *([text] if text else []), *images]
 
 
-def _outline_lines(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
+def outline_lines(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
     for start, stop in fold_rounds(blocks):
         group, block = blocks[start:stop], blocks[start]
         if len(group) > 1:

@@ -18,7 +18,8 @@ COMMANDS = {
     "outline": "show a chat as one line for each block",
     "read": "read a chat, or a range of it",
     "search": "find blocks in every chat",
-    "lens": "check, write, draft, read and list lenses",
+    "lens": "check, write, draft, update, read and list lenses",
+    "recall": "answer a question from the archive, with citations",
     "export": "write a chat or a lens as Markdown, HTML, JSON or ATIF",
     "resume": "go on with a chat in the program that wrote it",
     "label": "rename, star or tag a chat",
@@ -30,6 +31,7 @@ COMMANDS = {
     "chat": "talk to the agent in line mode",
     "transcribe": "turn the speech in an audio file into text",
     "ssh": "open the app on another machine, with this one's microphone",
+    "mcp": "serve the archive to other agents, on stdio",
     "engine": "stop a document's engine",
     "doctor": "show what is set up and what is missing",
 }

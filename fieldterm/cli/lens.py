@@ -1,4 +1,4 @@
-"""`fieldterm lens`: check, write, draft, read and list lenses."""
+"""`fieldterm lens`: check, write, draft, update, read and list lenses."""
 
 import argparse
 import sys
@@ -6,17 +6,24 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+import msgspec
+
 from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.cli.command import add_chat_argument, add_json_flag, print_json, say, warn
+from fieldterm.cli.jobs import write_lens
+from fieldterm.cli.talking import add_model_flags
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import decode_text, read_text
+from fieldterm.lenses.authoring import STORY_BRIEF, is_a_models
 from fieldterm.lenses.checking import Report, check_lens
 from fieldterm.lenses.drafts import KINDS, save_draft
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import parse_lens
 from fieldterm.lenses.names import checked_name
+from fieldterm.lenses.orders import STORY, Order
 
 Action = Callable[[Library, argparse.Namespace], int]
 
@@ -37,10 +44,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     add("check", _check, "check a lens against a chat, saving nothing", "file")
     add("write", _write, "check a lens and save it", "name", "file")
-    draft = add("draft", _draft, "draft a lens from the chat's own sentences and save it", "name")
+    draft = add(
+        "draft", _draft, "draft and save a lens: offline, or by a model from a brief", "name"
+    )
     draft.add_argument(
         "--kind", choices=KINDS, default=KINDS[0], help="what it tells (default: %(default)s)"
     )
+    update = add("update", _update, "extend a lens over what is new or changed", "name")
+    refine = add("refine", _refine, "have a model change a lens as you say", "name")
+    refine.add_argument("change", metavar="TEXT", help="such as: shorter, and name the files")
+    story = commands.add_parser("story", help="a lens for each chat of a project, and one over all")
+    story.set_defaults(lens_action=_story)
+    story.add_argument("project", metavar="PROJECT")
+    story.add_argument("--name", default=STORY, help="of the lenses (default: %(default)s)")
+    add_json_flag(story)
+    for command in (draft, story):
+        command.add_argument("--brief", metavar="TEXT", help="what a model should tell of it")
+    update.add_argument("--offline", action="store_true", help="even if a model wrote the lens")
+    for command in (draft, update, refine, story):
+        add_model_flags(command)
+        command.add_argument("--no-tools", action="store_true", help="the model writes only prose")
+        command.add_argument("--yes", action="store_true", help="do not ask before a large job")
     add("read", _read, "print a lens's markup", "name")
     add("list", _list, "list the lenses over a chat, or all of them")
 
@@ -70,7 +94,40 @@ def _write(library: Library, args: argparse.Namespace) -> int:
     return _tell_saved(library, args, chat, report, kept)
 
 
+def _update(library: Library, args: argparse.Namespace) -> int:
+    lens = library.read(library.open_chat(args.chat), args.name)
+    by_model = bool(args.model or args.script or is_a_models(lens)) and not args.offline
+    return _order(library, args, Order("update", args.chat, args.name), by_model)
+
+
+def _refine(library: Library, args: argparse.Namespace) -> int:
+    return _order(library, args, Order("refine", args.chat, args.name, args.change), True)
+
+
+def _story(library: Library, args: argparse.Namespace) -> int:
+    by_model = bool(args.brief or args.model or args.script)
+    brief = args.brief or STORY_BRIEF * by_model
+    return _order(library, args, Order("story", args.project, args.name, brief), by_model)
+
+
+def _order(library: Library, args: argparse.Namespace, order: Order, by_model: bool) -> int:
+    catch_up(library.archive)
+    written = write_lens(library, args, order, by_model)
+    report = written.report or Report(True, [], [], {})
+    if args.json:
+        more = {"top": written.top, "saved": written.saved, "spend": written.spend}
+        print_json(msgspec.structs.asdict(report) | more)
+    _warn_of(report)
+    if not args.json:
+        say("\n".join(f"Saved {name}" for name in written.saved) or "It is up to date.")
+    return 0
+
+
 def _draft(library: Library, args: argparse.Namespace) -> int:
+    if args.brief:
+        return _order(library, args, Order("draft", args.chat, args.name, args.brief), True)
+    if args.model or args.script:
+        args.usage_error("a model needs a --brief")
     chat = library.open_chat(args.chat)
     kept = library.previous_versions(chat, args.name)
     return _tell_saved(library, args, chat, save_draft(library, chat, args.name, args.kind), kept)
@@ -152,10 +209,7 @@ def _tell_saved(
 def _tell(args: argparse.Namespace, report: Report, *, passed: str, refused: str) -> int:
     if args.json:
         print_json(report)
-    for problem in report.problems:
-        warn(f"problem: {problem}")
-    for detail in report.ungrounded:
-        warn(f"ungrounded: block {detail.block} cites nothing with: {one_line(detail.text, 200)}")
+    _warn_of(report)
     if not report.ok:
         warn(f"{refused}: {counted(len(report.problems), 'problem')}.")
     elif not args.json:
@@ -166,3 +220,10 @@ def _tell(args: argparse.Namespace, report: Report, *, passed: str, refused: str
             f"{len(report.ungrounded)} ungrounded."
         )
     return 0 if report.ok else 1
+
+
+def _warn_of(report: Report) -> None:
+    for problem in report.problems:
+        warn(f"problem: {problem}")
+    for detail in report.ungrounded:
+        warn(f"ungrounded: block {detail.block} cites nothing with: {one_line(detail.text, 200)}")

@@ -19,27 +19,39 @@ WHO = "command line"
 _LOOK_SECONDS = 0.1
 
 
-def add_talking_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--doc", metavar="DIR", help="the document's folder")
-    parser.add_argument("--yes", action="store_true", help="approve every tool call")
     parser.add_argument("--model", default="", help="a litellm name, such as ollama_chat/qwen3")
     parser.add_argument("--api-base", default="", metavar="URL", help="the model's server")
+    parser.add_argument(
+        "--context", type=positive_number, metavar="N", help="its window, in tokens"
+    )
     parser.add_argument(
         "--allow-remote", action="store_true", help="let archive text go to a remote model"
     )
     parser.add_argument("--script", type=Path, metavar="FILE", help="replay calls, with no model")
+
+
+def add_talking_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
+    parser.add_argument("--yes", action="store_true", help="approve every tool call")
+    add_model_flags(parser)
     parser.add_argument(
         "--rounds", type=positive_number, default=24, metavar="N", help="the cap: 24, at most 64"
     )
 
 
-def models_and_leave(args: argparse.Namespace, attended: bool) -> tuple[Models, Leave]:
+def chosen_models(args: argparse.Namespace) -> Models:
     settings = load_settings()
     for problem in settings.problems:
         warn(problem)
-    models = choose_models(settings, args.model, args.api_base, args.script)
-    return models, Leave(attended, args.yes, args.allow_remote, args.rounds)
+    settings.context_tokens = args.context or settings.context_tokens
+    settings.model_calls_tools &= not getattr(args, "no_tools", False)
+    return choose_models(settings, args.model, args.api_base, args.script)
+
+
+def models_and_leave(args: argparse.Namespace, attended: bool) -> tuple[Models, Leave]:
+    return chosen_models(args), Leave(attended, args.yes, args.allow_remote, args.rounds)
 
 
 class Follower:

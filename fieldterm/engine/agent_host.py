@@ -2,13 +2,20 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from fieldterm.agent.archive.errands import Errands
+from fieldterm.agent.archive.reading import ArchiveReading
+from fieldterm.agent.archive.seeds import seed_text
+from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.host import Hook, HookError, HookKind
 from fieldterm.agent.instructions import prompt
+from fieldterm.agent.models import Models
 from fieldterm.agent.own_tools import OWN_TOOLS
 from fieldterm.agent.tools import Fields, Tool, Use, wire_name
+from fieldterm.chatlog.sources.own.blobs import store_blob
 from fieldterm.engine.agent_edits import undo_edits
 from fieldterm.engine.box_tools import BoxTools
 from fieldterm.engine.offers import Offer
@@ -19,14 +26,20 @@ from fieldterm.engine.wording import standing
 from fieldterm.errors import FieldtermError
 
 _BOXES_LISTED = 60
+_LONGEST_SEED = 100_000
 
 
 class AgentHost:
-    def __init__(self, operations: Operations) -> None:
+    def __init__(self, operations: Operations, reading: Callable[[Models], ArchiveReading]) -> None:
         self._operations, self._document = operations, operations.document
         self._runner = operations.runner
         self.folder, self.secrets = self._document.folder, operations.outputs.secrets
-        self._built_in = [*BoxTools(operations).tools(), *OutputTools(operations).tools()]
+        self.ledger_folder, self._reading = self.folder, reading
+        archive = ArchiveTools(
+            lambda use: reading(use.turn.models), lambda use: use.turn.models.label
+        )
+        makers = BoxTools(operations), OutputTools(operations), archive
+        self._built_in = [tool for maker in makers for tool in maker.tools()]
         self._reserved = {tool.wire_name for tool in (*self._built_in, *OWN_TOOLS)}
         self._reserved |= {"check", "progress", "raw"}
         self._made: dict[Offer, Tool | None] = {}
@@ -59,13 +72,21 @@ class AgentHost:
         return prompt("boxes", about=about, boxes="\n".join(lines) or "(none)")
 
     def store_blob(self, data: bytes, suffix: str) -> str:
-        return self._document.files.store_blob(data, suffix).name
+        return store_blob(self.folder, data, suffix).name
 
     async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
         await self._operations.look_outside()
         names = undo_edits(self._document, numbers, apply)
         await self._operations.after_edit()
         return names
+
+    async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
+        def tell(room: int) -> tuple[str, str]:
+            opened = (reading := self._reading(models)).open(chat)
+            return opened.info.id, seed_text(reading, opened, address, room)
+
+        window = await Errands(models, self.folder, print).context_tokens()
+        return await asyncio.to_thread(tell, min(window, _LONGEST_SEED))  # A third of the window.
 
     def _offers(self, kind: str) -> list[Offer]:
         boxes = self._document.boxes

@@ -9,14 +9,21 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from fieldterm.agent import provider
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.conversation import Conversation
+from fieldterm.agent.history import sent_turns
+from fieldterm.agent.models import Models, Script, ScriptStep
+from fieldterm.agent.reports import Leave
+from fieldterm.chatlog.sources.own.blobs import read_blob
 from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import DEMO_ARCHIVE
 from fieldterm.engine.agent_host import AgentHost
+from fieldterm.engine.archive_work import ArchiveWork
 from fieldterm.engine.operations import Operations
 from fieldterm.errors import FieldtermError, describe
 
@@ -30,10 +37,14 @@ class Chats:
         operations: Operations,
         on_change: Callable[[str], None],
         announce: Callable[[str], None],
+        on_progress: Callable[[p.Progress], None],
+        is_watched: Callable[[], bool],
     ) -> None:
+        self._archive_work = ArchiveWork(operations.document.folder, on_progress)
+        self._is_watched, self._outside_call = is_watched, asyncio.Lock()
         self._operations, self._document = operations, operations.document
         self._on_change, self._announce = on_change, announce
-        self._host = AgentHost(operations)
+        self._host = AgentHost(operations, self._archive_work.reading)
         self._open: dict[str, Conversation] = {}
         self._reading = secrets.token_hex(6)
         self._loading: asyncio.Task[object] | None = None
@@ -41,24 +52,36 @@ class Chats:
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     def busy(self) -> list[str]:
-        return [f"the chat of {self._title(k)}" for k, chat in self._open.items() if chat.is_busy]
+        chats = (f"the chat of {self._title(k)}" for k, chat in self._open.items() if chat.is_busy)
+        return [*chats, *self._archive_work.busy()]
 
     def asking(self) -> dict[str, str]:
         """The title of each chat that waits for an approval, by its key."""
         return {key: self._title(key) for key, chat in self._open.items() if chat.approvals.pending}
 
     async def close(self) -> None:
+        await self._archive_work.close()
         await asyncio.gather(*(chat.stop("interrupted") for chat in self._open.values()))
         if self._watchdog:
             self._watchdog.communicate(b"\n")
             self._watchdog = None
 
     async def perform(self, request: p.ChatRequest) -> object:
+        if isinstance(request, p.ArchiveRequest):
+            return await self._archive_work.perform(request)
+        if isinstance(request, p.ListTools):
+            tools = (
+                t for t in self._host.tools() if t.namespace not in ("chatlog", "lens") or t.giver
+            )
+            served = (tool for tool in tools if tool.exposure in ("direct", "on_demand"))
+            return [p.ToolInfo(t.name, t.description, t.schema, t.effects) for t in served]
+        if isinstance(request, p.CallTool):
+            return await self._call_tool(request)
         if isinstance(request, p.TryModel):
             return await provider.try_out(request.model, request.silence)
         if isinstance(request, p.ReadVocabulary):
-            tools = sorted(self._host.tools(), key=lambda tool: tool.giver is None)
-            return [*(box.name for box in self._document.boxes.values()), *(t.name for t in tools)]
+            known = sorted(self._host.tools(), key=lambda tool: tool.giver is None)
+            return [*(box.name for box in self._document.boxes.values()), *(t.name for t in known)]
         if isinstance(request, p.Say):
             await self._operations.look_outside()
         chat = self._chat(request.box)
@@ -81,9 +104,26 @@ class Chats:
                 return p.ChatState(*about, after, lines, chat.standing, commands)
         return None
 
+    async def _call_tool(self, request: p.CallTool) -> p.Called:
+        """As a turn of a chat of its own, so that it is guarded, approved and logged like any."""
+        step = ScriptStep(request.tool, request.arguments, literal=True)
+        async with self._outside_call:
+            await self._operations.look_outside()
+            chat, leave = (
+                self._chat(p.OUTSIDE_CHAT),
+                Leave(self._is_watched(), request.yes, rounds=2),
+            )
+            report = await chat.say(f"Call {request.tool}", Models(script=Script([step])), leave)
+            turn = sent_turns(chat.log.tree.path_to(chat.log.tree.head))[-1]
+        if (done := next((r for entry in turn for r in entry.results.values()), None)) is None:
+            raise FieldtermError(report.problem)
+        folder = self._document.folder
+        pictures = list(filter(None, (read_blob(folder, name) for name in done.images)))
+        return p.Called(msgspec.json.decode(read_blob(folder, done.whole) or done.text), pictures)
+
     def _chat(self, box: str) -> Conversation:
         """One that is open stays within reach by its box's id, even if the box is deleted."""
-        is_open = box in self._open and box != p.DOCUMENT_CHAT
+        is_open = box == p.OUTSIDE_CHAT or (box in self._open and box != p.DOCUMENT_CHAT)
         key = box if is_open else self._document.find(box).id if box else p.DOCUMENT_CHAT
         if key not in self._open:
             self._open[key] = Conversation(
@@ -93,7 +133,8 @@ class Chats:
 
     def _title(self, key: str) -> str:
         box = self._document.boxes.get(key)
-        return box.name if box else "the document" if key == p.DOCUMENT_CHAT else "a deleted box"
+        titles = {p.DOCUMENT_CHAT: "the document", p.OUTSIDE_CHAT: "other agents"}
+        return box.name if box else titles.get(key, "a deleted box")
 
     def _trees(self) -> Iterator[LogTree]:
         for path in (self._document.folder / FOLDER).glob("*.jsonl"):

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from fieldterm.chatlog.sources.own.blobs import digest_of, store_blob
 from fieldterm.engine.document_files import (
     BoxRecord,
     DocumentFiles,
     HistoryLine,
     Manifest,
-    digest_of,
     file_name_for,
 )
 from fieldterm.engine.graph import ancestors
@@ -169,7 +169,7 @@ class Document:
                 self.set_python(self.python)  # Marks the folder as a document.
             for box_id, box in after.items():
                 if box:
-                    self.files.store_blob(self.code(box).encode())
+                    store_blob(self.folder, self.code(box).encode())
                 if not on_disk:
                     self._write_box(before[box_id], box)
             self.files.append_history(line)

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Container
-from hashlib import sha256
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
+from fieldterm.chatlog.sources.own.blobs import digest_of
 from fieldterm.engine.graph import ancestors
 from fieldterm.errors import FieldtermError
 from fieldterm.files import append_line, read_text, write_atomically
@@ -52,10 +52,6 @@ class HistoryLine(Struct):
 
 class _Versioned(Struct):
     version: int = VERSION
-
-
-def digest_of(data: bytes) -> str:
-    return sha256(data).hexdigest()[:32]
 
 
 def file_name_for(name: str, taken: Container[str]) -> str:
@@ -118,12 +114,6 @@ class DocumentFiles:
 
     def blob_path(self, name: str) -> Path:
         return self.folder / "blobs" / name
-
-    def store_blob(self, data: bytes, suffix: str = "") -> Path:
-        path = self.blob_path(digest_of(data) + suffix)
-        if not path.exists():
-            write_atomically(path, data)
-        return path
 
     def box_files(self) -> dict[str, tuple[int, int, int]]:
         """Each box file, with what changes when it is written. A link is no box: it could lead

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fieldterm.chatlog.redaction import KnownSecrets
-from fieldterm.engine.document_files import digest_of
+from fieldterm.chatlog.sources.own.blobs import digest_of
 from fieldterm.engine.outputs import RunRecord
 from fieldterm.engine.protocol import Entry
 from fieldterm.folders import make_private

@@ -1,7 +1,6 @@
 """The agent's tools for running code and seeing its output. The model reads their docstrings."""
 
 import asyncio
-import io
 import re
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.tools import Fields, Tool, Use, tool
+from fieldterm.agent.tools import Fields, Tool, Use, for_a_model, tool
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.box_tools import WHO
@@ -24,7 +23,6 @@ Seconds = Annotated[float, Meta(gt=0, le=3600)]
 _EXPRESSION = "(expression)"
 """Stands where a box's id would, and can be no box's."""
 _OUTPUT_OF_A_RUN = 8000
-_LARGEST_SIDE = 1568
 _ARCHIVE = re.compile(r"\barchive\b")
 
 
@@ -82,8 +80,8 @@ class OutputTools:
             raise FieldtermError(
                 "Its output has no picture." + charts * any(e.chart for e in entries)
             )
-        data = await asyncio.to_thread(_for_a_model, Path(pictures[-1].image))
-        use.images.append(use.turn.host.store_blob(data, ".png"))
+        data = Path(pictures[-1].image).read_bytes()
+        use.pictures.append(await asyncio.to_thread(for_a_model, data))
         return {"state": self._standing(box), "picture": pictures[-1].text}
 
     async def evaluate(self, use: Use, expression: str, box: str = "") -> Fields:
@@ -158,14 +156,3 @@ class OutputTools:
         return "\n\n".join(
             f"# {boxes[b].name}\n{self._document.code(boxes[b]).rstrip()}" for b in listed
         )
-
-
-def _for_a_model(path: Path) -> bytes:
-    """Providers refuse large pictures, and scale them down anyway."""
-    from PIL import Image
-
-    with Image.open(path) as opened:
-        picture = opened.convert("RGBA")
-    picture.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
-    picture.save(data := io.BytesIO(), "PNG")
-    return data.getvalue()

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from fieldterm.chatlog.sources.own.blobs import store_blob
 from fieldterm.engine.document import Document
 from fieldterm.engine.document_files import BoxRecord
 from fieldterm.errors import FieldtermError, describe
@@ -62,7 +63,7 @@ class OutsideEdits:
         if box := next((box for box in boxes if box.file == file), None):
             if box.digest == digest:
                 if not document.read_only:  # For undo, in case blobs/ was not copied with the rest.
-                    document.files.store_blob(document.code(box).encode())
+                    store_blob(document.folder, document.code(box).encode())
                 return
             what, box = f"edit {box.name}", replace(box, digest=digest)
         elif box := next((box for box in lost if box.digest == digest), None):

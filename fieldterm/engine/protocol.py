@@ -11,12 +11,16 @@ from fieldterm.agent.models import Model, Models
 from fieldterm.agent.reports import Decision, Leave, Report, Standing
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.errors import FieldtermError
+from fieldterm.lenses.orders import Order, Recalled, Written
 
 VERSION = 1
 MAX_CODE_CHARS = 2_000_000
 MAX_MESSAGE_BYTES = 16 << 20
 DOCUMENT_CHAT = "document"
 """The key of the document's own chat. A box's chat has the box's id."""
+OUTSIDE_CHAT = "(mcp)"
+"""Given in place of a box, it names the chat that logs other agents' calls."""
+_LARGE_JOB_TOKENS = 50_000
 
 State = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
 BUSY: tuple[State, ...] = ("queued", "running", "live")
@@ -130,6 +134,29 @@ class ChatState(Struct):
     lines: list[Record]
     standing: Standing
     commands: dict[str, str]
+
+
+class ToolInfo(Struct):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    effects: tuple[str, ...]
+
+
+class Called(Struct):
+    result: dict[str, Any]
+    pictures: list[bytes]
+
+
+class Estimate(Struct):
+    input: int
+    output: int
+    cost: float
+    """In US dollars; 0 if no price is known."""
+
+    @property
+    def is_large(self) -> bool:
+        return self.input > _LARGE_JOB_TOKENS
 
 
 Result = TypeVar("Result")
@@ -299,7 +326,49 @@ class TryModel(Change[str]):
     silence: float = 30
 
 
-ChatRequest = ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
+class ListTools(Request[list[ToolInfo]]):
+    """The document's, for another agent."""
+
+
+class CallTool(Change[Called]):
+    tool: str
+    arguments: dict[str, Any] = {}
+    yes: bool = False
+    """Otherwise an app that is watching is asked for any approval."""
+
+
+class EstimateLens(Request[Estimate]):
+    order: Order
+    models: Models
+
+
+class WriteLens(Change[Written]):
+    """Offline, if `models` has none. It outlives the connection."""
+
+    job: str
+    """Chosen by the client, to know its progress by and to cancel it."""
+    order: Order
+    models: Models = field(default_factory=Models)
+    allowed: list[str] = []
+    """The remote providers and servers that the person has agreed may have archive text."""
+
+
+class Recall(Change[Recalled]):
+    job: str
+    question: str
+    models: Models
+    allowed: list[str] = []
+
+
+class CancelJob(Change[None]):
+    job: str
+
+
+ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
+ChatRequest = (
+    ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
+    | ListTools | CallTool | ArchiveRequest
+)  # fmt: skip
 AnyRequest = (
     Hello | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
@@ -343,7 +412,12 @@ class ChatChanged(Struct, tag_field="type", tag=_tag):
     """The title of each chat that waits for an approval, by its key."""
 
 
-Event = BoxesChanged | OutputChanged | Announcement | ChatChanged
+class Progress(Struct, tag_field="type", tag=_tag):
+    job: str
+    text: str
+
+
+Event = BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress
 
 
 class EngineError(FieldtermError):

@@ -161,7 +161,13 @@ class Server:
             if self._chats is None:
                 from fieldterm.engine.chats import Chats
 
-                self._chats = Chats(self._operations, self._chat_changed, self._announce)
+                self._chats = Chats(
+                    self._operations,
+                    self._chat_changed,
+                    self._announce,
+                    self._broadcast,
+                    lambda: bool(self._watchers()),
+                )
             return await self._chats.perform(request)
         return await self._operations.perform(request, hello.who[:80])
 
@@ -199,6 +205,10 @@ class Server:
         for watcher in watchers:
             watcher.send(p.Announcement(text))
 
+    def _broadcast(self, event: p.Event) -> None:
+        for watcher in self._watchers():
+            watcher.send(event)
+
     def _boxes_changed(self) -> None:
         self._boxes_are_new = True
         self._flush_soon()
@@ -225,6 +235,5 @@ class Server:
             events.append(p.ChatChanged(sorted(self._new_in_chats), self._chats.asking()))
             self._new_in_chats = set()
         self._flushing, self._boxes_are_new, self._new_output = None, False, set()
-        for watcher in self._watchers():
-            for event in events:
-                watcher.send(event)
+        for event in events:
+            self._broadcast(event)

@@ -1,6 +1,7 @@
-"""The words for a box's state, the same on screen and in commands."""
+"""The words for a box's state and a job's cost, the same on screen and in commands."""
 
-from fieldterm.engine.protocol import Box, Output
+from fieldterm.engine.protocol import Box, Estimate, Output
+from fieldterm.lenses.record import Spend
 
 _STALE = {
     "code": "edited since",
@@ -16,3 +17,17 @@ def standing(box: Box) -> str:
 
 def dropped_note(output: Output) -> str:
     return f"… too much output: {output.dropped_chars:,} characters were left out …"
+
+
+def estimate_words(estimate: Estimate) -> str:
+    cost = f"about ${estimate.cost:.2f}" if estimate.cost else "no price is known for this model"
+    tokens = f"{round(estimate.input, -3):,} tokens in and {round(estimate.output, -2):,} out"
+    return f"Expect about {tokens}: {cost}."
+
+
+def spend_words(model: str, spend: Spend) -> str:
+    tokens = f"{spend.input:,} tokens in, {spend.cached:,} cached, {spend.output:,} out"
+    where = (
+        "Text left this machine, redacted." if spend.left_machine else "Nothing left this machine."
+    )
+    return f"{model}: {tokens}{f', ${spend.cost:.3f}' * bool(spend.cost)}. {where}"

@@ -45,8 +45,11 @@ def lens_node(label: str, lens: Lens, open_below: Callable[[], Chat]) -> Node:
         )
         for block, sources in zip(lens.blocks, wanted, strict=True)
     ]
-    node_id = f"lens:{_UNCITABLE.sub('_', label)}"
-    return Node(node_id, None, blocks, time=lens.record.written / 1000)
+    return Node(lens_node_id(label), None, blocks, time=lens.record.written / 1000)
+
+
+def lens_node_id(label: str) -> str:
+    return f"lens:{_UNCITABLE.sub('_', label)}"
 
 
 def chain_as_chat(info: ChatInfo, nodes: list[Node]) -> Chat:

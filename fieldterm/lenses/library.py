@@ -1,12 +1,14 @@
 """All lenses, ours and Field's, and the chats that are made of lenses and series."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fieldterm.chatlog.addresses import node_of
+from msgspec.structs import replace
+
+from fieldterm.chatlog.addresses import node_of, split_range
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import Archive
@@ -18,7 +20,7 @@ from fieldterm.lenses.checking import Report, check_lens
 from fieldterm.lenses.citations import follow
 from fieldterm.lenses.found import found_over, place_found, read_found
 from fieldterm.lenses.markup import LensBlock, parse_lens, splice, tidy
-from fieldterm.lenses.record import HAND_WRITTEN, Lens, NewerRecordError, Record
+from fieldterm.lenses.record import HAND_WRITTEN, Lens, NewerRecordError, Record, Spend
 from fieldterm.lenses.shelf import Shelf
 
 
@@ -39,9 +41,9 @@ class Library:
 
     def open_chat(self, name: str) -> Chat:
         """A plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
-        info = self._identify(name)
+        info = self.identify(name)
         if base := names.base_of(info.id):
-            node = self._lens_node(self._identify(base[0]), base[1], label=base[1])
+            node = self._lens_node(self.identify(base[0]), base[1], label=base[1])
             return chain_as_chat(info, [node])
         if info.id.startswith(names.SERIES):
             return chain_as_chat(info, self._series_nodes(info.id))
@@ -74,10 +76,13 @@ class Library:
         brief: str = "",
         model: str = HAND_WRITTEN,
         afresh: bool = False,
+        caught_up: bool = False,
+        spend: Spend | None = None,
     ) -> Report:
         """Save the lens if it passes its check.
 
         Blocks left as they were stay as stale as they were, unless `afresh` vouches for them.
+        `caught_up` says that all of the chat was considered, even what is not cited.
         """
         names.checked_name(name)
         try:
@@ -93,6 +98,7 @@ class Library:
         if earlier and not set(earlier.blocks).isdisjoint(blocks):
             brief = brief or earlier.record.brief
         seals, extent = staleness.seal_lens(chat, blocks, model, None if afresh else earlier)
+        spent = earlier.record.spend if earlier and not afresh else Spend()
         record = Record(
             chat=chat.info.name,
             chat_id=chat.info.id,
@@ -101,8 +107,9 @@ class Library:
             written=int(time.time() * 1000),
             model=model,
             stats=report.stats,
-            extent=extent,
+            extent=staleness.extent_of(chat) if caught_up else extent,
             seals=seals,
+            spend=spent + (spend or Spend()),
         )
         self._shelf.write(chat.info, name, tidy(markup), record)
         return report
@@ -122,6 +129,27 @@ class Library:
             chat, name, splice(lens.markup, index, index + 1, [block] if block else [])
         )
 
+    def recite(self, chat: Chat, name: str, moved: Callable[[str], list[str]]) -> None:
+        """Write each of a lens's citations another way. It stays as stale or as fresh as it was."""
+
+        def sources(old: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(item for each in old for item in moved(each)))
+
+        lens = self.read(chat, name)
+        markup, record = lens.markup, lens.record
+        for at, block in enumerate(lens.blocks):
+            if (new := sources(block.sources)) != block.sources:
+                markup = splice(markup, at, at + 1, [LensBlock(block.role, block.text, new)])
+        record.seals = [replace(seal, sources=sources(seal.sources)) for seal in record.seals]
+        if extent := record.extent:
+            record.extent = replace(extent, end=split_range(moved(extent.end)[-1])[1])
+        if markup != lens.markup or record.extent != extent:
+            self._shelf.write(chat.info, name, markup, record)
+
+    def unfinished_path(self, chat: Chat, name: str) -> Path:
+        """Where a model's finished stretches are kept until the lens is saved."""
+        return self._shelf.unsaved_path(chat.info, name).with_suffix(".stretches.json")
+
     def keep_unsaved(self, chat: Chat, name: str, markup: str) -> Path:
         """Keep text that was refused, until a save of that lens succeeds."""
         path = self._shelf.unsaved_path(chat.info, name)
@@ -140,7 +168,7 @@ class Library:
         """Oldest first."""
         return self._shelf.previous(chat.info, name)
 
-    def _identify(self, name: str) -> ChatInfo:
+    def identify(self, name: str) -> ChatInfo:
         """Who a name stands for, without loading anything."""
         base = names.base_of(name)
         if base is None:
@@ -152,7 +180,7 @@ class Library:
         if plain and name in (plain.name, plain.source_id, *plain.aliases):
             return plain
         try:
-            below = self._identify(base[0])
+            below = self.identify(base[0])
             self._read(below, base[1])
         except (NotFoundError, AmbiguousNameError):
             if plain:
@@ -196,6 +224,13 @@ class Library:
 
 def _place_for(chat: Chat, block: LensBlock, blocks: Sequence[LensBlock]) -> int:
     """The index of the first block that starts later in the chat."""
+    start = start_of(chat)
+    own = start(block)
+    return next((index for index, other in enumerate(blocks) if start(other) > own), len(blocks))
+
+
+def start_of(chat: Chat) -> Callable[[LensBlock], tuple[int, int]]:
+    """Gives where in the chat a lens block's evidence begins, to sort by."""
     order = {node_id: number for number, node_id in enumerate(chat.nodes)}
 
     def start(block: LensBlock) -> tuple[int, int]:
@@ -203,5 +238,4 @@ def _place_for(chat: Chat, block: LensBlock, blocks: Sequence[LensBlock]) -> int
         places = ((order[node_of(b.address)], chat.locate(b.address)[1]) for b in cited)
         return min(places, default=(-1, 0))
 
-    own = start(block)
-    return next((index for index, other in enumerate(blocks) if start(other) > own), len(blocks))
+    return start

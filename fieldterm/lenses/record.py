@@ -35,6 +35,21 @@ class Extent(Struct, frozen=True):
     blocks: int
 
 
+class Spend(Struct, frozen=True):
+    """What a model used. `input` is apart from `cached`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cost: float = 0.0
+    left_machine: bool = False
+    """Whether any text went to a model that is not on this machine."""
+
+    def __add__(self, other: "Spend") -> "Spend":
+        tokens = self.input + other.input, self.output + other.output, self.cached + other.cached
+        return Spend(*tokens, self.cost + other.cost, self.left_machine or other.left_machine)
+
+
 class Record(Struct, rename="camel", kw_only=True):
     version: int = VERSION
     chat: str = ""
@@ -47,6 +62,8 @@ class Record(Struct, rename="camel", kw_only=True):
     stats: dict[str, str] = {}
     extent: Extent | None = None
     seals: list[Seal] = []
+    spend: Spend = Spend()
+    """On all its versions since it was last written afresh."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from fieldterm.lenses.markup import LensBlock
 from fieldterm.lenses.record import HAND_WRITTEN, Extent, Lens, Record, Seal
 
 # More of these is no news: a chat gains them just by being opened again.
-_INCIDENTAL = frozenset({"context", "status", "thinking"})
+INCIDENTAL = frozenset({"context", "status", "thinking"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def review(chat: Chat, lens: Lens, *, grounding: bool = True) -> Review:
             reasons.append(f"block {index} cites {', '.join(block.unresolved)}, which is not there")
         elif block.changed:
             reasons.append(f"the text that block {index} cites has changed")
-    if grown := _growth(chat, _extent_of(chat, lens.record), citations):
+    if grown := _growth(chat, _recorded_extent(chat, lens.record), citations):
         reasons.append(f"the chat has {counted(grown, 'new block')} since the lens was written")
     return Review(bool(reasons), reasons, blocks)
 
@@ -71,11 +71,45 @@ def seal_lens(
             seal = Seal(_digest([block.text]), block.sources, _cited_digest(citation), author)
         seals.append(seal)
     if earlier and not kept.keys().isdisjoint(blocks):
-        extent = _extent_of(chat, earlier.record)
+        extent = _recorded_extent(chat, earlier.record)
         if extent and _growth(chat, extent, citations):
             return seals, extent
+    return seals, extent_of(chat)
+
+
+def extent_of(chat: Chat) -> Extent:
     branch = _substance(chat.branch())
-    return seals, Extent(branch[-1].address if branch else "", len(branch))
+    return Extent(branch[-1].address if branch else "", len(branch))
+
+
+def authors_of(lens: Lens) -> list[str]:
+    """Who wrote each block. One that was added on disk is a person's."""
+    unknown = HAND_WRITTEN if lens.record.seals else lens.record.model or HAND_WRITTEN
+    return [seal.by if seal else unknown for seal in _seals_of(lens)]
+
+
+def uncovered(chat: Chat, lens: Lens) -> set[str]:
+    """The addresses on the current branch that are new since the lens, and not cited."""
+    citations = [follow(chat, block.sources) for block in lens.blocks]
+    cited = {block.address for citation in citations for block in citation.blocks}
+    extent, branch = _recorded_extent(chat, lens.record), _substance(chat.branch())
+    if extent is None:
+        last = max((at for at, block in enumerate(branch) if block.address in cited), default=-1)
+        return {block.address for block in branch[last + 1 :]}
+    older = _older(chat, extent, branch)
+    new = {block.address for block in branch} - {block.address for block in older}
+    if len(older) > extent.blocks:  # It has grown in the middle, as a series or a lens can.
+        new |= {block.address for block in older}
+    return new - cited
+
+
+def _older(chat: Chat, extent: Extent, branch: list[Block]) -> list[Block]:
+    try:
+        node, index = chat.locate(extent.end)
+    except AddressError:
+        return branch[: extent.blocks]
+    above = chat.branch(node.parent) if node.parent else []
+    return _substance([*above, *node.blocks[: index + 1]])
 
 
 def _seals_of(lens: Lens) -> list[Seal | None]:
@@ -99,7 +133,7 @@ def _has_changed(chat: Chat, citation: Citation, seal: Seal | None) -> bool:
     return seal is not None and seal.cited != _cited_digest(citation)
 
 
-def _extent_of(chat: Chat, record: Record) -> Extent | None:
+def _recorded_extent(chat: Chat, record: Record) -> Extent | None:
     """Field's records have no extent, but they count the chat's blocks."""
     then = record.stats.get("chatBlocks", "")
     if record.extent or not (then.isdecimal() and len(then) < 18):
@@ -115,12 +149,7 @@ def _growth(chat: Chat, extent: Extent | None, citations: Sequence[Citation]) ->
         return 0
     branch = _substance(chat.branch())
     cited = {block.address for citation in citations for block in citation.blocks}
-    try:
-        node, index = chat.locate(extent.end)
-        above = chat.branch(node.parent) if node.parent else []
-        older = _substance([*above, *node.blocks[: index + 1]])
-    except AddressError:
-        older = branch[: extent.blocks]
+    older = _older(chat, extent, branch)
     seen = cited.union(block.address for block in older)
     after = next((n for n, block in enumerate(reversed(branch)) if block.address in seen), None)
     # A series also grows in the middle.
@@ -129,7 +158,7 @@ def _growth(chat: Chat, extent: Extent | None, citations: Sequence[Citation]) ->
 
 
 def _substance(blocks: Iterable[Block]) -> list[Block]:
-    return [block for block in blocks if block.kind not in _INCIDENTAL]
+    return [block for block in blocks if block.kind not in INCIDENTAL]
 
 
 def _cited_digest(citation: Citation) -> str:

@@ -24,6 +24,7 @@ from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.live_chat import LiveChat
 from fieldterm.screens.model_setup import ModelSetup
+from fieldterm.screens.reader import open_origin
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.chat_panel import Card, ChatPanel
@@ -45,6 +46,7 @@ class AgentChatScreen(BaseScreen[None]):
         key("tab", "agent.next_pane", "Complete a command, or go to the next pane", "history"),
         key("r,e", "agent.rewind", "Rewind to before this request, to edit and resend", "rewind"),
         key("enter,space", "agent.open", "Fold or unfold; in the tree, switch branch", "open"),
+        key("O", "agent.origin", "Open the chat that this branch continues"),
         key("i", "agent.write", "Go to the message"),
         key("f3", "agent.model", "Choose the provider and the models", "model"),
     ]
@@ -52,6 +54,8 @@ class AgentChatScreen(BaseScreen[None]):
     def __init__(self, box: str) -> None:
         super().__init__()
         self._box = box
+        self.to_say = ""
+        """Sent when the screen next comes into view."""
         self.transcript, self.branches = Transcript(id="transcript"), BranchTree(id="tree")
         self.panel = ChatPanel(id="panel")
         self.input = MessageInput(self._send, self._steer, id="message")
@@ -75,6 +79,9 @@ class AgentChatScreen(BaseScreen[None]):
         self._arrange()
 
     def on_screen_resume(self) -> None:
+        if text := self.to_say:
+            self.to_say = ""
+            self._say(text)
         self.attempt(lambda: self._catch_up(warm=bool(self.app.settings.model) and not self.tour))
 
     def on_resize(self) -> None:
@@ -102,7 +109,7 @@ class AgentChatScreen(BaseScreen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "model":
             return not self.tour
-        return action not in ("rewind", "open", "write") or self.focused is not self.input
+        return action not in ("rewind", "open", "write", "origin") or self.focused is not self.input
 
     def action_escape(self) -> None:
         if self.live.standing.doing and not self.app.engine.read_only:
@@ -146,6 +153,9 @@ class AgentChatScreen(BaseScreen[None]):
             self._say(f"/rewind {number}")
         elif address:
             self.app.tell("That is on another branch. Switch to it first, in the tree.")
+
+    def action_origin(self) -> None:
+        self.attempt(lambda: open_origin(self.app, self.transcript))
 
     def action_model(self) -> None:
         self.app.push_screen(ModelSetup())

@@ -243,12 +243,24 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self.install_screen(self._workspace, "workspace")
         self.push_screen("workspace")
 
+    def open_agent_chat(self, box: str, say: str = "") -> None:
+        """Each keeps its place and its half-typed message."""
+        from fieldterm.screens.agent_chat import AgentChatScreen
+
+        if not self.is_screen_installed(name := f"chat {box}"):
+            self.install_screen(AgentChatScreen(box), name)
+        screen = self.get_screen(name, AgentChatScreen)
+        while screen in self.screen_stack:  # We came from it, by way of its origin.
+            self.pop_screen()
+        screen.to_say = say
+        self.push_screen(name)
+
     async def action_quit(self) -> None:
         self.leave()
 
     def leave(self, switch: bool = False) -> None:
         """Save the box that is being edited and stop the engine, asking if it has work."""
-        if self._workspace is None:
+        if "engine" not in vars(self):
             self.exit(switch)
             return
         workspace, insisted, self._leaving = self._workspace, self._leaving, True
@@ -256,7 +268,8 @@ class FieldtermApp(OrderedKeysApp[bool]):
         async def wind_up() -> None:
             from fieldterm.screens.box_questions import may_quit
 
-            await workspace.editing.save()  # If this fails, asking to quit again goes through.
+            if workspace:  # If saving fails, asking to quit again goes through.
+                await workspace.editing.save()
             if await may_quit(self):
                 self.exit(switch)
             self._leaving = False

@@ -54,6 +54,8 @@ class ArchiveScreen(ChatActions):
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
+        key("A", "archive.ask", "Ask the archive a question", "ask"),
+        key("S", "archive.story", "Tell the story of this chat's project, in lenses"),
         key("s", "archive.stats", "Show statistics", "stats"),
         key("escape", "archive.clear", "Clear the search or the filter", "clear"),
         key("a", "archive.add", "Add a log, an export or a folder", "add"),
@@ -182,6 +184,14 @@ class ArchiveScreen(ChatActions):
         from fieldterm.screens.stats import StatsScreen
 
         self.app.push_screen(StatsScreen())
+
+    def action_ask(self) -> None:
+        from fieldterm.screens.recall import RecallScreen
+
+        self.app.push_screen(RecallScreen())
+
+    def action_story(self) -> None:
+        self._with_chat(lambda chat: archive_prompts.tell_story(self.app, chat.project))
 
     def action_open_name(self) -> None:
         self.attempt(partial(archive_prompts.open_by_name, self.app), group="open")

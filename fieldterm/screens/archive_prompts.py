@@ -25,3 +25,22 @@ async def add_path(app: "FieldtermApp") -> None:
     if path := await app.push_screen_wait(prompt):
         path = os.path.expanduser(path if os.path.exists(path) else path.strip("'\""))
         app.start_indexing(checked_paths([path]))
+
+
+async def tell_story(app: "FieldtermApp", project: str) -> None:
+    from fieldterm.lenses.authoring import STORY_BRIEF
+    from fieldterm.lenses.orders import Order
+    from fieldterm.screens.dialogs import Choice, Picker
+    from fieldterm.screens.jobs import write_lens
+    from fieldterm.screens.lens_viewer import open_lens
+
+    by_model: bool | None = False
+    if model := app.settings.model:
+        ways = [
+            Choice(False, "Offline", "from the chats' own sentences"),
+            Choice(True, f"By {model}"),
+        ]
+        by_model = await app.push_screen_wait(Picker(f"The story of {project}", ways))
+    order = Order("story", project, brief=STORY_BRIEF if by_model else "")
+    if by_model is not None and (written := await write_lens(app, order, by_model)):
+        await open_lens(app, written.top)

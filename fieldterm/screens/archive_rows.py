@@ -106,5 +106,5 @@ def welcome(roots: list[str], skipped: int, add_key: str, demo_key: str, ink: In
         (demo_key, ink.lens + ink.strong),
         "  try the demo, a small invented archive\n",
         (add_key, ink.lens + ink.strong),
-        "  add a ChatGPT export, a Field document or a folder of logs",
+        "  add an export, a Field document or a folder of logs",
     )

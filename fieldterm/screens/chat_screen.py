@@ -34,6 +34,9 @@ class ChatScreen(ChatActions):
         key("Y", "chat.copy_address", "Copy its address"),
         key("p", "chat.page", "Show it whole in $PAGER"),
         key("d", "lens.draft", "Draft a lens from the chat's own words", "draft"),
+        key("D", "lens.brief", "Have a model write a lens, from a sentence or a preset"),
+        key("C", "chat.continue", "Continue from this block, with fieldterm's agent"),
+        key("O", "chat.origin", "Open the chat that this one continues"),
         key("v", "lens.mark", "Mark a range from here, or unmark it", "mark"),
         key("w", "lens.write", "Write a lens block over the marked range", "write"),
         key("e", "lens.edit", "Edit a lens in $EDITOR"),
@@ -105,13 +108,15 @@ class ChatScreen(ChatActions):
                 self.remove_class("-writing")
             if name:
                 transcript.mark = None
-                self.block_draft(chat).lens = name
+                self.block_draft(chat).lens = name.partition("#")[0]
                 await self.lens_saved(chat, name, drafted)
 
         self.attempt(write, group="write")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         chat = self.transcript.chat
+        if action == "origin":
+            return chat is not None and chat.info.source == "fieldterm"
         return action != "next_branch" or (chat is not None and chat.info.branches > 1)
 
     def action_back(self) -> None:
@@ -233,6 +238,18 @@ class ChatScreen(ChatActions):
 
     def action_draft(self) -> None:
         self.write_with(lambda chat: lens_writing.draft(self.app, chat), drafted=True)
+
+    def action_brief(self) -> None:
+        self.write_with(lambda chat: lens_writing.draft_from_brief(self.app, chat), drafted=True)
+
+    def action_continue(self) -> None:
+        if blocks := self.transcript.blocks_at_cursor:
+            self.app.open_agent_chat("", f"/continue {self.chat.info.id} {blocks[-1].address}")
+
+    def action_origin(self) -> None:
+        from fieldterm.screens.reader import open_origin
+
+        self.attempt(lambda: open_origin(self.app, self.transcript), group="open")
 
     def action_write(self) -> None:
         if blocks := self.transcript.selection:

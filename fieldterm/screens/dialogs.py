@@ -1,7 +1,7 @@
 """Small questions asked at the foot of the screen, with what they are about still in view."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -79,7 +79,10 @@ class Picker(Dialog[Answer]):
         choices: Sequence[Choice[Answer]],
         problems: Sequence[str] = (),
         alarming: bool = True,
+        takes_text: bool = False,
     ) -> None:
+        """With `takes_text`, several typed words are themselves the answer."""
+        self._takes_text = takes_text
         super().__init__(classes="" if alarming else "-calm")
         self._title, self._choices, self._problems = title, choices, problems
         self.list: RowList[Choice[Answer]] = RowList(choice_line, id="choices")
@@ -93,11 +96,20 @@ class Picker(Dialog[Answer]):
                 with VerticalScroll(id="reasons"):
                     yield Static(Text(visible("\n".join(self._problems))))
             yield self.list
-            yield QueryInput(self.list, id="narrow", placeholder="type to narrow the list")
+            yield QueryInput(
+                self.list,
+                id="narrow",
+                placeholder="or type, or say, a sentence"
+                if self._takes_text
+                else "type to narrow the list",
+            )
 
     def on_input_changed(self, event: Input.Changed) -> None:
         from fieldterm.screens.fuzzy import fuzzy_filter
 
+        if self._takes_text and " " in (typed := event.value.strip()):
+            self.list.show([Choice(cast(Answer, typed), typed)])
+            return
         self.list.show(fuzzy_filter(self._choices, event.value, lambda c: f"{c.label} {c.detail}"))
 
     def on_input_submitted(self) -> None:

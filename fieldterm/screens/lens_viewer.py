@@ -14,6 +14,7 @@ from textual.events import DescendantFocus
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
+from fieldterm.lenses.names import split_series
 from fieldterm.screens import lens_writing
 from fieldterm.screens.block_editor import BlockDraft
 from fieldterm.screens.chat_screen import ChatScreen
@@ -88,6 +89,8 @@ class LensViewer(ChatScreen):
         key("left,h,z,shift+tab", "viewer.zoom_out", "Zoom out to the lens above", "zoom out"),
         key("enter", "viewer.enter", "Zoom in; in the chat, unfold or fold"),
         key("c", "viewer.change", "Change this lens block", "change"),
+        key("t", "viewer.refine", "Tell a model how to change this lens"),
+        key("u", "viewer.update", "Bring this lens up to date with its chat", "update"),
         key("o", "viewer.open", "Open the evidence in the reader"),
     ]
 
@@ -164,12 +167,34 @@ class LensViewer(ChatScreen):
         return draft
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("change", "zoom_in"):
-            return bool(self.levels[self.level].lens)
+        level = self.levels[self.level]
+        if action == "update":
+            return bool(level.stale)
+        if action in ("change", "refine", "zoom_in"):
+            return bool(level.lens or (action == "zoom_in" and self._member_lens()))
         return super().check_action(action, parameters)
 
     def action_zoom_in(self) -> None:
-        self._go_to_level(self.level + 1)
+        if below := self._member_lens():
+            self.attempt(lambda: open_lens(self.app, *below), group="open")
+        else:
+            self._go_to_level(self.level + 1)
+
+    def _member_lens(self) -> tuple[str, str] | None:
+        """In a series of lenses: the one that the cursor is in, and the block's address there."""
+        chat, address = self.transcript.chat, self.transcript.address
+        if not (chat and address and chat.info.source == "series"):
+            return None
+        (node, index), lens = chat.locate(address), split_series(chat.info.id)[1]
+        return (f"{node.label}#{lens}", f"lens:{lens}.b{index}") if lens else None
+
+    def action_refine(self) -> None:
+        name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
+        self.write_with(lambda chat: lens_writing.refine(self.app, chat, name), below)
+
+    def action_update(self) -> None:
+        name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
+        self.write_with(lambda chat: lens_writing.update(self.app, chat, name), below)
 
     def action_zoom_out(self) -> None:
         async def add_level() -> None:
@@ -183,7 +208,7 @@ class LensViewer(ChatScreen):
             self.attempt(add_level, group="open")
 
     def action_enter(self) -> None:
-        if self.levels[self.level].lens:
+        if self.levels[self.level].lens or self._member_lens():
             self.action_zoom_in()
         else:
             self.action_fold()

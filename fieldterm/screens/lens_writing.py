@@ -1,5 +1,6 @@
 """The ways to write a lens from a screen. Each returns the lens's name once it is saved."""
 
+import re
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.chat import Chat
@@ -8,9 +9,11 @@ from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts
+from fieldterm.lenses.authoring import is_a_models
 from fieldterm.lenses.checking import Report
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.names import checked_name
+from fieldterm.lenses.orders import Order
 from fieldterm.screens import outside
 from fieldterm.screens.block_editor import BlockDraft, BlockEditor
 from fieldterm.screens.dialogs import Choice, Picker, Prompt
@@ -22,6 +25,16 @@ _KINDS = [
     Choice("storyline", "storyline", "what was asked, and what came of it"),
     Choice("trouble", "trouble", "failures, and how they ended"),
     Choice("changes", "changes", "the files that were touched"),
+]
+_BRIEFS = [
+    Choice("", "A brief of your own…"),
+    Choice("The decisions that were made, and why.", "decisions", "what was chosen, and why"),
+    Choice("What went wrong, and how it was put right.", "lessons", "what went wrong"),
+    Choice(
+        "Where things stand: what is done, and what is left.",
+        "handover",
+        "what is done, what is left",
+    ),
 ]
 _PLACEHOLDER = "What happened here?"
 
@@ -44,6 +57,43 @@ async def draft(app: "FieldtermApp", chat: Chat) -> str | None:
     if not report.ok:
         raise FieldtermError("\n".join(report.problems))
     return name
+
+
+async def draft_from_brief(app: "FieldtermApp", chat: Chat) -> str | None:
+    """Returns what follows the chat's `#` in the name of the top lens."""
+    brief = await app.push_screen_wait(
+        Picker("Have a model write a lens", _BRIEFS, takes_text=True)
+    )
+    if brief == "":
+        brief = await app.push_screen_wait(Prompt("What should it tell?", "the decisions and why"))
+    if not brief:
+        return None
+    words = re.findall("[a-z0-9]{4,20}", brief.lower())
+    name = next((c.label for c in _BRIEFS if c.value == brief), "-".join(words[:2]) or "brief")
+    taken = await lens_names(app, chat)
+    name = next(
+        n for n in (name, *(f"{name}-{k}" for k in range(2, len(taken) + 3))) if n not in taken
+    )
+    return await _ordered(app, Order("draft", chat.info.id, name, brief), True)
+
+
+async def refine(app: "FieldtermApp", chat: Chat, name: str) -> str | None:
+    prompt = Prompt(f"How should '{name}' change?", "shorter, and name the files")
+    change = await app.push_screen_wait(prompt)
+    return change and await _ordered(app, Order("refine", chat.info.id, name, change), True)
+
+
+async def update(app: "FieldtermApp", chat: Chat, name: str) -> str | None:
+    lens = await app.in_thread(app.library.read, chat, name)
+    order = Order("update", chat.info.id, name)
+    return await _ordered(app, order, is_a_models(lens) and bool(app.settings.model)) and name
+
+
+async def _ordered(app: "FieldtermApp", order: Order, by_model: bool) -> str | None:
+    from fieldterm.screens.jobs import write_lens
+
+    written = await write_lens(app, order, by_model)
+    return written.top.removeprefix(f"{order.chat}#") if written else None
 
 
 async def add_block(

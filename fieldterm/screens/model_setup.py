@@ -76,7 +76,7 @@ class ModelSetup(BaseScreen[None]):
         self.focus_previous()
 
     def action_back(self) -> None:
-        self.app.pop_screen()
+        self.dismiss()
 
     def action_confirm(self) -> None:
         if self.focused is self.providers:
@@ -143,7 +143,7 @@ class ModelSetup(BaseScreen[None]):
             setattr(self.app.settings, name, value)
         self.app.tell(news)
         if self.is_active:
-            self.app.pop_screen()
+            self.dismiss()
 
     def _tell(self, words: str, failed: bool = False) -> None:
         self.verdict.update(

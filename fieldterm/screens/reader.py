@@ -1,5 +1,6 @@
 """The reader: one chat's transcript beside its tree of branches."""
 
+import re
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -43,6 +44,16 @@ async def open_reader(
     if address:
         chat.locate(address)
     await app.push_screen(ReaderScreen(chat, rows, address, matcher))
+
+
+async def open_origin(app: "FieldtermApp", transcript: Transcript) -> None:
+    """Of the branch in view, if the agent continued it from another chat."""
+    opening = next(
+        (block.text for block in transcript.rows.blocks[:1] if block.kind == "context"), ""
+    )
+    if not (found := re.match(r"Continued from (.+?) at (\S+) ", opening)):
+        raise FieldtermError("This branch does not continue another chat.")
+    await open_reader(app, found[1], found[2])
 
 
 def _load(

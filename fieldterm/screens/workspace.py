@@ -46,6 +46,7 @@ class WorkspaceScreen(BaseScreen[None]):
         key("n", "box.new", "Make a box", "new"),
         key("a", "box.chat", "Talk to the agent about this box", "agent"),
         key("A", "workspace.document_chat", "Talk to the agent about the whole document"),
+        key("M", "workspace.outside_chat", "See, and approve, what other agents call over MCP"),
         key("L,ctrl+l", "box.launch", "Launch the box: keep it alive until stopped", "launch"),
         key("N", "box.child", "Make a box under this one", "child"),
         key("c", "box.parents", "Connect it to a parent, or disconnect it", "connect"),
@@ -157,6 +158,9 @@ class WorkspaceScreen(BaseScreen[None]):
     def action_document_chat(self) -> None:
         self._open_chat("")
 
+    def action_outside_chat(self) -> None:
+        self._open_chat(p.OUTSIDE_CHAT)
+
     def action_edit(self) -> None:
         self._focus(self.editor)
 
@@ -244,13 +248,8 @@ class WorkspaceScreen(BaseScreen[None]):
         self.attempt(change)
 
     def _open_chat(self, box: str) -> None:
-        """Each keeps its place and its half-typed message."""
-        from fieldterm.screens.agent_chat import AgentChatScreen
-
         self.action_save()
-        if not self.app.is_screen_installed(name := f"chat {box}"):
-            self.app.install_screen(AgentChatScreen(box), name)
-        self.app.push_screen(name)
+        self.app.open_agent_chat(box)
 
     def _with_box(self, work: Callable[[p.Box], Awaitable[object]]) -> None:
         if box := self.box:

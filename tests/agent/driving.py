@@ -52,10 +52,12 @@ async def eventually(condition):
 class Desk:
     def __init__(self, folder, provider=None):
         folder.mkdir(exist_ok=True)
-        self.folder, self.provider = folder, provider
+        self.folder, self.provider, self.progress = folder, provider, []
         self.document = Document(folder)
         self.operations = Operations(self.document, lambda: None, lambda box: None, print)
-        self.chats = Chats(self.operations, lambda key: None, print)
+        self.chats = Chats(
+            self.operations, lambda key: None, print, self.progress.append, lambda: False
+        )
         self.models = provider and self.models_for("openai")
 
     def models_for(self, wire, **more):

@@ -42,6 +42,7 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.plan, self.requests, self.keys, self.unpaired = [], [], [], []
+        self.otherwise = lambda body: Refuses(400, "nothing was planned")
         self.most_chars = None
         """Of the messages after the instructions; more is an overflow."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -106,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
             too_long = "This model's maximum context length is 8192 tokens."
             answer = Refuses(400, "prompt is too long: 9000 > 8192" if anthropic else too_long)
         else:
-            answer = server.plan.pop(0) if server.plan else Refuses(400, "nothing was planned")
+            answer = server.plan.pop(0) if server.plan else server.otherwise(body)
         with suppress(ConnectionError):
             if isinstance(answer, Refuses):
                 self._refuse(answer)

@@ -10,7 +10,12 @@ import pytest
 
 from fieldterm.agent.models import Model, Models, ScriptStep
 from fieldterm.agent.reports import Leave
+from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources.own import records as r
+from fieldterm.engine import protocol as p
+from fieldterm.lenses.checking import check_lens
+from fieldterm.lenses.library import Library
+from fieldterm.lenses.orders import Order
 from tests.agent.driving import step
 from tests.engine.driving import until
 
@@ -18,13 +23,15 @@ MODELS = Path(__file__).parents[2] / ".models"
 
 
 @pytest.fixture
-def llama(home):
+def llama(home, request):
+    """Its context is the test's parameter."""
     server = MODELS / "llama" / "bin" / "llama-server"
     if not (server.exists() and (MODELS / "smol.gguf").exists()):
         pytest.skip("needs llama-server and a small model, which .ci/build-llm installs")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} -c 4096 -np 1 -t 2 -n 60 --temp 0 --jinja".split()
+    options = f"--host 127.0.0.1 --port {port} -c {request.param} -np 1 -t 2".split()
+    options += ["-n", "60", "--temp", "0", "--jinja"]
     files = [
         "-m",
         MODELS / "smol.gguf",
@@ -49,8 +56,9 @@ def llama(home):
         process.wait()
 
 
+@pytest.mark.parametrize("llama", [6144], indirect=True)
 async def test_a_real_server_streams_a_turn_after_a_real_overflow(desk, llama):
-    await desk.play(ScriptStep(final="Noted."), text="tide " * 3000)
+    await desk.play(ScriptStep(final="Noted."), text="tide " * 4000)
     await desk.play(step("list_boxes"), ScriptStep(final="There are none."), text="List the boxes.")
     report = await desk.say("Say hello.", Leave(rounds=1), models=llama)
     assert report.ending in ("done", "capped"), report.problem
@@ -61,3 +69,18 @@ async def test_a_real_server_streams_a_turn_after_a_real_overflow(desk, llama):
     ].usage.output > 0
     charges = map(json.loads, (desk.folder / "ledger.jsonl").read_text().splitlines())
     assert [charge["outcome"] for charge in charges] == ["overflow", "ok"]
+
+
+@pytest.mark.parametrize("llama", [2048], indirect=True)
+async def test_it_writes_a_valid_lens_over_a_sample_with_no_tools(desk, llama, archive, samples):
+    """Nobody tells fieldterm how small it is."""
+    index(archive, [samples / "claude-code"])
+    info = max(archive.chats(), key=lambda chat: chat.user_turns)
+    written = await desk.do(
+        p.WriteLens("job", Order("draft", info.id, "story", "What happened?"), llama)
+    )
+    library, chat = Library(archive), archive.load(info.id)
+    lens = library.read(chat, "story")
+    assert check_lens(chat, lens.markup).ok and not library.review(chat, lens).stale
+    assert lens.record.model == "openai/smol" and lens.record.spend.output > 0
+    assert all(block.text for block in lens.blocks) and not written.spend.left_machine

@@ -114,7 +114,7 @@ def test_atif_has_a_file_for_each_path_and_a_step_for_each_model_call(run, log, 
     (result,) = step["observation"]["results"]
     assert (
         result["source_call_id"] == step["tool_calls"][0]["tool_call_id"]
-        and result["extra"]["failed"]
+        and result["extra"]["is_error"]
     )
     assert step["metrics"] == {"prompt_tokens": 40, "completion_tokens": 8, "cached_tokens": 30}
     totals = current["final_metrics"]

@@ -128,7 +128,7 @@ def _write(number: int, step: _Step, excerpt: Excerpt, children: dict[str, Json]
             nested = [{"tool": call.name, "failed": call.failed} for call in tool.calls]
             about = _without_nothing(
                 subagent_trajectory_ref=child and [{"trajectory_id": child["trajectory_id"]}],
-                extra=_without_nothing(failed=block.failed, ms=tool.ms, calls=nested),
+                extra=_without_nothing(is_error=block.failed, ms=tool.ms, calls=nested),
             )
             results.append(
                 {"source_call_id": block.address, "content": _with_pictures(result, block), **about}
@@ -157,7 +157,7 @@ def _metrics(usages: list[Usage]) -> Json:
         "cached_tokens": sum(usage.cache_read for usage in usages),
         **_without_nothing(
             cost_usd=sum(usage.cost for usage in usages),
-            extra=_without_nothing(cache_write_tokens=written),
+            extra=_without_nothing(cache_creation_input_tokens=written),
         ),
     }
 

@@ -1,13 +1,14 @@
 """Lenses drafted with no model, from the sentences and structure of a chat's current branch."""
 
 from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import Block
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.checking import Report
 from fieldterm.lenses.drafts.changes import draft_changes
 from fieldterm.lenses.drafts.storyline import draft_storyline
 from fieldterm.lenses.drafts.trouble import draft_trouble
 from fieldterm.lenses.library import Library
-from fieldterm.lenses.markup import write_lens
+from fieldterm.lenses.markup import LensBlock, write_lens
 
 DRAFTED = "offline-draft"
 # Each kind's drafter, its brief, and why it may come up empty.
@@ -32,6 +33,12 @@ def draft_lens(chat: Chat, kind: str = KINDS[0]) -> str:
     raise NothingToDraftError(
         f"no {kind} to draft: {nothing} on the current branch of {chat.info.name}"
     )
+
+
+def draft_over(chat: Chat, blocks: list[Block], brief: str) -> list[LensBlock]:
+    """Over some of its blocks, by the kind that has this brief, or else as a storyline."""
+    drafter = next((made for made, its, _ in _KINDS.values() if its == brief), draft_storyline)
+    return list(drafter(chat.part(blocks)))
 
 
 def save_draft(library: Library, chat: Chat, name: str, kind: str = KINDS[0]) -> Report:

@@ -46,6 +46,14 @@ class Steer(Step):
     text: str
 
 
+class Seed(Step):
+    """Begins a branch that continues an archived chat."""
+
+    chat: str
+    address: str
+    text: str
+
+
 class Reply(Step):
     """One response of a model. `Words` and `Replied` fill it in."""
 
@@ -157,6 +165,6 @@ class Head(Line):
 
 
 Record = (
-    Header | Request | Steer | Reply | Note | Words | Replied
+    Header | Request | Steer | Seed | Reply | Note | Words | Replied
     | Nested | Result | Setup | Saved | End | Waiting | Head
 )  # fmt: skip

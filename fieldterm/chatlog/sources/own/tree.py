@@ -137,6 +137,8 @@ class LogTree:
             )
             if isinstance(step, r.Steer) or step.waited:
                 self.waiting = []
+        elif isinstance(step, r.Seed):
+            node.blocks.append(Block("context", step.text))
         elif isinstance(step, r.Note):
             node.blocks.append(Block(step.kind, step.text))
             node.label = step.fork

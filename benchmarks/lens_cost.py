@@ -1,0 +1,60 @@
+"""What is sent to a model to write a lens over a long chat, against the chat's `read` view.
+
+python benchmarks/lens_cost.py
+
+The chat is synthetic. The far end is a loopback server that cites what it is shown. Every token of
+every request counts as uncached, tools and instructions included, by litellm's tokenizer.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import corpora
+from measuring import Table, environment
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+
+async def main(scratch: Path) -> int:
+    home = corpora.logs(scratch / "home", 0, long_turns=600)
+    bare = environment(home)
+    os.environ.clear()
+    os.environ.update(bare)
+    from fieldterm.agent import provider
+    from fieldterm.chatlog import views
+    from fieldterm.chatlog.indexing import index
+    from fieldterm.chatlog.store import Archive
+    from fieldterm.engine.protocol import WriteLens
+    from fieldterm.lenses.orders import Order
+    from tests.agent.driving import Desk
+    from tests.agent.provider_server import Provider
+    from tests.agent.test_lens_writing import diligent
+
+    tokens = (await provider.load()).token_counter
+    with Archive.open() as archive:
+        index(archive, quick=True)
+        chat = archive.load(max(archive.chats(), key=lambda info: info.blocks).id)
+        view = tokens(text=views.read(chat, archive.get, page_chars=None).text)
+    desk, table = Desk(scratch / "doc", server := Provider()), Table()
+    server.otherwise = diligent
+    for window in (2048, 8192, 128_000):
+        desk.models.context_tokens, server.requests[:] = window, []
+        order = Order("draft", chat.info.id, f"lens-{window}", "The decisions and why.")
+        await desk.do(WriteLens("job", order, desk.models))
+        texts = [m["content"] or "" for request in server.requests for m in request["messages"]]
+        texts += [json.dumps(request.get("tools", "")) for request in server.requests]
+        sent = sum(tokens(text=text) for text in texts)
+        measured = f"{sent:,} tokens in {len(server.requests)} requests; the view {view:,}"
+        table.row(f"A lens, with a window of {window:,}", measured, sent / view, "×", 2)
+    await desk.close()
+    server.stop()
+    return 1 if table.missed else 0
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(asyncio.run(main(Path(folder))))

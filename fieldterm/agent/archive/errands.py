@@ -1,0 +1,95 @@
+"""A short conversation with its own instructions and no tools but those given. It is not kept."""
+
+import tempfile
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fieldterm.agent import provider
+from fieldterm.agent.conversation import Conversation
+from fieldterm.agent.host import Hook, HookKind
+from fieldterm.agent.models import Models
+from fieldterm.agent.reports import Leave, Report
+from fieldterm.agent.scripted import Player
+from fieldterm.agent.tools import Tool
+from fieldterm.chatlog.redaction import KnownSecrets
+from fieldterm.chatlog.sources.own.blobs import store_blob
+from fieldterm.lenses.record import Spend
+
+Say = Callable[[str], Awaitable[Report]]
+_UNKNOWN_CONTEXT = 32_000
+
+
+@dataclass
+class _Nowhere:
+    """A host with no boxes and no hooks."""
+
+    folder: Path
+    ledger_folder: Path
+    given: list[Tool]
+    secrets: KnownSecrets = field(default_factory=KnownSecrets)
+
+    def tools(self) -> list[Tool]:
+        return self.given
+
+    def hooks(self, kind: HookKind) -> list[Hook]:
+        return []
+
+    def surroundings(self, chat: str) -> str:
+        return ""
+
+    def store_blob(self, data: bytes, suffix: str) -> str:
+        return store_blob(self.folder, data, suffix).name
+
+    async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
+        return [], []
+
+    async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
+        return "", ""
+
+
+class Errands:
+    """Whoever makes this has the person's consent for these models to see archive text."""
+
+    def __init__(self, models: Models, document: Path, on_wait: Callable[[str], None]) -> None:
+        self.models, self._document, self._on_wait = models, document, on_wait
+        self._player = Player(models.script) if models.script else None
+        self._spend = Spend()
+
+    async def context_tokens(self) -> int:
+        if self.models.context_tokens or not self.models.main:
+            return self.models.context_tokens or _UNKNOWN_CONTEXT
+        await provider.load()
+        known = (provider.facts_of(model).get("max_input_tokens") for model in self.models.each())
+        return min((int(tokens) for tokens in known if tokens), default=_UNKNOWN_CONTEXT)
+
+    def take_spend(self) -> Spend:
+        spend, self._spend = self._spend, Spend()
+        return spend
+
+    @contextmanager
+    def begin(
+        self, instructions: str, tools: list[Tool], rounds: int, most_output: int = 0
+    ) -> Iterator[Say]:
+        with tempfile.TemporaryDirectory(prefix="fieldterm-") as folder:
+
+            def changed() -> None:
+                if chat.standing.until:
+                    self._on_wait(chat.standing.doing)
+
+            async def say(text: str) -> Report:
+                models = replace(self.models, most_output=most_output)
+                try:
+                    return await chat.say(text, models, Leave(allow_remote=True, rounds=rounds))
+                finally:
+                    await chat.stop()  # If we were cancelled, the turn is still going.
+
+            host = _Nowhere(Path(folder), self._document, tools)
+            chat = Conversation(host, "errand", changed, list, instructions, self._player)
+            try:
+                yield say
+            finally:
+                self._spend += chat.spend

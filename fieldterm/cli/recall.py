@@ -1,0 +1,35 @@
+import argparse
+import secrets
+
+from fieldterm.cli.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.jobs import allowed_places, connect, follow_job
+from fieldterm.cli.session import current_archive
+from fieldterm.cli.talking import add_model_flags, chosen_models
+from fieldterm.engine import protocol as p
+from fieldterm.engine.wording import spend_words
+from fieldterm.lenses.answers import recall_offline
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("question", metavar="QUESTION", nargs="+")
+    parser.add_argument("--offline", action="store_true", help="give passages, and use no model")
+    add_model_flags(parser)
+    add_json_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    question, models = " ".join(args.question), chosen_models(args)
+    if args.offline or not models.label:
+        with current_archive() as archive:
+            answer = recall_offline(archive, question)
+    else:
+        allowed, job = allowed_places(args, models), secrets.token_hex(6)
+        with connect(args, job) as client:
+            answer = follow_job(client, p.Recall(job, question, models, allowed), job)
+        warn(spend_words(answer.model, answer.spend))
+    if args.json:
+        print_json(answer)
+    else:
+        cited = (f"[{n}] {c.name} {c.address}" for n, c in enumerate(answer.citations, 1))
+        say("\n".join([answer.answer, "", *cited]).rstrip())
+    return 0

@@ -1,0 +1,62 @@
+"""An answer from the archive, and the passages that best answer a question by its words."""
+
+import re
+
+from msgspec.structs import replace
+
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.search import Hit, parse_query
+from fieldterm.chatlog.search.hybrid import any_words
+from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.query import Term
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.text import one_line
+from fieldterm.lenses.orders import Citation, Recalled
+from fieldterm.lenses.search import find
+
+NO_EVIDENCE = "No evidence for that was found in the archive."
+_ASKING_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about again an and any are as at be been but by can could did do does ever for from had
+        has have how i if in is it its last me my of on or our say said should so tell that the
+        their there this time to us was we were what when where which who why with would you
+        your""",
+    )
+)
+
+
+def best_passages(archive: Archive, question: str, limit: int = 8) -> list[Hit]:
+    """Those with all its telling words, then those that with their titles have half of them."""
+    query = parse_query(re.sub(r"['’]s\b|[?!,]", " ", question))
+    telling = (term for term in query.terms if term.text.lower() not in _ASKING_WORDS)
+    query = replace(query, terms=list(map(_in_any_form, telling)))
+    if not query.terms:
+        return []
+    hits = {(hit.chat, hit.address): hit for hit in find(archive, query, limit)}
+    matchers = [Matcher([term]) for term in query.terms]
+    for hit in any_words(archive, query, 4 * limit) if len(hits) < limit else ():
+        if info := archive.get(hit.chat):
+            text = f"{info.title}\n{archive.excerpt(info, hit.chunk).block(hit.address).text}"
+            if 2 * sum(bool(matcher.spans(text, 1)) for matcher in matchers) >= len(matchers):
+                hits.setdefault((hit.chat, hit.address), hit)
+    return list(hits.values())[:limit]
+
+
+def _in_any_form(term: Term) -> Term:
+    """A question seldom has a word with the ending that the answer has."""
+    if " " in term.text or len(term.text) < 4:
+        return term
+    return Term(re.sub(r"(?<=\w{4})(ing|ed|s)\Z", "", term.text), prefix=True)
+
+
+def citation_of(chat: ChatInfo, address: str, text: str) -> Citation:
+    return Citation(chat.id, address, chat.name, one_line(text[:2000], 200))
+
+
+def recall_offline(archive: Archive, question: str) -> Recalled:
+    hits = best_passages(archive, question)
+    passages = (f"{hit.snippet} [{number}]" for number, hit in enumerate(hits, 1))
+    answer = "\n\n".join(["With no model, these are the best passages.", *passages])
+    citations = [Citation(hit.chat, hit.address, hit.name, hit.snippet) for hit in hits]
+    return Recalled(answer if hits else NO_EVIDENCE, citations)

@@ -1,0 +1,205 @@
+"""Writing a lens over any length of chat, bringing one up to date, and a project's story.
+
+The words come from an `Author`: the offline drafter here, or a model.
+"""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import Block
+from fieldterm.errors import FieldtermError
+from fieldterm.lenses import drafts, names, series, staleness
+from fieldterm.lenses.checking import Report
+from fieldterm.lenses.citations import follow
+from fieldterm.lenses.library import Library, start_of
+from fieldterm.lenses.markup import LensBlock, write_lens
+from fieldterm.lenses.orders import Order, Written
+from fieldterm.lenses.reciting import Above, moves_between
+from fieldterm.lenses.record import HAND_WRITTEN, Lens, Spend
+
+OVERVIEW = "overview"
+STORY_BRIEF = "The story: what was asked, what was decided and why, and what came of it."
+_MOST_LEVELS = 6
+
+
+class Author(Protocol):
+    name: str
+
+    def is_one_stretch(self, blocks: Sequence[Block]) -> bool: ...
+
+    async def cover(
+        self, chat: Chat, name: str, blocks: list[Block], brief: str, earlier: list[LensBlock]
+    ) -> list[LensBlock]:
+        """Blocks of a lens over these blocks. `earlier` are those that they will replace."""
+
+    def take_spend(self) -> Spend:
+        """What has been used since this was last asked."""
+
+    def finish(self) -> None:
+        """All is saved, so nothing need be kept for an interruption."""
+
+
+class OfflineAuthor:
+    name = drafts.DRAFTED
+
+    def is_one_stretch(self, blocks: Sequence[Block]) -> bool:
+        return True
+
+    async def cover(
+        self, chat: Chat, name: str, blocks: list[Block], brief: str, earlier: list[LensBlock]
+    ) -> list[LensBlock]:
+        return await asyncio.to_thread(drafts.draft_over, chat, blocks, brief)
+
+    def take_spend(self) -> Spend:
+        return Spend()
+
+    def finish(self) -> None:
+        pass
+
+
+def is_a_models(lens: Lens) -> bool:
+    return bool(set(staleness.authors_of(lens)) - {HAND_WRITTEN, drafts.DRAFTED})
+
+
+def to_cover(library: Library, order: Order) -> list[list[Block]]:
+    """What an author would be given at the lowest level, for an estimate."""
+    if order.kind == "story":
+        members = _members(library, order.chat)[1]
+        return [
+            run for member in members for run in to_cover(library, _for(library, member, order))
+        ]
+    chat = library.open_chat(order.chat)
+    if order.kind == "update":
+        return _outdated(chat, library.read(chat, order.name))[1]
+    return [chat.branch()]
+
+
+class Authoring:
+    def __init__(
+        self, library: Library, author: Author, on_progress: Callable[[str], None]
+    ) -> None:
+        self._library, self._author, self._on_progress = library, author, on_progress
+        self._written = Written("")
+
+    async def carry_out(self, order: Order) -> Written:
+        names.checked_name(order.name)
+        if order.kind == "story":
+            over, members = await asyncio.to_thread(_members, self._library, order.chat)
+            for number, member in enumerate(members, 1):
+                self._on_progress(f"chat {number} of {len(members)}")
+                try:
+                    await self._level(_for(self._library, member, order))
+                except drafts.NothingToDraftError:
+                    continue
+            self._on_progress("the whole project")
+            order = _for(self._library, f"{names.SERIES}{over}@{order.name}", order)
+        self._written.report, is_whole = await self._level(order)
+        for _ in range(_MOST_LEVELS):
+            self._written.top = top = f"{order.chat}#{order.name}"
+            above = _for(self._library, top, replace(order, name=OVERVIEW))
+            if order.kind == "draft":
+                above.kind = "draft"
+            elif order.kind == "refine":
+                break
+            if is_whole and above.kind == "draft":
+                break
+            self._on_progress("a lens over that")
+            order, (_, is_whole) = above, await self._level(above)
+        self._author.finish()
+        return self._written
+
+    async def _level(self, order: Order) -> tuple[Report | None, bool]:
+        """Also whether the lens needs no other over it."""
+        library, author, name = self._library, self._author, order.name
+        chat = await asyncio.to_thread(library.open_chat, order.chat)
+        lens = None if order.kind == "draft" else await asyncio.to_thread(library.read, chat, name)
+        brief, kept, runs = order.brief, list[LensBlock](), [chat.branch()]
+        if lens and order.kind == "update":
+            kept, runs = await asyncio.to_thread(_outdated, chat, lens)
+            brief = lens.record.brief or brief
+            if not runs and len(kept) == len(lens.blocks):
+                return None, True
+        elif lens:
+            brief = f"{lens.record.brief}\n{brief}".strip()
+            authors = staleness.authors_of(lens)
+            kept = [b for b, by in zip(lens.blocks, authors, strict=True) if by == HAND_WRITTEN]
+        replaced = [block for block in lens.blocks if block not in kept] if lens else []
+        added = [b for run in runs for b in await author.cover(chat, name, run, brief, replaced)]
+        if not (kept or added):
+            raise drafts.NothingToDraftError(
+                f"There is nothing to write about in {chat.info.name}."
+            )
+        report = await asyncio.to_thread(self._save, chat, name, lens, kept, added, brief)
+        has_shrunk = 3 * sum(len(block.text) for block in added) < 2 * sum(b.size for b in runs[0])
+        return report, bool(lens) or author.is_one_stretch(runs[0]) or not has_shrunk
+
+    def _save(
+        self,
+        chat: Chat,
+        name: str,
+        earlier: Lens | None,
+        kept: list[LensBlock],
+        added: list[LensBlock],
+        brief: str,
+    ) -> Report:
+        library, blocks, start = self._library, list(kept), start_of(chat)
+        if earlier and library.read(chat, name).markup != earlier.markup:
+            raise FieldtermError(f"'{name}' was edited meanwhile, so it was left alone. Try again.")
+        for block in added:
+            later = (at for at, other in enumerate(blocks) if kept and start(other) > start(block))
+            blocks.insert(next(later, len(blocks)), block)
+        above, spend = earlier and Above(library, chat, name), self._author.take_spend()
+        self._written.spend += spend
+        how = {"afresh": earlier is None, "caught_up": True}
+        markup, by = write_lens(blocks), self._author.name
+        report = library.save(chat, name, markup, brief=brief, model=by, spend=spend, **how)
+        if not report.ok:
+            raise FieldtermError(f"'{name}' was not saved: {'; '.join(report.problems)}")
+        if earlier and above:
+            above.follow(moves_between(chat, earlier.blocks, library.read(chat, name).blocks))
+        self._written.saved.append(f"{chat.info.name}#{name}")
+        return report
+
+
+def _outdated(chat: Chat, lens: Lens) -> tuple[list[LensBlock], list[list[Block]]]:
+    """The blocks of the lens that stay, and the runs of the chat that need new ones."""
+    reviews = staleness.review(chat, lens, grounding=False).blocks
+    kept, wanted = [], staleness.uncovered(chat, lens)
+    for block, found, by in zip(lens.blocks, reviews, staleness.authors_of(lens), strict=True):
+        if by == HAND_WRITTEN or not (found.changed or found.unresolved):
+            kept.append(block)
+        else:
+            wanted.update(found.cited)
+    wanted -= {b.address for block in kept for b in follow(chat, block.sources).blocks}
+    runs = groupby(chat.branch(), lambda b: b.address in wanted or b.kind in staleness.INCIDENTAL)
+    found_runs = (list(run) for is_wanted, run in runs if is_wanted)
+    return kept, [run for run in found_runs if any(block.address in wanted for block in run)]
+
+
+def _for(library: Library, chat: str, order: Order) -> Order:
+    """To update that chat's lens of this name if it has one, and else to draft it."""
+    has_one = order.name in (entry.name for entry in library.lenses(library.identify(chat)))
+    return Order("update" if has_one else "draft", chat, order.name, order.brief)
+
+
+def _members(library: Library, project: str) -> tuple[str, list[str]]:
+    """A glob for the project's chats, and their ids, oldest first."""
+    chats = [chat for chat in library.archive.chats() if chat.project == project]
+    if not chats:
+        known = ", ".join(library.archive.recent_projects(8)) or "none"
+        raise FieldtermError(f"No project is named '{project}'. The latest are: {known}.")
+
+    def literal(text: str) -> str:
+        return re.sub(r"[\\*?\[\]{},]", r"\\\g<0>", text)
+
+    if all(chat.name.startswith(f"{project}/") for chat in chats):
+        glob = f"{literal(project)}/**"
+    else:  # Field names its own.
+        glob = f"{{{','.join(sorted(literal(chat.name) for chat in chats))}}}"
+    return glob, [chat.id for chat in series.members(glob, chats, library.archive.roots())]
