@@ -45,7 +45,11 @@ async def main(scratch: Path) -> int:
         desk.models.context_tokens, server.requests[:] = window, []
         order = Order("draft", chat.info.id, f"lens-{window}", "The decisions and why.")
         await desk.do(WriteLens("job", order, desk.models))
-        texts = [m["content"] or "" for request in server.requests for m in request["messages"]]
+        texts = [
+            m.get("content") or json.dumps(m)
+            for request in server.requests
+            for m in request["messages"]
+        ]
         texts += [json.dumps(request.get("tools", "")) for request in server.requests]
         sent = sum(tokens(text=text) for text in texts)
         measured = f"{sent:,} tokens in {len(server.requests)} requests; the view {view:,}"

@@ -284,7 +284,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
         if isinstance(event, Announcement):
             self.tell(event.text, "warning")
-        elif isinstance(event, ChatChanged):
+        elif isinstance(event, ChatChanged) and self.screen_stack:
             in_view = getattr(getattr(self.screen, "live", None), "key", "")
             for chat in event.asking.keys() - self._asking - {in_view}:
                 self.tell(f"The agent needs your approval, in the chat of {event.asking[chat]}.")
@@ -329,6 +329,12 @@ class FieldtermApp(OrderedKeysApp[bool]):
         elif notice.error or notice.warning:
             self.tell(notice.error or notice.warning, "error" if notice.error else "warning")
         self.indexed.publish(notice)
+
+    @property
+    def _background_screens(self) -> list[Screen[Any]]:
+        """Textual sends the whole terminal again for each message that a covered screen gets."""
+        is_covered = self.screen_stack and not self.screen.is_modal
+        return [] if is_covered else super()._background_screens
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print a traceback with its local variables, which hold private chats."""

@@ -96,11 +96,13 @@ def suggestion(meant: str, accept_key: str, ink: Ink) -> Text:
 
 def welcome(roots: list[str], skipped: int, add_key: str, demo_key: str, ink: Ink) -> Text:
     home = os.path.expanduser("~") + "/"
-    places = "".join(f"  {one_line(root.replace(home, '~/', 1), 200)}\n" for root in roots)
+    short = (one_line(root.replace(home, "~/", 1), 200) for root in roots)
+    by_folder = {os.path.dirname(root) if root.endswith(".db") else root: None for root in short}
+    places = f"{', '.join(sorted(by_folder))}\n"
     damaged = f"{counted(skipped, 'item')} could not be read; `fieldterm doctor` says why.\n\n"
     return Text.assemble(
         ("No chats yet.\n\n", ink.strong),
-        "fieldterm looked in\n",
+        "fieldterm looked in ",
         (f"{places}\n", ink.muted),
         (damaged if skipped else "", ink.warning),
         (demo_key, ink.lens + ink.strong),

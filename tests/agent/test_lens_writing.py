@@ -34,11 +34,12 @@ def diligent(body):
         return Says("They worked on it.")
     asked = request_in(body)
     chat, name = re.search(r'chat "(.+)" and name "(.+)"', asked).groups()
-    shown = re.findall(r"^\[(\S+\.b\d+)\]", asked, re.MULTILINE)
+    shown = [head.split("..") for head in re.findall(r"^\[(\S+\.b\d+)\]", asked, re.MULTILINE)]
     size = 2 if "#" not in chat else 20
     groups = [shown[at : at + size] for at in range(0, len(shown), size)]
     blocks = (
-        f"<<summary>>\n<<source:{g[0]}..{g[-1]}>>\nThey worked on it, with care." for g in groups
+        f"<<summary>>\n<<source:{g[0][0]}..{g[-1][-1]}>>\nThey worked on it, with care."
+        for g in groups
     )
     return calls("lens_write", chat=chat, name=name, markdown="\n".join(blocks))
 
@@ -220,6 +221,12 @@ async def test_a_model_that_cannot_call_tools_writes_only_the_prose(work, provid
     )
     (only,) = work.lens().blocks
     assert only.sources == (f"{FIRST}..{address('aaaaaaaa-3')}",) and "chart datum" in only.text
+
+
+async def test_a_model_that_cannot_mend_its_lens_is_not_asked_for_ever(work, provider):
+    provider.will(*[work.writes(block("nowhere.b0"))] * 3)
+    assert (await work.order()).report.ok
+    assert ["tools" in request for request in provider.requests] == [True, True, True, False]
 
 
 async def test_an_update_covers_what_is_new_and_keeps_edits_and_the_citations_above(work, provider):

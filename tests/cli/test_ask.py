@@ -202,8 +202,8 @@ def test_chat_at_a_terminal_completes_approves_queues_and_remembers(provider, do
         terminal.expect("It ran.")
         assert "Run Tide table" in provider.sent and "And be quick" in provider.sent
         assert "high water" in provider.sent
-        terminal.expect(prompt, then="/cont\t")
-        terminal.expect("ext", then="\r")
+        terminal.expect(prompt, then="/conte\t")
+        terminal.expect("xt", then="\r")
         terminal.expect("Tools sent")
         terminal.expect(prompt, then="/quit\r")
         assert terminal.process.wait(30) == 0

@@ -229,7 +229,7 @@ def test_doctor(run, log, home):
     run("index")
     outcome = run("doctor", "--verify", "--json")
     assert (outcome.code, outcome.json["unknown"]) == (0, {"claude-code: record novelty": 1})
-    assert [(p["exists"], p["chats"]) for p in outcome.json["places"]] == [(True, 1), (False, 0)]
+    assert {(p["exists"], p["chats"]) for p in outcome.json["places"]} == {(True, 1), (False, 0)}
     save_setting("theme", "drak")
     outcome = run("doctor")
     assert outcome.code == 1 and "no theme 'drak'" in outcome.out

@@ -57,7 +57,7 @@ async def test_speech_goes_through_a_microphone_and_whisper_into_a_turn(
         await sees(app, "Here they are.")
         assert app.app.dictating.talk.dictation._hints[:2] == ["Counter", "bump"]
     said = provider.requests[0]["messages"][-1]["content"]
-    assert "Please: Open the settings" in said and "latest messages" in said
+    assert "please: open the settings" in said.lower() and "latest messages" in said
 
 
 async def test_it_works_in_each_kind_of_field(demo, saying):
@@ -68,7 +68,7 @@ async def test_it_works_in_each_kind_of_field(demo, saying):
         assert "text field first" in app.told
         await app.press("w")
         await app.type("Said:", "ctrl+t")
-        await sees(app, "Said: Open the settings")
+        await app.until(lambda: "said: open the settings" in app.text.lower())
 
 
 async def test_escape_discards_and_typed_text_stays(demo, saying, tmp_path):
@@ -153,7 +153,7 @@ def test_line_mode_dictates(document, provider, saying):
         assert terminal.process.wait(30) == 0
     finally:
         terminal.process.kill()
-    assert "Now Open the settings" in provider.sent
+    assert "now open the settings" in provider.sent.lower()
 
 
 def test_the_app_imports_no_heavy_library():

@@ -1,6 +1,7 @@
 """A model as the author of a lens: one stretch at a time, with tools or with prose alone."""
 
 import asyncio
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -35,6 +36,8 @@ CHARS_A_TOKEN = 3
 _LONGEST_STRETCH = 120_000
 _FEWEST_TOKENS_FOR_TOOLS = 8000
 _FEWEST_TOKENS = 400
+_MOST_REFUSALS = 3
+"""Each costs the stretch again. After these, the model writes only prose."""
 _PROSE_BLOCKS, _SHORTEST_PROSE_STRETCH, _PROSE_TOKENS = 30, 2500, 160
 _CONTEXT_IN_AN_ERROR = re.compile(r"context (?:size|length|window)\D{1,12}(\d{3,})|> (\d{3,})")
 
@@ -163,6 +166,7 @@ class ModelAuthor:
     ) -> list[LensBlock] | None:
         """None if the model could not do it so."""
         reading, accepted, target = self._reading, list[str](), (chat, name)
+        refusals = itertools.count(1)
         reading.page_chars = min(PAGE_CHARS, self._room // 3)
 
         async def lens_write(
@@ -176,7 +180,7 @@ class ModelAuthor:
             accepted.extend([markdown] * report.ok)
             if report.ok and report.ungrounded and is_first:
                 return verdict(report) | {"success": False, "message": prompt("lens_ungrounded")}
-            use.ends_turn = report.ok
+            use.ends_turn = report.ok or next(refusals) == _MOST_REFUSALS
             return verdict(report)
 
         writing = replace(tool(lens_write, "lens", "AGENT_STATE"), name="lens.write")

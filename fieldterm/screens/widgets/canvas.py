@@ -70,7 +70,9 @@ class Canvas(Widget):
 
     def redraw(self) -> None:
         before, self._drawn = self._drawn, None
-        if before is None or not self.is_attached or self._drawn_for != (self.size, self.ink):
+        if before is None:
+            return  # It is hidden or due already. Refreshing a hidden widget repaints the screen.
+        if not self.is_attached or self._drawn_for != (self.size, self.ink):
             self.refresh()
             return
         pairs = enumerate(zip(before, self.lines(), strict=True))

@@ -12,7 +12,7 @@ from fieldterm.screens.keys import key
 class MessageInput(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "message.send", "Send the message, or take the selected choice", "send"),
-        key("ctrl+j,shift+enter,alt+enter", "message.new_line", "Start a new line"),
+        key("ctrl+n,ctrl+j,shift+enter", "message.new_line", "Start a new line"),
         key("up", "message.previous", "Select the previous choice, or scroll up"),
         key("down", "message.next", "Select the next choice, or scroll down"),
         key("pageup", "message.page_up", "Scroll up a page"),
