@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from fieldterm.agent.reports import Approval, Decision, Leave
 from fieldterm.agent.tools import Effect
@@ -41,6 +41,11 @@ class Approvals:
         """Raises RefusedError. `asked` is the setting that names what needs approval."""
         unasked = {deed for name, deed in _SETTING_NAMES.items() if name not in asked}
         deeds = list(dict.fromkeys(_DEEDS[effect] for effect in effects if effect in _DEEDS))
+        await self.require_for(tool, deeds, detail, leave, unasked)
+
+    async def require_for(
+        self, tool: str, deeds: list[str], detail: str, leave: Leave, unasked: Container[str] = ()
+    ) -> None:
         if barred := [deed for deed in deeds if self.standing.get(deed) is False]:
             raise RefusedError(f"The person has said that this chat may never {barred[0]}.")
         deeds = [deed for deed in deeds if deed not in unasked and deed not in self.standing]

@@ -31,6 +31,7 @@ _BETWEEN_TURNS = (
     "/restore",
     "/prune",
 )
+_NO_LONGER_WAITING = "The chat no longer waits. The builds go on."
 
 
 class Commands:
@@ -152,9 +153,17 @@ class Commands:
         self, node: str | None, target: r.States, rewound: bool = False, insist: bool = False
     ) -> list[str]:
         lines: list[str] = []
+        if self._tree.awaited and node != self._tree.head:
+            lines.append(_NO_LONGER_WAITING)
         restored, outside = await self._chat.states.move(target, lines.append, insist)
         self._log.append(r.Head(node, time.time(), restored, outside, rewound), sync=True)
         return list(dict.fromkeys(lines))
+
+    async def _stop_waiting(self, rest: str) -> str:
+        if not self._tree.awaited:
+            raise FieldtermError("This chat is not waiting for any build.")
+        self._log.append(r.Await(), sync=True)
+        return _NO_LONGER_WAITING
 
     async def _restore(self, rest: str) -> str:
         tree = self._tree

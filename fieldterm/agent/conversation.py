@@ -1,6 +1,7 @@
 """One chat with the agent. It runs one turn at a time, and holds what is typed meanwhile."""
 
 import asyncio
+import fnmatch
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -19,7 +20,7 @@ from fieldterm.agent.own_tools import OWN_TOOLS
 from fieldterm.agent.reports import Leave, Report, Standing
 from fieldterm.agent.scripted import Player
 from fieldterm.agent.states import BranchStates
-from fieldterm.agent.tools import Tool
+from fieldterm.agent.tools import Tool, wire_name
 from fieldterm.agent.turn import Turn
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
@@ -58,6 +59,7 @@ class Conversation:
         self.stopping: r.Ending = "stopped"
         self.is_ending = False
         """The turn is writing its end, and must not be cancelled again."""
+        self.is_calling = False
         self._standing = Standing()
         self._player = player
         self._work: asyncio.Task[None] | None = None
@@ -65,7 +67,8 @@ class Conversation:
         self._answered: list[asyncio.Future[Report]] = []
         """For the messages that the running turn has been given."""
         self._waiting: list[asyncio.Future[Report]] = []
-        self._next: tuple[Models, Leave] = Models(), Leave()
+        self.terms: tuple[Models, Leave] = Models(), Leave()
+        """Those of the latest message."""
 
     @property
     def is_busy(self) -> bool:
@@ -82,12 +85,18 @@ class Conversation:
     def tools(self) -> dict[str, Tool]:
         """All that can be called, by their names on the wire."""
         every = (*self.host.tools(), *(() if self._role else OWN_TOOLS))
-        return {tool.wire_name: tool for tool in every if tool.exposure != "hidden"}
+        tools = {tool.wire_name: tool for tool in every if tool.exposure != "hidden"}
+        for pattern in self.terms[1].withheld if self._work else ():
+            for name in fnmatch.filter(tools, wire_name(pattern)):
+                del tools[name]
+        return tools
 
     async def parts(self, report: Callable[[str], None]) -> list[Part]:
         if self._role:
             return [Part("role", self._role, True)]
-        return await gather_parts(self.host, self.key, self.states.notes, report)
+        parts = await gather_parts(self.host, self.key, self.states.notes, report)
+        has_programs = "run_program" in self.tools()
+        return [part for part in parts if has_programs or part.name != "programs.md"]
 
     def offered_tools(self) -> list[Tool]:
         """Those that the model is sent."""
@@ -119,6 +128,24 @@ class Conversation:
             answer = self._send(text, models, leave)
         return await asyncio.shield(answer)
 
+    async def wake(
+        self, awaited: r.Await, text: Callable[[], str], models: Models, leave: Leave
+    ) -> None:
+        """After any turn that is running. With no model, the text is left for the next turn."""
+        while self.log.tree.awaited is awaited:
+            async with self._one_at_a_time:
+                if not (work := self._work) and self.log.tree.awaited is awaited:
+                    self.host.secrets.add(*(model.key for model in models.each()))
+                    wake = r.Wake(*self.log.place(), self.host.secrets.hide(text()))
+                    if models.label:
+                        self.terms = models, leave
+                        self._work = asyncio.create_task(self._turns([], wake))
+                    else:
+                        self.log.append(wake, r.End(wake.id, "done"), sync=True)
+                    return
+            if work:
+                await asyncio.wait([work])
+
     async def stop(self, ending: r.Ending = "stopped") -> None:
         work = self._work
         await asyncio.sleep(0)  # A task that is cancelled before it begins cleans up nothing.
@@ -133,7 +160,7 @@ class Conversation:
 
     def _send(self, text: str, models: Models, leave: Leave) -> asyncio.Future[Report]:
         tree, answer = self.log.tree, asyncio.get_running_loop().create_future()
-        self._next = models, leave
+        self.terms = models, leave
         if self._work:
             self.log.append(r.Waiting(text))
             self._waiting.append(answer)
@@ -143,13 +170,14 @@ class Conversation:
         self._work = asyncio.create_task(self._turns([*tree.waiting, numbered.get(text, text)]))
         return answer
 
-    async def _turns(self, texts: list[str]) -> None:
+    async def _turns(self, texts: list[str], wake: r.Wake | None = None) -> None:
         """What arrives too late for one turn's last round begins the next."""
         tree = self.log.tree
         try:
-            while texts:
+            while texts or wake:
                 self.is_ending = False
-                report = await Turn(self, *self._next).run("\n\n".join(texts), bool(tree.waiting))
+                asked = r.Request(*self.log.place(), "\n\n".join(texts), bool(tree.waiting))
+                report, wake = await Turn(self, *self.terms).run(wake or asked), None
                 if not (texts := list(tree.waiting)):
                     self.delivered()
                 for answer in self._answered:

@@ -46,7 +46,7 @@ def _find(tools: dict[str, Tool], name: str, from_program: bool) -> Tool:
         raise FieldtermError(f"There is no tool '{name[:80]}'. {hint}")
     if tool.exposure == "programs" and not from_program:
         raise FieldtermError(f"{name} can be called only inside run_program.")
-    if from_program and tool.name in ("run_program", "ask_user"):
+    if from_program and tool.name in ("run_program", "ask_user", "await_builds"):
         raise FieldtermError(f"{name} cannot be called inside a program.")
     return tool
 

@@ -36,7 +36,7 @@ def sent_turns(path: list[Entry]) -> list[list[Entry]]:
     turns: list[list[Entry]] = []
     for entry in path:
         step = entry.step
-        if isinstance(step, r.Request | r.Seed):
+        if isinstance(step, r.Request | r.Seed | r.Wake):
             turns.append([])
         elif isinstance(step, r.Note) and step.keep_from:
             starts = [turn[0].step.id for turn in turns]
@@ -87,7 +87,7 @@ class History:
     def _of_turn(self, turn: list[Entry], manner: Manner) -> list[Message]:
         messages: list[Message] = []
         for entry in turn:
-            if isinstance(entry.step, r.Request | r.Steer):
+            if isinstance(entry.step, r.Request | r.Steer | r.Wake):
                 messages.append({"role": "user", "content": entry.step.text})
             elif isinstance(entry.step, r.Seed):
                 told = self.guarded(entry.step.text, manner.archive_text)

@@ -18,6 +18,7 @@ COMMANDS = {
     "/states": "list the states that follow the branch, and those that were set aside",
     "/restore": "[ID]  put back this branch's states, or one that was set aside",
     "/prune": "[apply]  find, or remove, states that only abandoned turns need",
+    "/stop-waiting": "stop waiting for builds, which go on",
     "/context": "list the parts of the instructions, their sizes, and the tools",
     "/notes": "show the scratchpad and the checklist",
     "/usage": "show this document's tokens, cost and time",
@@ -37,6 +38,8 @@ class Leave(Struct, omit_defaults=True):
     allow_remote: bool = False
     """Archive text may go to a model that is not on this machine."""
     rounds: int = 24
+    withheld: list[str] = []
+    """Names or globs of tools that the turn is not offered, and cannot call."""
 
 
 class Approval(Struct):

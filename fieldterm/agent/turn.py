@@ -41,6 +41,7 @@ class Turn:
         self.results: dict[str, Fields] = {}
         """Each tool's latest."""
         self.question: tuple[str, list[str]] | None = None
+        self.awaited: r.Await | None = None
         self.has_pictures = self.sent_archive_text = self._is_finished = False
         self._report = Report(self.log.tree.info().id, "", model=models.label)
         self._warned: dict[str, bool] = {}
@@ -48,12 +49,12 @@ class Turn:
         self._seen_states: set[str] = set()
         self._offered: list[Tool] | None = None
 
-    async def run(self, text: str, waited: bool) -> Report:
+    async def run(self, request: r.Request | r.Wake) -> Report:
         """Cancelling stops the turn, which still ends in good order and returns its report."""
         report = self._report
         with self.log.held():
             self.show("starting")
-            self.log.append(request := r.Request(*self.log.place(), text, waited=waited), sync=True)
+            self.log.append(request, sync=True)
             try:
                 ending = await self._rounds(request)
             except asyncio.CancelledError:
@@ -91,7 +92,7 @@ class Turn:
             self._seen_states |= new
             self._save(await self.states.capture(self.warn, new))
 
-    async def _rounds(self, request: r.Request) -> r.Ending:
+    async def _rounds(self, request: r.Step) -> r.Ending:
         report, tree, asking = self._report, self.log.tree, Asking(self)
         self._seen_states = set(self.states.names())
         self.log.append(r.Saved(request.id, await self.states.capture(self.warn), before=True))
@@ -113,6 +114,10 @@ class Turn:
                 await self._call(replied.node, call)
             if self._is_finished:
                 return "done"
+            if self.awaited:
+                jobs = self.awaited.jobs
+                report.reply = f"Waiting for {', '.join(jobs)}. No model is called meanwhile."
+                return "awaiting"
             if self.question:
                 asked, report.choices = self.question
                 report.reply = "\n".join(
@@ -138,13 +143,15 @@ class Turn:
     async def _call(self, node: str, call: r.ToolCall) -> None:
         use, started = Use(self, node, call.id), time.monotonic()
         waited = self.approvals.seconds_waited
-        result: Fields = {"error": True, "message": "Not run: ask_user has ended the turn."}
+        result: Fields = {"error": True, "message": "Not run: an earlier call ended the turn."}
         try:
-            if not self.question:
+            if not (self.question or self.awaited):
+                self._conversation.is_calling = True
                 self.show(f"calling {call.tool}")
                 result = {"error": True, "message": "Stopped. It may have done part of its work."}
                 result = await dispatch(use, call.tool, call.arguments)
         finally:
+            self._conversation.is_calling = False
             seconds = time.monotonic() - started - (self.approvals.seconds_waited - waited)
             self._write_result(use, call, result, int(1000 * seconds))
         self._save(await self.states.capture(self.warn, only=()))
@@ -186,6 +193,8 @@ class Turn:
         self._write_warnings()
         if ending == "asked":
             log.append_regardless(r.Note(*log.place(), "reply", report.reply))
+        elif ending == "awaiting" and self.awaited:
+            log.append_regardless(r.Note(*log.place(), "status", report.reply), self.awaited)
         elif ending in ("failed", "capped"):
             log.append_regardless(r.Note(*log.place(), "failure", report.problem))
         log.append_regardless(*log.tree.closing(ending, report.choices))

@@ -10,7 +10,7 @@ import msgspec
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
 from fieldterm.cli.box_output import follow_run, print_output
-from fieldterm.cli.command import add_document_flags, add_json_flag, print_json, say, warn
+from fieldterm.cli.command import add_actions, print_json, say, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
@@ -40,15 +40,7 @@ _ONLY_READ = ("list", "output", "show", "history")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_document_flags(parser)
-    group = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
-    actions = {}
-    for name, (purpose, operands) in _ACTIONS.items():
-        action = actions[name] = group.add_parser(name, help=purpose, description=purpose)
-        for operand in operands.split():
-            action.add_argument(operand, metavar=operand.upper())
-        add_document_flags(action, again=True)
-        add_json_flag(action)
+    actions = add_actions(parser, _ACTIONS)
     actions["new"].add_argument(
         "--parent", metavar="BOX", action="append", default=[], help="may be given several times"
     )

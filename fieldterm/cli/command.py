@@ -35,6 +35,22 @@ def add_document_flags(parser: argparse.ArgumentParser, *, again: bool = False) 
     parser.add_argument("--read-only", action="store_true", help="change and run nothing", **unset)
 
 
+def add_actions(
+    parser: argparse.ArgumentParser, table: dict[str, tuple[str, str]]
+) -> dict[str, argparse.ArgumentParser]:
+    """A document's subcommands, from the purpose and the operands of each."""
+    add_document_flags(parser)
+    group = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    actions = {}
+    for name, (purpose, operands) in table.items():
+        action = actions[name] = group.add_parser(name, help=purpose, description=purpose)
+        for operand in operands.split():
+            action.add_argument(operand, metavar=operand.upper())
+        add_document_flags(action, again=True)
+        add_json_flag(action)
+    return actions
+
+
 def positive_number(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")

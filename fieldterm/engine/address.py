@@ -10,6 +10,8 @@ from fieldterm.folders import cache_folder, data_folder, make_private
 
 DEMO_ARCHIVE = "FIELDTERM_DEMO_ARCHIVE"
 """Names the archive that the demo's boxes read in place of the user's."""
+IN_A_BOX = "FIELDTERM_IN_A_BOX"
+"""Set for box code, and so for all that it starts."""
 _LONGEST_SOCKET_PATH = 100
 
 
@@ -37,3 +39,8 @@ def socket_path(document: Path) -> Path:
     if status.st_mode & 0o077:
         folder.chmod(0o700)
     return folder / name
+
+
+def waits_path(document: Path) -> Path:
+    """Exists while a chat of the document waits for builds."""
+    return socket_path(document).with_suffix(".waits")

@@ -1,8 +1,10 @@
 """The document as the agent sees it: the box tools, and the tools and hooks that boxes offer."""
 
 import asyncio
+import os
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +24,8 @@ from fieldterm.engine.offers import Offer
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.output_tools import OutputTools, reads_archive
 from fieldterm.engine.protocol import Entry
+from fieldterm.engine.rules.tools import RuleTools
+from fieldterm.engine.studies.tools import StudyTools
 from fieldterm.engine.wording import standing
 from fieldterm.errors import FieldtermError
 
@@ -40,7 +44,11 @@ class AgentHost:
         )
         makers = BoxTools(operations), OutputTools(operations), archive
         self._built_in = [tool for maker in makers for tool in maker.tools()]
-        self._reserved = {tool.wire_name for tool in (*self._built_in, *OWN_TOOLS)}
+        self._lab, studies = operations.lab, StudyTools(operations.lab)
+        self._for_builds = {True: studies.tools("direct"), False: studies.tools("on_demand")}
+        self._for_rules: dict[Offer, list[Tool]] = {}
+        every = *self._built_in, *self._for_builds[True], *OWN_TOOLS
+        self._reserved = {tool.wire_name for tool in every}
         self._reserved |= {"check", "progress", "raw"}
         self._made: dict[Offer, Tool | None] = {}
 
@@ -48,7 +56,14 @@ class AgentHost:
         """Of two with one name, the later wins."""
         made = self._made
         self._made = {o: made[o] if o in made else self._tool(o) for o in self._offers("tool")}
-        return [*self._built_in, *filter(None, self._made.values())]
+        known = self._for_rules
+        self._for_rules = {o: known.get(o) or self._rule_tools(o) for o in self._offers("rule")}
+        return [
+            *self._built_in,
+            *self._for_builds[bool(self._lab.plans())],
+            *filter(None, self._made.values()),
+            *(tool for tools in self._for_rules.values() for tool in tools),
+        ]
 
     def hooks(self, kind: HookKind) -> list[Hook]:
         hooks, seen = [], Counter[str]()
@@ -91,6 +106,12 @@ class AgentHost:
     def _offers(self, kind: str) -> list[Offer]:
         boxes = self._document.boxes
         return [o for o in self._runner.offers.all if o.kind == kind and o.box in boxes]
+
+    def _rule_tools(self, offer: Offer) -> list[Tool]:
+        path = (self.folder / os.path.expanduser(offer.declared["path"])).resolve()
+        made = RuleTools(self._lab, offer.name.partition(".")[0])
+        tools = made.tools(is_outside=not path.is_relative_to(self.folder))
+        return [replace(tool, giver=(offer.box, offer.revision)) for tool in tools]
 
     def _tool(self, offer: Offer) -> Tool | None:
         if wire_name(offer.name) in self._reserved:

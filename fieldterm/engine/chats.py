@@ -25,6 +25,9 @@ from fieldterm.engine.address import DEMO_ARCHIVE
 from fieldterm.engine.agent_host import AgentHost
 from fieldterm.engine.archive_work import ArchiveWork
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.studies.tools import AWAIT
+from fieldterm.engine.studies.waits import Waits
+from fieldterm.engine.tasks.witness import Witness
 from fieldterm.errors import FieldtermError, describe
 
 # After `kill -9` a log is as it was, so the archive would never notice that its turn is over.
@@ -46,10 +49,13 @@ class Chats:
         self._on_change, self._announce = on_change, announce
         self._host = AgentHost(operations, self._archive_work.reading)
         self._open: dict[str, Conversation] = {}
+        self._waits = Waits(operations.lab, announce)
+        operations.lab.agent_is_calling = lambda: any(c.is_calling for c in self._open.values())
         self._reading = secrets.token_hex(6)
         self._loading: asyncio.Task[object] | None = None
         self._enrolling: asyncio.Task[None] | None = None
         self._watchdog: subprocess.Popen[bytes] | None = None
+        self._witness: Witness | None = None
 
     def busy(self) -> list[str]:
         chats = (f"the chat of {self._title(k)}" for k, chat in self._open.items() if chat.is_busy)
@@ -59,7 +65,15 @@ class Chats:
         """The title of each chat that waits for an approval, by its key."""
         return {key: self._title(key) for key, chat in self._open.items() if chat.approvals.pending}
 
+    def resume_waits(self) -> None:
+        for key in [*self._waits.tickets, *self._open]:
+            try:
+                self._waits.follow(self._opened(key))
+            except (FieldtermError, OSError) as error:
+                self._announce(f"A chat cannot go on waiting: {describe(error)}")
+
     async def close(self) -> None:
+        self._waits.close()
         await self._archive_work.close()
         await asyncio.gather(*(chat.stop("interrupted") for chat in self._open.values()))
         if self._watchdog:
@@ -73,10 +87,17 @@ class Chats:
             tools = (
                 t for t in self._host.tools() if t.namespace not in ("chatlog", "lens") or t.giver
             )
-            served = (tool for tool in tools if tool.exposure in ("direct", "on_demand"))
+            served = (t for t in tools if t.exposure in ("direct", "on_demand") and t.name != AWAIT)
             return [p.ToolInfo(t.name, t.description, t.schema, t.effects) for t in served]
         if isinstance(request, p.CallTool):
             return await self._call_tool(request)
+        if isinstance(request, p.BeginEvidence):
+            self._witness = Witness(self._operations, self._chat(""))
+            return None
+        if isinstance(request, p.ReadEvidence):
+            if not self._witness:
+                raise FieldtermError("There is no evidence until `begin_evidence`.")
+            return await self._witness.testify(request.captures)
         if isinstance(request, p.TryModel):
             return await provider.try_out(request.model, request.silence)
         if isinstance(request, p.ReadVocabulary):
@@ -111,7 +132,7 @@ class Chats:
             await self._operations.look_outside()
             chat, leave = (
                 self._chat(p.OUTSIDE_CHAT),
-                Leave(self._is_watched(), request.yes, rounds=2),
+                Leave(self._is_watched(), request.yes, rounds=2, withheld=[AWAIT]),
             )
             report = await chat.say(f"Call {request.tool}", Models(script=Script([step])), leave)
             turn = sent_turns(chat.log.tree.path_to(chat.log.tree.head))[-1]
@@ -125,10 +146,14 @@ class Chats:
         """One that is open stays within reach by its box's id, even if the box is deleted."""
         is_open = box == p.OUTSIDE_CHAT or (box in self._open and box != p.DOCUMENT_CHAT)
         key = box if is_open else self._document.find(box).id if box else p.DOCUMENT_CHAT
+        return self._opened(key)
+
+    def _opened(self, key: str) -> Conversation:
         if key not in self._open:
             self._open[key] = Conversation(
                 self._host, key, partial(self._changed, key), self._trees
             )
+            self._waits.follow(self._open[key])
         return self._open[key]
 
     def _title(self, key: str) -> str:
@@ -143,6 +168,9 @@ class Chats:
 
     def _changed(self, key: str) -> None:
         self._on_change(key)
+        self._waits.follow(self._open[key])
+        if self._witness:
+            self._witness.notice()
         if not self._enrolling and self._open[key].log.path.exists():
             self._enrolling = asyncio.create_task(self._add_to_archive())
             command = "/bin/sh", "-c", _WATCHDOG, self._document.folder / FOLDER

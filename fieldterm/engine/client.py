@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from fieldterm.engine import protocol
-from fieldterm.engine.address import DEMO_ARCHIVE, socket_path
+from fieldterm.engine.address import DEMO_ARCHIVE, IN_A_BOX, socket_path
 from fieldterm.engine.protocol import (
     Answer,
     EditConflictError,
@@ -66,7 +66,8 @@ class Client:
         while time.monotonic() < deadline:
             if connection := dial(document):
                 client = cls(connection, on_event)
-                hello = Hello(protocol.VERSION, who, read_only, watch=on_event is not None)
+                watch, from_box = on_event is not None, IN_A_BOX in os.environ
+                hello = Hello(protocol.VERSION, who, read_only, watch, from_box)
                 try:
                     client.workspace = client.request(hello).result(_START_PATIENCE)
                     return client

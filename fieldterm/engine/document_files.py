@@ -16,7 +16,7 @@ from fieldterm.files import append_line, read_text, write_atomically
 
 VERSION = 1
 MANIFEST = "fieldterm.json"
-_FOLDERS = ("boxes", "blobs", "outputs", "conflicts", "chats", "states")
+_FOLDERS = ("boxes", "blobs", "outputs", "conflicts", "chats", "states", "studies")
 # These become parts of paths, and a document may come from anyone.
 _Id = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
 _FileName = Annotated[str, Meta(pattern=r"\A[^/\x00.][^/\x00]*\.py\Z")]

@@ -5,15 +5,12 @@ import base64
 import itertools
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,16 +18,15 @@ import msgspec
 
 from fieldterm.engine import services
 from fieldterm.engine.offers import Offer
+from fieldterm.engine.processes import cause_of_end, signal_group, start_watchdog
 from fieldterm.engine.protocol import Entry, State
+from fieldterm.engine.pythons import box_environment, find_python, lent_libraries
 from fieldterm.errors import FieldtermError
 
 _START = Path(__file__).with_name("kernel") / "start.py"
 _LONGEST_MESSAGE = 128 << 20
 _PATIENCE = 0.7
 _START_PATIENCE = 30.0
-# Ends the kernel and all that it started once the engine's end of the pipe closes, as it does even
-# after `kill -9`. The kernel cannot be trusted to notice: it may be stuck in a native call.
-_WATCHDOG = 'read _; kill -s KILL -- "-$0"'
 
 
 class Order(NamedTuple):
@@ -44,17 +40,6 @@ class Order(NamedTuple):
 
 class _KernelGoneError(Exception):
     pass
-
-
-def find_python(chosen: str, document: Path) -> str:
-    """An interpreter's path, a virtual environment's folder, or a command's name."""
-    if not chosen:
-        return sys.executable
-    path = document / Path(chosen).expanduser()  # Not resolved: a venv's Python is a link.
-    path = path / "bin" / "python" if path.is_dir() else path
-    if found := shutil.which(path) or ("/" not in chosen and shutil.which(chosen)):
-        return str(found)
-    raise FieldtermError(f"There is no Python at {path}. `fieldterm box python` chooses another.")
 
 
 class KernelProcess:
@@ -80,6 +65,10 @@ class KernelProcess:
         self._starting = asyncio.Lock()
         self._ready = self._closing = False
         self._running = self._last_run = self._killed_for = self._last_words = ""
+
+    @property
+    def session(self) -> int | None:
+        return self._process.pid if self._process else None
 
     async def run(self, python: str, order: Order) -> tuple[State, str]:
         """How it ended, and the error's last line. Raises if no kernel can be started."""
@@ -149,6 +138,10 @@ class KernelProcess:
             "call_hook", offer, kind=offer.kind, values=values, deadline=deadline
         )
 
+    async def fork_build(self, offer: Offer, order: dict[str, Any]) -> int:
+        """Returns the id of the new process, which leads a group."""
+        return int(await self._call("build", offer, order=order))
+
     async def _call(self, action: str, offer: Offer, **details: Any) -> Any:
         try:
             outcome = await self._ask(action, box=offer.box, number=offer.number, **details)
@@ -179,7 +172,9 @@ class KernelProcess:
             self._closing, self._killed_for, self._last_words = False, "", ""
             await self._spawn(executable)
             try:
-                await asyncio.wait_for(self._ask("hello", libraries=_lent()), _START_PATIENCE)
+                await asyncio.wait_for(
+                    self._ask("hello", libraries=lent_libraries()), _START_PATIENCE
+                )
             except (_KernelGoneError, TimeoutError) as error:
                 self._kill()
                 if self._life:
@@ -203,7 +198,7 @@ class KernelProcess:
                 stderr=err_end,
                 pass_fds=handles,
                 cwd=self._document,
-                env=_environment(executable),
+                env=box_environment(executable),
                 start_new_session=True,
             )
         except OSError as error:
@@ -213,12 +208,7 @@ class KernelProcess:
         finally:
             for handle in (theirs.detach(), out_end, err_end):
                 os.close(handle)
-        watchdog = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _WATCHDOG, str(process.pid)),
-            stdin=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        watchdog = await start_watchdog(process.pid)
         reader, self._writer = await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_MESSAGE)
         self._life = asyncio.create_task(self._live(process, watchdog, reader, (out, err)))
 
@@ -241,7 +231,7 @@ class KernelProcess:
                 if text and self._ready:
                     self._on_entry(self._last_run, Entry(kind, text))  # type: ignore[arg-type]
             os.close(pipe)
-        cause, unasked = self._killed_for or _cause(code), self._ready and not self._closing
+        cause, unasked = self._killed_for or cause_of_end(code), self._ready and not self._closing
         if self._writer:
             self._writer.close()
         self._process, self._writer, self._life, self._ready = None, None, None, False
@@ -286,9 +276,9 @@ class KernelProcess:
 
     async def _serve(self, message: dict[str, Any]) -> None:
         writer = self._writer
-        reply = await asyncio.to_thread(services.answer, message["service"], message["with"])
+        reply = await services.reply_to(message)
         if writer is self._writer:
-            self._send({"do": "reply", "id": message["id"], **reply})
+            self._send(reply)
 
     async def _ask(self, action: str, **details: Any) -> Any:
         if self._writer is None:
@@ -307,24 +297,4 @@ class KernelProcess:
 
     def _kill(self) -> None:
         if self._process and self._process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-
-
-def _cause(code: int) -> str:
-    if code >= 0:
-        return f"exited with code {code}"
-    hint = ", perhaps for lack of memory" if -code == signal.SIGKILL else ""
-    return f"crashed (signal {-code}: {signal.strsignal(-code)}{hint})"
-
-
-def _environment(executable: str) -> dict[str, str]:
-    """As if that Python's environment were active, with no window to draw plots in."""
-    path = os.pathsep.join([os.path.dirname(executable), os.environ.get("PATH", os.defpath)])
-    return {**os.environ, "PATH": path, "MPLBACKEND": "Agg"}
-
-
-def _lent() -> dict[str, str]:
-    """Pure-Python packages of ours that a kernel may use if its own Python lacks them."""
-    specs = {name: find_spec(name) for name in ("parso", "jedi")}
-    return {name: spec.origin for name, spec in specs.items() if spec and spec.origin}
+            signal_group(self._process.pid, signal.SIGKILL)

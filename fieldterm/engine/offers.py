@@ -1,4 +1,4 @@
-"""The tools and hooks that boxes have registered in the kernel."""
+"""The tools, hooks, stages and rules that boxes have registered in the kernel."""
 
 from typing import Any, Literal
 
@@ -6,7 +6,9 @@ from msgspec import Struct
 
 
 class Offer(Struct, eq=False):
-    kind: Literal["tool", "context", "guard", "observer", "command", "save", "restore"]
+    kind: Literal[
+        "tool", "context", "guard", "observer", "command", "save", "restore", "stage", "rule"
+    ]
     number: int
     """Its function's, in the kernel."""
     timeout: float
@@ -18,6 +20,8 @@ class Offer(Struct, eq=False):
     namespace: str = ""
     effects: list[Any] = []
     exposure: Any = "direct"
+    declared: dict[str, Any] = {}
+    """Of a stage or a rule."""
     box: str = ""
     revision: int = 0
     """Of the code that registered it."""
@@ -37,6 +41,11 @@ class Offers:
         if box in self._revisions:  # Else it is from a thread that has outlived its run.
             offer.box, offer.revision = box, self._revisions[box]
             self.all.append(offer)
+
+    def find(self, box: str, name: str) -> Offer | None:
+        """A stage's or a rule's."""
+        fitting = (o for o in reversed(self.all) if o.declared and (o.box, o.name) == (box, name))
+        return next(fitting, None)
 
     def withdraw(self, box: str) -> None:
         self._revisions.pop(box, None)

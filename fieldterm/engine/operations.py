@@ -11,10 +11,11 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.document import Document
 from fieldterm.engine.document_files import BoxRecord
 from fieldterm.engine.graph import ancestors, parents_first
-from fieldterm.engine.kernel_process import find_python
 from fieldterm.engine.output_store import OutputStore
 from fieldterm.engine.outside_edits import OutsideEdits
+from fieldterm.engine.pythons import find_python
 from fieldterm.engine.runner import Runner
+from fieldterm.engine.studies.lab import Lab
 from fieldterm.errors import FieldtermError
 
 
@@ -25,10 +26,12 @@ class Operations:
         boxes_changed: Callable[[], None],
         output_changed: Callable[[str], None],
         announce: Callable[[str], None],
+        studies_changed: Callable[[], None] = lambda: None,
     ) -> None:
         self.document, self._boxes_changed, self._announce = document, boxes_changed, announce
         self.outputs = OutputStore(document.folder, output_changed)
-        self.runner = Runner(document, self.outputs, boxes_changed, announce)
+        self.runner = Runner(document, self.outputs, boxes_changed, announce, self._box_has_run)
+        self.lab = Lab(document, self.runner, self.outputs, studies_changed, announce)
         self._outside = OutsideEdits(document, announce)
 
     def allow_writing(self) -> None:
@@ -43,7 +46,11 @@ class Operations:
             await self.after_edit()
 
     def busy(self) -> list[str]:
-        return [b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY]
+        boxes = (b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY)
+        return [*boxes, *(f"the build {attempt.id}" for attempt in self.lab.builds.running)]
+
+    async def close(self) -> None:
+        await asyncio.gather(self.lab.builds.close(), self.runner.restart())
 
     def workspace(self) -> p.Workspace:
         document = self.document
@@ -56,7 +63,7 @@ class Operations:
         )
         return p.Workspace(str(document.folder), document.python, boxes, os.getpid(), undo, redo)
 
-    async def perform(self, request: p.Request[Any], who: str) -> object:
+    async def perform(self, request: p.Request[Any], who: str, by_a_person: bool = False) -> object:
         document = self.document
         match request:
             case p.ReadOutput():
@@ -74,6 +81,8 @@ class Operations:
                 found = await self.runner.kernel.consult("suggest", box, sources, *place)
                 return msgspec.convert(found, p.Suggestions)
         await self.look_outside()
+        if isinstance(request, p.StudyRequest):
+            return await self.lab.perform(request, who)
         match request:
             case p.Hello() | p.ListBoxes():
                 return self.workspace()
@@ -86,7 +95,7 @@ class Operations:
             case p.Run():
                 box = document.find(request.box).id
                 self._refuse_unreadable(*ancestors(document.boxes, box), box)
-                return await self.runner.run(request)
+                return await self.runner.run(request, by_a_person)
         result = self.edit(request, who)
         await self.after_edit()
         return self.workspace() if isinstance(request, p.SetPython) else result
@@ -99,6 +108,9 @@ class Operations:
     async def after_edit(self) -> None:
         self._boxes_changed()
         await asyncio.shield(self.runner.follow_document())
+
+    def _box_has_run(self, box: str, by_a_person: bool) -> None:
+        self.lab.take_declarations(box, by_a_person)
 
     def _edit(self, request: p.Request[Any], who: str) -> BoxRecord | str | None:
         document = self.document

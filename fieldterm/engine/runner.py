@@ -23,6 +23,7 @@ _HOLDS_NAMES: tuple[State, ...] = ("ok", "live", "stopped")
 class _Job:
     box: str
     request: Run
+    by_a_person: bool
     current: str = ""
     """The box that is executing for it: an ancestor, or the box itself."""
     halted: str = ""
@@ -37,7 +38,10 @@ class Runner:
         outputs: OutputStore,
         on_change: Callable[[], None],
         announce: Callable[[str], None],
+        on_success: Callable[[str, bool], None],
     ) -> None:
+        """`on_success` hears of each box that has run, and whether a person asked for that."""
+        self._on_success = on_success
         self._document, self._outputs = document, outputs
         self._on_change, self._announce = on_change, announce
         self._jobs: dict[_Job, asyncio.Task[Outcome]] = {}
@@ -70,8 +74,8 @@ class Runner:
         edited = (self._outputs[a].digest != boxes[a].digest for a in ancestors(boxes, box.id))
         return "ancestor" if record.ancestry != self._ancestry(box.id) or any(edited) else ""
 
-    async def run(self, request: Run) -> Outcome:
-        job = _Job(self._document.find(request.box).id, request)
+    async def run(self, request: Run, by_a_person: bool = False) -> Outcome:
+        job = _Job(self._document.find(request.box).id, request, by_a_person)
         self._jobs[job] = work = asyncio.create_task(self._work(job))
         self._on_change()
         try:
@@ -194,6 +198,8 @@ class Runner:
             job.current = ""
         if state not in ("ok", "live"):
             self.offers.withdraw(box.id)
+        elif box.id in self._document.boxes:
+            self._on_success(box.id, job.by_a_person)
         if job.halted and state not in ("ok", "live"):
             state, reason = "interrupted", job.halted
             self._outputs.add(box.id, Entry("note", f"This run {reason}."))

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import socket_path
+from fieldterm.engine.address import socket_path, waits_path
 from fieldterm.engine.document import Document
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.processes import comes_from
 from fieldterm.errors import FieldtermError, describe
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ _REQUEST = msgspec.json.Decoder(p.AnyRequest)
 class _Connection:
     writer: asyncio.StreamWriter
     hello: p.Hello | None = None
+    is_a_person: bool = False
+    """It is not box code, nor anything that box code started."""
 
     def send(self, message: p.Answer | p.Event) -> None:
         if self.writer.transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
@@ -41,7 +44,11 @@ class _Connection:
 class Server:
     def __init__(self, document: Document, idle_seconds: float) -> None:
         self._operations = Operations(
-            document, self._boxes_changed, self._output_changed, self._announce
+            document,
+            self._boxes_changed,
+            self._output_changed,
+            self._announce,
+            self._studies_changed,
         )
         self._folder, self._idle_seconds = document.folder, idle_seconds
         self._inode = document.folder.stat().st_ino
@@ -50,6 +57,7 @@ class Server:
         self._stopping = asyncio.Event()
         self._last_used = time.monotonic()
         self._boxes_are_new, self._new_output = False, set[str]()
+        self._studies_are_new = False
         self._chats: Chats | None = None
         self._new_in_chats: set[str] = set()
         self._flushing: asyncio.TimerHandle | None = None
@@ -69,8 +77,9 @@ class Server:
         await self._stopping.wait()
         listener.close()
         path.unlink(missing_ok=True)
+        # The chats first, so that none is woken by the end of its builds.
         await asyncio.gather(
-            *([self._chats.close()] if self._chats else []), self._operations.runner.restart()
+            *([self._chats.close()] if self._chats else []), self._operations.close()
         )
         if self._has_its_folder():
             self._operations.outputs.save()
@@ -157,19 +166,24 @@ class Server:
             raise FieldtermError("The first request must be `hello`.")
         if hello.read_only and isinstance(request, p.Change):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
+        if isinstance(request, p.Decide | p.Approve) and not connection.is_a_person:
+            raise FieldtermError("Refused: only a person may decide this, and box code has asked.")
         if isinstance(request, p.ChatRequest):
-            if self._chats is None:
-                from fieldterm.engine.chats import Chats
+            return await self._open_chats().perform(request)
+        return await self._operations.perform(request, hello.who[:80], connection.is_a_person)
 
-                self._chats = Chats(
-                    self._operations,
-                    self._chat_changed,
-                    self._announce,
-                    self._broadcast,
-                    lambda: bool(self._watchers()),
-                )
-            return await self._chats.perform(request)
-        return await self._operations.perform(request, hello.who[:80])
+    def _open_chats(self) -> "Chats":
+        if self._chats is None:
+            from fieldterm.engine.chats import Chats
+
+            self._chats = Chats(
+                self._operations,
+                self._chat_changed,
+                self._announce,
+                self._broadcast,
+                lambda: bool(self._watchers()),
+            )
+        return self._chats
 
     def _greet(self, connection: _Connection, hello: p.Hello) -> None:
         if hello.version != p.VERSION:
@@ -179,11 +193,17 @@ class Server:
             )
         if not hello.read_only:
             self._operations.allow_writing()
+            if self._chats or waits_path(self._folder).exists():
+                self._open_chats().resume_waits()
         connection.hello = hello
+        sessions = self._operations.runner.kernel.session, *self._operations.lab.builds.sessions
+        peer = connection.writer.get_extra_info("socket")
+        connection.is_a_person = not (hello.from_box or comes_from(peer, sessions))
         if hello.watch:
             unheard, self._unheard = self._unheard, []
             for text in unheard:
                 connection.send(p.Announcement(text))
+            self._studies_changed()
             self._chat_changed(*self._chats.asking() if self._chats else ())
 
     def _quit(self, connection: _Connection, request: p.Quit) -> list[str]:
@@ -221,6 +241,10 @@ class Server:
         self._new_in_chats.update(keys)
         self._flush_soon()
 
+    def _studies_changed(self) -> None:
+        self._studies_are_new = True
+        self._flush_soon()
+
     def _flush_soon(self) -> None:
         if self._flushing is None:
             self._flushing = asyncio.get_running_loop().call_later(_EVENT_DELAY, self._flush)
@@ -231,6 +255,9 @@ class Server:
             events.append(p.BoxesChanged(self._operations.workspace()))
         if self._new_output:
             events.append(p.OutputChanged(sorted(self._new_output)))
+        if self._studies_are_new and self._watchers():
+            events.append(self._operations.lab.summary())
+            self._studies_are_new = False
         if self._new_in_chats and self._chats:
             events.append(p.ChatChanged(sorted(self._new_in_chats), self._chats.asking()))
             self._new_in_chats = set()

@@ -1,5 +1,6 @@
 """What box code asks of the engine, so that it works in a Python that has no fieldterm."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from functools import cache
@@ -21,8 +22,12 @@ _CHAT_KEYS = (
 )  # fmt: skip
 
 
-def answer(service: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Slow: call it in a thread."""
+async def reply_to(message: dict[str, Any]) -> dict[str, Any]:
+    reply = await asyncio.to_thread(_answer, message["service"], message["with"])
+    return {"do": "reply", "id": message["id"], **reply}
+
+
+def _answer(service: str, arguments: dict[str, Any]) -> dict[str, Any]:
     try:
         if service in _OF_MODELS:
             return {"result": _OF_MODELS[service](**arguments)}

@@ -14,7 +14,7 @@ class Batcher:
 
     def __init__(self, hear: Hear) -> None:
         self._hear = hear
-        self._held: dict[type, p.OutputChanged | p.ChatChanged] = {}
+        self._held: dict[type, p.Event] = {}
         self._timer: asyncio.TimerHandle | None = None
 
     def __call__(self, event: p.Event | None) -> None:
@@ -23,7 +23,7 @@ class Batcher:
             event.boxes = sorted({*event.boxes, *getattr(earlier, "boxes", ())})
         elif isinstance(event, p.ChatChanged):
             event.chats = sorted({*event.chats, *getattr(earlier, "chats", ())})
-        else:
+        elif not isinstance(event, p.StudiesChanged):
             self._hear(event)
             return
         self._held[type(event)] = event

@@ -68,5 +68,8 @@ def status(live: LiveChat, ink: Ink) -> tuple[Text, Text]:
         place = f"rewound · {counted(len(tree.tips), 'branch', 'branches')}"
     elif tree.head and len(tree.tips) > 1:
         place = f"branch {tree.entries[tree.head].branch + 1} of {len(tree.tips)}"
+    if tree.awaited and not standing.doing:
+        jobs = one_line(", ".join(tree.awaited.jobs), 200)
+        return Text(f"waiting for {jobs}…", ink.lens), Text("/stop-waiting", ink.muted)
     style = ink.warning if standing.until else ink.reply
     return Text(one_line(left, 200) + "…" * bool(doing), style), Text(place, ink.muted)

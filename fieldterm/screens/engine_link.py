@@ -24,6 +24,8 @@ class EngineLink:
         """`on_event` is called on the app's loop; with None when the engine has gone."""
         self.document, self.read_only = document, read_only
         self._demo_archive, self._on_event = demo_archive, on_event
+        self.studies = p.StudiesChanged([], 0)
+        """As last heard."""
         self._client: Client | None = None
         self._connecting: asyncio.Task[Client] | None = None
 
@@ -52,12 +54,17 @@ class EngineLink:
         if self._client:
             self._client.close()
 
+    def _hear(self, event: p.Event | None) -> None:
+        if event is None or isinstance(event, p.StudiesChanged):
+            self.studies = event or p.StudiesChanged([], 0)
+        self._on_event(event)
+
     async def _connect(self) -> Client:
         loop = asyncio.get_running_loop()
 
         def hear(event: p.Event | None) -> None:
             with suppress(RuntimeError):  # The app has just ended.
-                loop.call_soon_threadsafe(self._on_event, event)
+                loop.call_soon_threadsafe(self._hear, event)
 
         self._client = await asyncio.to_thread(
             Client.connect,

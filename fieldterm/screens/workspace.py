@@ -34,8 +34,8 @@ class WorkspaceScreen(BaseScreen[None]):
         "A box is a piece of Python that sees the names of its ancestors. Run executes it once;"
         " launch keeps its tasks and timers alive. Marks: ○ not run, ✓ ran, ✗ failed, ▶ running,"
         " ◉ live, ■ stopped, and * if its code, an ancestor or the kernel has changed since. Boxes"
-        " have archive, display, chart, markdown, every, on_stop, embed, onnx_session, ai_tool"
-        " and agent_extension."
+        " have archive, display, chart, markdown, every, on_stop, embed, onnx_session, ai_tool,"
+        " agent_extension, build_runner and qualified_source."
     )
     CSS_PATH = "workspace.tcss"
     AUTO_FOCUS = "#boxes"
@@ -47,6 +47,7 @@ class WorkspaceScreen(BaseScreen[None]):
         key("a", "box.chat", "Talk to the agent about this box", "agent"),
         key("A", "workspace.document_chat", "Talk to the agent about the whole document"),
         key("M", "workspace.outside_chat", "See, and approve, what other agents call over MCP"),
+        key("b", "workspace.builds", "See the builds, and what waits for your approval", "builds"),
         key("L,ctrl+l", "box.launch", "Launch the box: keep it alive until stopped", "launch"),
         key("N", "box.child", "Make a box under this one", "child"),
         key("c", "box.parents", "Connect it to a parent, or disconnect it", "connect"),
@@ -94,6 +95,7 @@ class WorkspaceScreen(BaseScreen[None]):
                     yield Bar(self.editor.hint, id="hint", raised=False)
                 yield Bar(partial(workspace_bars.output_heading, self), id="output-heading")
                 yield self.output
+        yield Bar(partial(workspace_bars.jobs, self), id="jobs", raised=False)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -160,6 +162,12 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def action_outside_chat(self) -> None:
         self._open_chat(p.OUTSIDE_CHAT)
+
+    def action_builds(self) -> None:
+        from fieldterm.screens.builds import BuildsScreen
+
+        self.action_save()
+        self.app.push_screen(BuildsScreen())
 
     def action_edit(self) -> None:
         self._focus(self.editor)
@@ -279,7 +287,12 @@ class WorkspaceScreen(BaseScreen[None]):
             self._show(event.workspace)
         elif isinstance(event, p.OutputChanged) and self.output.box in event.boxes:
             self.output.catch_up()
+        self._show_jobs()
         self.redraw_bars()
+
+    def _show_jobs(self) -> None:
+        studies = self.app.engine.studies
+        self.set_shown(self.query_one("#jobs"), bool(studies.running or studies.reviews))
 
     def _show(self, workspace: p.Workspace, select: str = "") -> None:
         self.workspace = workspace
@@ -314,6 +327,7 @@ class WorkspaceScreen(BaseScreen[None]):
     def _arrange(self) -> None:
         """On a narrow screen, the code and the output each take the room that the boxes leave."""
         narrow, focused = self.is_narrow, self.focused
+        self._show_jobs()
         self.set_class(narrow, "-narrow")
         self.set_class(self.editing.box is None, "-empty")
         self.set_shown(

@@ -45,3 +45,14 @@ def output_heading(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
         return Text(), Text()
     took = f" · {box.seconds:.0f} s" if box.seconds >= 10 and box.state not in p.BUSY else ""
     return Text("output", ink.muted), Text(standing(box) + took, state_style(box, ink))
+
+
+def jobs(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+    studies = screen.app.engine.studies
+    shares = (
+        a.stage + f" {a.progress or 0:.0%}" * (a.progress is not None) for a in studies.running
+    )
+    left = Text("  ".join(f"▶ {share}" for share in shares), ink.lens)
+    waiting = f"! {studies.reviews} to review  " * bool(studies.reviews)
+    key = screen.app.key_for("workspace.builds", "b")
+    return left, Text.assemble((waiting, ink.warning), (f"{key} shows builds", ink.muted))

@@ -65,12 +65,12 @@ class Desk:
 
     async def close(self):
         await self.chats.close()
-        await self.operations.runner.restart()
+        await self.operations.close()
 
     async def do(self, request):
         if isinstance(request, p.ChatRequest):
             return await self.chats.perform(request)
-        return await self.operations.perform(request, "person")
+        return await self.operations.perform(request, "person", by_a_person=True)
 
     async def box(self, name, code, *parents):
         """Write it, or write over it, and run it."""

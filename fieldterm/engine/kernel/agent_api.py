@@ -22,7 +22,9 @@ EXPOSURES = ("direct", "on_demand", "programs", "hidden")
 _numbers = itertools.count(1)
 
 
-def _offer(tell: Tell, kind: str, function: Function, timeout: float, **details: Any) -> Function:
+def offer_to_engine(
+    tell: Tell, kind: str, function: Function, timeout: float, **details: Any
+) -> Function:
     if not callable(function):
         raise TypeError(f"a function is needed here, not {function!r}")
     if not 0 < timeout <= 86_400:
@@ -34,7 +36,7 @@ def _offer(tell: Tell, kind: str, function: Function, timeout: float, **details:
     return function
 
 
-def _checked_name(name: str, pattern: str) -> str:
+def checked_name(name: str, pattern: str) -> str:
     if not re.fullmatch(pattern, name, re.ASCII):
         raise ValueError(f"{name!r} will not do as a name: use up to 64 letters, digits and _")
     return name
@@ -44,7 +46,7 @@ class Extension:
     """Hooks into every chat of the document, until this box is stopped, run again or deleted."""
 
     def __init__(self, tell: Tell, name: str, timeout: float) -> None:
-        self._offer = partial(_offer, tell, timeout=timeout, extension=str(name))
+        self._offer = partial(offer_to_engine, tell, timeout=timeout, extension=str(name))
 
     def context(self, function: Function) -> Function:
         """`function()` gives text that the model is shown at each turn."""
@@ -67,7 +69,7 @@ class Extension:
 
         def register(function: Function) -> Function:
             given = name.lstrip("/") if isinstance(name, str) else function.__name__
-            command = _checked_name(given, r"[A-Za-z][\w-]{0,63}")
+            command = checked_name(given, r"[A-Za-z][\w-]{0,63}")
             words = (inspect.getdoc(function) or "").partition("\n")[0]
             return self._offer("command", function, name=f"/{command}", description=words)
 
@@ -98,10 +100,10 @@ def agent_names(tell: Tell) -> dict[str, Any]:
 
         def register(function: Function) -> Function:
             schema = schema_of(function)
-            called = _checked_name(name or function.__name__, r"[A-Za-z_][\w.]{0,63}")
+            called = checked_name(name or function.__name__, r"[A-Za-z_][\w.]{0,63}")
             about = {"namespace": str(namespace), "effects": listed, "exposure": exposure}
             words = inspect.getdoc(function) or called
-            return _offer(
+            return offer_to_engine(
                 tell,
                 "tool",
                 function,

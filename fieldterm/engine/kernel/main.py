@@ -16,12 +16,13 @@ from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import completion, invoking
+from . import building, completion, invoking
 from .box_api import box_names
 from .execution import describe_error, execute, is_in_box_code
 from .scopes import Scope, TrackingLoop, current_scope, track_threads_and_processes
 from .showing import entry_for
 from .streams import Streams
+from .study_api import study_names
 from .wire import Wire
 
 # How long a launch may wait in a top-level `await` before it counts as under way.
@@ -51,6 +52,7 @@ class Kernel:
         self._streams = Streams(self._wire, out, err, self._current_box)
         self._loop = TrackingLoop()
         self._box_names = box_names(self._wire.ask, self._show, self._streams.flush)
+        self._box_names.update(study_names(self._streams.flush))
         self._names: dict[str, _Names] = {}
         self._scopes: dict[str, Scope] = {}
         self._work: set[asyncio.Task[None]] = set()
@@ -143,6 +145,12 @@ class Kernel:
         if body.cancelled():
             return _WITHDRAWN
         return {"error": report(error)} if (error := body.exception()) else body.result()
+
+    async def _do_build(self, box: str, number: int, order: dict[str, Any]) -> Any:
+        if (scope := self._scopes.get(box)) is None or number not in scope.offers:
+            return _WITHDRAWN
+        module = self._names[box].module
+        return building.fork(scope.offers[number], order, module, self._wire, self._streams)
 
     async def _body(self, name: str, code: str, namespace: dict[str, Any]) -> tuple[str, str]:
         try:

@@ -52,6 +52,14 @@ class Streams:
         for work in (self._watch_pipes, self._send_gathered):
             threading.Thread(target=work, daemon=True).start()
 
+    def leave_pipes(self) -> None:
+        """In a forked process, which has none of the threads, and must not read these."""
+        for pipe in self._pipes:
+            os.close(pipe)
+        self._poll, self._gathering = select.poll(), threading.Event()
+        self._parts, self._size = [], 0
+        threading.Thread(target=self._send_gathered, daemon=True).start()
+
     def write(self, kind: str, text: str, now: bool) -> None:
         with self._wire:
             self._drain_pipes()

@@ -16,6 +16,14 @@ class Wire:
     """As a context manager: holds the socket, and holds back an interrupt until it is let go."""
 
     def __init__(self, handle: int) -> None:
+        self._open(handle)
+
+    def reopen(self, handle: int) -> None:
+        """In a forked process, which must leave the kernel's socket to the kernel."""
+        os.close(self._socket.detach())
+        self._open(handle)
+
+    def _open(self, handle: int) -> None:
         os.set_inheritable(handle, False)
         self._socket = socket.socket(fileno=handle)
         self._socket.setblocking(True)

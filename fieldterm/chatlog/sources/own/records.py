@@ -8,7 +8,7 @@ from fieldterm.chatlog.model import Call, Family, Usage
 
 VERSION = 1
 FOLDER = "chats"
-Ending = Literal["done", "asked", "stopped", "capped", "failed", "interrupted"]
+Ending = Literal["done", "asked", "awaiting", "stopped", "capped", "failed", "interrupted"]
 States = dict[str, str]
 """The digest of each state that follows the branch, by its key."""
 
@@ -51,6 +51,12 @@ class Seed(Step):
 
     chat: str
     address: str
+    text: str
+
+
+class Wake(Step):
+    """Begins a turn that no person asked for, with the outcomes of what was awaited."""
+
     text: str
 
 
@@ -146,6 +152,13 @@ class End(Line):
     choices: list[str] = []
 
 
+class Await(Line):
+    """The chat is to be woken when these jobs have ended. With none, it no longer is."""
+
+    jobs: list[str] = []
+    deadline: float = 0.0
+
+
 class Waiting(Line):
     """Typed during a turn, and not yet delivered."""
 
@@ -165,6 +178,6 @@ class Head(Line):
 
 
 Record = (
-    Header | Request | Steer | Seed | Reply | Note | Words | Replied
-    | Nested | Result | Setup | Saved | End | Waiting | Head
+    Header | Request | Steer | Seed | Wake | Reply | Note | Words | Replied
+    | Nested | Result | Setup | Saved | End | Await | Waiting | Head
 )  # fmt: skip

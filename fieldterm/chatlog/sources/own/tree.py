@@ -43,6 +43,7 @@ class LogTree:
         self.tips: list[str] = []
         """The last node of each branch, in the order that they began."""
         self.waiting: list[str] = []
+        self.awaited: r.Await | None = None
         self.open_turn = ""
         """The request whose turn has no end yet."""
         self.rewound_from: str | None = None
@@ -98,8 +99,11 @@ class LogTree:
             self._add(line)
         elif isinstance(line, r.Waiting):
             self.waiting.append(line.text)
+        elif isinstance(line, r.Await):
+            self.awaited = line if line.jobs else None
         elif isinstance(line, r.Head):
             if line.node is None or line.node in self.entries:
+                self.awaited = self.awaited if line.node == self.head else None
                 self.rewound_from = (self.rewound_from or self.head) if line.rewound else None
                 self.head, self.updated = line.node, line.time
                 self.latest |= line.states
@@ -118,7 +122,7 @@ class LogTree:
                 text = msgspec.json.encode({"error": True, "message": why}).decode()
                 lines.append(r.Result(entry.node.id, call, False, text))
         last = self.head
-        if self.waiting and ending not in ("done", "asked"):
+        if self.waiting and ending not in ("done", "asked", "awaiting"):
             parent, last = last, short_id(f"{self.open_turn}:waiting")
             lines.append(r.Steer(last, parent, self.updated, "\n\n".join(self.waiting)))
         if words := _ENDINGS.get(ending):
@@ -137,8 +141,9 @@ class LogTree:
             )
             if isinstance(step, r.Steer) or step.waited:
                 self.waiting = []
-        elif isinstance(step, r.Seed):
+        elif isinstance(step, r.Seed | r.Wake):
             node.blocks.append(Block("context", step.text))
+            self.awaited = None
         elif isinstance(step, r.Note):
             node.blocks.append(Block(step.kind, step.text))
             node.label = step.fork
@@ -151,7 +156,7 @@ class LogTree:
         self.entries[step.id] = Entry(step, node, branch)
         self.head = self.tips[branch] = step.id
         self.updated, self.rewound_from = step.time, None
-        if isinstance(step, r.Request):
+        if isinstance(step, r.Request | r.Wake):
             self.open_turn = step.id
 
     def _fill(self, entry: Entry, line: r.Record) -> None:

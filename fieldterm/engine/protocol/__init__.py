@@ -1,0 +1,13 @@
+"""What an engine and its clients say: one JSON object a line. docs/engine.md is the reference.
+
+Within one VERSION, messages and fields are only ever added, and unknown fields are ignored.
+"""
+
+# ruff: noqa: F403, F405
+from fieldterm.engine.protocol.boxes import *
+from fieldterm.engine.protocol.chats import *
+from fieldterm.engine.protocol.frames import *
+from fieldterm.engine.protocol.studies import *
+
+AnyRequest = BoxRequest | ChatRequest | StudyRequest
+Event = BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | StudiesChanged

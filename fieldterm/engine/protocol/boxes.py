@@ -1,0 +1,236 @@
+"""Boxes, their output, and the engine itself."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from fieldterm.engine.protocol.frames import Change, Message, Request
+
+MAX_CODE_CHARS = 2_000_000
+State = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
+BUSY: tuple[State, ...] = ("queued", "running", "live")
+Stale = Literal["", "code", "ancestor", "lost"]
+"""What changed since a box ran: its code, an ancestor, or the kernel that held its names."""
+
+
+class Box(Struct):
+    id: str
+    name: str
+    parents: list[str]
+    code: str
+    revision: int
+    """Rises with each change of the code."""
+    file: str
+    state: State = "idle"
+    stale: Stale = ""
+    seconds: float = 0.0
+    """How long its last run took."""
+
+
+class Workspace(Struct):
+    folder: str
+    python: str
+    """The Python that the document chose; empty for fieldterm's own."""
+    boxes: list[Box]
+    """Parents before their children."""
+    pid: int
+    undo: str = ""
+    """What Undo would undo, in words; empty if nothing."""
+    redo: str = ""
+
+
+class Table(Struct):
+    columns: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    """What was left out, or an array's shape and type."""
+
+
+class Chart(Struct):
+    kind: Literal["bar", "line", "scatter"]
+    x: list[float | str]
+    series: dict[str, list[float | None]]
+    title: str = ""
+
+
+class Entry(Struct, omit_defaults=True):
+    kind: Literal["stdout", "stderr", "result", "display", "error", "note"]
+    text: str
+    """Always there, as the plain form of a table, a chart or a picture too. Untrusted."""
+    form: Literal["text", "markdown", "ansi"] = "text"
+    table: Table | None = None
+    chart: Chart | None = None
+    image: str = ""
+    """The path of a PNG, JPEG or GIF file."""
+    channel: str = ""
+    number: int = 0
+    """From 1 in each run. A stream's entry grows, and a channel's is replaced, under one number."""
+
+
+class Output(Struct):
+    run: int
+    """Differs from the last reading's if the box has run again: start afresh then."""
+    version: int
+    entries: list[Entry]
+    """Those that changed after the version that was asked for."""
+    numbers: list[int]
+    """All that are kept. A gap is where a flood was cut."""
+    dropped_chars: int = 0
+
+
+class Outcome(Struct):
+    state: State
+    """`ok` or `live` for a success."""
+    reason: str = ""
+    """Why it is not a success."""
+    blamed: str = ""
+    """The box whose output has the error: this one, or an ancestor that had to run first."""
+
+
+class Edit(Struct):
+    number: int
+    time: float
+    who: str
+    what: str
+    boxes: list[str]
+
+
+class Completion(Struct):
+    name: str
+    typed: int
+    """How many characters before the cursor the name replaces."""
+
+
+class Suggestions(Struct):
+    completions: list[Completion] = []
+    signature: str = ""
+    """Of the call that the cursor is in."""
+    parameter: str = ""
+    """The part of `signature` that is being typed."""
+
+
+class Hello(Request[Workspace]):
+    version: int
+    who: str
+    """Recorded with this connection's edits."""
+    read_only: bool = False
+    watch: bool = False
+    """Send events."""
+    from_box: bool = False
+    """The client was started by a box's code, so it is no person."""
+
+
+class ListBoxes(Request[Workspace]):
+    pass
+
+
+class ReadBox(Request[Box]):
+    box: str
+
+
+class ReadOutput(Request[Output]):
+    box: str
+    after: int = 0
+
+
+class ReadHistory(Request[list[Edit]]):
+    box: str = ""
+
+
+class Suggest(Request[Suggestions]):
+    box: str
+    code: str
+    line: int
+    """From 1."""
+    column: int
+    """From 0."""
+
+
+class NewBox(Change[Box]):
+    name: str
+    code: str = ""
+    parents: list[str] = []
+
+
+class SetCode(Change[Box]):
+    box: str
+    code: str
+    revision: int | None = None
+    """The revision that was edited. If the box has moved on, the error's kind is `conflict`."""
+
+
+class RenameBox(Change[Box]):
+    box: str
+    name: str
+
+
+class Connect(Change[Box]):
+    parent: str
+    child: str
+
+
+class Disconnect(Change[Box]):
+    parent: str
+    child: str
+
+
+class DeleteBox(Change[None]):
+    box: str
+
+
+class Undo(Change[str]):
+    """Answers with what was undone, in words."""
+
+
+class Redo(Change[str]):
+    pass
+
+
+class SetPython(Change[Workspace]):
+    python: str
+    """An interpreter or a virtual environment; empty for fieldterm's own."""
+
+
+class Run(Change[Outcome]):
+    """Answered when the run ends, or when a launch is under way. It outlives the connection."""
+
+    box: str
+    launch: bool = False
+    timeout: float | None = None
+    width: int = 80
+    """The columns that Rich renderables may fill."""
+
+
+class Stop(Change[None]):
+    """Interrupt the box if it is running or waiting to, and retire what it registered."""
+
+    box: str
+
+
+class RestartKernel(Change[None]):
+    pass
+
+
+class Quit(Request[list[str]]):
+    """Stop the engine. Answers with the names of the busy boxes, if those kept it from that."""
+
+    even_if_busy: bool = False
+    even_if_shared: bool = False
+    """Otherwise an engine with other clients is left to them."""
+
+
+class BoxesChanged(Message):
+    workspace: Workspace
+
+
+class OutputChanged(Message):
+    """Only a nudge. A client reads when it is ready, so a flood cannot bury a slow one."""
+
+    boxes: list[str]
+
+
+BoxRequest = (
+    Hello | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
+    | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
+    | SetPython | Run | Stop | RestartKernel | Quit
+)  # fmt: skip

@@ -1,0 +1,159 @@
+"""The agent: its chats, its tools, and its jobs over the archive."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from fieldterm.agent.models import Model, Models
+from fieldterm.agent.reports import Decision, Leave, Report, Standing
+from fieldterm.chatlog.sources.own.records import Record
+from fieldterm.engine.protocol.frames import Change, Message, Request
+from fieldterm.engine.tasks.evidence import Evidence
+from fieldterm.lenses.orders import Order, Recalled, Written
+
+DOCUMENT_CHAT = "document"
+"""The key of the document's own chat. A box's chat has the box's id."""
+OUTSIDE_CHAT = "(mcp)"
+"""Given in place of a box, it names the chat that logs other agents' calls."""
+_LARGE_JOB_TOKENS = 50_000
+
+
+class ChatState(Struct):
+    key: str
+    title: str
+    reading: str
+    """Differs from the last one's if the engine is another."""
+    after: int
+    """How many of the log's lines come before these."""
+    lines: list[Record]
+    standing: Standing
+    commands: dict[str, str]
+
+
+class ToolInfo(Struct):
+    name: str
+    description: str
+    schema: dict[str, Any]
+    effects: tuple[str, ...]
+
+
+class Called(Struct):
+    result: dict[str, Any]
+    pictures: list[bytes]
+
+
+class Estimate(Struct):
+    input: int
+    output: int
+    cost: float
+    """In US dollars; 0 if no price is known."""
+
+    @property
+    def is_large(self) -> bool:
+        return self.input > _LARGE_JOB_TOKENS
+
+
+class ReadVocabulary(Request[list[str]]):
+    """The names of boxes and tools, for a speech model to expect."""
+
+
+class ReadChat(Request[ChatState]):
+    box: str = ""
+    """Empty for the document's own chat, here and in the three below."""
+    reading: str = ""
+    after: int = 0
+    """How many lines are known from that `reading`; -1 for none of the lines so far."""
+    warm: bool = False
+    """Load the model library now, since a message is likely."""
+
+
+class Say(Change[Report]):
+    """A message or a slash command. Answered when its turn ends; that outlives the connection."""
+
+    text: str
+    box: str = ""
+    models: Models = field(default_factory=Models)
+    leave: Leave = field(default_factory=Leave)
+
+
+class StopTurn(Change[None]):
+    box: str = ""
+
+
+class Approve(Change[None]):
+    approval: str
+    answer: Decision
+    box: str = ""
+
+
+class TryModel(Change[str]):
+    """Answers with the model's reply to a greeting."""
+
+    model: Model
+    silence: float = 30
+
+
+class ListTools(Request[list[ToolInfo]]):
+    """The document's, for another agent."""
+
+
+class CallTool(Change[Called]):
+    tool: str
+    arguments: dict[str, Any] = {}
+    yes: bool = False
+    """Otherwise an app that is watching is asked for any approval."""
+
+
+class BeginEvidence(Change[None]):
+    """From now on, keep what a task's checks need of the document's own chat."""
+
+
+class ReadEvidence(Request[Evidence]):
+    captures: bool = False
+
+
+class EstimateLens(Request[Estimate]):
+    order: Order
+    models: Models
+
+
+class WriteLens(Change[Written]):
+    """Offline, if `models` has none. It outlives the connection."""
+
+    job: str
+    """Chosen by the client, to know its progress by and to cancel it."""
+    order: Order
+    models: Models = field(default_factory=Models)
+    allowed: list[str] = []
+    """The remote providers and servers that the person has agreed may have archive text."""
+
+
+class Recall(Change[Recalled]):
+    job: str
+    question: str
+    models: Models
+    allowed: list[str] = []
+
+
+class CancelJob(Change[None]):
+    job: str
+
+
+class ChatChanged(Message):
+    """Only a nudge, like OutputChanged."""
+
+    chats: list[str]
+    asking: dict[str, str] = {}
+    """The title of each chat that waits for an approval, by its key."""
+
+
+class Progress(Message):
+    job: str
+    text: str
+
+
+ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
+ChatRequest = (
+    ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
+    | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
+)  # fmt: skip

@@ -1,0 +1,61 @@
+"""The card on which a person approves a fixture's new outcome, or a rule's new checks."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from fieldterm.chatlog.text import one_line
+from fieldterm.engine import protocol as p
+from fieldterm.engine.studies.wording import review_lines, review_title
+from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.ink import Ink
+from fieldterm.screens.keys import key
+from fieldterm.screens.widgets.bars import Bar, KeyBar
+from fieldterm.screens.widgets.sheet import Sheet
+
+
+class ReviewScreen(BaseScreen[None]):
+    ABOUT = (
+        "Only you can change what a rule is held to. Approving changes this one thing, and records"
+        " who you are, when it was, and what it replaced. It does not apply any candidate."
+    )
+    AUTO_FOCUS = "#card"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("y", "review.approve", "Approve this", "approve"),
+        key("n", "review.decline", "Keep what is recorded", "decline"),
+        key("escape,q", "screen.back", "Decide later", "later"),
+    ]
+
+    def __init__(self, review: p.Review) -> None:
+        super().__init__()
+        self._review, self.card = review, Sheet(id="card")
+        self.card.styles.margin = 1, 0, 0, 0
+        self.card.show(review_lines(review), review.id)
+
+    def compose(self) -> ComposeResult:
+        yield Bar(self._title, id="title")
+        yield self.card
+        yield KeyBar()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action == "back" or not self.app.engine.read_only
+
+    def action_approve(self, accept: bool = True) -> None:
+        async def decide() -> None:
+            await self.app.engine.call(p.Decide(self._review.id, accept))
+            self.app.tell("Approved." if accept else "Not approved.")
+            self.action_back()
+
+        self.attempt(decide)
+
+    def action_decline(self) -> None:
+        self.action_approve(accept=False)
+
+    def action_back(self) -> None:
+        if self.is_active:
+            self.app.pop_screen()
+
+    def _title(self, ink: Ink) -> tuple[Text, Text]:
+        return Text(one_line(review_title(self._review), 200), ink.strong + ink.warning), Text()

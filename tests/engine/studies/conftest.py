@@ -1,0 +1,1 @@
+from tests.agent.conftest import desk  # noqa: F401
