@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fieldterm.agent.guides import STANDING_GUIDE, guide_files
 from fieldterm.agent.host import HookError, Host
+from fieldterm.agent.lessons import LESSONS, lessons_in, read_lessons
 from fieldterm.agent.notes import Notes
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text
@@ -50,6 +51,12 @@ async def gather_parts(
             parts.append(Part(STANDING_GUIDE, prompt("standing", text=read_text(standing)), True))
         except (FieldtermError, OSError) as error:
             report(f"{STANDING_GUIDE} was left out: {describe(error)}")
+    if lessons := guides.pop(LESSONS, None):
+        try:
+            text = lessons_in(read_lessons(lessons))
+            parts.append(Part(LESSONS, text and prompt("lessons", text=text), True))
+        except (FieldtermError, OSError) as error:
+            report(f"{LESSONS} was left out: {describe(error)}")
     parts.append(Part("boxes", host.surroundings(chat), False))
     for name, text in {"guides": ", ".join(guides), **notes.as_text()}.items():
         parts.append(Part(name, text and prompt(name, text=text), False))

@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 from fieldterm.agent.models import NO_MODEL
-from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.cli.command import add_json_flag, print_json, say, warn
 from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
 from fieldterm.engine import protocol as p
@@ -36,22 +35,9 @@ def run(args: argparse.Namespace) -> int:
     if models.script and report.ending != "command":
         warn("(scripted replay, no model was called)")
     if args.trajectory and report.span:
-        _write_trajectory(args.trajectory, document_folder(args.doc), lines, report.span)
+        from fieldterm.cli.trajectory import write_trajectory
+
+        write_trajectory(args.trajectory, document_folder(args.doc), lines, span=report.span)
     elif args.trajectory:
         warn("A command is no turn, so no trajectory was written.")
     return 1 if report.problem else 0
-
-
-def _write_trajectory(path: Path, document: Path, lines: list[Record], span: str) -> None:
-    from fieldterm.chatlog.chat import Chat
-    from fieldterm.chatlog.sources.own.tree import LogTree
-    from fieldterm.chatlog.store import Archive
-    from fieldterm.lenses.exporting import export
-    from fieldterm.lenses.library import Library
-
-    tree = LogTree(document)
-    for line in lines:
-        tree.apply(line)
-    with Archive.open() as archive:
-        made = export(Library(archive), Chat(tree.info(), tree.nodes()), "atif", span=span)
-    warn(f"Wrote {made.save(path)[0]}. {made.remark}")

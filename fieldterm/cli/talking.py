@@ -13,22 +13,23 @@ from fieldterm.chatlog.text import one_line, visible
 from fieldterm.cli.command import positive_number, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
+from fieldterm.engine.tasks.call_list import text_under
 from fieldterm.settings import load_settings
 
 WHO = "command line"
 _LOOK_SECONDS = 0.1
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_model_flags(
+    parser: argparse.ArgumentParser, remote: str = "let archive text go to a remote model"
+) -> None:
     parser.add_argument("--doc", metavar="DIR", help="the document's folder")
     parser.add_argument("--model", default="", help="a litellm name, such as ollama_chat/qwen3")
     parser.add_argument("--api-base", default="", metavar="URL", help="the model's server")
     parser.add_argument(
         "--context", type=positive_number, metavar="N", help="its window, in tokens"
     )
-    parser.add_argument(
-        "--allow-remote", action="store_true", help="let archive text go to a remote model"
-    )
+    parser.add_argument("--allow-remote", action="store_true", help=remote)
     parser.add_argument("--script", type=Path, metavar="FILE", help="replay calls, with no model")
 
 
@@ -54,6 +55,25 @@ def models_and_leave(args: argparse.Namespace, attended: bool) -> tuple[Models, 
     return chosen_models(args), Leave(attended, args.yes, args.allow_remote, args.rounds)
 
 
+class Narrator:
+    """Puts a log's calls and notes into words."""
+
+    def __init__(self) -> None:
+        self._tools: dict[str, str] = {}
+
+    def words_for(self, line: r.Record) -> str:
+        if isinstance(line, r.Replied):
+            self._tools |= {call.id: call.tool for call in line.calls}
+        elif isinstance(line, r.Result):
+            failure = f"failed: {one_line(text_under('message', line.text) or line.text, 200)}"
+            return f"[{self._tools.get(line.call, 'tool')} {'ok' if line.ok else failure}]"
+        elif isinstance(line, r.Nested):
+            return f"  {line.text}"
+        elif isinstance(line, r.Note) and line.kind != "reply" and not line.fork:
+            return line.text
+        return ""
+
+
 class Follower:
     """Prints calls and notes on stderr, and with `streams`, the words of replies on stdout."""
 
@@ -61,7 +81,7 @@ class Follower:
         self._client, self._streams = client, streams
         self.state = client.call(p.ReadChat(box, after=-1))
         self.box = "" if self.state.key == p.DOCUMENT_CHAT else self.state.key
-        self._tools: dict[str, str] = {}
+        self._narrator = Narrator()
         self._mid_line = False
 
     def say(
@@ -95,7 +115,7 @@ class Follower:
             if isinstance(line, r.Words) and self._streams and not line.thinking:
                 print(visible(line.text), end="", flush=True)
                 self._mid_line = not line.text.endswith("\n")
-            elif words := self._progress(line):
+            elif words := self._narrator.words_for(line):
                 self.end_line()
                 warn(words)
             elif isinstance(line, r.Replied):
@@ -105,15 +125,3 @@ class Follower:
         if self._mid_line:
             print(file=sys.stdout, flush=True)
         self._mid_line = False
-
-    def _progress(self, line: r.Record) -> str:
-        if isinstance(line, r.Replied):
-            self._tools |= {call.id: call.tool for call in line.calls}
-        elif isinstance(line, r.Result):
-            failure = f"failed: {one_line(line.text, 200)}"
-            return f"[{self._tools.get(line.call, 'tool')} {'ok' if line.ok else failure}]"
-        elif isinstance(line, r.Nested):
-            return f"  {line.text}"
-        elif isinstance(line, r.Note) and line.kind != "reply" and not line.fork:
-            return line.text
-        return ""

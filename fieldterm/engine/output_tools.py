@@ -3,15 +3,15 @@
 import asyncio
 import re
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.tools import Fields, Tool, Use, for_a_model, tool
+from fieldterm.agent.tools import Fields, Tool, Use, tool
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.box_tools import WHO
+from fieldterm.engine.capture import capture, last_picture
 from fieldterm.engine.document import Document
 from fieldterm.engine.graph import parents_first
 from fieldterm.engine.kernel_process import Order
@@ -71,18 +71,14 @@ class OutputTools:
         }
 
     async def view_output(self, use: Use, box: str) -> Fields:
-        """See the last picture in a box's output, such as a matplotlib figure."""
+        """See the last picture in a box's output, such as a chart() or a matplotlib figure."""
         found = self._document.find(box).id
         use.from_archive |= reads_archive(self._document, [found])
-        entries = self._outputs[found].read().entries
-        if not (pictures := [entry for entry in entries if entry.image]):
-            charts = " A chart() is drawn in text: read_output has its numbers."
-            raise FieldtermError(
-                "Its output has no picture." + charts * any(e.chart for e in entries)
-            )
-        data = Path(pictures[-1].image).read_bytes()
-        use.pictures.append(await asyncio.to_thread(for_a_model, data))
-        return {"state": self._standing(box), "picture": pictures[-1].text}
+        if not (shown := last_picture(self._outputs[found].read().entries)):
+            raise FieldtermError("Its output has no picture.")
+        use.pictures.append(await capture(shown))
+        caption = f"a {shown.chart.kind} chart" if shown.chart else shown.text
+        return {"state": self._standing(box), "picture": caption}
 
     async def evaluate(self, use: Use, expression: str, box: str = "") -> Fields:
         """Evaluate Python with the names of a box, or of all the boxes that have run. Its

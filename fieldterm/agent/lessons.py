@@ -1,0 +1,23 @@
+"""The document's lessons file. Its comments are for people and for `eval distil`, not the model."""
+
+import re
+from pathlib import Path
+
+from fieldterm.errors import FieldtermError
+from fieldterm.files import read_text
+
+LESSONS = "LESSONS.md"
+VERSION = 1
+_VERSION = re.compile(r"<!-- fieldterm lessons, version (\d+)")
+_COMMENT = re.compile(r" *<!--.*?-->", re.DOTALL)
+
+
+def read_lessons(path: Path) -> str:
+    text = read_text(path)
+    if (found := _VERSION.search(text)) and int(found[1]) > VERSION:
+        raise FieldtermError(f"{path} has version {found[1]}; this fieldterm reads {VERSION}")
+    return text
+
+
+def lessons_in(text: str) -> str:
+    return _COMMENT.sub("", text).strip()

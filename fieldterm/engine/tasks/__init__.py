@@ -1,0 +1,1 @@
+"""Tasks for the agent, judged by checks on the document and the calls. See docs/tasks.md."""
