@@ -76,7 +76,9 @@ class Conversation:
 
     @property
     def standing(self) -> Standing:
-        return replace(self._standing, approval=self.approvals.pending)
+        doing = self._standing.doing or "starting" * self.is_busy
+        more = {"approval": self.approvals.pending, "awaiting": bool(self.log.tree.awaited)}
+        return replace(self._standing, doing=doing, **more)
 
     def show(self, doing: str, seconds: float = 0) -> None:
         self._standing = Standing(doing, seconds and time.time() + seconds)

@@ -57,6 +57,8 @@ class Standing(Struct, omit_defaults=True):
     until: float = 0.0
     """When a wait ends, in Unix seconds."""
     approval: Approval | None = None
+    awaiting: bool = False
+    """A turn will begin by itself when some builds have ended."""
 
 
 class CallReport(Struct, omit_defaults=True):

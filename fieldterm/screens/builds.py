@@ -182,6 +182,7 @@ class BuildsScreen(BaseScreen[None]):
             lines = [("plain", words) for words in (row.description, place, why) if words]
         if attempt:
             found = await self.app.engine.call(p.InspectBuild(attempt.id))
+            lines += [("plain", "")] * bool(lines)
             lines += wording.inspection_lines(found)
         if row is self.rows.selected:
             self.details.show(lines, _name(row) if row else "")
@@ -212,6 +213,6 @@ def _row_line(row: Row, width: int, ink: Ink) -> list[Text]:
         "stale": ("*", ink.warning),
     }
     mark, style = marks[row.state]
-    words = "running" if row.state == "running" else wording.stage_words(row)
+    words = wording.stage_words(row)
     left = Text.assemble((f"{mark} ", style), (row.name, ink.strong))
     return [spread(left, Text(one_line(words, max(12, width - left.cell_len - 2)), style), width)]

@@ -252,7 +252,7 @@ async def test_instructions_are_stable_first_and_listed_by_context(desk, provide
     listed = (await desk.command("/context")).splitlines()
     kinds = {line.split()[0]: "stable" in line for line in listed}
     assert (kinds["agent.md"], kinds["AGENTS.md"], kinds["Weather"]) == (True, True, False)
-    assert all(name in "".join(listed) for name in provider.tools)
+    assert all(name in "".join(listed).replace(".", "_") for name in provider.tools)
 
 
 async def test_agents_md_may_not_be_a_link_out_of_the_document(desk, provider, tmp_path):

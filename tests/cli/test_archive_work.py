@@ -128,7 +128,9 @@ async def test_a_documents_tools_pass_its_guards_and_approvals(log, archive, doc
         async with workspace(archive, boxes) as app:
             call = app.app.run_worker(called(client, "run_box", box="Say"), group="indexer")
             await app.until(lambda: "chat of other agents" in app.told)
-            await app.press("M", "enter")
+            await app.press("M")
+            await sees(app, "Yes, once")
+            await app.press("enter")
             assert (await call.wait())[1]["output"] == "${a.b} [REDACTED]"
     async with served("--doc", document, "--yes") as client:
         assert not (await called(client, "run_box", box="Say"))[0]

@@ -3,14 +3,17 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldterm.agent.models import Model, Models
 from fieldterm.engine import protocol as p
 from fieldterm.engine.document import Document
 from fieldterm.engine.stopping import stop_engine
 from fieldterm.errors import FieldtermError
+from fieldterm.lenses.orders import Order
 from tests.engine.driving import Boxes, until
 
 
@@ -111,10 +114,12 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
     assert looker.box("a").code == "3"
     changes = [kind for kind in p.AnyRequest.__args__ if issubclass(kind, p.Change)]
     assert len(changes) > 10
+    values = {"answer": "no", "accept": True, "model": Model("a"), "models": Models()}
+    values["order"] = Order("draft", "a", "a")
     for kind in changes:
-        required = len(kind.__struct_fields__) - len(kind.__struct_defaults__)
+        required = (field.name for field in msgspec.structs.fields(kind) if field.required)
         with pytest.raises(p.EngineError, match="read-only"):
-            looker(kind(*["a"] * required))
+            looker(kind(*(values.get(name, "a") for name in required)))
     assert files_in(boxes.folder) == before
     writer = Boxes(boxes.folder)
     assert writer(p.ReadHistory())[-1].who == "another editor" and writer.pid == looker.pid

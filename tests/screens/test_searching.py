@@ -42,7 +42,7 @@ async def test_the_download_is_asked_about_and_can_be_declined(demo):
 async def test_embedding_shows_progress_and_can_be_stopped(demo, model):
     async with running(demo, embedding_model=str(model)) as app:
         await app.pilot.press("/", "ctrl+s")
-        await app.until(lambda: "^t stops" in app.text)
+        await app.until(lambda: "^s stops" in app.text)
         await app.press("ctrl+s")
         assert not app.app.meaning.embedding
         assert "stops" not in app.text

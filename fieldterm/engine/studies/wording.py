@@ -16,7 +16,7 @@ _CONTEXT_LINES = 3
 
 def stage_words(stage: p.Stage) -> str:
     if stage.state == "running":
-        return attempt_words(stage.attempts[0])
+        return "running"
     words = {"unbuilt": "not built", "current": "current", "stale": f"stale: {stage.why}"}
     is_news = stage.blocked and stage.blocked != stage.why
     return words[stage.state] + f"; {stage.blocked}" * bool(is_news)
@@ -43,7 +43,7 @@ def inspection_lines(found: p.Inspection) -> list[Line]:
     files = found.files and "\n".join([f"{found.folder}/", *(f"  {f}" for f in found.files)])
     for heading, text in (("result", result[:4000]), ("log", found.log), ("files", files)):
         if text:
-            lines += [("heading", heading), ("plain", text.rstrip())]
+            lines += [("plain", ""), ("heading", heading.title()), ("plain", text.rstrip())]
     return lines
 
 

@@ -47,6 +47,7 @@ class Sheet(CursorCanvas):
             ]
             self._wrapped = inner, wrapped
         lines = self._wrapped[1]
+        self._top = max(0, min(self._top, len(lines) - height))
         styles = {"heading": ink.strong + ink.user, "old": ink.error, "new": ink.reply}
         thumb = scroll_marks(height, self._top, height, len(lines))
         for y, (kind, line) in enumerate(lines[self._top : self._top + height]):
