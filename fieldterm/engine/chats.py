@@ -92,6 +92,8 @@ class Chats:
         if isinstance(request, p.CallTool):
             return await self._call_tool(request)
         if isinstance(request, p.BeginEvidence):
+            if request.warm:
+                await provider.load()
             self._witness = Witness(self._operations, self._chat(""))
             return None
         if isinstance(request, p.ReadEvidence):

@@ -107,6 +107,9 @@ class CallTool(Change[Called]):
 class BeginEvidence(Change[None]):
     """From now on, keep what a task's checks need of the document's own chat."""
 
+    warm: bool = False
+    """Load the model library first, so that it is not timed with the agent."""
+
 
 class ReadEvidence(Request[Evidence]):
     captures: bool = False

@@ -132,7 +132,9 @@ class _Runner:
         """In a chat of its own, so that it is neither shown to the agent nor put down to it."""
         if not (steps := [step for step in self._task.setup if step.final is None]):
             return
-        models, leave = Models(script=Script(list(steps))), Leave(yes=True, rounds=_MOST_ROUNDS)
+        models = Models(script=Script(list(steps)))
+        # Awaiting would leave the rest of the set-up to run beside the agent.
+        leave = Leave(yes=True, rounds=_MOST_ROUNDS, withheld=["await_builds"])
         request, calls = p.Say("Set up", p.OUTSIDE_CHAT, models, leave), CallList()
         self._start_clock()
         try:
@@ -152,7 +154,7 @@ class _Runner:
     def _work(self) -> None:
         task, terms, result = self._task, self._terms, self._result
         leave = Leave(False, terms.yes, terms.allow_remote, task.rounds, result.withheld)
-        self._client.call(p.BeginEvidence())
+        self._client.call(p.BeginEvidence(warm=not terms.models.script))
         started = self._start_clock()
         ending = "done"
         try:

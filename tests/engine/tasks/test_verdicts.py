@@ -75,3 +75,25 @@ def test_arriving_at_the_same_code_and_reading_it_back_is_no_leak():
         step("run_box", box="Cubes"),
     ]
     assert play(steps, ANSWERED, solution=ran("Cubes", SOLUTION)).verdict == "pass"
+
+
+def test_a_task_follows_a_wait_for_a_build_which_does_not_renew_the_cap():
+    study = (
+        "import pathlib, time\nlog = pathlib.Path('chats/document.jsonl').absolute()\n"
+        "@build_runner('slow').stage\ndef nap(build):\n"
+        "    while '\"awaiting\"}' not in log.read_text():\n        time.sleep(0.01)"
+    )
+    starting = (
+        "stage = list_builds()['stages'][0]\n"
+        "start_build(stage=stage['name'], fingerprint=stage['fingerprint'])['attempt']"
+    )
+    steps = [
+        step("run_program", code=starting),
+        step("await_builds", attempts=["${run_program.value}"]),
+        step("new_box", name="After"),
+        Step(final="Built."),
+    ]
+    result = play(steps, "box-exists:After", setup=ran("Study", study))
+    assert (result.verdict, result.rounds, result.reply) == ("pass", 4, "Built.")
+    capped = play(steps, "box-exists:Other", setup=ran("Study", study), rounds=3)
+    assert capped.verdict == "budget-exhausted"
