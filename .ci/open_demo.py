@@ -6,7 +6,7 @@ import fieldterm
 from fieldterm.chatlog.store import Archive
 from fieldterm.demo import install_demo
 from fieldterm.screens.app import FieldtermApp
-from fieldterm.screens.lens_viewer import LensViewer
+from fieldterm.screens.lenses.viewer import LensViewer
 from fieldterm.settings import Settings
 
 

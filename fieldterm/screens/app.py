@@ -23,10 +23,10 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import is_damage
 from fieldterm.chatlog.text import visible
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.screens.archive import ArchiveScreen
-from fieldterm.screens.indexer import Indexer
+from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.ink import Ink, textual_theme
 from fieldterm.screens.keys import active_keys, key, key_name, keymap_problems
+from fieldterm.screens.links.indexer import Indexer
 from fieldterm.screens.ordered_keys import OrderedKeysApp
 from fieldterm.settings import Settings, is_over_ssh, save_setting
 from fieldterm.theme_files import load_themes
@@ -34,10 +34,10 @@ from fieldterm.theme_files import load_themes
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
     from fieldterm.lenses.library import Library
-    from fieldterm.screens.dictating import Dictating
-    from fieldterm.screens.engine_link import EngineLink
-    from fieldterm.screens.meaning import Meaning
-    from fieldterm.screens.workspace import WorkspaceScreen
+    from fieldterm.screens.links.dictating import Dictating
+    from fieldterm.screens.links.engine import EngineLink
+    from fieldterm.screens.links.meaning import Meaning
+    from fieldterm.screens.workspace.screen import WorkspaceScreen
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -107,15 +107,15 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
     @cached_property
     def meaning(self) -> "Meaning":
-        from fieldterm.screens.meaning import Meaning
+        from fieldterm.screens.links.meaning import Meaning
 
         return Meaning(self.archive.folder, self.settings.embedding_model)
 
     @cached_property
     def engine(self) -> "EngineLink":
         from fieldterm.engine.address import document_folder
-        from fieldterm.screens.batching import Batcher
-        from fieldterm.screens.engine_link import EngineLink
+        from fieldterm.screens.links.batching import Batcher
+        from fieldterm.screens.links.engine import EngineLink
 
         demo = self.archive.folder if self.demo else None
         folder = document_folder(self._document or (demo and demo / "document"))
@@ -126,7 +126,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
     @cached_property
     def dictating(self) -> "Dictating":
-        from fieldterm.screens.dictating import Dictating
+        from fieldterm.screens.links.dictating import Dictating
 
         return Dictating(self)
 
@@ -232,7 +232,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
     def action_switch_room(self) -> None:
         """The workspace lies over whatever is open in the archive, and keeps its own state."""
-        from fieldterm.screens.workspace import WorkspaceScreen
+        from fieldterm.screens.workspace.screen import WorkspaceScreen
 
         if self.screen is self._workspace:
             self._workspace.action_save()
@@ -245,7 +245,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
     def open_agent_chat(self, box: str, say: str = "") -> None:
         """Each keeps its place and its half-typed message."""
-        from fieldterm.screens.agent_chat import AgentChatScreen
+        from fieldterm.screens.agent.screen import AgentChatScreen
 
         if not self.is_screen_installed(name := f"chat {box}"):
             self.install_screen(AgentChatScreen(box), name)
@@ -266,7 +266,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
         workspace, insisted, self._leaving = self._workspace, self._leaving, True
 
         async def wind_up() -> None:
-            from fieldterm.screens.box_questions import may_quit
+            from fieldterm.screens.workspace.questions import may_quit
 
             if workspace:  # If saving fails, asking to quit again goes through.
                 await workspace.editing.save()
@@ -298,13 +298,13 @@ class FieldtermApp(OrderedKeysApp[bool]):
         self.dictating.discard()
 
     def copy_to_clipboard(self, text: str, what: str = "the selection.") -> None:
-        from fieldterm.screens.copying import copy
+        from fieldterm.screens.links.copying import copy
 
         self._clipboard = text
         self.attempt(self, lambda: copy(self, text, what))
 
     def action_save_copy(self) -> None:
-        from fieldterm.screens.copying import save
+        from fieldterm.screens.links.copying import save
 
         self.attempt(self, lambda: save(self, self.clipboard))
 

@@ -9,8 +9,8 @@ from mcp import Client, StdioServerParameters
 
 from fieldterm.agent.models import Model
 from fieldterm.engine import protocol as p
-from fieldterm.screens.lens_viewer import LensViewer
-from fieldterm.screens.reader import ReaderScreen
+from fieldterm.screens.lenses.viewer import LensViewer
+from fieldterm.screens.reading.reader import ReaderScreen
 from fieldterm.settings import load_settings
 from tests.agent.driving import COUNTER
 from tests.agent.provider_server import Says

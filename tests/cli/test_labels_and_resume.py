@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from fieldterm.folders import data_folder
-from fieldterm.screens.reader import ReaderScreen
+from fieldterm.screens.reading.reader import ReaderScreen
 from tests.claude_logs import ClaudeLog
 from tests.screens.driving import running
 

@@ -11,9 +11,9 @@ from fieldterm.chatlog.indexing import catch_up
 from fieldterm.engine import protocol as p
 from fieldterm.engine.stopping import stop_engine
 from fieldterm.provider_keys import keys_path
-from fieldterm.screens.agent_chat import AgentChatScreen
+from fieldterm.screens.agent.screen import AgentChatScreen
 from fieldterm.screens.widgets import block_lines
-from fieldterm.screens.workspace import WorkspaceScreen
+from fieldterm.screens.workspace.screen import WorkspaceScreen
 from fieldterm.settings import load_settings, settings_path
 from tests.agent.driving import COUNTER, KEY
 from tests.agent.provider_server import Refuses, Says, calls
@@ -238,7 +238,7 @@ def test_picture(snap_compare, demo, scene, size, monkeypatch):
 
 def test_picture_of_the_set_up(snap_compare, demo):
     async def scene(app):
-        from fieldterm.screens.model_setup import ModelSetup
+        from fieldterm.screens.agent.model_setup import ModelSetup
 
         await app.app.push_screen(ModelSetup())
         await app.press("j", "j", "enter")

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from fieldterm.screens.archive import ArchiveScreen
-from fieldterm.screens.lens_viewer import LensViewer
-from fieldterm.screens.reader import ReaderScreen
+from fieldterm.screens.archive.screen import ArchiveScreen
+from fieldterm.screens.lenses.viewer import LensViewer
+from fieldterm.screens.reading.reader import ReaderScreen
 from tests.screens.driving import LARGE, running
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from fieldterm.engine import protocol as p
-from fieldterm.screens.builds import BuildsScreen
+from fieldterm.screens.builds.screen import BuildsScreen
 from tests.engine.studies.driving import TIDES, ferry_into
 from tests.screens.test_workspace import boxes, sees, workspace  # noqa: F401
 

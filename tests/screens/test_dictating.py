@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from fieldterm.engine import protocol as p
-from fieldterm.screens import batching
+from fieldterm.screens.links import batching
 from fieldterm.settings import settings_path
 from fieldterm.voice import messages as m
 from fieldterm.voice import talk_key

@@ -1,8 +1,8 @@
 import pytest
 
 from fieldterm.lenses.library import Library
-from fieldterm.screens.reader import ReaderScreen
-from fieldterm.screens.widgets.ribbon import Ribbon
+from fieldterm.screens.lenses.ribbon import Ribbon
+from fieldterm.screens.reading.reader import ReaderScreen
 from tests.screens.driving import LARGE, SMALL, running
 
 

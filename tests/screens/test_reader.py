@@ -3,9 +3,9 @@ import sys
 import pytest
 
 from fieldterm.chatlog.model import Block
-from fieldterm.screens.archive import ArchiveScreen
-from fieldterm.screens.lens_viewer import LensViewer
-from fieldterm.screens.reader import ReaderScreen
+from fieldterm.screens.archive.screen import ArchiveScreen
+from fieldterm.screens.lenses.viewer import LensViewer
+from fieldterm.screens.reading.reader import ReaderScreen
 from fieldterm.screens.widgets import block_lines
 from tests.screens.driving import LARGE, SMALL, running
 from tests.support import make_chat

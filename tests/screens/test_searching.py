@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 from fieldterm.screens.dialogs import Picker
-from fieldterm.screens.lens_viewer import LensViewer
+from fieldterm.screens.lenses.viewer import LensViewer
 from tests.conftest import ROOT
 from tests.screens.driving import LARGE, running
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fieldterm.chatlog.indexing.notice import Notice
-from fieldterm.screens.archive import ArchiveScreen
+from fieldterm.screens.archive.screen import ArchiveScreen
 from tests.claude_logs import START, ClaudeLog
 from tests.screens.driving import LARGE, SMALL, running
 from tests.screens.test_snapshots import compare

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.model import Block, Node, Tool
-from fieldterm.screens.reader import ReaderScreen
-from fieldterm.screens.widgets.time_axis import TimeAxis
+from fieldterm.screens.reading.reader import ReaderScreen
+from fieldterm.screens.reading.time_axis import TimeAxis
 from tests.claude_logs import START
 from tests.screens.driving import LARGE, SMALL, running
 from tests.screens.test_reader import show

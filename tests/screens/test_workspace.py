@@ -8,8 +8,8 @@ import pytest
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.stopping import stop_engine
-from fieldterm.screens.reader import ReaderScreen
-from fieldterm.screens.workspace import WorkspaceScreen
+from fieldterm.screens.reading.reader import ReaderScreen
+from fieldterm.screens.workspace.screen import WorkspaceScreen
 from tests.engine.driving import Boxes, is_alive, until
 from tests.screens.driving import LARGE, SMALL, running
 from tests.screens.test_snapshots import compare

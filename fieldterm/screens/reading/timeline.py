@@ -14,10 +14,10 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.reading.lanes import Lanes
+from fieldterm.screens.reading.time_axis import Span, TimeAxis
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.lanes import Lanes
-from fieldterm.screens.widgets.time_axis import Span, TimeAxis
 from fieldterm.screens.widgets.transcript import Transcript
 
 if TYPE_CHECKING:

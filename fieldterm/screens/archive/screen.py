@@ -19,12 +19,12 @@ from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import facts
 from fieldterm.errors import FieldtermError
-from fieldterm.screens import archive_prompts, archive_rows
-from fieldterm.screens.archive_search import Searcher
-from fieldterm.screens.chat_actions import ChatActions
+from fieldterm.screens.archive import prompts, rows
+from fieldterm.screens.archive.search import Searcher
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.reading.chat_actions import ChatActions
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.query_input import QueryInput
@@ -142,7 +142,7 @@ class ArchiveScreen(ChatActions):
 
     def action_open(self) -> None:
         async def open_selected() -> None:
-            from fieldterm.screens.reader import open_reader
+            from fieldterm.screens.reading.reader import open_reader
 
             if self._listed_for != (self.mode, self.input.value):  # Enter came before the results.
                 await self._fill_list()
@@ -176,28 +176,28 @@ class ArchiveScreen(ChatActions):
         self._show_pane(preview=self.focused is self.list and bool(self.list.items))
 
     def action_lenses(self) -> None:
-        from fieldterm.screens.lens_viewer import choose_any_lens
+        from fieldterm.screens.lenses.viewer import choose_any_lens
 
         self.attempt(lambda: choose_any_lens(self.app), group="open")
 
     def action_stats(self) -> None:
-        from fieldterm.screens.stats import StatsScreen
+        from fieldterm.screens.archive.stats import StatsScreen
 
         self.app.push_screen(StatsScreen())
 
     def action_ask(self) -> None:
-        from fieldterm.screens.recall import RecallScreen
+        from fieldterm.screens.archive.recall import RecallScreen
 
         self.app.push_screen(RecallScreen())
 
     def action_story(self) -> None:
-        self._with_chat(lambda chat: archive_prompts.tell_story(self.app, chat.project))
+        self._with_chat(lambda chat: prompts.tell_story(self.app, chat.project))
 
     def action_open_name(self) -> None:
-        self.attempt(partial(archive_prompts.open_by_name, self.app), group="open")
+        self.attempt(partial(prompts.open_by_name, self.app), group="open")
 
     def action_add(self) -> None:
-        self.attempt(partial(archive_prompts.add_path, self.app))
+        self.attempt(partial(prompts.add_path, self.app))
 
     def action_pause(self) -> None:
         if self.app.indexer.stopped:
@@ -272,9 +272,7 @@ class ArchiveScreen(ChatActions):
         if not self._chats:
             nothing = self._welcome()
         elif self.mode == "filter" and wanted[1].strip():
-            items = await app.in_thread(
-                fuzzy_filter, self._chats, wanted[1], archive_rows.chat_label
-            )
+            items = await app.in_thread(fuzzy_filter, self._chats, wanted[1], rows.chat_label)
         elif wanted[1].strip():
             items, matcher, problem = await self.searcher.search(wanted[1])
             if problem:
@@ -298,7 +296,7 @@ class ArchiveScreen(ChatActions):
         meant = await self.searcher.suggest(text)
         if meant and (self.mode, self.input.value) == ("search", text):
             accept = self.app.key_for("archive.respell", "ctrl+r")
-            self.list.when_empty = archive_rows.suggestion(meant, accept, self.app.ink)
+            self.list.when_empty = rows.suggestion(meant, accept, self.app.ink)
             self._suggestion = meant
             self.list.redraw()
             self.refresh_bindings()
@@ -327,12 +325,12 @@ class ArchiveScreen(ChatActions):
         if not (app.indexer.caught_up or app.indexer.stopped or app.demo):
             return Text("Looking for chats…")
         keys = app.key_for("archive.add", "a"), app.key_for("archive.demo", "D")
-        return archive_rows.welcome(all_roots(app.archive), app.indexer.skipped, *keys, app.ink)
+        return rows.welcome(all_roots(app.archive), app.indexer.skipped, *keys, app.ink)
 
     def _row(self, item: ChatInfo | Hit, width: int, ink: Ink) -> list[Text]:
         if isinstance(item, Hit):
-            return archive_rows.hit_lines(item, self._matcher, width, ink)
-        return archive_rows.chat_lines(item, width, ink)
+            return rows.hit_lines(item, self._matcher, width, ink)
+        return rows.chat_lines(item, width, ink)
 
     def _mode(self, ink: Ink) -> tuple[Text, Text]:
         by_meaning = self.mode == "search" and self.searcher.by_meaning
@@ -358,9 +356,7 @@ class ArchiveScreen(ChatActions):
         searching = self.mode == "search" and bool(self.input.value)
         count = len(self.list.items) if self.input.value else 0
         pause = self.app.key_for("archive.pause", "x")
-        return self.searcher.status() or archive_rows.status(
-            self.app.indexer, searching, count, pause, ink
-        )
+        return self.searcher.status() or rows.status(self.app.indexer, searching, count, pause, ink)
 
 
 def _identity(item: ChatInfo | Hit | None) -> object:

@@ -15,15 +15,15 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.lenses.names import split_series
-from fieldterm.screens import lens_writing
-from fieldterm.screens.block_editor import BlockDraft
-from fieldterm.screens.chat_screen import ChatScreen
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.lens_chain import Level, load_chain
+from fieldterm.screens.lenses import writing
+from fieldterm.screens.lenses.block_editor import BlockDraft
+from fieldterm.screens.lenses.chain import Level, load_chain
+from fieldterm.screens.lenses.ribbon import Ribbon
+from fieldterm.screens.reading.chat_screen import ChatScreen
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
-from fieldterm.screens.widgets.ribbon import Ribbon
 from fieldterm.screens.widgets.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ async def open_lens(
 
 
 async def choose_lens(app: "FieldtermApp", chat: Chat) -> str | None:
-    names = await lens_writing.lens_names(app, chat)
+    names = await writing.lens_names(app, chat)
     if not names:
         draft, write = app.key_for("lens.draft", "d"), app.key_for("lens.write", "w")
         app.tell(f"No lens over this yet. {draft} drafts one; {write} writes a block by hand.")
@@ -82,7 +82,7 @@ class LensViewer(ChatScreen):
         " writing make a lens over the column that you are in, so lenses stack. A line with !"
         " names a detail that the cited text does not hold, or a citation that has gone stale."
     )
-    CSS_PATH = "lens_viewer.tcss"
+    CSS_PATH = "viewer.tcss"
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         key("right,l,tab", "viewer.zoom_in", "Zoom in to what this block cites", "zoom in"),
@@ -190,11 +190,11 @@ class LensViewer(ChatScreen):
 
     def action_refine(self) -> None:
         name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
-        self.write_with(lambda chat: lens_writing.refine(self.app, chat, name), below)
+        self.write_with(lambda chat: writing.refine(self.app, chat, name), below)
 
     def action_update(self) -> None:
         name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
-        self.write_with(lambda chat: lens_writing.update(self.app, chat, name), below)
+        self.write_with(lambda chat: writing.update(self.app, chat, name), below)
 
     def action_zoom_out(self) -> None:
         async def add_level() -> None:
@@ -214,7 +214,7 @@ class LensViewer(ChatScreen):
             self.action_fold()
 
     def action_open(self) -> None:
-        from fieldterm.screens.reader import open_reader
+        from fieldterm.screens.reading.reader import open_reader
 
         chat_id, address = self.levels[-1].chat.info.id, self.columns[-1].address
         self.attempt(lambda: open_reader(self.app, chat_id, address), group="open")
@@ -223,14 +223,12 @@ class LensViewer(ChatScreen):
         if address := self.transcript.address:
             name, index = self.levels[self.level].lens, self.chat.locate(address)[1]
             below = self.levels[self.level + 1].chat
-            self.write_with(
-                lambda chat: lens_writing.change_block(self.app, chat, name, index), below
-            )
+            self.write_with(lambda chat: writing.change_block(self.app, chat, name, index), below)
 
     def action_edit(self) -> None:
         lens_level = min(self.level, len(self.levels) - 2)
         name, below = self.levels[lens_level].lens, self.levels[lens_level + 1].chat
-        self.write_with(lambda chat: lens_writing.edit_outside(self.app, chat, name, []), below)
+        self.write_with(lambda chat: writing.edit_outside(self.app, chat, name, []), below)
 
     def _take(self, levels: list[Level]) -> None:
         """Show these levels, each where it was if it was on screen before."""

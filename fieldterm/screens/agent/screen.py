@@ -19,17 +19,17 @@ from fieldterm.chatlog.indexing.notice import Notice
 from fieldterm.demo.tour import Tour
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
-from fieldterm.screens import chat_wording
+from fieldterm.screens.agent import wording
+from fieldterm.screens.agent.chat_panel import Card, ChatPanel
+from fieldterm.screens.agent.live_chat import LiveChat
+from fieldterm.screens.agent.message_input import MessageInput
+from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.keys import key
-from fieldterm.screens.live_chat import LiveChat
-from fieldterm.screens.model_setup import ModelSetup
-from fieldterm.screens.reader import open_origin
+from fieldterm.screens.reading.reader import open_origin
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.branch_tree import BranchTree
-from fieldterm.screens.widgets.chat_panel import Card, ChatPanel
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.message_input import MessageInput
 from fieldterm.screens.widgets.transcript import Transcript
 
 
@@ -39,7 +39,7 @@ class AgentChatScreen(BaseScreen[None]):
         " you type during a turn reaches it at its next round. Rewinding loses nothing: what came"
         " after stays as a branch. /help lists the commands."
     )
-    CSS_PATH = "agent_chat.tcss"
+    CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#message"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "agent.escape", "Stop the turn; or else go back", "back"),
@@ -66,10 +66,10 @@ class AgentChatScreen(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         self.live = LiveChat(self.app.engine, self._box)
         self.tour = Tour() if self.app.demo else None
-        yield Bar(partial(chat_wording.title, self), id="title")
+        yield Bar(partial(wording.title, self), id="title")
         yield Horizontal(self.transcript, self.branches, id="panes")
         yield self.panel
-        yield Bar(partial(chat_wording.status, self.live), id="status", raised=False)
+        yield Bar(partial(wording.status, self.live), id="status", raised=False)
         yield Horizontal(Static("›", id="prompt"), self.input, id="writing")
         yield KeyBar()
 
@@ -172,7 +172,7 @@ class AgentChatScreen(BaseScreen[None]):
         elif approval and choice:
             decided = p.Approve(approval.id, cast(Decision, choice.value), self._box)
             self.attempt(lambda: self.app.engine.call(decided))
-        elif choice and choice.value == chat_wording.KEEP_EDITS and self._notice:
+        elif choice and choice.value == wording.KEEP_EDITS and self._notice:
             self.input.put("" if self.tour else self._notice.draft)
             self._notice = None
             self._arrange()
@@ -268,4 +268,4 @@ class AgentChatScreen(BaseScreen[None]):
 
     def _card(self) -> Card:
         has_model = bool(self.app.settings.model)
-        return chat_wording.card(self.live, self._notice, self.input.text, has_model, self.tour)
+        return wording.card(self.live, self._notice, self.input.text, has_model, self.tour)

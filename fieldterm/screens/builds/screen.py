@@ -12,14 +12,14 @@ from fieldterm.chatlog.views import local_time
 from fieldterm.engine import protocol as p
 from fieldterm.engine.studies import wording
 from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.builds.review import ReviewScreen
+from fieldterm.screens.builds.sheet import Sheet
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.review import ReviewScreen
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.row_list import RowList
-from fieldterm.screens.widgets.sheet import Sheet
 
 Row = p.Review | p.Stage | p.Attempt
 _LOOK_SECONDS = 3
@@ -40,7 +40,7 @@ class BuildsScreen(BaseScreen[None]):
         " attempt runs in the background, in its own folder. Marks: ○ not built, ▶ running,"
         " ✓ current, * stale (what it was built from has changed), ! waits for you."
     )
-    CSS_PATH = "builds.tcss"
+    CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "builds.review", "See what waits for your approval", "review"),

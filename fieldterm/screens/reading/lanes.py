@@ -14,9 +14,9 @@ from textual.strip import Strip
 from fieldterm.chatlog.rounds import duration
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.keys import key
+from fieldterm.screens.reading.time_axis import LANES, Span, TimeAxis, index_from, nearest
 from fieldterm.screens.widgets.canvas import to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.time_axis import LANES, Span, TimeAxis, index_from, nearest
 
 _LEFT = 11
 """Cells for the lanes' names."""

@@ -5,8 +5,8 @@ import time
 from typing import TYPE_CHECKING
 
 from fieldterm.engine import protocol as p
-from fieldterm.screens import box_questions
-from fieldterm.screens.widgets.code_editor import CodeEditor
+from fieldterm.screens.workspace import questions
+from fieldterm.screens.workspace.code_editor import CodeEditor
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
@@ -44,7 +44,7 @@ class BoxEditing:
             try:
                 saved = await engine.call(p.SetCode(box.id, text, box.revision))
             except p.EditConflictError as conflict:
-                if not await box_questions.keeps_mine(self._app, conflict):
+                if not await questions.keeps_mine(self._app, conflict):
                     self._saved_text = text
                     self.follow(await engine.call(p.ReadBox(box.id)))
                     return

@@ -6,7 +6,7 @@ from fieldterm.agent.reports import Standing
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
-from fieldterm.screens.engine_link import EngineLink
+from fieldterm.screens.links.engine import EngineLink
 
 
 class LiveChat:

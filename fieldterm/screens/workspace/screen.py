@@ -14,15 +14,16 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from fieldterm.engine import protocol as p
-from fieldterm.screens import box_questions, outside, workspace_bars
 from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.box_editing import BoxEditing
 from fieldterm.screens.keys import key
+from fieldterm.screens.links import outside
 from fieldterm.screens.widgets.bars import Bar, KeyBar
-from fieldterm.screens.widgets.box_tree import BoxTree
-from fieldterm.screens.widgets.code_editor import CodeEditor
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.output_view import OutputView
+from fieldterm.screens.workspace import headings, questions
+from fieldterm.screens.workspace.box_tree import BoxTree
+from fieldterm.screens.workspace.code_editor import CodeEditor
+from fieldterm.screens.workspace.editing import BoxEditing
+from fieldterm.screens.workspace.output_view import OutputView
 
 _SAVE_AFTER_SECONDS = 3
 _NEED_A_BOX = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside", "edit"}
@@ -37,7 +38,7 @@ class WorkspaceScreen(BaseScreen[None]):
         " have archive, display, chart, markdown, every, on_stop, embed, onnx_session, ai_tool,"
         " agent_extension, build_runner and qualified_source."
     )
-    CSS_PATH = "workspace.tcss"
+    CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#boxes"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("r,ctrl+r", "box.run", "Run the box, after any ancestor that has not run", "run"),
@@ -83,19 +84,17 @@ class WorkspaceScreen(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         self.editing = BoxEditing(self.app, self.editor)
         self.editor.read_only = self.app.engine.read_only
-        yield Bar(partial(workspace_bars.title, self), id="title")
+        yield Bar(partial(headings.title, self), id="title")
         with Horizontal(id="panes"):
             yield Vertical(self.boxes, id="side")
             with Vertical(id="box"):
                 with Vertical(id="source"):
-                    yield Bar(
-                        partial(workspace_bars.code_heading, self), id="code-heading", raised=False
-                    )
+                    yield Bar(partial(headings.code_heading, self), id="code-heading", raised=False)
                     yield self.editor
                     yield Bar(self.editor.hint, id="hint", raised=False)
-                yield Bar(partial(workspace_bars.output_heading, self), id="output-heading")
+                yield Bar(partial(headings.output_heading, self), id="output-heading")
                 yield self.output
-        yield Bar(partial(workspace_bars.jobs, self), id="jobs", raised=False)
+        yield Bar(partial(headings.jobs, self), id="jobs", raised=False)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -164,7 +163,7 @@ class WorkspaceScreen(BaseScreen[None]):
         self._open_chat(p.OUTSIDE_CHAT)
 
     def action_builds(self) -> None:
-        from fieldterm.screens.builds import BuildsScreen
+        from fieldterm.screens.builds.screen import BuildsScreen
 
         self.action_save()
         self.app.push_screen(BuildsScreen())
@@ -186,7 +185,7 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def action_new(self, under: bool = False) -> None:
         async def create() -> None:
-            if box := await box_questions.new_box(self.app, self.box if under else None):
+            if box := await questions.new_box(self.app, self.box if under else None):
                 self._show(await self.app.engine.call(p.ListBoxes()), select=box.id)
                 self._focus(self.editor)
 
@@ -196,10 +195,10 @@ class WorkspaceScreen(BaseScreen[None]):
         self.action_new(under=True)
 
     def action_rename(self) -> None:
-        self._with_box(lambda box: box_questions.rename(self.app, box))
+        self._with_box(lambda box: questions.rename(self.app, box))
 
     def action_parents(self) -> None:
-        self._with_box(lambda box: box_questions.choose_parent(self.app, box, self.boxes.by_id))
+        self._with_box(lambda box: questions.choose_parent(self.app, box, self.boxes.by_id))
 
     def action_delete(self) -> None:
         async def delete(box: p.Box) -> None:
@@ -229,14 +228,14 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def action_history(self) -> None:
         async def choose() -> None:
-            if (box := await box_questions.show_history(self.app)) and self.workspace:
+            if (box := await questions.show_history(self.app)) and self.workspace:
                 self._show(self.workspace, select=box)
 
         self._change(choose)
 
     def action_python(self) -> None:
         current = self.workspace.python if self.workspace else ""
-        self._change(lambda: box_questions.choose_python(self.app, current))
+        self._change(lambda: questions.choose_python(self.app, current))
 
     def action_restart(self) -> None:
         self._change(lambda: self.app.engine.call(p.RestartKernel()))

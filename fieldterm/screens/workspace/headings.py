@@ -10,10 +10,10 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.wording import standing
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.widgets.bars import tabs
-from fieldterm.screens.widgets.box_tree import state_style
+from fieldterm.screens.workspace.box_tree import state_style
 
 if TYPE_CHECKING:
-    from fieldterm.screens.workspace import WorkspaceScreen
+    from fieldterm.screens.workspace.screen import WorkspaceScreen
 
 
 def title(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:

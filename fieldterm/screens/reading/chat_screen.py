@@ -12,11 +12,12 @@ from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, shown_text
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
-from fieldterm.screens import lens_writing, outside
-from fieldterm.screens.block_editor import BlockDraft
-from fieldterm.screens.chat_actions import ChatActions, Part
 from fieldterm.screens.dialogs import Choice, Prompt
 from fieldterm.screens.keys import key
+from fieldterm.screens.lenses import writing
+from fieldterm.screens.lenses.block_editor import BlockDraft
+from fieldterm.screens.links import outside
+from fieldterm.screens.reading.chat_actions import ChatActions, Part
 from fieldterm.screens.widgets.transcript import Transcript
 
 
@@ -237,17 +238,17 @@ class ChatScreen(ChatActions):
         self.cursor_moved()
 
     def action_draft(self) -> None:
-        self.write_with(lambda chat: lens_writing.draft(self.app, chat), drafted=True)
+        self.write_with(lambda chat: writing.draft(self.app, chat), drafted=True)
 
     def action_brief(self) -> None:
-        self.write_with(lambda chat: lens_writing.draft_from_brief(self.app, chat), drafted=True)
+        self.write_with(lambda chat: writing.draft_from_brief(self.app, chat), drafted=True)
 
     def action_continue(self) -> None:
         if blocks := self.transcript.blocks_at_cursor:
             self.app.open_agent_chat("", f"/continue {self.chat.info.id} {blocks[-1].address}")
 
     def action_origin(self) -> None:
-        from fieldterm.screens.reader import open_origin
+        from fieldterm.screens.reading.reader import open_origin
 
         self.attempt(lambda: open_origin(self.app, self.transcript), group="open")
 
@@ -255,8 +256,8 @@ class ChatScreen(ChatActions):
         if blocks := self.transcript.selection:
             draft = self.block_draft(self.chat)
             self.add_class("-writing")
-            self.write_with(lambda chat: lens_writing.add_block(self.app, chat, blocks, draft))
+            self.write_with(lambda chat: writing.add_block(self.app, chat, blocks, draft))
 
     def action_edit(self) -> None:
         blocks = self.transcript.selection
-        self.write_with(lambda chat: lens_writing.edit_outside(self.app, chat, None, blocks))
+        self.write_with(lambda chat: writing.edit_outside(self.app, chat, None, blocks))

@@ -9,13 +9,13 @@ from fieldterm.agent.models import SCRIPTED
 from fieldterm.agent.reports import Report
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.demo.tour import WELCOME, Tour
+from fieldterm.screens.agent.chat_panel import Card
+from fieldterm.screens.agent.live_chat import LiveChat
 from fieldterm.screens.dialogs import Choice
 from fieldterm.screens.ink import Ink
-from fieldterm.screens.live_chat import LiveChat
-from fieldterm.screens.widgets.chat_panel import Card
 
 if TYPE_CHECKING:
-    from fieldterm.screens.agent_chat import AgentChatScreen
+    from fieldterm.screens.agent.screen import AgentChatScreen
 
 KEEP_EDITS = "keep"
 _DECISIONS = (

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 async def open_by_name(app: "FieldtermApp") -> None:
     from fieldterm.screens.dialogs import Prompt
-    from fieldterm.screens.reader import open_reader
+    from fieldterm.screens.reading.reader import open_reader
 
     prompt = Prompt("Open", "a name or id, CHAT#LENS, or series:project/*")
     if name := await app.push_screen_wait(prompt):
@@ -30,9 +30,9 @@ async def add_path(app: "FieldtermApp") -> None:
 async def tell_story(app: "FieldtermApp", project: str) -> None:
     from fieldterm.lenses.authoring import STORY_BRIEF
     from fieldterm.lenses.orders import Order
+    from fieldterm.screens.agent.jobs import write_lens
     from fieldterm.screens.dialogs import Choice, Picker
-    from fieldterm.screens.jobs import write_lens
-    from fieldterm.screens.lens_viewer import open_lens
+    from fieldterm.screens.lenses.viewer import open_lens
 
     by_model: bool | None = False
     if model := app.settings.model:

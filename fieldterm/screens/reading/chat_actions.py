@@ -13,10 +13,10 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store.labels import Label, checked_tags
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
-from fieldterm.screens import outside
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.dialogs import Choice, Picker, Prompt
 from fieldterm.screens.keys import key
+from fieldterm.screens.links import outside
 
 Part = tuple[str | None, int | None]
 """A range, or a branch's number; neither for the whole chat."""

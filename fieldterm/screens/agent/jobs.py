@@ -14,8 +14,8 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.wording import estimate_words, spend_words
 from fieldterm.lenses.orders import Order, Written
+from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.dialogs import Choice, Dialog, Picker
-from fieldterm.screens.model_setup import ModelSetup
 from fieldterm.screens.widgets.bars import Bar
 from fieldterm.settings import save_setting
 

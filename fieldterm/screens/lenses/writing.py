@@ -14,9 +14,9 @@ from fieldterm.lenses.checking import Report
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.names import checked_name
 from fieldterm.lenses.orders import Order
-from fieldterm.screens import outside
-from fieldterm.screens.block_editor import BlockDraft, BlockEditor
 from fieldterm.screens.dialogs import Choice, Picker, Prompt
+from fieldterm.screens.lenses.block_editor import BlockDraft, BlockEditor
+from fieldterm.screens.links import outside
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
@@ -90,7 +90,7 @@ async def update(app: "FieldtermApp", chat: Chat, name: str) -> str | None:
 
 
 async def _ordered(app: "FieldtermApp", order: Order, by_model: bool) -> str | None:
-    from fieldterm.screens.jobs import write_lens
+    from fieldterm.screens.agent.jobs import write_lens
 
     written = await write_lens(app, order, by_model)
     return written.top.removeprefix(f"{order.chat}#") if written else None

@@ -17,13 +17,13 @@ from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import facts, local_time
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.chat_screen import ChatScreen
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.lens_viewer import choose_lens, open_lens
-from fieldterm.screens.lens_writing import lens_names
-from fieldterm.screens.timeline import open_timeline
+from fieldterm.screens.lenses.viewer import choose_lens, open_lens
+from fieldterm.screens.lenses.writing import lens_names
+from fieldterm.screens.reading.chat_screen import ChatScreen
+from fieldterm.screens.reading.timeline import open_timeline
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas

@@ -10,9 +10,9 @@ from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import local_time
-from fieldterm.screens.archive_search import HITS
-from fieldterm.screens.indexer import Indexer
+from fieldterm.screens.archive.search import HITS
 from fieldterm.screens.ink import Ink
+from fieldterm.screens.links.indexer import Indexer
 from fieldterm.screens.widgets.canvas import fitted, spread
 
 _BAR_CELLS = 16

@@ -10,11 +10,11 @@ from textual.widgets import Input, TextArea
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.widgets.bars import Bar
-from fieldterm.screens.widgets.code_editor import CodeEditor
-from fieldterm.screens.widgets.message_input import MessageInput
+from fieldterm.screens.workspace.code_editor import CodeEditor
 from fieldterm.voice import dictator
 from fieldterm.voice import messages as m
 from fieldterm.voice.talk_key import TalkKey, spaced

@@ -12,11 +12,11 @@ from fieldterm.chatlog.text import one_line, visible
 from fieldterm.engine import protocol as p
 from fieldterm.lenses.answers import recall_offline
 from fieldterm.lenses.orders import Citation
-from fieldterm.screens import jobs
+from fieldterm.screens.agent import jobs
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.reader import open_reader
+from fieldterm.screens.reading.reader import open_reader
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.query_input import QueryInput

@@ -10,10 +10,10 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.studies.wording import review_lines, review_title
 from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.builds.sheet import Sheet
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.bars import Bar, KeyBar
-from fieldterm.screens.widgets.sheet import Sheet
 
 
 class ReviewScreen(BaseScreen[None]):

@@ -12,9 +12,9 @@ from fieldterm.engine.protocol import EngineError, Entry, Output, ReadOutput
 from fieldterm.engine.wording import dropped_note
 from fieldterm.screens.widgets.canvas import fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.output_lines import Line, entry_lines
 from fieldterm.screens.widgets.pictures import picture_lines
 from fieldterm.screens.widgets.viewport import Viewport
+from fieldterm.screens.workspace.output_lines import Line, entry_lines
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp

@@ -12,10 +12,10 @@ from textual.strip import Strip
 from fieldterm.chatlog.indexing.notice import Notice
 from fieldterm.chatlog.stats import Stats, Tokens, ToolUse, archive_stats, bar, compact
 from fieldterm.chatlog.text import counted, one_line
+from fieldterm.screens.archive.activity_chart import ActivityChart
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.widgets.activity_chart import ActivityChart
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
 from fieldterm.screens.widgets.row_list import RowList

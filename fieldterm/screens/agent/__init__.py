@@ -1,0 +1,1 @@
+"""Talking to a model: the live chat, its set-up, and jobs that are waited for."""

@@ -1,0 +1,1 @@
+"""A document's builds, and the approvals that they wait for."""

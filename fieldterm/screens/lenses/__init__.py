@@ -1,0 +1,1 @@
+"""Viewing lenses, and the ways to write them."""

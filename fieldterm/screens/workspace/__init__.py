@@ -1,0 +1,1 @@
+"""A document's boxes: their tree, code and output."""
