@@ -1,6 +1,7 @@
 """Small questions asked at the foot of the screen, with what they are about still in view."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from rich.text import Text
@@ -24,7 +25,7 @@ _CHOICES_SHOWN = 10
 
 
 class Dialog(BaseScreen[Answer | None], ModalScreen[Answer | None]):
-    CSS_PATH = "dialogs.tcss"
+    CSS_PATH = Path(__file__).with_name("dialogs.tcss")  # Subclasses are in other folders.
     BINDINGS: ClassVar[list[BindingType]] = [key("escape", "dialog.cancel", "Cancel")]
 
     def on_mount(self) -> None:
