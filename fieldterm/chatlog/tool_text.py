@@ -62,5 +62,8 @@ def gist_of(arguments: dict[str, Any]) -> str:
             break
     else:
         value = next((value for value in arguments.values() if isinstance(value, str)), "")
-    line = value[: 2 * GIST_LENGTH].strip().partition("\n")[0]
+    return as_gist(value[: 2 * GIST_LENGTH].strip().partition("\n")[0])
+
+
+def as_gist(line: str) -> str:
     return line if len(line) <= GIST_LENGTH else f"{line[: GIST_LENGTH - 1]}…"

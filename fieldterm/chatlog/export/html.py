@@ -11,13 +11,13 @@ from typing import Any
 import mistune
 
 from fieldterm.chatlog.export.excerpt import Excerpt
+from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.text import one_line, shown_text, visible
 from fieldterm.chatlog.views import block_label, image_label, local_time
 from fieldterm.files import read_text
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
-_SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 _OPEN_KINDS = ("user", "queued", "reply", "summary", "failure")
 _LONGEST_MARKDOWN = 100_000
 
@@ -119,9 +119,9 @@ class _Page:
     def _picture(self, image: Image) -> str:
         """Known by its first bytes. An SVG is a document, which could hold anything."""
         data, label = self._image_bytes(image) or b"", _words(image_label(image))
-        if kind := next((k for start, k in _SIGNATURES.items() if data.startswith(start)), None):
+        if media_type := image_type(data):
             encoded = base64.b64encode(data).decode()
-            return f'<img alt="{label}" src="data:image/{kind};base64,{encoded}">'
+            return f'<img alt="{label}" src="data:{media_type};base64,{encoded}">'
         return f'<p class="missing">({label})</p>'
 
 

@@ -1,14 +1,16 @@
 """One reader for each chat format. Nothing outside this package knows a format."""
 
-import codecs
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from fieldterm.chatlog.sources.shared.encoding import as_utf8
 
 if TYPE_CHECKING:  # Every search imports this package for `places`, and needs no reader.
     from fieldterm.chatlog.sources.reader import Reader
 
 HEAD_BYTES = 64 << 10
+ZIP = b"PK\x03\x04"
 ENTRY_POINTS = "fieldterm.sources"
 
 
@@ -46,10 +48,7 @@ def added_readers() -> "tuple[list[Reader], list[str]]":
 
 def read_head(path: Path) -> bytes:
     with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return head.decode("utf-16", "replace").encode()
-    return head.removeprefix(codecs.BOM_UTF8)
+        return as_utf8(file.read(HEAD_BYTES))
 
 
 def reader_for(path: Path, head: bytes) -> "Reader | None":

@@ -11,7 +11,7 @@ import pytest
 
 from fieldterm.chatlog.indexing import catch_up, index
 from fieldterm.chatlog.indexing.ingest import ingest
-from fieldterm.chatlog.sources import json_lines
+from fieldterm.chatlog.sources.shared import json_lines
 from fieldterm.chatlog.store import Archive
 from fieldterm.folders import data_folder
 from tests.archives import contents, finish, found, orchard, start, write_all

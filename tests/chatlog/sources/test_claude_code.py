@@ -6,7 +6,8 @@ import json
 
 import pytest
 
-from fieldterm.chatlog.sources import json_lines, read_head, reader_for
+from fieldterm.chatlog.sources import read_head, reader_for
+from fieldterm.chatlog.sources.shared import json_lines
 from fieldterm.chatlog.tool_text import split_tool_text
 from tests.claude_logs import START, ClaudeLog, address
 from tests.support import read_file, said

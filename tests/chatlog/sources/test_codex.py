@@ -8,9 +8,9 @@ import pytest
 import zstandard
 
 from fieldterm.chatlog.indexing import index
-from fieldterm.chatlog.sources import json_lines
 from fieldterm.chatlog.sources.codex import READER
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared import json_lines
 from fieldterm.chatlog.tool_text import split_tool_text
 from tests.chatlog.sources.codex_builders import (
     amounts,

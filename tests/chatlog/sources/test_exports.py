@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.limits import MAX_NESTING
-from fieldterm.chatlog.sources import json_records
-from fieldterm.chatlog.sources.exports import files_beside
+from fieldterm.chatlog.sources.shared import json_records
+from fieldterm.chatlog.sources.shared.exports import files_beside
 
 
 def whole(title, text='a "quote" {[ \\'):

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 import pytest
 
 from fieldterm.chatlog.sources import read_head
-from fieldterm.chatlog.sources.foreign_database import has_tables, open_read_only
 from fieldterm.chatlog.sources.reader import Reading, SourceError
+from fieldterm.chatlog.sources.shared.foreign_database import has_tables, open_read_only
 
 WRITER = """
 import sqlite3, sys

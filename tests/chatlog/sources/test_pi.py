@@ -4,9 +4,9 @@ import json
 import pytest
 
 from fieldterm.chatlog.indexing import index
-from fieldterm.chatlog.sources import json_lines
 from fieldterm.chatlog.sources.pi import READER
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared import json_lines
 from fieldterm.chatlog.tool_text import split_tool_text
 from tests.chatlog.sources.pi_builders import (
     USAGE,

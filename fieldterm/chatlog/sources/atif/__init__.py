@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources.json_keys import outer_keys
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
 # Long tool definitions or a long first step can push the other keys past the head.
 _SIGNS = (

@@ -4,8 +4,8 @@ import re
 from typing import Any, get_args
 
 from fieldterm.chatlog.model import Block, Family
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import as_map, as_text
+from fieldterm.chatlog.sources.shared.json_text import json_object
+from fieldterm.chatlog.sources.shared.loose import as_map, as_text
 from fieldterm.chatlog.tool_text import call_block
 
 # By the words in a name; the first family that has one of them wins.
@@ -50,9 +50,3 @@ def says_failed(fields: dict[str, Any]) -> bool:
         or fields.get("success") is False
         or fields.get("status") in ("error", "failed")
     )
-
-
-def json_object(text: str) -> dict[str, Any]:
-    """Empty unless the whole text is one."""
-    values, problem = decode_values(text.encode()) if text.startswith("{") else ([], "")
-    return as_map(values[0]) if len(values) == 1 and not problem else {}

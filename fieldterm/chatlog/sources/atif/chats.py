@@ -10,9 +10,8 @@ from fieldterm.chatlog.sources.atif.document import SOURCE, Trajectory, key_of, 
 from fieldterm.chatlog.sources.atif.neighbours import Neighbours
 from fieldterm.chatlog.sources.atif.steps import SPEAKERS, BlockMaker, speaker_of
 from fieldterm.chatlog.sources.atif.usage import usage_of
-from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.text import one_line
 
 Step = dict[str, Any]

@@ -1,6 +1,5 @@
 """Loading a trajectory, and what it is called."""
 
-import codecs
 import io
 import re
 from collections.abc import Callable
@@ -10,15 +9,14 @@ from unicodedata import normalize
 
 from fieldterm.chatlog import limits
 from fieldterm.chatlog.addresses import short_id
-from fieldterm.chatlog.sources.json_records import records
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS, as_utf8
+from fieldterm.chatlog.sources.shared.json_records import records
+from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
 
 SOURCE = "atif"
 Trajectory = dict[str, Any]
 _STEPS = re.compile(rb'"steps"\s*:\s*(?=\[\s*\{)')
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _HEADER_BYTES = 8 << 20
 
 
@@ -27,10 +25,7 @@ def load(path: Path, report: Callable[[str], None]) -> list[Trajectory]:
     found: list[Any] = []
     problem = f"larger than {limits.MAX_LINE_BYTES >> 20} MB"
     if path.stat().st_size <= limits.MAX_LINE_BYTES:
-        data = path.read_bytes()
-        if data.startswith(_UTF16):
-            data = data.decode("utf-16", "replace").encode()
-        values, problem = decode_values(data.removeprefix(codecs.BOM_UTF8))
+        values, problem = decode_values(as_utf8(path.read_bytes()))
         found = [item for value in values for item in as_list(value) or [value]]
     if problem and not found and (salvaged := _salvage(path)):
         found = [salvaged]
@@ -44,9 +39,9 @@ def _salvage(path: Path) -> Trajectory | None:
     """What stands before the steps, and then each whole step, one at a time."""
     with path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
-        is_utf16 = start.startswith(_UTF16)
+        is_utf16 = start.startswith(UTF16_MARKS)
         if is_utf16:
-            start = (start + file.read(limits.MAX_LINE_BYTES)).decode("utf-16", "replace").encode()
+            start = as_utf8(start + file.read(limits.MAX_LINE_BYTES))
         if not (opening := _STEPS.search(start)):
             return None
         values, _ = decode_values(start[: opening.end()] + b"[]}")

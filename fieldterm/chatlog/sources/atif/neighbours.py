@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.atif.document import Trajectory, key_of, load
-from fieldterm.chatlog.sources.image_types import image_type
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, without_surrogates
 
 _CONTINUATION = re.compile(r"[^.]+(\.cont-[0-9]+)?\.json")
 

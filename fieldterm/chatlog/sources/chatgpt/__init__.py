@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fieldterm.chatlog.sources import ZIP
 from fieldterm.chatlog.sources.chatgpt import signs
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
@@ -12,7 +13,7 @@ class ChatGptReader(Reader):
     claims_loosely = True
 
     def claims(self, path: Path, head: bytes) -> bool:
-        if head.startswith(signs.ZIP):
+        if head.startswith(ZIP):
             from fieldterm.chatlog.sources.chatgpt.export import is_export_zip
 
             return is_export_zip(path, head)

@@ -4,18 +4,19 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
-from fieldterm.chatlog.sources.exports import Member
-from fieldterm.chatlog.sources.image_types import image_type
-from fieldterm.chatlog.sources.loose import as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.export_signs import CHATGPT_UPLOADS
+from fieldterm.chatlog.sources.shared.exports import Member
+from fieldterm.chatlog.sources.shared.loose import as_map, as_text, without_surrogates
 
 _ORIGINAL_NAMES = "conversation_asset_file_names.json"
 
 
 def is_asset_file(name: str) -> bool:
-    return name.startswith(("file-", "file_")) or name == _ORIGINAL_NAMES
+    return name.startswith(CHATGPT_UPLOADS) or name == _ORIGINAL_NAMES
 
 
 def asset_id(pointer: str) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 from fieldterm.chatlog.model import Block, Family, Kind
 from fieldterm.chatlog.sources.chatgpt.assets import Assets
 from fieldterm.chatlog.sources.chatgpt.message import STANDING_CONTEXT, THINKING, Message
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_text import decode_or_keep
+from fieldterm.chatlog.sources.shared.loose import as_text
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 # By a tool's whole name, or by the part before its first dot.
@@ -91,10 +91,8 @@ class BlockMaker:
 
 
 def _arguments(text: str, family: Family) -> dict[str, Any]:
-    if text.lstrip().startswith("{"):
-        values, problem = decode_values(text.encode())
-        if not problem and len(values) == 1:
-            return dict(values[0])
+    if text.lstrip().startswith("{") and isinstance(given := decode_or_keep(text), dict):
+        return given
     return {"code" if family == "computing" else "input": text} if text else {}
 
 

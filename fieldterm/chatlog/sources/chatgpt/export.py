@@ -5,16 +5,20 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources import exports, read_head
+from fieldterm.chatlog.sources import ZIP, read_head
 from fieldterm.chatlog.sources.chatgpt import signs
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, is_asset_file
 from fieldterm.chatlog.sources.chatgpt.conversation import read_conversation
-from fieldterm.chatlog.sources.exports import Member
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+from fieldterm.chatlog.sources.shared import exports
+from fieldterm.chatlog.sources.shared.export_signs import (
+    CHATGPT_KEY,
+    MOST_FILES_TRIED,
+    PART_NAME,
+)
+from fieldterm.chatlog.sources.shared.exports import Member
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 
-# Every zip in a folder is asked about, so little of a stranger's may be unpacked to answer.
-_MOST_FILES_TRIED = 20
 _SMALL_ZIP_BYTES = 16 << 20
 _EXPORT_NAME = re.compile("conversation|chatgpt|openai", re.IGNORECASE)
 
@@ -25,11 +29,11 @@ def is_export_zip(path: Path, head: bytes) -> bool:
     try:
         with exports.open_zip(path, lambda problem: None, _may_be_export) as members:
             names = {member.base_name for member in members}
-            if names & signs.OWN_FILES and any(map(signs.PART_NAME.fullmatch, names)):
+            if names & signs.OWN_FILES and any(map(PART_NAME.fullmatch, names)):
                 return True
             files = [member for member in members if member.name.endswith(".json")]
-            files.sort(key=lambda member: not signs.PART_NAME.fullmatch(member.base_name))
-            return any(signs.holds_conversations(file.head()) for file in files[:_MOST_FILES_TRIED])
+            files.sort(key=lambda member: not PART_NAME.fullmatch(member.base_name))
+            return any(signs.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED])
     except SourceError:
         # Claiming a broken download lets `read` say what is wrong with it.
         return _starts_like_export(head)
@@ -51,7 +55,7 @@ def _starts_like_export(head: bytes) -> bool:
 
 def read_export(reading: Reading) -> Iterator[Part]:
     path, head = reading.path, read_head(reading.path)
-    if head.startswith(signs.ZIP):
+    if head.startswith(ZIP):
         yield from _read_zip(reading)
     elif signs.is_manifest(path.name, head) and not signs.holds_conversations(head):
         for name in _listed_parts(Member.of_file(path), reading):
@@ -75,7 +79,7 @@ def _read_zip(reading: Reading) -> Iterator[Part]:
 
 def _is_part(member: Member) -> bool:
     name = member.base_name
-    if signs.PART_NAME.fullmatch(name):
+    if PART_NAME.fullmatch(name):
         return True
     # An uploaded file is an attachment, even when it is itself an export.
     is_json = name.endswith(".json") and not is_asset_file(name)
@@ -92,7 +96,7 @@ def _files_beside(reading: Reading) -> Iterator[Member]:
 
 def _read_parts(parts: list[Member], assets: Assets, reading: Reading) -> Iterator[Part]:
     found = False
-    for place, record in exports.conversations_in(parts, "mapping", reading):
+    for place, record in exports.conversations_in(parts, CHATGPT_KEY, reading):
         if chat := read_conversation(record, place, assets, reading):
             found = True
             yield chat

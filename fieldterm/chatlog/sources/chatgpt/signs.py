@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-ZIP = b"PK\x03\x04"
+from fieldterm.chatlog.sources.shared.export_signs import PART_NAME
+
 MANIFEST = "export_manifest.json"
-PART_NAME = re.compile(r"conversations(-[0-9]+)?\.json")
 OWN_FILES = frozenset({"chat.html", "message_feedback.json", "shared_conversations.json", MANIFEST})
 """Files that other programs' exports do not have."""
 _JSON_START = re.compile(rb"\s*[\[{]")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fieldterm.chatlog.sources import ZIP
 from fieldterm.chatlog.sources.claude_ai import signs
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
@@ -11,7 +12,7 @@ class ClaudeAiReader(Reader):
     name = signs.SOURCE
 
     def claims(self, path: Path, head: bytes) -> bool:
-        if head.startswith(signs.ZIP):
+        if head.startswith(ZIP):
             from fieldterm.chatlog.sources.claude_ai.export import is_export_zip
 
             return is_export_zip(path, head)
@@ -22,7 +23,7 @@ class ClaudeAiReader(Reader):
         )
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        return head.startswith(signs.ZIP) and signs.OTHER_ZIP.fullmatch(path.name) is not None
+        return head.startswith(ZIP) and signs.OTHER_ZIP.fullmatch(path.name) is not None
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.claude_ai.export import read_export

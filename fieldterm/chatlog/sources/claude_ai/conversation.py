@@ -11,10 +11,10 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.sources.claude_ai.lineage import Message, in_time_order, parents_first
 from fieldterm.chatlog.sources.claude_ai.pieces import pieces_of
-from fieldterm.chatlog.sources.claude_ai.signs import KEY, SOURCE
-from fieldterm.chatlog.sources.loose import as_text
+from fieldterm.chatlog.sources.claude_ai.signs import SOURCE
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.export_signs import CLAUDE_AI_KEY
+from fieldterm.chatlog.sources.shared.loose import as_text, written_time
 
 HOLLOW = "empty conversation"
 
@@ -23,9 +23,9 @@ def read_conversation(record: dict[str, Any], place: str, reading: Reading) -> P
     """None if it is damaged (`reading.skipped`) or has nothing in it (`reading.unknown`)."""
     title = as_text(record.get("name")).strip()
     place = f"{place} ({title[:60]!r})" if title else place
-    listed = record[KEY] or []
+    listed = record[CLAUDE_AI_KEY] or []
     if not isinstance(listed, list):
-        reading.skipped.append(f"{place}: its '{KEY}' is not a list")
+        reading.skipped.append(f"{place}: its '{CLAUDE_AI_KEY}' is not a list")
         return None
     sound = []
     for number, source in enumerate(listed, 1):

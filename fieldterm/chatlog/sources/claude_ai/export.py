@@ -3,22 +3,26 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources import exports, read_head
+from fieldterm.chatlog.sources import ZIP, read_head
 from fieldterm.chatlog.sources.claude_ai import signs
 from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conversation
-from fieldterm.chatlog.sources.exports import Member
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-
-# Every zip in a folder is asked about, so little of a stranger's may be unpacked to answer.
-_MOST_FILES_TRIED = 20
+from fieldterm.chatlog.sources.shared import exports
+from fieldterm.chatlog.sources.shared.export_signs import (
+    CHATGPT_UPLOADS,
+    CLAUDE_AI_KEY,
+    MOST_FILES_TRIED,
+    PART_NAME,
+)
+from fieldterm.chatlog.sources.shared.exports import Member
 
 
 def is_export_zip(path: Path, head: bytes) -> bool:
     try:
         with exports.open_zip(path, lambda problem: None, _is_inner_export) as members:
             files = _json_files(members)
-            files.sort(key=lambda file: not signs.PART_NAME.fullmatch(file.base_name))
-            if any(signs.holds_conversations(file.head()) for file in files[:_MOST_FILES_TRIED]):
+            files.sort(key=lambda file: not PART_NAME.fullmatch(file.base_name))
+            if any(signs.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED]):
                 return True
             return {signs.ACCOUNT_FILE, "conversations.json"} <= {file.base_name for file in files}
     except SourceError:
@@ -39,7 +43,7 @@ def _starts_like_export(head: bytes) -> bool:
 
 def _is_chatgpt_upload(member: Member) -> bool:
     """A ChatGPT export stays one even if a Claude.ai export was uploaded in it."""
-    return member.base_name.startswith(("file-", "file_"))
+    return member.base_name.startswith(CHATGPT_UPLOADS)
 
 
 def _json_files(members: list[Member]) -> list[Member]:
@@ -50,13 +54,12 @@ def _json_files(members: list[Member]) -> list[Member]:
 
 def read_export(reading: Reading) -> Iterator[Part]:
     head = read_head(reading.path)
-    if head.startswith(signs.ZIP):
+    if head.startswith(ZIP):
         with exports.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
             parts = [
                 file
                 for file in _json_files(members)
-                if signs.PART_NAME.fullmatch(file.base_name)
-                or signs.holds_conversations(file.head())
+                if PART_NAME.fullmatch(file.base_name) or signs.holds_conversations(file.head())
             ]
             yield from _read_parts(exports.in_numeric_order(parts), reading)
     elif signs.is_manifest(head) and not signs.holds_conversations(head):
@@ -78,7 +81,7 @@ def _ask_for_download(reading: Reading) -> None:
 
 def _read_parts(parts: list[Member], reading: Reading) -> Iterator[Part]:
     found = False
-    for place, record in exports.conversations_in(parts, signs.KEY, reading):
+    for place, record in exports.conversations_in(parts, CLAUDE_AI_KEY, reading):
         if chat := read_conversation(record, place, reading):
             found = True
             yield chat

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fieldterm.chatlog.sources.loose import as_text
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.loose import as_text, written_time
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ import msgspec
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.claude_ai.lineage import Message
 from fieldterm.chatlog.sources.claude_ai.tools import Calls, tool_block
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 
 Piece = tuple[str, list[Block]]
 

@@ -3,19 +3,21 @@
 import re
 from pathlib import Path
 
-from fieldterm.chatlog.sources.json_keys import outer_keys
+from fieldterm.chatlog.sources.shared.export_signs import (
+    CLAUDE_AI_KEY,
+    PART_NAME,
+    has_conversations_with,
+)
+from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
 SOURCE = "claude-ai"
-KEY = "chat_messages"
-ZIP = b"PK\x03\x04"
 ACCOUNT_FILE = "users.json"
-PART_NAME = re.compile(r"conversations(-[0-9]+)?\.json")
 OTHER_ZIP = re.compile(r"(projects|memories|users|\w*metadata)-[0-9]{3}\.zip")
 """A split export's categories that hold no chats."""
 
 
 def holds_conversations(head: bytes) -> bool:
-    return KEY.encode() in head and bool({KEY, f"conversations.{KEY}"} & outer_keys(head))
+    return has_conversations_with(CLAUDE_AI_KEY, head)
 
 
 def is_manifest(head: bytes) -> bool:

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.model import Block, Family, Image
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 
 _TOOLS: dict[Family, str] = {
@@ -17,7 +17,7 @@ _TOOLS: dict[Family, str] = {
     "notes": "memory_user_edits",
     "agents": "launch_extended_search_task",
 }
-_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_FAMILIES = families_by_name(_TOOLS)
 
 
 def tool_block(name: str, arguments: Any) -> Block:

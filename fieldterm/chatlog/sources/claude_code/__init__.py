@@ -9,9 +9,10 @@ import msgspec
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.log import Log
 from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
-from fieldterm.chatlog.sources.json_lines import JsonLines
 from fieldterm.chatlog.sources.places import Place
-from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reader, Reading
+from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
+from fieldterm.chatlog.sources.shared.saved_state import saved_state
 
 # Keys and record types that no other format has. Inside a string their quotes would be escaped.
 _SIGN = re.compile(
@@ -19,8 +20,6 @@ _SIGN = re.compile(
     rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|(?:custom|ai)-title)"'
 )
 _LINE_OPENING = re.compile(rb'^[ \t]*\{[ \t]*"', re.MULTILINE)
-_BATCHES_A_PART = 4  # Each part but the last is a commit.
-_STATE = msgspec.msgpack.Decoder(Log)
 
 
 class ClaudeCodeReader(Reader):
@@ -43,13 +42,10 @@ class ClaudeCodeReader(Reader):
 
     def read(self, reading: Reading) -> Iterator[Part]:
         resumed = reading.offset > 0
-        try:
-            log = _STATE.decode(reading.state) if resumed else Log()
-        except msgspec.DecodeError:
-            raise CannotResumeError from None
+        log = saved_state(reading, Log) or Log()
         lines = JsonLines(reading, DECODER, log.lines_read)
         for number, records in enumerate(lines.batches()):
-            if number and not number % _BATCHES_A_PART:
+            if number and not number % BATCHES_A_PART:
                 yield from log.parts(reading, more=True)
             if resumed:
                 log.refuse_late_parents(records)

@@ -1,6 +1,5 @@
 """Turning the content of records into blocks."""
 
-import binascii
 import re
 from pathlib import PureWindowsPath
 from typing import Any
@@ -12,6 +11,10 @@ from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.claude_code.records import Content, Record, contents
 from fieldterm.chatlog.sources.claude_code.user_text import split_user_text, without_output_tags
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.loose import as_map, as_text
+from fieldterm.chatlog.sources.shared.pictures import image_from_base64
+from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import call_block
 
 _TOOLS: dict[Family, str] = {
@@ -23,7 +26,7 @@ _TOOLS: dict[Family, str] = {
     "computing": "Bash PowerShell KillShell KillBash",
     "tooling": "ToolSearch Skill SlashCommand",
 }
-_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_FAMILIES = families_by_name(_TOOLS)
 _QUIET_SYSTEM_RECORDS = {"turn_duration", "stop_hook_summary", "microcompact_boundary"}
 _SAVED_OUTPUT = re.compile(r"tool-results[/\\][\w.-]+")
 
@@ -105,14 +108,12 @@ def _whole_output(text: str, reading: Reading) -> str:
 
 
 def _image(source: Any, reading: Reading) -> Image:
-    try:
-        return reading.keep_image(binascii.a2b_base64(source["data"]), str(source["media_type"]))
-    except (KeyError, TypeError, ValueError):
-        return Image(caption="not in the log")
+    data, media_type = (as_text(as_map(source).get(key)) for key in ("data", "media_type"))
+    return image_from_base64(data, media_type, reading)
 
 
 def _unknown_block(item: Content, reading: Reading) -> Block:
     reading.unknown[f"block {item.type}"] += 1
     known = (item.text, item.name, item.input, item.content)
-    details = [v if isinstance(v, str) else msgspec.json.encode(v).decode() for v in known if v]
+    details = [as_words(value) for value in known if value]
     return Block("context", "\n".join([f"[{item.type}]", *details]))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import PureWindowsPath
 
 import msgspec
 from msgspec import Struct
@@ -12,10 +11,10 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.records import SOURCE, Message, Record, contents
 from fieldterm.chatlog.sources.claude_code.thread import Thread, agent_chat_id
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+from fieldterm.chatlog.sources.shared.naming import UUID, project_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]agent-.*")
 _BOOKKEEPING = {
     "last-prompt", "file-history-snapshot", "queue-operation",
@@ -93,7 +92,7 @@ class Log(Struct):
         path = reading.path
         # A sub-agent may work in a worktree of its own, inside the project.
         folder = _WORKTREE.sub("", thread.folder) if thread.agent else thread.folder
-        project = PureWindowsPath(folder).name or path.parent.name.strip("-") or SOURCE
+        project = project_of(folder, path.parent.name.strip("-") or SOURCE)
         session = path.stem  # The records of a handed-over session carry the one before.
         info = ChatInfo(
             id=chat_id(SOURCE, session),
@@ -117,7 +116,7 @@ class Log(Struct):
             info.source_id, info.aliases = thread.agent, (f"agent-{thread.agent}",)
             info.name = f"{project}/agent-{thread.agent[:8]}"
             info.title = "" if "" in self.threads else _agent_description(reading)
-        elif not _UUID.fullmatch(session):
+        elif not UUID.fullmatch(session):
             info.id_is_local, info.aliases = True, (thread.session,)
             info.name = f"{project}/{session}"
         return info

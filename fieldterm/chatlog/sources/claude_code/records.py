@@ -1,13 +1,12 @@
 """The fields of a log line that we read. The bulky rest is passed over without being decoded."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.chatlog.sources.shared.loose import as_map, as_text, written_time
 
 SOURCE = "claude-code"
 
@@ -72,13 +71,7 @@ class Record(Struct, rename="camel", gc=False):
 
     @property
     def time(self) -> float:
-        if not isinstance(self.timestamp, str):
-            return as_time(self.timestamp)
-        try:
-            moment = datetime.fromisoformat(self.timestamp)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        except ValueError:
-            return 0.0
+        return written_time(self.timestamp)
 
     @property
     def started_agent(self) -> str:

@@ -12,8 +12,8 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, Node, Usage
 from fieldterm.chatlog.sources.claude_code import blocks
 from fieldterm.chatlog.sources.claude_code.records import SOURCE, Content, Message, Record, contents
-from fieldterm.chatlog.sources.loose import as_count
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.loose import as_count
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 # A result that comes more than this many nodes after its call is shown on its own.

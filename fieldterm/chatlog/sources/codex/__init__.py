@@ -7,12 +7,14 @@ from pathlib import Path
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.naming import UUID
 
 SOURCE = "codex"
 INDEX_NAME = "session_index.jsonl"
 FOLDERS = ("sessions", "archived_sessions")
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-ROLLOUT_NAME = re.compile(rf"rollout-[\dT-]+-({_UUID})(?:_({_UUID}))?\.json(?:l|l\.zst)?")
+ROLLOUT_NAME = re.compile(
+    rf"rollout-[\dT-]+-({UUID.pattern})(?:_({UUID.pattern}))?\.json(?:l|l\.zst)?"
+)
 _SIGN = re.compile(
     rb'^[ \t]*\{\s*(?:"(?:timestamp|ordinal|id)"\s*:[^,\n]{1,60},\s*)*'
     rb'"(?:type"\s*:\s*"(?:session_meta|response_item)"|record_type"\s*:\s*"state")'
@@ -58,7 +60,7 @@ def _is_log(head: bytes) -> bool:
 
 
 def _unpacked_head(path: Path) -> bytes:
-    from fieldterm.chatlog.sources.zstd import Unpacked
+    from fieldterm.chatlog.sources.shared.zstd import Unpacked
 
     with path.open("rb") as file:
         return Unpacked(file, lambda problem: None).read(1 << 16) or b""

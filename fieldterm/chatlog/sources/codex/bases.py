@@ -7,9 +7,9 @@ from fieldterm.chatlog.sources.codex import FOLDERS, ROLLOUT_NAME
 from fieldterm.chatlog.sources.codex.records import DECODER, Record
 from fieldterm.chatlog.sources.codex.thread import Thread
 from fieldterm.chatlog.sources.codex.titles import home_of
-from fieldterm.chatlog.sources.json_lines import JsonLines
-from fieldterm.chatlog.sources.loose import as_count, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_lines import JsonLines
+from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text
 
 
 def add_history(

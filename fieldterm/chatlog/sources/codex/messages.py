@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from fieldterm.chatlog.model import Block, Image
-from fieldterm.chatlog.sources.agent_logs import image_from_base64
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.pictures import image_from_base64
 
 _INJECTED_OPENINGS = (
     "<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<INSTRUCTIONS>",

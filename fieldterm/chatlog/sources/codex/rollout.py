@@ -6,17 +6,16 @@ import msgspec
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.sources import json_records
-from fieldterm.chatlog.sources.agent_logs import BATCHES_A_PART, project_of, short_name
 from fieldterm.chatlog.sources.codex import ROLLOUT_NAME, SOURCE, titles
 from fieldterm.chatlog.sources.codex.bases import add_history
 from fieldterm.chatlog.sources.codex.records import DECODER, Record
 from fieldterm.chatlog.sources.codex.thread import Thread
-from fieldterm.chatlog.sources.json_lines import JsonLines
-from fieldterm.chatlog.sources.loose import as_list
-from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
-
-_STATE = msgspec.msgpack.Decoder(Thread)
+from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared import json_records
+from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
+from fieldterm.chatlog.sources.shared.loose import as_list
+from fieldterm.chatlog.sources.shared.naming import project_of, short_name
+from fieldterm.chatlog.sources.shared.saved_state import saved_state
 
 
 def read_rollout(reading: Reading) -> Iterator[Part]:
@@ -25,11 +24,8 @@ def read_rollout(reading: Reading) -> Iterator[Part]:
         reading.companions.append(plain)  # Codex is packing or unpacking it; the plain one leads.
         return
     named = ROLLOUT_NAME.fullmatch(path.name)
-    try:
-        unread = Thread(named[1] if named else path.name.partition(".json")[0])
-        thread = _STATE.decode(reading.state) if reading.offset else unread
-    except msgspec.DecodeError:
-        raise CannotResumeError from None
+    unread = Thread(named[1] if named else path.name.partition(".json")[0])
+    thread = saved_state(reading, Thread) or unread
     lines = JsonLines(reading, DECODER, thread.lines_read)
     batches = _one_object(reading) if path.suffix.lower() == ".json" else lines.batches()
     for number, _ in enumerate(_add_batches(thread, batches, reading), 1):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.codex.records import Record
-from fieldterm.chatlog.sources.loose import as_count, as_map, as_text
+from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text
 
 _NAMES = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 

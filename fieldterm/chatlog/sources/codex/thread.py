@@ -11,17 +11,14 @@ from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, Kind, Node, Usage
-from fieldterm.chatlog.sources.agent_logs import (
-    TIME_ORDERED_ID,
-    RecentNodes,
-    stray_result,
-    time_of,
-)
 from fieldterm.chatlog.sources.codex import SOURCE, messages, tools
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.codex.spending import Spending
-from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.naming import TIME_ORDERED_ID
+from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
+from fieldterm.chatlog.sources.shared.tools import stray_result
 
 _HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata"}
 _HIDDEN_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}
@@ -70,7 +67,7 @@ class Thread(Struct):
     def describe(self, header: Record) -> None:
         """Take the log's first header. Later ones are copies of its ancestors'."""
         self.id, self.folder = as_text(header.id) or self.id, as_text(header.cwd)
-        self.created = self.updated = self.time = time_of(header.timestamp)
+        self.created = self.updated = self.time = written_time(header.timestamp)
         started = as_map(header.source).get("subagent")
         spawn = as_map(as_map(started).get("thread_spawn"))
         self.parent = as_text(spawn.get("parent_thread_id") or header.parent_thread_id)
@@ -87,7 +84,7 @@ class Thread(Struct):
             self.forked = self.forked or len(self.ancestors) > 1
             return
         kind, payload = as_text(line.type), line.payload
-        self.time = time_of(line.timestamp) or self.time
+        self.time = written_time(line.timestamp) or self.time
         if self.own_from and isinstance(line.ordinal, int):
             self.inheriting = line.ordinal < self.own_from
         if not isinstance(payload, Record):

@@ -4,15 +4,14 @@ import re
 import shlex
 from typing import Any, NamedTuple
 
-import msgspec
-
 from fieldterm.chatlog.model import Block, Family, Image
-from fieldterm.chatlog.sources.agent_logs import image_from_base64
 from fieldterm.chatlog.sources.codex.messages import texts_and_images
 from fieldterm.chatlog.sources.codex.records import Record
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_text import as_words, decode_or_keep
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.pictures import image_from_base64
+from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
 from fieldterm.chatlog.tool_text import call_block, gist_of
 
 CALLS = {
@@ -34,8 +33,7 @@ _TOOLS: dict[Family, str] = {
     " js_repl",
     "tooling": "tool_search list_mcp_resources list_mcp_resource_templates",
 }
-_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_FAMILIES = families_by_name(_TOOLS)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _REPORT_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ", "Process exited ")
 _FAILED_OPENINGS = (
@@ -67,7 +65,7 @@ def call_of(item: Record, reading: Reading) -> Block:
         tool.failed = item.status == "failed"
         if family == "editing":
             patch = as_text(arguments) or as_text(given.get("input")) or command
-            tool.changed = tuple(dict.fromkeys(map(str.strip, _PATCHED_FILE.findall(patch))))
+            tool.changed = tuple(dict.fromkeys(map(str.strip, PATCHED_FILE.findall(patch))))
         gist = ", ".join(tool.changed) or command
         tool.gist = gist_of({"command": gist}) if gist else tool.gist
     if item.type == "image_generation_call" and as_text(item.result):
@@ -81,7 +79,7 @@ def output_of(item: Record, reading: Reading) -> Output:
         texts, images = texts_and_images(given, reading)
         text = "\n".join(texts)
         return Output(text, _reports_failure(text), images)
-    text = given if isinstance(given, str) else msgspec.json.encode(given).decode() if given else ""
+    text = as_words(given) if given else ""
     fields = as_map(_decoded(given))
     if isinstance(fields.get("output"), str) and "metadata" in fields:
         code = as_map(fields["metadata"]).get("exit_code")
@@ -93,10 +91,8 @@ def output_of(item: Record, reading: Reading) -> Output:
 
 def _decoded(value: Any) -> Any:
     """The object inside a string. Text that holds none stays as it is."""
-    if not isinstance(value, str) or not value.lstrip().startswith("{"):
-        return value
-    values, problem = decode_values(value.encode())
-    return values[0] if len(values) == 1 and not problem else value
+    holds_one = isinstance(value, str) and value.lstrip().startswith("{")
+    return decode_or_keep(value) if holds_one else value
 
 
 def _command_line(command: Any) -> str:

@@ -5,7 +5,7 @@ import re
 from fieldterm.chatlog.markup import MarkedBlock
 from fieldterm.chatlog.model import Block, Call, Kind, Tool
 from fieldterm.chatlog.sources.field.families import family_of, plain_name
-from fieldterm.chatlog.tool_text import GIST_LENGTH
+from fieldterm.chatlog.tool_text import as_gist
 
 _SPOKEN: dict[str, Kind] = {"you": "user", "ai": "reply", "summary": "summary", "queued": "queued"}
 _FROM_FIELD = "**Field:** "
@@ -41,7 +41,7 @@ def _tool(heading: re.Match[str], body: str, box_names: dict[str, str]) -> Tool:
     return Tool(
         heading[1],
         family_of(heading[1]),
-        gist if len(gist) <= GIST_LENGTH else f"{gist[: GIST_LENGTH - 1]}…",
+        as_gist(gist),
         failed=heading[2] == "failed",
         ms=int(heading[3] or 0),
         changed=tuple(dict.fromkeys(changed)),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fieldterm.chatlog.limits import MAX_NESTING
-from fieldterm.chatlog.sources.loose import without_surrogates
+from fieldterm.chatlog.sources.shared.loose import without_surrogates
 from fieldterm.errors import FieldtermError
 
 _TOKEN = re.compile(

@@ -1,14 +1,14 @@
 """Reading the files of a document, and nothing outside its folder."""
 
-import codecs
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
-from fieldterm.chatlog.sources.loose import without_surrogates
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS
+from fieldterm.chatlog.sources.shared.loose import without_surrogates
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Folder:
             yield last
             return
         with sidecar.file.open("rb") as file:
-            utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            utf16 = file.read(2) in UTF16_MARKS
         encoding = "utf-16" if utf16 else "utf-8-sig"
         with sidecar.file.open(encoding=encoding, errors="replace", newline="\n") as text:
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):

@@ -10,8 +10,8 @@ from fieldterm.chatlog.sources.field.document import BoxChat, find_chats, find_l
 from fieldterm.chatlog.sources.field.folder import Folder
 from fieldterm.chatlog.sources.field.pictures import Pictures
 from fieldterm.chatlog.sources.field.session import TreeReader
-from fieldterm.chatlog.sources.loose import as_text
 from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.loose import as_text
 from fieldterm.errors import describe
 
 

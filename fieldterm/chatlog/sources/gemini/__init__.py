@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.sources.json_keys import outer_keys
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
 SOURCE = "gemini"
 _BODY_SIGN = re.compile(rb'"type"\s*:\s*"gemini"|"\$(?:set|rewindTo)"\s*:')

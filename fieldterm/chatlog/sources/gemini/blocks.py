@@ -1,16 +1,15 @@
 """Turning messages into blocks, with each tool result shown once."""
 
-import binascii
 import re
 from collections.abc import Callable
-from typing import Any
-
-import msgspec
 
 from fieldterm.chatlog.model import Block, Family, Image, Kind
 from fieldterm.chatlog.sources.gemini.message import Json, Message, inner, parts_of
-from fieldterm.chatlog.sources.loose import as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.loose import as_map, as_text
+from fieldterm.chatlog.sources.shared.pictures import image_from_base64
+from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 _TOOLS: dict[Family, str] = {
@@ -23,7 +22,7 @@ _TOOLS: dict[Family, str] = {
     "computing": "run_shell_command",
     "tooling": "activate_skill",
 }
-_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_FAMILIES = families_by_name(_TOOLS)
 _NOTICES: dict[str, Kind] = {"info": "status", "warning": "status", "error": "failure"}
 _KNOWN_PARTS = {"text", "inlineData", "functionCall", "functionResponse", "thoughtSignature"}
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d+)", re.MULTILINE)
@@ -100,7 +99,7 @@ class BlockMaker:
         assert block.tool
         outcome = as_map(response.get("response"))
         value = outcome.get("error") or outcome.get("output", outcome or response.get("response"))
-        text = _as_words(value)
+        text = as_words(value)
         notes = [note for part in beside if (note := as_text(part.get("text")))]
         add_result(block, "\n".join([text, *notes]))
         block.images = self._attachments(beside + parts_of(response.get("parts")))[0]
@@ -132,21 +131,14 @@ class BlockMaker:
             if inline := as_map(part.get("inlineData")):
                 media_type = as_text(inline.get("mimeType"))
                 if media_type.startswith("image/"):
-                    images.append(self._image(as_text(inline.get("data")), media_type))
+                    data = as_text(inline.get("data"))
+                    images.append(image_from_base64(data, media_type, self._reading))
                 else:
                     others.append(Block("context", f"[attached {media_type or 'file'}]"))
             elif part and _KNOWN_PARTS.isdisjoint(part):
                 self._reading.unknown[f"part {next(iter(part))[:40]}"] += 1
-                others.append(Block("context", _as_words(part)))
+                others.append(Block("context", as_words(part)))
         return tuple(images), others
-
-    def _image(self, encoded: str, media_type: str) -> Image:
-        try:
-            if data := binascii.a2b_base64(encoded):
-                return self._reading.keep_image(data, media_type)
-        except ValueError:
-            pass
-        return Image(caption="not in the log")
 
 
 def _own_response(call: Json, parts: list[Json], siblings: list[Json]) -> Json:
@@ -162,9 +154,3 @@ def _own_response(call: Json, parts: list[Json], siblings: list[Json]) -> Json:
 
 def _key(response: Json) -> str:
     return as_text(response.get("id")) or as_text(response.get("name"))
-
-
-def _as_words(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
 
 _INJECTED = ("<session_context>", "<hook_context>")
 _APPENDED = re.compile(r"^(?:<hook_context>|--- Content from referenced files ---)", re.MULTILINE)

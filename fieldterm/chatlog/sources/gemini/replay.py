@@ -4,8 +4,8 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise, takewhile
 
 from fieldterm.chatlog.sources.gemini.message import Json, Message
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 
 _ACKNOWLEDGEMENT = "Got it."
 

@@ -1,22 +1,26 @@
 """One file as one chat."""
 
 from collections.abc import Iterator
-from pathlib import PureWindowsPath
 from typing import Any
 
 import msgspec
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node, Usage
-from fieldterm.chatlog.sources.exports import Member
 from fieldterm.chatlog.sources.gemini import SOURCE, surroundings
 from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
-from fieldterm.chatlog.sources.json_lines import JsonLines
-from fieldterm.chatlog.sources.loose import as_count, as_text, without_surrogates
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.exports import Member
+from fieldterm.chatlog.sources.shared.json_lines import JsonLines
+from fieldterm.chatlog.sources.shared.loose import (
+    as_count,
+    as_text,
+    without_surrogates,
+    written_time,
+)
+from fieldterm.chatlog.sources.shared.naming import project_of
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
@@ -64,7 +68,7 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
     holder = surroundings.project_folder(path)
     held_in = without_surrogates(holder.name) if holder else ""
     is_hash = held_in == header.get("projectHash")
-    project = PureWindowsPath(folder).name or (held_in[:8] if is_hash else held_in) or SOURCE
+    project = project_of(folder, (held_in[:8] if is_hash else held_in) or SOURCE)
     latest = max((message.time for message in replay.messages.values()), default=0.0)
     info = ChatInfo(
         id=chat_id(SOURCE, session),

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.sources import read_head
-from fieldterm.chatlog.sources.exports import Member
 from fieldterm.chatlog.sources.gemini import SOURCE
 from fieldterm.chatlog.sources.gemini.message import Json, Message
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.exports import Member
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
 
 _ABSOLUTE_PATH = re.compile(r"(?:/|[A-Za-z]:[\\/]).*")
 _LISTED_FOLDER = re.compile(rf"(?:^ *- |directory: )({_ABSOLUTE_PATH.pattern})", re.MULTILINE)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.sources.foreign_database import has_tables
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.foreign_database import has_tables
 
 _FOLDER = "io.datasette.llm"
 _SIGNS = (

@@ -5,13 +5,13 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.sources.foreign_database import open_read_only
 from fieldterm.chatlog.sources.llm.messages import TURN_COLUMNS, Thread
 from fieldterm.chatlog.sources.llm.responses import add_responses
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import Tree
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
+from fieldterm.chatlog.sources.shared.loose import written_time
 
 SOURCE = "llm"
 

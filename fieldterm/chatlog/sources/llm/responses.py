@@ -3,10 +3,10 @@
 from typing import Any
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.json_text import decode_values
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import CALL_COLUMNS, Tree
-from fieldterm.chatlog.sources.loose import as_count
+from fieldterm.chatlog.sources.shared.json_text import decode_or_keep
+from fieldterm.chatlog.sources.shared.loose import as_count
 
 _COLUMNS = f"{CALL_COLUMNS} system prompt response reasoning"
 
@@ -47,9 +47,7 @@ def _reply(key: str, row: Row, tree: Tree, tables: Tables) -> list[Block]:
     for call in tables.grouped(
         "tool_calls", "name arguments tool_call_id", "response_id", row["id"]
     ):
-        text = cell_text(call["arguments"])
-        values, problem = decode_values(text.encode())
-        arguments = values[0] if len(values) == 1 and not problem else text
+        arguments = decode_or_keep(cell_text(call["arguments"]))
         blocks.append(tree.call(key, call | {"arguments": arguments}))
     return blocks
 

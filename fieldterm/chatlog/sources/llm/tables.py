@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any
 
-from fieldterm.chatlog.sources.foreign_database import tables_in
+from fieldterm.chatlog.sources.shared.foreign_database import tables_in
 
 Row = dict[str, Any]
 

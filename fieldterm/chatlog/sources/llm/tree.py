@@ -2,16 +2,14 @@
 
 from typing import Any
 
-import msgspec
-
 from fieldterm.chatlog.addresses import short_id
+from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import Block, Family, Image, Node, Usage
-from fieldterm.chatlog.sources.image_types import image_type
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
-from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.written_time import written_time
+from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 CALL_COLUMNS = "id model resolved_model input_tokens output_tokens datetime_utc"
@@ -66,12 +64,7 @@ class Tree:
             block = calls.pop(at)[1]
         else:
             block = _tool_block(fields)
-        output, error = fields.get("output"), as_text(fields.get("exception"))
-        text = (
-            as_text(output)
-            if isinstance(output, str | None)
-            else msgspec.json.encode(output).decode()
-        )
+        text, error = as_words(fields.get("output")), as_text(fields.get("exception"))
         ids = [as_map(attachment).get("id") for attachment in as_list(fields.get("attachments"))]
         block.images, notes = self.attachments(ids)
         add_result(block, "\n".join(filter(None, [text, "" if error in text else error, *notes])))

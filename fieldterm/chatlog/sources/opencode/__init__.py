@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.sources.foreign_database import MAGIC, has_tables
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.foreign_database import MAGIC, has_tables
 
 SOURCE = "opencode"
 TABLES_1 = ("session", "message", "part")

@@ -1,17 +1,16 @@
 """Turning a message's parts into blocks."""
 
-import binascii
-import re
 from typing import Any
-
-import msgspec
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import Block, Family, Image, Kind
-from fieldterm.chatlog.sources.loose import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.pictures import image_from_base64
+from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 
 _TOOLS: dict[Family, str] = {
@@ -23,10 +22,9 @@ _TOOLS: dict[Family, str] = {
     "computing": "bash shell",
     "tooling": "skill",
 }
-_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_FAMILIES = families_by_name(_TOOLS)
 # An `agent` part marks a mention that is also in the typed text.
 _BOOKKEEPING = {"step-start", "step-finish", "snapshot", "patch", "agent"}
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 def blocks_of(message: Message, by_person: bool, reading: Reading) -> list[Block]:
@@ -78,7 +76,7 @@ def _block(part: Json, text_kind: Kind, reading: Reading) -> Block | None:
             return Block("status", "The conversation was compacted.")
         case "subtask":
             said = (as_text(part.get(key)) for key in ("description", "prompt"))
-            return Block("context", "\n".join([f"[task for {_words(part.get('agent'))}]", *said]))
+            return Block("context", "\n".join([f"[task for {as_words(part.get('agent'))}]", *said]))
         case "retry":
             return Block("status", f"Retried after: {_error_text(part.get('error'))}")
         case other if other not in _BOOKKEEPING:
@@ -105,7 +103,7 @@ def _tool(part: Json, reading: Reading) -> Block:
     assert block.tool
     tool = block.tool
     items = [as_map(item) for key in ("content", "attachments") for item in as_list(state.get(key))]
-    texts = [_words(state.get("output")), *(as_text(item.get("text")) for item in items)]
+    texts = [as_words(state.get("output")), *(as_text(item.get("text")) for item in items)]
     if state.get("status") == "error":
         # `metadata.output` is the only copy of what an interrupted command had printed.
         texts = [*texts, _error_text(state.get("error"))]
@@ -124,7 +122,7 @@ def _tool(part: Json, reading: Reading) -> Block:
     path = as_text(arguments.get("filePath"))
     if tool.family == "editing" and not tool.failed:
         named = [path or as_text(arguments.get("path"))]
-        named += _PATCHED_FILE.findall(as_text(arguments.get("patchText")))
+        named += PATCHED_FILE.findall(as_text(arguments.get("patchText")))
         tool.changed = tuple(dict.fromkeys(filter(None, named)))
     if path:
         tool.gist = gist_of({"path": path})
@@ -145,12 +143,7 @@ def _image(file: Json, reading: Reading) -> Image:
     """A `file:` link is never followed: a chat must not choose what is read."""
     link = as_text(file.get("url")) or as_text(file.get("uri"))
     encoded = link.partition(";base64,")[2] if link.startswith("data:") else file.get("data")
-    try:
-        if data := binascii.a2b_base64(as_text(encoded)):
-            return reading.keep_image(data, file["mime"], _file_name(file))
-    except ValueError:
-        pass
-    return Image(caption=f"{_file_name(file)} (not in the log)".strip())
+    return image_from_base64(as_text(encoded), file["mime"], reading, _file_name(file))
 
 
 def _error_name(error: Any) -> str:
@@ -162,9 +155,3 @@ def _error_text(error: Any) -> str:
     fields = as_map(error)
     said = as_text(as_map(fields.get("data")).get("message")) or as_text(fields.get("message"))
     return as_text(error) or said or _error_name(error) or "unknown error"
-
-
-def _words(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -8,11 +8,12 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.addresses import short_id
-from fieldterm.chatlog.sources.foreign_database import MAGIC, open_read_only
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.opencode.session import chat_of
 from fieldterm.chatlog.sources.opencode.tables import Tables
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+from fieldterm.chatlog.sources.shared.foreign_database import MAGIC, open_read_only
+from fieldterm.chatlog.sources.shared.saved_state import saved_state
 
 READ_WHOLE_BELOW_BYTES = 4 << 20
 
@@ -27,7 +28,7 @@ class _Seen(Struct, array_like=True):
 
 
 def read_database(reading: Reading) -> Iterator[Part]:
-    earlier, size = _earlier_pass(reading), reading.path.stat().st_size
+    earlier, size = saved_state(reading, dict[str, _Seen]) or {}, reading.path.stat().st_size
     reading.skipped.clear()  # Each session's share is in the state.
     reading.unknown.clear()
     seen: dict[str, _Seen] = {}
@@ -54,15 +55,6 @@ def read_database(reading: Reading) -> Iterator[Part]:
     # These first bytes never change, so the next pass is always handed the state.
     reading.offset = len(MAGIC) if size >= READ_WHOLE_BELOW_BYTES else 0
     reading.state = msgspec.msgpack.encode(seen)
-
-
-def _earlier_pass(reading: Reading) -> dict[str, _Seen]:
-    if not reading.offset:
-        return {}
-    try:
-        return msgspec.msgpack.decode(reading.state, type=dict[str, _Seen])
-    except msgspec.DecodeError:
-        raise CannotResumeError from None
 
 
 def _noting_last(tables: Tables, session: Json, seen: _Seen) -> Iterator[Message]:

@@ -1,28 +1,26 @@
 """Sessions in JSON files: an export, or the storage folders that came before the database."""
 
-import codecs
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fieldterm.chatlog.sources.exports import Member
-from fieldterm.chatlog.sources.foreign_database import open_read_only
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.opencode import EXPORT_NOTICE
 from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
 from fieldterm.chatlog.sources.opencode.session import chat_of
 from fieldterm.chatlog.sources.opencode.tables import Tables
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+from fieldterm.chatlog.sources.shared.encoding import as_utf8
+from fieldterm.chatlog.sources.shared.exports import Member
+from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
+from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, without_surrogates
 
 # Only the end of a session is rewritten in place, and every companion slows every search.
 _WATCHED_MESSAGES = 2
 
 
 def read_export(reading: Reading) -> Iterator[Part]:
-    data = Member.of_file(reading.path).read(reading.skipped.append)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16", "replace").encode()
+    data = as_utf8(Member.of_file(reading.path).read(reading.skipped.append))
     values, problem = decode_values(EXPORT_NOTICE.sub(b"", data[:200], 1) + data[200:])
     for export in map(as_map, values):
         session = as_map(export.get("info"))

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import PureWindowsPath
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node, Usage
-from fieldterm.chatlog.sources.loose import as_count, as_map, as_text, as_time
 from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.blocks import blocks_of
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.naming import project_of
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")
 _FORK_TITLE = re.compile(r"\(fork #\d+\)$")
@@ -74,7 +74,7 @@ def _info(session: Json) -> ChatInfo:
 
 
 def _place(info: ChatInfo, folder: str) -> None:
-    info.folder, info.project = folder, PureWindowsPath(folder).name or SOURCE
+    info.folder, info.project = folder, project_of(folder, SOURCE)
     short = info.source_id.removeprefix("ses_")[:8]
     info.name = f"{info.project}/{'agent-' if info.parent else ''}{short}"
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.chatlog.model import ChatInfo, Image
-from fieldterm.chatlog.sources.json_lines import JsonLines
 from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.own.tree import SOURCE, LogTree
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading, SourceError
+from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 
 _HEADER = re.compile(rb'\s*\{[^\n]*?"type"\s*:\s*"fieldterm-chat"')
 _DECODER = msgspec.json.Decoder(records.Record)

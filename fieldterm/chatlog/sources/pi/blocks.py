@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from fieldterm.chatlog.model import Block, Family, Image
-from fieldterm.chatlog.sources.agent_logs import image_from_base64
-from fieldterm.chatlog.sources.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.pi.entries import Message
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.pictures import image_from_base64
+from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import call_block
 
 _TOOLS: dict[Family, str] = {
@@ -19,7 +20,7 @@ _TOOLS: dict[Family, str] = {
     "reading": "read grep find ls read_file list_dir lsp",
     "computing": "bash powershell python",
 }
-_FAMILIES = {name: family for family, names in _TOOLS.items() for name in names.split()}
+_FAMILIES = families_by_name(_TOOLS)
 _SKILL = re.compile(r'(<skill name="([^"]+)" location="[^"]*">\n.*?\n</skill>)(.*)', re.S)
 
 

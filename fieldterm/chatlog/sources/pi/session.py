@@ -8,19 +8,15 @@ from msgspec import UNSET, Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
-from fieldterm.chatlog.sources.agent_logs import (
-    BATCHES_A_PART,
-    RecentNodes,
-    project_of,
-    short_name,
-    stray_result,
-    time_of,
-)
-from fieldterm.chatlog.sources.json_lines import JsonLines
-from fieldterm.chatlog.sources.loose import as_count, as_map, as_text
 from fieldterm.chatlog.sources.pi import blocks
 from fieldterm.chatlog.sources.pi.entries import DECODER, Entry, Message
-from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
+from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.naming import project_of, short_name
+from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
+from fieldterm.chatlog.sources.shared.saved_state import saved_state
+from fieldterm.chatlog.sources.shared.tools import stray_result
 
 _HIDDEN_TYPES = {
     "model_change", "thinking_level_change", "label", "custom", "context_edit", "usage",
@@ -30,10 +26,7 @@ _SUMMARIES = {"compaction", "branch_summary", "compactionSummary", "branchSummar
 
 
 def read_session(reading: Reading, source: str) -> Iterator[Part]:
-    try:
-        session = _STATE.decode(reading.state) if reading.offset else Session()
-    except msgspec.DecodeError:
-        raise CannotResumeError from None
+    session = saved_state(reading, Session) or Session()
     lines = JsonLines(reading, DECODER, session.lines_read)
     for number, entries in enumerate(lines.batches()):
         if number and not number % BATCHES_A_PART and session.node_ids:
@@ -105,7 +98,7 @@ class Session(Struct):
     def _add_content(self, entry: Entry, reading: Reading) -> None:
         message = entry.message if isinstance(entry.message, Message) else Message()
         kind = as_text(message.role) if entry.type == "message" else entry.type
-        time = time_of(entry.timestamp) or time_of(message.timestamp)
+        time = written_time(entry.timestamp) or written_time(message.timestamp)
         if entry.type == "message" and kind == "assistant":
             made = list(blocks.reply_blocks(message, reading))
             self.model = as_text(message.model) or self.model
@@ -176,9 +169,6 @@ class Session(Struct):
             key = short_id(f"{key}:{entry.id or node.id}")
         self.usage_keys.add(key)
         return key
-
-
-_STATE = msgspec.msgpack.Decoder(Session)
 
 
 def _amounts(given: dict[str, Any]) -> list[int]:

@@ -10,11 +10,13 @@ from typing import BinaryIO, Generic, TypeVar
 import msgspec
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
-from fieldterm.chatlog.sources.json_text import decode_values
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS, as_utf8
+from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 Record = TypeVar("Record")
 BATCH_BYTES = 4 << 20
+BATCHES_A_PART = 4  # Each part but the last is a commit.
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _SALVAGE_TRIES = 200
 
@@ -32,12 +34,12 @@ class JsonLines(Generic[Record]):
     def batches(self) -> Iterator[list[Record]]:
         with self._reading.path.open("rb", buffering=1 << 16) as file:
             start = file.read(4)
-            if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                text = io.BytesIO((start + file.read()).decode("utf-16", "replace").encode())
+            if start.startswith(UTF16_MARKS):
+                text = io.BytesIO(as_utf8(start + file.read()))
                 yield from self._batches(text, text.tell)
                 self._reading.offset = 0  # Positions in the converted text are not the file's.
             elif start == ZSTD_MAGIC:
-                from fieldterm.chatlog.sources.zstd import Unpacked
+                from fieldterm.chatlog.sources.shared.zstd import Unpacked
 
                 file.seek(0)
                 unpacked = Unpacked(file, self._reading.skipped.append)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES, MAX_NESTING
-from fieldterm.chatlog.sources.json_text import decode_values
+from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS
+from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 CHUNK_BYTES = 1 << 20
 # Keeps nothing of what it parses: it only finds the end.
@@ -35,7 +36,7 @@ class _Window:
         self.text, self.at, self.dropped = "", 0, 0
         self._stream = stream
         start = stream.read(len(codecs.BOM_UTF8))
-        utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        utf16 = start.startswith(UTF16_MARKS)
         self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if utf16 else None
         self.text = self._as_text(start.removeprefix(codecs.BOM_UTF8))
         self.grow()

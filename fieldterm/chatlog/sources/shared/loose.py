@@ -1,6 +1,7 @@
 """Taking values from data that has no schema: one of the wrong type counts as absent."""
 
 import re
+from datetime import UTC, datetime
 from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,6 +31,18 @@ def as_time(value: object) -> float:
     if not isinstance(value, int | float) or not 0 < value < _LATEST_SECONDS * 1000:
         return 0.0
     return float(value) if value < _LATEST_SECONDS else value / 1000
+
+
+def written_time(value: object) -> float:
+    """Unix seconds from ISO 8601, in UTC unless it names a zone, or from a number. Else 0."""
+    if not isinstance(value, str):
+        return as_time(value)
+    try:
+        moment = datetime.fromisoformat(value.strip())
+    except ValueError:
+        return 0.0
+    seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return seconds if seconds > 0 else 0.0
 
 
 def without_surrogates(text: str) -> str:

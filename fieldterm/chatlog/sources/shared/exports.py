@@ -1,6 +1,5 @@
 """The files of a data export, whether it is a zip, zips within a zip, or an unpacked folder."""
 
-import codecs
 import os
 import re
 import shutil
@@ -16,10 +15,11 @@ from typing import IO, Any
 
 from fieldterm.chatlog import limits
 from fieldterm.chatlog.sources import HEAD_BYTES
-from fieldterm.chatlog.sources.json_records import records
-from fieldterm.chatlog.sources.json_text import decode_values
-from fieldterm.chatlog.sources.loose import without_surrogates
 from fieldterm.chatlog.sources.reader import Reading, SourceError
+from fieldterm.chatlog.sources.shared.encoding import as_utf8
+from fieldterm.chatlog.sources.shared.json_records import records
+from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.chatlog.sources.shared.loose import without_surrogates
 from fieldterm.errors import describe
 
 # What zipfile raises for damage, a password, or a compression that it lacks.
@@ -73,12 +73,9 @@ class Member:
         """Its start as UTF-8 with no BOM, which is safe to unpack; empty if it is unreadable."""
         try:
             with self._unpack(*self.packed) if self.packed else self.open() as stream:
-                head = stream.read(HEAD_BYTES)
+                return as_utf8(stream.read(HEAD_BYTES))
         except UNREADABLE:
             return b""
-        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return head.decode("utf-16", "replace").encode()
-        return head.removeprefix(codecs.BOM_UTF8)
 
     def read(self, report: Report) -> bytes:
         """All of a small file; empty, and reported, if it cannot be had."""
@@ -93,10 +90,7 @@ class Member:
 
     def json(self, report: Report) -> Any:
         """The value in a small JSON file; None, and reported, if it is damaged."""
-        data = self.read(report)
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16", "replace").encode()
-        values, problem = decode_values(data)
+        values, problem = decode_values(as_utf8(self.read(report)))
         if problem:
             report(f"{self.name}: {problem}")
         return values[0] if values else None

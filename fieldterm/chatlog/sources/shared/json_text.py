@@ -1,4 +1,4 @@
-"""Decoding JSON as programs really write it."""
+"""Decoding JSON as programs really write it, and showing a value as text."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 _SPACE = re.compile(r"[\s\x00\ufeff]*")
 
 
-def mend(data: bytes) -> str:
+def _mend(data: bytes) -> str:
     """JSON text with bad UTF-8 and lone surrogate escapes replaced by U+FFFD."""
     text = data.decode("utf-8", "replace")
     if "\\ud" not in text and "\\uD" not in text:
@@ -31,7 +31,7 @@ def decode_values(data: bytes) -> tuple[list[Any], str]:
     except (ValueError, msgspec.DecodeError, RecursionError):
         pass
     values: list[Any] = []
-    text, at = mend(data), 0
+    text, at = _mend(data), 0
     while (space := _SPACE.match(text, at)) and space.end() < len(text):
         try:
             value, at = _LENIENT.raw_decode(text, space.end())
@@ -41,3 +41,22 @@ def decode_values(data: bytes) -> tuple[list[Any], str]:
             return values, f"not valid JSON ({getattr(error, 'msg', error)})"
         values.append(value)
     return values, ""
+
+
+def decode_or_keep(text: str) -> Any:
+    """The one JSON value that the whole text is, or else the text."""
+    values, problem = decode_values(text.encode())
+    return values[0] if len(values) == 1 and not problem else text
+
+
+def json_object(text: str) -> dict[str, Any]:
+    """Empty unless the whole text is one."""
+    value = decode_or_keep(text) if text.lstrip().startswith("{") else None
+    return value if isinstance(value, dict) else {}
+
+
+def as_words(value: object) -> str:
+    """Text as it is, nothing for null, and anything else as JSON."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

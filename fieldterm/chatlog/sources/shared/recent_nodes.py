@@ -1,21 +1,11 @@
-"""What the readers of Codex's and Pi's logs share."""
-
-import binascii
-import re
-from datetime import UTC, datetime
-from pathlib import PureWindowsPath
+"""The end of a log that is read in one pass, where a result may still join its call."""
 
 from msgspec import Struct
 
-from fieldterm.chatlog.model import Block, Image, Node
-from fieldterm.chatlog.sources.loose import as_time
-from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.tool_text import add_result, call_block
+from fieldterm.chatlog.model import Block, Node
+from fieldterm.chatlog.tool_text import add_result
 
 OPEN_NODES = 50
-BATCHES_A_PART = 4  # Each part but the last is a commit.
-TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
-_RANDOM_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class RecentNodes(Struct):
@@ -58,38 +48,3 @@ class RecentNodes(Struct):
         self.calls = {call: place for call, place in self.calls.items() if place[0] in self.open}
         self.answered &= self.calls.keys()
         return [*taken, *self.open.values()] if everything else taken
-
-
-def stray_result(name: str, result: str) -> Block:
-    block = call_block(name or "unknown", "other", None)
-    add_result(block, result)
-    return block
-
-
-def time_of(stamp: object) -> float:
-    if not isinstance(stamp, str):
-        return as_time(stamp)
-    try:
-        moment = datetime.fromisoformat(stamp)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except ValueError:
-        return 0.0
-
-
-def project_of(folder: str, source: str) -> str:
-    return PureWindowsPath(folder).name or source
-
-
-def short_name(session: str) -> str:
-    """Ids that begin with the time begin alike for a minute, so those go by their end."""
-    if TIME_ORDERED_ID.fullmatch(session):
-        return session[-8:]
-    return session[:8] if _RANDOM_ID.fullmatch(session) else session
-
-
-def image_from_base64(data: str, media_type: str, reading: Reading) -> Image:
-    try:
-        picture = binascii.a2b_base64(data)
-    except ValueError:
-        picture = b""
-    return reading.keep_image(picture, media_type) if picture else Image(caption="not in the log")

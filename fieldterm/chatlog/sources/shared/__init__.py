@@ -1,0 +1,1 @@
+"""What several readers use. Each other module or folder in `sources` is a reader or its API."""
