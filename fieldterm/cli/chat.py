@@ -120,6 +120,8 @@ class _Session(Completer):
             return True
         attend = self._attend if self._at_a_terminal else None
         report = self._follower.say(line, self._models, self._leave, attend)
+        if report.ending == "awaiting":
+            self._follower.follow_wait(attend)
         if report.ending in ("command", "asked"):
             say(report.reply)
         if line == "/help":

@@ -92,7 +92,7 @@ class Follower:
         attend: Callable[[Standing], None] | None = None,
     ) -> Report:
         """Ctrl-C stops the turn. A hang-up leaves it going."""
-        self.catch_up(quietly=True)
+        self.catch_up(quietly=not self.state.standing.awaiting)
         answer = self._client.request(p.Say(text, self.box, models, leave))
         try:
             while not wait([answer], _LOOK_SECONDS).done:
@@ -107,6 +107,22 @@ class Follower:
                 self.catch_up()
             self.end_line()
         return answer.result()
+
+    def follow_wait(self, attend: Callable[[Standing], None] | None) -> None:
+        """Until the turn that the builds begin has ended. Ctrl-C leaves the chat waiting."""
+        try:
+            while self.state.standing.awaiting or self.state.standing.doing:
+                self._client.closed.wait(_LOOK_SECONDS)
+                self.catch_up()
+                if attend:
+                    attend(self.state.standing)
+        except KeyboardInterrupt:
+            self._client.call(p.StopTurn(self.box))
+            if self.state.standing.awaiting:
+                warn("\nThe chat still waits. /stop-waiting ends that.")
+            raise
+        finally:
+            self.end_line()
 
     def catch_up(self, quietly: bool = False) -> None:
         read = self.state.after + len(self.state.lines)

@@ -1,7 +1,10 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -117,3 +120,19 @@ def test_a_later_engine_resumes_the_chat(document, provider, ending):
     Boxes(document)
     until(lambda: len(provider.requests) == 2)
     assert "tides.slow.1: interrupted" in provider.sent and provider.keys[-1] == provider.keys[0]
+
+
+def test_line_mode_follows_the_wait_to_its_reply(document, provider):
+    boxes = Boxes(document)
+    (document / "readings.txt").write_text("1")
+    boxes.run("Tides", TIDES)
+    boxes(p.StartBuild("tides.slow"))
+    provider.will(AWAIT, "It is deep.")
+    command = [Path(sys.executable).with_name("fieldterm"), "chat", "--doc", document]
+    command += ["--model", NAMES["openai"], "--api-base", provider.base("openai")]
+    chat = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    chat.stdin.write("sound it\n")
+    chat.stdin.flush()
+    until(lambda: boxes(p.ReadChat(after=-1)).standing.awaiting)
+    (document / "go").touch()
+    assert chat.communicate(timeout=60)[0] == "It is deep.\n"

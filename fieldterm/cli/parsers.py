@@ -1,0 +1,81 @@
+"""The commands, and the parser and help of each."""
+
+import argparse
+import textwrap
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from fieldterm import __version__
+
+COMMANDS = {
+    "index": "read chats into the archive",
+    "list": "list the chats, newest first",
+    "tree": "show a chat's branches",
+    "outline": "show a chat as one line for each block",
+    "read": "read a chat, or a range of it",
+    "search": "find blocks in every chat",
+    "lens": "check, write, draft, update, read and list lenses",
+    "recall": "answer a question from the archive, with citations",
+    "export": "write a chat or a lens as Markdown, HTML, JSON or ATIF",
+    "resume": "go on with a chat in the program that wrote it",
+    "label": "rename, star or tag a chat",
+    "embed": "prepare, or remove, search by meaning",
+    "stats": "show totals for the archive or one chat",
+    "forget": "remove a chat from the archive for good",
+    "box": "make, connect and run boxes of Python",
+    "study": "list, start, cancel and prune long builds",
+    "rule": "show, replay and review a guarded rule",
+    "ask": "give the agent one message or slash command",
+    "chat": "talk to the agent in line mode",
+    "task": "give the agent a goal in a scratch document, and check the result",
+    "eval": "run a suite of tasks and compare arms; mine tasks, distil lessons",
+    "transcribe": "turn the speech in an audio file into text",
+    "ssh": "open the app on another machine, with this one's microphone",
+    "mcp": "serve the archive to other agents, on stdio",
+    "engine": "stop a document's engine",
+    "doctor": "show what is set up and what is missing",
+    "completion": "print the script for Tab completion in a shell",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    command = ""
+
+    def format_help(self) -> str:
+        """The examples are not wrapped, so that they can be copied."""
+        parts = [super().format_help()]
+        if self.command == "ui":
+            listing = (f"  {name:<12}{purpose}\n" for name, purpose in COMMANDS.items())
+            parts.append("".join(["commands (each has --help):\n", *listing]))
+        if self.command:
+            shown = textwrap.indent("\n".join(examples()[self.command]), "  ")
+            parts.append(f"examples:\n{shown}\n")
+        return "\n".join(parts)
+
+
+def examples() -> dict[str, list[str]]:
+    import tomllib
+
+    written = tomllib.loads(Path(__file__).with_name("examples.toml").read_text("utf-8"))
+    return {command: text.splitlines() for command, text in written.items()}
+
+
+def module_for(command: str) -> ModuleType:
+    return import_module(f"fieldterm.cli.{command}")
+
+
+def parser_for(command: str) -> argparse.ArgumentParser:
+    """`ui` is the call with no command."""
+    if command == "ui":
+        parser = _Parser(
+            "fieldterm",
+            "fieldterm [PATH ...] [--demo] [--doc DIR]\n       fieldterm COMMAND ...",
+            "Read, search and zoom through your AI chats. With no command, opens the app.",
+        )
+        parser.add_argument("--version", action="version", version=f"fieldterm {__version__}")
+    else:
+        parser = _Parser(f"fieldterm {command}", description=COMMANDS[command])
+    parser.command = command
+    module_for(command).configure(parser)
+    return parser
