@@ -1,5 +1,12 @@
 """Failures that a person can act on."""
 
+import errno
+import os
+
+_ELSEWHERE = (
+    ". fieldterm keeps its files there; FIELDTERM_HOME can name a folder that you can write"
+)
+
 
 class FieldtermError(Exception):
     """A failure or refusal whose message names the cause and is shown as it is."""
@@ -18,5 +25,17 @@ def describe(error: BaseException) -> str:
     if isinstance(error, FieldtermError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        words = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return words + _ELSEWHERE * _keeps_us_from_our_folders(error)
     return f"{type(error).__name__}: {error}"
+
+
+def _keeps_us_from_our_folders(error: OSError) -> bool:
+    from fieldterm.folders import cache_folder, config_folder, data_folder
+
+    if error.errno not in (errno.EACCES, errno.EROFS) or not isinstance(
+        error.filename, str | os.PathLike
+    ):
+        return False
+    ours = data_folder(), config_folder(), cache_folder()
+    return any(folder.is_relative_to(error.filename) for folder in ours)

@@ -161,7 +161,9 @@ def with_key(name: str, api_base: str, key: str = "") -> Model:
     except ValueError:
         is_sound = False
     if model.api_base and not is_sound:
-        raise FieldtermError(f"A server's address looks like {PROVIDERS[4].server}")
+        raise FieldtermError(
+            f"The server's address (`api_base`) must look like {PROVIDERS[4].server}"
+        )
     saved = saved_keys().get(model.place, "")
     variable = os.environ.get(f"{model.provider.upper()}_API_KEY", "")
     model.key = (key or (saved if model.api_base else "") or variable or saved).strip()

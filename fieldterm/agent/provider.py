@@ -164,7 +164,8 @@ def _explained(litellm: Any, model: Model, error: Exception) -> ModelError:
     if isinstance(error, litellm.exceptions.MidStreamFallbackError):
         return ModelError("outage", f"the stream from {place} broke: {said}")
     if said.startswith(("Connection error", "Cannot connect")):
-        return ModelError("outage", f"{place} cannot be reached")
+        question = "Is the network up?" if model.is_remote else "Is its server running?"
+        return ModelError("outage", f"{place} cannot be reached. {question}")
     if "LLM Provider NOT provided" in text:
         return ModelError(
             "refused", f"'{model.name}' names no provider; write it as provider/model"

@@ -15,6 +15,7 @@ from fieldterm.chatlog.indexing.scan import is_under
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.search.vectors import count_passages
 from fieldterm.chatlog.sources import added_readers
+from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.text import counted
@@ -117,11 +118,15 @@ def _print(report: dict[str, Any]) -> None:
     embedded = counted(embedding["passages"], "passage")
     say(f"Search by meaning: {embedding['model']} is {state}; {embedded} embedded")
     say(f"The agent's model: {report['model'] or 'none (optional; /model in a chat sets one up)'}")
+    usual = set(map(os.path.realpath, usual_places()))
+    absent = [p["path"] for p in report["places"] if not p["exists"] and p["path"] in usual]
     sections = {
         "Places": [
             f"{p['path']}: {counted(p['chats'], 'chat') if p['exists'] else 'not there'}"
             for p in report["places"]
-        ],
+            if p["path"] not in absent
+        ]
+        + [f"{counted(len(absent), 'usual place')} not there; --json lists them"] * bool(absent),
         "Skipped": [f"{skip['path']}: {skip['reason']}" for skip in report["skipped"]],
         "Unknown types (kept or counted)": [f"{k} × {n}" for k, n in report["unknown"].items()],
         "Notes": report["notes"],

@@ -5,7 +5,7 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
 from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.session import current_archive
+from fieldterm.cli.session import NO_CHATS, current_archive
 
 _JSON_KEYS = (
     "id", "name", "source", "title", "project", "updated", "user_turns", "branches",
@@ -26,9 +26,7 @@ def run(args: argparse.Namespace) -> int:
         print_json([_as_json(chat) for chat in chats])
         return 0
     if not chats:
-        warn(
-            "No chats yet. `fieldterm index PATH` adds some; `fieldterm doctor` says where we look."
-        )
+        warn(NO_CHATS)
     width = min(40, max((len(chat.name) for chat in chats), default=0))
     for chat, depth in _nested(chats):
         gone = " (source deleted)" if chat.source_gone else ""

@@ -4,7 +4,7 @@ from fieldterm.chatlog.indexing.detail import backlog
 from fieldterm.chatlog.search import Hit, parse_query
 from fieldterm.chatlog.views import iso_time
 from fieldterm.cli.command import add_json_flag, positive_number, print_json, say, warn
-from fieldterm.cli.session import current_archive
+from fieldterm.cli.session import NO_CHATS, current_archive
 from fieldterm.lenses.search import find
 
 
@@ -39,6 +39,8 @@ def run(args: argparse.Namespace) -> int:
             from fieldterm.chatlog.search.spelling import did_you_mean
 
             meant = did_you_mean(archive, text)
+            if not archive.db.execute("SELECT 1 FROM chats").fetchone():
+                warn(NO_CHATS)
         if len(hits) < args.limit and backlog(archive):
             warn(
                 "Tool output and thinking are not all searchable yet; `fieldterm index` adds them."

@@ -13,6 +13,8 @@ from fieldterm.chatlog.store.database import is_damage
 from fieldterm.cli.command import warn
 from fieldterm.errors import describe
 
+NO_CHATS = "No chats yet. `fieldterm index PATH` adds some; `fieldterm doctor` says where we look."
+
 
 @contextmanager
 def progress_line() -> Iterator[OnProgress]:

@@ -6,7 +6,7 @@ from rich.cells import set_cell_size
 from fieldterm.chatlog.stats import Stats, Tokens, archive_stats, bar, by_period, chat_stats
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.cli.command import add_chat_argument, add_json_flag, print_json, say, warn
-from fieldterm.cli.session import current_archive, open_chat
+from fieldterm.cli.session import NO_CHATS, current_archive, open_chat
 
 _NAME_WIDTH = 36
 _BAR_WIDTH = 50
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(stats)
     elif not stats.chats + stats.sub_agents:
-        warn("No chats yet. `fieldterm index PATH` adds some.")
+        warn(NO_CHATS)
     else:
         sections = [
             [one_line(chat.info.title or chat.info.name, 80)] if chat else [],

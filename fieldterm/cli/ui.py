@@ -9,8 +9,8 @@ from pathlib import Path
 
 from fieldterm.chatlog.indexing.run import checked_paths
 from fieldterm.chatlog.store import Archive
-from fieldterm.cli import COMMANDS
 from fieldterm.cli.command import add_document_flags
+from fieldterm.cli.parsers import COMMANDS
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings
 
