@@ -1,33 +1,26 @@
-"""The app: its theme, its keys, and the one way that screens do slow work and report failure."""
+"""The app: its theme, the keys that work everywhere, and the links that its screens share."""
 
-import asyncio
 import gc
 import os
-import sqlite3
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import SystemCommand
-from textual.binding import Binding, BindingType
-from textual.dom import DOMNode
-from textual.notifications import SeverityLevel
+from textual.binding import BindingType
 from textual.screen import Screen
 from textual.signal import Signal
 from textual.theme import BUILTIN_THEMES
-from textual.worker import Worker, WorkerFailed
 
 from fieldterm.chatlog.indexing.notice import Notice
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import is_damage
-from fieldterm.chatlog.text import visible
-from fieldterm.errors import FieldtermError, describe
+from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.ink import Ink, textual_theme
 from fieldterm.screens.keys import active_keys, key, key_name, keymap_problems
 from fieldterm.screens.links.indexer import Indexer
-from fieldterm.screens.ordered_keys import OrderedKeysApp
+from fieldterm.screens.rooms import Rooms
+from fieldterm.screens.working import WorkingApp
 from fieldterm.settings import Settings, is_over_ssh, save_setting
 from fieldterm.theme_files import load_themes
 
@@ -37,13 +30,9 @@ if TYPE_CHECKING:
     from fieldterm.screens.links.dictating import Dictating
     from fieldterm.screens.links.engine import EngineLink
     from fieldterm.screens.links.meaning import Meaning
-    from fieldterm.screens.workspace.screen import WorkspaceScreen
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
-class FieldtermApp(OrderedKeysApp[bool]):
+class FieldtermApp(WorkingApp):
     """Returns True to ask for the demo in place of the archive, or the other way round."""
 
     TITLE = "fieldterm"
@@ -75,13 +64,9 @@ class FieldtermApp(OrderedKeysApp[bool]):
         self.indexed: Signal[Notice] = Signal(self, "indexed")
         self.engine_event: Signal[Event | None] = Signal(self, "engine")
         self._document, self._read_only = document, read_only
-        self._workspace: WorkspaceScreen | None = None
-        self._leaving = False
-        self._asking: set[str] = set()
+        self.rooms = Rooms(self)
         self.animation_level = "none"
         self._paths = list(paths)
-        self._threads = ThreadPoolExecutor(3)
-        self._failure: BaseException | None = None
         themes = load_themes()
         self._problems = settings.problems + themes.problems
         self._inks = {name: Ink(p, colourless) for name, p in themes.palettes.items()}
@@ -121,7 +106,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
         folder = document_folder(self._document or (demo and demo / "document"))
         is_slow = self.settings.low_bandwidth
         batched = is_over_ssh() if is_slow is None else is_slow
-        hear = Batcher(self._hear_engine) if batched else self._hear_engine
+        hear = Batcher(self.rooms.hear_engine) if batched else self.rooms.hear_engine
         return EngineLink(folder, self._read_only, demo, hear)
 
     @cached_property
@@ -129,12 +114,6 @@ class FieldtermApp(OrderedKeysApp[bool]):
         from fieldterm.screens.links.dictating import Dictating
 
         return Dictating(self)
-
-    def run_to_end(self) -> bool:
-        switch = self.run()
-        if self._failure:
-            raise self._failure
-        return bool(switch)
 
     def get_default_screen(self) -> Screen[Any]:
         return ArchiveScreen()
@@ -171,7 +150,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
             self.workers.cancel_group(self, "embedder")
             await self.meaning.end()
         # The archive is closed next, and no thread may be using it then.
-        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+        await self.end_threads()
 
     def start_indexing(self, paths: list[str]) -> None:
         self.attempt(self, partial(self.indexer.run, paths), group="indexer")
@@ -181,36 +160,9 @@ class FieldtermApp(OrderedKeysApp[bool]):
         self.indexer.stopped, self.indexer.progress = True, None
         self.indexed.publish(Notice())
 
-    async def in_thread(
-        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
-        return await asyncio.wrap_future(self._threads.submit(work, *args, **kwargs))
-
-    def attempt(
-        self, owner: DOMNode, work: Callable[[], Awaitable[object]], group: str = ""
-    ) -> Worker[None]:
-        """Run work beside the UI and show its failure. New work cancels the old of its `group`."""
-
-        async def guarded() -> None:
-            try:
-                await work()
-            except (FieldtermError, OSError, sqlite3.Error) as error:
-                if is_damage(error):
-                    raise
-                self.tell(describe(error), "error")
-
-        return owner.run_worker(guarded, group=group or "default", exclusive=bool(group))
-
-    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
-        seconds = 3 if severity == "information" else 8
-        self.notify(visible(message[:600]), severity=severity, timeout=seconds, markup=False)
-
     def key_for(self, binding_id: str, default: str) -> str:
         """A key to name in a hint, whatever the settings have made it."""
         return key_name(self.settings.keys.get(binding_id, default).split(",")[0].strip())
-
-    def get_key_display(self, binding: Binding) -> str:
-        return key_name(binding.key)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for name, ((node, binding), *_) in active_keys(screen).items():
@@ -224,72 +176,15 @@ class FieldtermApp(OrderedKeysApp[bool]):
             return "dictating" in vars(self) and self.dictating.is_busy
         if action == "save_copy":
             return bool(self.clipboard)
-        if action == "switch_room" and self._workspace in self.screen_stack[:-1]:
-            return False
         if action == "switch_room":
-            return not self.screen.is_modal and bool(getattr(self.screen, "ABOUT", ""))
+            return self.rooms.can_switch
         return action != "help" or bool(getattr(self.screen, "ABOUT", ""))
 
     def action_switch_room(self) -> None:
-        """The workspace lies over whatever is open in the archive, and keeps its own state."""
-        from fieldterm.screens.workspace.screen import WorkspaceScreen
-
-        if self.screen is self._workspace:
-            self._workspace.action_save()
-            self.pop_screen()
-            return
-        if self._workspace is None:
-            self._workspace = WorkspaceScreen()
-            self.install_screen(self._workspace, "workspace")
-        self.push_screen("workspace")
-
-    def open_agent_chat(self, box: str, say: str = "") -> None:
-        """Each keeps its place and its half-typed message."""
-        from fieldterm.screens.agent.screen import AgentChatScreen
-
-        if not self.is_screen_installed(name := f"chat {box}"):
-            self.install_screen(AgentChatScreen(box), name)
-        screen = self.get_screen(name, AgentChatScreen)
-        while screen in self.screen_stack:  # We came from it, by way of its origin.
-            self.pop_screen()
-        screen.to_say = say
-        self.push_screen(name)
+        self.rooms.switch()
 
     async def action_quit(self) -> None:
-        self.leave()
-
-    def leave(self, switch: bool = False) -> None:
-        """Save the box that is being edited and stop the engine, asking if it has work."""
-        if "engine" not in vars(self):
-            self.exit(switch)
-            return
-        workspace, insisted, self._leaving = self._workspace, self._leaving, True
-
-        async def wind_up() -> None:
-            from fieldterm.screens.workspace.questions import may_quit
-
-            if workspace:  # If saving fails, asking to quit again goes through.
-                await workspace.editing.save()
-            if await may_quit(self):
-                self.exit(switch)
-            self._leaving = False
-
-        if insisted:
-            self.exit(switch)
-        else:
-            self.attempt(self, wind_up)
-
-    def _hear_engine(self, event: "Event | None") -> None:
-        from fieldterm.engine.protocol import Announcement, ChatChanged
-
-        if isinstance(event, Announcement):
-            self.tell(event.text, "warning")
-        elif isinstance(event, ChatChanged) and self.screen_stack:
-            in_view = getattr(getattr(self.screen, "live", None), "key", "")
-            for chat in event.asking.keys() - self._asking - {in_view}:
-                self.tell(f"The agent needs your approval, in the chat of {event.asking[chat]}.")
-            self._asking = set(event.asking)
-        self.engine_event.publish(event)
+        self.rooms.leave()
 
     def action_talk(self) -> None:
         self.dictating.press()
@@ -324,8 +219,7 @@ class FieldtermApp(OrderedKeysApp[bool]):
 
     def _hear_indexer(self, notice: Notice) -> None:
         if notice.damaged:
-            self._failure = FieldtermError(notice.error)
-            self.exit()
+            self.fail(FieldtermError(notice.error))
         elif notice.error or notice.warning:
             self.tell(notice.error or notice.warning, "error" if notice.error else "warning")
         self.indexed.publish(notice)
@@ -335,9 +229,3 @@ class FieldtermApp(OrderedKeysApp[bool]):
         """Textual sends the whole terminal again for each message that a covered screen gets."""
         is_covered = self.screen_stack and not self.screen.is_modal
         return [] if is_covered else super()._background_screens
-
-    def _handle_exception(self, error: Exception) -> None:
-        """Textual would print a traceback with its local variables, which hold private chats."""
-        self._failure = self._failure or (error.error if isinstance(error, WorkerFailed) else error)
-        super()._handle_exception(error)
-        self._exit_renderables.clear()

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
+from textual.binding import Binding
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -20,12 +21,19 @@ class BaseScreen(Screen[Result]):
     app: "FieldtermApp"
     ABOUT = ""
     """Opens this screen's help."""
+    IN_WORKSPACE = False
+    """It shows the document, so that the key which switches rooms leads to the archive."""
     hints: Mapping[str, str] = {}
-    """This screen's own words in the footer, by the key's id."""
+    """This screen's own words in the footer, by the key's id. Empty words hide the key."""
 
     @property
     def is_narrow(self) -> bool:
         return self.app.size.width < WIDE_FROM
+
+    def hint_for(self, binding: Binding) -> str:
+        if binding.id == "app.switch_room" and self.app.rooms.is_in_workspace:
+            return "archive"
+        return self.hints.get(binding.id or "", binding.description)
 
     def attempt(self, work: Callable[[], Awaitable[object]], group: str = "") -> None:
         self.app.attempt(self, work, group)
@@ -38,3 +46,7 @@ class BaseScreen(Screen[Result]):
     def redraw_bars(self) -> None:
         for bar in self.query(Bar):
             bar.redraw()
+
+    def action_back(self) -> None:
+        if self.is_active:  # Two quick keys must not close the screen below as well.
+            self.dismiss()

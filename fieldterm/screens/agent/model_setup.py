@@ -75,9 +75,6 @@ class ModelSetup(BaseScreen[None]):
     def action_previous(self) -> None:
         self.focus_previous()
 
-    def action_back(self) -> None:
-        self.dismiss()
-
     def action_confirm(self) -> None:
         if self.focused is self.providers:
             self.set_focus(self.fields["model"])

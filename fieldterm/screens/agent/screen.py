@@ -40,6 +40,7 @@ class AgentChatScreen(BaseScreen[None]):
         " after stays as a branch. /help lists the commands."
     )
     CSS_PATH = "screen.tcss"
+    IN_WORKSPACE = True
     AUTO_FOCUS = "#message"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "agent.escape", "Stop the turn; or else go back", "back"),

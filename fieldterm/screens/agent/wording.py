@@ -13,6 +13,7 @@ from fieldterm.screens.agent.chat_panel import Card
 from fieldterm.screens.agent.live_chat import LiveChat
 from fieldterm.screens.dialogs import Choice
 from fieldterm.screens.ink import Ink
+from fieldterm.screens.workspace.headings import document_title
 
 if TYPE_CHECKING:
     from fieldterm.screens.agent.screen import AgentChatScreen
@@ -51,8 +52,7 @@ def card(
 
 def title(screen: "AgentChatScreen", ink: Ink) -> tuple[Text, Text]:
     engine, about = screen.app.engine, one_line(screen.live.title, 60)
-    left = Text.assemble(("chat", ink.strong), (f"  {about}", ink.muted))
-    left.append("  read-only" * engine.read_only, ink.warning)
+    left = document_title(screen.app, "chat", ink, about)
     if about and not engine.is_attached:
         left.append("  the engine has stopped; sending starts it", ink.warning)
     if screen.tour:

@@ -32,7 +32,7 @@ async def tell_story(app: "FieldtermApp", project: str) -> None:
     from fieldterm.lenses.orders import Order
     from fieldterm.screens.agent.jobs import write_lens
     from fieldterm.screens.dialogs import Choice, Picker
-    from fieldterm.screens.lenses.viewer import open_lens
+    from fieldterm.screens.lenses.opening import open_lens
 
     by_model: bool | None = False
     if model := app.settings.model:

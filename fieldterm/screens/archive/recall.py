@@ -71,9 +71,6 @@ class RecallScreen(BaseScreen[None]):
     def action_up(self) -> None:
         self.query_one(VerticalScroll).scroll_page_up(animate=False)
 
-    def action_back(self) -> None:
-        self.app.pop_screen()
-
     async def _ask(self, question: str) -> None:
         app = self.app
         if models := app.settings.model and await jobs.consented_models(app):

@@ -1,38 +1,29 @@
 """The first screen: every chat, a filter, search as you type, and a preview."""
 
-import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 
 from fieldterm.chatlog.indexing.notice import Notice
-from fieldterm.chatlog.indexing.run import all_roots
-from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Hit
-from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.chatlog.text import counted, one_line
-from fieldterm.chatlog.views import facts
-from fieldterm.errors import FieldtermError
+from fieldterm.chatlog.text import counted
 from fieldterm.screens.archive import prompts, rows
+from fieldterm.screens.archive.listing import Listing, Mode, Wanted
+from fieldterm.screens.archive.preview import Preview
 from fieldterm.screens.archive.search import Searcher
-from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.reading.chat_actions import ChatActions
+from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.query_input import QueryInput
-from fieldterm.screens.widgets.row_list import RowList
-from fieldterm.screens.widgets.transcript import Transcript
 
 _FIRST_CHATS = 100
-_PREVIEW_DELAY = 0.06
 _PLACEHOLDERS = {
     "search": 'words, "a phrase", -without, project: kind: tool: after: failed',
     "filter": "part of a title, a project or a source",
@@ -67,16 +58,14 @@ class ArchiveScreen(ChatActions):
 
     def __init__(self) -> None:
         super().__init__()
-        self.mode: Literal["search", "filter"] = "search"
-        self.list: RowList[ChatInfo | Hit] = RowList(self._row, id="list")
-        self.preview = Transcript(id="preview")
-        self.input = QueryInput(self.list, id="query")
-        self._chats: list[ChatInfo] = []
-        self._matcher = Matcher()
-        self._listed_for: tuple[str, str] = "search", ""
-        self._outdated = self._reloading = False
-        self._suggestion: str | None = None
+        self.mode: Mode = "search"
         self.searcher = Searcher(self.app, self._hear_embedder)
+        self.list = Listing(self.searcher, self._wanted, id="list")
+        self._side = Preview(self.list, id="side")
+        self.preview = self._side.transcript
+        self.input = QueryInput(self.list, id="query")
+        self._longest_first = self._outdated = False
+        self._reloading = Refresher(self, self._load)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
@@ -85,16 +74,13 @@ class ArchiveScreen(ChatActions):
             yield self.input
         with Horizontal(id="panes"):
             yield self.list
-            with Vertical(id="side"):
-                yield Bar(self._about, id="about", raised=False)
-                yield self.preview
+            yield self._side
         yield Bar(self._status, id="status", raised=False)
         yield KeyBar()
 
     def on_mount(self) -> None:
-        self._chats = self.app.archive.chats(limit=_FIRST_CHATS)
-        self.list.show(self._chats)
-        self.list.when_empty = Text("Looking for chats…")
+        self.list.chats = self.app.archive.chats(limit=_FIRST_CHATS)
+        self.list.show(self.list.chats)
         self.app.indexed.subscribe(self, self._hear_indexer)
         self._arrange()
         self.call_after_refresh(self._reload)
@@ -112,7 +98,7 @@ class ArchiveScreen(ChatActions):
             self._reload()
 
     def on_input_changed(self) -> None:
-        self._suggestion = None
+        self.list.suggestion = None
         self.attempt(self._fill_list, group="list")
         self.refresh_bindings()
 
@@ -121,7 +107,7 @@ class ArchiveScreen(ChatActions):
 
     def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
         if event.widget is self.list:
-            self.attempt(self._fill_preview, group="preview")
+            self._side.follow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("add", "pause"):
@@ -133,7 +119,7 @@ class ArchiveScreen(ChatActions):
         if action == "search":
             return self.focused is not self.input
         if action == "respell":
-            return self._suggestion is not None
+            return self.list.suggestion is not None
         return action != "clear" or bool(self.input.value) or self.focused is not self.list
 
     def chat_in_hand(self) -> str | None:
@@ -144,10 +130,10 @@ class ArchiveScreen(ChatActions):
         async def open_selected() -> None:
             from fieldterm.screens.reading.reader import open_reader
 
-            if self._listed_for != (self.mode, self.input.value):  # Enter came before the results.
+            if self.list.is_behind:  # Enter came before the results.
                 await self._fill_list()
             if isinstance(item := self.list.selected, Hit):
-                await open_reader(self.app, item.chat, item.address, self._matcher)
+                await open_reader(self.app, item.chat, item.address, self.list.matcher)
             elif item:
                 await open_reader(self.app, item.id)
 
@@ -160,8 +146,8 @@ class ArchiveScreen(ChatActions):
         self.attempt(self.searcher.toggle_meaning, group="meaning")
 
     def action_respell(self) -> None:
-        if self._suggestion:
-            self.input.value = self._suggestion
+        if self.list.suggestion:
+            self.input.value = self.list.suggestion
             self.input.action_end()
 
     def action_filter(self) -> None:
@@ -176,7 +162,7 @@ class ArchiveScreen(ChatActions):
         self._show_pane(preview=self.focused is self.list and bool(self.list.items))
 
     def action_lenses(self) -> None:
-        from fieldterm.screens.lenses.viewer import choose_any_lens
+        from fieldterm.screens.lenses.opening import choose_any_lens
 
         self.attempt(lambda: choose_any_lens(self.app), group="open")
 
@@ -206,18 +192,18 @@ class ArchiveScreen(ChatActions):
             self.app.stop_indexing()
 
     def action_demo(self) -> None:
-        self.app.leave(switch=True)
+        self.app.rooms.leave(switch=True)
 
     def action_quit(self) -> None:
-        self.app.leave()
+        self.app.rooms.leave()
 
-    def _start_typing(self, mode: Literal["search", "filter"]) -> None:
+    def _start_typing(self, mode: Mode) -> None:
         if mode != self.mode:
             self.mode, self.input.value = mode, ""
         self.set_focus(self.input)
 
     def _show_pane(self, preview: bool) -> None:
-        self.query_one("#side").display = self.list.display = True
+        self._side.display = self.list.display = True
         self.set_focus(self.preview if preview else self.list)
         self._arrange()
 
@@ -225,10 +211,10 @@ class ArchiveScreen(ChatActions):
         on_preview = self.focused is self.preview
         self.set_class(self.is_narrow, "-narrow")
         self.list.display = not (self.is_narrow and on_preview)
-        side = self.query_one("#side")
-        shown = on_preview or not (self.is_narrow or not self._chats)
+        side = self._side
+        shown = on_preview or not (self.is_narrow or not self.list.chats)
         if shown and (not side.display or self.preview.chat is None or on_preview):
-            self.attempt(self._fill_preview, group="preview")
+            self._side.follow()
         side.display = shown
         idle = f"press {self.app.key_for('archive.search', '/')} to look through every chat"
         self.input.placeholder = _PLACEHOLDERS[self.mode] if self.focused is self.input else idle
@@ -248,89 +234,23 @@ class ArchiveScreen(ChatActions):
                 self.attempt(self._fill_list, group="list")
 
     def _reload(self) -> None:
-        """One at a time, and only while this screen is in view."""
+        """Not while another screen is in view."""
+        self._outdated = not self.is_current
+        if self.is_current:
+            self._reloading.request()
 
-        async def reload() -> None:
-            try:
-                while self._outdated and self.is_current:
-                    self._outdated = False
-                    self._chats = await self.app.in_thread(self.app.archive.chats)
-                    await self._fill_list()
-                    self._arrange()
-            finally:
-                self._reloading = False
+    async def _load(self) -> None:
+        self.list.chats = await self.app.in_thread(self.app.archive.chats)
+        await self._fill_list()
+        self._arrange()
 
-        self._outdated = True
-        if not self._reloading:
-            self._reloading = True
-            self.attempt(reload)
+    def _wanted(self) -> Wanted:
+        return Wanted(self.mode, self.input.value, self._longest_first)
 
     async def _fill_list(self) -> None:
-        app, wanted = self.app, (self.mode, self.input.value)
-        items: Sequence[ChatInfo | Hit] = self._chats
-        matcher, nothing = Matcher(), Text("Nothing found.")
-        if not self._chats:
-            nothing = self._welcome()
-        elif self.mode == "filter" and wanted[1].strip():
-            items = await app.in_thread(fuzzy_filter, self._chats, wanted[1], rows.chat_label)
-        elif wanted[1].strip():
-            items, matcher, problem = await self.searcher.search(wanted[1])
-            if problem:
-                nothing = Text(problem, app.ink.warning)
-            elif not items:
-                self.attempt(partial(self._suggest, wanted[1]), group="suggest")
-        if wanted != (self.mode, self.input.value):
-            return
-        # New chats come in at the top. A cursor that has moved stays with its row.
-        kept = (
-            _identity(self.list.selected) if wanted == self._listed_for and self.list.index else 0
-        )
-        self._listed_for, self._matcher, self.list.when_empty = wanted, matcher, nothing
-        self.list.show(
-            items, next((n for n, item in enumerate(items) if _identity(item) == kept), 0)
-        )
+        await self.list.fill()
         self.redraw_bars()
-        self.attempt(self._fill_preview, group="preview")
-
-    async def _suggest(self, text: str) -> None:
-        meant = await self.searcher.suggest(text)
-        if meant and (self.mode, self.input.value) == ("search", text):
-            accept = self.app.key_for("archive.respell", "ctrl+r")
-            self.list.when_empty = rows.suggestion(meant, accept, self.app.ink)
-            self._suggestion = meant
-            self.list.redraw()
-            self.refresh_bindings()
-
-    async def _fill_preview(self) -> None:
-        if not self.query_one("#side").display:
-            return
-        await asyncio.sleep(_PREVIEW_DELAY)  # A held key passes rows without loading them.
-        archive, item = self.app.archive, self.list.selected
-        info = archive.get(item.chat) if isinstance(item, Hit) else item
-        chunk = item.chunk if isinstance(item, Hit) else 0
-        chat = await self.app.in_thread(archive.excerpt, info, chunk) if info else None
-        if isinstance(item, Hit) and not info:
-            with suppress(FieldtermError):  # The lens may have gone since it was found.
-                chat = await self.app.in_thread(self.app.library.open_chat, item.chat)
-        if not (isinstance(item, ChatInfo) and self.preview.matcher is None):
-            self.preview.show(None)
-        self.preview.highlight(self._matcher if isinstance(item, Hit) else None)
-        self.preview.show(chat)
-        if chat and isinstance(item, Hit):
-            self.preview.reveal(item.address)
-        self.redraw_bars()
-
-    def _welcome(self) -> Text:
-        app = self.app
-        if not (app.indexer.caught_up or app.indexer.stopped or app.demo):
-            return Text("Looking for chats…")
-        keys = app.key_for("archive.add", "a"), app.key_for("archive.demo", "D")
-        return rows.welcome(all_roots(app.archive), app.indexer.skipped, *keys, app.ink)
-
-    def _row(self, item: ChatInfo | Hit, width: int, ink: Ink) -> list[Text]:
-        if isinstance(item, Hit):
-            return rows.hit_lines(item, self._matcher, width, ink)
-        return rows.chat_lines(item, width, ink)
+        self._side.follow()
 
     def _mode(self, ink: Ink) -> tuple[Text, Text]:
         by_meaning = self.mode == "search" and self.searcher.by_meaning
@@ -338,26 +258,15 @@ class ArchiveScreen(ChatActions):
 
     def _title(self, ink: Ink) -> tuple[Text, Text]:
         left = Text.assemble(
-            ("fieldterm", ink.strong), (f"  {counted(len(self._chats), 'chat')}", ink.muted)
+            ("fieldterm", ink.strong), (f"  {counted(len(self.list.chats), 'chat')}", ink.muted)
         )
         left.append("  demo: all of this is invented" * self.app.demo, ink.lens)
         names = ["Results" if self.input.value else "Chats", "Preview"]
-        shown = self.is_narrow and self._chats
+        shown = self.is_narrow and self.list.chats
         return left, tabs(names, int(self.focused is self.preview), ink) if shown else Text()
-
-    def _about(self, ink: Ink) -> tuple[Text, Text]:
-        if (chat := self.preview.chat) is None:
-            return Text(), Text()
-        return Text(f" {one_line(chat.info.name, 80)}", ink.strong), Text(
-            facts(chat.info), ink.muted
-        )
 
     def _status(self, ink: Ink) -> tuple[Text, Text]:
         searching = self.mode == "search" and bool(self.input.value)
         count = len(self.list.items) if self.input.value else 0
         pause = self.app.key_for("archive.pause", "x")
         return self.searcher.status() or rows.status(self.app.indexer, searching, count, pause, ink)
-
-
-def _identity(item: ChatInfo | Hit | None) -> object:
-    return (item.chat, item.address) if isinstance(item, Hit) else item and item.id

@@ -16,6 +16,7 @@ from fieldterm.screens.archive.activity_chart import ActivityChart
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
 from fieldterm.screens.widgets.row_list import RowList
@@ -74,7 +75,7 @@ class StatsScreen(BaseScreen[None]):
         self.tools = RowList[ToolUse](self._tool_use, id="tools")
         self._panes: list[Canvas] = [self.chart, self.models, self.projects, self.tools]
         self._pane = 0
-        self._stale = self._counting = False
+        self._recount = Refresher(self, self._count)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
@@ -110,9 +111,6 @@ class StatsScreen(BaseScreen[None]):
         self.chart.redraw()
         self._show_pane(0)
 
-    def action_back(self) -> None:
-        self.app.pop_screen()
-
     def _show_pane(self, index: int) -> None:
         self._pane, wide = index % len(self._panes), not self.is_narrow
         stats = self.totals.stats
@@ -125,19 +123,12 @@ class StatsScreen(BaseScreen[None]):
         self.redraw_bars()
 
     def _hear_indexer(self, notice: Notice) -> None:
-        self._stale = self._stale or notice.changed
-        if self._stale and not self._counting:
-            self._counting = True
-            self.attempt(self._count)
+        if notice.changed:
+            self._recount.request()
         self.redraw_bars()
 
     async def _count(self) -> None:
-        try:
-            while self._stale:
-                self._stale = False
-                self._show(await self.app.in_thread(archive_stats, self.app.archive))
-        finally:
-            self._counting = False
+        self._show(await self.app.in_thread(archive_stats, self.app.archive))
 
     def _show(self, stats: Stats) -> None:
         self.totals.stats, self.chart.days = stats, stats.days

@@ -21,6 +21,7 @@ class ReviewScreen(BaseScreen[None]):
         "Only you can change what a rule is held to. Approving changes this one thing, and records"
         " who you are, when it was, and what it replaced. It does not apply any candidate."
     )
+    IN_WORKSPACE = True
     AUTO_FOCUS = "#card"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("y", "review.approve", "Approve this", "approve"),
@@ -52,10 +53,6 @@ class ReviewScreen(BaseScreen[None]):
 
     def action_decline(self) -> None:
         self.action_approve(accept=False)
-
-    def action_back(self) -> None:
-        if self.is_active:
-            self.app.pop_screen()
 
     def _title(self, ink: Ink) -> tuple[Text, Text]:
         return Text(one_line(review_title(self._review), 200), ink.strong + ink.warning), Text()

@@ -17,9 +17,11 @@ from fieldterm.screens.builds.sheet import Sheet
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.row_list import RowList
+from fieldterm.screens.workspace.headings import document_title
 
 Row = p.Review | p.Stage | p.Attempt
 _LOOK_SECONDS = 3
@@ -41,6 +43,7 @@ class BuildsScreen(BaseScreen[None]):
         " ✓ current, * stale (what it was built from has changed), ! waits for you."
     )
     CSS_PATH = "screen.tcss"
+    IN_WORKSPACE = True
     AUTO_FOCUS = "#rows"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "builds.review", "See what waits for your approval", "review"),
@@ -56,6 +59,7 @@ class BuildsScreen(BaseScreen[None]):
         super().__init__()
         self.rows: RowList[Row] = RowList(_row_line, id="rows")
         self.details = Sheet(id="details")
+        self._reload = Refresher(self, self._load)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
@@ -65,7 +69,6 @@ class BuildsScreen(BaseScreen[None]):
 
     def on_mount(self) -> None:
         self.app.engine_event.subscribe(self, self._hear)
-        self._is_looking = self._must_look_again = False
         self.set_interval(_LOOK_SECONDS, self._look)  # No event tells of an edited input.
 
     def on_screen_resume(self) -> None:
@@ -122,9 +125,6 @@ class BuildsScreen(BaseScreen[None]):
     def action_switch_pane(self) -> None:
         self.set_focus(self.details if self.focused is self.rows else self.rows)
 
-    def action_back(self) -> None:
-        self.app.pop_screen()
-
     def _attempt(self) -> p.Attempt | None:
         """The one that is selected, or the selected stage's latest."""
         if isinstance(row := self.rows.selected, p.Stage):
@@ -139,22 +139,13 @@ class BuildsScreen(BaseScreen[None]):
             self._look()
 
     def _look(self) -> None:
-        """One at a time, since hashing large inputs can take longer than the next event."""
+        if self.is_current and self.app.engine.is_attached:
+            self._reload.request()
 
-        async def look() -> None:
-            try:
-                while self._must_look_again:
-                    self._must_look_again = False
-                    with suppress(p.EngineGoneError):
-                        self._show(await self.app.engine.call(p.ListStudies()))
-                        await self._show_details()
-            finally:
-                self._is_looking = False
-
-        self._must_look_again = self.is_current and self.app.engine.is_attached
-        if self._must_look_again and not self._is_looking:
-            self._is_looking = True
-            self.attempt(look)
+    async def _load(self) -> None:
+        with suppress(p.EngineGoneError):
+            self._show(await self.app.engine.call(p.ListStudies()))
+            await self._show_details()
 
     def _show(self, studies: p.Studies) -> None:
         rows: list[Row] = [*studies.reviews]
@@ -188,9 +179,8 @@ class BuildsScreen(BaseScreen[None]):
             self.details.show(lines, _name(row) if row else "")
 
     def _title(self, ink: Ink) -> tuple[Text, Text]:
-        name = "demo" if self.app.demo else one_line(self.app.engine.document.name, 40)
-        left = Text.assemble(("builds", ink.strong), (f"  {name}", ink.muted))
-        return left, Text("the engine has stopped" * (not self.app.engine.is_attached), ink.warning)
+        stopped = "the engine has stopped" * (not self.app.engine.is_attached)
+        return document_title(self.app, "builds", ink), Text(stopped, ink.warning)
 
 
 def _name(row: Row) -> str:

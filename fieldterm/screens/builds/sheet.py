@@ -25,18 +25,12 @@ class Sheet(CursorCanvas):
         self._source, self._subject, self._wrapped = lines, subject, (0, ())
         self.redraw()
 
-    def step(self, direction: int) -> None:
-        self.page(direction)
-
     def page(self, lines: int) -> None:
         self._top = max(0, min(self._top + lines, len(self._wrapped[1]) - self.size.height))
         self.redraw()
 
     def jump(self, to_end: bool) -> None:
         self.page(len(self._wrapped[1]) * (1 if to_end else -1))
-
-    def point_at(self, y: int) -> None:
-        pass
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
         ink, inner = self.ink, max(1, width - 3)

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
@@ -13,66 +12,18 @@ from textual.events import DescendantFocus
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.chatlog.text import counted, one_line
 from fieldterm.lenses.names import split_series
-from fieldterm.screens.dialogs import Choice, Picker
-from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.lenses import writing
+from fieldterm.screens.lenses import headings, writing
+from fieldterm.screens.lenses.band import lay_band
 from fieldterm.screens.lenses.block_editor import BlockDraft
 from fieldterm.screens.lenses.chain import Level, load_chain
 from fieldterm.screens.lenses.ribbon import Ribbon
 from fieldterm.screens.reading.chat_screen import ChatScreen
-from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
+from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.transcript import Transcript
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
-
 _NARROWEST_COLUMN = 38
-
-
-async def open_lens(
-    app: "FieldtermApp",
-    name: str,
-    address: str | None = None,
-    matcher: Matcher | None = None,
-    *,
-    below: Chat | None = None,
-    citing: str | None = None,
-) -> None:
-    """Open `CHAT#LENS` at one of its blocks, or at the one `citing` an address below."""
-    levels = await app.in_thread(load_chain, app.library, name, below)
-    address = address or next(iter(levels[0].cited_by.get(citing or "", [])), None)
-    if address:
-        levels[0].chat.locate(address)
-    await app.push_screen(LensViewer(levels, address, matcher))
-
-
-async def choose_lens(app: "FieldtermApp", chat: Chat) -> str | None:
-    names = await writing.lens_names(app, chat)
-    if not names:
-        draft, write = app.key_for("lens.draft", "d"), app.key_for("lens.write", "w")
-        app.tell(f"No lens over this yet. {draft} drafts one; {write} writes a block by hand.")
-    if len(names) < 2:
-        return next(iter(names), None)
-    return await app.push_screen_wait(Picker("Zoom out to", [Choice(n, n) for n in names]))
-
-
-async def choose_any_lens(app: "FieldtermApp") -> None:
-    def choices() -> list[Choice[str]]:
-        titles = {chat.id: chat.title for chat in app.archive.chats(sub_agents=True)}
-        return [
-            Choice(f"{e.chat_id}#{e.name}", f"{e.chat_name}#{e.name}", titles.get(e.chat_id, ""))
-            for e in app.library.lenses()
-        ]
-
-    if not (listed := await app.in_thread(choices)):
-        app.tell(
-            f"No lenses yet. Open a chat and press {app.key_for('lens.draft', 'd')} to draft one."
-        )
-    elif name := await app.push_screen_wait(Picker("Lenses", listed)):
-        await open_lens(app, name)
 
 
 class LensViewer(ChatScreen):
@@ -109,9 +60,9 @@ class LensViewer(ChatScreen):
         return self.columns[self.level]
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._title, id="title")
+        yield Bar(partial(headings.title, self), id="title")
         yield Horizontal(*self._panes(), id="panes")
-        yield Bar(self._status, id="status", raised=False)
+        yield Bar(partial(headings.status, self), id="status", raised=False)
         yield KeyBar()
 
     def on_mount(self) -> None:
@@ -136,22 +87,7 @@ class LensViewer(ChatScreen):
             ribbon.redraw()
 
     def cursor_moved(self) -> None:
-        """Lay the band through the cursor: up to the blocks that cite it, and down to the chat."""
-        levels, columns = self.levels, self.columns
-        bands = [[block.address for block in self.transcript.blocks_at_cursor] for _ in levels]
-        for n in range(self.level - 1, -1, -1):
-            citing = _through(levels[n].cited_by, bands[n + 1])
-            bands[n] = [a for a in citing if a == columns[n].address] or citing[:1]
-        for n in range(self.level + 1, len(levels)):
-            bands[n] = _through(levels[n - 1].cites, bands[n - 1])
-        if self.level and (self.level == len(levels) - 1):
-            bands[-1] = _through(levels[-2].cites, bands[-2])
-        for n, (column, band) in enumerate(zip(columns, bands, strict=True)):
-            before, column.band = column.band, set(band)
-            column.bright = (column.band or levels[n - 1].cited_by) if n else None
-            if n != self.level and band and (before != column.band or column.address not in band):
-                _follow(column, band)
-            column.redraw()
+        lay_band(self.levels, self.columns, self.level)
         self.on_transcript_painted()
         self.redraw_bars()
 
@@ -175,6 +111,8 @@ class LensViewer(ChatScreen):
         return super().check_action(action, parameters)
 
     def action_zoom_in(self) -> None:
+        from fieldterm.screens.lenses.opening import open_lens
+
         if below := self._member_lens():
             self.attempt(lambda: open_lens(self.app, *below), group="open")
         else:
@@ -198,7 +136,7 @@ class LensViewer(ChatScreen):
 
     def action_zoom_out(self) -> None:
         async def add_level() -> None:
-            if name := await choose_lens(self.app, self.chat):
+            if name := await writing.choose_lens(self.app, self.chat):
                 above = f"{self.chat.info.id}#{name}"
                 await self._show_chain(above, above)
 
@@ -256,7 +194,7 @@ class LensViewer(ChatScreen):
     def _panes(self) -> Iterable[Vertical | Ribbon]:
         ribbons = [Ribbon(left, right) for left, right in pairwise(self.columns)]
         for n, (level, column) in enumerate(zip(self.levels, self.columns, strict=True)):
-            heading = Bar(partial(self._heading, level), id="heading", raised=False)
+            heading = Bar(partial(headings.column, level), id="heading", raised=False)
             yield Vertical(heading, column, classes="column lens" if level.lens else "column")
             yield from ribbons[n : n + 1]
 
@@ -280,50 +218,3 @@ class LensViewer(ChatScreen):
             column.display = first <= n < first + count
         for n, ribbon in enumerate(self.query(Ribbon)):
             ribbon.display = first <= n < first + count - 1
-
-    def _heading(self, level: Level, ink: Ink) -> tuple[Text, Text]:
-        style = (ink.lens if level.lens else ink.reply) + ink.strong
-        name = Text(f" {level.lens or one_line(level.chat.info.name, 80)}", style)
-        if level.stale:
-            return name, Text("stale", ink.warning)
-        return name, Text(level.summary or counted(level.chat.info.blocks, "block"), ink.faint)
-
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
-        names = [one_line(level.lens, 16) or "chat" for level in self.levels]
-        first = max(0, min(self.level - 1, len(names) - 4))
-        title = Text(one_line(self.levels[-1].chat.info.title, 200), ink.strong)
-        return title, tabs(names[first : first + 4], self.level - first, ink, " › ")
-
-    def _status(self, ink: Ink) -> tuple[Text, Text]:
-        level, address, bottom = self.levels[self.level], self.transcript.address, self.columns[-1]
-        off_head = bottom.chat is not None and bottom.tip != bottom.chat.head
-        right = Text("abandoned branch" * off_head, ink.warning)
-        if activity := self.activity():
-            return Text(activity, ink.lens), right
-        if level.stale:
-            return Text(f"stale: {one_line('; '.join(level.stale), 300)}", ink.warning), right
-        if level.lens:
-            cited = level.cites.get(address or "", [])
-            below = self.columns[self.level + 1].rows
-            away = sum(below.place_of(address) is None for address in cited)
-            words = f"cites {counted(len(cited), 'block')}" + f", {away} on another branch" * bool(
-                away
-            )
-        else:
-            words = "" if self.transcript.band else f"'{self.levels[-2].lens}' does not cite this"
-        return Text(words, ink.muted), right
-
-
-def _through(links: dict[str, list[str]], addresses: list[str]) -> list[str]:
-    return list(dict.fromkeys(end for address in addresses for end in links.get(address, ())))
-
-
-def _follow(column: Transcript, band: list[str]) -> None:
-    """Scroll to the start of the band, on the current branch unless the band ends on another."""
-    chat = column.chat
-    assert chat is not None
-    node = chat.locate(band[-1])[0].id
-    if (tip := chat.tip_through(node)) != column.tip:
-        column.show(chat, tip)
-    places = (place for place in map(column.rows.place_of, band) if place is not None)
-    column.move_to(column.rows.index_at(min(places)))

@@ -43,6 +43,16 @@ async def lens_names(app: "FieldtermApp", chat: Chat) -> list[str]:
     return [entry.name for entry in await app.in_thread(app.library.lenses, chat.info)]
 
 
+async def choose_lens(app: "FieldtermApp", chat: Chat) -> str | None:
+    names = await lens_names(app, chat)
+    if not names:
+        draft, write = app.key_for("lens.draft", "d"), app.key_for("lens.write", "w")
+        app.tell(f"No lens over this yet. {draft} drafts one; {write} writes a block by hand.")
+    if len(names) < 2:
+        return next(iter(names), None)
+    return await app.push_screen_wait(Picker("Zoom out to", [Choice(n, n) for n in names]))
+
+
 async def draft(app: "FieldtermApp", chat: Chat) -> str | None:
     kind = await app.push_screen_wait(Picker(f"Draft a lens over {chat.info.name}", _KINDS))
     if kind is None:

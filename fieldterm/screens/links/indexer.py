@@ -1,18 +1,14 @@
 """The app's end of the indexing process."""
 
 import asyncio
-import os
-import signal
-import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from fieldterm.chatlog.indexing import Progress
 from fieldterm.chatlog.indexing.notice import Notice
+from fieldterm.screens.links import children
 
 
 class Indexer:
@@ -28,13 +24,8 @@ class Indexer:
     async def run(self, paths: list[str]) -> None:
         """Until it fails or this is cancelled. Whatever it had stored is kept."""
         self.progress, self.caught_up, self.stopped = None, False, False
-        process = self._process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "fieldterm.chatlog.indexing.watch"),
-            *(str(self._folder), *paths),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
+        process = self._process = await children.start(
+            "fieldterm.chatlog.indexing.watch", str(self._folder), *paths
         )
         assert process.stdout
         last = Notice()
@@ -45,11 +36,11 @@ class Indexer:
             if not last.error:
                 self._hear(Notice(error="The indexer stopped unexpectedly."))
         finally:
-            _kill(process)
+            children.kill(process)
 
     async def end(self) -> None:
         if process := self._process:
-            _kill(process)
+            children.kill(process)
             await process.wait()
 
     def follow(self, paths: list[str]) -> None:
@@ -64,9 +55,3 @@ class Indexer:
         self.stopped = bool(notice.error)
         self.skipped = self.skipped if notice.skipped is None else notice.skipped
         self._on_notice(notice)
-
-
-def _kill(process: asyncio.subprocess.Process) -> None:
-    if process.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)  # Its own session: it and its workers.

@@ -1,11 +1,8 @@
 """The app's end of the two processes that hold the embedding model."""
 
 import asyncio
-import subprocess
-import sys
 from asyncio.subprocess import Process
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,6 +10,7 @@ import msgspec
 from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.workers import Message, Question
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.links import children
 
 
 class Meaning:
@@ -43,7 +41,7 @@ class Meaning:
             finished = True
         finally:
             self.embedding, self.stopped = False, not finished
-            self._kill("embed")
+            children.kill(self._processes.get("embed"))
 
     async def nearest(self, text: str, limit: int) -> list[Hit]:
         async with self._turn:
@@ -75,25 +73,14 @@ class Meaning:
 
     async def _start(self, job: str) -> Process:
         await self._end(job)
-        self._processes[job] = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "fieldterm.chatlog.search.workers"),
-            *(job, str(self._folder), self.model),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            limit=16 << 20,
+        self._processes[job] = await children.start(
+            "fieldterm.chatlog.search.workers", job, str(self._folder), self.model
         )
         return self._processes[job]
 
-    def _kill(self, job: str) -> None:
-        if (process := self._processes.get(job)) and process.returncode is None:
-            with suppress(ProcessLookupError):
-                process.kill()
-
     async def _end(self, job: str) -> None:
-        self._kill(job)
         if process := self._processes.pop(job, None):
+            children.kill(process)
             await process.communicate()
 
 

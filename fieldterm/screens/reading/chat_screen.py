@@ -126,8 +126,8 @@ class ChatScreen(ChatActions):
         elif self._matches:
             self.end_find()
             self.cursor_moved()
-        elif self.is_active:
-            self.app.pop_screen()
+        else:
+            super().action_back()
 
     def action_fold(self) -> None:
         self.transcript.toggle_fold()
@@ -245,7 +245,9 @@ class ChatScreen(ChatActions):
 
     def action_continue(self) -> None:
         if blocks := self.transcript.blocks_at_cursor:
-            self.app.open_agent_chat("", f"/continue {self.chat.info.id} {blocks[-1].address}")
+            self.app.rooms.open_agent_chat(
+                "", f"/continue {self.chat.info.id} {blocks[-1].address}"
+            )
 
     def action_origin(self) -> None:
         from fieldterm.screens.reading.reader import open_origin

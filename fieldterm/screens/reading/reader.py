@@ -1,7 +1,6 @@
 """The reader: one chat's transcript beside its tree of branches."""
 
 import re
-from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
@@ -20,10 +19,11 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.lenses.viewer import choose_lens, open_lens
-from fieldterm.screens.lenses.writing import lens_names
+from fieldterm.screens.lenses.opening import open_lens
+from fieldterm.screens.lenses.writing import choose_lens, lens_names
 from fieldterm.screens.reading.chat_screen import ChatScreen
 from fieldterm.screens.reading.timeline import open_timeline
+from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -90,7 +90,7 @@ class ReaderScreen(ChatScreen):
         self._opening = chat, rows, address, matcher
         self._ends = branch_ends(chat)
         self._lenses: list[str] = []
-        self._catching_up = False
+        self._catching_up = Refresher(self, self._catch_up)
 
     @property
     def transcript(self) -> Transcript:
@@ -218,27 +218,25 @@ class ReaderScreen(ChatScreen):
         self.redraw_bars()
 
     def _hear_indexer(self, notice: Notice) -> None:
-        if notice.changed and self.is_current and not self._catching_up:
-            self._catching_up = True
-            self.attempt(partial(self._catch_up, self.chat.info.id))
+        if notice.changed and self.is_current:
+            self._catching_up.request()
 
-    async def _catch_up(self, chat_id: str) -> None:
+    async def _catch_up(self) -> None:
         """Follow a chat that grows. A cursor at its end stays at the end."""
-        try:
-            while (now := self.app.archive.get(chat_id)) and now != self.chat.info:
-                chat, rows = await self.app.in_thread(_load, self.app, chat_id, self.chat)
-                transcript, old_tip = self.transcript, self.transcript.tip
-                on_head = old_tip == self.chat.head or old_tip not in chat.nodes
-                at_end = transcript.cursor == len(transcript.rows) - 1 and not transcript.mark
-                transcript.show(chat, None if on_head else old_tip)
-                if at_end and on_head:
-                    transcript.action_last()
-                self._ends = branch_ends(chat)
-                self.branches.show_chat(chat, rows)
-                self.cursor_moved()
-                self.refresh_bindings()
-        finally:
-            self._catching_up = False
+        now = self.app.archive.get(self.chat.info.id)
+        if now is None or now == self.chat.info:
+            return
+        chat, rows = await self.app.in_thread(_load, self.app, now.id, self.chat)
+        transcript, old_tip = self.transcript, self.transcript.tip
+        on_head = old_tip == self.chat.head or old_tip not in chat.nodes
+        at_end = transcript.cursor == len(transcript.rows) - 1 and not transcript.mark
+        transcript.show(chat, None if on_head else old_tip)
+        if at_end and on_head:
+            transcript.action_last()
+        self._ends = branch_ends(chat)
+        self.branches.show_chat(chat, rows)
+        self.cursor_moved()
+        self.refresh_bindings()
 
     def _title(self, ink: Ink) -> tuple[Text, Text]:
         info = self.chat.info

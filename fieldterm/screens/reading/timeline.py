@@ -90,10 +90,6 @@ class TimelineScreen(BaseScreen[str | None]):
         if self.is_active:
             self.dismiss(self.lanes.selected.block.address)
 
-    def action_back(self) -> None:
-        if self.is_active:
-            self.dismiss(None)
-
     def _follow(self) -> None:
         address = self.lanes.selected.block.address
         self._preview.band = {address}

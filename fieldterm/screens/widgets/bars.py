@@ -1,6 +1,7 @@
 """One-line bars: the title, the tabs of a narrow screen, and the keys at the foot."""
 
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, cast
 
 from rich.style import Style
 from rich.text import Text
@@ -8,8 +9,11 @@ from textual.strip import Strip
 from textual.widgets import Input, TextArea
 
 from fieldterm.screens.ink import Ink
-from fieldterm.screens.keys import active_keys
+from fieldterm.screens.keys import active_keys, key_name
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
+
+if TYPE_CHECKING:
+    from fieldterm.screens.base import BaseScreen
 
 
 class Bar(Canvas):
@@ -38,6 +42,10 @@ def tabs(names: list[str], active: int, ink: Ink, between: str = "  ") -> Text:
     )
 
 
+def key_hint(name: str, words: str, ink: Ink) -> Text:
+    return Text.assemble(" ", (name, ink.lens + ink.strong), (f" {words} ", ink.muted))
+
+
 class KeyBar(Canvas):
     """As many of the keys that work now as fit, and always the key for help."""
 
@@ -50,12 +58,10 @@ class KeyBar(Canvas):
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
         hints: dict[str | None, Text] = {}
-        for (_, binding), *_ in active_keys(self.screen).values():
-            if binding.show:
-                shown = self.app.get_key_display(binding), self.ink.lens + self.ink.strong
-                words = getattr(self.screen, "hints", {}).get(binding.id, binding.description)
-                hint = Text.assemble(" ", shown, (f" {words} ", self.ink.muted))
-                hints.setdefault(binding.id, hint)
+        screen = cast("BaseScreen[Any]", self.screen)
+        for (_, binding), *_ in active_keys(screen).values():
+            if words := screen.hint_for(binding):
+                hints[binding.id] = key_hint(key_name(binding.key), words, self.ink)
         last, line = hints.pop("app.help", Text()), Text()
         if not isinstance(self.screen.focused, Input | TextArea):
             hints.pop("app.talk", None)

@@ -28,7 +28,7 @@ class CursorCanvas(Canvas, can_focus=True):
             self.widget = widget
 
     def step(self, direction: int) -> None:
-        raise NotImplementedError
+        self.page(direction)
 
     def page(self, lines: int) -> None:
         raise NotImplementedError
@@ -37,7 +37,7 @@ class CursorCanvas(Canvas, can_focus=True):
         raise NotImplementedError
 
     def point_at(self, y: int) -> None:
-        raise NotImplementedError
+        """A click on this line. Where there are no rows to select, it only takes the focus."""
 
     def moved(self) -> None:
         self.redraw()

@@ -13,14 +13,20 @@ from fieldterm.screens.widgets.bars import tabs
 from fieldterm.screens.workspace.box_tree import state_style
 
 if TYPE_CHECKING:
-    from fieldterm.screens.workspace.screen import WorkspaceScreen
+    from fieldterm.screens.app import FieldtermApp
+    from fieldterm.screens.workspace.panes import WorkspacePanes
 
 
-def title(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+def document_title(app: "FieldtermApp", what: str, ink: Ink, about: str = "") -> Text:
+    """What a screen shows of the document, and by default the document's name."""
+    about = about or ("demo" if app.demo else one_line(app.engine.document.name, 40))
+    read_only = "  read-only" * app.engine.read_only, ink.warning
+    return Text.assemble((what, ink.strong), (f"  {about}", ink.muted), read_only)
+
+
+def title(screen: "WorkspacePanes", ink: Ink) -> tuple[Text, Text]:
     engine, workspace = screen.app.engine, screen.workspace
-    name = "demo" if screen.app.demo else one_line(engine.document.name, 40)
-    left = Text.assemble(("workspace", ink.strong), (f"  {name}", ink.muted))
-    left.append("  read-only" * engine.read_only, ink.warning)
+    left = document_title(screen.app, "workspace", ink)
     if workspace and not engine.is_attached:
         left.append("  the engine has stopped; any action starts it", ink.warning)
     if screen.is_narrow and screen.box:
@@ -31,7 +37,7 @@ def title(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
     return left, Text(one_line(" · ".join(filter(None, about)), 60), ink.muted)
 
 
-def code_heading(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+def code_heading(screen: "WorkspacePanes", ink: Ink) -> tuple[Text, Text]:
     if (box := screen.box) is None:
         return Text(), Text()
     parents = ", ".join(screen.boxes.by_id[parent].name for parent in box.parents)
@@ -40,14 +46,14 @@ def code_heading(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
     return left, Text("not saved yet" * screen.editing.is_dirty, ink.muted)
 
 
-def output_heading(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+def output_heading(screen: "WorkspacePanes", ink: Ink) -> tuple[Text, Text]:
     if (box := screen.box) is None:
         return Text(), Text()
     took = f" · {box.seconds:.0f} s" if box.seconds >= 10 and box.state not in p.BUSY else ""
     return Text("output", ink.muted), Text(standing(box) + took, state_style(box, ink))
 
 
-def jobs(screen: "WorkspaceScreen", ink: Ink) -> tuple[Text, Text]:
+def jobs(screen: "WorkspacePanes", ink: Ink) -> tuple[Text, Text]:
     studies = screen.app.engine.studies
     shares = (
         a.stage + f" {a.progress or 0:.0%}" * (a.progress is not None) for a in studies.running

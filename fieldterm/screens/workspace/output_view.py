@@ -10,6 +10,7 @@ from textual.strip import Strip
 
 from fieldterm.engine.protocol import EngineError, Entry, Output, ReadOutput
 from fieldterm.engine.wording import dropped_note
+from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.canvas import fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.pictures import picture_lines
@@ -35,7 +36,7 @@ class OutputView(CursorCanvas):
         self._lines: dict[int, tuple[Entry, Sequence[Line]]] = {}
         self._laid_out_for: object = None
         self._at_end = True
-        self._is_old = self._reading = False
+        self._reading = Refresher(self, self._read)
 
     def begin(self, box: str) -> None:
         self.box, self.version, self._run = box, 0, 0
@@ -43,26 +44,21 @@ class OutputView(CursorCanvas):
         self.redraw()
 
     def catch_up(self) -> None:
-        """One reading at a time, each of only what is new: a flood costs a few a second."""
+        if self.app.engine.is_attached:
+            self._reading.request()
 
-        async def read() -> None:
-            try:
-                while self._is_old and (box := self.box):
-                    self._is_old, asked_at = False, self.version
-                    try:
-                        output = await self.app.engine.call(ReadOutput(box, asked_at))
-                    except EngineError:
-                        continue  # The box has just been deleted.
-                    if (box, asked_at) == (self.box, self.version):
-                        self.take(output)
-                    await asyncio.sleep(_BETWEEN_READINGS if output.dropped_chars else 0)
-            finally:
-                self._reading = False
-
-        self._is_old = True
-        if not self._reading and self.app.engine.is_attached:
-            self._reading = True
-            self.app.attempt(self, read)
+    async def _read(self) -> None:
+        """Only what is new: a flood costs a few readings a second."""
+        if not (box := self.box):
+            return
+        asked_at = self.version
+        try:
+            output = await self.app.engine.call(ReadOutput(box, asked_at))
+        except EngineError:
+            return  # The box has just been deleted.
+        if (box, asked_at) == (self.box, self.version):
+            self.take(output)
+        await asyncio.sleep(_BETWEEN_READINGS if output.dropped_chars else 0)
 
     def take(self, output: Output) -> None:
         top = self.entries[self._view.row].number if self._view.row < len(self.entries) else 0
@@ -82,9 +78,6 @@ class OutputView(CursorCanvas):
         self._view.row = next(rows, 0)
         self.redraw()
 
-    def step(self, direction: int) -> None:
-        self.page(direction)
-
     def page(self, lines: int) -> None:
         self._view.scroll(lines, self.size.height)
         height = self.size.height
@@ -92,9 +85,6 @@ class OutputView(CursorCanvas):
 
     def jump(self, to_end: bool) -> None:
         self._at_end, self._view.row, self._view.line = to_end, 0, 0
-
-    def point_at(self, y: int) -> None:
-        pass
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
         if not self.entries:
