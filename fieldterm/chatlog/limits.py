@@ -11,3 +11,5 @@ MAX_ZIP_EXPANSION = 200
 ZIP_EXPANSION_FROM = 64 << 20
 MAX_COPIED_ATTACHMENT_BYTES = 512 << 10
 """An export's larger pictures stay in the export and are read from there when shown."""
+MAX_COUNT = 10**15
+"""Of tokens or milliseconds. A larger figure is taken as absent, and a sum stops here."""

@@ -33,7 +33,7 @@ _RECOGNISABLE = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-_CLIPPED_WORD = re.compile(r"\S{12,}(?=…\Z)")
+_CLIPPED_WORD = re.compile(r"(?<!\S)\S{12,}(?=…\Z)")
 
 
 def secrets_in_environment() -> list[str]:

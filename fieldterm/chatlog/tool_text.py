@@ -12,6 +12,8 @@ from typing import Any
 
 import msgspec
 
+from fieldterm.chatlog.json_values import as_json, is_too_deep
+from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.model import Block, Family, Tool
 
 # ASCII, since one wider character would double the size and the cost of the whole string.
@@ -32,8 +34,10 @@ def call_block(name: str, family: Family, arguments: Any) -> Block:
         if isinstance(value, str):
             layout.append((key, len(value)))
         else:
-            value = msgspec.json.encode(value).decode()
-            layout.append((key, -len(value)))
+            value = as_json(value)
+            # What is too deep to be walked later, as redaction does, counts as text.
+            is_text = len(value) > 2 * MAX_NESTING and is_too_deep(value.encode())
+            layout.append((key, len(value) if is_text else -len(value)))
         lines.append(f"{key}: {value}")
     tool = Tool(name, family, gist_of(arguments), layout=tuple(layout))
     return Block("tool", "\n".join(lines), tool)

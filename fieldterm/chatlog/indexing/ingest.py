@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -13,8 +13,8 @@ import msgspec
 
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
 from fieldterm.chatlog.indexing.scan import signature_at
-from fieldterm.chatlog.sources import looks_meant_as_chats, read_head, reader_for
-from fieldterm.chatlog.sources.reader import CannotResumeError, Reader, Reading
+from fieldterm.chatlog.sources import looks_meant_as_chats, read_head, readers_for
+from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.store.forgetting import Forgotten
@@ -66,11 +66,11 @@ class _FileIngest:
         reading, record = self._reading, self._record
         try:
             head = read_head(reading.path)
-            if reader := reader_for(reading.path, head):
-                record.reader = reader.name
+            if readers := readers_for(reading.path, head):
+                record.reader = readers[0].name
                 if resume:
                     self._resume()
-                self._read(reader)
+                self._read(part for reader in readers for part in reader.read(reading))
             elif looks_meant_as_chats(reading.path, head):
                 reading.skipped.append("not a chat format that fieldterm knows")
         except (CannotResumeError, ConflictError, DamagedArchiveError, sqlite3.Error):
@@ -108,12 +108,12 @@ class _FileIngest:
             reading.unknown.update(msgspec.json.decode(row[4]))
             self._record.whole = False
 
-    def _read(self, reader: Reader) -> None:
+    def _read(self, parts: Iterable[Part]) -> None:
         reading, record, batch = self._reading, self._record, self._batch
         merges: dict[str, ChatMerge] = {}
         stored_ids: dict[str, str] = {}
         passed_over: set[str] = set()
-        for part in reader.read(reading):
+        for part in parts:
             given_id = part.info.id
             if batch.holds(stored_ids.get(given_id, given_id)):
                 batch.commit()

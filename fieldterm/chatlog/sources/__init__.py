@@ -1,6 +1,7 @@
 """One reader for each chat format. Nothing outside this package knows a format."""
 
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,8 +52,14 @@ def read_head(path: Path) -> bytes:
         return as_utf8(file.read(HEAD_BYTES))
 
 
+def readers_for(path: Path, head: bytes) -> "list[Reader]":
+    """The first that claims the file; for a zip, which may hold several exports, all that do."""
+    claiming = (reader for reader in readers() if reader.claims(path, head))
+    return list(islice(claiming, None if head.startswith(ZIP) else 1))
+
+
 def reader_for(path: Path, head: bytes) -> "Reader | None":
-    return next((reader for reader in readers() if reader.claims(path, head)), None)
+    return next(iter(readers_for(path, head)), None)
 
 
 def looks_meant_as_chats(path: Path, head: bytes) -> bool:

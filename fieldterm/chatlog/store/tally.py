@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from fieldterm.chatlog.limits import MAX_COUNT
 from fieldterm.chatlog.model import Block, Node, Usage
 from fieldterm.chatlog.text import one_line
 
@@ -24,11 +25,11 @@ class Activity(Struct):
 
     @property
     def input_tokens(self) -> int:
-        return sum(amounts[0] for amounts in self.tokens.values())
+        return min(MAX_COUNT, sum(amounts[0] for amounts in self.tokens.values()))
 
     @property
     def output_tokens(self) -> int:
-        return sum(amounts[1] for amounts in self.tokens.values())
+        return min(MAX_COUNT, sum(amounts[1] for amounts in self.tokens.values()))
 
 
 @dataclass(slots=True)
@@ -93,6 +94,8 @@ def tally(
                 turn_begins = False
             if usage.key not in copied:
                 _spend(activity, node.model, usage, outputs, best_outputs or {})
+    for amounts in activity.tokens.values():
+        amounts[:] = (min(MAX_COUNT, amount) for amount in amounts)
     total.branches = sum(node_id not in parents for node_id in ids)
     return total
 

@@ -64,3 +64,14 @@ def test_of_an_unchanged_chat_the_fuller_format_wins(archive, tmp_path, step):
         take_in(archive, tmp_path / f"{number}.zip", [conversation(*messages)])
     (info,) = archive.chats()
     assert [block.text for block in archive.load(info.id).branch()] == ["Hot?", "Hm.", "Yes."]
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["folders", "inner zips"])
+def test_one_zip_may_hold_an_export_of_each(archive, tmp_path, packed):
+    files = {}
+    for name, chats in {"claude": [simple("kiln")], "openai": [gpt.simple("tide")]}.items():
+        inner = {f"{name}/conversations.json": chats}
+        files |= {f"{name}.zip": zipped(inner)} if packed else inner
+    assert index(archive, [save(tmp_path / "both.zip", zipped(files))]).skipped == []
+    assert sorted(info.name for info in archive.chats()) == ["chatgpt/tide", "claude-ai/kiln"]
+    assert not any(info.source_gone for info in archive.chats())

@@ -94,7 +94,7 @@ class _Run:
     def nodes(self) -> list[Node]:
         maker = BlockMaker(self._neighbours, self._reading.unknown, self._find_child)
         ids = (step.get("step_id") or number for number, step in enumerate(self._steps, 1))
-        names = _numbered([str(as_count(given) or given) for given in ids])
+        names = _numbered([as_text(given) or str(as_count(given) or given) for given in ids])
         named = [(name, step) for name, step in zip(names, self._steps, strict=True) if step]
         nodes: list[Node] = []
         for name, step in _without_replays(named):

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
+from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Block, Image, Kind
 from fieldterm.chatlog.sources.atif.calls import says_failed, tool_block
 from fieldterm.chatlog.sources.atif.neighbours import Neighbours, references_of, results_of
@@ -116,5 +115,5 @@ class BlockMaker:
             else:
                 if isinstance(content, list):
                     self.unknown[f"part {sort or '(no type)'}"] += 1
-                texts.append(msgspec.json.encode(part).decode())
+                texts.append(as_json(part))
         return "\n".join(filter(None, texts)), tuple(images)

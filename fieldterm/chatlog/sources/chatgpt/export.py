@@ -13,8 +13,10 @@ from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared import exports
 from fieldterm.chatlog.sources.shared.export_signs import (
     CHATGPT_KEY,
+    CLAUDE_AI_KEY,
     MOST_FILES_TRIED,
     PART_NAME,
+    has_conversations_with,
 )
 from fieldterm.chatlog.sources.shared.exports import Member
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
@@ -80,7 +82,7 @@ def _read_zip(reading: Reading) -> Iterator[Part]:
 def _is_part(member: Member) -> bool:
     name = member.base_name
     if PART_NAME.fullmatch(name):
-        return True
+        return not has_conversations_with(CLAUDE_AI_KEY, member.head())
     # An uploaded file is an attachment, even when it is itself an export.
     is_json = name.endswith(".json") and not is_asset_file(name)
     return is_json and signs.holds_conversations(member.head())

@@ -3,8 +3,7 @@
 from collections import Counter
 from typing import Any
 
-import msgspec
-
+from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, asset_id
 from fieldterm.chatlog.sources.chatgpt.citations import resolve_citations
@@ -102,7 +101,7 @@ class Message:
             objects = filter(None, map(as_map, self._parts))
             strange = [part for part in objects if part.get("content_type") not in known]
         unknown.update(as_text(item.get("content_type")) or "(no type)" for item in strange)
-        return "\n".join(msgspec.json.encode(item).decode() for item in strange)
+        return "\n".join(as_json(item) for item in strange)
 
     def _uploads(self) -> list[dict[str, Any]]:
         return list(filter(None, map(as_map, as_list(self.metadata.get("attachments")))))

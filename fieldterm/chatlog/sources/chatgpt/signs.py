@@ -3,7 +3,11 @@
 import re
 from pathlib import Path
 
-from fieldterm.chatlog.sources.shared.export_signs import PART_NAME
+from fieldterm.chatlog.sources.shared.export_signs import (
+    CLAUDE_AI_KEY,
+    PART_NAME,
+    has_conversations_with,
+)
 
 MANIFEST = "export_manifest.json"
 OWN_FILES = frozenset({"chat.html", "message_feedback.json", "shared_conversations.json", MANIFEST})
@@ -17,6 +21,8 @@ def _has_key(head: bytes, key: bytes) -> bool:
 
 def holds_conversations(head: bytes) -> bool:
     if not (_JSON_START.match(head) and _has_key(head, b"mapping")):
+        return False
+    if has_conversations_with(CLAUDE_AI_KEY, head):  # A tool's input there may have any keys.
         return False
     if _has_key(head, b"current_node"):
         return True

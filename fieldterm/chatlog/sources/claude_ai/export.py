@@ -9,10 +9,12 @@ from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conver
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared import exports
 from fieldterm.chatlog.sources.shared.export_signs import (
+    CHATGPT_KEY,
     CHATGPT_UPLOADS,
     CLAUDE_AI_KEY,
     MOST_FILES_TRIED,
     PART_NAME,
+    has_conversations_with,
 )
 from fieldterm.chatlog.sources.shared.exports import Member
 
@@ -52,15 +54,19 @@ def _json_files(members: list[Member]) -> list[Member]:
     ]
 
 
+def _is_part(file: Member) -> bool:
+    if signs.holds_conversations(head := file.head()):
+        return True
+    return bool(PART_NAME.fullmatch(file.base_name)) and not has_conversations_with(
+        CHATGPT_KEY, head
+    )
+
+
 def read_export(reading: Reading) -> Iterator[Part]:
     head = read_head(reading.path)
     if head.startswith(ZIP):
         with exports.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
-            parts = [
-                file
-                for file in _json_files(members)
-                if PART_NAME.fullmatch(file.base_name) or signs.holds_conversations(file.head())
-            ]
+            parts = list(filter(_is_part, _json_files(members)))
             yield from _read_parts(exports.in_numeric_order(parts), reading)
     elif signs.is_manifest(head) and not signs.holds_conversations(head):
         _ask_for_download(reading)

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import msgspec
-
+from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.tools import families_by_name
@@ -75,5 +74,5 @@ def _outcome(result: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
         elif fields.get("type") == "image":
             images.append(Image(caption="not in the export"))
         else:
-            texts.append(msgspec.json.encode(item).decode())
+            texts.append(as_json(item))
     return "\n".join(texts), tuple(images)

@@ -4,8 +4,7 @@ import re
 from pathlib import PureWindowsPath
 from typing import Any
 
-import msgspec
-
+from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.claude_code.records import Content, Record, contents
@@ -88,7 +87,7 @@ def result_of(item: Content, reading: Reading) -> tuple[str, tuple[Image, ...]]:
             images.append(_image(part.get("source"), reading))
             continue
         text = part.get("text") if isinstance(part, dict) else part
-        texts.append(text if isinstance(text, str) else msgspec.json.encode(part).decode())
+        texts.append(text if isinstance(text, str) else as_json(part))
     return _whole_output("\n".join(texts), reading), tuple(images)
 
 

@@ -35,7 +35,7 @@ class Thread(Struct):
     owners: dict[str, str | None] = {}
     """The node that stands for each record, by the record's short id."""
     asides: dict[str, str] = {}
-    """The aside threaded in after a node."""
+    """For a node that has asides threaded in after it, one of those."""
     missing_parents: set[str] = set()
     turn: set[str] = set()
     """The nodes since the last request."""
@@ -115,8 +115,12 @@ class Thread(Struct):
         return self.tip
 
     def _after_asides(self, node_id: str | None) -> str | None:
-        while (node_id or "") in self.asides:
-            node_id = self.asides[node_id or ""]
+        passed = []
+        while (at := node_id or "") in self.asides:
+            passed.append(at)
+            node_id = self.asides[at]
+        for at in passed:  # Or each of many notes under one record would walk past all the others.
+            self.asides[at] = node_id or ""
         return node_id
 
     def _is_recent(self, count_then: int) -> bool:

@@ -9,7 +9,9 @@ _INJECTED_OPENINGS = (
     "Base directory for",
 )  # fmt: skip
 _WRAPPER_FIRST = re.compile(r"<(ide_opened_file|ide_selection|system-reminder)>.*?</\1>\s*", re.S)
-_COMMAND_PART = re.compile(r"<command-(name|message|args)>(.*?)</command-\1>", re.S)
+_COMMAND_PART = re.compile(
+    r"<command-(name|message|args)>((?:(?!<command-\1>).)*?)</command-\1>", re.S
+)
 _SHELL_INPUT = re.compile(r"<bash-input>(.*)</bash-input>", re.S)
 _OUTPUT_TAG = re.compile(r"</?(?:local-command-(?:stdout|stderr|caveat)|bash-std(?:out|err))>")
 

@@ -16,11 +16,8 @@ _INJECTED_OPENINGS = (
 _WHOLLY_TAGGED = re.compile(r"<([a-z]+_[a-z_]+)[ >].*</\1>", re.S)
 _IMAGE_TAG = re.compile(r"<image(?: name=[^>]*)?>|</image>")
 _IDE_REQUEST = re.compile(r"(# Context from my IDE setup:.*?)## My request for Codex:(.*)", re.S)
-_SHELL = re.compile(
-    r"<user_shell_command>\s*<command>(.*?)</command>\s*(?:<result>)?(.*?)(?:</result>)?"
-    r"\s*</user_shell_command>",
-    re.S,
-)
+_SHELL = re.compile(r"<user_shell_command>\s*<command>(.*?)</command>(.*)", re.S)
+_SHELL_END = "</user_shell_command>"
 _DATA_URL = re.compile(r"data:([\w/+.-]*);base64,")
 
 
@@ -33,7 +30,7 @@ def texts_and_images(content: Any, reading: Reading) -> tuple[list[str], tuple[I
         elif part.get("type") == "input_image":
             images.append(_image(as_text(part.get("image_url")), reading))
         elif part.get("type") != "encrypted_content":
-            reading.unknown[f"block {part.get('type')}"] += 1
+            reading.unknown[f"block {as_text(part.get('type')) or '(no type)'}"] += 1
     return texts, tuple(images)
 
 
@@ -64,9 +61,11 @@ def user_blocks(texts: list[str], images: tuple[Image, ...], has_events: bool) -
 
 def shell_blocks(texts: list[str]) -> list[Block]:
     """A command that the person ran, and its output; nothing for any other message."""
-    if len(texts) != 1 or not (ran := _SHELL.fullmatch(texts[0].strip())):
+    text = texts[0].strip() if len(texts) == 1 else ""
+    if not (text.endswith(_SHELL_END) and (ran := _SHELL.match(text.removesuffix(_SHELL_END)))):
         return []
-    output = [Block("context", ran[2].strip())] if ran[2].strip() else []
+    result = ran[2].strip().removeprefix("<result>").removesuffix("</result>").strip()
+    output = [Block("context", result)] if result else []
     return [Block("user", f"!{ran[1].strip()}"), *output]
 
 

@@ -83,7 +83,8 @@ def output_of(item: Record, reading: Reading) -> Output:
     fields = as_map(_decoded(given))
     if isinstance(fields.get("output"), str) and "metadata" in fields:
         code = as_map(fields["metadata"]).get("exit_code")
-        return Output(fields["output"] + (f"\nExit code: {code}" if code else ""), bool(code))
+        ending = f"\nExit code: {as_words(code)}" if code else ""
+        return Output(fields["output"] + ending, bool(code))
     if isinstance(given, dict) and isinstance(given.get("content"), str):
         return Output(given["content"], given.get("success") is False)
     return Output(text, _reports_failure(text), agent=as_text(fields.get("agent_id")))

@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.sources.shared.loose import without_surrogates
 from fieldterm.errors import FieldtermError
@@ -26,6 +27,7 @@ _TOKEN = re.compile(
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _CONSTANTS = {"nil": None, "true": True, "false": False}
 _CLOSER = {"(": ")", "[": "]", "{": "}", "#{": "}"}
+_LONGEST_KEY = 100
 _STRINGS = json.JSONDecoder(strict=False)
 
 
@@ -75,8 +77,13 @@ def _collection(opener: str, items: list[Any] | None, closer: str) -> Any:
         return items
     if len(items) % 2:
         raise ValueError("a map has a key with no value")
-    keys = (key if isinstance(key, str) else repr(key) for key in items[::2])
+    keys = (key if isinstance(key, str) else _name_of(key) for key in items[::2])
     return dict(zip(keys, items[1::2], strict=True))
+
+
+def _name_of(key: Any) -> str:
+    """Kept short: as the key of a key of a key, its escapes would double at each level."""
+    return name if len(name := repr(key)) <= _LONGEST_KEY else short_id(name)
 
 
 def _atom(kind: str, word: str) -> Any:

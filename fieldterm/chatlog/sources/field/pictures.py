@@ -6,13 +6,13 @@ import re
 from hashlib import sha256
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
+from fieldterm.chatlog.markup import PICTURE
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.field.folder import Folder
 from fieldterm.errors import describe
 
 BLOBS = "ai4_blobs"
 _DATA_URL = re.compile(r"data:image/([a-z0-9.+-]+);base64,([A-Za-z0-9+/=]+)")
-_REFERENCE = re.compile(r"!\[([^\]\n]{0,2000}+)\]\(ai4img:([^\s)]{1,200}+)\)")
 _BLOB_NAME = re.compile(r"[\w-]+\.[a-z0-9.+-]+")
 
 
@@ -45,7 +45,7 @@ class Pictures:
         images, above = [], ""
         for line in filter(None, map(str.strip, text.split("\n"))):
             caption = above[1:-1] if above.startswith("_") and above.endswith("_") else ""
-            for alt, name in _REFERENCE.findall(line):
+            for alt, name in PICTURE.findall(line):
                 if name not in self._keys:
                     self._keys[name] = self._keep(self._blob(name))
                 media_type = f"image/{name.partition('.')[2]}" if _BLOB_NAME.fullmatch(name) else ""

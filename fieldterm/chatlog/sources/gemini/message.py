@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
 
 _INJECTED = ("<session_context>", "<hook_context>")
@@ -107,12 +108,12 @@ class Message:
                 had.update(call)
 
     def patch(self, edit: Json) -> None:
-        if "content" in edit and _MASKED not in str(edit["content"]):
+        if "content" in edit and _MASKED not in as_json(edit["content"]):
             self.parts = parts_of(edit["content"])
         results = {as_text(c.get("id")): c for c in map(as_map, as_list(edit.get("toolCalls")))}
         for call in self.tool_calls:
             result = results.get(as_text(call.get("id")), {}).get("result")
-            if result and not (call.get("result") and _MASKED in str(result)):
+            if result and not (call.get("result") and _MASKED in as_json(result)):
                 call["result"] = result
 
 

@@ -9,7 +9,7 @@ from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.blocks import blocks_of
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.loose import as_amount, as_count, as_map, as_text, as_time
 from fieldterm.chatlog.sources.shared.naming import project_of
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")
@@ -90,6 +90,4 @@ def _usage(message: Message) -> Usage | None:
     key = short_id(f"{SOURCE}:{message.created or message.id}:{model}:{sent}:{output}:{read}")
     if as_count(tokens.get("total")) != sent + output + read + written:
         output += reasoning  # Otherwise the total shows that `output` includes it.
-    cost = message.info.get("cost")
-    spent = float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else 0.0
-    return Usage(key, sent, output, read, written, spent)
+    return Usage(key, sent, output, read, written, as_amount(message.info.get("cost")))

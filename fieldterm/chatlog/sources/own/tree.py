@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.addresses import chat_id, short_id
-from fieldterm.chatlog.model import Block, ChatInfo, Image, Node
+from fieldterm.chatlog.json_values import as_json
+from fieldterm.chatlog.model import Block, ChatInfo, Image, Node, Usage
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.blobs import blob_file
+from fieldterm.chatlog.sources.shared.loose import as_amount, as_count, as_time
 from fieldterm.chatlog.tool_text import RESULT_MARK, call_block
 
 SOURCE = "fieldterm"
@@ -66,8 +68,8 @@ class LogTree:
             name=f"{header.project}/{header.id[:8]}",
             project=header.project,
             head=self.head,
-            created=header.time,
-            updated=self.updated,
+            created=as_time(header.time),
+            updated=as_time(self.updated),
         )
 
     def nodes(self) -> list[Node]:
@@ -134,7 +136,7 @@ class LogTree:
         if step.id in self.entries:
             return
         parent = step.parent if step.parent is None or step.parent in self.entries else self.head
-        node = Node(step.id, parent, [], step.time)
+        node = Node(step.id, parent, [], as_time(step.time))
         if isinstance(step, r.Request | r.Steer):
             node.blocks.append(
                 Block("user" if isinstance(step, r.Request) else "queued", step.text)
@@ -167,7 +169,7 @@ class LogTree:
             else:
                 blocks.append(Block("thinking" if line.thinking else "reply", line.text))
         elif isinstance(line, r.Replied):
-            entry.replied, entry.node.usage = line, line.usage
+            entry.replied, entry.node.usage = line, line.usage and _storable(line.usage)
             for call in line.calls:
                 arguments = _decoded(call.arguments)
                 blocks.append(block := call_block(call.tool, call.family, arguments))
@@ -200,7 +202,13 @@ def _add_to_call(block: Block, line: r.Nested | r.Result) -> None:
         tool.calls += (line.made,) if line.made else ()
         return
     block.body += _for_people(line.text)
-    tool.failed, tool.ms, tool.changed = not line.ok, line.ms, line.changed
+    tool.failed, tool.ms, tool.changed = not line.ok, as_count(line.ms), line.changed
+
+
+def _storable(usage: Usage) -> Usage:
+    given, output = as_count(usage.input), as_count(usage.output)
+    read, written = as_count(usage.cache_read), as_count(usage.cache_write)
+    return Usage(usage.key, given, output, read, written, as_amount(usage.cost))
 
 
 def _decoded(text: str) -> Any:
@@ -216,6 +224,6 @@ def _for_people(result: str) -> str:
     if not isinstance(fields, dict):
         return result
     return "\n".join(
-        f"{key}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
+        f"{key}: {value if isinstance(value, str) else as_json(value)}"
         for key, value in fields.items()
     )

@@ -7,6 +7,7 @@ from typing import Any
 from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.pi.entries import Message
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.json_text import as_words
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.pictures import image_from_base64
 from fieldterm.chatlog.sources.shared.tools import families_by_name
@@ -57,7 +58,8 @@ def shell_blocks(message: Message) -> list[Block]:
     if message.cancelled:
         blocks.append(Block("status", "The command was cancelled."))
     elif message.exit_code:
-        blocks.append(Block("status", f"The command exited with code {message.exit_code}."))
+        code = as_words(message.exit_code)
+        blocks.append(Block("status", f"The command exited with code {code}."))
     return blocks
 
 
@@ -71,7 +73,7 @@ def reply_blocks(message: Message, reading: Reading) -> Iterator[tuple[Block, st
             if text := as_text(item.get(kind)).strip():
                 yield Block("reply" if kind == "text" else "thinking", text), ""
         else:
-            yield context_blocks([item], reading)[0], ""
+            yield from ((block, "") for block in context_blocks([item], reading))
     said = as_text(message.error_message).strip()
     if message.stop_reason == "error":
         yield Block("failure", said or "The request failed."), ""
@@ -96,5 +98,6 @@ def _items(content: Any) -> list[dict[str, Any]]:
 
 
 def _unknown_text(item: dict[str, Any], reading: Reading) -> str:
-    reading.unknown[f"block {item.get('type')}"] += 1
-    return f"[{item.get('type')}]\n{as_text(item.get('text'))}".strip()
+    kind = as_text(item.get("type")) or "(no type)"
+    reading.unknown[f"block {kind}"] += 1
+    return f"[{kind}]\n{as_text(item.get('text'))}".strip()

@@ -12,7 +12,13 @@ from fieldterm.chatlog.sources.pi import blocks
 from fieldterm.chatlog.sources.pi.entries import DECODER, Entry, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
-from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.loose import (
+    as_amount,
+    as_count,
+    as_map,
+    as_text,
+    written_time,
+)
 from fieldterm.chatlog.sources.shared.naming import project_of, short_name
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.saved_state import saved_state
@@ -151,7 +157,7 @@ class Session(Struct):
                 block.tool.failed = bool(message.is_error)
             return [] if called else [block]
         if message.role not in ("custom", "hookMessage"):
-            reading.unknown[f"role {message.role}"] += 1
+            reading.unknown[f"role {as_text(message.role) or '(none)'}"] += 1
         return blocks.context_blocks(message.content, reading)
 
     def _node_id(self, moment: object, kind: str) -> str:
@@ -177,7 +183,6 @@ def _amounts(given: dict[str, Any]) -> list[int]:
 
 def _usage(given: dict[str, Any]) -> Usage | None:
     fresh, output, read, written = _amounts(given)
-    cost = as_map(given.get("cost")).get("total")
-    dollars = float(cost) if isinstance(cost, int | float) and 0 < cost < 1e9 else 0.0
+    dollars = as_amount(as_map(given.get("cost")).get("total"))
     spent = fresh or output or read or written
     return Usage("", fresh, output, read, written, dollars) if spent else None

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from fieldterm.chatlog.json_values import TOO_DEEP, is_too_deep
 from fieldterm.chatlog.limits import MAX_LINE_BYTES, MAX_NESTING
 from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS
 from fieldterm.chatlog.sources.shared.json_text import decode_values
@@ -21,12 +22,9 @@ _BETWEEN = re.compile(r"[\s\x00,\[\]]*")
 _OBJECT_START = re.compile(r'\{\s*"')
 _MANY_OPENERS = re.compile(rf"(?:[^\[{{]*+[\[{{]){{{MAX_NESTING}}}")
 _PART_OF_A_TOKEN = re.compile(r"[\w\\.+-]*[\s\x00]*")
-_TOO_DEEP = f"nested more than {MAX_NESTING} deep"
 _CUT_OFF = "the file is cut off"
 # An error this near the window's end may be a token that the next chunk completes.
 _MARGIN = 256
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
 class _Window:
@@ -79,7 +77,7 @@ class _Window:
                 return end, too_large if end - self.at > MAX_LINE_BYTES else ""
             except RecursionError:
                 openers = _MANY_OPENERS.match(self.text, self.at)
-                return openers.end() if openers else self.at + 1, _TOO_DEEP
+                return openers.end() if openers else self.at + 1, TOO_DEEP
             except json.JSONDecodeError as error:
                 cause, where = error.msg, error.pos
             unfinished = cause.startswith("Unterminated")
@@ -146,23 +144,12 @@ def _lacks(key: str) -> str:
 
 
 def _decode(data: bytes, key: str) -> tuple[dict[str, Any], str]:
-    if _nested_too_deep(data):
-        return {}, _TOO_DEEP
+    if is_too_deep(data):
+        return {}, TOO_DEEP
     values, problem = decode_values(data)
     if problem or not isinstance(values[0], dict) or key not in values[0]:
         return {}, problem or _lacks(key)
     return values[0], ""
-
-
-def _nested_too_deep(data: bytes) -> bool:
-    """Strips valid JSON down to its brackets, then peels the innermost pairs layer by layer."""
-    bare = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_BRACKET, _NOT_STRUCTURE)
-    brackets = b"".join(bare.replace(b'""', b"").split(b'"')[::2])
-    for _ in range(MAX_NESTING):
-        brackets = brackets.replace(b"[]", b"")
-        if not brackets:
-            return False
-    return True
 
 
 def _title(text: str, start: int, end: int) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.limits import MAX_NESTING
+from fieldterm.chatlog.json_values import TOO_DEEP, as_json
 
 # A whole escaped pair, any other escape, or (captured) half a pair on its own.
 _ESCAPE = re.compile(
@@ -36,7 +36,7 @@ def decode_values(data: bytes) -> tuple[list[Any], str]:
         try:
             value, at = _LENIENT.raw_decode(text, space.end())
         except RecursionError:
-            return values, f"nested more than {MAX_NESTING} deep"
+            return values, TOO_DEEP
         except ValueError as error:
             return values, f"not valid JSON ({getattr(error, 'msg', error)})"
         values.append(value)
@@ -59,4 +59,4 @@ def as_words(value: object) -> str:
     """Text as it is, nothing for null, and anything else as JSON."""
     if value is None:
         return ""
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return value if isinstance(value, str) else as_json(value)

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from fieldterm.chatlog.limits import MAX_COUNT
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBERS = (int, float)
 _LATEST_SECONDS = 1e11
@@ -22,8 +24,19 @@ def as_list(value: object) -> list[Any]:
 
 
 def as_count(value: object) -> int:
-    """A whole number from 0 that is small enough to store and add up."""
-    return int(value) if isinstance(value, _NUMBERS) and 0 < value < 10**15 else 0
+    """A whole number from 0 that is small enough to store and add up. It may be in quotes."""
+    if isinstance(value, _NUMBERS):
+        return int(value) if 0 < value < MAX_COUNT else 0
+    return 0 if value is None else int(as_amount(value))
+
+
+def as_amount(value: object) -> float:
+    """The same with its fraction, as for a cost."""
+    try:
+        number = float(value) if isinstance(value, int | float | str) else 0.0
+    except (ValueError, OverflowError):
+        return 0.0
+    return number if 0 < number < MAX_COUNT else 0.0
 
 
 def as_time(value: object) -> float:

@@ -1,0 +1,121 @@
+"""Values that no program should write, and that must cost no more than their own record."""
+
+import json
+import re
+import sys
+
+import pytest
+
+from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.limits import MAX_COUNT
+from fieldterm.chatlog.model import Node, Usage
+from fieldterm.chatlog.redaction import Redactor
+from fieldterm.chatlog.sources.claude_code.user_text import split_user_text
+from fieldterm.chatlog.sources.codex.messages import shell_blocks
+from fieldterm.chatlog.sources.field.edn import parse_edn
+from fieldterm.chatlog.store.tally import tally
+from fieldterm.chatlog.tool_text import call_block
+from tests.chatlog.sources.test_conformance import assert_holds, write
+from tests.claude_logs import ClaudeLog
+from tests.support import make_chat, read_file
+
+TOKEN_COUNT = re.compile(
+    r'("(?:\w+_tokens|input|output|cached|thoughts|total|reasoning|read|cache[RW]\w+)": ?)([\d.]+)'
+)
+# So long that work in its square would not end, while work in its length takes no time.
+LONG = 1_000_000
+
+
+def rewrite(folder, pattern, replacement):
+    count = 0
+    for path in folder.rglob("*.json*"):
+        text, found = re.subn(pattern, replacement, path.read_text())
+        path.write_text(text)
+        count += found
+    assert count
+
+
+def pi_log(tmp_path, *messages):
+    lines = ['{"type": "session", "id": "s", "cwd": "/srv"}']
+    lines += [f'{{"type": "message", "message": {message}}}' for message in messages]
+    (path := tmp_path / "log.jsonl").write_text("\n".join(lines) + "\n")
+    return path
+
+
+@pytest.mark.parametrize("source", ["atif", "claude-code", "codex", "gemini", "opencode", "pi"])
+def test_token_counts_may_be_written_as_strings(archive, tmp_path, source):
+    expected = write(source, tmp_path / "logs", grown=True)
+    rewrite(tmp_path / "logs", TOKEN_COUNT, r'\1"\2"')
+    index(archive, [tmp_path / "logs"])
+    assert expected.input_tokens and expected.output_tokens
+    assert_holds(archive, expected)
+
+
+@pytest.mark.parametrize("number", ["9223372036854775807", "9" * 19, "-9223372036854775808"])
+def test_absurd_figures_in_our_own_log_count_as_absent(archive, tmp_path, number):
+    expected = write("fieldterm", tmp_path / "logs", grown=True)
+    rewrite(tmp_path / "logs", r'"usage":\["",100', f'"usage":["",{number}')
+    rewrite(tmp_path / "logs", r'"time":\d+', '"time":1e308')
+    assert index(archive, [tmp_path / "logs"]).skipped == []
+    expected.input_tokens = 0
+    assert_holds(archive, expected)
+
+
+def test_a_sum_of_tokens_stays_small_enough_to_store():
+    spent = Usage("", MAX_COUNT - 1)
+    activity = tally(
+        Node(str(n), None, [], model="ab"[n % 2], usage=spent) for n in range(6)
+    ).activity
+    assert activity.input_tokens == activity.tokens["a"][0] == MAX_COUNT
+
+
+def test_a_number_among_a_replys_content_is_passed_over(tmp_path):
+    path = pi_log(tmp_path, '{"role": "assistant", "content": [7, "Ripe."]}')
+    assert [block.text for block in read_file(path).chat.blocks()] == ["Ripe."]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        '{"role": %s}',
+        '{"role": "bashExecution", "exitCode": %s}',
+        '{"role": "user", "content": [{"type": %s}]}',
+        '{"role": "assistant", "content": [{"type": "toolCall", "arguments": {"a": %s}}]}',
+    ],
+)
+def test_nesting_just_short_of_what_can_be_decoded_spares_the_next_line(tmp_path, message):
+    depths = range(sys.getrecursionlimit() - 150, sys.getrecursionlimit())
+    deep = (message % ("[" * depth + "]" * depth) for depth in depths)
+    path = pi_log(tmp_path, *deep, '{"role": "user", "content": "Still here?"}')
+    assert read_file(path).chat.branch()[-1].text == "Still here?"
+
+
+def test_deeply_nested_arguments_are_redacted_as_text():
+    value = json.loads("[" * 600 + '"ghp_' + "a1" * 15 + '"' + "]" * 600)
+    redacted = Redactor().block(call_block("dig", "other", {"hole": value}))
+    assert redacted.text == "dig\nhole: " + "[" * 600 + '"[REDACTED]"' + "]" * 600
+
+
+def test_maps_as_keys_of_maps_do_not_double_at_each_level():
+    (key,) = parse_edn("{" * 22 + '"it\'s" 1' + "} 1" * 21 + "}")
+    assert len(key) <= 100
+
+
+def test_many_notes_under_one_record_make_one_line(tmp_path):
+    log = ClaudeLog("00000001")
+    log.user("Go")
+    note = {"type": "system", "content": "Retrying", "parentUuid": log.last}
+    log.records += [note | {"uuid": f"note-{number}"} for number in range(500)]
+    chat = read_file(log.write(tmp_path)).chat
+    assert (len(chat.branch()), len(chat.tips())) == (501, 1)
+
+
+def test_tags_that_are_never_closed_are_read_in_one_pass():
+    command = "<command-name>" * (LONG // 14)
+    assert split_user_text(command) == ("", command)
+    assert shell_blocks([f"<user_shell_command><command>ls</command>{' ' * LONG}x"]) == []
+
+
+def test_a_long_name_is_redacted_in_one_pass():
+    info = make_chat(name="a" * LONG).info
+    assert Redactor().info(info).name == info.name
