@@ -6,12 +6,12 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.markup import PICTURE
 from fieldterm.chatlog.model import Block, ChatInfo, Image, Kind, Node
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.lenses.record import Lens
 
 _KINDS: dict[str, Kind] = {"you": "user", "ai": "reply", "summary": "summary", "queued": "queued"}
-_PICTURE = re.compile(r"!\[[^\]\n]*\]\(ai4img:([^\s)]+)\)")
 # Each of these would end an address inside a source line.
 _UNCITABLE = re.compile(r",|\.(?=\.)|[<>\r\n]")
 
@@ -35,7 +35,7 @@ def series_info(name: str) -> ChatInfo:
 
 def lens_node(label: str, lens: Lens, open_below: Callable[[], Chat]) -> Node:
     """The lens as the one node `lens:<label>`. The chat below is opened only for its pictures."""
-    wanted = [_PICTURE.findall(block.text) for block in lens.blocks]
+    wanted = [_picture_names(block.text) for block in lens.blocks]
     pictures = _pictures(open_below()) if any(wanted) else {}
     blocks = [
         Block(
@@ -74,11 +74,15 @@ def chain_as_chat(info: ChatInfo, nodes: list[Node]) -> Chat:
     return Chat(counted, nodes)
 
 
+def _picture_names(text: str) -> list[str]:
+    return [name for _, name in PICTURE.findall(text)] if "](ai4img:" in text else []
+
+
 def _pictures(chat: Chat) -> dict[str, Image]:
     pictures: dict[str, Image] = {}
     for block in chat.blocks():
         if block.images:
-            for source, image in zip(_PICTURE.findall(block.text), block.images, strict=False):
+            for source, image in zip(_picture_names(block.text), block.images, strict=False):
                 if source not in pictures or not pictures[source].key:
                     pictures[source] = image
     return pictures

@@ -149,20 +149,25 @@ class Authoring:
         brief: str,
     ) -> Report:
         library, blocks, start = self._library, list(kept), start_of(chat)
-        if earlier and library.read(chat, name).markup != earlier.markup:
-            raise FieldtermError(f"'{name}' was edited meanwhile, so it was left alone. Try again.")
-        for block in added:
-            later = (at for at, other in enumerate(blocks) if kept and start(other) > start(block))
-            blocks.insert(next(later, len(blocks)), block)
-        above, spend = earlier and Above(library, chat, name), self._author.take_spend()
-        self._written.spend += spend
-        how = {"afresh": earlier is None, "caught_up": True}
-        markup, by = write_lens(blocks), self._author.name
-        report = library.save(chat, name, markup, brief=brief, model=by, spend=spend, **how)
-        if not report.ok:
-            raise FieldtermError(f"'{name}' was not saved: {'; '.join(report.problems)}")
-        if earlier and above:
-            above.follow(moves_between(chat, earlier.blocks, library.read(chat, name).blocks))
+        with library.locked():
+            if earlier and library.read(chat, name).markup != earlier.markup:
+                raise FieldtermError(
+                    f"'{name}' was edited meanwhile, so it was left alone. Try again."
+                )
+            for block in added:
+                later = (
+                    at for at, other in enumerate(blocks) if kept and start(other) > start(block)
+                )
+                blocks.insert(next(later, len(blocks)), block)
+            above, spend = earlier and Above(library, chat, name), self._author.take_spend()
+            self._written.spend += spend
+            how = {"afresh": earlier is None, "caught_up": True}
+            markup, by = write_lens(blocks), self._author.name
+            report = library.save(chat, name, markup, brief=brief, model=by, spend=spend, **how)
+            if not report.ok:
+                raise FieldtermError(f"'{name}' was not saved: {'; '.join(report.problems)}")
+            if earlier and above:
+                above.follow(moves_between(chat, earlier.blocks, library.read(chat, name).blocks))
         self._written.saved.append(f"{chat.info.name}#{name}")
         return report
 

@@ -21,7 +21,7 @@ _EXTENSIONS = (
 _NAME = r"[A-Za-z0-9_.@+-]"
 _DETAIL = re.compile(
     rf"""
-      ^[ \t]*(?P<fence>`{{3,}}|~{{3,}})[^\n`]*\n(?P<lines>(?s:.*?))(?:^[ \t]*(?P=fence)|\Z)
+      ^[ \t]*(?P<fence>`{{3,}}+|~{{3,}}+)[^\n`]*+\n(?P<lines>(?s:.*?))(?:^[ \t]*(?P=fence)|\Z)
     | (?<!`)(?P<ticks>`+)(?!`)(?P<code>(?:[^\n]|\n(?!\n)){{1,2000}}?)(?<!`)(?P=ticks)(?!`)
     | ^[ \t]*>[ ]?(?P<quoted_line>[^\n]+)
     | “(?P<curly>[^“”]{{1,2000}})”

@@ -38,6 +38,7 @@ class Library:
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
         self._shelf = Shelf(archive.folder / "lenses")
+        self.locked = self._shelf.locked
 
     def open_chat(self, name: str) -> Chat:
         """A plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
@@ -85,49 +86,52 @@ class Library:
         `caught_up` says that all of the chat was considered, even what is not cited.
         """
         names.checked_name(name)
-        try:
-            earlier = self._find(chat.info, name)
-        except NewerRecordError:
-            raise
-        except FieldtermError:
-            earlier = None  # A file that is not text can still be replaced, and is kept.
-        report = check_lens(chat, markup)
-        if not report.ok:
-            return report
-        blocks = parse_lens(markup)
-        if earlier and not set(earlier.blocks).isdisjoint(blocks):
-            brief = brief or earlier.record.brief
-        seals, extent = staleness.seal_lens(chat, blocks, model, None if afresh else earlier)
-        spent = earlier.record.spend if earlier and not afresh else Spend()
-        record = Record(
-            chat=chat.info.name,
-            chat_id=chat.info.id,
-            name=name,
-            brief=brief,
-            written=int(time.time() * 1000),
-            model=model,
-            stats=report.stats,
-            extent=staleness.extent_of(chat) if caught_up else extent,
-            seals=seals,
-            spend=spent + (spend or Spend()),
-        )
-        self._shelf.write(chat.info, name, tidy(markup), record)
+        with self.locked():
+            try:
+                earlier = self._find(chat.info, name)
+            except NewerRecordError:
+                raise
+            except FieldtermError:
+                earlier = None  # A file that is not text can still be replaced, and is kept.
+            report = check_lens(chat, markup)
+            if not report.ok:
+                return report
+            blocks = parse_lens(markup)
+            if earlier and not set(earlier.blocks).isdisjoint(blocks):
+                brief = brief or earlier.record.brief
+            seals, extent = staleness.seal_lens(chat, blocks, model, None if afresh else earlier)
+            spent = earlier.record.spend if earlier and not afresh else Spend()
+            record = Record(
+                chat=chat.info.name,
+                chat_id=chat.info.id,
+                name=name,
+                brief=brief.encode(errors="replace").decode(),
+                written=int(time.time() * 1000),
+                model=model,
+                stats=report.stats,
+                extent=staleness.extent_of(chat) if caught_up else extent,
+                seals=seals,
+                spend=spent + (spend or Spend()),
+            )
+            self._shelf.write(chat.info, name, tidy(markup), record)
         return report
 
     def add_block(self, chat: Chat, name: str, block: LensBlock) -> Report:
         """Add a block where it belongs in the order of the chat, creating the lens if need be."""
-        lens = self._find(chat.info, name)
-        at = _place_for(chat, block, lens.blocks) if lens else 0
-        return self.save(chat, name, splice(lens.markup if lens else "", at, at, [block]))
+        with self.locked():
+            lens = self._find(chat.info, name)
+            at = _place_for(chat, block, lens.blocks) if lens else 0
+            return self.save(chat, name, splice(lens.markup if lens else "", at, at, [block]))
 
     def replace_block(self, chat: Chat, name: str, index: int, block: LensBlock | None) -> Report:
         """Replace a block where it stands; None removes it."""
-        lens = self.read(chat, name)
-        if not 0 <= index < len(lens.blocks):
-            raise NotFoundError(f"the lens '{name}' has no block {index}")
-        return self.save(
-            chat, name, splice(lens.markup, index, index + 1, [block] if block else [])
-        )
+        with self.locked():
+            lens = self.read(chat, name)
+            if not 0 <= index < len(lens.blocks):
+                raise NotFoundError(f"the lens '{name}' has no block {index}")
+            return self.save(
+                chat, name, splice(lens.markup, index, index + 1, [block] if block else [])
+            )
 
     def recite(self, chat: Chat, name: str, moved: Callable[[str], list[str]]) -> None:
         """Write each of a lens's citations another way. It stays as stale or as fresh as it was."""
@@ -135,16 +139,17 @@ class Library:
         def sources(old: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(dict.fromkeys(item for each in old for item in moved(each)))
 
-        lens = self.read(chat, name)
-        markup, record = lens.markup, lens.record
-        for at, block in enumerate(lens.blocks):
-            if (new := sources(block.sources)) != block.sources:
-                markup = splice(markup, at, at + 1, [LensBlock(block.role, block.text, new)])
-        record.seals = [replace(seal, sources=sources(seal.sources)) for seal in record.seals]
-        if extent := record.extent:
-            record.extent = replace(extent, end=split_range(moved(extent.end)[-1])[1])
-        if markup != lens.markup or record.extent != extent:
-            self._shelf.write(chat.info, name, markup, record)
+        with self.locked():
+            lens = self.read(chat, name)
+            markup, record = lens.markup, lens.record
+            for at, block in enumerate(lens.blocks):
+                if (new := sources(block.sources)) != block.sources:
+                    markup = splice(markup, at, at + 1, [LensBlock(block.role, block.text, new)])
+            record.seals = [replace(seal, sources=sources(seal.sources)) for seal in record.seals]
+            if extent := record.extent:
+                record.extent = replace(extent, end=split_range(moved(extent.end)[-1])[1])
+            if markup != lens.markup or record.extent != extent:
+                self._shelf.write(chat.info, name, markup, record)
 
     def unfinished_path(self, chat: Chat, name: str) -> Path:
         """Where a model's finished stretches are kept until the lens is saved."""
@@ -170,6 +175,7 @@ class Library:
 
     def identify(self, name: str) -> ChatInfo:
         """Who a name stands for, without loading anything."""
+        name = names.checked_chat_name(name)
         base = names.base_of(name)
         if base is None:
             return series_info(name) if name.startswith(names.SERIES) else self.archive.find(name)

@@ -29,6 +29,7 @@ def unquote(text: str) -> str:
 
 def tidy(markup: str) -> str:
     """The markup as it is stored: no BOM, LF line ends, trimmed, one final newline."""
+    markup = markup.encode(errors="replace").decode()  # Half a surrogate pair cannot be saved.
     return re.sub(r"\r\n?", "\n", markup.removeprefix("\ufeff")).strip() + "\n"
 
 

@@ -5,6 +5,7 @@ import re
 from fieldterm.errors import FieldtermError
 
 SERIES = "series:"
+MAX_DEPTH = 100
 _LENS_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
@@ -19,6 +20,13 @@ def checked_name(name: str) -> str:
             "starting with a letter or a digit"
         )
     return name
+
+
+def checked_chat_name(name: str) -> str:
+    """With any bytes of a command line that were not UTF-8 replaced."""
+    if name.count("#") > MAX_DEPTH:
+        raise FieldtermError(f"'{name[:60]}…' is more than {MAX_DEPTH} lenses deep")
+    return name.encode(errors="replace").decode()
 
 
 def base_of(chat_name: str) -> tuple[str, str] | None:

@@ -1,10 +1,12 @@
 """A lens, and the JSON record that is stored beside its markup."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from fieldterm.chatlog.limits import MAX_COUNT
 from fieldterm.errors import FieldtermError
 from fieldterm.files import decode_text
 from fieldterm.lenses.markup import LensBlock, parse_lens
@@ -56,7 +58,7 @@ class Record(Struct, rename="camel", kw_only=True):
     chat_id: str = ""
     name: str = ""
     brief: str = ""
-    written: int = 0
+    written: Annotated[int, Meta(ge=0, le=MAX_COUNT)] = 0
     """Unix milliseconds."""
     model: str = ""
     stats: dict[str, str] = {}

@@ -1,43 +1,11 @@
 """A series: the chats whose names match a glob, end to end."""
 
 import heapq
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from fieldterm.chatlog.model import ChatInfo, Node
-from fieldterm.errors import FieldtermError
-
-_GLOB_TOKEN = re.compile(r"\*{2,}|\\.|\[!?[^\]]+\]|.", re.DOTALL)
-_WILDCARDS = {"*": "[^/]*", "?": "[^/]"}
-
-
-def compile_glob(glob: str) -> re.Pattern[str]:
-    """`*` and `?` stop at a slash and `**` does not; `[ab]`, `[!ab]` and `{a,b}` choose."""
-    pattern, depth = [], 0
-    for token in _GLOB_TOKEN.findall(glob):
-        if token == "{":
-            depth += 1
-            pattern.append("(?:")
-        elif depth and token in ",}":
-            depth -= token == "}"
-            pattern.append("|" if token == "," else ")")
-        elif token == "[":
-            raise FieldtermError(f"the glob '{glob}' has a [ that is not closed")
-        elif token.startswith("["):
-            negation = "^/" if token.startswith("[!") and len(token) > 3 else ""
-            members = token[2 if negation else 1 : -1].split("-")
-            pattern.append(f"[{negation}{'-'.join(map(re.escape, members))}]")
-        elif token.startswith("**"):
-            pattern.append(".*")
-        else:
-            pattern.append(_WILDCARDS.get(token) or re.escape(token[-1]))
-    if depth:
-        raise FieldtermError(f"the glob '{glob}' has a {{ that is not closed")
-    try:
-        return re.compile("".join(pattern), re.DOTALL)
-    except re.error as error:
-        raise FieldtermError(f"the glob '{glob}' is not valid: {error.msg}") from None
+from fieldterm.lenses.globs import Glob
 
 
 def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[ChatInfo]:
@@ -55,8 +23,8 @@ def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[
     def began(chat: ChatInfo) -> tuple[float, float, str]:
         return chat.created or chat.updated, chat.updated, chat.id
 
-    pattern = compile_glob(glob)
-    matches = [chat for chat in chats if pattern.fullmatch(chat.name)]
+    pattern = Glob(glob)
+    matches = [chat for chat in chats if pattern.matches(chat.name)]
     ordered = sorted((c for c in matches if c.order), key=lambda c: (root_number(c), c.order))
     dated = sorted((chat for chat in matches if not chat.order), key=began)
     return list(heapq.merge(ordered, dated, key=began))

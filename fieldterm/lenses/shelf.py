@@ -2,12 +2,14 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store.database import lock
 from fieldterm.files import read_text, write_atomically
 from fieldterm.lenses.names import checked_name, is_lens_name
 from fieldterm.lenses.record import (
@@ -30,6 +32,21 @@ class Shelf:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._folders: dict[str, list[Path]] = {}
+        self._holder: int | None = None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes and threads from saving any lens. It may be nested."""
+        if self._holder == threading.get_ident():
+            yield
+            return
+        # Beside the folder, which people keep in git.
+        with lock(self._root.with_suffix(".lock")):
+            self._holder = threading.get_ident()
+            try:
+                yield
+            finally:
+                self._holder = None
 
     def everything(self) -> Iterator[tuple[str, str]]:
         """The chat id and the name of every lens."""
@@ -58,6 +75,7 @@ class Shelf:
         return make_lens(name, read_text(path), record)
 
     def write(self, chat: ChatInfo, name: str, markup: str, record: Record) -> None:
+        """Within `locked`, from before the lens that it replaces was read."""
         path, unsaved = self.path(chat, name), self.unsaved_path(chat, name)
         for old in (unsaved, path):
             if old.is_file() and (content := old.read_bytes()) != markup.encode():

@@ -2,7 +2,8 @@ import pytest
 
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.errors import FieldtermError, NotFoundError
-from fieldterm.lenses.series import compile_glob, join_branches, members
+from fieldterm.lenses.globs import Glob
+from fieldterm.lenses.series import join_branches, members
 from tests.lenses.documents import KITE, Documents, lens
 from tests.support import make_chat
 
@@ -24,13 +25,13 @@ def texts(blocks):
     ],
 )
 def test_globs(glob, matched):
-    assert [n for n in ["a", "ab", "a/b", "a.c", "b"] if compile_glob(glob).fullmatch(n)] == matched
+    assert [n for n in ["a", "ab", "a/b", "a.c", "b"] if Glob(glob).matches(n)] == matched
 
 
 @pytest.mark.parametrize("glob", ["a[", "{a,b", "[z-a]"])
 def test_a_bad_glob_is_named(glob):
     with pytest.raises(FieldtermError, match="the glob"):
-        compile_glob(glob)
+        Glob(glob)
 
 
 def test_chats_without_an_order_go_oldest_first():
