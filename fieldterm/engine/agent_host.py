@@ -1,7 +1,6 @@
 """The document as the agent sees it: the box tools, and the tools and hooks that boxes offer."""
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,6 +23,7 @@ from fieldterm.engine.offers import Offer
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.output_tools import OutputTools, reads_archive
 from fieldterm.engine.protocol import Entry
+from fieldterm.engine.rules.source import located
 from fieldterm.engine.rules.tools import RuleTools
 from fieldterm.engine.studies.tools import StudyTools
 from fieldterm.engine.wording import standing
@@ -108,7 +108,7 @@ class AgentHost:
         return [o for o in self._runner.offers.all if o.kind == kind and o.box in boxes]
 
     def _rule_tools(self, offer: Offer) -> list[Tool]:
-        path = (self.folder / os.path.expanduser(offer.declared["path"])).resolve()
+        path = located(self.folder, offer.declared["path"])
         made = RuleTools(self._lab, offer.name.partition(".")[0])
         tools = made.tools(is_outside=not path.is_relative_to(self.folder))
         return [replace(tool, giver=(offer.box, offer.revision)) for tool in tools]

@@ -1,6 +1,7 @@
 """The examples of --help and of the manual, run by a real shell."""
 
 import os
+import pty
 import re
 import subprocess
 import sys
@@ -24,8 +25,8 @@ ROOT = Path(__file__).parents[2]
 # run the like of each; here they are only parsed.
 ONLY_PARSED = re.compile(
     r"^fieldterm( --demo| ~\S+| --doc \S+)?( +#.*)?$"
-    r"|fieldterm (ssh|transcribe|embed --yes|index boat:)"
-    r"|completion (zsh|fish)|--semantic|ollama_chat|^(claude|pip|pipx|python|\./run)"
+    r"|fieldterm (ssh|transcribe|embed (--yes| )|index boat:)"
+    r"|completion (zsh|fish)|--semantic|ollama_chat|--live|^(claude|pip|pipx|python|\./run)"
 )
 PARSE = """
 import sys
@@ -41,13 +42,14 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def shell(archive, home, provider, tmp_path, monkeypatch):
+def shell(archive, home, provider, tmp_path, monkeypatch, run):
     install_demo(archive)
-    log = ClaudeLog("3fa9c2d1")
-    for hour in ("noon", "midnight"):
-        log.user(f"Why is the table off by one at {hour}?")
-        log.reply(f"The day rolls over before {hour} is counted.")
-    log.write(home)
+    for log in (ClaudeLog("3fa9c2d1"), ClaudeLog("5bb0e1f2", "kites")):
+        for hour in ("noon", "midnight"):
+            log.user(f"Why is the table off by one at {hour}?")
+            log.reply(f"The day rolls over before {hour} is counted.")
+        run("index", log.write(home))
+        run("lens", "draft", log.name, "story")
     (home / "Downloads").mkdir()
     (export := tmp_path / "export").mkdir()
     chatgpt.write(export, grown=True)
@@ -61,25 +63,30 @@ def shell(archive, home, provider, tmp_path, monkeypatch):
     monkeypatch.setenv("FIELDTERM_API_BASE", provider.base("openai"))
     provider.otherwise = lambda body: Says("The day rolled over too soon.")
 
-    def run(script):
-        lines = ["fieldterm index >/dev/null"]
+    keyboard, terminal = pty.openpty()
+
+    def run_script(script, typed=""):
+        lines = []
         for line in script.replace("\\\n", " ").splitlines():
             if not ONLY_PARSED.search(line):
                 lines.append(line)
             elif line.startswith("fieldterm") and "|" not in line:
                 lines.append(line.replace("fieldterm", 'python -c "$PARSE"', 1))
+        os.write(keyboard, typed.encode())
         done = subprocess.run(
             ["bash", "-euxo", "pipefail", "-c", "\n".join(lines)],
             cwd=work,
             env=os.environ | {"PARSE": PARSE},
-            stdin=subprocess.DEVNULL,
+            stdin=terminal if typed else subprocess.DEVNULL,
             capture_output=True,
             text=True,
         )
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
         return done.stdout
 
-    yield run
+    yield run_script
+    os.close(keyboard)
+    os.close(terminal)
     for document in (document_folder(), *filter(Path.is_dir, work.iterdir())):
         stop_engine(document.resolve())
 
@@ -105,3 +112,38 @@ def test_the_examples_of_help_work(shell, provider):
     provider.will("There were none.", Says(calls=kite), "It is 42.")
     printed = shell("\n".join(line for lines in examples().values() for line in lines))
     assert "1480.24" in printed and "1 same" in printed and "claude --resume 3fa9" in printed
+
+
+PAGES = [str(page.relative_to(ROOT)) for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "sh")))
+def test_the_manuals_commands_work(shell, page):
+    if "--box Savings" in (script := "".join(blocks(page, "sh"))):
+        Boxes(document_folder()).new("Savings")
+    shell(script, typed="y\n" * ("rule review" in script))
+
+
+@pytest.mark.parametrize("page", ["first-steps", "boxes", "agent-tools"])
+def test_the_manuals_boxes_run(archive, document, page):
+    install_demo(archive)
+    boxes, written = Boxes(document), blocks(f"docs/{page}.md", "python")
+    outcomes = [
+        boxes.run(f"Box {n}", code) for n, code in enumerate(written) if "check(" not in code
+    ]
+    assert outcomes and [outcome.reason for outcome in outcomes if outcome.reason] == []
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (ROOT / name for name in PAGES):
+        for link in re.findall(r"\]\((?!http)([^) ]+)\)", page.read_text()):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []

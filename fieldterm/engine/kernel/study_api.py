@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from .agent_api import Function, Tell, checked_name, offer_to_engine
-from .building import gated
+from .building import Build, gated
 from .replaying import replay_all
 from .signatures import as_json
 
@@ -52,7 +52,7 @@ class BuildRunner:
         Raise `version` when the recipe changes. `gate(result)` rejects by False or by a reason.
         """
         given = dict(inputs or {})
-        paths = {str(k): os.fspath(v) for k, v in given.items() if isinstance(v, os.PathLike)}
+        paths = {str(k): _path(v) for k, v in given.items() if isinstance(v, os.PathLike)}
         values = {str(k): _exactly(v, f"input {k}") for k, v in given.items() if k not in paths}
         needed = [need if "." in need else f"{self.name}.{need}" for need in _names(needs)]
         if not (gate is None or callable(gate)):
@@ -64,11 +64,23 @@ class BuildRunner:
             full = f"{self.name}.{checked_name(name or function.__name__, _NAME)}"
             declared = {"version": str(version), "paths": paths, "values": values, "needs": needed}
             declared["description"] = (inspect.getdoc(function) or "").partition("\n")[0]
-            recipe = partial(gated, function, gate)
+            recipe = partial(_with_values, values, partial(gated, function, gate))
             offer_to_engine(self._tell, "stage", recipe, 1, name=full, declared=declared)
             return function
 
         return register if function is None else register(function)
+
+
+def _with_values(values: dict[str, Any], recipe: Function, build: Build) -> Any:
+    """The engine keeps only their hashes, since one may be a key."""
+    build.inputs.update(values)
+    return recipe(build)
+
+
+def _path(given: str | os.PathLike[str]) -> str:
+    if "\0" in (path := os.fspath(given)) or not path:
+        raise ValueError(f"{path!r} is not a path")
+    return path
 
 
 def _freezing(frozen: Any) -> dict[str, Any]:
@@ -80,7 +92,7 @@ def _freezing(frozen: Any) -> dict[str, Any]:
     if way == "except" and given:
         return {"editable": _names(given)}
     if way == "copy" and given:
-        return {"checks": os.fspath(given)}
+        return {"checks": _path(given)}
     raise ValueError(_FROZEN)
 
 
@@ -110,7 +122,7 @@ def study_names(tell: Tell) -> dict[str, Any]:
             checked_name(key, _FIXTURE_NAME)
             if not isinstance(seed, dict) or seed.keys() != {"case", "outcome"}:
                 raise ValueError(f"the fixture {key!r} must be {{'case': …, 'outcome': …}}")
-        declared = {"path": os.fspath(rule), "seeds": seeds, **_freezing(frozen)}
+        declared = {"path": _path(rule), "seeds": seeds, **_freezing(frozen)}
         declared["control"] = None if callable(control) else _exactly(control, "control")
         recipe = partial(gated, partial(replay_all, replay, control), None)
         called = f"{checked_name(name, _NAME)}.replay"

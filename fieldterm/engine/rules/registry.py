@@ -13,6 +13,7 @@ from fieldterm.engine.document import Document
 from fieldterm.engine.rules.changes import fitting_candidate
 from fieldterm.engine.rules.record import RuleRecord
 from fieldterm.engine.rules.reviews import Open, open_reviews
+from fieldterm.engine.rules.source import located
 from fieldterm.engine.rules.standing import RECORD, Standing
 from fieldterm.engine.studies.builds import Builds
 from fieldterm.engine.studies.declarations import FOLDER, Declarations, DeclaredRule, read_stored
@@ -117,14 +118,14 @@ class Rules:
 
     def _open(self) -> Iterator[Open]:
         for name in self.declared():
-            with suppress(FieldtermError, OSError):  # Its replay's stage says what is wrong.
+            with suppress(FieldtermError, OSError, ValueError):  # Its stage says what is wrong.
                 yield from open_reviews(self.standing(name), self._builds.history)
 
     def _is_guarded(self, standing: Standing) -> bool:
         """A second name for a rule must be no way around the first one's fixtures."""
         folder, ours = self._document.folder, standing.source.path
         for record in folder.glob(f"{FOLDER}/*/{RECORD}"):
-            theirs = (folder / read_stored(record, RuleRecord).path).resolve()
+            theirs = located(folder, read_stored(record, RuleRecord).path)
             if ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
                 return True
         return False

@@ -32,8 +32,8 @@ def plain(data: bytes) -> bytes:
 class Source:
     def __init__(self, declared: DeclaredRule, document: Path) -> None:
         self._declared = declared
-        self.path = _located(document, declared.path)
-        self.checks = _located(document, declared.checks) if declared.checks else None
+        self.path = located(document, declared.path)
+        self.checks = located(document, declared.checks) if declared.checks else None
         self.is_folder = self.path.is_dir()
         if document.is_relative_to(self.path) or self.path.is_relative_to(document / "boxes"):
             raise FieldtermError("A rule needs a file or folder of its own, apart from the boxes.")
@@ -148,7 +148,7 @@ class Source:
             return False
 
 
-def _located(document: Path, path: str) -> Path:
+def located(document: Path, path: str) -> Path:
     return Path(os.path.realpath(document / os.path.expanduser(path)))
 
 

@@ -1,6 +1,5 @@
 """A rule at one moment: its files, its record, and whether a person has accepted its checks."""
 
-import os
 import time
 from functools import cached_property
 
@@ -93,7 +92,7 @@ class Standing:
 
     def accept(self, who: str) -> None:
         record = self.record
-        record.path = os.path.expanduser(self.declared.path)
+        record.path = self.declared.path
         record.checks = {key: self.keep(data) for key, data in self.checks.items()}
         record.acceptances.append(Acceptance(who, time.time()))
         for name, seed in self.declared.seeds.items():

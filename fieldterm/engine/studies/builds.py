@@ -250,7 +250,7 @@ def _inputs(plan: Plan) -> dict[str, str] | str:
         return plan.inputs()
     except FileNotFoundError as error:
         return f"its input {Path(error.filename).name} is missing ({error.filename})"
-    except (FieldtermError, OSError) as error:
+    except (FieldtermError, OSError, ValueError) as error:
         return describe(error).rstrip(".")
 
 

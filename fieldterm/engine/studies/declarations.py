@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from fieldterm.engine.offers import Offer
+from fieldterm.engine.studies.fingerprints import hash_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically
 
@@ -29,7 +30,8 @@ class DeclaredStage(Declaration, tag="stage"):
     description: str
     needs: list[str]
     paths: dict[str, str]
-    values: dict[str, Any]
+    values: dict[str, str]
+    """A hash of each."""
 
 
 class Seed(Struct):
@@ -57,7 +59,9 @@ class _Versioned(Struct):
 def read_stored(path: Path, kind: type[Stored]) -> Stored:
     """One of the JSON files under studies/."""
     try:
-        if (version := msgspec.json.decode(text := read_text(path), type=_Versioned).version) > 1:
+        if (
+            version := msgspec.json.decode(text := read_text(path), type=_Versioned).version
+        ) > VERSION:
             raise FieldtermError(f"{path} was written by a newer fieldterm (format {version})")
         return msgspec.json.decode(text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -82,9 +86,11 @@ class Declarations:
 
     def replace(self, box: str, offers: list[Offer], code: dict[str, str]) -> bool:
         """With what the box's run has offered. Whether anything changed."""
-        made = [
+        made: list[dict[str, Any]] = [
             {"kind": o.kind, "name": o.name, "box": box, "code": code, **o.declared} for o in offers
         ]
+        for stage in (stage for stage in made if "values" in stage):
+            stage["values"] = {name: hash_of(value) for name, value in stage["values"].items()}
         fresh = {d.name: d for d in msgspec.convert({"declared": made}, _File).declared}
         kept = {name: d for name, d in self.by_name.items() if d.box != box or name in fresh}
         before, self.by_name = self.by_name, kept | fresh

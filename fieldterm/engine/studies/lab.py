@@ -73,7 +73,10 @@ class Lab:
         builds = self.builds
         match request:
             case p.ListStudies():
-                return p.Studies(await builds.stages(), self.rules.reviews())
+                found = p.Studies(await builds.stages(), self.rules.reviews())
+                if self._reviews not in (None, len(found.reviews)):  # A file was edited by hand.
+                    self.changed()
+                return found
             case p.InspectBuild():
                 return await builds.inspect(request.attempt)
             case p.WaitForBuilds():

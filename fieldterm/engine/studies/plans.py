@@ -1,5 +1,6 @@
 """What a stage is built from, and so which of its attempts is current."""
 
+import os
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -35,18 +36,18 @@ class StagePlan:
         self.description, self.needs = declared.description, declared.needs
         self._values, self._hashes = declared.values, hashes
         self._paths = {
-            name: document / Path(at).expanduser() for name, at in declared.paths.items()
+            name: document / os.path.expanduser(at) for name, at in declared.paths.items()
         }
 
     def inputs(self) -> dict[str, str]:
         files = {name: self._hashes.of(path) for name, path in self._paths.items()}
-        return files | {name: hash_of(value) for name, value in self._values.items()}
+        return files | self._values
 
     def refusal(self) -> str:
         return ""
 
     def prepare(self, attempt: p.Attempt, folder: Path) -> dict[str, Any]:
-        return {"values": self._values, "paths": {name: str(p) for name, p in self._paths.items()}}
+        return {"values": {}, "paths": {name: str(p) for name, p in self._paths.items()}}
 
     def conclude(self, attempt: p.Attempt) -> None:
         pass

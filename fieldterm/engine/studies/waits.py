@@ -63,10 +63,8 @@ class Waits:
             self._waiting.pop(chat.key, None)
             if awaited:
                 self._waiting[chat.key] = awaited, asyncio.create_task(self._wait(chat, awaited))
-            if awaited and (models := chat.terms[0]).main:
-                self._keep(
-                    chat.key, _Ticket(awaited.deadline, _without_keys(models), chat.terms[1])
-                )
+            if awaited and chat.terms[0].main:
+                self._keep(chat.key, _ticket_for(chat, awaited))
         if not awaited and chat.key in self.tickets:
             self._keep(chat.key, None)
 
@@ -121,9 +119,12 @@ class Waits:
             self._announce(f"This wait will not outlast the engine: {describe(error)}")
 
 
-def _without_keys(models: Models) -> Models:
+def _ticket_for(chat: Conversation, awaited: Await) -> _Ticket:
+    """A later engine has no guards, so a leave that relied on them does not hold there."""
+    models, leave = chat.terms
     bare = _each_model(models, lambda model: Model(model.name, model.api_base))
-    return msgspec.structs.replace(bare, secrets=[])
+    leave = msgspec.structs.replace(leave, yes=leave.yes and not chat.host.hooks("guard"))
+    return _Ticket(awaited.deadline, msgspec.structs.replace(bare, secrets=[]), leave)
 
 
 def _each_model(models: Models, change: Callable[[Model], Model]) -> Models:

@@ -103,6 +103,11 @@ async def test_refusals_name_the_cause_and_leave_no_attempt(desk):
     assert list(desk.operations.lab.builds.history.attempts) == ["tides.clean.1", "tides.slow.1"]
 
 
+async def test_an_input_under_an_unknown_user_is_only_missing(desk):
+    await tides(desk, TIDES.replace("readings.txt", "~no-such-user/readings.txt"))
+    assert "is missing" in (await desk.call("list_builds"))["stages"][0]["blocked"]
+
+
 async def test_a_gate_rejects_and_what_it_rejected_is_not_current(desk):
     await tides(desk)
     (desk.folder / "readings.txt").write_text("70")
@@ -152,7 +157,7 @@ async def test_no_key_reaches_a_record_and_a_flood_is_cut(desk):
     body = (
         f"[print('x' * 9999) for _ in range(1200)]; print(k := '{KEY[:4]}' + '{KEY[4:]}'); return k"
     )
-    found = await one_stage(desk, body)
+    found = await one_stage(desk, body, f"inputs={{'key': '{KEY[:4]}' + '{KEY[4:]}'}}")
     files = [path for path in (desk.folder / "studies").rglob("*") if path.is_file()]
     assert found.attempt.state == "succeeded" and not any(KEY in f.read_text() for f in files)
     assert max(file.stat().st_size for file in files) < 9 << 20
@@ -233,6 +238,10 @@ async def test_the_agents_tools(desk):
     [
         ("build_runner('../up')", "will not do as a name"),
         ("build_runner('s').stage(print, inputs={'x': object()})", "input x must be made of JSON"),
+        (
+            "qualified_source('r', '\\0', frozen={'copy': 'c'}, control=0, replay=print)",
+            "not a path",
+        ),
         ("build_runner('s').stage('fit')", "above a function"),
     ],
 )

@@ -103,6 +103,17 @@ async def test_a_copied_document_brings_no_model_with_its_wait(desk, provider, t
     await other.close()
 
 
+@pytest.mark.parametrize("guard", ["", "agent_extension().guard(lambda call: None)"])
+async def test_a_blanket_yes_does_not_outlive_the_guards(desk, provider, guard):
+    await waiting(desk, code=TIDES + guard)
+    await desk.close()
+    provider.will(calls("run_box", box="Tides"), "Done.")
+    later = Desk(desk.folder, provider)
+    await eventually(lambda: later.blocks[-1] == ("reply", "Done."))
+    assert ("needs a person's approval" in provider.sent) == bool(guard)
+    await later.close()
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
 def test_a_later_engine_resumes_the_chat(document, provider, ending):
     boxes, model = Boxes(document), Model(NAMES["openai"], provider.base("openai"), KEY)
