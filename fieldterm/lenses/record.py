@@ -93,7 +93,7 @@ def decode_record(data: bytes, origin: object) -> Record:
             f"version {VERSION}; upgrade fieldterm"
         )
     try:
-        return msgspec.convert(fields, Record)
+        return msgspec.convert(fields, Record, strict=False)
     except msgspec.ValidationError:
         return Record()
 

@@ -16,6 +16,15 @@ def test_a_record_with_an_absurd_time_does_not_break_search(archive, library, ki
     assert [hit.snippet for hit in find(archive, parse_query("flown"))] == ["Flown."]
 
 
+@pytest.mark.parametrize("written", [1000.0, "1000"])
+def test_a_record_survives_a_tool_that_respells_its_numbers(library, kites, written):
+    library.save(kites, "story", lens(("t-1.b0", "Flown.")))
+    path = library.path(kites, "story").with_suffix(".json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"written": written}))
+    record = library.read(kites, "story").record
+    assert (record.written, len(record.seals)) == (1000, 1)
+
+
 def test_bytes_that_were_not_utf8_are_replaced(library, kites):
     assert library.save(kites, "story", lens(("t-1.b0", "Caf\udce9")), brief="Caf\udce9").ok
     saved = library.read(kites, "story")

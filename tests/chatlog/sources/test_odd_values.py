@@ -61,6 +61,13 @@ def test_absurd_figures_in_our_own_log_count_as_absent(archive, tmp_path, number
     assert_holds(archive, expected)
 
 
+def test_times_may_be_written_as_strings(tmp_path):
+    write("chatgpt", tmp_path / "logs")
+    rewrite(tmp_path / "logs", r'"create_time": [\d.]+', '"create_time": "1770000000.5"')
+    chat = read_file(tmp_path / "logs" / "conversations.json").chat
+    assert {node.time for node in chat.nodes.values()} == {1770000000.5}
+
+
 def test_a_sum_of_tokens_stays_small_enough_to_store():
     spent = Usage("", MAX_COUNT - 1)
     activity = tally(

@@ -41,9 +41,10 @@ def as_amount(value: object) -> float:
 
 def as_time(value: object) -> float:
     """Unix seconds. A number too large for that is taken as milliseconds."""
-    if not isinstance(value, int | float) or not 0 < value < _LATEST_SECONDS * 1000:
-        return 0.0
-    return float(value) if value < _LATEST_SECONDS else value / 1000
+    number = as_amount(value)
+    if number < _LATEST_SECONDS:
+        return number
+    return number / 1000 if number < _LATEST_SECONDS * 1000 else 0.0
 
 
 def written_time(value: object) -> float:
