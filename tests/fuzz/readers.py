@@ -66,7 +66,7 @@ def spoil_content(random, data):
 def spoil_cell(random, path):
     with closing(sqlite3.connect(path)) as db, db:
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        (table,) = random.choice(tables)
+        (table,) = random.choice(tables or [("absent",)])
         rows = db.execute(f"SELECT rowid, * FROM {table}")
         column, cells = random.randrange(1, len(rows.description)), rows.fetchall()
         if cells:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.sources.shared import json_records
-from fieldterm.chatlog.sources.shared.exports import files_beside
+from fieldterm.chatlog.sources.shared.members import files_beside
 
 
 def whole(title, text='a "quote" {[ \\'):

@@ -10,7 +10,7 @@ from fieldterm.chatlog.sources.chatgpt import signs
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, is_asset_file
 from fieldterm.chatlog.sources.chatgpt.conversation import read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-from fieldterm.chatlog.sources.shared import exports
+from fieldterm.chatlog.sources.shared import exports, zips
 from fieldterm.chatlog.sources.shared.export_signs import (
     CHATGPT_KEY,
     CLAUDE_AI_KEY,
@@ -18,18 +18,18 @@ from fieldterm.chatlog.sources.shared.export_signs import (
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.exports import Member
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.members import Member, files_beside
 
 _SMALL_ZIP_BYTES = 16 << 20
 _EXPORT_NAME = re.compile("conversation|chatgpt|openai", re.IGNORECASE)
 
 
 def is_export_zip(path: Path, head: bytes) -> bool:
-    if any(signs.holds_conversations(start) for _, start in exports.first_entries(head)):
+    if any(signs.holds_conversations(start) for _, start in zips.first_entries(head)):
         return True
     try:
-        with exports.open_zip(path, lambda problem: None, _may_be_export) as members:
+        with zips.open_zip(path, lambda problem: None, _may_be_export) as members:
             names = {member.base_name for member in members}
             if names & signs.OWN_FILES and any(map(PART_NAME.fullmatch, names)):
                 return True
@@ -48,7 +48,7 @@ def _may_be_export(inner: Member) -> bool:
 
 
 def _starts_like_export(head: bytes) -> bool:
-    for path, start in exports.first_entries(head):
+    for path, start in zips.first_entries(head):
         name = path.rpartition("/")[2]
         if name in signs.OWN_FILES or is_asset_file(name) or signs.holds_conversations(start):
             return True
@@ -70,7 +70,7 @@ def read_export(reading: Reading) -> Iterator[Part]:
 
 
 def _read_zip(reading: Reading) -> Iterator[Part]:
-    with exports.open_zip(reading.path, reading.skipped.append) as members:
+    with zips.open_zip(reading.path, reading.skipped.append) as members:
         names = {member.base_name for member in members}
         for manifest in (member for member in members if member.base_name == signs.MANIFEST):
             listed = _listed_parts(manifest, reading)
@@ -93,7 +93,7 @@ def _files_beside(reading: Reading) -> Iterator[Member]:
     # Pictures may still be arriving in an unpacked export. Other folders change for other reasons.
     if any((folder / name).exists() for name in signs.OWN_FILES):
         reading.companions.append(folder)
-    return exports.files_beside(reading.path, is_asset_file)
+    return files_beside(reading.path, is_asset_file)
 
 
 def _read_parts(parts: list[Member], assets: Assets, reading: Reading) -> Iterator[Part]:

@@ -7,7 +7,7 @@ from fieldterm.chatlog.sources import ZIP, read_head
 from fieldterm.chatlog.sources.claude_ai import signs
 from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-from fieldterm.chatlog.sources.shared import exports
+from fieldterm.chatlog.sources.shared import exports, zips
 from fieldterm.chatlog.sources.shared.export_signs import (
     CHATGPT_KEY,
     CHATGPT_UPLOADS,
@@ -16,12 +16,12 @@ from fieldterm.chatlog.sources.shared.export_signs import (
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.exports import Member
+from fieldterm.chatlog.sources.shared.members import Member
 
 
 def is_export_zip(path: Path, head: bytes) -> bool:
     try:
-        with exports.open_zip(path, lambda problem: None, _is_inner_export) as members:
+        with zips.open_zip(path, lambda problem: None, _is_inner_export) as members:
             files = _json_files(members)
             files.sort(key=lambda file: not PART_NAME.fullmatch(file.base_name))
             if any(signs.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED]):
@@ -39,7 +39,7 @@ def _is_inner_export(inner: Member) -> bool:
 def _starts_like_export(head: bytes) -> bool:
     return any(
         name.rpartition("/")[2] == signs.ACCOUNT_FILE or signs.holds_conversations(start)
-        for name, start in exports.first_entries(head)
+        for name, start in zips.first_entries(head)
     )
 
 
@@ -65,7 +65,7 @@ def _is_part(file: Member) -> bool:
 def read_export(reading: Reading) -> Iterator[Part]:
     head = read_head(reading.path)
     if head.startswith(ZIP):
-        with exports.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
+        with zips.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
             parts = list(filter(_is_part, _json_files(members)))
             yield from _read_parts(exports.in_numeric_order(parts), reading)
     elif signs.is_manifest(head) and not signs.holds_conversations(head):

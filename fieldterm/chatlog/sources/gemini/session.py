@@ -12,7 +12,6 @@ from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-from fieldterm.chatlog.sources.shared.exports import Member
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 from fieldterm.chatlog.sources.shared.loose import (
     as_count,
@@ -20,6 +19,7 @@ from fieldterm.chatlog.sources.shared.loose import (
     without_surrogates,
     written_time,
 )
+from fieldterm.chatlog.sources.shared.members import Member
 from fieldterm.chatlog.sources.shared.naming import project_of
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])

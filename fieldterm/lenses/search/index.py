@@ -36,7 +36,7 @@ def search_lenses(
     def look(db: sqlite3.Connection) -> list[Hit]:
         seen = db.execute("SELECT fingerprint FROM seen").fetchall()
         if (look_again or not seen) and seen != [(fingerprint := _fingerprint(archive),)]:
-            from fieldterm.lenses.search_update import update_index
+            from fieldterm.lenses.search.updating import update_index
 
             update_index(archive, db, fingerprint)
         return _hits(archive, db, query, limit)

@@ -31,7 +31,7 @@ def find(
         hits = hybrid(archive, query, near, limit)
     if not (query.terms and _may_have_lenses(archive)):
         return hits
-    from fieldterm.lenses.search_index import search_lenses
+    from fieldterm.lenses.search.index import search_lenses
 
     lenses = search_lenses(archive, query, limit, typing, look_again)
     said = next((at for at, hit in enumerate(hits) if hit.kind not in PROSE_KINDS), len(hits))
