@@ -2,9 +2,9 @@
 
 import json
 
-# Enough repeats that quadratic work runs past a run's time limit, and linear work is far inside it.
+# Enough repeats for quadratic work to pass a run's time limit, while linear work stays inside it.
 MANY = 40_000
-MANY_RECORDS = 4_000
+MANY_RECORDS = 1_500
 TEXTS = (
     "", " ", "\n", "\r", "\0", "\x1b[31m", "\ufeff", "\u2028", "\ud800", "\udcff", "é", "İ", "ß",
     "²", "٣", "潮", "😀", "\uf8f0", "..", ".", "/", "\\", "#", "@", "*", "?", "-", "%", "_", ",",

@@ -1,8 +1,11 @@
 """Values that no program should write, and that must cost no more than their own record."""
 
+import io
 import json
 import re
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -13,9 +16,11 @@ from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.claude_code.user_text import split_user_text
 from fieldterm.chatlog.sources.codex.messages import shell_blocks
 from fieldterm.chatlog.sources.field.edn import parse_edn
+from fieldterm.chatlog.sources.shared.json_records import records
 from fieldterm.chatlog.store.tally import tally
 from fieldterm.chatlog.tool_text import call_block
 from tests.chatlog.sources.test_conformance import assert_holds, write
+from tests.chatlog.specimens import opencode
 from tests.claude_logs import ClaudeLog
 from tests.support import make_chat, read_file
 
@@ -126,3 +131,24 @@ def test_tags_that_are_never_closed_are_read_in_one_pass():
 def test_a_long_name_is_redacted_in_one_pass():
     info = make_chat(name="a" * LONG).info
     assert Redactor().info(info).name == info.name
+
+
+def test_a_long_stretch_of_damage_in_an_export_is_passed_in_one_go():
+    damage, problems = (b'{"a": x' + b" " * 10) * 100_000, []
+    stream = io.BytesIO(b"[" + damage + b'{"mapping": 1}]')
+    assert [record for _, record in records(stream, "mapping", problems.append)] == [{"mapping": 1}]
+    assert len(problems) == 1
+
+
+def test_a_row_that_a_damaged_index_has_lost_costs_only_itself(tmp_path):
+    messages = opencode.user("a", 1, "Lost"), opencode.user("b", 2, "Kept")
+    path = opencode.write_database(tmp_path, opencode.session(*messages))
+    with closing(sqlite3.connect(path)) as db:
+        query = "SELECT rootpage FROM sqlite_master WHERE tbl_name = 'part' AND type = 'index'"
+        ((page,),), ((size,),) = db.execute(query), db.execute("PRAGMA page_size")
+    data = path.read_bytes()
+    at = data.index(b"prt_a_0", (page - 1) * size)
+    path.write_bytes(data[:at] + b"prt_0_0" + data[at + 7 :])
+    read = read_file(path)
+    assert [block.text for block in read.chat.blocks()] == ["Kept"]
+    assert read.reading.skipped == ["part prt_a_0: not a JSON object"]

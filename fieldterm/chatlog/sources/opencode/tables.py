@@ -87,7 +87,8 @@ class Tables:
 
     def _data(self, table: str, row_id: str) -> Json | None:
         query = f"SELECT CAST(data AS BLOB) FROM {table} WHERE id IS ?"
-        data = self._db.execute(query, (row_id,)).fetchone()[0] or b""
+        row = self._db.execute(query, (row_id,)).fetchone()  # A damaged index may not find it.
+        data = (row and row[0]) or b""
         if len(data) > MAX_LINE_BYTES:
             problem = f"larger than {MAX_LINE_BYTES >> 20} MB"
         else:

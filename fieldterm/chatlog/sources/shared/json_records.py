@@ -27,6 +27,15 @@ _CUT_OFF = "the file is cut off"
 _MARGIN = 256
 
 
+class _Unlined(str):
+    """For each error the parser counts the lines before it, which is slow if errors are many."""
+
+    def count(self, *arguments: Any) -> int:
+        return 0
+
+    rfind = count
+
+
 class _Window:
     """The unread part of a stream, one character for each UTF-8 byte."""
 
@@ -45,7 +54,7 @@ class _Window:
         more = self._as_text(self._stream.read(max(CHUNK_BYTES, min(held, MAX_LINE_BYTES - held))))
         if more:
             self.dropped += self.at
-            self.text, self.at = self.text[self.at :] + more, 0
+            self.text, self.at = _Unlined(self.text[self.at :] + more), 0
         return bool(more)
 
     def _as_text(self, data: bytes) -> str:
@@ -89,7 +98,7 @@ class _Window:
                 if unfinished or _PART_OF_A_TOKEN.fullmatch(self.text, where):
                     return len(self.text), _CUT_OFF
             # A lost quote or bracket is noticed only just inside the next record.
-            resume = max(self.text.rfind("{", self.at, where + 1), self.at + 1)
+            resume = max(str.rfind(self.text, "{", self.at, where + 1), self.at + 1)
             return resume, f"not valid JSON ({cause.removesuffix(' at')})"
 
 
