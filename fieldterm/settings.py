@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -111,10 +112,17 @@ def load_settings() -> Settings:
         try:
             setattr(settings, name, msgspec.convert(value, types[name], strict=False))
         except KeyError:
-            settings.problems.append(f"{path}: there is no setting '{name}' ({', '.join(types)})")
+            settings.problems.append(f"{path}: there is no setting '{name}'{_hint(name, types)}")
         except msgspec.ValidationError as error:
             settings.problems.append(f"{path}: {name}: {error}")
     return settings
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    import difflib
+
+    near = difflib.get_close_matches(name, list(known), 1)
+    return f"; did you mean '{near[0]}'?" if near else "."
 
 
 def _key_map(table: dict[str, Any], problems: list[str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import errno
 import os
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from fieldterm.chatlog.indexing.run import checked_paths
 from fieldterm.chatlog.store import Archive
 from fieldterm.cli.command import add_document_flags
 from fieldterm.cli.parsers import COMMANDS
-from fieldterm.errors import FieldtermError
+from fieldterm.errors import FieldtermError, describe
 from fieldterm.settings import load_settings
 
 
@@ -56,10 +57,22 @@ def run(args: argparse.Namespace) -> int:
                     archive, settings, demo=True, read_only=args.read_only
                 ).run_to_end()
         else:
-            with Archive.open() as archive:
+            with _own_archive() as archive:
                 switch = FieldtermApp(
                     archive, settings, paths, document=args.doc, read_only=args.read_only
                 ).run_to_end()
         if not switch:
             return 0
         demo, paths = not demo, []
+
+
+def _own_archive() -> Archive:
+    try:
+        return Archive.open()
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise FieldtermError(
+            f"There is nowhere to keep the archive ({describe(error)})."
+            " Set FIELDTERM_HOME to a folder that you can write to."
+        ) from None

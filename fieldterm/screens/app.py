@@ -2,11 +2,10 @@
 
 import gc
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from textual.app import SystemCommand
 from textual.binding import BindingType
 from textual.screen import Screen
 from textual.signal import Signal
@@ -17,11 +16,11 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.ink import Ink, textual_theme
-from fieldterm.screens.keys import active_keys, key, key_name, keymap_problems
+from fieldterm.screens.keys import key, key_name, keymap_problems, usable_keymap
 from fieldterm.screens.links.indexer import Indexer
 from fieldterm.screens.rooms import Rooms
 from fieldterm.screens.working import WorkingApp
-from fieldterm.settings import Settings, is_over_ssh, save_setting
+from fieldterm.settings import Settings, is_over_ssh
 from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
@@ -36,11 +35,12 @@ class FieldtermApp(WorkingApp):
     """Returns True to ask for the demo in place of the archive, or the other way round."""
 
     TITLE = "fieldterm"
+    ENABLE_COMMAND_PALETTE = False  # Ours is a list like any other.
     CSS_PATH = "app.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("question_mark,f1", "app.help", "Show the keys", "help"),
         key("W,f2", "app.switch_room", "Switch between the archive and the workspace", "workspace"),
-        key("colon", "app.command_palette", "Open the command palette (Ctrl+P too)"),
+        key("colon,ctrl+p", "app.command_palette", "Open the palette, to find an action by name"),
         key("ctrl+t", "app.talk", "Start or end dictating into a text field", "talk", first=True),
         key("escape", "app.discard_speech", "Discard what is being dictated", first=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
@@ -68,7 +68,8 @@ class FieldtermApp(WorkingApp):
         self.animation_level = "none"
         self._paths = list(paths)
         themes = load_themes()
-        self._problems = settings.problems + themes.problems
+        settings.keys, misnamed = usable_keymap(settings.keys)
+        self._problems = settings.problems + themes.problems + misnamed
         self._inks = {name: Ink(p, colourless) for name, p in themes.palettes.items()}
         for name, palette in themes.palettes.items():
             self.register_theme(textual_theme(name, palette))
@@ -119,10 +120,7 @@ class FieldtermApp(WorkingApp):
         return ArchiveScreen()
 
     def on_mount(self) -> None:
-        self.set_keymap({name: keys.replace(" ", "") for name, keys in self.settings.keys.items()})
-        self.theme_changed_signal.subscribe(
-            self, lambda theme: self.attempt(self, self._keep_theme)
-        )
+        self.set_keymap(self.settings.keys)
         self.call_after_refresh(self._after_first_screen)
         if self._document:
             self.action_switch_room()
@@ -130,8 +128,8 @@ class FieldtermApp(WorkingApp):
     def _after_first_screen(self) -> None:
         if not self.demo:
             self.start_indexing(self._paths)
-        for problem in self._problems + keymap_problems(self.settings.keys):
-            self.tell(problem, "warning")
+        if problems := self._problems + keymap_problems(self.settings.keys):
+            self.tell("\n".join(problems), "warning")
         if is_over_ssh():
             from fieldterm.voice.relay import claim
 
@@ -164,13 +162,6 @@ class FieldtermApp(WorkingApp):
         """A key to name in a hint, whatever the settings have made it."""
         return key_name(self.settings.keys.get(binding_id, default).split(",")[0].strip())
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for name, ((node, binding), *_) in active_keys(screen).items():
-            if not name.startswith(("move.", "typing.", "app.command_palette")):
-                action = partial(self.run_action, binding.action, node)
-                yield SystemCommand(binding.tooltip, f"Key: {key_name(binding.key)}", action)
-        yield SystemCommand("Change the theme", "Saved in the settings", self.search_themes)
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "discard_speech":
             return "dictating" in vars(self) and self.dictating.is_busy
@@ -178,13 +169,23 @@ class FieldtermApp(WorkingApp):
             return bool(self.clipboard)
         if action == "switch_room":
             return self.rooms.can_switch
-        return action != "help" or bool(getattr(self.screen, "ABOUT", ""))
+        return action not in ("help", "command_palette") or bool(getattr(self.screen, "ABOUT", ""))
 
     def action_switch_room(self) -> None:
         self.rooms.switch()
 
     async def action_quit(self) -> None:
         self.rooms.leave()
+
+    def action_command_palette(self) -> None:
+        from fieldterm.screens.palette import choose_action
+
+        self.attempt(self, lambda: choose_action(self))
+
+    def action_change_theme(self) -> None:
+        from fieldterm.screens.palette import choose_theme
+
+        self.attempt(self, lambda: choose_theme(self))
 
     def action_talk(self) -> None:
         self.dictating.press()
@@ -211,11 +212,6 @@ class FieldtermApp(WorkingApp):
         from fieldterm.screens.help import HelpScreen
 
         self.push_screen(HelpScreen(self.screen))
-
-    async def _keep_theme(self) -> None:
-        if self.theme != self.settings.theme:
-            self.settings.theme = self.theme
-            await self.in_thread(save_setting, "theme", self.theme)
 
     def _hear_indexer(self, notice: Notice) -> None:
         if notice.damaged:

@@ -1,8 +1,8 @@
 """Small questions asked at the foot of the screen, with what they are about still in view."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -12,13 +12,17 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from fieldterm.chatlog.text import one_line, visible
+from fieldterm.errors import FieldtermError, describe
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.widgets.bars import Bar
+from fieldterm.screens.widgets.bars import Bar, key_hint
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.query_input import QueryInput
 from fieldterm.screens.widgets.row_list import RowList
+
+if TYPE_CHECKING:
+    from fieldterm.screens.app import FieldtermApp
 
 Answer = TypeVar("Answer")
 _CHOICES_SHOWN = 10
@@ -31,9 +35,16 @@ class Dialog(BaseScreen[Answer | None], ModalScreen[Answer | None]):
     def on_mount(self) -> None:
         self.app.clear_notifications()  # They would lie over the question.
 
-    def heading(self, title: str, keys: str) -> Bar:
+    def heading(self, title: str, keys: Mapping[str, str], cancel: str = "cancel") -> Bar:
+        """`keys` says what each does, by its name."""
+        named = {**keys, self.app.key_for("dialog.cancel", "escape"): cancel}
+
         def ends(ink: Ink) -> tuple[Text, Text]:
-            return Text(one_line(title, 200), ink.lens + ink.strong), Text(keys, ink.muted)
+            hints = Text().join(key_hint(name, words, ink) for name, words in named.items())
+            hints.rstrip()
+            left = Text(one_line(title, 200), ink.strong)
+            fits = left.cell_len + hints.cell_len + 4 <= self.app.size.width
+            return left, hints if fits else Text()  # The question matters more.
 
         return Bar(ends, id="heading")
 
@@ -48,19 +59,43 @@ class Dialog(BaseScreen[Answer | None], ModalScreen[Answer | None]):
 class Prompt(Dialog[str]):
     AUTO_FOCUS = "Input"
 
-    def __init__(self, title: str, placeholder: str = "", value: str = "") -> None:
+    def __init__(
+        self, title: str, placeholder: str = "", value: str = "", problem: str = ""
+    ) -> None:
         super().__init__()
-        self._title = title
-        self._input = Input(value, placeholder)
+        self._title, self._problem = title, problem
+        self._input = Input(value, placeholder, select_on_focus=not problem)
         self._input.cursor_blink = False
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
-            yield self.heading(self._title, "enter  ok   esc  cancel")
+            yield self.heading(self._title, {"enter": "ok"})
+            if self._problem:
+                yield Static(Text(visible(self._problem[:600])), id="problems")
             yield self._input
 
     def on_input_submitted(self) -> None:
         self.answer(self._input.value.strip())
+
+
+async def ask_until_accepted(
+    app: "FieldtermApp",
+    title: str,
+    use: Callable[[str], Awaitable[Answer]],
+    placeholder: str = "",
+    value: str = "",
+    may_be_empty: bool = False,
+) -> Answer | None:
+    """If `use` refuses what was typed, it is offered again to be mended, under the reason."""
+    problem = ""
+    while True:
+        typed = await app.push_screen_wait(Prompt(title, placeholder, value, problem))
+        if typed is None or not (typed or may_be_empty):
+            return None
+        try:
+            return await use(typed)
+        except (FieldtermError, OSError) as error:
+            value, problem = typed, describe(error)
 
 
 class Choice(NamedTuple, Generic[Answer]):
@@ -88,11 +123,12 @@ class Picker(Dialog[Answer]):
         self._title, self._choices, self._problems = title, choices, problems
         self.list: RowList[Choice[Answer]] = RowList(choice_line, id="choices")
         self.list.items, self.list.can_focus = choices, False
+        self.list.when_empty = Text("Nothing matches.")
         self.list.styles.height = min(len(choices), _CHOICES_SHOWN)
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
-            yield self.heading(self._title, "enter  choose   esc  cancel")
+            yield self.heading(self._title, {"enter": "choose"})
             if self._problems:
                 with VerticalScroll(id="reasons"):
                     yield Static(Text(visible("\n".join(self._problems))))

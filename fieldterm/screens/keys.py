@@ -4,7 +4,7 @@ from typing import Any
 
 from textual.binding import Binding
 from textual.dom import DOMNode
-from textual.keys import format_key
+from textual.keys import KEY_NAME_REPLACEMENTS, Keys, format_key, key_to_character
 from textual.screen import Screen
 
 
@@ -44,10 +44,30 @@ def key_name(keys: str) -> str:
     return "".join("^" if modifier == "ctrl" else f"{modifier}+" for modifier in modifiers) + name
 
 
+def usable_keymap(keymap: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Without the entries that would leave an action with no key, and why each was left out."""
+    usable, problems = {}, []
+    for name, keys in keymap.items():
+        named = keys.replace(" ", "").split(",")
+        if wrong := [each for each in named if not _is_key(each)]:
+            problems.append(f"Settings: '{wrong[0]}' is not a key, so {name} keeps its own.")
+        else:
+            usable[name] = ",".join(named)
+    return usable, problems
+
+
+def _is_key(name: str) -> bool:
+    *modifiers, last = [name] if name == "+" else name.split("+")
+    names = {"+", *(known.value for known in Keys), *KEY_NAME_REPLACEMENTS.values()}
+    is_named = last in names or key_to_character(last) is not None
+    return is_named and {*modifiers} <= {"ctrl", "shift", "alt", "meta", "super"}
+
+
 def keymap_problems(keymap: dict[str, str]) -> list[str]:
     unknown = keymap.keys() - all_bindings().keys() if keymap else ()
     return [
-        f"Settings: no action has the id '{name}'; ? lists the ids." for name in sorted(unknown)
+        f"Settings: no action has the id '{name}'; ? then Tab lists them."
+        for name in sorted(unknown)
     ]
 
 

@@ -17,6 +17,7 @@ from fieldterm.screens.ordered_keys import OrderedKeysApp
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+_CHARS_READ_A_SECOND = 15
 
 
 class WorkingApp(OrderedKeysApp[bool]):
@@ -60,8 +61,10 @@ class WorkingApp(OrderedKeysApp[bool]):
         return owner.run_worker(guarded, group=group or "default", exclusive=bool(group))
 
     def tell(self, message: str, severity: SeverityLevel = "information") -> None:
-        seconds = 3 if severity == "information" else 8
-        self.notify(visible(message[:600]), severity=severity, timeout=seconds, markup=False)
+        """It stays for as long as it takes to read."""
+        words = visible(message[:600])
+        seconds = max(3 if severity == "information" else 8, len(words) / _CHARS_READ_A_SECOND)
+        self.notify(words, severity=severity, timeout=seconds, markup=False)
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print a traceback with its local variables, which hold private chats."""

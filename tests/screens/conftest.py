@@ -1,9 +1,18 @@
 import pytest
 
 from fieldterm.demo import install_demo
+from fieldterm.engine.stopping import stop_engine
+from tests.engine.driving import Boxes
 
 
 @pytest.fixture
 def demo(archive):
     install_demo(archive)
-    return archive
+    yield archive
+    if (document := archive.folder / "document").exists():
+        stop_engine(document.resolve())
+
+
+@pytest.fixture
+def boxes(document):
+    return Boxes(document, "a script")

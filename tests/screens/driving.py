@@ -7,7 +7,7 @@ from fieldterm.screens.app import FieldtermApp
 from fieldterm.screens.dialogs import Dialog
 from fieldterm.settings import Settings
 
-SMALL, LARGE = (80, 24), (200, 50)
+SMALL, LARGE, README = (80, 24), (200, 50), (136, 30)
 GIVE_UP_AFTER = 30
 
 
@@ -59,12 +59,19 @@ class Driver:
 
 @asynccontextmanager
 async def running(
-    archive, size=SMALL, paths=(), demo=True, document=None, read_only=False, **settings
+    archive,
+    size=SMALL,
+    paths=(),
+    demo=True,
+    document=None,
+    read_only=False,
+    notifications=False,
+    **settings,
 ):
     app = FieldtermApp(
         archive, Settings(**settings), [str(path) for path in paths], demo, document, read_only
     )
-    async with app.run_test(size=size) as pilot:
+    async with app.run_test(size=size, notifications=notifications) as pilot:
         driver = Driver(pilot)
         await driver.settle()
         yield driver

@@ -9,7 +9,6 @@ import pytest
 
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.engine import protocol as p
-from fieldterm.engine.stopping import stop_engine
 from fieldterm.provider_keys import keys_path
 from fieldterm.screens.agent.screen import AgentChatScreen
 from fieldterm.screens.widgets import block_lines
@@ -17,21 +16,10 @@ from fieldterm.screens.workspace.screen import WorkspaceScreen
 from fieldterm.settings import load_settings, settings_path
 from tests.agent.driving import COUNTER, KEY
 from tests.agent.provider_server import Refuses, Says, calls
-from tests.engine.driving import Boxes
-from tests.screens.driving import LARGE, SMALL, running
+from tests.engine.studies.driving import TIDES
+from tests.screens.driving import LARGE, README, SMALL, running
 from tests.screens.test_snapshots import compare
 from tests.screens.test_workspace import sees, workspace
-
-
-@pytest.fixture
-def demo(demo):
-    yield demo
-    stop_engine((demo.folder / "document").resolve())
-
-
-@pytest.fixture
-def boxes(document):
-    return Boxes(document, "a script")
 
 
 @pytest.fixture
@@ -122,7 +110,8 @@ async def test_approvals_questions_and_undoing_rewound_edits(archive, boxes, pro
     async with workspace(archive, boxes, **model) as app:
         await app.press("a")
         await send(app, "Fly it", until="Let run_box run code?")
-        assert "[b]aloft[/b]" in app.text and "\x1b" not in app.text
+        await sees(app, "[b]aloft[/b]")
+        assert "\x1b" not in app.text
         await app.pilot.press("down", "down")
         await app.press("enter")
         await sees(app, "Which way?")
@@ -168,8 +157,8 @@ async def test_with_no_model_it_says_what_to_do_and_set_up_tests_first(archive, 
         await app.press("a")
         assert "No model is set up yet" in app.text
         await app.type("Hello", "enter")
-        assert "No model is set up" in app.told and app.screen.input.text == "Hello"
-        await app.press("f3", "G", "enter", "tab")
+        assert "Set up a model" in app.text
+        await app.press("G", "enter", "tab")
         app.screen.fields["server"].value = provider.base("openai")
         await app.press("tab")
         await app.type(KEY, "enter")
@@ -177,6 +166,7 @@ async def test_with_no_model_it_says_what_to_do_and_set_up_tests_first(archive, 
         assert not settings_path().exists()
         await app.press("enter")
         assert "says: Hi there." in app.told and provider.keys[-1] == f"Bearer {KEY}"
+        assert app.screen.input.text == "Hello"
         await app.press("enter")
         await sees(app, "Ready.")
     assert load_settings().model == "openai/local" and provider.keys[-1] == f"Bearer {KEY}"
@@ -188,6 +178,42 @@ async def test_tab_completes_a_command(archive, boxes):
         await app.press("a")
         await app.type("/br", "tab")
         assert app.screen.input.text == "/branch" and "list the branches" in app.text
+        listed = [line for line in app.text.splitlines() if "to a branch" in line or "list" in line]
+        assert listed[0].index("list") == listed[1].index("switch") and "tab complete" in app.text
+
+
+async def test_one_key_leads_from_a_chat_to_the_archive_and_the_message_waits(archive, boxes):
+    async with workspace(archive, boxes) as app:
+        await app.press("a")
+        await app.type("Half a thou")
+        assert "f2 archive" in app.text
+        await app.press("f2")
+        assert len(app.app.screen_stack) == 1
+        await app.press("f2", "a")
+        assert app.screen.input.text == "Half a thou"
+
+
+async def test_a_message_does_not_cover_an_approval(demo):
+    async with running(demo, notifications=True) as app:
+        await start_the_tour(app)
+        app.app.tell("Elsewhere, something happened. " * 4)
+        await sees(app, "Elsewhere")
+        assert app.screen.query_one("Toast").region.bottom <= app.screen.panel.region.y
+        assert "enter choose" in app.text
+
+
+async def test_a_chat_that_awaits_a_build_says_so_and_wakes(archive, boxes, provider, model):
+    (boxes.folder / "readings.txt").write_text("1 2 3")
+    boxes.run("Tides", TIDES)
+    boxes(p.StartBuild("tides.slow"))
+    provider.will(calls("await_builds", attempts=["tides.slow"]), "It is deep.")
+    async with workspace(archive, boxes, **model) as app:
+        await app.press("a")
+        await send(app, "Sound it", until="waiting for tides.slow.1…")
+        assert "/stop-waiting" in app.text
+        (boxes.folder / "go").touch()
+        await sees(app, "It is deep.")
+        assert "/stop-waiting" not in app.text
 
 
 async def start_the_tour(app):
@@ -221,8 +247,11 @@ async def rewound(app):
     await sees(app, "branch 2 of 2")
 
 
-@pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])
-@pytest.mark.parametrize("scene", [approval, rewound])
+@pytest.mark.parametrize(
+    ("scene", "size"),
+    [(approval, SMALL), (approval, LARGE), (rewound, SMALL), (rewound, README)],
+    ids=["approval-80x24", "approval-200x50", "rewound-80x24", "rewound-136x30"],
+)
 def test_picture(snap_compare, demo, scene, size, monkeypatch):
     """Addresses are random and times vary, so the picture has neither."""
     heading = block_lines.BlockPainter._heading

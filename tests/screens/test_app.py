@@ -1,6 +1,14 @@
+import errno
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from msgspec.structs import asdict
+
 from fieldterm.folders import config_folder
-from fieldterm.screens.keys import all_bindings
-from fieldterm.settings import load_settings
+from fieldterm.screens.dialogs import Choice, Picker
+from fieldterm.screens.keys import all_bindings, usable_keymap
+from fieldterm.settings import load_settings, settings_path
 from tests.screens.driving import running
 
 
@@ -28,7 +36,9 @@ async def test_a_users_theme_is_used_and_a_new_choice_is_saved(demo):
     (folder / "mine.toml").write_text('extends = "light"\nbackground = "#fff0e0"\n')
     async with running(demo, theme="mine") as app:
         assert next(iter(app.screen.list.lines()[-1])).style.bgcolor.name == "#fff0e0"
-        app.app.theme = "high-contrast"
+        await app.press("ctrl+p")
+        await app.type("theme", "enter")
+        await app.type("high", "enter")
         await app.until(lambda: load_settings().theme == "high-contrast")
         assert next(iter(app.screen.list.lines()[-1])).style.bgcolor.name == "#000000"
 
@@ -36,6 +46,59 @@ async def test_a_users_theme_is_used_and_a_new_choice_is_saved(demo):
 async def test_an_unknown_theme_is_named(demo):
     async with running(demo, theme="neon") as app:
         assert app.app.theme == "dark" and "no theme 'neon'" in app.told
+
+
+@pytest.mark.parametrize("keys", ["nosuchkey", "", "control+n", "n,,x"])
+async def test_a_key_that_does_not_exist_is_named_and_the_action_keeps_its_own(demo, keys):
+    async with running(demo, keys={"move.down": keys}) as app:
+        await app.press("j")
+        assert app.screen.list.index == 1 and "is not a key, so move.down" in app.told
+
+
+def test_every_key_of_ours_could_be_written_in_the_settings():
+    keymap = {name: binding.key for name, binding in all_bindings().items()} | {"a": "+,/,f12"}
+    assert usable_keymap(keymap) == (keymap, [])
+
+
+async def test_mistakes_in_the_settings_make_one_short_message(demo):
+    config_folder().mkdir(parents=True)
+    settings_path().write_text('modle = "x"\ntheme = "neon"\n')
+    async with running(demo, **asdict(load_settings())) as app:
+        assert len(app.app._notifications) == 1 and "voice_model" not in app.told
+        assert "did you mean 'model'?" in app.told and "no theme 'neon'" in app.told
+
+
+async def test_a_long_message_stays_longer(demo):
+    async with running(demo) as app:
+        app.app.tell("Saved.")
+        app.app.tell("Wrote a file with a long name. " * 5)
+        await app.until(lambda: "Wrote" in app.told)
+        short, long = app.app._notifications
+        assert long.timeout > 2 * short.timeout
+
+
+async def test_a_long_question_is_not_cut_for_the_sake_of_its_keys(demo):
+    question = "Send text from your archive to models.some-long-company.example:8443?"
+    async with running(demo) as app:
+        await app.app.push_screen(Picker(question, [Choice(True, "Yes")]))
+        await app.until(lambda: question in app.text)
+
+
+async def test_the_way_out_is_the_last_hint_to_go(demo):
+    async with running(demo, (20, 6)) as app:
+        assert app.text.splitlines()[-1].strip() == "W workspace"
+        await app.press("?")
+        assert "esc close" in app.text
+
+
+def test_a_home_that_cannot_be_written_comes_with_a_way_out(run, monkeypatch):
+    def refuse(folder, **options):
+        raise OSError(errno.EROFS, "Read-only file system", str(folder))
+
+    monkeypatch.setattr(Path, "mkdir", refuse)  # Modes do not stop root.
+    monkeypatch.setattr("fieldterm.cli.ui.sys", Mock())  # A terminal.
+    outcome = run()
+    assert outcome.code == 1 and "Read-only" in outcome.err and "FIELDTERM_HOME" in outcome.err
 
 
 def test_every_key_survives_ssh_and_tmux():

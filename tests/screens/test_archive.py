@@ -1,8 +1,10 @@
 import json
+import re
 
 import pytest
 
 from fieldterm.screens.archive.screen import ArchiveScreen
+from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.lenses.viewer import LensViewer
 from fieldterm.screens.reading.reader import ReaderScreen
 from tests.screens.driving import LARGE, running
@@ -81,7 +83,9 @@ async def test_lenses_and_series_open_from_here(demo):
         assert app.screen.chat.info.user_turns == 4  # Current branches only.
         await app.press("escape", "o")
         await app.type("tides", "enter")
-        assert isinstance(app.screen, ArchiveScreen) and "tides/offline" in app.told
+        assert "tides/offline" in str(app.screen.query_one("#problems").content)
+        await app.press("escape")
+        assert isinstance(app.screen, ArchiveScreen)
 
 
 async def test_with_no_chats_it_says_where_it_looked_and_offers_the_demo(archive):
@@ -105,7 +109,7 @@ async def test_paths_are_indexed_by_a_real_process_while_it_runs(archive, tmp_pa
         await app.until(lambda: "Knots" in app.text)
         await app.press("a")
         await app.type("/nowhere", "enter")
-        assert "no such file" in app.told
+        assert "no such file" in app.text
 
 
 async def test_a_path_with_no_chats_is_explained(archive, tmp_path):
@@ -134,3 +138,65 @@ async def test_chat_text_stays_text(archive, tmp_path):
             await app.press(*keys)
             assert "[/bold] <<you>> ␛[31mred␛]0;title␇" in app.text
             assert "\x1b" not in app.text
+
+
+async def test_the_longest_chats_can_come_first(demo):
+    async with running(demo) as app:
+        newest = list(app.screen.list.items)
+        await app.press("L")
+        turns = [chat.user_turns for chat in app.screen.list.items]
+        assert turns == sorted(turns, reverse=True) != [chat.user_turns for chat in newest]
+        assert "longest first" in app.text
+        await app.press("L")
+        assert app.screen.list.items == newest
+
+
+def test_a_word_that_is_there_is_not_taken_for_a_slip():
+    names = ["project1", "project2", "project23"]
+    assert fuzzy_filter(names, "project2", str) == ["project2", "project23"]
+    assert fuzzy_filter(names, "projct", str) == names
+
+
+async def test_back_from_a_hit_keys_are_commands_and_the_search_is_kept(demo):
+    async with running(demo) as app:
+        await app.type("/day")
+        assert "tab list" in app.text
+        await app.press("enter", "q", "j")
+        assert (app.screen.input.value, app.screen.list.index) == ("day", 1)
+
+
+async def test_an_empty_archive_offers_only_what_can_be_done(archive):
+    async with running(archive, demo=False) as app:
+        await app.until(lambda: "No chats yet" in app.text)
+        foot = app.text.splitlines()[-1]
+        assert "a add" in foot and "D demo" in foot and "open" not in foot
+
+
+async def test_a_refused_answer_can_be_mended_where_it_is(demo, tmp_path):
+    async with running(demo) as app:
+        await app.press("#")
+        await app.type("sea, oh!", "enter")
+        assert "'oh!' is not a tag" in app.text
+        await app.press("backspace", "enter")
+        await app.until(lambda: "#sea" in app.text and "#oh" in app.text)
+        await app.press("E", "down", "enter")
+        (tmp_path / "file").touch()
+        app.screen.focused.value = str(tmp_path / "file" / "a")
+        await app.press("enter")
+        await app.until(lambda: app.screen.query("#problems"))
+        await app.press("backspace", "backspace", "2", "enter")
+        await app.until(lambda: "Wrote" in app.told)
+        assert "tide" in (tmp_path / "file2").read_text()
+
+
+async def test_asking_explains_itself_before_the_first_question(demo):
+    async with running(demo) as app:
+        await app.press("A")
+        assert "The answer cites your chats" in app.text
+
+
+async def test_a_story_is_titled_in_words_and_shows_the_place_in_it(demo):
+    async with running(demo) as app:
+        await app.press("S")
+        await app.until(lambda: "The chats of tides/" in app.text)
+        assert re.search(r" 1/\d+ $", app.text.splitlines()[-2])

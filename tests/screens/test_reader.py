@@ -74,7 +74,7 @@ async def test_go_to_and_copy(demo):
         assert app.app.clipboard == "u2.b0..a2.b6"
         await app.press("a")
         await app.type("u2.b9", "enter")
-        assert "u2.b9: that node has b0 to b0" in app.told
+        assert "u2.b9: that node has b0 to b0" in app.text
 
 
 async def test_a_sub_agent_opens_from_its_call(demo):

@@ -1,13 +1,12 @@
 """Each scene asserts what it did, and is then compared with its picture at two sizes."""
 
-import re
 from pathlib import Path
 
 import pytest
 
 from fieldterm.screens.app import FieldtermApp
 from fieldterm.settings import Settings
-from tests.screens.driving import LARGE, SMALL, Driver
+from tests.screens.driving import LARGE, README, SMALL, Driver
 
 ROOT = Path(__file__).parents[2]
 
@@ -59,13 +58,24 @@ async def help_page(app):
     assert "Zoom out to a lens over this chat" in app.text
 
 
-def compare(snap_compare, archive, scene, size, **settings):
+async def palette(app):
+    await app.press("enter", ":")
+    await app.type("lens")
+    assert "Draft a lens" in app.text and "Rename" not in app.text
+
+
+async def every_key(app):
+    await app.press("?", "tab")
+    assert "agent.escape" in app.text
+
+
+def compare(snap_compare, archive, scene, size, document=None, **settings):
     async def play(pilot):
         app = Driver(pilot)
         await app.settle()
         await scene(app)
 
-    app = FieldtermApp(archive, Settings(**settings), demo=True)
+    app = FieldtermApp(archive, Settings(**settings), demo=True, document=document)
     return snap_compare(app, terminal_size=size, run_before=play)
 
 
@@ -77,9 +87,22 @@ def test_screen(snap_compare, demo, scene, size):
     assert compare(snap_compare, demo, scene, size)
 
 
+@pytest.mark.parametrize("scene", [palette, every_key])
+def test_small_screen(snap_compare, demo, scene):
+    assert compare(snap_compare, demo, scene, SMALL)
+
+
+def test_archive_for_the_readme(snap_compare, demo):
+    async def scene(app):
+        await app.type("/day")
+        assert len(app.screen.list.items) > 5 and app.screen.preview.chat
+
+    assert compare(snap_compare, demo, scene, README)
+
+
 @pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
 def test_theme(snap_compare, demo, theme):
-    assert compare(snap_compare, demo, lens_viewer, (136, 30), theme=theme)
+    assert compare(snap_compare, demo, lens_viewer, README, theme=theme)
 
 
 def test_no_color(snap_compare, demo, monkeypatch):
@@ -91,9 +114,15 @@ def test_no_color(snap_compare, demo, monkeypatch):
     assert compare(snap_compare, demo, scene, SMALL)
 
 
-def test_the_readme_shows_the_real_lens_viewer():
-    def words(path):
-        return re.findall(r">([^<>]+)</text>", path.read_text())
-
-    shown = words(ROOT / "docs/lens-viewer.svg")
-    assert shown and shown == words(ROOT / "snapshots/test_snapshots/test_theme[dark].svg")
+@pytest.mark.parametrize(
+    ("picture", "snapshot"),
+    [
+        ("lens-viewer", "test_snapshots/test_theme[dark]"),
+        ("archive", "test_snapshots/test_archive_for_the_readme"),
+        ("workspace", "test_workspace/test_picture_for_the_readme"),
+        ("agent", "test_agent_chat/test_picture[rewound-136x30]"),
+    ],
+)
+def test_the_readme_shows_the_real_app(picture, snapshot):
+    shown = (ROOT / f"docs/{picture}.svg").read_text()
+    assert shown == (ROOT / f"snapshots/{snapshot}.svg").read_text()

@@ -43,7 +43,7 @@ async def test_keys_move_between_spans_and_lanes_and_enter_jumps(archive):
     async with running(archive) as app:
         await show(app, long_chat(12))
         await app.press("t", "l", "right", "h")
-        assert selected(app).text == "Step 1" and "user  Step 1" in app.text
+        assert selected(app).text == "Step 1" and "you  Step 1" in app.text
         await app.press("j")
         assert selected(app).kind == "reply"
         await app.press("down", "down")

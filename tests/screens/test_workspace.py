@@ -7,23 +7,11 @@ from pathlib import Path
 import pytest
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.stopping import stop_engine
 from fieldterm.screens.reading.reader import ReaderScreen
 from fieldterm.screens.workspace.screen import WorkspaceScreen
 from tests.engine.driving import Boxes, is_alive, until
-from tests.screens.driving import LARGE, SMALL, running
+from tests.screens.driving import LARGE, README, SMALL, running
 from tests.screens.test_snapshots import compare
-
-
-@pytest.fixture
-def demo(demo):
-    yield demo
-    stop_engine((demo.folder / "document").resolve())
-
-
-@pytest.fixture
-def boxes(document):
-    return Boxes(document, "a script")
 
 
 @asynccontextmanager
@@ -179,6 +167,26 @@ async def test_one_key_moves_between_the_rooms_and_each_keeps_its_place(demo):
         assert app.screen.box.name == "By project" and app.screen.focused is app.screen.editor
 
 
+async def test_a_document_that_cannot_be_opened_says_why_and_stays(archive, tmp_path):
+    (tmp_path / "file").touch()
+    async with running(archive, demo=False, document=str(tmp_path / "file" / "doc")) as app:
+        await sees(app, "The document could not be opened.")
+        assert "Starting the engine" not in app.text and "/file" in app.text.replace("\n", "")
+
+
+async def test_a_refused_name_is_offered_again_and_a_new_box_explains_its_output(archive, boxes):
+    async with workspace(archive, boxes) as app:
+        assert "undo" not in app.text
+        await app.press("n")
+        await app.type("Rate", "enter")
+        assert "What it prints" in app.text
+        await app.press("escape", "n")
+        await app.type("Rate", "enter")
+        await app.until(lambda: app.screen.query("#problems"))
+        await app.type("s", "enter")
+    assert [box.name for box in boxes(p.ListBoxes()).boxes] == ["Rate", "Rates"]
+
+
 async def chart(app):
     await app.press("W", "j", "r")
     await sees(app, "Requests by project")
@@ -205,3 +213,7 @@ async def error(app):
 @pytest.mark.parametrize("scene", [chart, table, error])
 def test_picture(snap_compare, demo, scene, size):
     assert compare(snap_compare, demo, scene, size)
+
+
+def test_picture_for_the_readme(snap_compare, demo):
+    assert compare(snap_compare, demo, chart, README)

@@ -25,6 +25,8 @@ class Card(NamedTuple):
     heading: str = ""
     approval: str = ""
     """The id of the approval that it asks for. Its words are then code."""
+    is_table: bool = False
+    """Its lines are cut rather than wrapped."""
 
 
 class _Words(Canvas):
@@ -69,6 +71,8 @@ class ChatPanel(Vertical):
         self._laid_out_for, text, width = (size, ink), visible(card.words), max(8, size.width - 4)
         if card.approval and len(text) < _HIGHLIGHTED_CHARS:
             words.text = code_lines(text, "python", width, ink)
+        elif card.is_table:
+            words.text = [Text(line) for line in text.splitlines()]
         else:
             words.text = plain_lines(text, width) if text else []
         style = ink.strong + (ink.warning if card.approval else ink.strong)

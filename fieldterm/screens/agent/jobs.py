@@ -32,7 +32,7 @@ class Waiting(Dialog[bool]):
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
-            yield self.heading(self._title, "esc  stop")
+            yield self.heading(self._title, {}, "stop")
             yield Bar(
                 lambda ink: (Text(f"{self._doing}…", ink.muted), Text()), id="doing", raised=False
             )

@@ -164,8 +164,11 @@ class AgentChatScreen(BaseScreen[None]):
     def _send(self) -> None:
         text, approval = self.input.text.strip(), self.live.standing.approval
         choice = self.panel.choices.selected
-        if text == "/model" or not (text or choice or self.app.settings.model or self.tour):
+        needs_model = not (self.app.settings.model or self.tour or choice or text.startswith("/"))
+        if text == "/model":
             self.input.put("")
+            self.action_model()
+        elif needs_model:  # The message waits in its field.
             self.action_model()
         elif text:
             self.input.put("")
@@ -261,9 +264,13 @@ class AgentChatScreen(BaseScreen[None]):
         self.set_shown(self.branches, in_tree or (not narrow and bool(self.live.chat.nodes)))
         escape = "stop" if self.live.standing.doing else "back"
         pane = "message" if in_tree else "tree" if self.focused is self.transcript else "history"
-        self.hints = {"agent.escape": escape, "agent.next_pane": pane}
+        card, typed = self._card(), self.input.text
+        if self.focused is self.input and self.live.commands_from(typed):
+            pane = "complete"
+        enter = "choose" if card.choices and not typed else "send"
+        self.hints = {"agent.escape": escape, "agent.next_pane": pane, "message.send": enter}
         (self._clock.resume if self.live.standing.until else self._clock.pause)()
-        self.panel.show(self._card())
+        self.panel.show(card)
         self.refresh_bindings()
         self.redraw_bars()
 

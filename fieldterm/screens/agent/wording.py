@@ -33,7 +33,7 @@ def card(
     if approval := live.standing.approval:
         return Card(approval.detail, _DECISIONS, one_line(approval.question, 200), approval.id)
     if fitting := live.commands_from(typed):
-        return Card("\n".join(f"{name} {does}" for name, does in fitting.items()))
+        return Card(_command_list(fitting), is_table=True)
     if live.standing.doing:
         return Card("\n".join(f"queued: {one_line(text, 200)}" for text in live.tree.waiting))
     if notice and notice.choices:
@@ -48,6 +48,14 @@ def card(
         return Card(what_to_do, heading="No model is set up yet")
     welcome = WELCOME if tour else "Ask for anything. /help lists the commands."
     return Card("" if live.tree.entries else welcome, offered)
+
+
+def _command_list(commands: dict[str, str]) -> str:
+    """In two columns. A command's arguments, if it has any, come before two spaces."""
+    parts = [(name, *does.rpartition("  ")[::2]) for name, does in commands.items()]
+    usages = {f"{name} {arguments}".rstrip(): does for name, arguments, does in parts}
+    width = max(map(len, usages)) + 2
+    return "\n".join(usage.ljust(width) + does for usage, does in usages.items())
 
 
 def title(screen: "AgentChatScreen", ink: Ink) -> tuple[Text, Text]:

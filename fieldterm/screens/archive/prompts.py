@@ -4,34 +4,32 @@ import os
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.indexing.run import checked_paths
+from fieldterm.screens.dialogs import Choice, Picker, ask_until_accepted
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
 
 
 async def open_by_name(app: "FieldtermApp") -> None:
-    from fieldterm.screens.dialogs import Prompt
     from fieldterm.screens.reading.reader import open_reader
 
-    prompt = Prompt("Open", "a name or id, CHAT#LENS, or series:project/*")
-    if name := await app.push_screen_wait(prompt):
-        await open_reader(app, name)
+    what = "a name or id, CHAT#LENS, or series:project/*"
+    await ask_until_accepted(app, "Open", lambda name: open_reader(app, name), what)
 
 
 async def add_path(app: "FieldtermApp") -> None:
-    from fieldterm.screens.dialogs import Prompt
-
-    prompt = Prompt("Add to the archive", "the path of a log, an export or a folder")
-    if path := await app.push_screen_wait(prompt):
+    async def add(path: str) -> None:
         path = os.path.expanduser(path if os.path.exists(path) else path.strip("'\""))
         app.start_indexing(checked_paths([path]))
+
+    what = "the path of a log, an export or a folder"
+    await ask_until_accepted(app, "Add to the archive", add, what)
 
 
 async def tell_story(app: "FieldtermApp", project: str) -> None:
     from fieldterm.lenses.authoring import STORY_BRIEF
     from fieldterm.lenses.orders import Order
     from fieldterm.screens.agent.jobs import write_lens
-    from fieldterm.screens.dialogs import Choice, Picker
     from fieldterm.screens.lenses.opening import open_lens
 
     by_model: bool | None = False

@@ -23,6 +23,7 @@ from fieldterm.screens.widgets.query_input import QueryInput
 from fieldterm.screens.widgets.row_list import RowList
 
 _CITATIONS_SHOWN = 8
+_OPENING = "Ask in your own words. The answer cites your chats, and each citation opens its block."
 
 
 class RecallScreen(BaseScreen[None]):
@@ -52,6 +53,9 @@ class RecallScreen(BaseScreen[None]):
         yield VerticalScroll(self._answer, id="answer", can_focus=False)
         yield self.citations
         yield KeyBar()
+
+    def on_mount(self) -> None:
+        self._answer.update(Text(_OPENING, self.app.ink.muted))
 
     def on_input_changed(self) -> None:
         is_answered = self.input.value.strip() == self._answered and self.citations.items

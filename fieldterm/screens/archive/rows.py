@@ -20,7 +20,6 @@ _BAR_CELLS = 16
 
 def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
     title = Text.assemble(("★ " * chat.starred, ink.lens), chat.title)
-    title.append("".join(f" #{one_line(tag, 40)}" for tag in chat.tags), ink.muted)
     if chat.host:
         title = Text.assemble((f"{one_line(chat.host, 16)}: ", ink.lens), title)
     if chat.source_gone:
@@ -29,13 +28,18 @@ def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
         fitted(Text(one_line(chat.project, 60), ink.muted), min(18, max(9, width // 7))),
         fitted(
             Text(chat.source if width >= 90 else chat.source.partition("-")[0], ink.faint),
-            11 if width >= 90 else 7,
+            11 if width >= 90 else 8,
         ),
         Text(f"{local_time(chat.updated):>10}", ink.muted),
         Text(f"{chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}", ink.faint),
     ]
     shown = columns if width >= 64 else columns[2:3]
-    return [spread(title, Text(" ").join([Text(), *shown]), width)]
+    details = Text(" ").join([Text(), *shown])
+    if tags := Text("".join(f" #{one_line(tag, 40)}" for tag in chat.tags), ink.muted):
+        room = width - details.cell_len - 1
+        title.truncate(max(1, room // 2, room - tags.cell_len), overflow="ellipsis")
+        title.append_text(tags)
+    return [spread(title, details, width)]
 
 
 def hit_lines(hit: Hit, matcher: Matcher, width: int, ink: Ink) -> list[Text]:

@@ -24,6 +24,7 @@ from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.query_input import QueryInput
 
 _FIRST_CHATS = 100
+_NEED_CHATS = {"open", "filter", "sort", "switch_pane", "ask", "story", "export"}
 _PLACEHOLDERS = {
     "search": 'words, "a phrase", -without, project: kind: tool: after: failed',
     "filter": "part of a title, a project or a source",
@@ -32,7 +33,7 @@ _PLACEHOLDERS = {
 
 class ArchiveScreen(ChatActions):
     ABOUT = (
-        "Every chat in your archive, newest first. Search looks through all their text, on every"
+        "Every chat in your archive. Search looks through all their text, on every"
         ' branch: words, "a phrase", prefix*, -without, and the filters source: project: host:'
         " tag: kind: tool: after: before: and failed."
     )
@@ -43,6 +44,7 @@ class ArchiveScreen(ChatActions):
         key("ctrl+s", "archive.meaning", "Search by meaning, or by words again", "meaning"),
         key("ctrl+r", "archive.respell", "Take the suggested spelling"),
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
+        key("L", "archive.sort", "Put the longest chats first, or the newest again"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
         key("A", "archive.ask", "Ask the archive a question", "ask"),
@@ -110,6 +112,8 @@ class ArchiveScreen(ChatActions):
             self._side.follow()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in _NEED_CHATS and not self.list.chats:
+            return False
         if action in ("add", "pause"):
             return not self.app.demo
         if action == "meaning":
@@ -136,6 +140,8 @@ class ArchiveScreen(ChatActions):
                 await open_reader(self.app, item.chat, item.address, self.list.matcher)
             elif item:
                 await open_reader(self.app, item.id)
+            if item and self.focused is self.input:  # Back from the chat, keys are not text.
+                self._show_pane(preview=False)
 
         self.attempt(open_selected, group="open")
 
@@ -152,6 +158,10 @@ class ArchiveScreen(ChatActions):
 
     def action_filter(self) -> None:
         self._start_typing("filter")
+
+    def action_sort(self) -> None:
+        self._longest_first = not self._longest_first
+        self.attempt(self._fill_list, group="list")
 
     def action_clear(self) -> None:
         if self.focused is not self.preview:
@@ -217,6 +227,11 @@ class ArchiveScreen(ChatActions):
             self._side.follow()
         side.display = shown
         idle = f"press {self.app.key_for('archive.search', '/')} to look through every chat"
+        self.hints = {
+            "archive.switch_pane": "preview" if self.focused is self.list else "list",
+            "archive.demo": "demo" * (not self.list.chats),
+        }
+        self.refresh_bindings()
         self.input.placeholder = _PLACEHOLDERS[self.mode] if self.focused is self.input else idle
         self.redraw_bars()
 
@@ -260,6 +275,7 @@ class ArchiveScreen(ChatActions):
         left = Text.assemble(
             ("fieldterm", ink.strong), (f"  {counted(len(self.list.chats), 'chat')}", ink.muted)
         )
+        left.append(", longest first" * self._longest_first, ink.muted)
         left.append("  demo: all of this is invented" * self.app.demo, ink.lens)
         names = ["Results" if self.input.value else "Chats", "Preview"]
         shown = self.is_narrow and self.list.chats

@@ -10,10 +10,11 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.studies.wording import review_lines, review_title
 from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.builds.sheet import Sheet
+from fieldterm.screens.builds.sheet import sheet
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.bars import Bar, KeyBar
+from fieldterm.screens.widgets.page import Page
 
 
 class ReviewScreen(BaseScreen[None]):
@@ -21,6 +22,7 @@ class ReviewScreen(BaseScreen[None]):
         "Only you can change what a rule is held to. Approving changes this one thing, and records"
         " who you are, when it was, and what it replaced. It does not apply any candidate."
     )
+    CSS_PATH = "review.tcss"
     IN_WORKSPACE = True
     AUTO_FOCUS = "#card"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -31,9 +33,8 @@ class ReviewScreen(BaseScreen[None]):
 
     def __init__(self, review: p.Review) -> None:
         super().__init__()
-        self._review, self.card = review, Sheet(id="card")
-        self.card.styles.margin = 1, 0, 0, 0
-        self.card.show(review_lines(review), review.id)
+        self._review, self.card = review, Page(id="card")
+        self.card.show(sheet(review_lines(review)), review.id)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
@@ -41,7 +42,7 @@ class ReviewScreen(BaseScreen[None]):
         yield KeyBar()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action == "back" or not self.app.engine.read_only
+        return action not in ("approve", "decline") or not self.app.engine.read_only
 
     def action_approve(self, accept: bool = True) -> None:
         async def decide() -> None:

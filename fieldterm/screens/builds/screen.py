@@ -13,13 +13,14 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.studies import wording
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.builds.review import ReviewScreen
-from fieldterm.screens.builds.sheet import Sheet
+from fieldterm.screens.builds.sheet import sheet
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.canvas import spread
+from fieldterm.screens.widgets.page import Page
 from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.screens.workspace.headings import document_title
 
@@ -58,7 +59,7 @@ class BuildsScreen(BaseScreen[None]):
     def __init__(self) -> None:
         super().__init__()
         self.rows: RowList[Row] = RowList(_row_line, id="rows")
-        self.details = Sheet(id="details")
+        self.details = Page(id="details")
         self._reload = Refresher(self, self._load)
 
     def compose(self) -> ComposeResult:
@@ -176,7 +177,7 @@ class BuildsScreen(BaseScreen[None]):
             lines += [("plain", "")] * bool(lines)
             lines += wording.inspection_lines(found)
         if row is self.rows.selected:
-            self.details.show(lines, _name(row) if row else "")
+            self.details.show(sheet(lines), _name(row) if row else "")
 
     def _title(self, ink: Ink) -> tuple[Text, Text]:
         stopped = "the engine has stopped" * (not self.app.engine.is_attached)

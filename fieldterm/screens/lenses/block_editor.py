@@ -47,7 +47,7 @@ class BlockEditor(Dialog[Report]):
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
             save = self.app.key_for("editor.save", "ctrl+s")
-            yield self.heading(self._title, f"{save} save  tab name  esc close")
+            yield self.heading(self._title, {save: "save", "tab": "name"}, "close")
             with Horizontal(id="name-row"):
                 yield Bar(
                     lambda ink: (Text("lens", ink.muted), Text()), id="name-label", raised=False

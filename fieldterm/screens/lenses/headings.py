@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from fieldterm.chatlog.text import counted, one_line
+from fieldterm.lenses.names import split_series
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.lenses.chain import Level
 from fieldterm.screens.widgets.bars import tabs
@@ -24,7 +25,9 @@ def column(level: Level, ink: Ink) -> tuple[Text, Text]:
 def title(screen: "LensViewer", ink: Ink) -> tuple[Text, Text]:
     names = [one_line(level.lens, 16) or "chat" for level in screen.levels]
     first = max(0, min(screen.level - 1, len(names) - 4))
-    title = Text(one_line(screen.levels[-1].chat.info.title, 200), ink.strong)
+    info = screen.levels[-1].chat.info
+    words = f"The chats of {split_series(info.id)[0]}" if info.source == "series" else info.title
+    title = Text(one_line(words, 200), ink.strong)
     return title, tabs(names[first : first + 4], screen.level - first, ink, " › ")
 
 
@@ -35,7 +38,9 @@ def status(screen: "LensViewer", ink: Ink) -> tuple[Text, Text]:
         screen.columns[-1],
     )
     off_head = bottom.chat is not None and bottom.tip != bottom.chat.head
-    right = Text("abandoned branch" * off_head, ink.warning)
+    right = Text.assemble(("abandoned branch" * off_head, ink.warning))
+    if (transcript := screen.transcript).rows:
+        right.append(f"  {transcript.position}", ink.faint)
     if activity := screen.activity():
         return Text(activity, ink.lens), right
     if level.stale:

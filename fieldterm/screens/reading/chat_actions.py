@@ -1,5 +1,6 @@
 """What can be done to a chat as a whole, from the list and from within it."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -14,7 +15,7 @@ from fieldterm.chatlog.store.labels import Label, checked_tags
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.dialogs import Choice, Picker, Prompt
+from fieldterm.screens.dialogs import Choice, Picker, Prompt, ask_until_accepted
 from fieldterm.screens.keys import key
 from fieldterm.screens.links import outside
 
@@ -31,10 +32,10 @@ _FORMATS = (
 class ChatActions(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("r", "whole.resume", "Resume the chat in the program that wrote it"),
-        key("E", "whole.export", "Export it, with secrets redacted"),
-        key("R", "whole.rename", "Rename it"),
-        key("asterisk", "whole.star", "Star it, or take its star away"),
-        key("number_sign", "whole.tag", "Tag it"),
+        key("E", "whole.export", "Export the chat, with secrets redacted", "export"),
+        key("R", "whole.rename", "Rename the chat"),
+        key("asterisk", "whole.star", "Star the chat, or take its star away"),
+        key("number_sign", "whole.tag", "Tag the chat"),
     ]
 
     def chat_in_hand(self) -> str | None:
@@ -79,10 +80,12 @@ class ChatActions(BaseScreen[None]):
 
     def action_tag(self) -> None:
         async def tag(chat: ChatInfo) -> None:
-            prompt = Prompt("Tags", "words; tag:WORD finds them in a search", " ".join(chat.tags))
-            if (typed := await self.app.push_screen_wait(prompt)) is not None:
+            async def use(typed: str) -> None:
                 tags = checked_tags(typed.replace(",", " ").split())
                 await self._label(chat, lambda label: replace(label, tags=tags))
+
+            what, now = "words; tag:WORD finds them in a search", " ".join(chat.tags)
+            await ask_until_accepted(self.app, "Tags", use, what, now, may_be_empty=True)
 
         self._with_chat(tag)
 
@@ -103,22 +106,29 @@ class ChatActions(BaseScreen[None]):
         chat = await app.in_thread(app.library.open_chat, name)
         stem = re.sub(r"\W+", "-", chat.info.name).strip("-")[:80]
         suggested = f"{stem}.{'atif.json' if form == 'atif' else form}"
-        if not (typed := await app.push_screen_wait(Prompt("Save as", value=suggested))):
-            return
-        path = Path(typed).expanduser().absolute()
-        if app.archive.is_source(path):
-            raise FieldtermError(f"{path} is a source of the archive, which is only ever read.")
-        replacing = [Choice(False, "Leave it"), Choice(True, "Replace it")]
-        if path.exists() and not await app.push_screen_wait(Picker(f"{typed} exists", replacing)):
-            return
-        app.tell("Exporting…")
-        made = await app.in_thread(export, app.library, chat, form, span=part[0], branch=part[1])
-        files = await app.in_thread(made.save, path)
-        app.clear_notifications()
-        others = f" and {len(files) - 1} more" * (len(files) > 1)
-        app.tell(
-            f"Wrote {path}{others}. {made.remark}", "warning" if made.redacted else "information"
-        )
+
+        async def save(typed: str) -> None:
+            path = Path(os.path.expanduser(typed)).absolute()
+            if app.archive.is_source(path):
+                raise FieldtermError(f"{path} is a source of the archive, which is only ever read.")
+            replacing = [Choice(False, "Leave it"), Choice(True, "Replace it")]
+            if path.exists() and not await app.push_screen_wait(
+                Picker(f"{typed} exists", replacing)
+            ):
+                return
+            app.tell("Exporting…")
+            made = await app.in_thread(
+                export, app.library, chat, form, span=part[0], branch=part[1]
+            )
+            files = await app.in_thread(made.save, path)
+            app.clear_notifications()
+            others = f" and {len(files) - 1} more" * (len(files) > 1)
+            app.tell(
+                f"Wrote {path}{others}. {made.remark}",
+                "warning" if made.redacted else "information",
+            )
+
+        await ask_until_accepted(app, "Save as", save, value=suggested)
 
     def _with_chat(self, work: Callable[[ChatInfo], Awaitable[None]]) -> None:
         """From a lens, it is the chat at the bottom."""

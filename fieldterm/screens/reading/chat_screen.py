@@ -12,7 +12,7 @@ from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import counted, shown_text
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.dialogs import Choice, Prompt
+from fieldterm.screens.dialogs import Choice, Prompt, ask_until_accepted
 from fieldterm.screens.keys import key
 from fieldterm.screens.lenses import writing
 from fieldterm.screens.lenses.block_editor import BlockDraft
@@ -196,18 +196,17 @@ class ChatScreen(ChatActions):
             self.cursor_moved()
 
     def action_go_to(self) -> None:
-        async def ask() -> None:
-            prompt = Prompt("Go to", f"an address, such as {self.transcript.address or 'node.b0'}")
-            if typed := (await self.app.push_screen_wait(prompt) or "").strip("[]"):
-                self.chat.resolve(typed)
-                first, last = split_range(typed)
-                self.transcript.reveal(last, unfold=first == last)
-                if first != last:
-                    self.transcript.mark = last
-                    self.transcript.reveal(first, unfold=False)
-                self.cursor_moved()
+        async def go(typed: str) -> None:
+            self.chat.resolve(typed := typed.strip("[]"))
+            first, last = split_range(typed)
+            self.transcript.reveal(last, unfold=first == last)
+            if first != last:
+                self.transcript.mark = last
+                self.transcript.reveal(first, unfold=False)
+            self.cursor_moved()
 
-        self.attempt(ask)
+        what = f"an address, such as {self.transcript.address or 'node.b0'}"
+        self.attempt(lambda: ask_until_accepted(self.app, "Go to", go, what))
 
     def action_copy_text(self) -> None:
         blocks = self.transcript.selection

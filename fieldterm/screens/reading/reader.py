@@ -265,5 +265,4 @@ class ReaderScreen(ChatScreen):
         if not transcript.address:
             return left, Text()
         when = local_time(chat.locate(transcript.address)[0].time, "%Y-%m-%d %H:%M")
-        place = transcript.rows[transcript.cursor].start + 1
-        return left, Text(f"{when}  {place:,}/{len(transcript.rows.blocks):,}", ink.faint)
+        return left, Text(f"{when}  {transcript.position}", ink.faint)

@@ -17,6 +17,7 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.reading.lanes import Lanes
 from fieldterm.screens.reading.time_axis import Span, TimeAxis
 from fieldterm.screens.widgets.bars import Bar, KeyBar
+from fieldterm.screens.widgets.block_lines import LABELS
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.transcript import Transcript
 
@@ -109,6 +110,8 @@ class TimelineScreen(BaseScreen[str | None]):
         block = span.block
         gist = block.tool.gist if block.tool else without_colour_codes(block.text[:2000])
         style = ink.error if block.failed else ink.of_kind(block.kind)
-        left = Text.assemble((block_label(block), style), "  ", one_line(gist, 200))
+        left = Text.assemble(
+            (LABELS.get(block.kind) or block_label(block), style), "  ", one_line(gist, 200)
+        )
         when = local_time(span.time, "%H:%M:%S" if self.is_narrow else "%Y-%m-%d %H:%M:%S")
         return left, Text(f"{when}  {one_line(block.address, 40)}".strip(), ink.muted)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from fieldterm.screens.base import BaseScreen
 
 
+_WAYS_OUT = ("screen.back", "workspace.leave", "help.close")
+
+
 class Bar(Canvas):
     """Text at both ends of a line, asked for afresh at each `redraw`."""
 
@@ -66,8 +69,10 @@ class KeyBar(Canvas):
         if not isinstance(self.screen.focused, Input | TextArea):
             hints.pop("app.talk", None)
         room = hints.pop("app.switch_room", Text())
-        way_out = hints.pop("screen.back", None) or hints.pop("workspace.leave", None) or room
+        way_out = next((hints.pop(name) for name in _WAYS_OUT if name in hints), room)
         for hint in hints.values():
             if line.cell_len + hint.cell_len + way_out.cell_len + last.cell_len < width:
                 line += hint
+        if way_out.cell_len + last.cell_len >= width:
+            last = Text()
         yield to_strip(spread(line + way_out, last, width))

@@ -61,6 +61,11 @@ class Transcript(CursorCanvas):
         return next((block.address for block in self.blocks_at_cursor), None)
 
     @property
+    def position(self) -> str:
+        """The number of the block at the cursor, and how many the branch has."""
+        return f"{self.rows[self.cursor].start + 1:,}/{len(self.rows.blocks):,}"
+
+    @property
     def selection(self) -> list[Block]:
         """The marked range, or else what is at the cursor."""
         span = self._marked_places()

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from rich.style import Style
 from rich.text import Text
 
-from fieldterm.chatlog.text import one_line
+from fieldterm.chatlog.text import one_line, visible
 from fieldterm.engine.protocol import Box, State
+from fieldterm.errors import describe
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.widgets.row_list import RowList
 
@@ -62,6 +63,14 @@ class BoxTree(RowList[BoxRow]):
                 )
         self.show(rows, next((n for n, row in enumerate(rows) if row.box.id == wanted), self.index))
 
+    def failure(self, error: Exception) -> Text:
+        advice = "\n\nFIELDTERM_HOME can name a folder that you may write to."
+        return Text.assemble(
+            ("The document could not be opened.\n\n", self.ink.strong),
+            (visible(describe(error)), self.ink.error),
+            advice * isinstance(error, PermissionError),
+        )
+
     def welcome(self, new_key: str, chat_key: str) -> Text:
         ink = self.ink
         return Text.assemble(
@@ -73,7 +82,7 @@ class BoxTree(RowList[BoxRow]):
             ("archive.chats()", ink.code),
             "\n",
             (chat_key, ink.lens + ink.strong),
-            "  asks the agent to",
+            "  asks the agent to make one",
         )
 
 

@@ -11,7 +11,7 @@ from textual.strip import Strip
 from fieldterm.engine.protocol import EngineError, Entry, Output, ReadOutput
 from fieldterm.engine.wording import dropped_note
 from fieldterm.screens.refresher import Refresher
-from fieldterm.screens.widgets.canvas import fitted, scroll_marks, to_strip
+from fieldterm.screens.widgets.canvas import CONSOLE, fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.pictures import picture_lines
 from fieldterm.screens.widgets.viewport import Viewport
@@ -29,7 +29,7 @@ class OutputView(CursorCanvas):
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self.box = ""
+        self.box = self.when_empty = ""
         self.version = self._run = 0
         self.entries: list[Entry] = []
         self._view = Viewport(lambda: len(self.entries), lambda row: len(self._lines_of(row)))
@@ -88,6 +88,8 @@ class OutputView(CursorCanvas):
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
         if not self.entries:
+            for words in Text(self.when_empty, self.ink.faint).wrap(CONSOLE, max(1, width - 2)):
+                yield to_strip(Text.assemble(" ", words))
             return
         ink, last = self.ink, len(self.entries) - 1
         if self._at_end:

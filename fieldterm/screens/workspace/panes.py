@@ -11,6 +11,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from fieldterm.engine import protocol as p
+from fieldterm.errors import FieldtermError
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -21,6 +22,7 @@ from fieldterm.screens.workspace.editing import BoxEditing
 from fieldterm.screens.workspace.output_view import OutputView
 
 _SAVE_AFTER_SECONDS = 3
+_NOT_RUN = "What it prints, and its last value, show here."
 
 
 class WorkspacePanes(BaseScreen[None]):
@@ -99,8 +101,12 @@ class WorkspacePanes(BaseScreen[None]):
         self.attempt(change)
 
     async def _open_document(self) -> None:
-        self.boxes.when_empty = Text("The document could not be opened.")
-        workspace = await self.app.engine.call(p.ListBoxes())
+        try:
+            workspace = await self.app.engine.call(p.ListBoxes())
+        except (FieldtermError, OSError) as error:
+            self.boxes.when_empty = self.boxes.failure(error)
+            self.boxes.redraw()
+            return
         if self.app.demo and not (workspace.boxes or workspace.undo or self.app.engine.read_only):
             from fieldterm.demo import example_boxes
 
@@ -139,6 +145,8 @@ class WorkspacePanes(BaseScreen[None]):
         editing.follow(box)
         if self.output.box != (box.id if box else ""):
             self.output.begin(box.id if box else "")
+        self.output.when_empty = _NOT_RUN if box and box.state == "idle" else ""
+        self.output.redraw()
         self.output.catch_up()
         self.refresh_bindings()
         self.redraw_bars()
@@ -157,6 +165,10 @@ class WorkspacePanes(BaseScreen[None]):
     def _arrange(self) -> None:
         """On a narrow screen, the code and the output each take the room that the boxes leave."""
         narrow, focused = self.is_narrow, self.focused
+        self.hints = {
+            "workspace.undo": "undo" * bool(self.workspace and self.workspace.undo),
+            "workspace.switch_pane": "" if focused is self.output else "output",
+        }
         self._show_jobs()
         self.set_class(narrow, "-narrow")
         self.set_class(self.editing.box is None, "-empty")

@@ -6,7 +6,7 @@ from fieldterm.chatlog.views import local_time
 from fieldterm.engine import protocol as p
 from fieldterm.engine.graph import ancestors
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.dialogs import Choice, Picker, Prompt
+from fieldterm.screens.dialogs import Choice, Picker, ask_until_accepted
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
@@ -14,14 +14,17 @@ if TYPE_CHECKING:
 
 async def new_box(app: "FieldtermApp", parent: p.Box | None) -> p.Box | None:
     title = f"New box under {parent.name}" if parent else "New box"
-    if name := await app.push_screen_wait(Prompt(title, "its name")):
-        return await app.engine.call(p.NewBox(name, parents=[parent.id] if parent else []))
-    return None
+    parents = [parent.id] if parent else []
+    return await ask_until_accepted(
+        app, title, lambda name: app.engine.call(p.NewBox(name, parents=parents)), "its name"
+    )
 
 
 async def rename(app: "FieldtermApp", box: p.Box) -> None:
-    if name := await app.push_screen_wait(Prompt(f"Rename {box.name}", value=box.name)):
+    async def use(name: str) -> None:
         await app.engine.call(p.RenameBox(box.id, name))
+
+    await ask_until_accepted(app, f"Rename {box.name}", use, value=box.name)
 
 
 async def choose_parent(app: "FieldtermApp", box: p.Box, boxes: dict[str, p.Box]) -> None:
@@ -40,9 +43,11 @@ async def choose_parent(app: "FieldtermApp", box: p.Box, boxes: dict[str, p.Box]
 
 
 async def choose_python(app: "FieldtermApp", current: str) -> None:
-    prompt = Prompt("Run boxes in", "an interpreter or a venv; empty for fieldterm's own", current)
-    if (python := await app.push_screen_wait(prompt)) is not None:
+    async def use(python: str) -> None:
         await app.engine.call(p.SetPython(python))
+
+    what = "an interpreter or a venv; empty for fieldterm's own"
+    await ask_until_accepted(app, "Run boxes in", use, what, current, may_be_empty=True)
 
 
 async def show_history(app: "FieldtermApp") -> str | None:

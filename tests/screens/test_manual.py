@@ -1,0 +1,42 @@
+"""docs/app.md and the help screen leave nothing out."""
+
+import re
+from pathlib import Path
+
+from msgspec.structs import fields
+
+from fieldterm.screens.keys import all_bindings
+from fieldterm.settings import Settings
+from fieldterm.theme_files import Palette, load_themes
+from tests.screens.driving import running
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "app.md").read_text()
+
+
+def first_cells(section):
+    text = MANUAL.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
+    return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|([^|]+)", text))))
+
+
+def test_the_manual_lists_exactly_the_settings():
+    assert first_cells("Settings") == {field.name for field in fields(Settings)} - {"problems"}
+
+
+def test_the_manual_lists_every_theme_and_exactly_their_colours():
+    assert first_cells("Themes") == {field.name for field in fields(Palette)}
+    assert all(f"`{name}`" in MANUAL for name in load_themes().palettes)
+
+
+async def test_help_then_tab_shows_every_id_whole_on_a_small_screen(demo):
+    assert "`?` and then Tab" in MANUAL
+    async with running(demo) as app:
+        await app.press("?", "tab")
+        pages = [""]
+        while app.text != pages[-1]:
+            pages.append(app.text)
+            await app.press("ctrl+d")
+        assert set(all_bindings()) <= set(" ".join(pages).split())
+        await app.press("g")
+        assert "To change a key" in app.text
+        await app.press("tab")
+        assert "Every chat in your archive" in app.text

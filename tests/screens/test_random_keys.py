@@ -1,0 +1,157 @@
+"""Random keys and sizes on every screen. SEEDS=20 and KEYS=40 in the environment run it longer."""
+
+import logging
+import os
+import random
+
+import pytest
+from textual import events
+from textual.geometry import Size
+from textual.keys import key_to_character
+
+from fieldterm.agent.models import Model, Models
+from fieldterm.engine import protocol as p
+from fieldterm.errors import FieldtermError
+from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.dialogs import Prompt
+from fieldterm.screens.keys import active_keys, all_bindings
+from fieldterm.screens.links.engine import EngineLink
+from tests.agent.provider_server import Says
+from tests.engine.driving import Boxes
+from tests.engine.studies.driving import TIDES, ferry_into
+from tests.screens.driving import LARGE, SMALL, running
+
+SEEDS = range(int(os.environ.get("SEEDS", "1")))
+KEYS_A_SCREEN = int(os.environ.get("KEYS", "6"))
+_LOG = logging.getLogger(__name__)  # Shown if the test fails.
+_LOG.setLevel(logging.INFO)
+SIZES = [SMALL, SMALL, LARGE, (110, 30), (109, 9), (38, 40), (20, 6), (3, 2), (1, 1)]
+ROUTES = {
+    "ReviewScreen": "f2 b g enter",
+    "BuildsScreen": "f2 b",
+    "AgentChatScreen": "f2 A",
+    "WorkspaceScreen": "f2",
+    "ArchiveScreen": "",
+    "ReaderScreen": "g enter",
+    "TimelineScreen": "g enter t",
+    "BlockEditor": "g enter w",
+    "LensViewer": "z enter",
+    "StatsScreen": "s",
+    "RecallScreen": "A",
+    "HelpScreen": "f1",
+    "Picker": "colon",
+    "Prompt": "o",
+    "ModelSetup": "f2 A ctrl+u slash m o d e l enter",
+    "Waiting": "g S enter",
+}
+"""The keys that lead from the archive to each screen."""
+
+
+@pytest.fixture
+def fenced(monkeypatch, tmp_path, provider):
+    """No key can start a program, a microphone or a download, or reach any other server."""
+
+    def refuse(*arguments, **options):
+        raise FieldtermError("Not in this test.")
+
+    async def call(link, request, call=EngineLink.call):
+        if isinstance(request, p.TryModel | p.SetPython):
+            refuse()
+        return await call(link, request)
+
+    models = Models(Model("openai/any", provider.base("openai")))
+    provider.otherwise = lambda body: Says("So it is.")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(EngineLink, "call", call)
+    for name, stand_in in {
+        "links.outside.run": refuse,
+        "links.meaning.Meaning._start": refuse,
+        "links.dictating.Dictating.press": lambda self: None,
+        "rooms.Rooms.leave": lambda self, switch=False: None,
+        "agent.screen.choose_models": lambda settings: models,
+        "agent.jobs.choose_models": lambda settings: models,
+    }.items():
+        monkeypatch.setattr(f"fieldterm.screens.{name}", stand_in)
+
+
+@pytest.fixture
+def furnished(document):
+    """A document with stages, and a review that waits."""
+    boxes = Boxes(document)
+    (document / "readings.txt").write_text("1 2 3")
+    boxes.run("Tides", TIDES)
+    boxes.run("Fares", ferry_into(document))
+    (rule := document / "fares.py").write_text(rule.read_text().replace("200 *", "150 *"))
+    boxes(p.ReplayRule("fares"))
+    return str(document)
+
+
+class Monkey:
+    def __init__(self, driver, seed):
+        self.driver, self.app, self.random = driver, driver.app, random.Random(seed)
+        self.every_key = sorted({k for b in all_bindings().values() for k in b.key.split(",")})
+        self.reached = {type(self.app.screen).__name__}
+        self.app.screen_change_signal.subscribe(
+            self.app, lambda screen: self.reached.add(type(screen).__name__), immediate=True
+        )
+
+    async def send(self, *keys):
+        """In one burst, without waiting for the work that they start."""
+        _LOG.info("%s %s", type(self.app.screen).__name__, keys)
+        for key in keys:
+            self.app.post_message(events.Key(key, key_to_character(key)))
+        await self.catch_up()
+
+    async def catch_up(self):
+        await self.driver.pilot.pause(0)
+        assert self.app.is_running and not self.app._exit
+
+    async def resize(self, size):
+        _LOG.info("resize %s", size)
+        self.app._driver._size = size = Size(*size)
+        self.app.post_message(events.Resize(size, size))
+        await self.catch_up()
+
+    async def play(self):
+        for _ in range(KEYS_A_SCREEN):
+            if self.random.random() < 0.1:
+                await self.resize(self.random.choice(SIZES))
+            live = [b.key for keys in active_keys(self.app.screen).values() for _, b in keys]
+            keys = self.random.choice([live or self.every_key] * 3 + [self.every_key])
+            burst = self.random.choices(keys, k=self.random.choice([1, 1, 1, 3]))
+            if len(burst) > 1 or isinstance(self.app.screen, Prompt):
+                burst = [key for key in burst if key != "slash"]  # Paths stay in the test's folder.
+            await self.send(*burst)
+
+    async def go_home(self):
+        """Escape, or the key that switches rooms, leads out of everything."""
+        await self.resize(SMALL)
+        for _ in range(200):
+            is_home = len(self.app.screen_stack) == 1
+            if is_home and "archive.clear" not in active_keys(self.app.screen):
+                await self.driver.settle()
+                if len(self.app.screen_stack) == 1:
+                    return
+            in_workspace = type(self.app.screen).__name__ == "WorkspaceScreen"
+            await self.send("f2" if in_workspace else "escape")
+        pytest.fail(f"No way out of {self.app.screen_stack}")
+
+
+def screen_classes(base=BaseScreen):
+    below = base.__subclasses__()
+    return set().union(*map(screen_classes, below)) if below else {base.__name__}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_random_keys_and_sizes_raise_nothing(demo, furnished, fenced, seed):
+    model = "openai/any" * (seed % 2)
+    async with running(demo, demo=False, document=furnished, clipboard="file", model=model) as app:
+        monkey = Monkey(app, seed)
+        for route in ROUTES.values():
+            await monkey.go_home()
+            for key in route.split():
+                await app.settle()
+                await monkey.send(key)
+            await monkey.play()
+        await monkey.go_home()
+    assert monkey.reached == screen_classes() == set(ROUTES)
