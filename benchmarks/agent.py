@@ -24,8 +24,8 @@ HOOKS = "counter.guard(lambda call: None)\ncounter.observer(lambda call: None)"
 
 async def rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
     """For each round, our milliseconds and those inside litellm and the server."""
-    from fieldterm.agent import provider
-    from fieldterm.agent.models import ScriptStep
+    from fieldterm.agent.providers import provider
+    from fieldterm.agent.providers.models import ScriptStep
     from tests.agent.driving import COUNTER, Desk, step
     from tests.agent.provider_server import Provider, calls
 

@@ -27,7 +27,7 @@ class Ours:
     """Cold, it starts the engine and its kernel."""
 
     def __init__(self, document: Path) -> None:
-        from fieldterm.engine.document import Document
+        from fieldterm.engine.documents.document import Document
 
         Document(document).new_box("benchmark", "sum", CODE, [])
         self._document = document

@@ -24,7 +24,7 @@ async def main(scratch: Path) -> int:
     bare = environment(home)
     os.environ.clear()
     os.environ.update(bare)
-    from fieldterm.agent import provider
+    from fieldterm.agent.providers import provider
     from fieldterm.chatlog import views
     from fieldterm.chatlog.indexing import index
     from fieldterm.chatlog.store import Archive

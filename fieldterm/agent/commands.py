@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from fieldterm.agent import ledger
-from fieldterm.agent.history import sent_turns
-from fieldterm.agent.models import NO_MODEL, Models
 from fieldterm.agent.notes import Notes
+from fieldterm.agent.providers import ledger
+from fieldterm.agent.providers.history import sent_turns
+from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.reports import COMMANDS, Report
 from fieldterm.agent.states import prunable, states_at
 from fieldterm.chatlog.sources.own import records as r

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fieldterm.agent.approvals import Approvals
+from fieldterm.agent.calling.approvals import Approvals
+from fieldterm.agent.calling.own_tools import OWN_TOOLS
+from fieldterm.agent.calling.tools import Tool, wire_name
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.commands import Commands
-from fieldterm.agent.history import History
 from fieldterm.agent.host import Host
 from fieldterm.agent.instructions import Part, gather_parts
-from fieldterm.agent.models import NO_MODEL, Models, Script
-from fieldterm.agent.own_tools import OWN_TOOLS
+from fieldterm.agent.providers.history import History
+from fieldterm.agent.providers.models import NO_MODEL, Models, Script
+from fieldterm.agent.providers.scripted import Player
 from fieldterm.agent.reports import Leave, Report, Standing
-from fieldterm.agent.scripted import Player
 from fieldterm.agent.states import BranchStates
-from fieldterm.agent.tools import Tool, wire_name
 from fieldterm.agent.turn import Turn
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree

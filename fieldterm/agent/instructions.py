@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from fieldterm.agent.guides import STANDING_GUIDE, guide_files
+from fieldterm.agent.calling.guides import STANDING_GUIDE, guide_files
 from fieldterm.agent.host import HookError, Host
 from fieldterm.agent.lessons import LESSONS, lessons_in, read_lessons
 from fieldterm.agent.notes import Notes

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fieldterm.agent.asking import Asking
-from fieldterm.agent.dispatcher import dispatch
+from fieldterm.agent.calling.dispatcher import dispatch
+from fieldterm.agent.calling.own_tools import PAGE_CHARS, page_of
+from fieldterm.agent.calling.tools import Fields, Tool, Use, succeeded, wire_name
 from fieldterm.agent.instructions import Part, joined
-from fieldterm.agent.models import Models
-from fieldterm.agent.own_tools import PAGE_CHARS, page_of
-from fieldterm.agent.provider import ModelError
+from fieldterm.agent.providers.asking import Asking
+from fieldterm.agent.providers.models import Models
+from fieldterm.agent.providers.provider import ModelError
 from fieldterm.agent.reports import CallReport, Leave, Report
-from fieldterm.agent.tools import Fields, Tool, Use, succeeded, wire_name
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import counted
 from fieldterm.errors import FieldtermError, describe

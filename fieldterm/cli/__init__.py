@@ -14,7 +14,7 @@ def start() -> None:
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        from fieldterm.cli.dispatch import run_command
+        from fieldterm.cli.shared.dispatch import run_command
     except KeyboardInterrupt:
         return 130
     return run_command(sys.argv[1:] if argv is None else argv)

@@ -2,9 +2,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from fieldterm.agent.models import NO_MODEL
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
+from fieldterm.agent.providers.models import NO_MODEL
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.talking import WHO, Follower, add_talking_flags, models_and_leave
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     if models.script and report.ending != "command":
         warn("(scripted replay, no model was called)")
     if args.trajectory and report.span:
-        from fieldterm.cli.trajectory import write_trajectory
+        from fieldterm.cli.shared.trajectory import write_trajectory
 
         write_trajectory(args.trajectory, document_folder(args.doc), lines, span=report.span)
     elif args.trajectory:

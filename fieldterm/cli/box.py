@@ -9,8 +9,8 @@ import msgspec
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
-from fieldterm.cli.box_output import follow_run, print_output
-from fieldterm.cli.command import add_actions, print_json, say, warn
+from fieldterm.cli.shared.box_output import follow_run, print_output
+from fieldterm.cli.shared.command import add_actions, print_json, say, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client

@@ -12,14 +12,14 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.shortcuts import CompleteStyle
 
-from fieldterm.agent.models import NO_MODEL
+from fieldterm.agent.providers.models import NO_MODEL
 from fieldterm.agent.reports import Decision, Standing
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import visible
-from fieldterm.cli.command import say, warn
-from fieldterm.cli.line_dictation import LineDictation
-from fieldterm.cli.talking import WHO, Follower, add_talking_flags, models_and_leave
+from fieldterm.cli.shared.command import say, warn
+from fieldterm.cli.shared.line_dictation import LineDictation
+from fieldterm.cli.shared.talking import WHO, Follower, add_talking_flags, models_and_leave
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client

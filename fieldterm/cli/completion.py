@@ -9,7 +9,7 @@ import argcomplete
 from argcomplete.completers import DirectoriesCompleter, FilesCompleter
 
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.parsers import COMMANDS, parser_for
+from fieldterm.cli.shared.parsers import COMMANDS, parser_for
 from fieldterm.errors import FieldtermError
 
 Offers = dict[str, str]
@@ -102,7 +102,7 @@ def _lenses(args: argparse.Namespace) -> Offers:
 def _boxes(args: argparse.Namespace) -> Offers:
     """From the manifest: a press of Tab should start no engine."""
     from fieldterm.engine.address import document_folder
-    from fieldterm.engine.document_files import DocumentFiles
+    from fieldterm.engine.documents.document_files import DocumentFiles
 
     manifest = DocumentFiles(document_folder(getattr(args, "doc", None))).read_manifest()
     return {box.name: "" for box in manifest.boxes}

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from fieldterm import __version__
-from fieldterm.agent.models import choose_models
+from fieldterm.agent.providers.models import choose_models
 from fieldterm.chatlog.indexing.detail import backlog
 from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
 from fieldterm.chatlog.indexing.scan import is_under
@@ -19,7 +19,7 @@ from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.text import counted
-from fieldterm.cli.command import add_json_flag, print_json, say
+from fieldterm.cli.shared.command import add_json_flag, print_json, say
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import data_folder
 from fieldterm.settings import load_settings, settings_path

@@ -10,8 +10,8 @@ from fieldterm.chatlog.search.model_files import download_model, find_model
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import LockHeldError
 from fieldterm.chatlog.text import counted
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.session import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.session import current_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings
 

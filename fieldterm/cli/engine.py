@@ -1,6 +1,6 @@
 import argparse
 
-from fieldterm.cli.command import add_json_flag, print_json, say
+from fieldterm.cli.shared.command import add_json_flag, print_json, say
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.stopping import stop_engine
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.agent.lessons import LESSONS, lessons_in, read_lessons
-from fieldterm.agent.models import SCRIPTED, Models
+from fieldterm.agent.providers.models import SCRIPTED, Models
 from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.command import print_json, say, warn
-from fieldterm.cli.eval_table import table_lines
-from fieldterm.cli.talking import chosen_models
-from fieldterm.cli.tasking import (
+from fieldterm.cli.shared.command import print_json, say, warn
+from fieldterm.cli.shared.eval_table import table_lines
+from fieldterm.cli.shared.talking import chosen_models
+from fieldterm.cli.shared.tasking import (
     add_task_flags,
     refuse_unwritable,
     spent_words,

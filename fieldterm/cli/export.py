@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.export import FORMATS
 from fieldterm.chatlog.text import counted
-from fieldterm.cli.command import (
+from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
     positive_number,
@@ -12,7 +12,7 @@ from fieldterm.cli.command import (
     terminal_safe_json,
     warn,
 )
-from fieldterm.cli.session import current_archive
+from fieldterm.cli.shared.session import current_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.exporting import export
 from fieldterm.lenses.library import Library

@@ -12,8 +12,8 @@ from fieldterm.chatlog.store.database import set_aside_files
 from fieldterm.chatlog.store.forgetting import remove_chats, scrub, with_sub_agents
 from fieldterm.chatlog.store.labels import Label
 from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.session import current_archive, progress_line
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.session import current_archive, progress_line
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import names, series
 from fieldterm.lenses.library import Library

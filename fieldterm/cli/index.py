@@ -18,9 +18,9 @@ from fieldterm.chatlog.indexing.run import (
 )
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import counted
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.hosts import pull_named, pull_remembered, split_paths
-from fieldterm.cli.session import progress_line
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.hosts import pull_named, pull_remembered, split_paths
+from fieldterm.cli.shared.session import progress_line
 
 _SKIPS_SHOWN = 10
 

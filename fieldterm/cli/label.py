@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.store.labels import Label, checked_tags
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.command import add_json_flag, print_json, say
-from fieldterm.cli.session import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, say
+from fieldterm.cli.shared.session import current_archive
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

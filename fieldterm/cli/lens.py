@@ -12,9 +12,9 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.command import add_chat_argument, add_json_flag, print_json, say, warn
-from fieldterm.cli.jobs import write_lens
-from fieldterm.cli.talking import add_model_flags
+from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.jobs import write_lens
+from fieldterm.cli.shared.talking import add_model_flags
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import decode_text, read_text
 from fieldterm.lenses.authoring import STORY_BRIEF, is_a_models

@@ -4,8 +4,8 @@ from typing import Any
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.session import NO_CHATS, current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.session import NO_CHATS, current_archive
 
 _JSON_KEYS = (
     "id", "name", "source", "title", "project", "updated", "user_turns", "branches",

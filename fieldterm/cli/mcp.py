@@ -15,7 +15,7 @@ from mcp.server.stdio import stdio_server
 from fieldterm import __version__
 from fieldterm.agent.archive.reading import ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools
-from fieldterm.agent.tools import Fields, Use, succeeded, wire_name
+from fieldterm.agent.calling.tools import Fields, Use, succeeded, wire_name
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive

@@ -1,8 +1,8 @@
 import argparse
 
 from fieldterm.chatlog.views import outline
-from fieldterm.cli.command import add_chat_argument, add_json_flag, print_json, say
-from fieldterm.cli.session import current_archive, open_chat
+from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say
+from fieldterm.cli.shared.session import current_archive, open_chat
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,14 +2,14 @@ import argparse
 import shlex
 
 from fieldterm.chatlog.views import PAGE_CHARS, read
-from fieldterm.cli.command import (
+from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
     positive_number,
     print_json,
     say,
 )
-from fieldterm.cli.session import current_archive, open_chat
+from fieldterm.cli.shared.session import current_archive, open_chat
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,10 @@
 import argparse
 import secrets
 
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.jobs import allowed_places, connect, follow_job
-from fieldterm.cli.session import current_archive
-from fieldterm.cli.talking import add_model_flags, chosen_models
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.jobs import allowed_places, connect, follow_job
+from fieldterm.cli.shared.session import current_archive
+from fieldterm.cli.shared.talking import add_model_flags, chosen_models
 from fieldterm.engine import protocol as p
 from fieldterm.engine.wording import spend_words
 from fieldterm.lenses.answers import recall_offline

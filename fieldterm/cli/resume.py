@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 from fieldterm.chatlog.resuming import resumption
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.session import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.session import current_archive
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.command import add_actions, print_json, say, warn
+from fieldterm.cli.shared.command import add_actions, print_json, say, warn
 from fieldterm.cli.study import WHO, follow
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder

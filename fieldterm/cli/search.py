@@ -3,8 +3,8 @@ import argparse
 from fieldterm.chatlog.indexing.detail import backlog
 from fieldterm.chatlog.search import Hit, parse_query
 from fieldterm.chatlog.views import iso_time
-from fieldterm.cli.command import add_json_flag, positive_number, print_json, say, warn
-from fieldterm.cli.session import NO_CHATS, current_archive
+from fieldterm.cli.shared.command import add_json_flag, positive_number, print_json, say, warn
+from fieldterm.cli.shared.session import NO_CHATS, current_archive
 from fieldterm.lenses.search import find
 
 

@@ -4,7 +4,7 @@ import getopt
 import os
 import sys
 
-from fieldterm.cli.command import warn
+from fieldterm.cli.shared.command import warn
 from fieldterm.cli.transcribe import at_hand
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings, ssh_command

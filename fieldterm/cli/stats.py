@@ -5,8 +5,8 @@ from rich.cells import set_cell_size
 
 from fieldterm.chatlog.stats import Stats, Tokens, archive_stats, bar, by_period, chat_stats
 from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.command import add_chat_argument, add_json_flag, print_json, say, warn
-from fieldterm.cli.session import NO_CHATS, current_archive, open_chat
+from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.session import NO_CHATS, current_archive, open_chat
 
 _NAME_WIDTH = 36
 _BAR_WIDTH = 50

@@ -3,7 +3,7 @@ import sys
 from concurrent.futures import wait
 
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.command import add_actions, print_json, say, warn
+from fieldterm.cli.shared.command import add_actions, print_json, say, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client

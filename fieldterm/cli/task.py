@@ -3,12 +3,12 @@ from functools import partial
 from pathlib import Path
 
 from fieldterm.agent.lessons import LESSONS, read_lessons
-from fieldterm.agent.models import SCRIPTED, Models, Script, read_script
+from fieldterm.agent.providers.models import SCRIPTED, Models, Script, read_script
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.chatlog.text import counted
-from fieldterm.cli.command import print_json, say, warn
-from fieldterm.cli.talking import Narrator, chosen_models
-from fieldterm.cli.tasking import (
+from fieldterm.cli.shared.command import print_json, say, warn
+from fieldterm.cli.shared.talking import Narrator, chosen_models
+from fieldterm.cli.shared.tasking import (
     add_task_flags,
     refuse_unwritable,
     spent_words,

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fieldterm.cli.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import cache_folder, make_private
 from fieldterm.settings import Settings, load_settings

@@ -5,8 +5,8 @@ from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import facts
-from fieldterm.cli.command import add_chat_argument, add_json_flag, print_json, say
-from fieldterm.cli.session import current_archive, open_chat
+from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say
+from fieldterm.cli.shared.session import current_archive, open_chat
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from fieldterm.chatlog.indexing.run import checked_paths
 from fieldterm.chatlog.store import Archive
-from fieldterm.cli.command import add_document_flags
-from fieldterm.cli.parsers import COMMANDS
+from fieldterm.cli.shared.command import add_document_flags
+from fieldterm.cli.shared.parsers import COMMANDS
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.settings import load_settings
 

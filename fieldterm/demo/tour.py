@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fieldterm.agent.models import Models, Script, ScriptStep
+from fieldterm.agent.providers.models import Models, Script, ScriptStep
 from fieldterm.agent.reports import Report
 from fieldterm.files import read_text
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from fieldterm.engine.address import socket_path
-from fieldterm.engine.document import Document
+from fieldterm.engine.documents.document import Document
 from fieldterm.engine.server import Server
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import make_private

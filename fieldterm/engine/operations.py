@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.document import Document
-from fieldterm.engine.document_files import BoxRecord
-from fieldterm.engine.graph import ancestors, parents_first
-from fieldterm.engine.output_store import OutputStore
-from fieldterm.engine.outside_edits import OutsideEdits
-from fieldterm.engine.pythons import find_python
-from fieldterm.engine.runner import Runner
+from fieldterm.engine.documents.document import Document
+from fieldterm.engine.documents.document_files import BoxRecord
+from fieldterm.engine.documents.graph import ancestors, parents_first
+from fieldterm.engine.documents.outside_edits import OutsideEdits
+from fieldterm.engine.running.output_store import OutputStore
+from fieldterm.engine.running.pythons import find_python
+from fieldterm.engine.running.runner import Runner
 from fieldterm.engine.studies.lab import Lab
 from fieldterm.errors import FieldtermError
 

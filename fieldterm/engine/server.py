@@ -12,13 +12,13 @@ import msgspec
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import socket_path, waits_path
-from fieldterm.engine.document import Document
+from fieldterm.engine.documents.document import Document
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.processes import comes_from
+from fieldterm.engine.running.processes import comes_from
 from fieldterm.errors import FieldtermError, describe
 
 if TYPE_CHECKING:
-    from fieldterm.engine.chats import Chats
+    from fieldterm.engine.hosting.chats import Chats
 
 _EVENT_DELAY = 0.04
 _TICK = 0.5
@@ -174,7 +174,7 @@ class Server:
 
     def _open_chats(self) -> "Chats":
         if self._chats is None:
-            from fieldterm.engine.chats import Chats
+            from fieldterm.engine.hosting.chats import Chats
 
             self._chats = Chats(
                 self._operations,

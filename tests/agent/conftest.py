@@ -1,6 +1,6 @@
 import pytest
 
-from fieldterm.agent import asking
+from fieldterm.agent.providers import asking
 from tests.agent.driving import Desk
 
 

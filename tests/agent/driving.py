@@ -7,11 +7,11 @@ import asyncio
 import json
 from textwrap import dedent
 
-from fieldterm.agent.models import Model, Models, Script, ScriptStep
+from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
 from fieldterm.agent.reports import Leave
 from fieldterm.engine import protocol as p
-from fieldterm.engine.chats import Chats
-from fieldterm.engine.document import Document
+from fieldterm.engine.documents.document import Document
+from fieldterm.engine.hosting.chats import Chats
 from fieldterm.engine.operations import Operations
 
 KEY = "sk-planted-0123456789"

@@ -4,9 +4,9 @@ from typing import get_args
 
 import pytest
 
-from fieldterm.agent.models import Models, Script
+from fieldterm.agent.calling.tools import Effect, Exposure
+from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.reports import Leave
-from fieldterm.agent.tools import Effect, Exposure
 from fieldterm.engine import protocol as p
 from fieldterm.engine.kernel.agent_api import EFFECTS, EXPOSURES
 from fieldterm.errors import FieldtermError

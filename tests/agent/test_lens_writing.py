@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.chatlog import views
 from fieldterm.chatlog.indexing import index
 from fieldterm.engine import protocol as p

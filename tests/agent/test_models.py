@@ -1,6 +1,6 @@
 import pytest
 
-from fieldterm.agent.models import Model, choose_models, read_script
+from fieldterm.agent.providers.models import Model, choose_models, read_script
 from fieldterm.errors import FieldtermError
 from fieldterm.provider_keys import keys_path, save_key
 from fieldterm.settings import Settings

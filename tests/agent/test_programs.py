@@ -2,8 +2,8 @@
 
 import pytest
 
-from fieldterm.agent import programs
-from fieldterm.agent.models import Models, Script
+from fieldterm.agent.calling import programs
+from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.reports import CallReport
 from fieldterm.engine import protocol as p
 from tests.agent.driving import ATTENDED, eventually, step

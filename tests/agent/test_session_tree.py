@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from fieldterm.agent.models import ScriptStep
+from fieldterm.agent.providers.models import ScriptStep
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from tests.agent.driving import COUNTER, Desk, eventually, step

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fieldterm.agent.models import Models, Script, ScriptStep
+from fieldterm.agent.providers.models import Models, Script, ScriptStep
 from fieldterm.agent.reports import Leave
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.reports import CallReport, Leave
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.engine import protocol as p

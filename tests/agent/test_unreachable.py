@@ -1,6 +1,6 @@
 import socket
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 
 
 async def test_a_local_server_that_is_down_is_asked_after(desk):

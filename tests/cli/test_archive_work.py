@@ -7,7 +7,7 @@ import threading
 import pytest
 from mcp import Client, StdioServerParameters
 
-from fieldterm.agent.models import Model
+from fieldterm.agent.providers.models import Model
 from fieldterm.engine import protocol as p
 from fieldterm.screens.lenses.viewer import LensViewer
 from fieldterm.screens.reading.reader import ReaderScreen

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from fieldterm.agent.models import Model
-from fieldterm.cli.eval_table import table_lines
+from fieldterm.agent.providers.models import Model
+from fieldterm.cli.shared.eval_table import table_lines
 from fieldterm.engine import protocol as p
 from fieldterm.engine.tasks.results import ArmResult, TaskResult
 from fieldterm.engine.tasks.task_file import SHIPPED, Task, read_task, write_task

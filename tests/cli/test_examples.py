@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from fieldterm.cli.parsers import COMMANDS, examples
+from fieldterm.cli.shared.parsers import COMMANDS, examples
 from fieldterm.demo import install_demo
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.stopping import stop_engine
@@ -30,7 +30,7 @@ ONLY_PARSED = re.compile(
 )
 PARSE = """
 import sys
-from fieldterm.cli.parsers import COMMANDS, parser_for
+from fieldterm.cli.shared.parsers import COMMANDS, parser_for
 name, *rest = sys.argv[1:] if sys.argv[1:2] and sys.argv[1] in COMMANDS else ["ui", *sys.argv[1:]]
 parser_for(name).parse_args(rest * (name != "ssh"))
 """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fieldterm.agent.models import Model
+from fieldterm.agent.providers.models import Model
 from fieldterm.engine.tasks.task_file import SHIPPED
 from fieldterm.folders import cache_folder
 from tests.agent.provider_server import Refuses, calls

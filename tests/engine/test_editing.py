@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
-from fieldterm.engine.document import Document
+from fieldterm.engine.documents.document import Document
 from fieldterm.engine.stopping import stop_engine
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.orders import Order

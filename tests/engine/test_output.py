@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fieldterm.demo import example_boxes, install_demo
-from fieldterm.engine import outputs
 from fieldterm.engine import protocol as p
+from fieldterm.engine.running import outputs
 from fieldterm.engine.stopping import stop_engine
 from tests.engine.driving import Boxes
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec import inspect
 
-from fieldterm.agent.models import Model
+from fieldterm.agent.providers.models import Model
 from fieldterm.agent.reports import COMMANDS
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import socket_path

@@ -9,7 +9,7 @@ from textual import events
 from textual.geometry import Size
 from textual.keys import key_to_character
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.base import BaseScreen

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fieldterm.agent import provider
+from fieldterm.agent.calling.tools import Tool
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.host import Hook, HookKind
-from fieldterm.agent.models import Models
+from fieldterm.agent.providers import provider
+from fieldterm.agent.providers.models import Models
+from fieldterm.agent.providers.scripted import Player
 from fieldterm.agent.reports import Leave, Report
-from fieldterm.agent.scripted import Player
-from fieldterm.agent.tools import Tool
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.sources.own.blobs import store_blob
 from fieldterm.lenses.record import Spend

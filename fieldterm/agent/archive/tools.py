@@ -8,7 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from fieldterm.agent.archive.reading import ArchiveReading
-from fieldterm.agent.tools import Fields, Tool, Use, for_a_model, tool
+from fieldterm.agent.calling.tools import Fields, Tool, Use, for_a_model, tool
 from fieldterm.chatlog import views
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search import parse_query

@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fieldterm.agent import provider
 from fieldterm.agent.archive.errands import Errands
 from fieldterm.agent.archive.reading import PAGE_CHARS, ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools, checked, verdict
+from fieldterm.agent.calling.tools import Fields, Use, tool
 from fieldterm.agent.instructions import instructions, prompt
+from fieldterm.agent.providers import provider
 from fieldterm.agent.reports import Report
-from fieldterm.agent.tools import Fields, Use, tool
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.reports import Decision, Leave, Report, Standing
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.engine.protocol.frames import Change, Message, Request

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.document import Document
+from fieldterm.engine.documents.document import Document
 from fieldterm.engine.rules.changes import fitting_candidate
 from fieldterm.engine.rules.record import RuleRecord
 from fieldterm.engine.rules.reviews import Open, open_reviews

@@ -6,7 +6,7 @@ from functools import cached_property
 import msgspec
 
 from fieldterm.chatlog.sources.own.blobs import digest_of, store_blob
-from fieldterm.engine.document import Document
+from fieldterm.engine.documents.document import Document
 from fieldterm.engine.rules.record import Acceptance, Fixture, Revision, RuleRecord
 from fieldterm.engine.rules.source import COPY, Source
 from fieldterm.engine.studies.declarations import FOLDER, DeclaredRule, read_stored, write_stored

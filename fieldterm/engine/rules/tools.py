@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from fieldterm.agent.tools import Effect, Fields, Tool, Use, tool
-from fieldterm.engine.output_tools import reads_archive
+from fieldterm.agent.calling.tools import Effect, Fields, Tool, Use, tool
+from fieldterm.engine.hosting.output_tools import reads_archive
 from fieldterm.engine.rules import changes
 from fieldterm.engine.rules.record import Edit
 from fieldterm.engine.rules.standing import Standing

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.engine import protocol as p
-from fieldterm.engine.document import Document
-from fieldterm.engine.runner import Runner
+from fieldterm.engine.documents.document import Document
+from fieldterm.engine.running.runner import Runner
 from fieldterm.engine.studies.history import CUT_OFF, History
 from fieldterm.engine.studies.plans import Plan, Survey
 from fieldterm.engine.studies.process import BuildProcess

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from fieldterm.engine.offers import Offer
+from fieldterm.engine.running.offers import Offer
 from fieldterm.engine.studies.fingerprints import hash_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically

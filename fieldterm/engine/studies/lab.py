@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.document import Document
-from fieldterm.engine.graph import ancestors
-from fieldterm.engine.output_store import OutputStore
+from fieldterm.engine.documents.document import Document
+from fieldterm.engine.documents.graph import ancestors
 from fieldterm.engine.rules.registry import Rules
 from fieldterm.engine.rules.replay import ReplayPlan
 from fieldterm.engine.rules.standing import Standing
-from fieldterm.engine.runner import Runner
+from fieldterm.engine.running.output_store import OutputStore
+from fieldterm.engine.running.runner import Runner
 from fieldterm.engine.studies.builds import Builds
 from fieldterm.engine.studies.declarations import Declarations, DeclaredRule
 from fieldterm.engine.studies.fingerprints import FileHashes

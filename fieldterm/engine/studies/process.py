@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.redaction import KnownSecrets
-from fieldterm.engine import services
 from fieldterm.engine.address import socket_path
-from fieldterm.engine.processes import cause_of_end, signal_group, start_watchdog
+from fieldterm.engine.running import services
+from fieldterm.engine.running.processes import cause_of_end, signal_group, start_watchdog
 from fieldterm.errors import FieldtermError
 from fieldterm.files import open_to_append
 

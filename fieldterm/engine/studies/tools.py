@@ -7,10 +7,10 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from fieldterm.agent.tools import Exposure, Fields, Tool, Use, tool
+from fieldterm.agent.calling.tools import Exposure, Fields, Tool, Use, tool
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.engine import protocol as p
-from fieldterm.engine.output_tools import reads_archive
+from fieldterm.engine.hosting.output_tools import reads_archive
 from fieldterm.engine.studies.lab import Lab
 
 WHO = "agent"

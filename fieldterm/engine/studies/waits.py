@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.instructions import instructions
-from fieldterm.agent.models import Model, Models, with_key
+from fieldterm.agent.providers.models import Model, Models, with_key
 from fieldterm.agent.reports import Leave
 from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.chatlog.sources.own.records import Await

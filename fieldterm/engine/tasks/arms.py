@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
-from fieldterm.agent.models import Models, Script
+from fieldterm.agent.providers.models import Models, Script
 from fieldterm.engine.tasks.results import (
     SUCCESSES,
     ArmResult,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.agent.lessons import LESSONS
-from fieldterm.engine.document_files import MANIFEST, DocumentFiles
+from fieldterm.engine.documents.document_files import MANIFEST, DocumentFiles
 from fieldterm.errors import FieldtermError
 
 TASKS_FOLDER = "tasks"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fieldterm.agent.tools import wire_name
+from fieldterm.agent.calling.tools import wire_name
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.tasks.evidence import BoxSeen, CallMade, Evidence, with_nested

@@ -15,8 +15,8 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.agent import lessons
+from fieldterm.agent.calling.tools import wire_name
 from fieldterm.agent.instructions import prompt
-from fieldterm.agent.tools import wire_name
 from fieldterm.chatlog.sources.own.reader import read_records
 from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.reader import Reading, SourceError

@@ -12,11 +12,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from fieldterm.agent.instructions import prompt
-from fieldterm.agent.models import Models, Script
+from fieldterm.agent.providers.models import Models, Script
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
-from fieldterm.engine.document_files import MANIFEST, file_name_for
-from fieldterm.engine.graph import ancestors
+from fieldterm.engine.documents.document_files import MANIFEST, file_name_for
+from fieldterm.engine.documents.graph import ancestors
 from fieldterm.engine.tasks.borrowing import TASKS_FOLDER, borrow
 from fieldterm.engine.tasks.evidence import BoxSeen
 from fieldterm.engine.tasks.running import Terms, run_task

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from fieldterm.agent.models import SCRIPTED
+from fieldterm.agent.providers.models import SCRIPTED
 from fieldterm.engine.tasks.checks import Checked
 from fieldterm.engine.tasks.evidence import CallMade
 

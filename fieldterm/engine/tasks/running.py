@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from fieldterm.agent import ledger
 from fieldterm.agent.lessons import LESSONS
-from fieldterm.agent.models import NO_MODEL, Models, Script
+from fieldterm.agent.providers import ledger
+from fieldterm.agent.providers.models import NO_MODEL, Models, Script
 from fieldterm.agent.reports import Leave, Report
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import counted, one_line

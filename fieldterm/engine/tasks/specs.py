@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fieldterm.agent.tools import Effect
+from fieldterm.agent.calling.tools import Effect
 from fieldterm.errors import FieldtermError
 
 # For each kind, how it is written, and the fields that its arguments go in.

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from fieldterm.agent.models import ScriptStep
+from fieldterm.agent.providers.models import ScriptStep
 from fieldterm.engine.tasks.specs import Check, parse_check
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically

@@ -6,13 +6,13 @@ both are noted at each change of the chat, of which there is one between any two
 
 from contextlib import suppress
 
+from fieldterm.agent.calling.tools import wire_name
 from fieldterm.agent.conversation import Conversation
-from fieldterm.agent.tools import wire_name
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
-from fieldterm.engine.capture import capture, last_picture
+from fieldterm.engine.hosting.capture import capture, last_picture
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.outputs import RunRecord
+from fieldterm.engine.running.outputs import RunRecord
 from fieldterm.engine.tasks.call_list import CallList
 from fieldterm.engine.tasks.evidence import BoxSeen, Evidence, Shown
 from fieldterm.errors import FieldtermError

@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from fieldterm.agent.models import Models, choose_models
+from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.wording import estimate_words, spend_words

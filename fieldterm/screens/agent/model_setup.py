@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
-from fieldterm.agent.models import PROVIDERS, Model, Provider, with_key
+from fieldterm.agent.providers.models import PROVIDERS, Model, Provider, with_key
 from fieldterm.chatlog.text import one_line, visible
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError, describe

@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Static
 
-from fieldterm.agent.models import Models, choose_models
+from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.agent.reports import Decision, Leave, Report
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from fieldterm.agent.models import SCRIPTED
+from fieldterm.agent.providers.models import SCRIPTED
 from fieldterm.agent.reports import Report
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.demo.tour import WELCOME, Tour

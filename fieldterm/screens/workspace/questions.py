@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.views import local_time
 from fieldterm.engine import protocol as p
-from fieldterm.engine.graph import ancestors
+from fieldterm.engine.documents.graph import ancestors
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.dialogs import Choice, Picker, ask_until_accepted
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fieldterm.agent.models import Model, Models
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.reports import Leave
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.engine import protocol as p

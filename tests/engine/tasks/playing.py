@@ -2,7 +2,7 @@
 
 import json
 
-from fieldterm.agent.models import Models, Script
+from fieldterm.agent.providers.models import Models, Script
 from fieldterm.engine.tasks.running import Terms, run_task
 from fieldterm.engine.tasks.task_file import Step, Task
 

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image, ImageDraw
 
-from fieldterm.engine.chart_picture import COLOURS, draw_chart
+from fieldterm.engine.hosting.chart_picture import COLOURS, draw_chart
 from fieldterm.engine.protocol import Chart
 from fieldterm.engine.tasks.pixels import LEAST_DRAWN, Capture
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fieldterm.agent.models import Models, Script
+from fieldterm.agent.providers.models import Models, Script
 from fieldterm.engine.tasks.running import Terms, run_task
 from fieldterm.engine.tasks.task_file import SHIPPED, read_suite
 

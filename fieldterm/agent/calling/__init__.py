@@ -1,0 +1,1 @@
+"""Tools, and the one way by which a call reaches them."""

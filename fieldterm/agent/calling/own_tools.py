@@ -1,0 +1,106 @@
+"""The tools that belong to the conversation itself."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from fieldterm.agent.calling.guides import GUIDE_TOOLS
+from fieldterm.agent.calling.programs import PROGRAM_TOOL
+from fieldterm.agent.calling.tools import Fields, Tool, Use, tool, wire_name
+from fieldterm.chatlog.sources.own.blobs import read_blob
+from fieldterm.errors import FieldtermError
+
+PAGE_CHARS = 12_000
+_LONGEST_SCRATCHPAD = 20_000
+
+
+async def ask_user(use: Use, question: str, choices: list[str] | None = None) -> Fields:
+    """Ask the person a question, with answers to choose from if there are any. This ends your
+    turn; their answer is the next message.
+    """
+    use.turn.question = question, choices or []
+    return {"asked": True}
+
+
+async def describe_tools(use: Use, names: list[str] | None = None, query: str = "") -> Fields:
+    """List the tools that you have not been shown. With names (of tools or namespaces) or a query,
+    describe those in full, which also lets you call them.
+    """
+    tools, notes = list(use.turn.tools().values()), use.turn.states.notes
+    if not (names or query):
+        unseen = (t for t in tools if t.exposure != "direct")
+        return {"tools": [_about(t) | {"description": t.description[:120]} for t in unseen]}
+    wanted, words = set(map(wire_name, names or ())), query.lower().split()
+    found = [
+        t
+        for t in tools
+        if wanted & {t.wire_name, t.namespace}
+        or (words and all(word in f"{t.name} {t.description}".lower() for word in words))
+    ]
+    if not found:
+        raise FieldtermError(f"No tool fits that. There are: {', '.join(t.name for t in tools)}.")
+    shown = {t.wire_name for t in found if t.exposure == "on_demand"}
+    notes.described = sorted(shown.union(notes.described))
+    return {"tools": [_about(t) | t.declaration["function"] for t in found]}
+
+
+def _about(described: Tool) -> Fields:
+    facts = ("namespace", "effects", "exposure")
+    return {"name": described.wire_name, **{fact: getattr(described, fact) for fact in facts}}
+
+
+async def scratchpad(use: Use, text: str | None = None, append: bool = False) -> Fields:
+    """Your notes for this branch of the chat, which you are shown at each turn. Give text to
+    replace them, or to append; give none to read them.
+    """
+    notes = use.turn.states.notes
+    if text is not None:
+        text = f"{notes.scratchpad}\n{text}".strip() if append else text
+        if len(text) > _LONGEST_SCRATCHPAD:
+            raise FieldtermError(f"The scratchpad holds {_LONGEST_SCRATCHPAD:,} characters.")
+        notes.scratchpad = text
+    return {"text": notes.scratchpad}
+
+
+async def checklist(
+    use: Use, items: list[str] | None = None, done: list[str] | None = None
+) -> Fields:
+    """Your plan for this branch of the chat. `items` replaces the list, keeping its ticks; `done`
+    ticks items, by their text. With neither, read it.
+    """
+    notes = use.turn.states.notes
+    listed = {item: notes.checklist.get(item, False) for item in notes.checklist if items is None}
+    listed |= {item: notes.checklist.get(item, False) for item in items or ()}
+    if unknown := [item for item in done or () if item not in listed]:
+        raise FieldtermError(f"'{unknown[0]}' is not in the checklist: {list(listed)}")
+    notes.checklist = listed | dict.fromkeys(done or (), True)
+    return {"checklist": notes.as_text()["checklist"]}
+
+
+async def read_result(use: Use, id: str, page: Annotated[int, Meta(ge=1)] = 2) -> Fields:
+    """Read another page of a result that was too large to give whole."""
+    entries = use.turn.log.tree.entries.values()
+    stored = next((r for e in entries for r in e.results.values() if r.whole == id != ""), None)
+    if stored is None or (data := read_blob(use.turn.host.folder, id)) is None:
+        raise FieldtermError(f"This chat has no stored result '{id}'.")
+    use.from_archive |= stored.from_archive
+    return page_of(data.decode(errors="replace"), id, page)
+
+
+def page_of(text: str, blob: str, page: int) -> Fields:
+    if page > (pages := -(-len(text) // PAGE_CHARS)):
+        raise FieldtermError(f"That result has {pages} pages.")
+    shown = text[(page - 1) * PAGE_CHARS : page * PAGE_CHARS]
+    more = {"next": f'read_result(id="{blob}", page={page + 1})'} if page < pages else {}
+    return {"id": blob, "page": page, "pages": pages, **more, "text": shown}
+
+
+OWN_TOOLS: list[Tool] = [
+    PROGRAM_TOOL,
+    tool(read_result, "agent", "AGENT_STATE", family="reading"),
+    tool(ask_user, "agent", "AGENT_STATE"),
+    tool(describe_tools, "agent", "AGENT_STATE", family="tooling"),
+    tool(scratchpad, "agent", "AGENT_STATE", family="notes"),
+    tool(checklist, "agent", "AGENT_STATE", family="notes"),
+    *GUIDE_TOOLS,
+]

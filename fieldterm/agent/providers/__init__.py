@@ -1,0 +1,1 @@
+"""Choosing a model, asking it, and counting what that cost."""

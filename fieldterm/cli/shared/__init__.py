@@ -1,0 +1,1 @@
+"""What commands share. Each module beside this folder is a command."""

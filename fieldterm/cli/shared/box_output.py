@@ -1,0 +1,77 @@
+"""Printing a box's output, as it comes or as it was left."""
+
+import sys
+from concurrent.futures import wait
+
+from fieldterm.chatlog.text import visible, without_colour_codes
+from fieldterm.cli.shared.command import print_json, warn
+from fieldterm.engine import protocol as p
+from fieldterm.engine.client import Client
+from fieldterm.engine.wording import dropped_note
+
+_LOOK_SECONDS = 0.1
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self.version = 0
+        self._printed: dict[int, int] = {}
+        self._last = 0
+
+    def take(self, output: p.Output) -> None:
+        for entry in output.entries:
+            if entry.number > self._last + 1:
+                warn(dropped_note(output))
+            self._last = max(self._last, entry.number)
+            if entry.kind in ("stdout", "stderr"):
+                text = entry.text[self._printed.get(entry.number, 0) :]
+                self._printed[entry.number] = len(entry.text)
+            else:
+                text = f"{entry.text}: {entry.image}" if entry.image else entry.text
+                text = text.removesuffix("\n") + "\n"
+            stream = sys.stderr if entry.kind in ("stderr", "error", "note") else sys.stdout
+            lines = visible(without_colour_codes(text).replace("\r\n", "\n").replace("\r", "\n"))
+            print(lines, end="", file=stream, flush=True)
+        self.version = output.version
+
+
+def print_output(output: p.Output, as_json: bool) -> None:
+    if as_json:
+        print_json({"entries": output.entries, "dropped_chars": output.dropped_chars})
+    else:
+        _Printer().take(output)
+
+
+def follow_run(client: Client, request: p.Run, as_json: bool) -> int:
+    """Ctrl-C interrupts the box. A hang-up leaves it running."""
+    box = client.call(p.ReadBox(request.box))
+    request.box, printer = box.id, _Printer()
+    earlier = client.call(p.ReadOutput(box.id, after=2**62)).run
+    running = client.request(request)
+
+    def print_what_is_new() -> None:
+        output = client.call(p.ReadOutput(box.id, printer.version))
+        if output.run != earlier and not as_json:
+            printer.take(output)
+
+    try:
+        while not wait([running], _LOOK_SECONDS).done:
+            print_what_is_new()
+    except (KeyboardInterrupt, BrokenPipeError):
+        client.call(p.Stop(box.id))
+        raise
+    outcome = running.result()
+    if as_json:
+        output = client.call(p.ReadOutput(outcome.blamed or box.id))
+        entries = output.entries if output.run != earlier else []
+        print_json(
+            {"box": box.id, "ok": not outcome.reason, "state": outcome.state}
+            | {"reason": outcome.reason, "entries": entries, "dropped_chars": output.dropped_chars}
+        )
+    elif outcome.blamed in ("", box.id):
+        print_what_is_new()
+    else:
+        print_output(client.call(p.ReadOutput(outcome.blamed)), as_json=False)
+    if outcome.reason:
+        warn(f"fieldterm: '{box.name}' {outcome.reason}")
+    return 1 if outcome.reason else 0

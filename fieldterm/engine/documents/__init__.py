@@ -1,0 +1,1 @@
+"""A document: its boxes, its files, and the edits to them."""

@@ -1,0 +1,46 @@
+"""Undoing the edits of turns that were rewound, in one step, around what others have touched."""
+
+from fieldterm.engine.documents.document import Changes, Document
+from fieldterm.engine.documents.document_files import BoxRecord
+from fieldterm.engine.documents.graph import ancestors
+
+
+def undo_edits(document: Document, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
+    """The names of the boxes that are (or would be) put back, and of those that are spared."""
+    abandoned, changes, names, spared = set(numbers), Changes(), dict[str, str](), set[str]()
+    for line in document.history:
+        for box, after in line.after.items():
+            if line.number in abandoned:
+                changes.setdefault(box, before := line.before.get(box))
+                names[box] = record.name if (record := after or before) else box
+            elif box in changes:
+                spared.add(box)
+    changes = {b: was for b, was in changes.items() if not _is_same(was, document.boxes.get(b))}
+    spared &= changes.keys()
+    while misfits := _misfits(document, {b: was for b, was in changes.items() if b not in spared}):
+        spared |= misfits
+    changes = {box: was for box, was in changes.items() if box not in spared}
+    if apply and changes:
+        document.put_back("you", "revert the edits of rewound turns", changes)
+    return [names[box] for box in changes], sorted(names[box] for box in spared)
+
+
+def _is_same(was: BoxRecord | None, now: BoxRecord | None) -> bool:
+    if was is None or now is None:
+        return was is now
+    return (was.name, was.parents, was.digest) == (now.name, now.parents, now.digest)
+
+
+def _misfits(document: Document, changes: Changes) -> set[str]:
+    """The changes that would take a parent from a box, repeat a name or close a cycle."""
+    boxes = {box: record for box, record in (document.boxes | changes).items() if record}
+    parents = {parent for record in boxes.values() for parent in record.parents}
+
+    def fits(box: str, record: BoxRecord | None) -> bool:
+        if record is None:
+            return box not in parents
+        namesakes = sum(other.name == record.name for other in boxes.values())
+        is_rooted = boxes.keys() >= set(record.parents)
+        return namesakes == 1 and is_rooted and box not in ancestors(boxes, box)
+
+    return {box for box, record in changes.items() if not fits(box, record)}

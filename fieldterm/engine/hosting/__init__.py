@@ -1,0 +1,1 @@
+"""The agent at home in a document: its chats, and its tools for boxes and their output."""

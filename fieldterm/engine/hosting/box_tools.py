@@ -1,0 +1,112 @@
+"""The agent's tools for reading and editing boxes. The model reads their docstrings."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from fieldterm.agent.calling.tools import Fields, Tool, Use, tool
+from fieldterm.engine import protocol as p
+from fieldterm.engine.operations import Operations
+from fieldterm.engine.wording import standing
+from fieldterm.errors import FieldtermError
+
+WHO = "agent"
+
+
+class BoxTools:
+    def __init__(self, operations: Operations) -> None:
+        self._operations, self._document = operations, operations.document
+        self._seen: WeakKeyDictionary[object, dict[str, int]] = WeakKeyDictionary()
+        """For each turn, the revision of each box that it has read or written."""
+
+    def tools(self) -> list[Tool]:
+        editing = (self.new_box, self.set_box, self.patch_box, self.delete_box)
+        wiring = (self.connect_boxes, self.disconnect_boxes)
+        return [
+            tool(self.list_boxes, "boxes", "READ_DOCUMENT", family="reading"),
+            tool(self.read_box, "boxes", "READ_DOCUMENT", family="reading"),
+            *(tool(f, "boxes", "MUTATE_DOCUMENT", family="editing") for f in (*editing, *wiring)),
+        ]
+
+    async def list_boxes(self, use: Use) -> Fields:
+        """List the document's boxes, parents first."""
+        await self._operations.look_outside()
+        return {"boxes": [self._about(box) for box in self._operations.workspace().boxes]}
+
+    async def read_box(self, use: Use, box: str) -> Fields:
+        """Read a box's code and its revision. `box` is always a name or an id."""
+        found = self._note(use, await self._read(box))
+        return self._about(found) | {"code": found.code}
+
+    async def new_box(self, use: Use, name: str, code: str = "", parent: str = "") -> Fields:
+        """Make a box, under a parent if you name one. It is not run."""
+        return await self._edit(use, p.NewBox(name, code, [parent] if parent else []))
+
+    async def set_box(self, use: Use, box: str, code: str, revision: int | None = None) -> Fields:
+        """Replace all of a box's code. Quote the revision that you read."""
+        found = await self._unchanged(use, box, revision)
+        return await self._edit(use, p.SetCode(found.id, code, found.revision))
+
+    async def patch_box(
+        self, use: Use, box: str, old: str, new: str, revision: int | None = None
+    ) -> Fields:
+        """Replace `old`, which must occur exactly once. Quote the revision that you read."""
+        found = await self._unchanged(use, box, revision)
+        if (count := found.code.count(old) if old else 0) != 1:
+            raise FieldtermError(f"`old` occurs {count} times in the box. Nothing was written.")
+        return await self._edit(
+            use, p.SetCode(found.id, found.code.replace(old, new), found.revision)
+        )
+
+    async def delete_box(self, use: Use, box: str, revision: int | None = None) -> Fields:
+        """Delete a box. Its children stay."""
+        found = await self._unchanged(use, box, revision)
+        await self._edit(use, p.DeleteBox(found.id))
+        use.changed.append(found.name)
+        return {"success": True, "deleted": found.name}
+
+    async def connect_boxes(self, use: Use, parent: str, child: str) -> Fields:
+        """Make one box a parent of another, which then sees its names."""
+        return await self._edit(use, p.Connect(parent, child))
+
+    async def disconnect_boxes(self, use: Use, parent: str, child: str) -> Fields:
+        """Part a child from one of its parents."""
+        return await self._edit(use, p.Disconnect(parent, child))
+
+    async def _read(self, box: str) -> p.Box:
+        found = await self._operations.perform(p.ReadBox(box), WHO)
+        assert isinstance(found, p.Box)
+        return found
+
+    async def _unchanged(self, use: Use, box: str, revision: int | None) -> p.Box:
+        """With no revision quoted, the one that this turn last saw stands in."""
+        found = await self._read(box)
+        read = self._seen.get(use.turn, {}).get(found.id) if revision is None else revision
+        if read not in (None, found.revision):
+            raise p.EditConflictError(
+                f"Conflict: '{found.name}' is at revision {found.revision}, not {read}. Nothing was"
+                " written. Read it again."
+            )
+        return found
+
+    async def _edit(self, use: Use, request: p.Request[Any]) -> Fields:
+        await self._operations.look_outside()
+        edits = len(self._document.history)
+        box = self._operations.edit(request, WHO)
+        use.edits += [line.number for line in self._document.history[edits:]]
+        await self._operations.after_edit()
+        if not isinstance(box, p.Box):
+            return {}
+        use.changed.append(box.name)
+        if isinstance(request, p.NewBox | p.SetCode):
+            self._note(use, box)
+        return {"success": True} | self._about(box)
+
+    def _note(self, use: Use, box: p.Box) -> p.Box:
+        self._seen.setdefault(use.turn, {})[box.id] = box.revision
+        return box
+
+    def _about(self, box: p.Box) -> Fields:
+        boxes = self._document.boxes
+        parents = [boxes[parent].name for parent in box.parents if parent in boxes]
+        about = {"id": box.id, "name": box.name, "revision": box.revision}
+        return about | {"parents": parents, "state": standing(box)}
