@@ -42,7 +42,7 @@ def test_what_counts_as_remote(name, base, remote):
 
 
 def test_an_address_without_a_scheme_is_explained():
-    with pytest.raises(FieldtermError, match="looks like http"):
+    with pytest.raises(FieldtermError, match="must look like http"):
         choose_models(Settings(), "openai/a", "localhost:8080")
 
 

@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[2]
 ONLY_PARSED = re.compile(
     r"^fieldterm( --demo| ~\S+| --doc \S+)?( +#.*)?$"
     r"|fieldterm (ssh|transcribe|embed (--yes| )|index boat:)"
-    r"|completion (zsh|fish)|--semantic|ollama_chat|--live|^(claude|pip|pipx|python|\./run)"
+    r"|completion (zsh|fish)|--semantic|ollama_chat|--live|^(claude|pip|python|\.venv)|\./run"
 )
 PARSE = """
 import sys

@@ -1,4 +1,4 @@
-"""A document's files: the manifest, the boxes, the history and the blobs. See docs/boxes.md."""
+"""A document's files: its manifest, boxes, history and blobs. See docs/formats.md."""
 
 import os
 import re
