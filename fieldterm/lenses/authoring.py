@@ -26,6 +26,7 @@ from fieldterm.lenses.record import HAND_WRITTEN, Lens, Spend
 OVERVIEW = "overview"
 STORY_BRIEF = "The story: what was asked, what was decided and why, and what came of it."
 _MOST_LEVELS = 6
+_MOST_BLOCKS_AT_A_SITTING = 30
 
 
 class Author(Protocol):
@@ -65,6 +66,17 @@ class OfflineAuthor:
 
 def is_a_models(lens: Lens) -> bool:
     return bool(set(staleness.authors_of(lens)) - {HAND_WRITTEN, drafts.DRAFTED})
+
+
+def draft_overview(library: Library, chat: Chat, name: str) -> bool:
+    """Put a draft over a lens that is too long to take in, unless someone wrote its overview."""
+    below = library.open_chat(f"{chat.info.id}#{name}")
+    if len(below.branch()) <= _MOST_BLOCKS_AT_A_SITTING:
+        return False
+    has_one = OVERVIEW in (entry.name for entry in library.lenses(below.info))
+    if has_one and set(staleness.authors_of(library.read(below, OVERVIEW))) != {drafts.DRAFTED}:
+        return False
+    return drafts.save_draft(library, below, OVERVIEW).ok
 
 
 def to_cover(library: Library, order: Order) -> list[list[Block]]:

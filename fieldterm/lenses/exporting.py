@@ -43,6 +43,8 @@ class Export:
     def remark(self) -> str:
         if self.redacted is None:
             return "Not redacted."
+        if not self.redacted:
+            return "No secrets were recognised."
         return f"Redacted {counted(self.redacted, 'secret')}."
 
 

@@ -90,7 +90,7 @@ async def test_the_keys_in_the_app(run, archive, log, claude, tmp_path):
         assert "★ Rigging #boat #todo" in app.text
         await app.press("v", "E", "enter", "down", "enter")
         await app.type(str(tmp_path / "part.md"), "enter")
-        assert "Redacted 0 secrets" in app.told
+        assert "No secrets were recognised" in app.told
         assert "Mend the sail" in (tmp_path / "part.md").read_text()
         assert "Done." not in (tmp_path / "part.md").read_text()
         await app.press("escape", "escape", "escape")

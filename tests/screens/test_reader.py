@@ -7,6 +7,7 @@ from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.lenses.viewer import LensViewer
 from fieldterm.screens.reading.reader import ReaderScreen
 from fieldterm.screens.widgets import block_lines
+from tests.claude_logs import ClaudeLog
 from tests.screens.driving import LARGE, SMALL, running
 from tests.support import make_chat
 
@@ -165,6 +166,28 @@ async def test_a_draft_opens_in_the_viewer_and_asks_before_replacing(demo):
         await app.press("escape", "d")
         await app.type("trouble", "enter")
         assert "There is a lens 'trouble'" in app.text
+
+
+async def test_a_long_draft_opens_under_an_overview_but_spares_one_that_was_written(
+    archive, home, run
+):
+    log = ClaudeLog()
+    for plank in range(50):
+        reply = f"Plank {plank} is fastened. " + "The copper nails held well in the oak. " * 60
+        log.turn(f"Fasten plank {plank} of the hull.", reply)
+    run("index", log.write(home))
+    async with running(archive, demo=False) as app:
+        await app.press("enter", "d", "enter")
+        assert [level.lens for level in app.screen.levels] == ["overview", "storyline", ""]
+        overview, storyline, _ = (level.chat for level in app.screen.levels)
+        assert app.screen.level == 0 and len(overview.branch()) <= 30 < len(storyline.branch())
+        mine = "<<summary>>\n<<source:lens:storyline.b0>>\nA boat gets her planks."
+        assert app.app.library.save(storyline, "overview", mine).ok
+        await app.press("escape", "d", "enter", "enter")
+        assert [level.lens for level in app.screen.levels] == ["storyline", ""]
+        assert "gets her planks" in app.app.library.read(storyline, "overview").markup
+        await app.press("d", "enter")
+        assert "There is a lens 'overview'" in app.text
 
 
 async def test_editor_text_that_is_refused_is_kept_with_the_saved_lens(demo, tmp_path, monkeypatch):

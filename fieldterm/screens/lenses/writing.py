@@ -9,7 +9,7 @@ from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts
-from fieldterm.lenses.authoring import is_a_models
+from fieldterm.lenses.authoring import OVERVIEW, draft_overview, is_a_models
 from fieldterm.lenses.checking import Report
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.names import checked_name
@@ -54,18 +54,22 @@ async def choose_lens(app: "FieldtermApp", chat: Chat) -> str | None:
 
 
 async def draft(app: "FieldtermApp", chat: Chat) -> str | None:
+    """Returns what follows the chat's `#` in the name of the top lens."""
     kind = await app.push_screen_wait(Picker(f"Draft a lens over {chat.info.name}", _KINDS))
     if kind is None:
         return None
-    name = kind
+    is_story = kind == "storyline"
+    name = OVERVIEW if is_story and chat.info.source == "lens" else kind
     if name in await lens_names(app, chat):
-        prompt = Prompt(f"There is a lens '{kind}'. Keep the name to replace it", value=kind)
+        prompt = Prompt(f"There is a lens '{name}'. Keep the name to replace it", value=name)
         if (typed := await app.push_screen_wait(prompt)) is None:
             return None
         name = typed
     report = await app.in_thread(drafts.save_draft, app.library, chat, name, kind)
     if not report.ok:
         raise FieldtermError("\n".join(report.problems))
+    if is_story and await app.in_thread(draft_overview, app.library, chat, name):
+        return f"{name}#{OVERVIEW}"
     return name
 
 
