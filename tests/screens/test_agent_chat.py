@@ -163,7 +163,7 @@ async def test_with_no_model_it_says_what_to_do_and_set_up_tests_first(archive, 
         await app.press("tab")
         await app.type(KEY, "enter")
         assert "refused the key" in app.text and KEY not in app.text
-        assert not settings_path().exists()
+        assert "under /model" not in app.text and not settings_path().exists()
         await app.press("enter")
         assert "says: Hi there." in app.told and provider.keys[-1] == f"Bearer {KEY}"
         assert app.screen.input.text == "Hello"

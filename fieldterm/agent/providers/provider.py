@@ -23,9 +23,11 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class ModelError(FieldtermError):
-    def __init__(self, trouble: Trouble, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
-        self.trouble, self.retry_after = trouble, retry_after
+    def __init__(
+        self, trouble: Trouble, fault: str, retry_after: float | None = None, advice: str = ""
+    ) -> None:
+        super().__init__(f"{fault} {advice}".rstrip())
+        self.trouble, self.fault, self.retry_after = trouble, fault, retry_after
 
 
 @dataclass
@@ -155,8 +157,8 @@ def _explained(litellm: Any, model: Model, error: Exception) -> ModelError:
         or (not (model.key or model.api_base) and "api_key" in text.lower())
     ):
         what = f"refused the key ({said})" if model.key else "needs a key"
-        variable = f"{model.provider.upper()}_API_KEY"
-        return ModelError("key", f"{place} {what}. Set {variable}, or give one under /model")
+        advice = f"Set {model.provider.upper()}_API_KEY, or give one under /model"
+        return ModelError("key", f"{place} {what}.", advice=advice)
     if status == 429:
         return ModelError(
             "rate_limit", f"{place} is limiting requests: {said}", _retry_after(error)
@@ -196,7 +198,10 @@ async def try_out(model: Model, silence: float) -> str:
     """What the model answers to a greeting."""
     words: list[str] = []
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Say hi."}]
-    await stream(
-        model, messages, [], silence, lambda text, thinks: words.append(text * (not thinks))
-    )
+    try:
+        await stream(
+            model, messages, [], silence, lambda text, thinks: words.append(text * (not thinks))
+        )
+    except ModelError as error:  # Its advice is to come to the set-up, where the person is.
+        raise ModelError(error.trouble, error.fault) from None
     return "".join(words)

@@ -28,7 +28,7 @@ def chat_lines(chat: ChatInfo, width: int, ink: Ink) -> list[Text]:
         fitted(Text(one_line(chat.project, 60), ink.muted), min(18, max(9, width // 7))),
         fitted(
             Text(chat.source if width >= 90 else chat.source.partition("-")[0], ink.faint),
-            11 if width >= 90 else 8,
+            11 if width >= 90 else 9,
         ),
         Text(f"{local_time(chat.updated):>10}", ink.muted),
         Text(f"{chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}", ink.faint),
