@@ -14,6 +14,7 @@ from fieldterm.files import read_text, write_atomically
 from fieldterm.folders import config_folder
 
 VERSION = 1
+Seconds = Annotated[float, Meta(ge=1, le=86_400)]
 _FROM_ENVIRONMENT = {
     name: f"FIELDTERM_{name.upper()}"
     for name in ("theme", "embedding_model", "model", "api_base", "voice_model", "ssh_command")
@@ -37,7 +38,7 @@ class Settings(Struct):
     api_base: str = ""
     """The server of `model`, and of the other two if they have its provider."""
     fallback_api_base: str = ""
-    model_silence_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 120
+    model_silence_seconds: Seconds = 120
     context_tokens: Annotated[int, Meta(ge=0)] = 0
     model_calls_tools: bool = True
     allow_remote: tuple[str, ...] = ()

@@ -1,6 +1,5 @@
 """Checking a lens against its chat. A problem refuses it; an ungrounded detail is a warning."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -10,10 +9,9 @@ from fieldterm.chatlog.markup import split_markup
 from fieldterm.chatlog.model import Block
 from fieldterm.lenses.citations import Citation, follow
 from fieldterm.lenses.grounding import Evidence
-from fieldterm.lenses.markup import LensBlock, parse_lens, tidy
+from fieldterm.lenses.markup import HEADER_LINE, LensBlock, parse_lens, tidy
 
 _OPENINGS = ("<<you>>", "<<ai>>", "<<summary>>")
-_HEADER_LINE = re.compile(r"^<<(?:source|at):[^\n]*>>[^\S\n]*$", re.MULTILINE)
 
 
 class Ungrounded(Struct, frozen=True):
@@ -61,9 +59,9 @@ def _problems(markup: str, citations: Sequence[Citation]) -> Iterator[str]:
     for index, (block, citation) in enumerate(zip(split_markup(markup), citations, strict=True)):
         if not block.sources:
             yield f"block {index} has no sources: put <<source:FIRST..LAST>> under its marker"
-        for line in _HEADER_LINE.findall(block.text):
+        for line in HEADER_LINE.findall(block.text):
             yield (
-                f"block {index} has {line.strip()} in its text: a header goes straight under "
+                f"block {index} has {line} in its text: a header goes straight under "
                 "the marker, with nothing after its >>"
             )
         for item, reason in citation.unresolved.items():

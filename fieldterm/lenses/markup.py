@@ -16,6 +16,7 @@ _MARKER = f"(?:{'|'.join(ROLES)})>>"
 _SYNTAX = f"(?:{_MARKER}|(?:source|at|model|run-model):)"
 _TO_QUOTE = re.compile(rf"<(?=\\*<{_SYNTAX})")
 _TO_UNQUOTE = re.compile(rf"<\\(?=\\*<{_SYNTAX})")
+HEADER_LINE = re.compile(r"^(<<(?:source|at):[^\n]*>>)[^\S\n]*$", re.MULTILINE)
 _BEFORE_MARKER = re.compile(f"(?=<<{_MARKER})")
 
 
@@ -34,7 +35,9 @@ def tidy(markup: str) -> str:
 
 
 def parse_lens(markup: str) -> list[LensBlock]:
-    return [replace(block, text=unquote(block.text)) for block in split_markup(tidy(markup))]
+    """A space after a header fails the check, as in Field, but a file that has one still cites."""
+    blocks = split_markup(HEADER_LINE.sub(r"\1", tidy(markup)))
+    return [replace(block, text=unquote(block.text)) for block in blocks]
 
 
 def write_lens(blocks: Iterable[LensBlock]) -> str:

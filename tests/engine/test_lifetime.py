@@ -10,10 +10,12 @@ from contextlib import suppress
 
 import pytest
 
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import socket_path
 from fieldterm.engine.client import dial
 from fieldterm.engine.stopping import stop_engine
+from fieldterm.errors import FieldtermError
 from fieldterm.settings import settings_path
 from tests.engine.driving import GIVE_UP_AFTER, Boxes, is_alive, until
 
@@ -133,6 +135,14 @@ def test_bad_messages_get_errors_and_the_engine_goes_on(boxes):
             raw.sendall(line + b"\n")
             assert why in json.loads(answers.readline())["error"]
     assert boxes.names() == []
+
+
+@pytest.mark.parametrize("silence", [-1.0, 1e-320])
+def test_a_silence_that_no_model_could_beat_is_refused_and_not_retried(boxes, provider, silence):
+    model = Model("openai/elm", provider.base("openai"), "unused")
+    with pytest.raises(FieldtermError, match=r">= 1\.0.*silence"):
+        boxes(p.Recall(job="a", question="toast", models=Models(model, silence=silence)))
+    assert provider.requests == []
 
 
 def test_the_manual_lists_every_request():

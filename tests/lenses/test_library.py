@@ -97,6 +97,13 @@ def test_a_file_edited_by_hand_is_the_truth(library, kites):
     assert texts(library, kites) == ["A red kite.", "A ribbon."]
 
 
+def test_spaces_at_the_ends_of_a_files_lines_cost_it_no_citation(library, kites):
+    library.save(kites, "story", STORY)
+    saved = library.read(kites, "story").blocks
+    library.path(kites, "story").write_text(STORY.replace("\n", " \n"))
+    assert library.read(kites, "story").blocks == saved and saved[0].sources
+
+
 @pytest.mark.parametrize("name", ["../../x", "凧" * 400, "a--b--", "..", "c#\0/\n"])
 def test_any_chat_name_is_stored_safely_and_survives_renaming(library, name):
     chat = make_chat(("t-1", None, ("user", "x")), name="0123456789ab")

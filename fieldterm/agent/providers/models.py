@@ -15,7 +15,7 @@ from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.provider_keys import saved_keys
-from fieldterm.settings import Settings
+from fieldterm.settings import Seconds, Settings
 
 SCRIPTED = "scripted"
 NO_MODEL = (
@@ -94,7 +94,7 @@ class Models(Struct, omit_defaults=True):
     fast: Model | None = None
     fallback: Model | None = None
     script: Script | None = None
-    silence: float = 120
+    silence: Seconds = 120
     """How many seconds a stream may say nothing."""
     context_tokens: int = 0
     """0 leaves it to what litellm knows, and to the server's complaints."""

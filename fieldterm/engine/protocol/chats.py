@@ -10,6 +10,7 @@ from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.engine.protocol.frames import Change, Message, Request
 from fieldterm.engine.tasks.evidence import Evidence
 from fieldterm.lenses.orders import Order, Recalled, Written
+from fieldterm.settings import Seconds
 
 DOCUMENT_CHAT = "document"
 """The key of the document's own chat. A box's chat has the box's id."""
@@ -90,7 +91,7 @@ class TryModel(Change[str]):
     """Answers with the model's reply to a greeting."""
 
     model: Model
-    silence: float = 30
+    silence: Seconds = 30
 
 
 class ListTools(Request[list[ToolInfo]]):
