@@ -10,10 +10,20 @@ from typing import TypeVar
 
 from textual import events
 from textual.app import App
+from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 Result = TypeVar("Result")
 _LONGEST_WAIT = 1.0
+
+
+async def _caught_up(widget: Widget) -> None:
+    """Until it has handled the messages that it has now."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LONGEST_WAIT):
+            done = asyncio.Event()
+            if widget.call_later(done.set):
+                await done.wait()
 
 
 class OrderedKeysApp(App[Result]):
@@ -23,16 +33,15 @@ class OrderedKeysApp(App[Result]):
             return
         if not self.screen_stack:  # The rest of a burst, after the key that quit.
             return
+        if not self.screen.is_mounted:
+            await _caught_up(self.screen)
         field = self.focused if isinstance(self.focused, Input | TextArea) else None
         if field and event.is_printable:
             await super().on_event(event)
             return
         self.app_focus, before = True, self.screen
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_WAIT):
-                caught_up = asyncio.Event()
-                if field and field.call_later(caught_up.set):
-                    await caught_up.wait()
+        if field:
+            await _caught_up(field)
         bound = await self._check_bindings(event.key, priority=True)
         if not (bound or await self._check_bindings(event.key)):
             await super().on_event(event)

@@ -6,6 +6,7 @@ import signal
 import threading
 
 import pytest
+from textual import events
 
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.engine import protocol as p
@@ -171,6 +172,16 @@ async def test_with_no_model_it_says_what_to_do_and_set_up_tests_first(archive, 
         await sees(app, "Ready.")
     assert load_settings().model == "openai/local" and provider.keys[-1] == f"Bearer {KEY}"
     assert KEY in keys_path().read_text() and KEY not in settings_path().read_text()
+
+
+async def test_keys_that_arrive_before_the_chat_is_drawn_are_its_message(archive, boxes):
+    async with workspace(archive, boxes) as app:
+        app.app.rooms.open_agent_chat("")
+        for key in "ire":
+            await app.app.on_event(events.Key(key, key))
+        await sees(app, "No model is set up yet")
+        await app.settle()
+        assert app.screen.input.text == "ire"
 
 
 async def test_tab_completes_a_command(archive, boxes):

@@ -25,6 +25,19 @@ async def test_zoom_from_the_top_lens_to_the_original_message(demo, size):
         assert isinstance(app.screen, ReaderScreen) and app.screen.transcript.address == "u2.b0"
 
 
+async def test_work_that_is_cancelled_while_the_columns_change_leaves_them_whole(demo, monkeypatch):
+    async with running(demo) as app:
+        await app.press("enter", "z")
+        viewer = app.screen
+
+        def cancel(ribbon):
+            app.app.workers.cancel_node(viewer)
+
+        monkeypatch.setattr(Ribbon, "on_unmount", cancel, raising=False)
+        await app.press("left")
+        assert viewer.transcript.address == "lens:gist.b0" and "slipped a day" in app.text
+
+
 async def test_the_neighbour_follows_onto_another_branch_and_back(demo):
     async with running(demo) as app:
         await app.press("enter", "z", "j", "j")

@@ -16,6 +16,7 @@ from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.keys import active_keys, all_bindings
 from fieldterm.screens.links.engine import EngineLink
+from fieldterm.screens.workspace.box_tree import BoxTree
 from tests.agent.provider_server import Says
 from tests.engine.driving import Boxes
 from tests.engine.studies.driving import TIDES, ferry_into
@@ -26,22 +27,23 @@ KEYS_A_SCREEN = int(os.environ.get("KEYS", "6"))
 _LOG = logging.getLogger(__name__)  # Shown if the test fails.
 _LOG.setLevel(logging.INFO)
 SIZES = [SMALL, SMALL, LARGE, (110, 30), (109, 9), (38, 40), (20, 6), (3, 2), (1, 1)]
+_OPEN = "o t i d e s / r enter"  # By name, since the keys make other chats, some of them empty.
 ROUTES = {
-    "ReviewScreen": "f2 b g enter",
-    "BuildsScreen": "f2 b",
-    "AgentChatScreen": "f2 A",
+    "ReviewScreen": "f2 escape b g enter",
+    "BuildsScreen": "f2 escape b",
+    "AgentChatScreen": "f2 escape A",
     "WorkspaceScreen": "f2",
     "ArchiveScreen": "",
-    "ReaderScreen": "g enter",
-    "TimelineScreen": "g enter t",
-    "BlockEditor": "g enter w",
+    "ReaderScreen": _OPEN,
+    "TimelineScreen": f"{_OPEN} t",
+    "BlockEditor": f"{_OPEN} w",
     "LensViewer": "z enter",
     "StatsScreen": "s",
     "RecallScreen": "A",
     "HelpScreen": "f1",
     "Picker": "colon",
     "Prompt": "o",
-    "ModelSetup": "f2 A ctrl+u slash m o d e l enter",
+    "ModelSetup": "f2 escape A f3",
     "Waiting": "g S enter",
 }
 """The keys that lead from the archive to each screen."""
@@ -132,8 +134,8 @@ class Monkey:
                 await self.driver.settle()
                 if len(self.app.screen_stack) == 1:
                     return
-            in_workspace = type(self.app.screen).__name__ == "WorkspaceScreen"
-            await self.send("f2" if in_workspace else "escape")
+            at_the_boxes = isinstance(self.app.focused, BoxTree)
+            await self.send("f2" if at_the_boxes else "escape")
         pytest.fail(f"No way out of {self.app.screen_stack}")
 
 
@@ -147,11 +149,12 @@ async def test_random_keys_and_sizes_raise_nothing(demo, furnished, fenced, seed
     model = "openai/any" * (seed % 2)
     async with running(demo, demo=False, document=furnished, clipboard="file", model=model) as app:
         monkey = Monkey(app, seed)
-        for route in ROUTES.values():
+        for name, route in ROUTES.items():
             await monkey.go_home()
             for key in route.split():
                 await app.settle()
                 await monkey.send(key)
+            await app.until(lambda name=name: name in monkey.reached)
             await monkey.play()
         await monkey.go_home()
     assert monkey.reached == screen_classes() == set(ROUTES)

@@ -181,6 +181,10 @@ class LensViewer(ChatScreen):
 
     async def _show_chain(self, top: str, focus: str) -> None:
         levels = await self.app.in_thread(load_chain, self.app.library, top, self.levels[-1].chat)
+        # Not in this worker, which a key can cancel: Textual freezes if a removal is cut short.
+        self.call_later(self._replace_columns, levels, focus)
+
+    async def _replace_columns(self, levels: list[Level], focus: str) -> None:
         ids, here = [level.chat.info.id for level in levels], self.chat.info.id
         panes = self.query_one("#panes")
         async with panes.batch():
