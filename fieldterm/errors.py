@@ -31,11 +31,13 @@ def describe(error: BaseException) -> str:
 
 
 def _keeps_us_from_our_folders(error: OSError) -> bool:
+    from pathlib import Path
+
     from fieldterm.folders import cache_folder, config_folder, data_folder
 
-    if error.errno not in (errno.EACCES, errno.EROFS) or not isinstance(
+    if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS) or not isinstance(
         error.filename, str | os.PathLike
     ):
         return False
-    ours = data_folder(), config_folder(), cache_folder()
-    return any(folder.is_relative_to(error.filename) for folder in ours)
+    ours, path = (data_folder(), config_folder(), cache_folder()), Path(error.filename)
+    return any(folder.is_relative_to(path) or path.is_relative_to(folder) for folder in ours)

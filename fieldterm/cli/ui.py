@@ -2,7 +2,6 @@
 
 import argparse
 import difflib
-import errno
 import os
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from fieldterm.chatlog.indexing.run import checked_paths
 from fieldterm.chatlog.store import Archive
 from fieldterm.cli.shared.command import add_document_flags
 from fieldterm.cli.shared.parsers import COMMANDS
-from fieldterm.errors import FieldtermError, describe
+from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings
 
 
@@ -57,22 +56,10 @@ def run(args: argparse.Namespace) -> int:
                     archive, settings, demo=True, read_only=args.read_only
                 ).run_to_end()
         else:
-            with _own_archive() as archive:
+            with Archive.open() as archive:
                 switch = FieldtermApp(
                     archive, settings, paths, document=args.doc, read_only=args.read_only
                 ).run_to_end()
         if not switch:
             return 0
         demo, paths = not demo, []
-
-
-def _own_archive() -> Archive:
-    try:
-        return Archive.open()
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise
-        raise FieldtermError(
-            f"There is nowhere to keep the archive ({describe(error)})."
-            " Set FIELDTERM_HOME to a folder that you can write to."
-        ) from None

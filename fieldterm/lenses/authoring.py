@@ -12,7 +12,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts, names, series, staleness
 from fieldterm.lenses.checking import Report
@@ -73,7 +73,7 @@ def draft_overview(library: Library, chat: Chat, name: str) -> bool:
     below = library.open_chat(f"{chat.info.id}#{name}")
     if len(below.branch()) <= _MOST_BLOCKS_AT_A_SITTING:
         return False
-    has_one = OVERVIEW in (entry.name for entry in library.lenses(below.info))
+    has_one = _has_lens(library, below.info, OVERVIEW)
     if has_one and set(staleness.authors_of(library.read(below, OVERVIEW))) != {drafts.DRAFTED}:
         return False
     return drafts.save_draft(library, below, OVERVIEW).ok
@@ -199,9 +199,13 @@ def _outdated(chat: Chat, lens: Lens) -> tuple[list[LensBlock], list[list[Block]
     return kept, [run for run in found_runs if any(block.address in wanted for block in run)]
 
 
+def _has_lens(library: Library, chat: ChatInfo, name: str) -> bool:
+    return any(entry.name == name for entry in library.lenses(chat))
+
+
 def _for(library: Library, chat: str, order: Order) -> Order:
     """To update that chat's lens of this name if it has one, and else to draft it."""
-    has_one = order.name in (entry.name for entry in library.lenses(library.identify(chat)))
+    has_one = _has_lens(library, library.identify(chat), order.name)
     return Order("update" if has_one else "draft", chat, order.name, order.brief)
 
 

@@ -160,7 +160,7 @@ class FieldtermApp(WorkingApp):
 
     def key_for(self, binding_id: str, default: str) -> str:
         """A key to name in a hint, whatever the settings have made it."""
-        return key_name(self.settings.keys.get(binding_id, default).split(",")[0].strip())
+        return key_name(self.settings.keys.get(binding_id, default).split(",")[0])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "discard_speech":

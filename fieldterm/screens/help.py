@@ -27,8 +27,6 @@ class HelpScreen(BaseScreen[None]):
     CSS_PATH = "help.tcss"
     AUTO_FOCUS = "#page"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("j", "help.down", "Scroll the help down"),
-        key("k", "help.up", "Scroll the help up"),
         key("tab,shift+tab", "help.switch_page", "Switch between these keys and all", "all keys"),
         key("escape,q,question_mark,f1", "help.close", "Close the help", "close"),
     ]
@@ -49,12 +47,6 @@ class HelpScreen(BaseScreen[None]):
         yield Bar(self._title, id="title")
         yield self.page
         yield KeyBar()
-
-    def action_down(self) -> None:
-        self.page.action_down()
-
-    def action_up(self) -> None:
-        self.page.action_up()
 
     def action_switch_page(self) -> None:
         async def switch() -> None:

@@ -99,6 +99,7 @@ def test_a_home_that_cannot_be_written_comes_with_a_way_out(run, monkeypatch):
     monkeypatch.setattr("fieldterm.cli.ui.sys", Mock())  # A terminal.
     outcome = run()
     assert outcome.code == 1 and "Read-only" in outcome.err and "FIELDTERM_HOME" in outcome.err
+    assert outcome.err.count("FIELDTERM_HOME") == 1
 
 
 def test_every_key_survives_ssh_and_tmux():

@@ -64,11 +64,9 @@ class BoxTree(RowList[BoxRow]):
         self.show(rows, next((n for n, row in enumerate(rows) if row.box.id == wanted), self.index))
 
     def failure(self, error: Exception) -> Text:
-        advice = "\n\nFIELDTERM_HOME can name a folder that you may write to."
         return Text.assemble(
             ("The document could not be opened.\n\n", self.ink.strong),
             (visible(describe(error)), self.ink.error),
-            advice * isinstance(error, PermissionError),
         )
 
     def welcome(self, new_key: str, chat_key: str) -> Text:
