@@ -76,6 +76,8 @@ class Reading:
 class Reader(ABC):
     name: str
     """The `source` of its chats."""
+    version: int = 1
+    """Raise it when the same file would now be read differently, and its files are read again."""
     places: tuple[Place, ...] = ()
     """Where its program keeps chats. Every file under these is looked at."""
     claims_loosely = False
