@@ -40,6 +40,8 @@ class Leave(Struct, omit_defaults=True):
     rounds: int = 24
     withheld: list[str] = []
     """Names or globs of tools that the turn is not offered, and cannot call."""
+    reasoning_effort: str = ""
+    """As litellm names it: `none`, `low`, `medium` or `high`. Empty leaves it to the model."""
 
 
 class Approval(Struct):
@@ -89,3 +91,5 @@ class Report(Struct):
     """The kind of a model's failure, as in the ledger."""
     left_machine: bool = False
     """Archive text went to a model that is not on this machine."""
+    cut_short: bool = False
+    """The last response ended at the limit on its tokens."""

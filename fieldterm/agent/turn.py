@@ -104,6 +104,7 @@ class Turn:
                 self._conversation.delivered()
             replied = await asking.respond(self._offer_tools())
             report.rounds += 1
+            report.cut_short = replied.cut_short
             node = tree.entries[replied.node].node
             report.reply = "".join(block.body for block in node.blocks if block.kind == "reply")
             if not replied.calls:

@@ -20,7 +20,6 @@ from fieldterm.chatlog.sources.own.blobs import store_blob
 from fieldterm.lenses.record import Spend
 
 Say = Callable[[str], Awaitable[Report]]
-_UNKNOWN_CONTEXT = 32_000
 
 
 @dataclass
@@ -60,11 +59,9 @@ class Errands:
         self._spend = Spend()
 
     async def context_tokens(self) -> int:
-        if self.models.context_tokens or not self.models.main:
-            return self.models.context_tokens or _UNKNOWN_CONTEXT
-        await provider.load()
-        known = (provider.facts_of(model).get("max_input_tokens") for model in self.models.each())
-        return min((int(tokens) for tokens in known if tokens), default=_UNKNOWN_CONTEXT)
+        if self.models.main and not self.models.context_tokens:
+            await provider.load()
+        return provider.context_tokens(self.models)
 
     def take_spend(self) -> Spend:
         spend, self._spend = self._spend, Spend()

@@ -106,7 +106,14 @@ class Asking:
         outcome, used = "stopped", Usage()
         try:
             response = await provider.stream(
-                model, messages, tools, turn.models.silence, scribe.hear, turn.models.most_output
+                model,
+                messages,
+                tools,
+                turn.models.silence,
+                scribe.hear,
+                turn.models.most_output,
+                turn.leave.reasoning_effort,
+                provider.context_tokens(turn.models),
             )
             outcome, used = "ok", response.usage
             return self._write(scribe, response)
@@ -189,8 +196,9 @@ class Asking:
             calls.append(r.ToolCall(call, name, text, known.family if known else "other"))
         response.usage.key = node
         replied = r.Replied(node, calls, response.usage, extra=response.extra if calls else {})
+        replied.cut_short = response.cut_short == "length"
         turn.log.append(replied)
-        if response.cut_short and not turn.models.most_output:
+        if response.cut_short:
             turn.warn(f"The provider cut this reply short ({response.cut_short}).")
         return replied
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal
 
-from fieldterm.agent.providers.models import Model
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.chatlog.model import Usage
 from fieldterm.errors import FieldtermError
 
@@ -19,6 +19,7 @@ Trouble = Literal["rate_limit", "outage", "silence", "overflow", "key", "refused
 _SAID_BY_SERVER = re.compile(r"""["']message["']: ?(["'])((?:\\.|(?!\1).)+)\1""")
 _LITELLMS_PREFIXES = re.compile(r"\A(?:[\w.]*(?:Error|Exception|Timeout)(?::| -) *)+")
 _OVERFLOW = re.compile("context (length|window|size)|too many tokens|too long", re.IGNORECASE)
+DEFAULT_CONTEXT = 32_000
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -65,6 +66,8 @@ async def stream(
     silence: float,
     on_words: OnWords,
     most_output: int = 0,
+    reasoning_effort: str = "",
+    window: int = DEFAULT_CONTEXT,
 ) -> Response:
     """Raises ModelError."""
     litellm, chunks, pieces = await load(), [], None
@@ -87,7 +90,9 @@ async def stream(
                 timeout=max(600, 2 * silence),
                 max_retries=0,
                 max_tokens=most_output or None,
+                reasoning_effort=reasoning_effort or None,
                 drop_params=True,
+                **({"num_ctx": window} if is_ollama(model) else {}),
             )
         while True:
             async with asyncio.timeout(silence):
@@ -188,6 +193,20 @@ def facts_of(model: Model) -> dict[str, Any]:
     """Its prices, window and abilities; empty if litellm, once loaded, does not know it."""
     known = _import_litellm().model_cost
     return known.get(model.name) or known.get(model.name.partition("/")[2]) or {}
+
+
+def is_ollama(model: Model) -> bool:
+    return model.provider.startswith("ollama")
+
+
+def context_tokens(models: Models) -> int:
+    """The smallest of their windows. Ollama is told this number, and sets memory aside for it."""
+    if models.context_tokens:
+        return models.context_tokens
+    windows = [int(facts_of(model).get("max_input_tokens") or 0) for model in models.each()]
+    if any(map(is_ollama, models.each())):
+        windows.append(DEFAULT_CONTEXT)
+    return min(filter(None, windows), default=DEFAULT_CONTEXT)
 
 
 def is_known_to_lack(model: Model, ability: str) -> bool:

@@ -99,6 +99,8 @@ class Replied(Line):
     """The stream broke, so these words are not sent back."""
     extra: dict[str, Any] = {}
     """Fields that the same model wants back, such as signed thinking."""
+    cut_short: bool = False
+    """It ended at the limit on its tokens."""
 
 
 class Nested(Line):
