@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from fieldterm.chatlog.model import ChatInfo, Node
+from fieldterm.chatlog.sources.shared.naming import worktree_aliases
 from fieldterm.lenses.globs import Glob
 
 
@@ -24,7 +25,7 @@ def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[
         return chat.created or chat.updated, chat.updated, chat.id
 
     pattern = Glob(glob)
-    matches = [chat for chat in chats if pattern.matches(chat.name)]
+    matches = [c for c in chats if any(map(pattern.matches, (c.name, *worktree_aliases(c))))]
     ordered = sorted((c for c in matches if c.order), key=lambda c: (root_number(c), c.order))
     dated = sorted((chat for chat in matches if not chat.order), key=began)
     return list(heapq.merge(ordered, dated, key=began))

@@ -12,9 +12,10 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
-from fieldterm.chatlog.indexing.scan import signature_at
+from fieldterm.chatlog.indexing.scan import RETRY, signature_at
 from fieldterm.chatlog.sources import looks_meant_as_chats, read_head, readers_for
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
+from fieldterm.chatlog.sources.shared.naming import worktree_aliases
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.store.forgetting import Forgotten
@@ -24,6 +25,7 @@ from fieldterm.errors import describe
 
 _WHOLLY_CHECKED_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 16
+_PASSING_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
 def ingest(archive: Archive, paths: list[str], on_bytes: Callable[[int], None]) -> None:
@@ -84,6 +86,8 @@ class _FileIngest:
                 raise
             reading.skipped.append(describe(error).removeprefix(f"{self._path}: "))
             record.whole, record.cursor = False, None
+            if _may_pass(error):
+                record.signature = RETRY + record.signature
         for companion in map(str, reading.companions):
             now = signature_at(companion)
             changed_meanwhile = now and int(now.rpartition(":")[2]) >= self._started_ns
@@ -113,8 +117,11 @@ class _FileIngest:
         merges: dict[str, ChatMerge] = {}
         stored_ids: dict[str, str] = {}
         passed_over: set[str] = set()
+        is_prefix = False
         for part in parts:
             given_id = part.info.id
+            aliases = [*part.info.aliases, *worktree_aliases(part.info)]
+            part.info.aliases = tuple(dict.fromkeys(aliases))
             if batch.holds(stored_ids.get(given_id, given_id)):
                 batch.commit()
             if given_id not in merges:
@@ -128,13 +135,27 @@ class _FileIngest:
             stored_ids[given_id] = merge.id
             record.chats.add(merge.id)
             batch.add_change(merge.add(part.info, part.nodes, last=not part.more))
+            is_prefix = is_prefix or merge.is_prefix
         reading.marks = {stored_ids[c]: m for c, m in reading.marks.items() if c in stored_ids}
         if passed_over:
             reading.title_hints.clear()
+        elif is_prefix:  # Reading on from its end would take old lines for new ones.
+            reading.marks = {}
         elif reading.offset:  # The state can hold text, so a forgotten chat's is not kept.
             fingerprint = _fingerprint(self._path, reading.offset)
             record.cursor = reading.offset, fingerprint, chunks.compress(reading.state)
         reading.state = b""
+
+
+def _may_pass(error: BaseException | None) -> bool:
+    """Whether the machine caused this error, and not the file's content."""
+    while error is not None:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno):
+            return True
+        if getattr(error, "sqlite_errorname", "").startswith(_PASSING_SQLITE_ERRORS):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
 
 
 def _fingerprint(path: str, size: int) -> int:

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.indexing.detail import backlog, index_detail
+from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
 from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, scan
 from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
@@ -86,7 +87,7 @@ def index(
         scrub(archive)  # In case a `forget` was cut off.
         salvaged = _salvage(archive, on_progress)
         roots = given or all_roots(archive)
-        _look_again_with_new_readers(archive)
+        mark_outdated_files(archive)
         archive.set_note(PUT_OFF, quick)
         new = remember(archive, given)  # First, so that a run that is cut off is taken up again.
         found = scan(archive, roots)
@@ -114,18 +115,6 @@ def rebuild(
         if not quick:
             _index_backlog(archive, on_progress)
     return report_of_nothing(archive, salvaged)
-
-
-def _look_again_with_new_readers(archive: Archive) -> None:
-    """At the files that no reader claimed, if an upgrade or a package has added one."""
-    from fieldterm.chatlog.sources import readers
-
-    note = f"readers: {' '.join(sorted(reader.name for reader in readers()))}"
-    if not archive.has_note(note):
-        with archive.transaction() as db:
-            db.execute("UPDATE files SET signature = '' WHERE reader = ''")
-            db.execute("DELETE FROM notes WHERE note LIKE 'readers: %'")
-            db.execute("INSERT INTO notes VALUES (?)", (note,))
 
 
 def report_of_nothing(archive: Archive, salvaged: Sequence[str] = ()) -> IndexReport:
@@ -162,6 +151,8 @@ def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> list[str]:
                 found = scan(archive, all_roots(archive))
             if not backlog(archive):
                 archive.set_note(PUT_OFF, False)
+            if not archive.db.execute("SELECT 1 FROM files LIMIT 1").fetchall():
+                mark_outdated_files(archive)  # Records which readers read the first files.
             apply_scan(archive, found, on_progress)
             if not archive.has_note(PUT_OFF):
                 _index_backlog(archive, on_progress)

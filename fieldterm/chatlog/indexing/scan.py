@@ -10,12 +10,16 @@ import msgspec
 from fieldterm.chatlog.store import Archive
 
 _NEVER_CHATS = frozenset({".git", "node_modules", "__pycache__", ".venv", "tool-results"})
+RETRY = "retry:"
+"""Put before the signature of a file whose reading failed for a reason that may pass."""
 
 
 class ChangedFile(NamedTuple):
     path: str
     size: int
     modified: float
+    is_retry: bool = False
+    """It has not changed, but reading it failed."""
 
 
 class Scan(NamedTuple):
@@ -47,10 +51,9 @@ def scan(archive: Archive, roots: list[str]) -> Scan:
     companions = dict(db.execute("SELECT path, companions FROM files WHERE companions != '{}'"))
     found = Scan([], [], [])
     for path, status in walk(roots, found.unreadable, skip=str(archive.folder)):
-        if known.pop(path, None) != signature(status) or (
-            path in companions and _any_changed(companions[path])
-        ):
-            found.changed.append(ChangedFile(path, status.st_size, status.st_mtime))
+        before = known.pop(path, None)
+        if before != signature(status) or (path in companions and _any_changed(companions[path])):
+            found.changed.append(_changed_file(path, status, before))
     found.changed.sort(key=lambda file: -file.modified)
     found.gone.extend(path for path in known if is_under(path, roots) and not os.path.exists(path))
     return found
@@ -67,8 +70,12 @@ def scan_files(archive: Archive, paths: list[str]) -> Scan:
             except OSError:
                 continue  # Perhaps only while it is being saved. The next full scan decides.
             if known != signature(status) or _any_changed(companions):
-                found.changed.append(ChangedFile(path, status.st_size, status.st_mtime))
+                found.changed.append(_changed_file(path, status, known))
     return found
+
+
+def _changed_file(path: str, status: os.stat_result, before: str | None) -> ChangedFile:
+    return ChangedFile(path, status.st_size, status.st_mtime, before == RETRY + signature(status))
 
 
 def _any_changed(companions: str) -> bool:

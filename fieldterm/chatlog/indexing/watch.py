@@ -36,6 +36,7 @@ _GLANCE_SECONDS = 0.2
 _SHORTEST_SCAN_GAP = 2.0
 _SCAN_SHARE_OF_A_CORE = 0.004
 _RECENT_FILES = 8
+_RETRY_SECONDS = 30.0
 _QUIET_BELOW_BYTES = 8 << 20
 
 
@@ -50,6 +51,7 @@ class _Watcher:
         self.open_files: list[str] = []
         self._recent: list[str] = []
         self._next_scan = 0.0
+        self._next_retry = 0.0
 
     def start(self, paths: list[str]) -> None:
         for given in [paths, []] if paths else [[]]:
@@ -79,6 +81,10 @@ class _Watcher:
         return found
 
     def _take_in(self, found: Scan) -> bool:
+        if time.monotonic() < self._next_retry:
+            found = found._replace(changed=[file for file in found.changed if not file.is_retry])
+        elif any(file.is_retry for file in found.changed):
+            self._next_retry = time.monotonic() + _RETRY_SECONDS
         if not (found.changed or found.gone):
             return False
         paths = [file.path for file in found.changed[:_RECENT_FILES]]

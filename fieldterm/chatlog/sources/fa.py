@@ -3,6 +3,7 @@
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.pi import PiReader
 from fieldterm.chatlog.sources.places import Place
+from fieldterm.chatlog.sources.shared.naming import worktree_aliases
 
 
 class FaReader(PiReader):
@@ -11,8 +12,10 @@ class FaReader(PiReader):
 
     def resume_command(self, chat: ChatInfo) -> list[str]:
         """Fa resumes by name only, and starts a new session for a name that it does not know."""
-        named = chat.aliases and not chat.aliases[0].startswith("-")
-        return ["fa", "--session", chat.aliases[0]] if named else []
+        names = [alias for alias in chat.aliases if alias not in worktree_aliases(chat)]
+        if not names or names[0].startswith("-"):
+            return []
+        return ["fa", "--session", names[0]]
 
 
 READER = FaReader()

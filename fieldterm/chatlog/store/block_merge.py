@@ -25,9 +25,31 @@ def merged_blocks(old: list[Block], new: list[Block]) -> list[Block]:
     return merged
 
 
-def _identity(block: Block) -> tuple[str, str]:
-    """A call is the same block with or without its result."""
-    return block.kind, block.body.partition(RESULT_MARK)[0] if block.tool else block.body
+def is_earlier_state(old: list[Block], new: list[Block]) -> bool:
+    """Whether `new` is how `old` was before some of its blocks or results were written."""
+    if len(new) > len(old):
+        return False
+    lacks_something = len(new) < len(old)
+    for before, now in zip(old, new, strict=False):
+        if _has_lost_result(before, now):
+            lacks_something = True
+        elif (before.kind, before.body) != (now.kind, now.body):
+            return False
+    return lacks_something
+
+
+def _identity(block: Block) -> str:
+    """A call is the same block with or without its result. A later reader may correct a kind."""
+    return block.body.partition(RESULT_MARK)[0] if block.tool else block.body
+
+
+def _has_lost_result(before: Block, now: Block) -> bool:
+    if not before.tool or before.body == now.body:
+        return False
+    call, has_preview, _ = now.body.partition(_PREVIEW)
+    if has_preview and _PREVIEW not in before.body:
+        return before.body.startswith(f"{call}{RESULT_MARK}")
+    return before.body.startswith(now.body)
 
 
 def _replaced(old: list[Block], new: list[Block]) -> Iterator[Block]:
@@ -45,10 +67,8 @@ def _replaced(old: list[Block], new: list[Block]) -> Iterator[Block]:
 
 def _fuller(before: Block, now: Block) -> Block:
     """The block as it is now, unless it has lost a result or a picture that we have."""
-    if before.tool and before.body != now.body:
-        only_preview = _PREVIEW in now.body and _PREVIEW not in before.body
-        if only_preview or before.body.startswith(now.body):
-            return replace(before, dropped=True)
+    if _has_lost_result(before, now):
+        return replace(before, dropped=True)
     if len(before.images) != len(now.images):
         return now
     pairs = zip(before.images, now.images, strict=True)

@@ -13,7 +13,7 @@ from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import chunks, text_index
 from fieldterm.chatlog.store.archive import Archive
-from fieldterm.chatlog.store.block_merge import merged_blocks
+from fieldterm.chatlog.store.block_merge import is_earlier_state, merged_blocks
 from fieldterm.chatlog.store.tally import Tally, tally
 from fieldterm.chatlog.text import one_line
 
@@ -51,6 +51,8 @@ class _Chunk:
     nodes: list[Node] = field(default_factory=list)
     chars: int = 0
     changed: bool = False
+    places: dict[str, int] = field(default_factory=dict)
+    """Each node's index, worked out when it is first needed."""
 
 
 class ChatMerge:
@@ -71,6 +73,11 @@ class ChatMerge:
                 self._numbers[node.id] = number
         self._unseen = set(self._numbers)
         self._only_in_older: list[str] = []
+        self._has_news = False
+        self._shorter: list[Node] = []
+        """Nodes that we hold more of. What to do with them depends on the rest of the file."""
+        self.is_prefix = False
+        """The file is only the start of what we hold, as a backup is. Known after the last part."""
 
     @property
     def is_new(self) -> bool:
@@ -84,11 +91,23 @@ class ChatMerge:
             self._unseen.discard(node.id)
             if node.id not in self._numbers:
                 self._append(node)
+                self._has_news = True
                 if not leads:
                     self._only_in_older.append(node.id)
+            elif leads and self._is_shorter(node):
+                self._shorter.append(node)
             elif leads:
                 self._update(node)
-        columns = _described(info, self._path) if leads else {}
+        if last and self._is_start_of_stored(info):
+            self.is_prefix, leads = True, False
+        elif last:
+            for node in self._shorter:
+                self._update(node)
+        columns = {}
+        if leads and (last or self._has_news):
+            columns = _described(info, self._path)
+            if not (info.title or self._has_news):
+                del columns["given_title"]  # The copy may end just before the title's line.
         anchors = None
         if last:
             if leads:
@@ -103,6 +122,26 @@ class ChatMerge:
                 columns["updated"] = info.updated or total.last_time
             anchors = total.anchors
         return self._take_change(columns, info.updated, anchors)
+
+    def _is_shorter(self, node: Node) -> bool:
+        chunk, index = self._place_of(node.id)
+        old = chunk.nodes[index]
+        return not old.provisional and is_earlier_state(old.blocks, node.blocks)
+
+    def _is_start_of_stored(self, info: ChatInfo) -> bool:
+        stored = self._stored
+        if stored is None or self._has_news or not self._whole or info.updated > stored.updated:
+            return False
+        if not (self._unseen or self._shorter):
+            return False
+        lacks_end = False
+        for node in self._all_nodes():
+            if node.id not in self._unseen:
+                if lacks_end:
+                    return False  # Something was taken out of the middle.
+            elif not node.provisional:
+                lacks_end = True
+        return lacks_end or bool(self._shorter)
 
     def _append(self, node: Node) -> None:
         if self._last < 0 or self._chunk(self._last).chars >= chunks.CHUNK_CHARS:
@@ -125,6 +164,7 @@ class ChatMerge:
             node = replace(node, blocks=merged_blocks(old.blocks, node.blocks))
         if node != old:
             chunk.nodes[index], chunk.changed = node, True
+            self._has_news = True
             chunk.chars += _weight(node) - _weight(old)
 
     def _dropped(self, incoming: list[Node]) -> list[str]:
@@ -135,7 +175,7 @@ class ChatMerge:
             for node in list(self._unseen_provisional()):
                 chunk, index = self._place_of(node.id)
                 self._provisional.append(chunk.nodes.pop(index))
-                chunk.changed = True
+                chunk.changed, chunk.places = True, {}
                 self._unseen.remove(node.id)
                 del self._numbers[node.id]
         for node in self._provisional:
@@ -166,7 +206,9 @@ class ChatMerge:
 
     def _place_of(self, node_id: str) -> tuple[_Chunk, int]:
         chunk = self._chunk(self._numbers[node_id])
-        return chunk, next(i for i, node in enumerate(chunk.nodes) if node.id == node_id)
+        if node_id not in chunk.places:
+            chunk.places = {node.id: index for index, node in enumerate(chunk.nodes)}
+        return chunk, chunk.places[node_id]
 
     def _chunk(self, number: int) -> _Chunk:
         if number not in self._open:

@@ -1,12 +1,16 @@
 """What a source loses, the archive keeps."""
 
+import errno
 import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
-from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.indexing import index, ingest
 from fieldterm.chatlog.sources import claude_code
+from fieldterm.chatlog.sources.claude_code import blocks as claude_blocks
+from fieldterm.chatlog.sources.claude_code import user_text
 from fieldterm.lenses.library import Library
 from tests.archives import found
 from tests.chatlog.sources.chatgpt_builders import chain, message, save
@@ -49,16 +53,100 @@ def test_only_the_added_bytes_are_parsed(archive, home, log, monkeypatch):
     assert sum(parsed) == len(log.data()) - size
 
 
-def test_a_truncated_log_stays_readable_searchable_and_citable(archive, home, log, run):
-    log.write(home, b"".join(log.lines()[:2]))
+def test_lines_cut_from_a_log_stay_readable_searchable_and_citable(archive, home, log, run):
+    log.turn("plums", "Soft.", parent=log.records[1]["uuid"])
+    log.write(home, b"".join(log.lines()[:2] + log.lines()[4:]))
     chat, lost = stored(archive), address(log.records[2]["uuid"])
-    assert texts(chat) == ["apples", "Ripe.", "(pears)", "(Hard.)"]
+    assert texts(chat) == ["apples", "Ripe.", "(pears)", "(Hard.)", "plums", "Soft."]
     assert found(archive, "pears") == ["pears"]
     assert "no longer in the source" in run("read", log.name, lost).out
     assert run("tree", log.name, "--json").json["nodes"][2]["blocks"][0]["dropped"]
     assert Library(archive).save(chat, "note", f"<<ai>>\n<<source:{lost}>>\nOn pears.").ok
     log.write(home)
-    assert texts(stored(archive)) == ["apples", "Ripe.", "pears", "Hard."]
+    assert texts(stored(archive)) == ["apples", "Ripe.", "pears", "Hard.", "plums", "Soft."]
+
+
+@pytest.mark.parametrize("place", [".", "backup"])
+@pytest.mark.parametrize("seconds", [0, 1])
+def test_any_start_of_a_log_changes_nothing(archive, home, place, seconds):
+    log = ClaudeLog()
+    log.turn("apples", "Ripe.")
+    log.user("pears")
+    log.reply("Feeling one.", id="m", usage=(5, 1))
+    log.result(log.call("Bash", "m", command="squeeze"), "firm")
+    log.reply("Hard.", usage=(9, 2))
+    for record in [] if seconds else log.records:
+        record["timestamp"] = log.records[0]["timestamp"]
+    log.note("ai-title", aiTitle="Fruit")
+    log.write(home)
+
+    def state():
+        chat = stored(archive)
+        return replace(chat.info, revision=0, path=""), texts(chat), chat.on_head
+
+    whole = state()
+    for count in range(1, len(log.records)):
+        index(archive, [log.write(home / place, b"".join(log.lines()[:count]))])
+        assert state() == whole
+    log.turn("plums", "Soft.")
+    log.write(home)
+    assert [block.text for block in stored(archive).branch()][-3:] == ["Hard.", "plums", "Soft."]
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_result_that_comes_after_its_call_was_indexed(archive, home, log, grows):
+    call = log.call("Bash", command="count")
+    path = log.write(home)
+    index(archive)
+    log.result(call, "<persisted-output>\nSaved to: /x/tool-results/big.txt\nPreview: one")
+    log.write(home)
+    assert texts(stored(archive))[4].endswith("Preview: one")
+    log.reply("Counting.")
+    log.write(home)
+    index(archive)
+    save(path.with_suffix("") / "tool-results/big.txt", b"one two quinces")
+    if grows:
+        log.reply("Counted.")
+        log.write(home)
+    assert texts(stored(archive))[4] == "Bash\ncommand: count\n=> one two quinces"
+    assert index(archive).files_read == 0
+
+
+@pytest.mark.parametrize("error", [OSError(errno.EIO, "Input/output error"), MemoryError()])
+def test_a_read_error_is_reported_but_not_remembered(archive, home, log, monkeypatch, error):
+    def fail(path):
+        raise error
+
+    log.turn("plums", "Soft.")
+    path = log.write(home)
+    with monkeypatch.context() as failing:
+        failing.setattr(ingest, "read_head", fail)
+        assert [skip.path for skip in index(archive).skipped] == [str(path)]
+    assert index(archive).skipped == []
+    assert texts(stored(archive))[-1] == "Soft."
+
+
+def test_damaged_content_is_remembered(archive, home, log):
+    log.write(home, log.data() + b"not JSON\n")
+    assert len(index(archive).skipped) == 1
+    again = index(archive)
+    assert (again.files_read, len(again.skipped)) == (0, 1)
+
+
+def test_a_readers_new_version_reads_its_files_again_once(archive, home, log, monkeypatch):
+    real = user_text.split_user_text
+    monkeypatch.setattr(
+        claude_blocks, "split_user_text", lambda text: (text, "") if text == "pears" else real(text)
+    )
+    log.turn("plums", "Soft.")
+    log.write(home)  # Grown, so that only a reading from the start meets the pears.
+    monkeypatch.setattr(claude_code.READER, "version", claude_code.READER.version + 1)
+    chat = stored(archive)
+    assert chat.block(address(log.records[2]["uuid"])).kind == "context"
+    assert texts(chat) == ["apples", "Ripe.", "pears", "Hard.", "plums", "Soft."]
+    assert index(archive).files_read == 0
+    monkeypatch.setattr(claude_code.READER, "version", claude_code.READER.version + 1)
+    assert index(archive).files_read == 1
 
 
 def test_a_moved_log_is_the_same_chat_and_goes_on_growing(archive, home, log):

@@ -16,6 +16,7 @@ from tests.claude_logs import ClaudeLog
 STEPS = [
     "request", "rewind", "reply", "call", "call", "result", "result", "progress", "aside",
     "queued", "compact", "title", "summary", "repeat", "orphan", "sidechain", "unknown",
+    "enqueue", "enqueue", "remove", "remove", "dequeue", "repeated", "refusal", "stub", "cleared",
 ]  # fmt: skip
 
 
@@ -56,6 +57,19 @@ def logs(draw):
         elif step == "sidechain":
             log.turn("word", parent=None, isSidechain=True)
             log.records[-1]["isSidechain"], log.last = True, uuids[-1]
+        elif step == "enqueue":
+            log.note("queue-operation", operation=step, content="word in mid-turn")
+        elif step in ("remove", "dequeue"):
+            log.note("queue-operation", operation=step)
+        elif step == "repeated":
+            attachment = {"type": "queued_command", "prompt": "word in mid-turn"}
+            log.add("attachment", attachment=attachment)
+        elif step == "refusal" and waiting:
+            log.result(waiting.pop(), f"The user doesn't want to. The user said: {text}", True)
+        elif step == "stub":
+            log.reply(text, model="<synthetic>", parent=draw(st.sampled_from(uuids)))
+        elif step == "cleared":
+            log.add("progress", parent=None)
         elif step == "unknown":
             log.note("novelty")
         uuids.append(log.last)
@@ -68,7 +82,9 @@ def blocks_of(archive):
     return {
         (info.id, block.address): (block.kind, block.text)
         for info in archive.chats(sub_agents=True)
-        for block in archive.load(info.id).blocks()
+        for node in archive.load(info.id).nodes.values()
+        if not node.provisional
+        for block in node.blocks
     }
 
 

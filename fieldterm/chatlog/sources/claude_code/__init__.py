@@ -9,8 +9,9 @@ import msgspec
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.log import Log
 from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
+from fieldterm.chatlog.sources.claude_code.saved_output import awaited_files, is_readable
 from fieldterm.chatlog.sources.places import Place
-from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reader, Reading
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
 from fieldterm.chatlog.sources.shared.saved_state import saved_state
 
@@ -24,6 +25,7 @@ _LINE_OPENING = re.compile(rb'^[ \t]*\{[ \t]*"', re.MULTILINE)
 
 class ClaudeCodeReader(Reader):
     name = SOURCE
+    version = 2
     places = (Place("CLAUDE_CONFIG_DIR", "projects", ("~/.claude", "~/.config/claude")),)
     claims_loosely = True
 
@@ -43,6 +45,10 @@ class ClaudeCodeReader(Reader):
     def read(self, reading: Reading) -> Iterator[Part]:
         resumed = reading.offset > 0
         log = saved_state(reading, Log) or Log()
+        for saved in map(Path, log.awaited_files):
+            if is_readable(saved):
+                raise CannotResumeError
+            reading.companions.append(saved)
         lines = JsonLines(reading, DECODER, log.lines_read)
         for number, records in enumerate(lines.batches()):
             if number and not number % BATCHES_A_PART:
@@ -52,6 +58,7 @@ class ClaudeCodeReader(Reader):
             log.add(records, reading)
         yield from log.parts(reading, more=False)
         log.lines_read = lines.lines_read
+        log.awaited_files = awaited_files(reading)
         reading.state = msgspec.msgpack.encode(log)
 
 

@@ -1,14 +1,16 @@
 """Turning the content of records into blocks."""
 
-import re
-from pathlib import PureWindowsPath
 from typing import Any
 
 from fieldterm.chatlog.json_values import as_json
-from fieldterm.chatlog.limits import MAX_LINE_BYTES
-from fieldterm.chatlog.model import Block, Family, Image
+from fieldterm.chatlog.model import Block, Family, Image, Kind
 from fieldterm.chatlog.sources.claude_code.records import Content, Record, contents
-from fieldterm.chatlog.sources.claude_code.user_text import split_user_text, without_output_tags
+from fieldterm.chatlog.sources.claude_code.saved_output import whole_output
+from fieldterm.chatlog.sources.claude_code.user_text import (
+    is_program_message,
+    split_user_text,
+    without_output_tags,
+)
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.json_text import as_words
 from fieldterm.chatlog.sources.shared.loose import as_map, as_text
@@ -27,7 +29,6 @@ _TOOLS: dict[Family, str] = {
 }
 _FAMILIES = families_by_name(_TOOLS)
 _QUIET_SYSTEM_RECORDS = {"turn_duration", "stop_hook_summary", "microcompact_boundary"}
-_SAVED_OUTPUT = re.compile(r"tool-results[/\\][\w.-]+")
 
 
 def reply_block(item: Content, record: Record, reading: Reading) -> Block | None:
@@ -40,7 +41,11 @@ def reply_block(item: Content, record: Record, reading: Reading) -> Block | None
         return block
     if item.type == "text":
         text = (item.text or "").strip()
-        return Block("failure" if record.is_api_error_message else "reply", text) if text else None
+        if not text:
+            return None
+        if record.is_api_error_message:
+            return Block("failure", text)
+        return Block("status" if record.is_stub else "reply", text)
     if item.type in ("thinking", "redacted_thinking"):
         text = (item.thinking or "").strip()
         return Block("thinking", text) if text else None
@@ -62,8 +67,9 @@ def user_blocks(items: list[Content], by_person: bool, reading: Reading) -> list
             others.append(_unknown_block(item, reading))
     blocks = [Block("context", text) for text in injected] + others
     if typed or images:
-        kind = "user" if by_person else "context"
-        blocks.insert(0, Block(kind, "\n\n".join(typed), images=tuple(images)))  # type: ignore[arg-type]
+        text = "\n\n".join(typed)
+        kind: Kind = "user" if by_person and not is_program_message(text) else "context"
+        blocks.insert(0, Block(kind, text, images=tuple(images)))
     return blocks
 
 
@@ -80,7 +86,7 @@ def system_blocks(record: Record, reading: Reading) -> list[Block]:
 
 def result_of(item: Content, reading: Reading) -> tuple[str, tuple[Image, ...]]:
     if isinstance(item.content, str):
-        return _whole_output(item.content, reading), ()
+        return whole_output(item.content, reading), ()
     texts, images = [], []
     for part in item.content if isinstance(item.content, list) else [item.content or ""]:
         if isinstance(part, dict) and part.get("type") == "image":
@@ -88,22 +94,7 @@ def result_of(item: Content, reading: Reading) -> tuple[str, tuple[Image, ...]]:
             continue
         text = part.get("text") if isinstance(part, dict) else part
         texts.append(text if isinstance(text, str) else as_json(part))
-    return _whole_output("\n".join(texts), reading), tuple(images)
-
-
-def _whole_output(text: str, reading: Reading) -> str:
-    """A big result is a preview that names a file. Only its base name is trusted."""
-    if not text.startswith("<persisted-output>") or not (named := _SAVED_OUTPUT.search(text)):
-        return text
-    log = reading.path
-    session = next((up.parent for up in log.parents if up.name == "subagents"), log.with_suffix(""))
-    saved = session / "tool-results" / PureWindowsPath(named[0]).name
-    try:
-        if saved.is_symlink() or not saved.is_file() or saved.stat().st_size > MAX_LINE_BYTES:
-            return text
-        return saved.read_text("utf-8", "replace")
-    except OSError:
-        return text
+    return whole_output("\n".join(texts), reading), tuple(images)
 
 
 def _image(source: Any, reading: Reading) -> Image:

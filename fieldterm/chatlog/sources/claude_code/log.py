@@ -1,13 +1,13 @@
 """One log file: its titles, and its threads (the session, and any sub-agents written inline)."""
 
-import re
 from collections.abc import Callable, Iterator
 
 import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
-from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.model import Block, ChatInfo, Node
+from fieldterm.chatlog.sources.claude_code.queue import MessageQueue
 from fieldterm.chatlog.sources.claude_code.records import SOURCE, Message, Record, contents
 from fieldterm.chatlog.sources.claude_code.thread import Thread, agent_chat_id
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
@@ -15,9 +15,8 @@ from fieldterm.chatlog.sources.shared.naming import UUID, project_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 
-_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\]agent-.*")
 _BOOKKEEPING = {
-    "last-prompt", "file-history-snapshot", "queue-operation",
+    "last-prompt", "file-history-snapshot",
     "permission-mode", "mode", "agent-name", "pr-link",
 }  # fmt: skip
 
@@ -28,6 +27,9 @@ class Log(Struct):
     """By agent id; the session itself is under the empty id."""
     custom_title: str = ""
     ai_title: str = ""
+    queue: MessageQueue = msgspec.field(default_factory=MessageQueue)
+    awaited_files: list[str] = []
+    """Saved tool output that was not there when its preview was read."""
 
     def refuse_late_parents(self, records: list[Record]) -> None:
         """An earlier pass had to guess the place of a record whose parent has now come."""
@@ -40,7 +42,10 @@ class Log(Struct):
         for record in _parents_first(records, self._knows):
             if uuid := record.uuid:
                 thread = None if record.is_sidechain else self.threads.get("")
-                (thread or self._thread_of(record, uuid, stem)).add(record, uuid, reading)
+                thread = thread or self._thread_of(record, uuid, stem)
+                thread.add(record, uuid, reading, None if thread.agent else self.queue)
+            elif record.type == "queue-operation":
+                self.queue.apply(record)
             elif record.type == "custom-title":
                 self.custom_title = record.custom_title or ""
             elif record.type == "ai-title":
@@ -57,7 +62,20 @@ class Log(Struct):
                 info = self._info(thread, reading)
                 if not (more or thread.agent):
                     reading.marks[info.id] = list(thread.owners)
-                yield Part(info, thread.take_nodes(everything=not more), more)
+                nodes = thread.take_nodes(everything=not more)
+                if not (more or thread.agent):
+                    self._add_held_messages(info, nodes)
+                yield Part(info, nodes, more)
+
+    def _add_held_messages(self, info: ChatInfo, nodes: list[Node]) -> None:
+        """The log ends before it shows whether these will get records of their own."""
+        for message in self.queue.delivered:
+            if not message.starts_turn:
+                message.stored = True
+                blocks = [Block("user", message.text)]
+                node = Node(message.node_id, info.head, blocks, message.time, provisional=True)
+                nodes.append(node)
+                info.head = node.id
 
     def _thread_of(self, record: Record, uuid: str, stem: str) -> Thread:
         own_file = stem.startswith("agent-")
@@ -90,9 +108,7 @@ class Log(Struct):
 
     def _info(self, thread: Thread, reading: Reading) -> ChatInfo:
         path = reading.path
-        # A sub-agent may work in a worktree of its own, inside the project.
-        folder = _WORKTREE.sub("", thread.folder) if thread.agent else thread.folder
-        project = project_of(folder, path.parent.name.strip("-") or SOURCE)
+        project = project_of(thread.folder, path.parent.name.strip("-") or SOURCE)
         session = path.stem  # The records of a handed-over session carry the one before.
         info = ChatInfo(
             id=chat_id(SOURCE, session),

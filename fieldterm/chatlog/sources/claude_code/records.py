@@ -1,14 +1,18 @@
 """The fields of a log line that we read. The bulky rest is passed over without being decoded."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, convert
 
+from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text, written_time
 
 SOURCE = "claude-code"
+
+SYNTHETIC_MODEL = "<synthetic>"
 
 
 class Content(Struct, gc=False):
@@ -29,6 +33,22 @@ class Tokens(Struct, gc=False):
     output_tokens: Any = None
     cache_read_input_tokens: Any = None
     cache_creation_input_tokens: Any = None
+    iterations: Any = None
+
+    def as_usage(self, key: str) -> Usage:
+        return Usage(
+            key,
+            as_count(self.input_tokens),
+            as_count(self.output_tokens),
+            as_count(self.cache_read_input_tokens),
+            as_count(self.cache_creation_input_tokens),
+        )
+
+    def of_advisors(self) -> Iterator[tuple[int, str, "Tokens"]]:
+        """Each other model that the reply consulted: its place, its name and its own tokens."""
+        for number, step in enumerate(self.iterations if isinstance(self.iterations, list) else ()):
+            if as_map(step).get("type") == "advisor_message":
+                yield number, as_text(step.get("model")), convert(step, Tokens)
 
 
 class Message(Struct, gc=False):
@@ -68,16 +88,28 @@ class Record(Struct, rename="camel", gc=False):
     ai_title: str | None = None
     summary: Any = None
     leaf_uuid: str | None = None
+    operation: Any = None
 
     @property
     def time(self) -> float:
         return written_time(self.timestamp)
 
     @property
+    def result_details(self) -> dict[str, Any]:
+        """The second copy of a tool's result. It is bulky, so it is decoded only on demand."""
+        details, _ = decode_values(bytes(self.tool_use_result))
+        return as_map(details[0]) if details else {}
+
+    @property
     def started_agent(self) -> str:
         """The id of the sub-agent whose result this record carries."""
-        details, _ = decode_values(bytes(self.tool_use_result))
-        return as_text(as_map(details[0]).get("agentId")) if details else ""
+        return as_text(self.result_details.get("agentId"))
+
+    @property
+    def is_stub(self) -> bool:
+        """Whether the program wrote this reply itself, as it does on a resume."""
+        synthetic = isinstance(self.message, Message) and self.message.model == SYNTHETIC_MODEL
+        return synthetic and not self.is_api_error_message
 
     @property
     def first_session(self) -> str:

@@ -2,16 +2,28 @@
 
 A log has many more forks than the conversation: parallel calls, progress and hooks all share
 parents. So the lines of a reply merge into one node, a result joins its call, hidden records
-stand for the node above them, and *asides* (notes that nobody asked or answered) are threaded
-into the line instead of hanging beside it. What still forks is a rewind or a regenerated reply.
+stand for the node above them, and *asides* (the program's notes, and what a person says in
+mid-turn) are put into the line instead of hanging beside it. A resume or a cleared context goes on
+from the last node. What still forks is a rewind or a regenerated reply.
 """
 
 from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
-from fieldterm.chatlog.model import Block, Node, Usage
+from fieldterm.chatlog.model import Block, Node
 from fieldterm.chatlog.sources.claude_code import blocks
-from fieldterm.chatlog.sources.claude_code.records import SOURCE, Content, Message, Record, contents
+from fieldterm.chatlog.sources.claude_code.feedback import feedback_in
+from fieldterm.chatlog.sources.claude_code.queue import MessageQueue
+from fieldterm.chatlog.sources.claude_code.records import (
+    SOURCE,
+    SYNTHETIC_MODEL,
+    Content,
+    Message,
+    Record,
+    Tokens,
+    contents,
+)
+from fieldterm.chatlog.sources.claude_code.user_text import is_plan_hand_over
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.loose import as_count
 from fieldterm.chatlog.tool_text import add_result, call_block
@@ -51,11 +63,15 @@ class Thread(Struct):
     waiting: dict[str, tuple[str, int, float, int]] = {}
     """For each unanswered call: its node, its index there, its time and `count` at that time."""
     updated: float = 0.0
+    since_fork: set[str] | None = None
+    """The nodes since the last fork, which all lead to the tip. None if there was no fork."""
+    feedback: set[tuple[str, str]] = set()
+    """What the person has said through results in this turn, each with its call's node."""
 
     def knows(self, uuid: str) -> bool:
         return uuid == self.last_uuid or short_id(uuid) in self.owners
 
-    def add(self, record: Record, uuid: str, reading: Reading) -> None:
+    def add(self, record: Record, uuid: str, reading: Reading, queue: MessageQueue | None) -> None:
         key = short_id(uuid)
         if key in self.owners:
             return
@@ -66,13 +82,13 @@ class Thread(Struct):
         # Most records simply follow the one before.
         follows = record.parent_uuid == self.last_uuid and self.last_owner not in self.asides
         parent = self.last_owner if follows and self.last_owner else self._parent_of(record)
-        message = record.message if isinstance(record.message, Message) else None
         if record.type == "assistant":
-            owner: str | None = self._add_reply(record, message or Message(), key, parent, reading)
+            owner: str | None = self._add_reply(record, key, parent, reading, queue)
         elif record.type == "progress":
-            owner = parent
+            # A hook runs first when the context is cleared. That root is no rewind.
+            owner = self.tip if _is_root(record) else parent
         else:
-            owner = self._add_other(record, message, key, parent, reading)
+            owner = self._add_other(record, key, parent, reading, queue)
         self.owners[key] = self.last_owner = owner
         self.last_uuid = uuid
         if record.type != "progress" and owner is not None:
@@ -105,7 +121,7 @@ class Thread(Struct):
     def _parent_of(self, record: Record) -> str | None:
         uuid = record.parent_uuid or record.logical_parent_uuid
         if uuid is None:
-            return self.tip if record.subtype == "compact_boundary" else None
+            return None
         if uuid == self.last_uuid:
             return self._after_asides(self.last_owner)
         key = short_id(uuid)
@@ -129,31 +145,60 @@ class Thread(Struct):
     def _new_node(self, key: str, parent: str | None, made: list[Block], time: float) -> Node:
         node = self.open_nodes[key] = Node(key, parent, made, time)
         self.turn.add(key)
+        if parent != self.tip:
+            self.since_fork = set()
+        if self.since_fork is not None:
+            self.since_fork.add(key)
         self.count += 1
         return node
 
+    def _add_aside(self, key: str, made: list[Block], time: float) -> Node:
+        """A node at the tip, which whatever hangs from the old tip will follow.
+
+        It is not counted: `count` decides which results join their calls, and so their addresses.
+        """
+        node = self.open_nodes[key] = Node(key, self.tip, made, time)
+        self.asides[self.tip or ""] = key
+        self.turn.add(key)
+        if self.since_fork is not None:
+            self.since_fork.add(key)
+        self.tip = key
+        return node
+
+    def _add_queued(self, queue: MessageQueue | None, parent: str | None) -> str | None:
+        """Add the mid-turn messages that have no record. Returns what `parent` has become."""
+        if queue is None or not queue.delivered:
+            return parent
+        continues = parent == self.tip
+        for message in queue.take_delivered():
+            self._add_aside(message.node_id, [Block("user", message.text)], message.time)
+        return self.tip if continues else parent
+
+    def _leads_to_tip(self, node_id: str | None) -> bool:
+        return node_id is None or self.since_fork is None or node_id in self.since_fork
+
     def _add_reply(
-        self, record: Record, message: Message, key: str, parent: str | None, reading: Reading
+        self,
+        record: Record,
+        key: str,
+        parent: str | None,
+        reading: Reading,
+        queue: MessageQueue | None,
     ) -> str:
+        message = record.message if isinstance(record.message, Message) else Message()
         time = record.time
         if time > self.updated:
             self.updated = time
         if message.id and message.id == self.reply_message:
             node = self.open_nodes[self.reply]
         else:
-            node = self._new_node(key, parent, [], time)
-            node.model = "" if message.model == "<synthetic>" else message.model or ""
-            self.reply, self.reply_message = key, message.id or ""
-        tokens = message.usage
-        # Every line of a reply repeats its usage, the early ones with a partial output count.
-        if tokens and (node.usage is None or as_count(tokens.output_tokens) > node.usage.output):
-            node.usage = Usage(
-                short_id(message.id) if message.id else key,
-                as_count(tokens.input_tokens),
-                as_count(tokens.output_tokens),
-                as_count(tokens.cache_read_input_tokens),
-                as_count(tokens.cache_creation_input_tokens),
-            )
+            if record.is_stub and self._leads_to_tip(parent):
+                parent = self.tip  # On a resume it hangs from an earlier record than the last.
+            node = self._new_node(key, self._add_queued(queue, parent), [], time)
+            node.model = "" if message.model == SYNTHETIC_MODEL else message.model or ""
+            self.reply, self.reply_message, self.tip = key, message.id or "", key
+        if message.usage:
+            self._count_tokens(node, message.usage, short_id(message.id) if message.id else key)
         for item in contents(message.content):
             if block := blocks.reply_block(item, record, reading):
                 if block.tool and item.id:
@@ -161,44 +206,77 @@ class Thread(Struct):
                 node.blocks.append(block)
         return node.id
 
+    def _count_tokens(self, node: Node, tokens: Tokens, key: str) -> None:
+        # Every line of a reply repeats its usage, the early ones with a partial output count.
+        if node.usage is None or as_count(tokens.output_tokens) > node.usage.output:
+            node.usage = tokens.as_usage(key)
+        for number, model, advisor_tokens in tokens.of_advisors():
+            # A node has one model, so another model's tokens need a node of their own.
+            advisor_key = short_id(f"{key}:advisor:{number}")
+            if advisor_key not in self.owners:
+                advisor = self._add_aside(advisor_key, [], node.time)
+                advisor.model, advisor.usage = model, advisor_tokens.as_usage(advisor_key)
+                self.owners[advisor_key] = advisor_key
+
     def _add_other(
         self,
         record: Record,
-        message: Message | None,
         key: str,
         parent: str | None,
         reading: Reading,
+        queue: MessageQueue | None,
     ) -> str | None:
-        made = self._blocks_of(record, message, reading)
-        # A prompt typed mid-turn arrives as an attachment, and cannot be a rewind.
-        is_request = bool(made) and made[0].kind == "user" and record.type != "attachment"
-        if is_request:
-            self.turn, self.reply, self.reply_message = set(), "", ""
-        elif parent in self.turn:
+        items = _items_of(record)
+        results = [item for item in items if item.type == "tool_result"]
+        strays, feedback = self._add_results(results, record, reading)
+        made = strays
+        if not results or len(results) < len(items):
+            made = self._blocks_of(record, items, reading) + strays
+        typed = made[0].body if made and made[0].kind == "user" else None
+        if typed is not None and record.type != "attachment":
+            self.reply, self.reply_message = "", ""
+        # What is typed in mid-turn, as an attachment or as a note on a result, is no rewind.
+        if typed is not None and record.type != "attachment" and not results:
+            return self._add_request(record, key, parent, made, queue)
+        if typed is not None and queue and record.type == "attachment":
+            queue.on_attachment(typed)
+
+        if parent in self.turn or _is_root(record):
             parent = self.tip
-        if not made:
-            return parent
+        if made:
+            node = self._new_node(key, parent, made + feedback, record.time)
+            self.updated = max(self.updated, node.time)
+            if parent == self.tip:
+                self.asides[parent or ""] = key
+            return key
+        if feedback:
+            return self._add_aside(key, feedback, record.time).id
+        return parent
+
+    def _add_request(
+        self,
+        record: Record,
+        key: str,
+        parent: str | None,
+        made: list[Block],
+        queue: MessageQueue | None,
+    ) -> str:
+        if queue:
+            queue.on_request(made[0].body)
+        if _is_root(record) and is_plan_hand_over(made[0].body):
+            parent = self.tip
+        parent = self._add_queued(queue, parent)
+        self.turn, self.feedback = set(), set()
         node = self._new_node(key, parent, made, record.time)
         self.updated = max(self.updated, node.time)
-        if not is_request and parent == self.tip:
-            self.asides[parent or ""] = key
         return key
 
-    def _blocks_of(self, record: Record, message: Message | None, reading: Reading) -> list[Block]:
+    def _blocks_of(self, record: Record, items: list[Content], reading: Reading) -> list[Block]:
         if record.type == "user":
-            items = contents(message.content if message else record.message)  # type: ignore[arg-type]
             if record.is_compact_summary:
                 return [Block("summary", "\n\n".join(item.text or "" for item in items).strip())]
-            strays, only_results = [], True
-            for item in items:
-                if item.type != "tool_result":
-                    only_results = False
-                elif stray := self._answer(item, record, reading):
-                    strays.append(stray)
-            if only_results:
-                return strays
             by_person = not (self.agent or record.is_meta or record.prompt_source == "system")
-            return blocks.user_blocks(items, by_person, reading) + strays
+            return blocks.user_blocks(items, by_person, reading)
         if record.type == "system":
             return blocks.system_blocks(record, reading)
         if (attached := record.attachment) and attached.type == "queued_command":
@@ -209,16 +287,27 @@ class Thread(Struct):
             reading.unknown[f"record {record.type}"] += 1
         return []
 
-    def _answer(self, item: Content, record: Record, reading: Reading) -> Block | None:
-        """Give a result to its call. A result with no call is returned as a block of its own."""
-        place = self.waiting.pop(item.tool_use_id or "", None)
-        if place and self._is_recent(place[3]):
-            block, stray, called = self.open_nodes[place[0]].blocks[place[1]], False, place[2]
-        else:
-            block, stray, called = call_block("unknown", "other", None), True, 0.0
-        result, block.images = blocks.result_of(item, reading)
-        add_result(block, result)
-        if tool := block.tool:
+    def _add_results(
+        self, results: list[Content], record: Record, reading: Reading
+    ) -> tuple[list[Block], list[Block]]:
+        """Give each result to its call.
+
+        Returns a block for each result that has no call, and what the person said in any of them.
+        """
+        strays, feedback = [], []
+        for item in results:
+            place = self.waiting.pop(item.tool_use_id or "", None)
+            if place and self._is_recent(place[3]):
+                node_id, index, called, _ = place
+                block = self.open_nodes[node_id].blocks[index]
+            else:
+                node_id, called = "", 0.0
+                block = call_block("unknown", "other", None)
+                strays.append(block)
+            result, block.images = blocks.result_of(item, reading)
+            add_result(block, result)
+            tool = block.tool
+            assert tool
             time = record.time
             self.updated = max(self.updated, time)
             tool.failed = bool(item.is_error)
@@ -226,4 +315,20 @@ class Thread(Struct):
             if tool.family == "agents" and (agent := record.started_agent):
                 session = record.first_session or record.session_id or self.session
                 tool.child = agent_chat_id(session, agent)
-        return block if stray else None
+            said = feedback_in(result, tool.failed, tool.name, record)
+            # One refusal is repeated in the result of every call of that reply.
+            if said and not (tool.failed and (node_id, said) in self.feedback):
+                self.feedback.add((node_id, said))
+                feedback.append(Block("user", said))
+        return strays, feedback
+
+
+def _items_of(record: Record) -> list[Content]:
+    if record.type != "user":
+        return []
+    message = record.message
+    return contents(message.content if isinstance(message, Message) else message)
+
+
+def _is_root(record: Record) -> bool:
+    return record.parent_uuid is None and record.logical_parent_uuid is None

@@ -8,6 +8,14 @@ _INJECTED_OPENINGS = (
     "<ide_opened_file>", "<ide_selection>", "<teammate-message", "[Request interrupted by user",
     "Base directory for",
 )  # fmt: skip
+# Text that stands where a request would, with no flag and no wrapper to take off.
+_PROGRAM_MESSAGE = re.compile(
+    r"<(?:(?:agent|bash)-notification|[a-z-]+-hook|cross-session-message|channel source=)"
+    r"|Operation stopped by hook:|\w+ hook feedback:|\w+ operation blocked by hook:"
+    r"|Unknown (?:skill|slash command): "
+    r"|This session is being continued from a previous conversation"
+)
+_PLAN_HAND_OVER = "Implement the following plan:"
 _WRAPPER_FIRST = re.compile(r"<(ide_opened_file|ide_selection|system-reminder)>.*?</\1>\s*", re.S)
 _COMMAND_PART = re.compile(
     r"<command-(name|message|args)>((?:(?!<command-\1>).)*?)</command-\1>", re.S
@@ -27,6 +35,25 @@ def split_user_text(text: str) -> tuple[str, str]:
     if typed.endswith("</system-reminder>") and (at := typed.find("\n<system-reminder>")) > 0:
         injected, typed = injected + typed[at:], typed[:at].rstrip()
     return injected.strip(), _as_typed(typed)
+
+
+def typed_text(text: str) -> str:
+    """Only what the person typed; empty if the program wrote it all."""
+    _, typed = split_user_text(text)
+    return "" if is_program_message(typed) else typed
+
+
+def is_program_message(text: str) -> bool:
+    return bool(_PROGRAM_MESSAGE.match(text))
+
+
+def is_command(text: str) -> bool:
+    return text.startswith(("/", "!"))
+
+
+def is_plan_hand_over(text: str) -> bool:
+    """Whether this is the request made by accepting a plan with a cleared context."""
+    return text.startswith(_PLAN_HAND_OVER)
 
 
 def without_output_tags(text: str) -> str:
