@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -62,6 +63,17 @@ def samples():
     folder = ROOT.parent / "shared" / "samples"
     if not folder.is_dir():
         pytest.skip("needs the public samples in ../shared/samples")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_logs(tmp_path_factory):
+    """A home folder of real Claude Code logs. Tests that change it must make a copy."""
+    packed = ROOT.parent / "shared" / "real" / "logs.tar.xz"
+    if not packed.is_file():
+        pytest.skip("needs the real logs in ../shared/real")
+    folder = tmp_path_factory.mktemp("real")
+    shutil.unpack_archive(packed, folder, filter="data")
     return folder
 
 
