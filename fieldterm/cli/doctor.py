@@ -17,7 +17,8 @@ from fieldterm.chatlog.search.vectors import count_passages
 from fieldterm.chatlog.sources import added_readers
 from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import DamagedArchiveError
+from fieldterm.chatlog.store.database import DISK_FULL, DamagedArchiveError
+from fieldterm.chatlog.store.requirements import file_system_problem, sqlite_problem
 from fieldterm.chatlog.text import counted
 from fieldterm.cli.shared.command import add_json_flag, print_json, say
 from fieldterm.errors import FieldtermError, describe
@@ -48,8 +49,11 @@ def run(args: argparse.Namespace) -> int:
         "notes": [],
         "problems": _settings_problems(),
     }
+    report["problems"] += filter(None, [sqlite_problem(), file_system_problem(data_folder())])
     try:
         with Archive.open() as archive:
+            if archive.disk_is_full:
+                report["problems"].append(DISK_FULL)
             if args.verify:
                 _verify(archive)
             report |= _about(archive)
@@ -59,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
             embedding["at_hand"] = bool(find_model(embedding["model"]))
     except (FieldtermError, OSError) as error:
         report["problems"].append(describe(error))
+    report["problems"] = list(dict.fromkeys(report["problems"]))
     report["ok"] = not report["problems"]
     if args.json:
         print_json(report)

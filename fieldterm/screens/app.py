@@ -13,6 +13,7 @@ from textual.theme import BUILTIN_THEMES
 
 from fieldterm.chatlog.indexing.notice import Notice
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.database import DISK_FULL
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.ink import Ink, textual_theme
@@ -126,7 +127,10 @@ class FieldtermApp(WorkingApp):
             self.action_switch_room()
 
     def _after_first_screen(self) -> None:
-        if not self.demo:
+        if self.archive.disk_is_full:
+            self.stop_indexing()
+            self.tell(DISK_FULL, "warning")
+        elif not self.demo:
             self.start_indexing(self._paths)
         if problems := self._problems + keymap_problems(self.settings.keys):
             self.tell("\n".join(problems), "warning")

@@ -41,6 +41,8 @@ class Archive:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.labels = Labels(folder)
+        self.disk_is_full = False
+        """There was no room to open the database for writing, so it can only be read."""
         self._identity = 0
         self._connections: dict[int, sqlite3.Connection] = {}
 
@@ -51,6 +53,7 @@ class Archive:
         try:
             archive._identity = database.prepare(archive.folder)
             archive.db.execute("SELECT 1 FROM chats LIMIT 1").fetchall()
+            archive.disk_is_full = isinstance(archive.db, database.ReadOnlyConnection)
         except (sqlite3.Error, database.DamagedArchiveError) as error:
             archive.close()
             raise database.explain(error, archive.folder, archive._identity) from error
@@ -176,7 +179,7 @@ class Archive:
             ):
                 key = chat_id, number, hash(packed)
                 unpacked[key] = reusable.get(key) or chunks.unpack_lazily(
-                    packed, partial(fetch, number)
+                    packed, partial(fetch, number, packed)
                 )
         chat = _StoredChat(info, (node for nodes in unpacked.values() for node in nodes))
         chat.chunks = unpacked if dropped == "[]" else {}  # The marks below may not last.
@@ -190,8 +193,10 @@ class Archive:
         row = self.db.execute(
             "SELECT nodes FROM chunks WHERE chat = ? AND number = ?", (info.id, chunk)
         ).fetchone()
-        fetch = partial(_ToolTexts(self, info.id).fetch, chunk)
-        return Chat(info, chunks.unpack_lazily(row[0], fetch) if row else [])
+        if row is None:
+            return Chat(info, [])
+        fetch = partial(_ToolTexts(self, info.id).fetch, chunk, row[0])
+        return Chat(info, chunks.unpack_lazily(row[0], fetch))
 
     def image_bytes(self, image: Image) -> bytes | None:
         if image.key:
@@ -207,11 +212,14 @@ class Archive:
         """The paths that were given to `index`, in that order."""
         return [path for (path,) in self.db.execute("SELECT path FROM roots ORDER BY position")]
 
-    def found_lenses(self) -> "list[FoundLens]":
+    def found_lenses(self, folder: str | None = None) -> "list[FoundLens]":
+        """All of them, or those that Field filed under one folder name."""
         from fieldterm.chatlog.sources.reader import FoundLens
 
+        condition, values = ("", ()) if folder is None else ("WHERE folder = ?", (folder,))
         rows = self.db.execute(
-            "SELECT folder, name, markup, record FROM found_lenses ORDER BY path"
+            f"SELECT folder, name, markup, record FROM found_lenses {condition} ORDER BY path",
+            values,
         )
         return [FoundLens(*row) for row in rows]
 
@@ -228,17 +236,18 @@ class _ToolTexts:
 
     def __init__(self, archive: Archive, chat_id: str) -> None:
         @lru_cache(maxsize=16)
-        def load(number: int) -> list[str]:
+        def load(number: int, loaded: bytes) -> list[str]:
             row = archive.db.execute(
-                "SELECT tools FROM chunks WHERE chat = ? AND number = ?", (chat_id, number)
+                "SELECT nodes, tools FROM chunks WHERE chat = ? AND number = ?", (chat_id, number)
             ).fetchone()
-            return chunks.unpack_tool_texts(row[0]) if row else []
+            return chunks.tool_texts_for(loaded, *row) if row else []
 
         self._load = load
 
-    def fetch(self, number: int, place: int) -> str:
-        texts = self._load(number)
-        return texts[place] if place < len(texts) else ""  # Forgotten while it was open.
+    def fetch(self, number: int, loaded: bytes, place: int) -> str:
+        """`place` counts in `loaded`, the chunk's nodes as they were when the chat was opened."""
+        texts = self._load(number, loaded)
+        return texts[place] if texts else ""  # Forgotten while it was open.
 
 
 def _chat_info(row: tuple[Any, ...]) -> ChatInfo:

@@ -5,6 +5,7 @@ A long chat then opens without unpacking it.
 """
 
 import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -100,6 +101,34 @@ def pack(nodes: list[Node]) -> tuple[bytes, bytes]:
 
 def unpack_tool_texts(tools: bytes) -> list[str]:
     return _decode(_TEXTS, tools)
+
+
+def tool_texts_for(loaded: bytes, nodes: bytes, tools: bytes) -> list[str]:
+    """The text of each tool block in `loaded`, from a chunk that may have been rewritten since.
+
+    A call is looked for in its own node. One that is gone from there has no text.
+    """
+    texts = unpack_tool_texts(tools)
+    if nodes == loaded:
+        return texts
+    before, now = _calls(loaded), _calls(nodes)
+    by_call = dict(zip(now, texts, strict=True))
+    edited = {now[call]: text for call, text in by_call.items() if call not in before}
+    return [by_call.get(call, edited.get(address, "")) for call, address in before.items()]
+
+
+def _calls(nodes: bytes) -> dict[object, str]:
+    """The address of each tool block, in order, by what tells it from the others of its node."""
+    addresses: dict[object, str] = {}
+    repeats: Counter[object] = Counter()
+    for node in _decode(_NODES, nodes):
+        for index, block in enumerate(node.blocks):
+            if block.kind == "tool":
+                tool = block.tool or Tool("")
+                call = node.id, tool.name, tool.gist, tool.layout
+                repeats[call] += 1
+                addresses[call, repeats[call]] = f"{node.id}.b{index}"
+    return addresses
 
 
 def unpack_lazily(nodes: bytes, fetch: Callable[[int], str]) -> list[Node]:

@@ -14,6 +14,8 @@ from fieldterm.folders import make_private
 VERSION = 1
 FILE_NAME = "archive.db"
 PAGE_BYTES = 8192
+DISK_FULL = "The disk is full, so nothing new can be saved. This is what was stored."
+_NO_ROOM_FOR_SHARED_MEMORY = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class DamagedArchiveError(FieldtermError):
@@ -22,6 +24,10 @@ class DamagedArchiveError(FieldtermError):
 
 class LockHeldError(FieldtermError):
     """Another process has the lock, and the caller would not wait."""
+
+
+class ReadOnlyConnection(sqlite3.Connection):
+    """What `connect` gives when the disk is too full to open the database for writing."""
 
 
 def prepare(folder: Path) -> int:
@@ -49,8 +55,11 @@ def identity(folder: Path) -> int:
 
 def create(path: Path) -> None:
     """It appears whole, so a database with no tables is always a damaged one."""
+    from fieldterm.chatlog.store.requirements import sqlite_problem
     from fieldterm.chatlog.store.schema import migrate
 
+    if problem := sqlite_problem():
+        raise FieldtermError(problem)
     draft = path.with_suffix(".new")
     draft.unlink(missing_ok=True)
     for leftover in (f"{name}{end}" for name in (draft, path) for end in ("-wal", "-shm")):
@@ -73,7 +82,30 @@ def connect(folder: Path) -> sqlite3.Connection:
     path = folder / FILE_NAME
     if not path.stat().st_size:  # SQLite would take it for new, and delete its log.
         raise DamagedArchiveError("the file is empty")
-    connection = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    try:
+        return _checked(_open(path), path)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode not in _NO_ROOM_FOR_SHARED_MEMORY:
+            raise
+    return _checked(_open(path, read_only=True), path)
+
+
+def _open(path: Path, read_only: bool = False) -> sqlite3.Connection:
+    # Even a reader needs the log's index, a 32 KB `-shm` file. With `readonly_shm` it builds that
+    # in memory instead. Unlike `immutable`, it still reads the log and still sees other writers.
+    options = "?mode=ro&readonly_shm=1" if read_only else ""
+    return sqlite3.connect(
+        path.absolute().as_uri() + options,
+        uri=True,
+        factory=ReadOnlyConnection if read_only else sqlite3.Connection,
+        timeout=60,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+
+
+def _checked(connection: sqlite3.Connection, path: Path) -> sqlite3.Connection:
+    """The connection, set up and in the current format. It is closed if that fails."""
     try:
         version = connection.execute("PRAGMA user_version").fetchone()[0]
         if version > VERSION:
@@ -85,7 +117,7 @@ def connect(folder: Path) -> sqlite3.Connection:
         if version < 1:
             raise DamagedArchiveError("it has no format version")
         if version < VERSION:
-            _migrate(connection, folder)
+            _migrate(connection, path.parent)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA journal_size_limit = 4194304")
         # On in some builds, where it slows indexing. `forget` rewrites the whole file instead.
@@ -162,7 +194,8 @@ def explain(error: BaseException, folder: Path, opened: int) -> FieldtermError:
             " builds a new one from what is still readable and from your sources;"
             " lenses are not affected."
         )
-    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY):
         return FieldtermError(
             f"Cannot write to the archive in {folder} ({error}). The disk may be full:"
             " free some space and try again. What was stored is intact."

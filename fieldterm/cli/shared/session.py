@@ -9,7 +9,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import Progress, catch_up
 from fieldterm.chatlog.indexing.run import OnProgress
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import is_damage
+from fieldterm.chatlog.store.database import DISK_FULL, is_damage
 from fieldterm.cli.shared.command import warn
 from fieldterm.errors import describe
 
@@ -39,16 +39,23 @@ def progress_line() -> Iterator[OnProgress]:
 @contextmanager
 def current_archive() -> Iterator[Archive]:
     with Archive.open() as archive:
-        try:
-            with progress_line() as show:
-                salvaged = catch_up(archive, show)
-            for report in salvaged:
-                warn(report)
-        except (sqlite3.Error, OSError) as error:
-            if is_damage(error):
-                raise
-            warn(f"New chats could not be added ({describe(error)}). This is what was stored.")
+        if archive.disk_is_full:
+            warn(DISK_FULL)
+        else:
+            _add_new_chats(archive)
         yield archive
+
+
+def _add_new_chats(archive: Archive) -> None:
+    try:
+        with progress_line() as show:
+            salvaged = catch_up(archive, show)
+        for report in salvaged:
+            warn(report)
+    except (sqlite3.Error, OSError) as error:
+        if is_damage(error):
+            raise
+        warn(f"New chats could not be added ({describe(error)}). This is what was stored.")
 
 
 def open_chat(archive: Archive, name: str) -> Chat:
