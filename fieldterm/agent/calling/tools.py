@@ -22,6 +22,7 @@ Effect = Literal[
 Exposure = Literal["direct", "on_demand", "programs", "hidden"]
 Fields = dict[str, Any]
 _LARGEST_SIDE = 1568
+_ENUM_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
 
 
 @dataclass
@@ -141,9 +142,12 @@ def tool(
     parameters = list(inspect.signature(function).parameters.values())[1:]
     properties = {}
     for parameter in parameters:
-        properties[parameter.name] = schema = msgspec.json.schema(types[parameter.name])
+        schema = msgspec.json.schema(types[parameter.name])
+        schema = _with_typed_enums(schema, schema.pop("$defs", {}))
         if parameter.default is None:  # Leaving it out says the same as null, in fewer tokens.
-            schema |= schema.pop("anyOf")[0]
+            choices = [choice for choice in schema.pop("anyOf") if choice.get("type") != "null"]
+            schema |= choices[0] if len(choices) == 1 else {"anyOf": choices}
+        properties[parameter.name] = schema
     whole = {
         "type": "object",
         "properties": properties,
@@ -153,3 +157,25 @@ def tool(
     words = " ".join((function.__doc__ or "").split())
     make = partial(Tool, function.__name__, words, whole, function)
     return make(namespace, effects, exposure, family, preview)
+
+
+def _with_typed_enums(schema: Any, definitions: Fields) -> Any:
+    """Some providers refuse a whole request if one `enum` in it has no `type`.
+
+    References are replaced by their definitions, which is where msgspec puts an Enum.
+    """
+    if isinstance(schema, list):
+        return [_with_typed_enums(part, definitions) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    typed = {key: _with_typed_enums(part, definitions) for key, part in schema.items()}
+    if "$ref" in typed:
+        definition = definitions[typed.pop("$ref").rpartition("/")[2]]
+        return _with_typed_enums(definition, definitions) | typed
+    if isinstance(typed.get("enum"), list):
+        by_type: dict[str, list[Any]] = {}
+        for value in typed.pop("enum"):
+            by_type.setdefault(_ENUM_TYPES[type(value)], []).append(value)
+        choices = [{"type": name, "enum": values} for name, values in by_type.items()]
+        typed |= choices[0] if len(choices) == 1 else {"anyOf": choices}
+    return typed

@@ -14,6 +14,7 @@ from pathlib import PurePath
 from typing import Any
 
 _SIMPLE = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+_JSON_TYPES = {**_SIMPLE, list: "array", dict: "object"}
 _LISTS = (list, tuple, set, frozenset, collections.abc.Sequence, collections.abc.Iterable)
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -92,7 +93,7 @@ def _schema(kind: Any, within: tuple[Any, ...]) -> dict[str, Any]:
         words = [part for part in parts[1:] if isinstance(part, str)]
         return {**_schema(parts[0], within), **({"description": words[0]} if words else {})}
     if origin is typing.Literal:
-        return {"enum": list(parts)}
+        return _enum_schema(parts)
     if _is_union(origin):
         return {"anyOf": [_schema(part, within) for part in parts]}
     if not isinstance(origin, type) or origin in within:
@@ -100,7 +101,7 @@ def _schema(kind: Any, within: tuple[Any, ...]) -> dict[str, Any]:
     if origin in _SIMPLE or issubclass(origin, PurePath):
         return {"type": _SIMPLE.get(origin, "string")}
     if issubclass(origin, enum.Enum):
-        return {"enum": [_plain(member) for member in origin]}
+        return _enum_schema(origin)
     if origin in _LISTS:
         alike = len(set(parts) - {Ellipsis}) == 1
         return {"type": "array", "items": _schema(parts[0], within) if alike else {}}
@@ -110,8 +111,25 @@ def _schema(kind: Any, within: tuple[Any, ...]) -> dict[str, Any]:
     return {"type": "object"} if issubclass(origin, collections.abc.Mapping) else {}
 
 
+def _enum_schema(members: collections.abc.Iterable[Any]) -> dict[str, Any]:
+    """Some providers refuse a whole request if one `enum` in it has no `type`."""
+    by_type: dict[str, list[Any]] = {}
+    for value in map(_json_value, members):
+        by_type.setdefault(_JSON_TYPES[type(value)], []).append(value)
+    choices = [{"type": name, "enum": values} for name, values in by_type.items()]
+    if not choices:
+        raise TypeError("a tool's parameter is an Enum with no members")
+    return choices[0] if len(choices) == 1 else {"anyOf": choices}
+
+
+def _json_value(member: Any) -> Any:
+    return json.loads(as_json(member, exact=False))
+
+
 def _as_type(kind: Any, value: Any) -> Any:
     origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if origin is typing.Literal:
+        return _member_for(parts, value)
     if origin is typing.Annotated or _is_union(origin):
         others = [part for part in parts if part is not type(None)]
         only_one = origin is typing.Annotated or len(others) == 1
@@ -122,5 +140,13 @@ def _as_type(kind: Any, value: Any) -> Any:
     if isinstance(origin, type) and dataclasses.is_dataclass(origin) and isinstance(value, dict):
         return origin(**converted(origin, value))
     if isinstance(origin, type) and issubclass(origin, (enum.Enum, PurePath)):
-        return origin(value)
+        return origin(_member_for(origin, value) if issubclass(origin, enum.Enum) else value)
+    return value
+
+
+def _member_for(members: collections.abc.Iterable[Any], value: Any) -> Any:
+    for member in members:
+        written = _json_value(member)
+        if written == value and type(written) is type(value):  # In Python, 1 equals True.
+            return member
     return value
