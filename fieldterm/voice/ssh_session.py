@@ -76,8 +76,10 @@ async def run_session(
         listener = await NearEnd(settings, indicator.show, copy).listen(near)
         remote = ["sh", "-c", _REMOTE_SCRIPT, "sh", far, settings.remote_fieldterm, *arguments]
         forwarding = "-o", "ExitOnForwardFailure=no", "-R", f"{far}:{near}"
+        # ssh refuses a command for a host whose config has a RemoteCommand.
+        session = "-t", "-o", "RemoteCommand=none"
         process = await asyncio.create_subprocess_exec(
-            *ssh, "-t", *forwarding, *ssh_arguments, shlex.join(remote)
+            *ssh, *session, *forwarding, *ssh_arguments, shlex.join(remote)
         )
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, _pass_on, process, number)

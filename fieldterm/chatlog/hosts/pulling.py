@@ -21,7 +21,13 @@ from fieldterm.errors import FieldtermError
 from fieldterm.folders import make_private
 
 _BOOT = "import json, sys; exec(json.loads(sys.stdin.buffer.readline()))"
-_OPTIONS = "-T -o ConnectTimeout=8 -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+_OPTIONS = (
+    "-o ConnectTimeout=8 -o ServerAliveInterval=10 -o ServerAliveCountMax=3"
+    # A pull takes nothing that the ssh config sets up for logins: no terminal, agent, display,
+    # ports or commands. It may use a shared connection, but starts none for logins to inherit.
+    " -T -a -x -o ClearAllForwardings=yes -o RemoteCommand=none -o PermitLocalCommand=no"
+    " -o ControlMaster=no"
+)
 _LONGEST_LINE = 1 << 16
 
 
