@@ -1,5 +1,6 @@
 """Choosing, finding, downloading and running a Whisper model. Never imported by the app."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable
@@ -9,12 +10,15 @@ from typing import Any
 
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.settings import Settings
+from fieldterm.voice.messages import RATE
 
 _NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
 _SILENCE = {"min_silence_duration_ms": 1000, "min_speech_duration_ms": 150}
+_CUBLAS = "libcublas.so.12"
 
 
 def device_of(settings: Settings) -> str:
+    """The device to try first."""
     if settings.voice_device != "auto":
         return settings.voice_device
     import ctranslate2
@@ -25,9 +29,18 @@ def device_of(settings: Settings) -> str:
 def model_name(settings: Settings) -> str:
     if settings.voice_model:
         return settings.voice_model
-    if device_of(settings) == "cuda":
+    if device_of(settings) == "cuda" and (settings.voice_device == "cuda" or _has_cublas()):
         return "large-v3-turbo"
     return "small.en" if settings.voice_language == "en" else "small"
+
+
+def _has_cublas() -> bool:
+    """A GPU's driver comes without it. This is known before a large model has been downloaded."""
+    try:
+        ctypes.CDLL(_CUBLAS)
+    except OSError:
+        return False
+    return True
 
 
 def find_model(name: str) -> Path | None:
@@ -91,13 +104,10 @@ def _size(folder: str) -> int:
 
 class Whisper:
     def __init__(self, folder: Path, settings: Settings) -> None:
-        from faster_whisper import WhisperModel
-
         self._device = device_of(settings)
         self._language = None if settings.voice_language == "auto" else settings.voice_language
-        precision = "int8" if self._device == "cpu" else "auto"
         try:
-            self._model = WhisperModel(str(folder), self._device, compute_type=precision)
+            self._model = self._load(folder, may_use_cpu=settings.voice_device == "auto")
         except Exception as error:  # From three native libraries.
             raise self._explained(f"The speech model in {folder} cannot be loaded", error) from None
         if self._language and self._language not in self._model.supported_languages:
@@ -105,6 +115,24 @@ class Whisper:
             raise FieldtermError(
                 f"voice_language: this model has no '{self._language}' ({known}…)."
             )
+
+    def _load(self, folder: Path, may_use_cpu: bool) -> Any:
+        import numpy
+        from faster_whisper import WhisperModel
+
+        if self._device == "cuda":
+            try:
+                model = WhisperModel(str(folder), "cuda", compute_type="auto")
+                # CUDA's libraries are loaded, and its memory is taken, only by the first clip.
+                silence = numpy.zeros(RATE, "float32")
+                segments, _ = model.transcribe(silence, "en", beam_size=1, temperature=0.0)
+                next(iter(segments), None)
+                return model
+            except (RuntimeError, ValueError):
+                if not may_use_cpu:
+                    raise
+                self._device = "cpu"
+        return WhisperModel(str(folder), "cpu", compute_type="int8")
 
     def text_of(self, audio: Any, hints: list[str]) -> str:
         """Of 16 kHz floats. Only speech reaches the model, which would put words to silence."""
