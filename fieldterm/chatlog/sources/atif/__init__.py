@@ -16,6 +16,7 @@ _SIGNS = (
 
 class AtifReader(Reader):
     name = "atif"
+    version = 2
 
     def claims(self, path: Path, head: bytes) -> bool:
         if not any(word in head for word in (b'"ATIF-v', b'"steps"', b'"tool_definitions"')):

@@ -8,9 +8,10 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.atif.document import SOURCE, Trajectory, key_of, load
 from fieldterm.chatlog.sources.atif.neighbours import Neighbours
-from fieldterm.chatlog.sources.atif.steps import SPEAKERS, BlockMaker, speaker_of
+from fieldterm.chatlog.sources.atif.steps import ABSENT_SUB_AGENT, SPEAKERS, BlockMaker, speaker_of
 from fieldterm.chatlog.sources.atif.usage import usage_of
 from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.answers import answer_node
 from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.text import one_line
 
@@ -29,7 +30,7 @@ def read_trajectories(reading: Reading) -> Iterator[Part]:
         children = list(zip(embedded, keys, strict=True))
         waiting += [(child, child_key, key) for child, child_key in children]
         run = _Run(trajectory, key, children, neighbours, reading)
-        if nodes := run.nodes():
+        if nodes := run.nodes(is_sub_agent=bool(parent)):
             yield Part(run.info(nodes, parent), nodes)
         else:
             reading.skipped.append(f"trajectory {run.source_id[:60]}: it has no steps to show")
@@ -91,14 +92,19 @@ class _Run:
         self._steps: list[Step] = list(map(as_map, listed))
         self._copied = [step for step in self._steps if step.get("is_copied_context") is True]
 
-    def nodes(self) -> list[Node]:
-        maker = BlockMaker(self._neighbours, self._reading.unknown, self._find_child)
+    def nodes(self, is_sub_agent: bool) -> list[Node]:
+        maker = BlockMaker(self._neighbours, self._reading.unknown, self._find_child, is_sub_agent)
         ids = (step.get("step_id") or number for number, step in enumerate(self._steps, 1))
         names = _numbered([as_text(given) or str(as_count(given) or given) for given in ids])
         named = [(name, step) for name, step in zip(names, self._steps, strict=True) if step]
+        requests = {
+            as_text(s.get("message")).strip() for s in self._steps if speaker_of(s) == "user"
+        }
         nodes: list[Node] = []
         for name, step in _without_replays(named):
             node = self._node(name, maker.blocks(step), nodes)
+            # The notice gives way to a link if the sub-agent's trajectory is written later.
+            node.provisional = any(block.body.startswith(ABSENT_SUB_AGENT) for block in node.blocks)
             node.time = written_time(step.get("timestamp"))
             if SPEAKERS.get(speaker_of(step)) == "reply":
                 node.model = as_text(step.get("model_name") or self._agent.get("model_name"))
@@ -106,6 +112,9 @@ class _Run:
                 node.usage = self._usage(node, as_map(step.get("metrics")))
             if node.blocks or node.usage:
                 nodes.append(node)
+            # Some producers, fieldterm among them, also write an answer as a user step.
+            if (answer := answer_node(node)) and answer.blocks[0].body not in requests:
+                nodes.append(answer)
         # Totals can include earlier files and sub-agents, so they are only a last resort.
         if nodes and not (self._copied or self._children or any(node.usage for node in nodes)):
             last = next((node for node in reversed(nodes) if node.model), nodes[-1])
@@ -135,13 +144,17 @@ class _Run:
         own_id = chat_id(SOURCE, self._key)
         task = next((step for step in self._copied if speaker_of(step) == "user"), {})
         opening = as_text(task.get("message"))
+        title = opening and f"Continued: {one_line(opening, 69)}"
+        if parent_key and not title:
+            brief = next((step for step in self._steps if speaker_of(step) == "user"), {})
+            title = one_line(as_text(brief.get("message")), 80)
         return ChatInfo(
             id=own_id,
             source=SOURCE,
             source_id=self.source_id,
             name=f"{project}/{own_id[:8]}",
             aliases=(self._session,) if self._session and not parent_key else (),
-            title=opening and f"Continued: {one_line(opening, 69)}",
+            title=title,
             project=project,
             parent=parent_key and chat_id(SOURCE, parent_key),
             head=nodes[-1].id,

@@ -1,5 +1,6 @@
 """Turning one step into blocks."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,13 @@ SPEAKERS: dict[str, Kind] = {
     "assistant": "reply",
     "system": "context",
 }
+ABSENT_SUB_AGENT = "A sub-agent ran here, but its trajectory is absent: "
+# Converters copy the user role from logs in which the program also speaks in it.
+_INJECTED = re.compile(
+    r"<(environment_context|user_instructions|turn_aborted|session_context|system-reminder"
+    r"|task-notification|local-command-stdout|local-command-caveat)>(?:(?!</\1>).)*+</\1>",
+    re.DOTALL,
+)
 
 
 def speaker_of(step: dict[str, Any]) -> str:
@@ -31,6 +39,7 @@ class BlockMaker:
     unknown: Counter[str]
     find_child: Callable[[dict[str, Any]], str]
     """The id of the chat that a sub-agent reference leads to, or nothing."""
+    is_sub_agent: bool
 
     def blocks(self, step: dict[str, Any]) -> list[Block]:
         if (speaker := speaker_of(step)) not in SPEAKERS:
@@ -51,6 +60,8 @@ class BlockMaker:
         if text.strip() or images:
             if compacts:
                 kind = "status" if any(one.get("content") for one in results) else "summary"
+            elif kind == "user" and (self.is_sub_agent or _INJECTED.fullmatch(text.strip())):
+                kind = "context"
             yield Block(kind, text.strip(), images=images)
         calls = [
             (call.get("tool_call_id"), tool_block(call))
@@ -95,7 +106,7 @@ class BlockMaker:
         keys = "trajectory_path", "trajectory_id", "session_id"
         name = next(filter(None, (as_text(reference.get(key)) for key in keys)), "unnamed")
         if not (child := self.find_child(reference)):
-            return Block("status", f"A sub-agent ran here, but its trajectory is absent: {name}")
+            return Block("status", ABSENT_SUB_AGENT + name)
         block = call_block("sub-agent", "agents", {"name": name})
         if block.tool:
             block.tool.child = child

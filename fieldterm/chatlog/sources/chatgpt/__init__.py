@@ -10,6 +10,7 @@ from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
 class ChatGptReader(Reader):
     name = "chatgpt"
+    version = 2
     claims_loosely = True
 
     def claims(self, path: Path, head: bytes) -> bool:

@@ -45,7 +45,7 @@ class BlockMaker:
         """The blocks of a message that is no call or result; none if it is hidden or empty."""
         is_standing = message.content_type in STANDING_CONTEXT
         if (message.is_hidden and not is_standing) or not (message.role or message.content):
-            return []
+            return reports_in([message])
         if message.role not in ("user", "assistant", "system"):
             self.reading.unknown[f"role {message.role or '(none)'}"] += 1
         kind = _SPEAKERS.get(message.role, "context")
@@ -88,6 +88,11 @@ class BlockMaker:
     def _all_text(self, message: Message) -> str:
         pieces = message.text(), message.unknown_content(self.reading.unknown)
         return "\n".join(filter(None, pieces))
+
+
+def reports_in(messages: list[Message]) -> list[Block]:
+    reports = dict.fromkeys(message.report() for message in messages)
+    return [Block("reply", report) for report in reports if report]
 
 
 def _arguments(text: str, family: Family) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.sources.chatgpt.assets import Assets
-from fieldterm.chatlog.sources.chatgpt.blocks import BlockMaker
+from fieldterm.chatlog.sources.chatgpt.blocks import BlockMaker, reports_in
 from fieldterm.chatlog.sources.chatgpt.message import Message
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, as_time
@@ -119,6 +119,7 @@ class _Tree:
         for node in self.nodes:
             if tool_messages := self._tool_messages.get(node.id):
                 node.blocks.append(block := self._maker.tool(tool_messages))
+                node.blocks += reports_in(tool_messages)
                 started, ended = tool_messages[0].time, tool_messages[-1].time
                 if block.tool and 0 < started < ended:
                     block.tool.ms = round((ended - started) * 1000)

@@ -7,6 +7,7 @@ from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, asset_id
 from fieldterm.chatlog.sources.chatgpt.citations import resolve_citations
+from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, as_time
 
 THINKING = ("thoughts", "reasoning_recap")
@@ -83,6 +84,12 @@ class Message:
             return self._search_results()
         is_verbatim = self.role == "user" or self.is_call
         return text if is_verbatim else resolve_citations(text, self.metadata)
+
+    def report(self) -> str:
+        """A Deep Research report, which is kept in the state of the widget that shows it."""
+        state = as_map(self.metadata.get("chatgpt_sdk")).get("widget_state")
+        report = as_map((as_map(state) or json_object(as_text(state))).get("report_message"))
+        return Message(report).text() if report else ""
 
     def _search_results(self) -> str:
         groups = map(as_map, as_list(self.metadata.get("search_result_groups")))

@@ -7,6 +7,7 @@ from pathlib import Path
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.json_lines import ZSTD_MAGIC
 from fieldterm.chatlog.sources.shared.naming import UUID
 
 SOURCE = "codex"
@@ -27,18 +28,23 @@ _ONE_OBJECT = re.compile(rb'\s*\{\s*"session"\s*:\s*\{[^{}]*"instructions"\s*:')
 
 class CodexReader(Reader):
     name = SOURCE
+    version = 2
     places = tuple(Place("CODEX_HOME", below, ("~/.codex",)) for below in (*FOLDERS, INDEX_NAME))
 
     def claims(self, path: Path, head: bytes) -> bool:
         if path.name == INDEX_NAME:
             return b'"thread_name"' in head
-        if path.name.endswith(".jsonl.zst"):
-            return path.name.startswith("rollout-") or _is_log(_unpacked_head(path))
+        if path.name.startswith("rollout-") and path.name.endswith(".jsonl.zst"):
+            return True
+        if head.startswith(ZSTD_MAGIC):
+            head = _unpacked_head(path)
         if ROLLOUT_NAME.fullmatch(path.name) and head.lstrip().startswith(b"{"):
             return True
-        if path.suffix.lower() == ".json":
-            return bool(_ONE_OBJECT.match(head))
-        return path.suffix.lower() == ".jsonl" and _is_log(head)
+        if any(opening.match(head.lstrip()) for opening in (_ONE_OBJECT, _FLAT_HEADER, _SIGN)):
+            return True
+        # Its first lines may be damaged. Under another name, this may be a note that quotes a log.
+        is_named_so = path.name.lower().endswith((".jsonl", ".jsonl.zst"))
+        return is_named_so and not head.startswith(b"[") and bool(_SIGN.search(head))
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
         return path.name == "history.jsonl" and b'"session_id"' in head and b'"ts"' in head
@@ -53,10 +59,6 @@ class CodexReader(Reader):
             titles.hint_all(reading)
         else:
             yield from rollout.read_rollout(reading)
-
-
-def _is_log(head: bytes) -> bool:
-    return bool(_FLAT_HEADER.match(head) or (_SIGN.search(head) and not head.startswith(b"[")))
 
 
 def _unpacked_head(path: Path) -> bytes:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from fieldterm.chatlog.model import Block, Image
+from fieldterm.chatlog.sources.codex import wrappers
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.pictures import image_from_base64
@@ -38,25 +39,45 @@ def joined(texts: list[str]) -> str:
     return "\n\n".join(filter(None, map(str.strip, texts)))
 
 
-def user_blocks(texts: list[str], images: tuple[Image, ...], has_events: bool) -> list[Block]:
-    """The request first, so that it is `.b0` whatever was injected around it.
+def sent_and_injected(
+    texts: list[str], images: tuple[Image, ...], has_events: bool
+) -> tuple[list[str], list[str]]:
+    """The texts that were sent as a request, and those that Codex added to it.
 
     Where an event confirms each typed request, text in a tag that we do not know is also taken
     as injected until then.
     """
-    typed, injected = [], []
+    sent, injected = [], []
     for text in map(str.strip, texts):
         if images and _IMAGE_TAG.fullmatch(text):
             continue
-        if text.startswith(_INJECTED_OPENINGS) or (has_events and _WHOLLY_TAGGED.fullmatch(text)):
+        if text.startswith(wrappers.QUESTION_REPLY):
+            sent.append(text)
+        elif text.startswith(_INJECTED_OPENINGS) or (has_events and _WHOLLY_TAGGED.fullmatch(text)):
             injected.append(text)
         elif from_ide := _IDE_REQUEST.fullmatch(text):
             injected.append(from_ide[1].strip())
-            typed.append(from_ide[2])
+            sent.append(from_ide[2].strip())
         else:
-            typed.append(text)
-    request = [Block("user", joined(typed), images=images)] if joined(typed) or images else []
-    return request + [Block("context", text) for text in injected]
+            sent.append(text)
+    return sent, injected
+
+
+def user_blocks(sent: list[str], injected: list[str], images: tuple[Image, ...]) -> list[Block]:
+    """The request is `.b0` whatever was injected around it, and its wrapper comes last."""
+    pieces = [wrappers.split_request(text) for text in sent]
+    typed = joined([words for words, _ in pieces])
+    wrapper = joined([around for _, around in pieces])
+    context = [Block("context", text) for text in injected]
+    if typed or images:
+        context += [Block("context", wrapper)] if wrapper else []
+        return [Block("user", typed, images=images), *context]
+    return [Block("context", joined(sent)), *context] if joined(sent) else context
+
+
+def reply_block(text: str, images: tuple[Image, ...]) -> Block:
+    words = wrappers.without_markup(text)
+    return Block("reply", words, images=images) if words or images else Block("context", text)
 
 
 def shell_blocks(texts: list[str]) -> list[Block]:

@@ -22,6 +22,7 @@ class Record(Struct, gc=False):
     source: Any = None
     forked_from_id: Any = None
     parent_thread_id: Any = None
+    agent_path: Any = None
     history_base: Any = None
     subagent_history_start_ordinal: Any = None
     turn_id: Any = None
@@ -30,6 +31,7 @@ class Record(Struct, gc=False):
     # Response items.
     role: Any = None
     content: Any = None
+    text: Any = None
     summary: Any = None
     name: Any = None
     call_id: Any = None
@@ -53,6 +55,10 @@ class Record(Struct, gc=False):
     info: Any = None
     usage: Any = None
     response_id: Any = None
+    error: Any = None
+    goal: Any = None
+    event_id: Any = None
+    agent_thread_id: Any = None
 
     @property
     def header(self) -> "Record | None":

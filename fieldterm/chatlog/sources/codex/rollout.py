@@ -1,11 +1,13 @@
 """Reading one rollout file, in whichever layout."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources import read_head
 from fieldterm.chatlog.sources.codex import ROLLOUT_NAME, SOURCE, titles
 from fieldterm.chatlog.sources.codex.bases import add_history
 from fieldterm.chatlog.sources.codex.records import DECODER, Record
@@ -17,6 +19,8 @@ from fieldterm.chatlog.sources.shared.loose import as_list
 from fieldterm.chatlog.sources.shared.naming import project_of, short_name
 from fieldterm.chatlog.sources.shared.saved_state import saved_state
 
+_ONE_OBJECT_OPENING = re.compile(rb'\s*\{\s*"(?:session|items)"\s*:')
+
 
 def read_rollout(reading: Reading) -> Iterator[Part]:
     path = reading.path
@@ -27,14 +31,15 @@ def read_rollout(reading: Reading) -> Iterator[Part]:
     unread = Thread(named[1] if named else path.name.partition(".json")[0])
     thread = saved_state(reading, Thread) or unread
     lines = JsonLines(reading, DECODER, thread.lines_read)
-    batches = _one_object(reading) if path.suffix.lower() == ".json" else lines.batches()
+    is_one_object = _ONE_OBJECT_OPENING.match(read_head(path))
+    batches = _one_object(reading) if is_one_object else lines.batches()
     for number, _ in enumerate(_add_batches(thread, batches, reading), 1):
         if not number % BATCHES_A_PART and not thread.is_empty:
             yield Part(_info(thread), thread.nodes.take(False), more=True)
     if not thread.is_empty:
         titles.hint_one(reading, thread.id, thread.name)
         yield Part(_info(thread), thread.nodes.take(True))
-    if reading.companions:  # Part of its history is missing, and must come first when it is found.
+    if reading.companions:  # A rollout that it names is missing, and changes it when found.
         reading.offset = 0
     thread.lines_read = lines.lines_read
     reading.state = msgspec.msgpack.encode(thread)

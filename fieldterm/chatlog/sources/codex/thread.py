@@ -11,16 +11,17 @@ from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, Kind, Node, Usage
-from fieldterm.chatlog.sources.codex import SOURCE, messages, tools
+from fieldterm.chatlog.sources.codex import SOURCE, messages, sub_agents, tools, wrappers
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.codex.spending import Spending
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.answers import words_in_result
 from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.naming import TIME_ORDERED_ID
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.tools import stray_result
 
-_HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata"}
+_HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata", "security_risk_score"}
 _HIDDEN_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}
 _FOLDER = re.compile(r"<environment_context>.*?(?:<cwd>|working directory: )([^<\n]+)", re.S)
 
@@ -50,6 +51,10 @@ class Thread(Struct):
     turn: str = ""
     request: str = ""
     """A digest of the latest one, which tells turns apart where they have no id."""
+    goal: str = ""
+    """The latest objective, which every change of the goal's state repeats."""
+    failure: str = ""
+    """The latest error in this turn, which the turn's end may repeat."""
     numbers: dict[str, int] = {}
     """How many items each turn has had."""
     model: str = ""
@@ -103,6 +108,10 @@ class Thread(Struct):
         elif kind == "compacted":
             summary = as_text(payload.message).strip()
             self._note("summary" if summary else "status", summary or "The context was compacted.")
+        elif kind == "inter_agent_communication":
+            self._aside("mail", "context", as_text(payload.content).strip())
+        elif kind == "realtime_item":
+            self._aside("voice", "context", as_text(payload.text).strip())
         elif kind not in _HIDDEN_LINES:
             reading.unknown[f"record {kind or 'without a type'}"] += 1
 
@@ -118,7 +127,7 @@ class Thread(Struct):
     def _enter_turn(self, turn: str) -> None:
         if not turn or turn == self.turn:
             return
-        self.turn = turn
+        self.turn, self.failure = turn, ""
         self.cut_back(self.tip)
         self.spending.start_turn()
         if self.is_sub_agent and self.forked and not self.own_from:
@@ -143,6 +152,13 @@ class Thread(Struct):
         if not self.inheriting:
             self._new_node(self._next_id("note"), [Block(kind, text)])
 
+    def _aside(self, series: str, kind: Kind, text: str) -> None:
+        """A node that leaves the open response open, and so changes no other node's id."""
+        if text and not self.inheriting:
+            was_open = self.reply_is_open
+            self._new_node(self._next_id(series), [Block(kind, text)])
+            self.reply_is_open = was_open and self.reply in self.nodes.open
+
     def _add_event(self, event: Record, reading: Reading) -> None:
         kind = as_text(event.type)
         if kind in ("task_started", "turn_started"):
@@ -161,23 +177,51 @@ class Thread(Struct):
         elif kind == "turn_aborted":
             self._note("status", f"The turn was aborted: {as_text(event.reason) or 'no reason'}.")
         elif kind == "error":
-            self._note("failure", as_text(event.message) or "The request failed.")
+            self.failure = as_text(event.message) or "The request failed."
+            self._note("failure", self.failure)
+        elif kind in ("task_complete", "turn_complete"):
+            self._end_turn(event)
+        elif kind == "thread_goal_updated":
+            self._set_goal(as_text(as_map(event.goal).get("objective")).strip())
+        elif kind == "sub_agent_activity":
+            self._link(as_text(event.event_id), as_text(event.agent_thread_id))
         elif kind == "user_message" and event.kind in (None, "plain"):
             self._confirm_typed(as_text(event.message))
         elif kind == "item_completed" and isinstance(item := event.item, Record):
             if item.type == "UserMessage":
                 texts = [as_text(as_map(part).get("text")) for part in as_list(item.content)]
                 self._confirm_typed(messages.joined(texts))
+            elif item.type == "SubAgentActivity":
+                self._link(as_text(item.id), as_text(item.agent_thread_id))
             self._mark_failure(as_text(item.id), item)
         elif kind.endswith("_end"):
             self._mark_failure(as_text(event.call_id), event)
+
+    def _end_turn(self, event: Record) -> None:
+        if event.error:
+            cause = as_text(as_map(event.error).get("message")) or as_text(event.error)
+            if (cause := cause or "The request failed.") != self.failure:
+                self._aside("failure", "failure", cause)
+        self.failure = ""
+
+    def _set_goal(self, objective: str) -> None:
+        was_a_request = self.request in (short_id(objective), short_id(f"/goal {objective}"))
+        if objective != self.goal and not was_a_request:
+            self._aside("goal", "context" if self.is_sub_agent else "user", objective)
+        self.goal = objective
+
+    def _link(self, call_id: str, thread: str) -> None:
+        block = self.nodes.call(call_id)
+        if thread and block and block.tool and block.tool.name == "spawn_agent":
+            block.tool.child = chat_id(SOURCE, thread)
 
     def _confirm_typed(self, text: str) -> None:
         """A person may type what looks injected; only the twin event shows that."""
         node = self.nodes.open.get(self.tip or "")
         if node and node.blocks and not self.is_sub_agent:
             first = node.blocks[0]
-            if first.kind == "context" and first.body == text.strip():
+            is_twin = first.kind == "context" and first.body == text.strip()
+            if is_twin and wrappers.split_request(first.body)[0]:
                 first.kind = "user"
                 self.request_parents.append(node.parent)
 
@@ -206,6 +250,7 @@ class Thread(Struct):
         if kind in tools.CALLS:
             call_id = as_text(item.call_id or item.id)
             self._add_to_reply(node_id, tools.call_of(item, reading), call_id)
+            self.goal = tools.goal_set_by(item) or self.goal
         elif kind in tools.OUTPUTS:
             self._add_output(node_id, item, reading)
         elif kind == "reasoning":
@@ -213,7 +258,7 @@ class Thread(Struct):
             if text := messages.joined([text for texts in parts for text in texts]):
                 self._add_to_reply(node_id, Block("thinking", text))
         elif kind not in _HIDDEN_ITEMS and kind not in _HIDDEN_LINES:
-            if kind not in ("message", "agent_message"):
+            if kind not in ("message", "agent_message", "context_compaction"):
                 reading.unknown[f"item {kind or 'without a type'}"] += 1
             self._add_message(node_id, item, reading, has_events)
 
@@ -223,10 +268,11 @@ class Thread(Struct):
         if role == "user":
             blocks = messages.shell_blocks(texts)
             if not blocks:
-                blocks = messages.user_blocks(texts, images, has_events)
-                if blocks and blocks[0].kind == "user":
+                sent, injected = messages.sent_and_injected(texts, images, has_events)
+                blocks = messages.user_blocks(sent, injected, images)
+                if (request := messages.joined(sent)) or images:
                     self.request_parents.append(self.tip)
-                    self.reply, self.request = "", short_id(blocks[0].body)
+                    self.reply, self.request = "", short_id(request)
             for block in blocks:
                 block.kind = "context" if self.is_sub_agent else block.kind
                 if not self.folder and (named := _FOLDER.match(block.body)):
@@ -235,7 +281,7 @@ class Thread(Struct):
                 self._new_node(node_id, blocks)
         elif (text := messages.joined(texts)) or images:
             if role == "assistant":
-                self._add_to_reply(node_id, Block("reply", text, images=images))
+                self._add_to_reply(node_id, messages.reply_block(text, images))
             else:
                 self._new_node(node_id, [Block("context", text, images=images)])
 
@@ -245,13 +291,18 @@ class Thread(Struct):
         self.updated, self.total_is_inherited = max(self.updated, self.time), False
 
     def _add_output(self, node_id: str, item: Record, reading: Reading) -> None:
-        output = tools.output_of(item, reading)
-        block = self.nodes.answer(as_text(item.call_id or item.id), output.text, self.time)
+        output, call_id = tools.output_of(item, reading), as_text(item.call_id or item.id)
+        block = self.nodes.answer(call_id, output.text, self.time)
         if block is None:
             self._new_node(node_id, [block := stray_result("", output.text)])
         block.images += output.images
         if tool := block.tool:
             tool.failed = tool.failed or output.failed
-            if output.agent and tool.name == "spawn_agent":
-                tool.child = chat_id(SOURCE, output.agent)
+            self._link(call_id, output.agent)
+            if output.task and tool.name == "spawn_agent" and not tool.child:
+                parents = self.id, *self.ancestors
+                self._link(
+                    call_id, sub_agents.find_thread(output.task, parents, self.time, reading)
+                )
         self.updated, self.reply_is_open = max(self.updated, self.time), False
+        self._aside("answer", "user", words_in_result(block))

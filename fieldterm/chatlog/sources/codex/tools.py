@@ -26,7 +26,8 @@ _TOOLS: dict[Family, str] = {
     "notes": "update_plan create_goal update_goal",
     "editing": "apply_patch",
     "looking": "view_image",
-    "agents": "spawn_agent send_input send_message wait_agent close_agent resume_agent",
+    "agents": "spawn_agent send_input send_message wait_agent close_agent resume_agent"
+    " followup_task",
     "web": "web_search",
     "reading": "read_file list_dir grep_files read_mcp_resource",
     "computing": "shell shell_command local_shell container.exec exec_command write_stdin exec"
@@ -34,6 +35,7 @@ _TOOLS: dict[Family, str] = {
     "tooling": "tool_search list_mcp_resources list_mcp_resource_templates",
 }
 _FAMILIES = families_by_name(_TOOLS)
+_CIPHER_TEXT = re.compile(r"gAAAAA[\w-]{40,}=*")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _REPORT_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ", "Process exited ")
 _FAILED_OPENINGS = (
@@ -49,6 +51,8 @@ class Output(NamedTuple):
     images: tuple[Image, ...] = ()
     agent: str = ""
     """The thread that the call started."""
+    task: str = ""
+    """Or the name of that thread's task."""
 
 
 def call_of(item: Record, reading: Reading) -> Block:
@@ -57,6 +61,8 @@ def call_of(item: Record, reading: Reading) -> Block:
     if item.revised_prompt:
         arguments = {"prompt": item.revised_prompt}
     given, family = as_map(arguments), _FAMILIES.get(name, "other")
+    if family == "agents" and _CIPHER_TEXT.fullmatch(as_text(given.get("message"))):
+        arguments = given | {"message": "(encrypted)"}
     command = _command_line(given.get("command") or given.get("cmd"))
     if family == "computing" and command.startswith("apply_patch"):
         family = "editing"
@@ -87,7 +93,14 @@ def output_of(item: Record, reading: Reading) -> Output:
         return Output(fields["output"] + ending, bool(code))
     if isinstance(given, dict) and isinstance(given.get("content"), str):
         return Output(given["content"], given.get("success") is False)
-    return Output(text, _reports_failure(text), agent=as_text(fields.get("agent_id")))
+    agent, task = as_text(fields.get("agent_id")), as_text(fields.get("task_name"))
+    return Output(text, _reports_failure(text), agent=agent, task=task)
+
+
+def goal_set_by(call: Record) -> str:
+    """The objective, if the model gives itself one with this call."""
+    arguments = as_map(_decoded(call.arguments)) if call.name == "create_goal" else {}
+    return as_text(arguments.get("objective")).strip()
 
 
 def _decoded(value: Any) -> Any:

@@ -11,6 +11,7 @@ _SIGNS = re.compile(rb'[":]boxes\b|#afield/')
 
 class FieldReader(Reader):
     name = "field"
+    version = 2
 
     def claims(self, path: Path, head: bytes) -> bool:
         if path.name != "metadata.edn":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fieldterm.chatlog.addresses import short_id
-from fieldterm.chatlog.markup import split_markup
+from fieldterm.chatlog.markup import ROLES, split_markup
 from fieldterm.chatlog.model import Node, Usage
 from fieldterm.chatlog.sources.field.blocks import credit_new_boxes, make_block
 from fieldterm.chatlog.sources.field.document import BoxChat
@@ -46,7 +46,8 @@ class TreeReader:
                 nodes[node_id] = self._recorded(chat, node_id, record)
         head = head if head in nodes else None
         recorded = "".join(markdown[node.id] for node in _branch(nodes, head))
-        if transcript.rstrip() in ("", recorded.rstrip()):
+        transcript = _without_open_marker(transcript)
+        if transcript.rstrip() in ("", _without_open_marker(recorded).rstrip()):
             return list(nodes.values()), head
         if head is not None and transcript.startswith(recorded):
             added = self._node("unrecorded-tail", head, transcript[len(recorded) :])
@@ -93,6 +94,13 @@ class TreeReader:
             node.blocks.append(block)
             node.model = piece.model or node.model
         return node
+
+
+def _without_open_marker(transcript: str) -> str:
+    """A file that is being written may end in a marker, or part of one, with no text after it."""
+    before, line_break, last = transcript.rstrip().rpartition("\n")
+    is_open = last and any(f"<<{role}>>".startswith(last) for role in ROLES)
+    return before + line_break if is_open else transcript
 
 
 def _usage(key: str, usage: dict[str, Any]) -> Usage:

@@ -10,11 +10,13 @@ from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
 SOURCE = "gemini"
+_LEFTOVER = re.compile(r"\.(?:tmp|unreadable)-\d+")
 _BODY_SIGN = re.compile(rb'"type"\s*:\s*"gemini"|"\$(?:set|rewindTo)"\s*:')
 
 
 class GeminiReader(Reader):
     name = SOURCE
+    version = 2
     places = (Place("GEMINI_CLI_HOME", ".gemini/tmp", ("~",)),)
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
@@ -26,13 +28,14 @@ class GeminiReader(Reader):
         return ["gemini", "--resume", chat.source_id] if can_resume else []
 
     def claims(self, path: Path, head: bytes) -> bool:
-        if path.suffix.lower() not in (".json", ".jsonl") or self.is_side_file(path, head):
+        if _LEFTOVER.fullmatch(path.suffix) or self.is_side_file(path, head):
             return False
         may_have_header = head.lstrip()[:1] == b"{" and b'"projectHash"' in head
         if may_have_header and outer_keys(head) >= {"projectHash", "sessionId"}:
             return True
         # Its header may be what is damaged.
-        return "chats" in path.parts[-3:-1] and bool(_BODY_SIGN.search(head))
+        is_named_so = path.suffix.lower() in (".json", ".jsonl") and "chats" in path.parts[-3:-1]
+        return is_named_so and bool(_BODY_SIGN.search(head))
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.gemini.session import read_session

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block, Family, Image, Kind
+from fieldterm.chatlog.sources.gemini import wrappers
 from fieldterm.chatlog.sources.gemini.message import Json, Message, inner, parts_of
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.json_text import as_words
@@ -44,7 +45,9 @@ class BlockMaker:
         if message.is_summary:
             return [Block("summary", message.text)]
         if message.type == "user":
-            return self._request(message, images) + self._stray_results(message) + others
+            request = self._request(message, images)
+            wrapper = _unwrap(request[0]) if request and self._by_person else []
+            return request + self._stray_results(message) + others + wrapper
         if message.type == "gemini":
             return self._reply(message, images) + others
         if message.type not in _NOTICES:
@@ -67,7 +70,8 @@ class BlockMaker:
     def _reply(self, message: Message, images: tuple[Image, ...]) -> list[Block]:
         blocks = [Block("thinking", message.thinking)] if message.thinking else []
         if message.text or images:
-            blocks.append(Block("reply", message.text, images=images))
+            is_fixed = message.text in wrappers.FIXED_REPLIES and not message.tokens
+            blocks.append(Block("context" if is_fixed else "reply", message.text, images=images))
         self._latest_calls = message.calls
         return blocks + [self._call(message, call) for call in message.calls]
 
@@ -139,6 +143,20 @@ class BlockMaker:
                 self._reading.unknown[f"part {next(iter(part))[:40]}"] += 1
                 others.append(Block("context", as_words(part)))
         return tuple(images), others
+
+
+def _unwrap(block: Block) -> list[Block]:
+    """Leave in the block only what a person typed. Returns a block for the rest, if any."""
+    if block.kind == "user":
+        typed, wrapper = wrappers.split_request(block.body)
+    else:  # A message that is typed during a turn travels with the next results.
+        typed, wrapper = wrappers.steering(block.body) or ("", "")
+    if not typed:
+        if wrapper:
+            block.kind = "context"
+        return []
+    block.kind, block.body = "user", typed
+    return [Block("context", wrapper)] if wrapper else []
 
 
 def _own_response(call: Json, parts: list[Json], siblings: list[Json]) -> Json:

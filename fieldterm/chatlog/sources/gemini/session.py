@@ -1,17 +1,22 @@
 """One file as one chat."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node, Usage
+from fieldterm.chatlog.sources import read_head
 from fieldterm.chatlog.sources.gemini import SOURCE, surroundings
 from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+from fieldterm.chatlog.sources.shared.answers import answer_node
+from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 from fieldterm.chatlog.sources.shared.loose import (
     as_count,
@@ -23,10 +28,11 @@ from fieldterm.chatlog.sources.shared.members import Member
 from fieldterm.chatlog.sources.shared.naming import project_of
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
+_INDENTED_OPENING = re.compile(rb"\s*\{[ \t]*[\r\n]")
 
 
 def read_session(reading: Reading) -> Iterator[Part]:
-    is_log = reading.path.suffix.lower() == ".jsonl"
+    is_log = not _is_document(reading.path)
     replay = Replay(reading)
     for record in _changes(reading) if is_log else [_document(reading)]:
         replay.apply(record)
@@ -43,6 +49,15 @@ def read_session(reading: Reading) -> Iterator[Part]:
     # The CLI starts a file every time that it is opened.
     if any(block.kind not in ("context", "status") for block in blocks) or (is_agent and blocks):
         yield Part(info, nodes)
+
+
+def _is_document(path: Path) -> bool:
+    head = read_head(path)
+    if _INDENTED_OPENING.match(head):
+        return True
+    # A document on one line is also a log of one change, and more changes may follow it.
+    is_one_line = b"\n" not in head.strip()
+    return is_one_line and path.suffix.lower() != ".jsonl" and "messages" in outer_keys(head)
 
 
 def _changes(reading: Reading) -> Iterator[Json]:
@@ -107,14 +122,19 @@ def _tree(
             node = Node(short_id(message.id), None, blocks, message.time, message.model, usage)
             nodes[message.id] = node
 
+    # Only now, since a call's result can be in a later message.
+    answers = {key: answer for key, node in nodes.items() if (answer := answer_node(node))}
+    ends = nodes | answers
+
     def nearest_node(message_id: str | None) -> str | None:
         while message_id is not None and message_id not in nodes:
             message_id = parents[message_id]
-        return None if message_id is None else nodes[message_id].id
+        return None if message_id is None else ends[message_id].id
 
     for message_id, node in nodes.items():
         node.parent = nearest_node(parents[message_id])
-    return list(nodes.values()), nearest_node(replay.branch[-1] if replay.branch else None)
+    head = nearest_node(replay.branch[-1] if replay.branch else None)
+    return [*nodes.values(), *answers.values()], head
 
 
 def _usage(message: Message, chat: str) -> Usage | None:

@@ -41,6 +41,8 @@ def working_directory(reading: Reading, header: Json, opening: str) -> str:
 
 def has_later_copy(reading: Reading, session: str) -> bool:
     """Resuming a `.json` chat carries it on in a `.jsonl`."""
+    if reading.path.suffix.lower() != ".json":
+        return False
     reading.companions.append(log := reading.path.with_suffix(".jsonl"))
     return _header_field(_head_of(log), "sessionId") == session
 

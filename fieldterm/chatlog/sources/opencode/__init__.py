@@ -23,6 +23,7 @@ _IN_DATA_FOLDER = (*(f"opencode{channel}.db" for channel in _CHANNELS), "storage
 
 class OpenCodeReader(Reader):
     name = SOURCE
+    version = 2
     places = (
         *(
             Place("XDG_DATA_HOME", f"opencode/{below}", ("~/.local/share",), can_be_pulled=False)

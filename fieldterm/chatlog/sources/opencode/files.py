@@ -81,7 +81,7 @@ def _stored(message_folder: Path, part_folders: Path, reading: Reading) -> Itera
         files = _records_in(folder := part_folders / path.stem)
         files.sort(key=lambda file: id_order(file.stem, message.id))
         parts = [part for file in files if (part := _record(file, report))]
-        if left <= _WATCHED_MESSAGES or len(parts) < len(files):
+        if left <= _WATCHED_MESSAGES or not parts or len(parts) < len(files):
             reading.companions += [path, folder, *files]
         yield Message(message.id, message.info, parts)
 

@@ -4,16 +4,20 @@ import re
 from collections.abc import Iterable, Iterator
 
 from fieldterm.chatlog.addresses import chat_id, short_id
-from fieldterm.chatlog.model import ChatInfo, Node, Usage
+from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.blocks import blocks_of
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.answers import answer_node
 from fieldterm.chatlog.sources.shared.loose import as_amount, as_count, as_map, as_text, as_time
 from fieldterm.chatlog.sources.shared.naming import project_of
+from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")
 _FORK_TITLE = re.compile(r"\(fork #\d+\)$")
+_WORKTREE = re.compile(r"[/\\]opencode[/\\]worktree[/\\]")
+_SHELL_NOTICE = "The following tool was executed by the user"
 _CHARS_A_PART = 16 << 20
 
 
@@ -35,11 +39,17 @@ def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Ite
         if not info.folder:  # The oldest sessions do not record it, but their replies do.
             _place(info, as_text(as_map(message.info.get("path")).get("cwd")))
         if blocks or usage:
+            if nodes and (command := _typed_command(nodes[-1], blocks)):
+                typed = [Block("user", f"!{command}")]
+                nodes.append(Node(short_id(f"{message.id}:command"), last, typed, message.created))
+                last = nodes[-1].id
             if chars > _CHARS_A_PART:
                 yield Part(info, nodes, more=True)
                 nodes, chars = [], 0
             model = as_text(message.info.get("modelID"))
             nodes.append(Node(short_id(message.id), last, blocks, message.created, model, usage))
+            if answer := answer_node(nodes[-1]):
+                nodes.append(answer)
             last = nodes[-1].id
             chars += sum(len(block.body) for block in blocks)
             info.head = info.head if is_undone else last
@@ -47,6 +57,14 @@ def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Ite
         is_undone |= is_cut
     if nodes:
         yield Part(info, nodes)
+
+
+def _typed_command(before: Node, blocks: list[Block]) -> str:
+    """1.x files a person's shell command as a notice, followed by a call of the model's."""
+    is_announced = [block.body for block in before.blocks] == [_SHELL_NOTICE]
+    if not (is_announced and blocks and blocks[0].tool):
+        return ""
+    return as_text(split_tool_text(blocks[0])[0].get("command"))
 
 
 def _keeps_a_part(message: Message, undo: Json) -> bool:
@@ -70,6 +88,10 @@ def _info(session: Json) -> ChatInfo:
         forked=bool(session.get("fork") or _FORK_TITLE.search(title)),
     )
     _place(info, as_text(session.get("directory")))
+    # OpenCode keeps worktrees in its own data folder, so their paths do not name the repository.
+    if _WORKTREE.search(info.folder) and (repository := as_text(session.get("repository"))):
+        info.aliases, info.project = (info.name,), project_of(repository, info.project)
+        info.name = f"{info.project}/{info.name.rpartition('/')[2]}"
     return info
 
 

@@ -1,4 +1,4 @@
-"""The rows of the session, message and part tables. Others hold login tokens and are never read."""
+"""The rows of projects, sessions, messages and parts. Other tables hold login tokens."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text
 
 _SESSION_COLUMNS = (
     "id", "parent_id", "directory", "title", "revert",
-    "fork_session_id", "time_created", "time_updated",
+    "project_id", "fork_session_id", "time_created", "time_updated",
 )  # fmt: skip
 
 
@@ -24,15 +24,23 @@ class Tables:
 
     def sessions(self) -> dict[str, Json]:
         """Each from the newest layout that has it: an upgrade leaves the old rows behind."""
-        found = {}
+        found, repositories = {}, self._repositories()
         for table, *children in self._layouts:
             present = self._columns(table)
             columns = [name for name in _SESSION_COLUMNS if name in present]
             for values in self._db.execute(f"SELECT {', '.join(columns)} FROM {table}"):
                 row = dict(zip(columns, values, strict=True))
                 if session_id := as_text(row.get("id")):
-                    found[session_id] = _session(row) | {"tables": children}
+                    found[session_id] = _session(row) | {
+                        "tables": children,
+                        "repository": repositories.get(row.get("project_id")),
+                    }
         return found
+
+    def _repositories(self) -> dict[object, object]:
+        if not self._columns("project") >= {"id", "worktree"}:
+            return {}
+        return dict(self._db.execute("SELECT id, worktree FROM project"))
 
     def has_session(self, session_id: str) -> bool:
         return any(

@@ -31,9 +31,10 @@ def read_records(reading: Reading) -> Iterator[records.Record]:
 
 class OwnReader(Reader):
     name = SOURCE
+    version = 2
 
     def claims(self, path: Path, head: bytes) -> bool:
-        return path.suffix.lower() == ".jsonl" and bool(_HEADER.match(head[:400]))
+        return bool(_HEADER.match(head[:400])) and not self.is_side_file(path, head)
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
         beside = path.parent if path.parent.name in ("blobs", "states") else path
@@ -55,6 +56,9 @@ class OwnReader(Reader):
         if tree.open_turn and _is_abandoned(reading.path, size):
             for line in tree.closing("interrupted"):
                 tree.apply(line)
+                # The file may be a copy that was taken in mid-turn, and the turn may yet go on.
+                if isinstance(line, records.Step):
+                    tree.entries[line.id].node.provisional = True
         for node in (nodes := tree.nodes()):
             for block in node.blocks:
                 block.images = tuple(_copied(reading, image) for image in block.images)

@@ -19,7 +19,9 @@ _FILE_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z?_.+\.jsonl")
 
 def writer_of(path: Path, head: bytes) -> str:
     """`pi`, `fa` or nothing. It goes by what stays the same as the log grows."""
-    header = _HEADER.search(_opening(head)) if path.suffix.lower() == ".jsonl" else None
+    # A note may quote a log, so a file with another name must also begin as one.
+    may_be_log = path.suffix.lower() == ".jsonl" or head.lstrip().startswith(b"{")
+    header = _HEADER.search(_opening(head)) if may_be_log else None
     if not (header or (_FILE_NAME.fullmatch(path.name) and _ENTRY.search(head))):
         return ""
     for folder in reversed(path.parts):
@@ -37,6 +39,7 @@ def _opening(head: bytes) -> bytes:
 
 class PiReader(Reader):
     name = "pi"
+    version = 2
     places: tuple[Place, ...] = (
         Place("PI_CODING_AGENT_DIR", "sessions", ("~/.pi/agent",)),
         Place("PI_CODING_AGENT_SESSION_DIR", ""),

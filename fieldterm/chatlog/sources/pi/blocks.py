@@ -22,6 +22,7 @@ _TOOLS: dict[Family, str] = {
     "computing": "bash powershell python",
 }
 _FAMILIES = families_by_name(_TOOLS)
+_FILE = re.compile(r'<file name="[^"\n]*">.*?</file>\s*', re.S)
 _SKILL = re.compile(r'(<skill name="([^"]+)" location="[^"]*">\n.*?\n</skill>)(.*)', re.S)
 
 
@@ -43,7 +44,12 @@ def user_blocks(message: Message, reading: Reading) -> list[Block]:
     if skill := _SKILL.fullmatch(text):
         typed = f"/skill:{skill[2]} {skill[3].strip()}".strip()
         return [Block("user", typed, images=images), Block("context", skill[1])]
-    return [Block("user", text.strip(), images=images)] if text.strip() or images else []
+    files_end = 0
+    while file := _FILE.match(text, files_end):  # `pi @file` puts each before the request.
+        files_end = file.end()
+    files, typed = text[:files_end].strip(), text[files_end:].strip()
+    request = [Block("user", typed, images=images)] if typed or images else []
+    return [*request, Block("context", files)] if files else request
 
 
 def context_blocks(content: Any, reading: Reading) -> list[Block]:

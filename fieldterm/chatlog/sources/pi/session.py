@@ -11,6 +11,7 @@ from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.pi import blocks
 from fieldterm.chatlog.sources.pi.entries import DECODER, Entry, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.answers import words_in_result
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
 from fieldterm.chatlog.sources.shared.loose import (
     as_amount,
@@ -113,15 +114,21 @@ class Session(Struct):
         usage = _usage(as_map(message.usage or entry.usage))
         if made or entry.type == "message":
             self.updated = max(self.updated, time)
-        if not (made or usage):
-            return
-        node = Node(self._node_id(time or entry.id, kind), self.tip, [], time, usage=usage)
-        for block, call_id in made:
-            self.nodes.add_block(node, block, call_id, time)
-        if usage or kind == "assistant":
-            node.model = as_text(entry.model) or self.model
-        if usage:
-            usage.key = self._usage_key(entry, message, node)
+        if made or usage:
+            node = Node(self._node_id(time or entry.id, kind), self.tip, [], time, usage=usage)
+            for block, call_id in made:
+                self.nodes.add_block(node, block, call_id, time)
+            if usage or kind == "assistant":
+                node.model = as_text(entry.model) or self.model
+            if usage:
+                usage.key = self._usage_key(entry, message, node)
+            self._append(node)
+        called = self.nodes.call(as_text(message.tool_call_id)) if kind == "toolResult" else None
+        if called and (words := words_in_result(called)):
+            node_id = self._node_id(time or entry.id, "answer")
+            self._append(Node(node_id, self.tip, [Block("user", words)], time))
+
+    def _append(self, node: Node) -> None:
         self.nodes.add(node)
         self.tip = node.id
 
@@ -156,7 +163,7 @@ class Session(Struct):
             if block.tool:
                 block.tool.failed = bool(message.is_error)
             return [] if called else [block]
-        if message.role not in ("custom", "hookMessage"):
+        if message.role not in ("custom", "hookMessage", "system"):
             reading.unknown[f"role {as_text(message.role) or '(none)'}"] += 1
         return blocks.context_blocks(message.content, reading)
 
