@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from fieldterm.chatlog.model import Block, Call, Family, Tool
+from fieldterm.chatlog.sources.dialogue import awaits_person
 from fieldterm.chatlog.text import counted
 
 # In the order that a round line names them. Other families are too common to be worth naming.
@@ -23,6 +24,7 @@ def fold_rounds(blocks: Sequence[Block]) -> Iterator[tuple[int, int]]:
     """Cut blocks into `(start, stop)` spans: each a round, or one block.
 
     A round is two or more activity blocks, one at least a tool, with the thinking between them.
+    A plan or a question is conversation, and so is never part of one.
     """
     start, total = 0, len(blocks)
     while start < total:
@@ -30,6 +32,8 @@ def fold_rounds(blocks: Sequence[Block]) -> Iterator[tuple[int, int]]:
         has_tool = False
         if blocks[start].kind in _ACTIVITY:
             while at < total and ((kind := blocks[at].kind) in _ACTIVITY or kind == "thinking"):
+                if kind == "tool" and awaits_person(blocks[at]):
+                    break
                 at += 1
                 if kind != "thinking":
                     stop, has_tool = at, has_tool or kind == "tool"

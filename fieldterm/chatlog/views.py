@@ -9,9 +9,17 @@ from msgspec import Struct
 from fieldterm.chatlog.addresses import join_range, node_of
 from fieldterm.chatlog.branches import side_branches
 from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.dialogue import (
+    Dialogue,
+    TodoList,
+    dialogue_gist,
+    dialogue_label,
+    dialogue_text,
+)
 from fieldterm.chatlog.model import Block, ChatInfo, Image
 from fieldterm.chatlog.rounds import duration, fold_rounds, round_line
-from fieldterm.chatlog.text import counted, one_line, shown_text, without_colour_codes
+from fieldterm.chatlog.sources.dialogue import Dialogues, awaits_person
+from fieldterm.chatlog.text import counted, one_line, shown_text, visible, without_colour_codes
 
 PAGE_CHARS = 24_000
 _CLIPPED_AT = 400
@@ -49,9 +57,11 @@ def facts(info: ChatInfo) -> str:
     return " · ".join(parts)
 
 
-def block_label(block: Block) -> str:
+def block_label(block: Block, dialogue: Dialogue | None = None) -> str:
     parts: list[str] = [block.kind]
-    if tool := block.tool:
+    if dialogue:
+        parts = [*dialogue_label(dialogue)]
+    elif tool := block.tool:
         parts += [one_line(tool.name, 60), *([duration(tool.ms)] if tool.ms else [])]
         parts += ["failed"] if block.failed else []
     return " · ".join([*parts, *(["no longer in the source"] if block.dropped else [])])
@@ -67,12 +77,12 @@ def span_of(blocks: Sequence[Block]) -> str:
 
 def outline(chat: Chat, find_chat: FindChat) -> str:
     """A line for each block or round: the current branch, and then the others."""
-    lines = [_title(chat), "", *outline_lines(chat.branch(), find_chat)]
+    lines = [_title(chat), "", *_branch_outline(chat.branch(), find_chat)]
     for start, blocks in side_branches(chat):
         above = chat.branch(start)[-1:] if start and not chat.nodes[start].blocks else []
         above = above or (chat.nodes[start].blocks[-1:] if start else [])
         origin = f"after {above[0].address}" if above else "from the start"
-        lines += ["", f"Abandoned branch, {origin}:", *outline_lines(blocks, find_chat)]
+        lines += ["", f"Abandoned branch, {origin}:", *_branch_outline(blocks, find_chat)]
     return "\n".join(lines)
 
 
@@ -92,8 +102,13 @@ def read(
         sections.append("This is on an abandoned branch.")
     elif not blocks:
         sections.append("The current branch is empty. `outline` shows the other branches.")
+    # What a call says can depend on blocks outside the range, such as a to-do item's name.
+    branch = chat.branch(chat.tip_through(node_of(blocks[-1].address))) if span else blocks
+    dialogues, places = Dialogues(branch), {b.address: place for place, b in enumerate(branch)}
     for start, stop in ((i, i + 1) for i in range(len(blocks))) if full else fold_rounds(blocks):
-        text = section(blocks[start:stop], find_chat, full)
+        place = places.get(blocks[start].address)
+        dialogue = None if place is None else dialogues.at(place, place + stop - start)
+        text = _section(blocks[start:stop], dialogue, find_chat, full)
         if page_chars and size and size + len(text) > page_chars:
             return Page("\n\n".join(sections), span_of(blocks[start:]))
         sections.append(text)
@@ -102,8 +117,32 @@ def read(
 
 
 def section(group: Sequence[Block], find_chat: FindChat, full: bool) -> str:
-    """One block, or one folded round."""
-    lines = _block_lines(group[0], full) if len(group) == 1 else [_round_heading(group)]
+    """One block, or one folded round, out of its context. A round shows none of its text."""
+    return _section(group, _lone_dialogue(group), find_chat, full)
+
+
+def outline_lines(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
+    """Out of their context, like `section`."""
+    for start, stop in fold_rounds(blocks):
+        group = blocks[start:stop]
+        yield from _outline_entry(group, _lone_dialogue(group), find_chat)
+
+
+def _lone_dialogue(group: Sequence[Block]) -> Dialogue | None:
+    return Dialogues(group).at(0, 1) if len(group) == 1 and awaits_person(group[0]) else None
+
+
+def _section(
+    group: Sequence[Block], dialogue: Dialogue | None, find_chat: FindChat, full: bool
+) -> str:
+    if len(group) == 1:
+        lines = _block_lines(group[0], dialogue, full)
+    else:
+        lines = [_round_heading(group)]
+        if isinstance(dialogue, TodoList) and dialogue.is_new:
+            lines += [" · ".join(dialogue_label(dialogue)), _quoted(dialogue_text(dialogue))]
+        elif dialogue:
+            lines.append(_with_gist(" · ".join(dialogue_label(dialogue)), dialogue))
     return "\n".join([*lines, *_sub_agent_lines(group, find_chat)])
 
 
@@ -116,25 +155,47 @@ def _round_heading(blocks: Sequence[Block]) -> str:
     return f"[{span_of(blocks)}] {round_line(blocks)}"
 
 
-def _block_lines(block: Block, full: bool) -> list[str]:
-    text = shown_text(block)
-    if not full and block.kind in _CLIPPED_KINDS and len(text) > _CLIPPED_AT:
+def _with_gist(label: str, dialogue: Dialogue) -> str:
+    gist = one_line(dialogue_gist(dialogue), _OUTLINE_WIDTH)
+    return f"{label}: {gist}" if gist else label
+
+
+def _quoted(text: str) -> str:
+    """Indented, a line of chat text cannot pass for the heading of another block."""
+    return _LOOKS_LIKE_A_HEADING.sub(" ", visible(text))
+
+
+def _block_lines(block: Block, dialogue: Dialogue | None, full: bool) -> list[str]:
+    heading = f"[{block.address}] {block_label(block, dialogue)}"
+    if isinstance(dialogue, TodoList) and not (full or dialogue.is_new):
+        return [_with_gist(heading, dialogue)]
+    text = dialogue_text(dialogue) if dialogue else shown_text(block)
+    if not (full or dialogue) and block.kind in _CLIPPED_KINDS and len(text) > _CLIPPED_AT:
         text = f"{text[:_CLIPPED_AT]}… ({len(text) - _CLIPPED_AT:,} more characters)"
-    # Indented, a line of chat text cannot pass for the heading of another block.
-    text = _LOOKS_LIKE_A_HEADING.sub(" ", text)
     images = [f"({image_label(image)})" for image in block.images]
-    return [f"[{block.address}] {block_label(block)}", *([text] if text else []), *images]
+    return [heading, *([_quoted(text)] if text else []), *images]
 
 
-def outline_lines(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
+def _branch_outline(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
+    dialogues = Dialogues(blocks)
     for start, stop in fold_rounds(blocks):
-        group, block = blocks[start:stop], blocks[start]
-        if len(group) > 1:
-            yield _round_heading(group)
-        else:
-            gist = block.tool.gist if block.tool else without_colour_codes(block.text[:2000])
-            yield f"[{block.address}] {block_label(block)}: {one_line(gist, _OUTLINE_WIDTH)}"
-        yield from _sub_agent_lines(group, find_chat)
+        yield from _outline_entry(blocks[start:stop], dialogues.at(start, stop), find_chat)
+
+
+def _outline_entry(
+    group: Sequence[Block], dialogue: Dialogue | None, find_chat: FindChat
+) -> Iterator[str]:
+    block = group[0]
+    if len(group) > 1 and dialogue:
+        yield _with_gist(" · ".join([_round_heading(group), *dialogue_label(dialogue)]), dialogue)
+    elif len(group) > 1:
+        yield _round_heading(group)
+    elif dialogue:
+        yield _with_gist(f"[{block.address}] {block_label(block, dialogue)}", dialogue)
+    else:
+        gist = block.tool.gist if block.tool else without_colour_codes(block.text[:2000])
+        yield f"[{block.address}] {block_label(block)}: {one_line(gist, _OUTLINE_WIDTH)}"
+    yield from _sub_agent_lines(group, find_chat)
 
 
 def _sub_agent_lines(blocks: Sequence[Block], find_chat: FindChat) -> Iterator[str]:

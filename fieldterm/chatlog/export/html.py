@@ -3,6 +3,7 @@
 import base64
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 
 import mistune
 
+from fieldterm.chatlog.dialogue import Dialogue, Plan, Question, TodoList, dialogue_gist
 from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.model import Block, Image
+from fieldterm.chatlog.sources.dialogue import with_dialogues
 from fieldterm.chatlog.text import one_line, shown_text, visible
 from fieldterm.chatlog.views import block_label, image_label, local_time
 from fieldterm.files import read_text
@@ -90,26 +93,32 @@ class _Page:
                 if number:
                     where = f"after {_words(origin.address)}" if origin else "from the start"
                     yield f'<h2 class="branch">Another branch, {where}</h2>'
-                for block in (block for node in nodes for block in node.blocks):
-                    yield self._block(level, block, excerpt)
+                for block, dialogue in with_dialogues(nodes):
+                    yield self._block(level, block, dialogue, excerpt)
         yield "</section>"
 
-    def _block(self, level: int, block: Block, excerpt: Excerpt) -> str:
+    def _block(self, level: int, block: Block, dialogue: Dialogue | None, excerpt: Excerpt) -> str:
         place = level, block.address
-        classes = " ".join([block.kind, *["failed"] * block.failed, *self._within.get(place, ())])
+        classes = [block.kind, *self._within.get(place, ())]
+        if dialogue:
+            classes.insert(1, "todo" if isinstance(dialogue, TodoList) else "dialogue")
+        elif block.failed:
+            classes.insert(1, "failed")
         anchors = "".join(f'<span id="{name}"></span>' for name in self._begun.get(place, ()))
-        label = _words(block_label(block).replace("user", "you", block.kind == "user"))
+        label = _words(block_label(block, dialogue).replace("user", "you", block.kind == "user"))
         address = f'<span class="address">{_words(block.address)}</span>'
-        body = _text(block) + "".join(map(self._picture, block.images))
-        if block.kind in _OPEN_KINDS:
+        body = _dialogue(dialogue) if dialogue else _text(block)
+        body += "".join(map(self._picture, block.images))
+        is_progress = isinstance(dialogue, TodoList) and not dialogue.is_new
+        if block.kind in _OPEN_KINDS or (dialogue and not is_progress):
             body = f'<div class="label"><b>{label}</b>{address}</div>{body}'
         else:
-            gist = _words(block.tool.gist if block.tool else shown_text(block)[:200])
+            gist = _words(dialogue_gist(dialogue) if dialogue else _gist(block))
             summary = f'<summary class="label"><b>{label}</b><i>{gist}</i>{address}</summary>'
             body = f"<details>{summary}{body}</details>"
         links = " ".join(self._link(level, item) for item in excerpt.sources.get(block.address, ()))
         links = links and f'<p class="sources">{links}</p>'
-        return f'<article class="{classes}">{anchors}{body}{links}</article>'
+        return f'<article class="{" ".join(classes)}">{anchors}{body}{links}</article>'
 
     def _link(self, level: int, item: str) -> str:
         if name := self.anchors.get((level, item)):
@@ -129,12 +138,44 @@ def _words(text: str) -> str:
     return escape(one_line(text, 300))
 
 
+def _gist(block: Block) -> str:
+    return block.tool.gist if block.tool else shown_text(block)[:200]
+
+
 def _text(block: Block) -> str:
-    text = visible(shown_text(block))
-    if block.kind in ("reply", "summary", "thinking") and len(text) < _LONGEST_MARKDOWN:
-        try:
-            return f'<div class="prose">{_MARKDOWN(text)}</div>'
-        except RecursionError:
-            pass
-    tag = "div" if block.kind in _OPEN_KINDS else "pre"
-    return f'<{tag} class="typed">{escape(text)}</{tag}>'
+    text = shown_text(block)
+    if block.kind in ("reply", "summary", "thinking"):
+        return _prose(text)
+    return _typed(text, "div" if block.kind in _OPEN_KINDS else "pre")
+
+
+def _prose(markdown: str) -> str:
+    if len(markdown) < _LONGEST_MARKDOWN:
+        with suppress(RecursionError):
+            return f'<div class="prose">{_MARKDOWN(visible(markdown))}</div>'
+    return _typed(markdown)
+
+
+def _typed(text: str, tag: str = "div") -> str:
+    return f'<{tag} class="typed">{escape(visible(text))}</{tag}>'
+
+
+def _dialogue(dialogue: Dialogue) -> str:
+    if isinstance(dialogue, TodoList):
+        items = (f'<li class="{i.status}">{_typed(i.text, "span")}</li>' for i in dialogue.items)
+        return f'<ul class="marked">{"".join(items)}</ul>'
+    if isinstance(dialogue, Plan):
+        body = _prose(dialogue.markdown)
+    else:
+        body = "".join(map(_question, dialogue.questions))
+    return body + (_typed(dialogue.reason, "blockquote") if dialogue.reason else "")
+
+
+def _question(question: Question) -> str:
+    options = "".join(
+        f'<li class="{"chosen" if option.is_chosen else "pending"}">'
+        f"{_typed(option.label, 'span')}{_typed(option.description, 'small')}</li>"
+        for option in question.options
+    )
+    answer = _typed(question.answer, "blockquote") if question.answer else ""
+    return f'{_typed(question.text)}<ul class="marked">{options}</ul>{answer}'

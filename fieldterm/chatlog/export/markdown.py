@@ -6,9 +6,11 @@ from typing import Any
 
 import mistune
 
+from fieldterm.chatlog.dialogue import Dialogue, TodoList, dialogue_gist, dialogue_text
 from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.text import one_line, shown_text
+from fieldterm.chatlog.sources.dialogue import with_dialogues
+from fieldterm.chatlog.text import one_line, shown_text, visible
 from fieldterm.chatlog.views import block_label, image_label
 
 _PROSE = ("user", "reply", "summary", "queued", "thinking")
@@ -25,18 +27,37 @@ def as_markdown(excerpt: Excerpt) -> str:
         if number:
             where = f"after {_plain(origin.address)}" if origin else "from the start"
             parts.append(f"## Another branch, {where}")
-        for block in (block for node in nodes for block in node.blocks):
-            parts += _block(block, excerpt.sources.get(block.address, ()))
+        for block, dialogue in with_dialogues(nodes):
+            parts += _block(block, dialogue, excerpt.sources.get(block.address, ()))
     return "\n\n".join(parts) + "\n"
 
 
-def _block(block: Block, sources: tuple[str, ...]) -> Iterator[str]:
-    yield f"### {_plain(block_label(block))} · {_plain(block.address)}"
-    if text := shown_text(block).strip("\n"):
+def _block(block: Block, dialogue: Dialogue | None, sources: tuple[str, ...]) -> Iterator[str]:
+    yield f"### {_plain(block_label(block, dialogue))} · {_plain(block.address)}"
+    if isinstance(dialogue, TodoList):
+        yield from _checklist(dialogue)
+    elif dialogue:
+        if text := visible(dialogue_text(dialogue)):
+            yield text if _is_harmless(text) else _fenced(text)
+    elif text := shown_text(block).strip("\n"):
         yield text if block.kind in _PROSE and _is_harmless(text) else _fenced(text)
     yield from (f"({_plain(image_label(image))})" for image in block.images)
     if sources:
         yield f"Sources: {_plain(', '.join(sources))}"
+
+
+def _checklist(todos: TodoList) -> Iterator[str]:
+    """A task list, in which Markdown has only two states. Mere progress is one line."""
+    if todos.is_new:
+        forms = {
+            "pending": "- [ ] {}",
+            "active": "- [ ] {} (in progress)",
+            "done": "- [x] {}",
+            "cancelled": "- [ ] {} (cancelled)",
+        }
+        yield "\n".join(forms[item.status].format(_plain(item.text)) for item in todos.items)
+    elif gist := dialogue_gist(todos):
+        yield f"In progress: {_plain(gist)}"
 
 
 def _plain(words: str) -> str:

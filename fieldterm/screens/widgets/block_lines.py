@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
 from rich.text import Text
 
+from fieldterm.chatlog.dialogue import Dialogue, Plan, TodoList, dialogue_text
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import duration, round_line
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.text import one_line, shown_text, without_colour_codes
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.widgets.canvas import fitted, spread
+from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
 
 LABELS = {"user": "you", "queued": "you, queued"}
@@ -37,13 +40,22 @@ class BlockPainter:
     matcher: Matcher | None = None
     requests_are_markdown: bool = False
 
-    def round(self, blocks: Sequence[Block], is_open: bool) -> list[Text]:
+    def round(
+        self, blocks: Sequence[Block], is_open: bool, todos: Dialogue | None = None
+    ) -> list[Text]:
         ink = self.ink
         line = Text(f"{'▾' if is_open else '▸'} {round_line(blocks)}", ink.muted)
         line.highlight_regex(r"\d+ failed", ink.error)
-        return [self._heading(line, blocks[0], optional_address=True)]
+        lines = [self._heading(line, blocks[0], optional_address=True)]
+        if isinstance(todos, TodoList):
+            heading = dialogue_heading(todos, ink, with_gist=not todos.is_new)
+            lines.append(fitted(Text.assemble("  ", heading), self.width))
+            lines += self._checklist(todos) if todos.is_new else []
+        return lines
 
-    def block(self, block: Block, expanded: bool) -> list[Text]:
+    def block(self, block: Block, expanded: bool, dialogue: Dialogue | None = None) -> list[Text]:
+        if dialogue:
+            return self._dialogue(block, dialogue, expanded)
         if starts_folded(block):
             heading = self._heading(self._folded_label(block, expanded), block)
             return [heading, *(self._details(block) if expanded else self._nested_calls(block))]
@@ -53,6 +65,42 @@ class BlockPainter:
         if is_long(block) and not expanded:
             body[_LONG_LINES:] = [Text(f"▸ {block.size:,} characters in all", self.ink.muted)]
         return [self._heading(label, block), *body]
+
+    def _dialogue(self, block: Block, dialogue: Dialogue, expanded: bool) -> list[Text]:
+        ink = self.ink
+        if isinstance(dialogue, TodoList):
+            is_listed = expanded or dialogue.is_new
+            label = Text("▾ " if is_listed else "▸ ", ink.muted)
+            label += dialogue_heading(dialogue, ink, with_gist=not is_listed)
+            body = self._checklist(dialogue) if is_listed else []
+        else:
+            label = dialogue_heading(dialogue, ink, with_gist=False)
+            body = self._plan_or_questions(dialogue, expanded)
+        if expanded and self._matches_only_the_call(block, dialogue):
+            body += self._details(block)
+        return [self._heading(label, block), *body]
+
+    def _checklist(self, todos: TodoList) -> list[Text]:
+        lines = dialogue_body(todos, max(2, self.width - 2), self.ink)
+        return [Text.assemble("  ", line) for line in self._highlighted(lines)]
+
+    def _plan_or_questions(self, dialogue: Dialogue, expanded: bool) -> list[Text]:
+        """A long plan is cut short like a long paste, until it is unfolded."""
+        size = len(dialogue.markdown) if isinstance(dialogue, Plan) else 0
+        if isinstance(dialogue, Plan):
+            dialogue = replace(dialogue, markdown=dialogue.markdown[:_SHOWN_CHARS])
+        lines = self._highlighted(dialogue_body(dialogue, self.width, self.ink))
+        if size > _LONG_CHARS and not expanded:
+            lines[_LONG_LINES:] = [Text(f"▸ {size:,} characters in all", self.ink.muted)]
+        elif size > _SHOWN_CHARS:
+            lines += self._left_out(size - _SHOWN_CHARS)
+        return lines
+
+    def _matches_only_the_call(self, block: Block, dialogue: Dialogue) -> bool:
+        """Whether what is sought is in a part of the call that is not otherwise drawn."""
+        if self.matcher is None or self.matcher.spans(dialogue_text(dialogue)[:_SHOWN_CHARS], 1):
+            return False
+        return bool(self.matcher.spans(block.text, 1))
 
     def _heading(self, label: Text, block: Block, optional_address: bool = False) -> Text:
         right = Text(one_line(block.address, 60), self.ink.faint)
@@ -119,12 +167,12 @@ class BlockPainter:
         at = spans[0][0] if spans else 0
         start = at - 500 if at > _SHOWN_CHARS - 500 else 0
         stop = start + _SHOWN_CHARS
+        shown = shown_text(Block(block.kind, text[start:stop]))
+        return shown, self._left_out(start), self._left_out(len(text) - stop)
 
-        def note(count: int) -> list[Text]:
-            words = f"… {count:,} more characters; p shows the whole block"
-            return [Text(words, self.ink.warning)] if count > 0 else []
-
-        return shown_text(Block(block.kind, text[start:stop])), note(start), note(len(text) - stop)
+    def _left_out(self, count: int) -> list[Text]:
+        words = f"… {count:,} more characters; p shows the whole block"
+        return [Text(words, self.ink.warning)] if count > 0 else []
 
     def _highlighted(self, lines: list[Text]) -> list[Text]:
         """Matched over all the lines at once, since a phrase may be wrapped."""

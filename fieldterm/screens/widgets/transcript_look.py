@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.cache import LRUCache
 from textual.strip import Strip
 
+from fieldterm.chatlog.dialogue import TodoList
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.views import image_label
 from fieldterm.screens.widgets.block_lines import BlockPainter, starts_folded
@@ -49,12 +50,13 @@ class Look:
 
     def _paint(self, rows: Rows, row: Row, is_open: bool) -> list[Text]:
         painter, block = self.painter, rows.blocks[row.start]
+        dialogue = rows.dialogue_of(row)
         if row.is_round:
-            return painter.round(rows.blocks_of(row), is_open)
+            return painter.round(rows.blocks_of(row), is_open, dialogue)
         if not row.inside_round:
-            return painter.block(block, is_open) + self._images(block, is_open)
+            return painter.block(block, is_open, dialogue) + self._images(block, is_open)
         inner = BlockPainter(max(2, painter.width - 2), painter.ink, painter.matcher)
-        lines = inner.block(block, is_open) + self._images(block, is_open)
+        lines = inner.block(block, is_open, dialogue) + self._images(block, is_open)
         return [Text.assemble("  ", line) for line in lines]
 
     def _notes(self, notes: Sequence[str]) -> list[Text]:
@@ -86,7 +88,13 @@ def _has_space_after(rows: Rows, index: int) -> bool:
     """Folded lines sit close together; speech has room around it."""
     if index + 1 == len(rows):
         return False
-    pair = rows[index], rows[index + 1]
-    return not all(
-        row.is_round or row.inside_round or starts_folded(rows.blocks[row.start]) for row in pair
-    )
+    return _is_speech(rows, rows[index]) or _is_speech(rows, rows[index + 1])
+
+
+def _is_speech(rows: Rows, row: Row) -> bool:
+    if row.is_round or row.inside_round:
+        return False
+    if not starts_folded(rows.blocks[row.start]):
+        return True
+    dialogue = rows.dialogue_of(row)
+    return dialogue is not None and not isinstance(dialogue, TodoList)

@@ -4,8 +4,10 @@ from bisect import bisect_right
 
 from msgspec import Struct
 
+from fieldterm.chatlog.dialogue import Dialogue
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import fold_rounds
+from fieldterm.chatlog.sources.dialogue import Dialogues
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -24,6 +26,8 @@ class Rows:
         self.blocks = blocks
         self._open = open_rounds
         self._places = {block.address: place for place, block in enumerate(blocks)}
+        self._dialogues = Dialogues(blocks)
+        self._dialogue_of: dict[Row, Dialogue | None] = {}
         self._rows: list[Row] = []
         for start, stop in fold_rounds(blocks):
             self._rows.append(row := Row(start, stop))
@@ -38,6 +42,14 @@ class Rows:
 
     def blocks_of(self, row: Row) -> list[Block]:
         return self.blocks[row.start : row.stop]
+
+    def dialogue_of(self, row: Row) -> Dialogue | None:
+        """Its plan, question or to-do list. An open round leaves the list to its members."""
+        if self.is_open(row):
+            return None
+        if row not in self._dialogue_of:
+            self._dialogue_of[row] = self._dialogues.at(row.start, row.stop)
+        return self._dialogue_of[row]
 
     def is_open(self, row: Row) -> bool:
         return row.is_round and self.blocks[row.start].address in self._open

@@ -1,0 +1,15 @@
+"""Reading a call's result."""
+
+from typing import Any
+
+import msgspec
+
+from fieldterm.chatlog.sources.shared.loose import as_map
+
+
+def json_object(result: str) -> dict[str, Any]:
+    """Empty if the result is anything else."""
+    try:
+        return as_map(msgspec.json.decode(result))
+    except (msgspec.DecodeError, RecursionError):
+        return {}
