@@ -16,6 +16,7 @@ from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.host import Host
 from fieldterm.agent.instructions import Part, gather_parts
+from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import NO_MODEL, Models, Script
 from fieldterm.agent.providers.scripted import Player
@@ -54,7 +55,7 @@ class Conversation:
         self.log = ChatLog(log_path(host.folder, key), on_change)
         self.states = BranchStates(host, self.log.tree)
         self.approvals = Approvals(on_change)
-        self.history = History(host.folder, host.secrets)
+        self.history = History(host.folder)
         self.commands = Commands(self, every_tree)
         self.stopping: r.Ending = "stopped"
         self.is_ending = False
@@ -96,7 +97,8 @@ class Conversation:
     async def parts(self, report: Callable[[str], None]) -> list[Part]:
         if self._role:
             return [Part("role", self._role, True)]
-        parts = await gather_parts(self.host, self.key, self.states.notes, report)
+        from_archive = notes_are_from_archive(self.log.tree)
+        parts = await gather_parts(self.host, self.key, self.states.notes, from_archive, report)
         has_programs = "run_program" in self.tools()
         return [part for part in parts if has_programs or part.name != "programs.md"]
 

@@ -29,6 +29,8 @@ class Hook:
     mandatory: bool = False
     help: str = ""
     from_archive: bool = False
+    optional: bool = False
+    """Context from the archive that is left out rather than asked about."""
 
 
 class Host(Protocol):

@@ -11,6 +11,8 @@ from fieldterm.agent.calling.guides import STANDING_GUIDE, guide_files
 from fieldterm.agent.host import HookError, Host
 from fieldterm.agent.lessons import LESSONS, lessons_in, read_lessons
 from fieldterm.agent.notes import Notes
+from fieldterm.agent.provenance import read_marks
+from fieldterm.chatlog.redaction import Redactor
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text
 
@@ -23,6 +25,8 @@ class Part(NamedTuple):
     text: str
     stable: bool
     from_archive: bool = False
+    optional: bool = False
+    """Without consent to send archive text it is left out, and nobody is asked."""
 
 
 @cache
@@ -41,7 +45,7 @@ def prompt(name: str, /, **values: object) -> str:
 
 
 async def gather_parts(
-    host: Host, chat: str, notes: Notes, report: Callable[[str], None]
+    host: Host, chat: str, notes: Notes, notes_from_archive: bool, report: Callable[[str], None]
 ) -> list[Part]:
     """`report` hears of each part that had to be left out or cut."""
     parts = [Part(name, instructions(name), True) for name in ("agent.md", "programs.md")]
@@ -58,22 +62,27 @@ async def gather_parts(
         except (FieldtermError, OSError) as error:
             report(f"{LESSONS} was left out: {describe(error)}")
     parts.append(Part("boxes", host.surroundings(chat), False))
-    for name, text in {"guides": ", ".join(guides), **notes.as_text()}.items():
-        parts.append(Part(name, text and prompt(name, text=text), False))
+    if guides:
+        from_archive = not read_marks(host.folder).guides.isdisjoint(guides)
+        listed = prompt("guides", text=", ".join(guides))
+        parts.append(Part("guides", listed, False, from_archive, optional=True))
+    for name, text in notes.as_text().items():
+        parts.append(Part(name, text and prompt(name, text=text), False, notes_from_archive))
     for hook in host.hooks("context"):
         try:
             if said := await hook.call():
-                parts.append(Part(hook.name, f"# {hook.name}\n{said}", False, hook.from_archive))
+                text = f"# {hook.name}\n{said}"
+                parts.append(Part(hook.name, text, False, hook.from_archive, hook.optional))
         except HookError as error:
             report(f"The context of {hook.name} was skipped: {error}")
-    for part in parts:
-        if len(part.text) > _LONGEST_PART:
+    sent = []
+    for part in (part for part in parts if part.text):
+        text = host.secrets.hide(part.text)
+        if len(text) > _LONGEST_PART:
             report(f"Only the first {_LONGEST_PART:,} characters of {part.name} are sent.")
-    return [
-        part._replace(text=host.secrets.hide(part.text[:_LONGEST_PART].strip()))
-        for part in parts
-        if part.text
-    ]
+            text = Redactor().text(text)[:_LONGEST_PART]  # Half a secret cannot be recognised.
+        sent.append(part._replace(text=text.strip()))
+    return sent
 
 
 def joined(parts: list[Part], stable: bool) -> str:

@@ -12,9 +12,10 @@ from fieldterm.agent.calling.own_tools import PAGE_CHARS, page_of
 from fieldterm.agent.calling.tools import Fields, Tool, Use, succeeded, wire_name
 from fieldterm.agent.instructions import Part, joined
 from fieldterm.agent.providers.asking import Asking
+from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.providers.models import Models
-from fieldterm.agent.providers.provider import ModelError
 from fieldterm.agent.reports import CallReport, Leave, Report
+from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import counted
 from fieldterm.errors import FieldtermError, describe
@@ -74,6 +75,15 @@ class Turn:
         report.ending, report.span = ending, f"{request.id}.b0..{last.id}.b{len(last.blocks) - 1}"
         return report
 
+    @property
+    def secrets(self) -> frozenset[str]:
+        """The values that are known to be secret, here or to the client."""
+        return frozenset([*self.host.secrets.values, *self.models.secrets])
+
+    def redactor(self) -> Redactor:
+        """For text that is about to be cut: half a secret cannot be recognised later."""
+        return Redactor(self.secrets)
+
     def spent(self, spend: Spend) -> None:
         self._conversation.spend += spend
 
@@ -130,7 +140,7 @@ class Turn:
         )
         return "capped"
 
-    def _offer_tools(self) -> list[Fields]:
+    def _offer_tools(self) -> list[Tool]:
         tools = self._conversation.offered_tools()
         declarations = [tool.declaration for tool in tools]
         if list(map(id, tools)) != list(map(id, self._offered or ())):
@@ -139,10 +149,11 @@ class Turn:
             blobs = stable, by_turn, store(msgspec.json.encode(declarations), ".json")
             boxes = dict(tool.giver for tool in self.tools().values() if tool.giver)
             self.log.append(r.Setup(self.log.tree.head or "", self.models.label, *blobs, boxes))
-        return declarations
+        return tools
 
     async def _call(self, node: str, call: r.ToolCall) -> None:
-        use, started = Use(self, node, call.id), time.monotonic()
+        use = Use(self, node, call.id, from_archive=self.log.tree.entries[node].from_archive)
+        started = time.monotonic()
         waited = self.approvals.seconds_waited
         result: Fields = {"error": True, "message": "Not run: an earlier call ended the turn."}
         try:
@@ -162,7 +173,7 @@ class Turn:
         can_page = "read_result" in self.tools() and call.tool != "read_result"
         if len(text) > PAGE_CHARS + 1000 and can_page:
             whole = self.host.store_blob(text.encode(), ".json")
-            text = msgspec.json.encode({"success": ok, **page_of(text, whole, 1)}).decode()
+            text = msgspec.json.encode({"success": ok, **page_of(use, text, whole, 1)}).decode()
         changed = tuple(dict.fromkeys(use.changed))
         images = [self.host.store_blob(picture, ".png") for picture in use.pictures]
         about = images, whole, use.edits, changed, use.from_archive
@@ -197,5 +208,8 @@ class Turn:
         elif ending == "awaiting" and self.awaited:
             log.append_regardless(r.Note(*log.place(), "status", report.reply), self.awaited)
         elif ending in ("failed", "capped"):
-            log.append_regardless(r.Note(*log.place(), "failure", report.problem))
+            # Else each later turn would overflow too, and drop every turn before this one.
+            never_fitted = report.trouble == "overflow" and not report.rounds
+            note = r.Note(*log.place(), "failure", report.problem, leave_out=never_fitted)
+            log.append_regardless(note)
         log.append_regardless(*log.tree.closing(ending, report.choices))

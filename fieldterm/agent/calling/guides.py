@@ -1,9 +1,11 @@
 """The document's Markdown guides: those at its top, and those in `guides/`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from fieldterm.agent.calling.tools import Fields, Tool, Use, tool
+from fieldterm.agent.provenance import mark, read_marks
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically
 
@@ -19,19 +21,27 @@ def guide_files(document: Path) -> dict[str, Path]:
     return {str(path.relative_to(document)): path for path in inside if path.name.isprintable()}
 
 
+def _note_shown(use: Use, names: Iterable[str]) -> None:
+    use.from_archive |= not read_marks(use.turn.host.folder).guides.isdisjoint(names)
+
+
 def _find(use: Use, name: str) -> Path:
     files = guide_files(use.turn.host.folder)
     for candidate in (name, f"{name}.md", f"guides/{name}", f"guides/{name}.md"):
         if candidate in files:
+            _note_shown(use, [candidate])
             return files[candidate]
+    _note_shown(use, files)
     raise FieldtermError(f"There is no guide '{name}'. There are: {', '.join(files) or 'none'}.")
 
 
 async def list_guides(use: Use, query: str = "") -> Fields:
     """List the document's Markdown guides. With a query, also the lines that hold it."""
     files, matches = guide_files(use.turn.host.folder), []
+    _note_shown(use, files)
     for name, path in files.items() if query else ():
-        lines = enumerate(path.read_text(errors="replace").splitlines(), 1)
+        text = use.turn.redactor().text(path.read_text(errors="replace"))
+        lines = enumerate(text.splitlines(), 1)
         matches += [
             f"{name}:{n}: {line[:200]}" for n, line in lines if query.lower() in line.lower()
         ]
@@ -56,6 +66,8 @@ async def write_guide(use: Use, name: str, text: str, old: str = "") -> Fields:
     if old and (count := before.count(old)) != 1:
         raise FieldtermError(f"`old` occurs {count} times in the guide, not once.")
     gap = "\n" * bool(before and not before.endswith("\n"))
+    if use.from_archive:
+        mark(use.turn.host.folder, guide=f"guides/{stem}.md")
     write_atomically(path, before.replace(old, text) if old else f"{before}{gap}{text}")
     use.changed.append(f"guides/{stem}.md")
     return {"guide": f"guides/{stem}.md"}

@@ -7,6 +7,9 @@ from msgspec import Meta
 from fieldterm.agent.calling.guides import GUIDE_TOOLS
 from fieldterm.agent.calling.programs import PROGRAM_TOOL
 from fieldterm.agent.calling.tools import Fields, Tool, Use, tool, wire_name
+from fieldterm.agent.notes import Notes
+from fieldterm.agent.provenance import notes_are_from_archive, read_marks
+from fieldterm.agent.providers.disclosure import redacted_json
 from fieldterm.chatlog.sources.own.blobs import read_blob
 from fieldterm.errors import FieldtermError
 
@@ -27,9 +30,13 @@ async def describe_tools(use: Use, names: list[str] | None = None, query: str = 
     describe those in full, which also lets you call them.
     """
     tools, notes = list(use.turn.tools().values()), use.turn.states.notes
+    marked = read_marks(use.turn.host.folder).boxes
+    from_archive = [t for t in tools if t.giver and t.giver[0] in marked]
     if not (names or query):
+        use.from_archive |= any(t.exposure != "direct" for t in from_archive)
         unseen = (t for t in tools if t.exposure != "direct")
-        return {"tools": [_about(t) | {"description": t.description[:120]} for t in unseen]}
+        redact = use.turn.redactor().text
+        return {"tools": [_about(t) | {"description": redact(t.description)[:120]} for t in unseen]}
     wanted, words = set(map(wire_name, names or ())), query.lower().split()
     found = [
         t
@@ -37,6 +44,7 @@ async def describe_tools(use: Use, names: list[str] | None = None, query: str = 
         if wanted & {t.wire_name, t.namespace}
         or (words and all(word in f"{t.name} {t.description}".lower() for word in words))
     ]
+    use.from_archive |= any(t in from_archive for t in found or tools)
     if not found:
         raise FieldtermError(f"No tool fits that. There are: {', '.join(t.name for t in tools)}.")
     shown = {t.wire_name for t in found if t.exposure == "on_demand"}
@@ -49,11 +57,16 @@ def _about(described: Tool) -> Fields:
     return {"name": described.wire_name, **{fact: getattr(described, fact) for fact in facts}}
 
 
+def _notes(use: Use) -> Notes:
+    use.from_archive |= notes_are_from_archive(use.turn.log.tree)
+    return use.turn.states.notes
+
+
 async def scratchpad(use: Use, text: str | None = None, append: bool = False) -> Fields:
     """Your notes for this branch of the chat, which you are shown at each turn. Give text to
     replace them, or to append; give none to read them.
     """
-    notes = use.turn.states.notes
+    notes = _notes(use)
     if text is not None:
         text = f"{notes.scratchpad}\n{text}".strip() if append else text
         if len(text) > _LONGEST_SCRATCHPAD:
@@ -68,7 +81,7 @@ async def checklist(
     """Your plan for this branch of the chat. `items` replaces the list, keeping its ticks; `done`
     ticks items, by their text. With neither, read it.
     """
-    notes = use.turn.states.notes
+    notes = _notes(use)
     listed = {item: notes.checklist.get(item, False) for item in notes.checklist if items is None}
     listed |= {item: notes.checklist.get(item, False) for item in items or ()}
     if unknown := [item for item in done or () if item not in listed]:
@@ -84,10 +97,12 @@ async def read_result(use: Use, id: str, page: Annotated[int, Meta(ge=1)] = 2) -
     if stored is None or (data := read_blob(use.turn.host.folder, id)) is None:
         raise FieldtermError(f"This chat has no stored result '{id}'.")
     use.from_archive |= stored.from_archive
-    return page_of(data.decode(errors="replace"), id, page)
+    return page_of(use, data.decode(errors="replace"), id, page)
 
 
-def page_of(text: str, blob: str, page: int) -> Fields:
+def page_of(use: Use, text: str, blob: str, page: int) -> Fields:
+    """Of a result's JSON, redacted first: half a secret on a page cannot be recognised."""
+    text = redacted_json(use.turn.redactor(), text)
     if page > (pages := -(-len(text) // PAGE_CHARS)):
         raise FieldtermError(f"That result has {pages} pages.")
     shown = text[(page - 1) * PAGE_CHARS : page * PAGE_CHARS]

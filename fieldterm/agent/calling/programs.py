@@ -94,7 +94,7 @@ class _Program:
                         paused = await paused.resume({"return_value": value})
                 return _as_json(paused.output)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
-            raise _EndedError(error.display()[-2000:]) from None
+            raise _EndedError(self._use.turn.redactor().text(error.display())[-2000:]) from None
         except monty.MontyError as error:
             raise _EndedError(f"The sandbox ended: {error}") from None
 
@@ -128,7 +128,8 @@ class _Program:
             return await self._call(wire_name(str(values[0])), values[1:], named)
         if not succeeded(result := await self._call(name, values, named)):
             why = result.get("message") or msgspec.json.encode(result).decode()
-            raise _EndedError(f"Call {self.calls}, {name}, failed: {str(why)[:2000]}")
+            why = self._use.turn.redactor().text(str(why))[:2000]
+            raise _EndedError(f"Call {self.calls}, {name}, failed: {why}")
         return result
 
     async def _call(self, name: str, values: tuple[Any, ...], named: Fields) -> Fields:

@@ -3,20 +3,18 @@
 import base64
 import mimetypes
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
 from fieldterm.agent.instructions import prompt
-from fieldterm.agent.providers.provider import Message
-from fieldterm.chatlog.redaction import KnownSecrets, Redactor
+from fieldterm.agent.providers.disclosure import Disclosure
+from fieldterm.agent.providers.responses import Message
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.blobs import read_blob
 from fieldterm.chatlog.sources.own.tree import Entry
 
-ArchiveText = Literal["plain", "redacted", "withheld"]
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -24,11 +22,19 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 class Manner:
     """How the history is put for one model."""
 
-    model: str = ""
-    archive_text: ArchiveText = "plain"
+    disclosure: Disclosure
+    tools: frozenset[str]
+    """The names of those that it is sent."""
     pictures: bool = True
     longest_result: int = 0
     """Cuts the results of the last turn, when even that turn alone overflows."""
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    message: Message
+    reply: Entry | None = None
+    """The response that the message repeats, if its reasoning may go with it."""
 
 
 def sent_turns(path: list[Entry]) -> list[list[Entry]]:
@@ -41,89 +47,74 @@ def sent_turns(path: list[Entry]) -> list[list[Entry]]:
         elif isinstance(step, r.Note) and step.keep_from:
             starts = [turn[0].step.id for turn in turns]
             del turns[: starts.index(step.keep_from) if step.keep_from in starts else 0]
+        elif isinstance(step, r.Note) and step.leave_out:
+            del turns[-1:]
         if turns:
             turns[-1].append(entry)
     return turns
 
 
 def holds_archive_text(turns: list[list[Entry]]) -> bool:
-    entries = [entry for turn in turns for entry in turn]
-    from_tools = (result.from_archive for entry in entries for result in entry.results.values())
-    return any(isinstance(entry.step, r.Seed) for entry in entries) or any(from_tools)
+    return any(entry.holds_archive_text for turn in turns for entry in turn)
 
 
 class History:
-    def __init__(self, document: Path, secrets: KnownSecrets) -> None:
-        self._document, self._secrets = document, secrets
-        self.also_secret: list[str] = []
-        self._manner = Manner()
-        self._past: dict[str, list[Message]] = {}
+    def __init__(self, document: Path) -> None:
+        self._document = document
+        self._manner: Manner | None = None
+        self._past: dict[str, list[Said]] = {}
+        self.rejected_reasoning: set[str] = set()
+        """The replies whose reasoning a provider would not take back."""
 
-    def messages(self, turns: list[list[Entry]], context: str, manner: Manner) -> list[Message]:
-        """Only the last turn has `context` and pictures, so those before it never change."""
-        past = Manner(manner.model, manner.archive_text, pictures=False)
+    def messages(self, turns: list[list[Entry]], context: str, manner: Manner) -> list[list[Said]]:
+        """By turn. Only the last has `context` and pictures, so those before it never change."""
+        past = replace(manner, pictures=False, longest_result=0)
         if past != self._manner:
             self._manner, self._past = past, {}
-        messages = []
+        said = []
         for turn in turns[:-1]:
             if (last := turn[-1].step.id) not in self._past:
                 self._past[last] = self._of_turn(turn, past)
-            messages += self._past[last]
-        for turn in turns[-1:]:
-            request, *rest = self._of_turn(turn, manner)
-            wrapped = prompt("context", context=context) if context else ""
-            messages += [
-                {**request, "content": f"{wrapped}\n\n{request['content']}".lstrip()},
-                *rest,
-            ]
-        # Copies, since litellm edits some messages where they lie.
-        return [dict(message) for message in messages]
+            said.append(self._past[last])
+        request, *rest = self._of_turn(turns[-1], manner)
+        wrapped = prompt("context", context=context) if context else ""
+        return [*said, [_from_user(f"{wrapped}\n\n{request.message['content']}".lstrip()), *rest]]
 
-    def guarded(self, text: str, archive_text: ArchiveText) -> str:
-        if archive_text == "redacted":
-            return Redactor([*self._secrets.values, *self.also_secret]).text(text)
-        return prompt("withheld") if archive_text == "withheld" else text
-
-    def _of_turn(self, turn: list[Entry], manner: Manner) -> list[Message]:
-        messages: list[Message] = []
+    def _of_turn(self, turn: list[Entry], manner: Manner) -> list[Said]:
+        said: list[Said] = []
         for entry in turn:
-            if isinstance(entry.step, r.Request | r.Steer | r.Wake):
-                messages.append({"role": "user", "content": entry.step.text})
-            elif isinstance(entry.step, r.Seed):
-                told = self.guarded(entry.step.text, manner.archive_text)
-                messages.append({"role": "user", "content": told})
+            if isinstance(entry.step, r.Request | r.Steer | r.Wake | r.Seed):
+                said.append(_from_user(manner.disclosure.text(entry.step.text, entry.from_archive)))
             elif isinstance(entry.step, r.Reply):
-                messages += self._of_reply(entry, manner)
-        return messages
+                said += self._of_reply(entry, manner)
+        return said
 
-    def _of_reply(self, entry: Entry, manner: Manner) -> list[Message]:
-        replied = entry.replied or r.Replied(entry.step.id)
+    def _of_reply(self, entry: Entry, manner: Manner) -> list[Said]:
+        replied, disclosure = entry.replied or r.Replied(entry.step.id), manner.disclosure
         text = "".join(block.body for block in entry.node.blocks if block.kind == "reply").strip()
         if replied.discarded or not (text or replied.calls):
             return []
-        said: Message = {"role": "assistant", "content": text or None}
-        if not replied.calls:
-            return [said]
-        said["tool_calls"] = [_call(call) for call in replied.calls]
-        messages, pictures = [said], list[Message]()
-        if entry.node.model == manner.model:
-            said |= {k: v for k, v in replied.extra.items() if k.startswith(("thinking", "reason"))}
+        is_withheld = disclosure.withholds(entry.from_archive)
+        content = disclosure.text(text, entry.from_archive)
+        message: Message = {"role": "assistant", "content": content or None}
+        if replied.calls:
+            message["tool_calls"] = [_call(call, manner, is_withheld) for call in replied.calls]
+        said = [Said(message, None if is_withheld else entry)]
+        pictures: list[Message] = []
         for call in replied.calls:
             result = entry.results.get(call.id) or r.Result("", "", False, prompt("lost"))
-            words = self.guarded(
-                result.text, manner.archive_text if result.from_archive else "plain"
-            )
+            from_archive = result.from_archive or entry.from_archive  # It may repeat the call.
+            words = disclosure.json(result.text, from_archive)
             if 0 < manner.longest_result < len(words):
                 words = prompt("shortened", start=words[: manner.longest_result])
-            if manner.pictures and not (result.from_archive and manner.archive_text == "withheld"):
+            if manner.pictures and not disclosure.withholds(from_archive):
                 pictures += filter(None, map(self._picture, result.images))
             elif result.images:
                 words += f"\n{prompt('unseen')}"
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": words})
+            said.append(Said({"role": "tool", "tool_call_id": call.id, "content": words}))
         if pictures:  # OpenAI's format has no place for one in a result.
-            caption = {"type": "text", "text": prompt("pictures")}
-            messages.append({"role": "user", "content": [caption, *pictures]})
-        return messages
+            said.append(_from_user([{"type": "text", "text": prompt("pictures")}, *pictures]))
+        return said
 
     def _picture(self, name: str) -> Message | None:
         if (data := read_blob(self._document, name)) is None:
@@ -132,11 +123,18 @@ class History:
         return {"type": "image_url", "image_url": {"url": url}}
 
 
-def _call(call: r.ToolCall) -> Message:
+def _from_user(content: str | list[Message]) -> Said:
+    return Said({"role": "user", "content": content})
+
+
+def _call(call: r.ToolCall, manner: Manner, is_withheld: bool) -> Message:
     """Providers refuse to take back a malformed call, even their own."""
+    name = _NOT_IN_A_NAME.sub("_", manner.disclosure.text(call.tool))[:64] or "unnamed"
+    if is_withheld and name not in manner.tools:
+        name = "withheld"
+    arguments = "{}" if is_withheld else manner.disclosure.json(call.arguments)
     try:
-        msgspec.json.decode(arguments := call.arguments, type=dict)
+        msgspec.json.decode(arguments, type=dict)
     except (ValueError, msgspec.DecodeError, RecursionError):
         arguments = "{}"
-    name = _NOT_IN_A_NAME.sub("_", call.tool)[:64] or "unnamed"
     return {"id": call.id, "type": "function", "function": {"name": name, "arguments": arguments}}

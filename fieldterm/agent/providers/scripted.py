@@ -7,7 +7,8 @@ import msgspec
 
 from fieldterm.agent.calling.tools import Fields, wire_name
 from fieldterm.agent.providers.models import Script
-from fieldterm.agent.providers.provider import OnWords, Response
+from fieldterm.agent.providers.provider import OnWords
+from fieldterm.agent.providers.responses import Response
 from fieldterm.errors import FieldtermError
 
 _REFERENCE = re.compile(r"\$\{(\w+)\.(\w+)\}", re.ASCII)

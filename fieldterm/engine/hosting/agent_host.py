@@ -15,6 +15,7 @@ from fieldterm.agent.calling.own_tools import OWN_TOOLS
 from fieldterm.agent.calling.tools import Fields, Tool, Use, wire_name
 from fieldterm.agent.host import Hook, HookError, HookKind
 from fieldterm.agent.instructions import prompt
+from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers.models import Models
 from fieldterm.chatlog.sources.own.blobs import store_blob
 from fieldterm.engine.documents.agent_edits import undo_edits
@@ -72,19 +73,32 @@ class AgentHost:
             name = offer.name or offer.extension or self._document.boxes[offer.box].name
             about = offer.mandatory, offer.description, reads_archive(self._document, [offer.box])
             hooks.append(Hook(kind, name, f"{key}/{seen[key]}", partial(self._hook, offer), *about))
+        if kind == "context" and self._marked_names():
+            names = self._list_marked_names
+            hooks.append(Hook(kind, "Box names", "names", names, from_archive=True, optional=True))
         return hooks
 
     def surroundings(self, chat: str) -> str:
-        boxes, known = self._operations.workspace().boxes, self._document.boxes
-        lines = [
-            f"- {box.name}: {standing(box)}"
-            + f"; under {', '.join(known[parent].name for parent in box.parents)}"
-            * bool(box.parents)
-            for box in boxes[:_BOXES_LISTED]
-        ]
-        lines += [f"- and {len(boxes) - _BOXES_LISTED} more"] * (len(boxes) > _BOXES_LISTED)
-        about = f"the box '{known[chat].name}'" if chat in known else "the whole document"
+        """A box whose name may quote the archive goes by its id. The names are sent apart."""
+        boxes, marked = self._operations.workspace().boxes, self._marked_names()
+        names = {box.id: box.id if box.id in marked else box.name for box in boxes}
+        lines = []
+        for box in boxes[:_BOXES_LISTED]:
+            parents = ", ".join(names[parent] for parent in box.parents)
+            under = f"; under {parents}" if parents else ""
+            lines.append(f"- {names[box.id]}: {standing(box)}{under}")
+        if len(boxes) > _BOXES_LISTED:
+            lines.append(f"- and {len(boxes) - _BOXES_LISTED} more")
+        about = f"the box '{names[chat]}'" if chat in names else "the whole document"
         return prompt("boxes", about=about, boxes="\n".join(lines) or "(none)")
+
+    def _marked_names(self) -> dict[str, str]:
+        marked = read_marks(self.folder).boxes
+        return {box.id: box.name for box in self._document.boxes.values() if box.id in marked}
+
+    async def _list_marked_names(self) -> str:
+        listed = list(self._marked_names().items())[:_BOXES_LISTED]
+        return "\n".join(f"- {box}: {name}" for box, name in listed)
 
     def store_blob(self, data: bytes, suffix: str) -> str:
         return store_blob(self.folder, data, suffix).name

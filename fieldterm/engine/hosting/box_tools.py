@@ -4,6 +4,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from fieldterm.agent.calling.tools import Fields, Tool, Use, tool
+from fieldterm.agent.provenance import mark, read_marks
+from fieldterm.chatlog.redaction import MARK
 from fieldterm.engine import protocol as p
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.wording import standing
@@ -30,12 +32,12 @@ class BoxTools:
     async def list_boxes(self, use: Use) -> Fields:
         """List the document's boxes, parents first."""
         await self._operations.look_outside()
-        return {"boxes": [self._about(box) for box in self._operations.workspace().boxes]}
+        return {"boxes": [self._about(use, box) for box in self._operations.workspace().boxes]}
 
     async def read_box(self, use: Use, box: str) -> Fields:
         """Read a box's code and its revision. `box` is always a name or an id."""
         found = self._note(use, await self._read(box))
-        return self._about(found) | {"code": found.code}
+        return self._about(use, found) | {"code": found.code}
 
     async def new_box(self, use: Use, name: str, code: str = "", parent: str = "") -> Fields:
         """Make a box, under a parent if you name one. It is not run."""
@@ -44,6 +46,13 @@ class BoxTools:
     async def set_box(self, use: Use, box: str, code: str, revision: int | None = None) -> Fields:
         """Replace all of a box's code. Quote the revision that you read."""
         found = await self._unchanged(use, box, revision)
+        if code.count(MARK) > found.code.count(MARK) and MARK in use.turn.redactor().text(
+            found.code
+        ):
+            raise FieldtermError(
+                f"The box holds a secret where you were shown {MARK}, and this would erase it."
+                " Nothing was written. Change the other lines with patch_box."
+            )
         return await self._edit(use, p.SetCode(found.id, code, found.revision))
 
     async def patch_box(
@@ -80,6 +89,7 @@ class BoxTools:
     async def _unchanged(self, use: Use, box: str, revision: int | None) -> p.Box:
         """With no revision quoted, the one that this turn last saw stands in."""
         found = await self._read(box)
+        self._note_shown(use, found)
         read = self._seen.get(use.turn, {}).get(found.id) if revision is None else revision
         if read not in (None, found.revision):
             raise p.EditConflictError(
@@ -93,19 +103,27 @@ class BoxTools:
         edits = len(self._document.history)
         box = self._operations.edit(request, WHO)
         use.edits += [line.number for line in self._document.history[edits:]]
+        if use.from_archive and isinstance(request, p.NewBox | p.SetCode):
+            assert isinstance(box, p.Box)
+            mark(self._document.folder, box=box.id)
         await self._operations.after_edit()
         if not isinstance(box, p.Box):
             return {}
         use.changed.append(box.name)
         if isinstance(request, p.NewBox | p.SetCode):
             self._note(use, box)
-        return {"success": True} | self._about(box)
+        return {"success": True} | self._about(use, box)
 
     def _note(self, use: Use, box: p.Box) -> p.Box:
         self._seen.setdefault(use.turn, {})[box.id] = box.revision
         return box
 
-    def _about(self, box: p.Box) -> Fields:
+    def _note_shown(self, use: Use, box: p.Box) -> None:
+        marked = read_marks(self._document.folder).boxes
+        use.from_archive |= not marked.isdisjoint([box.id, *box.parents])
+
+    def _about(self, use: Use, box: p.Box) -> Fields:
+        self._note_shown(use, box)
         boxes = self._document.boxes
         parents = [boxes[parent].name for parent in box.parents if parent in boxes]
         about = {"id": box.id, "name": box.name, "revision": box.revision}

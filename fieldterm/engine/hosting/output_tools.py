@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from fieldterm.agent.calling.tools import Fields, Tool, Use, tool
+from fieldterm.agent.provenance import read_marks
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.documents.document import Document
@@ -27,8 +28,11 @@ _ARCHIVE = re.compile(r"\barchive\b")
 
 
 def reads_archive(document: Document, boxes: list[str], code: str = "") -> bool:
-    """Whether this code, these boxes or their ancestors mention `archive`."""
-    sources = (document.code(document.boxes[box]) for box in parents_first(document.boxes, boxes))
+    """Whether this code, these boxes or their ancestors mention `archive`, or may quote it."""
+    involved = parents_first(document.boxes, boxes)
+    if not read_marks(document.folder).boxes.isdisjoint(involved):
+        return True
+    sources = (document.code(document.boxes[box]) for box in involved)
     return any(map(_ARCHIVE.search, (code, *sources)))
 
 
@@ -109,6 +113,7 @@ class OutputTools:
         seen = self._in_view(box) if box else parents_first(boxes, boxes)
         sources = {other: self._document.code(boxes[other]) for other in seen}
         if found := await self._runner.kernel.consult("look_up", "", sources, symbol):
+            use.from_archive |= not read_marks(self._document.folder).boxes.isdisjoint(seen)
             return found
         raise FieldtermError(f"Nothing is known of '{symbol}'.")
 
@@ -120,7 +125,11 @@ class OutputTools:
         assert isinstance(outcome, p.Outcome)
         shown = outcome.blamed or request.box
         ran = shown != request.box or self._outputs[shown].run != earlier
-        if len(output := self._text(use, shown) if ran else "") > _OUTPUT_OF_A_RUN:
+        use.from_archive |= reads_archive(self._document, [request.box])  # Its error may quote.
+        output = self._text(use, shown) if ran else ""
+        if len(output) > _OUTPUT_OF_A_RUN:
+            output = use.turn.redactor().text(output)
+        if len(output) > _OUTPUT_OF_A_RUN:
             half = _OUTPUT_OF_A_RUN // 2
             output = f"{output[:half]}\n… read_output has all of it …\n{output[-half:]}"
         failure = {"message": f"The box {outcome.reason}"} if outcome.reason else {}

@@ -64,6 +64,10 @@ class Reply(Step):
     """One response of a model. `Words` and `Replied` fill it in."""
 
     model: str
+    place: str = ""
+    """The provider or server that was asked."""
+    from_archive: bool | None = None
+    """The model was sent archive text, so may quote it. With None, any earlier such text counts."""
 
 
 class Note(Step):
@@ -75,6 +79,8 @@ class Note(Step):
     """From here on, the model is not sent the turns before this request."""
     fork: str = ""
     """Begins a branch of this name."""
+    leave_out: bool = False
+    """Its turn fits in no request, so is not sent again."""
 
 
 class Words(Line):
@@ -101,6 +107,8 @@ class Replied(Line):
     """Fields that the same model wants back, such as signed thinking."""
     cut_short: bool = False
     """It ended at the limit on its tokens."""
+    prefix: str = ""
+    """A digest of the request, if `extra` is valid only after the very same messages."""
 
 
 class Nested(Line):

@@ -34,6 +34,19 @@ class Entry:
     states_before: r.States = field(default_factory=dict)
     end: r.End | None = None
     calls: dict[str, Block] = field(default_factory=dict)
+    follows_archive_text: bool = False
+
+    @property
+    def from_archive(self) -> bool:
+        """Whether its own words, and its calls' arguments, may quote the archive."""
+        if not isinstance(self.step, r.Reply):
+            return isinstance(self.step, r.Seed)
+        recorded = self.step.from_archive
+        return self.follows_archive_text if recorded is None else recorded
+
+    @property
+    def holds_archive_text(self) -> bool:
+        return self.from_archive or any(result.from_archive for result in self.results.values())
 
 
 class LogTree:
@@ -155,7 +168,10 @@ class LogTree:
         if branch < 0 or self.tips[branch] != parent or node.label:
             branch = len(self.tips)
             self.tips.append(step.id)
-        self.entries[step.id] = Entry(step, node, branch)
+        self.entries[step.id] = entry = Entry(step, node, branch)
+        if parent:
+            above = self.entries[parent]
+            entry.follows_archive_text = above.follows_archive_text or above.holds_archive_text
         self.head = self.tips[branch] = step.id
         self.updated, self.rewound_from = step.time, None
         if isinstance(step, r.Request | r.Wake):

@@ -1,0 +1,65 @@
+"""What one request may hold, given where it goes. Every text in a request passes through here."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from fieldterm.agent.instructions import prompt
+from fieldterm.chatlog.redaction import Redactor
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    is_remote: bool = False
+    """Secrets are then redacted, whoever wrote them."""
+    allows_archive_text: bool = True
+    secrets: frozenset[str] = frozenset()
+    """Known values, beside those that a `Redactor` finds by itself."""
+    _redacted: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """Each round sends the same texts again."""
+
+    def withholds(self, from_archive: bool) -> bool:
+        return from_archive and not self.allows_archive_text
+
+    def text(self, text: str, from_archive: bool = False) -> str:
+        if self.withholds(from_archive):
+            return prompt("withheld")
+        if not self.is_remote:
+            return text
+        if text not in self._redacted:
+            self._redacted[text] = self._redactor.text(text)
+        return self._redacted[text]
+
+    def json(self, text: str, from_archive: bool = False) -> str:
+        """Its strings are decoded first, since escapes can disguise a secret."""
+        if self.withholds(from_archive) or not self.is_remote:
+            return self.text(text, from_archive)
+        if text not in self._redacted:
+            self._redacted[text] = redacted_json(self._redactor, text)
+        return self._redacted[text]
+
+    def declaration(self, tool: Any) -> Any:
+        """A box's tool may have a secret in its description, or as a default."""
+        if not self.is_remote:
+            return tool
+        if isinstance(tool, dict):
+            return {key: self.declaration(value) for key, value in tool.items()}
+        if isinstance(tool, list):
+            return [self.declaration(value) for value in tool]
+        return self.text(tool) if isinstance(tool, str) else tool
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self.secrets)
+
+
+def redacted_json(redactor: Redactor, text: str) -> str:
+    """Unchanged to the byte if it holds no secret."""
+    try:
+        value = msgspec.json.decode(text)
+        redacted = redactor.value(value)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return redactor.text(text)
+    return text if redacted == value else msgspec.json.encode(redacted).decode()
