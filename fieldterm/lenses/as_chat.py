@@ -54,10 +54,15 @@ def lens_node_id(label: str) -> str:
 
 def chain_as_chat(info: ChatInfo, nodes: list[Node]) -> Chat:
     """A chat of one branch, with its counts filled in."""
+    return Chat(with_counts(info, nodes), nodes)
+
+
+def with_counts(info: ChatInfo, nodes: list[Node]) -> ChatInfo:
+    """The info of a chat whose current branch is these nodes."""
     blocks = [block for node in nodes for block in node.blocks]
     times = [node.time for node in nodes if node.time]
     usages = {node.usage.key or node.id: node.usage for node in nodes if node.usage}.values()
-    counted = replace(
+    return replace(
         info,
         head=nodes[-1].id if nodes else None,
         created=min(times, default=0.0),
@@ -71,7 +76,6 @@ def chain_as_chat(info: ChatInfo, nodes: list[Node]) -> Chat:
         input_tokens=sum(usage.input + usage.cache_read + usage.cache_write for usage in usages),
         output_tokens=sum(usage.output for usage in usages),
     )
-    return Chat(counted, nodes)
 
 
 def _picture_names(text: str) -> list[str]:

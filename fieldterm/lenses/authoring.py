@@ -6,6 +6,7 @@ The words come from an `Author`: the offline drafter here, or a model.
 import asyncio
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts, names, series, staleness
 from fieldterm.lenses.checking import Report
 from fieldterm.lenses.citations import follow
-from fieldterm.lenses.library import Library, start_of
+from fieldterm.lenses.library import Library, in_chat_order
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.orders import Order, Written
 from fieldterm.lenses.reciting import Above, moves_between
@@ -98,17 +99,15 @@ class Authoring:
     ) -> None:
         self._library, self._author, self._on_progress = library, author, on_progress
         self._written = Written("")
+        self._over_members: Above | None = None
+        """While a story's chats are gone through, the lenses over series of their lenses."""
+        self._has_lost_text = False
 
     async def carry_out(self, order: Order) -> Written:
         names.checked_name(order.name)
         if order.kind == "story":
             over, members = await asyncio.to_thread(_members, self._library, order.chat)
-            for number, member in enumerate(members, 1):
-                self._on_progress(f"chat {number} of {len(members)}")
-                try:
-                    await self._level(_for(self._library, member, order))
-                except drafts.NothingToDraftError:
-                    continue
+            await self._each_member(members, order)
             self._on_progress("the whole project")
             order = _for(self._library, f"{names.SERIES}{over}@{order.name}", order)
         self._written.report, is_whole = await self._level(order)
@@ -126,6 +125,19 @@ class Authoring:
         self._author.finish()
         return self._written
 
+    async def _each_member(self, members: list[str], order: Order) -> None:
+        """The series above them are opened and cited anew once, and not for each member."""
+        above = await asyncio.to_thread(Above.series, self._library, order.name)
+        self._over_members = above
+        try:
+            for number, member in enumerate(members, 1):
+                self._on_progress(f"chat {number} of {len(members)}")
+                with suppress(drafts.NothingToDraftError):
+                    await self._level(_for(self._library, member, order))
+        finally:
+            self._over_members = None
+            await asyncio.to_thread(above.follow)
+
     async def _level(self, order: Order) -> tuple[Report | None, bool]:
         """Also whether the lens needs no other over it."""
         library, author, name = self._library, self._author, order.name
@@ -137,19 +149,26 @@ class Authoring:
             brief = lens.record.brief or brief
             if not runs and len(kept) == len(lens.blocks):
                 return None, True
+            if chat.info.source in ("series", "lens") and not self._has_lost_text:
+                self._has_lost_text = await asyncio.to_thread(staleness.has_lost_blocks, chat, lens)
         elif lens:
             brief = f"{lens.record.brief}\n{brief}".strip()
             authors = staleness.authors_of(lens)
             kept = [b for b, by in zip(lens.blocks, authors, strict=True) if by == HAND_WRITTEN]
-        replaced = [block for block in lens.blocks if block not in kept] if lens else []
+        replaced = []
+        if lens and not self._has_lost_text:  # Or a model would retell a chat that was forgotten.
+            staying = set(kept)
+            replaced = [block for block in lens.blocks if block not in staying]
         added = [b for run in runs for b in await author.cover(chat, name, run, brief, replaced)]
         if not (kept or added):
             raise drafts.NothingToDraftError(
                 f"There is nothing to write about in {chat.info.name}."
             )
         report = await asyncio.to_thread(self._save, chat, name, lens, kept, added, brief)
+        if lens:
+            return report, True
         has_shrunk = 3 * sum(len(block.text) for block in added) < 2 * sum(b.size for b in runs[0])
-        return report, bool(lens) or author.is_one_stretch(runs[0]) or not has_shrunk
+        return report, author.is_one_stretch(runs[0]) or not has_shrunk
 
     def _save(
         self,
@@ -160,28 +179,40 @@ class Authoring:
         added: list[LensBlock],
         brief: str,
     ) -> Report:
-        library, blocks, start = self._library, list(kept), start_of(chat)
+        library, blocks = self._library, in_chat_order(chat, kept, added)
         with library.locked():
             if earlier and library.read(chat, name).markup != earlier.markup:
                 raise FieldtermError(
                     f"'{name}' was edited meanwhile, so it was left alone. Try again."
                 )
-            for block in added:
-                later = (
-                    at for at, other in enumerate(blocks) if kept and start(other) > start(block)
-                )
-                blocks.insert(next(later, len(blocks)), block)
-            above, spend = earlier and Above(library, chat, name), self._author.take_spend()
+            above = self._above(chat, name) if earlier else []
+            spend = self._author.take_spend()
             self._written.spend += spend
-            how = {"afresh": earlier is None, "caught_up": True}
-            markup, by = write_lens(blocks), self._author.name
-            report = library.save(chat, name, markup, brief=brief, model=by, spend=spend, **how)
+            report = library.save(
+                chat,
+                name,
+                write_lens(blocks),
+                brief=brief,
+                model=self._author.name,
+                afresh=earlier is None,
+                rewritten=added,
+                caught_up=True,
+                spend=spend,
+            )
             if not report.ok:
                 raise FieldtermError(f"'{name}' was not saved: {'; '.join(report.problems)}")
-            if earlier and above:
-                above.follow(moves_between(chat, earlier.blocks, library.read(chat, name).blocks))
+            if earlier:
+                moves = moves_between(chat, earlier.blocks, library.read(chat, name).blocks)
+                for lenses in above:
+                    lenses.note(chat, name, moves)
+                    if lenses is not self._over_members:
+                        lenses.follow()
         self._written.saved.append(f"{chat.info.name}#{name}")
         return report
+
+    def _above(self, chat: Chat, name: str) -> list[Above]:
+        in_series = self._over_members or Above.series(self._library, name)
+        return [Above.lens(self._library, chat, name), in_series]
 
 
 def _outdated(chat: Chat, lens: Lens) -> tuple[list[LensBlock], list[list[Block]]]:

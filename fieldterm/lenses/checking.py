@@ -47,6 +47,11 @@ def ungrounded_details(
         yield Evidence(citation.blocks, folds).ungrounded(block.text) if citation.blocks else []
 
 
+def counted_blocks(chat: Chat) -> list[Block]:
+    """What `chatBlocks` counts, as in Field: all branches, but only the current one of a series."""
+    return chat.branch() if chat.info.source == "series" else list(chat.blocks())
+
+
 def _problems(markup: str, citations: Sequence[Citation]) -> Iterator[str]:
     if not citations:
         yield "the lens has no blocks"
@@ -80,7 +85,7 @@ def _stats(
     return {
         "blocks": str(len(blocks)),
         "citedBlocks": str(len(cited)),
-        "chatBlocks": str(sum(len(node.blocks) for node in chat.nodes.values())),
+        "chatBlocks": str(len(counted_blocks(chat))),
         "lensChars": str(lens_chars),
         "citedChars": str(cited_chars),
         "compression": f"{tenths // 10}.{tenths % 10}",

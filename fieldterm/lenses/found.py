@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.reader import FoundLens
+from fieldterm.chatlog.store import Archive
 from fieldterm.lenses.names import SERIES, base_of, bottom_of
 from fieldterm.lenses.record import Lens, NewerRecordError, Record, decode_record, make_lens
 
@@ -14,10 +15,10 @@ def folder_for(chat_name: str) -> str:
     return re.sub(r"[/:*?\\]", "_", chat_name)
 
 
-def found_over(chat: ChatInfo, found: Sequence[FoundLens]) -> list[FoundLens]:
+def found_over(chat: ChatInfo, archive: Archive) -> list[FoundLens]:
     """Those filed under the chat's name, then those under each alias."""
     folders = [folder_for(name) for name in (chat.name, *chat.aliases)]
-    return [lens for folder in folders for lens in found if lens.folder == folder]
+    return [lens for folder in folders for lens in archive.found_lenses(folder)]
 
 
 def read_found(found: FoundLens) -> Lens:

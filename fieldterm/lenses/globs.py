@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from fieldterm.errors import FieldtermError
 
 _TOKEN = re.compile(r"\*{2,}|\\.|\[!?[^\]]+\]|[^*?\\\[{},]+|.", re.DOTALL)
+_LITERAL = r"(?:\\.|[^*?\\\[{},])++"
+_LIST_OF_NAMES = re.compile(rf"\{{{_LITERAL}(?:,{_LITERAL})*+\}}", re.DOTALL)
 _Step = str | re.Pattern[str]
 """A star, a brace or a comma; or a pattern that matches in one way only."""
 
@@ -14,14 +16,18 @@ class Glob:
     """`*` and `?` stop at a slash and `**` does not; `[ab]`, `[!ab]` and `{a,b}` choose."""
 
     def __init__(self, glob: str) -> None:
+        # A story can list thousands of chats by name, too many to try in turn against each.
+        self._names = _listed_names(glob)
         try:
-            self._steps = list(_steps(glob))
+            self._steps = [] if self._names else list(_steps(glob))
         except (ValueError, re.error) as error:
             cause = f"is not valid: {error.msg}" if isinstance(error, re.error) else error
             raise FieldtermError(f"the glob '{glob}' {cause}") from None
 
     def matches(self, name: str) -> bool:
         """Follows every way at once: a regex would try each in turn, exponentially many."""
+        if self._names:
+            return name in self._names
         places = {0}
         choices: list[tuple[set[int], set[int]]] = []  # Where each began, and where it may end.
         for step in self._steps:
@@ -39,6 +45,14 @@ class Glob:
             if not (places or choices):
                 return False
         return len(name) in places
+
+
+def _listed_names(glob: str) -> set[str]:
+    """The names of `{a,b}`, if that is all of the glob and it has no wildcard."""
+    if not _LIST_OF_NAMES.fullmatch(glob):
+        return set()
+    escaped = re.findall(_LITERAL, glob[1:-1], re.DOTALL)
+    return {re.sub(r"\\(.)", r"\1", name, flags=re.DOTALL) for name in escaped}
 
 
 def _after_star(name: str, places: set[int], crosses_slash: bool) -> Iterator[int]:

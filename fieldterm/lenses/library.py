@@ -1,6 +1,7 @@
 """All lenses, ours and Field's, and the chats that are made of lenses and series."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from fieldterm.lenses.as_chat import chain_as_chat, lens_info, lens_node, series
 from fieldterm.lenses.checking import Report, check_lens
 from fieldterm.lenses.citations import follow
 from fieldterm.lenses.found import found_over, place_found, read_found
-from fieldterm.lenses.markup import LensBlock, parse_lens, splice, tidy
+from fieldterm.lenses.markup import LensBlock, Splice, parse_lens, splice, splice_all, tidy
 from fieldterm.lenses.record import HAND_WRITTEN, Lens, NewerRecordError, Record, Spend
 from fieldterm.lenses.shelf import Shelf
 
@@ -47,15 +48,16 @@ class Library:
             node = self._lens_node(self.identify(base[0]), base[1], label=base[1])
             return chain_as_chat(info, [node])
         if info.id.startswith(names.SERIES):
-            return chain_as_chat(info, self._series_nodes(info.id))
+            return self._open_series(info)
         return self.archive.load(info.id)
 
     def lenses(self, chat: ChatInfo | None = None) -> list[LensEntry]:
         """The lenses directly over a chat, or every lens there is. Loads no chat."""
-        found = self.archive.found_lenses()
         if chat is not None:
-            over = {*self._shelf.names(chat), *(lens.name for lens in found_over(chat, found))}
+            fields = (lens.name for lens in found_over(chat, self.archive))
+            over = {*self._shelf.names(chat), *fields}
             return [LensEntry(chat.id, chat.name, name) for name in sorted(over)]
+        found = self.archive.found_lenses()
         chats = self.archive.chats(sub_agents=True)
         chat_names = {chat.id: chat.name for chat in chats}
         entries = []
@@ -77,12 +79,14 @@ class Library:
         brief: str = "",
         model: str = HAND_WRITTEN,
         afresh: bool = False,
+        rewritten: Sequence[LensBlock] = (),
         caught_up: bool = False,
         spend: Spend | None = None,
     ) -> Report:
         """Save the lens if it passes its check.
 
         Blocks left as they were stay as stale as they were, unless `afresh` vouches for them.
+        `rewritten` vouches for some: they were written anew, even if the words came out the same.
         `caught_up` says that all of the chat was considered, even what is not cited.
         """
         names.checked_name(name)
@@ -99,7 +103,8 @@ class Library:
             blocks = parse_lens(markup)
             if earlier and not set(earlier.blocks).isdisjoint(blocks):
                 brief = brief or earlier.record.brief
-            seals, extent = staleness.seal_lens(chat, blocks, model, None if afresh else earlier)
+            kept_from = None if afresh else earlier
+            seals, extent = staleness.seal_lens(chat, blocks, model, kept_from, rewritten)
             spent = earlier.record.spend if earlier and not afresh else Spend()
             record = Record(
                 chat=chat.info.name,
@@ -141,10 +146,13 @@ class Library:
 
         with self.locked():
             lens = self.read(chat, name)
-            markup, record = lens.markup, lens.record
-            for at, block in enumerate(lens.blocks):
-                if (new := sources(block.sources)) != block.sources:
-                    markup = splice(markup, at, at + 1, [LensBlock(block.role, block.text, new)])
+            splices = [
+                Splice(at, at + 1, [LensBlock(block.role, block.text, new)])
+                for at, block in enumerate(lens.blocks)
+                if (new := sources(block.sources)) != block.sources
+            ]
+            markup = splice_all(lens.markup, splices) if splices else lens.markup
+            record = lens.record
             record.seals = [replace(seal, sources=sources(seal.sources)) for seal in record.seals]
             if extent := record.extent:
                 record.extent = replace(extent, end=split_range(moved(extent.end)[-1])[1])
@@ -164,6 +172,11 @@ class Library:
     def unsaved(self, chat: Chat, name: str) -> str | None:
         path = self._shelf.unsaved_path(chat.info, name)
         return read_text(path) if path.is_file() else None
+
+    def has_changed_since_unsaved(self, chat: Chat, name: str) -> bool:
+        """Whether the lens's file was edited on disk after `keep_unsaved`."""
+        saved, unsaved = self.path(chat, name), self._shelf.unsaved_path(chat.info, name)
+        return saved.is_file() and saved.stat().st_mtime_ns > unsaved.stat().st_mtime_ns
 
     def path(self, chat: Chat, name: str) -> Path:
         """Where the lens is saved, or would be."""
@@ -197,7 +210,7 @@ class Library:
     def _find(self, chat: ChatInfo, name: str) -> Lens | None:
         if ours := self._shelf.read(chat, name):
             return ours
-        found = found_over(chat, self.archive.found_lenses())
+        found = found_over(chat, self.archive)
         return next((read_found(lens) for lens in found if lens.name == name), None)
 
     def _read(self, chat: ChatInfo, name: str) -> Lens:
@@ -210,32 +223,50 @@ class Library:
         bottom = names.bottom_of(chat.id)
         return lens_node(label, self._read(chat, name), lambda: self.open_chat(bottom))
 
-    def _series_nodes(self, name: str) -> list[Node]:
+    def _open_series(self, info: ChatInfo) -> Chat:
+        name = info.id
         glob, lens = names.split_series(name)
         members = series.members(glob, self.archive.chats(), self.archive.roots())
         if not members:
             hint = "; * stops at a /, and ** does not" if "*" in glob and "/" not in glob else ""
             raise NotFoundError(f"{name}: no chat's name matches '{glob}'{hint}")
         if not lens:
-            chats = (self.archive.load(member.id) for member in members)
-            return series.join_branches((chat.info, chat.path_to(chat.head)) for chat in chats)
+            return series.Series(info, [self.archive.load(member.id) for member in members])
         having = {entry.chat_id for entry in self.lenses() if entry.name == lens}
         if not (members := [member for member in members if member.id in having]):
             raise NotFoundError(f"{name}: no chat that matches '{glob}' has a lens '{lens}'")
-        return series.join_branches(
+        nodes = series.join_branches(
             (member, [self._lens_node(member, lens, label=f"{member.name}#{lens}")])
             for member in members
         )
+        return chain_as_chat(info, nodes)
 
 
 def _place_for(chat: Chat, block: LensBlock, blocks: Sequence[LensBlock]) -> int:
     """The index of the first block that starts later in the chat."""
-    start = start_of(chat)
+    start = _start_of(chat)
     own = start(block)
     return next((index for index, other in enumerate(blocks) if start(other) > own), len(blocks))
 
 
-def start_of(chat: Chat) -> Callable[[LensBlock], tuple[int, int]]:
+def in_chat_order(
+    chat: Chat, kept: Sequence[LensBlock], added: Sequence[LensBlock]
+) -> list[LensBlock]:
+    """Each added block goes before the first kept one that starts later in the chat."""
+    if not kept:
+        return list(added)
+    start = _start_of(chat)
+    waiting = deque(sorted(added, key=start))
+    blocks = []
+    for block in kept:
+        its_start = start(block)
+        while waiting and start(waiting[0]) < its_start:
+            blocks.append(waiting.popleft())
+        blocks.append(block)
+    return [*blocks, *waiting]
+
+
+def _start_of(chat: Chat) -> Callable[[LensBlock], tuple[int, int]]:
     """Gives where in the chat a lens block's evidence begins, to sort by."""
     order = {node_id: number for number, node_id in enumerate(chat.nodes)}
 

@@ -7,6 +7,7 @@ it unchanged and nothing splits on it. Text that already looks like that gains o
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from fieldterm.chatlog.markup import ROLES, MarkedBlock, split_markup
 
@@ -18,6 +19,14 @@ _TO_QUOTE = re.compile(rf"<(?=\\*<{_SYNTAX})")
 _TO_UNQUOTE = re.compile(rf"<\\(?=\\*<{_SYNTAX})")
 HEADER_LINE = re.compile(r"^(<<(?:source|at):[^\n]*>>)[^\S\n]*$", re.MULTILINE)
 _BEFORE_MARKER = re.compile(f"(?=<<{_MARKER})")
+
+
+class Splice(NamedTuple):
+    """`blocks` take the place of those from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    blocks: Iterable[LensBlock]
 
 
 def quote(text: str) -> str:
@@ -46,10 +55,18 @@ def write_lens(blocks: Iterable[LensBlock]) -> str:
 
 def splice(markup: str, start: int, stop: int, blocks: Iterable[LensBlock]) -> str:
     """Put `blocks` in place of those from `start` to `stop`, leaving the others as typed."""
+    return splice_all(markup, [Splice(start, stop, blocks)])
+
+
+def splice_all(markup: str, splices: Iterable[Splice]) -> str:
+    """Several splices that do not overlap, each counting in the markup as it was given."""
     opening, *pieces = _BEFORE_MARKER.split(tidy(markup))
     pieces = [piece for piece in pieces if piece.partition(">>")[2].strip()]
-    pieces[start:stop] = map(_write_block, blocks)
-    return tidy("\n\n".join(piece.strip() for piece in (opening, *pieces)))
+    spliced, done = [opening], 0
+    for start, stop, blocks in sorted(splices, key=lambda each: (each.start, each.stop)):
+        spliced += [*pieces[done:start], *map(_write_block, blocks)]
+        done = stop
+    return tidy("\n\n".join(piece.strip() for piece in (*spliced, *pieces[done:])))
 
 
 def _write_block(block: LensBlock) -> str:

@@ -1,15 +1,17 @@
 """Keeping the lenses above a lens on the same text, when its blocks change places."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
+from typing import Self
 
 from fieldterm.chatlog.addresses import AddressError, join_range, split_address
 from fieldterm.chatlog.chat import Chat
 from fieldterm.errors import NotFoundError
 from fieldterm.lenses import names
-from fieldterm.lenses.as_chat import lens_node_id
+from fieldterm.lenses.as_chat import lens_info, lens_node_id
 from fieldterm.lenses.citations import follow
-from fieldterm.lenses.library import Library
+from fieldterm.lenses.library import LensEntry, Library
 from fieldterm.lenses.markup import LensBlock
 
 Moves = dict[int, list[int]]
@@ -17,58 +19,89 @@ Moves = dict[int, list[int]]
 
 
 def moves_between(below: Chat, old: Sequence[LensBlock], new: Sequence[LensBlock]) -> Moves:
-    def cited(block: LensBlock) -> set[str]:
-        return {found.address for found in follow(below, block.sources).blocks}
+    def cited(block: LensBlock) -> list[str]:
+        return [found.address for found in follow(below, block.sources).blocks]
 
-    added = {place: cited(block) for place, block in enumerate(new) if block not in old}
+    old_blocks = set(old)
+    places: dict[LensBlock, int] = {}
+    added_citing: dict[str, list[int]] = {}
+    for place, block in enumerate(new):
+        places.setdefault(block, place)
+        if block not in old_blocks:
+            for address in cited(block):
+                added_citing.setdefault(address, []).append(place)
     moves = {}
     for place, block in enumerate(old):
-        same = [new.index(block)] if block in new else []
-        evidence = set() if same else cited(block)
-        heirs = [at for at, theirs in added.items() if theirs & evidence]
-        moves[place] = same or heirs or [min(place, len(new) - 1)]
+        if block in places:
+            moves[place] = [places[block]]
+        else:
+            heirs = {at for address in cited(block) for at in added_citing.get(address, ())}
+            moves[place] = sorted(heirs) or [min(place, len(new) - 1)]
     return moves
 
 
 class Above:
-    """The lenses over one lens. Make it before that lens changes, and call `follow` after."""
+    """Lenses whose citations may have to move.
 
-    def __init__(self, library: Library, chat: Chat, name: str) -> None:
+    Make it before any lens below them changes, `note` each change, and then call `follow`.
+    """
+
+    def __init__(self, library: Library, entries: Iterable[LensEntry]) -> None:
         self._library = library
-        self._nodes = {lens_node_id(name), lens_node_id(f"{chat.info.name}#{name}")}
+        self._moves: dict[str, Moves] = {}
         self._lenses: list[tuple[Chat, str]] = []
-        for entry in library.lenses():
-            is_series = entry.chat_id.startswith(names.SERIES) and not names.base_of(entry.chat_id)
-            if entry.chat_id == f"{chat.info.id}#{name}" or (
-                is_series and names.split_series(entry.chat_id)[1] == name
-            ):
-                try:
-                    self._lenses.append((library.open_chat(entry.chat_id), entry.name))
-                except NotFoundError:  # A series that has lost all its members.
-                    continue
+        for entry in entries:
+            with suppress(NotFoundError):  # A series that has lost all its members.
+                self._lenses.append((library.open_chat(entry.chat_id), entry.name))
 
-    def follow(self, moves: Moves) -> None:
-        for before, name in self._lenses:
-            after = self._library.open_chat(before.info.id)
+    @classmethod
+    def lens(cls, library: Library, chat: Chat, name: str) -> Self:
+        """Those directly over one lens."""
+        return cls(library, library.lenses(lens_info(chat.info, name)))
 
-            def moved(item: str, before: Chat = before, after: Chat = after) -> list[str]:
-                try:
-                    addresses = [block.address for block in before.resolve(item)]
-                except AddressError:
-                    return [item]
-                now = list(dict.fromkeys(a for old in addresses for a in self._moved(old, moves)))
-                return list(_as_ranges(after, now))
+    @classmethod
+    def series(cls, library: Library, name: str) -> Self:
+        """Those over any series of the lenses that have this name."""
+        entries = (entry for entry in library.lenses() if _is_series_of(entry.chat_id, name))
+        return cls(library, entries)
 
-            self._library.recite(after, name, moved)
+    def note(self, chat: Chat, name: str, moves: Moves) -> None:
+        for label in (name, f"{chat.info.name}#{name}"):  # As a chat, and as a series's member.
+            self._moves[lens_node_id(label)] = moves
 
-    def _moved(self, address: str, moves: Moves) -> list[str]:
+    def follow(self) -> None:
+        if self._moves:
+            for before, name in self._lenses:
+                self._recite(before, name)
+
+    def _recite(self, before: Chat, name: str) -> None:
+        after = self._library.open_chat(before.info.id)
+        places = {block.address: place for place, block in enumerate(after.branch())}
+
+        def moved(item: str) -> list[str]:
+            try:
+                addresses = [block.address for block in before.resolve(item)]
+            except AddressError:
+                return [item]
+            now = list(dict.fromkeys(new for old in addresses for new in self._moved(old)))
+            if not all(address in places for address in now):  # It was removed meanwhile.
+                return [item]
+            return list(_as_ranges(places, now))
+
+        self._library.recite(after, name, moved)
+
+    def _moved(self, address: str) -> list[str]:
         node, index = split_address(address)
-        return [f"{node}.b{new}" for new in moves[index]] if node in self._nodes else [address]
+        return [f"{node}.b{new}" for new in self._moves.get(node, {}).get(index, [index])]
 
 
-def _as_ranges(chat: Chat, addresses: list[str]) -> Iterator[str]:
+def _is_series_of(chat_id: str, name: str) -> bool:
+    is_series = chat_id.startswith(names.SERIES) and not names.base_of(chat_id)
+    return is_series and names.split_series(chat_id)[1] == name
+
+
+def _as_ranges(places: dict[str, int], addresses: list[str]) -> Iterator[str]:
     """A range is split around a block that has come into the middle of it."""
-    places = {block.address: place for place, block in enumerate(chat.branch())}
     for _, run in groupby(enumerate(addresses), lambda pair: places[pair[1]] - pair[0]):
         first, *rest = (address for _, address in run)
         yield join_range(first, rest[-1] if rest else first)

@@ -30,11 +30,13 @@ class Seal(Struct, frozen=True):
     by: str = HAND_WRITTEN
 
 
-class Extent(Struct, frozen=True):
+class Extent(Struct, frozen=True, omit_defaults=True):
     """How far the chat's current branch went."""
 
     end: str
     blocks: int
+    abandoned: int | None = None
+    """For a series, how many blocks were on its members' other branches."""
 
 
 class Spend(Struct, frozen=True):

@@ -11,6 +11,7 @@ from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store.database import lock
 from fieldterm.files import read_text, write_atomically
+from fieldterm.folders import make_private
 from fieldterm.lenses.names import checked_name, is_lens_name
 from fieldterm.lenses.record import (
     Lens,
@@ -32,6 +33,8 @@ class Shelf:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._folders: dict[str, list[Path]] = {}
+        self._scanned: tuple[int, ...] | None = None
+        """The root's `_stamp` when `_folders` was last known to be right."""
         self._holder: int | None = None
 
     @contextmanager
@@ -50,21 +53,18 @@ class Shelf:
 
     def everything(self) -> Iterator[tuple[str, str]]:
         """The chat id and the name of every lens."""
-        for key, folders in self._scan().items():
+        for key, folders in list(self._scan().items()):
             for folder in folders:
                 chat_id = key if _PLAIN_ID.fullmatch(key) else _recorded_id(folder)
                 if chat_id:
                     yield from ((chat_id, name) for name in _names_in(folder))
 
     def names(self, chat: ChatInfo) -> list[str]:
-        return [name for folder in self._scan().get(_key(chat), ()) for name in _names_in(folder)]
+        return [name for folder in self._folders_of(chat) for name in _names_in(folder)]
 
     def path(self, chat: ChatInfo, name: str) -> Path:
         """The lens's file, whether or not it exists. Only the id in a folder's name counts."""
-        file, key = f"{checked_name(name)}.md", _key(chat)
-        if not any((folder / file).is_file() for folder in self._folders.get(key, ())):
-            self._scan()
-        folders = self._folders.get(key) or [self._root / f"{_label(chat)}{_SEPARATOR}{key}"]
+        file, folders = f"{checked_name(name)}.md", self._folders_of(chat)
         return next((f for f in folders if (f / file).is_file()), folders[0]) / file
 
     def read(self, chat: ChatInfo, name: str) -> Lens | None:
@@ -77,6 +77,7 @@ class Shelf:
     def write(self, chat: ChatInfo, name: str, markup: str, record: Record) -> None:
         """Within `locked`, from before the lens that it replaces was read."""
         path, unsaved = self.path(chat, name), self.unsaved_path(chat, name)
+        self._make_folder(chat, path.parent)
         for old in (unsaved, path):
             if old.is_file() and (content := old.read_bytes()) != markup.encode():
                 self._keep(chat, name, content)
@@ -102,13 +103,41 @@ class Shelf:
         folder = self.path(chat, name).parent / "previous"
         write_atomically(folder / f"{name}.{serial}.md", content)
 
+    def _folders_of(self, chat: ChatInfo) -> list[Path]:
+        """Those that it has, or else the one that it would be given."""
+        key = _key(chat)
+        known = self._folders.get(key, ())
+        # A rename within one tick of the file system's clock leaves the stamp as it was.
+        if self._stamp() != self._scanned or not all(folder.exists() for folder in known):
+            self._scan()
+        return self._folders.get(key) or [self._root / f"{_label(chat)}{_SEPARATOR}{key}"]
+
+    def _make_folder(self, chat: ChatInfo, folder: Path) -> None:
+        """Noted as it is made, so that saving a lens for each of many chats needs one scan."""
+        if folder.is_dir():
+            return
+        was_current = self._stamp() == self._scanned
+        make_private(folder)
+        if was_current:
+            self._folders[_key(chat)] = [folder]
+            self._scanned = self._stamp()
+
+    def _stamp(self) -> tuple[int, ...]:
+        """Changes when a folder is added to the root or removed from it."""
+        try:
+            status = self._root.stat()
+        except FileNotFoundError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_nlink, status.st_size
+
     def _scan(self) -> dict[str, list[Path]]:
         folders: dict[str, list[Path]] = {}
+        stamp = self._stamp()
         with suppress(FileNotFoundError):
             for entry in sorted(os.listdir(self._root)):
                 if key := entry.partition(_SEPARATOR)[2]:
                     folders.setdefault(key, []).append(self._root / entry)
-        self._folders = folders
+        self._folders, self._scanned = folders, stamp
         return folders
 
 

@@ -8,7 +8,7 @@ from fieldterm.chatlog.addresses import AddressError, node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import counted
-from fieldterm.lenses.checking import ungrounded_details
+from fieldterm.lenses.checking import counted_blocks, ungrounded_details
 from fieldterm.lenses.citations import Citation, follow
 from fieldterm.lenses.markup import LensBlock
 from fieldterm.lenses.record import HAND_WRITTEN, Extent, Lens, Record, Seal
@@ -58,11 +58,17 @@ def review(chat: Chat, lens: Lens, *, grounding: bool = True) -> Review:
 
 
 def seal_lens(
-    chat: Chat, blocks: Sequence[LensBlock], by: str, earlier: Lens | None
+    chat: Chat,
+    blocks: Sequence[LensBlock],
+    by: str,
+    earlier: Lens | None,
+    rewritten: Iterable[LensBlock] = (),
 ) -> tuple[list[Seal], Extent]:
     """What to record. Whatever is kept from `earlier` stays as stale as it was."""
     citations = [follow(chat, block.sources) for block in blocks]
     kept = dict(zip(earlier.blocks, _seals_of(earlier), strict=True)) if earlier else {}
+    for block in rewritten:
+        kept.pop(block, None)
     seals = []
     for block, citation in zip(blocks, citations, strict=True):
         seal = kept.get(block)
@@ -79,7 +85,8 @@ def seal_lens(
 
 def extent_of(chat: Chat) -> Extent:
     branch = _substance(chat.branch())
-    return Extent(branch[-1].address if branch else "", len(branch))
+    abandoned = len(_abandoned(chat)) if chat.info.source == "series" else None
+    return Extent(branch[-1].address if branch else "", len(branch), abandoned)
 
 
 def authors_of(lens: Lens) -> list[str]:
@@ -98,9 +105,41 @@ def uncovered(chat: Chat, lens: Lens) -> set[str]:
         return {block.address for block in branch[last + 1 :]}
     older = _older(chat, extent, branch)
     new = {block.address for block in branch} - {block.address for block in older}
-    if len(older) > extent.blocks:  # It has grown in the middle, as a series or a lens can.
-        new |= {block.address for block in older}
+    # A loss in one place can hide growth in another, and leaves a citation's other end uncovered.
+    has_lost = any(citation.unresolved for citation in citations)
+    growth = _growth_within(chat, extent, older, cited)
+    if has_lost or growth > 0 or (growth < 0 and chat.info.source == "series"):
+        return {block.address for block in branch} - cited
     return new - cited
+
+
+def has_lost_blocks(chat: Chat, lens: Lens) -> bool:
+    """Whether the chat no longer has all that it had, as when a member of a series is forgotten."""
+    citations = [follow(chat, block.sources) for block in lens.blocks]
+    if any(citation.unresolved for citation in citations):
+        return True
+    extent = _recorded_extent(chat, lens.record)
+    if extent is None:
+        return False
+    cited = {block.address for citation in citations for block in citation.blocks}
+    return _growth_within(chat, extent, _older(chat, extent, _substance(chat.branch())), cited) < 0
+
+
+def _growth_within(chat: Chat, extent: Extent, older: list[Block], cited: set[str]) -> int:
+    """How many blocks have come before the extent's end, as they can in a series or a lens."""
+    growth = len(older) - extent.blocks
+    if chat.info.source != "series":
+        return growth
+    # After a member's rewind, the new turn may be no longer than the one that it replaced.
+    abandoned = _abandoned(chat).difference(block.address for block in older)
+    if extent.abandoned is None:  # Whoever wrote this record could cite only the current branch.
+        return growth + len(abandoned & cited)
+    return growth + len(abandoned) - extent.abandoned
+
+
+def _abandoned(chat: Chat) -> set[str]:
+    nodes = (node for node in chat.nodes.values() if node.id not in chat.on_head)
+    return {block.address for node in nodes for block in _substance(node.blocks)}
 
 
 def _older(chat: Chat, extent: Extent, branch: list[Block]) -> list[Block]:
@@ -138,7 +177,7 @@ def _recorded_extent(chat: Chat, record: Record) -> Extent | None:
     then = record.stats.get("chatBlocks", "")
     if record.extent or not (then.isdecimal() and len(then) < 18):
         return record.extent
-    older = list(chat.blocks())[: int(then)]
+    older = counted_blocks(chat)[: int(then)]
     older = _substance(block for block in older if node_of(block.address) in chat.on_head)
     return Extent(older[-1].address if older else "", len(older))
 
@@ -152,8 +191,8 @@ def _growth(chat: Chat, extent: Extent | None, citations: Sequence[Citation]) ->
     older = _older(chat, extent, branch)
     seen = cited.union(block.address for block in older)
     after = next((n for n, block in enumerate(reversed(branch)) if block.address in seen), None)
-    # A series also grows in the middle.
-    within = min(len(older) - extent.blocks, sum(block.address not in cited for block in older))
+    uncited = sum(block.address not in cited for block in older)
+    within = min(_growth_within(chat, extent, older, cited), uncited)
     return (len(branch) if after is None else after) + max(within, 0)
 
 

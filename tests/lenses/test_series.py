@@ -1,9 +1,18 @@
+import json
+from itertools import combinations_with_replacement
+
 import pytest
 
+from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError, NotFoundError
+from fieldterm.lenses.authoring import Authoring, OfflineAuthor
 from fieldterm.lenses.globs import Glob
+from fieldterm.lenses.markup import LensBlock
+from fieldterm.lenses.orders import Order
 from fieldterm.lenses.series import join_branches, members
+from tests.claude_logs import START, ClaudeLog, address
 from tests.lenses.documents import KITE, Documents, lens
 from tests.support import make_chat
 
@@ -78,3 +87,107 @@ def test_no_members_is_an_error(library, kites):
         library.open_chat("series:boat*")
     with pytest.raises(NotFoundError, match="has a lens 'story'"):
         library.open_chat("series:kite*@story")
+
+
+@pytest.fixture
+def pond(archive, home):
+    """Three chats of two turns each, and a way to index them again."""
+    logs = [
+        ClaudeLog(letter * 8, "pond", start=START + 1000 * number)
+        for number, letter in enumerate("abc")
+    ]
+    for log, animal in zip(logs, ("newts", "toads", "herons"), strict=True):
+        log.turn(f"Count the {animal}.", f"There are seven {animal}.")
+        log.turn(f"Weigh the {animal}.", f"The {animal} are heavy.")
+        log.write(home)
+    index(archive)
+    return logs
+
+
+def rewind(log, home, archive):
+    log.turn("Draw them instead.", "They are drawn.", parent=log.records[1]["uuid"])
+    log.write(home)
+    index(archive)
+
+
+@pytest.mark.parametrize("member", range(3))
+def test_every_citation_outlives_a_rewind(library, archive, home, pond, member):
+    before = library.open_chat("series:pond/*")
+    addresses = [block.address for block in before.branch()]
+    ranges = [f"{first}..{last}" for first, last in combinations_with_replacement(addresses, 2)]
+    rewind(pond[member], home, archive)
+    after = library.open_chat("series:pond/*")
+    abandoned = addresses[4 * member + 2 : 4 * member + 4]
+    assert not set(abandoned) & {block.address for block in after.branch()}
+    for item in ranges:
+        was, now = texts(before.resolve(item)), texts(after.resolve(item))
+        assert (now[0], now[-1]) == (was[0], was[-1])
+        if not set(abandoned).isdisjoint(item.split("..")):
+            assert now == was
+
+
+@pytest.mark.parametrize("member", range(3))
+@pytest.mark.parametrize("is_older_record", [False, True])
+def test_a_rewind_leaves_a_series_lens_only_stale(
+    run, library, archive, home, pond, member, is_older_record
+):
+    assert run("lens", "draft", "series:pond/*", "all").code == 0
+    if is_older_record:
+        path = library.path(library.open_chat("series:pond/*"), "all").with_suffix(".json")
+        record = json.loads(path.read_text())
+        del record["extent"]["abandoned"]
+        path.write_text(json.dumps(record))
+    rewind(pond[member], home, archive)
+    (row,) = run("lens", "list", "--json").json
+    assert row["reasons"] == ["the chat has 2 new blocks since the lens was written"]
+    assert run("lens", "update", "series:pond/*", "all").code == 0
+    updated = run("lens", "read", "series:pond/*", "all", "--json").json
+    assert not updated["stale"] and len(updated["blocks"]) > 1
+    assert updated["record"]["stats"]["chatBlocks"] == "12"
+    assert address(pond[member].last) in updated["markup"]
+
+
+def test_an_id_that_was_taken_still_resolves_once_it_is_free(library, documents):
+    documents.write("kite-1", *KITE)
+    documents.write("kite-2", "<<you>>\nOne.", "\n<<you>>\nTwo.")
+    cited = library.open_chat("series:kite-*").branch()[-1].address
+    documents.write("kite-1", KITE[0])
+    assert "~" in cited and texts(library.open_chat("series:kite-*").resolve(cited)) == ["Two."]
+
+
+@pytest.mark.parametrize("member", range(3))
+def test_the_story_after_a_chat_is_forgotten_has_no_word_of_it(run, pond, member):
+    def told(name):
+        return run("lens", "read", "series:pond/**@story" + name[0], name[1], "--json").json
+
+    animals = ["newts", "toads", "herons"]
+    levels = [("", "story"), ("#story", "overview")]
+    assert run("lens", "story", "pond").code == 0
+    assert run("lens", "draft", "series:pond/**@story#story", "overview").code == 0
+    assert run("forget", pond[member].name, "--yes").code == 0
+    assert run("lens", "story", "pond").code == 0
+    forgotten = animals.pop(member)
+    for level in levels:
+        assert forgotten not in told(level)["markup"] and not told(level)["stale"]
+    assert all(animal in told(levels[0])["markup"] for animal in animals)
+
+
+async def test_a_model_is_not_shown_what_it_wrote_of_a_forgotten_chat(run, library, pond):
+    shown = []
+
+    class Summariser(OfflineAuthor):
+        async def cover(self, chat, name, blocks, brief, earlier):
+            shown.extend(earlier)
+            return [LensBlock("summary", " ".join(texts(blocks)), (span_of(blocks),))]
+
+    order = Order("story", "pond", "story")
+    await Authoring(library, Summariser(), print).carry_out(order)
+    run("forget", pond[1].name, "--yes")
+    written = await Authoring(library, Summariser(), print).carry_out(order)
+    (story,) = texts(library.open_chat(written.top).branch())
+    assert "newts" in story and "herons" in story and "toads" not in story and not shown
+
+
+def test_a_list_of_names_matches_just_those():
+    glob = Glob(r"{a\,b,c\*,d}")
+    assert [n for n in ["a,b", "a", "c*", "cc", "d"] if glob.matches(n)] == ["a,b", "c*", "d"]

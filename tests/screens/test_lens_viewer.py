@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 
 from fieldterm.lenses.library import Library
+from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.screens.lenses.ribbon import Ribbon
 from fieldterm.screens.reading.reader import ReaderScreen
 from tests.screens.driving import LARGE, SMALL, running
@@ -111,3 +114,67 @@ async def test_a_resize_keeps_the_focused_column(demo):
             await app.settle()
             assert app.screen.focused is app.screen.columns[-1]
         assert "gist" in app.text and "Gull Point" in app.text
+
+
+A = LensBlock("summary", "A.", ("u1.b0",))
+B = LensBlock("summary", "B.", ("u2.b0",))
+C = LensBlock("summary", "C.", ("u2.b0", "u1.b0"))
+
+
+class Story:
+    """The lens `story`, as another process would read and write it."""
+
+    def __init__(self, archive):
+        self.library = Library(archive)
+        self.chat = self.library.open_chat("tides/rollover")
+        self.write(B, C)
+
+    def write(self, *blocks):
+        assert self.library.save(self.chat, "story", write_lens(blocks)).ok
+
+    @property
+    def texts(self):
+        return [block.text for block in self.library.read(self.chat, "story").blocks]
+
+
+@pytest.mark.parametrize("is_before_opening", [False, True])
+async def test_an_edit_goes_to_the_block_that_was_opened(demo, is_before_opening):
+    story = Story(demo)
+    async with running(demo) as app:
+        await app.press("enter", "z", "g")
+        if is_before_opening:
+            story.write(A, B, C)
+        await app.press("c")
+        story.write(A, B, C)
+        await app.type(" Mine.", "ctrl+s")
+    assert story.texts == ["A.", "B. Mine.", "C."]
+
+
+async def test_an_edit_of_a_block_that_is_gone_is_refused_and_kept(demo):
+    story = Story(demo)
+    async with running(demo) as app:
+        await app.press("enter", "z", "g", "c")
+        story.write(A, C)
+        await app.type(" Mine.", "ctrl+s", "ctrl+s")
+        assert "Not saved" in app.text and "B. Mine." in app.text
+        await app.press("escape", "c")
+        assert "changed on disk" in app.told and "A." in app.text
+    assert story.texts == ["A.", "C."]
+    assert story.library.unsaved(story.chat, "story").count("B. Mine.") == 1
+
+
+async def test_a_block_added_while_the_editor_is_open_is_not_lost(demo, tmp_path, monkeypatch):
+    story = Story(demo)
+    lens_file = story.library.path(story.chat, "story")
+    (script := tmp_path / "editor.py").write_text(
+        "import pathlib, sys\n"
+        "mine = pathlib.Path(sys.argv[1])\n"
+        "mine.write_text(mine.read_text().replace('B.', 'Mine.'))\n"
+        f"pathlib.Path({str(lens_file)!r}).write_text({write_lens([A, B, C])!r})\n"
+    )
+    monkeypatch.setenv("EDITOR", f"{sys.executable} {script}")
+    async with running(demo) as app:
+        await app.press("enter", "z", "e")
+        assert "changed while you were editing" in app.text and story.texts == ["A.", "B.", "C."]
+        await app.press("enter")
+    assert story.texts == ["A.", "Mine.", "C."]

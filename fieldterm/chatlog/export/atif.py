@@ -13,6 +13,8 @@ Json = dict[str, Any]
 _OF_THE_MODEL = ("thinking", "reply", "tool")
 _TOTALS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
 _DEEPEST = 20
+WHOLE_PATHS = 20
+"""Later paths begin where they fork. Were all whole, the size would grow as its square."""
 
 
 @dataclass
@@ -23,6 +25,7 @@ class _Step:
     response: str = ""
     """The key of its usage, by which the nodes of one model call are known."""
     usages: dict[str, Usage] = field(default_factory=dict)
+    has_call: bool = False
 
 
 def trajectory(
@@ -38,7 +41,9 @@ def trajectory(
     `counted` has the responses whose tokens this file already holds.
     """
     info, counted = excerpt.info, set() if counted is None else counted
-    if not (steps := _steps(excerpt.path_to(end), counted)):
+    is_whole = excerpt.forks[end].number <= WHOLE_PATHS
+    path = excerpt.path_to(end) if is_whole else excerpt.nodes_added_by(end)
+    if not (steps := _steps(path, counted)):
         return None
     started = (b.tool.child for step in steps for b in step.blocks if b.tool and b.tool.child)
     children: dict[str, Json] = {}
@@ -59,6 +64,8 @@ def trajectory(
     }
     model = next((step["model_name"] for step in written if "model_name" in step), None)
     ours = {key: getattr(info, key) for key in ("id", "name", "title", "project")}
+    if not is_whole and (before := excerpt.block_before(path[0])):
+        ours["continues_after"] = before.address
     return _without_nothing(
         schema_version="ATIF-v1.8",
         session_id=info.id,
@@ -82,6 +89,7 @@ def _steps(path: list[Node], counted: set[str]) -> list[_Step]:
             elif not (steps and _continues(steps[-1], block, node, response)):
                 steps.append(_Step("agent", node, response=response))
             steps[-1].blocks.append(block)
+            steps[-1].has_call |= block.kind == "tool"
         if (usage := node.usage) and (response in holders or response not in counted):
             if response not in holders:
                 of_this_node = (
@@ -102,7 +110,7 @@ def _continues(step: _Step, block: Block, node: Node, response: str) -> bool:
         return False
     if step.node is not node and step.response and step.response == response:
         return True
-    return block.kind == "tool" or not any(earlier.kind == "tool" for earlier in step.blocks)
+    return block.kind == "tool" or not step.has_call
 
 
 def _write(number: int, step: _Step, excerpt: Excerpt, children: dict[str, Json]) -> Json:

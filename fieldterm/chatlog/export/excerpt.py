@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,6 +12,15 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo, Node
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.errors import FieldtermError
+
+
+@dataclass(frozen=True, slots=True)
+class Fork:
+    """What one path adds to the paths before it."""
+
+    number: int
+    """The path's place among the excerpt's ends, from 1."""
+    node_ids: list[str]
 
 
 @dataclass
@@ -37,18 +47,34 @@ class Excerpt:
             )
         self.sources = {at: cited for at, cited in self.sources.items() if at in addresses}
 
+    @cached_property
+    def forks(self) -> dict[str, Fork]:
+        """By the end of each path."""
+        forks, seen = {}, set()
+        for number, end in enumerate(self.ends, 1):
+            added, at = [], self.nodes.get(end)
+            while at is not None and at.id not in seen:
+                seen.add(at.id)
+                added.append(at.id)
+                at = self.nodes.get(at.parent or "")
+            forks[end] = Fork(number, added[::-1])
+        return forks
+
+    def nodes_added_by(self, end: str) -> list[Node]:
+        return [self.nodes[node_id] for node_id in self.forks[end].node_ids]
+
+    def block_before(self, node: Node) -> Block | None:
+        at = self.nodes.get(node.parent or "")
+        while at is not None and not at.blocks:
+            at = self.nodes.get(at.parent or "")
+        return at.blocks[-1] if at else None
+
     def runs(self) -> Iterator[tuple[Block | None, list[Node]]]:
         """Each node once: the first path, and then what each other adds, with the block before."""
-        seen: set[str] = set()
         for end in self.ends:
-            path = self.path_to(end)
-            new = [node for node in path if node.id not in seen]
-            seen.update(node.id for node in new)
-            shared = (
-                b for node in reversed(path[: len(path) - len(new)]) for b in node.blocks[::-1]
-            )
-            if any(node.blocks for node in new):
-                yield next(shared, None), new
+            added = self.nodes_added_by(end)
+            if any(node.blocks for node in added):
+                yield self.block_before(added[0]), added
 
 
 OpenChild = Callable[[str], Excerpt | None]

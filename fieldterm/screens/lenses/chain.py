@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.text import one_line
 from fieldterm.lenses.library import Library
+from fieldterm.lenses.markup import LensBlock
 
 
 @dataclass(slots=True)
@@ -12,6 +13,8 @@ class Level:
     chat: Chat
     lens: str = ""
     """Empty for the chat at the bottom, which has none of what follows."""
+    blocks: list[LensBlock] = field(default_factory=list)
+    """The lens's blocks as they are on screen."""
     summary: str = ""
     stale: list[str] = field(default_factory=list)
     cites: dict[str, list[str]] = field(default_factory=dict)
@@ -29,7 +32,7 @@ def load_chain(library: Library, name: str, loaded: Chat | None = None) -> list[
         return [Level(chat)]
     below = load_chain(library, base[0], loaded)
     review = library.review(below[0].chat, lens := library.read(below[0].chat, base[1]))
-    level = Level(chat, base[1], stale=review.reasons)
+    level = Level(chat, base[1], lens.blocks, stale=review.reasons)
     if (ratio := lens.record.stats.get("compression", "")) and ratio.partition(".")[0] not in "01":
         level.summary = f"{one_line(ratio, 8)}× shorter"
     for block, found in zip(chat.blocks(), review.blocks, strict=False):

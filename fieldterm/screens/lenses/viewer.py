@@ -159,9 +159,9 @@ class LensViewer(ChatScreen):
 
     def action_change(self) -> None:
         if address := self.transcript.address:
-            name, index = self.levels[self.level].lens, self.chat.locate(address)[1]
-            below = self.levels[self.level + 1].chat
-            self.write_with(lambda chat: writing.change_block(self.app, chat, name, index), below)
+            level, below = self.levels[self.level], self.levels[self.level + 1].chat
+            name, block = level.lens, level.blocks[self.chat.locate(address)[1]]
+            self.write_with(lambda chat: writing.change_block(self.app, chat, name, block), below)
 
     def action_edit(self) -> None:
         lens_level = min(self.level, len(self.levels) - 2)

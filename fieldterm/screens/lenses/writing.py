@@ -8,7 +8,7 @@ from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import counted, one_line
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses import drafts
+from fieldterm.lenses import drafts, editing
 from fieldterm.lenses.authoring import OVERVIEW, draft_overview, is_a_models
 from fieldterm.lenses.checking import Report
 from fieldterm.lenses.markup import LensBlock, write_lens
@@ -129,17 +129,21 @@ async def add_block(
     return None
 
 
-async def change_block(app: "FieldtermApp", chat: Chat, name: str, index: int) -> str | None:
-    lens = await app.in_thread(app.library.read, chat, name)
-
+async def change_block(app: "FieldtermApp", chat: Chat, name: str, block: LensBlock) -> str | None:
     def save(written: BlockDraft) -> Report:
-        old = lens.blocks[index]
-        new = LensBlock(old.role, written.text, old.sources) if written.text.strip() else None
-        return app.library.replace_block(chat, name, index, new)
+        try:
+            return editing.save_block(app.library, chat, name, block, written.text)
+        except editing.EditConflictError as error:
+            if not written.text.strip():
+                raise
+            edit = app.key_for("lens.edit", "e")
+            hint = f"Your text is kept: close this, and {edit} opens the lens with it."
+            raise FieldtermError(f"{error}\n{hint}") from None
 
-    if index >= len(lens.blocks):
-        raise FieldtermError(f"The lens '{name}' has changed on disk. Open it again.")
-    text = BlockDraft(name, lens.blocks[index].text)
+    if block not in (await app.in_thread(app.library.read, chat, name)).blocks:
+        app.tell(f"That block has changed on disk. This is '{name}' as it is now.", "warning")
+        return name
+    text = BlockDraft(name, block.text)
     editor = BlockEditor("Change the block (empty removes it)", text, save, named=True)
     if report := await app.push_screen_wait(editor):
         _tell_saved(app, name, report)
@@ -158,32 +162,34 @@ async def edit_outside(
             return None
     if not (name := name or await app.push_screen_wait(Prompt("Name the lens", value="notes"))):
         return None
-    if checked_name(name) in names:
-        saved = (await app.in_thread(library.read, chat, name)).markup
-    else:
-        sources = (span_of(selection),) if selection else ()
-        saved = write_lens([LensBlock("summary", _PLACEHOLDER, sources)])
-    markup = library.unsaved(chat, name) or saved
-    while (markup := outside.edit(app, markup, f"{name}.md")) != saved:
-        # Kept before anything else can go wrong. A save that succeeds removes it.
-        await app.in_thread(library.keep_unsaved, chat, name, markup)
-        report = await app.in_thread(library.save, chat, name, markup)
-        if report.ok:
-            _tell_saved(app, name, report)
-            return name
-        if not await _wants_to_mend(app, report):
-            break
-    return None
+    opened = await app.in_thread(editing.saved_markup, library, chat, checked_name(name))
+    sources = (span_of(selection),) if selection else ()
+    template = write_lens([LensBlock("summary", _PLACEHOLDER, sources)])
+    while True:
+        unsaved = await app.in_thread(editing.unsaved_markup, library, chat, name)
+        untouched = opened or template
+        if (markup := outside.edit(app, unsaved or untouched, f"{name}.md")) == untouched:
+            return None
+        try:
+            report = await app.in_thread(editing.save_markup, library, chat, name, opened, markup)
+        except editing.EditConflictError as error:
+            problems = [f"{error} Your text now has those changes too; check it and save again."]
+            opened = await app.in_thread(editing.saved_markup, library, chat, name)
+        else:
+            if report.ok:
+                _tell_saved(app, name, report)
+                return name
+            problems = report.problems
+        if not await _wants_to_mend(app, problems):
+            return None
 
 
-async def _wants_to_mend(app: "FieldtermApp", report: Report) -> bool:
+async def _wants_to_mend(app: "FieldtermApp", problems: list[str]) -> bool:
     choices = [
         Choice(True, "Edit it again"),
         Choice(False, "Leave it for now", "your text and the saved lens are both kept"),
     ]
-    picker = Picker(
-        f"Not saved: {counted(len(report.problems), 'problem')}", choices, report.problems
-    )
+    picker = Picker(f"Not saved: {counted(len(problems), 'problem')}", choices, problems)
     return bool(await app.push_screen_wait(picker))
 
 

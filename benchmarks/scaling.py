@@ -1,0 +1,83 @@
+"""What four times the size costs, in CPU time and in bytes written. Linear work gives about 4.
+
+python benchmarks/scaling.py [SIZE]
+
+SIZE is the smaller number of branches or chats (default 250). The logs are synthetic. Each command
+is run whole, and the time that it takes for a size of 2 is subtracted as the cost of starting.
+"""
+
+import resource
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from measuring import FIELDTERM, Table, folder_mb, timed
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.claude_logs import START, ClaudeLog
+
+Costs = dict[str, tuple[float, float]]
+"""For each piece of work, CPU seconds and megabytes written."""
+MOST_RATIO = 5.5
+
+
+def cost(home: Path, *arguments: object, writes_to: Path) -> tuple[float, float]:
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    seconds, megabytes = used(), folder_mb(writes_to)
+    timed(home, FIELDTERM, *arguments)
+    return used() - seconds, folder_mb(writes_to) - megabytes
+
+
+def exports(home: Path, branches: int) -> Costs:
+    log = ClaudeLog()
+    for number in range(branches):
+        fork = log.last
+        log.turn(f"Try way {number}.", "It does not work. " * 40)
+        log.turn(f"Take step {number}.", "That step is done. " * 40, parent=fork)
+    log.write(home)
+    timed(home, FIELDTERM, "index")
+    (out := home / "out").mkdir()
+    return {
+        f"export as {form}": cost(
+            home, "export", log.name, "--format", form, "-o", out / f"chat.{form}", writes_to=out
+        )
+        for form in ("atif", "md")
+    }
+
+
+def stories(home: Path, chats: int) -> Costs:
+    logs = [ClaudeLog(f"{number:08}", "pond", START + 100 * number) for number in range(chats)]
+    costs = {}
+    for work, task in (("lens story", "Count"), ("lens story, after all have grown", "Weigh")):
+        for number, log in enumerate(logs):
+            log.turn(f"{task} the newts of pond {number}.", f"{task}ed those of pond {number}.")
+            log.write(home)
+        timed(home, FIELDTERM, "index")
+        costs[work] = cost(home, "lens", "story", "pond", writes_to=home)
+    return costs
+
+
+def measured(work: Callable[[Path, int], Costs], size: int) -> Costs:
+    with tempfile.TemporaryDirectory() as home:
+        return work(Path(home), size)
+
+
+def main(size: int) -> int:
+    table = Table()
+    for work, unit in ((exports, "branches"), (stories, "chats")):
+        start, small, large = (measured(work, each) for each in (2, size, 4 * size))
+        for name, (starting, _) in start.items():
+            (seconds, mb), (more_seconds, more_mb) = small[name], large[name]
+            title = f"{name}, {size:,} and {4 * size:,} {unit}"
+            ratio = (more_seconds - starting) / (seconds - starting)
+            table.row(title, f"{seconds:.1f} s and {more_seconds:.1f} s", ratio, "×", MOST_RATIO)
+            table.row(title, f"{mb:.1f} MB and {more_mb:.1f} MB", more_mb / mb, "×", MOST_RATIO)
+    return table.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 250))
