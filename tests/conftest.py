@@ -43,6 +43,8 @@ def home(tmp_path_factory, monkeypatch):
     quiet = {"ORT_DISABLE_TELEMETRY": 1, "HF_HUB_DISABLE_TELEMETRY": 1}
     quiet |= {"LITELLM_OFFLINE_MODE": "true", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     quiet |= {"LITELLM_MODE": "PRODUCTION"}
+    # The rules for secrets take seconds to compile, so all tests share the result.
+    bare["KF_RULE_CACHE_DIR"] = tmp_path_factory.getbasetemp() / "secret-rules"
     for name, value in (bare | quiet).items():
         monkeypatch.setenv(name, str(value))
     time.tzset()
