@@ -46,8 +46,8 @@ class BlockMaker:
             return [Block("summary", message.text)]
         if message.type == "user":
             request = self._request(message, images)
-            wrapper = _unwrap(request[0]) if request and self._by_person else []
-            return request + self._stray_results(message) + others + wrapper
+            split_off = _unwrap(request[0]) if request and self._by_person else []
+            return request + self._stray_results(message) + others + split_off
         if message.type == "gemini":
             return self._reply(message, images) + others
         if message.type not in _NOTICES:
@@ -146,16 +146,16 @@ class BlockMaker:
 
 
 def _unwrap(block: Block) -> list[Block]:
-    """Leave in the block only what a person typed. Returns a block for the rest, if any."""
-    if block.kind == "user":
-        typed, wrapper = wrappers.split_request(block.body)
-    else:  # A message that is typed during a turn travels with the next results.
-        typed, wrapper = wrappers.steering(block.body) or ("", "")
+    """Part a person's words from the CLI's. Returns a block for those that do not stay in this."""
+    if block.kind != "user":  # A message that is typed during a turn travels with the next results.
+        steering = wrappers.steering(block.body)
+        return [Block("user", steering[0])] if steering else []
+    typed, wrapper = wrappers.split_request(block.body)
     if not typed:
         if wrapper:
             block.kind = "context"
         return []
-    block.kind, block.body = "user", typed
+    block.body = typed
     return [Block("context", wrapper)] if wrapper else []
 
 
