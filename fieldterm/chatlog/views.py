@@ -79,9 +79,9 @@ def outline(chat: Chat, find_chat: FindChat) -> str:
     """A line for each block or round: the current branch, and then the others."""
     lines = [_title(chat), "", *_branch_outline(chat.branch(), find_chat)]
     for start, blocks in side_branches(chat):
-        above = chat.branch(start)[-1:] if start and not chat.nodes[start].blocks else []
-        above = above or (chat.nodes[start].blocks[-1:] if start else [])
-        origin = f"after {above[0].address}" if above else "from the start"
+        while start and not chat.nodes[start].blocks:
+            start = chat.nodes[start].parent
+        origin = f"after {chat.nodes[start].blocks[-1].address}" if start else "from the start"
         lines += ["", f"Abandoned branch, {origin}:", *_branch_outline(blocks, find_chat)]
     return "\n".join(lines)
 

@@ -138,6 +138,8 @@ def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> list[str]:
 
     Returns what was salvaged, as in `IndexReport`.
     """
+    if archive.disk_is_full:
+        return []
     found = scan(archive, all_roots(archive))
     if not (found.changed or found.gone or _has_unfinished_work(archive)):
         return []

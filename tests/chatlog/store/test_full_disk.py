@@ -91,3 +91,14 @@ def test_the_app_lists_searches_and_reads(on_a_full_disk, terminal):  # noqa: F8
     terminal.send("", then="When is high water?")
     terminal.send("/", "harbour", then="#story")
     terminal.send("Enter", then="harbour wall")
+
+
+def test_catching_up_does_not_stop_a_reader(on_a_full_disk):
+    """As the MCP server and the engine do before they read."""
+    script = (
+        "from fieldterm.chatlog.indexing import catch_up\n"
+        "from fieldterm.chatlog.store import Archive\n"
+        "catch_up(archive := Archive.open())\n"
+        "print(archive.chats()[0].user_turns)"
+    )
+    assert subprocess.check_output([*on_a_full_disk, sys.executable, "-c", script]) == b"1\n"
