@@ -306,7 +306,10 @@ def test_of_a_large_database_only_what_changed_is_read(archive, tmp_path, monkey
         " WHERE id = 'prt_r1_0'"
     )
     assert read == ["ses_one"] and words(chat.branch()) == ["Pick a fruit", "Plum tart", "Why?"]
-    chat = after("DELETE FROM message WHERE id = 'msg_q2'")
+    chat = after(
+        "DELETE FROM message WHERE id = 'msg_q2';"
+        " UPDATE session SET time_updated = time_updated + 60000 WHERE id = 'ses_one'"
+    )
     assert words(chat.branch()) == ["Pick a fruit", "Plum tart"] and len(chat.nodes) == 3
     assert after("DELETE FROM session WHERE id = 'ses_one'").info.source_gone
 

@@ -13,6 +13,7 @@ from tests.chatlog.sources import atif_builders as atif
 from tests.chatlog.sources import chatgpt_builders as chatgpt
 from tests.chatlog.sources import codex_builders as codex
 from tests.chatlog.sources import pi_builders as pi
+from tests.chatlog.specimens import fieldterm as own
 from tests.chatlog.specimens import gemini, opencode
 from tests.support import read_file, said
 
@@ -292,3 +293,11 @@ def test_a_trajectory_converted_from_another_programs_log(tmp_path):
     main, sub_agent = read_file(chatgpt.save(tmp_path / "trajectory.json", run)).chats
     assert requests(main) == ['The "thick", "black" one\nAnn', "Use rye", "Sift it"]
     assert kinds(sub_agent) == ["context", "reply"] and sub_agent.info.title == "Weigh it."
+
+
+def test_a_message_to_our_own_agent_in_mid_turn(tmp_path):
+    own.write(tmp_path, grown=False)
+    steer = {"type": "steer", "id": "also", "parent": "say1", "time": 1.0, "text": "And a shrub"}
+    with (path := tmp_path / "chats/document.jsonl").open("a") as log:
+        log.write(json.dumps(steer) + "\n")
+    assert said(read_file(path).chat.branch())[-1] == ("user", "And a shrub")

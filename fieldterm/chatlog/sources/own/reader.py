@@ -61,6 +61,8 @@ class OwnReader(Reader):
                     tree.entries[line.id].node.provisional = True
         for node in (nodes := tree.nodes()):
             for block in node.blocks:
+                if block.kind == "queued":  # Only the live chat sets a mid-turn message apart.
+                    block.kind = "user"
                 block.images = tuple(_copied(reading, image) for image in block.images)
         info = tree.info()
         info.folder = str(document)

@@ -7,7 +7,7 @@ from fieldterm.chatlog.model import ChatInfo
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
-_WORKTREE = re.compile(r"[/\\](?:\.claude[/\\]|\.)worktrees[/\\].+")
+_WORKTREE = re.compile(r"[/\\](?:\.(?:claude|gemini)[/\\]|\.)worktrees[/\\].+")
 
 
 def project_of(folder: str, otherwise: str) -> str:
