@@ -2,8 +2,9 @@
 
 python benchmarks/scaling.py [SIZE]
 
-SIZE is the smaller number of branches or chats (default 250). The logs are synthetic. Each command
-is run whole, and the time that it takes for a size of 2 is subtracted as the cost of starting.
+SIZE is the smaller number of chats (default 250). Branches cost less, so there are four times as
+many. The logs are synthetic. Each command is run whole, and the time that it takes for a size of 2
+is subtracted as the cost of starting.
 """
 
 import resource
@@ -66,9 +67,9 @@ def measured(work: Callable[[Path, int], Costs], size: int) -> Costs:
         return work(Path(home), size)
 
 
-def main(size: int) -> int:
+def main(chats: int) -> int:
     table = Table()
-    for work, unit in ((exports, "branches"), (stories, "chats")):
+    for work, size, unit in ((exports, 4 * chats, "branches"), (stories, chats, "chats")):
         start, small, large = (measured(work, each) for each in (2, size, 4 * size))
         for name, (starting, _) in start.items():
             (seconds, mb), (more_seconds, more_mb) = small[name], large[name]
