@@ -42,6 +42,9 @@ class OrderedKeysApp(App[Result]):
         self.app_focus, before = True, self.screen
         if field:
             await _caught_up(field)
+        if event.key == "ctrl+c" and isinstance(field, TextArea) and field.selected_text:
+            field.action_copy()  # The app's own binding, which quits, would come first.
+            return
         bound = await self._check_bindings(event.key, priority=True)
         if not (bound or await self._check_bindings(event.key)):
             await super().on_event(event)

@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import TextArea
-from textual.widgets.text_area import TextAreaTheme
+from textual.widgets.text_area import Selection, TextAreaTheme
 
 from fieldterm.chatlog.text import one_line, visible
 from fieldterm.engine.protocol import Suggestions
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
 
 _PAUSE_SECONDS = 0.2
+_INDENT = "    "
 _IN_A_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*$|[)\]'\"]\.\w*$")
 
 
@@ -28,6 +29,7 @@ class CodeEditor(TextArea):
     app: "FieldtermApp"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("tab", "code.complete", "Complete the name, again for the next; or indent", "complete"),
+        key("shift+tab", "code.dedent", "Dedent the selected lines, or this one"),
         key("enter", "code.new_line", "Begin a line, indented as needed"),
     ]
 
@@ -89,10 +91,19 @@ class CodeEditor(TextArea):
             if self.has_focus:
                 self.app.attempt(self, after_a_pause, group="suggest")
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "dedent":  # With nothing to dedent, the key goes on to the next pane.
+            line = self.document.get_line(self.cursor_location[0])
+            return not self.selection.is_empty or line.startswith((" ", "\t"))
+        return super().check_action(action, parameters)
+
+    def action_dedent(self) -> None:
+        self._change_lines(lambda line: re.sub(r"^(?: {1,4}|\t)", "", line))
+
     def action_new_line(self) -> None:
         before = self._before_cursor()
         indent = before[: len(before) - len(before.lstrip())]
-        self._type(f"\n{indent}{'    ' * before.rstrip().endswith(':')}")
+        self._type(f"\n{indent}{_INDENT if before.rstrip().endswith(':') else ''}")
 
     def action_complete(self) -> None:
         async def complete() -> None:
@@ -105,7 +116,9 @@ class CodeEditor(TextArea):
                 else:
                     self._choose(0, found[0].typed)
 
-        if self._left_by_tab == self._place() and (found := self.suggestions.completions):
+        if not self.selection.is_empty:
+            self._change_lines(lambda line: _INDENT + line if line.strip() else line)
+        elif self._left_by_tab == self._place() and (found := self.suggestions.completions):
             self._choose((self._chosen + 1) % len(found), len(found[self._chosen].name))
         elif _IN_A_NAME.search(self._before_cursor()):
             self._completing = True
@@ -113,6 +126,27 @@ class CodeEditor(TextArea):
             self.app.attempt(self, complete, group="suggest")
         else:
             self._type(" " * (4 - self.cursor_location[1] % 4))
+
+    def _change_lines(self, change: Callable[[str], str]) -> None:
+        """Change how the selected lines begin, in one edit, and keep them selected."""
+        if self.read_only:
+            return
+        selection = self.selection
+        (first, _), (last, end_column) = sorted(selection)
+        if last > first and end_column == 0:  # None of that line is selected.
+            last -= 1
+        old = {row: self.document.get_line(row) for row in range(first, last + 1)}
+        new = {row: change(line) for row, line in old.items()}
+
+        def moved(row: int, column: int) -> tuple[int, int]:
+            if row not in old or column == 0:
+                return row, column
+            return row, max(0, column + len(new[row]) - len(old[row]))
+
+        if new != old:
+            self.history.checkpoint()
+            self.replace("\n".join(new.values()), (first, 0), (last, len(old[last])))
+            self.selection = Selection(moved(*selection.start), moved(*selection.end))
 
     def _choose(self, number: int, replacing: int) -> None:
         self._type(self.suggestions.completions[number].name, replacing)
