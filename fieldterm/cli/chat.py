@@ -12,14 +12,16 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from fieldterm.agent.decisions import decision_in
 from fieldterm.agent.providers.models import NO_MODEL
-from fieldterm.agent.reports import Decision, Standing
+from fieldterm.agent.reports import Standing
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import visible
 from fieldterm.cli.shared.command import say, warn
 from fieldterm.cli.shared.line_dictation import LineDictation
 from fieldterm.cli.shared.talking import WHO, Follower, add_talking_flags, models_and_leave
+from fieldterm.cli.shared.typeahead import take_typeahead
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
@@ -29,7 +31,7 @@ from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
 _OWN_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
-_DECISIONS: dict[str, Decision] = {"y": "once", "yes": "once", "chat": "chat", "never": "never"}
+_HOW_TO_ANSWER = "y (once), chat (always in this chat), n, your reason to refuse, or never: "
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -126,21 +128,33 @@ class _Session(Completer):
             say(report.reply)
         if line == "/help":
             say("\n".join(f"{name} {words}" for name, words in _OWN_COMMANDS.items()))
-        self._draft = "" if report.choices else report.draft
+        if report.draft and not report.choices:
+            self._draft = report.draft
         return not report.problem
 
     def _attend(self, standing: Standing) -> None:
         """A line that was typed before a question appeared is a message, never its answer."""
-        box = self._follower.box
         while select.select([sys.stdin], [], [], 0)[0] and (line := self._line()):
-            if line.strip():
-                self._client.request(p.Say(line, box, self._models, self._leave))
+            self._queue(line)
         if approval := standing.approval:
             self._follower.end_line()
             say(f"{approval.detail}\n{approval.question}")
-            print("y (once), chat (always in this chat), n, or never: ", end="", flush=True)
-            decision = _DECISIONS.get(self._line().strip().lower(), "no")
-            self._client.request(p.Approve(approval.id, decision, box)).exception()
+            *lines, unfinished = take_typeahead().split("\n")
+            for line in lines:
+                self._queue(line)
+            if unfinished:
+                self._draft += unfinished
+                say("\nWhat you had begun to type is kept for the next prompt.")
+            print(_HOW_TO_ANSWER, end="", flush=True)
+            answer = self._line()
+            if (decision := decision_in(answer)) is None:
+                self._queue(answer)  # It is the reason for refusing.
+            request = p.Approve(approval.id, decision or "no", self._follower.box)
+            self._client.request(request).exception()
+
+    def _queue(self, line: str) -> None:
+        if line.strip():
+            self._client.request(p.Say(line, self._follower.box, self._models, self._leave))
 
     def _line(self) -> str:
         return os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")

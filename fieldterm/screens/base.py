@@ -30,6 +30,14 @@ class BaseScreen(Screen[Result]):
     def is_narrow(self) -> bool:
         return self.app.size.width < WIDE_FROM
 
+    @property
+    def is_dictating(self) -> bool:
+        """Speech is being recorded or transcribed."""
+        return "dictating" in vars(self.app) and bool(self.app.dictating.talk.waiting)
+
+    def dictation_changed(self) -> None:
+        """Called when `is_dictating` has changed."""
+
     def hint_for(self, binding: Binding) -> str:
         if binding.id == "app.switch_room" and self.app.rooms.is_in_workspace:
             return "archive"

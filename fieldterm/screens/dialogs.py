@@ -11,11 +11,13 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from fieldterm.agent.decisions import decision_in
 from fieldterm.chatlog.text import one_line, visible
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, key_hint
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.query_input import QueryInput
@@ -118,13 +120,15 @@ class Picker(Dialog[Answer]):
         takes_text: bool = False,
     ) -> None:
         """With `takes_text`, several typed words are themselves the answer."""
-        self._takes_text = takes_text
+        self._takes_text, self._followed = takes_text, ""
         super().__init__(classes="" if alarming else "-calm")
         self._title, self._choices, self._problems = title, choices, problems
         self.list: RowList[Choice[Answer]] = RowList(choice_line, id="choices")
         self.list.items, self.list.can_focus = choices, False
         self.list.when_empty = Text("Nothing matches.")
         self.list.styles.height = min(len(choices), _CHOICES_SHOWN)
+        hint = "or type, or say, a sentence" if takes_text else "type to narrow the list"
+        self.input = QueryInput(self.list, id="narrow", placeholder=hint)
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
@@ -133,25 +137,70 @@ class Picker(Dialog[Answer]):
                 with VerticalScroll(id="reasons"):
                     yield Static(Text(visible("\n".join(self._problems))))
             yield self.list
-            yield QueryInput(
-                self.list,
-                id="narrow",
-                placeholder="or type, or say, a sentence"
-                if self._takes_text
-                else "type to narrow the list",
-            )
+            yield self.input
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        from fieldterm.screens.fuzzy import fuzzy_filter
-
-        if self._takes_text and " " in (typed := event.value.strip()):
-            self.list.show([Choice(cast(Answer, typed), typed)])
-            return
-        self.list.show(fuzzy_filter(self._choices, event.value, lambda c: f"{c.label} {c.detail}"))
+    def on_input_changed(self) -> None:
+        self._follow_input()
 
     def on_input_submitted(self) -> None:
-        if choice := self.list.selected:
+        self._submit()
+
+    def _follow_input(self) -> None:
+        """Select by what has been typed, if that has changed."""
+        if self.input.value != self._followed:
+            self._followed = self.input.value
+            self._select(self._followed.strip())
+
+    def _select(self, typed: str) -> None:
+        from fieldterm.screens.fuzzy import fuzzy_filter
+
+        if self._takes_text and " " in typed:
+            self.list.show([Choice(cast(Answer, typed), typed)])
+        else:
+            self.list.show(fuzzy_filter(self._choices, typed, lambda c: f"{c.label} {c.detail}"))
+
+    def _submit(self) -> None:
+        if self.is_dictating:
+            self.app.dictating.finish_then(self.input, self._submit)
+            return
+        self._follow_input()
+        if (choice := self.list.selected) and self._accepts(choice):
             self.answer(choice.value)
+
+    def _accepts(self, choice: Choice[Answer]) -> bool:
+        return True
+
+
+class Consent(Picker[Answer]):
+    """A question that only a deliberate yes may pass. The choice with a false value refuses.
+
+    The refusal is selected at first. A plain yes selects the first of the other choices, and any
+    other words select the refusal: by likeness, "no" would select "Yes, and do not ask again".
+    """
+
+    def __init__(
+        self, title: str, choices: Sequence[Choice[Answer]], reasons: Sequence[str] = ()
+    ) -> None:
+        super().__init__(title, choices, reasons, alarming=False)
+        self._guard = TypeaheadGuard(self)
+        self._yes = next(index for index, choice in enumerate(choices) if choice.value)
+        self._no = next(index for index, choice in enumerate(choices) if not choice.value)
+        self.list.index, self.input.placeholder = self._no, "or type y or n"
+
+    def on_screen_resume(self) -> None:
+        self._guard.question_shown()
+
+    def dictation_changed(self) -> None:
+        if self.is_dictating:
+            self.list.select(self._no)
+
+    def _select(self, typed: str) -> None:
+        self._guard.note_draft(bool(typed))
+        is_yes = decision_in(typed) == "once" and not typed.isdigit()  # No choice has a number.
+        self.list.select(self._yes if is_yes else self._no)
+
+    def _accepts(self, choice: Choice[Answer]) -> bool:
+        return not choice.value or self._guard.accepts_yes()
 
 
 def choice_line(choice: Choice[Answer], width: int, ink: Ink) -> list[Text]:

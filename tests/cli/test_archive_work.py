@@ -172,6 +172,7 @@ async def test_the_app_asks_before_text_leaves_and_an_answer_opens_its_block(
     archive, log, provider, model, monkeypatch
 ):
     monkeypatch.setattr(Model, "is_remote", True)
+    monkeypatch.setattr("fieldterm.agent.decisions.READING_SECONDS", 0)
     provider.will(f"Chart datum [{SECOND}].")
     async with running(archive, demo=False, **model) as app:
         await app.press("A")
@@ -179,7 +180,7 @@ async def test_the_app_asks_before_text_leaves_and_an_answer_opens_its_block(
         assert "Send text from your archive to 127.0.0.1" in app.text
         await app.press("down", "down", "enter")
         assert "best passages" in app.text and not provider.requests
-        await app.type("?", "enter", "down", "enter")
+        await app.type("?", "enter", "up", "enter")
         await sees(app, "Chart datum. [1]")
         await app.press("enter")
         assert app.screen.transcript.address == SECOND and "ghp_" not in provider.sent

@@ -131,7 +131,7 @@ async def test_the_first_download_asks_and_shows_progress(demo, saying, hub, hom
         await app.press("ctrl+t")
         await sees(app, "Download the speech model small.en")
         assert not list(home.rglob("models--*"))
-        await app.pilot.press("enter")
+        await app.pilot.press("y", "enter")
         await app.until(lambda: any(f"small.en: {size} MB" in app.text for size in range(20, 50)))
         hub.set()
         await app.until(lambda: "is ready" in app.told)

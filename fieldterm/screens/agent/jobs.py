@@ -15,7 +15,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.wording import estimate_words, spend_words
 from fieldterm.lenses.orders import Order, Written
 from fieldterm.screens.agent.model_setup import ModelSetup
-from fieldterm.screens.dialogs import Choice, Dialog, Picker
+from fieldterm.screens.dialogs import Choice, Consent, Dialog
 from fieldterm.screens.widgets.bars import Bar
 from fieldterm.settings import save_setting
 
@@ -79,9 +79,7 @@ async def consented_models(app: "FieldtermApp") -> Models | None:
         ]
         question = f"Send text from your archive to {place}?"
         why = ["Secrets that can be recognised are redacted first."]
-        answer = await app.push_screen_wait(
-            Picker(question, [*choices, Choice("", "No")], why, False)
-        )
+        answer = await app.push_screen_wait(Consent(question, [*choices, Choice("", "No")], why))
         if not answer:
             return None
         if answer == "always":
@@ -98,7 +96,7 @@ async def write_lens(app: "FieldtermApp", order: Order, by_model: bool) -> Writt
         if estimate is None:
             return None
         choices = [Choice(True, "Go on"), Choice(False, "Not now")]
-        question = Picker("This is a large job", choices, [estimate_words(estimate)], False)
+        question = Consent("This is a large job", choices, [estimate_words(estimate)])
         if estimate.is_large and not await app.push_screen_wait(question):
             return None
     places, title = models.remote_places(), f"Writing '{order.name}'"

@@ -11,8 +11,9 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Static
 
+from fieldterm.agent.decisions import APPROVING, decision_in
 from fieldterm.agent.providers.models import Models, choose_models
-from fieldterm.agent.reports import Decision, Leave, Report
+from fieldterm.agent.reports import Approval, Decision, Leave, Report
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.indexing.notice import Notice
@@ -27,6 +28,7 @@ from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.reading.reader import open_origin
+from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -63,6 +65,8 @@ class AgentChatScreen(BaseScreen[None]):
         self._notice: Report | None = None
         self._at_the_end = True
         self._opened: set[str] = set()
+        self._guard = TypeaheadGuard(self, self._arrange)
+        self._approval_in_view = ""
 
     def compose(self) -> ComposeResult:
         self.live = LiveChat(self.app.engine, self._box)
@@ -80,6 +84,7 @@ class AgentChatScreen(BaseScreen[None]):
         self._arrange()
 
     def on_screen_resume(self) -> None:
+        self._approval_in_view = ""
         if text := self.to_say:
             self.to_say = ""
             self._say(text)
@@ -92,6 +97,9 @@ class AgentChatScreen(BaseScreen[None]):
         self._arrange()
 
     def on_text_area_changed(self) -> None:
+        self._arrange()
+
+    def dictation_changed(self) -> None:
         self._arrange()
 
     def on_transcript_painted(self) -> None:
@@ -162,26 +170,46 @@ class AgentChatScreen(BaseScreen[None]):
         self.app.push_screen(ModelSetup())
 
     def _send(self) -> None:
+        if self.is_dictating:
+            self.app.dictating.finish_then(self.input, self._send)
+            return
+        self._arrange()  # In a burst of keys, this one is handled before the text's own message.
         text, approval = self.input.text.strip(), self.live.standing.approval
         choice = self.panel.choices.selected
         needs_model = not (self.app.settings.model or self.tour or choice or text.startswith("/"))
         if text == "/model":
             self.input.put("")
             self.action_model()
+        elif approval and not self.live.commands_from(text.partition(" ")[0]):
+            self._answer(approval, text)
         elif needs_model:  # The message waits in its field.
             self.action_model()
         elif text:
             self.input.put("")
+            self._guard.restart()
             self._say(text, typed=True)
-        elif approval and choice:
-            decided = p.Approve(approval.id, cast(Decision, choice.value), self._box)
-            self.attempt(lambda: self.app.engine.call(decided))
         elif choice and choice.value == wording.KEEP_EDITS and self._notice:
             self.input.put("" if self.tour else self._notice.draft)
             self._notice = None
             self._arrange()
         elif choice:
             self._say(choice.value)
+
+    def _answer(self, approval: Approval, text: str) -> None:
+        """Words that are no plain answer go to the agent, as the reason for refusing."""
+        choice, guard = self.panel.choices.selected, self._guard
+        decision = decision_in(text) if text or not choice else cast(Decision, choice.value)
+        if decision in APPROVING and not guard.accepts_yes():
+            self._arrange()
+            return
+        is_earlier_message = decision is None and guard.draft_predates_question
+        self.input.put("")
+        guard.restart()  # A second Enter must not approve a question that is still there.
+        if decision is None:
+            self._say(text, typed=True)
+        if not is_earlier_message:
+            decided = p.Approve(approval.id, decision or "no", self._box)
+            self.attempt(lambda: self.app.engine.call(decided))
 
     def _say(self, text: str, typed: bool = False) -> None:
         async def say() -> None:
@@ -197,6 +225,8 @@ class AgentChatScreen(BaseScreen[None]):
             if report.ending == "command":
                 report.draft = report.draft or draft
                 self._notice = report
+                if self.live.standing.approval:  # The question has the panel.
+                    self.app.tell(report.reply)
                 if report.draft and not (report.choices or self.input.text or self.tour):
                     self.input.put(report.draft)
             if self.tour:
@@ -267,12 +297,31 @@ class AgentChatScreen(BaseScreen[None]):
         card, typed = self._card(), self.input.text
         if self.focused is self.input and self.live.commands_from(typed):
             pane = "complete"
+        self.panel.show(card)
+        self._watch_approval(card.approval)
         enter = "choose" if card.choices and not typed else "send"
+        if card.approval and typed and not self._guard.draft_predates_question:
+            enter = "approve" if decision_in(typed) in APPROVING else "refuse"
+        if card.approval and self.live.commands_from(typed.partition(" ")[0]):
+            enter = "send"
         self.hints = {"agent.escape": escape, "agent.next_pane": pane, "message.send": enter}
         (self._clock.resume if self.live.standing.until else self._clock.pause)()
-        self.panel.show(card)
         self.refresh_bindings()
         self.redraw_bars()
+
+    def _watch_approval(self, approval: str) -> None:
+        """The cursor among the choices is lit only while Enter would take its choice."""
+        guard, choices = self._guard, self.panel.choices
+        has_draft = bool(self.input.text.strip()) or self.is_dictating
+        guard.note_draft(has_draft)
+        if approval and approval != self._approval_in_view:
+            guard.question_shown()
+        self._approval_in_view = approval
+        if approval and self.is_dictating:  # If no words come of it, Enter must not mean yes.
+            choices.select(wording.REFUSAL_INDEX)
+        choices.steered = not approval or (guard.is_ready and not has_draft)
+        choices.redraw()
+        self.input.placeholder = wording.HOW_TO_ANSWER if approval else ""
 
     def _card(self) -> Card:
         has_model = bool(self.app.settings.model)

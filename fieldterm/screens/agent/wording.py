@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 
 KEEP_EDITS = "keep"
 _DECISIONS = (
-    Choice("once", "Yes, once"),
-    Choice("chat", "Yes, always in this chat"),
-    Choice("no", "No"),
-    Choice("never", "No, never in this chat"),
+    Choice("once", "1  Yes, once"),
+    Choice("chat", "2  Yes, always in this chat"),
+    Choice("no", "3  No"),
+    Choice("never", "4  No, never in this chat"),
 )
+REFUSAL_INDEX = 2
+HOW_TO_ANSWER = "y, n or a number; other words refuse, and tell the agent why"
 
 
 def card(
@@ -76,6 +78,8 @@ def status(live: LiveChat, ink: Ink) -> tuple[Text, Text]:
         place = f"rewound · {counted(len(tree.tips), 'branch', 'branches')}"
     elif tree.head and len(tree.tips) > 1:
         place = f"branch {tree.entries[tree.head].branch + 1} of {len(tree.tips)}"
+    if standing.approval and tree.waiting:
+        return Text(f"queued: {one_line(tree.waiting[-1], 200)}", ink.muted), Text()
     if tree.awaited and not standing.doing:
         jobs = one_line(", ".join(tree.awaited.jobs), 200)
         return Text(f"waiting for {jobs}…", ink.lens), Text("/stop-waiting", ink.muted)

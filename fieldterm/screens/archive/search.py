@@ -102,7 +102,7 @@ class Searcher:
 
     async def _may_use_model(self) -> bool:
         from fieldterm.chatlog.search.model_files import find_model
-        from fieldterm.screens.dialogs import Choice, Picker
+        from fieldterm.screens.dialogs import Choice, Consent
 
         meaning = self._app.meaning
         meaning.has_model = bool(await self._app.in_thread(find_model, meaning.model))
@@ -110,7 +110,7 @@ class Searcher:
             Choice(False, "Not now"),
             Choice(True, "Download it from Hugging Face", "no chat text leaves this machine"),
         ]
-        question = Picker(f"This needs {meaning.model}", choices)
+        question = Consent(f"This needs {meaning.model}", choices)
         return meaning.has_model or bool(await self._app.push_screen_wait(question))
 
     def _start_embedding(self) -> None:

@@ -13,6 +13,7 @@ from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.builds.sheet import sheet
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.page import Page
 
@@ -35,11 +36,15 @@ class ReviewScreen(BaseScreen[None]):
         super().__init__()
         self._review, self.card = review, Page(id="card")
         self.card.show(sheet(review_lines(review)), review.id)
+        self._guard = TypeaheadGuard(self)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title, id="title")
         yield self.card
         yield KeyBar()
+
+    def on_screen_resume(self) -> None:
+        self._guard.question_shown()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("approve", "decline") or not self.app.engine.read_only
@@ -50,7 +55,8 @@ class ReviewScreen(BaseScreen[None]):
             self.app.tell("Approved." if accept else "Not approved.")
             self.action_back()
 
-        self.attempt(decide)
+        if not accept or self._guard.accepts_yes():
+            self.attempt(decide)
 
     def action_decline(self) -> None:
         self.action_approve(accept=False)

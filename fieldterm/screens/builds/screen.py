@@ -14,7 +14,7 @@ from fieldterm.engine.studies import wording
 from fieldterm.screens.base import BaseScreen
 from fieldterm.screens.builds.review import ReviewScreen
 from fieldterm.screens.builds.sheet import sheet
-from fieldterm.screens.dialogs import Choice, Picker
+from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
@@ -114,9 +114,7 @@ class BuildsScreen(BaseScreen[None]):
                 self.app.tell("Every attempt is running, current, pinned or depended on.")
                 return
             choices = [Choice(False, "Keep them"), Choice(True, "Remove their files", "for good")]
-            asking = Picker(
-                wording.pruning_words(found), choices, [", ".join(found.removed)], False
-            )
+            asking = Consent(wording.pruning_words(found), choices, [", ".join(found.removed)])
             if await self.app.push_screen_wait(asking):
                 pruning = p.PruneBuilds(apply=True, only=found.removed)
                 self.app.tell(wording.pruning_words(await self.app.engine.call(pruning)))

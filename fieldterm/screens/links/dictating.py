@@ -1,6 +1,7 @@
 """The talk key in the app: the meter, and putting what was heard where the cursor was."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,8 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.message_input import MessageInput
-from fieldterm.screens.dialogs import Choice, Picker
+from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.ink import Ink
 from fieldterm.screens.widgets.bars import Bar
 from fieldterm.screens.workspace.code_editor import CodeEditor
@@ -33,6 +35,8 @@ class Dictating:
         self._targets: dict[int, Field] = {}
         self._bar: Bar | None = None
         self._downloading = ""
+        self._was_waiting = False
+        self._submit_when_heard: Callable[[], None] | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -55,7 +59,14 @@ class Dictating:
     def discard(self) -> None:
         self._app.workers.cancel_group(self._app, "speech model")
         self._targets.clear()
+        self._submit_when_heard = None
         self.talk.discard()
+
+    def finish_then(self, field: Field, submit: Callable[[], None]) -> None:
+        """End the recording, and call `submit` once its words are in the field, if any come."""
+        if field in self._targets.values():
+            self._submit_when_heard = submit
+        self.talk.stop()
 
     def _field(self) -> Field | None:
         """The one with the cursor; or else the screen's own, unless that holds code."""
@@ -79,6 +90,7 @@ class Dictating:
 
     def _answered(self, answer: m.Heard | m.Failed) -> None:
         app, target = self._app, self._targets.pop(answer.clip, None)
+        submit, self._submit_when_heard = self._submit_when_heard, None
         if isinstance(answer, m.Failed):
             if answer.missing_model and isinstance(self.talk.dictation, dictator.Dictator):
                 app.attempt(app, lambda: self._download(answer.missing_model), "speech model")
@@ -99,14 +111,16 @@ class Dictating:
         else:
             row, column = field.cursor_location
             field.insert(spaced(field.document[row][:column], text))
-            if app.settings.voice_send and isinstance(field, MessageInput) and not is_cut_off:
-                field.action_send()
+            if app.settings.voice_send and isinstance(field, MessageInput):
+                submit = field.action_send
+        if submit and text and field and field.screen is app.screen and not is_cut_off:
+            submit()
 
     async def _download(self, model: str) -> None:
         app = self._app
         choices = [Choice(True, "Download it", "speech never leaves this machine")]
         choices.append(Choice(False, "Not now", "the setting voice_model can name a folder"))
-        if not await app.push_screen_wait(Picker(dictator.download_question(model), choices)):
+        if not await app.push_screen_wait(Consent(dictator.download_question(model), choices)):
             return
 
         def progress(megabytes: int) -> None:
@@ -127,6 +141,10 @@ class Dictating:
         if not self._app.screen_stack:
             return
         screen, bar = self._app.screen, self._bar
+        if self._was_waiting != bool(self.talk.waiting):
+            self._was_waiting = not self._was_waiting
+            if isinstance(screen, BaseScreen):
+                screen.dictation_changed()
         if bar and not (self.is_busy and bar.parent is screen):
             bar.remove()
             self._bar = None

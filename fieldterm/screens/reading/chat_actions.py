@@ -15,7 +15,7 @@ from fieldterm.chatlog.store.labels import Label, checked_tags
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.dialogs import Choice, Picker, Prompt, ask_until_accepted
+from fieldterm.screens.dialogs import Choice, Consent, Picker, Prompt, ask_until_accepted
 from fieldterm.screens.keys import key
 from fieldterm.screens.links import outside
 
@@ -113,7 +113,7 @@ class ChatActions(BaseScreen[None]):
                 raise FieldtermError(f"{path} is a source of the archive, which is only ever read.")
             replacing = [Choice(False, "Leave it"), Choice(True, "Replace it")]
             if path.exists() and not await app.push_screen_wait(
-                Picker(f"{typed} exists", replacing)
+                Consent(f"{typed} exists", replacing)
             ):
                 return
             app.tell("Exporting…")

@@ -1,0 +1,25 @@
+"""What the words that a person types or says at an approval mean."""
+
+import re
+
+from fieldterm.agent.reports import Decision
+
+READING_SECONDS = 0.7
+"""A key pressed this soon after a question appeared was meant for something else."""
+APPROVING: tuple[Decision, ...] = ("once", "chat")
+
+_ANSWERS: dict[Decision, tuple[str, ...]] = {
+    "once": (
+        "1", "y", "yes", "once", "yes once", "yes please",
+        "go ahead", "yes go ahead", "yes do it", "yes run it",
+    ),
+    "chat": ("2", "chat", "yes always in this chat"),
+    "no": ("3", "n", "no"),
+    "never": ("4", "never", "no never in this chat"),
+}  # fmt: skip
+
+
+def decision_in(text: str) -> Decision | None:
+    """None unless the whole text is a known answer: "yes, but…" and "yes?" are not."""
+    words = " ".join(re.sub(r"[,.!]", " ", text).lower().split())
+    return next((decision for decision, known in _ANSWERS.items() if words in known), None)

@@ -1,0 +1,227 @@
+"""Nothing but a deliberate yes approves: in the agent's chat, in dialogs and in line mode."""
+
+import threading
+import time
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from fieldterm.agent import decisions
+from fieldterm.agent.providers.models import Model
+from fieldterm.engine import protocol as p
+from fieldterm.screens import typeahead
+from fieldterm.screens.agent.jobs import consented_models
+from fieldterm.voice import messages as m
+from fieldterm.voice import talk_key
+from tests.agent.provider_server import Says
+from tests.cli.test_ask import FIELDTERM, Terminal
+from tests.screens.driving import running
+from tests.screens.test_builds import change_a_fare
+from tests.screens.test_workspace import sees, workspace
+
+QUESTION = "Let run_box run code?"
+
+
+@pytest.fixture
+def read_the_question(monkeypatch):
+    """The guard's clock all but stands still until this is called."""
+    skipped = [0.0]
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped))
+    monkeypatch.setattr(decisions, "READING_SECONDS", 1000)
+    monkeypatch.setattr(typeahead, "time", clock)
+    return lambda: skipped.append(1001)
+
+
+@pytest.fixture
+def hear(monkeypatch):
+    """Stands in for the transcriber's process, which answers only when this is called."""
+    monkeypatch.setattr(talk_key, "_REPEATS_WITHIN", 0)
+    monkeypatch.setattr(talk_key.TalkKey, "dictation", SimpleNamespace(send=lambda command: None))
+
+    def answer(app, text):
+        talk = app.app.dictating.talk
+        talk._hear(m.Heard(min(talk.waiting), text))
+
+    return answer
+
+
+@pytest.fixture
+def asked(archive, boxes, provider):
+    """A chat at the question whether Kite may run. `typed_ahead` is in the field before it."""
+
+    @asynccontextmanager
+    async def chat(typed_ahead=""):
+        boxes.new("Kite", "'aloft'")
+        go = threading.Event()
+        provider.will(Says("Looking", [("run_box", {"box": "Kite"})], wait=go), "Turn over.")
+        model = {"model": "openai/any", "api_base": provider.base("openai")}
+        async with workspace(archive, boxes, **model) as app:
+            await app.press("A")
+            await app.pilot.press(*"Fly", "enter")
+            await sees(app, "Looking")
+            await app.pilot.press(*typed_ahead)
+            go.set()
+            await sees(app, QUESTION)
+            yield app
+
+    return chat
+
+
+def has_run(boxes):
+    return boxes.box("Kite").state != "idle"
+
+
+def is_open(boxes):
+    return boxes(p.ReadChat("")).standing.approval is not None
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["yes?", "yes, but not Clean", "yesterday's", "y n", "no, go ahead", "1.5", "ok", "always ask"],
+)
+def test_an_ambiguous_answer_is_no_decision(text):
+    assert decisions.decision_in(text) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "runs"), [("y", True), ("1", True), ("Yes, go ahead.", True), ("n", False)]
+)
+async def test_a_plain_answer_decides_and_is_no_message(asked, boxes, provider, typed, runs):
+    async with asked() as app:
+        await app.pilot.press(*typed, "enter")
+        await sees(app, "Turn over.")
+        assert [b.text for b in app.screen.live.chat.branch() if b.kind == "user"] == ["Fly"]
+    assert has_run(boxes) == runs
+
+
+async def test_a_sentence_refuses_with_its_reason(asked, boxes, provider):
+    async with asked() as app:
+        await app.pilot.press(*"yes, but not Kite")
+        await sees(app, "enter refuse")
+        await app.pilot.press("enter")
+        await sees(app, "Turn over.")
+        assert "yes, but not Kite" in app.text
+    assert "refused" in provider.sent and "yes, but not Kite" in provider.sent
+    assert len(provider.requests) == 2 and not has_run(boxes)
+
+
+@pytest.mark.parametrize("keys", [["ctrl+t"], ["ctrl+t", "ctrl+t"]], ids=["recording", "ended"])
+async def test_enter_waits_for_the_transcript(asked, boxes, provider, hear, keys):
+    async with asked() as app:
+        await app.pilot.press(*keys, "enter", "enter")
+        await sees(app, "transcribing…")
+        assert is_open(boxes)
+        hear(app, "No, do not run that.")
+        await sees(app, "Turn over.")
+    assert "No, do not run that." in provider.sent and not has_run(boxes)
+
+
+async def test_enter_after_speech_that_was_not_heard_refuses(asked, boxes, hear):
+    async with asked() as app:
+        await app.pilot.press("ctrl+t", "enter")
+        hear(app, "")
+        assert is_open(boxes)
+        await app.pilot.press("enter")
+        await sees(app, "Turn over.")
+    assert not has_run(boxes)
+
+
+@pytest.mark.parametrize("typed_ahead", ["", "y"])
+async def test_keys_typed_ahead_do_not_approve(asked, boxes, read_the_question, typed_ahead):
+    async with asked(typed_ahead) as app:
+        if typed_ahead:
+            read_the_question()
+        await app.pilot.press("enter", "enter", "enter")
+        await app.until(lambda: "nothing was approved" in app.told)
+        assert is_open(boxes)
+        read_the_question()
+        await app.pilot.press("enter")
+        await sees(app, "Turn over.")
+    assert has_run(boxes)
+
+
+async def test_a_message_begun_earlier_leaves_the_question_open(asked, boxes, read_the_question):
+    async with asked("And be ") as app:
+        read_the_question()
+        await app.pilot.press(*"quick", "enter", "enter")
+        await sees(app, "queued: And be quick")
+        assert is_open(boxes)
+
+
+@pytest.fixture
+def consent(archive, monkeypatch):
+    """The app at the question whether archive text may leave, and a list for the outcome."""
+
+    @asynccontextmanager
+    async def dialog():
+        monkeypatch.setattr(Model, "is_remote", True)
+        outcome = []
+        async with running(archive, model="openai/any", api_base="http://127.0.0.1:9") as app:
+
+            async def ask():
+                outcome.append(await consented_models(app.app) is not None)
+
+            app.app.attempt(app.app, ask)
+            await sees(app, "Send text from your archive")
+            await app.settle()
+            yield app, outcome
+
+    return dialog
+
+
+@pytest.mark.parametrize("typed", ["", "no", "do not", "yes?", "yes"])
+async def test_only_a_plain_yes_consents(consent, typed):
+    async with consent() as (app, outcome):
+        await app.type(typed, "enter")
+        assert outcome == [typed == "yes"] and not app.app.settings.allow_remote
+
+
+async def test_consent_waits_for_the_reader_and_the_transcript(consent, read_the_question, hear):
+    async with consent() as (app, outcome):
+        await app.press("up", "enter")
+        read_the_question()
+        await app.press("ctrl+t", "enter")
+        assert not outcome
+        hear(app, "No, do not send it.")
+        await app.until(lambda: outcome)
+        assert outcome == [False]
+
+
+async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, read_the_question):
+    change_a_fare(boxes)
+    async with workspace(archive, boxes) as app:
+        boxes(p.ReplayRule("fares"))
+        await app.press("b")
+        await sees(app, "a new outcome for 'cyclists'")
+        await app.press("enter", "y")
+        assert boxes(p.ListStudies()).reviews
+        read_the_question()
+        await app.press("y")
+        assert not boxes(p.ListStudies()).reviews
+
+
+@pytest.mark.parametrize(
+    ("typed_ahead", "answer", "runs", "reason"),
+    [("y", "\r", False, ""), ("", "1\r", True, ""), ("", "not Kite\r", False, "not Kite")],
+    ids=["unfinished line", "number", "sentence"],
+)
+def test_line_mode(boxes, provider, typed_ahead, answer, runs, reason):
+    boxes.new("Kite", "'aloft'")
+    go = threading.Event()
+    provider.will(Says("Looking", [("run_box", {"box": "Kite"})], wait=go), "Turn over.")
+    model = "--model", "openai/any", "--api-base", provider.base("openai")
+    terminal = Terminal([*FIELDTERM, "chat", "--doc", boxes.folder, *model])
+    try:
+        terminal.expect("\x1b[?2004h", then="Fly\r")
+        terminal.expect("Looking", then=typed_ahead)
+        go.set()
+        terminal.expect("or never: ", then=answer)
+        terminal.expect("Turn over.")
+        if typed_ahead:
+            terminal.expect("> y")
+    finally:
+        terminal.process.kill()
+    assert has_run(boxes) == runs
+    if reason:
+        assert reason in provider.sent and len(provider.requests) == 2
