@@ -26,7 +26,7 @@ _DECISIONS = (
     Choice("never", "4  No, never in this chat"),
 )
 REFUSAL_INDEX = 2
-HOW_TO_ANSWER = "y, n or a number; other words refuse, and tell the agent why"
+HOW_TO_ANSWER = "Type y, n or a number. Other words refuse, and tell the agent why."
 
 
 def card(
