@@ -16,7 +16,13 @@ from fieldterm.engine.operations import Operations
 
 KEY = "sk-planted-0123456789"
 YES, ATTENDED = Leave(yes=True), Leave(attended=True)
-NAMES = {"openai": "openai/gpt-4o", "anthropic": "anthropic/claude-sonnet-4-5"}
+NAMES = {
+    "openai": "openai/gpt-4o",
+    "anthropic": "anthropic/claude-sonnet-5-5",
+    "responses": "openai/gpt-5.3-codex",
+    "ollama": "ollama_chat/qwen3",
+    "openrouter": "openrouter/google/gemini-3-pro-preview",
+}
 
 COUNTER = """
 count = 0

@@ -7,7 +7,8 @@ from typing import Any
 from fieldterm.agent.calling.approvals import RefusedError
 from fieldterm.agent.calling.tools import Fields, Tool, Use, succeeded, wire_name
 from fieldterm.agent.host import HookError
-from fieldterm.errors import FieldtermError, describe
+from fieldterm.agent.provenance import read_marks
+from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError, describe
 
 
 async def dispatch(use: Use, name: str, arguments: Any, from_program: bool = False) -> Fields:
@@ -92,4 +93,6 @@ def _storable(use: Use, result: Fields) -> Fields:
 
 
 def _failure(use: Use, name: str, error: Exception) -> Fields:
+    if isinstance(error, NotFoundError | AmbiguousNameError):  # These list the boxes' names.
+        use.from_archive |= bool(read_marks(use.turn.host.folder).boxes)
     return _storable(use, {"error": True, "tool": name[:80], "message": describe(error)})

@@ -15,6 +15,7 @@ Trouble = Literal[
 ]
 """`refused` is of a request that the server rejects, `declined` of one that the model does."""
 _SAID_BY_SERVER = re.compile(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1).)+)\1""")
+_ESCAPED_QUOTE = re.compile(r"""\\+(?=["'])""")
 _LITELLMS_PREFIXES = re.compile(r"\A(?:[\w.]*(?:Error|Exception|Timeout)(?::| -) *)+")
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|maximum prompt length|too many (input )?tokens"
@@ -37,7 +38,7 @@ def explained(litellm: Any, model: Model, error: Exception, silence: float) -> M
         return error
     text, status = str(error).partition(" Original exception")[0], getattr(error, "status_code", 0)
     found = _SAID_BY_SERVER.search(text)
-    said = found[2] if found else _LITELLMS_PREFIXES.sub("", text)
+    said = _ESCAPED_QUOTE.sub("", found[2]) if found else _LITELLMS_PREFIXES.sub("", text)
     if len(model.key) > 7:
         said = said.replace(model.key, "[REDACTED]")
     said, place = said.strip().partition("\n")[0][:300], model.place
@@ -53,7 +54,7 @@ def explained(litellm: Any, model: Model, error: Exception, silence: float) -> M
         what = f"refused the key ({said})" if model.key else "needs a key"
         advice = f"Set {model.provider.upper()}_API_KEY, or give one under /model"
         return ModelError("key", f"{place} {what}.", advice=advice)
-    if status == 402 or any("insufficient_quota" in str(cause) for cause in _causes(error)):
+    if status == 402 or "insufficient_quota" in f"{text} {getattr(error, 'body', '')}":
         return ModelError("quota", f"the account at {place} is out of credit: {said}")
     if status == 429:
         return ModelError(

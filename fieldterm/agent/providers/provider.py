@@ -11,7 +11,7 @@ import msgspec
 
 from fieldterm.agent.providers.failures import ModelError, explained
 from fieldterm.agent.providers.models import Model, Models
-from fieldterm.agent.providers.responses import Message, Response, assembled
+from fieldterm.agent.providers.responses import Message, Refusal, Response, assembled
 
 OnWords = Callable[[str, bool], None]
 """Gets each piece of text, and whether it is thinking."""
@@ -77,6 +77,7 @@ async def stream(
             drop_params=True,
             **_options(model, name, tools, limits),
         )
+        refusal = Refusal(pieces)
         while True:
             async with asyncio.timeout(max(_LONGEST_THOUGHT, limits.silence)):
                 if (chunk := await anext(pieces, None)) is None:
@@ -85,7 +86,7 @@ async def stream(
             for delta in (choice.delta for choice in chunk.choices[:1]):
                 on_words(getattr(delta, "reasoning_content", None) or "", True)
                 on_words(delta.content or "", False)
-        return assembled(litellm, name, chunks)
+        return assembled(litellm, name, chunks, refusal.words)
     except TimeoutError as error:
         raise explained(litellm, model, error, limits.silence) from None
     except OSError:

@@ -26,11 +26,35 @@ class Response:
     """Why the model, or a filter after it, would not answer."""
 
 
+class Refusal:
+    """The words of a refusal, which litellm's stream drops or passes on as an ordinary reply."""
+
+    def __init__(self, stream: Any) -> None:
+        self._words: list[str] = []
+        convert = stream.chunk_creator
+
+        def note_and_convert(chunk: Any) -> Any:
+            for choice in getattr(chunk, "choices", None) or ():
+                self._words.append(getattr(getattr(choice, "delta", None), "refusal", None) or "")
+            return convert(chunk)
+
+        stream.chunk_creator = note_and_convert
+        self._responses_api = getattr(stream.completion_stream, "streaming_response", None)
+
+    @property
+    def words(self) -> str:
+        if event := getattr(self._responses_api, "completed_response", None):
+            items = event.response.model_dump(warnings=False)["output"]
+            parts = (part for item in items for part in item.get("content") or ())
+            return "".join(part.get("refusal") or "" for part in parts)
+        return "".join(self._words)
+
+
 def new_call_id() -> str:
     return f"call_{secrets.token_hex(8)}"
 
 
-def assembled(litellm: Any, name: str, chunks: list[Any]) -> Response:
+def assembled(litellm: Any, name: str, chunks: list[Any], refusal: str) -> Response:
     deltas = [chunk.choices[0].delta for chunk in chunks if chunk.choices]
     _give_calls_ids(deltas)
     whole = litellm.stream_chunk_builder(chunks)
@@ -43,7 +67,6 @@ def assembled(litellm: Any, name: str, chunks: list[Any]) -> Response:
         extra["reasoning_details"] = details
     if "thinking_blocks" in extra and len(segments := _segments(deltas)) > 1:
         extra["segments"] = segments
-    refusal = "".join(getattr(delta, "refusal", None) or "" for delta in deltas)
     if finish == "content_filter" and not refusal:
         refusal = message.content or "it gave no reason"
     calls = [(c.id, c.function.name or "", c.function.arguments) for c in message.tool_calls or ()]
