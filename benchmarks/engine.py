@@ -1,8 +1,10 @@
-"""A trivial box against the same cell in ipykernel, through jupyter_client, in the same run.
+"""A trivial box against the same cell in ipykernel, through jupyter_client, in the same run;
+and how the time of `box list` grows with the document.
 
 python benchmarks/engine.py
 """
 
+import asyncio
 import os
 import sys
 import tempfile
@@ -14,6 +16,7 @@ from statistics import median
 from measuring import Table, environment
 
 CODE, COLD_ROUNDS, WARM_ROUNDS = "1 + 1", 7, 300
+CHAIN, LISTING_ROUNDS = 500, 5
 
 
 def seconds(work: Callable[[], str]) -> float:
@@ -77,6 +80,41 @@ class Jupyter:
         self._manager.shutdown_kernel(now=True)
 
 
+def listing_seconds(folder: Path, size: int) -> tuple[float, float]:
+    """CPU time to open a chain of boxes and list it, and to list it once every box has run."""
+    from fieldterm.engine.documents.document import Document
+    from fieldterm.engine.documents.document_files import BoxRecord
+    from fieldterm.engine.operations import Operations
+    from fieldterm.engine.protocol import ListBoxes, Run
+
+    document, boxes = Document(folder), {}
+    for n in range(size):
+        parents = (f"b{n - 1}",) if n else ()
+        digest = document.intern(str(n))
+        boxes[f"b{n}"] = BoxRecord(f"b{n}", f"box{n}", f"box{n}.py", parents, digest=digest)
+    document.commit("benchmark", "create a chain", boxes)
+
+    def opened() -> Operations:
+        return Operations(Document(folder), lambda: None, lambda box: None, print)
+
+    async def listing(operations: Operations | None = None) -> float:
+        start = time.process_time()
+        await (operations or opened()).perform(ListBoxes(), "benchmark")
+        return time.process_time() - start
+
+    async def measure() -> tuple[float, float]:
+        cold = [await listing() for _ in range(LISTING_ROUNDS)]
+        operations, warm = opened(), []
+        await operations.perform(Run(f"box{size - 1}"), "benchmark")
+        for _ in range(LISTING_ROUNDS):
+            await operations.perform(Run("box0"), "benchmark")  # Nothing cached still holds.
+            warm.append(await listing(operations))
+        await operations.close()
+        return min(cold), min(warm)
+
+    return asyncio.run(measure())
+
+
 def main(home: Path) -> int:
     bare = environment(home)
     os.environ.clear()
@@ -96,6 +134,10 @@ def main(home: Path) -> int:
     for work, pairs in (("A warm run", warm), ("A cold run", cold)):
         mine, peer = (1000 * median(times) for times in zip(*pairs, strict=True))
         table.row(work, f"{mine:.1f} ms; ipykernel {peer:.1f} ms", mine / peer, "×", 1)
+    small, large = (listing_seconds(home / f"chain{n}", n) for n in (CHAIN, 4 * CHAIN))
+    for when, few, many in zip(("newly opened", "after it ran"), small, large, strict=True):
+        measured = f"{1000 * many:.0f} ms for {4 * CHAIN:,}; {1000 * few:.0f} ms for {CHAIN}"
+        table.row(f"Listing four times the boxes, in a chain, {when}", measured, many / few, "×", 5)
     return 1 if table.missed else 0
 
 

@@ -1,8 +1,10 @@
 """Undoing the edits of turns that were rewound, in one step, around what others have touched."""
 
+from collections import Counter, defaultdict
+
 from fieldterm.engine.documents.document import Changes, Document
 from fieldterm.engine.documents.document_files import BoxRecord
-from fieldterm.engine.documents.graph import ancestors
+from fieldterm.engine.documents.graph import ancestors, box_on_a_cycle
 
 
 def undo_edits(document: Document, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
@@ -17,8 +19,13 @@ def undo_edits(document: Document, numbers: list[int], apply: bool) -> tuple[lis
                 spared.add(box)
     changes = {b: was for b, was in changes.items() if not _is_same(was, document.boxes.get(b))}
     spared &= changes.keys()
+    dependents = _dependents(document, changes)
     while misfits := _misfits(document, {b: was for b, was in changes.items() if b not in spared}):
-        spared |= misfits
+        pending = list(misfits)
+        while pending:
+            if (box := pending.pop()) not in spared:
+                spared.add(box)
+                pending += dependents[box]
     changes = {box: was for box, was in changes.items() if box not in spared}
     if apply and changes:
         document.put_back("you", "revert the edits of rewound turns", changes)
@@ -31,16 +38,31 @@ def _is_same(was: BoxRecord | None, now: BoxRecord | None) -> bool:
     return (was.name, was.parents, was.digest) == (now.name, now.parents, now.digest)
 
 
+def _dependents(document: Document, changes: Changes) -> defaultdict[str, list[str]]:
+    """For each box, the boxes that cannot be put back if it is spared."""
+    dependents = defaultdict[str, list[str]](list)
+    for box, was in changes.items():
+        if now := document.boxes.get(box):  # It would keep parents that were to be removed.
+            dependents[box] += [p for p in now.parents if p in changes and changes[p] is None]
+        if was:
+            for parent in was.parents:
+                if parent not in document.boxes:  # It needs that parent to be restored.
+                    dependents[parent].append(box)
+    return dependents
+
+
 def _misfits(document: Document, changes: Changes) -> set[str]:
     """The changes that would take a parent from a box, repeat a name or close a cycle."""
     boxes = {box: record for box, record in (document.boxes | changes).items() if record}
     parents = {parent for record in boxes.values() for parent in record.parents}
+    names = Counter(record.name for record in boxes.values())
+    has_cycle = box_on_a_cycle(boxes) is not None
 
     def fits(box: str, record: BoxRecord | None) -> bool:
         if record is None:
             return box not in parents
-        namesakes = sum(other.name == record.name for other in boxes.values())
         is_rooted = boxes.keys() >= set(record.parents)
-        return namesakes == 1 and is_rooted and box not in ancestors(boxes, box)
+        is_looped = has_cycle and box in ancestors(boxes, box)
+        return names[record.name] == 1 and is_rooted and not is_looped
 
     return {box for box, record in changes.items() if not fits(box, record)}

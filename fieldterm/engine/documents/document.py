@@ -8,6 +8,7 @@ as it does the work of another editor.
 import os
 import secrets
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,6 +28,8 @@ from fieldterm.files import read_text, write_atomically
 
 _LONGEST_NAME = 80
 Changes = dict[str, BoxRecord | None]
+Edit = tuple[str, Changes]
+"""What was done, in words, and what it changes."""
 
 
 class Document:
@@ -111,11 +114,23 @@ class Document:
         self.commit(who, what, {child.id: _without_parent(child, parent.id)})
         return self.boxes[child.id]
 
-    def delete(self, who: str, name: str, on_disk: bool = False) -> None:
-        box = self.find(name)
-        children = [child for child in self.boxes.values() if box.id in child.parents]
-        changes: Changes = {child.id: _without_parent(child, box.id) for child in children}
-        self.commit(who, f"delete {box.name}", changes | {box.id: None}, on_disk=on_disk)
+    def delete(self, who: str, *names: str, on_disk: bool = False) -> None:
+        """Each deletion is an edit of its own."""
+        remaining, children = dict(self.boxes), defaultdict[str, list[str]](list)
+        for box in remaining.values():
+            for parent in box.parents:
+                children[parent].append(box.id)
+        edits: list[Edit] = []
+        for name in names:
+            box = remaining.pop(self.find(name).id)
+            orphans = {
+                child: _without_parent(remaining[child], box.id)
+                for child in children[box.id]
+                if child in remaining
+            }
+            remaining.update(orphans)
+            edits.append((f"delete {box.name}", {**orphans, box.id: None}))
+        self.commit_each(who, edits, on_disk=on_disk)
 
     def undo(self, who: str) -> str:
         if not self.undoable:
@@ -128,7 +143,8 @@ class Document:
         return self._reverse(who, self.redoable[-1], "redo")
 
     def put_back(self, who: str, what: str, earlier: Changes, undoes: int = 0) -> None:
-        changes = dict(earlier)
+        changes, present = dict(earlier), self.files.box_files()
+        taken = self._taken_files() | {box.file.lower() for box in changes.values() if box}
         for box_id, box in changes.items():
             if box is None:
                 continue
@@ -136,8 +152,10 @@ class Document:
                 verb, _, edit = what.partition(" ")
                 raise FieldtermError(f"Cannot {verb} '{edit}': its code is missing from blobs/.")
             now = self.boxes.get(box_id)
-            if not (now and now.file == box.file) and box.file in self.files.box_files():
-                changes[box_id] = replace(box, file=self._free_file(box.name))
+            if not (now and now.file == box.file) and box.file in present:
+                file = file_name_for(box.name, taken)
+                taken.add(file)
+                changes[box_id] = replace(box, file=file)
         self.commit(who, what, changes, undoes=undoes)
 
     def set_python(self, python: str) -> None:
@@ -159,25 +177,45 @@ class Document:
         self, who: str, what: str, changes: Changes, *, undoes: int = 0, on_disk: bool = False
     ) -> None:
         """With `on_disk`, the box files are already as the changes say."""
-        before = {box_id: self.boxes.get(box_id) for box_id in changes}
-        after = {i: box and self._revised(before[i], box) for i, box in changes.items()}
-        boxes = {i: box for i, box in (self.boxes | after).items() if box}
-        number = self.history[-1].number + 1 if self.history else 1
-        line = HistoryLine(number, time.time(), who, what, before, after, undoes)
-        if not self.read_only:
-            if not self.files.manifest.exists():
-                self.set_python(self.python)  # Marks the folder as a document.
+        self.commit_each(who, [(what, changes)], undoes=undoes, on_disk=on_disk)
+
+    def commit_each(
+        self, who: str, edits: list[Edit], *, undoes: int = 0, on_disk: bool = False
+    ) -> None:
+        """Each edit gets its own line of history, but the manifest is written only once."""
+        if not edits:
+            return
+        boxes, lines = dict(self.boxes), []
+        first_number = self.history[-1].number + 1 if self.history else 1
+        for number, (what, changes) in enumerate(edits, first_number):
+            before = {box_id: boxes.get(box_id) for box_id in changes}
+            after = {i: box and self._revised(before[i], box) for i, box in changes.items()}
+            lines.append(HistoryLine(number, time.time(), who, what, before, after, undoes))
             for box_id, box in after.items():
+                if box:
+                    boxes[box_id] = box
+                else:
+                    boxes.pop(box_id, None)
+        if not self.read_only:
+            self._write(lines, boxes, on_disk)
+        self.boxes = boxes
+        for line in lines:
+            self._note(line)
+        in_use = {box.digest for box in boxes.values()}
+        self._texts = {digest: text for digest, text in self._texts.items() if digest in in_use}
+
+    def _write(self, lines: list[HistoryLine], boxes: dict[str, BoxRecord], on_disk: bool) -> None:
+        if not self.files.manifest.exists():
+            self.set_python(self.python)  # Marks the folder as a document.
+        for line in lines:
+            for box_id, box in line.after.items():
                 if box:
                     store_blob(self.folder, self.code(box).encode())
                 if not on_disk:
-                    self._write_box(before[box_id], box)
+                    self._write_box(line.before[box_id], box)
+        for line in lines:
             self.files.append_history(line)
-            self.files.write_manifest(Manifest(python=self.python, boxes=list(boxes.values())))
-        self.boxes = boxes
-        self._note(line)
-        in_use = {box.digest for box in boxes.values()}
-        self._texts = {digest: text for digest, text in self._texts.items() if digest in in_use}
+        self.files.write_manifest(Manifest(python=self.python, boxes=list(boxes.values())))
 
     def _revised(self, old: BoxRecord | None, new: BoxRecord) -> BoxRecord:
         """A revision is never used twice, so an undo cannot hide a change from an editor."""
@@ -216,9 +254,12 @@ class Document:
         return name
 
     def _free_file(self, name: str, own: str = "") -> str:
+        return file_name_for(name, self._taken_files(own))
+
+    def _taken_files(self, own: str = "") -> set[str]:
         present = os.listdir(self.files.boxes) if self.files.boxes.is_dir() else []
         taken = {*present, *(box.file for box in self.boxes.values())} - {own}
-        return file_name_for(name, {file.lower() for file in taken})
+        return {file.lower() for file in taken}
 
 
 def _without_parent(box: BoxRecord, parent: str) -> BoxRecord:

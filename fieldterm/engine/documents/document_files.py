@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from fieldterm.chatlog.sources.own.blobs import digest_of
-from fieldterm.engine.documents.graph import ancestors
+from fieldterm.engine.documents.graph import box_on_a_cycle
 from fieldterm.errors import FieldtermError
 from fieldterm.files import append_line, read_text, write_atomically
 
@@ -90,10 +90,10 @@ class DocumentFiles:
         if len({box.file for box in boxes.values()}) < len(manifest.boxes):
             raise FieldtermError(f"{self.manifest}: two boxes have the same id or the same file")
         for box in manifest.boxes:
-            if unknown := set(box.parents) - boxes.keys():
+            if unknown := [parent for parent in box.parents if parent not in boxes]:
                 raise FieldtermError(f"{self.manifest}: '{box.name}' has no parent {min(unknown)}")
-            if box.id in ancestors(boxes, box.id):
-                raise FieldtermError(f"{self.manifest}: '{box.name}' is its own ancestor")
+        if looped := box_on_a_cycle(boxes):
+            raise FieldtermError(f"{self.manifest}: '{boxes[looped].name}' is its own ancestor")
         return manifest
 
     def write_manifest(self, manifest: Manifest) -> None:

@@ -27,3 +27,13 @@ def parents_first(boxes: Mapping[str, HasParents], wanted: Iterable[str]) -> lis
 def ancestors(boxes: Mapping[str, HasParents], box: str) -> list[str]:
     """In the order that they run. A later one's names hide an earlier one's."""
     return parents_first(boxes, boxes[box].parents)
+
+
+def box_on_a_cycle(boxes: Mapping[str, HasParents]) -> str | None:
+    """One box that is its own ancestor, if there is any."""
+    placed = set()
+    for box in parents_first(boxes, boxes):
+        if any(parent in boxes and parent not in placed for parent in boxes[box].parents):
+            return box
+        placed.add(box)
+    return None

@@ -1,12 +1,13 @@
 """Taking up what other programs do to a document's files: edits, new files, renames, deletions."""
 
 import time
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
 from fieldterm.chatlog.sources.own.blobs import store_blob
-from fieldterm.engine.documents.document import Document
+from fieldterm.engine.documents.document import Document, Edit
 from fieldterm.engine.documents.document_files import BoxRecord
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text
@@ -40,45 +41,57 @@ class OutsideEdits:
             self._manifest = stamp
         files = document.files.box_files()
         self.unreadable = {file: why for file, why in self.unreadable.items() if file in files}
-        for file, signature in sorted(files.items()):
-            if self._seen.get(file) != signature:
-                self._take_file(file)
+        if changed := [file for file in sorted(files) if self._seen.get(file) != files[file]]:
+            document.commit_each(WHO, list(self._edits_in(changed)), on_disk=True)
         self._seen = files
         self._drop_missing()
         return was != (document.boxes, document.python)
 
-    def _take_file(self, file: str) -> None:
+    def _edits_in(self, files: list[str]) -> Iterator[Edit]:
         document = self._document
+        by_file = {box.file: box for box in document.boxes.values()}
+        lost_by_digest = defaultdict[str, deque[BoxRecord]](deque)
+        for box in document.boxes.values():
+            if not (document.files.boxes / box.file).exists():
+                lost_by_digest[box.digest].append(box)
+        for file in files:
+            digest, name = self._read(file), file.removesuffix(".py")
+            if digest is None:
+                continue
+            if file in by_file:
+                box = by_file[file]
+                if box.digest != digest:
+                    yield f"edit {box.name}", {box.id: replace(box, digest=digest)}
+                elif not document.read_only:  # For undo, in case blobs/ was not copied too.
+                    store_blob(document.folder, document.code(box).encode())
+            elif lost_by_digest[digest]:
+                box = lost_by_digest[digest].popleft()
+                yield f"rename {box.name} to {name}", {box.id: replace(box, name=name, file=file)}
+            else:
+                box = BoxRecord(document.new_id(), name, file, digest=digest)
+                yield f"create {name}", {box.id: box}
+
+    def _read(self, file: str) -> str | None:
+        """The digest of its code; None if it has gone or cannot be read."""
         try:
-            digest = document.intern(read_text(document.files.boxes / file))
+            digest = self._document.intern(read_text(self._document.files.boxes / file))
         except FileNotFoundError:
-            return
+            return None
         except (FieldtermError, OSError) as error:
             self.unreadable[file] = describe(error)
             self._warn(self.unreadable[file])
-            return
+            return None
         self.unreadable.pop(file, None)
-        boxes, name = document.boxes.values(), file.removesuffix(".py")
-        lost = (b for b in boxes if not (document.files.boxes / b.file).exists())
-        if box := next((box for box in boxes if box.file == file), None):
-            if box.digest == digest:
-                if not document.read_only:  # For undo, in case blobs/ was not copied with the rest.
-                    store_blob(document.folder, document.code(box).encode())
-                return
-            what, box = f"edit {box.name}", replace(box, digest=digest)
-        elif box := next((box for box in lost if box.digest == digest), None):
-            what, box = f"rename {box.name} to {name}", replace(box, name=name, file=file)
-        else:
-            what, box = f"create {name}", BoxRecord(document.new_id(), name, file, digest=digest)
-        document.commit(WHO, what, {box.id: box}, on_disk=True)
+        return digest
 
     def _drop_missing(self) -> None:
         now = time.monotonic()
         missing = [box.id for box in self._document.boxes.values() if box.file not in self._seen]
         self._missing_since = {box: self._missing_since.get(box, now) for box in missing}
-        for box, since in self._missing_since.items():
-            if now - since >= _GONE_AFTER_SECONDS:
-                self._document.delete(WHO, box, on_disk=True)
+        if gone := [
+            box for box in missing if now - self._missing_since[box] >= _GONE_AFTER_SECONDS
+        ]:
+            self._document.delete(WHO, *gone, on_disk=True)
 
     def _manifest_stamp(self) -> tuple[int, int] | None:
         try:

@@ -18,6 +18,8 @@ class OutputStore:
         self._records: dict[str, RunRecord] = {}
         self._unsaved: set[str] = set()
         self._passing: set[str] = set()
+        self.generation = 0
+        """Rises whenever a box's record is replaced or removed."""
         self.secrets = KnownSecrets(provider_keys())
         """Kept out of the document, even if a box prints its environment."""
 
@@ -30,6 +32,7 @@ class OutputStore:
         if not saved:
             self._passing.add(box)
         record = self._records[box] = RunRecord("running", digest)
+        self.generation += 1
         self.touch(box)
         return record
 
@@ -54,6 +57,7 @@ class OutputStore:
 
     def discard(self, box: str) -> None:
         self._records.pop(box, None)
+        self.generation += 1
         self._unsaved.discard(box)
         if not self._folder.is_symlink():
             shutil.rmtree(self._path(box).parent, ignore_errors=True)

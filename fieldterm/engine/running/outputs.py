@@ -36,8 +36,8 @@ class RunRecord:
         self.digest = digest
         """Of the code that ran."""
         self.seconds = 0.0
-        self.ancestry: list[tuple[str, int]] | None = None
-        """Each ancestor and the run of it that this run saw; None once the kernel has gone."""
+        self.ancestry: int | None = None
+        """The fingerprint of the lineage that this run saw; None once the kernel has gone."""
         self.run = self.version = next(_versions)
         self._entries: dict[int, tuple[Entry, int]] = {}
         self._channels: dict[str, int] = {}

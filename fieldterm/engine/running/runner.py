@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from fieldterm.engine.documents.document_files import BoxRecord
 from fieldterm.engine.documents.graph import ancestors
 from fieldterm.engine.protocol import Entry, Outcome, Run, Stale, State
 from fieldterm.engine.running.kernel_process import KernelProcess, Order
+from fieldterm.engine.running.lineages import Lineage, lineages
 from fieldterm.engine.running.offers import Offers
 from fieldterm.engine.running.output_store import OutputStore
 from fieldterm.errors import FieldtermError
@@ -45,6 +47,10 @@ class Runner:
         self._document, self._outputs = document, outputs
         self._on_change, self._announce = on_change, announce
         self._jobs: dict[_Job, asyncio.Task[Outcome]] = {}
+        self._unfinished_jobs = Counter[str]()
+        """For each box, how many of its jobs are queued or running."""
+        self._lineages: dict[str, Lineage] = {}
+        self._lineages_boxes, self._lineages_generation = document.boxes, -1
         self._turn = asyncio.Lock()
         self._known: set[str] = set()
         self._python = document.python
@@ -60,23 +66,24 @@ class Runner:
 
     def state(self, box: str) -> State:
         state = self._outputs[box].state
-        waiting = any(job.box == box and not work.done() for job, work in self._jobs.items())
-        return "queued" if waiting and state != "running" else state
+        return "queued" if self._unfinished_jobs[box] and state != "running" else state
 
     def stale(self, box: BoxRecord) -> Stale:
-        record, boxes = self._outputs[box.id], self._document.boxes
+        record = self._outputs[box.id]
         if record.state == "idle":
             return ""
         if record.digest != box.digest:
             return "code"
         if record.ancestry is None:
             return "lost"
-        edited = (self._outputs[a].digest != boxes[a].digest for a in ancestors(boxes, box.id))
-        return "ancestor" if record.ancestry != self._ancestry(box.id) or any(edited) else ""
+        lineage = self._lineage(box.id)
+        return "ancestor" if record.ancestry != lineage.fingerprint or lineage.is_edited else ""
 
     async def run(self, request: Run, by_a_person: bool = False) -> Outcome:
         job = _Job(self._document.find(request.box).id, request, by_a_person)
         self._jobs[job] = work = asyncio.create_task(self._work(job))
+        self._unfinished_jobs[job.box] += 1
+        work.add_done_callback(lambda _: self._unfinished_jobs.subtract([job.box]))
         self._on_change()
         try:
             # The time in the queue counts: a caller with a timeout must never wait for ever.
@@ -170,14 +177,14 @@ class Runner:
         record = self._outputs[ancestor.id]
         if record.state == "live":
             return False
-        current = record.digest == ancestor.digest and record.ancestry == self._ancestry(
-            ancestor.id
-        )
+        fingerprint = self._lineage(ancestor.id).fingerprint
+        current = record.digest == ancestor.digest and record.ancestry == fingerprint
         return not (current and record.state in _HOLDS_NAMES)
 
     async def _execute(self, job: _Job, box: BoxRecord) -> Outcome:
-        ancestry, launch = self._ancestry(box.id), job.request.launch and box.id == job.box
-        above = [ancestor for ancestor, _ in ancestry]
+        ancestry = self._lineage(box.id).fingerprint
+        above = ancestors(self._document.boxes, box.id)
+        launch = job.request.launch and box.id == job.box
         order = Order(box.id, box.name, self._document.code(box), above, launch, job.request.width)
         job.current = box.id
         self._known.add(box.id)
@@ -210,8 +217,13 @@ class Runner:
         self._on_change()
         return Outcome(state, reason, box.id if reason else "")
 
-    def _ancestry(self, box: str) -> list[tuple[str, int]]:
-        return [(above, self._outputs[above].run) for above in ancestors(self._document.boxes, box)]
+    def _lineage(self, box: str) -> Lineage:
+        """Cached until a box runs or the document is edited, which replaces its `boxes`."""
+        boxes, generation = self._document.boxes, self._outputs.generation
+        if boxes is not self._lineages_boxes or generation != self._lineages_generation:
+            self._lineages = lineages(boxes, self._outputs)
+            self._lineages_boxes, self._lineages_generation = boxes, generation
+        return self._lineages[box]
 
     def _launch_failed(self, box: str) -> None:
         if (record := self._outputs[box]).state == "live":

@@ -62,7 +62,10 @@ class Survey:
         self._plans, self._inputs, self._history = plans, inputs, history
         self.stages: dict[str, p.Stage] = {}
         """Dependencies first."""
-        for name in [*plans, *(attempt.stage for attempt in history.attempts.values())]:
+        self._attempts: dict[str, list[p.Attempt]] = {}
+        for attempt in history.attempts.values():
+            self._attempts.setdefault(attempt.stage, []).append(attempt)
+        for name in [*plans, *self._attempts]:
             self._visit(name, ())
 
     def needs(self, name: str) -> dict[str, str]:
@@ -76,7 +79,7 @@ class Survey:
     def _visit(self, name: str, below: tuple[str, ...]) -> None:
         if name in self.stages or name in below:
             return
-        attempts = self._history.of(name)
+        attempts = self._attempts.get(name, [])[::-1]  # Newest first.
         stage = p.Stage(name, "", "", [], "", "unbuilt", "", "no box declares it", "", attempts)
         successes = [attempt for attempt in attempts if attempt.state == "succeeded"]
         if plan := self._plans.get(name):
