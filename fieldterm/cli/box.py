@@ -67,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
     read_only = args.read_only or args.action in _ONLY_READ
     with Client.connect(folder, WHO, read_only=read_only) as client:
+        if client.outdated:
+            warn(client.outdated)
         if isinstance(request, p.Run):
             return follow_run(client, request, args.json)
         result = client.call(request)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -17,13 +18,17 @@ import msgspec
 
 from fieldterm.engine import protocol
 from fieldterm.engine.address import DEMO_ARCHIVE, IN_A_BOX, socket_path
+from fieldterm.engine.code_version import installed_version, outdated_message
 from fieldterm.engine.protocol import (
+    Announcement,
     Answer,
     EditConflictError,
     EngineError,
     EngineGoneError,
     Event,
     Hello,
+    Quit,
+    ReadVersion,
     Request,
     Workspace,
 )
@@ -33,6 +38,11 @@ TAKEN = "taken"
 """What a new engine reports when another holds the document."""
 _START_PATIENCE = 15.0
 _MESSAGES = msgspec.json.Decoder(Answer | Event)
+_TRIES_TO_REPLACE = 4
+# What may still be asked of an outdated engine's agent: to show or end what it is doing.
+_WINDING_DOWN = (protocol.ReadChat, protocol.StopTurn, protocol.Approve, protocol.CancelJob)
+_accepted_versions: set[str] = set()
+"""Those that this process has worked with. An upgrade on disk changes neither side of that."""
 
 
 class Client:
@@ -40,13 +50,15 @@ class Client:
 
     workspace: Workspace
     """As it was on connecting."""
+    outdated = ""
+    """If the engine runs other code than is installed and could not be replaced: why, in words."""
 
     def __init__(
         self, connection: socket.socket, on_event: Callable[[Event | None], None] | None = None
     ) -> None:
         self._socket, self._on_event = connection, on_event
         self._ids = itertools.count(1)
-        self._waiting: dict[int, tuple[Future[Any], Any]] = {}
+        self._waiting: dict[int, tuple[Future[Any], Request[Any]]] = {}
         self._sending = threading.Lock()
         self.closed = threading.Event()
         threading.Thread(target=self._listen, daemon=True).start()
@@ -61,27 +73,56 @@ class Client:
         on_event: Callable[[Event | None], None] | None = None,
         demo_archive: Path | None = None,
     ) -> Self:
-        """Blocks while the engine starts. `on_event` is called in a thread, last with None."""
+        """Blocks while the engine starts. `on_event` is called in a thread, last with None.
+
+        An idle engine that was started from another version is replaced.
+        """
         deadline = time.monotonic() + _START_PATIENCE
+        started_it, tries = False, 0
         while time.monotonic() < deadline:
             if connection := dial(document):
-                client = cls(connection, on_event)
+                client = cls(connection)
                 watch, from_box = on_event is not None, IN_A_BOX in os.environ
                 hello = Hello(protocol.VERSION, who, read_only, watch, from_box)
                 try:
+                    if not client._engine_is_current(started_it):
+                        tries += 1
+                        busy = client.request(Quit()).result(_START_PATIENCE)
+                        if not busy and tries < _TRIES_TO_REPLACE:
+                            # It is stopping, or it has another client, which may be asking it to
+                            # stop too. The random pause lets one of us find it alone.
+                            client.close()
+                            time.sleep(random.uniform(0.02, 0.2))
+                            continue
+                        client.outdated = outdated_message(busy)
+                    client._on_event = on_event
                     client.workspace = client.request(hello).result(_START_PATIENCE)
+                    if client.outdated and on_event:
+                        on_event(Announcement(client.outdated))
                     return client
                 except (EngineGoneError, TimeoutError):
                     client.close()  # It was stopping just as we came.
                 except BaseException:
                     client.close()
                     raise
-            elif not _start_engine(document, read_only, demo_archive):
-                time.sleep(0.05)
+            else:
+                started_it = _start_engine(document, read_only, demo_archive)
+                if not started_it:
+                    time.sleep(0.05)
         raise EngineGoneError(
             f"An engine holds {document} but does not answer. `fieldterm engine stop` ends it;"
             " if it was started with another home folder, run that there."
         )
+
+    def _engine_is_current(self, started_it: bool) -> bool:
+        try:
+            version = self.request(ReadVersion()).result(_START_PATIENCE)
+        except EngineError:  # The first release does not know this request.
+            return started_it
+        if started_it or version in _accepted_versions or version == installed_version():
+            _accepted_versions.add(version)
+            return True
+        return False
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +138,9 @@ class Client:
 
     def request(self, request: Request[Result]) -> Future[Result]:
         future: Future[Result] = Future()
+        if self._needs_outdated_agent(request) and not isinstance(request, _WINDING_DOWN):
+            future.set_exception(EngineError(self.outdated))
+            return future
         number = next(self._ids)
         try:
             line = msgspec.json.encode({"id": number, "request": request}) + b"\n"
@@ -104,7 +148,7 @@ class Client:
             raise EngineError("That text is not UTF-8.") from None
         if len(line) > protocol.MAX_MESSAGE_BYTES:
             raise EngineError(f"That is over the limit of {protocol.MAX_MESSAGE_BYTES >> 20} MB.")
-        self._waiting[number] = future, request.result_type()
+        self._waiting[number] = future, request
         with self._sending, suppress(OSError):
             self._socket.sendall(line)
         if self.closed.is_set():
@@ -113,6 +157,10 @@ class Client:
 
     def call(self, request: Request[Result]) -> Result:
         return self.request(request).result()
+
+    def _needs_outdated_agent(self, request: Request[Any]) -> bool:
+        """An engine imports its agent late, so an outdated one would mix old code with new."""
+        return bool(self.outdated) and isinstance(request, protocol.ChatRequest)
 
     def _listen(self) -> None:
         try:
@@ -131,12 +179,14 @@ class Client:
             if on_event := self._on_event:
                 on_event(message)
         elif message.id in self._waiting:
-            future, result_type = self._waiting.pop(message.id)
+            future, request = self._waiting.pop(message.id)
             with suppress(InvalidStateError):  # The caller has stopped waiting.
                 if message.error:
                     kind = EditConflictError if message.kind == "conflict" else EngineError
-                    future.set_exception(kind(message.error))
+                    is_outdated = self._needs_outdated_agent(request)
+                    future.set_exception(kind(self.outdated if is_outdated else message.error))
                     return
+                result_type = request.result_type()
                 try:
                     future.set_result(msgspec.json.decode(message.result, type=result_type))
                 except msgspec.DecodeError as error:

@@ -12,6 +12,7 @@ import msgspec
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.address import socket_path, waits_path
+from fieldterm.engine.code_version import installed_version
 from fieldterm.engine.documents.document import Document
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.running.processes import comes_from
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 _EVENT_DELAY = 0.04
 _TICK = 0.5
 _MOST_UNSENT_BYTES = 64 << 20
+_UPGRADED = (
+    "fieldterm was upgraded while this document's engine ran, so the engine cannot do that."
+    " Close fieldterm and open it again, or run `fieldterm engine stop`."
+)
 _CALL = msgspec.json.Decoder(p.Call)
 _REQUEST = msgspec.json.Decoder(p.AnyRequest)
 
@@ -51,6 +56,7 @@ class Server:
             self._studies_changed,
         )
         self._folder, self._idle_seconds = document.folder, idle_seconds
+        self._version = installed_version()
         self._inode = document.folder.stat().st_ino
         self._connections: set[_Connection] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -146,15 +152,19 @@ class Server:
                 msgspec.json.encode(await self._perform(connection, request))
             )
         except Exception as error:  # One request's failure is not the engine's.
+            answer.error = describe(error).encode(errors="replace").decode()
             if not isinstance(error, FieldtermError | OSError):
                 traceback.print_exc()
-            answer.error = describe(error).encode(errors="replace").decode()
+                if installed_version() != self._version:  # A late import has met the new files.
+                    answer.error = _UPGRADED
             answer.kind = "conflict" if isinstance(error, p.EditConflictError) else "refused"
         connection.send(answer)
 
     async def _perform(self, connection: _Connection, request: p.Request[Any]) -> object:
         if isinstance(request, p.Quit):  # In any version, so that an upgrade can end an old engine.
             return self._quit(connection, request)
+        if isinstance(request, p.ReadVersion):
+            return self._version
         if not self._has_its_folder():
             self._stopping.set()
         if self._stopping.is_set():

@@ -120,6 +120,10 @@ class Hello(Request[Workspace]):
     """The client was started by a box's code, so it is no person."""
 
 
+class ReadVersion(Request[str]):
+    """The version of the code that the engine was started from. It needs no `Hello`."""
+
+
 class ListBoxes(Request[Workspace]):
     pass
 
@@ -230,7 +234,7 @@ class OutputChanged(Message):
 
 
 BoxRequest = (
-    Hello | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
+    Hello | ReadVersion | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
     | SetPython | Run | Stop | RestartKernel | Quit
 )  # fmt: skip
