@@ -16,7 +16,7 @@ from statistics import median
 from measuring import Table, environment
 
 CODE, COLD_ROUNDS, WARM_ROUNDS = "1 + 1", 7, 300
-CHAIN, LISTING_ROUNDS = 500, 5
+CHAIN, LISTING_ROUNDS = 250, 5
 
 
 def seconds(work: Callable[[], str]) -> float:
