@@ -5,12 +5,14 @@ import re
 from msgspec.structs import replace
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import Hit, parse_query
+from fieldterm.chatlog.redaction import Redactor
+from fieldterm.chatlog.search import Hit, Query, parse_query
 from fieldterm.chatlog.search.hybrid import any_words
 from fieldterm.chatlog.search.matching import Matcher
 from fieldterm.chatlog.search.query import Term
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
+from fieldterm.lenses.library import Library
 from fieldterm.lenses.orders import Citation, Recalled
 from fieldterm.lenses.search import find
 
@@ -28,9 +30,7 @@ _ASKING_WORDS = frozenset(
 
 def best_passages(archive: Archive, question: str, limit: int = 8) -> list[Hit]:
     """Those with all its telling words, then those that with their titles have half of them."""
-    query = parse_query(re.sub(r"['’]s\b|[?!,]", " ", question))
-    telling = (term for term in query.terms if term.text.lower() not in _ASKING_WORDS)
-    query = replace(query, terms=list(map(_in_any_form, telling)))
+    query = _query_for(question)
     if not query.terms:
         return []
     hits = {(hit.chat, hit.address): hit for hit in find(archive, query, limit)}
@@ -41,6 +41,12 @@ def best_passages(archive: Archive, question: str, limit: int = 8) -> list[Hit]:
             if 2 * sum(bool(matcher.spans(text, 1)) for matcher in matchers) >= len(matchers):
                 hits.setdefault((hit.chat, hit.address), hit)
     return list(hits.values())[:limit]
+
+
+def _query_for(question: str) -> Query:
+    query = parse_query(re.sub(r"['’]s\b|[?!,]", " ", question))
+    telling = (term for term in query.terms if term.text.lower() not in _ASKING_WORDS)
+    return replace(query, terms=list(map(_in_any_form, telling)))
 
 
 def _in_any_form(term: Term) -> Term:
@@ -55,8 +61,13 @@ def citation_of(chat: ChatInfo, address: str, text: str) -> Citation:
 
 
 def recall_offline(archive: Archive, question: str) -> Recalled:
-    hits = best_passages(archive, question)
-    passages = (f"{hit.snippet} [{number}]" for number, hit in enumerate(hits, 1))
+    redactor, matcher, citations = Redactor(), Matcher(_query_for(question).terms), []
+    for hit in best_passages(archive, question):
+        info = archive.get(hit.chat)
+        chat = archive.excerpt(info, hit.chunk) if info else Library(archive).open_chat(hit.chat)
+        # The hit's own snippet was cut from text that had not been redacted.
+        snippet = matcher.snippet(redactor.block(chat.block(hit.address)).text)
+        citations.append(Citation(hit.chat, hit.address, hit.name, snippet))
+    passages = (f"{cited.text} [{number}]" for number, cited in enumerate(citations, 1))
     answer = "\n\n".join(["With no model, these are the best passages.", *passages])
-    citations = [Citation(hit.chat, hit.address, hit.name, hit.snippet) for hit in hits]
-    return Recalled(answer if hits else NO_EVIDENCE, citations)
+    return Recalled(answer if citations else NO_EVIDENCE, citations)

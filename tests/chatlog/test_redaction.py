@@ -1,13 +1,17 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.redaction import Redactor
+from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.tool_text import add_result, call_block, split_tool_text
 from fieldterm.provider_keys import save_key
+from tests.secret_forms import BEGIN, END, LOOK_ALIKES, forms, leaked, planted
 
 BODY = "Ab+/9x" * 11
-BEGIN, END = "-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----"
+X = "h7Kq2ZxLm9Pw4TbV8nRc"
 
 
 @pytest.mark.parametrize(
@@ -47,6 +51,7 @@ def test_recognisable_secrets(before, secret, after):
         f'start, end = "{BEGIN}", "{END}"',
         "api_key = os.environ['OPENAI_API_KEY']",
         BODY,
+        *forms(LOOK_ALIKES),
     ],
 )
 def test_hashes_ids_and_code_are_left_alone(text):
@@ -81,3 +86,79 @@ def test_a_call_keeps_its_shape_and_its_gist_holds_no_half_of_a_key(monkeypatch)
 def test_a_planted_key_never_survives_and_redacting_twice_changes_nothing(around):
     redacted = Redactor().text(f"{around} ghp_{'a1' * 18} {around}")
     assert "ghp_a1" not in redacted and Redactor().text(redacted) == redacted
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_part_of_a_planted_secret_is_left(seed):
+    redacted = [(Redactor().text(text), secret) for text, secret in planted(seed)]
+    assert [text for text, secret in redacted if leaked(secret, text)] == []
+    assert [text for text, _ in redacted if Redactor().text(text) != text] == []
+
+
+def test_secrets_are_found_inside_a_json_string():
+    redacted = [(Redactor().text(json.dumps(text, ensure_ascii=False)), s) for text, s in planted()]
+    assert [text for text, secret in redacted if leaked(secret, text)] == []
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "after"),
+    [
+        ("DB_PASSWORD=", "swordfish", "\nDB_HOST=localhost"),
+        ("DB_PASSWORD=", "a$b#C)d,e;f&9!x", "\nDone"),
+        ("password: ", "Summer2024!", " # change it"),
+        ('passphrase = "', "correct horse battery staple", '"'),
+        ('{"password": "', 'ab\\"c9\\\\Zq1x', '", "user": "me"}'),
+        ("Server=db;Password=", X, ";User Id=sa"),
+        ("?access_token=", X, "&page=2"),
+        ("<password>", X, "</password>"),
+        ("Cookie: theme=dark; sessionid=", X, "; lang=en"),
+        ("API_TOKEN=", X, "\n" + "3f0a" * 10),
+        ("İ 日本語 ", "dp.pt." + X + X[::-1] + "a1B", " 日本語"),
+        ("on `postgres://r:", X[:12], "…`"),
+    ],
+)
+def test_only_the_secret_goes(before, secret, after):
+    assert Redactor().text(before + secret + after) == f"{before}[REDACTED]{after}"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"password": X},
+        {"env": {"API_TOKEN": X}},
+        {"api_keys": [X]},
+        {"headers": {"Authorization": f"Basic {X}"}},
+        {"headers": {"Cookie": f"theme=dark; id={X}"}},
+        {"env": [{"name": "DB_PASSWORD", "value": X}]},
+        {"command": ["deploy", "--password", X, "--force"]},
+        {"command": ["mysql", "-u", "root", f"-p{X}"]},
+        {"max_tokens": 128000, "key": "Enter", "secret": X, "token": None},
+    ],
+)
+def test_an_argument_is_known_by_its_key_or_its_neighbours(arguments):
+    copy = Redactor().block(call_block("Deploy", "other", arguments))
+    expected = json.loads(json.dumps(arguments).replace(X, "[REDACTED]"))
+    assert split_tool_text(copy)[0] == expected and not leaked(X, copy.tool.gist)
+
+
+def test_a_secret_that_is_repeated_later_without_its_name_goes_too():
+    redactor = Redactor()
+    redactor.text(f"DB_PASSWORD={X}")
+    assert redactor.text(f"I logged in with `{X}`.") == "I logged in with `[REDACTED]`."
+
+
+def test_a_key_is_found_wherever_it_lies_in_a_long_text():
+    key = f"lin_api_{X}{X[::-1]}"
+    for offset in range(15_940, 16_010, 7):
+        assert Redactor().text(f"{'é' * offset} {key} and") == f"{'é' * offset} [REDACTED] and"
+
+
+def test_a_title_cut_at_any_point_holds_no_part_of_a_secret():
+    redacted = [
+        (Redactor().excerpt(title), secret)
+        for text, secret in planted()
+        for limit in range(20, min(len(text), 100), 3)
+        if (title := one_line(text, limit)).endswith("…")
+    ]
+    assert [title for title, secret in redacted if leaked(secret, title)] == []
+    assert Redactor().excerpt("Mend the application…") == "Mend the application…"

@@ -12,7 +12,7 @@ from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.rounds import fold_rounds
 from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.errors import FieldtermError
+from fieldterm.errors import AmbiguousNameError, FieldtermError
 from fieldterm.lenses.library import Library
 
 PAGE_CHARS = 9000
@@ -28,9 +28,18 @@ class ArchiveReading:
         """The addresses that have been given out, by chat id."""
         self._last: tuple[str, Chat] | None = None
 
+    def identify(self, name: str) -> ChatInfo:
+        try:
+            return self.library.identify(name)
+        except AmbiguousNameError as error:
+            # It lists the chats, each with a title that may be cut off within a secret.
+            heading, *chats = str(error).split("\n")
+            listed = (self.redactor.excerpt(f"{chat}…") for chat in chats)
+            raise AmbiguousNameError("\n".join([heading, *listed])) from None
+
     def open(self, name: str) -> Chat:
         """A plain chat is loaded again only if it has changed."""
-        info = self.library.identify(name)
+        info = self.identify(name)
         if self._last and self._last[1].info == info and info.source not in ("lens", "series"):
             return self._last[1]
         self._last = name, self.library.open_chat(name)
@@ -91,7 +100,7 @@ class ArchiveReading:
         chat = archive.excerpt(info, hit.chunk) if info else self.open(hit.chat)
         self.note_shown(chat, [block := chat.block(hit.address)])
         found = {"address": hit.address, "kind": hit.kind, "date": views.local_time(hit.time)}
-        snippet = matcher.snippet(self.redactor.text(block.text))
+        snippet = matcher.snippet(self.redactor.block(block).text)
         return self.about(chat.info) | found | {"snippet": snippet}
 
     def unshown(self, chat: Chat, blocks: Sequence[Block]) -> list[str]:

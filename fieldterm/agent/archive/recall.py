@@ -91,10 +91,11 @@ def _checked(reading: ArchiveReading, reply: str) -> tuple[Recalled, list[str]]:
 def _followed(reading: ArchiveReading, name: str, item: str) -> tuple[Citation, list[Block]]:
     holders = [chat for chat, shown in reading.shown.items() if item.rpartition("..")[2] in shown]
     if len(holders) > 1 and name:
-        holders = [chat for chat in holders if chat == reading.library.identify(name).id]
+        holders = [chat for chat in holders if chat == reading.identify(name).id]
     if not holders:
         raise FieldtermError("you have not been shown that")
     chat = reading.open(holders[0])
     if reading.unshown(chat, blocks := chat.resolve(item)):
         raise FieldtermError("you have not been shown all of that")
-    return citation_of(chat.info, blocks[0].address, reading.redactor.text(blocks[0].text)), blocks
+    first = reading.redactor.block(blocks[0])
+    return citation_of(chat.info, first.address, first.text), blocks

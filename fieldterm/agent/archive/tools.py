@@ -119,9 +119,10 @@ class ArchiveTools:
             opened = reading.open(chat)
             blocks = [opened.block(address)] if address else opened.blocks()
             rows = [
-                {"address": block.address, "image": reading.redactor.text(views.image_label(image))}
+                {"address": block.address, "image": views.image_label(image)}
                 for block in blocks
-                for image in block.images
+                if block.images
+                for image in reading.redactor.block(block).images
             ]
             for image in opened.block(address).images[:4] if address else ():
                 if data := reading.library.archive.image_bytes(image):
@@ -134,7 +135,7 @@ class ArchiveTools:
         """List the lenses (short, cited summaries) over a chat, or all of them."""
 
         def listed(reading: ArchiveReading) -> Fields:
-            entries = reading.library.lenses(reading.library.identify(chat) if chat else None)
+            entries = reading.library.lenses(reading.identify(chat) if chat else None)
             return _paged("lenses", [{"chat": e.chat_id, "name": e.name} for e in entries], page)
 
         return await self._slowly(use, listed)

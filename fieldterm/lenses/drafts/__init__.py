@@ -5,6 +5,7 @@ from fieldterm.chatlog.model import Block
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.checking import Report
 from fieldterm.lenses.drafts.changes import draft_changes
+from fieldterm.lenses.drafts.redacting import redacted_branch, with_omissions
 from fieldterm.lenses.drafts.storyline import draft_storyline
 from fieldterm.lenses.drafts.trouble import draft_trouble
 from fieldterm.lenses.library import Library
@@ -27,8 +28,8 @@ class NothingToDraftError(FieldtermError):
 def draft_lens(chat: Chat, kind: str = KINDS[0]) -> str:
     if kind not in _KINDS:
         raise FieldtermError(f"'{kind}' is not a kind of draft; choose {', '.join(KINDS)}")
-    drafter, _, nothing = _KINDS[kind]
-    if blocks := drafter(chat):
+    nothing = _KINDS[kind][2]
+    if blocks := _drafted(chat, kind):
         return write_lens(blocks)
     raise NothingToDraftError(
         f"no {kind} to draft: {nothing} on the current branch of {chat.info.name}"
@@ -37,8 +38,13 @@ def draft_lens(chat: Chat, kind: str = KINDS[0]) -> str:
 
 def draft_over(chat: Chat, blocks: list[Block], brief: str) -> list[LensBlock]:
     """Over some of its blocks, by the kind that has this brief, or else as a storyline."""
-    drafter = next((made for made, its, _ in _KINDS.values() if its == brief), draft_storyline)
-    return list(drafter(chat.part(blocks)))
+    kind = next((kind for kind, (_, its, _) in _KINDS.items() if its == brief), KINDS[0])
+    return _drafted(chat.part(blocks), kind)
+
+
+def _drafted(chat: Chat, kind: str) -> list[LensBlock]:
+    drafter = _KINDS[kind][0]
+    return list(map(with_omissions, drafter(redacted_branch(chat))))
 
 
 def save_draft(library: Library, chat: Chat, name: str, kind: str = KINDS[0]) -> Report:

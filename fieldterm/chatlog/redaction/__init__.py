@@ -1,0 +1,7 @@
+"""Taking secrets out of text. Every way out of the archive goes through a `Redactor`."""
+
+from fieldterm.chatlog.redaction.known import KnownSecrets, secrets_in_environment
+from fieldterm.chatlog.redaction.redactor import Redactor
+from fieldterm.chatlog.redaction.values import MARK
+
+__all__ = ["MARK", "KnownSecrets", "Redactor", "secrets_in_environment"]

@@ -1,0 +1,79 @@
+"""Secrets known by their own form, such as a vendor's prefix."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from fieldterm.chatlog.redaction.values import Span, is_words
+from fieldterm.folders import cache_folder
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+# Kingfisher wants a key's exact length, and for some keys their other half nearby. These forms
+# are also taken when they are alone or cut short, and a few are missing from its rules.
+_PREFIXED = re.compile(
+    r"""
+    (?<![\w-]) (?:
+      sk-(?:ant|proj|or|svcacct|admin|lf)-[\w-]{16,} | sk-[\w-]{0,40}?[A-Za-z0-9]{20}[\w-]*
+    | [sr]k_(?:live|test)_[A-Za-z0-9]{16,} | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_\w{30,}
+    | glpat-[\w-]{20,} | xox[abeprs]-[A-Za-z0-9-]{10,} | (?:AKIA|ASIA)[A-Z0-9]{16}\b
+    | AIza[\w-]{30,} | ya29\.[\w-]{30,} | (?:hf_|gsk_|npm_|xai-|pplx-)[A-Za-z0-9]{30,}
+    | pypi-AgE[\w-]{30,} | eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}
+    | (?P<unless_words>
+        (?:whsec_|dckr_pat_|sntry[su]_|sb_secret_|pscale_(?:tkn|pw)_|do[opr]_v1_)
+        [\w+/=-]{20,}
+      | (?:hv[sbr]\.|GOCSPX-|tskey-|xapp-|AKCp|cmVmdGtu)[\w-]{20,}
+      | SG\.[\w-]{16,}+\.[\w-]{16,} | key-[0-9a-f]{32}\b | [0-9a-f]{32}-us\d\d?\b
+      | \d{8,10}:AA[\w-]{30,} | [\w.~]{3}\dQ~[\w.~-]{31,34}
+      | (?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|AKIA|AIza|hf_|SG\.|eyJ)[\w.-]{6,200}+(?=…)
+      ) )
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_LONG_WORD = re.compile(r"(?<![\w.~:+/=-])[\w.~:+/=-]{10}(?:[\w.~:+/=-]{10,}+…?|[\w.-]*+…)", re.A)
+_GENERATED = re.compile(r"\d[A-Za-z]{1,8}\d|[a-z][A-Z]{2}|[A-Z]\d[a-z]")
+# Many of its rules want a space or a quote after a key, and prose has other punctuation.
+_AS_SPACES = bytes.maketrans(b"\0,()[]<>&|*?!", b" " * 13)
+_FULL_STOP = re.compile(rb"\.(?![\w/+=-])")
+_PUBLIC = re.compile(r"pub(?:lic)?-|-id\b|posthog-project|client-sdk")
+_OWN_RULES = ("private-key", "credential-uri", "connection-string", "curl-", "kubernetes-secret")
+"""These kinds are found by the other modules here, which mask only the secret part."""
+# A few of its rules take more than linear time, so it is given a window at a time.
+_WINDOW, _OVERLAP = 16_000, 2_000
+_loading = threading.Lock()
+
+
+def vendor_spans(text: str) -> Iterator[Span]:
+    words = list(_LONG_WORD.finditer(text))
+    for word in words:
+        for found in _PREFIXED.finditer(text, *word.span()):
+            if not (found["unless_words"] and is_words(found[0][:200])):
+                yield found.span()
+    # The rules are slow to load, and plain prose has no need of them.
+    if any(_GENERATED.search(word[0]) for word in words):
+        yield from _scanned(text)
+
+
+def _scanned(text: str) -> Iterator[Span]:
+    with _loading:
+        scanner = _scanner()
+    # One byte for each character, so that its offsets are ours.
+    data = _FULL_STOP.sub(b" ", text.encode("ascii", "replace").translate(_AS_SPACES))
+    for offset in range(0, len(data), _WINDOW):
+        for finding in scanner.scan(data[offset : offset + _WINDOW + _OVERLAP]):
+            rule, where = finding.rule_id, finding.location
+            if finding.visible and not (_PUBLIC.search(rule) or any(k in rule for k in _OWN_RULES)):
+                yield offset + where["start_offset"], min(offset + where["end_offset"], len(text))
+
+
+@cache
+def _scanner() -> "Scanner":
+    """Scanning is offline. Compiling the rules takes seconds, so the result is kept on disk."""
+    from kingfisher_sdk import Rules, Scanner
+
+    folder = os.environ.get("KF_RULE_CACHE_DIR") or cache_folder() / "secret-rules"
+    return Scanner(Rules(cache_dir=folder), base64=False)
