@@ -223,6 +223,40 @@ async def test_a_model_that_cannot_call_tools_writes_only_the_prose(work, provid
     assert only.sources == (f"{FIRST}..{address('aaaaaaaa-3')}",) and "chart datum" in only.text
 
 
+UNFINISHED = [
+    Says(thinking="Let me see", finish="length"),
+    Says("<think>Let me see", finish="length"),
+    Says("They chose the", finish="length"),
+    Says("<think>Let me see"),
+]
+
+
+@pytest.mark.parametrize("unfinished", UNFINISHED)
+async def test_prose_that_is_cut_short_is_asked_for_again_with_room(work, provider, unfinished):
+    work.models.calls_tools = False
+    provider.will(unfinished, "<think>Well.</think>They chose chart datum.")
+    await work.order()
+    assert [block.text for block in work.lens().blocks] == ["They chose chart datum."]
+    first, second = (request["max_tokens"] for request in provider.requests)
+    assert second >= 10 * first
+
+
+@pytest.mark.parametrize("unfinished", UNFINISHED)
+async def test_prose_that_is_never_finished_saves_no_lens(work, provider, unfinished):
+    work.models.calls_tools = False
+    provider.will(unfinished, unfinished)
+    with pytest.raises(FieldtermError, match="no whole summary"):
+        await work.order()
+    assert not work.library.lenses()
+
+
+async def test_ollama_is_told_not_to_think_for_prose(work, provider):
+    provider.will("They chose chart datum.")
+    local = Model("ollama_chat/qwen3", provider.base("ollama"))
+    await work.order(models=Models(local, calls_tools=False))
+    assert provider.requests[0]["think"] is False
+
+
 async def test_a_model_that_cannot_mend_its_lens_is_not_asked_for_ever(work, provider):
     provider.will(*[work.writes(block("nowhere.b0"))] * 3)
     assert (await work.order()).report.ok

@@ -69,7 +69,12 @@ class Errands:
 
     @contextmanager
     def begin(
-        self, instructions: str, tools: list[Tool], rounds: int, most_output: int = 0
+        self,
+        instructions: str,
+        tools: list[Tool],
+        rounds: int,
+        most_output: int = 0,
+        reasoning_effort: str = "",
     ) -> Iterator[Say]:
         with tempfile.TemporaryDirectory(prefix="fieldterm-") as folder:
 
@@ -79,8 +84,9 @@ class Errands:
 
             async def say(text: str) -> Report:
                 models = replace(self.models, most_output=most_output)
+                leave = Leave(allow_remote=True, rounds=rounds, reasoning_effort=reasoning_effort)
                 try:
-                    return await chat.say(text, models, Leave(allow_remote=True, rounds=rounds))
+                    return await chat.say(text, models, leave)
                 finally:
                     await chat.stop()  # If we were cancelled, the turn is still going.
 

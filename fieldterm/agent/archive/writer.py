@@ -17,11 +17,11 @@ from fieldterm.agent.archive.tools import ArchiveTools, checked, verdict
 from fieldterm.agent.calling.tools import Fields, Use, tool
 from fieldterm.agent.instructions import instructions, prompt
 from fieldterm.agent.providers import provider
+from fieldterm.agent.providers.models import Models
 from fieldterm.agent.reports import Report
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import span_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
@@ -38,7 +38,9 @@ _FEWEST_TOKENS_FOR_TOOLS = 8000
 _FEWEST_TOKENS = 400
 _MOST_REFUSALS = 3
 """Each costs the stretch again. After these, the model writes only prose."""
-_PROSE_BLOCKS, _SHORTEST_PROSE_STRETCH, _PROSE_TOKENS = 30, 2500, 160
+_PROSE_BLOCKS, _SHORTEST_PROSE_STRETCH = 30, 2500
+_FEWEST_PROSE_TOKENS, _PROSE_TOKENS, _THINKING_TOKENS = 160, 1000, 12_000
+"""Limits on a summary. Thinking counts against them, and not every model can do without it."""
 _CONTEXT_IN_AN_ERROR = re.compile(r"context (?:size|length|window)\D{1,12}(\d{3,})|> (\d{3,})")
 
 
@@ -65,6 +67,7 @@ class ModelAuthor:
         self.name = errands.models.label
         self._context, self._uses_tools = 0, errands.models.calls_tools
         self._stretches = 0
+        self._needs_room_to_think = False
         self._carried = Spend()
         self._kept_files: set[Path] = set()
 
@@ -173,7 +176,7 @@ class ModelAuthor:
             use: Use, chat: str, name: str, markdown: str, brief: str = ""
         ) -> Fields:
             """Check and save the lens. A refusal lists every problem."""
-            if (reading.library.identify(chat).id, name) != (target[0].info.id, target[1]):
+            if (reading.identify(chat).id, name) != (target[0].info.id, target[1]):
                 raise FieldtermError(f"You may write only '{target[1]}' over {target[0].info.id}.")
             report = await asyncio.to_thread(checked, reading, target[0], markdown, True)
             is_first = not accepted
@@ -204,14 +207,33 @@ class ModelAuthor:
         text = await self._prose(f"{request}\n\n{prompt('lens_prose')}")
         if details := await asyncio.to_thread(Evidence(cited, {}).ungrounded, text):
             mending = prompt("lens_prose_again", text=text, details=", ".join(details))
-            text = await self._prose(mending) or text
-        opening = one_line(self._reading.redactor.text(cited[0].text), 200) or cited[0].kind
-        return [LensBlock("summary", text or opening, (span_of(cited),))]
+            text = await self._prose(mending)
+        return [LensBlock("summary", text, (span_of(cited),))]
 
     async def _prose(self, request: str) -> str:
-        with self._errands.begin(prompt("lens_prose_role"), [], 1, _PROSE_TOKENS) as say:
-            _raise_trouble(report := await say(request))
-        return report.reply.rpartition("</think>")[2].strip()
+        """A whole answer. One that is empty or cut short is asked for again, with more room."""
+        usual = max(_FEWEST_PROSE_TOKENS, min(_PROSE_TOKENS, self._context // 8))
+        ample = max(2 * usual, min(_THINKING_TOKENS, self._context * 2 // 5))
+        role, effort = prompt("lens_prose_role"), _least_effort(self._errands.models)
+        for most_output in (ample if self._needs_room_to_think else usual, ample):
+            with self._errands.begin(role, [], 1, most_output, effort) as say:
+                _raise_trouble(report := await say(request))
+            text = report.reply.rpartition("</think>")[2].strip()
+            if text and not (report.cut_short or text.startswith("<think>")):
+                return text
+            self._needs_room_to_think = True
+        raise FieldtermError(
+            f"{self.name} gave no whole summary in two tries, with room for {ample:,} tokens, so"
+            " the lens was not saved. Try a model that thinks less, or a larger --context."
+        )
+
+
+def _least_effort(models: Models) -> str:
+    """Ollama can turn thinking off. Others may refuse `none`, and `low` can turn thinking on."""
+    asked = [model for model in (models.main, models.fallback) if model]
+    if not (asked and all(map(provider.is_ollama, asked))):
+        return ""
+    return "low" if any("gpt-oss" in model.name for model in asked) else "none"
 
 
 def _raise_trouble(report: Report) -> None:
