@@ -3,14 +3,17 @@
 import argparse
 import asyncio
 import base64
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from mcp import types
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.session import ServerSession
 from mcp.server.stdio import stdio_server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from fieldterm import __version__
 from fieldterm.agent.archive.reading import ArchiveReading
@@ -27,6 +30,7 @@ from fieldterm.lenses.library import Library
 
 _ONLY_READ = {"READ_DOCUMENT", "FILESYSTEM_READ", "CAPTURE_IMAGE"}
 _REACH_OUT = {"EXECUTE_CODE", "NETWORK", "UNDECLARED"}
+_POLL_SECONDS = 1.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,13 +52,38 @@ class _Tools:
         self._archive, self._document, self._yes, self._closing = archive, document, yes, closing
         self._client: Client | None = None
         self._own = {t.wire_name: t for t in ArchiveTools(self._reading, lambda use: "mcp").tools()}
+        self._listed: list[p.ToolInfo] | None = None
+        """The document's tools, as the client was last told of them."""
+        self._subscriptions = InMemorySubscriptionBus()
+        self._session: ServerSession | None = None
+        """Of a client whose version of the protocol has no subscriptions."""
 
     async def serve(self) -> None:
         server: Server[Any] = Server(
-            "fieldterm", version=__version__, on_list_tools=self._list, on_call_tool=self._call
+            "fieldterm",
+            version=__version__,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+            on_subscriptions_listen=ListenHandler(self._subscriptions) if self._document else None,
         )
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+        changes = NotificationOptions(tools_changed=bool(self._document))
+        async with stdio_server() as (reading, writing), asyncio.TaskGroup() as tasks:
+            polling = tasks.create_task(self._poll_tools())
+            await server.run(reading, writing, server.create_initialization_options(changes))
+            polling.cancel()
+
+    async def _poll_tools(self) -> None:
+        """Watching the engine's events instead would make it think that a person can approve."""
+        while self._document:
+            await asyncio.sleep(_POLL_SECONDS)
+            # An engine that someone stopped is not started again just for this.
+            if self._listed is not None and self._client and not self._client.closed.is_set():
+                with suppress(FieldtermError):
+                    if (tools := await self._engine(p.ListTools())) != self._listed:
+                        self._listed = tools
+                        await self._subscriptions.publish(ToolsListChanged())
+                        if self._session:
+                            await self._session.send_tool_list_changed()
 
     def _reading(self, use: Use) -> ArchiveReading:
         catch_up(self._archive)
@@ -71,7 +100,11 @@ class _Tools:
         listed = [
             p.ToolInfo(t.name, t.description, t.schema, t.effects) for t in self._own.values()
         ]
-        listed += await self._engine(p.ListTools()) if self._document else []
+        if self._document:
+            self._listed = tools = await self._engine(p.ListTools())
+            listed += tools
+            if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+                self._session = context.session
         return types.ListToolsResult(tools=list(map(_declared, listed)))
 
     async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
@@ -86,7 +119,7 @@ class _Tools:
                 raise FieldtermError(f"There is no tool '{name}'.")
         except (FieldtermError, OSError) as error:
             result = {"error": True, "message": describe(error)}
-        result = Redactor().value(result)
+        result = await asyncio.to_thread(Redactor().value, result)
         content: list[Any] = [types.TextContent(text=msgspec.json.encode(result).decode())]
         for picture in use.pictures:
             encoded = base64.b64encode(picture).decode()
