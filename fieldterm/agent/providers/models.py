@@ -40,6 +40,14 @@ PROVIDERS = (
     Provider("Ollama", "ollama_chat", "qwen3", server="http://localhost:11434"),
     Provider("An OpenAI-compatible server", "openai", "local", server="http://localhost:8080/v1"),
 )
+_MAKERS_IN_LITELLM = {
+    "google": "gemini",
+    "mistralai": "mistral",
+    "moonshotai": "moonshot",
+    "qwen": "dashscope",
+    "x-ai": "xai",
+    "z-ai": "zai",
+}
 
 
 class Model(Struct, omit_defaults=True):
@@ -59,6 +67,18 @@ class Model(Struct, omit_defaults=True):
         if prefix.startswith("claude"):
             return "anthropic"
         return "openai" if prefix.startswith("gpt") or self.api_base else prefix
+
+    @property
+    def price_list_names(self) -> list[str]:
+        """What litellm's table of windows and prices may call it, the likeliest first."""
+        names = [self.name, self.name.partition("/")[2]]
+        if self.provider == "openrouter":
+            # Its names are MAKER/MODEL:VARIANT, with dots where Anthropic has hyphens.
+            maker, _, model = names[1].partition(":")[0].rpartition("/")
+            maker = _MAKERS_IN_LITELLM.get(maker, maker)
+            names += [self.name.partition(":")[0], f"{maker}/{model}", model]
+            names.append(model.replace(".", "-"))
+        return names
 
     @property
     def place(self) -> str:
