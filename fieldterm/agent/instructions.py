@@ -8,6 +8,7 @@ from string import Template
 from typing import NamedTuple
 
 from fieldterm.agent.calling.guides import STANDING_GUIDE, guide_files
+from fieldterm.agent.cutting import safe_cut
 from fieldterm.agent.host import HookError, Host
 from fieldterm.agent.lessons import LESSONS, lessons_in, read_lessons
 from fieldterm.agent.notes import Notes
@@ -80,7 +81,7 @@ async def gather_parts(
         text = host.secrets.hide(part.text)
         if len(text) > _LONGEST_PART:
             report(f"Only the first {_LONGEST_PART:,} characters of {part.name} are sent.")
-            text = Redactor().text(text)[:_LONGEST_PART]  # Half a secret cannot be recognised.
+            text = text[: safe_cut(Redactor(), text, _LONGEST_PART)]
         sent.append(part._replace(text=text.strip()))
     return sent
 

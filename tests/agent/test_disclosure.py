@@ -124,13 +124,15 @@ async def test_no_part_of_a_remote_request_holds_a_secret(desk, provider, remote
     assert f"Mine is {TOKEN}" in provider.sent
 
 
-async def test_a_secret_is_redacted_before_a_result_is_cut(desk, provider, remote):
+async def test_a_long_result_is_not_cut_inside_a_secret(desk, provider, remote):
     padding = PAGE_CHARS - len('{"state":"ran","output":"') - 20
     await desk.box("Paged", f"print(' ' * {padding} + {TOKEN!r} + ' ' * 2000)")
     await desk.do(p.NewBox("Halved", f"print(' ' * 3980 + {TOKEN!r} + ' ' * 6000)"))
     provider.will(calls("read_output", box="Paged"), calls("run_box", box="Halved"), "Done.")
     await desk.say("Read", models=remote)
-    assert desk.results[0]["pages"] == 2 and not holds_part_of_token(sent_remotely(provider))
+    provider.will(calls("read_result", id=desk.results[0]["id"], page=2), "Done.")
+    await desk.say("Read on", models=remote)
+    assert TOKEN in desk.results[-1]["text"] and not holds_part_of_token(sent_remotely(provider))
 
 
 async def test_a_model_cannot_write_the_mask_over_a_secret(desk):

@@ -211,3 +211,10 @@ def test_chat_at_a_terminal_completes_approves_queues_and_remembers(provider, do
         terminal.process.kill()
     (history,) = home.rglob("chat-history")
     assert "+Run Tide table" in history.read_text() and history.stat().st_mode & 0o077 == 0
+
+
+def test_a_refusal_exits_1_with_its_words(ask, provider):
+    provider.will(Says("I will not help with that.", finish="refusal"))
+    done = ask("Do it", "--model", "openai/mine", "--api-base", provider.base("openai"), "--json")
+    assert (done.code, done.json["ending"]) == (1, "failed")
+    assert "I will not help with that." in done.json["problem"]

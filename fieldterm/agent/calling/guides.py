@@ -37,15 +37,14 @@ def _find(use: Use, name: str) -> Path:
 
 async def list_guides(use: Use, query: str = "") -> Fields:
     """List the document's Markdown guides. With a query, also the lines that hold it."""
-    files, matches = guide_files(use.turn.host.folder), []
+    files, matches = guide_files(use.turn.host.folder), list[str]()
     _note_shown(use, files)
+    redactor = use.turn.redactor()
     for name, path in files.items() if query else ():
-        text = use.turn.redactor().text(path.read_text(errors="replace"))
-        lines = enumerate(text.splitlines(), 1)
-        matches += [
-            f"{name}:{n}: {line[:200]}" for n, line in lines if query.lower() in line.lower()
-        ]
-    return {"guides": list(files)} | ({"matches": matches[:_MOST_MATCHES]} if query else {})
+        for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
+            if query.lower() in line.lower() and len(matches) < _MOST_MATCHES:
+                matches.append(f"{name}:{number}: {redactor.text(line)[:200]}")
+    return {"guides": list(files)} | ({"matches": matches} if query else {})
 
 
 async def read_guide(use: Use, name: str) -> Fields:

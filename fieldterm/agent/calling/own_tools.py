@@ -7,9 +7,9 @@ from msgspec import Meta
 from fieldterm.agent.calling.guides import GUIDE_TOOLS
 from fieldterm.agent.calling.programs import PROGRAM_TOOL
 from fieldterm.agent.calling.tools import Fields, Tool, Use, tool, wire_name
+from fieldterm.agent.cutting import safe_cut
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import notes_are_from_archive, read_marks
-from fieldterm.agent.providers.disclosure import redacted_json
 from fieldterm.chatlog.sources.own.blobs import read_blob
 from fieldterm.errors import FieldtermError
 
@@ -101,11 +101,11 @@ async def read_result(use: Use, id: str, page: Annotated[int, Meta(ge=1)] = 2) -
 
 
 def page_of(use: Use, text: str, blob: str, page: int) -> Fields:
-    """Of a result's JSON, redacted first: half a secret on a page cannot be recognised."""
-    text = redacted_json(use.turn.redactor(), text)
     if page > (pages := -(-len(text) // PAGE_CHARS)):
         raise FieldtermError(f"That result has {pages} pages.")
-    shown = text[(page - 1) * PAGE_CHARS : page * PAGE_CHARS]
+    redactor = use.turn.redactor()
+    start, end = (safe_cut(redactor, text, n * PAGE_CHARS) for n in (page - 1, page))
+    shown = text[start:end]
     more = {"next": f'read_result(id="{blob}", page={page + 1})'} if page < pages else {}
     return {"id": blob, "page": page, "pages": pages, **more, "text": shown}
 

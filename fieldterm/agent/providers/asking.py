@@ -172,28 +172,25 @@ class Asking:
             or any(part.from_archive and not part.optional for part in turn.parts)
         )
         disclosure = await self._consent.disclosure(model, needs_archive_text)
-        parts = [
-            part._replace(text=disclosure.text(part.text, part.from_archive))
-            for part in turn.parts
-            if not (part.optional and disclosure.withholds(part.from_archive))
-        ]
+        parts = [p for p in turn.parts if not (p.optional and disclosure.withholds(p.from_archive))]
         tools = [tool for tool in tools if not disclosure.withholds(tool.name in marked_tools)]
-        manner = Manner(
-            disclosure,
-            frozenset(tool.wire_name for tool in tools),
-            pictures=not (
-                self._cuts.pictures or provider.is_known_to_lack(model, "supports_vision")
-            ),
-            longest_result=self._cuts.longest_result,
-        )
-        prompt = make_prompt(
-            model,
-            joined(parts, stable=True),
-            [disclosure.declaration(tool.declaration) for tool in tools],
-            turn.history.messages(turns, joined(parts, stable=False), manner),
-            disclosure,
-            turn.history.rejected_reasoning,
-        )
+        is_blind = self._cuts.pictures or provider.is_known_to_lack(model, "supports_vision")
+        names = frozenset(tool.wire_name for tool in tools)
+        manner = Manner(disclosure, names, not is_blind, self._cuts.longest_result)
+
+        def build() -> Prompt:
+            sent = [p._replace(text=disclosure.text(p.text, p.from_archive)) for p in parts]
+            return make_prompt(
+                model,
+                joined(sent, stable=True),
+                [disclosure.declaration(tool.declaration) for tool in tools],
+                turn.history.messages(turns, joined(sent, stable=False), manner),
+                disclosure,
+                turn.history.rejected_reasoning,
+            )
+
+        # Redacting a long history for the first time takes seconds.
+        prompt = await asyncio.to_thread(build) if model.is_remote else build()
         has_some = needs_archive_text or any(part.from_archive for part in parts)
         return prompt, has_some and disclosure.allows_archive_text
 

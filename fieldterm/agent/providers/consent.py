@@ -13,7 +13,6 @@ class Consent:
     def __init__(self, turn: "Turn") -> None:
         self._turn = turn
         self._answers: dict[str, bool] = {}
-        self._last = Disclosure()
 
     async def disclosure(self, model: Model, needs_archive_text: bool) -> Disclosure:
         """The person is asked only if the request needs archive text, and once in a turn."""
@@ -24,9 +23,10 @@ class Consent:
             self._answers[place] = await self._ask(place)
         allowed = self._answers.get(place, bool(self._standing_answer(place)))
         disclosure = Disclosure(True, allowed, self._turn.secrets)
-        if disclosure != self._last:  # Else keep the one that remembers what it has redacted.
-            self._last = disclosure
-        return self._last
+        history = self._turn.history
+        if disclosure != history.disclosure:
+            history.disclosure = disclosure
+        return history.disclosure
 
     def _standing_answer(self, place: str) -> bool | None:
         """`--yes` does not give one."""

@@ -37,7 +37,7 @@ class Disclosure:
         if self.withholds(from_archive) or not self.is_remote:
             return self.text(text, from_archive)
         if text not in self._redacted:
-            self._redacted[text] = redacted_json(self._redactor, text)
+            self._redacted[text] = _redacted_json(self._redactor, text)
         return self._redacted[text]
 
     def declaration(self, tool: Any) -> Any:
@@ -55,7 +55,7 @@ class Disclosure:
         return Redactor(self.secrets)
 
 
-def redacted_json(redactor: Redactor, text: str) -> str:
+def _redacted_json(redactor: Redactor, text: str) -> str:
     """Unchanged to the byte if it holds no secret."""
     try:
         value = msgspec.json.decode(text)

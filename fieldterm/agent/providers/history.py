@@ -61,21 +61,25 @@ def holds_archive_text(turns: list[list[Entry]]) -> bool:
 class History:
     def __init__(self, document: Path) -> None:
         self._document = document
-        self._manner: Manner | None = None
-        self._past: dict[str, list[Said]] = {}
+        self._past: tuple[Manner | None, dict[str, list[Said]]] = None, {}
+        """One pair, so that the thread of a stopped turn cannot mix two manners."""
+        self.disclosure = Disclosure()
+        """The last remote one, which remembers what it has redacted."""
         self.rejected_reasoning: set[str] = set()
         """The replies whose reasoning a provider would not take back."""
 
     def messages(self, turns: list[list[Entry]], context: str, manner: Manner) -> list[list[Said]]:
         """By turn. Only the last has `context` and pictures, so those before it never change."""
         past = replace(manner, pictures=False, longest_result=0)
-        if past != self._manner:
-            self._manner, self._past = past, {}
+        known_manner, known = self._past
+        if past != known_manner:
+            known = {}
+            self._past = past, known
         said = []
         for turn in turns[:-1]:
-            if (last := turn[-1].step.id) not in self._past:
-                self._past[last] = self._of_turn(turn, past)
-            said.append(self._past[last])
+            if (last := turn[-1].step.id) not in known:
+                known[last] = self._of_turn(turn, past)
+            said.append(known[last])
         request, *rest = self._of_turn(turns[-1], manner)
         wrapped = prompt("context", context=context) if context else ""
         return [*said, [_from_user(f"{wrapped}\n\n{request.message['content']}".lstrip()), *rest]]

@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from fieldterm.agent.calling.tools import Fields, Tool, Use, tool
+from fieldterm.agent.cutting import safe_cut
 from fieldterm.agent.provenance import read_marks
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
@@ -128,10 +129,9 @@ class OutputTools:
         use.from_archive |= reads_archive(self._document, [request.box])  # Its error may quote.
         output = self._text(use, shown) if ran else ""
         if len(output) > _OUTPUT_OF_A_RUN:
-            output = use.turn.redactor().text(output)
-        if len(output) > _OUTPUT_OF_A_RUN:
-            half = _OUTPUT_OF_A_RUN // 2
-            output = f"{output[:half]}\n… read_output has all of it …\n{output[-half:]}"
+            half, redactor = _OUTPUT_OF_A_RUN // 2, use.turn.redactor()
+            head, tail = (safe_cut(redactor, output, at) for at in (half, len(output) - half))
+            output = f"{output[:head]}\n… read_output has all of it …\n{output[tail:]}"
         failure = {"message": f"The box {outcome.reason}"} if outcome.reason else {}
         return {"success": not failure, "state": outcome.state} | failure | {"output": output}
 
