@@ -13,7 +13,7 @@ DB_PASSWORD=§
 export SERVICE_TOKEN="§"
 PGPASSWORD=§ psql -h db
 MYSQL_PWD='§' mysql
-set SMTP_PASS=§
+  PASS=§
 $env:API_KEY = "§"
 aws_secret_access_key = §
 aws configure set aws_secret_access_key §
@@ -177,6 +177,8 @@ session_id=0195c3a2-7b1e-7c3d-9f4a-2b6d8e0f1a3c
 "nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"
 secretName: tls-certificate-2024
 "integrity": "sha512-Zx9LmP0w7kq2TbV8nRc1YhD6fGs3JuE0aXoN5vBqWtM4K7mQ2xZp9Lw=="
+Token: 0x5e884898Da28047151d0E56f8dC6292773603D0d
+    --- PASS: TestTides/7_hex_x9
 author: Ada1815Lovelace
 mkdir -p build/x86_64 && docker run -p 8080:80 app
 mysql -u root -p shop

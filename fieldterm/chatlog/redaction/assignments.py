@@ -52,7 +52,7 @@ _CODE = re.compile(
 _NOT_IN_CODE = re.compile(r"[#%^~@]|\d[a-zA-Z]{1,2}\d|[a-z][A-Z]{2}[a-z]")
 _WORD_AND_NUMBER = re.compile(r"[A-Za-z]{4,}\d+[!?#$]*")
 _END_OF_LINE = re.compile(r"[ \t]{0,40}(?:\r?\n|$|#)")
-_JUDGED_LENGTH, _LONGEST_QUOTED = 200, 8000
+_JUDGED_LENGTH, _LONGEST_QUOTED = 100, 8000
 
 
 def assigned_spans(text: str, lowered: str, raw: str) -> Iterator[Span]:
@@ -67,10 +67,9 @@ def assigned_spans(text: str, lowered: str, raw: str) -> Iterator[Span]:
             kind = "possible"
         if kind is None or not (separator := _SEPARATOR.match(lowered, at)):
             continue
-        if name.lower() == "pass" and (
-            not separator["assigned"] or (before == " " and name.isupper())
-        ):
-            continue  # The verb, or a test's result.
+        is_verb = name.lower() == "pass" and not separator["assigned"]
+        if is_verb or (name == "PASS" and before == " " and separator[0] == ": "):
+            continue  # The second is a test's result.
         if _OPENING_QUOTE.match(text, separator.end()):
             spans = _quoted(raw, kind, name, separator)
         else:

@@ -16,6 +16,7 @@ _PLACEHOLDER = re.compile(
       ^\$\{ | \$\{[\w.]+(?:[}:]|$) | ^\$\([a-z<] | \{\{[\w.\ $]+ | \#\{\w+\} | <%= | %\(\w+\)s
     | \[REDACTED | \*{3} | x{4} | \.{3} | … | •
     | (?<![a-z0-9])(?:your|placeholder|redacted|changeme|change[-_]me|replace[-_](?:me|with))
+    | ^0x[0-9a-f]{40}$
     | ^[a-z]{2,10}:// | ^arn: | ^\$(?:2[aby]|argon2\w{1,2}|[156y])\$ | ^(?:sha\d+|md5)[:-]
     """,
     re.VERBOSE | re.IGNORECASE,

@@ -15,7 +15,7 @@ _BREAK = re.compile(
 )
 _END_OF_LINE = re.compile(rf"(\r? {{0,3}}\\? ?)({_CHARACTER}+)", re.ASCII)
 """Matched against the line backwards."""
-_HEX = re.compile(r"[0-9a-f-]+")
+_HEX = re.compile(r"[0-9a-f-]*")
 _LAST_PART = re.compile(r"[A-Za-z0-9]{0,4}")
 _LOOKED_BACK = 40
 
@@ -50,7 +50,7 @@ def _breaks(text: str, ends_of_secrets: set[int]) -> Iterator[Span]:
         if is_random(rest):
             # A hash on the next line is no part of a key that has other characters.
             last_part = _LAST_PART.findall(tail[2])[0]
-            is_wrapped = not _HEX.fullmatch(rest) or not last_part or _HEX.fullmatch(last_part)
+            is_wrapped = not _HEX.fullmatch(rest) or bool(_HEX.fullmatch(last_part))
         else:  # A few characters may be all that a key lacks to be recognised.
             is_wrapped = start not in ends_of_secrets and len(tail[2]) >= 14
             is_wrapped = is_wrapped and is_random(tail[2][::-1])
