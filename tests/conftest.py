@@ -150,3 +150,11 @@ def microphone(home, monkeypatch):
         with serving(made.command):
             until(made.is_up)
             yield made
+
+
+@pytest.fixture(autouse=True)
+def questions_are_read_at_once(monkeypatch):
+    """Tests answer faster than a person can. `test_approvals.py` puts the wait back."""
+    from fieldterm.agent import decisions
+
+    monkeypatch.setattr(decisions, "READING_SECONDS", 0)

@@ -172,7 +172,6 @@ async def test_the_app_asks_before_text_leaves_and_an_answer_opens_its_block(
     archive, log, provider, model, monkeypatch
 ):
     monkeypatch.setattr(Model, "is_remote", True)
-    monkeypatch.setattr("fieldterm.agent.decisions.READING_SECONDS", 0)
     provider.will(f"Chart datum [{SECOND}].")
     async with running(archive, demo=False, **model) as app:
         await app.press("A")

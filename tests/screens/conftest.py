@@ -1,6 +1,5 @@
 import pytest
 
-from fieldterm.agent import decisions
 from fieldterm.demo import install_demo
 from fieldterm.engine.stopping import stop_engine
 from tests.engine.driving import Boxes
@@ -17,9 +16,3 @@ def demo(archive):
 @pytest.fixture
 def boxes(document):
     return Boxes(document, "a script")
-
-
-@pytest.fixture(autouse=True)
-def questions_are_read_at_once(monkeypatch):
-    """Tests answer faster than a person can. `test_approvals.py` puts the wait back."""
-    monkeypatch.setattr(decisions, "READING_SECONDS", 0)

@@ -143,7 +143,7 @@ def _require_room(
 def facts_of(model: Model) -> dict[str, Any]:
     """Its prices, window and abilities; empty if litellm, once loaded, does not know it."""
     known = _import_litellm().model_cost
-    return known.get(model.name) or known.get(model.name.partition("/")[2]) or {}
+    return next((known[name] for name in model.price_list_names if name in known), {})
 
 
 def is_ollama(model: Model) -> bool:
