@@ -12,35 +12,35 @@ RATE = 16_000
 BYTES_A_SECOND = 2 * RATE
 
 
-class _Message(Struct, tag_field="type", tag=str.lower, omit_defaults=True):
+class _Message(Struct, tag_field="type", omit_defaults=True):
     pass
 
 
-class Start(_Message):
+class Start(_Message, tag="start"):
     clip: int
     """Chosen by the asker, and quoted in all that concerns this recording."""
 
 
-class Hints(_Message):
+class Hints(_Message, tag="hints"):
     words: list[str]
 
 
-class Stop(_Message):
+class Stop(_Message, tag="stop"):
     """End the recording, and transcribe it."""
 
 
-class Discard(_Message):
+class Discard(_Message, tag="discard"):
     """Drop the recording, and any clips that wait for their text."""
 
 
-class Copy(_Message):
+class Copy(_Message, tag="copy"):
     text: str
 
 
 Command = Start | Hints | Stop | Discard | Copy
 
 
-class Level(_Message):
+class Level(_Message, tag="level"):
     clip: int
     level: float
     """From 0 to 1."""
@@ -48,19 +48,19 @@ class Level(_Message):
     limit: float
 
 
-class Closed(_Message):
+class Closed(_Message, tag="closed"):
     """The microphone is shut. `Heard` or `Failed` follows, unless the clip was discarded."""
 
     clip: int
     at_limit: bool = False
 
 
-class Heard(_Message):
+class Heard(_Message, tag="heard"):
     clip: int
     text: str
 
 
-class Failed(_Message):
+class Failed(_Message, tag="failed"):
     clip: int
     message: str
     missing_model: str = ""

@@ -109,7 +109,7 @@ class Suggestions(Struct):
     """The part of `signature` that is being typed."""
 
 
-class Hello(Request[Workspace]):
+class Hello(Request[Workspace], tag="hello"):
     version: int
     who: str
     """Recorded with this connection's edits."""
@@ -120,28 +120,28 @@ class Hello(Request[Workspace]):
     """The client was started by a box's code, so it is no person."""
 
 
-class ReadVersion(Request[str]):
+class ReadVersion(Request[str], tag="read_version"):
     """The version of the code that the engine was started from. It needs no `Hello`."""
 
 
-class ListBoxes(Request[Workspace]):
+class ListBoxes(Request[Workspace], tag="list_boxes"):
     pass
 
 
-class ReadBox(Request[Box]):
+class ReadBox(Request[Box], tag="read_box"):
     box: str
 
 
-class ReadOutput(Request[Output]):
+class ReadOutput(Request[Output], tag="read_output"):
     box: str
     after: int = 0
 
 
-class ReadHistory(Request[list[Edit]]):
+class ReadHistory(Request[list[Edit]], tag="read_history"):
     box: str = ""
 
 
-class Suggest(Request[Suggestions]):
+class Suggest(Request[Suggestions], tag="suggest"):
     box: str
     code: str
     line: int
@@ -150,52 +150,52 @@ class Suggest(Request[Suggestions]):
     """From 0."""
 
 
-class NewBox(Change[Box]):
+class NewBox(Change[Box], tag="new_box"):
     name: str
     code: str = ""
     parents: list[str] = []
 
 
-class SetCode(Change[Box]):
+class SetCode(Change[Box], tag="set_code"):
     box: str
     code: str
     revision: int | None = None
     """The revision that was edited. If the box has moved on, the error's kind is `conflict`."""
 
 
-class RenameBox(Change[Box]):
+class RenameBox(Change[Box], tag="rename_box"):
     box: str
     name: str
 
 
-class Connect(Change[Box]):
+class Connect(Change[Box], tag="connect"):
     parent: str
     child: str
 
 
-class Disconnect(Change[Box]):
+class Disconnect(Change[Box], tag="disconnect"):
     parent: str
     child: str
 
 
-class DeleteBox(Change[None]):
+class DeleteBox(Change[None], tag="delete_box"):
     box: str
 
 
-class Undo(Change[str]):
+class Undo(Change[str], tag="undo"):
     """Answers with what was undone, in words."""
 
 
-class Redo(Change[str]):
+class Redo(Change[str], tag="redo"):
     pass
 
 
-class SetPython(Change[Workspace]):
+class SetPython(Change[Workspace], tag="set_python"):
     python: str
     """An interpreter or a virtual environment; empty for fieldterm's own."""
 
 
-class Run(Change[Outcome]):
+class Run(Change[Outcome], tag="run"):
     """Answered when the run ends, or when a launch is under way. It outlives the connection."""
 
     box: str
@@ -205,17 +205,17 @@ class Run(Change[Outcome]):
     """The columns that Rich renderables may fill."""
 
 
-class Stop(Change[None]):
+class Stop(Change[None], tag="stop"):
     """Interrupt the box if it is running or waiting to, and retire what it registered."""
 
     box: str
 
 
-class RestartKernel(Change[None]):
+class RestartKernel(Change[None], tag="restart_kernel"):
     pass
 
 
-class Quit(Request[list[str]]):
+class Quit(Request[list[str]], tag="quit"):
     """Stop the engine. Answers with the names of the busy boxes, if those kept it from that."""
 
     even_if_busy: bool = False
@@ -223,11 +223,11 @@ class Quit(Request[list[str]]):
     """Otherwise an engine with other clients is left to them."""
 
 
-class BoxesChanged(Message):
+class BoxesChanged(Message, tag="boxes_changed"):
     workspace: Workspace
 
 
-class OutputChanged(Message):
+class OutputChanged(Message, tag="output_changed"):
     """Only a nudge. A client reads when it is ready, so a flood cannot bury a slow one."""
 
     boxes: list[str]

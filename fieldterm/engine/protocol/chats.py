@@ -54,11 +54,11 @@ class Estimate(Struct):
         return self.input > _LARGE_JOB_TOKENS
 
 
-class ReadVocabulary(Request[list[str]]):
+class ReadVocabulary(Request[list[str]], tag="read_vocabulary"):
     """The names of boxes and tools, for a speech model to expect."""
 
 
-class ReadChat(Request[ChatState]):
+class ReadChat(Request[ChatState], tag="read_chat"):
     box: str = ""
     """Empty for the document's own chat, here and in the three below."""
     reading: str = ""
@@ -68,7 +68,7 @@ class ReadChat(Request[ChatState]):
     """Load the model library now, since a message is likely."""
 
 
-class Say(Change[Report]):
+class Say(Change[Report], tag="say"):
     """A message or a slash command. Answered when its turn ends; that outlives the connection."""
 
     text: str
@@ -77,51 +77,51 @@ class Say(Change[Report]):
     leave: Leave = field(default_factory=Leave)
 
 
-class StopTurn(Change[None]):
+class StopTurn(Change[None], tag="stop_turn"):
     box: str = ""
 
 
-class Approve(Change[None]):
+class Approve(Change[None], tag="approve"):
     approval: str
     answer: Decision
     box: str = ""
 
 
-class TryModel(Change[str]):
+class TryModel(Change[str], tag="try_model"):
     """Answers with the model's reply to a greeting."""
 
     model: Model
     silence: Seconds = 30
 
 
-class ListTools(Request[list[ToolInfo]]):
+class ListTools(Request[list[ToolInfo]], tag="list_tools"):
     """The document's, for another agent."""
 
 
-class CallTool(Change[Called]):
+class CallTool(Change[Called], tag="call_tool"):
     tool: str
     arguments: dict[str, Any] = {}
     yes: bool = False
     """Otherwise an app that is watching is asked for any approval."""
 
 
-class BeginEvidence(Change[None]):
+class BeginEvidence(Change[None], tag="begin_evidence"):
     """From now on, keep what a task's checks need of the document's own chat."""
 
     warm: bool = False
     """Load the model library first, so that it is not timed with the agent."""
 
 
-class ReadEvidence(Request[Evidence]):
+class ReadEvidence(Request[Evidence], tag="read_evidence"):
     captures: bool = False
 
 
-class EstimateLens(Request[Estimate]):
+class EstimateLens(Request[Estimate], tag="estimate_lens"):
     order: Order
     models: Models
 
 
-class WriteLens(Change[Written]):
+class WriteLens(Change[Written], tag="write_lens"):
     """Offline, if `models` has none. It outlives the connection."""
 
     job: str
@@ -132,18 +132,18 @@ class WriteLens(Change[Written]):
     """The remote providers and servers that the person has agreed may have archive text."""
 
 
-class Recall(Change[Recalled]):
+class Recall(Change[Recalled], tag="recall"):
     job: str
     question: str
     models: Models
     allowed: list[str] = []
 
 
-class CancelJob(Change[None]):
+class CancelJob(Change[None], tag="cancel_job"):
     job: str
 
 
-class ChatChanged(Message):
+class ChatChanged(Message, tag="chat_changed"):
     """Only a nudge, like OutputChanged."""
 
     chats: list[str]
@@ -151,7 +151,7 @@ class ChatChanged(Message):
     """The title of each chat that waits for an approval, by its key."""
 
 
-class Progress(Message):
+class Progress(Message, tag="progress"):
     job: str
     text: str
 

@@ -11,11 +11,7 @@ MAX_MESSAGE_BYTES = 16 << 20
 Result = TypeVar("Result")
 
 
-def _tag(name: str) -> str:
-    return "".join(f"_{c.lower()}" if c.isupper() else c for c in name).lstrip("_")
-
-
-class Request(Struct, Generic[Result], tag_field="op", tag=_tag):
+class Request(Struct, Generic[Result], tag_field="op"):
     """Its type parameter is what it is answered with. `box` is always an id or a unique name."""
 
     @classmethod
@@ -27,7 +23,7 @@ class Change(Request[Result]):
     """A request that a read-only connection may not make."""
 
 
-class Message(Struct, tag_field="type", tag=_tag):
+class Message(Struct, tag_field="type"):
     """From the engine: an answer or an event."""
 
 
@@ -36,14 +32,14 @@ class Call(Struct):
     request: Raw
 
 
-class Answer(Message, omit_defaults=True):
+class Answer(Message, omit_defaults=True, tag="answer"):
     id: int
     result: Raw = Raw(b"null")
     error: str = ""
     kind: Literal["refused", "conflict"] = "refused"
 
 
-class Announcement(Message):
+class Announcement(Message, tag="announcement"):
     """Something that a person should know, such as what a kernel's crash cost."""
 
     text: str

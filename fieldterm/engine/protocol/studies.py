@@ -100,60 +100,60 @@ class Studies(Struct):
     reviews: list[Review]
 
 
-class ListStudies(Request[Studies]):
+class ListStudies(Request[Studies], tag="list_studies"):
     pass
 
 
-class InspectBuild(Request[Inspection]):
+class InspectBuild(Request[Inspection], tag="inspect_build"):
     attempt: str
     """Or a stage, for its latest; here and below."""
 
 
-class WaitForBuilds(Request[list[Attempt]]):
+class WaitForBuilds(Request[list[Attempt]], tag="wait_for_builds"):
     attempts: list[str]
     seconds: float | None = None
 
 
-class StartBuild(Change[Attempt]):
+class StartBuild(Change[Attempt], tag="start_build"):
     stage: str
     fingerprint: str = ""
     """If given, the start is refused unless it is still the stage's."""
 
 
-class CancelBuild(Change[Attempt]):
+class CancelBuild(Change[Attempt], tag="cancel_build"):
     attempt: str
 
 
-class PinBuild(Change[Attempt]):
+class PinBuild(Change[Attempt], tag="pin_build"):
     attempt: str
     pinned: bool = True
 
 
-class PruneBuilds(Change[Pruning]):
+class PruneBuilds(Change[Pruning], tag="prune_builds"):
     study: str = ""
     apply: bool = False
     only: list[str] | None = None
     """The attempts that a dry run found, so that no other goes unseen."""
 
 
-class InspectRule(Request[dict[str, Any]]):
+class InspectRule(Request[dict[str, Any]], tag="inspect_rule"):
     rule: str
 
 
-class ReplayRule(Change[Attempt]):
+class ReplayRule(Change[Attempt], tag="replay_rule"):
     rule: str
     candidate: str = ""
     """Empty for the live rule."""
 
 
-class Decide(Change[None]):
+class Decide(Change[None], tag="decide"):
     """A person's answer to a review. It is refused from box code, and during an agent's call."""
 
     review: str
     accept: bool
 
 
-class StudiesChanged(Message):
+class StudiesChanged(Message, tag="studies_changed"):
     running: list[Attempt]
     reviews: int
 

@@ -13,7 +13,7 @@ States = dict[str, str]
 """The digest of each state that follows the branch, by its key."""
 
 
-class Line(Struct, tag_field="type", tag=str.lower, omit_defaults=True):
+class Line(Struct, tag_field="type", omit_defaults=True):
     pass
 
 
@@ -32,7 +32,7 @@ class Step(Line):
     time: float
 
 
-class Request(Step):
+class Request(Step, tag="request"):
     """Begins a turn."""
 
     text: str
@@ -40,13 +40,13 @@ class Request(Step):
     """It delivers all that was waiting."""
 
 
-class Steer(Step):
+class Steer(Step, tag="steer"):
     """Delivers, within a turn, all that was waiting."""
 
     text: str
 
 
-class Seed(Step):
+class Seed(Step, tag="seed"):
     """Begins a branch that continues an archived chat."""
 
     chat: str
@@ -54,13 +54,13 @@ class Seed(Step):
     text: str
 
 
-class Wake(Step):
+class Wake(Step, tag="wake"):
     """Begins a turn that no person asked for, with the outcomes of what was awaited."""
 
     text: str
 
 
-class Reply(Step):
+class Reply(Step, tag="reply"):
     """One response of a model. `Words` and `Replied` fill it in."""
 
     model: str
@@ -70,7 +70,7 @@ class Reply(Step):
     """The model was sent archive text, so may quote it. With None, any earlier such text counts."""
 
 
-class Note(Step):
+class Note(Step, tag="note"):
     """For the person. No model sees it."""
 
     kind: Literal["status", "failure", "reply"]
@@ -83,7 +83,7 @@ class Note(Step):
     """Its turn fits in no request, so is not sent again."""
 
 
-class Words(Line):
+class Words(Line, tag="words"):
     node: str
     text: str
     thinking: bool = False
@@ -97,7 +97,7 @@ class ToolCall(Struct, omit_defaults=True):
     family: Family = "other"
 
 
-class Replied(Line):
+class Replied(Line, tag="replied"):
     node: str
     calls: list[ToolCall] = []
     usage: Usage | None = None
@@ -111,7 +111,7 @@ class Replied(Line):
     """A digest of the request, if `extra` is valid only after the very same messages."""
 
 
-class Nested(Line):
+class Nested(Line, tag="nested"):
     """A call that a program made, or with no `made`, its word of progress."""
 
     node: str
@@ -120,7 +120,7 @@ class Nested(Line):
     made: Call | None = None
 
 
-class Result(Line):
+class Result(Line, tag="result"):
     node: str
     call: str
     ok: bool
@@ -137,7 +137,7 @@ class Result(Line):
     from_archive: bool = False
 
 
-class Setup(Line):
+class Setup(Line, tag="setup"):
     """What the model was given from this node on. The three after `model` name blobs."""
 
     node: str
@@ -149,33 +149,33 @@ class Setup(Line):
     """The revision of each box that gave a tool."""
 
 
-class Saved(Line):
+class Saved(Line, tag="saved"):
     node: str
     states: States
     before: bool = False
     """These are from just before the node, which is a request."""
 
 
-class End(Line):
+class End(Line, tag="end"):
     node: str
     ending: Ending
     choices: list[str] = []
 
 
-class Await(Line):
+class Await(Line, tag="await"):
     """The chat is to be woken when these jobs have ended. With none, it no longer is."""
 
     jobs: list[str] = []
     deadline: float = 0.0
 
 
-class Waiting(Line):
+class Waiting(Line, tag="waiting"):
     """Typed during a turn, and not yet delivered."""
 
     text: str
 
 
-class Head(Line):
+class Head(Line, tag="head"):
     """A rewind, a switch of branch, or a restoring of state."""
 
     node: str | None
