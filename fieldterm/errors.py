@@ -3,8 +3,8 @@
 import errno
 import os
 
-_ELSEWHERE = (
-    ". fieldterm keeps its files there; FIELDTERM_HOME can name a folder that you can write"
+_FOLDER_ADVICE = (
+    "fieldterm keeps its files there; FIELDTERM_HOME can name a folder that you can write"
 )
 
 
@@ -21,23 +21,27 @@ class AmbiguousNameError(FieldtermError):
 
 
 def describe(error: BaseException) -> str:
-    """One line for a person, whatever was raised."""
+    """A message of one line for a person, whatever was raised."""
     if isinstance(error, FieldtermError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
-        words = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-        return words + _ELSEWHERE * _keeps_us_from_our_folders(error)
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        if _is_about_our_folders(error):
+            return f"{message}. {_FOLDER_ADVICE}"
+        return message
     return f"{type(error).__name__}: {error}"
 
 
-def _keeps_us_from_our_folders(error: OSError) -> bool:
+def _is_about_our_folders(error: OSError) -> bool:
+    """Whether we were refused access to one of fieldterm's own folders."""
     from pathlib import Path
 
     from fieldterm.folders import cache_folder, config_folder, data_folder
 
-    if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS) or not isinstance(
-        error.filename, str | os.PathLike
-    ):
+    if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
         return False
-    ours, path = (data_folder(), config_folder(), cache_folder()), Path(error.filename)
+    if not isinstance(error.filename, str | os.PathLike):
+        return False
+    path = Path(error.filename)
+    ours = (data_folder(), config_folder(), cache_folder())
     return any(folder.is_relative_to(path) or path.is_relative_to(folder) for folder in ours)

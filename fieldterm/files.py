@@ -1,22 +1,39 @@
-"""Reading text as people save it, and writing it so that a crash leaves old or new."""
+"""Reading text as people save it, and writing files so that a crash never leaves half of one."""
 
-import codecs
 import os
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import webencodings
 
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import make_private
 
 
+def decode_bytes(data: bytes, errors: str = "replace") -> tuple[str, str]:
+    """The text without its byte order mark, and the name of its encoding: UTF-8 unless marked."""
+    text, encoding = webencodings.decode(data, "utf-8", errors)
+    return text, encoding.name
+
+
+def decode_stream(pieces: Iterable[bytes]) -> tuple[Iterator[str], str]:
+    """`decode_bytes` for a file that is too large to hold at once."""
+    texts, encoding = webencodings.iter_decode(pieces, "utf-8")
+    return texts, encoding.name
+
+
 def decode_text(data: bytes, origin: object) -> str:
-    """UTF-8 or marked UTF-16 as text with LF line ends. `origin` names it in an error."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """Text that a person wrote, with LF line ends. `origin` names it in an error."""
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        text, _ = decode_bytes(data, "strict")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise FieldtermError(f"{origin}: line {line} is not UTF-8; save it as UTF-8") from None
+    return with_lf_line_ends(text)
+
+
+def with_lf_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -46,7 +63,7 @@ def open_to_append(path: Path) -> int:
 
 
 def append_lines(handle: int, data: bytes, sync: bool) -> None:
-    """They begin on a line of their own, even if a crash cut the last one off."""
+    """Append lines, starting on a new line even if a crash cut the file's last one off."""
     size = os.fstat(handle).st_size
     if size and os.pread(handle, 1, size - 1) != b"\n":
         data = b"\n" + data

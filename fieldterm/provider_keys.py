@@ -14,7 +14,7 @@ def keys_path() -> Path:
 
 
 def saved_keys() -> dict[str, str]:
-    """By the provider or the server that each is for."""
+    """The keys in keys.toml, by the provider or the server that each is for."""
     table = read_toml(keys_path()) if keys_path().exists() else {}
     return {place: key for place, key in table.items() if isinstance(key, str)}
 
@@ -26,7 +26,7 @@ def save_key(place: str, key: str) -> None:
 
 
 def provider_keys() -> list[str]:
-    """Every one that this process can see."""
+    """Every provider's key that this process can see, in the environment or in keys.toml."""
     given = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
     try:
         return [*given, *saved_keys().values()]

@@ -32,7 +32,7 @@ class Settings(Struct):
     engine_idle_minutes: float = 30
     """An engine with no client and nothing running stops after this long."""
     model: str = ""
-    """The agent's, as litellm names it."""
+    """The agent's model, as litellm names it."""
     fast_model: str = ""
     fallback_model: str = ""
     api_base: str = ""
@@ -44,7 +44,7 @@ class Settings(Struct):
     allow_remote: tuple[str, ...] = ()
     """The providers and servers that may have archive text without a question."""
     ask_before: tuple[Literal["code", "files", "network"], ...] = ("code", "files", "network")
-    """What the agent needs a person's approval for."""
+    """The kinds of action for which the agent needs a person's approval."""
     voice_model: str = ""
     """A faster-whisper model's name or folder. Empty chooses by the device and the language."""
     voice_language: str = "en"
@@ -106,7 +106,9 @@ def load_settings() -> Settings:
         settings.problems.append(f"{describe(error)}. The default settings are used.")
     if isinstance(values.get("keys"), dict):
         values["keys"] = _key_map(values["keys"], settings.problems)
-    values |= {name: os.environ[v] for name, v in _FROM_ENVIRONMENT.items() if os.environ.get(v)}
+    for name, variable in _FROM_ENVIRONMENT.items():
+        if os.environ.get(variable):
+            values[name] = os.environ[variable]
     types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
     del types["problems"]
     for name, value in values.items():
@@ -141,8 +143,10 @@ def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted `reader.find = "f"` as a table within the table."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
-        nested = isinstance(value, dict)
-        flat |= _flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
     return flat
 
 

@@ -43,19 +43,19 @@ def load_themes() -> Themes:
     themes = Themes()
     for path in sorted(SHIPPED.glob("*.toml")):
         themes.palettes[path.stem] = msgspec.convert(read_toml(path), Palette)
-    waiting = {path.stem: path for path in sorted((config_folder() / "themes").glob("*.toml"))}
-    while waiting:
-        _add_own(next(iter(waiting)), waiting, themes)
+    unread = {path.stem: path for path in sorted((config_folder() / "themes").glob("*.toml"))}
+    while unread:
+        _add_user_theme(next(iter(unread)), unread, themes)
     return themes
 
 
-def _add_own(name: str, waiting: dict[str, Path], themes: Themes) -> None:
-    path = waiting.pop(name)
+def _add_user_theme(name: str, unread: dict[str, Path], themes: Themes) -> None:
+    path = unread.pop(name)
     try:
         values = read_toml(path)
         base = str(values.pop("extends", name if name in themes.palettes else "dark"))
-        if base in waiting:
-            _add_own(base, waiting, themes)
+        if base in unread:
+            _add_user_theme(base, unread, themes)
         if base not in themes.palettes:
             raise FieldtermError(f"{path} extends '{base}', which is not a theme")
         values = msgspec.structs.asdict(themes.palettes[base]) | values

@@ -1,5 +1,6 @@
 import pytest
 
+from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically
 
 
@@ -15,3 +16,15 @@ def test_a_failed_write_leaves_the_old_file_and_no_litter(home):
     with pytest.raises(UnicodeEncodeError):
         write_atomically(home / "file.txt", "\ud800")
     assert [(path.name, path.read_text()) for path in home.iterdir()] == [("file.txt", "old")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_marked_file_reads_as_a_plain_one(home, encoding):
+    (path := home / "file.txt").write_bytes("é\r\nline\r".encode(encoding))
+    assert read_text(path) == "é\nline\n"
+
+
+def test_a_bad_byte_is_named_by_its_line(home):
+    (path := home / "file.txt").write_bytes(b"\xef\xbb\xbfone\n\n\xe9")
+    with pytest.raises(FieldtermError, match="line 3 is not UTF-8"):
+        read_text(path)
