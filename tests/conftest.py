@@ -8,6 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from pytest_textual_snapshot import SVGImageExtension
 
+from tests.requirements import require, require_shared
+
 ROOT = Path(__file__).parent.parent
 # Everything else is removed, so that no test can reach a real home folder or a provider's key.
 KEPT_VARIABLES = (
@@ -62,18 +64,13 @@ def archive(home):
 
 @pytest.fixture
 def samples():
-    folder = ROOT.parent / "shared" / "samples"
-    if not folder.is_dir():
-        pytest.skip("needs the public samples in ../shared/samples")
-    return folder
+    return require_shared("samples")
 
 
 @pytest.fixture(scope="session")
 def real_logs(tmp_path_factory):
     """A home folder of real Claude Code logs. Tests that change it must make a copy."""
-    packed = ROOT.parent / "shared" / "real" / "logs.tar.xz"
-    if not packed.is_file():
-        pytest.skip("needs the real logs in ../shared/real")
+    packed = require_shared("real/logs.tar.xz")
     folder = tmp_path_factory.mktemp("real")
     shutil.unpack_archive(packed, folder, filter="data")
     return folder
@@ -83,8 +80,10 @@ def real_logs(tmp_path_factory):
 def model(home, monkeypatch):
     """The real embedding model's folder, which the product is set to use."""
     folder = ROOT / ".models" / "all-MiniLM-L6-v2"
-    if not (folder / "onnx" / "model_quantized.onnx").is_file():
-        pytest.skip("needs the embedding model, which .ci/fetch-model downloads")
+    require(
+        (folder / "onnx" / "model_quantized.onnx").is_file(),
+        "the embedding model, which .ci/fetch-model downloads",
+    )
     monkeypatch.setenv("FIELDTERM_EMBEDDING_MODEL", str(folder))
     return folder
 
@@ -130,8 +129,7 @@ def whisper(home, monkeypatch):
     """A real speech model's folder, which the product is set to use."""
     from tests.voice.rig import WHISPER
 
-    if not (WHISPER / "model.bin").is_file():
-        pytest.skip("needs a Whisper model, which .ci/build-whisper makes")
+    require((WHISPER / "model.bin").is_file(), "a Whisper model, which .ci/build-whisper makes")
     monkeypatch.setenv("FIELDTERM_VOICE_MODEL", str(WHISPER))
     return WHISPER
 
@@ -158,3 +156,11 @@ def questions_are_read_at_once(monkeypatch):
     from fieldterm.agent import decisions
 
     monkeypatch.setattr(decisions, "READING_SECONDS", 0)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--add-to-public-surface",
+        action="store_true",
+        help="record today's commands, keys and names as released (see test_public_surface.py)",
+    )

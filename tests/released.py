@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.requirements import require
+
 ROOT = Path(__file__).parent.parent
 FIRST_RELEASE = "01c8fe7"
 
@@ -26,8 +28,9 @@ def unpack_release(folder, commit=FIRST_RELEASE):
         "themes",
     ]
     packed = subprocess.run(command, capture_output=True)
-    if packed.returncode:
-        pytest.skip(f"needs commit {commit} in the checkout's git history")
+    if packed.returncode and (ROOT / ".git/shallow").exists():
+        pytest.skip(f"needs commit {commit}, which this shallow clone lacks")
+    require(packed.returncode == 0, f"commit {commit} in the checkout's git history")
     with tarfile.open(fileobj=io.BytesIO(packed.stdout)) as files:
         files.extractall(folder, filter="data")
     return folder

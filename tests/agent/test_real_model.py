@@ -18,6 +18,7 @@ from fieldterm.lenses.library import Library
 from fieldterm.lenses.orders import Order
 from tests.agent.driving import step
 from tests.engine.driving import until
+from tests.requirements import require
 
 MODELS = Path(__file__).parents[2] / ".models"
 
@@ -26,8 +27,10 @@ MODELS = Path(__file__).parents[2] / ".models"
 def llama(home, request):
     """Its context is the test's parameter."""
     server = MODELS / "llama" / "bin" / "llama-server"
-    if not (server.exists() and (MODELS / "smol.gguf").exists()):
-        pytest.skip("needs llama-server and a small model, which .ci/build-llm installs")
+    require(
+        (server.exists() and (MODELS / "smol.gguf").exists()),
+        "llama-server and a small model, which .ci/build-llm installs",
+    )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} -c {request.param} -np 1 -t 2".split()

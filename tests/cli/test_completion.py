@@ -10,6 +10,7 @@ import pytest
 from fieldterm.demo import install_demo
 from tests.claude_logs import ClaudeLog
 from tests.engine.driving import Boxes
+from tests.requirements import require
 from tests.screens.test_terminal import terminal  # noqa: F401
 
 SHELLS = {
@@ -21,8 +22,7 @@ SHELLS = {
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab(shell, terminal, archive, home, document, run, monkeypatch):  # noqa: F811
-    if not shutil.which(shell):
-        pytest.skip(f"needs {shell}")
+    require(shutil.which(shell), f"{shell}")
     install_demo(archive)
     log = ClaudeLog(project="zz$(touch ran) it's")
     log.user("A title with $(touch ran) and \x1b[31m in it")

@@ -15,6 +15,7 @@ from fieldterm.lenses.exporting import export
 from fieldterm.lenses.library import Library
 from tests.claude_logs import ClaudeLog, address
 from tests.conftest import ROOT
+from tests.requirements import require
 
 KEY = "sk-ant-api03-" + "Zq7" * 20
 FORMATS = ["md", "html", "json", "atif"]
@@ -30,8 +31,7 @@ for path in sys.argv[1:]:
 @pytest.fixture
 def harbor():
     python = ROOT / ".models" / "harbor" / "bin" / "python"
-    if not python.exists():
-        pytest.skip("needs Harbor's validator, which .ci/fetch-validator installs")
+    require(python.exists(), "Harbor's validator, which .ci/fetch-validator installs")
     return lambda *paths: subprocess.check_output([python, "-c", VALIDATE, *paths], text=True)
 
 
@@ -239,8 +239,8 @@ def test_a_lens_keeps_its_sources_and_part_of_one_brings_only_what_it_cites(run,
 
 @pytest.fixture
 def browser(home):
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium, which .ci/run installs")
+    program = shutil.which("chromium")
+    require(program, "chromium, which .ci/run installs")
     quiet = "--headless --no-sandbox --disable-gpu --disable-background-networking"
     offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 

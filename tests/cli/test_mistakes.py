@@ -1,20 +1,21 @@
 """What a newcomer is told when something is missing or wrong."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.requirements import require_programs
+
 FIELDTERM = Path(sys.executable).with_name("fieldterm")
 
 
 @pytest.mark.parametrize("command", [["list"], ["box", "new", "Rate"]])
 def test_a_read_only_home_says_how_to_go_elsewhere(home, tmp_path, command):
-    if os.geteuid() == 0 and not shutil.which("setpriv"):
-        pytest.skip("needs setpriv, since root may write anywhere")
+    if os.geteuid() == 0:  # Root may write anywhere.
+        require_programs("setpriv")
     unprivileged = ["setpriv", "--bounding-set", "-dac_override"] * (os.geteuid() == 0)
 
     def run(*arguments, **more):

@@ -13,8 +13,7 @@ from fieldterm.engine.address import socket_path
 from fieldterm.engine.client import dial
 from tests.conftest import ROOT
 from tests.engine.driving import GIVE_UP_AFTER, is_alive, until
-
-FIRST_RELEASE = "01c8fe7"
+from tests.released import unpack_release
 
 
 class Install:
@@ -28,12 +27,8 @@ class Install:
         return self
 
     def put_first_release(self):
-        git = ["git", "-C", ROOT, "-c", "safe.directory=*", "archive", FIRST_RELEASE, "fieldterm"]
-        packed = subprocess.run(git, capture_output=True)
-        if packed.returncode:
-            pytest.skip(f"needs the commit {FIRST_RELEASE} in the repository's history")
         self._empty()
-        subprocess.run(["tar", "-x", "-C", self.folder], input=packed.stdout, check=True)
+        unpack_release(self.folder)
         return self
 
     def edit(self):

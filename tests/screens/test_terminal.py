@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.engine.driving import Boxes, is_alive, until
+from tests.requirements import require
 from tests.screens.driving import GIVE_UP_AFTER
 
 FIELDTERM = Path(sys.executable).with_name("fieldterm")
@@ -39,8 +40,7 @@ class Terminal:
 
 @pytest.fixture
 def terminal():
-    if not shutil.which("tmux"):
-        pytest.skip("needs tmux")
+    require(shutil.which("tmux"), "tmux")
     with tempfile.TemporaryDirectory() as folder:  # Short: a socket's path is limited.
         terminal = Terminal(f"{folder}/socket")
         yield terminal

@@ -11,9 +11,8 @@ import wave
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-
 from tests.engine.driving import until
+from tests.requirements import require_programs
 
 WHISPER = Path(__file__).parents[2] / ".models" / "whisper-base"
 SENTENCE = "Open the settings and show me the latest messages."
@@ -21,8 +20,7 @@ _PATH = f"{os.environ.get('PATH', '')}:/usr/sbin"
 
 
 def needs(*programs):
-    if missing := [name for name in programs if not shutil.which(name, path=_PATH)]:
-        pytest.skip(f"needs {', '.join(missing)}, which .ci/run installs")
+    require_programs(*programs, path=_PATH)
 
 
 def speak(path, text=SENTENCE):
