@@ -26,10 +26,10 @@ async def rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
     """For each round, our milliseconds and those inside litellm and the server."""
     from fieldterm.agent.providers import provider
     from fieldterm.agent.providers.models import ScriptStep
-    from tests.agent.driving import COUNTER, Desk, step
+    from tests.agent.helpers import COUNTER, AgentHarness, step
     from tests.agent.provider_server import Provider, calls
 
-    desk, stream, spans = Desk(folder, server := Provider()), provider.stream, []
+    harness, stream, spans = AgentHarness(folder, server := Provider()), provider.stream, []
 
     async def timed(*arguments: object) -> object:
         start = time.perf_counter()
@@ -39,24 +39,26 @@ async def rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
 
     ours, theirs, provider.stream = [], [], timed
     try:
-        await desk.box("Counter", COUNTER + HOOKS)
+        await harness.box("Counter", COUNTER + HOOKS)
         for number in range(turns):
             reply = ScriptStep(final="A reply of some length. " * 20)
-            await desk.play(step("read_box", box="Counter"), reply, text=f"Request {number} " * 10)
+            await harness.play(
+                step("read_box", box="Counter"), reply, text=f"Request {number} " * 10
+            )
         for _ in range(MEASURED_TURNS):
             spans.clear()
             server.will(*[calls("bump")] * ROUNDS, "Done.")
-            await desk.say("Count")
+            await harness.say("Count")
             if len(server.requests[-1]["messages"]) < 4 * turns or len(spans) != ROUNDS + 1:
                 raise SystemExit("the whole history was not sent in every round")
             server.requests.clear()
             ours += [1000 * (later[0] - earlier[1]) for earlier, later in pairwise(spans)]
             theirs += [1000 * (end - start) for start, end in spans]
-        if desk.results[-1] != {"result": ROUNDS * MEASURED_TURNS}:
-            raise SystemExit(f"wrong result: {desk.results[-1]}")
+        if harness.results[-1] != {"result": ROUNDS * MEASURED_TURNS}:
+            raise SystemExit(f"wrong result: {harness.results[-1]}")
     finally:
         provider.stream = stream
-        await desk.close()
+        await harness.close()
         server.stop()
     return ours, theirs
 

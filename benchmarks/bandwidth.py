@@ -18,10 +18,10 @@ REPLY = "\n\n".join([WORDS * 3] * 6)[:1490] + " All done."
 
 
 def measure(home: Path, is_low: bool) -> dict[str, float]:
-    from tests.agent.provider_server import Provider, Says
+    from tests.agent.provider_server import ModelReply, Provider
 
     server, sent = Provider(), {}
-    server.will("Ready now.", Says(REPLY, pace=6 / (len(REPLY) / 12)))
+    server.will("Ready now.", ModelReply(REPLY, pace=6 / (len(REPLY) / 12)))
     (settings := home / ".config/fieldterm/settings.toml").parent.mkdir(parents=True)
     model = f'model = "openai/any"\napi_base = "{server.base("openai")}"'
     settings.write_text(f"{model}\nlow_bandwidth = {str(is_low).lower()}")

@@ -30,7 +30,7 @@ class Ours:
     """Cold, it starts the engine and its kernel."""
 
     def __init__(self, document: Path) -> None:
-        from fieldterm.engine.documents.document import Document
+        from fieldterm.notebook.documents.document import Document
 
         Document(document).new_box("benchmark", "sum", CODE, [])
         self._document = document
@@ -48,7 +48,7 @@ class Ours:
         return self._client.call(ReadOutput("sum")).entries[0].text
 
     def stop(self) -> None:
-        from fieldterm.engine.stopping import stop_engine
+        from fieldterm.engine.shutdown import stop_engine
 
         stop_engine(self._document)
 
@@ -82,15 +82,15 @@ class Jupyter:
 
 def listing_seconds(folder: Path, size: int) -> tuple[float, float]:
     """CPU time to open a chain of boxes and list it, and to list it once every box has run."""
-    from fieldterm.engine.documents.document import Document
-    from fieldterm.engine.documents.document_files import BoxRecord
     from fieldterm.engine.operations import Operations
     from fieldterm.engine.protocol import ListBoxes, Run
+    from fieldterm.notebook.documents.document import Document
+    from fieldterm.notebook.documents.storage import BoxRecord
 
     document, boxes = Document(folder), {}
     for n in range(size):
         parents = (f"b{n - 1}",) if n else ()
-        digest = document.intern(str(n))
+        digest = document.add_code(str(n))
         boxes[f"b{n}"] = BoxRecord(f"b{n}", f"box{n}", f"box{n}.py", parents, digest=digest)
     document.commit("benchmark", "create a chain", boxes)
 

@@ -29,22 +29,22 @@ async def main(scratch: Path) -> int:
     from fieldterm.chatlog.indexing import index
     from fieldterm.chatlog.store import Archive
     from fieldterm.engine.protocol import WriteLens
-    from fieldterm.lenses.orders import Order
-    from tests.agent.driving import Desk
+    from fieldterm.lenses.requests import LensRequest
+    from tests.agent.helpers import AgentHarness
     from tests.agent.provider_server import Provider
-    from tests.agent.test_lens_writing import diligent
+    from tests.agent.test_lens_writing import write_valid_lens
 
     tokens = (await provider.load()).token_counter
     with Archive.open() as archive:
         index(archive, quick=True)
         chat = archive.load(max(archive.chats(), key=lambda info: info.blocks).id)
         view = tokens(text=views.read(chat, archive.get, page_chars=None).text)
-    desk, table = Desk(scratch / "doc", server := Provider()), Table()
-    server.otherwise = diligent
+    harness, table = AgentHarness(scratch / "doc", server := Provider()), Table()
+    server.otherwise = write_valid_lens
     for window in (2048, 8192, 128_000):
-        desk.models.context_tokens, server.requests[:] = window, []
-        order = Order("draft", chat.info.id, f"lens-{window}", "The decisions and why.")
-        await desk.do(WriteLens("job", order, desk.models))
+        harness.models.context_tokens, server.requests[:] = window, []
+        order = LensRequest("draft", chat.info.id, f"lens-{window}", "The decisions and why.")
+        await harness.do(WriteLens("job", order, harness.models))
         texts = [
             m.get("content") or json.dumps(m)
             for request in server.requests
@@ -54,7 +54,7 @@ async def main(scratch: Path) -> int:
         sent = sum(tokens(text=text) for text in texts)
         measured = f"{sent:,} tokens in {len(server.requests)} requests; the view {view:,}"
         table.row(f"A lens, with a window of {window:,}", measured, sent / view, "×", 2)
-    await desk.close()
+    await harness.close()
     server.stop()
     return 1 if table.missed else 0
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measuring import FIELDTERM, MB, Table, environment, timed
 
-from fieldterm.chatlog.redaction import MARK, Redactor
+from fieldterm.chatlog.redaction import REDACTED, Redactor
 from fieldterm.chatlog.store import Archive
 
 BEGIN, END = "-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----"
@@ -64,7 +64,9 @@ def real_text(table: Table, home: Path, logs: Path, show: bool) -> None:
             for block in blocks:
                 before, redacted = redactor.count, redactor.block(block).text
                 if show and redactor.count > before:
-                    print(*re.findall(rf".{{0,60}}{re.escape(MARK)}.{{0,20}}", redacted), sep="\n")
+                    print(
+                        *re.findall(rf".{{0,60}}{re.escape(REDACTED)}.{{0,20}}", redacted), sep="\n"
+                    )
             places += redactor.count
         seconds = time.process_time() - start
     one_pass = cpu_seconds(lambda: [re.findall(r"\w+", text) for text in texts])

@@ -17,10 +17,10 @@ from fieldterm.chatlog.search import Hit, Query, parse_query
 from fieldterm.chatlog.search.dense import nearest
 from fieldterm.chatlog.search.embedding import embed_archive
 from fieldterm.chatlog.search.encoder import Encoder
-from fieldterm.chatlog.search.hybrid import DEPTH, any_words
+from fieldterm.chatlog.search.hybrid import DEPTH, search_any_word
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.store import Archive
-from fieldterm.lenses.search import find
+from fieldterm.lenses.search import search_chats_and_lenses
 
 SOURCES = ("claude-code", "chatgpt")
 LIMIT = 20
@@ -62,10 +62,12 @@ def main() -> int:
         passages = embed_archive(archive, encoder)
         cases = read_cases(archive)
         ways: dict[str, Callable[[Query], list[Hit]]] = {
-            "Lexical, all words": lambda q: find(archive, q, LIMIT),
-            "Lexical, any word": lambda q: any_words(archive, q, LIMIT),
+            "Lexical, all words": lambda q: search_chats_and_lenses(archive, q, LIMIT),
+            "Lexical, any word": lambda q: search_any_word(archive, q, LIMIT),
             "Dense": lambda q: nearest(archive, encoder, q, LIMIT),
-            "Hybrid": lambda q: find(archive, q, LIMIT, near=nearest(archive, encoder, q, DEPTH)),
+            "Hybrid": lambda q: search_chats_and_lenses(
+                archive, q, LIMIT, near=nearest(archive, encoder, q, DEPTH)
+            ),
         }
         scores = {name: score(way, cases) for name, way in ways.items()}
     print(f"{len(cases)} queries, {report.blocks} blocks, {passages} distinct passages\n")

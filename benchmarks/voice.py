@@ -60,21 +60,21 @@ async def main(home: Path, model: Path) -> int:
     os.environ.update(bare)
     from fieldterm.settings import Settings
     from fieldterm.voice import messages as m
-    from fieldterm.voice.dictator import Dictator
+    from fieldterm.voice.local_dictation import LocalDictation
 
     recorder = shlex.join([sys.executable, "-c", PACED, str(home / "audio")])
     events: asyncio.Queue[m.Event] = asyncio.Queue()
-    dictator = Dictator(
+    dictator = LocalDictation(
         Settings(voice_model=str(model), voice_recorder=recorder), events.put_nowait
     )
     dice, waits, lengths = random.Random(1), {5: [], 30: []}, {5: [], 30: []}
     for clip, seconds in enumerate([5, *[5, 30] * ROUNDS]):
         audio = b""
-        while abs(len(audio) / m.BYTES_A_SECOND - seconds) > 0.6:
+        while abs(len(audio) / m.BYTES_PER_SECOND - seconds) > 0.6:
             audio, words = speech(home, seconds - 0.6, dice)
         (home / "audio").write_bytes(audio)
         dictator.send(m.Start(clip))
-        while (await events.get()).seconds < len(audio) / m.BYTES_A_SECOND + 0.3:
+        while (await events.get()).seconds < len(audio) / m.BYTES_PER_SECOND + 0.3:
             pass
         dictator.send(m.Stop())
         start = time.perf_counter()
@@ -84,7 +84,7 @@ async def main(home: Path, model: Path) -> int:
             raise SystemExit(f"wrong text for {words}: {answer}")
         if clip:  # The first loads the model.
             waits[seconds].append(time.perf_counter() - start)
-            lengths[seconds].append(len(audio) / m.BYTES_A_SECOND)
+            lengths[seconds].append(len(audio) / m.BYTES_PER_SECOND)
     await dictator.close()
     measured = "; ".join(
         f"{median(waits[s]):.2f} s (worst {max(waits[s]):.2f}) after {median(lengths[s]):.0f} s"

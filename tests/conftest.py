@@ -108,7 +108,7 @@ def run(capsys):
 @pytest.fixture
 def document(home, tmp_path):
     """A folder for a document. Its engine, if one was started, is stopped afterwards."""
-    from fieldterm.engine.stopping import stop_engine
+    from fieldterm.engine.shutdown import stop_engine
 
     yield (folder := tmp_path / "doc")
     stop_engine(folder)
@@ -127,7 +127,7 @@ def provider():
 @pytest.fixture
 def whisper(home, monkeypatch):
     """A real speech model's folder, which the product is set to use."""
-    from tests.voice.rig import WHISPER
+    from tests.voice.support import WHISPER
 
     require((WHISPER / "model.bin").is_file(), "a Whisper model, which .ci/build-whisper makes")
     monkeypatch.setenv("FIELDTERM_VOICE_MODEL", str(WHISPER))
@@ -136,8 +136,8 @@ def whisper(home, monkeypatch):
 
 @pytest.fixture
 def microphone(home, monkeypatch):
-    from tests.engine.driving import until
-    from tests.voice.rig import Microphone, needs, serving
+    from tests.engine.helpers import wait_until
+    from tests.voice.support import Microphone, needs, serving
 
     needs("pulseaudio", "pactl", "paplay", "parec")
     (home / ".asoundrc").write_text("pcm.!default { type pulse }\n")
@@ -146,7 +146,7 @@ def microphone(home, monkeypatch):
         for name, value in made.variables.items():
             monkeypatch.setenv(name, value)
         with serving(made.command):
-            until(made.is_up)
+            wait_until(made.is_up)
             yield made
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.store import Archive
 from fieldterm.demo import install_demo
-from fieldterm.engine.stopping import stop_engine
+from fieldterm.engine.shutdown import stop_engine
 from fieldterm.provider_keys import saved_keys
 from fieldterm.settings import load_settings
 

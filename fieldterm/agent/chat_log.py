@@ -29,7 +29,7 @@ class ChatLog:
             raise FieldtermError(f"{path} is a link, not part of the document")
         if path.exists():
             self._take(*read_records(Reading(path, lambda key, data: None)))
-        self._unwritten = self.tree.closing("interrupted")
+        self._unwritten = self.tree.closing_records("interrupted")
         if self.tree.header is None:
             project = path.parent.parent.name.encode(errors="replace").decode()
             self._unwritten.insert(
@@ -37,7 +37,7 @@ class ChatLog:
             )
         self._take(*self._unwritten)
 
-    def place(self) -> tuple[str, str | None, float]:
+    def destination(self) -> tuple[str, str | None, float]:
         """The id, parent and time of the next node."""
         return secrets.token_hex(6), self.tree.head, time.time()
 

@@ -11,11 +11,11 @@ from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import NO_MODEL, Models
-from fieldterm.agent.reports import COMMANDS, Report
 from fieldterm.agent.states import prunable, states_at
+from fieldterm.agent.types import COMMANDS, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
-from fieldterm.chatlog.text import counted, one_line
+from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.errors import FieldtermError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Commands:
         added = (hook for hook in self._host.hooks("command") if hook.name not in COMMANDS)
         return COMMANDS | {hook.name: hook.help for hook in added}
 
-    async def run(self, name: str, rest: str, models: Models) -> Report | tuple[str, Models]:
+    async def run(self, name: str, rest: str, models: Models) -> TurnResult | tuple[str, Models]:
         """Its report, or a message to send and the models for it."""
         if name in _BETWEEN_TURNS and self._chat.is_busy:
             raise FieldtermError(f"A turn is running. Stop it before {name}.")
@@ -57,22 +57,22 @@ class Commands:
             if not (text and models.label):
                 raise FieldtermError(NO_MODEL if text else "Write it as: /edit N TEXT")
             if said := (await self._rewind(number)).reply.partition("\n")[2]:
-                self._log.append(r.Note(*self._log.place(), "status", said))
+                self._log.append(r.Note(*self._log.destination(), "status", said))
             return text[0], models
         if name == "/continue":
-            done: Report | str = await self._continue(rest, models)
+            done: TurnResult | str = await self._continue(rest, models)
         elif name in COMMANDS:
             done = await getattr(self, f"_{name[1:].replace('-', '_')}")(rest)
         elif hook := next((h for h in self._host.hooks("command") if h.name == name), None):
             done = self._host.secrets.hide(str(await hook.call(rest) or f"{name} is done."))
         else:
             raise FieldtermError(f"There is no command {name}. /help lists them.")
-        return done if isinstance(done, Report) else Report(self._tree.info().id, done)
+        return done if isinstance(done, TurnResult) else TurnResult(self._tree.info().id, done)
 
     async def _help(self, rest: str) -> str:
         return "\n".join(f"{name} {words}" for name, words in self.listing().items())
 
-    async def _rewind(self, rest: str) -> Report:
+    async def _rewind(self, rest: str) -> TurnResult:
         tree = self._tree
         if not (requests := tree.requests(tree.head)):
             raise FieldtermError("There is no request to rewind.")
@@ -88,7 +88,7 @@ class Commands:
             lines.append(f"Those turns edited {', '.join(undone)}. /undo-edits undoes that.")
         lines += _sparing(spared)
         choices = ["/undo-edits"] * bool(undone)
-        return Report(tree.info().id, "\n".join(lines), choices=choices, draft=request.text)
+        return TurnResult(tree.info().id, "\n".join(lines), choices=choices, draft=request.text)
 
     async def _undo_edits(self, rest: str) -> str:
         undone, spared = await self._host.undo_edits(self._abandoned_edits(), apply=True)
@@ -110,7 +110,9 @@ class Commands:
             name = f"{names[index]}: " if index in names else ""
             last = one_line(requests[-1].text, 50) if requests else ""
             mark = "*" if tip == tree.head else " "
-            lines.append(f"{mark} {index + 1}. {name}{counted(len(requests), 'request')}, {last}")
+            lines.append(
+                f"{mark} {index + 1}. {name}{format_count(len(requests), 'request')}, {last}"
+            )
         if lines and tree.head not in tree.tips:
             lines.append(f"* Rewound to before request {len(tree.requests(tree.head)) + 1}.")
         return "\n".join(lines) or "Nothing has been said yet."
@@ -124,7 +126,7 @@ class Commands:
         if rest not in known:
             raise FieldtermError(f"/branch takes one of: {', '.join(known) or 'nothing yet'}.")
         tip = tree.tips[known[rest]]
-        said = f"On branch {known[rest] + 1}, after {counted(len(tree.requests(tip)), 'request')}."
+        said = f"On branch {known[rest] + 1}, after {format_count(len(tree.requests(tip)), 'request')}."
         return "\n".join([said, *await self._move(tip, states_at(tree, tip))])
 
     async def _fork(self, rest: str) -> str:
@@ -135,7 +137,7 @@ class Commands:
         if any(entry.node.label == rest for entry in self._tree.entries.values()):
             raise FieldtermError(f"There is already a fork named '{rest}'.")
         self._log.append(
-            r.Note(*self._log.place(), "status", f"Fork: {rest}", fork=rest), sync=True
+            r.Note(*self._log.destination(), "status", f"Fork: {rest}", fork=rest), sync=True
         )
         return f"On branch {len(self._tree.tips)}, named '{rest}'."
 
@@ -144,7 +146,7 @@ class Commands:
         if not name:
             raise FieldtermError("Write it as: /continue CHAT ADDRESS")
         chat, text = await self._host.seed(name.strip(), address, models)
-        node, _, now = self._log.place()
+        node, _, now = self._log.destination()
         self._log.append(r.Seed(node, None, now, chat, address, text), sync=True)
         self._chat.states.notes = Notes()
         return f"On branch {len(self._tree.tips)}, which continues {name} from {address}."
@@ -189,7 +191,9 @@ class Commands:
         if rest not in ("", "apply"):
             raise FieldtermError("Write /prune to look, or /prune apply to remove.")
         files = prunable(self._host.folder, self._every_tree())
-        found = f"{counted(len(files), 'state')} ({sum(f.stat().st_size for f in files):,} bytes)"
+        found = (
+            f"{format_count(len(files), 'state')} ({sum(f.stat().st_size for f in files):,} bytes)"
+        )
         if not rest:
             return f"{found} can be pruned. Nothing was removed" + "; /prune apply does." * bool(
                 files
@@ -206,7 +210,7 @@ class Commands:
         sizes = [(p.name, "stable" if p.stable else "by turn", len(p.text)) for p in parts]
         sizes.append(("tools", "stable", len(msgspec.json.encode([t.declaration for t in tools]))))
         said = sum(len(b.body) for turn in turns for entry in turn for b in entry.node.blocks)
-        sizes.append((f"history, {counted(len(turns), 'turn')}", "", said))
+        sizes.append((f"history, {format_count(len(turns), 'turn')}", "", said))
         lines = [
             f"{one_line(name, 28):<29}{kind:<8}{size:>8,} characters  ~{size // 4:,} tokens"
             for name, kind, size in sizes
@@ -224,14 +228,12 @@ class Commands:
         return ledger.summary(self._host.folder)
 
     async def _approvals(self, rest: str) -> str:
-        standing = self._chat.approvals.standing
+        status = self._chat.approvals.status
         if rest not in ("", "reset"):
             raise FieldtermError("Write /approvals to look, or /approvals reset to be asked again.")
         if rest:
-            standing.clear()
-        lines = [
-            f"This chat may {'' if may else 'never '}{deed}." for deed, may in standing.items()
-        ]
+            status.clear()
+        lines = [f"This chat may {'' if may else 'never '}{deed}." for deed, may in status.items()]
         return "\n".join(lines) or "No answer stands for this chat: you are asked each time."
 
 

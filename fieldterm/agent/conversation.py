@@ -9,24 +9,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fieldterm.agent.calling.approvals import Approvals
-from fieldterm.agent.calling.own_tools import OWN_TOOLS
-from fieldterm.agent.calling.tools import Tool, wire_name
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.host import Host
-from fieldterm.agent.instructions import Part, gather_parts
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import NO_MODEL, Models, Script
 from fieldterm.agent.providers.scripted import Player
-from fieldterm.agent.reports import Leave, Report, Standing
 from fieldterm.agent.states import BranchStates
+from fieldterm.agent.templates import Part, gather_parts
+from fieldterm.agent.tools.approvals import Approvals
+from fieldterm.agent.tools.definition import Tool, wire_name
+from fieldterm.agent.tools.own_tools import OWN_TOOLS
 from fieldterm.agent.turn import Turn
+from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.record import Spend
+from fieldterm.lenses.record import ModelUsage
 
 # Not a path, such as `/etc/hosts is empty`.
 _COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
@@ -50,7 +50,7 @@ class Conversation:
 
         A `role` replaces the usual instructions, and leaves only the host's tools.
         """
-        self._role, self.spend = role, Spend()
+        self._role, self.spend = role, ModelUsage()
         self.host, self.key, self._on_change = host, key, on_change
         self.log = ChatLog(log_path(host.folder, key), on_change)
         self.states = BranchStates(host, self.log.tree)
@@ -61,14 +61,14 @@ class Conversation:
         self.is_ending = False
         """The turn is writing its end, and must not be cancelled again."""
         self.is_calling = False
-        self._standing = Standing()
+        self._standing = AgentStatus()
         self._player = player
         self._work: asyncio.Task[None] | None = None
         self._one_at_a_time = asyncio.Lock()
-        self._answered: list[asyncio.Future[Report]] = []
+        self._answered: list[asyncio.Future[TurnResult]] = []
         """For the messages that the running turn has been given."""
-        self._waiting: list[asyncio.Future[Report]] = []
-        self.terms: tuple[Models, Leave] = Models(), Leave()
+        self._waiting: list[asyncio.Future[TurnResult]] = []
+        self.terms: tuple[Models, Permissions] = Models(), Permissions()
         """Those of the latest message."""
 
     @property
@@ -76,13 +76,13 @@ class Conversation:
         return self._work is not None
 
     @property
-    def standing(self) -> Standing:
-        doing = self._standing.doing or "starting" * self.is_busy
+    def status(self) -> AgentStatus:
+        activity = self._standing.activity or "starting" * self.is_busy
         more = {"approval": self.approvals.pending, "awaiting": bool(self.log.tree.awaited)}
-        return replace(self._standing, doing=doing, **more)
+        return replace(self._standing, activity=activity, **more)
 
-    def show(self, doing: str, seconds: float = 0) -> None:
-        self._standing = Standing(doing, seconds and time.time() + seconds)
+    def show(self, activity: str, seconds: float = 0) -> None:
+        self._standing = AgentStatus(activity, seconds and time.time() + seconds)
         self._on_change()
 
     def tools(self) -> dict[str, Tool]:
@@ -116,33 +116,33 @@ class Conversation:
             self._player = Player(script)
         return self._player if script else None
 
-    async def say(self, text: str, models: Models, leave: Leave) -> Report:
+    async def say(self, text: str, models: Models, permissions: Permissions) -> TurnResult:
         """A command or a message. Returns when the turn that was given the message has ended."""
-        self.host.secrets.add(*(model.key for model in models.each()))
+        self.host.secrets.add(*(model.key for model in models.all_models()))
         if not (text := self.host.secrets.hide(text.strip())):
             raise FieldtermError("The message is empty.")
         async with self._one_at_a_time:
             if command := _COMMAND.fullmatch(text):
                 done = await self.commands.run(command[1], command[2] or "", models)
-                if isinstance(done, Report):
+                if isinstance(done, TurnResult):
                     return done
                 text, models = done
             if not models.label:
                 raise FieldtermError(NO_MODEL)
-            answer = self._send(text, models, leave)
+            answer = self._send(text, models, permissions)
         return await asyncio.shield(answer)
 
     async def wake(
-        self, awaited: r.Await, text: Callable[[], str], models: Models, leave: Leave
+        self, awaited: r.Await, text: Callable[[], str], models: Models, permissions: Permissions
     ) -> None:
         """After any turn that is running. With no model, the text is left for the next turn."""
         while self.log.tree.awaited is awaited:
             async with self._one_at_a_time:
                 if not (work := self._work) and self.log.tree.awaited is awaited:
-                    self.host.secrets.add(*(model.key for model in models.each()))
-                    wake = r.Wake(*self.log.place(), self.host.secrets.hide(text()))
+                    self.host.secrets.add(*(model.key for model in models.all_models()))
+                    wake = r.Wake(*self.log.destination(), self.host.secrets.hide(text()))
                     if models.label:
-                        self.terms = models, leave
+                        self.terms = models, permissions
                         self._work = asyncio.create_task(self._turns([], wake))
                     else:
                         self.log.append(wake, r.End(wake.id, "done"), sync=True)
@@ -162,9 +162,11 @@ class Conversation:
     def delivered(self) -> None:
         self._answered, self._waiting = self._answered + self._waiting, []
 
-    def _send(self, text: str, models: Models, leave: Leave) -> asyncio.Future[Report]:
+    def _send(
+        self, text: str, models: Models, permissions: Permissions
+    ) -> asyncio.Future[TurnResult]:
         tree, answer = self.log.tree, asyncio.get_running_loop().create_future()
-        self.terms = models, leave
+        self.terms = models, permissions
         if self._work:
             self.log.append(r.Waiting(text))
             self._waiting.append(answer)
@@ -180,7 +182,7 @@ class Conversation:
         try:
             while texts or wake:
                 self.is_ending = False
-                asked = r.Request(*self.log.place(), "\n\n".join(texts), bool(tree.waiting))
+                asked = r.Request(*self.log.destination(), "\n\n".join(texts), bool(tree.waiting))
                 report, wake = await Turn(self, *self.terms).run(wake or asked), None
                 if not (texts := list(tree.waiting)):
                     self.delivered()

@@ -2,7 +2,7 @@
 
 import re
 
-from fieldterm.agent.reports import Decision
+from fieldterm.agent.types import Decision
 
 READING_SECONDS = 0.7
 """A key pressed this soon after a question appeared was meant for something else."""
@@ -19,7 +19,7 @@ _ANSWERS: dict[Decision, tuple[str, ...]] = {
 }  # fmt: skip
 
 
-def decision_in(text: str) -> Decision | None:
+def parse_decision(text: str) -> Decision | None:
     """None unless the whole text is a known answer: "yes, but…" and "yes?" are not."""
     words = " ".join(re.sub(r"[,.!]", " ", text).lower().split())
     return next((decision for decision, known in _ANSWERS.items() if words in known), None)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from fieldterm.agent.calling.tools import Tool
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.tools.definition import Tool
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.errors import FieldtermError
 

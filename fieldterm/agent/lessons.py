@@ -6,7 +6,7 @@ from pathlib import Path
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 
-LESSONS = "LESSONS.md"
+LESSONS_FILE = "LESSONS.md"
 VERSION = 1
 _VERSION = re.compile(r"<!-- fieldterm lessons, version (\d+)")
 _COMMENT = re.compile(r" *<!--.*?-->", re.DOTALL)
@@ -19,5 +19,5 @@ def read_lessons(path: Path) -> str:
     return text
 
 
-def lessons_in(text: str) -> str:
+def strip_comments(text: str) -> str:
     return _COMMENT.sub("", text).strip()

@@ -23,7 +23,7 @@ Say = Callable[[str], None]
 
 def states_at(tree: LogTree, node: str | None) -> States:
     """A state that did not exist yet is as the chat first saw it."""
-    states = dict(tree.earliest)
+    states = dict(tree.earliest_states)
     for entry in tree.path_to(node):
         states |= entry.states
     return states
@@ -34,7 +34,7 @@ class BranchStates:
         self._host, self._tree = host, tree
         self._folder = host.folder / FOLDER
         try:
-            self.notes = msgspec.convert(self._load(tree.latest.get(NOTES, "")), Notes)
+            self.notes = msgspec.convert(self._load(tree.latest_states.get(NOTES, "")), Notes)
         except (FieldtermError, msgspec.ValidationError):
             self.notes = Notes()
 
@@ -57,12 +57,12 @@ class BranchStates:
 
         Those are left alone, unless we `insist`.
         """
-        now, names, latest = await self.capture(say), self.names(), self._tree.latest
-        outside = {k: d for k, d in now.items() if k != NOTES and d != latest.get(k, d)}
+        now, names, latest_states = await self.capture(say), self.names(), self._tree.latest_states
+        outside = {k: d for k, d in now.items() if k != NOTES and d != latest_states.get(k, d)}
         restored: States = {}
         for key, digest in target.items():
             if key not in now:  # Not saved, so restoring would lose it.
-                if key not in names and digest != latest.get(key):
+                if key not in names and digest != latest_states.get(key):
                     say("A box with state has not run. Run it, and /restore puts its state back.")
             elif now[key] == digest:
                 restored[key] = digest
@@ -113,7 +113,7 @@ def prunable(document: Path, trees: Iterable[LogTree]) -> list[Path]:
     """Those that no current branch, no branch's end and nothing set aside needs."""
     needed: set[str] = set()
     for tree in trees:
-        needed.update(tree.latest.values(), (digest for _, digest in tree.kept))
+        needed.update(tree.latest_states.values(), (digest for _, digest in tree.kept))
         for tip in tree.tips:
             needed.update(states_at(tree, tip).values())
         for entry in tree.path_to(tree.rewound_from or tree.head):

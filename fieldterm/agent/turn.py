@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fieldterm.agent.calling.dispatcher import dispatch
-from fieldterm.agent.calling.own_tools import PAGE_CHARS, page_of
-from fieldterm.agent.calling.tools import Fields, Tool, Use, succeeded, wire_name
-from fieldterm.agent.instructions import Part, joined
 from fieldterm.agent.providers.asking import Asking
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.providers.models import Models
-from fieldterm.agent.reports import CallReport, Leave, Report
+from fieldterm.agent.templates import Part, joined
+from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, succeeded, wire_name
+from fieldterm.agent.tools.dispatcher import dispatch
+from fieldterm.agent.tools.own_tools import PAGE_CHARS, page_of
+from fieldterm.agent.types import CallSummary, Permissions, TurnResult
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.chatlog.text import counted
+from fieldterm.chatlog.text import format_count
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.lenses.record import Spend
+from fieldterm.lenses.record import ModelUsage
 from fieldterm.settings import load_settings
 
 if TYPE_CHECKING:
@@ -29,8 +29,10 @@ MOST_ROUNDS = 64
 
 
 class Turn:
-    def __init__(self, conversation: "Conversation", models: Models, leave: Leave) -> None:
-        self._conversation, self.models, self.leave = conversation, models, leave
+    def __init__(
+        self, conversation: "Conversation", models: Models, permissions: Permissions
+    ) -> None:
+        self._conversation, self.models, self.permissions = conversation, models, permissions
         self.host, self.log, self.states = conversation.host, conversation.log, conversation.states
         self.approvals, self.history = conversation.approvals, conversation.history
         self.tools, self.show = conversation.tools, conversation.show
@@ -39,18 +41,18 @@ class Turn:
         self.ask_before: list[str] = list(settings.ask_before)
         self.trusted_places = settings.allow_remote
         self.parts: list[Part] = []
-        self.results: dict[str, Fields] = {}
+        self.results: dict[str, JsonObject] = {}
         """Each tool's latest."""
         self.question: tuple[str, list[str]] | None = None
         self.awaited: r.Await | None = None
         self.has_pictures = self.sent_archive_text = self._is_finished = False
-        self._report = Report(self.log.tree.info().id, "", model=models.label)
+        self._report = TurnResult(self.log.tree.info().id, "", model=models.label)
         self._warned: dict[str, bool] = {}
         """Whether each warning is in the log yet."""
         self._seen_states: set[str] = set()
         self._offered: list[Tool] | None = None
 
-    async def run(self, request: r.Request | r.Wake) -> Report:
+    async def run(self, request: r.Request | r.Wake) -> TurnResult:
         """Cancelling stops the turn, which still ends in good order and returns its report."""
         report = self._report
         with self.log.held():
@@ -65,7 +67,7 @@ class Turn:
             except Exception as error:
                 if not isinstance(error, FieldtermError | OSError):
                     traceback.print_tb(error.__traceback__)
-                report.trouble = getattr(error, "trouble", "")
+                report.error_kind = getattr(error, "error_kind", "")
                 words = f"No answer: {error}" if isinstance(error, ModelError) else describe(error)
                 ending, report.problem = "failed", self.host.secrets.hide(words)
             await self._end(ending)
@@ -84,12 +86,12 @@ class Turn:
         """For text that is about to be cut: half a secret cannot be recognised later."""
         return Redactor(self.secrets)
 
-    def spent(self, spend: Spend) -> None:
+    def spent(self, spend: ModelUsage) -> None:
         self._conversation.spend += spend
 
     def note(self, text: str, keep_from: str = "") -> None:
         self.log.append(
-            r.Note(*self.log.place(), "status", self.host.secrets.hide(text), keep_from)
+            r.Note(*self.log.destination(), "status", self.host.secrets.hide(text), keep_from)
         )
 
     def warn(self, text: str) -> None:
@@ -107,10 +109,10 @@ class Turn:
         self._seen_states = set(self.states.names())
         self.log.append(r.Saved(request.id, await self.states.capture(self.warn), before=True))
         self.parts = await self._conversation.parts(self.warn)
-        while report.rounds < max(1, min(self.leave.rounds, MOST_ROUNDS)):
+        while report.rounds < max(1, min(self.permissions.rounds, MOST_ROUNDS)):
             self._write_warnings()
             if tree.waiting and report.rounds:
-                self.log.append(r.Steer(*self.log.place(), "\n\n".join(tree.waiting)))
+                self.log.append(r.Steer(*self.log.destination(), "\n\n".join(tree.waiting)))
                 self._conversation.delivered()
             replied = await asking.respond(self._offer_tools())
             report.rounds += 1
@@ -136,7 +138,7 @@ class Turn:
                 )
                 return "asked"
         report.problem = (
-            f"Stopped at the cap of {counted(report.rounds, 'round')}. Say so to go on."
+            f"Stopped at the cap of {format_count(report.rounds, 'round')}. Say so to go on."
         )
         return "capped"
 
@@ -152,10 +154,12 @@ class Turn:
         return tools
 
     async def _call(self, node: str, call: r.ToolCall) -> None:
-        use = Use(self, node, call.id, from_archive=self.log.tree.entries[node].from_archive)
+        use = ToolContext(
+            self, node, call.id, from_archive=self.log.tree.entries[node].from_archive
+        )
         started = time.monotonic()
         waited = self.approvals.seconds_waited
-        result: Fields = {"error": True, "message": "Not run: an earlier call ended the turn."}
+        result: JsonObject = {"error": True, "message": "Not run: an earlier call ended the turn."}
         try:
             if not (self.question or self.awaited):
                 self._conversation.is_calling = True
@@ -168,7 +172,9 @@ class Turn:
             self._write_result(use, call, result, int(1000 * seconds))
         self._save(await self.states.capture(self.warn, only=()))
 
-    def _write_result(self, use: Use, call: r.ToolCall, result: Fields, ms: int) -> None:
+    def _write_result(
+        self, use: ToolContext, call: r.ToolCall, result: JsonObject, ms: int
+    ) -> None:
         ok, text, whole = succeeded(result), msgspec.json.encode(result).decode(), ""
         can_page = "read_result" in self.tools() and call.tool != "read_result"
         if len(text) > PAGE_CHARS + 1000 and can_page:
@@ -182,18 +188,20 @@ class Turn:
         self.has_pictures |= bool(images)
         self._is_finished |= use.ends_turn
         tool = self.log.tree.entries[use.node].calls[call.id].tool
-        nested = [CallReport(made.name, not made.failed) for made in tool.calls] if tool else []
-        self._report.tool_calls.append(CallReport(call.tool, ok, nested))
+        nested = [CallSummary(made.name, not made.failed) for made in tool.calls] if tool else []
+        self._report.tool_calls.append(CallSummary(call.tool, ok, nested))
 
     def _save(self, states: r.States) -> None:
         tree = self.log.tree
-        if new := {key: digest for key, digest in states.items() if tree.latest.get(key) != digest}:
+        if new := {
+            key: digest for key, digest in states.items() if tree.latest_states.get(key) != digest
+        }:
             self.log.append_regardless(r.Saved(tree.head or "", new))
 
     def _write_warnings(self) -> None:
         for text in [text for text, written in self._warned.items() if not written]:
             self._warned[text] = True
-            self.log.append_regardless(r.Note(*self.log.place(), "failure", text))
+            self.log.append_regardless(r.Note(*self.log.destination(), "failure", text))
 
     async def _end(self, ending: r.Ending) -> None:
         report, log = self._report, self.log
@@ -204,12 +212,12 @@ class Turn:
             self.warn(f"The states were not saved: {describe(error)}")
         self._write_warnings()
         if ending == "asked":
-            log.append_regardless(r.Note(*log.place(), "reply", report.reply))
+            log.append_regardless(r.Note(*log.destination(), "reply", report.reply))
         elif ending == "awaiting" and self.awaited:
-            log.append_regardless(r.Note(*log.place(), "status", report.reply), self.awaited)
+            log.append_regardless(r.Note(*log.destination(), "status", report.reply), self.awaited)
         elif ending in ("failed", "capped"):
             # Else each later turn would overflow too, and drop every turn before this one.
-            never_fitted = report.trouble == "overflow" and not report.rounds
-            note = r.Note(*log.place(), "failure", report.problem, leave_out=never_fitted)
+            never_fitted = report.error_kind == "overflow" and not report.rounds
+            note = r.Note(*log.destination(), "failure", report.problem, leave_out=never_fitted)
             log.append_regardless(note)
-        log.append_regardless(*log.tree.closing(ending, report.choices))
+        log.append_regardless(*log.tree.closing_records(ending, report.choices))

@@ -52,13 +52,15 @@ class Chat:
         """The blocks from the root down to `tip`; the current branch by default."""
         return [block for node in self.path_to(tip or self.head) for block in node.blocks]
 
-    def part(self, blocks: list[Block]) -> "Chat":
+    def subset(self, blocks: list[Block]) -> "Chat":
         """A chat of only these blocks, which lie along one branch and keep their addresses."""
-        part = Chat(self.info, [])
+        subset = Chat(self.info, [])
         for node_id, held in groupby(blocks, lambda block: node_of(block.address)):
-            part.nodes[node_id] = replace(self.nodes[node_id], parent=part.head, blocks=list(held))
-            part.head = node_id
-        return part
+            subset.nodes[node_id] = replace(
+                self.nodes[node_id], parent=subset.head, blocks=list(held)
+            )
+            subset.head = node_id
+        return subset
 
     def tips(self) -> list[str]:
         """The last node of every branch."""

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 ROLES = ("you", "ai", "progress", "progress-open", "summary", "queued")
-PICTURE = re.compile(r"!\[([^\]\n]{0,2000}+)\]\(ai4img:([^\s)]{1,200}+)\)")
+IMAGE_REFERENCE = re.compile(r"!\[([^\]\n]{0,2000}+)\]\(ai4img:([^\s)]{1,200}+)\)")
 """Its alt text and the name of its blob."""
 _MARKER = re.compile(f"<<({'|'.join(ROLES)})>>")
 _HEADER = re.compile(r"<<(source|at):([^\n]*)>>(?:\n|\Z)\s*")

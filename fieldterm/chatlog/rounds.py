@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from fieldterm.chatlog.model import Block, Call, Family, Tool
 from fieldterm.chatlog.sources.dialogue import awaits_person
-from fieldterm.chatlog.text import counted
+from fieldterm.chatlog.text import format_count
 
 # In the order that a round line names them. Other families are too common to be worth naming.
 FAMILY_NOUNS: dict[Family, str] = {
@@ -50,22 +50,22 @@ def calls_in(blocks: Sequence[Block]) -> list[Tool | Call]:
     return [call for block in blocks if block.tool for call in block.tool.calls or (block.tool,)]
 
 
-def round_line(blocks: Sequence[Block]) -> str:
+def format_round(blocks: Sequence[Block]) -> str:
     calls = calls_in(blocks)
-    parts = [counted(len(calls), "tool call")]
+    parts = [format_count(len(calls), "tool call")]
     if ms := sum(block.tool.ms for block in blocks if block.tool):
-        parts.append(duration(ms))
+        parts.append(format_duration(ms))
     failed = sum(call.failed for call in calls) + sum(block.kind == "failure" for block in blocks)
     if failed:
         parts.append(f"{failed} failed")
     families = Counter(call.family for call in calls)
     parts += [
-        counted(families[name], noun) for name, noun in FAMILY_NOUNS.items() if families[name]
+        format_count(families[name], noun) for name, noun in FAMILY_NOUNS.items() if families[name]
     ]
     return " · ".join(parts)
 
 
-def duration(ms: int) -> str:
+def format_duration(ms: int) -> str:
     """Always rounded down."""
     seconds = ms // 1000
     if seconds < 1:

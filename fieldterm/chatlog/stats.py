@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.settling import kin_of
-from fieldterm.chatlog.store.tally import QUARTER_HOUR, Activity, tally
+from fieldterm.chatlog.store.counts import QUARTER_HOUR, Activity, count_nodes
+from fieldterm.chatlog.store.reconcile import kin_of
 
 _SELECT = "SELECT id, project, parent != '', user_turns, activity FROM chats WHERE blocks > 0"
 _WITH_ITS_SUB_AGENTS = (
@@ -26,7 +26,7 @@ class Day(Struct):
     requests: int
 
 
-class Tokens(Struct):
+class TokenUse(Struct):
     name: str
     """Of a model or a project; empty when the source gives none."""
     input_tokens: int
@@ -57,8 +57,8 @@ class Stats(Struct, kw_only=True):
     undated_requests: int
     chats_without_tokens: int
     days: list[Day]
-    models: list[Tokens]
-    projects: list[Tokens]
+    models: list[TokenUse]
+    projects: list[TokenUse]
     tools: list[ToolUse]
 
 
@@ -78,7 +78,7 @@ def chat_stats(archive: Archive, chat: Chat) -> Stats:
     """A stored chat with its sub-agents; or a lens or a series, which is counted as it reads."""
     if archive.get(chat.info.id):
         return _add_up(_stored(archive, _SELECT + _WITH_ITS_SUB_AGENTS, chat.info.id))
-    total = tally(chat.nodes.values())
+    total = count_nodes(chat.nodes.values())
     return _add_up([_Counted(chat.info.project, False, total.user_turns, total.activity)])
 
 
@@ -139,8 +139,8 @@ def _add(sums: dict[str, list[int]], name: str, amounts: list[int]) -> None:
     pair[1] += amounts[1]
 
 
-def _largest_first(sums: Mapping[str, list[int]]) -> list[Tokens]:
-    spent = (Tokens(name, *amounts) for name, amounts in sums.items() if any(amounts))
+def _largest_first(sums: Mapping[str, list[int]]) -> list[TokenUse]:
+    spent = (TokenUse(name, *amounts) for name, amounts in sums.items() if any(amounts))
     return sorted(spent, key=lambda tokens: (-tokens.total, tokens.name))
 
 
@@ -160,7 +160,7 @@ class Periods(NamedTuple):
     """A label and a count for each period, oldest first, the quiet ones included."""
 
 
-def by_period(days: list[Day], most: int, *, daily: bool = False, least: int = 1) -> Periods:
+def by_period(days: list[Day], most: int, *, daily: bool = False, min_periods: int = 1) -> Periods:
     """Days, or else the shortest of weeks, months and years of which `most` cover all the days.
 
     When they do not fit, the latest are kept.
@@ -172,7 +172,7 @@ def by_period(days: list[Day], most: int, *, daily: bool = False, least: int = 1
     counts: Counter[int] = Counter()
     for day in days:
         counts[_period_of(day.day, unit)] += day.requests
-    first = max(min(first, last - least + 1), last - most + 1, _period_of(date.min, unit))
+    first = max(min(first, last - min_periods + 1), last - most + 1, _period_of(date.min, unit))
     return Periods(unit, [(_label(n, unit), counts[n]) for n in range(first, last + 1)])
 
 
@@ -188,7 +188,7 @@ def _label(period: int, unit: str) -> str:
     return f"{period // 12}-{period % 12 + 1:02}" if unit == "month" else str(period)
 
 
-def compact(number: int) -> str:
+def short_number(number: int) -> str:
     """`9,999`, `12.3k`, `4.5M`."""
     if number < 10_000:
         return f"{number:,}"
@@ -198,7 +198,7 @@ def compact(number: int) -> str:
     return f"{number / 1000**4:.1f}T"
 
 
-def bar(amount: int, largest: int, width: int) -> str:
+def text_bar(amount: int, largest: int, width: int) -> str:
     """Any amount above nothing shows."""
     whole, part = divmod(max(1, amount * width * 2 // largest) if amount > 0 else 0, 2)
     return "━" * whole + "╸" * part

@@ -8,7 +8,7 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]*[mK]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
-def visible(text: str) -> str:
+def escape_controls(text: str) -> str:
     """The text with each control character but newline and tab drawn as a symbol (␛)."""
     return _CONTROL.sub(_picture, text.replace("\r\n", "\n"))
 
@@ -24,16 +24,16 @@ def without_colour_codes(text: str) -> str:
     return _COLOUR_CODE.sub("", text) if "\x1b" in text else text
 
 
-def shown_text(block: Block) -> str:
+def display_text(block: Block) -> str:
     """A block's text for display. Colour codes are noise in a program's output, so they go."""
     spoken = block.kind in ("user", "reply", "summary", "queued")
-    return visible(block.text if spoken else without_colour_codes(block.text))
+    return escape_controls(block.text if spoken else without_colour_codes(block.text))
 
 
 def one_line(text: str, limit: int) -> str:
     """The start of the text on one safe line, cut at a word when it is longer than `limit`."""
     start = text[: limit * 8]
-    line = " ".join(visible(start).split())
+    line = " ".join(escape_controls(start).split())
     if len(line) <= limit and len(start) == len(text):
         return line
     cut = line[: limit - 1]
@@ -41,5 +41,5 @@ def one_line(text: str, limit: int) -> str:
     return f"{whole_words if len(whole_words) > limit * 0.7 else cut}…"
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
+def format_count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

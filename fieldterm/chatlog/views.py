@@ -17,9 +17,15 @@ from fieldterm.chatlog.dialogue import (
     dialogue_text,
 )
 from fieldterm.chatlog.model import Block, ChatInfo, Image
-from fieldterm.chatlog.rounds import duration, fold_rounds, round_line
-from fieldterm.chatlog.sources.dialogue import Dialogues, awaits_person
-from fieldterm.chatlog.text import counted, one_line, shown_text, visible, without_colour_codes
+from fieldterm.chatlog.rounds import fold_rounds, format_duration, format_round
+from fieldterm.chatlog.sources.dialogue import DialogueFinder, awaits_person
+from fieldterm.chatlog.text import (
+    display_text,
+    escape_controls,
+    format_count,
+    one_line,
+    without_colour_codes,
+)
 
 PAGE_CHARS = 24_000
 _CLIPPED_AT = 400
@@ -49,10 +55,10 @@ def local_time(time: float, form: str = "%Y-%m-%d") -> str:
         return ""
 
 
-def facts(info: ChatInfo) -> str:
-    parts = [counted(info.user_turns, "turn")]
-    parts += [counted(info.tool_calls, "tool call")] if info.tool_calls else []
-    parts += [counted(info.branches, "branch", "branches")] if info.branches > 1 else []
+def format_chat_counts(info: ChatInfo) -> str:
+    parts = [format_count(info.user_turns, "turn")]
+    parts += [format_count(info.tool_calls, "tool call")] if info.tool_calls else []
+    parts += [format_count(info.branches, "branch", "branches")] if info.branches > 1 else []
     parts += ["source deleted, kept in the archive"] if info.source_gone else []
     return " · ".join(parts)
 
@@ -62,7 +68,7 @@ def block_label(block: Block, dialogue: Dialogue | None = None) -> str:
     if dialogue:
         parts = [*dialogue_label(dialogue)]
     elif tool := block.tool:
-        parts += [one_line(tool.name, 60), *([duration(tool.ms)] if tool.ms else [])]
+        parts += [one_line(tool.name, 60), *([format_duration(tool.ms)] if tool.ms else [])]
         parts += ["failed"] if block.failed else []
     return " · ".join([*parts, *(["no longer in the source"] if block.dropped else [])])
 
@@ -71,7 +77,7 @@ def image_label(image: Image) -> str:
     return f"image: {one_line(image.caption or image.media_type or 'not available', 100)}"
 
 
-def span_of(blocks: Sequence[Block]) -> str:
+def address_range(blocks: Sequence[Block]) -> str:
     return join_range(blocks[0].address, blocks[-1].address)
 
 
@@ -104,19 +110,19 @@ def read(
         sections.append("The current branch is empty. `outline` shows the other branches.")
     # What a call says can depend on blocks outside the range, such as a to-do item's name.
     branch = chat.branch(chat.tip_through(node_of(blocks[-1].address))) if span else blocks
-    dialogues, places = Dialogues(branch), {b.address: place for place, b in enumerate(branch)}
+    dialogues, places = DialogueFinder(branch), {b.address: place for place, b in enumerate(branch)}
     for start, stop in ((i, i + 1) for i in range(len(blocks))) if full else fold_rounds(blocks):
         place = places.get(blocks[start].address)
         dialogue = None if place is None else dialogues.at(place, place + stop - start)
         text = _section(blocks[start:stop], dialogue, find_chat, full)
         if page_chars and size and size + len(text) > page_chars:
-            return Page("\n\n".join(sections), span_of(blocks[start:]))
+            return Page("\n\n".join(sections), address_range(blocks[start:]))
         sections.append(text)
         size += len(text)
     return Page("\n\n".join(sections), None)
 
 
-def section(group: Sequence[Block], find_chat: FindChat, full: bool) -> str:
+def format_section(group: Sequence[Block], find_chat: FindChat, full: bool) -> str:
     """One block, or one folded round, out of its context. A round shows none of its text."""
     return _section(group, _lone_dialogue(group), find_chat, full)
 
@@ -129,7 +135,7 @@ def outline_lines(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
 
 
 def _lone_dialogue(group: Sequence[Block]) -> Dialogue | None:
-    return Dialogues(group).at(0, 1) if len(group) == 1 and awaits_person(group[0]) else None
+    return DialogueFinder(group).at(0, 1) if len(group) == 1 and awaits_person(group[0]) else None
 
 
 def _section(
@@ -148,11 +154,13 @@ def _section(
 
 def _title(chat: Chat) -> str:
     info = chat.info
-    return f"# {info.title}\n{one_line(info.name, 200)} · {info.source} · {facts(info)}"
+    return (
+        f"# {info.title}\n{one_line(info.name, 200)} · {info.source} · {format_chat_counts(info)}"
+    )
 
 
 def _round_heading(blocks: Sequence[Block]) -> str:
-    return f"[{span_of(blocks)}] {round_line(blocks)}"
+    return f"[{address_range(blocks)}] {format_round(blocks)}"
 
 
 def _with_gist(label: str, dialogue: Dialogue) -> str:
@@ -162,14 +170,14 @@ def _with_gist(label: str, dialogue: Dialogue) -> str:
 
 def _quoted(text: str) -> str:
     """Indented, a line of chat text cannot pass for the heading of another block."""
-    return _LOOKS_LIKE_A_HEADING.sub(" ", visible(text))
+    return _LOOKS_LIKE_A_HEADING.sub(" ", escape_controls(text))
 
 
 def _block_lines(block: Block, dialogue: Dialogue | None, full: bool) -> list[str]:
     heading = f"[{block.address}] {block_label(block, dialogue)}"
     if isinstance(dialogue, TodoList) and not (full or dialogue.is_new):
         return [_with_gist(heading, dialogue)]
-    text = dialogue_text(dialogue) if dialogue else shown_text(block)
+    text = dialogue_text(dialogue) if dialogue else display_text(block)
     if not (full or dialogue) and block.kind in _CLIPPED_KINDS and len(text) > _CLIPPED_AT:
         text = f"{text[:_CLIPPED_AT]}… ({len(text) - _CLIPPED_AT:,} more characters)"
     images = [f"({image_label(image)})" for image in block.images]
@@ -177,7 +185,7 @@ def _block_lines(block: Block, dialogue: Dialogue | None, full: bool) -> list[st
 
 
 def _branch_outline(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
-    dialogues = Dialogues(blocks)
+    dialogues = DialogueFinder(blocks)
     for start, stop in fold_rounds(blocks):
         yield from _outline_entry(blocks[start:stop], dialogues.at(start, stop), find_chat)
 

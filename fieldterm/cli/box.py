@@ -10,12 +10,12 @@ import msgspec
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
 from fieldterm.cli.shared.box_output import follow_run, print_output
-from fieldterm.cli.shared.command import add_actions, print_json, say, warn
+from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
-from fieldterm.engine.wording import standing
+from fieldterm.engine.format import format_box_status
 from fieldterm.files import decode_text, read_text
+from fieldterm.notebook.locations import document_folder
 
 WHO = "command line"
 _ACTIONS = {
@@ -144,17 +144,17 @@ def _as_json(action: str, result: object) -> object:
 
 def _print(action: str, result: object) -> None:
     if isinstance(result, p.Workspace) and action == "python":
-        say(result.python or f"{sys.executable} (fieldterm's own)")
+        print_text(result.python or f"{sys.executable} (fieldterm's own)")
     elif isinstance(result, p.Workspace):
         names = {box.id: one_line(box.name, 80) for box in result.boxes}
         width = max(map(len, names.values()), default=0)
         for box in result.boxes:
             parents = f"  ← {', '.join(names[above] for above in box.parents)}" * bool(box.parents)
-            say(f"{box.id}  {names[box.id]:<{width}}  {standing(box)}{parents}")
+            print_text(f"{box.id}  {names[box.id]:<{width}}  {format_box_status(box)}{parents}")
         if not names:
             warn("No boxes yet. `fieldterm box new NAME --file F` makes one.")
     elif isinstance(result, p.Box):
-        say(
+        print_text(
             result.code.removesuffix("\n")
             if action == "show"
             else f"{result.id}  {result.name}  {result.file}"
@@ -162,6 +162,6 @@ def _print(action: str, result: object) -> None:
     elif isinstance(result, list):
         for edit in result:
             when = local_time(edit.time, "%Y-%m-%d %H:%M")
-            say(f"{edit.number:>4}  {when}  {edit.who}: {edit.what}")
+            print_text(f"{edit.number:>4}  {when}  {edit.who}: {edit.what}")
     elif result:
-        say(f"{'Undid' if action == 'undo' else 'Redid'}: {result}")
+        print_text(f"{'Undid' if action == 'undo' else 'Redid'}: {result}")

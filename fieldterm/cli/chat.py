@@ -12,21 +12,26 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.shortcuts import CompleteStyle
 
-from fieldterm.agent.decisions import decision_in
+from fieldterm.agent.decisions import parse_decision
 from fieldterm.agent.providers.models import NO_MODEL
-from fieldterm.agent.reports import Standing
+from fieldterm.agent.types import AgentStatus
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.text import visible
-from fieldterm.cli.shared.command import say, warn
+from fieldterm.chatlog.text import escape_controls
+from fieldterm.cli.shared.agent import (
+    CLIENT_NAME,
+    TurnPrinter,
+    add_agent_flags,
+    models_and_permissions,
+)
+from fieldterm.cli.shared.command import print_text, warn
 from fieldterm.cli.shared.line_dictation import LineDictation
-from fieldterm.cli.shared.talking import WHO, Follower, add_talking_flags, models_and_leave
 from fieldterm.cli.shared.typeahead import take_typeahead
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
 from fieldterm.files import open_to_append
 from fieldterm.folders import data_folder
+from fieldterm.notebook.locations import document_folder
 from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
@@ -35,11 +40,11 @@ _HOW_TO_ANSWER = "y (once), chat (always in this chat), n, your reason to refuse
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_talking_flags(parser)
+    add_agent_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with Client.connect(document_folder(args.doc), WHO) as client:
+    with Client.connect(document_folder(args.doc), CLIENT_NAME) as client:
         return _Session(client, args).run()
 
 
@@ -52,8 +57,8 @@ class _History(FileHistory):
 class _Session(Completer):
     def __init__(self, client: Client, args: argparse.Namespace) -> None:
         self._client, self._at_a_terminal = client, sys.stdin.isatty()
-        self._models, self._leave = models_and_leave(args, attended=self._at_a_terminal)
-        self._follower = Follower(client, args.box, streams=True)
+        self._models, self._leave = models_and_permissions(args, attended=self._at_a_terminal)
+        self._follower = TurnPrinter(client, args.box, streams=True)
         self._draft = ""
 
     def run(self) -> int:
@@ -86,7 +91,7 @@ class _Session(Completer):
         for box in self._client.call(p.ListBoxes()).boxes:  # A name may be several words.
             for begun in (typed[start:] for start in starts):
                 if box.name.lower().startswith(begun.lower()):
-                    yield Completion(box.name, -len(begun), visible(box.name))
+                    yield Completion(box.name, -len(begun), escape_controls(box.name))
                     break
 
     def _typed(self) -> Iterator[str]:
@@ -117,37 +122,37 @@ class _Session(Completer):
     def _take(self, line: str) -> bool:
         command, _, rest = line.partition(" ")
         if command == "/box":
-            self._follower = Follower(self._client, rest.strip(), streams=True)
-            say(f"Chat of {self._follower.state.title}.")
+            self._follower = TurnPrinter(self._client, rest.strip(), streams=True)
+            print_text(f"Chat of {self._follower.state.title}.")
             return True
         attend = self._attend if self._at_a_terminal else None
         report = self._follower.say(line, self._models, self._leave, attend)
         if report.ending == "awaiting":
             self._follower.follow_wait(attend)
         if report.ending in ("command", "asked"):
-            say(report.reply)
+            print_text(report.reply)
         if line == "/help":
-            say("\n".join(f"{name} {words}" for name, words in _OWN_COMMANDS.items()))
+            print_text("\n".join(f"{name} {words}" for name, words in _OWN_COMMANDS.items()))
         if report.draft and not report.choices:
             self._draft = report.draft
         return not report.problem
 
-    def _attend(self, standing: Standing) -> None:
+    def _attend(self, status: AgentStatus) -> None:
         """A line that was typed before a question appeared is a message, never its answer."""
         while select.select([sys.stdin], [], [], 0)[0] and (line := self._line()):
             self._queue(line)
-        if approval := standing.approval:
+        if approval := status.approval:
             self._follower.end_line()
-            say(f"{approval.detail}\n{approval.question}")
+            print_text(f"{approval.detail}\n{approval.question}")
             *lines, unfinished = take_typeahead().split("\n")
             for line in lines:
                 self._queue(line)
             if unfinished:
                 self._draft += unfinished
-                say("\nWhat you had begun to type is kept for the next prompt.")
+                print_text("\nWhat you had begun to type is kept for the next prompt.")
             print(_HOW_TO_ANSWER, end="", flush=True)
             answer = self._line()
-            if (decision := decision_in(answer)) is None:
+            if (decision := parse_decision(answer)) is None:
                 self._queue(answer)  # It is the reason for refusing.
             request = p.Approve(approval.id, decision or "no", self._follower.box)
             self._client.request(request).exception()

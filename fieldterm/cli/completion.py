@@ -101,8 +101,8 @@ def _lenses(args: argparse.Namespace) -> Offers:
 
 def _boxes(args: argparse.Namespace) -> Offers:
     """From the manifest: a press of Tab should start no engine."""
-    from fieldterm.engine.address import document_folder
-    from fieldterm.engine.documents.document_files import DocumentFiles
+    from fieldterm.notebook.documents.storage import DocumentFiles
+    from fieldterm.notebook.locations import document_folder
 
     manifest = DocumentFiles(document_folder(getattr(args, "doc", None))).read_manifest()
     return {box.name: "" for box in manifest.boxes}

@@ -9,18 +9,18 @@ import msgspec
 
 from fieldterm import __version__
 from fieldterm.agent.providers.models import choose_models
-from fieldterm.chatlog.indexing.detail import backlog
+from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
 from fieldterm.chatlog.indexing.scan import is_under
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.search.vectors import count_passages
-from fieldterm.chatlog.sources import added_readers
+from fieldterm.chatlog.sources import plugin_readers
 from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DISK_FULL, DamagedArchiveError
 from fieldterm.chatlog.store.requirements import file_system_problem, sqlite_problem
-from fieldterm.chatlog.text import counted
-from fieldterm.cli.shared.command import add_json_flag, print_json, say
+from fieldterm.chatlog.text import format_count
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import data_folder
 from fieldterm.settings import load_settings, settings_path
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _settings_problems() -> list[str]:
     settings, themes = load_settings(), load_themes()
-    problems = [*settings.problems, *themes.problems, *added_readers()[1]]
+    problems = [*settings.problems, *themes.problems, *plugin_readers()[1]]
     try:
         choose_models(settings)
     except (FieldtermError, OSError) as error:
@@ -98,10 +98,12 @@ def _about(archive: Archive) -> dict[str, Any]:
     notes = [f"Set aside as damaged: {path}" for path in archive.folder.glob("archive.damaged*.db")]
     if not chats:
         notes.append("No chats yet: run `fieldterm index`, with a PATH for an export.")
-    if backlog(archive):
+    if backlog_size(archive):
         notes.append("Tool output is not all searchable yet: run `fieldterm index`.")
     if gone := sum(chat.source_gone for chat in chats):
-        notes.append(f"The archive holds the only copy of {counted(gone, 'chat')}: back it up.")
+        notes.append(
+            f"The archive holds the only copy of {format_count(gone, 'chat')}: back it up."
+        )
     places = [
         {
             "path": root,
@@ -115,23 +117,30 @@ def _about(archive: Archive) -> dict[str, Any]:
 
 
 def _print(report: dict[str, Any]) -> None:
-    say(f"fieldterm {report['version']}, Python {report['python']}, SQLite {report['sqlite']}")
-    say(f"Archive and lenses: {report['data']}")
-    say(f"Settings: {report['settings']}{'' if settings_path().exists() else ' (none; optional)'}")
+    print_text(
+        f"fieldterm {report['version']}, Python {report['python']}, SQLite {report['sqlite']}"
+    )
+    print_text(f"Archive and lenses: {report['data']}")
+    print_text(
+        f"Settings: {report['settings']}{'' if settings_path().exists() else ' (none; optional)'}"
+    )
     embedding = report["embedding"]
     state = "at hand" if embedding["at_hand"] else "not here (optional; see `fieldterm embed`)"
-    embedded = counted(embedding["passages"], "passage")
-    say(f"Search by meaning: {embedding['model']} is {state}; {embedded} embedded")
-    say(f"The agent's model: {report['model'] or 'none (optional; /model in a chat sets one up)'}")
+    embedded = format_count(embedding["passages"], "passage")
+    print_text(f"Search by meaning: {embedding['model']} is {state}; {embedded} embedded")
+    print_text(
+        f"The agent's model: {report['model'] or 'none (optional; /model in a chat sets one up)'}"
+    )
     usual = set(map(os.path.realpath, usual_places()))
     absent = [p["path"] for p in report["places"] if not p["exists"] and p["path"] in usual]
     sections = {
         "Places": [
-            f"{p['path']}: {counted(p['chats'], 'chat') if p['exists'] else 'not there'}"
+            f"{p['path']}: {format_count(p['chats'], 'chat') if p['exists'] else 'not there'}"
             for p in report["places"]
             if p["path"] not in absent
         ]
-        + [f"{counted(len(absent), 'usual place')} not there; --json lists them"] * bool(absent),
+        + [f"{format_count(len(absent), 'usual place')} not there; --json lists them"]
+        * bool(absent),
         "Skipped": [f"{skip['path']}: {skip['reason']}" for skip in report["skipped"]],
         "Unknown types (kept or counted)": [f"{k} × {n}" for k, n in report["unknown"].items()],
         "Notes": report["notes"],
@@ -139,6 +148,6 @@ def _print(report: dict[str, Any]) -> None:
     }
     for heading, lines in sections.items():
         if lines:
-            say("\n".join([f"\n{heading}", *(f"  {line}" for line in lines)]))
+            print_text("\n".join([f"\n{heading}", *(f"  {line}" for line in lines)]))
     if report["ok"]:
-        say("\nNo problems found.")
+        print_text("\nNo problems found.")

@@ -9,9 +9,9 @@ from fieldterm.chatlog.search.hybrid import DEPTH
 from fieldterm.chatlog.search.model_files import download_model, find_model
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import LockHeldError
-from fieldterm.chatlog.text import counted
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.shared.session import current_archive
+from fieldterm.chatlog.text import format_count
+from fieldterm.cli.shared.archive import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings
 
@@ -44,12 +44,12 @@ def run(args: argparse.Namespace) -> int:
         with current_archive() as archive, _progress() as show:
             embedded = embed_archive(archive, encoder, show)
             passages = vectors.count_passages(archive)
-        line = f"{counted(passages, 'passage')} can be searched by meaning; {embedded:,} new."
+        line = f"{format_count(passages, 'passage')} can be searched by meaning; {embedded:,} new."
         report = {"passages": passages, "embedded": embedded}
     if args.json:
         print_json(report)
     else:
-        say(line)
+        print_text(line)
     return 0
 
 
@@ -64,7 +64,7 @@ def near_in_meaning(archive: Archive, query: Query, limit: int) -> list[Hit]:
             embed_archive(archive, encoder, show)
     if uncovered := uncovered_chats(archive, encoder):
         warn(
-            f"Search by meaning does not cover all of {counted(len(uncovered), 'chat')} yet, only"
+            f"Search by meaning does not cover all of {format_count(len(uncovered), 'chat')} yet, only"
             " their words. `fieldterm embed` adds them."
         )
     return nearest(archive, encoder, query, max(limit, DEPTH))

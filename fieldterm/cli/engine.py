@@ -1,8 +1,8 @@
 import argparse
 
-from fieldterm.cli.shared.command import add_json_flag, print_json, say
-from fieldterm.engine.address import document_folder
-from fieldterm.engine.stopping import stop_engine
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
+from fieldterm.engine.shutdown import stop_engine
+from fieldterm.notebook.locations import document_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,5 +16,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({"stopped": stopped})
     else:
-        say("The engine has stopped." if stopped else "No engine was running.")
+        print_text("The engine has stopped." if stopped else "No engine was running.")
     return 0

@@ -6,26 +6,26 @@ from pathlib import Path
 
 import msgspec
 
-from fieldterm.agent.lessons import LESSONS, lessons_in, read_lessons
+from fieldterm.agent.lessons import LESSONS_FILE, read_lessons, strip_comments
 from fieldterm.agent.providers.models import SCRIPTED, Models
-from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.shared.command import print_json, say, warn
+from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.cli.shared.agent import chosen_models
+from fieldterm.cli.shared.command import print_json, print_text, warn
 from fieldterm.cli.shared.eval_table import table_lines
-from fieldterm.cli.shared.talking import chosen_models
-from fieldterm.cli.shared.tasking import (
+from fieldterm.cli.shared.task_options import (
     add_task_flags,
     refuse_unwritable,
     spent_words,
     trajectory_writer,
     warn_of_unknown_tools,
 )
-from fieldterm.engine.address import document_folder
-from fieldterm.engine.tasks.arms import PLAIN, Arm, parse_arm, run_arms
-from fieldterm.engine.tasks.results import SCRIPTED_REMARK, SUCCESSES, TaskResult
-from fieldterm.engine.tasks.running import Terms, refuse_unfit_model, run_task
-from fieldterm.engine.tasks.task_file import SHIPPED, Task, read_suite
 from fieldterm.errors import FieldtermError
+from fieldterm.evals.arms import PLAIN, Arm, parse_arm, run_arms
+from fieldterm.evals.results import SCRIPTED_REMARK, SUCCESSES, TaskResult
+from fieldterm.evals.runner import RunConfig, refuse_unfit_model, run_task
+from fieldterm.evals.task_file import SHIPPED_SUITE, Task, read_suite
 from fieldterm.files import write_atomically
+from fieldterm.notebook.locations import document_folder
 
 _MINING_SECONDS = 60
 _USAGE = """fieldterm eval [PATH ...] [--arm SWITCHES ...] [--live | --model NAME] [options]
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
     parser.epilog = (
         "`mine` makes tasks of a document's boxes, and runs each twice in a scratch copy."
-        f" `distil` adds to its {LESSONS}, from reports or else from its chats."
+        f" `distil` adds to its {LESSONS_FILE}, from reports or else from its chats."
     )
     add = parser.add_argument
     add("words", nargs="*", metavar="PATH", help="task files or folders; else the shipped tasks")
@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _chosen_tasks(args: argparse.Namespace) -> list[Task]:
-    tasks = read_suite([*map(Path, args.words)] or [SHIPPED])
+    tasks = read_suite([*map(Path, args.words)] or [SHIPPED_SUITE])
 
     def fits(task: Task, glob: str) -> bool:
         return fnmatch(task.name, glob) or fnmatch(task.group, glob)
@@ -127,12 +127,12 @@ def _evaluate(args: argparse.Namespace, tasks: list[Task]) -> int:
         print_json(result)
     else:
         spent = SCRIPTED_REMARK.strip() if result.model == SCRIPTED else spent_words(result)
-        say("\n".join([*table_lines(result.arms), "", spent]))
+        print_text("\n".join([*table_lines(result.arms), "", spent]))
     return 0 if result.verdict in SUCCESSES else 1
 
 
-def _terms(args: argparse.Namespace, tasks: list[Task], arms: list[Arm]) -> Terms:
-    terms = Terms(Models(), True, args.allow_remote, args.timeout, args.withhold)
+def _terms(args: argparse.Namespace, tasks: list[Task], arms: list[Arm]) -> RunConfig:
+    terms = RunConfig(Models(), True, args.allow_remote, args.timeout, args.withhold)
     if args.live or args.model or args.api_base or args.script:
         terms.models = chosen_models(args)
         refuse_unfit_model(terms.models, args.allow_remote)
@@ -144,9 +144,9 @@ def _terms(args: argparse.Namespace, tasks: list[Task], arms: list[Arm]) -> Term
     elif unsolved := [task.name for task in tasks if not task.solution]:
         raise FieldtermError(f"'{unsolved[0]}' has no solution to play. Give --live or --model.")
     if any(arm.has_lessons for arm in arms):
-        path = document_folder(args.doc) / LESSONS
+        path = document_folder(args.doc) / LESSONS_FILE
         terms.lessons = read_lessons(path) if path.is_file() else ""
-        if not lessons_in(terms.lessons):
+        if not strip_comments(terms.lessons):
             raise FieldtermError(f"There are no lessons in {path}. `eval distil` writes some.")
     return terms
 
@@ -159,11 +159,11 @@ def _list(tasks: list[Task], as_json: bool) -> None:
     labels = [f"{t.group}/{t.name}".removeprefix("/") + " *" * t.held_out for t in tasks]
     width = max(map(len, labels))
     for label, task in zip(labels, tasks, strict=True):
-        say(f"{label:<{width}}  {one_line(task.goal, max(78 - width, 20))}")
+        print_text(f"{label:<{width}}  {one_line(task.goal, max(78 - width, 20))}")
 
 
 def _mine(args: argparse.Namespace, boxes: list[str]) -> int:
-    from fieldterm.engine.tasks.mining import mine
+    from fieldterm.evals.miner import mine
 
     mining = mine(document_folder(args.doc), boxes, args.timeout or _MINING_SECONDS, warn)
     if args.json:
@@ -171,18 +171,20 @@ def _mine(args: argparse.Namespace, boxes: list[str]) -> int:
     else:
         for task in mining.tasks:
             remarks = " (held out)" * task.held_out + " (kept as it was)" * (not task.new)
-            say(f"✓ {task.box}: {Path(task.file).name}{remarks}")
+            print_text(f"✓ {task.box}: {Path(task.file).name}{remarks}")
         for skipped in mining.skipped:
-            say(f"– {skipped.box}: {skipped.reason}")
+            print_text(f"– {skipped.box}: {skipped.reason}")
     if not mining.tasks:
         raise FieldtermError("No box made a task.")
     if not args.json:
-        say(f"\n{counted(len(mining.tasks), 'task')} in {Path(mining.tasks[0].file).parent}")
+        print_text(
+            f"\n{format_count(len(mining.tasks), 'task')} in {Path(mining.tasks[0].file).parent}"
+        )
     return 0
 
 
 def _distil(args: argparse.Namespace, reports: list[str]) -> int:
-    from fieldterm.engine.tasks.distilling import distil
+    from fieldterm.evals.lessons import distil
 
     found = distil(document_folder(args.doc), [*map(Path, reports)])
     if args.json:
@@ -190,10 +192,10 @@ def _distil(args: argparse.Namespace, reports: list[str]) -> int:
         return 0
     new = [lesson for lesson in found.lessons if lesson.new]
     for lesson in new:
-        say(f"- {lesson.text} ({lesson.seen} times)")
-    looked = f"{counted(found.calls, 'call')} in the {'reports' if reports else 'chats'}"
-    looked += f", leaving out {counted(found.held_out, 'held-out run')}" * bool(found.held_out)
-    say("\n" * bool(new) + f"{counted(len(new), 'new lesson')} from {looked}.")
+        print_text(f"- {lesson.text} ({lesson.seen} times)")
+    looked = f"{format_count(found.calls, 'call')} in the {'reports' if reports else 'chats'}"
+    looked += f", leaving out {format_count(found.held_out, 'held-out run')}" * bool(found.held_out)
+    print_text("\n" * bool(new) + f"{format_count(len(new), 'new lesson')} from {looked}.")
     if new:
-        say(f"The agent is given them from its next turn. Review them in {found.file}")
+        print_text(f"The agent is given them from its next turn. Review them in {found.file}")
     return 0

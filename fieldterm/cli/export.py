@@ -3,7 +3,8 @@ import sys
 from pathlib import Path
 
 from fieldterm.chatlog.export import FORMATS
-from fieldterm.chatlog.text import counted
+from fieldterm.chatlog.text import format_count
+from fieldterm.cli.shared.archive import current_archive
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -12,9 +13,8 @@ from fieldterm.cli.shared.command import (
     terminal_safe_json,
     warn,
 )
-from fieldterm.cli.shared.session import current_archive
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.exporting import export
+from fieldterm.lenses.export import export
 from fieldterm.lenses.library import Library
 
 
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     ending = output.suffix[1:].lower() if output else "json" * args.json
     form = args.format or (ending if ending in FORMATS else "md")
     with current_archive() as archive:
-        if output and archive.is_source(output):
+        if output and archive.is_source_file(output):
             raise FieldtermError(f"{output} is a source of the archive, which is only ever read.")
         library = Library(archive)
         made = export(
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         files = list(map(str, made.save(output)))
         if args.json:
             print_json({"files": files, "redacted": made.redacted})
-        warn(f"Wrote {', '.join(files)}. {made.remark}")
+        warn(f"Wrote {', '.join(files)}. {made.redaction_note}")
         return 0
     if form in ("json", "atif"):
         sys.stdout.write(terminal_safe_json(made.documents[0]))
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(made.documents[0])
     if others := len(made.documents) - 1:
         warn(
-            f"This is the current branch. With -o, {counted(others, 'other')} would be written too."
+            f"This is the current branch. With -o, {format_count(others, 'other')} would be written too."
         )
-    warn(made.remark)
+    warn(made.redaction_note)
     return 0

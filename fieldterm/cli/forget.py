@@ -9,11 +9,11 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search.vectors import forget_vectors
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import set_aside_files
-from fieldterm.chatlog.store.forgetting import remove_chats, scrub, with_sub_agents
+from fieldterm.chatlog.store.forget import remove_chats, scrub, with_sub_agents
 from fieldterm.chatlog.store.labels import Label
-from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.shared.session import current_archive, progress_line
+from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.cli.shared.archive import current_archive, progress_line
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import names, series
 from fieldterm.lenses.library import Library
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         with progress_line() as show, index_lock(archive, show):
             family = with_sub_agents(archive, chat)  # It may have grown while we waited.
             remove_chats(archive, family)
-            emptied = [c.path for c in family if not archive.is_source(Path(c.path))]
+            emptied = [c.path for c in family if not archive.is_source_file(Path(c.path))]
             forget_pulled(archive.folder, emptied)
             for labelled in archive.labels.by_chat().keys() & {member.id for member in family}:
                 archive.labels.change(labelled, lambda label: Label())
@@ -57,8 +57,8 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({"chat": chat.id, "name": chat.name, "sub_agents": agents, "lenses": lenses})
     else:
-        also = f" and {counted(len(agents), 'sub-agent')}" if agents else ""
-        say(f"Forgot {chat.name}{also}. Source files and lenses were not touched.")
+        also = f" and {format_count(len(agents), 'sub-agent')}" if agents else ""
+        print_text(f"Forgot {chat.name}{also}. Source files and lenses were not touched.")
     return 0
 
 
@@ -68,7 +68,7 @@ def _confirm(lenses: list[str]) -> None:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise FieldtermError("nothing was forgotten")
     elif lenses:
-        cited = counted(len(lenses), "lens", "lenses")
+        cited = format_count(len(lenses), "lens", "lenses")
         raise FieldtermError(f"nothing was forgotten, since {cited} would lose it; add --yes")
 
 
@@ -86,4 +86,4 @@ def _lenses_citing(archive: Archive, chats: list[ChatInfo]) -> list[str]:
             return any(not lens or (member.id, lens) in present for member in members)
         return False
 
-    return [f"{e.chat_name}#{e.name}" for e in entries if holds(names.bottom_of(e.chat_id))]
+    return [f"{e.chat_name}#{e.name}" for e in entries if holds(names.root_chat_of(e.chat_id))]

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.chatlog.hosts.mirror import Mirror
-from fieldterm.chatlog.hosts.pulling import Pulled
+from fieldterm.chatlog.hosts.pull import PullResult
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.indexing.run import (
     IndexReport,
@@ -17,10 +17,10 @@ from fieldterm.chatlog.indexing.run import (
     why_empty,
 )
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.text import counted
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.chatlog.text import format_count
+from fieldterm.cli.shared.archive import progress_line
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.cli.shared.hosts import pull_named, pull_remembered, split_paths
-from fieldterm.cli.shared.session import progress_line
 
 _SKIPS_SHOWN = 10
 
@@ -72,10 +72,10 @@ def run(args: argparse.Namespace) -> int:
         shown = {k: v for k, v in fields if k not in ("empty_paths", "salvaged")}
         print_json(shown | ({"hosts": pulled_from} if pulls else {}))
     else:
-        agents = f" and {counted(report.sub_agents, 'sub-agent')}" if report.sub_agents else ""
-        say(
-            f"{counted(report.chats, 'chat')}{agents}, {counted(report.blocks, 'block')}."
-            f" Read {counted(report.files_read, 'file')}; skipped {len(report.skipped)}."
+        agents = f" and {format_count(report.sub_agents, 'sub-agent')}" if report.sub_agents else ""
+        print_text(
+            f"{format_count(report.chats, 'chat')}{agents}, {format_count(report.blocks, 'block')}."
+            f" Read {format_count(report.files_read, 'file')}; skipped {len(report.skipped)}."
         )
     for path in report.empty_paths:
         warn(f"fieldterm: {why_empty(path, report)}")
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _add_pull(
     report: IndexReport,
-    pulled: Pulled,
+    pulled: PullResult,
     mirror: Mirror,
     read: Callable[[list[Path]], IndexReport],
     was_named: bool,

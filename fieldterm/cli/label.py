@@ -2,10 +2,10 @@ import argparse
 
 from msgspec.structs import replace
 
-from fieldterm.chatlog.store.labels import Label, checked_tags
+from fieldterm.chatlog.store.labels import Label, parse_tags
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.shared.command import add_json_flag, print_json, say
-from fieldterm.cli.shared.session import current_archive
+from fieldterm.cli.shared.archive import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    added, removed = checked_tags(args.tag), checked_tags(args.untag)
+    added, removed = parse_tags(args.tag), parse_tags(args.untag)
 
     def edit(label: Label) -> Label:
         return replace(
@@ -36,5 +36,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({key: getattr(chat, key) for key in ("id", "name", "title", "starred", "tags")})
     else:
-        say(f"{chat.name}  {chat.labelled_title}")
+        print_text(f"{chat.name}  {chat.labelled_title}")
     return 0

@@ -11,19 +11,25 @@ import msgspec
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say, warn
+from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.cli.shared.agent import add_model_flags
+from fieldterm.cli.shared.command import (
+    add_chat_argument,
+    add_json_flag,
+    print_json,
+    print_text,
+    warn,
+)
 from fieldterm.cli.shared.jobs import write_lens
-from fieldterm.cli.shared.talking import add_model_flags
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import decode_text, read_text
-from fieldterm.lenses.authoring import STORY_BRIEF, is_a_models
-from fieldterm.lenses.checking import Report, check_lens
+from fieldterm.lenses.checks import CheckReport, check_lens
 from fieldterm.lenses.drafts import KINDS, save_draft
+from fieldterm.lenses.jobs import STORY_BRIEF, is_model_written
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import parse_lens
 from fieldterm.lenses.names import checked_name
-from fieldterm.lenses.orders import STORY, Order
+from fieldterm.lenses.requests import STORY, LensRequest
 
 Action = Callable[[Library, argparse.Namespace], int]
 
@@ -84,7 +90,7 @@ def _write(library: Library, args: argparse.Namespace) -> int:
     chat, markup = library.open_chat(args.chat), _markup(args.file)
     confirming = _is_stale_copy(library, chat, checked_name(args.name), markup)
     kept = library.previous_versions(chat, args.name)
-    report = library.save(chat, args.name, markup, afresh=confirming)
+    report = library.save(chat, args.name, markup, from_scratch=confirming)
     if report.ok and confirming:
         warn("The lens was stale; saving it unchanged marks it as up to date.")
     elif report.ok:
@@ -96,36 +102,36 @@ def _write(library: Library, args: argparse.Namespace) -> int:
 
 def _update(library: Library, args: argparse.Namespace) -> int:
     lens = library.read(library.open_chat(args.chat), args.name)
-    by_model = bool(args.model or args.script or is_a_models(lens)) and not args.offline
-    return _order(library, args, Order("update", args.chat, args.name), by_model)
+    by_model = bool(args.model or args.script or is_model_written(lens)) and not args.offline
+    return _order(library, args, LensRequest("update", args.chat, args.name), by_model)
 
 
 def _refine(library: Library, args: argparse.Namespace) -> int:
-    return _order(library, args, Order("refine", args.chat, args.name, args.change), True)
+    return _order(library, args, LensRequest("refine", args.chat, args.name, args.change), True)
 
 
 def _story(library: Library, args: argparse.Namespace) -> int:
     by_model = bool(args.brief or args.model or args.script)
     brief = args.brief or STORY_BRIEF * by_model
-    return _order(library, args, Order("story", args.project, args.name, brief), by_model)
+    return _order(library, args, LensRequest("story", args.project, args.name, brief), by_model)
 
 
-def _order(library: Library, args: argparse.Namespace, order: Order, by_model: bool) -> int:
+def _order(library: Library, args: argparse.Namespace, order: LensRequest, by_model: bool) -> int:
     catch_up(library.archive)
     written = write_lens(library, args, order, by_model)
-    report = written.report or Report(True, [], [], {})
+    report = written.report or CheckReport(True, [], [], {})
     if args.json:
         more = {"top": written.top, "saved": written.saved, "spend": written.spend}
         print_json(msgspec.structs.asdict(report) | more)
     _warn_of(report)
     if not args.json:
-        say("\n".join(f"Saved {name}" for name in written.saved) or "It is up to date.")
+        print_text("\n".join(f"Saved {name}" for name in written.saved) or "It is up to date.")
     return 0
 
 
 def _draft(library: Library, args: argparse.Namespace) -> int:
     if args.brief:
-        return _order(library, args, Order("draft", args.chat, args.name, args.brief), True)
+        return _order(library, args, LensRequest("draft", args.chat, args.name, args.brief), True)
     if args.model or args.script:
         args.usage_error("a model needs a --brief")
     chat = library.open_chat(args.chat)
@@ -140,7 +146,7 @@ def _read(library: Library, args: argparse.Namespace) -> int:
     for reason in review.reasons:
         warn(f"stale: {reason}")
     if not args.json:
-        say(lens.markup.rstrip())
+        print_text(lens.markup.rstrip())
         return 0
     print_json(
         {
@@ -170,7 +176,7 @@ def _list(library: Library, args: argparse.Namespace) -> int:
         rows.append({**names, "stale": bool(reasons), "reasons": reasons})
         if not args.json:
             remark = f"  stale: {'; '.join(reasons)}" if reasons else ""
-            say(f"{entry.chat_name}#{entry.name}{remark}")
+            print_text(f"{entry.chat_name}#{entry.name}{remark}")
     if args.json:
         print_json(rows)
     elif not rows:
@@ -196,7 +202,7 @@ def _is_stale_copy(library: Library, chat: Chat, name: str, markup: str) -> bool
 
 
 def _tell_saved(
-    library: Library, args: argparse.Namespace, chat: Chat, report: Report, kept: list[Path]
+    library: Library, args: argparse.Namespace, chat: Chat, report: CheckReport, kept: list[Path]
 ) -> int:
     for path in library.previous_versions(chat, args.name)[len(kept) :]:
         warn(f"The previous version of '{args.name}' is kept as {path}")
@@ -206,23 +212,23 @@ def _tell_saved(
     return _tell(args, report, passed=passed, refused="Nothing was saved")
 
 
-def _tell(args: argparse.Namespace, report: Report, *, passed: str, refused: str) -> int:
+def _tell(args: argparse.Namespace, report: CheckReport, *, passed: str, refused: str) -> int:
     if args.json:
         print_json(report)
     _warn_of(report)
     if not report.ok:
-        warn(f"{refused}: {counted(len(report.problems), 'problem')}.")
+        warn(f"{refused}: {format_count(len(report.problems), 'problem')}.")
     elif not args.json:
         stats = report.stats
-        say(
-            f"{passed}: {counted(int(stats['blocks']), 'block')} citing {stats['citedBlocks']} of "
+        print_text(
+            f"{passed}: {format_count(int(stats['blocks']), 'block')} citing {stats['citedBlocks']} of "
             f"{stats['chatBlocks']}, compression {stats['compression']}, "
             f"{len(report.ungrounded)} ungrounded."
         )
     return 0 if report.ok else 1
 
 
-def _warn_of(report: Report) -> None:
+def _warn_of(report: CheckReport) -> None:
     for problem in report.problems:
         warn(f"problem: {problem}")
     for detail in report.ungrounded:

@@ -4,8 +4,8 @@ from typing import Any
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.shared.session import NO_CHATS, current_archive
+from fieldterm.cli.shared.archive import NO_CHATS, current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 
 _JSON_KEYS = (
     "id", "name", "source", "title", "project", "updated", "user_turns", "branches",
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     for chat, depth in _nested(chats):
         gone = " (source deleted)" if chat.source_gone else ""
         gone += f" (on {chat.host})" if chat.host else ""
-        say(
+        print_text(
             f"{local_time(chat.updated):<10}  {one_line(chat.name, 200):<{width}}"
             f"  {chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}"
             f"  {'↳ ' * depth}{one_line(chat.labelled_title, 70)}{gone}"

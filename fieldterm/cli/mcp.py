@@ -18,15 +18,15 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from fieldterm import __version__
 from fieldterm.agent.archive.reading import ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools
-from fieldterm.agent.calling.tools import Fields, Use, succeeded, wire_name
+from fieldterm.agent.tools.definition import JsonObject, ToolContext, succeeded, wire_name
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.lenses.library import Library
+from fieldterm.notebook.locations import document_folder
 
 _ONLY_READ = {"READ_DOCUMENT", "FILESYSTEM_READ", "CAPTURE_IMAGE"}
 _REACH_OUT = {"EXECUTE_CODE", "NETWORK", "UNDECLARED"}
@@ -85,7 +85,7 @@ class _Tools:
                         if self._session:
                             await self._session.send_tool_list_changed()
 
-    def _reading(self, use: Use) -> ArchiveReading:
+    def _reading(self, use: ToolContext) -> ArchiveReading:
         catch_up(self._archive)
         return ArchiveReading(Library(self._archive), Redactor())
 
@@ -108,10 +108,10 @@ class _Tools:
         return types.ListToolsResult(tools=list(map(_declared, listed)))
 
     async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
-        name, arguments, use = wire_name(call.name), call.arguments or {}, Use(None)
+        name, arguments, use = wire_name(call.name), call.arguments or {}, ToolContext(None)
         try:
             if tool := self._own.get(name):
-                result: Fields = await tool.run(use, **tool.checked(arguments))
+                result: JsonObject = await tool.run(use, **tool.checked(arguments))
             elif self._document:
                 done = await self._engine(p.CallTool(name, arguments, self._yes))
                 result, use.pictures = done.result, done.pictures

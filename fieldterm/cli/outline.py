@@ -1,8 +1,8 @@
 import argparse
 
 from fieldterm.chatlog.views import outline
-from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say
-from fieldterm.cli.shared.session import current_archive, open_chat
+from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,5 +17,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({"chat": chat.info.id, "text": text})
     else:
-        say(text)
+        print_text(text)
     return 0

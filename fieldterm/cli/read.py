@@ -2,14 +2,14 @@ import argparse
 import shlex
 
 from fieldterm.chatlog.views import PAGE_CHARS, read
+from fieldterm.cli.shared.archive import current_archive, open_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
     positive_number,
     print_json,
-    say,
+    print_text,
 )
-from fieldterm.cli.shared.session import current_archive, open_chat
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,9 +37,9 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json({"chat": chat.info.id, "text": page.text, "next": page.next})
         return 0
-    say(page.text)
+    print_text(page.text)
     if page.next:
         flags = ["--full"] * args.full + ["--page-size", str(size)] * bool(args.page_size)
         command = shlex.join(["fieldterm", "read", chat.info.id, page.next, *flags])
-        say(f"\nThere is more. Continue with: {command}")
+        print_text(f"\nThere is more. Continue with: {command}")
     return 0

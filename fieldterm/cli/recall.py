@@ -1,13 +1,13 @@
 import argparse
 import secrets
 
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.agent import add_model_flags, chosen_models
+from fieldterm.cli.shared.archive import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.cli.shared.jobs import allowed_places, connect, follow_job
-from fieldterm.cli.shared.session import current_archive
-from fieldterm.cli.shared.talking import add_model_flags, chosen_models
 from fieldterm.engine import protocol as p
-from fieldterm.engine.wording import spend_words
-from fieldterm.lenses.answers import recall_offline
+from fieldterm.engine.format import format_usage
+from fieldterm.lenses.recall import recall_offline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,10 +26,10 @@ def run(args: argparse.Namespace) -> int:
         allowed, job = allowed_places(args, models), secrets.token_hex(6)
         with connect(args, job) as client:
             answer = follow_job(client, p.Recall(job, question, models, allowed), job)
-        warn(spend_words(answer.model, answer.spend))
+        warn(format_usage(answer.model, answer.spend))
     if args.json:
         print_json(answer)
     else:
         cited = (f"[{n}] {c.name} {c.address}" for n, c in enumerate(answer.citations, 1))
-        say("\n".join([answer.answer, "", *cited]).rstrip())
+        print_text("\n".join([answer.answer, "", *cited]).rstrip())
     return 0

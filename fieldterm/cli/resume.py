@@ -2,9 +2,9 @@ import argparse
 import subprocess
 import sys
 
-from fieldterm.chatlog.resuming import resumption
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
-from fieldterm.cli.shared.session import current_archive
+from fieldterm.chatlog.resume import build_resume_command
+from fieldterm.cli.shared.archive import current_archive
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,11 +15,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with current_archive() as archive:
-        way = resumption(archive, archive.find(args.chat))
+        way = build_resume_command(archive, archive.find(args.chat))
     if args.json:
         print_json(way._asdict())
     elif args.show or way.obstacle or not sys.stdin.isatty():
-        say(way.line)
+        print_text(way.line)
         if way.obstacle:
             warn(way.obstacle)
     else:

@@ -5,13 +5,13 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.shared.command import add_actions, print_json, say, warn
+from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
 from fieldterm.cli.study import WHO, follow
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
-from fieldterm.engine.studies.wording import review_lines, review_title
 from fieldterm.errors import FieldtermError
+from fieldterm.notebook.locations import document_folder
+from fieldterm.studies.format import format_review, format_review_title
 
 _ACTIONS = {
     "show": ("show a rule's revision, fixtures and latest replay", "rule"),
@@ -43,15 +43,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(rule: dict[str, Any]) -> None:
-    say(f"{rule['name']}  revision {rule['revision']}  {rule['path']}\nfrozen: {rule['frozen']}")
+    print_text(
+        f"{rule['name']}  revision {rule['revision']}  {rule['path']}\nfrozen: {rule['frozen']}"
+    )
     replay = rule["replay"] or {}
     if replay:
         currency = "current" if replay["current"] else "not current"
-        say(f"{replay['id']}, of {replay['of']}, {currency}: {replay['message']}")
+        print_text(f"{replay['id']}, of {replay['of']}, {currency}: {replay['message']}")
     marks = (replay.get("result") or {}).get("fixtures", {})
     for name, fixture in rule["fixtures"].items():
         mark = marks.get(name, {}).get("mark", "")
-        say(one_line(f"{name}: {msgspec.json.encode(fixture['outcome']).decode()} {mark}", 200))
+        print_text(
+            one_line(f"{name}: {msgspec.json.encode(fixture['outcome']).decode()} {mark}", 200)
+        )
     for problem in rule["problems"]:
         warn(problem)
     if waiting := rule["waiting_for_a_person"]:
@@ -62,7 +66,11 @@ def _review(client: Client) -> None:
     seen: set[str] = set()
     while left := [r for r in client.call(p.ListStudies()).reviews if r.id not in seen]:
         seen.add((review := left[0]).id)
-        say("\n".join([review_title(review), *(text for _, text in review_lines(review)), ""]))
+        print_text(
+            "\n".join(
+                [format_review_title(review), *(text for _, text in format_review(review)), ""]
+            )
+        )
         if not sys.stdin.isatty():
             raise FieldtermError("Only a person at a terminal can decide this.")
         try:
@@ -70,7 +78,7 @@ def _review(client: Client) -> None:
         except EOFError:
             return
         if answer in ("y", "yes", "n", "no"):
-            client.call(p.Decide(review.id, accept := answer.startswith("y")))
-            say("Approved." if accept else "Not approved.")
+            client.call(p.DecideReview(review.id, accept := answer.startswith("y")))
+            print_text("Approved." if accept else "Not approved.")
     if not seen:
-        say("Nothing is waiting for you.")
+        print_text("Nothing is waiting for you.")

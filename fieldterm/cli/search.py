@@ -1,11 +1,17 @@
 import argparse
 
-from fieldterm.chatlog.indexing.detail import backlog
+from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.search import Hit, parse_query
 from fieldterm.chatlog.views import iso_time
-from fieldterm.cli.shared.command import add_json_flag, positive_number, print_json, say, warn
-from fieldterm.cli.shared.session import NO_CHATS, current_archive
-from fieldterm.lenses.search import find
+from fieldterm.cli.shared.archive import NO_CHATS, current_archive
+from fieldterm.cli.shared.command import (
+    add_json_flag,
+    positive_number,
+    print_json,
+    print_text,
+    warn,
+)
+from fieldterm.lenses.search import search_chats_and_lenses
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,14 +40,14 @@ def run(args: argparse.Namespace) -> int:
             from fieldterm.cli.embed import near_in_meaning
 
             near = near_in_meaning(archive, query, args.limit)
-        hits = find(archive, query, args.limit, near=near)
+        hits = search_chats_and_lenses(archive, query, args.limit, near=near)
         if not hits:
             from fieldterm.chatlog.search.spelling import did_you_mean
 
             meant = did_you_mean(archive, text)
             if not archive.db.execute("SELECT 1 FROM chats").fetchone():
                 warn(NO_CHATS)
-        if len(hits) < args.limit and backlog(archive):
+        if len(hits) < args.limit and backlog_size(archive):
             warn(
                 "Tool output and thinking are not all searchable yet; `fieldterm index` adds them."
             )
@@ -49,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         print_json([_as_json(hit) for hit in hits])
     else:
         for hit in hits:
-            say(f"{hit.name}  {hit.address}  {hit.kind}\n    {hit.snippet}")
+            print_text(f"{hit.name}  {hit.address}  {hit.kind}\n    {hit.snippet}")
     if not hits:
         warn(f"Nothing found. Did you mean: {meant.strip()}" if meant else "Nothing found.")
     return 0

@@ -3,10 +3,16 @@ from collections.abc import Iterator
 
 from rich.cells import set_cell_size
 
-from fieldterm.chatlog.stats import Stats, Tokens, archive_stats, bar, by_period, chat_stats
-from fieldterm.chatlog.text import counted, one_line
-from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say, warn
-from fieldterm.cli.shared.session import NO_CHATS, current_archive, open_chat
+from fieldterm.chatlog.stats import Stats, TokenUse, archive_stats, by_period, chat_stats, text_bar
+from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.cli.shared.archive import NO_CHATS, current_archive, open_chat
+from fieldterm.cli.shared.command import (
+    add_chat_argument,
+    add_json_flag,
+    print_json,
+    print_text,
+    warn,
+)
 
 _NAME_WIDTH = 36
 _BAR_WIDTH = 50
@@ -36,22 +42,22 @@ def run(args: argparse.Namespace) -> int:
             _tokens("Tokens by project", stats.projects),
             _tools(stats),
         ]
-        say("\n\n".join(filter(None, map("\n".join, sections))))
+        print_text("\n\n".join(filter(None, map("\n".join, sections))))
     return 0
 
 
 def _totals(stats: Stats) -> Iterator[str]:
     yield (
-        f"{counted(stats.chats, 'chat')} · {counted(stats.sub_agents, 'sub-agent')}"
-        f" · {counted(stats.requests, 'request')}"
+        f"{format_count(stats.chats, 'chat')} · {format_count(stats.sub_agents, 'sub-agent')}"
+        f" · {format_count(stats.requests, 'request')}"
     )
-    yield f"{counted(stats.tool_calls, 'tool call')} · {stats.failures:,} failed"
+    yield f"{format_count(stats.tool_calls, 'tool call')} · {stats.failures:,} failed"
     if not stats.models:
         yield "No token counts were reported."
         return
     yield f"{stats.input_tokens:,} tokens in (cached included) · {stats.output_tokens:,} out"
     if stats.chats_without_tokens:
-        yield f"No token counts for {counted(stats.chats_without_tokens, 'chat')}."
+        yield f"No token counts for {format_count(stats.chats_without_tokens, 'chat')}."
 
 
 def _activity(stats: Stats) -> Iterator[str]:
@@ -61,12 +67,12 @@ def _activity(stats: Stats) -> Iterator[str]:
         yield f"Requests by {unit}"
         for label, number in periods:
             if number:
-                yield f"  {label:<10} {number:>9,}  {bar(number, most, _BAR_WIDTH)}"
+                yield f"  {label:<10} {number:>9,}  {text_bar(number, most, _BAR_WIDTH)}"
     if stats.undated_requests:
-        yield f"No date for {counted(stats.undated_requests, 'request')}."
+        yield f"No date for {format_count(stats.undated_requests, 'request')}."
 
 
-def _tokens(heading: str, rows: list[Tokens]) -> Iterator[str]:
+def _tokens(heading: str, rows: list[TokenUse]) -> Iterator[str]:
     if rows:
         yield _row(heading, "in", "out")
     for row in rows[:_MOST_NAMES]:

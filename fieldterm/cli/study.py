@@ -3,11 +3,11 @@ import sys
 from concurrent.futures import wait
 
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.shared.command import add_actions, print_json, say, warn
+from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import document_folder
 from fieldterm.engine.client import Client
-from fieldterm.engine.studies import wording
+from fieldterm.notebook.locations import document_folder
+from fieldterm.studies import format
 
 WHO = "command line"
 _ACTIONS = {
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
                 _list(client.call(p.ListStudies()).stages, args.json)
             case "show":
                 found = client.call(p.InspectBuild(args.attempt))
-                _print(found, [text for _, text in wording.inspection_lines(found)], args.json)
+                _print(found, [text for _, text in format.format_attempt_details(found)], args.json)
             case "start":
                 attempt = client.call(p.StartBuild(args.stage, args.fingerprint))
                 if args.wait:
@@ -63,7 +63,9 @@ def follow(client: Client, attempt: str, as_json: bool) -> int:
     try:
         while not wait([answer], _LOOK_SECONDS).done:
             (now,) = client.call(p.WaitForBuilds([attempt], 0))
-            if sys.stderr.isatty() and said != (words := one_line(wording.attempt_words(now), 78)):
+            if sys.stderr.isatty() and said != (
+                words := one_line(format.format_attempt_status(now), 78)
+            ):
                 print(f"\r\x1b[K{(said := words)}", end="", file=sys.stderr, flush=True)
     except KeyboardInterrupt:
         warn(f"\nIt goes on. `fieldterm study cancel {attempt}` stops it.")
@@ -78,11 +80,11 @@ def _print(value: object, lines: list[str], as_json: bool) -> None:
     if as_json:
         print_json(value)
     elif lines:
-        say("\n".join(lines))
+        print_text("\n".join(lines))
 
 
 def _print_attempt(attempt: p.Attempt, as_json: bool) -> None:
-    _print(attempt, [f"{attempt.id}  {wording.attempt_words(attempt)}"], as_json)
+    _print(attempt, [f"{attempt.id}  {format.format_attempt_status(attempt)}"], as_json)
 
 
 def _list(stages: list[p.Stage], as_json: bool) -> None:
@@ -90,16 +92,16 @@ def _list(stages: list[p.Stage], as_json: bool) -> None:
         warn("No stages yet. A box declares them with build_runner, when it runs.")
     width, lines = max((len(stage.name) for stage in stages), default=0), []
     for stage in stages:
-        lines.append(f"{stage.name:<{width}}  {wording.stage_words(stage)}")
+        lines.append(f"{stage.name:<{width}}  {format.format_stage_status(stage)}")
         for attempt in stage.attempts[:3]:
             lines.append(
-                f"{attempt.number:>{width}}  {one_line(wording.attempt_words(attempt), 200)}"
+                f"{attempt.number:>{width}}  {one_line(format.format_attempt_status(attempt), 200)}"
             )
     _print(stages, lines, as_json)
 
 
-def _prune(pruning: p.Pruning, as_json: bool) -> None:
+def _prune(pruning: p.PruneResult, as_json: bool) -> None:
     lines = [f"keep    {attempt}: {why}" for attempt, why in pruning.kept.items()]
     lines += [f"remove  {attempt}" for attempt in pruning.removed]
     hint = " Nothing was removed; --apply does." * bool(pruning.removed and not pruning.applied)
-    _print(pruning, [*lines, wording.pruning_words(pruning) + hint], as_json)
+    _print(pruning, [*lines, format.format_prune_result(pruning) + hint], as_json)

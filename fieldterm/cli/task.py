@@ -2,26 +2,26 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from fieldterm.agent.lessons import LESSONS, read_lessons
+from fieldterm.agent.lessons import LESSONS_FILE, read_lessons
 from fieldterm.agent.providers.models import SCRIPTED, Models, Script, read_script
 from fieldterm.chatlog.sources.own.records import Record
-from fieldterm.chatlog.text import counted
-from fieldterm.cli.shared.command import print_json, say, warn
-from fieldterm.cli.shared.talking import Narrator, chosen_models
-from fieldterm.cli.shared.tasking import (
+from fieldterm.chatlog.text import format_count
+from fieldterm.cli.shared.agent import RecordFormatter, chosen_models
+from fieldterm.cli.shared.command import print_json, print_text, warn
+from fieldterm.cli.shared.task_options import (
     add_task_flags,
     refuse_unwritable,
     spent_words,
     trajectory_writer,
     warn_of_unknown_tools,
 )
-from fieldterm.engine.address import document_folder
-from fieldterm.engine.tasks.evidence import with_nested
-from fieldterm.engine.tasks.results import SUCCESSES, TaskResult, verdict_lines
-from fieldterm.engine.tasks.running import Terms, run_task
-from fieldterm.engine.tasks.specs import Check, parse_check
-from fieldterm.engine.tasks.task_file import Step, Task, read_task
+from fieldterm.engine.protocol.evidence import flatten_calls
 from fieldterm.errors import FieldtermError
+from fieldterm.evals.results import SUCCESSES, TaskResult, verdict_lines
+from fieldterm.evals.runner import RunConfig, run_task
+from fieldterm.evals.specs import Check, parse_check
+from fieldterm.evals.task_file import Step, Task, read_task
+from fieldterm.notebook.locations import document_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,17 +59,19 @@ def run(args: argparse.Namespace) -> int:
     if args.solution and not task.solution:
         raise FieldtermError(f"{args.file} has no solution.")
     models = Models(script=Script([*task.solution])) if args.solution else chosen_models(args)
-    terms = Terms(models, args.yes, args.allow_remote, args.timeout, args.withhold)
+    terms = RunConfig(models, args.yes, args.allow_remote, args.timeout, args.withhold)
     if args.doc and (document := document_folder(args.doc)).is_dir():
         task.document, terms.with_boxes = str(document), True
-        terms.lessons = read_lessons(document / LESSONS) if (document / LESSONS).is_file() else ""
+        terms.lessons = (
+            read_lessons(document / LESSONS_FILE) if (document / LESSONS_FILE).is_file() else ""
+        )
     elif args.doc:
         warn(f"There is no document at {args.doc}, so nothing is copied from it.")
     refuse_unwritable(args.trajectory)
-    narrator = Narrator()
+    narrator = RecordFormatter()
 
     def narrate(line: Record) -> None:
-        if words := narrator.words_for(line):
+        if words := narrator.format(line):
             warn(words)
 
     ran = run_task(task, terms, narrate, trajectory_writer(args.trajectory))
@@ -79,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         if result.problem:
             warn(result.problem)
     else:
-        say("\n".join([*verdict_lines(result), "", *_costs(result)]))
+        print_text("\n".join([*verdict_lines(result), "", *_costs(result)]))
     return 0 if result.verdict in SUCCESSES else 1
 
 
@@ -97,9 +99,9 @@ def _task(args: argparse.Namespace) -> Task:
 
 
 def _costs(result: TaskResult) -> list[str]:
-    calls = with_nested(result.tool_calls)
+    calls = flatten_calls(result.tool_calls)
     nested, failed = len(calls) - len(result.tool_calls), sum(not call.ok for call in calls)
     among = [f"{nested} in programs"] * bool(nested) + [f"{failed} failed"] * bool(failed)
-    made = counted(len(calls), "call") + f" ({', '.join(among)})" * bool(among)
-    work = f"{counted(result.rounds, 'round')}, {made}, {result.seconds:.1f} s."
+    made = format_count(len(calls), "call") + f" ({', '.join(among)})" * bool(among)
+    work = f"{format_count(result.rounds, 'round')}, {made}, {result.seconds:.1f} s."
     return [work] if result.model == SCRIPTED else [work, spent_words(result)]

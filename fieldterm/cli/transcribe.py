@@ -3,13 +3,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fieldterm.cli.shared.command import add_json_flag, print_json, say, warn
+from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import cache_folder, make_private
 from fieldterm.settings import Settings, load_settings
 from fieldterm.voice import speech_model
-from fieldterm.voice.dictator import download_question
-from fieldterm.voice.messages import RATE
+from fieldterm.voice.local_dictation import download_question
+from fieldterm.voice.messages import SAMPLE_RATE
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,11 +39,11 @@ def run(args: argparse.Namespace) -> int:
     settings.voice_language = args.language or settings.voice_language
     audio = _decoded(args.file) if args.file else []
     folder, name = at_hand(settings, args.download), speech_model.model_name(settings)
-    text = speech_model.Whisper(folder, settings).text_of(audio, args.hint) if len(audio) else ""
+    text = speech_model.Whisper(folder, settings).transcribe(audio, args.hint) if len(audio) else ""
     if args.json:
-        print_json({"text": text, "seconds": round(len(audio) / RATE, 2), "model": name})
+        print_json({"text": text, "seconds": round(len(audio) / SAMPLE_RATE, 2), "model": name})
     elif text:
-        say(text)
+        print_text(text)
     else:
         warn("No speech was heard." if args.file else f"{name} is at hand.")
     return 0
@@ -82,6 +82,6 @@ def _decoded(path: Path) -> Any:
 
     with path.open("rb") as file:  # By name, FFmpeg would also open addresses.
         try:
-            return decode_audio(file, RATE)
+            return decode_audio(file, SAMPLE_RATE)
         except (av.FFmpegError, IndexError, OSError):
             raise FieldtermError(f"{path} holds no audio in a format that can be read") from None

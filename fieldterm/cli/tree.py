@@ -4,9 +4,9 @@ from typing import Any
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import one_line
-from fieldterm.chatlog.views import facts
-from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, say
-from fieldterm.cli.shared.session import current_archive, open_chat
+from fieldterm.chatlog.views import format_chat_counts
+from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,16 +29,18 @@ def run(args: argparse.Namespace) -> int:
             ]
             print_json({"id": chat.info.id, "head": chat.head, "nodes": nodes})
             return 0
-        say(f"# {chat.info.title}\n{facts(chat.info)}\n● current branch  ○ abandoned\n")
+        print_text(
+            f"# {chat.info.title}\n{format_chat_counts(chat.info)}\n● current branch  ○ abandoned\n"
+        )
         for row in tree_rows(chat):
             mark = "●" if row.node.id in chat.on_head else "○"
             if row.block:
                 words = (
                     one_line(row.block.text, 70) + " (no longer in the source)" * row.block.dropped
                 )
-                say(f"{row.guide}{mark} [{row.block.address}] {words}")
+                print_text(f"{row.guide}{mark} [{row.block.address}] {words}")
             else:
-                say(f"{row.guide}{mark} {one_line(row.node.label, 70) or '(empty branch)'}")
+                print_text(f"{row.guide}{mark} {one_line(row.node.label, 70) or '(empty branch)'}")
     return 0
 
 

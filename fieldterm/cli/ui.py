@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fieldterm.chatlog.indexing.run import checked_paths
+from fieldterm.chatlog.indexing.run import resolve_paths
 from fieldterm.chatlog.store import Archive
 from fieldterm.cli.shared.command import add_document_flags
 from fieldterm.cli.shared.parsers import COMMANDS
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
         near = difflib.get_close_matches(word, COMMANDS, 1)
         hint = f"; did you mean '{near[0]}'?" if near else ""
         args.usage_error(f"'{word}' is neither a command nor a file{hint}")
-    paths = checked_paths(args.paths)
+    paths = resolve_paths(args.paths)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise FieldtermError("the app needs a terminal; `fieldterm --help` lists the commands")
 

@@ -7,9 +7,9 @@ from fieldterm.chatlog.indexing.batch import Batch, FileRecord
 from fieldterm.chatlog.indexing.detail import index_detail
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.merge import ChatMerge
-from fieldterm.chatlog.store.settling import settle
-from fieldterm.demo.script import SOURCE, read_script
+from fieldterm.chatlog.store.merge import ChatMerger
+from fieldterm.chatlog.store.reconcile import reconcile
+from fieldterm.demo.chat_files import SOURCE, read_script
 from fieldterm.engine.protocol import NewBox
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
@@ -39,12 +39,12 @@ def install_demo(archive: Archive) -> None:
         record = FileRecord(Reading(Path(SOURCE), batch.add_blob), signature="", reader=SOURCE)
         for path in sorted(_FOLDER.glob("chats/*.toml")):
             info, nodes = read_script(path, record.reading)
-            merge = ChatMerge(archive, info, SOURCE, whole=True)
+            merge = ChatMerger(archive, info, SOURCE, whole=True)
             batch.add_change(merge.add(info, nodes, last=True))
             record.chats.add(merge.id)
         batch.add_file(record)
         batch.commit()
-    settle(archive)
+    reconcile(archive)
     for _ in index_detail(archive):
         pass
     library = Library(archive)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fieldterm.agent.providers.models import Models, Script, ScriptStep
-from fieldterm.agent.reports import Report
+from fieldterm.agent.types import TurnResult
 from fieldterm.files import read_text
 
 WELCOME = "A script plays the model here; the tools, boxes and rewinds are real. Enter goes on."
@@ -29,7 +29,7 @@ class Tour:
     def upcoming(self) -> list[tuple[str, str]]:
         return _STOPS[self._done : self._done + 1]
 
-    def note(self, text: str, report: Report) -> None:
+    def record_turn(self, text: str, report: TurnResult) -> None:
         went_well = not report.problem and all(call.ok for call in report.tool_calls[-1:])
         self._done += went_well and [text] == [stop for stop, _ in self.upcoming()]
 

@@ -9,11 +9,11 @@ import os
 import sys
 from pathlib import Path
 
-from fieldterm.engine.address import socket_path
-from fieldterm.engine.documents.document import Document
 from fieldterm.engine.server import Server
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import make_private
+from fieldterm.notebook.documents.document import Document
+from fieldterm.notebook.locations import socket_path
 from fieldterm.settings import load_settings
 
 

@@ -17,7 +17,6 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from fieldterm.engine import protocol
-from fieldterm.engine.address import DEMO_ARCHIVE, IN_A_BOX, socket_path
 from fieldterm.engine.code_version import installed_version, outdated_message
 from fieldterm.engine.protocol import (
     Announcement,
@@ -32,6 +31,7 @@ from fieldterm.engine.protocol import (
     Request,
     Workspace,
 )
+from fieldterm.notebook.locations import DEMO_ARCHIVE_VARIABLE, IN_A_BOX, socket_path
 
 Result = TypeVar("Result")
 TAKEN = "taken"
@@ -80,7 +80,7 @@ class Client:
         deadline = time.monotonic() + _START_PATIENCE
         started_it, tries = False, 0
         while time.monotonic() < deadline:
-            if connection := dial(document):
+            if connection := connect_to_socket(document):
                 client = cls(connection)
                 watch, from_box = on_event is not None, IN_A_BOX in os.environ
                 hello = Hello(protocol.VERSION, who, read_only, watch, from_box)
@@ -198,7 +198,7 @@ class Client:
                 self._waiting.pop(number)[0].set_exception(EngineGoneError("The engine stopped."))
 
 
-def dial(document: Path) -> socket.socket | None:
+def connect_to_socket(document: Path) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
         connection.connect(str(socket_path(document)))
@@ -219,7 +219,7 @@ def _start_engine(document: Path, read_only: bool, demo_archive: Path | None) ->
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
-            env=os.environ | {DEMO_ARCHIVE: str(demo_archive or "")},
+            env=os.environ | {DEMO_ARCHIVE_VARIABLE: str(demo_archive or "")},
             start_new_session=True,
             check=False,
         )

@@ -8,15 +8,15 @@ from typing import Any
 import msgspec
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.documents.document import Document
-from fieldterm.engine.documents.document_files import BoxRecord
-from fieldterm.engine.documents.graph import ancestors, parents_first
-from fieldterm.engine.documents.outside_edits import OutsideEdits
-from fieldterm.engine.running.output_store import OutputStore
-from fieldterm.engine.running.pythons import find_python
-from fieldterm.engine.running.runner import Runner
-from fieldterm.engine.studies.lab import Lab
 from fieldterm.errors import FieldtermError
+from fieldterm.notebook.documents.document import Document
+from fieldterm.notebook.documents.external_edits import OutsideEdits
+from fieldterm.notebook.documents.graph import ancestors, parents_first
+from fieldterm.notebook.documents.storage import BoxRecord
+from fieldterm.notebook.runs.interpreter import find_python
+from fieldterm.notebook.runs.output_store import OutputStore
+from fieldterm.notebook.runs.runner import Runner
+from fieldterm.studies.service import StudyService
 
 
 class Operations:
@@ -31,7 +31,7 @@ class Operations:
         self.document, self._boxes_changed, self._announce = document, boxes_changed, announce
         self.outputs = OutputStore(document.folder, output_changed)
         self.runner = Runner(document, self.outputs, boxes_changed, announce, self._box_has_run)
-        self.lab = Lab(document, self.runner, self.outputs, studies_changed, announce)
+        self.studies = StudyService(document, self.runner, self.outputs, studies_changed, announce)
         self._outside = OutsideEdits(document, announce)
 
     def allow_writing(self) -> None:
@@ -41,21 +41,24 @@ class Operations:
             self.document.read_only = False
             self._outside = OutsideEdits(self.document, self._announce)
 
-    async def look_outside(self) -> None:
+    async def sync_from_disk(self) -> None:
         if self._outside.take_up():
             await self.after_edit()
 
     def busy(self) -> list[str]:
-        boxes = (b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY)
-        return [*boxes, *(f"the build {attempt.id}" for attempt in self.lab.builds.running)]
+        boxes = (
+            b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY_STATES
+        )
+        return [*boxes, *(f"the build {attempt.id}" for attempt in self.studies.builds.running)]
 
     async def close(self) -> None:
-        await asyncio.gather(self.lab.builds.close(), self.runner.restart())
+        await asyncio.gather(self.studies.builds.close(), self.runner.restart())
 
     def workspace(self) -> p.Workspace:
         document = self.document
         boxes = [
-            self.describe(document.boxes[b]) for b in parents_first(document.boxes, document.boxes)
+            self.describe_box(document.boxes[b])
+            for b in parents_first(document.boxes, document.boxes)
         ]
         undo, redo = (
             stack[-1].what.removeprefix("undo ").removeprefix("redo ") if stack else ""
@@ -78,16 +81,16 @@ class Operations:
                 above = ancestors(document.boxes, box := document.find(request.box).id)
                 sources = {a: document.code(document.boxes[a]) for a in above}
                 place = request.code, request.line, request.column
-                found = await self.runner.kernel.consult("suggest", box, sources, *place)
+                found = await self.runner.kernel.ask_jedi("suggest", box, sources, *place)
                 return msgspec.convert(found, p.Suggestions)
-        await self.look_outside()
+        await self.sync_from_disk()
         if isinstance(request, p.StudyRequest):
-            return await self.lab.perform(request, who)
+            return await self.studies.perform(request, who)
         match request:
             case p.Hello() | p.ListBoxes():
                 return self.workspace()
             case p.ReadBox():
-                return self.describe(document.find(request.box))
+                return self.describe_box(document.find(request.box))
             case p.ReadHistory():
                 box = request.box and document.find(request.box).id
                 lines = (h for h in document.history if not box or box in h.after)
@@ -103,14 +106,14 @@ class Operations:
     def edit(self, request: p.Request[Any], who: str) -> p.Box | str | None:
         """To be followed by `after_edit`."""
         result = self._edit(request, who)
-        return self.describe(result) if isinstance(result, BoxRecord) else result
+        return self.describe_box(result) if isinstance(result, BoxRecord) else result
 
     async def after_edit(self) -> None:
         self._boxes_changed()
         await asyncio.shield(self.runner.follow_document())
 
     def _box_has_run(self, box: str, by_a_person: bool) -> None:
-        self.lab.take_declarations(box, by_a_person)
+        self.studies.record_declarations(box, by_a_person)
 
     def _edit(self, request: p.Request[Any], who: str) -> BoxRecord | str | None:
         document = self.document
@@ -143,7 +146,7 @@ class Operations:
             if why := self._outside.unreadable.get(self.document.find(box).file):
                 raise FieldtermError(why)
 
-    def describe(self, box: BoxRecord) -> p.Box:
+    def describe_box(self, box: BoxRecord) -> p.Box:
         return p.Box(
             box.id,
             box.name,

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import socket_path, waits_path
 from fieldterm.engine.code_version import installed_version
-from fieldterm.engine.documents.document import Document
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.running.processes import comes_from
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.notebook.documents.document import Document
+from fieldterm.notebook.locations import socket_path, waits_path
+from fieldterm.notebook.runs.processes import comes_from
 
 if TYPE_CHECKING:
-    from fieldterm.engine.hosting.chats import Chats
+    from fieldterm.engine.chats.service import ChatService
 
 _EVENT_DELAY = 0.04
 _TICK = 0.5
@@ -64,7 +64,7 @@ class Server:
         self._last_used = time.monotonic()
         self._boxes_are_new, self._new_output = False, set[str]()
         self._studies_are_new = False
-        self._chats: Chats | None = None
+        self._chats: ChatService | None = None
         self._new_in_chats: set[str] = set()
         self._flushing: asyncio.TimerHandle | None = None
         self._unheard: list[str] = []
@@ -118,7 +118,7 @@ class Server:
             try:
                 self._operations.outputs.save()
                 if self._connections:
-                    await self._operations.look_outside()
+                    await self._operations.sync_from_disk()
                 self._last_trouble = ""
             except (FieldtermError, OSError) as error:
                 if self._last_trouble != (trouble := describe(error)):
@@ -174,19 +174,19 @@ class Server:
             self._greet(connection, request)
         if (hello := connection.hello) is None:
             raise FieldtermError("The first request must be `hello`.")
-        if hello.read_only and isinstance(request, p.Change):
+        if hello.read_only and isinstance(request, p.WriteRequest):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
-        if isinstance(request, p.Decide | p.Approve) and not connection.is_a_person:
+        if isinstance(request, p.DecideReview | p.Approve) and not connection.is_a_person:
             raise FieldtermError("Refused: only a person may decide this, and box code has asked.")
         if isinstance(request, p.ChatRequest):
             return await self._open_chats().perform(request)
         return await self._operations.perform(request, hello.who[:80], connection.is_a_person)
 
-    def _open_chats(self) -> "Chats":
+    def _open_chats(self) -> "ChatService":
         if self._chats is None:
-            from fieldterm.engine.hosting.chats import Chats
+            from fieldterm.engine.chats.service import ChatService
 
-            self._chats = Chats(
+            self._chats = ChatService(
                 self._operations,
                 self._chat_changed,
                 self._announce,
@@ -206,7 +206,7 @@ class Server:
             if self._chats or waits_path(self._folder).exists():
                 self._open_chats().resume_waits()
         connection.hello = hello
-        sessions = self._operations.runner.kernel.session, *self._operations.lab.builds.sessions
+        sessions = self._operations.runner.kernel.session, *self._operations.studies.builds.sessions
         peer = connection.writer.get_extra_info("socket")
         connection.is_a_person = not (hello.from_box or comes_from(peer, sessions))
         if hello.watch:
@@ -266,7 +266,7 @@ class Server:
         if self._new_output:
             events.append(p.OutputChanged(sorted(self._new_output)))
         if self._studies_are_new and self._watchers():
-            events.append(self._operations.lab.summary())
+            events.append(self._operations.studies.summary())
             self._studies_are_new = False
         if self._new_in_chats and self._chats:
             events.append(p.ChatChanged(sorted(self._new_in_chats), self._chats.asking()))

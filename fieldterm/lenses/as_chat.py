@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.markup import PICTURE
+from fieldterm.chatlog.markup import IMAGE_REFERENCE
 from fieldterm.chatlog.model import Block, ChatInfo, Image, Kind, Node
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.lenses.record import Lens
@@ -79,7 +79,7 @@ def with_counts(info: ChatInfo, nodes: list[Node]) -> ChatInfo:
 
 
 def _picture_names(text: str) -> list[str]:
-    return [name for _, name in PICTURE.findall(text)] if "](ai4img:" in text else []
+    return [name for _, name in IMAGE_REFERENCE.findall(text)] if "](ai4img:" in text else []
 
 
 def _pictures(chat: Chat) -> dict[str, Image]:

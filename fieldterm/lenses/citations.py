@@ -9,14 +9,14 @@ from fieldterm.chatlog.model import Block
 
 
 @dataclass(frozen=True, slots=True)
-class Citation:
+class ResolvedSources:
     blocks: list[Block]
     """In the order cited, each once."""
     unresolved: dict[str, str]
     """The reason for each item that does not resolve."""
 
 
-def follow(chat: Chat, sources: Iterable[str]) -> Citation:
+def resolve_sources(chat: Chat, sources: Iterable[str]) -> ResolvedSources:
     runs, unresolved = [], {}
     for item in sources:
         try:
@@ -24,6 +24,6 @@ def follow(chat: Chat, sources: Iterable[str]) -> Citation:
         except AddressError as error:
             unresolved[item] = str(error)
     if len(runs) == 1:
-        return Citation(runs[0], unresolved)
+        return ResolvedSources(runs[0], unresolved)
     distinct = {block.address: block for run in runs for block in run}
-    return Citation(list(distinct.values()), unresolved)
+    return ResolvedSources(list(distinct.values()), unresolved)

@@ -17,12 +17,19 @@ from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
 from fieldterm.files import read_text, write_atomically
 from fieldterm.lenses import names, series, staleness
 from fieldterm.lenses.as_chat import chain_as_chat, lens_info, lens_node, series_info
-from fieldterm.lenses.checking import Report, check_lens
-from fieldterm.lenses.citations import follow
-from fieldterm.lenses.found import found_over, place_found, read_found
-from fieldterm.lenses.markup import LensBlock, Splice, parse_lens, splice, splice_all, tidy
-from fieldterm.lenses.record import HAND_WRITTEN, Lens, NewerRecordError, Record, Spend
-from fieldterm.lenses.shelf import Shelf
+from fieldterm.lenses.checks import CheckReport, check_lens
+from fieldterm.lenses.citations import resolve_sources
+from fieldterm.lenses.field_lenses import found_over, match_to_chats, read_field_lens
+from fieldterm.lenses.files import LensFiles
+from fieldterm.lenses.markup import (
+    LensBlock,
+    Splice,
+    normalize_markup,
+    parse_lens,
+    splice,
+    splice_all,
+)
+from fieldterm.lenses.record import HAND_WRITTEN, Lens, ModelUsage, NewerRecordError, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +45,7 @@ class Library:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self._shelf = Shelf(archive.folder / "lenses")
+        self._shelf = LensFiles(archive.folder / "lenses")
         self.locked = self._shelf.locked
 
     def open_chat(self, name: str) -> Chat:
@@ -61,8 +68,8 @@ class Library:
         chats = self.archive.chats(sub_agents=True)
         chat_names = {chat.id: chat.name for chat in chats}
         entries = []
-        for chat_id, name in {*self._shelf.everything(), *place_found(found, chats)}:
-            bottom = names.bottom_of(chat_id)
+        for chat_id, name in {*self._shelf.all_lenses(), *match_to_chats(found, chats)}:
+            bottom = names.root_chat_of(chat_id)
             chat_name = chat_names.get(bottom, bottom) + chat_id.removeprefix(bottom)
             entries.append(LensEntry(chat_id, chat_name, name))
         return sorted(entries, key=lambda entry: (entry.chat_name, entry.name, entry.chat_id))
@@ -78,11 +85,11 @@ class Library:
         *,
         brief: str = "",
         model: str = HAND_WRITTEN,
-        afresh: bool = False,
+        from_scratch: bool = False,
         rewritten: Sequence[LensBlock] = (),
         caught_up: bool = False,
-        spend: Spend | None = None,
-    ) -> Report:
+        spend: ModelUsage | None = None,
+    ) -> CheckReport:
         """Save the lens if it passes its check.
 
         Blocks left as they were stay as stale as they were, unless `afresh` vouches for them.
@@ -103,9 +110,9 @@ class Library:
             blocks = parse_lens(markup)
             if earlier and not set(earlier.blocks).isdisjoint(blocks):
                 brief = brief or earlier.record.brief
-            kept_from = None if afresh else earlier
+            kept_from = None if from_scratch else earlier
             seals, extent = staleness.seal_lens(chat, blocks, model, kept_from, rewritten)
-            spent = earlier.record.spend if earlier and not afresh else Spend()
+            spent = earlier.record.spend if earlier and not from_scratch else ModelUsage()
             record = Record(
                 chat=chat.info.name,
                 chat_id=chat.info.id,
@@ -116,19 +123,21 @@ class Library:
                 stats=report.stats,
                 extent=staleness.extent_of(chat) if caught_up else extent,
                 seals=seals,
-                spend=spent + (spend or Spend()),
+                spend=spent + (spend or ModelUsage()),
             )
-            self._shelf.write(chat.info, name, tidy(markup), record)
+            self._shelf.write(chat.info, name, normalize_markup(markup), record)
         return report
 
-    def add_block(self, chat: Chat, name: str, block: LensBlock) -> Report:
+    def add_block(self, chat: Chat, name: str, block: LensBlock) -> CheckReport:
         """Add a block where it belongs in the order of the chat, creating the lens if need be."""
         with self.locked():
             lens = self._find(chat.info, name)
             at = _place_for(chat, block, lens.blocks) if lens else 0
             return self.save(chat, name, splice(lens.markup if lens else "", at, at, [block]))
 
-    def replace_block(self, chat: Chat, name: str, index: int, block: LensBlock | None) -> Report:
+    def replace_block(
+        self, chat: Chat, name: str, index: int, block: LensBlock | None
+    ) -> CheckReport:
         """Replace a block where it stands; None removes it."""
         with self.locked():
             lens = self.read(chat, name)
@@ -159,7 +168,7 @@ class Library:
             if markup != lens.markup or record.extent != extent:
                 self._shelf.write(chat.info, name, markup, record)
 
-    def unfinished_path(self, chat: Chat, name: str) -> Path:
+    def checkpoint_path(self, chat: Chat, name: str) -> Path:
         """Where a model's finished stretches are kept until the lens is saved."""
         return self._shelf.unsaved_path(chat.info, name).with_suffix(".stretches.json")
 
@@ -211,7 +220,7 @@ class Library:
         if ours := self._shelf.read(chat, name):
             return ours
         found = found_over(chat, self.archive)
-        return next((read_found(lens) for lens in found if lens.name == name), None)
+        return next((read_field_lens(lens) for lens in found if lens.name == name), None)
 
     def _read(self, chat: ChatInfo, name: str) -> Lens:
         if lens := self._find(chat, name):
@@ -220,7 +229,7 @@ class Library:
         raise NotFoundError(f"{chat.name} has no lens '{name}' (it has {others})")
 
     def _lens_node(self, chat: ChatInfo, name: str, label: str) -> Node:
-        bottom = names.bottom_of(chat.id)
+        bottom = names.root_chat_of(chat.id)
         return lens_node(label, self._read(chat, name), lambda: self.open_chat(bottom))
 
     def _open_series(self, info: ChatInfo) -> Chat:
@@ -271,7 +280,7 @@ def _start_of(chat: Chat) -> Callable[[LensBlock], tuple[int, int]]:
     order = {node_id: number for number, node_id in enumerate(chat.nodes)}
 
     def start(block: LensBlock) -> tuple[int, int]:
-        cited = follow(chat, (item.partition("..")[0] for item in block.sources)).blocks
+        cited = resolve_sources(chat, (item.partition("..")[0] for item in block.sources)).blocks
         places = ((order[node_of(b.address)], chat.locate(b.address)[1]) for b in cited)
         return min(places, default=(-1, 0))
 

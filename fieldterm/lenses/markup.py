@@ -37,7 +37,7 @@ def unquote(text: str) -> str:
     return _TO_UNQUOTE.sub("<", text)
 
 
-def tidy(markup: str) -> str:
+def normalize_markup(markup: str) -> str:
     """The markup as it is stored: no BOM, LF line ends, trimmed, one final newline."""
     markup = markup.encode(errors="replace").decode()  # Half a surrogate pair cannot be saved.
     return re.sub(r"\r\n?", "\n", markup.removeprefix("\ufeff")).strip() + "\n"
@@ -45,7 +45,7 @@ def tidy(markup: str) -> str:
 
 def parse_lens(markup: str) -> list[LensBlock]:
     """A space after a header fails the check, as in Field, but a file that has one still cites."""
-    blocks = split_markup(HEADER_LINE.sub(r"\1", tidy(markup)))
+    blocks = split_markup(HEADER_LINE.sub(r"\1", normalize_markup(markup)))
     return [replace(block, text=unquote(block.text)) for block in blocks]
 
 
@@ -60,13 +60,13 @@ def splice(markup: str, start: int, stop: int, blocks: Iterable[LensBlock]) -> s
 
 def splice_all(markup: str, splices: Iterable[Splice]) -> str:
     """Several splices that do not overlap, each counting in the markup as it was given."""
-    opening, *pieces = _BEFORE_MARKER.split(tidy(markup))
+    opening, *pieces = _BEFORE_MARKER.split(normalize_markup(markup))
     pieces = [piece for piece in pieces if piece.partition(">>")[2].strip()]
     spliced, done = [opening], 0
     for start, stop, blocks in sorted(splices, key=lambda each: (each.start, each.stop)):
         spliced += [*pieces[done:start], *map(_write_block, blocks)]
         done = stop
-    return tidy("\n\n".join(piece.strip() for piece in (*spliced, *pieces[done:])))
+    return normalize_markup("\n\n".join(piece.strip() for piece in (*spliced, *pieces[done:])))
 
 
 def _write_block(block: LensBlock) -> str:

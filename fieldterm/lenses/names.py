@@ -35,7 +35,7 @@ def base_of(chat_name: str) -> tuple[str, str] | None:
     return (below, lens) if below and is_lens_name(lens) else None
 
 
-def bottom_of(chat_name: str) -> str:
+def root_chat_of(chat_name: str) -> str:
     """The plain chat or series under all the lenses."""
     while base := base_of(chat_name):
         chat_name = base[0]

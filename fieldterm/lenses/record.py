@@ -19,7 +19,7 @@ class NewerRecordError(FieldtermError):
     """Written by a later release, so neither read nor overwritten."""
 
 
-class Seal(Struct, frozen=True):
+class BlockFingerprint(Struct, frozen=True):
     """One block as it was when written. It is found by content, so the file can be edited."""
 
     text: str
@@ -39,7 +39,7 @@ class Extent(Struct, frozen=True, omit_defaults=True):
     """For a series, how many blocks were on its members' other branches."""
 
 
-class Spend(Struct, frozen=True):
+class ModelUsage(Struct, frozen=True):
     """What a model used. `input` is apart from `cached`."""
 
     input: int = 0
@@ -49,9 +49,9 @@ class Spend(Struct, frozen=True):
     left_machine: bool = False
     """Whether any text went to a model that is not on this machine."""
 
-    def __add__(self, other: "Spend") -> "Spend":
+    def __add__(self, other: "ModelUsage") -> "ModelUsage":
         tokens = self.input + other.input, self.output + other.output, self.cached + other.cached
-        return Spend(*tokens, self.cost + other.cost, self.left_machine or other.left_machine)
+        return ModelUsage(*tokens, self.cost + other.cost, self.left_machine or other.left_machine)
 
 
 class Record(Struct, rename="camel", kw_only=True):
@@ -65,8 +65,8 @@ class Record(Struct, rename="camel", kw_only=True):
     model: str = ""
     stats: dict[str, str] = {}
     extent: Extent | None = None
-    seals: list[Seal] = []
-    spend: Spend = Spend()
+    seals: list[BlockFingerprint] = []
+    spend: ModelUsage = ModelUsage()
     """On all its versions since it was last written afresh."""
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from fieldterm.chatlog.addresses import split_address, split_range
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo, Node
-from fieldterm.chatlog.sources.shared.naming import worktree_aliases
+from fieldterm.chatlog.sources.shared.chat_names import worktree_aliases
 from fieldterm.lenses.as_chat import with_counts
 from fieldterm.lenses.globs import Glob
 

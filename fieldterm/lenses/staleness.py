@@ -7,11 +7,11 @@ from hashlib import blake2b
 from fieldterm.chatlog.addresses import AddressError, node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.text import counted
-from fieldterm.lenses.checking import counted_blocks, ungrounded_details
-from fieldterm.lenses.citations import Citation, follow
+from fieldterm.chatlog.text import format_count
+from fieldterm.lenses.checks import counted_blocks, ungrounded_details
+from fieldterm.lenses.citations import ResolvedSources, resolve_sources
 from fieldterm.lenses.markup import LensBlock
-from fieldterm.lenses.record import HAND_WRITTEN, Extent, Lens, Record, Seal
+from fieldterm.lenses.record import HAND_WRITTEN, BlockFingerprint, Extent, Lens, Record
 
 # More of these is no news: a chat gains them just by being opened again.
 INCIDENTAL = frozenset({"context", "status", "thinking"})
@@ -35,7 +35,7 @@ class Review:
 
 
 def review(chat: Chat, lens: Lens, *, grounding: bool = True) -> Review:
-    citations = [follow(chat, block.sources) for block in lens.blocks]
+    citations = [resolve_sources(chat, block.sources) for block in lens.blocks]
     warnings = ungrounded_details(lens.blocks, citations) if grounding else ([] for _ in citations)
     blocks = [
         BlockReview(
@@ -53,7 +53,9 @@ def review(chat: Chat, lens: Lens, *, grounding: bool = True) -> Review:
         elif block.changed:
             reasons.append(f"the text that block {index} cites has changed")
     if grown := _growth(chat, _recorded_extent(chat, lens.record), citations):
-        reasons.append(f"the chat has {counted(grown, 'new block')} since the lens was written")
+        reasons.append(
+            f"the chat has {format_count(grown, 'new block')} since the lens was written"
+        )
     return Review(bool(reasons), reasons, blocks)
 
 
@@ -63,9 +65,9 @@ def seal_lens(
     by: str,
     earlier: Lens | None,
     rewritten: Iterable[LensBlock] = (),
-) -> tuple[list[Seal], Extent]:
+) -> tuple[list[BlockFingerprint], Extent]:
     """What to record. Whatever is kept from `earlier` stays as stale as it was."""
-    citations = [follow(chat, block.sources) for block in blocks]
+    citations = [resolve_sources(chat, block.sources) for block in blocks]
     kept = dict(zip(earlier.blocks, _seals_of(earlier), strict=True)) if earlier else {}
     for block in rewritten:
         kept.pop(block, None)
@@ -74,7 +76,9 @@ def seal_lens(
         seal = kept.get(block)
         if seal is None:
             author = (earlier.record.model or by) if earlier and block in kept else by
-            seal = Seal(_digest([block.text]), block.sources, _cited_digest(citation), author)
+            seal = BlockFingerprint(
+                _digest([block.text]), block.sources, _cited_digest(citation), author
+            )
         seals.append(seal)
     if earlier and not kept.keys().isdisjoint(blocks):
         extent = _recorded_extent(chat, earlier.record)
@@ -97,7 +101,7 @@ def authors_of(lens: Lens) -> list[str]:
 
 def uncovered(chat: Chat, lens: Lens) -> set[str]:
     """The addresses on the current branch that are new since the lens, and not cited."""
-    citations = [follow(chat, block.sources) for block in lens.blocks]
+    citations = [resolve_sources(chat, block.sources) for block in lens.blocks]
     cited = {block.address for citation in citations for block in citation.blocks}
     extent, branch = _recorded_extent(chat, lens.record), _substance(chat.branch())
     if extent is None:
@@ -115,7 +119,7 @@ def uncovered(chat: Chat, lens: Lens) -> set[str]:
 
 def has_lost_blocks(chat: Chat, lens: Lens) -> bool:
     """Whether the chat no longer has all that it had, as when a member of a series is forgotten."""
-    citations = [follow(chat, block.sources) for block in lens.blocks]
+    citations = [resolve_sources(chat, block.sources) for block in lens.blocks]
     if any(citation.unresolved for citation in citations):
         return True
     extent = _recorded_extent(chat, lens.record)
@@ -151,7 +155,7 @@ def _older(chat: Chat, extent: Extent, branch: list[Block]) -> list[Block]:
     return _substance([*above, *node.blocks[: index + 1]])
 
 
-def _seals_of(lens: Lens) -> list[Seal | None]:
+def _seals_of(lens: Lens) -> list[BlockFingerprint | None]:
     """Each block's seal. One reworded on disk is known by its sources, and is now a person's."""
     exact = {(seal.text, seal.sources): seal for seal in lens.record.seals}
     cited = {seal.sources: seal.cited for seal in lens.record.seals}
@@ -160,12 +164,12 @@ def _seals_of(lens: Lens) -> list[Seal | None]:
         text = _digest([block.text])
         seal = exact.get((text, block.sources))
         if seal is None and block.sources in cited:
-            seal = Seal(text, block.sources, cited[block.sources], HAND_WRITTEN)
+            seal = BlockFingerprint(text, block.sources, cited[block.sources], HAND_WRITTEN)
         seals.append(seal)
     return seals
 
 
-def _has_changed(chat: Chat, citation: Citation, seal: Seal | None) -> bool:
+def _has_changed(chat: Chat, citation: ResolvedSources, seal: BlockFingerprint | None) -> bool:
     # The archive keeps text that had only a temporary address, but that text has moved on.
     if any(b.dropped and chat.nodes[node_of(b.address)].provisional for b in citation.blocks):
         return True
@@ -182,7 +186,7 @@ def _recorded_extent(chat: Chat, record: Record) -> Extent | None:
     return Extent(older[-1].address if older else "", len(older))
 
 
-def _growth(chat: Chat, extent: Extent | None, citations: Sequence[Citation]) -> int:
+def _growth(chat: Chat, extent: Extent | None, citations: Sequence[ResolvedSources]) -> int:
     """How many blocks of the current branch are new and not yet covered."""
     if extent is None:
         return 0
@@ -200,7 +204,7 @@ def _substance(blocks: Iterable[Block]) -> list[Block]:
     return [block for block in blocks if block.kind not in INCIDENTAL]
 
 
-def _cited_digest(citation: Citation) -> str:
+def _cited_digest(citation: ResolvedSources) -> str:
     # Of the text alone, so that the same text can be recognised at another address.
     return _digest(block.text for block in citation.blocks)
 

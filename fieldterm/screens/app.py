@@ -11,25 +11,25 @@ from textual.screen import Screen
 from textual.signal import Signal
 from textual.theme import BUILTIN_THEMES
 
-from fieldterm.chatlog.indexing.notice import Notice
+from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DISK_FULL
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive.screen import ArchiveScreen
-from fieldterm.screens.ink import Ink, textual_theme
+from fieldterm.screens.base_app import WorkingApp
 from fieldterm.screens.keys import key, key_name, keymap_problems, usable_keymap
-from fieldterm.screens.links.indexer import Indexer
-from fieldterm.screens.rooms import Rooms
-from fieldterm.screens.working import WorkingApp
+from fieldterm.screens.navigator import Rooms
+from fieldterm.screens.services.indexer import Indexer
+from fieldterm.screens.theme import ThemeStyles, textual_theme
 from fieldterm.settings import Settings, is_over_ssh
 from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
     from fieldterm.lenses.library import Library
-    from fieldterm.screens.links.dictating import Dictating
-    from fieldterm.screens.links.engine import EngineLink
-    from fieldterm.screens.links.meaning import Meaning
+    from fieldterm.screens.dictation import Dictating
+    from fieldterm.screens.services.engine import EngineLink
+    from fieldterm.screens.services.semantic_search import Meaning
 
 
 class FieldtermApp(WorkingApp):
@@ -62,7 +62,7 @@ class FieldtermApp(WorkingApp):
         super().__init__(ansi_color=colourless)
         self.archive, self.settings, self.demo = archive, settings, demo
         self.indexer = Indexer(archive.folder, self._hear_indexer)
-        self.indexed: Signal[Notice] = Signal(self, "indexed")
+        self.indexed: Signal[IndexEvent] = Signal(self, "indexed")
         self.engine_event: Signal[Event | None] = Signal(self, "engine")
         self._document, self._read_only = document, read_only
         self.rooms = Rooms(self)
@@ -71,7 +71,7 @@ class FieldtermApp(WorkingApp):
         themes = load_themes()
         settings.keys, misnamed = usable_keymap(settings.keys)
         self._problems = settings.problems + themes.problems + misnamed
-        self._inks = {name: Ink(p, colourless) for name, p in themes.palettes.items()}
+        self._inks = {name: ThemeStyles(p, colourless) for name, p in themes.palettes.items()}
         for name, palette in themes.palettes.items():
             self.register_theme(textual_theme(name, palette))
         if settings.theme not in self._inks:
@@ -83,7 +83,7 @@ class FieldtermApp(WorkingApp):
             self.unregister_theme(name)
 
     @property
-    def ink(self) -> Ink:
+    def ink(self) -> ThemeStyles:
         return self._inks[self.theme]
 
     @cached_property
@@ -94,15 +94,15 @@ class FieldtermApp(WorkingApp):
 
     @cached_property
     def meaning(self) -> "Meaning":
-        from fieldterm.screens.links.meaning import Meaning
+        from fieldterm.screens.services.semantic_search import Meaning
 
         return Meaning(self.archive.folder, self.settings.embedding_model)
 
     @cached_property
     def engine(self) -> "EngineLink":
-        from fieldterm.engine.address import document_folder
-        from fieldterm.screens.links.batching import Batcher
-        from fieldterm.screens.links.engine import EngineLink
+        from fieldterm.notebook.locations import document_folder
+        from fieldterm.screens.services.engine import EngineLink
+        from fieldterm.screens.services.event_batcher import Batcher
 
         demo = self.archive.folder if self.demo else None
         folder = document_folder(self._document or (demo and demo / "document"))
@@ -113,7 +113,7 @@ class FieldtermApp(WorkingApp):
 
     @cached_property
     def dictating(self) -> "Dictating":
-        from fieldterm.screens.links.dictating import Dictating
+        from fieldterm.screens.dictation import Dictating
 
         return Dictating(self)
 
@@ -135,9 +135,9 @@ class FieldtermApp(WorkingApp):
         if problems := self._problems + keymap_problems(self.settings.keys):
             self.tell("\n".join(problems), "warning")
         if is_over_ssh():
-            from fieldterm.voice.relay import claim
+            from fieldterm.voice.relay import claim_socket
 
-            if isinstance(trouble := claim(), str):
+            if isinstance(trouble := claim_socket(), str):
                 self.tell(trouble, "warning")
         if not self.is_headless:
             gc.freeze()
@@ -160,7 +160,7 @@ class FieldtermApp(WorkingApp):
     def stop_indexing(self) -> None:
         self.workers.cancel_group(self, "indexer")
         self.indexer.stopped, self.indexer.progress = True, None
-        self.indexed.publish(Notice())
+        self.indexed.publish(IndexEvent())
 
     def key_for(self, binding_id: str, default: str) -> str:
         """A key to name in a hint, whatever the settings have made it."""
@@ -198,13 +198,13 @@ class FieldtermApp(WorkingApp):
         self.dictating.discard()
 
     def copy_to_clipboard(self, text: str, what: str = "the selection.") -> None:
-        from fieldterm.screens.links.copying import copy
+        from fieldterm.screens.clipboard import copy
 
         self._clipboard = text
         self.attempt(self, lambda: copy(self, text, what))
 
     def action_save_copy(self) -> None:
-        from fieldterm.screens.links.copying import save
+        from fieldterm.screens.clipboard import save
 
         self.attempt(self, lambda: save(self, self.clipboard))
 
@@ -217,7 +217,7 @@ class FieldtermApp(WorkingApp):
 
         self.push_screen(HelpScreen(self.screen))
 
-    def _hear_indexer(self, notice: Notice) -> None:
+    def _hear_indexer(self, notice: IndexEvent) -> None:
         if notice.damaged:
             self.fail(FieldtermError(notice.error))
         elif notice.error or notice.warning:

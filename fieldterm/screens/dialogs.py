@@ -11,12 +11,12 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from fieldterm.agent.decisions import decision_in
-from fieldterm.chatlog.text import one_line, visible
+from fieldterm.agent.decisions import parse_decision
+from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, key_hint
 from fieldterm.screens.widgets.canvas import spread
@@ -41,7 +41,7 @@ class Dialog(BaseScreen[Answer | None], ModalScreen[Answer | None]):
         """`keys` says what each does, by its name."""
         named = {**keys, self.app.key_for("dialog.cancel", "escape"): cancel}
 
-        def ends(ink: Ink) -> tuple[Text, Text]:
+        def ends(ink: ThemeStyles) -> tuple[Text, Text]:
             hints = Text().join(key_hint(name, words, ink) for name, words in named.items())
             hints.rstrip()
             left = Text(one_line(title, 200), ink.strong)
@@ -73,7 +73,7 @@ class Prompt(Dialog[str]):
         with Vertical(id="dialog"):
             yield self.heading(self._title, {"enter": "ok"})
             if self._problem:
-                yield Static(Text(visible(self._problem[:600])), id="problems")
+                yield Static(Text(escape_controls(self._problem[:600])), id="problems")
             yield self._input
 
     def on_input_submitted(self) -> None:
@@ -135,7 +135,7 @@ class Picker(Dialog[Answer]):
             yield self.heading(self._title, {"enter": "choose"})
             if self._problems:
                 with VerticalScroll(id="reasons"):
-                    yield Static(Text(visible("\n".join(self._problems))))
+                    yield Static(Text(escape_controls("\n".join(self._problems))))
             yield self.list
             yield self.input
 
@@ -196,13 +196,13 @@ class Consent(Picker[Answer]):
 
     def _select(self, typed: str) -> None:
         self._guard.note_draft(bool(typed))
-        is_yes = decision_in(typed) == "once" and not typed.isdigit()  # No choice has a number.
+        is_yes = parse_decision(typed) == "once" and not typed.isdigit()  # No choice has a number.
         self.list.select(self._yes if is_yes else self._no)
 
     def _accepts(self, choice: Choice[Answer]) -> bool:
         return not choice.value or self._guard.accepts_yes()
 
 
-def choice_line(choice: Choice[Answer], width: int, ink: Ink) -> list[Text]:
+def choice_line(choice: Choice[Answer], width: int, ink: ThemeStyles) -> list[Text]:
     detail = Text(one_line(choice.detail, max(10, width * 2 // 3)), ink.muted)
     return [spread(Text(one_line(choice.label, width)), detail, width)]

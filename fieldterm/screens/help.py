@@ -9,9 +9,9 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
 
-from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import active_keys, all_bindings, key, key_name
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.canvas import CONSOLE, spread
 from fieldterm.screens.widgets.page import Page
@@ -70,7 +70,7 @@ class HelpScreen(BaseScreen[None]):
     def action_close(self) -> None:
         self.action_back()
 
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
+    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
         return Text("Help", ink.strong), tabs(["This screen", "All keys"], self._shows_all, ink)
 
 
@@ -78,7 +78,9 @@ def _group(name: str) -> str:
     return name.partition(".")[0]
 
 
-def _lines(opening: str, listed: Listed, with_ids: bool, width: int, ink: Ink) -> Iterator[Text]:
+def _lines(
+    opening: str, listed: Listed, with_ids: bool, width: int, ink: ThemeStyles
+) -> Iterator[Text]:
     width, group = min(width - 1, _WIDEST), ""
     yield from Text(opening).wrap(CONSOLE, max(8, width))
     for name, (keys, does) in listed.items():

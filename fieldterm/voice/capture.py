@@ -13,7 +13,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 from fieldterm.errors import FieldtermError
-from fieldterm.voice.messages import BYTES_A_SECOND
+from fieldterm.voice.messages import BYTES_PER_SECOND
 
 # Each writes 16 kHz, 16-bit mono audio to stdout.
 _RECORDERS = (
@@ -21,7 +21,7 @@ _RECORDERS = (
     "arecord -q -t raw -f S16_LE -r 16000 -c 1",
     "rec -q -t raw -e signed -b 16 -L -r 16000 -c 1 -",
 )
-_PIECE = BYTES_A_SECOND // 10
+_PIECE = BYTES_PER_SECOND // 10
 _PATIENCE = 5.0
 _QUIETEST_DECIBELS = -55
 

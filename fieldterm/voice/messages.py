@@ -8,8 +8,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-RATE = 16_000
-BYTES_A_SECOND = 2 * RATE
+SAMPLE_RATE = 16_000
+BYTES_PER_SECOND = 2 * SAMPLE_RATE
 
 
 class _Message(Struct, tag_field="type", omit_defaults=True):

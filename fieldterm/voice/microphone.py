@@ -5,15 +5,15 @@ In a process of its own, since PortAudio writes on the terminal and can hang or 
 
 import sys
 
-from fieldterm.voice.messages import RATE
+from fieldterm.voice.messages import SAMPLE_RATE
 
 
 def _record() -> None:
     import sounddevice
 
-    with sounddevice.RawInputStream(samplerate=RATE, channels=1, dtype="int16") as stream:
+    with sounddevice.RawInputStream(samplerate=SAMPLE_RATE, channels=1, dtype="int16") as stream:
         while True:
-            sys.stdout.buffer.write(stream.read(RATE // 20)[0])
+            sys.stdout.buffer.write(stream.read(SAMPLE_RATE // 20)[0])
             sys.stdout.buffer.flush()
 
 

@@ -12,16 +12,16 @@ import msgspec
 
 from fieldterm.settings import Settings
 from fieldterm.voice import messages as m
-from fieldterm.voice.dictator import Dictator
+from fieldterm.voice.local_dictation import LocalDictation
 
 SOCKET_VARIABLE = "FIELDTERM_RELAY"
-LONGEST_COPY = 1_000_000
-_LONGEST_LINE = 8 * LONGEST_COPY
+MAX_COPY_CHARS = 1_000_000
+_LONGEST_LINE = 8 * MAX_COPY_CHARS
 _LEVEL_EVERY = 0.25
 _GONE = "The link to your own machine's microphone has closed. Connect again with `fieldterm ssh`."
 
 
-class NearEnd:
+class RelayServer:
     """On the machine with the microphone. The far end is not trusted."""
 
     def __init__(
@@ -47,14 +47,14 @@ class NearEnd:
             if not writer.is_closing():
                 writer.write(msgspec.json.encode(event) + b"\n")
 
-        dictator = Dictator(self._settings, emit, self._on_microphone)
+        dictator = LocalDictation(self._settings, emit, self._on_microphone)
         try:
             while line := await reader.readline():
                 with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                     command = msgspec.json.decode(line, type=m.Command)
                     if not isinstance(command, m.Copy):
                         dictator.send(command)
-                    elif len(command.text) <= LONGEST_COPY:
+                    elif len(command.text) <= MAX_COPY_CHARS:
                         self._copy(command.text)
                 await asyncio.sleep(0)  # A flood must not hold up the time limit.
         except (ConnectionError, ValueError):
@@ -68,7 +68,7 @@ class NearEnd:
 
 
 @cache
-def claim() -> socket.socket | str | None:
+def claim_socket() -> socket.socket | str | None:
     """The connection to the near end; why there is none; or None outside `fieldterm ssh`.
 
     The socket's file and its variable are removed, so that nothing else here can use them.
@@ -91,7 +91,7 @@ def claim() -> socket.socket | str | None:
         )
 
 
-class FarEnd:
+class RelayClient:
     """In the remote fieldterm. Make it in a running loop."""
 
     def __init__(self, connection: socket.socket, emit: m.Emit) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.settings import Settings
-from fieldterm.voice.messages import RATE
+from fieldterm.voice.messages import SAMPLE_RATE
 
 _NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
 _SILENCE = {"min_silence_duration_ms": 1000, "min_speech_duration_ms": 150}
@@ -124,7 +124,7 @@ class Whisper:
             try:
                 model = WhisperModel(str(folder), "cuda", compute_type="auto")
                 # CUDA's libraries are loaded, and its memory is taken, only by the first clip.
-                silence = numpy.zeros(RATE, "float32")
+                silence = numpy.zeros(SAMPLE_RATE, "float32")
                 segments, _ = model.transcribe(silence, "en", beam_size=1, temperature=0.0)
                 next(iter(segments), None)
                 return model
@@ -134,7 +134,7 @@ class Whisper:
                 self._device = "cpu"
         return WhisperModel(str(folder), "cpu", compute_type="int8")
 
-    def text_of(self, audio: Any, hints: list[str]) -> str:
+    def transcribe(self, audio: Any, hints: list[str]) -> str:
         """Of 16 kHz floats. Only speech reaches the model, which would put words to silence."""
         try:
             segments, _ = self._model.transcribe(

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from fieldterm import clipboard
 from fieldterm.settings import Settings
-from fieldterm.voice.relay import SOCKET_VARIABLE, NearEnd
+from fieldterm.voice.relay import SOCKET_VARIABLE, RelayServer
 
 NOT_INSTALLED, SSH_FAILED = 127, 255
 # A command over ssh gets a short PATH, without the places where pip and pipx install.
@@ -73,7 +73,7 @@ async def run_session(
     # Not TMPDIR, which can be too long for a socket, or hold a colon that ssh would split at.
     with tempfile.TemporaryDirectory(prefix="fieldterm-", dir="/tmp") as private:
         near, far = f"{private}/voice", f"/tmp/fieldterm-voice-{secrets.token_hex(12)}"
-        listener = await NearEnd(settings, indicator.show, copy).listen(near)
+        listener = await RelayServer(settings, indicator.show, copy).listen(near)
         remote = ["sh", "-c", _REMOTE_SCRIPT, "sh", far, settings.remote_fieldterm, *arguments]
         forwarding = "-o", "ExitOnForwardFailure=no", "-R", f"{far}:{near}"
         # ssh refuses a command for a host whose config has a RemoteCommand.

@@ -11,7 +11,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings, is_over_ssh
 from fieldterm.voice import messages as m
 from fieldterm.voice import relay
-from fieldterm.voice.dictator import Dictator
+from fieldterm.voice.local_dictation import LocalDictation
 
 # Terminals report no release. A held key repeats after a delay, and then quickly.
 _FIRST_REPEAT_WITHIN, _RELEASED_AFTER, _REPEATS_WITHIN = 0.75, 0.35, 0.12
@@ -47,13 +47,13 @@ class TalkKey:
     def dictation(self) -> m.Dictation:
         """Raises FieldtermError where there is no microphone to reach."""
         if self._dictation is None:
-            link = relay.claim()
+            link = relay.claim_socket()
             if isinstance(link, socket.socket):
-                self._dictation = relay.FarEnd(link, self._hear)
+                self._dictation = relay.RelayClient(link, self._on_event)
             elif link or (is_over_ssh() and not self._settings.voice_recorder):
                 raise FieldtermError(link or _PLAIN_SSH)
             else:
-                self._dictation = Dictator(self._settings, self._hear)
+                self._dictation = LocalDictation(self._settings, self._on_event)
         return self._dictation
 
     def press(self) -> int:
@@ -103,7 +103,7 @@ class TalkKey:
         self.recording, self._release = 0, None
         self._on_change()
 
-    def _hear(self, event: m.Event) -> None:
+    def _on_event(self, event: m.Event) -> None:
         if event.clip not in self.waiting:
             return
         if isinstance(event, m.Level):
@@ -118,7 +118,7 @@ class TalkKey:
         self._on_change()
 
 
-def spaced(before: str, text: str) -> str:
+def with_leading_space(before: str, text: str) -> str:
     """Dictated text, as it should follow what is already typed."""
     return " " * bool(before and not before[-1].isspace()) + text
 

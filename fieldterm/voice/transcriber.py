@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.settings import Settings
-from fieldterm.voice.messages import BYTES_A_SECOND, RATE
+from fieldterm.voice.messages import BYTES_PER_SECOND, SAMPLE_RATE
 
 # Whisper takes as long for one second as for thirty, so a stretch is worth sending only once it is
 # long. After so many seconds, a pause of so many milliseconds ends it.
@@ -50,18 +50,22 @@ def cut_point(audio: Any) -> int:
     """Where to end the stretch that these floats begin; 0 to wait for more."""
     from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-    seconds = len(audio) / RATE
+    seconds = len(audio) / SAMPLE_RATE
     pause = next((ms for after, ms in _CUTS if seconds >= after), None)
     if pause is None:
         return 0
-    window = audio[: _LONGEST_STRETCH * RATE]
+    window = audio[: _LONGEST_STRETCH * SAMPLE_RATE]
     options = VadOptions(min_silence_duration_ms=pause, speech_pad_ms=0)
     spans = get_speech_timestamps(window, options)
     if not spans:
-        return len(window) - RATE
+        return len(window) - SAMPLE_RATE
     starts = [*(span["start"] for span in spans[1:]), len(window)]
     gaps = [(span["end"], start) for span, start in zip(spans, starts, strict=True)]
-    middles = [(a + b) // 2 for a, b in gaps if b - a >= pause * RATE // 1000 and b > 6 * RATE]
+    middles = [
+        (a + b) // 2
+        for a, b in gaps
+        if b - a >= pause * SAMPLE_RATE // 1000 and b > 6 * SAMPLE_RATE
+    ]
     return int(middles[-1]) if middles else len(window) * (seconds >= _LONGEST_STRETCH)
 
 
@@ -84,7 +88,7 @@ def _transcribe(whisper: Any, jobs: "queue.SimpleQueue[Job]") -> None:
 
     clips: dict[int, _Clip] = {}
     hints: list[str] = []
-    cut_point(numpy.zeros(_LONGEST_STRETCH * RATE, "float32"))  # Loads the voice detector.
+    cut_point(numpy.zeros(_LONGEST_STRETCH * SAMPLE_RATE, "float32"))  # Loads the voice detector.
     looked_at = 0
     while True:
         while not jobs.empty() or not any(clip.has_ended for clip in clips.values()):
@@ -97,12 +101,12 @@ def _transcribe(whisper: Any, jobs: "queue.SimpleQueue[Job]") -> None:
                 clip.audio += job.audio
                 clip.has_ended = job.end
                 looked_at += len(job.audio)
-            if jobs.empty() and clips and looked_at >= BYTES_A_SECOND // 2:
+            if jobs.empty() and clips and looked_at >= BYTES_PER_SECOND // 2:
                 break
         looked_at, (number, clip) = 0, next(iter(clips.items()))
         audio = numpy.frombuffer(bytes(clip.audio), "<i2").astype("float32") / 32768
         if cut := len(audio) if clip.has_ended else cut_point(audio):
-            clip.texts.append(whisper.text_of(audio[:cut], hints))
+            clip.texts.append(whisper.transcribe(audio[:cut], hints))
             del clip.audio[: 2 * cut]
         if clip.has_ended:
             _say(Said(number, " ".join(filter(None, clips.pop(number).texts))))

@@ -22,7 +22,7 @@ _WIRES = {
 
 
 @dataclass
-class Says:
+class ModelReply:
     text: str = ""
     calls: list = field(default_factory=list)
     """Each a tool's name and its arguments: a dict, or the raw text."""
@@ -41,7 +41,7 @@ class Says:
 
 
 @dataclass
-class Refuses:
+class ErrorReply:
     status: int
     message: str = "no"
     retry_after: str = "0"
@@ -50,20 +50,22 @@ class Refuses:
 
 
 def calls(name, /, **arguments):
-    return Says(calls=[(name, arguments)])
+    return ModelReply(calls=[(name, arguments)])
 
 
 class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.plan, self.requests, self.keys, self.violations = [], [], [], []
-        self.otherwise = lambda body: Refuses(400, "nothing was planned")
+        self.otherwise = lambda body: ErrorReply(400, "nothing was planned")
         self.most_chars = None
         """Of the messages after the instructions; more is an overflow."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def will(self, *answers):
-        self.plan += [Says(answer) if isinstance(answer, str) else answer for answer in answers]
+        self.plan += [
+            ModelReply(answer) if isinstance(answer, str) else answer for answer in answers
+        ]
 
     def base(self, wire):
         path = "" if wire in ("anthropic", "ollama") else "/v1"
@@ -103,25 +105,25 @@ class _Handler(BaseHTTPRequestHandler):
         server, wire = self.server, _WIRES.get(self.path.rpartition("/")[2])
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if wire is None:
-            self._refuse(Refuses(404, "not found"), wire)
+            self._refuse(ErrorReply(404, "not found"), wire)
             return
         server.requests.append(body)
         server.keys.append(self.headers.get("x-api-key") or self.headers.get("Authorization"))
         said = [message for message in _messages(body) if message.get("role") != "system"]
         if problem := violation(wire, body):
             server.violations.append(problem)
-            answer = Refuses(400, problem)
+            answer = ErrorReply(400, problem)
         elif server.most_chars and len(json.dumps(said)) > server.most_chars:
             too_long = {
                 "anthropic": "prompt is too long: 9000 > 8192",
                 "ollama": "the input length exceeds the context length",
             }
             usual = "This model's maximum context length is 8192 tokens."
-            answer = Refuses(400, too_long.get(wire, usual))
+            answer = ErrorReply(400, too_long.get(wire, usual))
         else:
             answer = server.plan.pop(0) if server.plan else server.otherwise(body)
         with suppress(ConnectionError):
-            if isinstance(answer, Refuses):
+            if isinstance(answer, ErrorReply):
                 self._refuse(answer, wire)
             else:
                 self._stream(answer, wire, body)

@@ -3,7 +3,9 @@ import pytest
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import PROVIDERS, Model
 
-HOSTED_EXAMPLES = [f"{each.prefix}/{each.example}" for each in PROVIDERS if not each.server]
+HOSTED_EXAMPLES = [
+    f"{all_models.prefix}/{all_models.example}" for all_models in PROVIDERS if not all_models.server
+]
 ON_OPENROUTER = [
     "anthropic/claude-sonnet-5:nitro",
     "anthropic/claude-haiku-4.5",
@@ -15,7 +17,9 @@ ON_OPENROUTER = [
 @pytest.mark.parametrize("name", [*HOSTED_EXAMPLES, *(f"openrouter/{n}" for n in ON_OPENROUTER)])
 async def test_a_hosted_model_is_in_the_price_list(name):
     known = (await provider.load()).model_cost
-    facts = next(known[each] for each in Model(name).price_list_names if each in known)
+    facts = next(
+        known[all_models] for all_models in Model(name).price_list_names if all_models in known
+    )
     assert facts["max_input_tokens"] > 100_000 and facts["input_cost_per_token"] > 0
 
 

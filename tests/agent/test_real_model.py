@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from fieldterm.agent.providers.models import Model, Models, ScriptStep
-from fieldterm.agent.reports import Leave
+from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.engine import protocol as p
-from fieldterm.lenses.checking import check_lens
+from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.library import Library
-from fieldterm.lenses.orders import Order
-from tests.agent.driving import step
-from tests.engine.driving import until
+from fieldterm.lenses.requests import LensRequest
+from tests.agent.helpers import step
+from tests.engine.helpers import wait_until
 from tests.requirements import require
 
 MODELS = Path(__file__).parents[2] / ".models"
@@ -52,7 +52,7 @@ def llama(home, request):
             return False
 
     try:
-        until(is_ready)
+        wait_until(is_ready)
         yield Models(Model("openai/smol", f"http://127.0.0.1:{port}/v1"), silence=600)
     finally:
         process.kill()
@@ -60,27 +60,29 @@ def llama(home, request):
 
 
 @pytest.mark.parametrize("llama", [6144], indirect=True)
-async def test_a_real_server_streams_a_turn_after_a_real_overflow(desk, llama):
-    await desk.play(ScriptStep(final="Noted."), text="tide " * 4000)
-    await desk.play(step("list_boxes"), ScriptStep(final="There are none."), text="List the boxes.")
-    report = await desk.say("Say hello.", Leave(rounds=1), models=llama)
+async def test_a_real_server_streams_a_turn_after_a_real_overflow(harness, llama):
+    await harness.play(ScriptStep(final="Noted."), text="tide " * 4000)
+    await harness.play(
+        step("list_boxes"), ScriptStep(final="There are none."), text="List the boxes."
+    )
+    report = await harness.say("Say hello.", Permissions(rounds=1), models=llama)
     assert report.ending in ("done", "capped"), report.problem
-    assert "The context overflowed" in desk.notes
+    assert "The context overflowed" in harness.notes
     assert report.reply or report.tool_calls
-    assert [line for line in desk.chat.log.lines if isinstance(line, r.Replied)][
+    assert [line for line in harness.chat.log.lines if isinstance(line, r.Replied)][
         -1
     ].usage.output > 0
-    charges = map(json.loads, (desk.folder / "ledger.jsonl").read_text().splitlines())
+    charges = map(json.loads, (harness.folder / "ledger.jsonl").read_text().splitlines())
     assert [charge["outcome"] for charge in charges] == ["overflow", "ok"]
 
 
 @pytest.mark.parametrize("llama", [2048], indirect=True)
-async def test_it_writes_a_valid_lens_over_a_sample_with_no_tools(desk, llama, archive, samples):
+async def test_it_writes_a_valid_lens_over_a_sample_with_no_tools(harness, llama, archive, samples):
     """Nobody tells fieldterm how small it is."""
     index(archive, [samples / "claude-code"])
     info = max(archive.chats(), key=lambda chat: chat.user_turns)
-    written = await desk.do(
-        p.WriteLens("job", Order("draft", info.id, "story", "What happened?"), llama)
+    written = await harness.do(
+        p.WriteLens("job", LensRequest("draft", info.id, "story", "What happened?"), llama)
     )
     library, chat = Library(archive), archive.load(info.id)
     lens = library.read(chat, "story")

@@ -5,16 +5,16 @@ import json
 import pytest
 
 from fieldterm.agent.providers.models import Models, Script, ScriptStep
-from fieldterm.agent.reports import Leave
+from fieldterm.agent.types import Permissions
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import settings_path
-from tests.agent.driving import ATTENDED, eventually, step
+from tests.agent.helpers import ATTENDED, eventually, step
 from tests.agent.provider_server import calls
 
 
-async def test_boxes_are_made_wired_edited_and_deleted(desk):
-    report = await desk.play(
+async def test_boxes_are_made_wired_edited_and_deleted(harness):
+    report = await harness.play(
         step("new_box", name="A", code="x = 1"),
         step("new_box", name="B", code="print(x + 1)", parent="${new_box.id}"),
         step("patch_box", box="A", old="1", new="41"),
@@ -27,8 +27,8 @@ async def test_boxes_are_made_wired_edited_and_deleted(desk):
         ScriptStep(final="It printed ${run_box.output}."),
     )
     assert all(call.ok for call in report.tool_calls) and report.reply == "It printed 42."
-    assert [(box["name"], box["revision"]) for box in desk.results[-1]["boxes"]] == [("A", 3)]
-    assert {line.who for line in desk.document.history} == {"agent"}
+    assert [(box["name"], box["revision"]) for box in harness.results[-1]["boxes"]] == [("A", 3)]
+    assert {line.who for line in harness.document.history} == {"agent"}
 
 
 @pytest.mark.parametrize(
@@ -41,20 +41,20 @@ async def test_boxes_are_made_wired_edited_and_deleted(desk):
         ("while True: pass", "timed out"),
     ],
 )
-async def test_a_failed_run_is_never_a_success(desk, code, words):
-    await desk.box("Warm", "")
-    await desk.do(p.NewBox("Bad", code))
-    await desk.do(p.NewBox("Child", "print('fine')", ["Bad"]))
-    report = await desk.play(*(step("run_box", box=box, timeout=2) for box in ("Bad", "Child")))
+async def test_a_failed_run_is_never_a_success(harness, code, words):
+    await harness.box("Warm", "")
+    await harness.do(p.NewBox("Bad", code))
+    await harness.do(p.NewBox("Child", "print('fine')", ["Bad"]))
+    report = await harness.play(*(step("run_box", box=box, timeout=2) for box in ("Bad", "Child")))
     assert [call.ok for call in report.tool_calls] == [False, False]
-    assert all(words in result["message"] for result in desk.results)
+    assert all(words in result["message"] for result in harness.results)
 
 
-async def test_launch_and_stop(desk):
-    await desk.do(p.NewBox("Tick", "every(0.01, lambda: print('tick'))"))
-    assert (await desk.call("launch_box", box="Tick"))["state"] == "live"
-    assert (await desk.call("stop_box", box="Tick"))["state"] == "stopped"
-    assert "tick" in (await desk.call("read_output", box="Tick"))["output"]
+async def test_launch_and_stop(harness):
+    await harness.do(p.NewBox("Tick", "every(0.01, lambda: print('tick'))"))
+    assert (await harness.call("launch_box", box="Tick"))["state"] == "live"
+    assert (await harness.call("stop_box", box="Tick"))["state"] == "stopped"
+    assert "tick" in (await harness.call("read_output", box="Tick"))["output"]
 
 
 @pytest.mark.parametrize(
@@ -65,153 +65,159 @@ async def test_launch_and_stop(desk):
         step("delete_box", box="A", revision=1),
     ],
 )
-async def test_a_conflict_writes_nothing(desk, edit):
-    await desk.do(p.NewBox("A", "x = 1"))
-    (desk.folder / "boxes" / "a.py").write_text("x = 'from an editor'")
-    await desk.play(edit)
-    assert "Conflict" in desk.results[-1]["message"]
-    assert desk.code("A") == "x = 'from an editor'" and not (desk.folder / "conflicts").exists()
+async def test_a_conflict_writes_nothing(harness, edit):
+    await harness.do(p.NewBox("A", "x = 1"))
+    (harness.folder / "boxes" / "a.py").write_text("x = 'from an editor'")
+    await harness.play(edit)
+    assert "Conflict" in harness.results[-1]["message"]
+    assert (
+        harness.code("A") == "x = 'from an editor'" and not (harness.folder / "conflicts").exists()
+    )
 
 
-async def test_with_no_revision_the_one_that_the_turn_read_stands_in(desk):
-    await desk.do(p.NewBox("A", "x = 1"))
+async def test_with_no_revision_the_one_that_the_turn_read_stands_in(harness):
+    await harness.do(p.NewBox("A", "x = 1"))
     steps = step("read_box", box="A"), step("run_box", box="A"), step("set_box", box="A", code="")
-    turn = desk.begin("Edit", ATTENDED, Models(script=Script(list(steps))))
-    await eventually(lambda: desk.chat.standing.approval)
-    await desk.do(p.SetCode("A", "x = 2"))
-    await desk.decide("once")
-    assert not (await turn).tool_calls[-1].ok and desk.code("A") == "x = 2"
+    turn = harness.begin("Edit", ATTENDED, Models(script=Script(list(steps))))
+    await eventually(lambda: harness.chat.status.approval)
+    await harness.do(p.SetCode("A", "x = 2"))
+    await harness.decide("once")
+    assert not (await turn).tool_calls[-1].ok and harness.code("A") == "x = 2"
 
 
-async def test_a_patch_must_match_once(desk):
-    await desk.do(p.NewBox("A", "a = a"))
-    assert "2 times" in (await desk.call("patch_box", box="A", old="a", new="b"))["message"]
+async def test_a_patch_must_match_once(harness):
+    await harness.do(p.NewBox("A", "a = a"))
+    assert "2 times" in (await harness.call("patch_box", box="A", old="a", new="b"))["message"]
 
 
-async def test_evaluate_sees_the_boxes_and_keeps_nothing(desk):
-    await desk.box("A", "depth = 21")
-    assert (await desk.call("evaluate", expression="depth = depth * 2\ndepth"))["output"] == "42"
-    assert (await desk.call("evaluate", expression="depth", box="A"))["output"] == "21"
-    failed = await desk.call("evaluate", expression="nothing")
+async def test_evaluate_sees_the_boxes_and_keeps_nothing(harness):
+    await harness.box("A", "depth = 21")
+    assert (await harness.call("evaluate", expression="depth = depth * 2\ndepth"))["output"] == "42"
+    assert (await harness.call("evaluate", expression="depth", box="A"))["output"] == "21"
+    failed = await harness.call("evaluate", expression="nothing")
     assert failed["success"] is False and "NameError" in failed["message"]
-    desk.operations.outputs.save()
-    assert len(list((desk.folder / "outputs").iterdir())) == 1
+    harness.operations.outputs.save()
+    assert len(list((harness.folder / "outputs").iterdir())) == 1
 
 
-async def test_look_up_describes_names_without_running_anything(desk):
-    await desk.do(p.NewBox("A", "open('ran', 'w')\ndef tide(hour: int):\n    'Its height.'"))
-    assert "tide(hour: int)" in (await desk.call("look_up", symbol="tide"))["doc"]
-    assert "loads" in (await desk.call("look_up", symbol="json"))["members"]
-    assert (await desk.call("look_up", symbol="open('ran', 'w')"))["error"]
-    assert (await desk.call("look_up", symbol="no_such_thing"))["error"]
-    assert not (desk.folder / "ran").exists()
+async def test_look_up_describes_names_without_running_anything(harness):
+    await harness.do(p.NewBox("A", "open('ran', 'w')\ndef tide(hour: int):\n    'Its height.'"))
+    assert "tide(hour: int)" in (await harness.call("look_up", symbol="tide"))["doc"]
+    assert "loads" in (await harness.call("look_up", symbol="json"))["members"]
+    assert (await harness.call("look_up", symbol="open('ran', 'w')"))["error"]
+    assert (await harness.call("look_up", symbol="no_such_thing"))["error"]
+    assert not (harness.folder / "ran").exists()
 
 
-async def test_guides_are_written_found_and_read_inside_the_document(desk):
-    await desk.call("write_guide", name="style", text="Use metres.\n")
-    await desk.call("write_guide", name="style", text="fathoms", old="metres")
-    assert (await desk.call("list_guides", query="FATHOM"))["matches"] == [
+async def test_guides_are_written_found_and_read_inside_the_document(harness):
+    await harness.call("write_guide", name="style", text="Use metres.\n")
+    await harness.call("write_guide", name="style", text="fathoms", old="metres")
+    assert (await harness.call("list_guides", query="FATHOM"))["matches"] == [
         "guides/style.md:1: Use fathoms."
     ]
-    assert (await desk.call("read_guide", name="style"))["text"] == "Use fathoms.\n"
-    assert (await desk.call("write_guide", name="../AGENTS", text="x"))["error"]
-    assert (await desk.call("read_guide", name="../doc/guides/style.md"))["error"]
+    assert (await harness.call("read_guide", name="style"))["text"] == "Use fathoms.\n"
+    assert (await harness.call("write_guide", name="../AGENTS", text="x"))["error"]
+    assert (await harness.call("read_guide", name="../doc/guides/style.md"))["error"]
 
 
-async def test_scratchpad_and_checklist_are_shown_at_the_next_turn(desk, provider):
-    await desk.call("scratchpad", text="The datum is 2 m.")
-    await desk.call("checklist", items=["Measure", "Chart"], done=["Measure"])
-    assert (await desk.call("checklist", done=["Sing"]))["error"]
+async def test_scratchpad_and_checklist_are_shown_at_the_next_turn(harness, provider):
+    await harness.call("scratchpad", text="The datum is 2 m.")
+    await harness.call("checklist", items=["Measure", "Chart"], done=["Measure"])
+    assert (await harness.call("checklist", done=["Sing"]))["error"]
     provider.will("Noted.")
-    await desk.say("Where were we?")
+    await harness.say("Where were we?")
     last = provider.requests[-1]["messages"][-1]["content"]
     assert "The datum is 2 m." in last and "- [x] Measure\n- [ ] Chart" in last
 
 
-async def test_a_tool_on_demand_is_sent_once_it_is_described(desk, provider):
+async def test_a_tool_on_demand_is_sent_once_it_is_described(harness, provider):
     provider.will(calls("describe_tools"), calls("describe_tools", names=["write_guide"]), "Ok.")
-    await desk.say("What else is there?")
+    await harness.say("What else is there?")
     sent = [{tool["function"]["name"] for tool in r["tools"]} for r in provider.requests]
     assert ["write_guide" in names for names in sent] == [False, False, True]
-    assert desk.results[1]["tools"][0]["effects"] == ["MUTATE_DOCUMENT"]
+    assert harness.results[1]["tools"][0]["effects"] == ["MUTATE_DOCUMENT"]
 
 
-async def test_a_large_result_is_stored_whole_and_read_in_pages(desk):
-    await desk.box("Big", "print(*range(9000))")
-    first = await desk.call("read_output", box="Big")
+async def test_a_large_result_is_stored_whole_and_read_in_pages(harness):
+    await harness.box("Big", "print(*range(9000))")
+    first = await harness.call("read_output", box="Big")
     pages = [
-        await desk.call("read_result", id=first["id"], page=n + 1) for n in range(first["pages"])
+        await harness.call("read_result", id=first["id"], page=n + 1) for n in range(first["pages"])
     ]
     assert first["pages"] > 3 and pages[0]["text"] == first["text"]
     whole = json.loads("".join(page["text"] for page in pages))
     assert whole["output"] == " ".join(map(str, range(9000)))
-    assert (await desk.call("read_result", id="../fieldterm.json"))["error"]
+    assert (await harness.call("read_result", id="../fieldterm.json"))["error"]
 
 
-async def test_a_script_resumes_and_a_missing_reference_ends_it(desk):
+async def test_a_script_resumes_and_a_missing_reference_ends_it(harness):
     steps = [ScriptStep(final="One."), step("read_box", box="${new_box.id}")]
     models = Models(script=Script(steps))
-    assert (await desk.say("First", models=models)).reply == "One."
-    assert "has not called new_box" in (await desk.say("Second", models=models)).problem
+    assert (await harness.say("First", models=models)).reply == "One."
+    assert "has not called new_box" in (await harness.say("Second", models=models)).problem
 
 
 TOUCH = "open('touched', 'a').write('x')"
 
 
-def touches(desk):
-    path = desk.folder / "touched"
+def touches(harness):
+    path = harness.folder / "touched"
     return len(path.read_text()) if path.exists() else 0
 
 
-async def test_headless_runs_no_code_without_yes(desk):
-    await desk.do(p.NewBox("T", TOUCH))
+async def test_headless_runs_no_code_without_yes(harness):
+    await harness.do(p.NewBox("T", TOUCH))
     running = [step(name, box="T") for name in ("run_box", "launch_box")]
     running += [step("evaluate", expression=TOUCH), step("run_program", code="run_box('T')")]
-    report = await desk.play(*running, step("read_box", box="T"), leave=Leave())
+    report = await harness.play(*running, step("read_box", box="T"), permissions=Permissions())
     assert [call.ok for call in report.tool_calls] == [False] * 4 + [True]
-    assert all("--yes" in result["message"] for result in desk.results[:4]) and not touches(desk)
+    assert all("--yes" in result["message"] for result in harness.results[:4]) and not touches(
+        harness
+    )
 
 
 @pytest.mark.parametrize(
     ("answers", "ran"), [(["once", "no", "once"], 2), (["chat"], 3), (["never"], 0)]
 )
-async def test_a_person_approves_once_for_the_chat_or_never(desk, answers, ran):
-    await desk.do(p.NewBox("Above", "hidden = 1"))
-    await desk.do(p.NewBox("T", TOUCH, ["Above"]))
-    turn = desk.begin("Run", ATTENDED, Models(script=Script([step("run_box", box="T")] * 3)))
+async def test_a_person_approves_once_for_the_chat_or_never(harness, answers, ran):
+    await harness.do(p.NewBox("Above", "hidden = 1"))
+    await harness.do(p.NewBox("T", TOUCH, ["Above"]))
+    turn = harness.begin("Run", ATTENDED, Models(script=Script([step("run_box", box="T")] * 3)))
     for answer in answers:
-        approval = await desk.decide(answer)
+        approval = await harness.decide(answer)
     await turn
     assert TOUCH in approval.detail and "hidden = 1" in approval.detail
-    assert touches(desk) == ran
-    elsewhere = await desk.play(step("run_box", box="T"), leave=Leave(), box="T")
+    assert touches(harness) == ran
+    elsewhere = await harness.play(step("run_box", box="T"), permissions=Permissions(), box="T")
     assert not elsewhere.tool_calls[0].ok
     with pytest.raises(FieldtermError, match="no longer open"):
-        await desk.do(p.Approve(approval.id, "once"))
+        await harness.do(p.Approve(approval.id, "once"))
 
 
-async def test_never_beats_yes_until_it_is_reset(desk):
-    await desk.do(p.NewBox("T", TOUCH))
-    turn = desk.begin("Run", ATTENDED, Models(script=Script([step("run_box", box="T")])))
-    await desk.decide("never")
+async def test_never_beats_yes_until_it_is_reset(harness):
+    await harness.do(p.NewBox("T", TOUCH))
+    turn = harness.begin("Run", ATTENDED, Models(script=Script([step("run_box", box="T")])))
+    await harness.decide("never")
     await turn
-    assert "never run code" in (await desk.call("run_box", box="T"))["message"]
-    await desk.command("/approvals reset")
-    assert (await desk.call("run_box", box="T"))["success"]
+    assert "never run code" in (await harness.call("run_box", box="T"))["message"]
+    await harness.command("/approvals reset")
+    assert (await harness.call("run_box", box="T"))["success"]
 
 
-async def test_stopping_withdraws_an_open_question(desk):
-    await desk.do(p.NewBox("T", TOUCH))
-    turn = desk.begin("Run", ATTENDED, Models(script=Script([step("run_box", box="T")])))
-    await eventually(lambda: desk.chat.standing.approval)
-    await desk.do(p.StopTurn())
+async def test_stopping_withdraws_an_open_question(harness):
+    await harness.do(p.NewBox("T", TOUCH))
+    turn = harness.begin("Run", ATTENDED, Models(script=Script([step("run_box", box="T")])))
+    await eventually(lambda: harness.chat.status.approval)
+    await harness.do(p.StopTurn())
     assert (await turn).ending == "stopped"
-    assert not desk.chat.standing.approval and not touches(desk) and desk.results[0]["error"]
+    assert not harness.chat.status.approval and not touches(harness) and harness.results[0]["error"]
 
 
-async def test_the_settings_say_what_needs_approval(desk):
+async def test_the_settings_say_what_needs_approval(harness):
     settings_path().parent.mkdir(parents=True)
     settings_path().write_text('ask_before = ["network"]')
-    await desk.box("Net", "@ai_tool(effects=['NETWORK'])\ndef fetch(): return 1")
-    report = await desk.play(step("evaluate", expression="1"), step("fetch"), leave=Leave())
+    await harness.box("Net", "@ai_tool(effects=['NETWORK'])\ndef fetch(): return 1")
+    report = await harness.play(
+        step("evaluate", expression="1"), step("fetch"), permissions=Permissions()
+    )
     assert [call.ok for call in report.tool_calls] == [True, False]

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.dialogue import Plan, dialogue_label, dialogue_text
-from fieldterm.chatlog.export.excerpt import excerpt_of
-from fieldterm.chatlog.export.html import Column, as_html
-from fieldterm.chatlog.export.markdown import as_markdown
+from fieldterm.chatlog.export.excerpt import make_excerpt
+from fieldterm.chatlog.export.html import Column, render_html
+from fieldterm.chatlog.export.markdown import render_markdown
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import fold_rounds
-from fieldterm.chatlog.sources.dialogue import Dialogues
+from fieldterm.chatlog.sources.dialogue import DialogueFinder
 from fieldterm.chatlog.tool_text import add_result, call_block
-from fieldterm.chatlog.views import outline, read, section
+from fieldterm.chatlog.views import format_section, outline, read
 from tests.support import make_chat
 
 REFUSED = "The user doesn't want to proceed with this tool use."
@@ -41,7 +41,7 @@ def answered(*pairs):
 
 
 def said(*blocks, at=0):
-    return Dialogues(blocks).at(at, at + 1)
+    return DialogueFinder(blocks).at(at, at + 1)
 
 
 def nobody(chat_id):
@@ -210,7 +210,7 @@ def test_read_and_outline_show_them_without_unfolding(pond):
 
 
 def test_a_round_given_to_a_model_shows_no_text_since_it_is_not_redacted(pond):
-    assert section(pond.branch()[3:5], nobody, full=False) == "[a.b3..a.b4] 2 tool calls"
+    assert format_section(pond.branch()[3:5], nobody, full=False) == "[a.b3..a.b4] 2 tool calls"
 
 
 def test_folding_loads_no_text(pond):
@@ -219,8 +219,11 @@ def test_folding_loads_no_text(pond):
 
 
 def test_exports_draw_them(pond):
-    excerpt = excerpt_of(pond, None)
-    markdown, page = as_markdown(excerpt), as_html([Column([excerpt], {})], lambda image: None)
+    excerpt = make_excerpt(pond, None)
+    markdown, page = (
+        render_markdown(excerpt),
+        render_html([Column([excerpt], {})], lambda image: None),
+    )
     assert "### plan · approved · a.b2\n\n# Pond\n\n1. **Dig** it" in markdown
     assert "- [ ] Dig (in progress)\n- [ ] Line" in markdown and "In progress: Line" in markdown
     assert "<strong>Dig</strong>" in page and '<li class="chosen"><span class="typed">Oak' in page
@@ -238,7 +241,10 @@ def test_their_text_stays_text():
             call("TodoWrite", todos=[{"content": odd}]),
         )
     )
-    excerpt, text = excerpt_of(chat, None), read(chat, nobody).text
-    markdown, page = as_markdown(excerpt), as_html([Column([excerpt], {})], lambda image: None)
+    excerpt, text = make_excerpt(chat, None), read(chat, nobody).text
+    markdown, page = (
+        render_markdown(excerpt),
+        render_html([Column([excerpt], {})], lambda image: None),
+    )
     assert "\x1b" not in text + markdown + page and "\n[z.b9]" not in text
     assert "<script" not in page and markdown.count("```text") == 2 and r"\<script\>" in markdown

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.model import Block, Call, Tool
-from fieldterm.chatlog.rounds import duration, fold_rounds, round_line
+from fieldterm.chatlog.rounds import fold_rounds, format_duration, format_round
 
 KINDS = {"u": "user", "r": "reply", "t": "tool", "k": "thinking", "s": "status", "f": "failure"}
 
@@ -32,12 +32,12 @@ def test_folding_keeps_every_block_and_hides_no_speech(letters):
 
 def test_the_round_line():
     blocks = [tool("editing", ms=4000)] * 3 + [tool(failed=True), tool(), tool(), tool("reading")]
-    assert round_line(blocks) == "7 tool calls · 12 s · 1 failed · 3 edits"
+    assert format_round(blocks) == "7 tool calls · 12 s · 1 failed · 3 edits"
 
 
 def test_a_program_counts_as_its_calls():
     program = tool(calls=(Call("a", "web"), Call("b", failed=True)))
-    assert round_line([program, Block("failure")]) == "2 tool calls · 2 failed · 1 web lookup"
+    assert format_round([program, Block("failure")]) == "2 tool calls · 2 failed · 1 web lookup"
 
 
 @pytest.mark.parametrize(
@@ -51,4 +51,4 @@ def test_a_program_counts_as_its_calls():
     ],
 )
 def test_durations_round_down(ms, text):
-    assert duration(ms) == text
+    assert format_duration(ms) == text

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.model import Block, Image
-from fieldterm.chatlog.text import one_line, shown_text, visible
+from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.tool_text import add_result, call_block
 from fieldterm.chatlog.views import iso_time, local_time, outline, read
 from tests.support import make_chat
@@ -53,15 +53,15 @@ def test_pictures_and_sub_agents_are_named():
 
 
 def test_colour_codes_go_from_output_and_show_in_speech():
-    assert shown_text(Block("tool", "\x1b[31mred\x1b[0m\x1b[2J")) == "red␛[2J"
-    assert shown_text(Block("user", "\x1b[31mred")) == "␛[31mred"
+    assert display_text(Block("tool", "\x1b[31mred\x1b[0m\x1b[2J")) == "red␛[2J"
+    assert display_text(Block("user", "\x1b[31mred")) == "␛[31mred"
 
 
 @given(
     st.text(st.characters(max_codepoint=0xA0) | st.characters(codec="utf-8")), st.integers(2, 40)
 )
 def test_no_control_character_is_left(text, limit):
-    assert {c for c in visible(text) if unicodedata.category(c) == "Cc"} <= {"\n", "\t"}
+    assert {c for c in escape_controls(text) if unicodedata.category(c) == "Cc"} <= {"\n", "\t"}
     line = one_line(text, limit)
     assert len(line) <= limit and len(line.splitlines()) <= 1
 

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.agent.driving import COUNTER, KEY
-from tests.agent.provider_server import Says, calls
-from tests.engine.driving import Boxes, is_alive, until
+from tests.agent.helpers import COUNTER, KEY
+from tests.agent.provider_server import ModelReply, calls
+from tests.engine.helpers import BoxDriver, is_alive, wait_until
 
 FIELDTERM = [Path(sys.executable).with_name("fieldterm")]
 FORMAT_1 = Path(__file__).with_name("agent-chat-1.jsonl")
@@ -63,7 +63,7 @@ def test_a_scripted_turn_is_reported_and_lands_in_the_archive(run, ask, script):
 
 
 def test_branches_reach_the_archive_and_addresses_hold(run, ask, script, document):
-    Boxes(document).run("Counter", COUNTER)
+    BoxDriver(document).run("Counter", COUNTER)
     for text in ("One", "Two"):
         chat = ask(text, *script(("bump", {}), f"Did {text}"), "--json").json["chat"]
     before = run("tree", chat, "--json").json["nodes"]
@@ -76,7 +76,7 @@ def test_branches_reach_the_archive_and_addresses_hold(run, ask, script, documen
 
 
 def test_each_box_has_a_chat_of_its_own(run, ask, script, document):
-    Boxes(document).new("Kite")
+    BoxDriver(document).new("Kite")
     chats = {
         ask("Hi", *script("Hello"), *box, "--json").json["chat"] for box in ([], ["--box", "Kite"])
     }
@@ -97,17 +97,19 @@ def test_after_kill_9_the_turn_is_there_marked_and_the_next_is_accepted(
 ):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     model = "--model", "openai/any", "--api-base", provider.base("openai")
-    boxes = Boxes(document)
+    boxes = BoxDriver(document)
     boxes.new("Slow", "import time\nprint('going')\ntime.sleep(60)")
-    provider.will(Says("Starting it.", [("run_box", {"box": "Slow"}), ("list_boxes", {})]), "Back.")
+    provider.will(
+        ModelReply("Starting it.", [("run_box", {"box": "Slow"}), ("list_boxes", {})]), "Back."
+    )
     asking = subprocess.Popen([*FIELDTERM, "ask", "Run it", "--yes", "--doc", document, *model])
-    until(lambda: "going" in boxes.text("Slow"))
-    (chat,) = until(lambda: run("list", "--json").json)
+    wait_until(lambda: "going" in boxes.text("Slow"))
+    (chat,) = wait_until(lambda: run("list", "--json").json)
     assert "Interrupted" not in run("read", chat["id"], "--full").out
     os.kill(boxes.pid, signal.SIGKILL)
-    until(lambda: not is_alive(boxes.pid))
+    wait_until(lambda: not is_alive(boxes.pid))
     assert asking.wait() == 1
-    until(lambda: "Interrupted" in run("read", chat["id"], "--full").out)
+    wait_until(lambda: "Interrupted" in run("read", chat["id"], "--full").out)
     marked = run("tree", chat["id"], "--json").json["nodes"]
     texts = [block["text"] for node in marked for block in node["blocks"]]
     assert texts[1] == "Starting it." and texts[-1].startswith("Interrupted")
@@ -120,16 +122,18 @@ def test_after_kill_9_the_turn_is_there_marked_and_the_next_is_accepted(
 
 def test_ctrl_c_stops_the_turn_and_a_hang_up_does_not(run, provider, document):
     model = "--model", "anthropic/any", "--api-base", provider.base("anthropic")
-    provider.will(Says("One", wait=threading.Event()))
-    provider.will(Says("Two", [("list_boxes", {})], wait=(go := threading.Event())), "Finished.")
+    provider.will(ModelReply("One", wait=threading.Event()))
+    provider.will(
+        ModelReply("Two", [("list_boxes", {})], wait=(go := threading.Event())), "Finished."
+    )
     for number, stop in enumerate((signal.SIGINT, signal.SIGHUP), 1):
         asking = subprocess.Popen([*FIELDTERM, "ask", "Talk", "--doc", document, *model])
-        until(lambda number=number: len(provider.requests) == number)
+        wait_until(lambda number=number: len(provider.requests) == number)
         asking.send_signal(stop)
         asking.wait()
     go.set()
-    (chat,) = until(lambda: run("list", "--json").json)
-    until(lambda: "Finished." in run("read", chat["id"]).out)
+    (chat,) = wait_until(lambda: run("list", "--json").json)
+    wait_until(lambda: "Finished." in run("read", chat["id"]).out)
     assert run("read", chat["id"], "--full").out.count("Stopped.") == 1
 
 
@@ -179,15 +183,15 @@ class Terminal:
                 self._unread += os.read(self._ours, 4096).decode(errors="replace")
             return words in self._unread
 
-        until(has_come)
+        wait_until(has_come)
         self._unread = self._unread.partition(words)[2]
         os.write(self._ours, then.encode())
 
 
 def test_chat_at_a_terminal_completes_approves_queues_and_remembers(provider, document, home):
-    Boxes(document).new("Tide table", "print('high water')")
+    BoxDriver(document).new("Tide table", "print('high water')")
     model = "--model", "openai/any", "--api-base", provider.base("openai")
-    provider.will(Says("Looking", [("list_boxes", {})], wait=(go := threading.Event())))
+    provider.will(ModelReply("Looking", [("list_boxes", {})], wait=(go := threading.Event())))
     provider.will(calls("run_box", box="Tide table"), "It ran.", "Again.")
     prompt = "\x1b[?2004h"
     terminal = Terminal([*FIELDTERM, "chat", "--doc", document, *model])
@@ -195,7 +199,7 @@ def test_chat_at_a_terminal_completes_approves_queues_and_remembers(provider, do
         terminal.expect(prompt, then="Run Tide t\t")
         terminal.expect("able", then="\r")
         terminal.expect("Looking", then="And be quick\r")
-        until(lambda: "And be quick" in (document / "chats" / "document.jsonl").read_text())
+        wait_until(lambda: "And be quick" in (document / "chats" / "document.jsonl").read_text())
         go.set()
         terminal.expect("print('high water')")
         terminal.expect("or never: ", then="y\r")
@@ -214,7 +218,7 @@ def test_chat_at_a_terminal_completes_approves_queues_and_remembers(provider, do
 
 
 def test_a_refusal_exits_1_with_its_words(ask, provider):
-    provider.will(Says("I will not help with that.", finish="refusal"))
+    provider.will(ModelReply("I will not help with that.", finish="refusal"))
     done = ask("Do it", "--model", "openai/mine", "--api-base", provider.base("openai"), "--json")
     assert (done.code, done.json["ending"]) == (1, "failed")
     assert "I will not help with that." in done.json["problem"]

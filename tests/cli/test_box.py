@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.driving import Boxes, is_alive, until
+from tests.engine.helpers import BoxDriver, is_alive, wait_until
 
 
 @pytest.fixture
@@ -27,9 +27,9 @@ def test_new_run_list_and_stop(box, run, document):
     top, low = box("list", "--json").json
     assert (low["name"], low["parents"], low["state"]) == ("Low", [top["id"]], "ok")
     assert run("box", "--doc", document, "list").out.splitlines()[1].endswith("ran  ← Top")
-    pid = Boxes(document).pid
+    pid = BoxDriver(document).pid
     assert run("engine", "stop", "--doc", document, "--json").json == {"stopped": True}
-    until(lambda: not is_alive(pid))
+    wait_until(lambda: not is_alive(pid))
     assert "No engine" in run("engine", "stop", "--doc", document).out
     assert box("output", "Low").out == "sum\n42\n"
 

@@ -9,7 +9,7 @@ import pytest
 
 from fieldterm.demo import install_demo
 from tests.claude_logs import ClaudeLog
-from tests.engine.driving import Boxes
+from tests.engine.helpers import BoxDriver
 from tests.requirements import require
 from tests.screens.test_terminal import terminal  # noqa: F401
 
@@ -28,7 +28,7 @@ def test_tab(shell, terminal, archive, home, document, run, monkeypatch):  # noq
     log.user("A title with $(touch ran) and \x1b[31m in it")
     log.write(home)
     run("index")
-    Boxes(document).run("Low water", "print('ebbing')")
+    BoxDriver(document).run("Low water", "print('ebbing')")
     (home / "export.zip").touch()
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.defpath}")
     start, set_up = SHELLS[shell]

@@ -6,12 +6,12 @@ import pytest
 from fieldterm.agent.providers.models import Model
 from fieldterm.cli.shared.eval_table import table_lines
 from fieldterm.engine import protocol as p
-from fieldterm.engine.tasks.results import ArmResult, TaskResult
-from fieldterm.engine.tasks.task_file import SHIPPED, Task, read_task, write_task
+from fieldterm.evals.results import ArmResult, TaskResult
+from fieldterm.evals.task_file import SHIPPED_SUITE, Task, read_task, write_task
 from tests.agent.provider_server import calls
 from tests.cli.test_task import model
-from tests.engine.driving import Boxes
-from tests.engine.tasks.playing import ran, script_file, step
+from tests.engine.helpers import BoxDriver
+from tests.evals.helpers import ran, script_file, step
 
 
 def test_arms_stand_side_by_side(run, tmp_path):
@@ -50,7 +50,7 @@ def test_the_table_fits_80_columns_whatever_it_holds():
         (("--live",), 1, "No model is set up"),
         (("--model", "ollama_chat/qwen3"), 1, "Give --yes"),
         (("mine",), 1, "There is no document"),
-        (("distil", SHIPPED / "flag.toml"), 1, "is not a report"),
+        (("distil", SHIPPED_SUITE / "flag.toml"), 1, "is not a report"),
     ],
 )
 def test_a_wrong_call_names_its_cause(run, arguments, code, cause):
@@ -77,7 +77,7 @@ def test_a_live_arm_changes_what_the_model_is_sent(run, provider, document, monk
 
 
 def test_mining_checks_only_what_was_the_same_twice(run, document, tmp_path):
-    boxes = Boxes(document)
+    boxes = BoxDriver(document)
     (document / "sums.txt").write_text("500 500")
     boxes.new("Rate", "rate = 0.04\nopen('touched', 'w').close()")
     savings = (

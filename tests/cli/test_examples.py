@@ -12,13 +12,13 @@ import pytest
 
 from fieldterm.cli.shared.parsers import COMMANDS, examples
 from fieldterm.demo import install_demo
-from fieldterm.engine.address import document_folder
-from fieldterm.engine.stopping import stop_engine
-from tests.agent.provider_server import Says
+from fieldterm.engine.shutdown import stop_engine
+from fieldterm.notebook.locations import document_folder
+from tests.agent.provider_server import ModelReply
 from tests.chatlog.specimens import chatgpt
 from tests.claude_logs import ClaudeLog
-from tests.engine.driving import Boxes
-from tests.engine.studies.driving import ferry_into
+from tests.engine.helpers import BoxDriver
+from tests.studies.helpers import copy_ferry_example
 
 ROOT = Path(__file__).parents[2]
 # These want a terminal, another machine, a download or a program of someone else's. Other tests
@@ -61,7 +61,7 @@ def shell(archive, home, provider, tmp_path, monkeypatch, run):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.defpath}")
     monkeypatch.setenv("FIELDTERM_MODEL", "openai/any")
     monkeypatch.setenv("FIELDTERM_API_BASE", provider.base("openai"))
-    provider.otherwise = lambda body: Says("The day rolled over too soon.")
+    provider.otherwise = lambda body: ModelReply("The day rolled over too soon.")
 
     keyboard, terminal = pty.openpty()
 
@@ -92,10 +92,10 @@ def shell(archive, home, provider, tmp_path, monkeypatch, run):
 
 
 def declare_the_manuals_study_and_rule():
-    boxes = Boxes(document_folder())
+    boxes = BoxDriver(document_folder())
     (boxes.folder / "readings.txt").write_text("1 2 3")
     assert boxes.run("Tides", blocks("docs/studies.md", "python")[0]).state == "ok"
-    ferry_into(boxes.folder)
+    copy_ferry_example(boxes.folder)
     assert boxes.run("Fares", blocks("docs/rules.md", "python")[0]).state == "ok"
 
 
@@ -109,7 +109,7 @@ def test_every_help_ends_with_its_examples(run):
 def test_the_examples_of_help_work(shell, provider):
     declare_the_manuals_study_and_rule()
     kite = [("new_box", {"name": "Kite", "code": "6 * 7"}), ("run_box", {"box": "Kite"})]
-    provider.will("There were none.", Says(calls=kite), "It is 42.")
+    provider.will("There were none.", ModelReply(calls=kite), "It is 42.")
     printed = shell("\n".join(line for lines in examples().values() for line in lines))
     assert "1480.24" in printed and "1 same" in printed and "claude --resume 3fa9" in printed
 
@@ -120,14 +120,14 @@ PAGES = [str(page.relative_to(ROOT)) for page in (ROOT / "README.md", *ROOT.glob
 @pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "sh")))
 def test_the_manuals_commands_work(shell, page):
     if "--box Savings" in (script := "".join(blocks(page, "sh"))):
-        Boxes(document_folder()).new("Savings")
+        BoxDriver(document_folder()).new("Savings")
     shell(script, typed="y\n" * ("rule review" in script))
 
 
 @pytest.mark.parametrize("page", ["first-steps", "boxes", "agent-tools"])
 def test_the_manuals_boxes_run(archive, document, page):
     install_demo(archive)
-    boxes, written = Boxes(document), blocks(f"docs/{page}.md", "python")
+    boxes, written = BoxDriver(document), blocks(f"docs/{page}.md", "python")
     outcomes = [
         boxes.run(f"Box {n}", code) for n, code in enumerate(written) if "check(" not in code
     ]

@@ -11,7 +11,7 @@ import pytest
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.demo import install_demo
-from fieldterm.lenses.exporting import export
+from fieldterm.lenses.export import export
 from fieldterm.lenses.library import Library
 from tests.claude_logs import ClaudeLog, address
 from tests.conftest import ROOT

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from fieldterm.chatlog.indexing import index
-from fieldterm.chatlog.store.forgetting import remove_chats, with_sub_agents
+from fieldterm.chatlog.store.forget import remove_chats, with_sub_agents
 from fieldterm.lenses.library import Library
 from tests.archives import contents, finish, found, orchard, start, write_all
 from tests.claude_logs import ClaudeLog

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from fieldterm.folders import data_folder
-from fieldterm.screens.reading.reader import ReaderScreen
+from fieldterm.screens.reader.screen import ReaderScreen
 from tests.claude_logs import ClaudeLog
-from tests.screens.driving import running
+from tests.screens.driver import run_app
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_an_id_cannot_pass_for_an_option(run, log, home, claude):
 
 async def test_the_keys_in_the_app(run, archive, log, claude, tmp_path):
     run("index")
-    async with running(archive) as app:
+    async with run_app(archive) as app:
         await app.type("fsail", "enter")
         assert isinstance(app.screen, ReaderScreen)
         await app.press("r")
@@ -90,7 +90,7 @@ async def test_the_keys_in_the_app(run, archive, log, claude, tmp_path):
         assert "★ Rigging #boat #todo" in app.text
         await app.press("v", "E", "enter", "down", "enter")
         await app.type(str(tmp_path / "part.md"), "enter")
-        assert "No secrets were recognised" in app.told
+        assert "No secrets were recognised" in app.messages
         assert "Mend the sail" in (tmp_path / "part.md").read_text()
         assert "Done." not in (tmp_path / "part.md").read_text()
         await app.press("escape", "escape", "escape")

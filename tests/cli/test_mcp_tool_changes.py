@@ -5,9 +5,9 @@ import os
 
 from mcp import Client, StdioServerParameters, types
 
-from tests.agent.driving import COUNTER
+from tests.agent.helpers import COUNTER
 from tests.cli.test_ask import FIELDTERM
-from tests.engine.driving import Boxes
+from tests.engine.helpers import BoxDriver
 
 
 def served(document, **options):
@@ -25,7 +25,7 @@ async def test_a_client_that_subscribes_is_told(document):
     async with served(document) as client, client.listen(tools_list_changed=True) as changes:
         assert client.server_capabilities.tools.list_changed
         assert "bump" not in await tool_names(client)
-        Boxes(document).run("Counter", COUNTER)
+        BoxDriver(document).run("Counter", COUNTER)
         await asyncio.wait_for(anext(aiter(changes)), 30)
         assert "bump" in await tool_names(client)
 
@@ -40,6 +40,6 @@ async def test_a_client_of_an_earlier_protocol_is_notified(document):
     async with served(document, mode="legacy", message_handler=hear) as client:
         assert client.server_capabilities.tools.list_changed
         assert "bump" not in await tool_names(client)
-        Boxes(document).run("Counter", COUNTER)
+        BoxDriver(document).run("Counter", COUNTER)
         await asyncio.wait_for(told.wait(), 30)
         assert "bump" in await tool_names(client)

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from fieldterm.lenses.drafts import KINDS
-from tests.agent.provider_server import Says, calls
-from tests.agent.test_lens_writing import diligent
+from tests.agent.provider_server import ModelReply, calls
+from tests.agent.test_lens_writing import write_valid_lens
 from tests.claude_logs import ClaudeLog
-from tests.cli.test_archive_work import served
 from tests.cli.test_export import FORMATS
+from tests.cli.test_model_commands import served
 from tests.secret_forms import leaked, planted
 
 PLANTED = planted(seed=7)
@@ -109,9 +109,9 @@ def test_no_remote_request_holds_one(run, log, provider, document, monkeypatch):
     monkeypatch.setenv("FIELDTERM_DOC", str(document))
     remote = "--model", "ollama_chat/m:cloud", "--api-base", provider.base("ollama")
     flags = *remote, "--allow-remote"
-    provider.otherwise = diligent
+    provider.otherwise = write_valid_lens
     assert run("lens", "draft", log.name, "why", "--brief", "Why", *flags).code == 0
-    provider.otherwise = lambda body: Says("NO EVIDENCE")
+    provider.otherwise = lambda body: ModelReply("NO EVIDENCE")
     provider.will(
         calls("chatlog_outline", chat=log.name),
         calls("chatlog_read", chat=log.name, full=True),

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from fieldterm.chatlog.stats import Day, by_period, compact
+from fieldterm.chatlog.stats import Day, by_period, short_number
 from fieldterm.chatlog.store import Archive
 from tests.claude_logs import START, ClaudeLog
 
@@ -107,4 +107,4 @@ def test_periods_fit_and_lose_no_request(dates, most):
 
 
 def test_compact_numbers():
-    assert [compact(n) for n in (9999, 12_340, 999_999)] == ["9,999", "12.3k", "1.0M"]
+    assert [short_number(n) for n in (9999, 12_340, 999_999)] == ["9,999", "12.3k", "1.0M"]

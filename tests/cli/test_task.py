@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from fieldterm.agent.providers.models import Model
-from fieldterm.engine.tasks.task_file import SHIPPED
+from fieldterm.evals.task_file import SHIPPED_SUITE
 from fieldterm.folders import cache_folder
-from tests.agent.provider_server import Refuses, calls
+from tests.agent.provider_server import ErrorReply, calls
 from tests.cli.test_export import harbor  # noqa: F401
-from tests.engine.driving import Boxes, is_alive, until
-from tests.engine.tasks.playing import ran, script_file, step
+from tests.engine.helpers import BoxDriver, is_alive, wait_until
+from tests.evals.helpers import ran, script_file, step
 
 KITE = "--goal", "Fly a kite", "--check", "output-contains:Kite:42", "--check", "last-run-ok:Kite"
 
@@ -54,7 +54,7 @@ def test_a_verdict_is_printed_and_decides_the_exit_code(run, script):
         (("--goal", "x", "--solution"), 2, "needs a FILE"),
         (("--goal", "x"), 1, "No model is set up"),
         (("--goal", "x", "--setup", "gone.json"), 1, "gone.json: No such file"),
-        ((SHIPPED / "flag.toml", "--solution", "--trajectory", "."), 1, "is not a file"),
+        ((SHIPPED_SUITE / "flag.toml", "--solution", "--trajectory", "."), 1, "is not a file"),
     ],
 )
 def test_a_wrong_call_names_its_cause(run, arguments, code, cause):
@@ -82,7 +82,7 @@ def test_a_remote_model_needs_leave_and_is_recorded_even_if_it_fails(run, provid
     remote = model(provider)
     refused = run("task", *KITE, *remote, "--yes")
     assert refused.code == 1 and "--allow-remote" in refused.err and not provider.requests
-    provider.will(Refuses(400, "no such model"))
+    provider.will(ErrorReply(400, "no such model"))
     failed = run("task", *KITE, *remote, "--allow-remote", "--json")
     assert (failed.code, failed.json["verdict"], failed.json["left_machine"]) == (1, "error", True)
     assert "no such model" in failed.json["problem"] and len(provider.requests) == 1
@@ -90,7 +90,7 @@ def test_a_remote_model_needs_leave_and_is_recorded_even_if_it_fails(run, provid
 
 def test_a_trajectory_has_every_turn_and_the_verdict(run, tmp_path, harbor):  # noqa: F811
     path = tmp_path / "new" / "run.json"
-    task = SHIPPED / "remember.toml"
+    task = SHIPPED_SUITE / "remember.toml"
     assert run("task", task, "--solution", "--yes", "--trajectory", path).code == 0
     steps = json.loads(path.read_text())["steps"]
     assert sum(step["source"] == "user" for step in steps) == 3
@@ -99,7 +99,7 @@ def test_a_trajectory_has_every_turn_and_the_verdict(run, tmp_path, harbor):  # 
 
 
 def test_a_task_works_on_a_copy_of_a_document(run, script, document):
-    (boxes := Boxes(document)).new("Kite", "print(open('wind.txt').read())")
+    (boxes := BoxDriver(document)).new("Kite", "print(open('wind.txt').read())")
     (document / "wind.txt").write_text("42 knots")
     steps = step("run_box", box="Kite"), *ran("Vandal", "open('wind.txt', 'w').write('calm')")
     assert run("task", *KITE, *script(*steps), "--doc", document, "--yes").code == 0
@@ -121,9 +121,9 @@ def test_nothing_is_left_after_an_interrupt(script, tmp_path, monkeypatch, endin
         [*command, *script(*ran("Kite", code))],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as task:
-        kernel, engine = until(lambda: pids.exists() and pids.read_text().split())
+        kernel, engine = wait_until(lambda: pids.exists() and pids.read_text().split())
         assert list(scratch.iterdir())
         task.send_signal(ending)
     assert task.returncode == 130 and not list(scratch.iterdir())
     assert not list(cache_folder().glob("engines/*"))
-    until(lambda: not (is_alive(int(engine)) or is_alive(int(kernel))))
+    wait_until(lambda: not (is_alive(int(engine)) or is_alive(int(kernel))))

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.engine.driving import Boxes
+from tests.engine.helpers import BoxDriver
 
 
 @pytest.fixture
 def boxes(document):
-    connected = Boxes(document)
+    connected = BoxDriver(document)
     yield connected
     connected.client.close()

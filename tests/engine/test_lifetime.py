@@ -12,12 +12,12 @@ import pytest
 
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import socket_path
-from fieldterm.engine.client import dial
-from fieldterm.engine.stopping import stop_engine
+from fieldterm.engine.client import connect_to_socket
+from fieldterm.engine.shutdown import stop_engine
 from fieldterm.errors import FieldtermError
+from fieldterm.notebook.locations import socket_path
 from fieldterm.settings import settings_path
-from tests.engine.driving import GIVE_UP_AFTER, Boxes, is_alive, until
+from tests.engine.helpers import TIMEOUT_SECONDS, BoxDriver, is_alive, wait_until
 
 FAMILY = "import os, subprocess\nprint(os.getpid(), subprocess.Popen(['sleep', '999']).pid)\n"
 
@@ -25,11 +25,11 @@ FAMILY = "import os, subprocess\nprint(os.getpid(), subprocess.Popen(['sleep', '
 def test_clients_that_start_at_once_share_one_engine_and_see_each_other(document):
     events = []
     with ThreadPoolExecutor(4) as pool:
-        clients = list(pool.map(lambda n: Boxes(document, on_event=events.append), range(4)))
+        clients = list(pool.map(lambda n: BoxDriver(document, on_event=events.append), range(4)))
         assert len({client.pid for client in clients}) == 1
         list(pool.map(lambda n: clients[n % 4].run(f"box{n}", f"{n} * 2"), range(12)))
     assert [clients[0].text(f"box{n}") for n in range(12)] == [str(2 * n) for n in range(12)]
-    until(
+    wait_until(
         lambda: any(isinstance(e, p.BoxesChanged) and len(e.workspace.boxes) == 12 for e in events)
     )
 
@@ -43,10 +43,10 @@ def test_a_run_outlives_its_client_and_the_next_one_catches_up(boxes):
     boxes.start("a", "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)\n'done'")
     boxes.client.close()
     os.kill(boxes.pid, signal.SIGHUP)
-    again = Boxes(boxes.folder)
+    again = BoxDriver(boxes.folder)
     assert again.pid == boxes.pid and again.box("a").state == "running"
     (boxes.folder / "go").touch()
-    until(lambda: again.box("a").state == "ok")
+    wait_until(lambda: again.box("a").state == "ok")
     assert again.text("a") == "under way\n'done'"
 
 
@@ -65,12 +65,12 @@ def test_kill_9_during_saves_loses_no_acknowledged_edit(boxes, seed):
                     enough.set()
 
     (editor := threading.Thread(target=edit)).start()
-    assert enough.wait(GIVE_UP_AFTER)
+    assert enough.wait(TIMEOUT_SECONDS)
     # Aim for the middle of a save: while one of its temporary files exists.
-    until(lambda: any(boxes.folder.glob(["boxes/.*.tmp", ".*.tmp", "blobs/.*.tmp"][seed % 3])))
+    wait_until(lambda: any(boxes.folder.glob(["boxes/.*.tmp", ".*.tmp", "blobs/.*.tmp"][seed % 3])))
     os.kill(boxes.pid, signal.SIGKILL)
     editor.join()
-    again = Boxes(boxes.folder)
+    again = BoxDriver(boxes.folder)
     assert again.pid != boxes.pid
     for name, (n, code) in acknowledged.items():
         now = again.box(name).code
@@ -81,51 +81,51 @@ def test_kill_9_during_saves_loses_no_acknowledged_edit(boxes, seed):
 @pytest.mark.parametrize("how", ["stop", "kill", "frozen"])
 def test_no_orphans_however_the_engine_ends(boxes, how, monkeypatch):
     boxes.start("stuck", FAMILY + "sum(range(10**15))")
-    family = until(lambda: boxes.text("stuck").split()[2:])
+    family = wait_until(lambda: boxes.text("stuck").split()[2:])
     if how == "kill":
         os.kill(boxes.pid, signal.SIGKILL)
     else:
         if how == "frozen":
-            monkeypatch.setattr("fieldterm.engine.stopping._PATIENCE", 0.2)
+            monkeypatch.setattr("fieldterm.engine.shutdown._PATIENCE", 0.2)
             os.kill(boxes.pid, signal.SIGSTOP)
         assert stop_engine(boxes.folder)
-    until(lambda: not any(is_alive(int(pid)) for pid in (*family, boxes.pid)))
+    wait_until(lambda: not any(is_alive(int(pid)) for pid in (*family, boxes.pid)))
     assert not stop_engine(boxes.folder)
-    assert Boxes(boxes.folder).box("stuck").state not in p.BUSY
+    assert BoxDriver(boxes.folder).box("stuck").state not in p.BUSY_STATES
 
 
 def test_quit_spares_work_and_other_clients(boxes):
     boxes.run("clock", "on_stop(lambda: open('cleaned', 'w'))", launch=True)
     assert boxes(p.Quit()) == ["clock"]
-    other = Boxes(boxes.folder)
+    other = BoxDriver(boxes.folder)
     assert other(p.Quit(even_if_busy=True)) == [] and boxes.box("clock").state == "live"
     assert boxes(p.Quit(even_if_busy=True, even_if_shared=True)) == []
-    until(lambda: not is_alive(boxes.pid))
+    wait_until(lambda: not is_alive(boxes.pid))
     assert (boxes.folder / "cleaned").exists() and not socket_path(boxes.folder).exists()
 
 
 def test_an_idle_engine_stops_but_not_one_with_a_live_box(document, tmp_path):
     settings_path().parent.mkdir(parents=True)
     settings_path().write_text("engine_idle_minutes = 0.01\n")
-    live = Boxes(document)
+    live = BoxDriver(document)
     live.run("clock", "pass", launch=True)
     live.client.close()
-    idle = Boxes(tmp_path / "idle")
+    idle = BoxDriver(tmp_path / "idle")
     idle.client.close()
-    until(lambda: not is_alive(idle.pid))
-    assert Boxes(document).pid == live.pid
+    wait_until(lambda: not is_alive(idle.pid))
+    assert BoxDriver(document).pid == live.pid
 
 
 def test_a_folder_made_anew_gets_a_new_engine(boxes):
     boxes.new("old")
     shutil.rmtree(boxes.folder)
     boxes.folder.mkdir()
-    assert Boxes(boxes.folder).names() == []
-    until(lambda: not is_alive(boxes.pid))
+    assert BoxDriver(boxes.folder).names() == []
+    wait_until(lambda: not is_alive(boxes.pid))
 
 
 def test_bad_messages_get_errors_and_the_engine_goes_on(boxes):
-    with dial(boxes.folder) as raw, raw.makefile("rb") as answers:
+    with connect_to_socket(boxes.folder) as raw, raw.makefile("rb") as answers:
         for line, why in [
             (b"\xff{", "not a request"),
             (b'{"id": 1, "request": {"op": "dance"}}', "dance"),

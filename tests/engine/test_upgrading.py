@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fieldterm.engine.address import socket_path
-from fieldterm.engine.client import dial
+from fieldterm.engine.client import connect_to_socket
+from fieldterm.notebook.locations import socket_path
 from tests.conftest import ROOT
-from tests.engine.driving import GIVE_UP_AFTER, is_alive, until
+from tests.engine.helpers import TIMEOUT_SECONDS, is_alive, wait_until
 from tests.released import unpack_release
 
 
@@ -42,7 +42,7 @@ class Install:
             input="print('low tide')",
             capture_output=True,
             text=True,
-            timeout=4 * GIVE_UP_AFTER,
+            timeout=4 * TIMEOUT_SECONDS,
         )
 
     def start_engine(self):
@@ -85,7 +85,7 @@ def exchange(connection, **request):
 def test_an_idle_old_engine_is_replaced(install, old_engine):
     asked = install("ask", "/context")
     assert (asked.returncode, asked.stderr) == (0, "")
-    until(lambda: not is_alive(old_engine))
+    wait_until(lambda: not is_alive(old_engine))
     new_engine = install.engine
     assert install("box", "run", "Tides").stdout == "low tide\n"
     assert install.engine == new_engine
@@ -115,14 +115,14 @@ def test_a_busy_old_engine_is_reported_and_its_work_goes_on(install, put_old):
 
 
 def test_an_old_engine_is_not_taken_from_another_client(install, old_engine):
-    with dial(install.document) as other:
+    with connect_to_socket(install.document) as other:
         assert "open in another fieldterm" in install("ask", "/context").stderr
         assert exchange(other, op="hello", version=1, who="other")["result"]["pid"] == old_engine
 
 
 def test_a_client_that_stays_through_an_upgrade_gets_plain_words(install):
     install.put_current().start_engine()
-    with dial(install.document) as app:
+    with connect_to_socket(install.document) as app:
         exchange(app, op="hello", version=1, who="app")
         shutil.rmtree(install.folder / "fieldterm" / "agent")
         assert "was upgraded" in exchange(app, op="read_chat")["error"]

@@ -7,12 +7,12 @@ from typing import get_args
 from msgspec import inspect
 
 from fieldterm.agent.providers.models import Model
-from fieldterm.agent.reports import COMMANDS
+from fieldterm.agent.types import COMMANDS
 from fieldterm.engine import protocol as p
-from fieldterm.engine.address import socket_path
-from fieldterm.engine.client import Client, dial
-from fieldterm.engine.stopping import stop_engine
-from tests.agent.provider_server import Provider, Says
+from fieldterm.engine.client import Client, connect_to_socket
+from fieldterm.engine.shutdown import stop_engine
+from fieldterm.notebook.locations import socket_path
+from tests.agent.provider_server import ModelReply, Provider
 from tests.fuzz.mutation import FLOATS, NUMBERS, TEXTS, spoil_bytes, spoil_text
 from tests.fuzz.texts import LENS, library_of_specimens
 
@@ -97,7 +97,7 @@ def ask(lines, line):
 @contextmanager
 def engine(folder):
     document, provider = folder / "document", Provider()
-    provider.otherwise = lambda body: Says("Noted.")
+    provider.otherwise = lambda body: ModelReply("Noted.")
     log = socket_path(document).with_suffix(".log")
     hello = {
         "id": 0,
@@ -106,7 +106,10 @@ def engine(folder):
 
     def attempt(random):
         line, logged = requests.line(random), log.stat().st_size
-        with closing(dial(document)) as connection, connection.makefile("rwb") as lines:
+        with (
+            closing(connect_to_socket(document)) as connection,
+            connection.makefile("rwb") as lines,
+        ):
             connection.settimeout(60)
             assert "result" in ask(lines, json.dumps(hello).encode())
             if random.random() < 0.2:  # Or most requests would name no box.

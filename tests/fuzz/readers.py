@@ -18,7 +18,7 @@ from fieldterm.chatlog.stats import archive_stats
 from fieldterm.chatlog.store import Archive
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.lenses import drafts
-from fieldterm.lenses.exporting import export
+from fieldterm.lenses.export import export
 from fieldterm.lenses.library import Library
 from tests.chatlog.sources.chatgpt_builders import zipped
 from tests.fuzz.mutation import NUMBERS, as_bytes, spoil_bytes, spoil_text, spoil_value

@@ -13,11 +13,11 @@ from fieldterm.chatlog.sources.field.edn import EdnError, parse_edn
 from fieldterm.chatlog.store import Archive
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts
-from fieldterm.lenses.answers import recall_offline
-from fieldterm.lenses.exporting import export
+from fieldterm.lenses.export import export
 from fieldterm.lenses.library import Library
-from fieldterm.lenses.markup import LensBlock, parse_lens, tidy, write_lens
-from fieldterm.lenses.search import find
+from fieldterm.lenses.markup import LensBlock, normalize_markup, parse_lens, write_lens
+from fieldterm.lenses.recall import recall_offline
+from fieldterm.lenses.search import search_chats_and_lenses
 from tests.fuzz.mutation import as_bytes, spoil_bytes, spoil_text, spoil_value
 from tests.fuzz.readers import write_specimens
 
@@ -67,7 +67,7 @@ def lenses(folder):
 
         def attempt(random):
             markup = spoil_text(random, LENS, MARKUP)
-            block = LensBlock("summary", tidy(f"x{markup}x").strip(), ("t-1.b0",))
+            block = LensBlock("summary", normalize_markup(f"x{markup}x").strip(), ("t-1.b0",))
             assert parse_lens(write_lens([block])) == [block]
             stored = json.dumps(spoil_value(random, record)).encode()
             path.with_suffix(".json").write_bytes(
@@ -76,7 +76,7 @@ def lenses(folder):
             path.write_bytes(as_bytes(random.choice((markup, LENS))))
             shutil.rmtree(path.with_name("previous"), ignore_errors=True)
             with suppress(FieldtermError):
-                find(library.archive, parse_query("loaf"))
+                search_chats_and_lenses(library.archive, parse_query("loaf"))
                 library.review(chat, library.read(chat, "story"))
                 export(library, library.open_chat("bakery#story"), random.choice(FORMATS))
                 library.add_block(chat, "story", block)
@@ -94,7 +94,9 @@ def queries(folder):
             text = " ".join(random.choices(QUERY, k=random.choice((1, 2, 3, 8, 70))))
             text = random.choice((text, spoil_text(random, text, QUERY)))
             with suppress(QueryError):
-                find(library.archive, parse_query(text), typing=random.random() < 0.5)
+                search_chats_and_lenses(
+                    library.archive, parse_query(text), typing=random.random() < 0.5
+                )
                 random.choice((did_you_mean, recall_offline))(library.archive, text)
 
         yield attempt

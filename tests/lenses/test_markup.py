@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldterm.lenses.checking import check_lens
+from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.markup import LensBlock, parse_lens, quote, splice, unquote, write_lens
 from tests.support import make_chat
 

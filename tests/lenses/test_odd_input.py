@@ -6,14 +6,16 @@ from fieldterm.chatlog.search import parse_query
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.details import details_in
 from fieldterm.lenses.globs import Glob
-from fieldterm.lenses.search import find
+from fieldterm.lenses.search import search_chats_and_lenses
 from tests.lenses.documents import lens
 
 
 def test_a_record_with_an_absurd_time_does_not_break_search(archive, library, kites):
     library.save(kites, "story", lens(("t-1.b0", "Flown.")))
     library.path(kites, "story").with_suffix(".json").write_text(json.dumps({"written": 10**400}))
-    assert [hit.snippet for hit in find(archive, parse_query("flown"))] == ["Flown."]
+    assert [hit.snippet for hit in search_chats_and_lenses(archive, parse_query("flown"))] == [
+        "Flown."
+    ]
 
 
 @pytest.mark.parametrize("written", [1000.0, "1000"])

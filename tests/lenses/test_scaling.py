@@ -6,14 +6,14 @@ import sys
 
 import pytest
 
-from fieldterm.chatlog.export.atif import WHOLE_PATHS
+from fieldterm.chatlog.export.atif import MAX_WHOLE_PATHS
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store import Archive
-from fieldterm.lenses.authoring import Authoring, OfflineAuthor
-from fieldterm.lenses.exporting import export
+from fieldterm.lenses.export import export
 from fieldterm.lenses.globs import Glob
+from fieldterm.lenses.jobs import LensJob, OfflineAuthor
 from fieldterm.lenses.library import Library
-from fieldterm.lenses.orders import Order
+from fieldterm.lenses.requests import LensRequest
 from tests.claude_logs import START, ClaudeLog
 from tests.lenses.documents import KITE, Documents, lens
 from tests.support import make_chat
@@ -38,7 +38,7 @@ def calls_made(work):
 
 
 @pytest.fixture
-def carry_out(monkeypatch):
+def run(monkeypatch):
     """In this thread, where calls are counted."""
 
     async def here(function, *arguments):
@@ -46,11 +46,11 @@ def carry_out(monkeypatch):
 
     monkeypatch.setattr(asyncio, "to_thread", here)
 
-    def carry_out(archive, order):
-        authoring = Authoring(Library(archive), OfflineAuthor(), lambda words: None)
-        return calls_made(lambda: asyncio.run(authoring.carry_out(order)))
+    def run(archive, order):
+        authoring = LensJob(Library(archive), OfflineAuthor(), lambda words: None)
+        return calls_made(lambda: asyncio.run(authoring.run(order)))
 
-    return carry_out
+    return run
 
 
 def with_a_branch_at_every_turn(turns):
@@ -84,7 +84,7 @@ def test_later_atif_files_say_where_they_fork_and_nothing_is_left_out(library):
     for number, (file, addresses) in enumerate(zip(files, held, strict=True), 1):
         ours = file["extra"]["fieldterm"]
         whole = [block.address for block in chat.branch(ours["end"])]
-        if number <= WHOLE_PATHS:
+        if number <= MAX_WHOLE_PATHS:
             assert addresses == whole and "continues_after" not in ours
         else:
             assert [ours["continues_after"], *addresses] == whole[-3:]
@@ -92,7 +92,7 @@ def test_later_atif_files_say_where_they_fork_and_nothing_is_left_out(library):
     assert len(json.loads(alone)["steps"]) == 60
 
 
-def test_a_story_and_its_update(tmp_path, carry_out):
+def test_a_story_and_its_update(tmp_path, run):
     def costs(chats):
         folder, counts = tmp_path / str(chats), []
         logs = [ClaudeLog(f"{n:08}", "pond", start=START + 100 * n) for n in range(chats)]
@@ -102,7 +102,7 @@ def test_a_story_and_its_update(tmp_path, carry_out):
                     log.turn(f"{task} the newts of pond {n}.", f"{task}ed those of pond {n}.")
                     log.write(folder)
                 index(archive, [folder / ".claude"])
-                counts.append(carry_out(archive, Order("story", "pond", "story")))
+                counts.append(run(archive, LensRequest("story", "pond", "story")))
         return counts
 
     costs(2)
@@ -110,7 +110,7 @@ def test_a_story_and_its_update(tmp_path, carry_out):
         assert large < ABOUT_FOUR * small
 
 
-def test_updating_a_long_lens_that_has_another_over_it(tmp_path, carry_out):
+def test_updating_a_long_lens_that_has_another_over_it(tmp_path, run):
     def cost(turns):
         with Archive.open(tmp_path / str(turns)) as archive:
             documents, library = Documents(archive, tmp_path / f"of{turns}"), Library(archive)
@@ -122,7 +122,7 @@ def test_updating_a_long_lens_that_has_another_over_it(tmp_path, carry_out):
             library.save(library.open_chat("kites#story"), "top", above)
             edited = [f"{text} Soon." if n % 2 else text for n, text in enumerate(said)]
             documents.write("kites", *edited, *KITE)
-            return carry_out(archive, Order("update", "kites", "story"))
+            return run(archive, LensRequest("update", "kites", "story"))
 
     cost(2)
     assert cost(200) < ABOUT_FOUR * cost(50)

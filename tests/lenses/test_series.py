@@ -5,12 +5,12 @@ import pytest
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.views import span_of
+from fieldterm.chatlog.views import address_range
 from fieldterm.errors import FieldtermError, NotFoundError
-from fieldterm.lenses.authoring import Authoring, OfflineAuthor
 from fieldterm.lenses.globs import Glob
+from fieldterm.lenses.jobs import LensJob, OfflineAuthor
 from fieldterm.lenses.markup import LensBlock
-from fieldterm.lenses.orders import Order
+from fieldterm.lenses.requests import LensRequest
 from fieldterm.lenses.series import join_branches, members
 from tests.claude_logs import START, ClaudeLog, address
 from tests.lenses.documents import KITE, Documents, lens
@@ -176,14 +176,14 @@ async def test_a_model_is_not_shown_what_it_wrote_of_a_forgotten_chat(run, libra
     shown = []
 
     class Summariser(OfflineAuthor):
-        async def cover(self, chat, name, blocks, brief, earlier):
+        async def write_blocks(self, chat, name, blocks, brief, earlier):
             shown.extend(earlier)
-            return [LensBlock("summary", " ".join(texts(blocks)), (span_of(blocks),))]
+            return [LensBlock("summary", " ".join(texts(blocks)), (address_range(blocks),))]
 
-    order = Order("story", "pond", "story")
-    await Authoring(library, Summariser(), print).carry_out(order)
+    order = LensRequest("story", "pond", "story")
+    await LensJob(library, Summariser(), print).run(order)
     run("forget", pond[1].name, "--yes")
-    written = await Authoring(library, Summariser(), print).carry_out(order)
+    written = await LensJob(library, Summariser(), print).run(order)
     (story,) = texts(library.open_chat(written.top).branch())
     assert "newts" in story and "herons" in story and "toads" not in story and not shown
 

@@ -1,8 +1,8 @@
 import pytest
 
 from fieldterm.demo import install_demo
-from fieldterm.engine.stopping import stop_engine
-from tests.engine.driving import Boxes
+from fieldterm.engine.shutdown import stop_engine
+from tests.engine.helpers import BoxDriver
 
 
 @pytest.fixture
@@ -15,4 +15,4 @@ def demo(archive):
 
 @pytest.fixture
 def boxes(document):
-    return Boxes(document, "a script")
+    return BoxDriver(document, "a script")

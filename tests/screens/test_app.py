@@ -9,20 +9,20 @@ from fieldterm.folders import config_folder
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import all_bindings, usable_keymap
 from fieldterm.settings import load_settings, settings_path
-from tests.screens.driving import running
+from tests.screens.driver import run_app
 
 
 async def test_the_keymap_moves_keys_and_the_footer_and_help_follow(demo):
-    async with running(demo, keys={"move.down": "n", "archive.search": "s", "no.such": "x"}) as app:
+    async with run_app(demo, keys={"move.down": "n", "archive.search": "s", "no.such": "x"}) as app:
         await app.press("j", "n", "n")
         assert app.screen.list.index == 2 and "s search" in app.text
-        assert "no action has the id 'no.such'" in app.told
+        assert "no action has the id 'no.such'" in app.messages
         await app.press("?")
         assert "s               Search the text" in app.text
 
 
 async def test_the_palette_runs_the_screens_actions(demo):
-    async with running(demo) as app:
+    async with run_app(demo) as app:
         await app.press("enter", ":")
         await app.type("next branch")
         await app.until(lambda: "Switch to the next branch" in app.text)
@@ -34,7 +34,7 @@ async def test_a_users_theme_is_used_and_a_new_choice_is_saved(demo):
     folder = config_folder() / "themes"
     folder.mkdir(parents=True)
     (folder / "mine.toml").write_text('extends = "light"\nbackground = "#fff0e0"\n')
-    async with running(demo, theme="mine") as app:
+    async with run_app(demo, theme="mine") as app:
         assert next(iter(app.screen.list.lines()[-1])).style.bgcolor.name == "#fff0e0"
         await app.press("ctrl+p")
         await app.type("theme", "enter")
@@ -44,15 +44,15 @@ async def test_a_users_theme_is_used_and_a_new_choice_is_saved(demo):
 
 
 async def test_an_unknown_theme_is_named(demo):
-    async with running(demo, theme="neon") as app:
-        assert app.app.theme == "dark" and "no theme 'neon'" in app.told
+    async with run_app(demo, theme="neon") as app:
+        assert app.app.theme == "dark" and "no theme 'neon'" in app.messages
 
 
 @pytest.mark.parametrize("keys", ["nosuchkey", "", "control+n", "n,,x"])
 async def test_a_key_that_does_not_exist_is_named_and_the_action_keeps_its_own(demo, keys):
-    async with running(demo, keys={"move.down": keys}) as app:
+    async with run_app(demo, keys={"move.down": keys}) as app:
         await app.press("j")
-        assert app.screen.list.index == 1 and "is not a key, so move.down" in app.told
+        assert app.screen.list.index == 1 and "is not a key, so move.down" in app.messages
 
 
 def test_every_key_of_ours_could_be_written_in_the_settings():
@@ -63,29 +63,29 @@ def test_every_key_of_ours_could_be_written_in_the_settings():
 async def test_mistakes_in_the_settings_make_one_short_message(demo):
     config_folder().mkdir(parents=True)
     settings_path().write_text('modle = "x"\ntheme = "neon"\n')
-    async with running(demo, **asdict(load_settings())) as app:
-        assert len(app.app._notifications) == 1 and "voice_model" not in app.told
-        assert "did you mean 'model'?" in app.told and "no theme 'neon'" in app.told
+    async with run_app(demo, **asdict(load_settings())) as app:
+        assert len(app.app._notifications) == 1 and "voice_model" not in app.messages
+        assert "did you mean 'model'?" in app.messages and "no theme 'neon'" in app.messages
 
 
 async def test_a_long_message_stays_longer(demo):
-    async with running(demo) as app:
+    async with run_app(demo) as app:
         app.app.tell("Saved.")
         app.app.tell("Wrote a file with a long name. " * 5)
-        await app.until(lambda: "Wrote" in app.told)
+        await app.until(lambda: "Wrote" in app.messages)
         short, long = app.app._notifications
         assert long.timeout > 2 * short.timeout
 
 
 async def test_a_long_question_is_not_cut_for_the_sake_of_its_keys(demo):
     question = "Send text from your archive to models.some-long-company.example:8443?"
-    async with running(demo) as app:
+    async with run_app(demo) as app:
         await app.app.push_screen(Picker(question, [Choice(True, "Yes")]))
         await app.until(lambda: question in app.text)
 
 
 async def test_the_way_out_is_the_last_hint_to_go(demo):
-    async with running(demo, (20, 6)) as app:
+    async with run_app(demo, (20, 6)) as app:
         assert app.text.splitlines()[-1].strip() == "W workspace"
         await app.press("?")
         assert "esc close" in app.text

@@ -14,11 +14,11 @@ from fieldterm.screens import typeahead
 from fieldterm.screens.agent.jobs import consented_models
 from fieldterm.voice import messages as m
 from fieldterm.voice import talk_key
-from tests.agent.provider_server import Says
+from tests.agent.provider_server import ModelReply
 from tests.cli.test_ask import FIELDTERM, Terminal
-from tests.screens.driving import running
-from tests.screens.test_builds import change_a_fare
-from tests.screens.test_workspace import sees, workspace
+from tests.screens.builds.test_builds import change_a_fare
+from tests.screens.driver import run_app
+from tests.screens.workspace.test_workspace import run_workspace, wait_for_text
 
 QUESTION = "Let run_box run code?"
 
@@ -41,7 +41,7 @@ def hear(monkeypatch):
 
     def answer(app, text):
         talk = app.app.dictating.talk
-        talk._hear(m.Heard(min(talk.waiting), text))
+        talk._on_event(m.Heard(min(talk.waiting), text))
 
     return answer
 
@@ -54,15 +54,15 @@ def asked(archive, boxes, provider):
     async def chat(typed_ahead=""):
         boxes.new("Kite", "'aloft'")
         go = threading.Event()
-        provider.will(Says("Looking", [("run_box", {"box": "Kite"})], wait=go), "Turn over.")
+        provider.will(ModelReply("Looking", [("run_box", {"box": "Kite"})], wait=go), "Turn over.")
         model = {"model": "openai/any", "api_base": provider.base("openai")}
-        async with workspace(archive, boxes, **model) as app:
+        async with run_workspace(archive, boxes, **model) as app:
             await app.press("A")
             await app.pilot.press(*"Fly", "enter")
-            await sees(app, "Looking")
+            await wait_for_text(app, "Looking")
             await app.pilot.press(*typed_ahead)
             go.set()
-            await sees(app, QUESTION)
+            await wait_for_text(app, QUESTION)
             yield app
 
     return chat
@@ -73,7 +73,7 @@ def has_run(boxes):
 
 
 def is_open(boxes):
-    return boxes(p.ReadChat("")).standing.approval is not None
+    return boxes(p.ReadChat("")).status.approval is not None
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def is_open(boxes):
     ["yes?", "yes, but not Clean", "yesterday's", "y n", "no, go ahead", "1.5", "ok", "always ask"],
 )
 def test_an_ambiguous_answer_is_no_decision(text):
-    assert decisions.decision_in(text) is None
+    assert decisions.parse_decision(text) is None
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_an_ambiguous_answer_is_no_decision(text):
 async def test_a_plain_answer_decides_and_is_no_message(asked, boxes, provider, typed, runs):
     async with asked() as app:
         await app.pilot.press(*typed, "enter")
-        await sees(app, "Turn over.")
+        await wait_for_text(app, "Turn over.")
         assert [b.text for b in app.screen.live.chat.branch() if b.kind == "user"] == ["Fly"]
     assert has_run(boxes) == runs
 
@@ -98,9 +98,9 @@ async def test_a_plain_answer_decides_and_is_no_message(asked, boxes, provider, 
 async def test_a_sentence_refuses_with_its_reason(asked, boxes, provider):
     async with asked() as app:
         await app.pilot.press(*"yes, but not Kite")
-        await sees(app, "enter refuse")
+        await wait_for_text(app, "enter refuse")
         await app.pilot.press("enter")
-        await sees(app, "Turn over.")
+        await wait_for_text(app, "Turn over.")
         assert "yes, but not Kite" in app.text
     assert "refused" in provider.sent and "yes, but not Kite" in provider.sent
     assert len(provider.requests) == 2 and not has_run(boxes)
@@ -110,10 +110,10 @@ async def test_a_sentence_refuses_with_its_reason(asked, boxes, provider):
 async def test_enter_waits_for_the_transcript(asked, boxes, provider, hear, keys):
     async with asked() as app:
         await app.pilot.press(*keys, "enter", "enter")
-        await sees(app, "transcribing…")
+        await wait_for_text(app, "transcribing…")
         assert is_open(boxes)
         hear(app, "No, do not run that.")
-        await sees(app, "Turn over.")
+        await wait_for_text(app, "Turn over.")
     assert "No, do not run that." in provider.sent and not has_run(boxes)
 
 
@@ -123,7 +123,7 @@ async def test_enter_after_speech_that_was_not_heard_refuses(asked, boxes, hear)
         hear(app, "")
         assert is_open(boxes)
         await app.pilot.press("enter")
-        await sees(app, "Turn over.")
+        await wait_for_text(app, "Turn over.")
     assert not has_run(boxes)
 
 
@@ -133,11 +133,11 @@ async def test_keys_typed_ahead_do_not_approve(asked, boxes, read_the_question, 
         if typed_ahead:
             read_the_question()
         await app.pilot.press("enter", "enter", "enter")
-        await app.until(lambda: "nothing was approved" in app.told)
+        await app.until(lambda: "nothing was approved" in app.messages)
         assert is_open(boxes)
         read_the_question()
         await app.pilot.press("enter")
-        await sees(app, "Turn over.")
+        await wait_for_text(app, "Turn over.")
     assert has_run(boxes)
 
 
@@ -145,7 +145,7 @@ async def test_a_message_begun_earlier_leaves_the_question_open(asked, boxes, re
     async with asked("And be ") as app:
         read_the_question()
         await app.pilot.press(*"quick", "enter", "enter")
-        await sees(app, "queued: And be quick")
+        await wait_for_text(app, "queued: And be quick")
         assert is_open(boxes)
 
 
@@ -157,13 +157,13 @@ def consent(archive, monkeypatch):
     async def dialog():
         monkeypatch.setattr(Model, "is_remote", True)
         outcome = []
-        async with running(archive, model="openai/any", api_base="http://127.0.0.1:9") as app:
+        async with run_app(archive, model="openai/any", api_base="http://127.0.0.1:9") as app:
 
             async def ask():
                 outcome.append(await consented_models(app.app) is not None)
 
             app.app.attempt(app.app, ask)
-            await sees(app, "Send text from your archive")
+            await wait_for_text(app, "Send text from your archive")
             await app.settle()
             yield app, outcome
 
@@ -190,10 +190,10 @@ async def test_consent_waits_for_the_reader_and_the_transcript(consent, read_the
 
 async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, read_the_question):
     change_a_fare(boxes)
-    async with workspace(archive, boxes) as app:
+    async with run_workspace(archive, boxes) as app:
         boxes(p.ReplayRule("fares"))
         await app.press("b")
-        await sees(app, "a new outcome for 'cyclists'")
+        await wait_for_text(app, "a new outcome for 'cyclists'")
         await app.press("enter", "y")
         assert boxes(p.ListStudies()).reviews
         read_the_question()
@@ -209,7 +209,7 @@ async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, rea
 def test_line_mode(boxes, provider, typed_ahead, answer, runs, reason):
     boxes.new("Kite", "'aloft'")
     go = threading.Event()
-    provider.will(Says("Looking", [("run_box", {"box": "Kite"})], wait=go), "Turn over.")
+    provider.will(ModelReply("Looking", [("run_box", {"box": "Kite"})], wait=go), "Turn over.")
     model = "--model", "openai/any", "--api-base", provider.base("openai")
     terminal = Terminal([*FIELDTERM, "chat", "--doc", boxes.folder, *model])
     try:

@@ -11,17 +11,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from fieldterm.engine import protocol as p
-from fieldterm.screens.links import batching
+from fieldterm.screens.services import event_batcher
 from fieldterm.settings import settings_path
 from fieldterm.voice import messages as m
 from fieldterm.voice import talk_key
-from tests.agent.driving import COUNTER, eventually
+from tests.agent.helpers import COUNTER, eventually
 from tests.cli.test_ask import FIELDTERM, Terminal
-from tests.engine.driving import Boxes
-from tests.screens.driving import SMALL, running
-from tests.screens.test_snapshots import compare
-from tests.screens.test_workspace import sees, workspace
-from tests.voice.rig import raw_audio, recorder_of, speak
+from tests.engine.helpers import BoxDriver
+from tests.screens.driver import SMALL, run_app
+from tests.screens.test_snapshots import matches_snapshot
+from tests.screens.workspace.test_workspace import run_workspace, wait_for_text
+from tests.voice.support import raw_audio, recorder_of, speak
 
 
 @pytest.fixture(autouse=True)
@@ -43,29 +43,31 @@ async def test_speech_goes_through_a_microphone_and_whisper_into_a_turn(
     archive, document, provider, whisper, microphone, tmp_path
 ):
     provider.will("Here they are.")
-    boxes = Boxes(document)
+    boxes = BoxDriver(document)
     boxes.run("Counter", COUNTER)
     model = {"model": "openai/any", "api_base": provider.base("openai")}
-    async with workspace(archive, boxes, voice_model=str(whisper), voice_send=True, **model) as app:
+    async with run_workspace(
+        archive, boxes, voice_model=str(whisper), voice_send=True, **model
+    ) as app:
         await app.press("A")
         await app.type("Please:", "ctrl+t")
-        await sees(app, "● recording  ··········  0:0")
+        await wait_for_text(app, "● recording  ··········  0:0")
         playing = asyncio.create_task(asyncio.to_thread(microphone.play, speak(tmp_path / "a.wav")))
-        await sees(app, "recording  ███")
+        await wait_for_text(app, "recording  ███")
         await playing
         await app.press("ctrl+t")
-        await sees(app, "Here they are.")
+        await wait_for_text(app, "Here they are.")
         assert app.app.dictating.talk.dictation._hints[:2] == ["Counter", "bump"]
     said = provider.requests[0]["messages"][-1]["content"]
     assert "please: open the settings" in said.lower() and "latest messages" in said
 
 
 async def test_it_works_in_each_kind_of_field(demo, saying):
-    async with running(demo, **saying) as app:
+    async with run_app(demo, **saying) as app:
         await app.press("ctrl+t")
         await app.until(lambda: app.screen.input.value.endswith("latest messages"))
         await app.press("ctrl+u", "escape", "enter", "ctrl+t")
-        assert "text field first" in app.told
+        assert "text field first" in app.messages
         await app.press("w")
         await app.type("Said:", "ctrl+t")
         await app.until(lambda: "said: open the settings" in app.text.lower())
@@ -75,14 +77,14 @@ async def test_escape_discards_and_typed_text_stays(demo, saying, tmp_path):
     endless = saying | {
         "voice_recorder": recorder_of(tmp_path / "b", (tmp_path / "a").read_bytes())
     }
-    async with running(demo, **endless) as app:
+    async with run_app(demo, **endless) as app:
         await app.type("/tide", "ctrl+t")
-        await sees(app, "● recording")
+        await wait_for_text(app, "● recording")
         await app.press("escape")
         assert "recording" not in app.text and app.screen.focused is app.screen.input
         app.app.settings.voice_recorder = "no-such-recorder"
         await app.press("ctrl+t")
-        await app.until(lambda: "No microphone" in app.told)
+        await app.until(lambda: "No microphone" in app.messages)
         assert app.screen.input.value == "tide"
 
 
@@ -127,14 +129,14 @@ def hub(whisper, monkeypatch):
 
 
 async def test_the_first_download_asks_and_shows_progress(demo, saying, hub, home):
-    async with running(demo, **saying | {"voice_model": "", "voice_device": "cpu"}) as app:
+    async with run_app(demo, **saying | {"voice_model": "", "voice_device": "cpu"}) as app:
         await app.press("ctrl+t")
-        await sees(app, "Download the speech model small.en")
+        await wait_for_text(app, "Download the speech model small.en")
         assert not list(home.rglob("models--*"))
         await app.pilot.press("y", "enter")
         await app.until(lambda: any(f"small.en: {size} MB" in app.text for size in range(20, 50)))
         hub.set()
-        await app.until(lambda: "is ready" in app.told)
+        await app.until(lambda: "is ready" in app.messages)
         await app.press("ctrl+t")
         await app.until(lambda: "settings" in app.screen.input.value)
 
@@ -165,8 +167,8 @@ def test_the_app_imports_no_heavy_library():
 
 
 async def test_on_a_slow_link_nudges_are_merged_and_none_is_lost(monkeypatch):
-    monkeypatch.setattr(batching, "SECONDS", 0.01)
-    batcher = batching.Batcher((heard := []).append)
+    monkeypatch.setattr(event_batcher, "SECONDS", 0.01)
+    batcher = event_batcher.Batcher((heard := []).append)
     for event in (p.ChatChanged(["a"]), p.ChatChanged(["b"]), p.ChatChanged(["c"]), None):
         batcher(event)
     assert heard == [p.ChatChanged(["a"]), None]
@@ -174,9 +176,9 @@ async def test_on_a_slow_link_nudges_are_merged_and_none_is_lost(monkeypatch):
 
 
 async def test_what_a_terminal_cannot_copy_is_saved(demo, home):
-    async with running(demo) as app:
+    async with run_app(demo) as app:
         app.app.copy_to_clipboard("tide " * 20_000)
-        await app.until(lambda: "too long for a terminal" in app.told)
+        await app.until(lambda: "too long for a terminal" in app.messages)
     (saved,) = home.rglob("copied.txt")
     assert saved.stat().st_size == 100_000 and saved.stat().st_mode & 0o077 == 0
 
@@ -190,8 +192,8 @@ def test_picture(snap_compare, demo, monkeypatch):
         await app.press("enter", "w")
         await app.type("So far,", "ctrl+t")
         talk = app.app.dictating.talk
-        talk._hear(m.Level(talk.recording, 0.6, 7, 120))
-        await sees(app, "0:07 of 2:00")
+        talk._on_event(m.Level(talk.recording, 0.6, 7, 120))
+        await wait_for_text(app, "0:07 of 2:00")
 
     monkeypatch.setattr(talk_key.TalkKey, "dictation", Quiet())
-    assert compare(snap_compare, demo, scene, SMALL)
+    assert matches_snapshot(snap_compare, demo, scene, SMALL)

@@ -8,7 +8,7 @@ from msgspec.structs import fields
 from fieldterm.screens.keys import all_bindings
 from fieldterm.settings import Settings
 from fieldterm.theme_files import Palette, load_themes
-from tests.screens.driving import running
+from tests.screens.driver import run_app
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "app.md").read_text()
 
@@ -29,7 +29,7 @@ def test_the_manual_lists_every_theme_and_exactly_their_colours():
 
 async def test_help_then_tab_shows_every_id_whole_on_a_small_screen(demo):
     assert "`?` and then Tab" in MANUAL
-    async with running(demo) as app:
+    async with run_app(demo) as app:
         await app.press("?", "tab")
         pages = [""]
         while app.text != pages[-1]:

@@ -12,15 +12,15 @@ from textual.keys import key_to_character
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.keys import active_keys, all_bindings
-from fieldterm.screens.links.engine import EngineLink
+from fieldterm.screens.services.engine import EngineLink
 from fieldterm.screens.workspace.box_tree import BoxTree
-from tests.agent.provider_server import Says
-from tests.engine.driving import Boxes
-from tests.engine.studies.driving import TIDES, ferry_into
-from tests.screens.driving import LARGE, SMALL, running
+from tests.agent.provider_server import ModelReply
+from tests.engine.helpers import BoxDriver
+from tests.screens.driver import LARGE, SMALL, run_app
+from tests.studies.helpers import TIDES, copy_ferry_example
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
 KEYS_A_SCREEN = int(os.environ.get("KEYS", "6"))
@@ -62,7 +62,7 @@ def fenced(monkeypatch, tmp_path, provider):
         return await call(link, request)
 
     models = Models(Model("openai/any", provider.base("openai")))
-    provider.otherwise = lambda body: Says("So it is.")
+    provider.otherwise = lambda body: ModelReply("So it is.")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(EngineLink, "call", call)
     for name, stand_in in {
@@ -79,10 +79,10 @@ def fenced(monkeypatch, tmp_path, provider):
 @pytest.fixture
 def furnished(document):
     """A document with stages, and a review that waits."""
-    boxes = Boxes(document)
+    boxes = BoxDriver(document)
     (document / "readings.txt").write_text("1 2 3")
     boxes.run("Tides", TIDES)
-    boxes.run("Fares", ferry_into(document))
+    boxes.run("Fares", copy_ferry_example(document))
     (rule := document / "fares.py").write_text(rule.read_text().replace("200 *", "150 *"))
     boxes(p.ReplayRule("fares"))
     return str(document)
@@ -147,7 +147,7 @@ def screen_classes(base=BaseScreen):
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_random_keys_and_sizes_raise_nothing(demo, furnished, fenced, seed):
     model = "openai/any" * (seed % 2)
-    async with running(demo, demo=False, document=furnished, clipboard="file", model=model) as app:
+    async with run_app(demo, demo=False, document=furnished, clipboard="file", model=model) as app:
         monkey = Monkey(app, seed)
         for name, route in ROUTES.items():
             await monkey.go_home()

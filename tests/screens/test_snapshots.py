@@ -6,7 +6,7 @@ import pytest
 
 from fieldterm.screens.app import FieldtermApp
 from fieldterm.settings import Settings
-from tests.screens.driving import LARGE, README, SMALL, Driver
+from tests.screens.driver import LARGE, README, SMALL, Driver
 
 ROOT = Path(__file__).parents[2]
 
@@ -69,7 +69,7 @@ async def every_key(app):
     assert "agent.escape" in app.text
 
 
-def compare(snap_compare, archive, scene, size, document=None, **settings):
+def matches_snapshot(snap_compare, archive, scene, size, document=None, **settings):
     async def play(pilot):
         app = Driver(pilot)
         await app.settle()
@@ -84,12 +84,12 @@ def compare(snap_compare, archive, scene, size, document=None, **settings):
     "scene", [chats, search, reader, picture, tree, writing, lens_viewer, help_page]
 )
 def test_screen(snap_compare, demo, scene, size):
-    assert compare(snap_compare, demo, scene, size)
+    assert matches_snapshot(snap_compare, demo, scene, size)
 
 
 @pytest.mark.parametrize("scene", [palette, every_key])
 def test_small_screen(snap_compare, demo, scene):
-    assert compare(snap_compare, demo, scene, SMALL)
+    assert matches_snapshot(snap_compare, demo, scene, SMALL)
 
 
 def test_archive_for_the_readme(snap_compare, demo):
@@ -97,12 +97,12 @@ def test_archive_for_the_readme(snap_compare, demo):
         await app.type("/day")
         assert len(app.screen.list.items) > 5 and app.screen.preview.chat
 
-    assert compare(snap_compare, demo, scene, README)
+    assert matches_snapshot(snap_compare, demo, scene, README)
 
 
 @pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
 def test_theme(snap_compare, demo, theme):
-    assert compare(snap_compare, demo, lens_viewer, README, theme=theme)
+    assert matches_snapshot(snap_compare, demo, lens_viewer, README, theme=theme)
 
 
 def test_no_color(snap_compare, demo, monkeypatch):
@@ -111,7 +111,7 @@ def test_no_color(snap_compare, demo, monkeypatch):
         assert "░" in app.text
 
     monkeypatch.setenv("NO_COLOR", "1")
-    assert compare(snap_compare, demo, scene, SMALL)
+    assert matches_snapshot(snap_compare, demo, scene, SMALL)
 
 
 @pytest.mark.parametrize(

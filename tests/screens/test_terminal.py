@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.driving import Boxes, is_alive, until
+from tests.engine.helpers import BoxDriver, is_alive, wait_until
 from tests.requirements import require
-from tests.screens.driving import GIVE_UP_AFTER
+from tests.screens.driver import GIVE_UP_AFTER
 
 FIELDTERM = Path(sys.executable).with_name("fieldterm")
 
@@ -96,7 +96,7 @@ def test_without_a_terminal_the_app_says_so(run):
 
 
 def test_a_box_runs_on_after_a_hang_up_and_a_clean_quit_stops_the_engine(terminal, document):
-    boxes = Boxes(document)
+    boxes = BoxDriver(document)
     waits = (
         "import os, time\nprint('wait' + 'ing')\nwhile not os.path.exists('go'): time.sleep(0.01)"
     )
@@ -113,4 +113,4 @@ def test_a_box_runs_on_after_a_hang_up_and_a_clean_quit_stops_the_engine(termina
     terminal.send(then="finished")
     assert is_alive(boxes.pid)
     terminal.send("q", then="exit 0")
-    until(lambda: not is_alive(boxes.pid))
+    wait_until(lambda: not is_alive(boxes.pid))

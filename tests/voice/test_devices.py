@@ -5,7 +5,7 @@ import pytest
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings
 from fieldterm.voice import speech_model
-from tests.voice.rig import speak
+from tests.voice.support import speak
 
 NO_CUBLAS = "Library libcublas.so.12 is not found or cannot be loaded"
 

@@ -13,15 +13,15 @@ from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings, load_settings
 from fieldterm.voice import capture, speech_model
 from fieldterm.voice import messages as m
-from fieldterm.voice.dictator import Dictator
-from fieldterm.voice.relay import NearEnd
+from fieldterm.voice.local_dictation import LocalDictation
+from fieldterm.voice.relay import RelayServer
 from fieldterm.voice.talk_key import TalkKey
 from fieldterm.voice.transcriber import cut_point
-from tests.agent.driving import eventually
-from tests.engine.driving import is_alive
-from tests.voice.rig import raw_audio, recorder_of, speak, write_wav
+from tests.agent.helpers import eventually
+from tests.engine.helpers import is_alive
+from tests.voice.support import raw_audio, recorder_of, speak, write_wav
 
-SECOND = bytes(m.BYTES_A_SECOND)
+SECOND = bytes(m.BYTES_PER_SECOND)
 
 
 class Listener:
@@ -29,7 +29,7 @@ class Listener:
         self.settings, self.events = load_settings(), []
         for name, value in settings.items():
             setattr(self.settings, name, value)
-        self.dictator = Dictator(self.settings, self.events.append)
+        self.dictator = LocalDictation(self.settings, self.events.append)
         self.send = self.dictator.send
 
     async def next(self, kind, clip=1, fits=lambda event: True):
@@ -126,9 +126,9 @@ async def test_long_speech_is_cut_at_pauses_and_loses_nothing(whisper, speech, t
 
     long = (speech + SECOND) * 8
     floats = numpy.frombuffer(long, "<i2").astype("float32") / 32768
-    assert cut_point(floats[: 5 * m.RATE]) == 0
-    cut = cut_point(floats[: 11 * m.RATE])
-    assert cut > 6 * m.RATE and abs(floats[cut - 1600 : cut + 1600]).max() < 0.01
+    assert cut_point(floats[: 5 * m.SAMPLE_RATE]) == 0
+    cut = cut_point(floats[: 11 * m.SAMPLE_RATE])
+    assert cut > 6 * m.SAMPLE_RATE and abs(floats[cut - 1600 : cut + 1600]).max() < 0.01
     async with listening(voice_recorder=recorder_of(tmp_path / "a", long)) as talk:
         talk.send(m.Start(1))
         await talk.next(m.Level, 1, lambda e: e.seconds > len(long) / len(SECOND))
@@ -267,7 +267,7 @@ async def test_the_near_end_offers_only_dictation_and_copying(whisper, speech, t
     settings, microphone, copied = load_settings(), [], []
     settings.voice_recorder, settings.voice_seconds = recorder_of(tmp_path / "a", speech), 4
     with tempfile.TemporaryDirectory() as folder:
-        server = await NearEnd(settings, microphone.append, copied.append).listen(f"{folder}/s")
+        server = await RelayServer(settings, microphone.append, copied.append).listen(f"{folder}/s")
         reader, writer = await asyncio.open_unix_connection(f"{folder}/s")
         asked = [{"type": "download"}, {"type": "paste"}, {"type": "copy", "text": "a"}, [1]]
         asked.append({"type": "start", "clip": 1, "limit": 9999, "voice_recorder": "touch x"})

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from fieldterm.settings import settings_path
-from tests.agent.provider_server import Says
+from tests.agent.provider_server import ModelReply
 from tests.claude_logs import ClaudeLog
-from tests.engine.driving import until
+from tests.engine.helpers import wait_until
 from tests.screens.test_terminal import FIELDTERM, terminal  # noqa: F401
-from tests.voice.rig import Host, speak
+from tests.voice.support import Host, speak
 
 
 @pytest.fixture
@@ -49,7 +49,8 @@ def test_speech_drives_a_remote_turn_that_outlives_the_connection(
     model = {"model": '"openai/any"', "api_base": f'"{provider.base("openai")}"'}
     configure(host.home / ".config/fieldterm/settings.toml", **model)
     provider.will(
-        Says("Looking.", [("list_boxes", {})], wait=(go := threading.Event())), "All finished."
+        ModelReply("Looking.", [("list_boxes", {})], wait=(go := threading.Event())),
+        "All finished.",
     )
     connect = "ssh", "boat", "-o", "Compression=no", "--", "--doc", host.home / "doc"
     with host.running():
@@ -70,7 +71,7 @@ def test_speech_drives_a_remote_turn_that_outlives_the_connection(
         assert "was lost" in tmux.send(then="exit 1").replace("\n", "")
         assert tmux.tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}") == "00\n"
         go.set()
-        until(lambda: len(provider.requests) == 2)
+        wait_until(lambda: len(provider.requests) == 2)
         tmux.start(*connect)
         tmux.send(then="No boxes yet")
         tmux.send("a", then="All finished.")
@@ -83,7 +84,7 @@ def test_copying_reaches_the_near_side_inside_tmux(whisper, host, tmux):
         tmux.send(then="invented")
         tmux.send("Enter", then="u1.b0")
         tmux.send("Y", then="Copied u1.b0")
-        until(lambda: tmux.tmux("show-buffer") == "u1.b0")
+        wait_until(lambda: tmux.tmux("show-buffer") == "u1.b0")
 
 
 def test_a_server_that_forbids_forwarding_is_explained_and_the_app_opens(whisper, tmp_path, tmux):

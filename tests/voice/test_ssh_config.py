@@ -9,7 +9,7 @@ import pytest
 from fieldterm.settings import Settings
 from fieldterm.voice.ssh_session import run_session
 from tests.claude_logs import ClaudeLog
-from tests.voice.rig import Host
+from tests.voice.support import Host
 
 FOR_LOGINS = """
     RemoteCommand tmux new -A

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fieldterm.agent.calling.tools import Tool
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.host import Hook, HookKind
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.providers.scripted import Player
-from fieldterm.agent.reports import Leave, Report
+from fieldterm.agent.tools.definition import Tool
+from fieldterm.agent.types import Permissions, TurnResult
+from fieldterm.blobs import store_blob
 from fieldterm.chatlog.redaction import KnownSecrets
-from fieldterm.chatlog.sources.own.blobs import store_blob
-from fieldterm.lenses.record import Spend
+from fieldterm.lenses.record import ModelUsage
 
-Say = Callable[[str], Awaitable[Report]]
+Say = Callable[[str], Awaitable[TurnResult]]
 
 
 @dataclass
@@ -56,15 +56,15 @@ class Errands:
     def __init__(self, models: Models, document: Path, on_wait: Callable[[str], None]) -> None:
         self.models, self._document, self._on_wait = models, document, on_wait
         self._player = Player(models.script) if models.script else None
-        self._spend = Spend()
+        self._spend = ModelUsage()
 
     async def context_tokens(self) -> int:
         if self.models.main and not self.models.context_tokens:
             await provider.load()
         return provider.context_tokens(self.models)
 
-    def take_spend(self) -> Spend:
-        spend, self._spend = self._spend, Spend()
+    def take_usage(self) -> ModelUsage:
+        spend, self._spend = self._spend, ModelUsage()
         return spend
 
     @contextmanager
@@ -79,14 +79,16 @@ class Errands:
         with tempfile.TemporaryDirectory(prefix="fieldterm-") as folder:
 
             def changed() -> None:
-                if chat.standing.until:
-                    self._on_wait(chat.standing.doing)
+                if chat.status.until:
+                    self._on_wait(chat.status.activity)
 
-            async def say(text: str) -> Report:
+            async def say(text: str) -> TurnResult:
                 models = replace(self.models, most_output=most_output)
-                leave = Leave(allow_remote=True, rounds=rounds, reasoning_effort=reasoning_effort)
+                permissions = Permissions(
+                    allow_remote=True, rounds=rounds, reasoning_effort=reasoning_effort
+                )
                 try:
-                    return await chat.say(text, models, leave)
+                    return await chat.say(text, models, permissions)
                 finally:
                     await chat.stop()  # If we were cancelled, the turn is still going.
 

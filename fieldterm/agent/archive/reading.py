@@ -11,7 +11,7 @@ from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.rounds import fold_rounds
 from fieldterm.chatlog.search import Hit
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.errors import AmbiguousNameError, FieldtermError
 from fieldterm.lenses.library import Library
 
@@ -57,7 +57,7 @@ class ArchiveReading:
         for start, stop in spans:
             group = list(blocks[start:stop])
             safe = [self.redactor.block(group[0])] if len(group) == 1 else group
-            yield group, views.section(safe, self._child, full)
+            yield group, views.format_section(safe, self._child, full)
 
     def note_shown(self, chat: Chat, blocks: Sequence[Block]) -> None:
         self.shown[chat.info.id].update(block.address for block in blocks)
@@ -67,7 +67,7 @@ class ArchiveReading:
         blocks = chat.resolve(span) if span else chat.branch()
         for group, text in self.sections(blocks, full or len(blocks) == 1):
             if texts and size + len(text) > self.page_chars:
-                rest = views.span_of(blocks[blocks.index(group[0]) :])
+                rest = views.address_range(blocks[blocks.index(group[0]) :])
                 return self.about(chat.info) | {"text": "\n\n".join(texts), "next": {"range": rest}}
             self.note_shown(chat, group)
             if not texts and (offset or len(text) > self.page_chars):
@@ -111,8 +111,8 @@ class ArchiveReading:
         heading, end = text.partition("\n")[0], offset + self.page_chars
         part = {"text": f"{heading} (continued)\n{text[offset:end]}" if offset else text[:end]}
         if end < len(text):
-            return part | {"next": {"range": views.span_of(blocks), "offset": end}}
-        return part | ({"next": {"range": views.span_of(blocks[1:])}} if blocks[1:] else {})
+            return part | {"next": {"range": views.address_range(blocks), "offset": end}}
+        return part | ({"next": {"range": views.address_range(blocks[1:])}} if blocks[1:] else {})
 
     def _child(self, chat_id: str) -> ChatInfo | None:
         return self.redactor.info(info) if (info := self.library.archive.get(chat_id)) else None

@@ -6,16 +6,16 @@ import re
 from fieldterm.agent.archive.errands import Errands
 from fieldterm.agent.archive.reading import ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools
-from fieldterm.agent.instructions import instructions, prompt
-from fieldterm.agent.reports import Report
+from fieldterm.agent.templates import instructions, prompt
+from fieldterm.agent.types import TurnResult
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.search import parse_query
-from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.chatlog.text import counted
+from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.text import format_count
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.answers import NO_EVIDENCE, best_passages, citation_of
-from fieldterm.lenses.grounding import Evidence
-from fieldterm.lenses.orders import Citation, Recalled
+from fieldterm.lenses.evidence import Evidence
+from fieldterm.lenses.recall import NO_EVIDENCE, best_passages, make_citation
+from fieldterm.lenses.requests import Citation, RecallResult
 
 _ADDRESS = r"[^\s\[\](),;`]+?\.b\d+"
 _CITED = re.compile(rf"(?:(?<=[\[,;(]) *([^\[\](),;\n]+?) +)?({_ADDRESS}(?:\.\.{_ADDRESS})?)\b")
@@ -24,7 +24,7 @@ _CLAIMS = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+\.) )")
 _NOTHING = "NO EVIDENCE"
 
 
-async def recall(reading: ArchiveReading, errands: Errands, question: str) -> Recalled:
+async def recall(reading: ArchiveReading, errands: Errands, question: str) -> RecallResult:
     def opening() -> str:
         matcher = Matcher(parse_query(question).terms)
         hits = (reading.hit(h, matcher) for h in best_passages(reading.library.archive, question))
@@ -38,7 +38,7 @@ async def recall(reading: ArchiveReading, errands: Errands, question: str) -> Re
     for tools in (every_tool, []) if errands.models.calls_tools else ([],):
         with errands.begin(instructions("recall.md"), tools, rounds=12) as say:
             report = await say(request)
-            if tools and report.trouble in ("refused", "overflow"):
+            if tools and report.error_kind in ("refused", "overflow"):
                 continue  # It can still answer from the passages that we found.
             answer, problems = await asyncio.to_thread(_checked, reading, _finished(report))
             if problems:
@@ -46,17 +46,17 @@ async def recall(reading: ArchiveReading, errands: Errands, question: str) -> Re
                 if again.strip():
                     answer, _ = await asyncio.to_thread(_checked, reading, again)
         break
-    answer.model, answer.spend = errands.models.label, errands.take_spend()
+    answer.model, answer.spend = errands.models.label, errands.take_usage()
     return answer
 
 
-def _finished(report: Report) -> str:
+def _finished(report: TurnResult) -> str:
     if report.ending == "failed":
         raise FieldtermError(report.problem)
     return report.reply
 
 
-def _checked(reading: ArchiveReading, reply: str) -> tuple[Recalled, list[str]]:
+def _checked(reading: ArchiveReading, reply: str) -> tuple[RecallResult, list[str]]:
     """The answer with its sound citations as numbers, and all that is wrong with the rest."""
     citations: list[Citation] = []
     kept, problems, dropped = list[str](), list[str](), 0
@@ -84,8 +84,8 @@ def _checked(reading: ArchiveReading, reply: str) -> tuple[Recalled, list[str]]:
             marks += f" (not in the cited text: {details})"
         kept.append(f"{words} {marks}")
     if kept and dropped:
-        kept.append(f"({counted(dropped, 'claim')} with no checked citation left out.)")
-    return Recalled("\n\n".join(kept) or NO_EVIDENCE, citations), problems
+        kept.append(f"({format_count(dropped, 'claim')} with no checked citation left out.)")
+    return RecallResult("\n\n".join(kept) or NO_EVIDENCE, citations), problems
 
 
 def _followed(reading: ArchiveReading, name: str, item: str) -> tuple[Citation, list[Block]]:
@@ -98,4 +98,4 @@ def _followed(reading: ArchiveReading, name: str, item: str) -> tuple[Citation, 
     if reading.unshown(chat, blocks := chat.resolve(item)):
         raise FieldtermError("you have not been shown all of that")
     first = reading.redactor.block(blocks[0])
-    return citation_of(chat.info, first.address, first.text), blocks
+    return make_citation(chat.info, first.address, first.text), blocks

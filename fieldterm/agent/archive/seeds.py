@@ -3,12 +3,12 @@
 from itertools import accumulate
 
 from fieldterm.agent.archive.reading import ArchiveReading
-from fieldterm.agent.instructions import prompt
+from fieldterm.agent.templates import prompt
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts
-from fieldterm.lenses.citations import follow
+from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.markup import LensBlock
 
 
@@ -39,7 +39,9 @@ def _lens_of(reading: ArchiveReading, chat: Chat, blocks: list[Block]) -> list[L
             lens = reading.library.read(chat, entry.name)
         except FieldtermError:
             continue
-        cited = {b: {c.address for c in follow(chat, b.sources).blocks} for b in lens.blocks}
+        cited = {
+            b: {c.address for c in resolve_sources(chat, b.sources).blocks} for b in lens.blocks
+        }
         within = {block: found for block, found in cited.items() if found and found <= addresses}
         if 2 * len(set().union(*within.values())) >= len(addresses):
             return list(within)

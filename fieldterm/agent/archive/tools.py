@@ -8,37 +8,37 @@ from typing import Annotated
 from msgspec import Meta
 
 from fieldterm.agent.archive.reading import ArchiveReading
-from fieldterm.agent.calling.tools import Fields, Tool, Use, for_a_model, tool
+from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, for_a_model, tool
 from fieldterm.chatlog import views
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search import parse_query
-from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.lenses.checking import Report, check_lens
-from fieldterm.lenses.citations import follow
+from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.lenses.checks import CheckReport, check_lens
+from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.markup import parse_lens
-from fieldterm.lenses.record import Spend
-from fieldterm.lenses.search import find
+from fieldterm.lenses.record import ModelUsage
+from fieldterm.lenses.search import search_chats_and_lenses
 
 Page = Annotated[int, Meta(ge=1)]
 _ON_A_PAGE = 25
 
 
-def checked(reading: ArchiveReading, chat: Chat, markdown: str, only_shown: bool) -> Report:
+def checked(reading: ArchiveReading, chat: Chat, markdown: str, only_shown: bool) -> CheckReport:
     report = check_lens(chat, markdown)
     problems = list(report.problems)
     for index, block in enumerate(parse_lens(markdown) if only_shown else ()):
-        if unshown := reading.unshown(chat, follow(chat, block.sources).blocks):
+        if unshown := reading.unshown(chat, resolve_sources(chat, block.sources).blocks):
             problems.append(f"block {index} cites {unshown[0]}, which you have not been shown")
-    return Report(not problems, problems, report.ungrounded, report.stats)
+    return CheckReport(not problems, problems, report.ungrounded, report.stats)
 
 
-def verdict(report: Report) -> Fields:
+def verdict(report: CheckReport) -> JsonObject:
     details = [{"block": found.block, "text": found.text} for found in report.ungrounded]
     said = {"success": report.ok, "problems": report.problems, "ungrounded": details}
     return said if report.ok else {"message": "Nothing was saved.", **said}
 
 
-def _paged(key: str, rows: list[Fields], page: int) -> Fields:
+def _paged(key: str, rows: list[JsonObject], page: int) -> JsonObject:
     pages = max(1, -(-len(rows) // _ON_A_PAGE))
     return {"page": page, "pages": pages, key: rows[(page - 1) * _ON_A_PAGE : page * _ON_A_PAGE]}
 
@@ -46,8 +46,8 @@ def _paged(key: str, rows: list[Fields], page: int) -> Fields:
 class ArchiveTools:
     def __init__(
         self,
-        reading_for: Callable[[Use], ArchiveReading],
-        author: Callable[[Use], str] | None = None,
+        reading_for: Callable[[ToolContext], ArchiveReading],
+        author: Callable[[ToolContext], str] | None = None,
     ) -> None:
         """Without an `author`, whose name goes in a lens's record, nothing can be written."""
         self._reading_for, self._author = reading_for, author
@@ -60,14 +60,14 @@ class ArchiveTools:
         ]
         if self._author:
             made.append(tool(self.lens_write, "lens", "FILESYSTEM_WRITE", family="notes"))
-        return [replace(each, name=each.name.replace("_", ".")) for each in made]
+        return [replace(all_models, name=all_models.name.replace("_", ".")) for all_models in made]
 
-    async def chatlog_list(self, use: Use, words: str = "", page: Page = 1) -> Fields:
+    async def chatlog_list(self, use: ToolContext, words: str = "", page: Page = 1) -> JsonObject:
         """List the person's past chats, newest first; with `words`, those whose name or title has
         them.
         """
 
-        def listed(reading: ArchiveReading) -> Fields:
+        def listed(reading: ArchiveReading) -> JsonObject:
             chats, wanted = reading.library.archive.chats(), words.lower().split()
             chats = [c for c in chats if all(w in f"{c.name} {c.title}".lower() for w in wanted)]
             shown = _paged("chats", [{"info": chat} for chat in chats], page)
@@ -79,31 +79,31 @@ class ArchiveTools:
 
         return await self._slowly(use, listed)
 
-    async def chatlog_outline(self, use: Use, chat: str, page: Page = 1) -> Fields:
+    async def chatlog_outline(self, use: ToolContext, chat: str, page: Page = 1) -> JsonObject:
         """One line for each block of a chat, with its address. `chat` is an id or a name."""
         return await self._slowly(use, lambda reading: reading.outline(chat, page))
 
     async def chatlog_read(
         self,
-        use: Use,
+        use: ToolContext,
         chat: str,
         range: str = "",
         full: bool = False,
         offset: Annotated[int, Meta(ge=0)] = 0,
-    ) -> Fields:
+    ) -> JsonObject:
         """Read a chat, or an address or range `A..B` of it. `full` unfolds tool calls. If there is
         more, call again with the arguments in `next`.
         """
         return await self._slowly(use, lambda reading: reading.read(chat, range, full, offset))
 
-    async def chatlog_search(self, use: Use, query: str, page: Page = 1) -> Fields:
+    async def chatlog_search(self, use: ToolContext, query: str, page: Page = 1) -> JsonObject:
         """Find blocks that have all these words, in every chat. Takes "a phrase", prefix*, -word,
         and project: source: kind: tool: after: before: filters.
         """
 
-        def found(reading: ArchiveReading) -> Fields:
+        def found(reading: ArchiveReading) -> JsonObject:
             parsed, size = parse_query(query), max(3, reading.page_chars // 800)
-            hits = find(reading.library.archive, parsed, page * size + 1)
+            hits = search_chats_and_lenses(reading.library.archive, parsed, page * size + 1)
             matcher = Matcher(parsed.terms)
             shown = [reading.hit(hit, matcher) for hit in hits[(page - 1) * size : page * size]]
             return {"hits": shown, "more": len(hits) > page * size}
@@ -111,11 +111,11 @@ class ArchiveTools:
         return await self._slowly(use, found)
 
     async def chatlog_images(
-        self, use: Use, chat: str, address: str = "", page: Page = 1
-    ) -> Fields:
+        self, use: ToolContext, chat: str, address: str = "", page: Page = 1
+    ) -> JsonObject:
         """List the blocks of a chat that have pictures; with an address, see that block's."""
 
-        def pictures(reading: ArchiveReading) -> Fields:
+        def pictures(reading: ArchiveReading) -> JsonObject:
             opened = reading.open(chat)
             blocks = [opened.block(address)] if address else opened.blocks()
             rows = [
@@ -131,19 +131,19 @@ class ArchiveTools:
 
         return await self._slowly(use, pictures)
 
-    async def lens_list(self, use: Use, chat: str = "", page: Page = 1) -> Fields:
+    async def lens_list(self, use: ToolContext, chat: str = "", page: Page = 1) -> JsonObject:
         """List the lenses (short, cited summaries) over a chat, or all of them."""
 
-        def listed(reading: ArchiveReading) -> Fields:
+        def listed(reading: ArchiveReading) -> JsonObject:
             entries = reading.library.lenses(reading.identify(chat) if chat else None)
             return _paged("lenses", [{"chat": e.chat_id, "name": e.name} for e in entries], page)
 
         return await self._slowly(use, listed)
 
-    async def lens_read(self, use: Use, chat: str, name: str, page: Page = 1) -> Fields:
+    async def lens_read(self, use: ToolContext, chat: str, name: str, page: Page = 1) -> JsonObject:
         """Read a lens's markup. `chatlog_read` of `CHAT#NAME` gives its blocks' own addresses."""
 
-        def markup(reading: ArchiveReading) -> Fields:
+        def markup(reading: ArchiveReading) -> JsonObject:
             opened, size = reading.open(chat), reading.page_chars
             lens = reading.library.read(opened, name)
             text, review = reading.redactor.text(lens.markup), reading.library.review(opened, lens)
@@ -153,17 +153,17 @@ class ArchiveTools:
         return await self._slowly(use, markup)
 
     async def lens_write(
-        self, use: Use, chat: str, name: str, markdown: str, brief: str = ""
-    ) -> Fields:
+        self, use: ToolContext, chat: str, name: str, markdown: str, brief: str = ""
+    ) -> JsonObject:
         """Check and save a lens over a chat. Each block is a line `<<summary>>` (or `<<you>>`,
         `<<ai>>`), a line `<<source:ADDRESS, FIRST..LAST>>`, and its text. A refusal lists every
         problem; `ungrounded` lists details that the cited text does not hold.
         """
 
-        def write(reading: ArchiveReading) -> Fields:
+        def write(reading: ArchiveReading) -> JsonObject:
             assert self._author
             opened, by = reading.open(chat), self._author(use)
-            spend = Spend(left_machine=use.leaves_machine)
+            spend = ModelUsage(left_machine=use.leaves_machine)
             report = reading.library.save(
                 opened, name, markdown, brief=brief, model=by, spend=spend
             )
@@ -172,6 +172,8 @@ class ArchiveTools:
 
         return await self._slowly(use, write)
 
-    async def _slowly(self, use: Use, work: Callable[[ArchiveReading], Fields]) -> Fields:
+    async def _slowly(
+        self, use: ToolContext, work: Callable[[ArchiveReading], JsonObject]
+    ) -> JsonObject:
         use.from_archive = True
         return await asyncio.to_thread(lambda: work(self._reading_for(use)))

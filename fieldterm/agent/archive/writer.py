@@ -14,21 +14,21 @@ from msgspec import Struct
 from fieldterm.agent.archive.errands import Errands
 from fieldterm.agent.archive.reading import PAGE_CHARS, ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools, checked, verdict
-from fieldterm.agent.calling.tools import Fields, Use, tool
-from fieldterm.agent.instructions import instructions, prompt
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
-from fieldterm.agent.reports import Report
+from fieldterm.agent.templates import instructions, prompt
+from fieldterm.agent.tools.definition import JsonObject, ToolContext, tool
+from fieldterm.agent.types import TurnResult
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.views import span_of
+from fieldterm.chatlog.views import address_range
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
-from fieldterm.lenses.citations import follow
-from fieldterm.lenses.grounding import Evidence
+from fieldterm.lenses.citations import resolve_sources
+from fieldterm.lenses.evidence import Evidence
 from fieldterm.lenses.markup import LensBlock, parse_lens, write_lens
-from fieldterm.lenses.record import Spend
+from fieldterm.lenses.record import ModelUsage
 
 Section = tuple[list[Block], str]
 CHARS_A_TOKEN = 3
@@ -52,7 +52,7 @@ class _Unfinished(Struct):
     uses_tools: bool = True
     stretches: dict[str, str] = {}
     """The markup for each, by a digest of all that it was made from."""
-    spend: Spend = Spend()
+    spend: ModelUsage = ModelUsage()
 
 
 class _OverflowError(Exception):
@@ -68,14 +68,14 @@ class ModelAuthor:
         self._context, self._uses_tools = 0, errands.models.calls_tools
         self._stretches = 0
         self._needs_room_to_think = False
-        self._carried = Spend()
+        self._carried = ModelUsage()
         self._kept_files: set[Path] = set()
 
-    def is_one_stretch(self, blocks: Sequence[Block]) -> bool:
+    def fits_one_request(self, blocks: Sequence[Block]) -> bool:
         return self._stretches <= 1 or sum(block.size for block in blocks) <= self._room
 
-    def take_spend(self) -> Spend:
-        spend, self._carried = self._carried + self._errands.take_spend(), Spend()
+    def take_usage(self) -> ModelUsage:
+        spend, self._carried = self._carried + self._errands.take_usage(), ModelUsage()
         return spend
 
     def finish(self) -> None:
@@ -87,10 +87,10 @@ class ModelAuthor:
         """In characters. The rest of the window is for the tools, more reading and the lens."""
         return min(_LONGEST_STRETCH, CHARS_A_TOKEN * self._context * 9 // 20)
 
-    async def cover(
+    async def write_blocks(
         self, chat: Chat, name: str, blocks: list[Block], brief: str, earlier: list[LensBlock]
     ) -> list[LensBlock]:
-        path = self._reading.library.unfinished_path(chat, name)
+        path = self._reading.library.checkpoint_path(chat, name)
         kept = await self._take_up(path)
         sections = await asyncio.to_thread(lambda: list(self._reading.sections(blocks)))
         total, written, done = sum(len(text) for _, text in sections), list[LensBlock](), 0
@@ -115,7 +115,7 @@ class ModelAuthor:
                 if made is None:
                     self._uses_tools = False
                     continue
-                self._carried = kept.spend = self.take_spend()
+                self._carried = kept.spend = self.take_usage()
                 kept.context_tokens, kept.uses_tools = self._context, self._uses_tools
                 kept.stretches[key] = write_lens(made)
                 await asyncio.to_thread(write_atomically, path, msgspec.json.encode(kept))
@@ -135,7 +135,7 @@ class ModelAuthor:
         cannot = bool(main and provider.is_known_to_lack(main, "supports_function_calling"))
         is_small = self._context < _FEWEST_TOKENS_FOR_TOOLS
         self._uses_tools &= kept.uses_tools and not (cannot or is_small)
-        self._carried += kept.spend if is_first_look else Spend()
+        self._carried += kept.spend if is_first_look else ModelUsage()
         return kept
 
     def _next_stretch(self, sections: list[Section], total: int) -> list[Section]:
@@ -173,8 +173,8 @@ class ModelAuthor:
         reading.page_chars = min(PAGE_CHARS, self._room // 3)
 
         async def lens_write(
-            use: Use, chat: str, name: str, markdown: str, brief: str = ""
-        ) -> Fields:
+            use: ToolContext, chat: str, name: str, markdown: str, brief: str = ""
+        ) -> JsonObject:
             """Check and save the lens. A refusal lists every problem."""
             if (reading.identify(chat).id, name) != (target[0].info.id, target[1]):
                 raise FieldtermError(f"You may write only '{target[1]}' over {target[0].info.id}.")
@@ -194,7 +194,7 @@ class ModelAuthor:
             )
         if accepted:
             return parse_lens(accepted[-1])
-        if report.trouble != "refused":
+        if report.error_kind != "refused":
             _raise_trouble(report)
         if self._errands.models.script:
             raise FieldtermError("The script wrote no lens that passed its check.")
@@ -208,7 +208,7 @@ class ModelAuthor:
         if details := await asyncio.to_thread(Evidence(cited, {}).ungrounded, text):
             mending = prompt("lens_prose_again", text=text, details=", ".join(details))
             text = await self._prose(mending)
-        return [LensBlock("summary", text, (span_of(cited),))]
+        return [LensBlock("summary", text, (address_range(cited),))]
 
     async def _prose(self, request: str) -> str:
         """A whole answer. One that is empty or cut short is asked for again, with more room."""
@@ -236,8 +236,8 @@ def _least_effort(models: Models) -> str:
     return "low" if any("gpt-oss" in model.name for model in asked) else "none"
 
 
-def _raise_trouble(report: Report) -> None:
-    if report.trouble == "overflow":
+def _raise_trouble(report: TurnResult) -> None:
+    if report.error_kind == "overflow":
         raise _OverflowError(report.problem)
     if report.ending == "failed":
         raise FieldtermError(report.problem)
@@ -251,6 +251,6 @@ def _citing(chat: Chat, earlier: list[LensBlock], blocks: list[Block]) -> list[L
     addresses = {block.address for block in blocks}
 
     def cited(block: LensBlock) -> Iterator[str]:
-        return (found.address for found in follow(chat, block.sources).blocks)
+        return (found.address for found in resolve_sources(chat, block.sources).blocks)
 
     return [block for block in earlier if not addresses.isdisjoint(cited(block))]

@@ -7,8 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fieldterm.agent.calling.tools import Tool
-from fieldterm.agent.instructions import joined
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import ledger, provider
 from fieldterm.agent.providers.consent import Consent
@@ -17,11 +15,13 @@ from fieldterm.agent.providers.history import Manner, holds_archive_text, sent_t
 from fieldterm.agent.providers.models import SCRIPTED, Model
 from fieldterm.agent.providers.replay import Prompt, make_prompt
 from fieldterm.agent.providers.responses import Response, new_call_id
+from fieldterm.agent.templates import joined
+from fieldterm.agent.tools.definition import Tool
 from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.chatlog.sources.own.tree import Entry
-from fieldterm.chatlog.text import counted, one_line
-from fieldterm.lenses.record import Spend
+from fieldterm.chatlog.sources.own.tree import LogEntry
+from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.lenses.record import ModelUsage
 
 if TYPE_CHECKING:
     from fieldterm.agent.turn import Turn
@@ -96,12 +96,12 @@ class Asking:
                 if self._cut(error):
                     continue
                 wait = waits[0] if waits and error.retry_after is None else error.retry_after or 0
-                passes = error.trouble in ("rate_limit", "outage", "silence")
+                passes = error.error_kind in ("rate_limit", "outage", "silence")
                 if passes and waits and wait <= _LONGEST_WAIT:
                     # A silence has been a long wait already, so it uses up two tries.
-                    del waits[: 2 if error.trouble == "silence" else 1]
+                    del waits[: 2 if error.error_kind == "silence" else 1]
                     turn.note(f"Trying again in {wait:.0f} s: {error}")
-                    turn.show(f"waiting to try again ({error.trouble.replace('_', ' ')})", wait)
+                    turn.show(f"waiting to try again ({error.error_kind.replace('_', ' ')})", wait)
                     await asyncio.sleep(wait)
                 elif len(self._models) > 1:
                     self._models, self._cuts, waits = self._models[1:], _Cuts(), list(_WAITS)
@@ -120,9 +120,11 @@ class Asking:
         turn.show(f"asking {model.name}")
         window = provider.context_tokens(models)
         limits = provider.Limits(
-            models.silence, models.most_output, turn.leave.reasoning_effort, window
+            models.silence, models.most_output, turn.permissions.reasoning_effort, window
         )
-        scribe = _Scribe(turn, lambda: self._begin_reply(model.name, model.place, from_archive))
+        scribe = _Scribe(
+            turn, lambda: self._begin_reply(model.name, model.destination, from_archive)
+        )
         started, outcome, used = time.monotonic(), "stopped", Usage()
         try:
             response = await provider.stream(
@@ -134,7 +136,7 @@ class Asking:
                 raise ModelError("declined", f"{model.name} refused to answer: {words}")
             return self._write(scribe, response, prompt.digest)
         except ModelError as error:
-            outcome = error.trouble
+            outcome = error.error_kind
             scribe.flush()
             if scribe.node:
                 turn.log.append(r.Replied(scribe.node, discarded=True))
@@ -145,7 +147,7 @@ class Asking:
 
     def _charge(self, model: Model, outcome: str, seconds: float, used: Usage) -> None:
         turn = self._turn
-        spent = ledger.Charge(
+        spent = ledger.UsageRecord(
             time=time.time(),
             chat=turn.log.tree.info().id,
             model=model.name,
@@ -159,7 +161,7 @@ class Asking:
         )
         ledger.record(turn.host.ledger_folder, spent)
         tokens = used.input + used.cache_write, used.output, used.cache_read
-        turn.spent(Spend(*tokens, used.cost, model.is_remote))
+        turn.spent(ModelUsage(*tokens, used.cost, model.is_remote))
 
     async def _prompt(self, model: Model, tools: list[Tool]) -> tuple[Prompt, bool]:
         """And whether it holds archive text."""
@@ -194,17 +196,21 @@ class Asking:
         has_some = needs_archive_text or any(part.from_archive for part in parts)
         return prompt, has_some and disclosure.allows_archive_text
 
-    def _turns(self) -> list[list[Entry]]:
+    def _turns(self) -> list[list[LogEntry]]:
         tree = self._turn.log.tree
         return sent_turns(tree.path_to(tree.head))[self._cuts.turns :]
 
-    def _begin_reply(self, model: str, place: str = "", from_archive: bool | None = None) -> str:
+    def _begin_reply(
+        self, model: str, destination: str = "", from_archive: bool | None = None
+    ) -> str:
         turn = self._turn
         if dropped := self._cuts.turns:
-            words = f"The context overflowed, so {counted(dropped, 'old turn')} will be left out."
+            words = (
+                f"The context overflowed, so {format_count(dropped, 'old turn')} will be left out."
+            )
             turn.note(words, keep_from=self._turns()[0][0].step.id)
             self._cuts.turns = 0
-        turn.log.append(reply := r.Reply(*turn.log.place(), model, place, from_archive))
+        turn.log.append(reply := r.Reply(*turn.log.destination(), model, destination, from_archive))
         return reply.id
 
     def _write(self, scribe: _Scribe, response: Response, prefix: str = "") -> r.Replied:
@@ -231,9 +237,9 @@ class Asking:
 
     def _cut(self, error: ModelError) -> bool:
         """Leaves out what the error may be about. False if there is nothing to leave out."""
-        if error.trouble == "overflow":
+        if error.error_kind == "overflow":
             return self._shorten()
-        if error.trouble != "refused":
+        if error.error_kind != "refused":
             return False
         if self._with_reasoning and _ABOUT_REASONING.search(error.fault):
             self._turn.history.rejected_reasoning.update(self._with_reasoning)

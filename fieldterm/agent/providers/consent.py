@@ -18,35 +18,35 @@ class Consent:
         """The person is asked only if the request needs archive text, and once in a turn."""
         if not model.is_remote:
             return Disclosure()
-        place = model.place
-        if needs_archive_text and place not in self._answers:
-            self._answers[place] = await self._ask(place)
-        allowed = self._answers.get(place, bool(self._standing_answer(place)))
+        destination = model.destination
+        if needs_archive_text and destination not in self._answers:
+            self._answers[destination] = await self._ask(destination)
+        allowed = self._answers.get(destination, bool(self._standing_answer(destination)))
         disclosure = Disclosure(True, allowed, self._turn.secrets)
         history = self._turn.history
         if disclosure != history.disclosure:
             history.disclosure = disclosure
         return history.disclosure
 
-    def _standing_answer(self, place: str) -> bool | None:
+    def _standing_answer(self, destination: str) -> bool | None:
         """`--yes` does not give one."""
         turn = self._turn
-        is_allowed = turn.leave.allow_remote or place in turn.trusted_places
-        return turn.approvals.standing.get(_deed(place), is_allowed or None)
+        is_allowed = turn.permissions.allow_remote or destination in turn.trusted_places
+        return turn.approvals.status.get(_deed(destination), is_allowed or None)
 
-    async def _ask(self, place: str) -> bool:
+    async def _ask(self, destination: str) -> bool:
         turn = self._turn
-        given = self._standing_answer(place)
-        if given is None and turn.leave.attended:
+        given = self._standing_answer(destination)
+        if given is None and turn.permissions.attended:
             why = "This chat holds some. Secrets that can be recognised are redacted first."
             given = await turn.approvals.ask(
-                [_deed(place)], f"Send text from your archive to {place}?", why
+                [_deed(destination)], f"Send text from your archive to {destination}?", why
             )
         if not given:
-            hint = "" if turn.leave.attended else " --allow-remote sends it."
-            turn.note(f"Text from your archive was withheld from {place}.{hint}")
+            hint = "" if turn.permissions.attended else " --allow-remote sends it."
+            turn.note(f"Text from your archive was withheld from {destination}.{hint}")
         return bool(given)
 
 
-def _deed(place: str) -> str:
-    return f"send archive text to {place}"
+def _deed(destination: str) -> str:
+    return f"send archive text to {destination}"

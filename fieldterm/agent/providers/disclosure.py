@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.agent.instructions import prompt
+from fieldterm.agent.templates import prompt
 from fieldterm.chatlog.redaction import Redactor
 
 

@@ -27,10 +27,10 @@ _ABOUT_ONE_FIELD = re.compile(r"\btools[.\[]\d|string too long", re.IGNORECASE)
 
 class ModelError(FieldtermError):
     def __init__(
-        self, trouble: Trouble, fault: str, retry_after: float | None = None, advice: str = ""
+        self, error_kind: Trouble, fault: str, retry_after: float | None = None, advice: str = ""
     ) -> None:
         super().__init__(f"{fault} {advice}".rstrip())
-        self.trouble, self.fault, self.retry_after = trouble, fault, retry_after
+        self.error_kind, self.fault, self.retry_after = error_kind, fault, retry_after
 
 
 def explained(litellm: Any, model: Model, error: Exception, silence: float) -> ModelError:
@@ -41,9 +41,9 @@ def explained(litellm: Any, model: Model, error: Exception, silence: float) -> M
     said = _ESCAPED_QUOTE.sub("", found[2]) if found else _LITELLMS_PREFIXES.sub("", text)
     if len(model.key) > 7:
         said = said.replace(model.key, "[REDACTED]")
-    said, place = said.strip().partition("\n")[0][:300], model.place
+    said, destination = said.strip().partition("\n")[0][:300], model.destination
     if any(isinstance(cause, TimeoutError) for cause in _causes(error)):
-        return ModelError("silence", f"{place} said nothing for {silence:g} s")
+        return ModelError("silence", f"{destination} said nothing for {silence:g} s")
     if _is_overflow(litellm, error, said):
         return ModelError("overflow", f"it is too much for {model.name}: {said}")
     if (
@@ -53,25 +53,25 @@ def explained(litellm: Any, model: Model, error: Exception, silence: float) -> M
     ):
         what = f"refused the key ({said})" if model.key else "needs a key"
         advice = f"Set {model.provider.upper()}_API_KEY, or give one under /model"
-        return ModelError("key", f"{place} {what}.", advice=advice)
+        return ModelError("key", f"{destination} {what}.", advice=advice)
     if status == 402 or "insufficient_quota" in f"{text} {getattr(error, 'body', '')}":
-        return ModelError("quota", f"the account at {place} is out of credit: {said}")
+        return ModelError("quota", f"the account at {destination} is out of credit: {said}")
     if status == 429:
         return ModelError(
-            "rate_limit", f"{place} is limiting requests: {said}", _retry_after(error)
+            "rate_limit", f"{destination} is limiting requests: {said}", _retry_after(error)
         )
     if isinstance(error, litellm.exceptions.MidStreamFallbackError):
-        return ModelError("outage", f"the stream from {place} broke: {said}")
+        return ModelError("outage", f"the stream from {destination} broke: {said}")
     if said.startswith(("Connection error", "Cannot connect")):
         question = "Is the network up?" if model.is_remote else "Is its server running?"
-        return ModelError("outage", f"{place} cannot be reached. {question}")
+        return ModelError("outage", f"{destination} cannot be reached. {question}")
     if "LLM Provider NOT provided" in text:
         return ModelError(
             "refused", f"'{model.name}' names no provider; write it as provider/model"
         )
     if status == 408 or status >= 500:
-        return ModelError("outage", f"{place} failed ({status}): {said}", _retry_after(error))
-    return ModelError("refused", f"{place} refused the request for {model.name}: {said}")
+        return ModelError("outage", f"{destination} failed ({status}): {said}", _retry_after(error))
+    return ModelError("refused", f"{destination} refused the request for {model.name}: {said}")
 
 
 def _is_overflow(litellm: Any, error: Exception, said: str) -> bool:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
-from fieldterm.agent.instructions import prompt
 from fieldterm.agent.providers.disclosure import Disclosure
 from fieldterm.agent.providers.responses import Message
+from fieldterm.agent.templates import prompt
+from fieldterm.blobs import read_blob
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.chatlog.sources.own.blobs import read_blob
-from fieldterm.chatlog.sources.own.tree import Entry
+from fieldterm.chatlog.sources.own.tree import LogEntry
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -33,13 +33,13 @@ class Manner:
 @dataclass(frozen=True, slots=True)
 class Said:
     message: Message
-    reply: Entry | None = None
+    reply: LogEntry | None = None
     """The response that the message repeats, if its reasoning may go with it."""
 
 
-def sent_turns(path: list[Entry]) -> list[list[Entry]]:
+def sent_turns(path: list[LogEntry]) -> list[list[LogEntry]]:
     """The branch in turns, without those that an overflow has left behind."""
-    turns: list[list[Entry]] = []
+    turns: list[list[LogEntry]] = []
     for entry in path:
         step = entry.step
         if isinstance(step, r.Request | r.Seed | r.Wake):
@@ -54,7 +54,7 @@ def sent_turns(path: list[Entry]) -> list[list[Entry]]:
     return turns
 
 
-def holds_archive_text(turns: list[list[Entry]]) -> bool:
+def holds_archive_text(turns: list[list[LogEntry]]) -> bool:
     return any(entry.holds_archive_text for turn in turns for entry in turn)
 
 
@@ -68,7 +68,9 @@ class History:
         self.rejected_reasoning: set[str] = set()
         """The replies whose reasoning a provider would not take back."""
 
-    def messages(self, turns: list[list[Entry]], context: str, manner: Manner) -> list[list[Said]]:
+    def messages(
+        self, turns: list[list[LogEntry]], context: str, manner: Manner
+    ) -> list[list[Said]]:
         """By turn. Only the last has `context` and pictures, so those before it never change."""
         past = replace(manner, pictures=False, longest_result=0)
         known_manner, known = self._past
@@ -84,7 +86,7 @@ class History:
         wrapped = prompt("context", context=context) if context else ""
         return [*said, [_from_user(f"{wrapped}\n\n{request.message['content']}".lstrip()), *rest]]
 
-    def _of_turn(self, turn: list[Entry], manner: Manner) -> list[Said]:
+    def _of_turn(self, turn: list[LogEntry], manner: Manner) -> list[Said]:
         said: list[Said] = []
         for entry in turn:
             if isinstance(entry.step, r.Request | r.Steer | r.Wake | r.Seed):
@@ -93,7 +95,7 @@ class History:
                 said += self._of_reply(entry, manner)
         return said
 
-    def _of_reply(self, entry: Entry, manner: Manner) -> list[Said]:
+    def _of_reply(self, entry: LogEntry, manner: Manner) -> list[Said]:
         replied, disclosure = entry.replied or r.Replied(entry.step.id), manner.disclosure
         text = "".join(block.body for block in entry.node.blocks if block.kind == "reply").strip()
         if replied.discarded or not (text or replied.calls):

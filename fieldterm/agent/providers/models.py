@@ -81,7 +81,7 @@ class Model(Struct, omit_defaults=True):
         return names
 
     @property
-    def place(self) -> str:
+    def destination(self) -> str:
         """Whom a request goes to. A saved key is for one place, and goes to no other."""
         return urlsplit(self.api_base).netloc.rpartition("@")[2] or self.provider
 
@@ -126,15 +126,19 @@ class Models(Struct, omit_defaults=True):
     def __repr__(self) -> str:
         return f"Models({self.label!r})"
 
-    def remote_places(self, but: Container[str] = ()) -> list[str]:
+    def remote_destinations(self, excluding: Container[str] = ()) -> list[str]:
         models = (model for model in (self.main, self.fallback) if model and model.is_remote)
-        return list(dict.fromkeys(model.place for model in models if model.place not in but))
+        return list(
+            dict.fromkeys(
+                model.destination for model in models if model.destination not in excluding
+            )
+        )
 
     @property
     def label(self) -> str:
         return SCRIPTED if self.script else self.main.name if self.main else ""
 
-    def each(self) -> list[Model]:
+    def all_models(self) -> list[Model]:
         return [model for model in (self.main, self.fast, self.fallback) if model]
 
 
@@ -184,11 +188,11 @@ def with_key(name: str, api_base: str, key: str = "") -> Model:
         raise FieldtermError(
             f"The server's address (`api_base`) must look like {PROVIDERS[4].server}"
         )
-    saved = saved_keys().get(model.place, "")
+    saved = saved_keys().get(model.destination, "")
     variable = os.environ.get(f"{model.provider.upper()}_API_KEY", "")
     model.key = (key or (saved if model.api_base else "") or variable or saved).strip()
     if not (model.key.isascii() and model.key.isprintable()):
-        raise FieldtermError(f"The key for {model.place} has a character that no key has.")
+        raise FieldtermError(f"The key for {model.destination} has a character that no key has.")
     return model
 
 

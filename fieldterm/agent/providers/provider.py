@@ -158,8 +158,8 @@ def context_tokens(models: Models) -> int:
     """The smallest of their windows. Ollama is told this number, and sets memory aside for it."""
     if models.context_tokens:
         return models.context_tokens
-    windows = [int(facts_of(model).get("max_input_tokens") or 0) for model in models.each()]
-    if any(map(is_ollama, models.each())):
+    windows = [int(facts_of(model).get("max_input_tokens") or 0) for model in models.all_models()]
+    if any(map(is_ollama, models.all_models())):
         windows.append(DEFAULT_CONTEXT)
     return min(filter(None, windows), default=DEFAULT_CONTEXT)
 
@@ -180,5 +180,5 @@ async def try_out(model: Model, silence: float) -> str:
     try:
         response = await stream(model, messages, [], Limits(silence), hear)
     except ModelError as error:  # Its advice is to come to the set-up, where the person is.
-        raise ModelError(error.trouble, error.fault) from None
+        raise ModelError(error.error_kind, error.fault) from None
     return "".join(words) or response.refusal

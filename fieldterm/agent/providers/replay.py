@@ -66,7 +66,10 @@ def make_prompt(
 
 
 def _is_by(model: Model, step: r.Step) -> bool:
-    return isinstance(step, r.Reply) and (step.model, step.place) == (model.name, model.place)
+    return isinstance(step, r.Reply) and (step.model, step.place) == (
+        model.name,
+        model.destination,
+    )
 
 
 def _has_no_secret(replied: r.Replied, disclosure: Disclosure) -> bool:

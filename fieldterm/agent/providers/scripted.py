@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.agent.calling.tools import Fields, wire_name
 from fieldterm.agent.providers.models import Script
 from fieldterm.agent.providers.provider import OnWords
 from fieldterm.agent.providers.responses import Response
+from fieldterm.agent.tools.definition import JsonObject, wire_name
 from fieldterm.errors import FieldtermError
 
 _REFERENCE = re.compile(r"\$\{(\w+)\.(\w+)\}", re.ASCII)
@@ -18,7 +18,7 @@ class Player:
     def __init__(self, script: Script) -> None:
         self.id, self._steps = script.id, iter(script.steps)
 
-    def respond(self, results: dict[str, Fields], on_words: OnWords) -> Response:
+    def respond(self, results: dict[str, JsonObject], on_words: OnWords) -> Response:
         """`results` has each tool's latest result in this turn."""
         if (step := next(self._steps, None)) is None:
             return Response()
@@ -31,7 +31,7 @@ class Player:
         return Response([("", wire_name(step.tool), arguments)])
 
 
-def _filled(value: Any, results: dict[str, Fields]) -> Any:
+def _filled(value: Any, results: dict[str, JsonObject]) -> Any:
     def look_up(found: re.Match[str]) -> str:
         if found[1] not in results:
             raise FieldtermError(

@@ -13,7 +13,7 @@ Json = dict[str, Any]
 _OF_THE_MODEL = ("thinking", "reply", "tool")
 _TOTALS = ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
 _DEEPEST = 20
-WHOLE_PATHS = 20
+MAX_WHOLE_PATHS = 20
 """Later paths begin where they fork. Were all whole, the size would grow as its square."""
 
 
@@ -28,7 +28,7 @@ class _Step:
     has_call: bool = False
 
 
-def trajectory(
+def build_trajectory(
     excerpt: Excerpt,
     end: str,
     open_child: OpenChild,
@@ -41,7 +41,7 @@ def trajectory(
     `counted` has the responses whose tokens this file already holds.
     """
     info, counted = excerpt.info, set() if counted is None else counted
-    is_whole = excerpt.forks[end].number <= WHOLE_PATHS
+    is_whole = excerpt.forks[end].number <= MAX_WHOLE_PATHS
     path = excerpt.path_to(end) if is_whole else excerpt.nodes_added_by(end)
     if not (steps := _steps(path, counted)):
         return None
@@ -53,7 +53,7 @@ def trajectory(
         if (
             below
             and below.ends
-            and (made := trajectory(below, below.ends[0], open_child, (), counted, lineage))
+            and (made := build_trajectory(below, below.ends[0], open_child, (), counted, lineage))
         ):
             children[child] = made
     written = [_write(n, step, excerpt, children) for n, step in enumerate(steps, 1)]

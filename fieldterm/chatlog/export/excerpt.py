@@ -80,7 +80,7 @@ class Excerpt:
 OpenChild = Callable[[str], Excerpt | None]
 
 
-def excerpt_of(
+def make_excerpt(
     chat: Chat, redactor: Redactor | None, span: str | None = None, branch: int | None = None
 ) -> Excerpt:
     """The whole chat, a range of it, or one branch: 1 is the current one."""

@@ -16,7 +16,7 @@ from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.dialogue import with_dialogues
-from fieldterm.chatlog.text import one_line, shown_text, visible
+from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.views import block_label, image_label, local_time
 from fieldterm.files import read_text
 
@@ -47,7 +47,7 @@ _MARKDOWN: Any = mistune.create_markdown(
 )
 
 
-def as_html(columns: list[Column], image_bytes: Callable[[Image], bytes | None]) -> str:
+def render_html(columns: list[Column], image_bytes: Callable[[Image], bytes | None]) -> str:
     page = _Page(columns, image_bytes)
     body = "\n".join(line for level in range(len(columns)) for line in page.column(level))
     lit = ",\n".join(f"main:has(#{name}:target) .{name}" for name in page.anchors.values())
@@ -139,11 +139,11 @@ def _words(text: str) -> str:
 
 
 def _gist(block: Block) -> str:
-    return block.tool.gist if block.tool else shown_text(block)[:200]
+    return block.tool.gist if block.tool else display_text(block)[:200]
 
 
 def _text(block: Block) -> str:
-    text = shown_text(block)
+    text = display_text(block)
     if block.kind in ("reply", "summary", "thinking"):
         return _prose(text)
     return _typed(text, "div" if block.kind in _OPEN_KINDS else "pre")
@@ -152,12 +152,12 @@ def _text(block: Block) -> str:
 def _prose(markdown: str) -> str:
     if len(markdown) < _LONGEST_MARKDOWN:
         with suppress(RecursionError):
-            return f'<div class="prose">{_MARKDOWN(visible(markdown))}</div>'
+            return f'<div class="prose">{_MARKDOWN(escape_controls(markdown))}</div>'
     return _typed(markdown)
 
 
 def _typed(text: str, tag: str = "div") -> str:
-    return f'<{tag} class="typed">{escape(visible(text))}</{tag}>'
+    return f'<{tag} class="typed">{escape(escape_controls(text))}</{tag}>'
 
 
 def _dialogue(dialogue: Dialogue) -> str:

@@ -10,7 +10,7 @@ from fieldterm.chatlog.dialogue import Dialogue, TodoList, dialogue_gist, dialog
 from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.dialogue import with_dialogues
-from fieldterm.chatlog.text import one_line, shown_text, visible
+from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.views import block_label, image_label
 
 _PROSE = ("user", "reply", "summary", "queued", "thinking")
@@ -20,7 +20,7 @@ _LIKE_OUR_HEADING = re.compile(r"^ {0,3}#+ .*\.b\d+|^ {0,3}\[[^\]\n]+\]:", re.MU
 _PUNCTUATION = re.compile(r"[\\`*\[\]<>&#]")
 
 
-def as_markdown(excerpt: Excerpt) -> str:
+def render_markdown(excerpt: Excerpt) -> str:
     info = excerpt.info
     parts = [f"# {_plain(info.title or info.name)}", _plain(f"{info.name} · {info.source}")]
     for number, (origin, nodes) in enumerate(excerpt.runs()):
@@ -37,9 +37,9 @@ def _block(block: Block, dialogue: Dialogue | None, sources: tuple[str, ...]) ->
     if isinstance(dialogue, TodoList):
         yield from _checklist(dialogue)
     elif dialogue:
-        if text := visible(dialogue_text(dialogue)):
+        if text := escape_controls(dialogue_text(dialogue)):
             yield text if _is_harmless(text) else _fenced(text)
-    elif text := shown_text(block).strip("\n"):
+    elif text := display_text(block).strip("\n"):
         yield text if block.kind in _PROSE and _is_harmless(text) else _fenced(text)
     yield from (f"({_plain(image_label(image))})" for image in block.images)
     if sources:

@@ -39,7 +39,7 @@ class Mirror:
         self.record = _Record()
 
     @classmethod
-    def each_in(cls, data: Path) -> "list[Mirror]":
+    def list_all(cls, data: Path) -> "list[Mirror]":
         return [
             cls(data, path.parent.name) for path in sorted(data.glob(f"{FOLDER}/*/pulled.json"))
         ]

@@ -10,7 +10,7 @@ import msgspec
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.merge import ChatChange
-from fieldterm.chatlog.store.settling import store_title_hints
+from fieldterm.chatlog.store.reconcile import store_title_hints
 from fieldterm.chatlog.store.writing import write_changes
 from fieldterm.chatlog.text import one_line
 

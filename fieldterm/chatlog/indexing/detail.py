@@ -17,7 +17,7 @@ class _Stored(NamedTuple):
     tools: bytes
 
 
-def backlog(archive: Archive) -> int:
+def backlog_size(archive: Archive) -> int:
     """How many chunks are searchable only by their requests and replies."""
     return int(archive.db.execute("SELECT count(*) FROM unindexed").fetchone()[0])
 
@@ -28,7 +28,7 @@ def index_detail(archive: Archive) -> Iterator[int]:
 
     done, ready = 0, dict[_Stored, list[text_index.Row]]()
     with ThreadPoolExecutor(1) as helper:
-        while backlog(archive):
+        while backlog_size(archive):
             with archive.transaction() as db:
                 if not (step := _next_step(db)):
                     db.execute("DELETE FROM unindexed")  # Any slot that is left has no chunk.

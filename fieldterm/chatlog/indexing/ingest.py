@@ -13,13 +13,13 @@ import msgspec
 
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
 from fieldterm.chatlog.indexing.scan import RETRY, signature_at
-from fieldterm.chatlog.sources import looks_meant_as_chats, read_head, readers_for
+from fieldterm.chatlog.sources import looks_like_chat_file, read_head, readers_for
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
-from fieldterm.chatlog.sources.shared.naming import worktree_aliases
+from fieldterm.chatlog.sources.shared.chat_names import worktree_aliases
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.database import DamagedArchiveError
-from fieldterm.chatlog.store.forgetting import Forgotten
-from fieldterm.chatlog.store.merge import ChatMerge
+from fieldterm.chatlog.store.forget import Forgotten
+from fieldterm.chatlog.store.merge import ChatMerger
 from fieldterm.chatlog.store.writing import ConflictError
 from fieldterm.errors import describe
 
@@ -73,7 +73,7 @@ class _FileIngest:
                 if resume:
                     self._resume()
                 self._read(part for reader in readers for part in reader.read(reading))
-            elif looks_meant_as_chats(reading.path, head):
+            elif looks_like_chat_file(reading.path, head):
                 reading.skipped.append("not a chat format that fieldterm knows")
         except (CannotResumeError, ConflictError, DamagedArchiveError, sqlite3.Error):
             raise
@@ -114,7 +114,7 @@ class _FileIngest:
 
     def _read(self, parts: Iterable[Part]) -> None:
         reading, record, batch = self._reading, self._record, self._batch
-        merges: dict[str, ChatMerge] = {}
+        merges: dict[str, ChatMerger] = {}
         stored_ids: dict[str, str] = {}
         passed_over: set[str] = set()
         is_prefix = False
@@ -125,7 +125,7 @@ class _FileIngest:
             if batch.holds(stored_ids.get(given_id, given_id)):
                 batch.commit()
             if given_id not in merges:
-                merges[given_id] = ChatMerge(self._archive, part.info, self._path, record.whole)
+                merges[given_id] = ChatMerger(self._archive, part.info, self._path, record.whole)
             merge = merges[given_id] if part.more else merges.pop(given_id)
             if given_id in passed_over or (
                 merge.is_new and self._forgotten.covers(merge.id, part.info, part.nodes)

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from fieldterm.chatlog.indexing.detail import backlog, index_detail
+from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
 from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
 from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, scan
 from fieldterm.chatlog.sources.places import usual_places
@@ -60,7 +60,7 @@ class IndexReport(Struct):
     """What was recovered from each damaged archive, in words."""
 
 
-OnProgress = Callable[[Progress], None]
+ProgressCallback = Callable[[Progress], None]
 
 
 def _quiet(progress: Progress) -> None:
@@ -77,19 +77,21 @@ def index(
     paths: Sequence[Path | str] = (),
     *,
     quick: bool = False,
-    on_progress: OnProgress = _quiet,
+    on_progress: ProgressCallback = _quiet,
 ) -> IndexReport:
     """Read these paths and remember them; with none, read the remembered and the usual places."""
-    from fieldterm.chatlog.store.forgetting import scrub
+    from fieldterm.chatlog.store.forget import scrub
 
-    given = checked_paths(paths)
+    given = resolve_paths(paths)
     with index_lock(archive, on_progress):
         scrub(archive)  # In case a `forget` was cut off.
         salvaged = _salvage(archive, on_progress)
         roots = given or all_roots(archive)
         mark_outdated_files(archive)
         archive.set_note(PUT_OFF, quick)
-        new = remember(archive, given)  # First, so that a run that is cut off is taken up again.
+        new = remember_paths(
+            archive, given
+        )  # First, so that a run that is cut off is taken up again.
         found = scan(archive, roots)
         apply_scan(archive, found, on_progress)
         empty = [path for path in given if not _holds_chats(archive, path)]
@@ -103,7 +105,7 @@ def index(
 
 
 def rebuild(
-    archive: Archive, *, quick: bool = False, on_progress: OnProgress = _quiet
+    archive: Archive, *, quick: bool = False, on_progress: ProgressCallback = _quiet
 ) -> IndexReport:
     """Make the search indexes again from our copy. No source is read."""
     from fieldterm.chatlog.indexing.rebuilding import rebuild_prose
@@ -122,7 +124,7 @@ def report_of_nothing(archive: Archive, salvaged: Sequence[str] = ()) -> IndexRe
     return IndexReport(*_totals(archive), 0, [], [], list(salvaged))
 
 
-def index_lock(archive: Archive, on_progress: OnProgress) -> AbstractContextManager[None]:
+def index_lock(archive: Archive, on_progress: ProgressCallback) -> AbstractContextManager[None]:
     return lock(archive.folder / "index.lock", lambda: on_progress(Progress("waiting")))
 
 
@@ -133,7 +135,7 @@ def _totals(archive: Archive) -> tuple[int, int, int]:
     return int(chats), int(sub_agents), int(blocks)
 
 
-def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> list[str]:
+def catch_up(archive: Archive, on_progress: ProgressCallback = _quiet) -> list[str]:
     """Take in what changed, and finish what a killed run left, unless an indexer is at work.
 
     Returns what was salvaged, as in `IndexReport`.
@@ -151,7 +153,7 @@ def catch_up(archive: Archive, on_progress: OnProgress = _quiet) -> list[str]:
         with lock(archive.folder / "index.lock", decline):
             if salvaged := _salvage(archive, on_progress):
                 found = scan(archive, all_roots(archive))
-            if not backlog(archive):
+            if not backlog_size(archive):
                 archive.set_note(PUT_OFF, False)
             if not archive.db.execute("SELECT 1 FROM files LIMIT 1").fetchall():
                 mark_outdated_files(archive)  # Records which readers read the first files.
@@ -174,7 +176,7 @@ def _unsalvaged(archive: Archive) -> list[Path]:
     return [path for path in set_aside_files(archive.folder) if not archive.has_note(path.name)]
 
 
-def _salvage(archive: Archive, on_progress: OnProgress) -> list[str]:
+def _salvage(archive: Archive, on_progress: ProgressCallback) -> list[str]:
     """Comes before any source is read, since a damaged archive knows what was forgotten."""
     reports = []
     for damaged in _unsalvaged(archive):
@@ -197,7 +199,7 @@ def why_empty(path: str, report: IndexReport) -> str:
     return f"No chats in {path}: nothing there holds a chat in a known format ({known})"
 
 
-def checked_paths(paths: Sequence[Path | str]) -> list[str]:
+def resolve_paths(paths: Sequence[Path | str]) -> list[str]:
     for path in paths:
         if not os.path.exists(path):
             raise FieldtermError(f"{path}: no such file or folder")
@@ -206,7 +208,7 @@ def checked_paths(paths: Sequence[Path | str]) -> list[str]:
     return list(dict.fromkeys(os.path.realpath(path) for path in paths))
 
 
-def remember(archive: Archive, paths: list[str]) -> list[str]:
+def remember_paths(archive: Archive, paths: list[str]) -> list[str]:
     """Returns those that were not remembered before."""
     with archive.transaction() as db:
         insert = "INSERT OR IGNORE INTO roots (path) VALUES (?)"
@@ -218,8 +220,8 @@ def recorded_skips(archive: Archive) -> list[Skip]:
     return [Skip(path, reason) for path, reasons in rows for reason in msgspec.json.decode(reasons)]
 
 
-def apply_scan(archive: Archive, found: Scan, on_progress: OnProgress) -> None:
-    from fieldterm.chatlog.store.settling import settle
+def apply_scan(archive: Archive, found: Scan, on_progress: ProgressCallback) -> None:
+    from fieldterm.chatlog.store.reconcile import reconcile
 
     if found.changed:
         _read(archive, found.changed, on_progress)
@@ -227,10 +229,10 @@ def apply_scan(archive: Archive, found: Scan, on_progress: OnProgress) -> None:
         with archive.transaction() as db:
             for table in ("files", "cursors", "holdings"):
                 db.executemany(f"DELETE FROM {table} WHERE path = ?", [(p,) for p in found.gone])
-    settle(archive)
+    reconcile(archive)
 
 
-def _read(archive: Archive, files: list[ChangedFile], on_progress: OnProgress) -> None:
+def _read(archive: Archive, files: list[ChangedFile], on_progress: ProgressCallback) -> None:
     from fieldterm.chatlog.indexing.pool import read_files
     from fieldterm.chatlog.store.writing import ConflictError
 
@@ -244,8 +246,8 @@ def _read(archive: Archive, files: list[ChangedFile], on_progress: OnProgress) -
     raise FieldtermError("Another process keeps changing the archive. Try again when it ends.")
 
 
-def _index_backlog(archive: Archive, on_progress: OnProgress) -> None:
-    if total := backlog(archive):
+def _index_backlog(archive: Archive, on_progress: ProgressCallback) -> None:
+    if total := backlog_size(archive):
         on_progress(Progress("tools", 0, total))
         for done in index_detail(archive):
             on_progress(Progress("tools", done, total))

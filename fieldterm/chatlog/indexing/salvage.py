@@ -13,9 +13,9 @@ import msgspec
 from fieldterm.chatlog.indexing.batch import Batch
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import Archive, chunks, database
-from fieldterm.chatlog.store.forgetting import Forgotten
-from fieldterm.chatlog.store.merge import ChatMerge
-from fieldterm.chatlog.text import counted
+from fieldterm.chatlog.store.forget import Forgotten
+from fieldterm.chatlog.store.merge import ChatMerger
+from fieldterm.chatlog.text import format_count
 
 _GIVE_UP_AFTER_ROWS = 20_000
 _LOST = "(lost when the archive was damaged)"
@@ -34,8 +34,8 @@ def salvage(archive: Archive, damaged: Path) -> str:
         pictures = _copy_pictures(old, archive)
     partly = f" ({whole.count(False)} only in part)" if not all(whole) else ""
     return (
-        f"Salvaged {counted(len(whole), 'chat')}{partly}, {counted(pictures, 'picture')},"
-        f" {counted(paths, 'remembered path')} and {counted(forgotten, 'forgotten id')}"
+        f"Salvaged {format_count(len(whole), 'chat')}{partly}, {format_count(pictures, 'picture')},"
+        f" {format_count(paths, 'remembered path')} and {format_count(forgotten, 'forgotten id')}"
         f" from {damaged}. That file stays until you delete it."
     )
 
@@ -152,7 +152,7 @@ def _copy_chat(
     archive: Archive, batch: Batch, info: ChatInfo, row: Row, runs: Iterator[list[Node]]
 ) -> int:
     """Returns how many blocks came through unharmed."""
-    merge = ChatMerge(archive, info, info.path, whole=True)
+    merge = ChatMerger(archive, info, info.path, whole=True)
     ids: set[str] = set()
     blocks, nodes = 0, next(runs, None)
     while nodes is not None:

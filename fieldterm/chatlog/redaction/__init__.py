@@ -1,7 +1,7 @@
 """Taking secrets out of text. Every way out of the archive goes through a `Redactor`."""
 
-from fieldterm.chatlog.redaction.known import KnownSecrets, secrets_in_environment
+from fieldterm.chatlog.redaction.known_secrets import KnownSecrets, secrets_in_environment
 from fieldterm.chatlog.redaction.redactor import Redactor
-from fieldterm.chatlog.redaction.values import MARK
+from fieldterm.chatlog.redaction.values import REDACTED
 
-__all__ = ["MARK", "KnownSecrets", "Redactor", "secrets_in_environment"]
+__all__ = ["REDACTED", "KnownSecrets", "Redactor", "secrets_in_environment"]

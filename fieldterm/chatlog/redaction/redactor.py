@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from fieldterm.chatlog.model import Block, ChatInfo, Node
-from fieldterm.chatlog.redaction.known import KnownSecrets, secrets_in_environment
+from fieldterm.chatlog.redaction.known_secrets import KnownSecrets, secrets_in_environment
 from fieldterm.chatlog.redaction.names import is_secret, kind_of
-from fieldterm.chatlog.redaction.values import MARK, SHORTEST_SECRET, is_random, is_words
+from fieldterm.chatlog.redaction.values import REDACTED, SHORTEST_SECRET, is_random, is_words
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.chatlog.tool_text import RESULT_MARK, add_result, call_block, split_tool_text
 from fieldterm.provider_keys import provider_keys
@@ -89,11 +89,11 @@ class Redactor:
         last = _LAST_WORD.search(line)
         if last and not (_PLAIN_WORD.fullmatch(last[0]) and is_words(last[0])):
             line = f"{line[: last.start()]}…"
-        return _NOT_A_HASH.sub(lambda word: MARK if is_random(word[0]) else word[0], line)
+        return _NOT_A_HASH.sub(lambda word: REDACTED if is_random(word[0]) else word[0], line)
 
     def _after(self, context: str, text: str) -> str:
         """The text, redacted as it would be if it followed the context."""
-        from fieldterm.chatlog.redaction.finding import secret_spans  # Slow to import.
+        from fieldterm.chatlog.redaction.detect import secret_spans  # Slow to import.
 
         text = without_colour_codes(text)  # grep colours a match, which splits a key in two.
         text, parts, at = context + text, [], len(context)
@@ -107,7 +107,7 @@ class Redactor:
         self.count += 1
         if len(secret) <= _LONGEST_REMEMBERED and is_random(secret):
             self._found.add(secret)
-        return MARK
+        return REDACTED
 
     def _object(self, members: dict[str, Any], name: str) -> dict[str, Any]:
         """In `{"name": "DB_PASSWORD", "value": …}`, one member names another."""

@@ -3,7 +3,7 @@
 import re
 
 Span = tuple[int, int]
-MARK = "[REDACTED]"
+REDACTED = "[REDACTED]"
 SHORTEST_SECRET = 8
 LINE_NUMBER = r"(?:[ \t]{0,12}\d{1,7}(?:[→\t:│|-]|[ ]{1,2}))"
 """A pattern for what `cat -n`, `grep -n` and agents' tools put before a line."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fieldterm.chatlog.search import vectors
 from fieldterm.chatlog.search.encoder import Encoder, cosines
 from fieldterm.chatlog.search.lexical import Hit, HitList, chat_condition
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.text_index import PLACE_BITS

@@ -1,7 +1,7 @@
 """Search by meaning: blocks with any of the words and blocks near in meaning, fused by rank."""
 
 from fieldterm.chatlog.search.lexical import RANKED_AT_ONCE, Hit, HitList, ranked_rows, search
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.text_index import TIERS
@@ -11,7 +11,7 @@ DEPTH = 50
 _DAMPING = 60  # The usual constant of reciprocal rank fusion.
 
 
-def any_words(archive: Archive, query: Query, limit: int) -> list[Hit]:
+def search_any_word(archive: Archive, query: Query, limit: int) -> list[Hit]:
     """BM25 over the blocks that have any of the words, requests and replies first."""
     with archive.snapshot() as db:
         found = HitList(archive, query, Matcher(query.terms))
@@ -29,7 +29,7 @@ def hybrid(archive: Archive, query: Query, near: list[Hit], limit: int) -> list[
         return search(archive, query, limit)
     depth = max(limit, DEPTH)
     # Blocks with all the words count again, or an exact match could drown among loose ones.
-    rankings = search(archive, query, depth), near, any_words(archive, query, depth)
+    rankings = search(archive, query, depth), near, search_any_word(archive, query, depth)
     scores: dict[tuple[str, float], float] = {}
     hits: dict[tuple[str, float], Hit] = {}
     for ranking in rankings:

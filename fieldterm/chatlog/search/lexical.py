@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from fieldterm.chatlog import hosts
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.as_you_type import Pass, terms_while_typing, typing_passes
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
-from fieldterm.chatlog.search.typing_plan import Pass, terms_to_show, typing_passes
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.archive import TITLE
 from fieldterm.chatlog.store.text_index import PLACE_BITS, PROSE_KINDS, TIERS, Tier
@@ -47,7 +47,9 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
         return []
     window = max(RANKED_WHILE_TYPING if typing else RANKED_AT_ONCE, min(limit, _MOST_ROWS))
     with archive.snapshot() as db:
-        found = HitList(archive, query, Matcher(terms_to_show(query) if typing else query.terms))
+        found = HitList(
+            archive, query, Matcher(terms_while_typing(query) if typing else query.terms)
+        )
         for tier in _tiers(query):
             passes = typing_passes(db, tier, query) if typing else [Pass(query.expression(), True)]
             for expression, ranked in passes:

@@ -6,7 +6,7 @@ from contextlib import closing
 from string import ascii_lowercase
 
 from fieldterm.chatlog.search.lexical import search
-from fieldterm.chatlog.search.matching import fold
+from fieldterm.chatlog.search.matcher import fold
 from fieldterm.chatlog.search.query import Term, parse_query, reworded
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.text_index import TIERS, searchable

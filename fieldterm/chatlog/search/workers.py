@@ -2,8 +2,8 @@
 
     python -m fieldterm.chatlog.search.workers embed|answer ARCHIVE_FOLDER MODEL
 
-Both print a `Message` a line, and end with their input. `embed` downloads the model if it must,
-and embeds what is new. `answer` stays warm, and reads a `Question` a line.
+Both print a `WorkerMessage` a line, and end with their input. `embed` downloads the model if it must,
+and embeds what is new. `answer` stays warm, and reads a `SearchRequest` a line.
 """
 
 import os
@@ -21,19 +21,19 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.errors import FieldtermError, describe
 
 
-class Question(Struct):
+class SearchRequest(Struct):
     text: str
     limit: int
 
 
-class Message(Struct, omit_defaults=True):
+class WorkerMessage(Struct, omit_defaults=True):
     percent: int | None = None
     """How far embedding has come. The first one also says that the model is at hand."""
     hits: list[Hit] = []
     error: str = ""
 
 
-def _tell(message: Message) -> None:
+def _tell(message: WorkerMessage) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
     sys.stdout.buffer.flush()
 
@@ -50,8 +50,8 @@ def _embed(archive: Archive, model: str) -> None:
     os.nice(10)
     threading.Thread(target=_end_with_input, daemon=True).start()
     encoder = Encoder(find_model(model) or download_model(model))
-    _tell(Message(percent=0))
-    embed_archive(archive, encoder, lambda done, total: _tell(Message(100 * done // total)))
+    _tell(WorkerMessage(percent=0))
+    embed_archive(archive, encoder, lambda done, total: _tell(WorkerMessage(100 * done // total)))
 
 
 def _answer(archive: Archive, model: str) -> None:
@@ -62,9 +62,9 @@ def _answer(archive: Archive, model: str) -> None:
         raise FieldtermError(f"The model {model} is not on this machine.")
     encoder = Encoder(files)
     for line in sys.stdin.buffer:
-        question = msgspec.json.decode(line, type=Question)
+        question = msgspec.json.decode(line, type=SearchRequest)
         hits = nearest(archive, encoder, parse_query(question.text), question.limit)
-        _tell(Message(hits=hits))
+        _tell(WorkerMessage(hits=hits))
 
 
 def _main(job: str, folder: str, model: str) -> None:
@@ -72,7 +72,7 @@ def _main(job: str, folder: str, model: str) -> None:
         with Archive.open(Path(folder)) as archive:
             {"embed": _embed, "answer": _answer}[job](archive, model)
     except Exception as error:
-        _tell(Message(error=describe(error)))
+        _tell(WorkerMessage(error=describe(error)))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ ENTRY_POINTS = "fieldterm.sources"
 @cache
 def readers() -> "tuple[Reader, ...]":
     """The `READER` of each module here, and those of other packages. Loose claims come last."""
-    every = [*_own_readers(), *added_readers()[0]]
+    every = [*_own_readers(), *plugin_readers()[0]]
     return tuple(sorted(every, key=lambda reader: reader.claims_loosely))
 
 
@@ -30,7 +30,7 @@ def _own_readers() -> "list[Reader]":
     return [module.READER for module in modules if hasattr(module, "READER")]
 
 
-def added_readers() -> "tuple[list[Reader], list[str]]":
+def plugin_readers() -> "tuple[list[Reader], list[str]]":
     """Those that other packages declare, and what is wrong with any that cannot be used."""
     from importlib.metadata import entry_points
 
@@ -62,7 +62,7 @@ def reader_for(path: Path, head: bytes) -> "Reader | None":
     return next(iter(readers_for(path, head)), None)
 
 
-def looks_meant_as_chats(path: Path, head: bytes) -> bool:
+def looks_like_chat_file(path: Path, head: bytes) -> bool:
     """Whether a person would wonder why nothing came of this file."""
     start = head.lstrip()
     if not start or any(reader.is_side_file(path, head) for reader in readers()):

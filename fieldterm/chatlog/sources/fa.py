@@ -3,7 +3,7 @@
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.pi import PiReader
 from fieldterm.chatlog.sources.places import Place
-from fieldterm.chatlog.sources.shared.naming import worktree_aliases
+from fieldterm.chatlog.sources.shared.chat_names import worktree_aliases
 
 
 class FaReader(PiReader):

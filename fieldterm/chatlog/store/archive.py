@@ -134,7 +134,7 @@ class Archive:
                 chat.starred, chat.tags = label.starred, label.tags
         return chats
 
-    def is_source(self, path: Path) -> bool:
+    def is_source_file(self, path: Path) -> bool:
         held = "SELECT 1 FROM holdings WHERE path = ?"
         return bool(self.db.execute(held, (os.path.realpath(path),)).fetchall())
 

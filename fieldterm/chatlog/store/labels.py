@@ -29,7 +29,7 @@ class _File(Struct):
     chats: dict[str, Label] = {}
 
 
-def checked_tags(words: list[str]) -> tuple[str, ...]:
+def parse_tags(words: list[str]) -> tuple[str, ...]:
     tags = tuple(dict.fromkeys(word.removeprefix("#").lower() for word in words))
     if wrong := [tag for tag in tags if not _TAG.fullmatch(tag)]:
         raise FieldtermError(f"'{wrong[0]}' is not a tag: one word, of up to 40 characters.")

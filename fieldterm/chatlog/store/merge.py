@@ -14,7 +14,7 @@ from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import chunks, text_index
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.block_merge import is_earlier_state, merged_blocks
-from fieldterm.chatlog.store.tally import Tally, tally
+from fieldterm.chatlog.store.counts import ChatCounts, count_nodes
 from fieldterm.chatlog.text import one_line
 
 _NODE_OVERHEAD = 100
@@ -55,7 +55,7 @@ class _Chunk:
     """Each node's index, worked out when it is first needed."""
 
 
-class ChatMerge:
+class ChatMerger:
     """One chat during one pass over one file. Commit each change before asking for the next."""
 
     def __init__(self, archive: Archive, info: ChatInfo, path: str, whole: bool) -> None:
@@ -115,7 +115,7 @@ class ChatMerge:
             elif self._only_in_older:
                 dropped = sorted({*self._known_dropped(), *self._only_in_older})
                 columns["dropped"] = msgspec.json.encode(dropped).decode()
-            total = tally(self._all_nodes())
+            total = count_nodes(self._all_nodes())
             columns |= _counted(total)
             if leads:
                 columns["created"] = info.created or total.first_time
@@ -282,7 +282,7 @@ def _described(info: ChatInfo, path: str) -> dict[str, Any]:
     }
 
 
-def _counted(total: Tally) -> dict[str, Any]:
+def _counted(total: ChatCounts) -> dict[str, Any]:
     copied = ("blocks", "chars", "user_turns", "branches", "tool_calls", "failures")
     return {name: getattr(total, name) for name in copied} | {
         "opening": total.opening or "(untitled)",

@@ -3,11 +3,11 @@
 import sys
 from concurrent.futures import wait
 
-from fieldterm.chatlog.text import visible, without_colour_codes
+from fieldterm.chatlog.text import escape_controls, without_colour_codes
 from fieldterm.cli.shared.command import print_json, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
-from fieldterm.engine.wording import dropped_note
+from fieldterm.engine.format import format_dropped_output
 
 _LOOK_SECONDS = 0.1
 
@@ -21,7 +21,7 @@ class _Printer:
     def take(self, output: p.Output) -> None:
         for entry in output.entries:
             if entry.number > self._last + 1:
-                warn(dropped_note(output))
+                warn(format_dropped_output(output))
             self._last = max(self._last, entry.number)
             if entry.kind in ("stdout", "stderr"):
                 text = entry.text[self._printed.get(entry.number, 0) :]
@@ -30,7 +30,9 @@ class _Printer:
                 text = f"{entry.text}: {entry.image}" if entry.image else entry.text
                 text = text.removesuffix("\n") + "\n"
             stream = sys.stderr if entry.kind in ("stderr", "error", "note") else sys.stdout
-            lines = visible(without_colour_codes(text).replace("\r\n", "\n").replace("\r", "\n"))
+            lines = escape_controls(
+                without_colour_codes(text).replace("\r\n", "\n").replace("\r", "\n")
+            )
             print(lines, end="", file=stream, flush=True)
         self.version = output.version
 

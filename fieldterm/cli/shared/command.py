@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.text import visible
+from fieldterm.chatlog.text import escape_controls
 
 # JSON allows these raw, but a terminal would obey them.
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -66,11 +66,11 @@ def terminal_safe_json(text: str) -> str:
     return unsafe.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
-def say(text: str) -> None:
+def print_text(text: str) -> None:
     """A result, on stdout."""
-    print(visible(text))
+    print(escape_controls(text))
 
 
 def warn(text: str) -> None:
     """Progress or a warning, on stderr."""
-    print(visible(text), file=sys.stderr)
+    print(escape_controls(text), file=sys.stderr)

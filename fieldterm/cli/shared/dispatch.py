@@ -35,9 +35,9 @@ def run_command(arguments: list[str]) -> int:
 
 def _dispatch(arguments: list[str]) -> int:
     if "FIELDTERM_RELAY" in os.environ:  # At once, before any child process could inherit it.
-        from fieldterm.voice.relay import claim
+        from fieldterm.voice.relay import claim_socket
 
-        claim()
+        claim_socket()
     if "_ARGCOMPLETE" in os.environ:
         from fieldterm.cli.completion import complete
 

@@ -7,15 +7,15 @@ from rich.cells import cell_len, set_cell_size
 
 from fieldterm.agent.providers.models import SCRIPTED
 from fieldterm.chatlog.text import one_line
-from fieldterm.engine.tasks.evidence import with_nested
-from fieldterm.engine.tasks.results import SUCCESSES, ArmResult, TaskResult
+from fieldterm.engine.protocol.evidence import flatten_calls
+from fieldterm.evals.results import SUCCESSES, ArmResult, TaskResult
 
 _WIDTH, _WIDEST_NAME, _ARMS_ABREAST = 80, 28, 4
 _SHORT_VERDICTS = {"budget-exhausted": "budget", "unchecked": "no checks"}
 _SUMS: dict[str, Callable[[TaskResult], int]] = {
     "Rounds": lambda result: result.rounds,
-    "Calls": lambda result: len(with_nested(result.tool_calls)),
-    "  that failed": lambda result: sum(not call.ok for call in with_nested(result.tool_calls)),
+    "Calls": lambda result: len(flatten_calls(result.tool_calls)),
+    "  that failed": lambda result: sum(not call.ok for call in flatten_calls(result.tool_calls)),
 }
 _SUMS_OF_A_MODEL: dict[str, Callable[[TaskResult], int]] = {
     "Tokens in": lambda result: result.tokens.input + result.tokens.cached,

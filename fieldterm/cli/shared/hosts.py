@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.hosts import split_remote
 from fieldterm.chatlog.hosts.mirror import Mirror
-from fieldterm.chatlog.hosts.pulling import Pulled, pull
+from fieldterm.chatlog.hosts.pull import PullResult, pull
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings, ssh_command
 
@@ -23,7 +23,7 @@ def split_paths(given: list[str]) -> tuple[list[str], dict[str, list[str]]]:
     return here, hosts
 
 
-def pull_named(data: Path, hosts: dict[str, list[str]]) -> list[Pulled]:
+def pull_named(data: Path, hosts: dict[str, list[str]]) -> list[PullResult]:
     """One at a time, since each may ask for a password."""
     results = []
     for host, paths in hosts.items():
@@ -37,13 +37,13 @@ def pull_named(data: Path, hosts: dict[str, list[str]]) -> list[Pulled]:
     return results
 
 
-def pull_remembered(data: Path) -> list[Pulled]:
+def pull_remembered(data: Path) -> list[PullResult]:
     """All at once, so that those that are down cost one wait between them."""
-    if not (mirrors := Mirror.each_in(data)):
+    if not (mirrors := Mirror.list_all(data)):
         return []
     try:
         ssh = ssh_command(load_settings())
     except FieldtermError as error:
-        return [Pulled(mirror.host, error=str(error)) for mirror in mirrors]
+        return [PullResult(mirror.host, error=str(error)) for mirror in mirrors]
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(lambda mirror: pull(mirror, [], ssh), mirrors))

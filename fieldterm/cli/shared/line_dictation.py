@@ -16,7 +16,7 @@ from fieldterm.cli.shared.command import warn
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings
 from fieldterm.voice import messages as m
-from fieldterm.voice.talk_key import TalkKey, spaced
+from fieldterm.voice.talk_key import TalkKey, with_leading_space
 
 
 class LineDictation:
@@ -57,7 +57,7 @@ class LineDictation:
         def land() -> None:
             buffer = self._session.default_buffer
             if isinstance(answer, m.Heard) and (text := one_line(answer.text, 100_000)):
-                buffer.insert_text(spaced(buffer.document.text_before_cursor, text))
+                buffer.insert_text(with_leading_space(buffer.document.text_before_cursor, text))
                 if is_cut_off:
                     run_in_terminal(lambda: warn("The recording reached its time limit."))
                 elif self._settings.voice_send:

@@ -7,7 +7,7 @@ from fieldterm.chatlog.sources.own.records import Note, Record
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.store import Archive
 from fieldterm.cli.shared.command import warn
-from fieldterm.lenses.exporting import export
+from fieldterm.lenses.export import export
 from fieldterm.lenses.library import Library
 
 
@@ -18,13 +18,13 @@ def write_trajectory(
     *,
     span: str | None = None,
     archive: Path | None = None,
-    last_words: str = "",
+    final_note: str = "",
 ) -> None:
     tree = LogTree(document)
     for line in lines:
         tree.apply(line)
-    if last_words:
-        tree.apply(Note("verdict", tree.head, tree.updated, "status", last_words))
+    if final_note:
+        tree.apply(Note("verdict", tree.head, tree.updated, "status", final_note))
     with Archive.open(archive) as opened:
         made = export(Library(opened), Chat(tree.info(), tree.nodes()), "atif", span=span)
-    warn(f"Wrote {made.save(path)[0]}. {made.remark}")
+    warn(f"Wrote {made.save(path)[0]}. {made.redaction_note}")

@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fieldterm.engine.protocol.frames import Change, Message, Request
+from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
 
 MAX_CODE_CHARS = 2_000_000
-State = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
-BUSY: tuple[State, ...] = ("queued", "running", "live")
-Stale = Literal["", "code", "ancestor", "lost"]
+BoxState = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
+BUSY_STATES: tuple[BoxState, ...] = ("queued", "running", "live")
+StaleReason = Literal["", "code", "ancestor", "lost"]
 """What changed since a box ran: its code, an ancestor, or the kernel that held its names."""
 
 
@@ -21,8 +21,8 @@ class Box(Struct):
     revision: int
     """Rises with each change of the code."""
     file: str
-    state: State = "idle"
-    stale: Stale = ""
+    state: BoxState = "idle"
+    stale: StaleReason = ""
     seconds: float = 0.0
     """How long its last run took."""
 
@@ -79,7 +79,7 @@ class Output(Struct):
 
 
 class Outcome(Struct):
-    state: State
+    state: BoxState
     """`ok` or `live` for a success."""
     reason: str = ""
     """Why it is not a success."""
@@ -150,52 +150,52 @@ class Suggest(Request[Suggestions], tag="suggest"):
     """From 0."""
 
 
-class NewBox(Change[Box], tag="new_box"):
+class NewBox(WriteRequest[Box], tag="new_box"):
     name: str
     code: str = ""
     parents: list[str] = []
 
 
-class SetCode(Change[Box], tag="set_code"):
+class SetCode(WriteRequest[Box], tag="set_code"):
     box: str
     code: str
     revision: int | None = None
     """The revision that was edited. If the box has moved on, the error's kind is `conflict`."""
 
 
-class RenameBox(Change[Box], tag="rename_box"):
+class RenameBox(WriteRequest[Box], tag="rename_box"):
     box: str
     name: str
 
 
-class Connect(Change[Box], tag="connect"):
+class Connect(WriteRequest[Box], tag="connect"):
     parent: str
     child: str
 
 
-class Disconnect(Change[Box], tag="disconnect"):
+class Disconnect(WriteRequest[Box], tag="disconnect"):
     parent: str
     child: str
 
 
-class DeleteBox(Change[None], tag="delete_box"):
+class DeleteBox(WriteRequest[None], tag="delete_box"):
     box: str
 
 
-class Undo(Change[str], tag="undo"):
+class Undo(WriteRequest[str], tag="undo"):
     """Answers with what was undone, in words."""
 
 
-class Redo(Change[str], tag="redo"):
+class Redo(WriteRequest[str], tag="redo"):
     pass
 
 
-class SetPython(Change[Workspace], tag="set_python"):
+class SetPython(WriteRequest[Workspace], tag="set_python"):
     python: str
     """An interpreter or a virtual environment; empty for fieldterm's own."""
 
 
-class Run(Change[Outcome], tag="run"):
+class Run(WriteRequest[Outcome], tag="run"):
     """Answered when the run ends, or when a launch is under way. It outlives the connection."""
 
     box: str
@@ -205,13 +205,13 @@ class Run(Change[Outcome], tag="run"):
     """The columns that Rich renderables may fill."""
 
 
-class Stop(Change[None], tag="stop"):
+class Stop(WriteRequest[None], tag="stop"):
     """Interrupt the box if it is running or waiting to, and retire what it registered."""
 
     box: str
 
 
-class RestartKernel(Change[None], tag="restart_kernel"):
+class RestartKernel(WriteRequest[None], tag="restart_kernel"):
     pass
 
 

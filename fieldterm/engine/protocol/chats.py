@@ -5,11 +5,11 @@ from typing import Any
 from msgspec import Struct, field
 
 from fieldterm.agent.providers.models import Model, Models
-from fieldterm.agent.reports import Decision, Leave, Report, Standing
+from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnResult
 from fieldterm.chatlog.sources.own.records import Record
-from fieldterm.engine.protocol.frames import Change, Message, Request
-from fieldterm.engine.tasks.evidence import Evidence
-from fieldterm.lenses.orders import Order, Recalled, Written
+from fieldterm.engine.protocol.evidence import Evidence
+from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
+from fieldterm.lenses.requests import LensRequest, LensResult, RecallResult
 from fieldterm.settings import Seconds
 
 DOCUMENT_CHAT = "document"
@@ -27,7 +27,7 @@ class ChatState(Struct):
     after: int
     """How many of the log's lines come before these."""
     lines: list[Record]
-    standing: Standing
+    status: AgentStatus = field(name="standing")
     commands: dict[str, str]
 
 
@@ -38,7 +38,7 @@ class ToolInfo(Struct):
     effects: tuple[str, ...]
 
 
-class Called(Struct):
+class CallToolResult(Struct):
     result: dict[str, Any]
     pictures: list[bytes]
 
@@ -68,26 +68,26 @@ class ReadChat(Request[ChatState], tag="read_chat"):
     """Load the model library now, since a message is likely."""
 
 
-class Say(Change[Report], tag="say"):
+class Say(WriteRequest[TurnResult], tag="say"):
     """A message or a slash command. Answered when its turn ends; that outlives the connection."""
 
     text: str
     box: str = ""
     models: Models = field(default_factory=Models)
-    leave: Leave = field(default_factory=Leave)
+    permissions: Permissions = field(default_factory=Permissions, name="leave")
 
 
-class StopTurn(Change[None], tag="stop_turn"):
+class StopTurn(WriteRequest[None], tag="stop_turn"):
     box: str = ""
 
 
-class Approve(Change[None], tag="approve"):
+class Approve(WriteRequest[None], tag="approve"):
     approval: str
     answer: Decision
     box: str = ""
 
 
-class TryModel(Change[str], tag="try_model"):
+class TryModel(WriteRequest[str], tag="try_model"):
     """Answers with the model's reply to a greeting."""
 
     model: Model
@@ -98,14 +98,14 @@ class ListTools(Request[list[ToolInfo]], tag="list_tools"):
     """The document's, for another agent."""
 
 
-class CallTool(Change[Called], tag="call_tool"):
+class CallTool(WriteRequest[CallToolResult], tag="call_tool"):
     tool: str
     arguments: dict[str, Any] = {}
     yes: bool = False
     """Otherwise an app that is watching is asked for any approval."""
 
 
-class BeginEvidence(Change[None], tag="begin_evidence"):
+class BeginEvidence(WriteRequest[None], tag="begin_evidence"):
     """From now on, keep what a task's checks need of the document's own chat."""
 
     warm: bool = False
@@ -117,29 +117,29 @@ class ReadEvidence(Request[Evidence], tag="read_evidence"):
 
 
 class EstimateLens(Request[Estimate], tag="estimate_lens"):
-    order: Order
+    order: LensRequest
     models: Models
 
 
-class WriteLens(Change[Written], tag="write_lens"):
+class WriteLens(WriteRequest[LensResult], tag="write_lens"):
     """Offline, if `models` has none. It outlives the connection."""
 
     job: str
     """Chosen by the client, to know its progress by and to cancel it."""
-    order: Order
+    order: LensRequest
     models: Models = field(default_factory=Models)
     allowed: list[str] = []
     """The remote providers and servers that the person has agreed may have archive text."""
 
 
-class Recall(Change[Recalled], tag="recall"):
+class Recall(WriteRequest[RecallResult], tag="recall"):
     job: str
     question: str
     models: Models
     allowed: list[str] = []
 
 
-class CancelJob(Change[None], tag="cancel_job"):
+class CancelJob(WriteRequest[None], tag="cancel_job"):
     job: str
 
 

@@ -19,7 +19,7 @@ class Request(Struct, Generic[Result], tag_field="op"):
         return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
 
-class Change(Request[Result]):
+class WriteRequest(Request[Result]):
     """A request that a read-only connection may not make."""
 
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from fieldterm.engine.protocol.frames import Change, Message, Request
+from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
 
 AttemptState = Literal["running", "succeeded", "failed", "rejected", "cancelled", "interrupted"]
 """`rejected` is by the stage's gate; `interrupted` by the end of the engine."""
@@ -64,7 +64,7 @@ class Stage(Struct):
     """Newest first, without their results."""
 
 
-class Inspection(Struct):
+class AttemptDetails(Struct):
     attempt: Attempt
     is_current: bool
     folder: str
@@ -73,7 +73,7 @@ class Inspection(Struct):
     """Its end."""
 
 
-class Pruning(Struct):
+class PruneResult(Struct):
     applied: bool
     removed: list[str]
     size: int
@@ -104,7 +104,7 @@ class ListStudies(Request[Studies], tag="list_studies"):
     pass
 
 
-class InspectBuild(Request[Inspection], tag="inspect_build"):
+class InspectBuild(Request[AttemptDetails], tag="inspect_build"):
     attempt: str
     """Or a stage, for its latest; here and below."""
 
@@ -114,22 +114,22 @@ class WaitForBuilds(Request[list[Attempt]], tag="wait_for_builds"):
     seconds: float | None = None
 
 
-class StartBuild(Change[Attempt], tag="start_build"):
+class StartBuild(WriteRequest[Attempt], tag="start_build"):
     stage: str
     fingerprint: str = ""
     """If given, the start is refused unless it is still the stage's."""
 
 
-class CancelBuild(Change[Attempt], tag="cancel_build"):
+class CancelBuild(WriteRequest[Attempt], tag="cancel_build"):
     attempt: str
 
 
-class PinBuild(Change[Attempt], tag="pin_build"):
+class PinBuild(WriteRequest[Attempt], tag="pin_build"):
     attempt: str
     pinned: bool = True
 
 
-class PruneBuilds(Change[Pruning], tag="prune_builds"):
+class PruneBuilds(WriteRequest[PruneResult], tag="prune_builds"):
     study: str = ""
     apply: bool = False
     only: list[str] | None = None
@@ -140,13 +140,13 @@ class InspectRule(Request[dict[str, Any]], tag="inspect_rule"):
     rule: str
 
 
-class ReplayRule(Change[Attempt], tag="replay_rule"):
+class ReplayRule(WriteRequest[Attempt], tag="replay_rule"):
     rule: str
     candidate: str = ""
     """Empty for the live rule."""
 
 
-class Decide(Change[None], tag="decide"):
+class DecideReview(WriteRequest[None], tag="decide"):
     """A person's answer to a review. It is refused from box code, and during an agent's call."""
 
     review: str
@@ -160,5 +160,5 @@ class StudiesChanged(Message, tag="studies_changed"):
 
 StudyRequest = (
     ListStudies | InspectBuild | WaitForBuilds | StartBuild | CancelBuild | PinBuild | PruneBuilds
-    | InspectRule | ReplayRule | Decide
+    | InspectRule | ReplayRule | DecideReview
 )  # fmt: skip

@@ -3,9 +3,9 @@
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.checking import Report
+from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.drafts.changes import draft_changes
-from fieldterm.lenses.drafts.redacting import redacted_branch, with_omissions
+from fieldterm.lenses.drafts.redaction import redacted_branch, with_omissions
 from fieldterm.lenses.drafts.storyline import draft_storyline
 from fieldterm.lenses.drafts.trouble import draft_trouble
 from fieldterm.lenses.library import Library
@@ -39,7 +39,7 @@ def draft_lens(chat: Chat, kind: str = KINDS[0]) -> str:
 def draft_over(chat: Chat, blocks: list[Block], brief: str) -> list[LensBlock]:
     """Over some of its blocks, by the kind that has this brief, or else as a storyline."""
     kind = next((kind for kind, (_, its, _) in _KINDS.items() if its == brief), KINDS[0])
-    return _drafted(chat.part(blocks), kind)
+    return _drafted(chat.subset(blocks), kind)
 
 
 def _drafted(chat: Chat, kind: str) -> list[LensBlock]:
@@ -47,7 +47,7 @@ def _drafted(chat: Chat, kind: str) -> list[LensBlock]:
     return list(map(with_omissions, drafter(redacted_branch(chat))))
 
 
-def save_draft(library: Library, chat: Chat, name: str, kind: str = KINDS[0]) -> Report:
+def save_draft(library: Library, chat: Chat, name: str, kind: str = KINDS[0]) -> CheckReport:
     """Draft and save. A lens of that name becomes a previous version."""
     markup = draft_lens(chat, kind)
-    return library.save(chat, name, markup, brief=_KINDS[kind][1], model=DRAFTED, afresh=True)
+    return library.save(chat, name, markup, brief=_KINDS[kind][1], model=DRAFTED, from_scratch=True)

@@ -9,9 +9,9 @@ from fieldterm.chatlog.rounds import calls_in
 from fieldterm.chatlog.tool_text import split_tool_text
 from fieldterm.lenses.details import details_in
 from fieldterm.lenses.drafts.extracts import what_was_asked, what_was_meant
+from fieldterm.lenses.drafts.format import code, compose, each, mention, times
 from fieldterm.lenses.drafts.sentences import closed, sentences_in, shortened
 from fieldterm.lenses.drafts.turns import is_prose, turns_of
-from fieldterm.lenses.drafts.wording import code, compose, each, mention, times
 from fieldterm.lenses.markup import LensBlock
 
 _CHANGING_COMMAND = re.compile(

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fieldterm.lenses.drafts.extracts import what_was_asked, what_was_said
+from fieldterm.lenses.drafts.format import compose, in_words, length_of, span, times
 from fieldterm.lenses.drafts.sentences import closed
 from fieldterm.lenses.drafts.turns import Turn, is_prose
-from fieldterm.lenses.drafts.wording import compose, in_words, length_of, span, times
 from fieldterm.lenses.markup import LensBlock
 
 _EPISODE_ROOM, _MEMBER_ROOM = 112, 200

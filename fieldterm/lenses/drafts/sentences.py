@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fieldterm.chatlog.text import visible, without_colour_codes
+from fieldterm.chatlog.text import escape_controls, without_colour_codes
 
 _LONGEST_READ = 12_000
 _FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
@@ -43,7 +43,7 @@ def sentences_in(text: str) -> list[Sentence]:
     """The prose of the text. Code blocks, tables and pictures are left out."""
     if len(text) > _LONGEST_READ:
         text = text[:_LONGEST_READ].rpartition(" ")[0] or text[:_LONGEST_READ]
-    text = _FENCE.sub("", visible(without_colour_codes(text)))
+    text = _FENCE.sub("", escape_controls(without_colour_codes(text)))
     text = _LINK.sub(r"\1", _CLUTTER.sub("", text))
     # A line that starts in lower case after a long one is the same sentence, wrapped.
     text = re.sub(r"(?<=[^\n]{50}[\w,])\n *(?=[a-z])", " ", text)

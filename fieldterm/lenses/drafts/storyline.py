@@ -13,9 +13,7 @@ from fieldterm.chatlog.rounds import calls_in
 from fieldterm.chatlog.text import one_line
 from fieldterm.lenses.drafts.episodes import fitted_episodes, tell_member
 from fieldterm.lenses.drafts.extracts import what_was_asked, what_was_said
-from fieldterm.lenses.drafts.sentences import closed
-from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
-from fieldterm.lenses.drafts.wording import (
+from fieldterm.lenses.drafts.format import (
     code,
     compose,
     error_line,
@@ -25,6 +23,8 @@ from fieldterm.lenses.drafts.wording import (
     some_of,
     span,
 )
+from fieldterm.lenses.drafts.sentences import closed
+from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
 from fieldterm.lenses.markup import LensBlock
 
 COMPRESSION = 8.2

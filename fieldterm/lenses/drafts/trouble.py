@@ -7,9 +7,9 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.lenses.drafts.extracts import what_was_said
+from fieldterm.lenses.drafts.format import code, compose, each, error_line, some_of, span, times
 from fieldterm.lenses.drafts.sentences import closed, sentences_in, shortened
 from fieldterm.lenses.drafts.turns import Turn, is_prose, turns_of
-from fieldterm.lenses.drafts.wording import code, compose, each, error_line, some_of, span, times
 from fieldterm.lenses.markup import LensBlock
 
 _Attempt = tuple[str, str]

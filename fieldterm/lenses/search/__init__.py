@@ -10,18 +10,18 @@ from fieldterm.chatlog.store.text_index import PROSE_KINDS
 _SHARE_FOR_LENSES = 4
 
 
-def find(
+def search_chats_and_lenses(
     archive: Archive,
     query: Query,
     limit: int = 20,
     *,
     typing: bool = False,
     near: list[Hit] | None = None,
-    look_again: bool = True,
+    refresh_lenses: bool = True,
 ) -> list[Hit]:
     """What was said, then lenses, then tool output. Lenses can always have a quarter of the hits.
 
-    `near` makes it a search by meaning. Without `look_again`, lens files are taken as last seen.
+    `near` makes it a search by meaning. Without `refresh_lenses`, lens files are taken as last seen.
     """
     if near is None:
         hits = search(archive, query, limit, typing=typing)
@@ -33,7 +33,7 @@ def find(
         return hits
     from fieldterm.lenses.search.index import search_lenses
 
-    lenses = search_lenses(archive, query, limit, typing, look_again)
+    lenses = search_lenses(archive, query, limit, typing, refresh_lenses)
     said = next((at for at, hit in enumerate(hits) if hit.kind not in PROSE_KINDS), len(hits))
     at = min(said, limit - min(len(lenses), limit // _SHARE_FOR_LENSES))
     if near is not None:  # These go on for as long as asked, and would bury a lens.

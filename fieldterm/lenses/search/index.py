@@ -10,10 +10,10 @@ from functools import cache
 from msgspec.structs import replace
 
 from fieldterm.chatlog.search import Hit, Query
+from fieldterm.chatlog.search.as_you_type import terms_while_typing
 from fieldterm.chatlog.search.derived import DerivedError, open_derived
 from fieldterm.chatlog.search.lexical import chat_condition
-from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.chatlog.search.typing_plan import terms_to_show
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.text_index import TOKENIZER
 
@@ -31,18 +31,18 @@ _RANKED_AT_ONCE = 1000
 
 
 def search_lenses(
-    archive: Archive, query: Query, limit: int, typing: bool, look_again: bool
+    archive: Archive, query: Query, limit: int, typing: bool, refresh_lenses: bool
 ) -> list[Hit]:
     def look(db: sqlite3.Connection) -> list[Hit]:
         seen = db.execute("SELECT fingerprint FROM seen").fetchall()
-        if (look_again or not seen) and seen != [(fingerprint := _fingerprint(archive),)]:
+        if (refresh_lenses or not seen) and seen != [(fingerprint := _fingerprint(archive),)]:
             from fieldterm.lenses.search.updating import update_index
 
             update_index(archive, db, fingerprint)
         return _hits(archive, db, query, limit)
 
     if typing and len(query.terms[-1].text) > 1:
-        query = replace(query, terms=terms_to_show(query))
+        query = replace(query, terms=terms_while_typing(query))
     try:
         with open_derived(archive.folder / FILE_NAME, VERSION, _SCHEMA) as db:
             return look(db)

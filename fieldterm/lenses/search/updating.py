@@ -13,10 +13,10 @@ from fieldterm.chatlog.search.derived import writing
 from fieldterm.chatlog.store import Archive, text_index
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.as_chat import lens_node
-from fieldterm.lenses.found import place_found, read_found
-from fieldterm.lenses.names import bottom_of
+from fieldterm.lenses.field_lenses import match_to_chats, read_field_lens
+from fieldterm.lenses.files import LensFiles
+from fieldterm.lenses.names import root_chat_of
 from fieldterm.lenses.record import Lens
-from fieldterm.lenses.shelf import Shelf
 
 _Listed = tuple[str, Callable[[], Lens | None]]
 """A stamp that changes with the lens, and a way to read it."""
@@ -43,8 +43,8 @@ def update_index(archive: Archive, db: sqlite3.Connection, fingerprint: int) -> 
 
 
 def _ours(archive: Archive) -> Iterator[tuple[str, _Listed]]:
-    shelf = Shelf(archive.folder / "lenses")
-    for chat_id, name in shelf.everything():
+    shelf = LensFiles(archive.folder / "lenses")
+    for chat_id, name in shelf.all_lenses():
         chat = _known_by_id(chat_id)
         with suppress(OSError):
             status = shelf.path(chat, name).stat()
@@ -57,10 +57,10 @@ def _fields(archive: Archive) -> Iterator[tuple[str, _Listed]]:
     # Placing tells only a lens's name, so each goes by its number.
     numbered = [replace(lens, name=str(number)) for number, lens in enumerate(found)]
     chats = archive.chats(sub_agents=True) if found else []
-    for chat_id, number in reversed(list(place_found(numbered, chats))):
+    for chat_id, number in reversed(list(match_to_chats(numbered, chats))):
         lens = found[int(number)]
         stamp = str(zlib.crc32((lens.markup + lens.record).encode()))
-        yield f"{chat_id}#{lens.name}", (stamp, partial(read_found, lens))
+        yield f"{chat_id}#{lens.name}", (stamp, partial(read_field_lens, lens))
 
 
 def _known_by_id(chat_id: str) -> ChatInfo:
@@ -74,6 +74,6 @@ def _add(db: sqlite3.Connection, chat: str, lens: Lens) -> None:
             block, address = node.blocks[index], f"{node.id}.b{index}"
             key = db.execute(
                 "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                (chat, bottom_of(chat), address, block.kind, node.time, block.text),
+                (chat, root_chat_of(chat), address, block.kind, node.time, block.text),
             ).lastrowid
             db.execute("INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)", (key, words, tags))

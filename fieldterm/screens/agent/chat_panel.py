@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.strip import Strip
 
-from fieldterm.chatlog.text import visible
+from fieldterm.chatlog.text import escape_controls
 from fieldterm.screens.dialogs import Choice, choice_line
 from fieldterm.screens.widgets.canvas import Canvas, fitted, spread, to_strip
 from fieldterm.screens.widgets.markdown import code_lines, plain_lines
@@ -68,7 +68,11 @@ class ChatPanel(Vertical):
             self.choices.show(card.choices)
         elif self._laid_out_for == (size, ink):
             return
-        self._laid_out_for, text, width = (size, ink), visible(card.words), max(8, size.width - 4)
+        self._laid_out_for, text, width = (
+            (size, ink),
+            escape_controls(card.words),
+            max(8, size.width - 4),
+        )
         if card.approval and len(text) < _HIGHLIGHTED_CHARS:
             words.text = code_lines(text, "python", width, ink)
         elif card.is_table:

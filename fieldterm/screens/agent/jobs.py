@@ -12,8 +12,8 @@ from textual.containers import Vertical
 from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
-from fieldterm.engine.wording import estimate_words, spend_words
-from fieldterm.lenses.orders import Order, Written
+from fieldterm.engine.format import format_estimate, format_usage
+from fieldterm.lenses.requests import LensRequest, LensResult
 from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.dialogs import Choice, Consent, Dialog
 from fieldterm.screens.widgets.bars import Bar
@@ -72,7 +72,7 @@ async def consented_models(app: "FieldtermApp") -> Models | None:
         await app.push_screen_wait(ModelSetup())
     if not (models := choose_models(app.settings)).main:
         return None
-    for place in models.remote_places(but=app.settings.allow_remote):
+    for place in models.remote_destinations(excluding=app.settings.allow_remote):
         choices = [
             Choice("once", "Yes, this time"),
             Choice("always", f"Yes, and do not ask again for {place}"),
@@ -88,7 +88,7 @@ async def consented_models(app: "FieldtermApp") -> Models | None:
     return models
 
 
-async def write_lens(app: "FieldtermApp", order: Order, by_model: bool) -> Written | None:
+async def write_lens(app: "FieldtermApp", order: LensRequest, by_model: bool) -> LensResult | None:
     if (models := await consented_models(app) if by_model else Models()) is None:
         return None
     if by_model:
@@ -96,13 +96,13 @@ async def write_lens(app: "FieldtermApp", order: Order, by_model: bool) -> Writt
         if estimate is None:
             return None
         choices = [Choice(True, "Go on"), Choice(False, "Not now")]
-        question = Consent("This is a large job", choices, [estimate_words(estimate)])
+        question = Consent("This is a large job", choices, [format_estimate(estimate)])
         if estimate.is_large and not await app.push_screen_wait(question):
             return None
-    places, title = models.remote_places(), f"Writing '{order.name}'"
+    places, title = models.remote_destinations(), f"Writing '{order.name}'"
     written = await waited_for(app, title, lambda job: p.WriteLens(job, order, models, places))
     if written and not written.saved:
         app.tell("It is up to date.")
     elif written and by_model:
-        app.tell(spend_words(models.label, written.spend))
+        app.tell(format_usage(models.label, written.spend))
     return written

@@ -2,11 +2,11 @@
 
 import asyncio
 
-from fieldterm.agent.reports import Standing
+from fieldterm.agent.types import AgentStatus
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
-from fieldterm.screens.links.engine import EngineLink
+from fieldterm.screens.services.engine import EngineLink
 
 
 class LiveChat:
@@ -16,7 +16,7 @@ class LiveChat:
         self.tree = LogTree(engine.document)
         self.chat = Chat(self.tree.info(), [])
         self.title = ""
-        self.standing = Standing()
+        self.status = AgentStatus()
         self.commands: dict[str, str] = {}
         self._reading, self._read = "", 0
         self._one_at_a_time = asyncio.Lock()
@@ -30,7 +30,7 @@ class LiveChat:
             for line in state.lines:
                 self.tree.apply(line)
             self._reading, self._read = state.reading, state.after + len(state.lines)
-            self.title, self.standing, self.commands = state.title, state.standing, state.commands
+            self.title, self.status, self.commands = state.title, state.status, state.commands
             if state.lines:
                 self.chat = Chat(self.tree.info(), self.tree.nodes())
             return bool(state.lines)

@@ -10,13 +10,13 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
 from fieldterm.agent.providers.models import PROVIDERS, Model, Provider, with_key
-from fieldterm.chatlog.text import one_line, visible
+from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.provider_keys import save_key, saved_keys
-from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.row_list import RowList
@@ -119,7 +119,7 @@ class ModelSetup(BaseScreen[None]):
     async def _test(self) -> None:
         try:
             model = self._chosen()
-            self._tell(f"Asking {model.name} at {model.place}… Escape gives up.")
+            self._tell(f"Asking {model.name} at {model.destination}… Escape gives up.")
             said = await self.app.engine.call(p.TryModel(model))
         except FieldtermError as error:
             self._tell(f"That did not work: {describe(error)}", failed=True)
@@ -134,7 +134,7 @@ class ModelSetup(BaseScreen[None]):
             "fallback_model": self.fields["other"].value.strip(),
         }
         if self.fields["key"].value.strip():
-            await self.app.in_thread(save_key, model.place, model.key)
+            await self.app.in_thread(save_key, model.destination, model.key)
         for name, value in values.items():
             await self.app.in_thread(save_setting, name, value)
             setattr(self.app.settings, name, value)
@@ -144,7 +144,7 @@ class ModelSetup(BaseScreen[None]):
 
     def _tell(self, words: str, failed: bool = False) -> None:
         self.verdict.update(
-            Text(visible(words), self.app.ink.error if failed else self.app.ink.muted)
+            Text(escape_controls(words), self.app.ink.error if failed else self.app.ink.muted)
         )
 
 
@@ -152,12 +152,12 @@ def _key_hint(provider: Provider, model: Model) -> str:
     if provider.variable and os.environ.get(provider.variable):
         return f"${provider.variable} is set, and is used"
     try:
-        if model.place in saved_keys():
+        if model.destination in saved_keys():
             return "one is saved; type to replace it"
     except (FieldtermError, OSError) as error:
         return describe(error)
     return f"paste it here, or set ${provider.variable}" if provider.variable else "if it needs one"
 
 
-def _provider_line(provider: Provider, width: int, ink: Ink) -> list[Text]:
+def _provider_line(provider: Provider, width: int, ink: ThemeStyles) -> list[Text]:
     return [Text(provider.label)]

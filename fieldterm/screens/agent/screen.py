@@ -11,23 +11,23 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Static
 
-from fieldterm.agent.decisions import APPROVING, decision_in
+from fieldterm.agent.decisions import APPROVING, parse_decision
 from fieldterm.agent.providers.models import Models, choose_models
-from fieldterm.agent.reports import Approval, Decision, Leave, Report
+from fieldterm.agent.types import Approval, Decision, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows
-from fieldterm.chatlog.indexing.notice import Notice
+from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.demo.tour import Tour
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.agent import wording
+from fieldterm.screens.agent import format
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
 from fieldterm.screens.agent.live_chat import LiveChat
 from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.agent.model_setup import ModelSetup
-from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
-from fieldterm.screens.reading.reader import open_origin
+from fieldterm.screens.reader.screen import open_origin
 from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.branch_tree import BranchTree
@@ -62,7 +62,7 @@ class AgentChatScreen(BaseScreen[None]):
         self.transcript, self.branches = Transcript(id="transcript"), BranchTree(id="tree")
         self.panel = ChatPanel(id="panel")
         self.input = MessageInput(self._send, self._steer, id="message")
-        self._notice: Report | None = None
+        self._notice: TurnResult | None = None
         self._at_the_end = True
         self._opened: set[str] = set()
         self._guard = TypeaheadGuard(self, self._arrange)
@@ -71,10 +71,10 @@ class AgentChatScreen(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         self.live = LiveChat(self.app.engine, self._box)
         self.tour = Tour() if self.app.demo else None
-        yield Bar(partial(wording.title, self), id="title")
+        yield Bar(partial(format.title, self), id="title")
         yield Horizontal(self.transcript, self.branches, id="panes")
         yield self.panel
-        yield Bar(partial(wording.status, self.live), id="status", raised=False)
+        yield Bar(partial(format.status, self.live), id="status", raised=False)
         yield Horizontal(Static("›", id="prompt"), self.input, id="writing")
         yield KeyBar()
 
@@ -121,7 +121,7 @@ class AgentChatScreen(BaseScreen[None]):
         return action not in ("rewind", "open", "write", "origin") or self.focused is not self.input
 
     def action_escape(self) -> None:
-        if self.live.standing.doing and not self.app.engine.read_only:
+        if self.live.status.activity and not self.app.engine.read_only:
             self.attempt(lambda: self.app.engine.call(p.StopTurn(self._box)))
         elif self.focused is not self.input:
             self.action_write()
@@ -174,7 +174,7 @@ class AgentChatScreen(BaseScreen[None]):
             self.app.dictating.finish_then(self.input, self._send)
             return
         self._arrange()  # In a burst of keys, this one is handled before the text's own message.
-        text, approval = self.input.text.strip(), self.live.standing.approval
+        text, approval = self.input.text.strip(), self.live.status.approval
         choice = self.panel.choices.selected
         needs_model = not (self.app.settings.model or self.tour or choice or text.startswith("/"))
         if text == "/model":
@@ -188,7 +188,7 @@ class AgentChatScreen(BaseScreen[None]):
             self.input.put("")
             self._guard.restart()
             self._say(text, typed=True)
-        elif choice and choice.value == wording.KEEP_EDITS and self._notice:
+        elif choice and choice.value == format.KEEP_EDITS and self._notice:
             self.input.put("" if self.tour else self._notice.draft)
             self._notice = None
             self._arrange()
@@ -198,7 +198,7 @@ class AgentChatScreen(BaseScreen[None]):
     def _answer(self, approval: Approval, text: str) -> None:
         """Words that are no plain answer go to the agent, as the reason for refusing."""
         choice, guard = self.panel.choices.selected, self._guard
-        decision = decision_in(text) if text or not choice else cast(Decision, choice.value)
+        decision = parse_decision(text) if text or not choice else cast(Decision, choice.value)
         if decision in APPROVING and not guard.accepts_yes():
             self._arrange()
             return
@@ -214,7 +214,7 @@ class AgentChatScreen(BaseScreen[None]):
     def _say(self, text: str, typed: bool = False) -> None:
         async def say() -> None:
             try:
-                request = p.Say(text, self._box, self._models(text), Leave(attended=True))
+                request = p.Say(text, self._box, self._models(text), Permissions(attended=True))
                 report = await self.app.engine.call(request)
             except FieldtermError as error:
                 said = (block.text for block in self.live.chat.branch())
@@ -225,13 +225,13 @@ class AgentChatScreen(BaseScreen[None]):
             if report.ending == "command":
                 report.draft = report.draft or draft
                 self._notice = report
-                if self.live.standing.approval:  # The question has the panel.
+                if self.live.status.approval:  # The question has the panel.
                     self.app.tell(report.reply)
                 if report.draft and not (report.choices or self.input.text or self.tour):
                     self.input.put(report.draft)
             if self.tour:
-                self.tour.note(text, report)
-                self.app.indexed.publish(Notice(changed=True))  # The demo has no watcher.
+                self.tour.record_turn(text, report)
+                self.app.indexed.publish(IndexEvent(changed=True))  # The demo has no watcher.
             await self._catch_up()
 
         draft = self._notice.draft if self._notice and text in self._notice.choices else ""
@@ -253,7 +253,7 @@ class AgentChatScreen(BaseScreen[None]):
 
     def _hear(self, event: p.Event | None) -> None:
         if event is None:
-            self.live.standing.doing, self.live.standing.approval = "", None
+            self.live.status.activity, self.live.status.approval = "", None
             self._arrange()
         elif isinstance(event, p.ChatChanged) and self.live.key in event.chats and self.is_current:
             self.attempt(self._follow)
@@ -292,7 +292,7 @@ class AgentChatScreen(BaseScreen[None]):
         self.set_class(narrow, "-narrow")
         self.set_shown(self.transcript, not (narrow and in_tree))
         self.set_shown(self.branches, in_tree or (not narrow and bool(self.live.chat.nodes)))
-        escape = "stop" if self.live.standing.doing else "back"
+        escape = "stop" if self.live.status.activity else "back"
         pane = "message" if in_tree else "tree" if self.focused is self.transcript else "history"
         card, typed = self._card(), self.input.text
         if self.focused is self.input and self.live.commands_from(typed):
@@ -301,11 +301,11 @@ class AgentChatScreen(BaseScreen[None]):
         self._watch_approval(card.approval)
         enter = "choose" if card.choices and not typed else "send"
         if card.approval and typed and not self._guard.draft_predates_question:
-            enter = "approve" if decision_in(typed) in APPROVING else "refuse"
+            enter = "approve" if parse_decision(typed) in APPROVING else "refuse"
         if card.approval and self.live.commands_from(typed.partition(" ")[0]):
             enter = "send"
         self.hints = {"agent.escape": escape, "agent.next_pane": pane, "message.send": enter}
-        (self._clock.resume if self.live.standing.until else self._clock.pause)()
+        (self._clock.resume if self.live.status.until else self._clock.pause)()
         self.refresh_bindings()
         self.redraw_bars()
 
@@ -318,11 +318,11 @@ class AgentChatScreen(BaseScreen[None]):
             guard.question_shown()
         self._approval_in_view = approval
         if approval and self.is_dictating:  # If no words come of it, Enter must not mean yes.
-            choices.select(wording.REFUSAL_INDEX)
+            choices.select(format.REFUSAL_INDEX)
         choices.steered = not approval or (guard.is_ready and not has_draft)
         choices.redraw()
-        self.input.placeholder = wording.HOW_TO_ANSWER if approval else ""
+        self.input.placeholder = format.HOW_TO_ANSWER if approval else ""
 
     def _card(self) -> Card:
         has_model = bool(self.app.settings.model)
-        return wording.card(self.live, self._notice, self.input.text, has_model, self.tour)
+        return format.card(self.live, self._notice, self.input.text, has_model, self.tour)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.text import Text
 from textual.strip import Strip
 
-from fieldterm.chatlog.stats import Day, by_period, compact
+from fieldterm.chatlog.stats import Day, by_period, short_number
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
-from fieldterm.screens.widgets.plotting import new_plot, rgb
+from fieldterm.screens.widgets.plots import new_plot, rgb
 
 _SCALE_WIDTH = 7
 _FEWEST_PERIODS = 14
@@ -30,7 +30,7 @@ class ActivityChart(Canvas, can_focus=True):
             return
         needed = len(by_period(self.days, room, daily=self.daily).requests)
         filling = room // (room // max(needed, _FEWEST_PERIODS))
-        unit, periods = by_period(self.days, room, daily=self.daily, least=filling)
+        unit, periods = by_period(self.days, room, daily=self.daily, min_periods=filling)
         label, _ = max(periods, key=lambda period: period[1])
         heading = Text(f"  Requests by {unit}", ink.strong)
         yield to_strip(spread(heading, Text(f"busiest: {label}", ink.muted), width - 1))
@@ -54,7 +54,7 @@ class ActivityChart(Canvas, can_focus=True):
         xs, ys = zip(*(cell for cell in cells if cell[1]), strict=True)
         plot.scatter(xs, ys, marker="█", color=rgb(palette.user), fillx=True)
         levels = sorted({0, most // 2, most})
-        plot.yticks([*levels], [f"{compact(level)} ".rjust(_SCALE_WIDTH) for level in levels])
+        plot.yticks([*levels], [f"{short_number(level)} ".rjust(_SCALE_WIDTH) for level in levels])
         named = range(len(periods) - 1, -1, _CELLS_A_LABEL // -pitch)
         plot.xticks([n * pitch + pitch // 3 for n in named], [periods[n][0] for n in named])
         return plot.build()

@@ -11,10 +11,10 @@ from textual.containers import Vertical
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.text import one_line
-from fieldterm.chatlog.views import facts
+from fieldterm.chatlog.views import format_chat_counts
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.archive.listing import Listing
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.archive.result_list import Listing
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar
 from fieldterm.screens.widgets.transcript import Transcript
 
@@ -59,8 +59,8 @@ class Preview(Vertical):
             transcript.reveal(item.address)
         self._heading.redraw()
 
-    def _about(self, ink: Ink) -> tuple[Text, Text]:
+    def _about(self, ink: ThemeStyles) -> tuple[Text, Text]:
         if (chat := self.transcript.chat) is None:
             return Text(), Text()
         name = Text(f" {one_line(chat.info.name, 80)}", ink.strong)
-        return name, Text(facts(chat.info), ink.muted)
+        return name, Text(format_chat_counts(chat.info), ink.muted)

@@ -8,15 +8,15 @@ from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
-from fieldterm.chatlog.text import one_line, visible
+from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine import protocol as p
-from fieldterm.lenses.answers import recall_offline
-from fieldterm.lenses.orders import Citation
+from fieldterm.lenses.recall import recall_offline
+from fieldterm.lenses.requests import Citation
 from fieldterm.screens.agent import jobs
-from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
-from fieldterm.screens.reading.reader import open_reader
+from fieldterm.screens.reader.screen import open_reader
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.query_input import QueryInput
@@ -78,7 +78,7 @@ class RecallScreen(BaseScreen[None]):
     async def _ask(self, question: str) -> None:
         app = self.app
         if models := app.settings.model and await jobs.consented_models(app):
-            places = models.remote_places()
+            places = models.remote_destinations()
             answer = await jobs.waited_for(
                 app, "Asking", lambda job: p.Recall(job, question, models, places)
             )
@@ -86,7 +86,7 @@ class RecallScreen(BaseScreen[None]):
             answer = await app.in_thread(recall_offline, app.archive, question)
         if answer is None:
             return
-        words = Text(visible(answer.answer))
+        words = Text(escape_controls(answer.answer))
         words.highlight_regex(r"\[\d+\]", app.ink.lens)
         words.highlight_regex(r"\(not in the cited text: .*\)", app.ink.warning)
         self._answer.update(words)
@@ -95,12 +95,12 @@ class RecallScreen(BaseScreen[None]):
         self.citations.styles.height = min(len(answer.citations), _CITATIONS_SHOWN)
         self.on_input_changed()
 
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
+    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
         model = one_line(self.app.settings.model, 50) or "no model: passages only"
         return Text("Ask the archive", ink.strong), Text(model, ink.muted)
 
 
-def _citation_line(numbered: tuple[int, Citation], width: int, ink: Ink) -> list[Text]:
+def _citation_line(numbered: tuple[int, Citation], width: int, ink: ThemeStyles) -> list[Text]:
     number, citation = numbered
     left = Text.assemble((f"[{number}] ", ink.lens), (one_line(citation.text, width), ink.muted))
     return [spread(left, Text(f" {one_line(citation.name, 28)}", ink.faint), width)]

@@ -8,17 +8,17 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
 
-from fieldterm.chatlog.indexing.notice import Notice
+from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.search import Hit
-from fieldterm.chatlog.text import counted
-from fieldterm.screens.archive import prompts, rows
-from fieldterm.screens.archive.listing import Listing, Mode, Wanted
+from fieldterm.chatlog.text import format_count
+from fieldterm.screens.archive import format, prompts
 from fieldterm.screens.archive.preview import Preview
+from fieldterm.screens.archive.result_list import Listing, Mode, Wanted
 from fieldterm.screens.archive.search import Searcher
-from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
-from fieldterm.screens.reading.chat_actions import ChatActions
+from fieldterm.screens.reader.chat_actions import ChatActions
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.query_input import QueryInput
@@ -132,7 +132,7 @@ class ArchiveScreen(ChatActions):
 
     def action_open(self) -> None:
         async def open_selected() -> None:
-            from fieldterm.screens.reading.reader import open_reader
+            from fieldterm.screens.reader.screen import open_reader
 
             if self.list.is_behind:  # Enter came before the results.
                 await self._fill_list()
@@ -235,7 +235,7 @@ class ArchiveScreen(ChatActions):
         self.input.placeholder = _PLACEHOLDERS[self.mode] if self.focused is self.input else idle
         self.redraw_bars()
 
-    def _hear_indexer(self, notice: Notice) -> None:
+    def _hear_indexer(self, notice: IndexEvent) -> None:
         self.redraw_bars()
         if notice.changed or notice.idle or self.app.indexer.stopped:
             self._reload()
@@ -267,13 +267,14 @@ class ArchiveScreen(ChatActions):
         self.redraw_bars()
         self._side.follow()
 
-    def _mode(self, ink: Ink) -> tuple[Text, Text]:
+    def _mode(self, ink: ThemeStyles) -> tuple[Text, Text]:
         by_meaning = self.mode == "search" and self.searcher.by_meaning
         return Text("meaning" if by_meaning else self.mode, ink.lens), Text()
 
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
+    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
         left = Text.assemble(
-            ("fieldterm", ink.strong), (f"  {counted(len(self.list.chats), 'chat')}", ink.muted)
+            ("fieldterm", ink.strong),
+            (f"  {format_count(len(self.list.chats), 'chat')}", ink.muted),
         )
         left.append(", longest first" * self._longest_first, ink.muted)
         left.append("  demo: all of this is invented" * self.app.demo, ink.lens)
@@ -281,8 +282,10 @@ class ArchiveScreen(ChatActions):
         shown = self.is_narrow and self.list.chats
         return left, tabs(names, int(self.focused is self.preview), ink) if shown else Text()
 
-    def _status(self, ink: Ink) -> tuple[Text, Text]:
+    def _status(self, ink: ThemeStyles) -> tuple[Text, Text]:
         searching = self.mode == "search" and bool(self.input.value)
         count = len(self.list.items) if self.input.value else 0
         pause = self.app.key_for("archive.pause", "x")
-        return self.searcher.status() or rows.status(self.app.indexer, searching, count, pause, ink)
+        return self.searcher.status() or format.status(
+            self.app.indexer, searching, count, pause, ink
+        )

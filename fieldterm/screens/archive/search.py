@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from rich.text import Text
 
 from fieldterm.chatlog.search import Hit, QueryError, parse_query
-from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.chatlog.search.typing_plan import terms_to_show
+from fieldterm.chatlog.search.as_you_type import terms_while_typing
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.search import find
+from fieldterm.lenses.search import search_chats_and_lenses
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
@@ -55,11 +55,17 @@ class Searcher:
         now, seen = time.monotonic(), self._lenses_seen
         look = seen is None or now - seen > _LENS_FILES_TRUSTED_FOR
         hits = await app.in_thread(
-            find, app.archive, query, HITS, typing=True, near=near, look_again=look
+            search_chats_and_lenses,
+            app.archive,
+            query,
+            HITS,
+            typing=True,
+            near=near,
+            refresh_lenses=look,
         )
         if look and query.terms:
             self._lenses_seen = now
-        return Results(hits, Matcher(terms_to_show(query)))
+        return Results(hits, Matcher(terms_while_typing(query)))
 
     async def suggest(self, text: str) -> str | None:
         from fieldterm.chatlog.search.spelling import did_you_mean

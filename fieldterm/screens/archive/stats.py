@@ -9,14 +9,14 @@ from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.strip import Strip
 
-from fieldterm.chatlog.indexing.notice import Notice
-from fieldterm.chatlog.stats import Stats, Tokens, ToolUse, archive_stats, bar, compact
-from fieldterm.chatlog.text import counted, one_line
+from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.stats import Stats, TokenUse, ToolUse, archive_stats, short_number, text_bar
+from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.screens.archive.activity_chart import ActivityChart
-from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
 from fieldterm.screens.widgets.row_list import RowList
@@ -36,13 +36,13 @@ class Totals(Canvas):
             yield to_strip(Text(f"  {note if stats else 'Counting…'}", ink.muted))
             return
         figures = {
-            "chats": compact(stats.chats),
-            "sub-agents": compact(stats.sub_agents),
-            "requests": compact(stats.requests),
-            "tool calls": compact(stats.tool_calls),
-            "failed": compact(stats.failures),
-            "tokens in": compact(stats.input_tokens) if stats.models else "-",
-            "tokens out": compact(stats.output_tokens) if stats.models else "-",
+            "chats": short_number(stats.chats),
+            "sub-agents": short_number(stats.sub_agents),
+            "requests": short_number(stats.requests),
+            "tool calls": short_number(stats.tool_calls),
+            "failed": short_number(stats.failures),
+            "tokens in": short_number(stats.input_tokens) if stats.models else "-",
+            "tokens out": short_number(stats.output_tokens) if stats.models else "-",
         }
         gap = min(10, max(1, (width - 4 - sum(map(len, figures))) // (len(figures) - 1)))
         numbers = "".join(number.ljust(len(name) + gap) for name, number in figures.items())
@@ -68,8 +68,8 @@ class StatsScreen(BaseScreen[None]):
         super().__init__()
         self.totals = Totals(id="totals")
         self.chart = ActivityChart(id="activity")
-        self.models = RowList[Tokens](lambda *row: self._tokens(self.models, *row), id="models")
-        self.projects = RowList[Tokens](
+        self.models = RowList[TokenUse](lambda *row: self._tokens(self.models, *row), id="models")
+        self.projects = RowList[TokenUse](
             lambda *row: self._tokens(self.projects, *row), id="projects"
         )
         self.tools = RowList[ToolUse](self._tool_use, id="tools")
@@ -91,7 +91,7 @@ class StatsScreen(BaseScreen[None]):
 
     def on_mount(self) -> None:
         self.app.indexed.subscribe(self, self._hear_indexer)
-        self._hear_indexer(Notice(changed=True))
+        self._hear_indexer(IndexEvent(changed=True))
 
     def on_resize(self) -> None:
         self._show_pane(self._pane)
@@ -122,7 +122,7 @@ class StatsScreen(BaseScreen[None]):
         self.set_focus(self._panes[self._pane])
         self.redraw_bars()
 
-    def _hear_indexer(self, notice: Notice) -> None:
+    def _hear_indexer(self, notice: IndexEvent) -> None:
         if notice.changed:
             self._recount.request()
         self.redraw_bars()
@@ -141,43 +141,47 @@ class StatsScreen(BaseScreen[None]):
         self.chart.redraw()
         self._show_pane(self._pane)
 
-    def _tokens(self, table: RowList[Tokens], row: Tokens, width: int, ink: Ink) -> list[Text]:
+    def _tokens(
+        self, table: RowList[TokenUse], row: TokenUse, width: int, ink: ThemeStyles
+    ) -> list[Text]:
         name = Text(one_line(row.name, 200)) or Text("(not named)", ink.muted)
-        amounts = Text(f"{compact(row.input_tokens)}{compact(row.output_tokens):>9}", ink.muted)
-        share = bar(row.total, max(1, table.items[0].total), width)
+        amounts = Text(
+            f"{short_number(row.input_tokens)}{short_number(row.output_tokens):>9}", ink.muted
+        )
+        share = text_bar(row.total, max(1, table.items[0].total), width)
         colour = ink.reply if table is self.models else ink.lens
         return [spread(name, amounts, width), Text(share, colour)]
 
-    def _tool_use(self, use: ToolUse, width: int, ink: Ink) -> list[Text]:
+    def _tool_use(self, use: ToolUse, width: int, ink: ThemeStyles) -> list[Text]:
         rate = (f"{use.failure_rate:>9.1%}", ink.error) if use.failures else f"{'-':>9}"
-        amounts = Text.assemble(compact(use.calls), rate, style=ink.muted)
-        share = bar(use.calls, self.tools.items[0].calls, width)
+        amounts = Text.assemble(short_number(use.calls), rate, style=ink.muted)
+        share = text_bar(use.calls, self.tools.items[0].calls, width)
         failed = round(len(share) * use.failure_rate)
         drawn = Text.assemble((share[: len(share) - failed], ink.code), ("╍" * failed, ink.error))
         return [spread(Text(use.family), amounts, width), drawn]
 
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
+    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
         right = Text()
         if self.is_narrow:
             right = tabs(_TABS, self._pane, ink)
         elif days := self.chart.days:
-            active = counted(len(days), "active day")
+            active = format_count(len(days), "active day")
             right = Text(f"{days[0].day} to {days[-1].day} · {active}", ink.muted)
         return Text("Statistics", ink.strong), right
 
-    def _status(self, ink: Ink) -> tuple[Text, Text]:
+    def _status(self, ink: ThemeStyles) -> tuple[Text, Text]:
         stats, notes = self.totals.stats, []
         if self.app.indexer.progress:
             notes.append("still indexing")
         if stats and stats.chats_without_tokens:
-            notes.append(f"no token counts for {counted(stats.chats_without_tokens, 'chat')}")
+            notes.append(f"no token counts for {format_count(stats.chats_without_tokens, 'chat')}")
         if stats and stats.undated_requests:
-            notes.append(f"no date for {counted(stats.undated_requests, 'request')}")
+            notes.append(f"no date for {format_count(stats.undated_requests, 'request')}")
         return Text(f" {' · '.join(notes)}", ink.muted), Text()
 
 
 def _table(rows: Canvas, heading: str, columns: str) -> Vertical:
-    def ends(ink: Ink) -> tuple[Text, Text]:
+    def ends(ink: ThemeStyles) -> tuple[Text, Text]:
         return Text(f" {heading}", ink.strong), Text(columns, ink.muted)
 
     return Vertical(Bar(ends, id=f"{rows.id}-heading", raised=False), rows, classes="table")

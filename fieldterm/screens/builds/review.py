@@ -8,14 +8,14 @@ from textual.binding import BindingType
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
-from fieldterm.engine.studies.wording import review_lines, review_title
-from fieldterm.screens.base import BaseScreen
-from fieldterm.screens.builds.sheet import sheet
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.base_screen import BaseScreen
+from fieldterm.screens.builds.report_layout import sheet
 from fieldterm.screens.keys import key
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.page import Page
+from fieldterm.studies.format import format_review, format_review_title
 
 
 class ReviewScreen(BaseScreen[None]):
@@ -35,7 +35,7 @@ class ReviewScreen(BaseScreen[None]):
     def __init__(self, review: p.Review) -> None:
         super().__init__()
         self._review, self.card = review, Page(id="card")
-        self.card.show(sheet(review_lines(review)), review.id)
+        self.card.show(sheet(format_review(review)), review.id)
         self._guard = TypeaheadGuard(self)
 
     def compose(self) -> ComposeResult:
@@ -51,7 +51,7 @@ class ReviewScreen(BaseScreen[None]):
 
     def action_approve(self, accept: bool = True) -> None:
         async def decide() -> None:
-            await self.app.engine.call(p.Decide(self._review.id, accept))
+            await self.app.engine.call(p.DecideReview(self._review.id, accept))
             self.app.tell("Approved." if accept else "Not approved.")
             self.action_back()
 
@@ -61,5 +61,7 @@ class ReviewScreen(BaseScreen[None]):
     def action_decline(self) -> None:
         self.action_approve(accept=False)
 
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
-        return Text(one_line(review_title(self._review), 200), ink.strong + ink.warning), Text()
+    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
+        return Text(
+            one_line(format_review_title(self._review), 200), ink.strong + ink.warning
+        ), Text()

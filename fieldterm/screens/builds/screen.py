@@ -10,19 +10,19 @@ from textual.binding import BindingType
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import local_time
 from fieldterm.engine import protocol as p
-from fieldterm.engine.studies import wording
-from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.base_screen import BaseScreen
+from fieldterm.screens.builds.report_layout import sheet
 from fieldterm.screens.builds.review import ReviewScreen
-from fieldterm.screens.builds.sheet import sheet
 from fieldterm.screens.dialogs import Choice, Consent
-from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.canvas import spread
 from fieldterm.screens.widgets.page import Page
 from fieldterm.screens.widgets.row_list import RowList
-from fieldterm.screens.workspace.headings import document_title
+from fieldterm.screens.workspace.format import document_title
+from fieldterm.studies import format
 
 Row = p.Review | p.Stage | p.Attempt
 _LOOK_SECONDS = 3
@@ -114,10 +114,10 @@ class BuildsScreen(BaseScreen[None]):
                 self.app.tell("Every attempt is running, current, pinned or depended on.")
                 return
             choices = [Choice(False, "Keep them"), Choice(True, "Remove their files", "for good")]
-            asking = Consent(wording.pruning_words(found), choices, [", ".join(found.removed)])
+            asking = Consent(format.format_prune_result(found), choices, [", ".join(found.removed)])
             if await self.app.push_screen_wait(asking):
                 pruning = p.PruneBuilds(apply=True, only=found.removed)
-                self.app.tell(wording.pruning_words(await self.app.engine.call(pruning)))
+                self.app.tell(format.format_prune_result(await self.app.engine.call(pruning)))
 
         self.attempt(prune)
 
@@ -160,24 +160,24 @@ class BuildsScreen(BaseScreen[None]):
         self.redraw_bars()
 
     async def _show_details(self) -> None:
-        row, attempt, lines = self.rows.selected, self._attempt(), list[wording.Line]()
+        row, attempt, lines = self.rows.selected, self._attempt(), list[format.StyledLine]()
         if isinstance(row, p.Review):
-            lines = wording.review_lines(row)
+            lines = format.format_review(row)
         elif isinstance(row, p.Stage):
             needs = f" It needs {', '.join(row.needs)}." * bool(row.needs)
             place = f"In the box {row.box}.{needs}" * bool(row.box)
-            why = wording.stage_words(row) * (
+            why = format.format_stage_status(row) * (
                 row.state != "running" and bool(row.blocked or row.why)
             )
             lines = [("plain", words) for words in (row.description, place, why) if words]
         if attempt:
             found = await self.app.engine.call(p.InspectBuild(attempt.id))
             lines += [("plain", "")] * bool(lines)
-            lines += wording.inspection_lines(found)
+            lines += format.format_attempt_details(found)
         if row is self.rows.selected:
             self.details.show(sheet(lines), _name(row) if row else "")
 
-    def _title(self, ink: Ink) -> tuple[Text, Text]:
+    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
         stopped = "the engine has stopped" * (not self.app.engine.is_attached)
         return document_title(self.app, "builds", ink), Text(stopped, ink.warning)
 
@@ -186,13 +186,13 @@ def _name(row: Row) -> str:
     return row.name if isinstance(row, p.Stage) else row.id
 
 
-def _row_line(row: Row, width: int, ink: Ink) -> list[Text]:
+def _row_line(row: Row, width: int, ink: ThemeStyles) -> list[Text]:
     if isinstance(row, p.Review):
-        left = Text(f"! {one_line(wording.review_title(row), width)}", ink.warning)
+        left = Text(f"! {one_line(format.format_review_title(row), width)}", ink.warning)
         return [spread(left, Text(" waits for you", ink.warning), width)]
     if isinstance(row, p.Attempt):
         went_wrong = row.state in ("failed", "rejected", "interrupted")
-        words = f"  {row.number:>3}  {one_line(wording.attempt_words(row), width)}"
+        words = f"  {row.number:>3}  {one_line(format.format_attempt_status(row), width)}"
         when = Text(f" {local_time(row.started, '%m-%d %H:%M')}", ink.faint)
         return [spread(Text(words, ink.error if went_wrong else ink.muted), when, width)]
     marks = {
@@ -202,6 +202,6 @@ def _row_line(row: Row, width: int, ink: Ink) -> list[Text]:
         "stale": ("*", ink.warning),
     }
     mark, style = marks[row.state]
-    words = wording.stage_words(row)
+    words = format.format_stage_status(row)
     left = Text.assemble((f"{mark} ", style), (row.name, ink.strong))
     return [spread(left, Text(one_line(words, max(12, width - left.cell_len - 2)), style), width)]

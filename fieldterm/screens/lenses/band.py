@@ -1,6 +1,6 @@
 """Which blocks of each level the band runs through."""
 
-from fieldterm.screens.lenses.chain import Level
+from fieldterm.screens.lenses.levels import Level
 from fieldterm.screens.widgets.transcript import Transcript
 
 

@@ -10,9 +10,9 @@ from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, Static, TextArea
 
-from fieldterm.chatlog.text import visible
+from fieldterm.chatlog.text import escape_controls
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.lenses.checking import Report
+from fieldterm.lenses.checks import CheckReport
 from fieldterm.screens.dialogs import Dialog
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.bars import Bar
@@ -26,14 +26,14 @@ class BlockDraft:
     text: str = ""
 
 
-class BlockEditor(Dialog[Report]):
+class BlockEditor(Dialog[CheckReport]):
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("ctrl+s", "editor.save", "Check and save the block", first=True)
     ]
 
     def __init__(
-        self, title: str, draft: BlockDraft, save: Callable[[BlockDraft], Report], named: bool
+        self, title: str, draft: BlockDraft, save: Callable[[BlockDraft], CheckReport], named: bool
     ) -> None:
         """`save` runs in a thread. With `named`, the lens cannot be changed."""
         super().__init__()
@@ -85,6 +85,6 @@ class BlockEditor(Dialog[Report]):
         finally:
             self._saving = False
         if problems:
-            self.query_one("#problems", Static).update(Text(visible("\n".join(problems))))
+            self.query_one("#problems", Static).update(Text(escape_controls("\n".join(problems))))
         else:
             self.answer(report)

@@ -4,25 +4,25 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from fieldterm.chatlog.text import counted, one_line
+from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.lenses.names import split_series
-from fieldterm.screens.ink import Ink
-from fieldterm.screens.lenses.chain import Level
+from fieldterm.screens.lenses.levels import Level
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import tabs
 
 if TYPE_CHECKING:
     from fieldterm.screens.lenses.viewer import LensViewer
 
 
-def column(level: Level, ink: Ink) -> tuple[Text, Text]:
+def column(level: Level, ink: ThemeStyles) -> tuple[Text, Text]:
     style = (ink.lens if level.lens else ink.reply) + ink.strong
     name = Text(f" {level.lens or one_line(level.chat.info.name, 80)}", style)
     if level.stale:
         return name, Text("stale", ink.warning)
-    return name, Text(level.summary or counted(level.chat.info.blocks, "block"), ink.faint)
+    return name, Text(level.summary or format_count(level.chat.info.blocks, "block"), ink.faint)
 
 
-def title(screen: "LensViewer", ink: Ink) -> tuple[Text, Text]:
+def title(screen: "LensViewer", ink: ThemeStyles) -> tuple[Text, Text]:
     names = [one_line(level.lens, 16) or "chat" for level in screen.levels]
     first = max(0, min(screen.level - 1, len(names) - 4))
     info = screen.levels[-1].chat.info
@@ -31,7 +31,7 @@ def title(screen: "LensViewer", ink: Ink) -> tuple[Text, Text]:
     return title, tabs(names[first : first + 4], screen.level - first, ink, " › ")
 
 
-def status(screen: "LensViewer", ink: Ink) -> tuple[Text, Text]:
+def status(screen: "LensViewer", ink: ThemeStyles) -> tuple[Text, Text]:
     level, address, bottom = (
         screen.levels[screen.level],
         screen.transcript.address,
@@ -49,7 +49,9 @@ def status(screen: "LensViewer", ink: Ink) -> tuple[Text, Text]:
         cited = level.cites.get(address or "", [])
         below = screen.columns[screen.level + 1].rows
         away = sum(below.place_of(address) is None for address in cited)
-        words = f"cites {counted(len(cited), 'block')}" + f", {away} on another branch" * bool(away)
+        words = f"cites {format_count(len(cited), 'block')}" + f", {away} on another branch" * bool(
+            away
+        )
     else:
         words = "" if screen.transcript.band else f"'{screen.levels[-2].lens}' does not cite this"
     return Text(words, ink.muted), right

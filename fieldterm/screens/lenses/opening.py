@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.screens.dialogs import Choice, Picker
-from fieldterm.screens.lenses.chain import load_chain
+from fieldterm.screens.lenses.levels import load_chain
 from fieldterm.screens.lenses.viewer import LensViewer
 
 if TYPE_CHECKING:

@@ -11,15 +11,15 @@ from textual.containers import Horizontal, Vertical
 from textual.events import DescendantFocus
 
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.lenses.names import split_series
 from fieldterm.screens.keys import key
-from fieldterm.screens.lenses import headings, writing
+from fieldterm.screens.lenses import actions, headings
 from fieldterm.screens.lenses.band import lay_band
 from fieldterm.screens.lenses.block_editor import BlockDraft
-from fieldterm.screens.lenses.chain import Level, load_chain
+from fieldterm.screens.lenses.levels import Level, load_chain
 from fieldterm.screens.lenses.ribbon import Ribbon
-from fieldterm.screens.reading.chat_screen import ChatScreen
+from fieldterm.screens.reader.chat_screen import ChatScreen
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.transcript import Transcript
 
@@ -128,15 +128,15 @@ class LensViewer(ChatScreen):
 
     def action_refine(self) -> None:
         name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
-        self.write_with(lambda chat: writing.refine(self.app, chat, name), below)
+        self.write_with(lambda chat: actions.refine(self.app, chat, name), below)
 
     def action_update(self) -> None:
         name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
-        self.write_with(lambda chat: writing.update(self.app, chat, name), below)
+        self.write_with(lambda chat: actions.update(self.app, chat, name), below)
 
     def action_zoom_out(self) -> None:
         async def add_level() -> None:
-            if name := await writing.choose_lens(self.app, self.chat):
+            if name := await actions.choose_lens(self.app, self.chat):
                 above = f"{self.chat.info.id}#{name}"
                 await self._show_chain(above, above)
 
@@ -152,7 +152,7 @@ class LensViewer(ChatScreen):
             self.action_fold()
 
     def action_open(self) -> None:
-        from fieldterm.screens.reading.reader import open_reader
+        from fieldterm.screens.reader.screen import open_reader
 
         chat_id, address = self.levels[-1].chat.info.id, self.columns[-1].address
         self.attempt(lambda: open_reader(self.app, chat_id, address), group="open")
@@ -161,12 +161,12 @@ class LensViewer(ChatScreen):
         if address := self.transcript.address:
             level, below = self.levels[self.level], self.levels[self.level + 1].chat
             name, block = level.lens, level.blocks[self.chat.locate(address)[1]]
-            self.write_with(lambda chat: writing.change_block(self.app, chat, name, block), below)
+            self.write_with(lambda chat: actions.change_block(self.app, chat, name, block), below)
 
     def action_edit(self) -> None:
         lens_level = min(self.level, len(self.levels) - 2)
         name, below = self.levels[lens_level].lens, self.levels[lens_level + 1].chat
-        self.write_with(lambda chat: writing.edit_outside(self.app, chat, name, []), below)
+        self.write_with(lambda chat: actions.edit_outside(self.app, chat, name, []), below)
 
     def _take(self, levels: list[Level]) -> None:
         """Show these levels, each where it was if it was on screen before."""

@@ -8,12 +8,12 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widgets import Input, TextArea
 
-from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import active_keys, key_name
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
 
 if TYPE_CHECKING:
-    from fieldterm.screens.base import BaseScreen
+    from fieldterm.screens.base_screen import BaseScreen
 
 
 _WAYS_OUT = ("screen.back", "workspace.leave", "help.close")
@@ -23,7 +23,11 @@ class Bar(Canvas):
     """Text at both ends of a line, asked for afresh at each `redraw`."""
 
     def __init__(
-        self, ends: Callable[[Ink], tuple[Text, Text]], *, id: str | None, raised: bool = True
+        self,
+        ends: Callable[[ThemeStyles], tuple[Text, Text]],
+        *,
+        id: str | None,
+        raised: bool = True,
     ) -> None:
         super().__init__(id=id)
         self._ends, self._raised = ends, raised
@@ -38,14 +42,14 @@ class Bar(Canvas):
         yield to_strip(Text.assemble(" ", spread(left, right, width - 2)))
 
 
-def tabs(names: list[str], active: int, ink: Ink, between: str = "  ") -> Text:
+def tabs(names: list[str], active: int, ink: ThemeStyles, between: str = "  ") -> Text:
     lit = ink.user + Style(bold=True, underline=True)
     return Text(between, ink.faint).join(
         Text(name, lit if index == active else ink.muted) for index, name in enumerate(names)
     )
 
 
-def key_hint(name: str, words: str, ink: Ink) -> Text:
+def key_hint(name: str, words: str, ink: ThemeStyles) -> Text:
     return Text.assemble(" ", (name, ink.lens + ink.strong), (f" {words} ", ink.muted))
 
 

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from fieldterm.chatlog.dialogue import Dialogue, Plan, TodoList, dialogue_text
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.rounds import duration, round_line
-from fieldterm.chatlog.search.matching import Matcher
-from fieldterm.chatlog.text import one_line, shown_text, without_colour_codes
-from fieldterm.screens.ink import Ink
+from fieldterm.chatlog.rounds import format_duration, format_round
+from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.text import display_text, one_line, without_colour_codes
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fitted, spread
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
@@ -36,7 +36,7 @@ def is_long(block: Block) -> bool:
 @dataclass(frozen=True, slots=True)
 class BlockPainter:
     width: int
-    ink: Ink
+    ink: ThemeStyles
     matcher: Matcher | None = None
     requests_are_markdown: bool = False
 
@@ -44,7 +44,7 @@ class BlockPainter:
         self, blocks: Sequence[Block], is_open: bool, todos: Dialogue | None = None
     ) -> list[Text]:
         ink = self.ink
-        line = Text(f"{'▾' if is_open else '▸'} {round_line(blocks)}", ink.muted)
+        line = Text(f"{'▾' if is_open else '▸'} {format_round(blocks)}", ink.muted)
         line.highlight_regex(r"\d+ failed", ink.error)
         lines = [self._heading(line, blocks[0], optional_address=True)]
         if isinstance(todos, TodoList):
@@ -119,7 +119,7 @@ class BlockPainter:
         label.append(one_line(tool.name, 40), ink.error if block.failed else ink.code)
         label.append(" failed" * block.failed, ink.error)
         label.append(" ↳ sub-agent" * bool(tool.child), ink.lens)
-        label.append(f" {duration(tool.ms)}" * (tool.ms >= 1000), ink.faint)
+        label.append(f" {format_duration(tool.ms)}" * (tool.ms >= 1000), ink.faint)
         return label.append(f" {one_line(tool.gist, self.width)}", ink.muted)
 
     def _nested_calls(self, block: Block) -> list[Text]:
@@ -149,7 +149,7 @@ class BlockPainter:
     def _body(self, block: Block, expanded: bool) -> list[Text]:
         text, before, after = self._window(block)
         if is_long(block) and not expanded:
-            text, before = shown_text(block)[:_LONG_CHARS], []
+            text, before = display_text(block)[:_LONG_CHARS], []
         # People seldom mean `*` or `__init__` as Markdown, so their words stay as typed.
         as_typed = block.kind != "reply" and block.kind != "summary"
         if as_typed and not self.requests_are_markdown:
@@ -161,13 +161,13 @@ class BlockPainter:
     def _window(self, block: Block) -> tuple[str, list[Text], list[Text]]:
         """The text to show, around the first match, with a note for each part left out."""
         if block.size <= _SHOWN_CHARS:
-            return shown_text(block), [], []
+            return display_text(block), [], []
         text = block.text
         spans = self.matcher.spans(text, 1) if self.matcher else []
         at = spans[0][0] if spans else 0
         start = at - 500 if at > _SHOWN_CHARS - 500 else 0
         stop = start + _SHOWN_CHARS
-        shown = shown_text(Block(block.kind, text[start:stop]))
+        shown = display_text(Block(block.kind, text[start:stop]))
         return shown, self._left_out(start), self._left_out(len(text) - stop)
 
     def _left_out(self, count: int) -> list[Text]:

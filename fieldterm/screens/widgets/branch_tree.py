@@ -7,7 +7,7 @@ from rich.text import Text
 from fieldterm.chatlog.branches import TreeRow
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.text import one_line
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.screens.widgets.transcript import Transcript
 
@@ -40,7 +40,7 @@ class BranchTree(RowList[TreeRow]):
             self.index = self._on_screen[max(0, after - 1)][1]
         self.redraw()
 
-    def _line(self, row: TreeRow, width: int, ink: Ink) -> list[Text]:
+    def _line(self, row: TreeRow, width: int, ink: ThemeStyles) -> list[Text]:
         guide = row.guide if len(row.guide) <= _DEEPEST_GUIDE else f"…{row.guide[-_DEEPEST_GUIDE:]}"
         mark = ("● ", ink.reply) if row.node.id in self._current else ("○ ", ink.muted)
         words = (

@@ -12,7 +12,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.theme import ThemeStyles
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
@@ -58,7 +58,7 @@ class Canvas(Widget):
         self._drawn_for: object = None
 
     @property
-    def ink(self) -> Ink:
+    def ink(self) -> ThemeStyles:
         return cast("FieldtermApp", self.app).ink
 
     @property

@@ -12,12 +12,12 @@ from fieldterm.chatlog.dialogue import (
     dialogue_gist,
     dialogue_label,
 )
-from fieldterm.chatlog.text import one_line, visible
-from fieldterm.screens.ink import Ink
+from fieldterm.chatlog.text import escape_controls, one_line
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
 
 
-def dialogue_heading(dialogue: Dialogue, ink: Ink, with_gist: bool) -> Text:
+def dialogue_heading(dialogue: Dialogue, ink: ThemeStyles, with_gist: bool) -> Text:
     name, state = dialogue_label(dialogue)
     if isinstance(dialogue, TodoList):
         heading = Text(f"{name} · {state}", ink.muted)
@@ -30,11 +30,11 @@ def dialogue_heading(dialogue: Dialogue, ink: Ink, with_gist: bool) -> Text:
     )
 
 
-def dialogue_body(dialogue: Dialogue, width: int, ink: Ink) -> list[Text]:
+def dialogue_body(dialogue: Dialogue, width: int, ink: ThemeStyles) -> list[Text]:
     if isinstance(dialogue, TodoList):
         return [line for item in dialogue.items for line in _todo_lines(item, width, ink)]
     if isinstance(dialogue, Plan):
-        parts = [markdown_lines(visible(dialogue.markdown), width, ink)]
+        parts = [markdown_lines(escape_controls(dialogue.markdown), width, ink)]
     else:
         parts = [_question_lines(question, width, ink) for question in dialogue.questions]
     if dialogue.reason:
@@ -42,7 +42,7 @@ def dialogue_body(dialogue: Dialogue, width: int, ink: Ink) -> list[Text]:
     return [line for part in parts if part for line in (Text(), *part)][1:]
 
 
-def _todo_lines(item: Todo, width: int, ink: Ink) -> list[Text]:
+def _todo_lines(item: Todo, width: int, ink: ThemeStyles) -> list[Text]:
     mark, style = {
         "pending": ("○ ", Style()),
         "active": ("◐ ", ink.strong),
@@ -52,8 +52,8 @@ def _todo_lines(item: Todo, width: int, ink: Ink) -> list[Text]:
     return _marked(mark, item.text, width, style)
 
 
-def _question_lines(question: Question, width: int, ink: Ink) -> list[Text]:
-    lines = plain_lines(visible(question.text), width)
+def _question_lines(question: Question, width: int, ink: ThemeStyles) -> list[Text]:
+    lines = plain_lines(escape_controls(question.text), width)
     for option in question.options:
         if option.is_chosen:
             lines += _marked("● ", option.label, width, ink.user + ink.strong)
@@ -68,7 +68,7 @@ def _question_lines(question: Question, width: int, ink: Ink) -> list[Text]:
 
 def _marked(mark: str, text: str, width: int, style: Style) -> list[Text]:
     """Wrapped, with the lines after the first hanging under its words."""
-    lines = plain_lines(visible(text), max(2, width - len(mark)))
+    lines = plain_lines(escape_controls(text), max(2, width - len(mark)))
     return [
         Text.assemble((mark if number == 0 else " " * len(mark), style), (line.plain, style))
         for number, line in enumerate(lines)

@@ -8,8 +8,8 @@ from rich.cells import cell_len, chop_cells
 from rich.style import Style
 from rich.text import Text
 
-from fieldterm.chatlog.text import visible
-from fieldterm.screens.ink import Ink
+from fieldterm.chatlog.text import escape_controls
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import CONSOLE, fitted
 
 Token = dict[str, Any]
@@ -43,24 +43,26 @@ def plain_lines(text: str, width: int) -> list[Text]:
     return lines
 
 
-def markdown_lines(text: str, width: int, ink: Ink) -> list[Text]:
+def markdown_lines(text: str, width: int, ink: ThemeStyles) -> list[Text]:
     try:
         tokens, state = _parser().parse(text)
         lines = _blocks(tokens, width, ink, 0)
     except RecursionError:
         return plain_lines(text, width)
     for link in state.env.get("ref_links", {}).values():
-        lines += _wrapped(Text(visible(f"[{link['label']}]: {link['url']}"), ink.muted), width)
+        lines += _wrapped(
+            Text(escape_controls(f"[{link['label']}]: {link['url']}"), ink.muted), width
+        )
     return lines
 
 
-def code_lines(code: str, language: str, width: int, ink: Ink) -> list[Text]:
+def code_lines(code: str, language: str, width: int, ink: ThemeStyles) -> list[Text]:
     code = code.expandtabs(4).rstrip("\n")
     text = _highlighted(code, language, ink) if len(code) < _HIGHLIGHTED_CHARS else Text(code)
     return [piece for line in text.split(allow_blank=True) for piece in _wrapped(line, width)]
 
 
-def _highlighted(code: str, language: str, ink: Ink) -> Text:
+def _highlighted(code: str, language: str, ink: ThemeStyles) -> Text:
     from pygments import token
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound
@@ -92,7 +94,7 @@ def _prefixed(lines: list[Text], first: Text, rest: Text) -> list[Text]:
 
 
 def _blocks(
-    tokens: list[Token], width: int, ink: Ink, depth: int, tight: bool = False
+    tokens: list[Token], width: int, ink: ThemeStyles, depth: int, tight: bool = False
 ) -> list[Text]:
     lines: list[Text] = []
     for token in tokens:
@@ -102,7 +104,7 @@ def _blocks(
     return lines
 
 
-def _block(token: Token, width: int, ink: Ink, depth: int) -> list[Text]:
+def _block(token: Token, width: int, ink: ThemeStyles, depth: int) -> list[Text]:
     kind, attributes = token["type"], token.get("attrs") or {}
     rule = Text("│ ", ink.faint)
     if kind == "block_code":
@@ -128,14 +130,14 @@ def _block(token: Token, width: int, ink: Ink, depth: int) -> list[Text]:
     return _wrapped(text, width)
 
 
-def _inline(token: Token, ink: Ink) -> Text:
+def _inline(token: Token, ink: ThemeStyles) -> Text:
     kind = token["type"]
     if kind in ("softbreak", "linebreak"):
         return Text("\n")
     if "raw" in token:
-        return Text(visible(token["raw"]), ink.code if kind == "codespan" else "")
+        return Text(escape_controls(token["raw"]), ink.code if kind == "codespan" else "")
     text = Text.assemble(*(_inline(child, ink) for child in token.get("children", ())))
-    url = visible((token.get("attrs") or {}).get("url", ""))
+    url = escape_controls((token.get("attrs") or {}).get("url", ""))
     if kind == "image":
         own = url.startswith(("ai4img:", "data:"))  # Drawn after the text.
         return Text() if own else Text(f"[image: {text.plain} {url}]", ink.muted)
@@ -143,7 +145,7 @@ def _inline(token: Token, ink: Ink) -> Text:
     return Text.assemble(text, (f" ({url})", ink.muted)) if url and url != text.plain else text
 
 
-def _table(token: Token, width: int, ink: Ink) -> Iterator[Text]:
+def _table(token: Token, width: int, ink: ThemeStyles) -> Iterator[Text]:
     head, *bodies = token["children"]
     rows = [head, *(row for body in bodies for row in body["children"])]
     cells = [[_inline(cell, ink) for cell in row["children"]] for row in rows]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from rich.text import Text
 from textual.strip import Strip
 
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 
-LayOut = Callable[[int, Ink], Iterable[Text]]
+LayOut = Callable[[int, ThemeStyles], Iterable[Text]]
 
 
 class Page(CursorCanvas):

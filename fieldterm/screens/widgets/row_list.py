@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from rich.text import Text
 from textual.strip import Strip
 
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import CONSOLE, fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 
@@ -14,7 +14,9 @@ Item = TypeVar("Item")
 
 
 class RowList(CursorCanvas, Generic[Item]):
-    def __init__(self, draw_row: Callable[[Item, int, Ink], list[Text]], *, id: str) -> None:
+    def __init__(
+        self, draw_row: Callable[[Item, int, ThemeStyles], list[Text]], *, id: str
+    ) -> None:
         """`draw_row` gets an item and a width, and gives every item the same number of lines."""
         super().__init__(id=id)
         self._draw_row = draw_row

@@ -11,12 +11,12 @@ from textual.strip import Strip
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.search.matching import Matcher
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.screens.widgets.block_lines import BlockPainter, is_long, starts_folded
 from fieldterm.screens.widgets.canvas import scroll_marks
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.pictures import picture_lines
-from fieldterm.screens.widgets.transcript_look import GAP, Look, PictureKey
+from fieldterm.screens.widgets.transcript_renderer import GAP, Look, PictureKey
 from fieldterm.screens.widgets.transcript_rows import Rows
 from fieldterm.screens.widgets.viewport import Viewport
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from fieldterm.chatlog.dialogue import Dialogue
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import fold_rounds
-from fieldterm.chatlog.sources.dialogue import Dialogues
+from fieldterm.chatlog.sources.dialogue import DialogueFinder
 
 
 class Row(Struct, frozen=True, gc=False):
@@ -26,7 +26,7 @@ class Rows:
         self.blocks = blocks
         self._open = open_rounds
         self._places = {block.address: place for place, block in enumerate(blocks)}
-        self._dialogues = Dialogues(blocks)
+        self._dialogues = DialogueFinder(blocks)
         self._dialogue_of: dict[Row, Dialogue | None] = {}
         self._rows: list[Row] = []
         for start, stop in fold_rounds(blocks):

@@ -5,13 +5,13 @@ from typing import NamedTuple
 from rich.style import Style
 from rich.text import Text
 
-from fieldterm.chatlog.text import one_line, visible
-from fieldterm.engine.protocol import Box, State
+from fieldterm.chatlog.text import escape_controls, one_line
+from fieldterm.engine.protocol import Box, BoxState
 from fieldterm.errors import describe
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.row_list import RowList
 
-_MARKS: dict[State, str] = {
+_MARKS: dict[BoxState, str] = {
     "idle": "○",
     "queued": "…",
     "running": "▶",
@@ -29,7 +29,7 @@ class BoxRow(NamedTuple):
     guide: str
 
 
-def state_style(box: Box, ink: Ink) -> Style:
+def state_style(box: Box, ink: ThemeStyles) -> Style:
     if box.state == "failed":
         return ink.error
     if box.state in ("queued", "running", "live"):
@@ -66,7 +66,7 @@ class BoxTree(RowList[BoxRow]):
     def failure(self, error: Exception) -> Text:
         return Text.assemble(
             ("The document could not be opened.\n\n", self.ink.strong),
-            (visible(describe(error)), self.ink.error),
+            (escape_controls(describe(error)), self.ink.error),
         )
 
     def welcome(self, new_key: str, chat_key: str) -> Text:
@@ -84,7 +84,7 @@ class BoxTree(RowList[BoxRow]):
         )
 
 
-def _line(row: BoxRow, width: int, ink: Ink) -> list[Text]:
+def _line(row: BoxRow, width: int, ink: ThemeStyles) -> list[Text]:
     box = row.box
     return [
         Text.assemble(

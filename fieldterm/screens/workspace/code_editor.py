@@ -12,10 +12,10 @@ from textual.message import Message
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection, TextAreaTheme
 
-from fieldterm.chatlog.text import one_line, visible
+from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine.protocol import Suggestions
-from fieldterm.screens.ink import Ink
 from fieldterm.screens.keys import key
+from fieldterm.screens.theme import ThemeStyles
 
 if TYPE_CHECKING:
     from fieldterm.screens.app import FieldtermApp
@@ -54,9 +54,9 @@ class CodeEditor(TextArea):
 
     def get_line(self, line_index: int) -> Text:
         """A file can hold escapes. Each shows as one symbol, so that columns stay true."""
-        return Text(visible(self.document.get_line(line_index)), end="", no_wrap=True)
+        return Text(escape_controls(self.document.get_line(line_index)), end="", no_wrap=True)
 
-    def hint(self, ink: Ink) -> tuple[Text, Text]:
+    def hint(self, ink: ThemeStyles) -> tuple[Text, Text]:
         found, line = self.suggestions, Text()
         if not self.has_focus:
             return line, line

@@ -7,9 +7,9 @@ from rich.cells import cell_len, chop_cells
 from rich.style import Style
 from rich.text import Text
 
-from fieldterm.chatlog.text import one_line, visible
+from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine.protocol import Chart, Entry, Table
-from fieldterm.screens.ink import Ink
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fitted
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
 
@@ -24,7 +24,7 @@ _PLOT_HEIGHT = 14
 _MOST_BARS = 200
 
 
-def entry_lines(entry: Entry, width: int, ink: Ink) -> Sequence[Line]:
+def entry_lines(entry: Entry, width: int, ink: ThemeStyles) -> Sequence[Line]:
     if entry.chart:
         return _chart(entry.chart, width, ink)
     if entry.table:
@@ -32,12 +32,12 @@ def entry_lines(entry: Entry, width: int, ink: Ink) -> Sequence[Line]:
     if entry.image:
         return [Text(f"▣ {one_line(entry.text, width - 2)}", ink.muted)]
     if entry.form == "markdown" and len(entry.text) < _LAID_OUT_CHARS:
-        return markdown_lines(visible(entry.text), width, ink) or [""]
+        return markdown_lines(escape_controls(entry.text), width, ink) or [""]
     if entry.kind == "note":
-        return plain_lines(visible(entry.text[:_LAID_OUT_CHARS]), width)
+        return plain_lines(escape_controls(entry.text[:_LAID_OUT_CHARS]), width)
     # After a carriage return a progress bar writes over its line.
     lines = entry.text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    text = visible("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+    text = escape_controls("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
     text = _SHOWN_ERASE.sub("", text).expandtabs()
     if _SHOWN_COLOUR.search(text):
         return list(_coloured(text, width))
@@ -53,8 +53,8 @@ def _coloured(text: str, width: int) -> Iterator[Text]:
         yield from line.divide(range(width, len(line), width))
 
 
-def _table(table: Table, width: int, ink: Ink) -> Iterator[Text]:
-    rows = [[visible(cell) for cell in row] for row in (table.columns, *table.rows)]
+def _table(table: Table, width: int, ink: ThemeStyles) -> Iterator[Text]:
+    rows = [[escape_controls(cell) for cell in row] for row in (table.columns, *table.rows)]
     columns = list(zip(*rows, strict=False))
     sizes = [max(1, min(48, *[max(map(cell_len, column))])) for column in columns]
     while sum(sizes) + 2 * (len(sizes) - 1) > width and (len(sizes) > 1 or sizes[0] > 12):
@@ -76,7 +76,7 @@ def _table(table: Table, width: int, ink: Ink) -> Iterator[Text]:
         yield Text(one_line(", ".join(notes), width), ink.muted)
 
 
-def _chart(chart: Chart, width: int, ink: Ink) -> list[Text]:
+def _chart(chart: Chart, width: int, ink: ThemeStyles) -> list[Text]:
     colours = [ink.user, ink.reply, ink.lens, ink.code, ink.error]
     styles = {name: colours[n % len(colours)] for n, name in enumerate(chart.series)}
     heading = Text(one_line(chart.title, width), ink.strong)
@@ -100,7 +100,7 @@ def _label(x: float | str) -> str:
     )
 
 
-def _bars(chart: Chart, width: int, styles: dict[str, Style], ink: Ink) -> Iterator[Text]:
+def _bars(chart: Chart, width: int, styles: dict[str, Style], ink: ThemeStyles) -> Iterator[Text]:
     """Sideways, so that every label and every value can be read."""
     labels = [x if isinstance(x, str) else f"{x:g}" for x in chart.x[:_MOST_BARS]]
     values = [y for ys in chart.series.values() for y in ys if y is not None]
@@ -117,8 +117,8 @@ def _bars(chart: Chart, width: int, styles: dict[str, Style], ink: Ink) -> Itera
         yield Text(f"{_MOST_BARS} of {len(chart.x):,} bars", ink.muted)
 
 
-def _plot(chart: Chart, width: int, styles: dict[str, Style], ink: Ink) -> Iterator[Text]:
-    from fieldterm.screens.widgets.plotting import new_plot, rgb
+def _plot(chart: Chart, width: int, styles: dict[str, Style], ink: ThemeStyles) -> Iterator[Text]:
+    from fieldterm.screens.widgets.plots import new_plot, rgb
 
     plot = new_plot(min(width, 120), _PLOT_HEIGHT, ink)
     xs = [float(n) if isinstance(x, str) else x for n, x in enumerate(chart.x)]

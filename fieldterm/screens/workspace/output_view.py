@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 from textual.strip import Strip
 
+from fieldterm.engine.format import format_dropped_output
 from fieldterm.engine.protocol import EngineError, Entry, Output, ReadOutput
-from fieldterm.engine.wording import dropped_note
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.widgets.canvas import CONSOLE, fitted, scroll_marks, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -69,7 +69,7 @@ class OutputView(CursorCanvas):
         self._run, self.version, self.entries = output.run, output.version, []
         for number in filter(known.__contains__, output.numbers):
             if self.entries and number > self.entries[-1].number + 1:
-                self.entries.append(Entry("note", dropped_note(output), number=-number))
+                self.entries.append(Entry("note", format_dropped_output(output), number=-number))
             self.entries.append(known[number])
         self._lines = {
             e.number: self._lines[e.number] for e in self.entries if e.number in self._lines

@@ -12,13 +12,13 @@ from textual.widget import Widget
 
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.base import BaseScreen
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.workspace import headings
+from fieldterm.screens.workspace import format
 from fieldterm.screens.workspace.box_tree import BoxTree
 from fieldterm.screens.workspace.code_editor import CodeEditor
-from fieldterm.screens.workspace.editing import BoxEditing
+from fieldterm.screens.workspace.editor_sync import BoxEditing
 from fieldterm.screens.workspace.output_view import OutputView
 
 _SAVE_AFTER_SECONDS = 3
@@ -43,17 +43,17 @@ class WorkspacePanes(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         self.editing = BoxEditing(self.app, self.editor)
         self.editor.read_only = self.app.engine.read_only
-        yield Bar(partial(headings.title, self), id="title")
+        yield Bar(partial(format.title, self), id="title")
         with Horizontal(id="panes"):
             yield Vertical(self.boxes, id="side")
             with Vertical(id="box"):
                 with Vertical(id="source"):
-                    yield Bar(partial(headings.code_heading, self), id="code-heading", raised=False)
+                    yield Bar(partial(format.code_heading, self), id="code-heading", raised=False)
                     yield self.editor
                     yield Bar(self.editor.hint, id="hint", raised=False)
-                yield Bar(partial(headings.output_heading, self), id="output-heading")
+                yield Bar(partial(format.output_heading, self), id="output-heading")
                 yield self.output
-        yield Bar(partial(headings.jobs, self), id="jobs", raised=False)
+        yield Bar(partial(format.jobs, self), id="jobs", raised=False)
         yield KeyBar()
 
     def on_mount(self) -> None:

@@ -7,9 +7,9 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from fieldterm.engine import protocol as p
+from fieldterm.screens import external_programs
 from fieldterm.screens.keys import key
-from fieldterm.screens.links import outside
-from fieldterm.screens.workspace import questions
+from fieldterm.screens.workspace import prompts
 from fieldterm.screens.workspace.panes import WorkspacePanes
 
 _NEED_A_BOX = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside", "edit"}
@@ -109,7 +109,7 @@ class WorkspaceScreen(WorkspacePanes):
 
     def action_new(self, under: bool = False) -> None:
         async def create() -> None:
-            if box := await questions.new_box(self.app, self.box if under else None):
+            if box := await prompts.new_box(self.app, self.box if under else None):
                 self.show(await self.app.engine.call(p.ListBoxes()), select=box.id)
                 self.focus_pane(self.editor)
 
@@ -119,10 +119,10 @@ class WorkspaceScreen(WorkspacePanes):
         self.action_new(under=True)
 
     def action_rename(self) -> None:
-        self._with_box(lambda box: questions.rename(self.app, box))
+        self._with_box(lambda box: prompts.rename(self.app, box))
 
     def action_parents(self) -> None:
-        self._with_box(lambda box: questions.choose_parent(self.app, box, self.boxes.by_id))
+        self._with_box(lambda box: prompts.choose_parent(self.app, box, self.boxes.by_id))
 
     def action_delete(self) -> None:
         async def delete(box: p.Box) -> None:
@@ -135,7 +135,9 @@ class WorkspaceScreen(WorkspacePanes):
 
     def action_outside(self) -> None:
         async def edit(box: p.Box) -> None:
-            self.editor.text = outside.edit(self.app, self.editor.text, Path(box.file).name)
+            self.editor.text = external_programs.edit(
+                self.app, self.editor.text, Path(box.file).name
+            )
             await self.editing.save()
 
         self._with_box(edit)
@@ -152,14 +154,14 @@ class WorkspaceScreen(WorkspacePanes):
 
     def action_history(self) -> None:
         async def choose() -> None:
-            if (box := await questions.show_history(self.app)) and self.workspace:
+            if (box := await prompts.show_history(self.app)) and self.workspace:
                 self.show(self.workspace, select=box)
 
         self.change(choose)
 
     def action_python(self) -> None:
         current = self.workspace.python if self.workspace else ""
-        self.change(lambda: questions.choose_python(self.app, current))
+        self.change(lambda: prompts.choose_python(self.app, current))
 
     def action_restart(self) -> None:
         self.change(lambda: self.app.engine.call(p.RestartKernel()))
@@ -178,4 +180,4 @@ class WorkspaceScreen(WorkspacePanes):
     def _to_stop(self) -> p.Box | None:
         """The selected box if it is busy, or else the one that holds the kernel."""
         running = (box for box in self.boxes.by_id.values() if box.state == "running")
-        return self.box if self.box and self.box.state in p.BUSY else next(running, None)
+        return self.box if self.box and self.box.state in p.BUSY_STATES else next(running, None)

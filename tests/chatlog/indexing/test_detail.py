@@ -32,4 +32,4 @@ def test_a_chunk_that_changes_after_it_was_unpacked_is_indexed_as_it_now_is(arch
 def test_a_slot_with_no_chunk_does_not_hold_up_the_rest(archive, logs):
     archive.db.execute("INSERT INTO unindexed VALUES (1)")
     index(archive)
-    assert detail.backlog(archive) == 0 and len(found(archive, "quinces")) == 3
+    assert detail.backlog_size(archive) == 0 and len(found(archive, "quinces")) == 3

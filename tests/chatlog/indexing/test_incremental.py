@@ -4,7 +4,7 @@ import pytest
 
 from fieldterm.chatlog.indexing import catch_up, index, pool
 from fieldterm.chatlog.search import parse_query, search
-from fieldterm.chatlog.sources.claude_code.log import Log
+from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.database import lock
 from tests.claude_logs import ClaudeLog
@@ -32,8 +32,10 @@ def test_unchanged_files_are_not_read(archive, home, log):
 
 
 def test_only_the_new_lines_of_a_grown_log_are_read(archive, home, log, monkeypatch):
-    counts, add = [], Log.add
-    monkeypatch.setattr(Log, "add", lambda s, new, r: (counts.append(len(new)), add(s, new, r)))
+    counts, add = [], SessionLog.add
+    monkeypatch.setattr(
+        SessionLog, "add", lambda s, new, r: (counts.append(len(new)), add(s, new, r))
+    )
     log.user("pears")
     log.write(home)
     index(archive)

@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from fieldterm.chatlog.model import Image
-from fieldterm.chatlog.sources import looks_meant_as_chats, read_head
+from fieldterm.chatlog.sources import looks_like_chat_file, read_head
 from fieldterm.chatlog.sources.claude_ai import READER
 from fieldterm.chatlog.sources.reader import Reading, SourceError
 from fieldterm.chatlog.tool_text import split_tool_text
@@ -193,7 +193,7 @@ def test_the_manifest_says_what_to_download_until_it_is_there(tmp_path):
     save(tmp_path / "conversations-000.zip", zipped({"conversations.json": [simple("a")]}))
     assert read_file(manifest).reading.skipped == []
     other = save(tmp_path / "memories-000.zip", zipped({"memories.json": []}))
-    assert not looks_meant_as_chats(other, read_head(other))
+    assert not looks_like_chat_file(other, read_head(other))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import Call, Image
-from fieldterm.chatlog.rounds import round_line
+from fieldterm.chatlog.rounds import format_round
 from fieldterm.chatlog.sources import read_head, reader_for
 from fieldterm.chatlog.sources.field import folder as folder_module
 from fieldterm.chatlog.sources.field.families import family_of
@@ -267,7 +267,7 @@ def test_a_program_counts_as_its_calls(blocks):
     assert (run[0].text, tool.name, tool.changed) == (program, "RunToolProgramRequest", ("Oven",))
     assert tool.calls[1] == Call(edit, "editing", True)
     assert (run[0].failed, run[1].failed, run[1].tool.gist) == (True, True, "no flour")
-    assert round_line(run) == "4 tool calls · 2.4 s · 2 failed · 2 edits · 1 build step · 1 look"
+    assert format_round(run) == "4 tool calls · 2.4 s · 2 failed · 2 edits · 1 build step · 1 look"
 
 
 def test_created_boxes_go_to_the_rows_that_made_them(document):

@@ -17,7 +17,7 @@ from fieldterm.chatlog.sources.claude_code.user_text import split_user_text
 from fieldterm.chatlog.sources.codex.messages import shell_blocks
 from fieldterm.chatlog.sources.field.edn import parse_edn
 from fieldterm.chatlog.sources.shared.json_records import records
-from fieldterm.chatlog.store.tally import tally
+from fieldterm.chatlog.store.counts import count_nodes
 from fieldterm.chatlog.tool_text import call_block
 from tests.chatlog.sources.test_conformance import assert_holds, write
 from tests.chatlog.specimens import opencode
@@ -75,7 +75,7 @@ def test_times_may_be_written_as_strings(tmp_path):
 
 def test_a_sum_of_tokens_stays_small_enough_to_store():
     spent = Usage("", MAX_COUNT - 1)
-    activity = tally(
+    activity = count_nodes(
         Node(str(n), None, [], model="ab"[n % 2], usage=spent) for n in range(6)
     ).activity
     assert activity.input_tokens == activity.tokens["a"][0] == MAX_COUNT

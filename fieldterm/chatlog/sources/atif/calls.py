@@ -4,8 +4,8 @@ import re
 from typing import Any, get_args
 
 from fieldterm.chatlog.model import Block, Family
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text
 from fieldterm.chatlog.tool_text import call_block
 
 # By the words in a name; the first family that has one of them wins.

@@ -7,12 +7,12 @@ from typing import Any
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.atif.document import SOURCE, Trajectory, key_of, load
-from fieldterm.chatlog.sources.atif.neighbours import Neighbours
+from fieldterm.chatlog.sources.atif.linked_files import Neighbours
 from fieldterm.chatlog.sources.atif.steps import ABSENT_SUB_AGENT, SPEAKERS, BlockMaker, speaker_of
 from fieldterm.chatlog.sources.atif.usage import usage_of
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.answers import answer_node
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.text import one_line
 
 Step = dict[str, Any]

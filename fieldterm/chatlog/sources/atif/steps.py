@@ -9,9 +9,9 @@ from typing import Any
 from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Block, Image, Kind
 from fieldterm.chatlog.sources.atif.calls import says_failed, tool_block
-from fieldterm.chatlog.sources.atif.neighbours import Neighbours, references_of, results_of
+from fieldterm.chatlog.sources.atif.linked_files import Neighbours, references_of, results_of
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 SPEAKERS: dict[str, Kind] = {

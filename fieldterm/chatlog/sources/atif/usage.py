@@ -3,7 +3,7 @@
 from typing import Any
 
 from fieldterm.chatlog.model import Usage
-from fieldterm.chatlog.sources.shared.loose import as_amount, as_count, as_map
+from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_map
 
 _CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_tokens")
 

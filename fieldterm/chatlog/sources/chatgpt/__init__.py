@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.sources import ZIP
-from fieldterm.chatlog.sources.chatgpt import signs
+from fieldterm.chatlog.sources.chatgpt import detect
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
 
@@ -19,9 +19,9 @@ class ChatGptReader(Reader):
 
             return is_export_zip(path, head)
         return (
-            signs.holds_conversations(head)
-            or signs.is_manifest(path.name, head)
-            or signs.is_empty_export(path, head)
+            detect.holds_conversations(head)
+            or detect.is_manifest(path.name, head)
+            or detect.is_empty_export(path, head)
         )
 
     def read(self, reading: Reading) -> Iterator[Part]:

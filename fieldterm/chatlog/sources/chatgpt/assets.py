@@ -8,8 +8,8 @@ from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.export_signs import CHATGPT_UPLOADS
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.export_names import CHATGPT_UPLOADS
 from fieldterm.chatlog.sources.shared.members import Member
 
 _ORIGINAL_NAMES = "conversation_asset_file_names.json"

@@ -7,8 +7,8 @@ from fieldterm.chatlog.model import Block, Family, Kind
 from fieldterm.chatlog.sources.chatgpt.assets import Assets
 from fieldterm.chatlog.sources.chatgpt.message import STANDING_CONTEXT, THINKING, Message
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_or_keep
-from fieldterm.chatlog.sources.shared.loose import as_text
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 # By a tool's whole name, or by the part before its first dot.

@@ -7,8 +7,8 @@ are not trusted further: the text can be a single space, and offsets drift after
 import re
 from typing import Any
 
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text
 
 _BRACKETED = re.compile("【[^【】†\n]*†[^【】\n]*】")
 _MARKER = re.compile(

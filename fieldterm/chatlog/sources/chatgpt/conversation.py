@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.chatgpt.assets import Assets
 from fieldterm.chatlog.sources.chatgpt.blocks import BlockMaker, reports_in
 from fieldterm.chatlog.sources.chatgpt.message import Message
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, as_time
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.sources import ZIP, read_head
-from fieldterm.chatlog.sources.chatgpt import signs
+from fieldterm.chatlog.sources.chatgpt import detect
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, is_asset_file
 from fieldterm.chatlog.sources.chatgpt.conversation import read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared import exports, zips
-from fieldterm.chatlog.sources.shared.export_signs import (
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.export_names import (
     CHATGPT_KEY,
     CLAUDE_AI_KEY,
     MOST_FILES_TRIED,
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.members import Member, files_beside
 
 _SMALL_ZIP_BYTES = 16 << 20
@@ -26,16 +26,16 @@ _EXPORT_NAME = re.compile("conversation|chatgpt|openai", re.IGNORECASE)
 
 
 def is_export_zip(path: Path, head: bytes) -> bool:
-    if any(signs.holds_conversations(start) for _, start in zips.first_entries(head)):
+    if any(detect.holds_conversations(start) for _, start in zips.first_entries(head)):
         return True
     try:
         with zips.open_zip(path, lambda problem: None, _may_be_export) as members:
             names = {member.base_name for member in members}
-            if names & signs.OWN_FILES and any(map(PART_NAME.fullmatch, names)):
+            if names & detect.OWN_FILES and any(map(PART_NAME.fullmatch, names)):
                 return True
             files = [member for member in members if member.name.endswith(".json")]
             files.sort(key=lambda member: not PART_NAME.fullmatch(member.base_name))
-            return any(signs.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED])
+            return any(detect.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED])
     except SourceError:
         # Claiming a broken download lets `read` say what is wrong with it.
         return _starts_like_export(head)
@@ -50,7 +50,7 @@ def _may_be_export(inner: Member) -> bool:
 def _starts_like_export(head: bytes) -> bool:
     for path, start in zips.first_entries(head):
         name = path.rpartition("/")[2]
-        if name in signs.OWN_FILES or is_asset_file(name) or signs.holds_conversations(start):
+        if name in detect.OWN_FILES or is_asset_file(name) or detect.holds_conversations(start):
             return True
     return False
 
@@ -59,7 +59,7 @@ def read_export(reading: Reading) -> Iterator[Part]:
     path, head = reading.path, read_head(reading.path)
     if head.startswith(ZIP):
         yield from _read_zip(reading)
-    elif signs.is_manifest(path.name, head) and not signs.holds_conversations(head):
+    elif detect.is_manifest(path.name, head) and not detect.holds_conversations(head):
         for name in _listed_parts(Member.of_file(path), reading):
             reading.companions.append(part := path.parent / name)
             if not os.path.isfile(part):
@@ -72,7 +72,7 @@ def read_export(reading: Reading) -> Iterator[Part]:
 def _read_zip(reading: Reading) -> Iterator[Part]:
     with zips.open_zip(reading.path, reading.skipped.append) as members:
         names = {member.base_name for member in members}
-        for manifest in (member for member in members if member.base_name == signs.MANIFEST):
+        for manifest in (member for member in members if member.base_name == detect.MANIFEST):
             listed = _listed_parts(manifest, reading)
             reading.skipped += [_absent(name) for name in listed if name not in names]
         parts = exports.in_numeric_order([member for member in members if _is_part(member)])
@@ -85,13 +85,13 @@ def _is_part(member: Member) -> bool:
         return not has_conversations_with(CLAUDE_AI_KEY, member.head())
     # An uploaded file is an attachment, even when it is itself an export.
     is_json = name.endswith(".json") and not is_asset_file(name)
-    return is_json and signs.holds_conversations(member.head())
+    return is_json and detect.holds_conversations(member.head())
 
 
 def _files_beside(reading: Reading) -> Iterator[Member]:
     folder = reading.path.parent
     # Pictures may still be arriving in an unpacked export. Other folders change for other reasons.
-    if any((folder / name).exists() for name in signs.OWN_FILES):
+    if any((folder / name).exists() for name in detect.OWN_FILES):
         reading.companions.append(folder)
     return files_beside(reading.path, is_asset_file)
 
@@ -115,4 +115,4 @@ def _listed_parts(manifest: Member, reading: Reading) -> list[str]:
 
 
 def _absent(name: str) -> str:
-    return f"{name} is listed in {signs.MANIFEST} but absent, so its conversations are missing"
+    return f"{name} is listed in {detect.MANIFEST} but absent, so its conversations are missing"

@@ -7,8 +7,8 @@ from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, asset_id
 from fieldterm.chatlog.sources.chatgpt.citations import resolve_citations
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, as_time
 from fieldterm.chatlog.sources.shared.json_text import json_object
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, as_time
 
 THINKING = ("thoughts", "reasoning_recap")
 STANDING_CONTEXT = ("user_editable_context", "model_editable_context")

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.sources import ZIP
-from fieldterm.chatlog.sources.claude_ai import signs
+from fieldterm.chatlog.sources.claude_ai import detect
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
 
 class ClaudeAiReader(Reader):
-    name = signs.SOURCE
+    name = detect.SOURCE
 
     def claims(self, path: Path, head: bytes) -> bool:
         if head.startswith(ZIP):
@@ -17,13 +17,13 @@ class ClaudeAiReader(Reader):
 
             return is_export_zip(path, head)
         return (
-            signs.holds_conversations(head)
-            or signs.is_manifest(head)
-            or signs.is_empty_export(path, head)
+            detect.holds_conversations(head)
+            or detect.is_manifest(head)
+            or detect.is_empty_export(path, head)
         )
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        return head.startswith(ZIP) and signs.OTHER_ZIP.fullmatch(path.name) is not None
+        return head.startswith(ZIP) and detect.OTHER_ZIP.fullmatch(path.name) is not None
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.claude_ai.export import read_export

@@ -9,12 +9,12 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node
-from fieldterm.chatlog.sources.claude_ai.lineage import Message, in_time_order, parents_first
-from fieldterm.chatlog.sources.claude_ai.pieces import pieces_of
-from fieldterm.chatlog.sources.claude_ai.signs import SOURCE
+from fieldterm.chatlog.sources.claude_ai.blocks import pieces_of
+from fieldterm.chatlog.sources.claude_ai.detect import SOURCE
+from fieldterm.chatlog.sources.claude_ai.messages import Message, in_time_order, parents_first
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.export_signs import CLAUDE_AI_KEY
-from fieldterm.chatlog.sources.shared.loose import as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_text, written_time
+from fieldterm.chatlog.sources.shared.export_names import CLAUDE_AI_KEY
 
 HOLLOW = "empty conversation"
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.sources import ZIP, read_head
-from fieldterm.chatlog.sources.claude_ai import signs
+from fieldterm.chatlog.sources.claude_ai import detect
 from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared import exports, zips
-from fieldterm.chatlog.sources.shared.export_signs import (
+from fieldterm.chatlog.sources.shared.export_names import (
     CHATGPT_KEY,
     CHATGPT_UPLOADS,
     CLAUDE_AI_KEY,
@@ -24,9 +24,9 @@ def is_export_zip(path: Path, head: bytes) -> bool:
         with zips.open_zip(path, lambda problem: None, _is_inner_export) as members:
             files = _json_files(members)
             files.sort(key=lambda file: not PART_NAME.fullmatch(file.base_name))
-            if any(signs.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED]):
+            if any(detect.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED]):
                 return True
-            return {signs.ACCOUNT_FILE, "conversations.json"} <= {file.base_name for file in files}
+            return {detect.ACCOUNT_FILE, "conversations.json"} <= {file.base_name for file in files}
     except SourceError:
         # Claiming a broken download lets `read` say what is wrong with it.
         return _starts_like_export(head)
@@ -38,7 +38,7 @@ def _is_inner_export(inner: Member) -> bool:
 
 def _starts_like_export(head: bytes) -> bool:
     return any(
-        name.rpartition("/")[2] == signs.ACCOUNT_FILE or signs.holds_conversations(start)
+        name.rpartition("/")[2] == detect.ACCOUNT_FILE or detect.holds_conversations(start)
         for name, start in zips.first_entries(head)
     )
 
@@ -55,7 +55,7 @@ def _json_files(members: list[Member]) -> list[Member]:
 
 
 def _is_part(file: Member) -> bool:
-    if signs.holds_conversations(head := file.head()):
+    if detect.holds_conversations(head := file.head()):
         return True
     return bool(PART_NAME.fullmatch(file.base_name)) and not has_conversations_with(
         CHATGPT_KEY, head
@@ -68,7 +68,7 @@ def read_export(reading: Reading) -> Iterator[Part]:
         with zips.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
             parts = list(filter(_is_part, _json_files(members)))
             yield from _read_parts(exports.in_numeric_order(parts), reading)
-    elif signs.is_manifest(head) and not signs.holds_conversations(head):
+    elif detect.is_manifest(head) and not detect.holds_conversations(head):
         _ask_for_download(reading)
     else:
         yield from _read_parts([Member.of_file(reading.path)], reading)

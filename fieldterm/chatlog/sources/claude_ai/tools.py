@@ -4,7 +4,7 @@ from typing import Any
 
 from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Block, Family, Image
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.sources.claude_code.log import Log
+from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
 from fieldterm.chatlog.sources.claude_code.saved_output import awaited_files, is_readable
 from fieldterm.chatlog.sources.places import Place
@@ -44,7 +44,7 @@ class ClaudeCodeReader(Reader):
 
     def read(self, reading: Reading) -> Iterator[Part]:
         resumed = reading.offset > 0
-        log = saved_state(reading, Log) or Log()
+        log = saved_state(reading, SessionLog) or SessionLog()
         for saved in map(Path, log.awaited_files):
             if is_readable(saved):
                 raise CannotResumeError

@@ -12,9 +12,9 @@ from fieldterm.chatlog.sources.claude_code.user_text import (
     without_output_tags,
 )
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.images import image_from_base64
 from fieldterm.chatlog.sources.shared.json_text import as_words
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text
-from fieldterm.chatlog.sources.shared.pictures import image_from_base64
 from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import call_block
 

@@ -4,7 +4,7 @@ import re
 
 from fieldterm.chatlog.sources.claude_code.records import Record
 from fieldterm.chatlog.sources.claude_code.user_text import typed_text
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
 
 _REFUSAL = re.compile(
     r"(?:<tool_use_error>|Error: )?"

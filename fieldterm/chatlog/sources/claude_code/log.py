@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.claude_code.queue import MessageQueue
 from fieldterm.chatlog.sources.claude_code.records import SOURCE, Message, Record, contents
 from fieldterm.chatlog.sources.claude_code.thread import Thread, agent_chat_id
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
-from fieldterm.chatlog.sources.shared.naming import UUID, project_of
+from fieldterm.chatlog.sources.shared.chat_names import UUID, project_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 
@@ -21,7 +21,7 @@ _BOOKKEEPING = {
 }  # fmt: skip
 
 
-class Log(Struct):
+class SessionLog(Struct):
     lines_read: int = 0
     threads: dict[str, Thread] = {}
     """By agent id; the session itself is under the empty id."""

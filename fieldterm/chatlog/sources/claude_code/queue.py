@@ -14,7 +14,7 @@ from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.sources.claude_code.records import Record
 from fieldterm.chatlog.sources.claude_code.user_text import is_command, typed_text
 from fieldterm.chatlog.sources.reader import CannotResumeError
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
 
 
 class QueuedMessage(Struct):

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Raw, Struct, convert
 
 from fieldterm.chatlog.model import Usage
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text, written_time
 
 SOURCE = "claude-code"
 

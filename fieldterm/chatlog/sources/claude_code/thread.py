@@ -25,7 +25,7 @@ from fieldterm.chatlog.sources.claude_code.records import (
 )
 from fieldterm.chatlog.sources.claude_code.user_text import is_plan_hand_over
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.loose import as_count
+from fieldterm.chatlog.sources.shared.coerce import as_count
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 # A result that comes more than this many nodes after its call is shown on its own.

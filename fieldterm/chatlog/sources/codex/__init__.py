@@ -7,8 +7,8 @@ from pathlib import Path
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.chat_names import UUID
 from fieldterm.chatlog.sources.shared.json_lines import ZSTD_MAGIC
-from fieldterm.chatlog.sources.shared.naming import UUID
 
 SOURCE = "codex"
 INDEX_NAME = "session_index.jsonl"

@@ -6,8 +6,8 @@ from typing import Any
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.codex import wrappers
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
-from fieldterm.chatlog.sources.shared.pictures import image_from_base64
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.images import image_from_base64
 
 _INJECTED_OPENINGS = (
     "<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<INSTRUCTIONS>",

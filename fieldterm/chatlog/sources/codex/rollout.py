@@ -9,14 +9,14 @@ from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources import read_head
 from fieldterm.chatlog.sources.codex import ROLLOUT_NAME, SOURCE, titles
-from fieldterm.chatlog.sources.codex.bases import add_history
+from fieldterm.chatlog.sources.codex.history import add_history
 from fieldterm.chatlog.sources.codex.records import DECODER, Record
 from fieldterm.chatlog.sources.codex.thread import Thread
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared import json_records
+from fieldterm.chatlog.sources.shared.chat_names import project_of, short_name
+from fieldterm.chatlog.sources.shared.coerce import as_list
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
-from fieldterm.chatlog.sources.shared.loose import as_list
-from fieldterm.chatlog.sources.shared.naming import project_of, short_name
 from fieldterm.chatlog.sources.shared.saved_state import saved_state
 
 _ONE_OBJECT_OPENING = re.compile(rb'\s*\{\s*"(?:session|items)"\s*:')

@@ -10,8 +10,8 @@ from fieldterm.chatlog.sources.codex import FOLDERS
 from fieldterm.chatlog.sources.codex.records import DECODER
 from fieldterm.chatlog.sources.codex.titles import home_of
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text, written_time
 
 _DAY = 86_400
 

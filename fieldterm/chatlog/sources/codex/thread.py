@@ -13,11 +13,11 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, Kind, Node, Usage
 from fieldterm.chatlog.sources.codex import SOURCE, messages, sub_agents, tools, wrappers
 from fieldterm.chatlog.sources.codex.records import Record
-from fieldterm.chatlog.sources.codex.spending import Spending
+from fieldterm.chatlog.sources.codex.usage import Spending
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.answers import words_in_result
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
-from fieldterm.chatlog.sources.shared.naming import TIME_ORDERED_ID
+from fieldterm.chatlog.sources.shared.chat_names import TIME_ORDERED_ID
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.tools import stray_result
 

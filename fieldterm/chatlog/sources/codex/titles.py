@@ -13,8 +13,8 @@ from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.sources.codex import FOLDERS, INDEX_NAME, SOURCE
 from fieldterm.chatlog.sources.codex.records import DECODER
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_text
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
-from fieldterm.chatlog.sources.shared.loose import as_text
 
 
 def home_of(log: Path) -> Path | None:

@@ -8,9 +8,9 @@ from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.codex.messages import texts_and_images
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.images import image_from_base64
 from fieldterm.chatlog.sources.shared.json_text import as_words, decode_or_keep
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
-from fieldterm.chatlog.sources.shared.pictures import image_from_base64
 from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
 from fieldterm.chatlog.tool_text import call_block, gist_of
 

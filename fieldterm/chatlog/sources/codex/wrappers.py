@@ -2,8 +2,8 @@
 
 import re
 
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_or_keep
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 
 QUESTION_REPLY = "<send_user_message_question_reply>"
 _NOTICES = (

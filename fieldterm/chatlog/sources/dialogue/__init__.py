@@ -24,12 +24,12 @@ def awaits_person(block: Block) -> bool:
 def with_dialogues(nodes: Sequence[Node]) -> Iterator[tuple[Block, Dialogue | None]]:
     """Each block of a path, with what it says if it is such a call."""
     blocks = [block for node in nodes for block in node.blocks]
-    dialogues = Dialogues(blocks)
+    dialogues = DialogueFinder(blocks)
     for place, block in enumerate(blocks):
         yield block, dialogues.at(place, place + 1)
 
 
-class Dialogues:
+class DialogueFinder:
     """Those of one branch. Only the blocks that are asked about, and their context, are read."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:

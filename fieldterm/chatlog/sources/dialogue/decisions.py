@@ -6,7 +6,7 @@ from typing import Any
 from fieldterm.chatlog.dialogue import Option, Plan, Question, Questions
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.dialogue.results import json_object
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
 from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLAN_TOOLS = (

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.sources.shared.loose import as_map
+from fieldterm.chatlog.sources.shared.coerce import as_map
 
 
 def json_object(result: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class FieldReader(Reader):
         return path.suffix == ".jsonl" and path.with_name("metadata.edn").exists()
 
     def read(self, reading: Reading) -> Iterator[Part]:
-        from fieldterm.chatlog.sources.field.reading import read_document
+        from fieldterm.chatlog.sources.field.chats import read_document
 
         return read_document(reading)
 

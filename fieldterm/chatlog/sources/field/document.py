@@ -10,7 +10,7 @@ from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.field.edn import EdnError, Tagged, parse_edn
 from fieldterm.chatlog.sources.field.folder import Folder, Sidecar
 from fieldterm.chatlog.sources.reader import FoundLens
-from fieldterm.chatlog.sources.shared.loose import as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, without_surrogates
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.limits import MAX_NESTING
-from fieldterm.chatlog.sources.shared.loose import without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import without_surrogates
 from fieldterm.errors import FieldtermError
 
 _TOKEN = re.compile(

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import without_surrogates
 from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS
-from fieldterm.chatlog.sources.shared.loose import without_surrogates
 
 
 @dataclass(frozen=True, slots=True)

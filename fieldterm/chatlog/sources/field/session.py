@@ -10,9 +10,9 @@ from fieldterm.chatlog.model import Node, Usage
 from fieldterm.chatlog.sources.field.blocks import credit_new_boxes, make_block
 from fieldterm.chatlog.sources.field.document import BoxChat
 from fieldterm.chatlog.sources.field.folder import Folder
-from fieldterm.chatlog.sources.field.pictures import Pictures
+from fieldterm.chatlog.sources.field.images import Pictures
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text
 
 _NODE_TYPES = ("turn", "append", "import")
 _OTHER_TYPES = ("header", "checkpoint", "state")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fieldterm.chatlog.json_values import as_json
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
 
 _INJECTED = ("<session_context>", "<hook_context>")
 _APPENDED = re.compile(r"^(?:<hook_context>|--- Content from referenced files ---)", re.MULTILINE)

@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
 
 _ACKNOWLEDGEMENT = "Got it."
 

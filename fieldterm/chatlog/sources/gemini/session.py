@@ -10,22 +10,22 @@ import msgspec
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node, Usage
 from fieldterm.chatlog.sources import read_head
-from fieldterm.chatlog.sources.gemini import SOURCE, surroundings
+from fieldterm.chatlog.sources.gemini import SOURCE, nearby_files
 from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared.answers import answer_node
-from fieldterm.chatlog.sources.shared.json_keys import outer_keys
-from fieldterm.chatlog.sources.shared.json_lines import JsonLines
-from fieldterm.chatlog.sources.shared.loose import (
+from fieldterm.chatlog.sources.shared.chat_names import project_of
+from fieldterm.chatlog.sources.shared.coerce import (
     as_count,
     as_text,
     without_surrogates,
     written_time,
 )
+from fieldterm.chatlog.sources.shared.json_keys import outer_keys
+from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 from fieldterm.chatlog.sources.shared.members import Member
-from fieldterm.chatlog.sources.shared.naming import project_of
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _INDENTED_OPENING = re.compile(rb"\s*\{[ \t]*[\r\n]")
@@ -37,7 +37,7 @@ def read_session(reading: Reading) -> Iterator[Part]:
     for record in _changes(reading) if is_log else [_document(reading)]:
         replay.apply(record)
     session = as_text(replay.header.get("sessionId")) or without_surrogates(reading.path.stem)
-    if not is_log and surroundings.has_later_copy(reading, session):
+    if not is_log and nearby_files.has_later_copy(reading, session):
         return
     info = _info(reading, replay, session)
     is_agent = bool(info.parent) or replay.header.get("kind") == "subagent"
@@ -79,8 +79,8 @@ def _document(reading: Reading) -> Json:
 def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
     header, path = replay.header, reading.path
     first = next(iter(replay.messages.values()), None)
-    folder = surroundings.working_directory(reading, header, first.text if first else "")
-    holder = surroundings.project_folder(path)
+    folder = nearby_files.working_directory(reading, header, first.text if first else "")
+    holder = nearby_files.project_folder(path)
     held_in = without_surrogates(holder.name) if holder else ""
     is_hash = held_in == header.get("projectHash")
     project = project_of(folder, (held_in[:8] if is_hash else held_in) or SOURCE)
@@ -99,7 +99,7 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
     in_parents_folder = holder is not None and path.parent.name != "chats"
     if in_parents_folder and header.get("kind") != "main" and not path.name.startswith("session-"):
         parent = without_surrogates(path.parent.name)
-        info.id, info.parent = surroundings.agent_chat_id(parent, session), chat_id(SOURCE, parent)
+        info.id, info.parent = nearby_files.agent_chat_id(parent, session), chat_id(SOURCE, parent)
         info.name = f"{project}/agent-{session[:8]}"
     return info
 
@@ -110,7 +110,7 @@ def _tree(
     """The nodes and the head. A message with nothing to show or to count makes no node."""
     messages, parents = replay.messages, replay.parents
     calls = (call for message in messages.values() for call in message.calls)
-    agents = surroundings.SubAgents(reading, info.source_id, calls)
+    agents = nearby_files.SubAgents(reading, info.source_id, calls)
 
     def child_of(message: Message, call: Json) -> str:
         return agents.started_by(call, after=messages.get(parents[message.id] or ""))

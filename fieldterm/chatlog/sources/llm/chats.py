@@ -10,8 +10,8 @@ from fieldterm.chatlog.sources.llm.responses import add_responses
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import Tree
 from fieldterm.chatlog.sources.reader import Part, Reading
+from fieldterm.chatlog.sources.shared.coerce import written_time
 from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
-from fieldterm.chatlog.sources.shared.loose import written_time
 
 SOURCE = "llm"
 

@@ -10,8 +10,8 @@ from fieldterm.chatlog.model import Block, Kind
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import CALL_COLUMNS, Tree
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text
 
 TURN_COLUMNS = f"{CALL_COLUMNS} parent_message_hash tip_message_hash"
 _KINDS: dict[str, Kind] = {

@@ -5,8 +5,8 @@ from typing import Any
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import CALL_COLUMNS, Tree
+from fieldterm.chatlog.sources.shared.coerce import as_count
 from fieldterm.chatlog.sources.shared.json_text import decode_or_keep
-from fieldterm.chatlog.sources.shared.loose import as_count
 
 _COLUMNS = f"{CALL_COLUMNS} system prompt response reasoning"
 

@@ -8,8 +8,8 @@ from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import Block, Family, Image, Node, Usage
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.json_text import as_words
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 CALL_COLUMNS = "id model resolved_model input_tokens output_tokens datetime_utc"

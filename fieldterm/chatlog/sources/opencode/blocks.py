@@ -7,9 +7,9 @@ from fieldterm.chatlog.model import Block, Family, Image, Kind
 from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.images import image_from_base64
 from fieldterm.chatlog.sources.shared.json_text import as_words
-from fieldterm.chatlog.sources.shared.loose import as_count, as_list, as_map, as_text
-from fieldterm.chatlog.sources.shared.pictures import image_from_base64
 from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 

@@ -9,10 +9,10 @@ from fieldterm.chatlog.sources.opencode.records import Json, Message, from_versi
 from fieldterm.chatlog.sources.opencode.session import chat_of
 from fieldterm.chatlog.sources.opencode.tables import Tables
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.shared.encoding import as_utf8
 from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.shared.members import Member
 
 # Only the end of a session is rewritten in place, and every companion slows every search.

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, as_time
 
 Json = dict[str, Any]
 _ID_CLOCK = re.compile(r"[a-z]{3}_([0-9a-f]{12})")

@@ -10,8 +10,8 @@ from fieldterm.chatlog.sources.opencode.blocks import blocks_of
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.answers import answer_node
-from fieldterm.chatlog.sources.shared.loose import as_amount, as_count, as_map, as_text, as_time
-from fieldterm.chatlog.sources.shared.naming import project_of
+from fieldterm.chatlog.sources.shared.chat_names import project_of
+from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_map, as_text, as_time
 from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")

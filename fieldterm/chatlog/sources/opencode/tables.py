@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.opencode import TABLES_1, TABLES_2
 from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_map, as_text
 from fieldterm.chatlog.sources.shared.foreign_database import tables_in
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import as_count, as_map, as_text
 
 _SESSION_COLUMNS = (
     "id", "parent_id", "directory", "title", "revert",

@@ -54,7 +54,7 @@ class OwnReader(Reader):
             raise SourceError("its first line, which names the chat, is damaged")
         reading.offset = 0  # Any line can change an earlier node, so it is always read whole.
         if tree.open_turn and _is_abandoned(reading.path, size):
-            for line in tree.closing("interrupted"):
+            for line in tree.closing_records("interrupted"):
                 tree.apply(line)
                 # The file may be a copy that was taken in mid-turn, and the turn may yet go on.
                 if isinstance(line, records.Step):

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from fieldterm.blobs import blob_file
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.json_values import as_json
 from fieldterm.chatlog.model import Block, ChatInfo, Image, Node, Usage
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.chatlog.sources.own.blobs import blob_file
-from fieldterm.chatlog.sources.shared.loose import as_amount, as_count, as_time
+from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
 from fieldterm.chatlog.tool_text import RESULT_MARK, call_block
 
 SOURCE = "fieldterm"
@@ -22,7 +22,7 @@ _ENDINGS: dict[r.Ending, str] = {
 
 
 @dataclass(slots=True)
-class Entry:
+class LogEntry:
     """A node, with the lines that it was made of."""
 
     step: r.Step
@@ -53,7 +53,7 @@ class LogTree:
     def __init__(self, document: Path) -> None:
         self._document = document
         self.header: r.Header | None = None
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, LogEntry] = {}
         self.head: str | None = None
         self.tips: list[str] = []
         """The last node of each branch, in the order that they began."""
@@ -63,14 +63,14 @@ class LogTree:
         """The request whose turn has no end yet."""
         self.rewound_from: str | None = None
         """Where the head was before the latest run of rewinds, if nothing has been said since."""
-        self.latest: r.States = {}
+        self.latest_states: r.States = {}
         """Each state as the conversation last left it."""
-        self.earliest: r.States = {}
+        self.earliest_states: r.States = {}
         self.kept: list[tuple[str, str]] = []
         """The key and digest of each state that was found changed from outside."""
         self.call_ids: set[str] = set()
         self.updated = 0.0
-        self._last_path: list[Entry] = []
+        self._last_path: list[LogEntry] = []
 
     def info(self) -> ChatInfo:
         header = self.header or r.Header(r.VERSION, "", "", 0.0)
@@ -88,7 +88,7 @@ class LogTree:
     def nodes(self) -> list[Node]:
         return [entry.node for entry in self.entries.values()]
 
-    def path_to(self, node: str | None) -> list[Entry]:
+    def path_to(self, node: str | None) -> list[LogEntry]:
         """Quick for a node just below the last one that was asked for."""
         known, below = self._last_path, []
         while node is not None and not (known and known[-1].step.id == node):
@@ -121,12 +121,12 @@ class LogTree:
                 self.awaited = self.awaited if line.node == self.head else None
                 self.rewound_from = (self.rewound_from or self.head) if line.rewound else None
                 self.head, self.updated = line.node, line.time
-                self.latest |= line.states
+                self.latest_states |= line.states
                 self.kept += [item for item in line.kept.items() if item not in self.kept]
         elif entry := self.entries.get(line.node):
             self._fill(entry, line)
 
-    def closing(self, ending: r.Ending, choices: list[str] | None = None) -> list[r.Record]:
+    def closing_records(self, ending: r.Ending, choices: list[str] | None = None) -> list[r.Record]:
         """The lines that end the open turn. Whoever works them out gets the same addresses."""
         if not (self.open_turn and self.head):
             return []
@@ -168,7 +168,7 @@ class LogTree:
         if branch < 0 or self.tips[branch] != parent or node.label:
             branch = len(self.tips)
             self.tips.append(step.id)
-        self.entries[step.id] = entry = Entry(step, node, branch)
+        self.entries[step.id] = entry = LogEntry(step, node, branch)
         if parent:
             above = self.entries[parent]
             entry.follows_archive_text = above.follows_archive_text or above.holds_archive_text
@@ -177,7 +177,7 @@ class LogTree:
         if isinstance(step, r.Request | r.Wake):
             self.open_turn = step.id
 
-    def _fill(self, entry: Entry, line: r.Record) -> None:
+    def _fill(self, entry: LogEntry, line: r.Record) -> None:
         blocks = entry.node.blocks
         if isinstance(line, r.Words):
             if blocks and blocks[-1].kind == ("thinking" if line.thinking else "reply"):
@@ -202,8 +202,8 @@ class LogTree:
         elif isinstance(line, r.Saved):
             entry.states |= line.states
             entry.states_before |= line.states if line.before else {}
-            self.latest |= line.states
-            self.earliest = line.states | self.earliest
+            self.latest_states |= line.states
+            self.earliest_states = line.states | self.earliest_states
         elif isinstance(line, r.End):
             entry.end, self.open_turn = line, ""
 

@@ -12,15 +12,15 @@ from fieldterm.chatlog.sources.pi import blocks
 from fieldterm.chatlog.sources.pi.entries import DECODER, Entry, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.answers import words_in_result
-from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
-from fieldterm.chatlog.sources.shared.loose import (
+from fieldterm.chatlog.sources.shared.chat_names import project_of, short_name
+from fieldterm.chatlog.sources.shared.coerce import (
     as_amount,
     as_count,
     as_map,
     as_text,
     written_time,
 )
-from fieldterm.chatlog.sources.shared.naming import project_of, short_name
+from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.saved_state import saved_state
 from fieldterm.chatlog.sources.shared.tools import stray_result

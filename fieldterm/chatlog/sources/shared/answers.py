@@ -10,8 +10,8 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import Block, Node
+from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
-from fieldterm.chatlog.sources.shared.loose import as_list, as_map, as_text
 from fieldterm.chatlog.tool_text import RESULT_MARK, split_tool_text
 
 _REJECTION = re.compile(

@@ -10,9 +10,9 @@ from typing import IO, Any
 
 from fieldterm.chatlog import limits
 from fieldterm.chatlog.sources import HEAD_BYTES
+from fieldterm.chatlog.sources.shared.coerce import without_surrogates
 from fieldterm.chatlog.sources.shared.encoding import as_utf8
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.loose import without_surrogates
 from fieldterm.errors import describe
 
 # What zipfile raises for damage, a password, or a compression that it lacks.

@@ -1,0 +1,95 @@
+"""What a conversation is told with a message, and what it tells its clients."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from fieldterm.chatlog.sources.own.records import Ending
+
+Decision = Literal["once", "chat", "no", "never"]
+COMMANDS = {
+    "/rewind": "[N]  go back to before request N, or the last one",
+    "/edit": "N TEXT  rewind to before request N, and send TEXT in its place",
+    "/branches": "list the branches",
+    "/branch": "N|NAME  switch to a branch",
+    "/fork": "NAME  start a named branch here",
+    "/continue": "CHAT ADDRESS  start a branch from a block of any archived chat",
+    "/undo-edits": "undo the box edits of the turns that you rewound",
+    "/states": "list the states that follow the branch, and those that were set aside",
+    "/restore": "[ID]  put back this branch's states, or one that was set aside",
+    "/prune": "[apply]  find, or remove, states that only abandoned turns need",
+    "/stop-waiting": "stop waiting for builds, which go on",
+    "/context": "list the parts of the instructions, their sizes, and the tools",
+    "/notes": "show the scratchpad and the checklist",
+    "/usage": "show this document's tokens, cost and time",
+    "/approvals": "[reset]  show, or forget, what this chat may do without asking",
+    "/fast": "TEXT  send TEXT to the fast model",
+    "/help": "list the commands",
+}
+
+
+class Permissions(Struct, omit_defaults=True):
+    """What a turn may do without an answer from a person."""
+
+    attended: bool = False
+    """Someone can be asked. Otherwise what needs approval is refused."""
+    yes: bool = False
+    """Approve every tool."""
+    allow_remote: bool = False
+    """Archive text may go to a model that is not on this machine."""
+    rounds: int = 24
+    withheld: list[str] = []
+    """Names or globs of tools that the turn is not offered, and cannot call."""
+    reasoning_effort: str = ""
+    """As litellm names it: `none`, `low`, `medium` or `high`. Empty leaves it to the model."""
+
+
+class Approval(Struct):
+    id: str
+    question: str
+    detail: str
+    """The code or the arguments. Untrusted."""
+
+
+class AgentStatus(Struct, omit_defaults=True):
+    """What a conversation is doing now."""
+
+    activity: str = field(default="", name="doing")
+    """Empty between turns."""
+    until: float = 0.0
+    """When a wait ends, in Unix seconds."""
+    approval: Approval | None = None
+    awaiting: bool = False
+    """A turn will begin by itself when some builds have ended."""
+
+
+class CallSummary(Struct, omit_defaults=True):
+    tool: str
+    ok: bool
+    calls: "list[CallSummary]" = []
+    """Those that a program made."""
+
+
+class TurnResult(Struct):
+    """Of a turn or a slash command."""
+
+    chat: str
+    reply: str
+    rounds: int = 0
+    tool_calls: list[CallSummary] = []
+    ending: Ending | Literal["command"] = "command"
+    problem: str = ""
+    """Why the turn did not finish."""
+    choices: list[str] = []
+    """Answers to the agent's question, or commands that are on offer."""
+    draft: str = ""
+    """The request that was rewound, to be edited and sent again."""
+    model: str = ""
+    span: str = ""
+    """The turn's blocks, as a range of addresses."""
+    error_kind: str = field(default="", name="trouble")
+    """The kind of a model's failure, as in the ledger."""
+    left_machine: bool = False
+    """Archive text went to a model that is not on this machine."""
+    cut_short: bool = False
+    """The last response ended at the limit on its tokens."""

@@ -1,0 +1,54 @@
+"""Where the secrets in a text are, by every rule. Each rule takes linear time."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import partial
+
+from fieldterm.chatlog.redaction.assignments import assigned_spans
+from fieldterm.chatlog.redaction.contexts import placed_spans
+from fieldterm.chatlog.redaction.known_secrets import KnownSecrets
+from fieldterm.chatlog.redaction.private_keys import private_key_spans
+from fieldterm.chatlog.redaction.values import SHORTEST_SECRET, Span
+from fieldterm.chatlog.redaction.vendors import vendor_spans
+from fieldterm.chatlog.redaction.wrapped_lines import wrapped_spans
+
+_WORD = re.compile(r"[\w+/!@#$%^&~-]++(?:\.[\w-]++)*+={0,2}")
+# Each is replaced by as many characters, so that positions hold.
+_ESCAPES = (("\\\\n", "  \n"), ("\\r\\n", "   \n"), ("\\n", " \n"), ("\\t", " \t"))
+
+
+def secret_spans(text: str, known: KnownSecrets, seen: Collection[str] = ()) -> list[Span]:
+    """In order, and none overlapping another. Those `seen` before are found as whole words."""
+    if len(text) < SHORTEST_SECRET:
+        return []
+    unescaped = text
+    if "\\" in text:
+        for escape, plain in _ESCAPES:
+            unescaped = unescaped.replace(escape, plain)
+    found = _by_every_rule(unescaped, known, text)
+    found += list(wrapped_spans(unescaped, found, partial(_by_every_rule, known=known)))
+    if seen:
+        found += [word.span() for word in _WORD.finditer(unescaped) if word[0] in seen]
+    return _merged(found)
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    result: list[Span] = []
+    for start, end in sorted(spans):
+        if result and start < result[-1][1]:
+            result[-1] = result[-1][0], max(end, result[-1][1])
+        else:
+            result.append((start, end))
+    return result
+
+
+def _by_every_rule(text: str, known: KnownSecrets, raw: str = "") -> list[Span]:
+    # The dotted capital I is the one character that grows in lower case.
+    lowered = text.replace("İ", "I").lower()
+    return [
+        *known.spans(raw or text),
+        *vendor_spans(text),
+        *private_key_spans(text),
+        *assigned_spans(text, lowered, raw or text),
+        *placed_spans(text, lowered),
+    ]

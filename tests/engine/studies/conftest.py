@@ -1,1 +1,0 @@
-from tests.agent.conftest import desk  # noqa: F401
