@@ -1,6 +1,6 @@
 """Finding blocks by their words."""
 
 from fieldterm.chatlog.search.lexical import Hit, search
-from fieldterm.chatlog.search.query import Query, QueryError, parse_query
+from fieldterm.chatlog.search.query import Query, QueryError, Term, parse_query
 
-__all__ = ["Hit", "Query", "QueryError", "parse_query", "search"]
+__all__ = ["Hit", "Query", "QueryError", "Term", "parse_query", "search"]

@@ -121,6 +121,19 @@ class Archive:
         condition = "blocks > 0" if sub_agents else "blocks > 0 AND parent = ''"
         return self.chats_where(condition, limit=limit)
 
+    def all_chats(self) -> list[ChatInfo]:
+        """Every chat, even one that has no blocks."""
+        return self.chats_where("1")
+
+    def children_of(self, chat_id: str, *, include_empty: bool = False) -> list[ChatInfo]:
+        """The sub-agents that a chat started, newest first."""
+        condition = "parent = ?" if include_empty else "parent = ? AND blocks > 0"
+        return self.chats_where(condition, (chat_id,))
+
+    def damaged_copies(self) -> list[Path]:
+        """The databases that were set aside as damaged, newest first."""
+        return database.set_aside_files(self.folder)
+
     def chats_where(
         self, condition: str, values: Sequence[Any] = (), limit: int = -1
     ) -> list[ChatInfo]:
