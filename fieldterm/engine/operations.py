@@ -98,7 +98,13 @@ class Operations:
             case p.Run():
                 box = document.find(request.box).id
                 self._refuse_unreadable(*ancestors(document.boxes, box), box)
-                return await self.runner.run(request, by_a_person)
+                return await self.runner.run(
+                    box,
+                    launch=request.launch,
+                    timeout=request.timeout,
+                    width=request.width,
+                    by_a_person=by_a_person,
+                )
         result = self.edit(request, who)
         await self.after_edit()
         return self.workspace() if isinstance(request, p.SetPython) else result

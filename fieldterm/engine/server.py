@@ -14,9 +14,9 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.code_version import installed_version
 from fieldterm.engine.operations import Operations
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.notebook.documents.document import Document
+from fieldterm.notebook.documents.document import Document, RevisionConflictError
 from fieldterm.notebook.locations import socket_path, waits_path
-from fieldterm.notebook.runs.processes import comes_from
+from fieldterm.processes import peer_is_in_sessions
 
 if TYPE_CHECKING:
     from fieldterm.engine.chats.service import ChatService
@@ -157,7 +157,7 @@ class Server:
                 traceback.print_exc()
                 if installed_version() != self._version:  # A late import has met the new files.
                     answer.error = _UPGRADED
-            answer.kind = "conflict" if isinstance(error, p.EditConflictError) else "refused"
+            answer.kind = "conflict" if isinstance(error, RevisionConflictError) else "refused"
         connection.send(answer)
 
     async def _perform(self, connection: _Connection, request: p.Request[Any]) -> object:
@@ -208,7 +208,7 @@ class Server:
         connection.hello = hello
         sessions = self._operations.runner.kernel.session, *self._operations.studies.builds.sessions
         peer = connection.writer.get_extra_info("socket")
-        connection.is_a_person = not (hello.from_box or comes_from(peer, sessions))
+        connection.is_a_person = not (hello.from_box or peer_is_in_sessions(peer, sessions))
         if hello.watch:
             unheard, self._unheard = self._unheard, []
             for text in unheard:

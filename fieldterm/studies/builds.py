@@ -142,7 +142,7 @@ class Builds:
         """Unless the kernel has the recipe as the box now gives it."""
         box, runner = self._document.boxes[self._plan(name).box], self._runner
         if runner.stale(box) or not runner.registrations.find(box.id, name):
-            outcome = await runner.run(p.Run(box.id, launch=runner.state(box.id) == "live"))
+            outcome = await runner.run(box.id, launch=runner.state(box.id) == "live")
             if outcome.reason:
                 raise FieldtermError(f"{name} was not started: '{box.name}' {outcome.reason}")
 

@@ -8,6 +8,7 @@ from fieldterm.engine.protocol.boxes import *
 from fieldterm.engine.protocol.chats import *
 from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.studies import *
+from fieldterm.notebook.model import *
 
 AnyRequest = BoxRequest | ChatRequest | StudyRequest
 Event = BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | StudiesChanged

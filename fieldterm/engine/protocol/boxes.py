@@ -1,30 +1,9 @@
 """Boxes, their output, and the engine itself."""
 
-from typing import Literal
-
 from msgspec import Struct
 
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
-
-MAX_CODE_CHARS = 2_000_000
-BoxState = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
-BUSY_STATES: tuple[BoxState, ...] = ("queued", "running", "live")
-StaleReason = Literal["", "code", "ancestor", "lost"]
-"""What changed since a box ran: its code, an ancestor, or the kernel that held its names."""
-
-
-class Box(Struct):
-    id: str
-    name: str
-    parents: list[str]
-    code: str
-    revision: int
-    """Rises with each change of the code."""
-    file: str
-    state: BoxState = "idle"
-    stale: StaleReason = ""
-    seconds: float = 0.0
-    """How long its last run took."""
+from fieldterm.notebook.model import Box, Outcome, Output
 
 
 class Workspace(Struct):
@@ -37,54 +16,6 @@ class Workspace(Struct):
     undo: str = ""
     """What Undo would undo, in words; empty if nothing."""
     redo: str = ""
-
-
-class Table(Struct):
-    columns: list[str]
-    rows: list[list[str]]
-    note: str = ""
-    """What was left out, or an array's shape and type."""
-
-
-class Chart(Struct):
-    kind: Literal["bar", "line", "scatter"]
-    x: list[float | str]
-    series: dict[str, list[float | None]]
-    title: str = ""
-
-
-class Entry(Struct, omit_defaults=True):
-    kind: Literal["stdout", "stderr", "result", "display", "error", "note"]
-    text: str
-    """Always there, as the plain form of a table, a chart or a picture too. Untrusted."""
-    form: Literal["text", "markdown", "ansi"] = "text"
-    table: Table | None = None
-    chart: Chart | None = None
-    image: str = ""
-    """The path of a PNG, JPEG or GIF file."""
-    channel: str = ""
-    number: int = 0
-    """From 1 in each run. A stream's entry grows, and a channel's is replaced, under one number."""
-
-
-class Output(Struct):
-    run: int
-    """Differs from the last reading's if the box has run again: start afresh then."""
-    version: int
-    entries: list[Entry]
-    """Those that changed after the version that was asked for."""
-    numbers: list[int]
-    """All that are kept. A gap is where a flood was cut."""
-    dropped_chars: int = 0
-
-
-class Outcome(Struct):
-    state: BoxState
-    """`ok` or `live` for a success."""
-    reason: str = ""
-    """Why it is not a success."""
-    blamed: str = ""
-    """The box whose output has the error: this one, or an ancestor that had to run first."""
 
 
 class Edit(Struct):

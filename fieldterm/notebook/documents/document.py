@@ -14,7 +14,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fieldterm.blobs import digest_of, store_blob
-from fieldterm.engine.protocol import MAX_CODE_CHARS, EditConflictError
 from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
 from fieldterm.files import read_text, write_atomically
 from fieldterm.notebook.documents.graph import ancestors
@@ -25,11 +24,16 @@ from fieldterm.notebook.documents.storage import (
     Manifest,
     file_name_for,
 )
+from fieldterm.notebook.model import MAX_CODE_CHARS
 
 _LONGEST_NAME = 80
 Changes = dict[str, BoxRecord | None]
 Edit = tuple[str, Changes]
 """What was done, in words, and what it changes."""
+
+
+class RevisionConflictError(FieldtermError):
+    """A box changed while someone was editing it. The message says where their text is kept."""
 
 
 class Document:
@@ -82,7 +86,7 @@ class Document:
             return box
         if revision is not None and revision != box.revision:
             other = next((h.who for h in reversed(self.history) if box.id in h.after), "someone")
-            raise EditConflictError(
+            raise RevisionConflictError(
                 f"'{box.name}' was changed by {other} while you were editing it. The box has"
                 f" that text; yours is kept in {self.files.keep_conflicting(box, code)}"
             )

@@ -16,12 +16,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fieldterm.engine.protocol import BoxState, Entry
 from fieldterm.errors import FieldtermError
+from fieldterm.notebook.model import BoxState, Entry
 from fieldterm.notebook.runs import services
 from fieldterm.notebook.runs.interpreter import box_environment, find_python, lent_libraries
-from fieldterm.notebook.runs.processes import describe_exit, signal_group, start_watchdog
 from fieldterm.notebook.runs.registry import Registration
+from fieldterm.processes import describe_exit, signal_group, start_watchdog
 
 _START = Path(__file__).parents[1] / "kernel" / "start.py"
 _LONGEST_MESSAGE = 128 << 20

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from fieldterm.blobs import digest_of
 from fieldterm.chatlog.redaction import KnownSecrets
-from fieldterm.engine.protocol import Entry
 from fieldterm.folders import make_private
+from fieldterm.notebook.model import Entry
 from fieldterm.notebook.runs.run_record import RunRecord
 from fieldterm.provider_keys import provider_keys
 

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fieldterm.engine.protocol import BUSY_STATES, BoxState, Entry, Output
 from fieldterm.files import write_atomically
+from fieldterm.notebook.model import BUSY_STATES, BoxState, Entry, Output
 
 VERSION = 1
 # A flood keeps its beginning and its end.

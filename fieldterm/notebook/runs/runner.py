@@ -7,11 +7,11 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fieldterm.engine.protocol import BoxState, Entry, Outcome, Run, StaleReason
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import BoxRecord
+from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest, KernelProcess
 from fieldterm.notebook.runs.lineages import Lineage, lineages
 from fieldterm.notebook.runs.output_store import OutputStore
@@ -24,7 +24,8 @@ _HOLDS_NAMES: tuple[BoxState, ...] = ("ok", "live", "stopped")
 @dataclass(eq=False)
 class _Job:
     box: str
-    request: Run
+    launch: bool
+    width: int
     by_a_person: bool
     current: str = ""
     """The box that is executing for it: an ancestor, or the box itself."""
@@ -79,16 +80,24 @@ class Runner:
         lineage = self._lineage(box.id)
         return "ancestor" if record.ancestry != lineage.fingerprint or lineage.is_edited else ""
 
-    async def run(self, request: Run, by_a_person: bool = False) -> Outcome:
-        job = _Job(self._document.find(request.box).id, request, by_a_person)
+    async def run(
+        self,
+        box: str,
+        *,
+        launch: bool = False,
+        timeout: float | None = None,
+        width: int = 80,
+        by_a_person: bool = False,
+    ) -> Outcome:
+        job = _Job(self._document.find(box).id, launch, width, by_a_person)
         self._jobs[job] = work = asyncio.create_task(self._work(job))
         self._unfinished_jobs[job.box] += 1
         work.add_done_callback(lambda _: self._unfinished_jobs.subtract([job.box]))
         self._on_change()
         try:
             # The time in the queue counts: a caller with a timeout must never wait for ever.
-            if not (await asyncio.wait([work], timeout=request.timeout))[0]:
-                self._halt(job, f"timed out after {request.timeout:g} s")
+            if not (await asyncio.wait([work], timeout=timeout))[0]:
+                self._halt(job, f"timed out after {timeout:g} s")
                 await asyncio.wait([work])
         except asyncio.CancelledError:
             self._halt(job, "was interrupted")
@@ -184,10 +193,8 @@ class Runner:
     async def _execute(self, job: _Job, box: BoxRecord) -> Outcome:
         ancestry = self._lineage(box.id).fingerprint
         above = ancestors(self._document.boxes, box.id)
-        launch = job.request.launch and box.id == job.box
-        order = ExecuteRequest(
-            box.id, box.name, self._document.code(box), above, launch, job.request.width
-        )
+        launch = job.launch and box.id == job.box
+        order = ExecuteRequest(box.id, box.name, self._document.code(box), above, launch, job.width)
         job.current = box.id
         self._known.add(box.id)
         if self._outputs[box.id].state == "live":

@@ -1,0 +1,87 @@
+"""A box, its state and its output, as the notebook reports them.
+
+`fieldterm.engine.protocol` re-exports these types. Their fields are wire keys, and an `Entry` is
+also stored in a document, so fields may be added but never renamed.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+MAX_CODE_CHARS = 2_000_000
+
+BoxState = Literal["idle", "queued", "running", "live", "ok", "failed", "interrupted", "stopped"]
+"""A `live` box was launched, and its tasks and timers are still running."""
+BUSY_STATES: tuple[BoxState, ...] = ("queued", "running", "live")
+
+StaleReason = Literal["", "code", "ancestor", "lost"]
+"""What has changed since a box ran: nothing, its code, an ancestor, or the kernel (`lost`)."""
+
+
+class Box(Struct):
+    id: str
+    name: str
+    parents: list[str]
+    code: str
+    revision: int
+    """Rises with each change of the code."""
+    file: str
+    state: BoxState = "idle"
+    stale: StaleReason = ""
+    seconds: float = 0.0
+    """How long its last run took."""
+
+
+class Table(Struct):
+    columns: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    """How many rows or columns were left out, or an array's shape and type."""
+
+
+class Chart(Struct):
+    kind: Literal["bar", "line", "scatter"]
+    x: list[float | str]
+    series: dict[str, list[float | None]]
+    title: str = ""
+
+
+class Entry(Struct, omit_defaults=True):
+    """One item of a box's output."""
+
+    kind: Literal["stdout", "stderr", "result", "display", "error", "note"]
+    text: str
+    """Untrusted text. For a table, a chart or a picture, it is the plain-text version."""
+    form: Literal["text", "markdown", "ansi"] = "text"
+    table: Table | None = None
+    chart: Chart | None = None
+    image: str = ""
+    """The path of a PNG, JPEG or GIF file."""
+    channel: str = ""
+    """If set, this entry replaces the last one on the same channel, and takes its number."""
+    number: int = 0
+    """Counts from 1 in each run. A stdout or stderr entry keeps its number as its text grows."""
+
+
+class Output(Struct):
+    """The output of a box's last run, or the part that changed after a given version."""
+
+    run: int
+    """Identifies the run. When it changes, a client must discard the entries that it has."""
+    version: int
+    entries: list[Entry]
+    """The entries that changed after the version that was asked for."""
+    numbers: list[int]
+    """The numbers of all entries that are kept. A gap is where excess output was dropped."""
+    dropped_chars: int = 0
+
+
+class Outcome(Struct):
+    """How a run ended."""
+
+    state: BoxState
+    """`ok` or `live` for a success."""
+    reason: str = ""
+    """Why it did not succeed, as words that follow the box's name."""
+    blamed: str = ""
+    """The box whose output has the error: this one, or an ancestor that had to run first."""
