@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.limits import MAX_NESTING
-from fieldterm.chatlog.sources.shared import json_records
-from fieldterm.chatlog.sources.shared.members import files_beside
+from fieldterm.chatlog.sources.shared import json_stream
+from fieldterm.chatlog.sources.shared.input_files import files_beside
 
 
 def whole(title, text='a "quote" {[ \\'):
@@ -19,7 +19,7 @@ def whole(title, text='a "quote" {[ \\'):
 def stream(*elements, end="]"):
     problems = []
     data = f"[{', '.join(elements)}{end}".encode()
-    found = list(json_records.records(io.BytesIO(data), "turns", problems.append))
+    found = list(json_stream.records(io.BytesIO(data), "turns", problems.append))
     return [record for _, record in found], problems
 
 
@@ -30,7 +30,7 @@ def titles(records):
 @given(st.lists(st.text(), max_size=8), st.integers(1, 40), st.booleans())
 def test_chunk_boundaries_change_nothing(texts, chunk, escaped):
     records = [{"turns": [text, -1.5e-7, None], "pad": "x" * 300} for text in texts]
-    with patch.object(json_records, "CHUNK_BYTES", chunk):
+    with patch.object(json_stream, "CHUNK_BYTES", chunk):
         elements = (json.dumps(record, ensure_ascii=escaped) for record in records)
         assert stream(*elements) == (records, [])
 
@@ -59,7 +59,7 @@ def test_any_stretch_lost_from_one_record_costs_only_that_record(data, chunk):
     text = whole("b")
     start = data.draw(st.integers(0, len(text) - 1))
     damaged = text[:start] + text[data.draw(st.integers(start + 1, len(text))) :]
-    with patch.object(json_records, "CHUNK_BYTES", chunk):
+    with patch.object(json_stream, "CHUNK_BYTES", chunk):
         records, _ = stream(whole("a"), damaged, whole("c"), whole("d"))
     assert [records[0], *records[-2:]] == [json.loads(whole(title)) for title in "acd"]
 
@@ -95,7 +95,7 @@ def test_the_nesting_limit(depth, loads):
 
 @pytest.mark.parametrize("size", [1 << 20, 5 << 20])
 def test_a_record_past_the_size_limit_is_named(monkeypatch, size):
-    monkeypatch.setattr(json_records, "MAX_LINE_BYTES", 1 << 20)
+    monkeypatch.setattr(json_stream, "MAX_LINE_BYTES", 1 << 20)
     records, problems = stream(whole("a"), whole("b", "x" * size), whole("c"))
     assert (titles(records), problems) == (["a", "c"], ["conversation 2 ('b'): larger than 1 MB"])
 
@@ -104,7 +104,7 @@ def test_memory_does_not_grow_with_the_file():
     source = io.BytesIO(f"[{','.join([whole('a', 'x' * 100_000)] * 300)}]".encode())
     tracemalloc.start()
     try:
-        count = sum(1 for _ in json_records.records(source, "turns", pytest.fail))
+        count = sum(1 for _ in json_stream.records(source, "turns", pytest.fail))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

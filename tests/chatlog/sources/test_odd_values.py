@@ -16,7 +16,7 @@ from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.claude_code.user_text import split_user_text
 from fieldterm.chatlog.sources.codex.messages import shell_blocks
 from fieldterm.chatlog.sources.field.edn import parse_edn
-from fieldterm.chatlog.sources.shared.json_records import records
+from fieldterm.chatlog.sources.shared.json_stream import records
 from fieldterm.chatlog.store.counts import count_nodes
 from fieldterm.chatlog.tool_text import call_block
 from tests.chatlog.sources.test_conformance import assert_holds, write

@@ -11,8 +11,8 @@ from fieldterm.chatlog.sources.atif.linked_files import Neighbours
 from fieldterm.chatlog.sources.atif.steps import ABSENT_SUB_AGENT, SPEAKERS, BlockMaker, speaker_of
 from fieldterm.chatlog.sources.atif.usage import usage_of
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.answers import answer_node
 from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.user_answers import answer_node
 from fieldterm.chatlog.text import one_line
 
 Step = dict[str, Any]

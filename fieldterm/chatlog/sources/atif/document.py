@@ -11,7 +11,7 @@ from fieldterm.chatlog import limits
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS, as_utf8
-from fieldterm.chatlog.sources.shared.json_records import records
+from fieldterm.chatlog.sources.shared.json_stream import records
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 SOURCE = "atif"

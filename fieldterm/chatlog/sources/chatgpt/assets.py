@@ -10,7 +10,7 @@ from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.shared.export_names import CHATGPT_UPLOADS
-from fieldterm.chatlog.sources.shared.members import Member
+from fieldterm.chatlog.sources.shared.input_files import Member
 
 _ORIGINAL_NAMES = "conversation_asset_file_names.json"
 

@@ -19,7 +19,7 @@ from fieldterm.chatlog.sources.shared.export_names import (
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.members import Member, files_beside
+from fieldterm.chatlog.sources.shared.input_files import Member, files_beside
 
 _SMALL_ZIP_BYTES = 16 << 20
 _EXPORT_NAME = re.compile("conversation|chatgpt|openai", re.IGNORECASE)

@@ -16,7 +16,7 @@ from fieldterm.chatlog.sources.shared.export_names import (
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.members import Member
+from fieldterm.chatlog.sources.shared.input_files import Member
 
 
 def is_export_zip(path: Path, head: bytes) -> bool:

@@ -13,7 +13,7 @@ from fieldterm.chatlog.sources.codex.history import add_history
 from fieldterm.chatlog.sources.codex.records import DECODER, Record
 from fieldterm.chatlog.sources.codex.thread import Thread
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared import json_records
+from fieldterm.chatlog.sources.shared import json_stream
 from fieldterm.chatlog.sources.shared.chat_names import project_of, short_name
 from fieldterm.chatlog.sources.shared.coerce import as_list
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
@@ -62,7 +62,7 @@ def _add_batches(
 
 def _one_object(reading: Reading) -> Iterator[list[Record]]:
     with reading.path.open("rb") as file:
-        for _, log in json_records.records(file, "items", reading.skipped.append):
+        for _, log in json_stream.records(file, "items", reading.skipped.append):
             given = [log.get("session"), *as_list(log.get("items"))]
             yield [msgspec.convert(item, Record) for item in given if isinstance(item, dict)]
 

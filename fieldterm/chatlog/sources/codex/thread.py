@@ -15,11 +15,11 @@ from fieldterm.chatlog.sources.codex import SOURCE, messages, sub_agents, tools,
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.codex.usage import Spending
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.answers import words_in_result
 from fieldterm.chatlog.sources.shared.chat_names import TIME_ORDERED_ID
 from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.tools import stray_result
+from fieldterm.chatlog.sources.shared.user_answers import words_in_result
 
 _HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata", "security_risk_score"}
 _HIDDEN_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}

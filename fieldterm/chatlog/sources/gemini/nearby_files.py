@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.gemini import SOURCE
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
-from fieldterm.chatlog.sources.shared.members import Member
+from fieldterm.chatlog.sources.shared.input_files import Member
 
 _ABSOLUTE_PATH = re.compile(r"(?:/|[A-Za-z]:[\\/]).*")
 _LISTED_FOLDER = re.compile(rf"(?:^ *- |directory: )({_ABSOLUTE_PATH.pattern})", re.MULTILINE)

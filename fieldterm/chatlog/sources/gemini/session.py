@@ -15,7 +15,6 @@ from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-from fieldterm.chatlog.sources.shared.answers import answer_node
 from fieldterm.chatlog.sources.shared.chat_names import project_of
 from fieldterm.chatlog.sources.shared.coerce import (
     as_count,
@@ -23,9 +22,10 @@ from fieldterm.chatlog.sources.shared.coerce import (
     without_surrogates,
     written_time,
 )
+from fieldterm.chatlog.sources.shared.input_files import Member
 from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
-from fieldterm.chatlog.sources.shared.members import Member
+from fieldterm.chatlog.sources.shared.user_answers import answer_node
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _INDENTED_OPENING = re.compile(rb"\s*\{[ \t]*[\r\n]")

@@ -12,8 +12,8 @@ from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, without_surrogates
 from fieldterm.chatlog.sources.shared.encoding import as_utf8
 from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
+from fieldterm.chatlog.sources.shared.input_files import Member
 from fieldterm.chatlog.sources.shared.json_text import decode_values
-from fieldterm.chatlog.sources.shared.members import Member
 
 # Only the end of a session is rewritten in place, and every companion slows every search.
 _WATCHED_MESSAGES = 2

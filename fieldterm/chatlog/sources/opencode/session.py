@@ -9,9 +9,9 @@ from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.blocks import blocks_of
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.answers import answer_node
 from fieldterm.chatlog.sources.shared.chat_names import project_of
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.user_answers import answer_node
 from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")

@@ -11,7 +11,6 @@ from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.pi import blocks
 from fieldterm.chatlog.sources.pi.entries import DECODER, Entry, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.answers import words_in_result
 from fieldterm.chatlog.sources.shared.chat_names import project_of, short_name
 from fieldterm.chatlog.sources.shared.coerce import (
     as_amount,
@@ -24,6 +23,7 @@ from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLine
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.saved_state import saved_state
 from fieldterm.chatlog.sources.shared.tools import stray_result
+from fieldterm.chatlog.sources.shared.user_answers import words_in_result
 
 _HIDDEN_TYPES = {
     "model_change", "thinking_level_change", "label", "custom", "context_edit", "usage",

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fieldterm.chatlog.sources.reader import Reading, SourceError
-from fieldterm.chatlog.sources.shared.json_records import records
-from fieldterm.chatlog.sources.shared.members import UNREADABLE, Member, Report, cause_of
+from fieldterm.chatlog.sources.shared.input_files import UNREADABLE, Member, Report, cause_of
+from fieldterm.chatlog.sources.shared.json_stream import records
 
 
 def conversations_in(

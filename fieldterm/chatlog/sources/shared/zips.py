@@ -13,7 +13,7 @@ from pathlib import Path
 from fieldterm.chatlog import limits
 from fieldterm.chatlog.sources import HEAD_BYTES
 from fieldterm.chatlog.sources.reader import SourceError
-from fieldterm.chatlog.sources.shared.members import UNREADABLE, Member, Report, cause_of
+from fieldterm.chatlog.sources.shared.input_files import UNREADABLE, Member, Report, cause_of
 
 _LOCAL_HEADER = re.compile(rb"PK\x03\x04.{22}(.{4})", re.DOTALL)
 
