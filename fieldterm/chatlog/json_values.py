@@ -9,7 +9,7 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
-def as_json(value: object) -> str:
+def to_json(value: object) -> str:
     try:
         return msgspec.json.encode(value).decode()
     except RecursionError:  # It was decoded with a few frames more to spare.

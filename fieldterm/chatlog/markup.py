@@ -4,6 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
+from fieldterm.text import clean_text
+
 ROLES = ("you", "ai", "progress", "progress-open", "summary", "queued")
 IMAGE_REFERENCE = re.compile(r"!\[([^\]\n]{0,2000}+)\]\(ai4img:([^\s)]{1,200}+)\)")
 """Its alt text and the name of its blob."""
@@ -63,5 +65,4 @@ def _peel_model(text: str, header: str) -> tuple[str, str]:
     if set(fields) - _MODEL_KEYS or not all(isinstance(v, str | None) for v in fields.values()):
         return "", text
     model = fields.get("responseModel") or fields["requestedModel"] or ""
-    # JSON can spell half a surrogate pair, which cannot be stored.
-    return model.encode("utf-8", "replace").decode(), rest
+    return clean_text(model), rest

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fieldterm.chatlog.hosts import host_of
+from fieldterm.chatlog.host_paths import host_of
 
 Kind = Literal[
     "user", "reply", "thinking", "tool", "summary",

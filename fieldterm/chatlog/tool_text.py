@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.json_values import as_json, is_too_deep
+from fieldterm.chatlog.json_values import is_too_deep, to_json
 from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.model import Block, Family, Tool
 
@@ -34,7 +34,7 @@ def call_block(name: str, family: Family, arguments: Any) -> Block:
         if isinstance(value, str):
             layout.append((key, len(value)))
         else:
-            value = as_json(value)
+            value = to_json(value)
             # What is too deep to be walked later, as redaction does, counts as text.
             is_text = len(value) > 2 * MAX_NESTING and is_too_deep(value.encode())
             layout.append((key, len(value) if is_text else -len(value)))

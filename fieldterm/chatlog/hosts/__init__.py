@@ -2,17 +2,13 @@
 
 import re
 
-FOLDER = "ssh-hosts"
-_HOST = r"[\w][\w.@-]*"
-_GIVEN = re.compile(rf"({_HOST}):(.*)", re.DOTALL)
-_IN_PATH = re.compile(rf"/{FOLDER}/({_HOST})/files/")
+from fieldterm.chatlog.host_paths import HOST_PATTERN, HOSTS_FOLDER
+
+FOLDER = HOSTS_FOLDER
+_REMOTE_PATH = re.compile(rf"({HOST_PATTERN}):(.*)", re.DOTALL)
 
 
-def host_of(path: str) -> str:
-    """The machine that a file was pulled from; empty for this one's."""
-    return found[1] if (found := _IN_PATH.search(path)) else ""
-
-
-def split_remote(given: str) -> tuple[str, str] | None:
-    """`HOST:` or `HOST:PATH`."""
-    return (found[1], found[2]) if (found := _GIVEN.fullmatch(given)) else None
+def split_remote(argument: str) -> tuple[str, str] | None:
+    """Split `HOST:` or `HOST:PATH` into the host and the path. Returns None for anything else."""
+    match = _REMOTE_PATH.fullmatch(argument)
+    return (match[1], match[2]) if match else None

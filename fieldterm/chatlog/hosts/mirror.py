@@ -1,4 +1,4 @@
-"""Our copy of one host's logs, and the record of how much of each we have."""
+"""Our copy of one host's logs, and the record of what has been pulled so far."""
 
 import os
 import shutil
@@ -8,47 +8,54 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from fieldterm.chatlog.hosts import FOLDER, host_of
+from fieldterm.chatlog.host_paths import HOSTS_FOLDER, host_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
 
 VERSION = 1
 
 
-class Held(NamedTuple):
+class PulledFile(NamedTuple):
+    """A file as it was when we last pulled it."""
+
     stamp: str
-    """Changes whenever the host's file does."""
+    """The file's size and times on the host, which change whenever the file does."""
     size: int
     digest: str
 
 
-class _Record(Struct):
+class _PullRecord(Struct):
+    """The contents of `pulled.json`."""
+
     version: int = VERSION
     paths: list[str] = []
-    """What was asked for. An empty one stands for the usual places."""
-    files: dict[str, Held] = {}
+    """The paths that the user asked for. An empty one stands for the usual places."""
+    files: dict[str, PulledFile] = {}
     forgotten: list[str] = []
-    """The beginnings of paths that are never pulled again."""
+    """Files whose paths start with one of these are never pulled again."""
 
 
 class Mirror:
-    def __init__(self, data: Path, host: str) -> None:
-        self.host, self.folder = host, data / FOLDER / host
+    """The folder in which one host's logs are copied, under their paths on that host."""
+
+    def __init__(self, data_folder: Path, host: str) -> None:
+        self.host = host
+        self.folder = data_folder / HOSTS_FOLDER / host
         self.files = self.folder / "files"
+        self.record = _PullRecord()
         self._path = self.folder / "pulled.json"
-        self.record = _Record()
 
     @classmethod
-    def list_all(cls, data: Path) -> "list[Mirror]":
-        return [
-            cls(data, path.parent.name) for path in sorted(data.glob(f"{FOLDER}/*/pulled.json"))
-        ]
+    def list_all(cls, data_folder: Path) -> "list[Mirror]":
+        """Return a mirror for each host that has been pulled from."""
+        records = sorted(data_folder.glob(f"{HOSTS_FOLDER}/*/pulled.json"))
+        return [cls(data_folder, path.parent.name) for path in records]
 
     def load(self) -> None:
         if not self._path.exists():
             return
         try:
-            record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
+            record = msgspec.json.decode(self._path.read_bytes(), type=_PullRecord)
         except (ValueError, msgspec.DecodeError) as error:
             raise FieldtermError(
                 f"{self._path} is damaged ({error}); delete it to pull afresh"
@@ -60,26 +67,29 @@ class Mirror:
     def save(self) -> None:
         write_atomically(self._path, msgspec.json.encode(self.record))
 
-    def local(self, remote: str) -> Path:
-        """The host is not trusted to name a place here."""
+    def local_path(self, remote: str) -> Path:
+        """Return where a remote file's copy belongs. A path that leads elsewhere is refused."""
         parts = PurePosixPath(remote).parts
         if len(parts) < 2 or parts[0] != "/" or ".." in parts or "\0" in remote:
             raise FieldtermError(f"it sent a path that cannot be right: {remote[:200]!r}")
         return self.files.joinpath(*parts[1:])
 
-    def intact(self) -> dict[str, Held]:
-        """The files that can be added to. A pull that was cut off may have left one longer."""
-        held = self.record.files.items()
-        return {
-            r: h for r, h in held if (p := self.local(r)).is_file() and p.stat().st_size >= h.size
-        }
+    def intact_files(self) -> dict[str, PulledFile]:
+        """Return the copies that can be appended to. An interrupted pull may leave one longer."""
+        intact = {}
+        for remote, pulled in self.record.files.items():
+            copy = self.local_path(remote)
+            if copy.is_file() and copy.stat().st_size >= pulled.size:
+                intact[remote] = pulled
+        return intact
 
 
-def forget_pulled(data: Path, paths: list[str]) -> None:
-    """Remove our copies of these logs, each with the folder of its name, and pull them no more."""
+def forget_pulled(data_folder: Path, paths: list[str]) -> None:
+    """Delete our copies of these logs and of their side folders, and never pull them again."""
     for path in map(Path, filter(host_of, paths)):
-        mirror = Mirror(data, host_of(str(path)))
-        if not path.is_relative_to(files := os.path.realpath(mirror.files)):
+        mirror = Mirror(data_folder, host_of(str(path)))
+        files = os.path.realpath(mirror.files)
+        if not path.is_relative_to(files):
             continue
         mirror.load()
         remote = PurePosixPath("/", path.relative_to(files))

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from fieldterm.chatlog.redaction.values import REDACTED, SHORTEST_SECRET, Span
+from fieldterm.text import clean_text
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 def secrets_in_environment() -> list[str]:
-    named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
-    return [value.encode(errors="replace").decode() for value in named]
+    """Return the values of the environment variables whose names suggest a secret."""
+    return [clean_text(value) for name, value in os.environ.items() if _SECRET_NAME.search(name)]
 
 
 class KnownSecrets:

@@ -1,4 +1,4 @@
-"""What a source's reader is given and what it hands back."""
+"""The interface between a reader of one chat format and the indexer."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -17,21 +17,22 @@ class SourceError(FieldtermError):
 
 
 class CannotResumeError(Exception):
-    """What was added to a file changes how its earlier part reads, so it must be read again."""
+    """Raised when reading cannot continue from `Reading.offset`, so it must start again."""
 
 
 @dataclass(slots=True)
 class Part:
-    """A chat, or some of a long one's nodes. The `info` of its last part is the one that counts."""
+    """A chat, or some of the nodes of a long one. The archive keeps the `info` of the last part."""
 
     info: ChatInfo
     nodes: list[Node]
     more: bool = False
+    """True if further parts of this chat follow."""
 
 
 @dataclass(frozen=True, slots=True)
 class FoundLens:
-    """A lens that the source's own program wrote."""
+    """A lens that the source's own program wrote, found beside its chats."""
 
     folder: str
     name: str
@@ -41,54 +42,58 @@ class FoundLens:
 
 @dataclass(slots=True)
 class Reading:
-    """One pass over one file."""
+    """One pass over one file: what the reader is given, and what it reports besides chats."""
 
     path: Path
     store_blob: Callable[[str, bytes], None]
     report_bytes: Callable[[int], None] = lambda done: None
-    """Says how far into the file the reader is, for the progress bar."""
+    """Called with the number of bytes read so far, for the progress bar."""
     offset: int = 0
-    """Above 0, the file has only grown and an earlier pass stopped here, leaving `state`.
+    """Where an earlier pass stopped, if the file has only grown since then. Otherwise 0.
 
-    A reader of append-only logs sets both when it ends. Other readers leave them alone.
+    A reader of append-only logs sets this and `state` when it ends. Other readers leave both alone.
     """
     state: bytes = b""
+    """Whatever the reader needs in order to continue from `offset`."""
     skipped: list[str] = field(default_factory=list)
-    """What was damaged and left out, each with its place: `line 7: not JSON`."""
+    """A message for each damaged item that was left out, such as `line 7: not JSON`."""
     unknown: Counter[str] = field(default_factory=Counter)
-    """Record and block types that the reader does not know."""
+    """A count of each record or block type that the reader does not know."""
     companions: list[Path] = field(default_factory=list)
-    """Other files and folders, present or not, whose change means reading this file again."""
+    """Other files and folders, present or not. When one changes, this file is read again."""
     lenses: list[FoundLens] = field(default_factory=list)
     title_hints: dict[str, str] = field(default_factory=dict)
-    """Titles for whichever chat in this folder has the key among its `marks`."""
+    """Titles by key. Each goes to the chat in this folder that has the key among its `marks`."""
     marks: dict[str, list[str]] = field(default_factory=dict)
-    """By chat id, the `short_id`s that a title hint may name."""
+    """For each chat id, the keys (made by `short_id`) by which a title hint may name that chat."""
     hints_beside: Path | None = None
-    """A file whose folder stands in for this one's, for `title_hints` and `marks`."""
+    """If set, `title_hints` and `marks` belong to this file's folder instead of to `path`'s."""
 
     def keep_image(self, data: bytes, media_type: str, caption: str = "") -> Image:
+        """Store a copy of an image in the archive, and return a reference to it."""
         key = sha256(data).hexdigest()[:32]
         self.store_blob(key, data)
         return Image(key, media_type, caption)
 
 
 class Reader(ABC):
+    """Recognises and reads the files of one chat format."""
+
     name: str
     """The `source` of its chats."""
     version: int = 1
-    """Raise it when the same file would now be read differently, and its files are read again."""
+    """Raise this when the same file would be read differently. Its files are then read again."""
     places: tuple[Place, ...] = ()
-    """Where its program keeps chats. Every file under these is looked at."""
+    """Where the program keeps its chats. Every file under these is looked at."""
     claims_loosely = False
-    """It may claim another format's file, so it is asked after the others."""
+    """True if it might claim another format's file, so that the other readers are asked first."""
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        """Whether a file that nobody claims is its program's, and so not worth reporting."""
+        """Whether an unclaimed file belongs to this program, and so need not be reported."""
         return False
 
     def resume_command(self, chat: ChatInfo) -> list[str]:
-        """What continues the chat in its own program, when run in `chat.folder`. Empty if none."""
+        """Return the command that continues the chat when run in `chat.folder`, or [] if none."""
         return []
 
     @abstractmethod

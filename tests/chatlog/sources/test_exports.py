@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.sources.shared import json_stream
-from fieldterm.chatlog.sources.shared.input_files import files_beside
+from fieldterm.chatlog.sources.shared.encoding import open_as_utf8
+from fieldterm.chatlog.sources.shared.input_files import find_files_near
 
 
 def whole(title, text='a "quote" {[ \\'):
@@ -19,7 +20,7 @@ def whole(title, text='a "quote" {[ \\'):
 def stream(*elements, end="]"):
     problems = []
     data = f"[{', '.join(elements)}{end}".encode()
-    found = list(json_stream.records(io.BytesIO(data), "turns", problems.append))
+    found = list(json_stream.stream_objects(io.BytesIO(data), "turns", problems.append))
     return [record for _, record in found], problems
 
 
@@ -78,6 +79,13 @@ def test_a_file_cut_anywhere_keeps_what_came_before():
         assert ["cut off" in problem for problem in problems] == [True], last[:length]
 
 
+def test_a_utf16_file_that_ends_in_half_a_character_is_called_cut_off():
+    problems = []
+    file = io.BytesIO(f'[{whole("a")}, {{"title": "b", '.encode("utf-16")[:-1])
+    found = list(json_stream.stream_objects(open_as_utf8(file), "turns", problems.append))
+    assert (len(found), problems) == (1, ["conversation 2 ('b'): the file is cut off"])
+
+
 def test_lone_surrogates_and_loose_json_are_mended():
     records, problems = stream('{"turns": ["\\ud83d", NaN, "raw\nline"]}')
     assert (records, problems) == ([{"turns": ["\ufffd", None, "raw\nline"]}], [])
@@ -104,7 +112,7 @@ def test_memory_does_not_grow_with_the_file():
     source = io.BytesIO(f"[{','.join([whole('a', 'x' * 100_000)] * 300)}]".encode())
     tracemalloc.start()
     try:
-        count = sum(1 for _ in json_stream.records(source, "turns", pytest.fail))
+        count = sum(1 for _ in json_stream.stream_objects(source, "turns", pytest.fail))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -118,5 +126,5 @@ def test_files_beside_stays_near_and_follows_no_links(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "e/link").symlink_to(tmp_path / "out")
     (tmp_path / "e/link.png").symlink_to(tmp_path / "out/away.png")
-    found = files_beside(tmp_path / "e/chats.json", lambda name: name.endswith(".png"))
+    found = find_files_near(tmp_path / "e/chats.json", lambda name: name.endswith(".png"))
     assert [member.name for member in found] == ["top.png", "near.png"]

@@ -7,8 +7,8 @@ import pytest
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources import read_head
+from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.chatlog.sources.llm import READER
-from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.tool_text import split_tool_text
 from tests.chatlog.sources.llm_builders import LlmLog, call, result

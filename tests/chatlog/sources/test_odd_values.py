@@ -16,7 +16,7 @@ from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.claude_code.user_text import split_user_text
 from fieldterm.chatlog.sources.codex.messages import shell_blocks
 from fieldterm.chatlog.sources.field.edn import parse_edn
-from fieldterm.chatlog.sources.shared.json_stream import records
+from fieldterm.chatlog.sources.shared.json_stream import stream_objects
 from fieldterm.chatlog.store.counts import count_nodes
 from fieldterm.chatlog.tool_text import call_block
 from tests.chatlog.sources.test_conformance import assert_holds, write
@@ -136,7 +136,9 @@ def test_a_long_name_is_redacted_in_one_pass():
 def test_a_long_stretch_of_damage_in_an_export_is_passed_in_one_go():
     damage, problems = (b'{"a": x' + b" " * 10) * 100_000, []
     stream = io.BytesIO(b"[" + damage + b'{"mapping": 1}]')
-    assert [record for _, record in records(stream, "mapping", problems.append)] == [{"mapping": 1}]
+    assert [record for _, record in stream_objects(stream, "mapping", problems.append)] == [
+        {"mapping": 1}
+    ]
     assert len(problems) == 1
 
 

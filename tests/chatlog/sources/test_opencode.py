@@ -9,9 +9,9 @@ import pytest
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources import read_head, reader_for
+from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.chatlog.sources.opencode import READER, database
 from fieldterm.chatlog.sources.opencode import session as chats
-from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.tool_text import split_tool_text
 from tests.chatlog.specimens.opencode import (
     START,

@@ -4,7 +4,7 @@ import re
 from typing import Any, get_args
 
 from fieldterm.chatlog.model import Block, Family
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import call_block
 
@@ -25,10 +25,10 @@ _FAILURE_KEYS = ("is_error", "isError", "failed", "error", "exit_code", "returnc
 def tool_block(call: dict[str, Any]) -> Block:
     name, arguments = as_text(call.get("function_name")) or "unknown", call.get("arguments")
     arguments = json_object(as_text(arguments)) or arguments
-    given = as_map(arguments)
-    block = call_block(name, _family(name, given, as_map(call.get("extra"))), arguments)
+    given = as_dict(arguments)
+    block = call_block(name, _family(name, given, as_dict(call.get("extra"))), arguments)
     if tool := block.tool:
-        tool.failed = says_failed(as_map(call.get("extra")))
+        tool.failed = says_failed(as_dict(call.get("extra")))
         path = as_text(given.get("path")) or as_text(given.get("file_path"))
         tool.changed = (path,) if path and tool.family == "editing" and not tool.failed else ()
     return block

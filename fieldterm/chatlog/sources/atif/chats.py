@@ -11,8 +11,8 @@ from fieldterm.chatlog.sources.atif.linked_files import Neighbours
 from fieldterm.chatlog.sources.atif.steps import ABSENT_SUB_AGENT, SPEAKERS, BlockMaker, speaker_of
 from fieldterm.chatlog.sources.atif.usage import usage_of
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
-from fieldterm.chatlog.sources.shared.user_answers import answer_node
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text, parse_time
+from fieldterm.chatlog.sources.shared.user_answers import make_answer_node
 from fieldterm.chatlog.text import one_line
 
 Step = dict[str, Any]
@@ -25,7 +25,7 @@ def read_trajectories(reading: Reading) -> Iterator[Part]:
     keys = _numbered([key_of(trajectory) for trajectory in found])
     waiting = [(trajectory, key, starter) for trajectory, key in zip(found, keys, strict=True)]
     for trajectory, key, parent in waiting:
-        embedded = list(map(as_map, as_list(trajectory.get("subagent_trajectories"))))
+        embedded = list(map(as_dict, as_list(trajectory.get("subagent_trajectories"))))
         keys = _numbered([short_id(key + key_of(child)) for child in embedded])
         children = list(zip(embedded, keys, strict=True))
         waiting += [(child, child_key, key) for child, child_key in children]
@@ -80,7 +80,7 @@ class _Run:
     ) -> None:
         self._trajectory, self._key, self._children = trajectory, key, children
         self._neighbours, self._reading = neighbours, reading
-        self._agent = as_map(trajectory.get("agent"))
+        self._agent = as_dict(trajectory.get("agent"))
         self._session = as_text(trajectory.get("session_id"))
         self.source_id = as_text(trajectory.get("trajectory_id")) or self._session or key
         listed = as_list(trajectory.get("steps"))
@@ -89,7 +89,7 @@ class _Run:
             for number, step in enumerate(listed, 1)
             if not isinstance(step, dict)
         ]
-        self._steps: list[Step] = list(map(as_map, listed))
+        self._steps: list[Step] = list(map(as_dict, listed))
         self._copied = [step for step in self._steps if step.get("is_copied_context") is True]
 
     def nodes(self, is_sub_agent: bool) -> list[Node]:
@@ -105,20 +105,20 @@ class _Run:
             node = self._node(name, maker.blocks(step), nodes)
             # The notice gives way to a link if the sub-agent's trajectory is written later.
             node.provisional = any(block.body.startswith(ABSENT_SUB_AGENT) for block in node.blocks)
-            node.time = written_time(step.get("timestamp"))
+            node.time = parse_time(step.get("timestamp"))
             if SPEAKERS.get(speaker_of(step)) == "reply":
                 node.model = as_text(step.get("model_name") or self._agent.get("model_name"))
             if step.get("is_copied_context") is not True:
-                node.usage = self._usage(node, as_map(step.get("metrics")))
+                node.usage = self._usage(node, as_dict(step.get("metrics")))
             if node.blocks or node.usage:
                 nodes.append(node)
             # Some producers, fieldterm among them, also write an answer as a user step.
-            if (answer := answer_node(node)) and answer.blocks[0].body not in requests:
+            if (answer := make_answer_node(node)) and answer.blocks[0].body not in requests:
                 nodes.append(answer)
         # Totals can include earlier files and sub-agents, so they are only a last resort.
         if nodes and not (self._copied or self._children or any(node.usage for node in nodes)):
             last = next((node for node in reversed(nodes) if node.model), nodes[-1])
-            last.usage = usage_of(as_map(self._trajectory.get("final_metrics")), "", "total_")
+            last.usage = usage_of(as_dict(self._trajectory.get("final_metrics")), "", "total_")
         if nodes and (sequel := as_text(self._trajectory.get("continued_trajectory_ref"))):
             note = Block("status", f"The run continues in {sequel}.")
             nodes.append(self._node("continued", [note], nodes))

@@ -4,14 +4,14 @@ import io
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from unicodedata import normalize
 
 from fieldterm.chatlog import limits
 from fieldterm.chatlog.addresses import short_id
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
-from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS, as_utf8
-from fieldterm.chatlog.sources.shared.json_stream import records
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, parse_time
+from fieldterm.chatlog.sources.shared.encoding import as_utf8, is_utf8
+from fieldterm.chatlog.sources.shared.json_stream import stream_objects
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 SOURCE = "atif"
@@ -32,48 +32,48 @@ def load(path: Path, report: Callable[[str], None]) -> list[Trajectory]:
         problem += f"; {len(salvaged['steps'])} steps were read, and nothing that follows them"
     if problem:
         report(problem)
-    return [as_map(item) for item in found]
+    return [as_dict(item) for item in found]
 
 
 def _salvage(path: Path) -> Trajectory | None:
     """What stands before the steps, and then each whole step, one at a time."""
     with path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
-        is_utf16 = start.startswith(UTF16_MARKS)
-        if is_utf16:
+        stream: IO[bytes] = file
+        if not is_utf8(start):  # Converted text has other offsets, so it is held in memory.
             start = as_utf8(start + file.read(limits.MAX_LINE_BYTES))
+            stream = io.BytesIO(start)
         if not (opening := _STEPS.search(start)):
             return None
         values, _ = decode_values(start[: opening.end()] + b"[]}")
         if not values:
             return None
-        stream = io.BytesIO(start) if is_utf16 else file
         stream.seek(opening.end())
         steps: list[dict[str, Any]] = []
-        for _, step in records(stream, "step_id", lambda damage: None):
+        for _, step in stream_objects(stream, "step_id", lambda damage: None):
             if steps and step["step_id"] == steps[0]["step_id"]:
                 break  # An embedded sub-agent numbers its steps afresh.
             steps.append(step | {"metrics": _without_lists(step.get("metrics"))})
-    return as_map(values[0]) | {"steps": steps} if steps else None
+    return as_dict(values[0]) | {"steps": steps} if steps else None
 
 
 def _without_lists(metrics: object) -> dict[str, Any]:
     """Token ids and log probabilities are what makes a trajectory huge."""
-    return {key: value for key, value in as_map(metrics).items() if not isinstance(value, list)}
+    return {key: value for key, value in as_dict(metrics).items() if not isinstance(value, list)}
 
 
 def key_of(trajectory: Trajectory) -> str:
     """Its ids can be absent or shared by several files, so how it begins counts as well."""
-    first = as_map(next(iter(as_list(trajectory.get("steps"))), None))
+    first = as_dict(next(iter(as_list(trajectory.get("steps"))), None))
     message = first.get("message")
-    texts = [as_text(message), *(as_text(as_map(part).get("text")) for part in as_list(message))]
+    texts = [as_text(message), *(as_text(as_dict(part).get("text")) for part in as_list(message))]
     named = (
         trajectory.get("trajectory_id"),
         trajectory.get("session_id"),
-        as_map(trajectory.get("agent")).get("name"),
-        str(int(written_time(first.get("timestamp")))),
+        as_dict(trajectory.get("agent")).get("name"),
+        str(int(parse_time(first.get("timestamp")))),
         "continuation" if first.get("is_copied_context") else "",
-        str(as_map(as_map(trajectory.get("agent")).get("extra")).get("continuation_index") or ""),
+        str(as_dict(as_dict(trajectory.get("agent")).get("extra")).get("continuation_index") or ""),
     )
     words = normalize("NFKC", "".join(texts)).split()
     return short_id("\n".join([*map(as_text, named), *words]))

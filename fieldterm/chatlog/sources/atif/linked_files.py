@@ -11,7 +11,8 @@ from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.atif.document import Trajectory, key_of, load
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 _CONTINUATION = re.compile(r"[^.]+(\.cont-[0-9]+)?\.json")
 
@@ -51,7 +52,7 @@ class Neighbours:
         if not (media_type := image_type(data)):
             return Image("", stated, named)
         if path and len(data) > MAX_COPIED_ATTACHMENT_BYTES:
-            return Image("", media_type, named, without_surrogates(str(path)))
+            return Image("", media_type, named, clean_text(str(path), REPLACEMENT_CHARACTER))
         return self._reading.keep_image(data, media_type, named)
 
     def key_at(self, named: str) -> str:
@@ -80,20 +81,20 @@ class Neighbours:
 
 
 def results_of(step: dict[str, Any]) -> list[dict[str, Any]]:
-    results = as_list(as_map(step.get("observation")).get("results"))
+    results = as_list(as_dict(step.get("observation")).get("results"))
     return [result if isinstance(result, dict) else {"content": result} for result in results]
 
 
 def references_of(result: dict[str, Any]) -> list[dict[str, Any]]:
     given = result.get("subagent_trajectory_ref")
-    return list(filter(None, map(as_map, as_list(given) or [given])))
+    return list(filter(None, map(as_dict, as_list(given) or [given])))
 
 
 def _sub_agent_paths(trajectory: Trajectory) -> list[str]:
     return [
         as_text(reference.get("trajectory_path"))
         for step in as_list(trajectory.get("steps"))
-        for result in results_of(as_map(step))
+        for result in results_of(as_dict(step))
         for reference in references_of(result)
     ]
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fieldterm.chatlog.json_values import as_json
+from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, Image, Kind
 from fieldterm.chatlog.sources.atif.calls import says_failed, tool_block
 from fieldterm.chatlog.sources.atif.linked_files import Neighbours, references_of, results_of
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import add_result, call_block
 
@@ -51,7 +51,7 @@ class BlockMaker:
         return blocks
 
     def _blocks(self, step: dict[str, Any], kind: Kind) -> Iterator[Block]:
-        management = as_map(as_map(step.get("extra")).get("context_management"))
+        management = as_dict(as_dict(step.get("extra")).get("context_management"))
         compacts = management.get("type") == "compaction"
         results = results_of(step)
         if reasoning := as_text(step.get("reasoning_content")).strip():
@@ -65,7 +65,7 @@ class BlockMaker:
             yield Block(kind, text.strip(), images=images)
         calls = [
             (call.get("tool_call_id"), tool_block(call))
-            for call in filter(None, map(as_map, as_list(step.get("tool_calls"))))
+            for call in filter(None, map(as_dict, as_list(step.get("tool_calls"))))
         ]
         later: list[Block] = []
         answered: set[int] = set()
@@ -89,7 +89,7 @@ class BlockMaker:
         block.images += images
         references = references_of(result)
         if tool := block.tool:
-            if says_failed(result | as_map(result.get("extra"))) or says_failed(json_object(text)):
+            if says_failed(result | as_dict(result.get("extra"))) or says_failed(json_object(text)):
                 tool.failed, tool.changed = True, ()
             if references and not tool.child:
                 tool.family, tool.child = "agents", self.find_child(references[0])
@@ -115,16 +115,16 @@ class BlockMaker:
     def _content(self, content: object) -> tuple[str, tuple[Image, ...]]:
         texts, images = [], []
         for part in content if isinstance(content, list) else [content]:
-            fields = as_map(part)
+            fields = as_dict(part)
             sort = as_text(fields.get("type"))
             if isinstance(part, str | None) or sort == "text":
                 texts.append(as_text(fields.get("text", part)))
             elif sort == "image":
-                images.append(self.neighbours.image(as_map(fields.get("source"))))
+                images.append(self.neighbours.image(as_dict(fields.get("source"))))
             elif sort == "audio":
-                texts.append(f"[audio: {as_text(as_map(fields.get('source')).get('path'))[:200]}]")
+                texts.append(f"[audio: {as_text(as_dict(fields.get('source')).get('path'))[:200]}]")
             else:
                 if isinstance(content, list):
                     self.unknown[f"part {sort or '(no type)'}"] += 1
-                texts.append(as_json(part))
+                texts.append(to_json(part))
         return "\n".join(filter(None, texts)), tuple(images)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fieldterm.chatlog.model import Usage
-from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_map
+from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_dict
 
 _CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_tokens")
 
@@ -18,6 +18,6 @@ def usage_of(metrics: dict[str, Any], key: str, prefix: str = "") -> Usage | Non
     if not (prompt or cached or output or cost):
         return None
     fresh = max(0, prompt - cached)
-    extra = as_map(metrics.get("extra"))
+    extra = as_dict(metrics.get("extra"))
     written = min(fresh, max(as_count(extra.get(name)) for name in _CACHE_WRITES))
     return Usage(key, fresh - written, output, cached, written, cost)

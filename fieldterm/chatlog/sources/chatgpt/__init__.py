@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources import ZIP
 from fieldterm.chatlog.sources.chatgpt import detect
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.head import ZIP_MAGIC
 
 
 class ChatGptReader(Reader):
@@ -14,7 +14,7 @@ class ChatGptReader(Reader):
     claims_loosely = True
 
     def claims(self, path: Path, head: bytes) -> bool:
-        if head.startswith(ZIP):
+        if head.startswith(ZIP_MAGIC):
             from fieldterm.chatlog.sources.chatgpt.export import is_export_zip
 
             return is_export_zip(path, head)

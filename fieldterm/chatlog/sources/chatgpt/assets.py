@@ -8,9 +8,10 @@ from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.export_names import CHATGPT_UPLOADS
-from fieldterm.chatlog.sources.shared.input_files import Member
+from fieldterm.chatlog.sources.shared.input_files import InputFile
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 _ORIGINAL_NAMES = "conversation_asset_file_names.json"
 
@@ -24,21 +25,21 @@ def asset_id(pointer: str) -> str:
 
 
 class Assets:
-    def __init__(self, reading: Reading, list_files: Callable[[], Iterable[Member]]) -> None:
+    def __init__(self, reading: Reading, list_files: Callable[[], Iterable[InputFile]]) -> None:
         """`list_files` is called only if a conversation has a picture."""
         self._reading = reading
         self._list_files = list_files
 
     @cached_property
-    def _files(self) -> list[Member]:
+    def _files(self) -> list[InputFile]:
         return sorted(self._list_files(), key=lambda file: file.base_name)
 
     @cached_property
     def _original_names(self) -> dict[str, object]:
         file = self._find(_ORIGINAL_NAMES)
-        return as_map(file.json(self._reading.skipped.append)) if file else {}
+        return as_dict(file.read_json(self._reading.skipped.append)) if file else {}
 
-    def _find(self, start: str) -> Member | None:
+    def _find(self, start: str) -> InputFile | None:
         """A file whose name starts with this id, and not merely with a longer id."""
         at = bisect_left(self._files, start, key=lambda file: file.base_name)
         while start and at < len(self._files) and self._files[at].base_name.startswith(start):
@@ -61,7 +62,7 @@ class Assets:
                 return self._reading.keep_image(data, image_type(data) or media_type, caption)
             return Image("", media_type, caption)
         media_type = image_type(file.head()) or media_type
-        if file.file is None:
+        if file.disk_path is None:
             return Image("", media_type, caption)
-        place = without_surrogates(str(file.file))
-        return Image("", media_type, caption, place, file.name if file.packed else "")
+        place = clean_text(str(file.disk_path), REPLACEMENT_CHARACTER)
+        return Image("", media_type, caption, place, file.name if file.zip_entry else "")

@@ -7,7 +7,7 @@ are not trusted further: the text can be a single space, and offsets drift after
 import re
 from typing import Any
 
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 _BRACKETED = re.compile("【[^【】†\n]*†[^【】\n]*】")
@@ -23,7 +23,7 @@ def resolve_citations(text: str, metadata: dict[str, Any]) -> str:
     if text.isascii() or not _MARKER.search(text):
         return text
     links = _bracketed_links(text, metadata)
-    for reference in map(as_map, as_list(metadata.get("content_references"))):
+    for reference in map(as_dict, as_list(metadata.get("content_references"))):
         if link := as_text(reference.get("alt")) or _link(reference):
             links[as_text(reference.get("matched_text"))] = link
 
@@ -52,10 +52,10 @@ def _bracketed_links(text: str, metadata: dict[str, Any]) -> dict[str, str]:
     links = {}
     citations = as_list(metadata.get("citations"))
     units = text.encode("utf-16-le") if citations else b""
-    for citation in map(as_map, citations):
+    for citation in map(as_dict, citations):
         start, end = as_count(citation.get("start_ix")), as_count(citation.get("end_ix"))
         for cited in text[start:end], units[2 * start : 2 * end].decode("utf-16-le", "replace"):
-            if _BRACKETED.fullmatch(cited) and (link := _link(as_map(citation.get("metadata")))):
+            if _BRACKETED.fullmatch(cited) and (link := _link(as_dict(citation.get("metadata")))):
                 links[cited] = link
                 break
     return links

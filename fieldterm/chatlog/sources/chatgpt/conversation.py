@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.chatgpt.assets import Assets
 from fieldterm.chatlog.sources.chatgpt.blocks import BlockMaker, reports_in
 from fieldterm.chatlog.sources.chatgpt.message import Message
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, as_time
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def read_conversation(
         return None
     if damaged := [key for key, entry in mapping.items() if not _is_sound(entry)]:
         reading.skipped += [f"{place}: message {key[:60]} is damaged" for key in damaged]
-    messages = {key: Message(as_map(as_map(mapping[key]).get("message"))) for key in mapping}
+    messages = {key: Message(as_dict(as_dict(mapping[key]).get("message"))) for key in mapping}
     tree = _Tree(BlockMaker(assets, reading), as_text(record.get("default_model_slug")))
     try:
         tree.build(_parents(mapping), messages)
@@ -69,14 +69,14 @@ def read_conversation(
 def _is_sound(entry: object) -> bool:
     if not isinstance(entry, dict) or not isinstance(entry.get("message"), dict | None):
         return False
-    content = as_map(entry.get("message")).get("content")
-    parts = as_map(content).get("parts")
+    content = as_dict(entry.get("message")).get("content")
+    parts = as_dict(content).get("parts")
     return isinstance(content, dict | str | None) and isinstance(parts, list | str | None)
 
 
 def _parents(mapping: dict[str, Any]) -> dict[str, str]:
     """Each node's parent, or "". `children` only stands in for a missing `parent` field."""
-    entries = {key: as_map(entry) for key, entry in mapping.items()}
+    entries = {key: as_dict(entry) for key, entry in mapping.items()}
     listed_by = {
         as_text(child): key for key in entries for child in as_list(entries[key].get("children"))
     }

@@ -5,21 +5,21 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources import ZIP, read_head
 from fieldterm.chatlog.sources.chatgpt import detect
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, is_asset_file
 from fieldterm.chatlog.sources.chatgpt.conversation import read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared import exports, zips
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.export_names import (
     CHATGPT_KEY,
     CLAUDE_AI_KEY,
-    MOST_FILES_TRIED,
+    MAX_FILES_TRIED,
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.input_files import Member, files_beside
+from fieldterm.chatlog.sources.shared.head import ZIP_MAGIC, read_head
+from fieldterm.chatlog.sources.shared.input_files import InputFile, find_files_near
 
 _SMALL_ZIP_BYTES = 16 << 20
 _EXPORT_NAME = re.compile("conversation|chatgpt|openai", re.IGNORECASE)
@@ -35,13 +35,13 @@ def is_export_zip(path: Path, head: bytes) -> bool:
                 return True
             files = [member for member in members if member.name.endswith(".json")]
             files.sort(key=lambda member: not PART_NAME.fullmatch(member.base_name))
-            return any(detect.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED])
+            return any(detect.holds_conversations(file.head()) for file in files[:MAX_FILES_TRIED])
     except SourceError:
         # Claiming a broken download lets `read` say what is wrong with it.
         return _starts_like_export(head)
 
 
-def _may_be_export(inner: Member) -> bool:
+def _may_be_export(inner: InputFile) -> bool:
     if inner.size <= _SMALL_ZIP_BYTES or _EXPORT_NAME.search(inner.name):
         return True
     return _starts_like_export(inner.head())
@@ -57,16 +57,16 @@ def _starts_like_export(head: bytes) -> bool:
 
 def read_export(reading: Reading) -> Iterator[Part]:
     path, head = reading.path, read_head(reading.path)
-    if head.startswith(ZIP):
+    if head.startswith(ZIP_MAGIC):
         yield from _read_zip(reading)
     elif detect.is_manifest(path.name, head) and not detect.holds_conversations(head):
-        for name in _listed_parts(Member.of_file(path), reading):
+        for name in _listed_parts(InputFile.from_path(path), reading):
             reading.companions.append(part := path.parent / name)
             if not os.path.isfile(part):
                 reading.skipped.append(_absent(name))
     else:
         assets = Assets(reading, lambda: _files_beside(reading))
-        yield from _read_parts([Member.of_file(path)], assets, reading)
+        yield from _read_parts([InputFile.from_path(path)], assets, reading)
 
 
 def _read_zip(reading: Reading) -> Iterator[Part]:
@@ -79,7 +79,7 @@ def _read_zip(reading: Reading) -> Iterator[Part]:
         yield from _read_parts(parts, Assets(reading, lambda: members), reading)
 
 
-def _is_part(member: Member) -> bool:
+def _is_part(member: InputFile) -> bool:
     name = member.base_name
     if PART_NAME.fullmatch(name):
         return not has_conversations_with(CLAUDE_AI_KEY, member.head())
@@ -88,15 +88,15 @@ def _is_part(member: Member) -> bool:
     return is_json and detect.holds_conversations(member.head())
 
 
-def _files_beside(reading: Reading) -> Iterator[Member]:
+def _files_beside(reading: Reading) -> Iterator[InputFile]:
     folder = reading.path.parent
     # Pictures may still be arriving in an unpacked export. Other folders change for other reasons.
     if any((folder / name).exists() for name in detect.OWN_FILES):
         reading.companions.append(folder)
-    return files_beside(reading.path, is_asset_file)
+    return find_files_near(reading.path, is_asset_file)
 
 
-def _read_parts(parts: list[Member], assets: Assets, reading: Reading) -> Iterator[Part]:
+def _read_parts(parts: list[InputFile], assets: Assets, reading: Reading) -> Iterator[Part]:
     found = False
     for place, record in exports.conversations_in(parts, CHATGPT_KEY, reading):
         if chat := read_conversation(record, place, assets, reading):
@@ -106,9 +106,9 @@ def _read_parts(parts: list[Member], assets: Assets, reading: Reading) -> Iterat
         reading.skipped.append("no conversations could be read from this ChatGPT export")
 
 
-def _listed_parts(manifest: Member, reading: Reading) -> list[str]:
-    logical = as_map(as_map(manifest.json(reading.skipped.append)).get("logical_files"))
-    listed = as_list(as_map(logical.get("conversations.json")).get("files"))
+def _listed_parts(manifest: InputFile, reading: Reading) -> list[str]:
+    logical = as_dict(as_dict(manifest.read_json(reading.skipped.append)).get("logical_files"))
+    listed = as_list(as_dict(logical.get("conversations.json")).get("files"))
     # Only the base name is used, so that a manifest cannot point elsewhere.
     names = (as_text(name).replace("\0", "").rpartition("/")[2] for name in listed)
     return [name for name in names if name.strip(".")]

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from fieldterm.chatlog.json_values import as_json
+from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.chatgpt.assets import Assets, asset_id
 from fieldterm.chatlog.sources.chatgpt.citations import resolve_citations
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, as_time
 from fieldterm.chatlog.sources.shared.json_text import json_object
 
 THINKING = ("thoughts", "reasoning_recap")
@@ -36,15 +36,15 @@ class Message:
     """Every field of the source is optional."""
 
     def __init__(self, source: dict[str, Any]) -> None:
-        author = as_map(source.get("author"))
+        author = as_dict(source.get("author"))
         self.role = as_text(author.get("role"))
         self.author = as_text(author.get("name"))
         self.recipient = as_text(source.get("recipient")) or "all"
         self.time = as_time(source.get("create_time"))
         self.status = as_text(source.get("status"))
-        self.metadata = as_map(source.get("metadata"))
+        self.metadata = as_dict(source.get("metadata"))
         content = source.get("content")
-        self.content = {"parts": [content]} if isinstance(content, str) else as_map(content)
+        self.content = {"parts": [content]} if isinstance(content, str) else as_dict(content)
         self.content_type = as_text(self.content.get("content_type")) or "text"
         parts = self.content.get("parts")
         self._parts = [parts] if isinstance(parts, str) else as_list(parts)
@@ -60,8 +60,8 @@ class Message:
     @property
     def trouble(self) -> str:
         """Why it did not end well, if it did not."""
-        ending = as_text(as_map(self.metadata.get("finish_details")).get("type"))
-        run = as_text(as_map(self.metadata.get("aggregate_result")).get("status"))
+        ending = as_text(as_dict(self.metadata.get("finish_details")).get("type"))
+        run = as_text(as_dict(self.metadata.get("aggregate_result")).get("status"))
         if ending in ("interrupted", "max_tokens"):
             return ending
         if self.content_type == "system_error":
@@ -72,12 +72,12 @@ class Message:
 
     def text(self) -> str:
         pieces = [as_text(self.content.get(key)) for key in _TEXT_FIELDS.get(self.content_type, ())]
-        for thought in map(as_map, as_list(self.content.get("thoughts"))):
+        for thought in map(as_dict, as_list(self.content.get("thoughts"))):
             summary = as_text(thought.get("summary"))
             pieces += [summary and f"**{summary}**", as_text(thought.get("content"))]
         for part in self._parts:
-            spoken = as_map(part).get("content_type") == "audio_transcription"
-            pieces.append(as_text(as_map(part).get("text") if spoken else part))
+            spoken = as_dict(part).get("content_type") == "audio_transcription"
+            pieces.append(as_text(as_dict(part).get("text") if spoken else part))
         gap = "\n" if self.role == "tool" else "\n\n"
         text = gap.join(piece for piece in pieces if piece.strip())
         if self.role == "tool" and not text:
@@ -87,13 +87,13 @@ class Message:
 
     def report(self) -> str:
         """A Deep Research report, which is kept in the state of the widget that shows it."""
-        state = as_map(self.metadata.get("chatgpt_sdk")).get("widget_state")
-        report = as_map((as_map(state) or json_object(as_text(state))).get("report_message"))
+        state = as_dict(self.metadata.get("chatgpt_sdk")).get("widget_state")
+        report = as_dict((as_dict(state) or json_object(as_text(state))).get("report_message"))
         return Message(report).text() if report else ""
 
     def _search_results(self) -> str:
-        groups = map(as_map, as_list(self.metadata.get("search_result_groups")))
-        entries = (as_map(entry) for group in groups for entry in as_list(group.get("entries")))
+        groups = map(as_dict, as_list(self.metadata.get("search_result_groups")))
+        entries = (as_dict(entry) for group in groups for entry in as_list(group.get("entries")))
         lines = (
             as_text(entry.get(key)) for entry in entries for key in ("title", "url", "snippet")
         )
@@ -105,18 +105,18 @@ class Message:
             strange = [self.content]
         else:
             known = ("image_asset_pointer", "audio_transcription", *_RECORDINGS)
-            objects = filter(None, map(as_map, self._parts))
+            objects = filter(None, map(as_dict, self._parts))
             strange = [part for part in objects if part.get("content_type") not in known]
         unknown.update(as_text(item.get("content_type")) or "(no type)" for item in strange)
-        return "\n".join(as_json(item) for item in strange)
+        return "\n".join(to_json(item) for item in strange)
 
     def _uploads(self) -> list[dict[str, Any]]:
-        return list(filter(None, map(as_map, as_list(self.metadata.get("attachments")))))
+        return list(filter(None, map(as_dict, as_list(self.metadata.get("attachments")))))
 
     def _image_parts(self) -> dict[str, dict[str, Any]]:
         return {
             asset_id(as_text(part.get("asset_pointer"))): part
-            for part in map(as_map, self._parts)
+            for part in map(as_dict, self._parts)
             if part.get("content_type") == "image_asset_pointer"
         }
 
@@ -127,7 +127,7 @@ class Message:
         images = []
         for file_id in parts | {key: up for key, up in uploads.items() if _is_image(up)}:
             upload = uploads.get(file_id, {})
-            drawn = as_map(as_map(parts.get(file_id, {}).get("metadata")).get("dalle"))
+            drawn = as_dict(as_dict(parts.get(file_id, {}).get("metadata")).get("dalle"))
             caption = as_text(upload.get("name")) or as_text(drawn.get("prompt"))
             if len(caption) > _CAPTION_LENGTH:
                 caption = f"{caption[: _CAPTION_LENGTH - 1]}…"

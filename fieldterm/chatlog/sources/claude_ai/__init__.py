@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources import ZIP
 from fieldterm.chatlog.sources.claude_ai import detect
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
+from fieldterm.chatlog.sources.shared.head import ZIP_MAGIC
 
 
 class ClaudeAiReader(Reader):
     name = detect.SOURCE
 
     def claims(self, path: Path, head: bytes) -> bool:
-        if head.startswith(ZIP):
+        if head.startswith(ZIP_MAGIC):
             from fieldterm.chatlog.sources.claude_ai.export import is_export_zip
 
             return is_export_zip(path, head)
@@ -23,7 +23,7 @@ class ClaudeAiReader(Reader):
         )
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        return head.startswith(ZIP) and detect.OTHER_ZIP.fullmatch(path.name) is not None
+        return head.startswith(ZIP_MAGIC) and detect.OTHER_ZIP.fullmatch(path.name) is not None
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.claude_ai.export import read_export

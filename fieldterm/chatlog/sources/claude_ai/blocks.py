@@ -11,7 +11,7 @@ import msgspec
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.claude_ai.messages import Message
 from fieldterm.chatlog.sources.claude_ai.tools import Calls, tool_block
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 
 Piece = tuple[str, list[Block]]
 
@@ -78,13 +78,13 @@ def _request(message: Message, items: list[dict[str, Any]], unknown: Counter[str
 def _uploads(source: dict[str, Any]) -> tuple[tuple[Image, ...], list[Block]]:
     """One upload can be in several lists. No picture's bytes are exported."""
     notes, attached = [], set()
-    for attachment in filter(None, map(as_map, as_list(source.get("attachments")))):
+    for attachment in filter(None, map(as_dict, as_list(source.get("attachments")))):
         attached.add(name := as_text(attachment.get("file_name")))
         text = as_text(attachment.get("extracted_content"))
         notes.append(Block("context", f"Attached: {name or 'pasted text'}\n{text}".rstrip()))
     images = []
     files = as_list(source.get("files_v2")) or as_list(source.get("files"))
-    for file in filter(None, map(as_map, files)):
+    for file in filter(None, map(as_dict, files)):
         name = as_text(file.get("file_name"))
         if file.get("file_kind") == "image" or _PICTURE_NAME.search(name):
             images.append(Image(caption=name))
@@ -135,13 +135,13 @@ def _split_text(text: str) -> Iterator[Piece]:
 
 
 def _sources(item: dict[str, Any]) -> str:
-    citations = map(as_map, as_list(item.get("citations")))
-    urls = (as_text(as_map(one.get("details")).get("url") or one.get("url")) for one in citations)
+    citations = map(as_dict, as_list(item.get("citations")))
+    urls = (as_text(as_dict(one.get("details")).get("url") or one.get("url")) for one in citations)
     return "\n".join(f"Cited: {url}" for url in dict.fromkeys(urls) if url)
 
 
 def _thinking(item: dict[str, Any]) -> list[Block]:
-    summaries = (as_text(as_map(one).get("summary")) for one in as_list(item.get("summaries")))
+    summaries = (as_text(as_dict(one).get("summary")) for one in as_list(item.get("summaries")))
     text = as_text(item.get("thinking")).strip() or "\n".join(filter(None, summaries))
     blocks = [Block("thinking", text)] if text else []
     if item.get("cut_off") is True:

@@ -13,7 +13,7 @@ from fieldterm.chatlog.sources.claude_ai.blocks import pieces_of
 from fieldterm.chatlog.sources.claude_ai.detect import SOURCE
 from fieldterm.chatlog.sources.claude_ai.messages import Message, in_time_order, parents_first
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.coerce import as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_text, parse_time
 from fieldterm.chatlog.sources.shared.export_names import CLAUDE_AI_KEY
 
 HOLLOW = "empty conversation"
@@ -38,8 +38,8 @@ def read_conversation(record: dict[str, Any], place: str, reading: Reading) -> P
     if not nodes:
         reading.unknown[HOLLOW] += 1
         return None
-    created = written_time(record.get("created_at")) or messages[0].time
-    updated = max(written_time(record.get("updated_at")), messages[-1].time)
+    created = parse_time(record.get("created_at")) or messages[0].time
+    updated = max(parse_time(record.get("updated_at")), messages[-1].time)
     source_id = as_text(record.get("uuid"))
     source_id = source_id or short_id(f"{created}:{nodes[0].id}:{nodes[0].blocks[0].text}")
     parents = {node.parent for node in nodes}

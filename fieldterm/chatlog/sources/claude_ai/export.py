@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources import ZIP, read_head
 from fieldterm.chatlog.sources.claude_ai import detect
 from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
@@ -12,11 +11,12 @@ from fieldterm.chatlog.sources.shared.export_names import (
     CHATGPT_KEY,
     CHATGPT_UPLOADS,
     CLAUDE_AI_KEY,
-    MOST_FILES_TRIED,
+    MAX_FILES_TRIED,
     PART_NAME,
     has_conversations_with,
 )
-from fieldterm.chatlog.sources.shared.input_files import Member
+from fieldterm.chatlog.sources.shared.head import ZIP_MAGIC, read_head
+from fieldterm.chatlog.sources.shared.input_files import InputFile
 
 
 def is_export_zip(path: Path, head: bytes) -> bool:
@@ -24,7 +24,7 @@ def is_export_zip(path: Path, head: bytes) -> bool:
         with zips.open_zip(path, lambda problem: None, _is_inner_export) as members:
             files = _json_files(members)
             files.sort(key=lambda file: not PART_NAME.fullmatch(file.base_name))
-            if any(detect.holds_conversations(file.head()) for file in files[:MOST_FILES_TRIED]):
+            if any(detect.holds_conversations(file.head()) for file in files[:MAX_FILES_TRIED]):
                 return True
             return {detect.ACCOUNT_FILE, "conversations.json"} <= {file.base_name for file in files}
     except SourceError:
@@ -32,7 +32,7 @@ def is_export_zip(path: Path, head: bytes) -> bool:
         return _starts_like_export(head)
 
 
-def _is_inner_export(inner: Member) -> bool:
+def _is_inner_export(inner: InputFile) -> bool:
     return not _is_chatgpt_upload(inner) and _starts_like_export(inner.head())
 
 
@@ -43,18 +43,18 @@ def _starts_like_export(head: bytes) -> bool:
     )
 
 
-def _is_chatgpt_upload(member: Member) -> bool:
+def _is_chatgpt_upload(member: InputFile) -> bool:
     """A ChatGPT export stays one even if a Claude.ai export was uploaded in it."""
     return member.base_name.startswith(CHATGPT_UPLOADS)
 
 
-def _json_files(members: list[Member]) -> list[Member]:
+def _json_files(members: list[InputFile]) -> list[InputFile]:
     return [
         file for file in members if file.name.endswith(".json") and not _is_chatgpt_upload(file)
     ]
 
 
-def _is_part(file: Member) -> bool:
+def _is_part(file: InputFile) -> bool:
     if detect.holds_conversations(head := file.head()):
         return True
     return bool(PART_NAME.fullmatch(file.base_name)) and not has_conversations_with(
@@ -64,14 +64,14 @@ def _is_part(file: Member) -> bool:
 
 def read_export(reading: Reading) -> Iterator[Part]:
     head = read_head(reading.path)
-    if head.startswith(ZIP):
+    if head.startswith(ZIP_MAGIC):
         with zips.open_zip(reading.path, reading.skipped.append, _is_inner_export) as members:
             parts = list(filter(_is_part, _json_files(members)))
             yield from _read_parts(exports.in_numeric_order(parts), reading)
     elif detect.is_manifest(head) and not detect.holds_conversations(head):
         _ask_for_download(reading)
     else:
-        yield from _read_parts([Member.of_file(reading.path)], reading)
+        yield from _read_parts([InputFile.from_path(reading.path)], reading)
 
 
 def _ask_for_download(reading: Reading) -> None:
@@ -85,7 +85,7 @@ def _ask_for_download(reading: Reading) -> None:
         )
 
 
-def _read_parts(parts: list[Member], reading: Reading) -> Iterator[Part]:
+def _read_parts(parts: list[InputFile], reading: Reading) -> Iterator[Part]:
     found = False
     for place, record in exports.conversations_in(parts, CLAUDE_AI_KEY, reading):
         if chat := read_conversation(record, place, reading):

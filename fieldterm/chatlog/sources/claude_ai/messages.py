@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fieldterm.chatlog.sources.shared.coerce import as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_text, parse_time
 
 
 @dataclass(slots=True)
@@ -27,7 +27,7 @@ def in_time_order(sources: list[dict[str, Any]]) -> list[Message]:
     ties: Counter[tuple[float, str]] = Counter()
     time = 0.0
     for number, source in enumerate(sources):
-        time = written_time(source.get("created_at")) or time
+        time = parse_time(source.get("created_at")) or time
         message = Message(as_text(source.get("uuid")) or f"#{number}", source, time)
         if message.key not in messages:
             ties[time, message.sender] += 1

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fieldterm.chatlog.json_values import as_json
+from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, Family, Image
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, parse_time
 from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 
@@ -21,7 +21,7 @@ _FAMILIES = families_by_name(_TOOLS)
 
 def tool_block(name: str, arguments: Any) -> Block:
     block = call_block(name, _FAMILIES.get(name, "other"), arguments)
-    given = as_map(arguments)
+    given = as_dict(arguments)
     if block.tool and block.tool.family == "editing":
         target = as_text(given.get("path")) or as_text(given.get("id"))
         block.tool.changed = (target,) if target else ()
@@ -50,8 +50,8 @@ class Calls:
         if tool := block.tool:
             tool.failed = result.get("is_error") is True
             tool.changed = () if tool.failed else tool.changed
-            started = written_time(call.get("start_timestamp"))
-            ended = written_time(result.get("stop_timestamp"))
+            started = parse_time(call.get("start_timestamp"))
+            ended = parse_time(result.get("stop_timestamp"))
             tool.ms = round((ended - started) * 1000) if 0 < started < ended else 0
         return block if at is None else None
 
@@ -66,7 +66,7 @@ def _outcome(result: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
     content = result.get("content") or result.get("structured_content")
     texts, images = [], []
     for item in as_list(content) or filter(None, [content]):
-        fields = as_map(item)
+        fields = as_dict(item)
         if isinstance(item, str):
             texts.append(item)
         elif fields.get("type") in ("text", "knowledge"):
@@ -74,5 +74,5 @@ def _outcome(result: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
         elif fields.get("type") == "image":
             images.append(Image(caption="not in the export"))
         else:
-            texts.append(as_json(item))
+            texts.append(to_json(item))
     return "\n".join(texts), tuple(images)

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
 from fieldterm.chatlog.sources.claude_code.saved_output import awaited_files, is_readable
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reader, Reading
-from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
-from fieldterm.chatlog.sources.shared.saved_state import saved_state
+from fieldterm.chatlog.sources.shared.json_lines import BATCHES_PER_PART, JsonLines
+from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 
 # Keys and record types that no other format has. Inside a string their quotes would be escaped.
 _SIGN = re.compile(
@@ -44,14 +42,14 @@ class ClaudeCodeReader(Reader):
 
     def read(self, reading: Reading) -> Iterator[Part]:
         resumed = reading.offset > 0
-        log = saved_state(reading, SessionLog) or SessionLog()
+        log = load_state(reading, SessionLog) or SessionLog()
         for saved in map(Path, log.awaited_files):
             if is_readable(saved):
                 raise CannotResumeError
             reading.companions.append(saved)
         lines = JsonLines(reading, DECODER, log.lines_read)
         for number, records in enumerate(lines.batches()):
-            if number and not number % BATCHES_A_PART:
+            if number and not number % BATCHES_PER_PART:
                 yield from log.parts(reading, more=True)
             if resumed:
                 log.refuse_late_parents(records)
@@ -59,7 +57,7 @@ class ClaudeCodeReader(Reader):
         yield from log.parts(reading, more=False)
         log.lines_read = lines.lines_read
         log.awaited_files = awaited_files(reading)
-        reading.state = msgspec.msgpack.encode(log)
+        save_state(reading, log)
 
 
 READER = ClaudeCodeReader()

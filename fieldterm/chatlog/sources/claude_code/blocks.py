@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fieldterm.chatlog.json_values import as_json
+from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, Family, Image, Kind
 from fieldterm.chatlog.sources.claude_code.records import Content, Record, contents
 from fieldterm.chatlog.sources.claude_code.saved_output import whole_output
@@ -12,9 +12,9 @@ from fieldterm.chatlog.sources.claude_code.user_text import (
     without_output_tags,
 )
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
-from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import call_block
 
@@ -93,17 +93,17 @@ def result_of(item: Content, reading: Reading) -> tuple[str, tuple[Image, ...]]:
             images.append(_image(part.get("source"), reading))
             continue
         text = part.get("text") if isinstance(part, dict) else part
-        texts.append(text if isinstance(text, str) else as_json(part))
+        texts.append(text if isinstance(text, str) else to_json(part))
     return whole_output("\n".join(texts), reading), tuple(images)
 
 
 def _image(source: Any, reading: Reading) -> Image:
-    data, media_type = (as_text(as_map(source).get(key)) for key in ("data", "media_type"))
+    data, media_type = (as_text(as_dict(source).get(key)) for key in ("data", "media_type"))
     return image_from_base64(data, media_type, reading)
 
 
 def _unknown_block(item: Content, reading: Reading) -> Block:
     reading.unknown[f"block {item.type}"] += 1
     known = (item.text, item.name, item.input, item.content)
-    details = [as_words(value) for value in known if value]
+    details = [text_or_json(value) for value in known if value]
     return Block("context", "\n".join([f"[{item.type}]", *details]))

@@ -4,7 +4,7 @@ import re
 
 from fieldterm.chatlog.sources.claude_code.records import Record
 from fieldterm.chatlog.sources.claude_code.user_text import typed_text
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 
 _REFUSAL = re.compile(
     r"(?:<tool_use_error>|Error: )?"
@@ -44,12 +44,12 @@ def _reason_for_refusal(result: str) -> str:
 
 def _answers(result: str, record: Record) -> list[str]:
     details = record.result_details
-    notes = as_map(details.get("annotations"))
+    notes = as_dict(details.get("annotations"))
     answers = []
-    for question, answer in as_map(details.get("answers")).items():
+    for question, answer in as_dict(details.get("answers")).items():
         choices = answer if isinstance(answer, list) else [answer]
         answers.append(", ".join(as_text(choice) for choice in choices))
-        answers.append(as_text(as_map(notes.get(question)).get("notes")))
+        answers.append(as_text(as_dict(notes.get(question)).get("notes")))
     if not answers and result.startswith(_ANSWER_OPENINGS):
         answers = _QUOTED_ANSWER.findall(result)
     return [answer.strip() for answer in answers if answer.strip()]

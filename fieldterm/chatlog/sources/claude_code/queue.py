@@ -14,7 +14,7 @@ from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.sources.claude_code.records import Record
 from fieldterm.chatlog.sources.claude_code.user_text import is_command, typed_text
 from fieldterm.chatlog.sources.reader import CannotResumeError
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 
 
 class QueuedMessage(Struct):
@@ -92,7 +92,7 @@ class MessageQueue(Struct):
 
 def _text_of(content: object) -> str:
     if isinstance(content, list):
-        return "\n\n".join(as_text(as_map(item).get("text")) for item in content)
+        return "\n\n".join(as_text(as_dict(item).get("text")) for item in content)
     return as_text(content)
 
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct, convert
 
 from fieldterm.chatlog.model import Usage
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_text, parse_time
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 SOURCE = "claude-code"
@@ -47,7 +47,7 @@ class Tokens(Struct, gc=False):
     def of_advisors(self) -> Iterator[tuple[int, str, "Tokens"]]:
         """Each other model that the reply consulted: its place, its name and its own tokens."""
         for number, step in enumerate(self.iterations if isinstance(self.iterations, list) else ()):
-            if as_map(step).get("type") == "advisor_message":
+            if as_dict(step).get("type") == "advisor_message":
                 yield number, as_text(step.get("model")), convert(step, Tokens)
 
 
@@ -92,13 +92,13 @@ class Record(Struct, rename="camel", gc=False):
 
     @property
     def time(self) -> float:
-        return written_time(self.timestamp)
+        return parse_time(self.timestamp)
 
     @property
     def result_details(self) -> dict[str, Any]:
         """The second copy of a tool's result. It is bulky, so it is decoded only on demand."""
         details, _ = decode_values(bytes(self.tool_use_result))
-        return as_map(details[0]) if details else {}
+        return as_dict(details[0]) if details else {}
 
     @property
     def started_agent(self) -> str:
@@ -114,7 +114,7 @@ class Record(Struct, rename="camel", gc=False):
     @property
     def first_session(self) -> str:
         """The session that wrote this record, if this is a fork's copy of it."""
-        return as_text(as_map(self.forked_from).get("sessionId"))
+        return as_text(as_dict(self.forked_from).get("sessionId"))
 
 
 def contents(content: str | list[Content | str] | None) -> list[Content]:

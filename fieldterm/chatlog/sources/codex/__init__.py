@@ -1,22 +1,18 @@
-"""Codex's rollouts, and the index that holds their names."""
+"""Codex's rollouts (the logs of its threads), and the index that holds their names."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources.codex.paths import FOLDERS, INDEX_NAME, ROLLOUT_NAME
+from fieldterm.chatlog.sources.codex.records import SOURCE
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
-from fieldterm.chatlog.sources.shared.chat_names import UUID
-from fieldterm.chatlog.sources.shared.json_lines import ZSTD_MAGIC
+from fieldterm.chatlog.sources.shared.head import HEAD_BYTES
+from fieldterm.chatlog.sources.shared.zstd import ZSTD_MAGIC, open_zstd
 
-SOURCE = "codex"
-INDEX_NAME = "session_index.jsonl"
-FOLDERS = ("sessions", "archived_sessions")
-ROLLOUT_NAME = re.compile(
-    rf"rollout-[\dT-]+-({UUID.pattern})(?:_({UUID.pattern}))?\.json(?:l|l\.zst)?"
-)
-_SIGN = re.compile(
+_ROLLOUT_LINE = re.compile(
     rb'^[ \t]*\{\s*(?:"(?:timestamp|ordinal|id)"\s*:[^,\n]{1,60},\s*)*'
     rb'"(?:type"\s*:\s*"(?:session_meta|response_item)"|record_type"\s*:\s*"state")'
     rb'|^\{\s*"(?:payload|ordinal)"[^\n]*"type"\s*:\s*"(?:session_meta|response_item)"\s*[,}]',
@@ -37,14 +33,16 @@ class CodexReader(Reader):
         if path.name.startswith("rollout-") and path.name.endswith(".jsonl.zst"):
             return True
         if head.startswith(ZSTD_MAGIC):
-            head = _unpacked_head(path)
+            head = _decompressed_head(path)
         if ROLLOUT_NAME.fullmatch(path.name) and head.lstrip().startswith(b"{"):
             return True
-        if any(opening.match(head.lstrip()) for opening in (_ONE_OBJECT, _FLAT_HEADER, _SIGN)):
+        if any(
+            pattern.match(head.lstrip()) for pattern in (_ONE_OBJECT, _FLAT_HEADER, _ROLLOUT_LINE)
+        ):
             return True
         # Its first lines may be damaged. Under another name, this may be a note that quotes a log.
-        is_named_so = path.name.lower().endswith((".jsonl", ".jsonl.zst"))
-        return is_named_so and not head.startswith(b"[") and bool(_SIGN.search(head))
+        has_log_suffix = path.name.lower().endswith((".jsonl", ".jsonl.zst"))
+        return has_log_suffix and not head.startswith(b"[") and bool(_ROLLOUT_LINE.search(head))
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
         return path.name == "history.jsonl" and b'"session_id"' in head and b'"ts"' in head
@@ -61,11 +59,9 @@ class CodexReader(Reader):
             yield from rollout.read_rollout(reading)
 
 
-def _unpacked_head(path: Path) -> bytes:
-    from fieldterm.chatlog.sources.shared.zstd import Unpacked
-
+def _decompressed_head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return Unpacked(file, lambda problem: None).read(1 << 16) or b""
+        return open_zstd(file, lambda problem: None).read(HEAD_BYTES) or b""
 
 
 READER = CodexReader()

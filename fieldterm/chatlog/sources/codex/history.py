@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from fieldterm.chatlog.sources.codex import FOLDERS, ROLLOUT_NAME
+from fieldterm.chatlog.sources.codex.paths import FOLDERS, ROLLOUT_NAME, home_of
 from fieldterm.chatlog.sources.codex.records import DECODER, Record
 from fieldterm.chatlog.sources.codex.thread import Thread
-from fieldterm.chatlog.sources.codex.titles import home_of
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_text
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 
 
@@ -16,7 +15,7 @@ def add_history(
     thread: Thread, header: Record, reading: Reading, visited: set[Path]
 ) -> Iterator[None]:
     """Give the thread what comes before `header`, and then that. Pauses after each batch."""
-    base = as_map(header.history_base)
+    base = as_dict(header.history_base)
     rollout, end = as_text(base.get("thread_id")), as_count(base.get("end_ordinal_exclusive"))
     if (path := _find(rollout, reading.path)) and path not in visited:
         yield from _add_base(thread, path, end, reading, visited | {path})

@@ -6,7 +6,7 @@ from typing import Any
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.codex import wrappers
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
 
 _INJECTED_OPENINGS = (
@@ -25,7 +25,7 @@ _DATA_URL = re.compile(r"data:([\w/+.-]*);base64,")
 def texts_and_images(content: Any, reading: Reading) -> tuple[list[str], tuple[Image, ...]]:
     texts, images = [], []
     for item in [content] if isinstance(content, str) else as_list(content):
-        part = {"text": item} if isinstance(item, str) else as_map(item)
+        part = {"text": item} if isinstance(item, str) else as_dict(item)
         if isinstance(text := part.get("text", part.get("refusal")), str):
             texts.append(text)
         elif part.get("type") == "input_image":

@@ -5,6 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+SOURCE = "codex"
+
 
 class Record(Struct, gc=False):
     """A line, its payload or an event's item: the flat layout writes payloads as lines."""

@@ -6,11 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fieldterm.chatlog.sources.codex import FOLDERS
+from fieldterm.chatlog.sources.codex.paths import FOLDERS, home_of
 from fieldterm.chatlog.sources.codex.records import DECODER
-from fieldterm.chatlog.sources.codex.titles import home_of
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text, parse_time
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 
 _DAY = 86_400
@@ -56,10 +55,10 @@ def _read_header(path: Path, size: int) -> _Spawn:
     lines = next(JsonLines(Reading(path, lambda key, data: None), DECODER).batches())
     if not (lines and (header := lines[0].header)):
         return _Spawn()
-    spawn = as_map(as_map(as_map(header.source).get("subagent")).get("thread_spawn"))
+    spawn = as_dict(as_dict(as_dict(header.source).get("subagent")).get("thread_spawn"))
     return _Spawn(
         as_text(header.id),
         as_text(spawn.get("parent_thread_id") or header.parent_thread_id),
         as_text(spawn.get("agent_path") or header.agent_path),
-        written_time(header.timestamp),
+        parse_time(header.timestamp),
     )

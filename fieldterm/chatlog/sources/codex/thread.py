@@ -11,15 +11,15 @@ from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, Kind, Node, Usage
-from fieldterm.chatlog.sources.codex import SOURCE, messages, sub_agents, tools, wrappers
-from fieldterm.chatlog.sources.codex.records import Record
+from fieldterm.chatlog.sources.codex import messages, sub_agents, tools, wrappers
+from fieldterm.chatlog.sources.codex.records import SOURCE, Record
 from fieldterm.chatlog.sources.codex.usage import Spending
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.chat_names import TIME_ORDERED_ID
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text, parse_time
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
-from fieldterm.chatlog.sources.shared.tools import stray_result
-from fieldterm.chatlog.sources.shared.user_answers import words_in_result
+from fieldterm.chatlog.sources.shared.tools import orphan_result_block
+from fieldterm.chatlog.sources.shared.user_answers import user_text_in_result
 
 _HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata", "security_risk_score"}
 _HIDDEN_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}
@@ -72,9 +72,9 @@ class Thread(Struct):
     def describe(self, header: Record) -> None:
         """Take the log's first header. Later ones are copies of its ancestors'."""
         self.id, self.folder = as_text(header.id) or self.id, as_text(header.cwd)
-        self.created = self.updated = self.time = written_time(header.timestamp)
-        started = as_map(header.source).get("subagent")
-        spawn = as_map(as_map(started).get("thread_spawn"))
+        self.created = self.updated = self.time = parse_time(header.timestamp)
+        started = as_dict(header.source).get("subagent")
+        spawn = as_dict(as_dict(started).get("thread_spawn"))
         self.parent = as_text(spawn.get("parent_thread_id") or header.parent_thread_id)
         self.is_sub_agent = bool(started or self.parent)
         self.forked = bool(header.forked_from_id)
@@ -89,7 +89,7 @@ class Thread(Struct):
             self.forked = self.forked or len(self.ancestors) > 1
             return
         kind, payload = as_text(line.type), line.payload
-        self.time = written_time(line.timestamp) or self.time
+        self.time = parse_time(line.timestamp) or self.time
         if self.own_from and isinstance(line.ordinal, int):
             self.inheriting = line.ordinal < self.own_from
         if not isinstance(payload, Record):
@@ -182,14 +182,14 @@ class Thread(Struct):
         elif kind in ("task_complete", "turn_complete"):
             self._end_turn(event)
         elif kind == "thread_goal_updated":
-            self._set_goal(as_text(as_map(event.goal).get("objective")).strip())
+            self._set_goal(as_text(as_dict(event.goal).get("objective")).strip())
         elif kind == "sub_agent_activity":
             self._link(as_text(event.event_id), as_text(event.agent_thread_id))
         elif kind == "user_message" and event.kind in (None, "plain"):
             self._confirm_typed(as_text(event.message))
         elif kind == "item_completed" and isinstance(item := event.item, Record):
             if item.type == "UserMessage":
-                texts = [as_text(as_map(part).get("text")) for part in as_list(item.content)]
+                texts = [as_text(as_dict(part).get("text")) for part in as_list(item.content)]
                 self._confirm_typed(messages.joined(texts))
             elif item.type == "SubAgentActivity":
                 self._link(as_text(item.id), as_text(item.agent_thread_id))
@@ -199,7 +199,7 @@ class Thread(Struct):
 
     def _end_turn(self, event: Record) -> None:
         if event.error:
-            cause = as_text(as_map(event.error).get("message")) or as_text(event.error)
+            cause = as_text(as_dict(event.error).get("message")) or as_text(event.error)
             if (cause := cause or "The request failed.") != self.failure:
                 self._aside("failure", "failure", cause)
         self.failure = ""
@@ -211,7 +211,7 @@ class Thread(Struct):
         self.goal = objective
 
     def _link(self, call_id: str, thread: str) -> None:
-        block = self.nodes.call(call_id)
+        block = self.nodes.find_call(call_id)
         if thread and block and block.tool and block.tool.name == "spawn_agent":
             block.tool.child = chat_id(SOURCE, thread)
 
@@ -227,7 +227,7 @@ class Thread(Struct):
 
     def _mark_failure(self, call_id: str, end: Record) -> None:
         failed = end.exit_code or end.success is False or end.status in ("failed", "declined")
-        if failed and (block := self.nodes.call(call_id)) and block.tool:
+        if failed and (block := self.nodes.find_call(call_id)) and block.tool:
             block.tool.failed = True
 
     def _spend(self, usage: Usage | None) -> None:
@@ -292,9 +292,9 @@ class Thread(Struct):
 
     def _add_output(self, node_id: str, item: Record, reading: Reading) -> None:
         output, call_id = tools.output_of(item, reading), as_text(item.call_id or item.id)
-        block = self.nodes.answer(call_id, output.text, self.time)
+        block = self.nodes.add_result(call_id, output.text, self.time)
         if block is None:
-            self._new_node(node_id, [block := stray_result("", output.text)])
+            self._new_node(node_id, [block := orphan_result_block("", output.text)])
         block.images += output.images
         if tool := block.tool:
             tool.failed = tool.failed or output.failed
@@ -305,4 +305,4 @@ class Thread(Struct):
                     call_id, sub_agents.find_thread(output.task, parents, self.time, reading)
                 )
         self.updated, self.reply_is_open = max(self.updated, self.time), False
-        self._aside("answer", "user", words_in_result(block))
+        self._aside("answer", "user", user_text_in_result(block))

@@ -10,15 +10,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from fieldterm.chatlog.addresses import chat_id
-from fieldterm.chatlog.sources.codex import FOLDERS, INDEX_NAME, SOURCE
-from fieldterm.chatlog.sources.codex.records import DECODER
+from fieldterm.chatlog.sources.codex.paths import INDEX_NAME, home_of
+from fieldterm.chatlog.sources.codex.records import DECODER, SOURCE
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.coerce import as_text
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
-
-
-def home_of(log: Path) -> Path | None:
-    return next((folder.parent for folder in log.parents if folder.name in FOLDERS), None)
 
 
 def hint_all(reading: Reading) -> None:

@@ -8,9 +8,9 @@ from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.codex.messages import texts_and_images
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
-from fieldterm.chatlog.sources.shared.json_text import as_words, decode_or_keep
+from fieldterm.chatlog.sources.shared.json_text import decode_or_keep, text_or_json
 from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
 from fieldterm.chatlog.tool_text import call_block, gist_of
 
@@ -60,7 +60,7 @@ def call_of(item: Record, reading: Reading) -> Block:
     arguments = _decoded(item.arguments) or item.input or item.action
     if item.revised_prompt:
         arguments = {"prompt": item.revised_prompt}
-    given, family = as_map(arguments), _FAMILIES.get(name, "other")
+    given, family = as_dict(arguments), _FAMILIES.get(name, "other")
     if family == "agents" and _CIPHER_TEXT.fullmatch(as_text(given.get("message"))):
         arguments = given | {"message": "(encrypted)"}
     command = _command_line(given.get("command") or given.get("cmd"))
@@ -85,11 +85,11 @@ def output_of(item: Record, reading: Reading) -> Output:
         texts, images = texts_and_images(given, reading)
         text = "\n".join(texts)
         return Output(text, _reports_failure(text), images)
-    text = as_words(given) if given else ""
-    fields = as_map(_decoded(given))
+    text = text_or_json(given) if given else ""
+    fields = as_dict(_decoded(given))
     if isinstance(fields.get("output"), str) and "metadata" in fields:
-        code = as_map(fields["metadata"]).get("exit_code")
-        ending = f"\nExit code: {as_words(code)}" if code else ""
+        code = as_dict(fields["metadata"]).get("exit_code")
+        ending = f"\nExit code: {text_or_json(code)}" if code else ""
         return Output(fields["output"] + ending, bool(code))
     if isinstance(given, dict) and isinstance(given.get("content"), str):
         return Output(given["content"], given.get("success") is False)
@@ -99,7 +99,7 @@ def output_of(item: Record, reading: Reading) -> Output:
 
 def goal_set_by(call: Record) -> str:
     """The objective, if the model gives itself one with this call."""
-    arguments = as_map(_decoded(call.arguments)) if call.name == "create_goal" else {}
+    arguments = as_dict(_decoded(call.arguments)) if call.name == "create_goal" else {}
     return as_text(arguments.get("objective")).strip()
 
 

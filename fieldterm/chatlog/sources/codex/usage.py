@@ -7,7 +7,7 @@ from msgspec import Struct
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.codex.records import Record
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_text
 
 _NAMES = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
@@ -26,7 +26,7 @@ class Spending(Struct):
         self.unrecorded, self.turn_has_records = [], False
 
     def of_event(self, event: Record, turn: str) -> Usage | None:
-        info = as_map(event.info)
+        info = as_dict(event.info)
         total = _amounts(info.get("total_token_usage"))
         last = _amounts(info.get("last_token_usage"))
         if total:

@@ -2,7 +2,7 @@
 
 import re
 
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_or_keep
 
 QUESTION_REPLY = "<send_user_message_question_reply>"
@@ -54,5 +54,5 @@ def without_markup(reply: str) -> str:
 
 def _answers(text: str) -> str:
     listed = decode_or_keep(text.removeprefix(QUESTION_REPLY).rpartition("</")[0])
-    answers = (as_text(as_map(item).get("answer")).strip() for item in as_list(listed))
+    answers = (as_text(as_dict(item).get("answer")).strip() for item in as_list(listed))
     return "\n".join(filter(None, answers))

@@ -6,7 +6,7 @@ from typing import Any
 from fieldterm.chatlog.dialogue import Option, Plan, Question, Questions
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.dialogue.results import json_object
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLAN_TOOLS = (
@@ -67,7 +67,7 @@ def _plan(arguments: dict[str, Any], result: str, failed: bool, following: Seque
 def _questions(
     arguments: dict[str, Any], result: str, failed: bool, following: Sequence[Block]
 ) -> Questions | None:
-    asked = [as_map(entry) for entry in as_list(arguments.get("questions"))] or [arguments]
+    asked = [as_dict(entry) for entry in as_list(arguments.get("questions"))] or [arguments]
     if not all(as_text(entry.get("question")) for entry in asked):
         return None
     answers = _answers(asked, result, following)
@@ -88,8 +88,8 @@ def _questions(
 def _question(entry: dict[str, Any], answer: str, following: Sequence[Block]) -> Question:
     offered = []
     for option in as_list(entry.get("options") or entry.get("choices")):
-        label = as_text(option) or as_text(as_map(option).get("label"))
-        offered.append((label, as_text(as_map(option).get("description"))))
+        label = as_text(option) or as_text(as_dict(option).get("label"))
+        offered.append((label, as_text(as_dict(option).get("description"))))
     # Several choices are joined by commas, and words that the person added come last.
     chosen, rest = set(), f"{answer}, "
     labels = sorted((label for label, _ in offered if label), key=len, reverse=True)
@@ -108,10 +108,10 @@ def _answers(asked: list[dict[str, Any]], result: str, following: Sequence[Block
     fields = json_object(result)
     if fields.get("asked"):  # Ours ends the turn, and the next request answers it.
         return [next((block.text for block in following if block.kind == "user"), "")] * len(asked)
-    if given := as_map(fields.get("answers")):  # Codex keys them by id, and Gemini by position.
+    if given := as_dict(fields.get("answers")):  # Codex keys them by id, and Gemini by position.
         found = (given.get(as_text(e.get("id"))) or given.get(str(n)) for n, e in enumerate(asked))
         return [
-            as_text(answer) or ", ".join(map(as_text, as_list(as_map(answer).get("answers"))))
+            as_text(answer) or ", ".join(map(as_text, as_list(as_dict(answer).get("answers"))))
             for answer in found
         ]
     if result.startswith(("User selected: ", "User wrote: ")):  # Pi

@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.sources.shared.coerce import as_map
+from fieldterm.chatlog.sources.shared.coerce import as_dict
 
 
 def json_object(result: str) -> dict[str, Any]:
     """Empty if the result is anything else."""
     try:
-        return as_map(msgspec.json.decode(result))
+        return as_dict(msgspec.json.decode(result))
     except (msgspec.DecodeError, RecursionError):
         return {}

@@ -8,7 +8,7 @@ from msgspec import Struct
 from fieldterm.chatlog.dialogue import Status, Todo
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.dialogue.results import json_object
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.tool_text import split_tool_text
 
 Items = tuple[Todo, ...]
@@ -73,7 +73,7 @@ def _whole_list(listed: object) -> Items | None:
     if not isinstance(listed, list):
         return None
     items = []
-    for entry in map(as_map, listed):
+    for entry in map(as_dict, listed):
         text = as_text(entry.get("content") or entry.get("step") or entry.get("description"))
         if not text:
             return None

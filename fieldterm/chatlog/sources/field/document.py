@@ -10,9 +10,10 @@ from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.field.edn import EdnError, Tagged, parse_edn
 from fieldterm.chatlog.sources.field.folder import Folder, Sidecar
 from fieldterm.chatlog.sources.reader import FoundLens
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 TRANSCRIPT_SUFFIX = "_ai4_chat_history_.md"
 SESSION_SUFFIX = "_ai4_session_.jsonl"
@@ -36,16 +37,16 @@ def read_boxes(folder: Folder) -> Boxes:
     try:
         if path.stat().st_size > MAX_LINE_BYTES:
             raise EdnError(f"larger than {MAX_LINE_BYTES >> 20} MB")
-        entries = as_map(parse_edn("".join(folder.lines(Sidecar(path))))).get("boxes")
+        entries = as_dict(parse_edn("".join(folder.lines(Sidecar(path))))).get("boxes")
         if not isinstance(entries, list):
             raise EdnError("it has no list of boxes")
     except (EdnError, OSError) as error:
         folder.report(f"{path.name}: {describe(error)}; its chats are read without their names")
         return {}
     boxes: Boxes = {}
-    for number, entry in enumerate(map(as_map, entries), 1):
+    for number, entry in enumerate(map(as_dict, entries), 1):
         if box_id := as_text(entry.get("id")):
-            boxes[box_id] = as_map(entry.get("properties"))
+            boxes[box_id] = as_dict(entry.get("properties"))
         else:
             folder.report(f"{path.name}: box {number} has no id")
     return boxes
@@ -62,7 +63,7 @@ def find_chats(folder: Folder, boxes: Boxes) -> list[BoxChat]:
     taken = {chat.transcript.file for chat in chats.values()}
     for name in os.listdir(folder.path):
         stem = name.removesuffix(TRANSCRIPT_SUFFIX)
-        if stem in (name, "") or (box_id := without_surrogates(stem)) in chats:
+        if stem in (name, "") or (box_id := clean_text(stem, REPLACEMENT_CHARACTER)) in chats:
             continue
         transcript = Sidecar(folder.watch(name))
         if transcript.file is not None and transcript.file not in taken:
@@ -78,7 +79,7 @@ def _sidecar(folder: Folder, value: object) -> Sidecar:
     if value.tag == "afield/file":
         path, inline = as_text(value.value), ""
     elif value.tag == "afield/file-inline":
-        fields = as_map(value.value)
+        fields = as_dict(value.value)
         path, inline = as_text(fields.get("path")), as_text(fields.get("inline"))
     else:
         folder.reading.unknown[f"#{value.tag}"] += 1
@@ -102,7 +103,9 @@ def find_lenses(folder: Folder) -> Iterator[FoundLens]:
             stem = f"lenses/{chat}/{name[1]}"
             markup, record = _lens_text(folder, f"{stem}.md"), _lens_text(folder, f"{stem}.json")
             if markup is not None:
-                yield FoundLens(without_surrogates(chat), name[1], markup, record or "")
+                yield FoundLens(
+                    clean_text(chat, REPLACEMENT_CHARACTER), name[1], markup, record or ""
+                )
 
 
 def _listing(folder: Folder, relative: str) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.limits import MAX_NESTING
-from fieldterm.chatlog.sources.shared.coerce import without_surrogates
 from fieldterm.errors import FieldtermError
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 _TOKEN = re.compile(
     r"""(?:[\s,]++|;[^\n]*+)*+
@@ -88,7 +88,9 @@ def _name_of(key: Any) -> str:
 
 def _atom(kind: str, word: str) -> Any:
     if kind == "string":
-        return without_surrogates(_STRINGS.decode(word)) if "\\" in word else word[1:-1]
+        return (
+            clean_text(_STRINGS.decode(word), REPLACEMENT_CHARACTER) if "\\" in word else word[1:-1]
+        )
     if kind == "stray":
         raise ValueError("a string is never closed" if word == '"' else f"unexpected '{word}'")
     if number := _NUMBER.fullmatch(word):

@@ -1,5 +1,6 @@
 """Reading the files of a document, and nothing outside its folder."""
 
+import io
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from pathlib import Path
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import without_surrogates
-from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS
+from fieldterm.chatlog.sources.shared.encoding import open_as_utf8
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +24,11 @@ class Folder:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.path = Path(os.path.realpath(reading.path.parent))
-        self.name = without_surrogates(self.path.name)
+        self.name = clean_text(self.path.name, REPLACEMENT_CHARACTER)
         reading.companions.append(self.path)
 
     def report(self, problem: str) -> None:
-        self.reading.skipped.append(without_surrogates(problem))
+        self.reading.skipped.append(clean_text(problem, REPLACEMENT_CHARACTER))
 
     def inside(self, relative: str) -> Path | None:
         """The path, unless it leads out of the folder by `..`, a root or a link."""
@@ -52,9 +53,7 @@ class Folder:
             yield last
             return
         with sidecar.file.open("rb") as file:
-            utf16 = file.read(2) in UTF16_MARKS
-        encoding = "utf-16" if utf16 else "utf-8-sig"
-        with sidecar.file.open(encoding=encoding, errors="replace", newline="\n") as text:
+            text = io.TextIOWrapper(open_as_utf8(file), "utf-8", errors="replace", newline="\n")
             for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES), ""), 1):
                 if len(line) < MAX_LINE_BYTES or line.endswith("\n"):
                     yield line.replace("\r\n", "\n")

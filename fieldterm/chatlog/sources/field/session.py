@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.field.blocks import credit_new_boxes, make_block
 from fieldterm.chatlog.sources.field.document import BoxChat
 from fieldterm.chatlog.sources.field.folder import Folder
 from fieldterm.chatlog.sources.field.images import Pictures
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 _NODE_TYPES = ("turn", "append", "import")
@@ -76,13 +76,13 @@ class TreeReader:
         ms = as_count(record.get("ts"))
         node.time = ms / 1000 if ms < _LATEST_MS else 0.0
         node.label = as_text(record.get("branchName"))
-        model = as_map(record.get("model"))
+        model = as_dict(record.get("model"))
         node.model = as_text(model.get("response")) or as_text(model.get("requested")) or node.model
-        if usage := as_map(record.get("usage")):
+        if usage := as_dict(record.get("usage")):
             # A copied document repeats all of these, so its tokens count once.
             key = short_id(f"field:{chat.box_id}:{node_id}:{ms}:{markdown}")
             node.usage = _usage(key, usage)
-        created = map(as_text, as_list(as_map(record.get("op")).get("createdBoxes")))
+        created = map(as_text, as_list(as_dict(record.get("op")).get("createdBoxes")))
         credit_new_boxes(node.blocks, [self.box_names.get(box, box) for box in created if box])
         return node
 

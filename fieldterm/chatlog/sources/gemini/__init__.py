@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.sources.gemini.message import SOURCE
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
-SOURCE = "gemini"
 _LEFTOVER = re.compile(r"\.(?:tmp|unreadable)-\d+")
 _BODY_SIGN = re.compile(rb'"type"\s*:\s*"gemini"|"\$(?:set|rewindTo)"\s*:')
 

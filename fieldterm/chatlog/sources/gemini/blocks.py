@@ -7,9 +7,9 @@ from fieldterm.chatlog.model import Block, Family, Image, Kind
 from fieldterm.chatlog.sources.gemini import wrappers
 from fieldterm.chatlog.sources.gemini.message import Json, Message, inner, parts_of
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
-from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block
 
@@ -81,7 +81,7 @@ class BlockMaker:
         assert block.tool
         tool = block.tool
         tool.failed = call.get("status") in ("error", "cancelled")
-        if path := as_text(as_map(call.get("args")).get("file_path")):
+        if path := as_text(as_dict(call.get("args")).get("file_path")):
             tool.changed = (path,) if tool.family == "editing" and not tool.failed else ()
         self._call_ids.add(call_id)
         parts = parts_of(call.get("result"))
@@ -101,9 +101,9 @@ class BlockMaker:
 
     def _answer(self, block: Block, response: Json, beside: list[Json]) -> None:
         assert block.tool
-        outcome = as_map(response.get("response"))
+        outcome = as_dict(response.get("response"))
         value = outcome.get("error") or outcome.get("output", outcome or response.get("response"))
-        text = as_words(value)
+        text = text_or_json(value)
         notes = [note for part in beside if (note := as_text(part.get("text")))]
         add_result(block, "\n".join([text, *notes]))
         block.images = self._attachments(beside + parts_of(response.get("parts")))[0]
@@ -132,7 +132,7 @@ class BlockMaker:
     def _attachments(self, parts: list[Json]) -> tuple[tuple[Image, ...], list[Block]]:
         images, others = [], []
         for part in parts:
-            if inline := as_map(part.get("inlineData")):
+            if inline := as_dict(part.get("inlineData")):
                 media_type = as_text(inline.get("mimeType"))
                 if media_type.startswith("image/"):
                     data = as_text(inline.get("data"))
@@ -141,7 +141,7 @@ class BlockMaker:
                     others.append(Block("context", f"[attached {media_type or 'file'}]"))
             elif part and _KNOWN_PARTS.isdisjoint(part):
                 self._reading.unknown[f"part {next(iter(part))[:40]}"] += 1
-                others.append(Block("context", as_words(part)))
+                others.append(Block("context", text_or_json(part)))
         return tuple(images), others
 
 

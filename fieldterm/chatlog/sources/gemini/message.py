@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from fieldterm.chatlog.json_values import as_json
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
+from fieldterm.chatlog.json_values import to_json
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, parse_time
 
+SOURCE = "gemini"
 _INJECTED = ("<session_context>", "<hook_context>")
 _APPENDED = re.compile(r"^(?:<hook_context>|--- Content from referenced files ---)", re.MULTILINE)
 _MASKED = "<tool_output_masked>"
@@ -30,16 +31,16 @@ class Message:
 
     @classmethod
     def of(cls, record: Json) -> "Message":
-        calls = [as_map(call) for call in as_list(record.get("toolCalls"))]
+        calls = [as_dict(call) for call in as_list(record.get("toolCalls"))]
         for call in calls:
             if call.get("result"):
                 call.pop("resultDisplay", None)  # Often far larger than the result.
         return cls(
             id=as_text(record.get("id")),
             type=as_text(record.get("type")),
-            time=written_time(record.get("timestamp")),
+            time=parse_time(record.get("timestamp")),
             model=as_text(record.get("model")),
-            tokens=as_map(record.get("tokens")),
+            tokens=as_dict(record.get("tokens")),
             parts=parts_of(record.get("content")),
             shown=_text_of(parts_of(record.get("displayContent")), "\n"),
             thoughts=[text for item in as_list(record.get("thoughts")) if (text := _thought(item))],
@@ -108,22 +109,22 @@ class Message:
                 had.update(call)
 
     def patch(self, edit: Json) -> None:
-        if "content" in edit and _MASKED not in as_json(edit["content"]):
+        if "content" in edit and _MASKED not in to_json(edit["content"]):
             self.parts = parts_of(edit["content"])
-        results = {as_text(c.get("id")): c for c in map(as_map, as_list(edit.get("toolCalls")))}
+        results = {as_text(c.get("id")): c for c in map(as_dict, as_list(edit.get("toolCalls")))}
         for call in self.tool_calls:
             result = results.get(as_text(call.get("id")), {}).get("result")
-            if result and not (call.get("result") and _MASKED in as_json(result)):
+            if result and not (call.get("result") and _MASKED in to_json(result)):
                 call["result"] = result
 
 
 def parts_of(content: object) -> list[Json]:
     items = content if isinstance(content, list) else [content]
-    return [{"text": item} if isinstance(item, str) else as_map(item) for item in items if item]
+    return [{"text": item} if isinstance(item, str) else as_dict(item) for item in items if item]
 
 
 def inner(parts: list[Json], key: str) -> list[Json]:
-    return [found for part in parts if (found := as_map(part.get(key)))]
+    return [found for part in parts if (found := as_dict(part.get(key)))]
 
 
 def _text_of(parts: list[Json], between: str) -> str:
@@ -132,5 +133,5 @@ def _text_of(parts: list[Json], between: str) -> str:
 
 
 def _thought(item: object) -> str:
-    subject, detail = (as_text(as_map(item).get(key)) for key in ("subject", "description"))
+    subject, detail = (as_text(as_dict(item).get(key)) for key in ("subject", "description"))
     return f"**{subject}**\n{detail}".strip() if subject else detail.strip() or as_text(item)

@@ -6,12 +6,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from fieldterm.chatlog.addresses import chat_id
-from fieldterm.chatlog.sources import read_head
-from fieldterm.chatlog.sources.gemini import SOURCE
-from fieldterm.chatlog.sources.gemini.message import Json, Message
+from fieldterm.chatlog.sources.gemini.message import SOURCE, Json, Message
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, written_time
-from fieldterm.chatlog.sources.shared.input_files import Member
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, parse_time
+from fieldterm.chatlog.sources.shared.head import read_head
+from fieldterm.chatlog.sources.shared.input_files import InputFile
 
 _ABSOLUTE_PATH = re.compile(r"(?:/|[A-Za-z]:[\\/]).*")
 _LISTED_FOLDER = re.compile(rf"(?:^ *- |directory: )({_ABSOLUTE_PATH.pattern})", re.MULTILINE)
@@ -33,8 +32,12 @@ def working_directory(reading: Reading, header: Json, opening: str) -> str:
         return found
     # It changes with every new project, so it is the last resort.
     reading.companions.append(registry := project.parent.parent / "projects.json")
-    listed = Member.of_file(registry).json(lambda problem: None) if registry.is_file() else None
-    names = as_map(as_map(listed).get("projects"))
+    listed = (
+        InputFile.from_path(registry).read_json(lambda problem: None)
+        if registry.is_file()
+        else None
+    )
+    names = as_dict(as_dict(listed).get("projects"))
     by_name = (folder for folder, name in names.items() if name == project.name)
     return _with_hash(names, header) or next(by_name, "")
 
@@ -66,7 +69,7 @@ class SubAgents:
         if self._unlinked is None:
             self._unlinked = sorted(set(self._by_start_time()))
         # A call's timestamp is when it ended.
-        earliest, latest = after.time if after else 0.0, written_time(call.get("timestamp"))
+        earliest, latest = after.time if after else 0.0, parse_time(call.get("timestamp"))
         for started, agent in self._unlinked:
             if earliest <= started <= latest:
                 self._unlinked.remove((started, agent))
@@ -81,7 +84,7 @@ class SubAgents:
             head = _head_of(path)
             agent = _header_field(head, "sessionId")
             if agent and agent not in self._named:
-                yield written_time(_header_field(head, "startTime")), agent
+                yield parse_time(_header_field(head, "startTime")), agent
 
 
 def _with_hash(guesses: Iterable[str], header: Json) -> str:

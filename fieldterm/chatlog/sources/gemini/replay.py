@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from fieldterm.chatlog.sources.gemini.message import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 
 _ACKNOWLEDGEMENT = "Got it."
 
@@ -27,11 +27,11 @@ class Replay:
         if "$rewindTo" in record:
             self._rewind(self._known_id(record["$rewindTo"]))
         elif "$patch" in record:
-            self._patch(as_map(record["$patch"]))
+            self._patch(as_dict(record["$patch"]))
         elif as_text(record.get("id")):
             self._write(Message.of(record))
         elif "$set" in record or "sessionId" in record:
-            fields = as_map(record.get("$set", record))
+            fields = as_dict(record.get("$set", record))
             self.header |= {key: value for key, value in fields.items() if key != "messages"}
             if isinstance(listed := fields.get("messages"), list):
                 self._snapshot(self._messages_in(listed))
@@ -79,7 +79,7 @@ class Replay:
         self.branch = self._path_to(self.parents[message_id]) if message_id else []
 
     def _patch(self, patch: Json) -> None:
-        for edit in map(as_map, [patch, *as_list(patch.get("updates"))]):
+        for edit in map(as_dict, [patch, *as_list(patch.get("updates"))]):
             if as_text(edit.get("id")) in self.messages:
                 self.messages[edit["id"]].patch(edit)
         removed = {self._known_id(given) for given in as_list(patch.get("removeIds"))}

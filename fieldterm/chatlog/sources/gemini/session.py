@@ -9,23 +9,23 @@ import msgspec
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node, Usage
-from fieldterm.chatlog.sources import read_head
-from fieldterm.chatlog.sources.gemini import SOURCE, nearby_files
+from fieldterm.chatlog.sources.gemini import nearby_files
 from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
-from fieldterm.chatlog.sources.gemini.message import Json, Message
+from fieldterm.chatlog.sources.gemini.message import SOURCE, Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared.chat_names import project_of
 from fieldterm.chatlog.sources.shared.coerce import (
     as_count,
     as_text,
-    without_surrogates,
-    written_time,
+    parse_time,
 )
-from fieldterm.chatlog.sources.shared.input_files import Member
+from fieldterm.chatlog.sources.shared.head import read_head
+from fieldterm.chatlog.sources.shared.input_files import InputFile
 from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
-from fieldterm.chatlog.sources.shared.user_answers import answer_node
+from fieldterm.chatlog.sources.shared.user_answers import make_answer_node
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _INDENTED_OPENING = re.compile(rb"\s*\{[ \t]*[\r\n]")
@@ -36,7 +36,9 @@ def read_session(reading: Reading) -> Iterator[Part]:
     replay = Replay(reading)
     for record in _changes(reading) if is_log else [_document(reading)]:
         replay.apply(record)
-    session = as_text(replay.header.get("sessionId")) or without_surrogates(reading.path.stem)
+    session = as_text(replay.header.get("sessionId")) or clean_text(
+        reading.path.stem, REPLACEMENT_CHARACTER
+    )
     if not is_log and nearby_files.has_later_copy(reading, session):
         return
     info = _info(reading, replay, session)
@@ -68,8 +70,8 @@ def _changes(reading: Reading) -> Iterator[Json]:
 
 def _document(reading: Reading) -> Json:
     problems: list[str] = []
-    file = Member.of_file(reading.path)
-    document = file.json(problems.append)
+    file = InputFile.from_path(reading.path)
+    document = file.read_json(problems.append)
     reading.skipped += [problem.removeprefix(f"{file.name}: ") for problem in problems]
     if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
         raise SourceError(reading.skipped.pop() if problems else "it has no list of messages")
@@ -81,7 +83,7 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
     first = next(iter(replay.messages.values()), None)
     folder = nearby_files.working_directory(reading, header, first.text if first else "")
     holder = nearby_files.project_folder(path)
-    held_in = without_surrogates(holder.name) if holder else ""
+    held_in = clean_text(holder.name, REPLACEMENT_CHARACTER) if holder else ""
     is_hash = held_in == header.get("projectHash")
     project = project_of(folder, (held_in[:8] if is_hash else held_in) or SOURCE)
     latest = max((message.time for message in replay.messages.values()), default=0.0)
@@ -93,12 +95,12 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
         title=as_text(header.get("summary")),
         project=project,
         folder=folder,
-        created=written_time(header.get("startTime")),
-        updated=max(written_time(header.get("lastUpdated")), latest),
+        created=parse_time(header.get("startTime")),
+        updated=max(parse_time(header.get("lastUpdated")), latest),
     )
     in_parents_folder = holder is not None and path.parent.name != "chats"
     if in_parents_folder and header.get("kind") != "main" and not path.name.startswith("session-"):
-        parent = without_surrogates(path.parent.name)
+        parent = clean_text(path.parent.name, REPLACEMENT_CHARACTER)
         info.id, info.parent = nearby_files.agent_chat_id(parent, session), chat_id(SOURCE, parent)
         info.name = f"{project}/agent-{session[:8]}"
     return info
@@ -123,7 +125,7 @@ def _tree(
             nodes[message.id] = node
 
     # Only now, since a call's result can be in a later message.
-    answers = {key: answer for key, node in nodes.items() if (answer := answer_node(node))}
+    answers = {key: answer for key, node in nodes.items() if (answer := make_answer_node(node))}
     ends = nodes | answers
 
     def nearest_node(message_id: str | None) -> str | None:

@@ -10,7 +10,7 @@ from fieldterm.chatlog.sources.llm.responses import add_responses
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import Tree
 from fieldterm.chatlog.sources.reader import Part, Reading
-from fieldterm.chatlog.sources.shared.coerce import written_time
+from fieldterm.chatlog.sources.shared.coerce import parse_time
 from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
 
 SOURCE = "llm"
@@ -64,7 +64,7 @@ class _Log:
             return None
         old = self._tables.one("conversations", "name", "id", key)
         name = cell_text(old.get("name") or row.get("name"))
-        times = (written_time(row.get("datetime_utc")), *(n.time for n in tree.nodes.values()))
+        times = (parse_time(row.get("datetime_utc")), *(n.time for n in tree.nodes.values()))
         info = ChatInfo(
             id=chat_id(SOURCE, key),
             source=SOURCE,

@@ -10,7 +10,7 @@ from fieldterm.chatlog.model import Block, Kind
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.llm.tree import CALL_COLUMNS, Tree
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
 TURN_COLUMNS = f"{CALL_COLUMNS} parent_message_hash tip_message_hash"
@@ -78,7 +78,7 @@ class Thread:
                 case "tool_result":
                     blocks += tree.answer(key, parent, {"name": part["tool_name"]} | payload)
                 case "attachment":
-                    attached.append(as_map(payload.get("attachment")).get("id"))
+                    attached.append(as_dict(payload.get("attachment")).get("id"))
                 case _:
                     self._reading.unknown[f"part {cell_text(part['type'])}"] += 1
                     raw = (cell_text(part[column]) for column in ("type", "text", "payload"))
@@ -94,7 +94,7 @@ class Thread:
         values, problem = decode_values(cell_text(part["payload"]).encode())
         if problem:
             self._reading.skipped.append(f"message {key[:40]}: a part is {problem}")
-        return as_map(values[0]) if values else {}
+        return as_dict(values[0]) if values else {}
 
     def _runs(self, part: Row, payload: dict[str, Any]) -> list[tuple[str, bool]]:
         """A part's text in order, and whether each run is a fragment."""
@@ -104,5 +104,5 @@ class Thread:
             (self._tree.fragment(run["fragment"]), True)
             if "fragment" in run
             else (as_text(run.get("literal")), False)
-            for run in map(as_map, as_list(payload["text_ref"]))
+            for run in map(as_dict, as_list(payload["text_ref"]))
         ]

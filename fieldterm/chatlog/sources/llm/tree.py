@@ -8,8 +8,8 @@ from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import Block, Family, Image, Node, Usage
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text, written_time
-from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text, parse_time
+from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 CALL_COLUMNS = "id model resolved_model input_tokens output_tokens datetime_utc"
@@ -32,7 +32,7 @@ class Tree:
         """Returns what the next message hangs from: with no blocks, still the parent."""
         if not blocks:
             return parent
-        node = Node(short_id(key), parent, blocks, written_time(call.get("datetime_utc")))
+        node = Node(short_id(key), parent, blocks, parse_time(call.get("datetime_utc")))
         self.nodes[node.id] = node
         return node.id
 
@@ -64,8 +64,8 @@ class Tree:
             block = calls.pop(at)[1]
         else:
             block = _tool_block(fields)
-        text, error = as_words(fields.get("output")), as_text(fields.get("exception"))
-        ids = [as_map(attachment).get("id") for attachment in as_list(fields.get("attachments"))]
+        text, error = text_or_json(fields.get("output")), as_text(fields.get("exception"))
+        ids = [as_dict(attachment).get("id") for attachment in as_list(fields.get("attachments"))]
         block.images, notes = self.attachments(ids)
         add_result(block, "\n".join(filter(None, [text, "" if error in text else error, *notes])))
         if block.tool:

@@ -4,12 +4,12 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import chat_id
 from fieldterm.chatlog.model import Block, Family, Image, Kind
-from fieldterm.chatlog.sources.opencode import SOURCE
+from fieldterm.chatlog.sources.opencode.detect import SOURCE
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
-from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 
@@ -76,7 +76,9 @@ def _block(part: Json, text_kind: Kind, reading: Reading) -> Block | None:
             return Block("status", "The conversation was compacted.")
         case "subtask":
             said = (as_text(part.get(key)) for key in ("description", "prompt"))
-            return Block("context", "\n".join([f"[task for {as_words(part.get('agent'))}]", *said]))
+            return Block(
+                "context", "\n".join([f"[task for {text_or_json(part.get('agent'))}]", *said])
+            )
         case "retry":
             return Block("status", f"Retried after: {_error_text(part.get('error'))}")
         case other if other not in _BOOKKEEPING:
@@ -87,7 +89,7 @@ def _block(part: Json, text_kind: Kind, reading: Reading) -> Block | None:
 
 def _text(part: Json, kind: Kind) -> Block | None:
     """A part that is still streaming is empty, but holds its place so that no address moves."""
-    text, time = as_text(part.get("text")).strip(), as_map(part.get("time"))
+    text, time = as_text(part.get("text")).strip(), as_dict(part.get("time"))
     return Block(kind, text) if text or ("start" in time and "end" not in time) else None
 
 
@@ -97,13 +99,15 @@ def _is_injected(part: Json) -> bool:
 
 def _tool(part: Json, reading: Reading) -> Block:
     name = as_text(part.get("tool")) or as_text(part.get("name")) or "unknown"
-    state = as_map(part.get("state"))
-    arguments, details = as_map(state.get("input")), as_map(state.get("metadata"))
+    state = as_dict(part.get("state"))
+    arguments, details = as_dict(state.get("input")), as_dict(state.get("metadata"))
     block = call_block(name, _FAMILIES.get(name, "other"), state.get("input"))
     assert block.tool
     tool = block.tool
-    items = [as_map(item) for key in ("content", "attachments") for item in as_list(state.get(key))]
-    texts = [as_words(state.get("output")), *(as_text(item.get("text")) for item in items)]
+    items = [
+        as_dict(item) for key in ("content", "attachments") for item in as_list(state.get(key))
+    ]
+    texts = [text_or_json(state.get("output")), *(as_text(item.get("text")) for item in items)]
     if state.get("status") == "error":
         # `metadata.output` is the only copy of what an interrupted command had printed.
         texts = [*texts, _error_text(state.get("error"))]
@@ -113,7 +117,7 @@ def _tool(part: Json, reading: Reading) -> Block:
     block.images = tuple(_image(item, reading) for item in items if _is_image(item))
     has_bad_exit = details.get("exit") not in (None, 0)
     tool.failed = state.get("status") == "error" or has_bad_exit or name == "invalid"
-    time = as_map(state.get("time"))
+    time = as_dict(state.get("time"))
     if started := as_count(time.get("start")):
         tool.ms = max(0, as_count(time.get("end")) - started)
     child = as_text(details.get("sessionId")) or as_text(details.get("sessionID"))
@@ -147,11 +151,11 @@ def _image(file: Json, reading: Reading) -> Image:
 
 
 def _error_name(error: Any) -> str:
-    return as_text(as_map(error).get("name")) or as_text(as_map(error).get("type"))
+    return as_text(as_dict(error).get("name")) or as_text(as_dict(error).get("type"))
 
 
 def _error_text(error: Any) -> str:
     """Only its message: the rest can hold the headers of the provider's response."""
-    fields = as_map(error)
-    said = as_text(as_map(fields.get("data")).get("message")) or as_text(fields.get("message"))
+    fields = as_dict(error)
+    said = as_text(as_dict(fields.get("data")).get("message")) or as_text(fields.get("message"))
     return as_text(error) or said or _error_name(error) or "unknown error"

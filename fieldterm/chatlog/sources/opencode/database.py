@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.addresses import short_id
@@ -12,8 +11,8 @@ from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.opencode.session import chat_of
 from fieldterm.chatlog.sources.opencode.tables import Tables
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reading
-from fieldterm.chatlog.sources.shared.foreign_database import MAGIC, open_read_only
-from fieldterm.chatlog.sources.shared.saved_state import saved_state
+from fieldterm.chatlog.sources.shared.foreign_database import SQLITE_MAGIC, open_read_only
+from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 
 READ_WHOLE_BELOW_BYTES = 4 << 20
 
@@ -28,7 +27,7 @@ class _Seen(Struct, array_like=True):
 
 
 def read_database(reading: Reading) -> Iterator[Part]:
-    earlier, size = saved_state(reading, dict[str, _Seen]) or {}, reading.path.stat().st_size
+    earlier, size = load_state(reading, dict[str, _Seen]) or {}, reading.path.stat().st_size
     reading.skipped.clear()  # Each session's share is in the state.
     reading.unknown.clear()
     seen: dict[str, _Seen] = {}
@@ -53,8 +52,8 @@ def read_database(reading: Reading) -> Iterator[Part]:
             reading.unknown.update(was.unknown)
             reading.report_bytes(size * number // len(sessions))
     # These first bytes never change, so the next pass is always handed the state.
-    reading.offset = len(MAGIC) if size >= READ_WHOLE_BELOW_BYTES else 0
-    reading.state = msgspec.msgpack.encode(seen)
+    reading.offset = len(SQLITE_MAGIC) if size >= READ_WHOLE_BELOW_BYTES else 0
+    save_state(reading, seen)
 
 
 def _noting_last(tables: Tables, session: Json, seen: _Seen) -> Iterator[Message]:

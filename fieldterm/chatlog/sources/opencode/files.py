@@ -4,26 +4,27 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fieldterm.chatlog.sources.opencode import EXPORT_NOTICE
+from fieldterm.chatlog.sources.opencode.detect import EXPORT_NOTICE
 from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
 from fieldterm.chatlog.sources.opencode.session import chat_of
 from fieldterm.chatlog.sources.opencode.tables import Tables
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, without_surrogates
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.encoding import as_utf8
 from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
-from fieldterm.chatlog.sources.shared.input_files import Member
+from fieldterm.chatlog.sources.shared.input_files import InputFile
 from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 # Only the end of a session is rewritten in place, and every companion slows every search.
 _WATCHED_MESSAGES = 2
 
 
 def read_export(reading: Reading) -> Iterator[Part]:
-    data = as_utf8(Member.of_file(reading.path).read(reading.skipped.append))
+    data = as_utf8(InputFile.from_path(reading.path).read(reading.skipped.append))
     values, problem = decode_values(EXPORT_NOTICE.sub(b"", data[:200], 1) + data[200:])
-    for export in map(as_map, values):
-        session = as_map(export.get("info"))
+    for export in map(as_dict, values):
+        session = as_dict(export.get("info"))
         if not as_text(session.get("id")) or not isinstance(export.get("messages"), list):
             raise SourceError("it has no session id or no list of messages")
         yield from chat_of(session, _exported(export["messages"], reading), reading)
@@ -33,12 +34,12 @@ def read_export(reading: Reading) -> Iterator[Part]:
 
 def _exported(items: list[object], reading: Reading) -> list[Message]:
     messages, is_in_order = [], False
-    for number, item in enumerate(map(as_map, items), 1):
-        info = as_map(item.get("info", item))
+    for number, item in enumerate(map(as_dict, items), 1):
+        info = as_dict(item.get("info", item))
         if not (message_id := as_text(info.get("id"))):
             reading.skipped.append(f"message {number}: it has no id")
         elif "info" in item:
-            messages.append(Message(message_id, info, [*map(as_map, as_list(item.get("parts")))]))
+            messages.append(Message(message_id, info, [*map(as_dict, as_list(item.get("parts")))]))
         else:
             messages.append(from_version_2(message_id, as_text(item.get("type")), item))
             is_in_order = True
@@ -61,7 +62,7 @@ def read_stored_session(reading: Reading) -> Iterator[Part]:
     if _was_migrated(name, data_folder, from_oldest=path.parent.name == "info"):
         return
     session = _record(path, reading.skipped.append) or {}
-    session["id"] = as_text(session.get("id")) or without_surrogates(name)
+    session["id"] = as_text(session.get("id")) or clean_text(name, REPLACEMENT_CHARACTER)
     reading.companions.append(message_folder)
     yield from chat_of(session, _stored(message_folder, part_folders, reading), reading)
 
@@ -74,7 +75,7 @@ def _stored(message_folder: Path, part_folders: Path, reading: Reading) -> Itera
             continue
         if info.get("summary") is not True:
             info.pop("summary", None)  # On a request it holds whole files.
-        message_id = as_text(info.get("id")) or without_surrogates(path.stem)
+        message_id = as_text(info.get("id")) or clean_text(path.stem, REPLACEMENT_CHARACTER)
         found.append((Message(message_id, info, []), path))
     found.sort(key=lambda pair: (pair[0].created, pair[0].id))
     for left, (message, path) in zip(range(len(found), 0, -1), found, strict=True):
@@ -95,7 +96,9 @@ def _was_migrated(session_id: str, data_folder: Path, from_oldest: bool) -> bool
         # A reading of its own, or every write to the database would have this file read again.
         aside = Reading(database, lambda key, data: None)
         with suppress(SourceError, OSError), open_read_only(aside) as db:
-            if Tables(db, aside.skipped.append).has_session(without_surrogates(session_id)):
+            if Tables(db, aside.skipped.append).has_session(
+                clean_text(session_id, REPLACEMENT_CHARACTER)
+            ):
                 return True
     return False
 
@@ -107,8 +110,8 @@ def _records_in(folder: Path) -> list[Path]:
 
 def _record(path: Path, report: Callable[[str], None]) -> Json | None:
     problems: list[str] = []
-    file = Member.of_file(path)
-    if isinstance(record := file.json(problems.append), dict):
+    file = InputFile.from_path(path)
+    if isinstance(record := file.read_json(problems.append), dict):
         return record
     report(problems[0] if problems else f"{file.name}: not a JSON object")
     return None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text, as_time
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, as_time
 
 Json = dict[str, Any]
 _ID_CLOCK = re.compile(r"[a-z]{3}_([0-9a-f]{12})")
@@ -20,11 +20,11 @@ class Message:
 
     @property
     def created(self) -> float:
-        return as_time(as_map(self.info.get("time")).get("created"))
+        return as_time(as_dict(self.info.get("time")).get("created"))
 
     @property
     def changed(self) -> float:
-        return max(self.created, as_time(as_map(self.info.get("time")).get("completed")))
+        return max(self.created, as_time(as_dict(self.info.get("time")).get("completed")))
 
 
 def id_order(record_id: str, near: str) -> tuple[int, str]:
@@ -40,10 +40,10 @@ def from_version_2(message_id: str, kind: str, data: Json) -> Message:
     text = {"type": "text", "text": data.get("text")}
     parts: list[Json] = []
     if kind == "user":
-        parts = [text, *({**as_map(file), "type": "file"} for file in as_list(data.get("files")))]
+        parts = [text, *({**as_dict(file), "type": "file"} for file in as_list(data.get("files")))]
     elif kind == "assistant":
-        info["modelID"] = as_map(data.get("model")).get("id")
-        parts = [as_map(item) for item in as_list(data.get("content"))]
+        info["modelID"] = as_dict(data.get("model")).get("id")
+        parts = [as_dict(item) for item in as_list(data.get("content"))]
     elif kind in _INJECTED:
         info["role"], parts = "user", [{**text, "synthetic": True}]
     elif kind == "compaction":
@@ -54,7 +54,7 @@ def from_version_2(message_id: str, kind: str, data: Json) -> Message:
         state = {
             "status": "running" if output is None else "completed",
             "input": {"command": data.get("command")},
-            "output": as_map(output).get("output", output),
+            "output": as_dict(output).get("output", output),
             "metadata": {"exit": data.get("exit")},
         }
         typed = {"type": "text", "text": f"!{as_text(data.get('command'))}"}

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
-from fieldterm.chatlog.sources.opencode import SOURCE
 from fieldterm.chatlog.sources.opencode.blocks import blocks_of
+from fieldterm.chatlog.sources.opencode.detect import SOURCE
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.chat_names import project_of
-from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_map, as_text, as_time
-from fieldterm.chatlog.sources.shared.user_answers import answer_node
+from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_dict, as_text, as_time
+from fieldterm.chatlog.sources.shared.user_answers import make_answer_node
 from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")
@@ -23,7 +23,7 @@ _CHARS_A_PART = 16 << 20
 
 def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Iterator[Part]:
     """A straight line of nodes, one for each message that has something to show or to count."""
-    info, undo = _info(session), as_map(session.get("revert"))
+    info, undo = _info(session), as_dict(session.get("revert"))
     nodes: list[Node] = []
     seen: set[str] = set()
     last: str | None = None
@@ -37,7 +37,7 @@ def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Ite
         blocks, usage = blocks_of(message, not awaits_brief, reading), _usage(message)
         awaits_brief &= message.info.get("role") != "user"
         if not info.folder:  # The oldest sessions do not record it, but their replies do.
-            _place(info, as_text(as_map(message.info.get("path")).get("cwd")))
+            _place(info, as_text(as_dict(message.info.get("path")).get("cwd")))
         if blocks or usage:
             if nodes and (command := _typed_command(nodes[-1], blocks)):
                 typed = [Block("user", f"!{command}")]
@@ -48,7 +48,7 @@ def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Ite
                 nodes, chars = [], 0
             model = as_text(message.info.get("modelID"))
             nodes.append(Node(short_id(message.id), last, blocks, message.created, model, usage))
-            if answer := answer_node(nodes[-1]):
+            if answer := make_answer_node(nodes[-1]):
                 nodes.append(answer)
             last = nodes[-1].id
             chars += sum(len(block.body) for block in blocks)
@@ -75,7 +75,7 @@ def _keeps_a_part(message: Message, undo: Json) -> bool:
 
 def _info(session: Json) -> ChatInfo:
     session_id, title = as_text(session.get("id")), as_text(session.get("title")).strip()
-    parent, time = as_text(session.get("parentID")), as_map(session.get("time"))
+    parent, time = as_text(session.get("parentID")), as_dict(session.get("time"))
     info = ChatInfo(
         id=chat_id(SOURCE, session_id),
         source=SOURCE,
@@ -102,9 +102,9 @@ def _place(info: ChatInfo, folder: str) -> None:
 
 
 def _usage(message: Message) -> Usage | None:
-    tokens = as_map(message.info.get("tokens"))
+    tokens = as_dict(message.info.get("tokens"))
     sent, output, reasoning = (as_count(tokens.get(k)) for k in ("input", "output", "reasoning"))
-    read, written = (as_count(as_map(tokens.get("cache")).get(k)) for k in ("read", "write"))
+    read, written = (as_count(as_dict(tokens.get("cache")).get(k)) for k in ("read", "write"))
     if not (sent or output or reasoning or read or written):
         return None
     # A fork's copy has a new id, and only its time, model and amounts to be known by.

@@ -4,9 +4,9 @@ import sqlite3
 from collections.abc import Callable, Iterator
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
-from fieldterm.chatlog.sources.opencode import TABLES_1, TABLES_2
+from fieldterm.chatlog.sources.opencode.detect import TABLES_1, TABLES_2
 from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
-from fieldterm.chatlog.sources.shared.coerce import as_count, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_text
 from fieldterm.chatlog.sources.shared.foreign_database import tables_in
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 
@@ -112,7 +112,7 @@ class Tables:
 
 def _session(row: Json) -> Json:
     undo, _ = decode_values(as_text(row.get("revert")).encode() or b"null")
-    cut = as_map(undo[0] if undo else None)
+    cut = as_dict(undo[0] if undo else None)
     return {
         "id": row["id"],
         "parentID": row.get("parent_id"),

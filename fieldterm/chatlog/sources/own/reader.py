@@ -1,6 +1,5 @@
 """Reading one of our own chats into the archive."""
 
-import fcntl
 import mimetypes
 import re
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.own.tree import SOURCE, LogTree
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading, SourceError
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
+from fieldterm.locks import try_lock
 
 _HEADER = re.compile(rb'\s*\{[^\n]*?"type"\s*:\s*"fieldterm-chat"')
 _DECODER = msgspec.json.Decoder(records.Record)
@@ -69,14 +69,15 @@ class OwnReader(Reader):
         yield Part(info, nodes)
 
 
-def _is_abandoned(path: Path, size: int) -> bool:
-    """The engine holds a lock on the log for as long as a turn lasts."""
+def _is_abandoned(path: Path, size_when_read: int) -> bool:
+    """Whether the log's open turn has stopped. The engine locks the log while a turn lasts."""
     with path.open("rb") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError:
+            is_unlocked = try_lock(file, shared=True)
+        except OSError:  # The file system has no locks, so the turn may still be running.
             return False
-        return path.stat().st_size == size  # Else the turn ended while we were reading.
+        # If the log has grown, the turn ended while we were reading.
+        return is_unlocked and path.stat().st_size == size_when_read
 
 
 def _copied(reading: Reading, image: Image) -> Image:

@@ -8,7 +8,7 @@ import msgspec
 
 from fieldterm.blobs import blob_file
 from fieldterm.chatlog.addresses import chat_id, short_id
-from fieldterm.chatlog.json_values import as_json
+from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, ChatInfo, Image, Node, Usage
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
@@ -240,6 +240,6 @@ def _for_people(result: str) -> str:
     if not isinstance(fields, dict):
         return result
     return "\n".join(
-        f"{key}: {value if isinstance(value, str) else as_json(value)}"
+        f"{key}: {value if isinstance(value, str) else to_json(value)}"
         for key, value in fields.items()
     )

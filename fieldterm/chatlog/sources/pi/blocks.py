@@ -7,9 +7,9 @@ from typing import Any
 from fieldterm.chatlog.model import Block, Family, Image
 from fieldterm.chatlog.sources.pi.entries import Message
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
-from fieldterm.chatlog.sources.shared.json_text import as_words
+from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.sources.shared.tools import families_by_name
 from fieldterm.chatlog.tool_text import call_block
 
@@ -64,7 +64,7 @@ def shell_blocks(message: Message) -> list[Block]:
     if message.cancelled:
         blocks.append(Block("status", "The command was cancelled."))
     elif message.exit_code:
-        code = as_words(message.exit_code)
+        code = text_or_json(message.exit_code)
         blocks.append(Block("status", f"The command exited with code {code}."))
     return blocks
 
@@ -92,7 +92,7 @@ def reply_blocks(message: Message, reading: Reading) -> Iterator[tuple[Block, st
 def _call(item: dict[str, Any]) -> Block:
     name, arguments = as_text(item.get("name")) or "unknown", item.get("arguments")
     block = call_block(name, _FAMILIES.get(name, "other"), arguments)
-    path = as_text(as_map(arguments).get("path"))
+    path = as_text(as_dict(arguments).get("path"))
     if block.tool and block.tool.family == "editing" and path:
         block.tool.changed = (path,)
     return block
@@ -100,7 +100,7 @@ def _call(item: dict[str, Any]) -> Block:
 
 def _items(content: Any) -> list[dict[str, Any]]:
     items = [content] if isinstance(content, str) else as_list(content)
-    return [{"type": "text", "text": i} if isinstance(i, str) else as_map(i) for i in items if i]
+    return [{"type": "text", "text": i} if isinstance(i, str) else as_dict(i) for i in items if i]
 
 
 def _unknown_text(item: dict[str, Any], reading: Reading) -> str:

@@ -15,15 +15,15 @@ from fieldterm.chatlog.sources.shared.chat_names import project_of, short_name
 from fieldterm.chatlog.sources.shared.coerce import (
     as_amount,
     as_count,
-    as_map,
+    as_dict,
     as_text,
-    written_time,
+    parse_time,
 )
-from fieldterm.chatlog.sources.shared.json_lines import BATCHES_A_PART, JsonLines
+from fieldterm.chatlog.sources.shared.json_lines import BATCHES_PER_PART, JsonLines
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
-from fieldterm.chatlog.sources.shared.saved_state import saved_state
-from fieldterm.chatlog.sources.shared.tools import stray_result
-from fieldterm.chatlog.sources.shared.user_answers import words_in_result
+from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
+from fieldterm.chatlog.sources.shared.tools import orphan_result_block
+from fieldterm.chatlog.sources.shared.user_answers import user_text_in_result
 
 _HIDDEN_TYPES = {
     "model_change", "thinking_level_change", "label", "custom", "context_edit", "usage",
@@ -33,17 +33,19 @@ _SUMMARIES = {"compaction", "branch_summary", "compactionSummary", "branchSummar
 
 
 def read_session(reading: Reading, source: str) -> Iterator[Part]:
-    session = saved_state(reading, Session) or Session()
+    session = load_state(reading, Session) or Session()
     lines = JsonLines(reading, DECODER, session.lines_read)
     for number, entries in enumerate(lines.batches()):
-        if number and not number % BATCHES_A_PART and session.node_ids:
-            yield Part(session.info(reading, source), session.nodes.take(False), more=True)
+        if number and not number % BATCHES_PER_PART and session.node_ids:
+            yield Part(
+                session.info(reading, source), session.nodes.take(include_open=False), more=True
+            )
         for entry in entries:
             session.add(entry, reading)
     if session.node_ids:
-        yield Part(session.info(reading, source), session.nodes.take(True))
+        yield Part(session.info(reading, source), session.nodes.take(include_open=True))
     session.lines_read = lines.lines_read
-    reading.state = msgspec.msgpack.encode(session)
+    save_state(reading, session)
 
 
 class Session(Struct):
@@ -105,13 +107,13 @@ class Session(Struct):
     def _add_content(self, entry: Entry, reading: Reading) -> None:
         message = entry.message if isinstance(entry.message, Message) else Message()
         kind = as_text(message.role) if entry.type == "message" else entry.type
-        time = written_time(entry.timestamp) or written_time(message.timestamp)
+        time = parse_time(entry.timestamp) or parse_time(message.timestamp)
         if entry.type == "message" and kind == "assistant":
             made = list(blocks.reply_blocks(message, reading))
             self.model = as_text(message.model) or self.model
         else:
             made = [(block, "") for block in self._blocks(entry, message, kind, time, reading)]
-        usage = _usage(as_map(message.usage or entry.usage))
+        usage = _usage(as_dict(message.usage or entry.usage))
         if made or entry.type == "message":
             self.updated = max(self.updated, time)
         if made or usage:
@@ -123,8 +125,10 @@ class Session(Struct):
             if usage:
                 usage.key = self._usage_key(entry, message, node)
             self._append(node)
-        called = self.nodes.call(as_text(message.tool_call_id)) if kind == "toolResult" else None
-        if called and (words := words_in_result(called)):
+        called = (
+            self.nodes.find_call(as_text(message.tool_call_id)) if kind == "toolResult" else None
+        )
+        if called and (words := user_text_in_result(called)):
             node_id = self._node_id(time or entry.id, "answer")
             self._append(Node(node_id, self.tip, [Block("user", words)], time))
 
@@ -157,8 +161,8 @@ class Session(Struct):
             return blocks.shell_blocks(message)
         if message.role == "toolResult":
             result, images = blocks.text_and_images(message.content, reading)
-            called = self.nodes.answer(as_text(message.tool_call_id), result, time)
-            block = called or stray_result(as_text(message.tool_name), result)
+            called = self.nodes.add_result(as_text(message.tool_call_id), result, time)
+            block = called or orphan_result_block(as_text(message.tool_name), result)
             block.images = images
             if block.tool:
                 block.tool.failed = bool(message.is_error)
@@ -176,7 +180,7 @@ class Session(Struct):
     def _usage_key(self, entry: Entry, message: Message, node: Node) -> str:
         """The same in a fork's copy, even if only one of the two logs has been given ids."""
         said = [block.body[:200] for block in node.blocks]
-        spent = _amounts(as_map(message.usage or entry.usage))
+        spent = _amounts(as_dict(message.usage or entry.usage))
         key = short_id(f"{node.time or entry.id}:{message.timestamp}:{spent}:{said}")
         if key in self.usage_keys:
             key = short_id(f"{key}:{entry.id or node.id}")
@@ -190,6 +194,6 @@ def _amounts(given: dict[str, Any]) -> list[int]:
 
 def _usage(given: dict[str, Any]) -> Usage | None:
     fresh, output, read, written = _amounts(given)
-    dollars = as_amount(as_map(given.get("cost")).get("total"))
+    dollars = as_amount(as_dict(given.get("cost")).get("total"))
     spent = fresh or output or read or written
     return Usage("", fresh, output, read, written, dollars) if spent else None

@@ -1,1 +1,1 @@
-"""What several readers use. Each other module or folder in `sources` is a reader or its API."""
+"""Code that several readers use. It is not public."""

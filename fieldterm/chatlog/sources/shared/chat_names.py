@@ -10,20 +10,20 @@ TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-
 _WORKTREE = re.compile(r"[/\\](?:\.(?:claude|gemini)[/\\]|\.)worktrees[/\\].+")
 
 
-def project_of(folder: str, otherwise: str) -> str:
-    """The folder's name, whichever system's path it is; for a worktree, its repository's."""
-    return PureWindowsPath(_WORKTREE.sub("", folder)).name or otherwise
+def project_of(folder: str, default: str) -> str:
+    """Return the name of a folder on any system, or for a worktree the name of its repository."""
+    return PureWindowsPath(_WORKTREE.sub("", folder)).name or default
 
 
 def worktree_aliases(chat: ChatInfo) -> tuple[str, ...]:
-    """A chat in a worktree also goes by that folder's name, which scripts and lenses may hold."""
+    """Return the chat's name under its worktree's folder, which scripts and lenses may use."""
     if not _WORKTREE.search(chat.folder) or not chat.name.startswith(f"{chat.project}/"):
         return ()
     return (PureWindowsPath(chat.folder).name + chat.name.removeprefix(chat.project),)
 
 
 def short_name(session: str) -> str:
-    """Ids that begin with the time begin alike for a minute, so those go by their end."""
+    """Shorten a UUID to 8 characters. Time-ordered ones start alike, so their end is used."""
     if TIME_ORDERED_ID.fullmatch(session):
         return session[-8:]
     return session[:8] if UUID.fullmatch(session) else session

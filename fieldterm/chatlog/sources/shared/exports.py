@@ -1,49 +1,56 @@
 """Streaming the conversations of a data export, which may be split into parts."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from fieldterm.chatlog.sources.reader import Reading, SourceError
-from fieldterm.chatlog.sources.shared.input_files import UNREADABLE, Member, Report, cause_of
-from fieldterm.chatlog.sources.shared.json_stream import records
+from fieldterm.chatlog.sources.shared.encoding import open_as_utf8
+from fieldterm.chatlog.sources.shared.input_files import (
+    READ_ERRORS,
+    InputFile,
+    ReportProblem,
+    describe_read_error,
+)
+from fieldterm.chatlog.sources.shared.json_stream import stream_objects
 
 
 def conversations_in(
-    parts: list[Member], key: str, reading: Reading
+    parts: list[InputFile], key: str, reading: Reading
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Those of each part in turn, with progress reported as a share of the file on disk."""
+    """Yield the objects that have `key` from each part in turn, each with a label for messages."""
+    # Progress is measured in bytes of the file on disk, which may be a zip of the parts.
     scale = reading.path.stat().st_size / max(1, sum(part.size for part in parts))
-
-    def progress(before: int) -> Callable[[int], None]:
-        return lambda at: reading.report_bytes(int((before + at) * scale))
-
-    done = 0
+    bytes_done = 0
     for part in parts:
-        yield from _conversations(part, key, reading.skipped.append, progress(done))
-        done += part.size
+        for label, conversation, position in _read_part(part, key, reading.skipped.append):
+            reading.report_bytes(int((bytes_done + position) * scale))
+            yield label, conversation
+        bytes_done += part.size
 
 
-def _conversations(
-    part: Member, key: str, report: Report, report_bytes: Callable[[int], None]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Stream the objects that have `key`, each with its place in the export."""
-    prefix = f"{part.name}: " if part.packed else ""
+def _read_part(
+    part: InputFile, key: str, report: ReportProblem
+) -> Iterator[tuple[str, dict[str, Any], int]]:
+    """Yield each conversation's label, the conversation, and how much of the part has been read."""
+    prefix = f"{part.name}: " if part.zip_entry else ""
     try:
-        with part.open() as stream:
-            for place, record in records(stream, key, lambda damage: report(prefix + damage)):
-                report_bytes(stream.tell())
-                yield prefix + place, record
-    except UNREADABLE as error:
-        if part.packed is None:
-            raise SourceError(cause_of(error)) from error
-        report(prefix + cause_of(error))
+        with part.open() as file:
+            stream = open_as_utf8(file)
+            for label, conversation in stream_objects(
+                stream, key, lambda problem: report(prefix + problem)
+            ):
+                yield prefix + label, conversation, file.tell()
+    except READ_ERRORS as error:
+        if part.zip_entry is None:
+            raise SourceError(describe_read_error(error)) from error
+        report(prefix + describe_read_error(error))
 
 
-def in_numeric_order(members: list[Member]) -> list[Member]:
-    """`part-2` before `part-10`."""
+def in_numeric_order(files: list[InputFile]) -> list[InputFile]:
+    """Sort files by name, with `part-2` before `part-10`."""
 
-    def padded(member: Member) -> str:
-        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), member.name)
+    def padded(file: InputFile) -> str:
+        return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), file.name)
 
-    return sorted(members, key=padded)
+    return sorted(files, key=padded)

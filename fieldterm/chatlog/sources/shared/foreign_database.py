@@ -8,26 +8,26 @@ from pathlib import Path
 
 from fieldterm.chatlog.sources.reader import Reading, SourceError
 
-MAGIC = b"SQLite format 3\x00"
-_WAL_MODE_AT, _WAL_MODE = 18, b"\x02"
+SQLITE_MAGIC = b"SQLite format 3\x00"
+_WAL_MODE_OFFSET, _WAL_MODE = 18, b"\x02"
 _WAL_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 _BUSY_SECONDS = 2.0
 
 
 @contextmanager
 def open_read_only(reading: Reading) -> Iterator[sqlite3.Connection]:
-    """One consistent view of `reading.path`. An SQLite error inside becomes a SourceError."""
-    reading.companions.append(_beside(reading.path, "-wal"))
+    """Open a consistent view of `reading.path`. SQLite's errors are raised as SourceError."""
+    reading.companions.append(_side_file(reading.path, "-wal"))
     try:
         with _connect(reading.path) as db:
             yield db
-    except sqlite3.Error as error:  # Left as it is, it would pass for a fault of our own archive.
+    except sqlite3.Error as error:  # Otherwise the indexer would blame our own archive.
         raise SourceError(f"the database cannot be read ({error})") from error
 
 
 def has_tables(path: Path, head: bytes, *names: str) -> bool:
     """Whether the file is an SQLite database with every one of these tables."""
-    if not head.startswith(MAGIC):
+    if not head.startswith(SQLITE_MAGIC):
         return False
     try:
         with _connect(path) as db:
@@ -44,7 +44,7 @@ def tables_in(db: sqlite3.Connection) -> set[str]:
 
 @contextmanager
 def _connect(path: Path) -> Iterator[sqlite3.Connection]:
-    options = _options(path)
+    options = _uri_options(path)
     uri = f"{path.resolve().as_uri()}?mode=ro{options}"
     with closing(sqlite3.connect(uri, _BUSY_SECONDS, uri=True, isolation_level=None)) as db:
         db.text_factory = lambda data: data.decode("utf-8", "replace")
@@ -55,34 +55,37 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def _options(path: Path) -> str:
-    """Plain `mode=ro` creates the `-wal` and `-shm` files of a database that lacks them."""
-    log = _beside(path, "-wal")
-    if log.exists() and _beside(path, "-shm").exists():
+def _uri_options(path: Path) -> str:
+    """Choose options that create no file. Plain `mode=ro` creates `-wal` and `-shm` files."""
+    wal = _side_file(path, "-wal")
+    if wal.exists() and _side_file(path, "-shm").exists():
         return "&readonly_shm=1"
-    if _holds_a_commit(log):
+    if _has_commit(wal):
         # Nobody has it open. Exclusive mode keeps the log's index in memory, and this VFS grants
         # that mode without taking a lock.
         return "&vfs=unix-none"
     with path.open("rb") as file:
-        in_wal_mode = file.read(_WAL_MODE_AT + 1)[_WAL_MODE_AT:] == _WAL_MODE
+        in_wal_mode = file.read(_WAL_MODE_OFFSET + 1)[_WAL_MODE_OFFSET:] == _WAL_MODE
     # A writer that starts meanwhile changes the `-wal` companion, so the file is read again.
-    return "&immutable=1" if in_wal_mode or log.exists() else ""
+    return "&immutable=1" if in_wal_mode or wal.exists() else ""
 
 
-def _holds_a_commit(log: Path) -> bool:
-    """SQLite deletes a log that holds none when it closes it, even in read-only mode."""
-    if not log.is_file():
+def _has_commit(wal: Path) -> bool:
+    """Whether a write-ahead log holds a commit. If not, SQLite deletes it even when read-only."""
+    if not wal.is_file():
         return False
-    with log.open("rb") as file:
+    with wal.open("rb") as file:
         header = file.read(_WAL_HEADER_BYTES)
-        size = _FRAME_HEADER_BYTES + min(int.from_bytes(header[8:12]), 1 << 16)
-        while len(frame := file.read(size)) == size and frame[8:16] == header[16:24]:
-            if any(frame[4:8]):
+        page_size, salt = int.from_bytes(header[8:12]), header[16:24]
+        frame_size = _FRAME_HEADER_BYTES + min(page_size, 1 << 16)
+        # A frame with another salt is left over from before the last checkpoint.
+        while len(frame := file.read(frame_size)) == frame_size and frame[8:16] == salt:
+            pages_after_commit = int.from_bytes(frame[4:8])
+            if pages_after_commit:
                 return True
     return False
 
 
-def _beside(path: Path, suffix: str) -> Path:
-    """SQLite keeps these beside the real file, not beside a link to it."""
+def _side_file(path: Path, suffix: str) -> Path:
+    """Return the `-wal` or `-shm` file, which is beside the real database and not beside a link."""
     return Path(f"{path.resolve()}{suffix}")

@@ -1,4 +1,4 @@
-"""Pictures that a log holds as base64."""
+"""Images that a log holds as base64."""
 
 import binascii
 
@@ -7,10 +7,11 @@ from fieldterm.chatlog.sources.reader import Reading
 
 
 def image_from_base64(data: str, media_type: str, reading: Reading, name: str = "") -> Image:
+    """Store the image in the archive. If its data is missing or bad, return only a caption."""
     try:
-        picture = binascii.a2b_base64(data)
+        decoded = binascii.a2b_base64(data)
     except ValueError:
-        picture = b""
-    if picture:
-        return reading.keep_image(picture, media_type, name)
+        decoded = b""
+    if decoded:
+        return reading.keep_image(decoded, media_type, name)
     return Image(caption=f"{name} (not in the log)" if name else "not in the log")

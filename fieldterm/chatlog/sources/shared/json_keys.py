@@ -1,4 +1,4 @@
-"""Telling a JSON format by the keys of its outer objects, given only the start of the file."""
+"""Finding the outer keys of a JSON file from only its start, to recognise its format."""
 
 import re
 
@@ -7,17 +7,22 @@ _TOKEN = re.compile(rb'"((?:[^"\\]++|\\.)*+)(?:"(\s*:)?|\\?\Z)|[{}]', re.DOTALL)
 
 
 def outer_keys(head: bytes) -> set[str]:
-    """Those of the outermost objects, and as `outer.inner` those one object further in.
+    """Return the keys of the outermost objects, and as `outer.inner` the keys one level down.
 
-    Lists do not count as a level. A log that only quotes another format has its keys deeper.
+    Lists do not count as a level. A log that only quotes another format has those keys deeper.
     """
-    keys: set[str] = set()
-    depth, outer = 0, ""
-    for token in _TOKEN.finditer(head) if _START.match(head) else ():
-        if token[1] is None:
+    if not _START.match(head):
+        return set()
+    keys = set()
+    depth = 0
+    outer = ""
+    for token in _TOKEN.finditer(head):
+        string, colon = token.groups()
+        if string is None:
             depth += 1 if token[0] == b"{" else -1
-        elif token[2] and depth == 1:
-            keys.add(outer := token[1].decode("latin-1"))
-        elif token[2] and depth == 2:
-            keys.add(f"{outer}.{token[1].decode('latin-1')}")
+        elif colon and depth == 1:
+            outer = string.decode("latin-1")
+            keys.add(outer)
+        elif colon and depth == 2:
+            keys.add(f"{outer}.{string.decode('latin-1')}")
     return keys

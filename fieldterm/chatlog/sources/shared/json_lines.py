@@ -1,28 +1,29 @@
 """Streaming a JSON Lines log that may be damaged, or still being written."""
 
-import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import BinaryIO, Generic, TypeVar
+from typing import IO, Generic, TypeVar
 
 import msgspec
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS, as_utf8
+from fieldterm.chatlog.sources.shared.encoding import open_as_utf8
 from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.chatlog.sources.shared.zstd import ZSTD_MAGIC, open_zstd
 
 Record = TypeVar("Record")
 BATCH_BYTES = 4 << 20
-BATCHES_A_PART = 4  # Each part but the last is a commit.
-ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_SALVAGE_TRIES = 200
+BATCHES_PER_PART = 4
+"""A reader yields a `Part` after this many batches, and the indexer then commits it."""
+_BUFFER_BYTES = 1 << 16
+_MAX_SALVAGE_TRIES = 200
 
 
 class JsonLines(Generic[Record]):
-    """Reads from `reading.offset` and moves it past each line that is complete."""
+    """Reads a log from `reading.offset`, and moves that offset past each complete line."""
 
     def __init__(
         self, reading: Reading, decoder: msgspec.json.Decoder[Record], lines_read: int = 0
@@ -32,62 +33,64 @@ class JsonLines(Generic[Record]):
         self.lines_read = lines_read
 
     def batches(self) -> Iterator[list[Record]]:
-        with self._reading.path.open("rb", buffering=1 << 16) as file:
-            start = file.read(4)
-            if start.startswith(UTF16_MARKS):
-                text = io.BytesIO(as_utf8(start + file.read()))
-                yield from self._batches(text, text.tell)
-                self._reading.offset = 0  # Positions in the converted text are not the file's.
-            elif start == ZSTD_MAGIC:
-                from fieldterm.chatlog.sources.shared.zstd import Unpacked
-
-                file.seek(0)
-                unpacked = Unpacked(file, self._reading.skipped.append)
-                yield from self._batches(io.BufferedReader(unpacked, 1 << 16), file.tell)
-                self._reading.offset = 0
+        """Yield the records, a few megabytes at a time. The last batch may be empty."""
+        reading = self._reading
+        with reading.path.open("rb", buffering=_BUFFER_BYTES) as file:
+            is_compressed = file.read(len(ZSTD_MAGIC)) == ZSTD_MAGIC
+            file.seek(0)
+            stream: IO[bytes]
+            if is_compressed:
+                stream = io.BufferedReader(open_zstd(file, reading.skipped.append), _BUFFER_BYTES)
             else:
-                file.seek(self._reading.offset or (3 if start[:3] == codecs.BOM_UTF8 else 0))
-                yield from self._batches(file, file.tell)
+                stream = open_as_utf8(file)
+            # A position in decompressed or converted text is not a position in the file.
+            can_resume = stream is file
+            if can_resume and reading.offset:
+                file.seek(reading.offset)
+            yield from self._read_batches(stream, file.tell)
+            if not can_resume:
+                reading.offset = 0
 
-    def _batches(self, file: BinaryIO, position: Callable[[], int]) -> Iterator[list[Record]]:
+    def _read_batches(self, file: IO[bytes], position: Callable[[], int]) -> Iterator[list[Record]]:
         batch: list[Record] = []
-        decode, size, unfinished = self._decoder.decode, 0, 0
+        decode = self._decoder.decode
+        batch_bytes = unfinished_bytes = 0
         while line := file.readline(MAX_LINE_BYTES):
-            ended = line.endswith(b"\n")
-            if not ended and len(line) == MAX_LINE_BYTES:
+            is_complete = line.endswith(b"\n")
+            if not is_complete and len(line) == MAX_LINE_BYTES:
                 self._skip_long_line(file)
                 continue
             try:
                 batch.append(decode(line))
             except (ValueError, msgspec.DecodeError, RecursionError):
-                if not self._recover(line, ended, batch):
-                    unfinished = len(line)
-            if not ended:
+                if not self._recover(line, is_complete, batch):
+                    unfinished_bytes = len(line)
+            if not is_complete:
                 break  # Whatever arrives now belongs to this line, and to the next pass.
             self.lines_read += 1
-            size += len(line)
-            if size > BATCH_BYTES:
+            batch_bytes += len(line)
+            if batch_bytes > BATCH_BYTES:
                 self._reading.report_bytes(position())
                 yield batch
-                batch, size = [], 0
-        self._reading.offset = position() - unfinished
+                batch, batch_bytes = [], 0
+        self._reading.offset = position() - unfinished_bytes
         yield batch
 
-    def _recover(self, line: bytes, ended: bool, batch: list[Record]) -> bool:
-        """Take what can be had from a line. False if it is only half written so far."""
+    def _recover(self, line: bytes, is_complete: bool, batch: list[Record]) -> bool:
+        """Add what can be read of a bad line. Returns False if it is only half written so far."""
         values, problem = decode_values(line)
-        if problem and ended:
+        if problem and is_complete:
             self._skip(problem)
-            values += _record_joined_on(line) if not values else []
+            values = values or _salvage_last_record(line)
         for value in values:
             try:
                 batch.append(self._decoder.decode(msgspec.json.encode(value)))
             except (ValueError, msgspec.DecodeError, RecursionError, OverflowError) as error:
-                if ended or not problem:
+                if is_complete or not problem:
                     self._skip(f"not a record of this format ({error})")
-        return ended or not problem
+        return is_complete or not problem
 
-    def _skip_long_line(self, file: BinaryIO) -> None:
+    def _skip_long_line(self, file: IO[bytes]) -> None:
         self._skip(f"longer than the limit of {MAX_LINE_BYTES >> 20} MB")
         while (rest := file.readline(1 << 20)) and not rest.endswith(b"\n"):
             pass
@@ -97,10 +100,10 @@ class JsonLines(Generic[Record]):
         self._reading.skipped.append(f"line {self.lines_read + 1}: {reason}")
 
 
-def _record_joined_on(line: bytes) -> list[object]:
-    """A writer that was cut off mid-line leaves its next record on that same line."""
+def _salvage_last_record(line: bytes) -> list[object]:
+    """Find a whole record at the end of a line, as a writer leaves after being cut off mid-line."""
     view = memoryview(line)
-    for opening in islice(re.finditer(rb'\{"', line), 1, _SALVAGE_TRIES):
+    for opening in islice(re.finditer(rb'\{"', line), 1, _MAX_SALVAGE_TRIES):
         try:
             return [msgspec.json.decode(view[opening.start() :])]
         except (ValueError, msgspec.DecodeError):

@@ -1,10 +1,9 @@
-"""Streaming the objects of a huge JSON array, carrying on after a damaged one.
+"""Streaming the objects of a huge JSON array, and carrying on after a damaged one.
 
 A streaming parser gives up at the first error, so the standard parser is used on a sliding window
-instead: it says where a value ends or goes wrong, and reading resumes at the next whole record.
+instead: it says where a value ends or goes wrong, and reading resumes at the next whole object.
 """
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -12,23 +11,23 @@ from typing import IO, Any
 
 from fieldterm.chatlog.json_values import TOO_DEEP, is_too_deep
 from fieldterm.chatlog.limits import MAX_LINE_BYTES, MAX_NESTING
-from fieldterm.chatlog.sources.shared.encoding import UTF16_MARKS
 from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.text import REPLACEMENT_CHARACTER
 
 CHUNK_BYTES = 1 << 20
-# Keeps nothing of what it parses: it only finds the end.
-_MEASURER = json.JSONDecoder(strict=False, object_pairs_hook=len, parse_int=len, parse_float=len)
-_BETWEEN = re.compile(r"[\s\x00,\[\]]*")
+# This parser is used only to find where a value ends, so it keeps nothing of what it parses.
+_END_FINDER = json.JSONDecoder(strict=False, object_pairs_hook=len, parse_int=len, parse_float=len)
+_SEPARATORS = re.compile(r"[\s\x00,\[\]]*")
 _OBJECT_START = re.compile(r'\{\s*"')
-_MANY_OPENERS = re.compile(rf"(?:[^\[{{]*+[\[{{]){{{MAX_NESTING}}}")
-_PART_OF_A_TOKEN = re.compile(r"[\w\\.+-]*[\s\x00]*")
+_TOO_MANY_BRACKETS = re.compile(rf"(?:[^\[{{]*+[\[{{]){{{MAX_NESTING}}}")
+_PARTIAL_TOKEN = re.compile(r"[\w\\.+-]*[\s\x00]*")
 _CUT_OFF = "the file is cut off"
 # An error this near the window's end may be a token that the next chunk completes.
 _MARGIN = 256
 
 
-class _Unlined(str):
-    """For each error the parser counts the lines before it, which is slow if errors are many."""
+class _TextWithoutLines(str):
+    """Stops the parser from counting the lines before each error, which is slow if many occur."""
 
     def count(self, *arguments: Any) -> int:
         return 0
@@ -37,133 +36,150 @@ class _Unlined(str):
 
 
 class _Window:
-    """The unread part of a stream, one character for each UTF-8 byte."""
+    """The unread part of a stream, as text with one character for each UTF-8 byte."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self.text, self.at, self.dropped = "", 0, 0
         self._stream = stream
-        start = stream.read(len(codecs.BOM_UTF8))
-        utf16 = start.startswith(UTF16_MARKS)
-        self._utf16 = codecs.getincrementaldecoder("utf-16")("replace") if utf16 else None
-        self.text = self._as_text(start.removeprefix(codecs.BOM_UTF8))
+        self.text = ""
+        self.position = 0
+        self.offset = 0
+        """Where `text` starts in the stream."""
         self.grow()
 
     def grow(self) -> bool:
-        """Drop what is before `at` and read on; False at the end of the stream."""
-        held = len(self.text) - self.at
-        more = self._as_text(self._stream.read(max(CHUNK_BYTES, min(held, MAX_LINE_BYTES - held))))
-        if more:
-            self.dropped += self.at
-            self.text, self.at = _Unlined(self.text[self.at :] + more), 0
-        return bool(more)
-
-    def _as_text(self, data: bytes) -> str:
-        return (self._utf16.decode(data).encode() if self._utf16 else data).decode("latin-1")
-
-    def skip_between(self) -> str:
-        """Pass the commas and brackets before the next value; returns the last bracket."""
-        last = ""
-        while between := _BETWEEN.match(self.text, self.at):
-            last, self.at = between[0].rstrip(", \t\r\n\0")[-1:] or last, between.end()
-            if self.at < len(self.text) or not self.grow():
-                break
-        return last
-
-    def seek_object(self) -> bool:
-        while not (found := _OBJECT_START.search(self.text, self.at)):
-            self.at = max(self.at, len(self.text) - _MARGIN)
-            if not self.grow():
-                return False
-        self.at = found.start()
+        """Drop the text before `position`, and read more. Returns False at the stream's end."""
+        unread = len(self.text) - self.position
+        size = max(CHUNK_BYTES, min(unread, MAX_LINE_BYTES - unread))
+        more = self._stream.read(size)
+        if len(more) < size:  # If the file ends in half a character, it is cut off, not invalid.
+            more = more.removesuffix(REPLACEMENT_CHARACTER.encode())
+        if not more:
+            return False
+        self.offset += self.position
+        self.text = _TextWithoutLines(self.text[self.position :] + more.decode("latin-1"))
+        self.position = 0
         return True
 
-    def measure(self) -> tuple[int, str]:
-        """Where the value at `at` ends; or where to look for another, and what is wrong."""
+    def skip_separators(self) -> str:
+        """Skip the commas and brackets before the next value, and return the last bracket."""
+        last_bracket = ""
+        while separators := _SEPARATORS.match(self.text, self.position):
+            last_bracket = separators[0].rstrip(", \t\r\n\0")[-1:] or last_bracket
+            self.position = separators.end()
+            if self.position < len(self.text) or not self.grow():
+                break
+        return last_bracket
+
+    def seek_object(self) -> bool:
+        """Move to whatever next looks like the start of an object. Returns False if none does."""
+        while not (match := _OBJECT_START.search(self.text, self.position)):
+            self.position = max(self.position, len(self.text) - _MARGIN)
+            if not self.grow():
+                return False
+        self.position = match.start()
+        return True
+
+    def find_end(self) -> tuple[int, str]:
+        """Return where the value at `position` ends, and "".
+
+        For a damaged value, return where to look for the next one, and what is wrong.
+        """
         too_large = f"larger than {MAX_LINE_BYTES >> 20} MB"
         while True:
             try:
-                end = _MEASURER.raw_decode(self.text, self.at)[1]
-                return end, too_large if end - self.at > MAX_LINE_BYTES else ""
+                _, end = _END_FINDER.raw_decode(self.text, self.position)
+                return end, (too_large if end - self.position > MAX_LINE_BYTES else "")
             except RecursionError:
-                openers = _MANY_OPENERS.match(self.text, self.at)
-                return openers.end() if openers else self.at + 1, TOO_DEEP
+                brackets = _TOO_MANY_BRACKETS.match(self.text, self.position)
+                return (brackets.end() if brackets else self.position + 1), TOO_DEEP
             except json.JSONDecodeError as error:
-                cause, where = error.msg, error.pos
-            unfinished = cause.startswith("Unterminated")
-            if unfinished or where > len(self.text) - _MARGIN:
-                if len(self.text) - self.at >= MAX_LINE_BYTES:
+                cause, error_position = error.msg, error.pos
+            is_in_string = cause.startswith("Unterminated")
+            if is_in_string or error_position > len(self.text) - _MARGIN:
+                if len(self.text) - self.position >= MAX_LINE_BYTES:
                     return len(self.text), too_large
                 if self.grow():
                     continue
-                if unfinished or _PART_OF_A_TOKEN.fullmatch(self.text, where):
+                if is_in_string or _PARTIAL_TOKEN.fullmatch(self.text, error_position):
                     return len(self.text), _CUT_OFF
-            # A lost quote or bracket is noticed only just inside the next record.
-            resume = max(str.rfind(self.text, "{", self.at, where + 1), self.at + 1)
-            return resume, f"not valid JSON ({cause.removesuffix(' at')})"
+            # A lost quote or bracket is noticed only just inside the next object.
+            last_brace = str.rfind(self.text, "{", self.position, error_position + 1)
+            resume_at = max(last_brace, self.position + 1)
+            return resume_at, f"not valid JSON ({cause.removesuffix(' at')})"
 
 
-def records(
+def stream_objects(
     stream: IO[bytes], key: str, report: Callable[[str], None]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each conversation, an object that has `key`, with its place for use in a message.
+    """Yield each object that has `key` from a UTF-8 stream, with a label like `conversation 3`.
 
-    They may stand in an array, alone, one after another, or under `{"conversations": [`.
+    The objects may be in an array, alone, one after another, or under `{"conversations": [`.
     """
-    window, marker = _Window(stream), f'"{key}"'
-    wrapper = re.search(r'"conversations"\s*:\s*(?=\[)', window.text.partition(marker)[0])
+    window = _Window(stream)
+    quoted_key = f'"{key}"'
+    lacks_key = f"it has no '{key}'"
+    wrapper = re.search(r'"conversations"\s*:\s*(?=\[)', window.text.partition(quoted_key)[0])
     if wrapper:
-        window.at = wrapper.end()
-    number, in_array, reported_until = 0, False, 0
-    # Once lost, any object may be the next record or only a piece of the damaged one.
-    lost = False
-    while not lost or window.seek_object():
-        if not lost:
-            last = window.skip_between()
-            in_array = last != "]" and (in_array or last == "[")
-            if window.at == len(window.text):
+        window.position = wrapper.end()
+    number = 0
+    reported_until = 0
+    in_array = False
+    # While recovering from damage, an object may be the next one or part of the damaged one.
+    is_recovering = False
+    while not is_recovering or window.seek_object():
+        if not is_recovering:
+            last_bracket = window.skip_separators()
+            if last_bracket in ("[", "]"):
+                in_array = last_bracket == "["
+            if window.position == len(window.text):
                 if in_array:
                     report(f"{_CUT_OFF} after conversation {number}")
                 return
-            if lost := bool(wrapper and last == "]"):
+            if wrapper and last_bracket == "]":
+                is_recovering = True
                 continue
-        end, problem = window.measure()
-        start, window.at = window.at, end
-        first_key = window.text.find(marker, start, end)
-        if lost and first_key < 0:
+
+        end, problem = window.find_end()
+        start = window.position
+        window.position = end
+        first_key = window.text.find(quoted_key, start, end)
+        if is_recovering and first_key < 0:
             continue
         if not problem:
-            record, problem = _decode(window.text[start:end].encode("latin-1"), key)
-        if not problem:
-            number, lost = number + 1, False
-            yield f"conversation {number}", record
-            continue
-        if lost and (problem == _lacks(key) or window.dropped + start < reported_until):
-            window.at = start + 1
+            value, problem = _decode(window.text[start:end].encode("latin-1"))
+            if isinstance(value, dict) and key in value:
+                number += 1
+                is_recovering = False
+                yield f"conversation {number}", value
+                continue
+            problem = problem or lacks_key
+
+        if is_recovering and (problem == lacks_key or window.offset + start < reported_until):
+            window.position = start + 1
             continue
         number += 1
-        report(f"conversation {number}{_title(window.text, start, end)}: {problem}")
-        lost = window.text[start] != "{" or problem != _lacks(key)
-        if lost and (second_key := window.text.find(marker, max(start, first_key) + 1, end)) > 0:
-            # A list that was never closed has swallowed the records after it.
-            window.at, reported_until = start + 1, window.dropped + second_key
+        report(f"conversation {number}{_title_hint(window.text, start, end)}: {problem}")
+        is_recovering = window.text[start] != "{" or problem != lacks_key
+        if is_recovering:
+            second_key = window.text.find(quoted_key, max(start, first_key) + 1, end)
+            if second_key > 0:  # A list that was never closed has swallowed the objects after it.
+                window.position = start + 1
+                reported_until = window.offset + second_key
 
 
-def _lacks(key: str) -> str:
-    return f"it has no '{key}'"
-
-
-def _decode(data: bytes, key: str) -> tuple[dict[str, Any], str]:
+def _decode(data: bytes) -> tuple[Any, str]:
+    """Return the value and "", or None and what is wrong with it."""
     if is_too_deep(data):
-        return {}, TOO_DEEP
+        return None, TOO_DEEP
     values, problem = decode_values(data)
-    if problem or not isinstance(values[0], dict) or key not in values[0]:
-        return {}, problem or _lacks(key)
-    return values[0], ""
+    return (None, problem) if problem else (values[0], "")
 
 
-def _title(text: str, start: int, end: int) -> str:
-    """Helps a person to tell which conversation was lost."""
+def _title_hint(text: str, start: int, end: int) -> str:
+    """Return a damaged conversation's title in brackets, so that the user can tell which it is."""
     opening = text[start : min(end, start + 2000)]
-    found = re.search(r'"(?:title|name)"\s*:\s*("(?:[^"\\]|\\.){1,200}")', opening)
-    values = decode_values(found[1].encode("latin-1"))[0] if found else []
-    return f" ({values[0][:60]!r})" if values else ""
+    match = re.search(r'"(?:title|name)"\s*:\s*("(?:[^"\\]|\\.){1,200}")', opening)
+    if not match:
+        return ""
+    titles, _ = decode_values(match[1].encode("latin-1"))
+    return f" ({titles[0][:60]!r})" if titles else ""

@@ -1,4 +1,4 @@
-"""Decoding JSON as programs really write it, and showing a value as text."""
+"""Decoding JSON as programs really write it: with bad bytes, NaN, or several values in a row."""
 
 import json
 import re
@@ -6,18 +6,18 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.json_values import TOO_DEEP, as_json
+from fieldterm.chatlog.json_values import TOO_DEEP, to_json
 
-# A whole escaped pair, any other escape, or (captured) half a pair on its own.
+# An escaped surrogate pair, or half of one (which is captured), or any other escape.
 _ESCAPE = re.compile(
     r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE
 )
-_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
+_LENIENT_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda name: None)
 _SPACE = re.compile(r"[\s\x00\ufeff]*")
 
 
-def _mend(data: bytes) -> str:
-    """JSON text with bad UTF-8 and lone surrogate escapes replaced by U+FFFD."""
+def _repair(data: bytes) -> str:
+    """Decode JSON text, with U+FFFD in place of bad UTF-8 and of escapes that are not text."""
     text = data.decode("utf-8", "replace")
     if "\\ud" not in text and "\\uD" not in text:
         return text
@@ -25,16 +25,16 @@ def _mend(data: bytes) -> str:
 
 
 def decode_values(data: bytes) -> tuple[list[Any], str]:
-    """The JSON values that stand one after another in `data`, and why it stopped early, if so."""
+    """Return the JSON values in `data`, and the problem that stopped the decoding, if any."""
     try:
         return [msgspec.json.decode(data)], ""
     except (ValueError, msgspec.DecodeError, RecursionError):
         pass
     values: list[Any] = []
-    text, at = _mend(data), 0
-    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+    text, position = _repair(data), 0
+    while (space := _SPACE.match(text, position)) and space.end() < len(text):
         try:
-            value, at = _LENIENT.raw_decode(text, space.end())
+            value, position = _LENIENT_DECODER.raw_decode(text, space.end())
         except RecursionError:
             return values, TOO_DEEP
         except ValueError as error:
@@ -44,19 +44,19 @@ def decode_values(data: bytes) -> tuple[list[Any], str]:
 
 
 def decode_or_keep(text: str) -> Any:
-    """The one JSON value that the whole text is, or else the text."""
+    """Return the value that the text encodes, or the text itself if it is not one JSON value."""
     values, problem = decode_values(text.encode())
     return values[0] if len(values) == 1 and not problem else text
 
 
 def json_object(text: str) -> dict[str, Any]:
-    """Empty unless the whole text is one."""
+    """Return the JSON object that the text encodes, or {} if it is anything else."""
     value = decode_or_keep(text) if text.lstrip().startswith("{") else None
     return value if isinstance(value, dict) else {}
 
 
-def as_words(value: object) -> str:
-    """Text as it is, nothing for null, and anything else as JSON."""
+def text_or_json(value: object) -> str:
+    """Return a string as it is, "" for None, and any other value as JSON."""
     if value is None:
         return ""
-    return value if isinstance(value, str) else as_json(value)
+    return value if isinstance(value, str) else to_json(value)

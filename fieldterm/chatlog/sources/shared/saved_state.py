@@ -1,4 +1,4 @@
-"""Taking up what an earlier pass over a growing file left."""
+"""The state that a reader keeps between passes over a growing file."""
 
 from typing import TypeVar
 
@@ -8,10 +8,28 @@ from fieldterm.chatlog.sources.reader import CannotResumeError, Reading
 
 State = TypeVar("State")
 
+STATE_VERSION = 2
+"""Raise this when a field of any saved state is renamed, or changes its meaning.
 
-def saved_state(reading: Reading, kind: type[State]) -> State | None:
-    """None if this pass starts at the beginning."""
+Fields are stored by name and have defaults, so an older state would load with some of them empty.
+"""
+
+
+def save_state(reading: Reading, state: object) -> None:
+    reading.state = msgspec.msgpack.encode((STATE_VERSION, state))
+
+
+def load_state(reading: Reading, state_type: type[State]) -> State | None:
+    """Return the state that the last pass saved, or None if this pass starts at the beginning.
+
+    Raises CannotResumeError if the state has another version, so that the file is read again.
+    """
+    if not reading.offset:
+        return None
     try:
-        return msgspec.msgpack.decode(reading.state, type=kind) if reading.offset else None
-    except msgspec.DecodeError:  # Another release left it.
+        version, state = msgspec.msgpack.decode(reading.state, type=tuple[int, msgspec.Raw])
+        if version != STATE_VERSION:
+            raise CannotResumeError
+        return msgspec.msgpack.decode(state, type=state_type)
+    except msgspec.DecodeError:
         raise CannotResumeError from None

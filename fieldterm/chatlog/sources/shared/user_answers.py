@@ -1,7 +1,6 @@
-"""What a person said through a tool: an answer to its question, or why they rejected the call.
+"""Finding what a person typed in a tool's result: an answer, or a reason for rejecting the call.
 
-Programs file these words in the call's result. The forms are in one place because a trajectory
-or a plug-in may carry those of any program.
+Every program's form is known here, because a trajectory or a plug-in may carry any of them.
 """
 
 import re
@@ -10,7 +9,7 @@ from typing import Any
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import Block, Node
-from fieldterm.chatlog.sources.shared.coerce import as_list, as_map, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import RESULT_MARK, split_tool_text
 
@@ -21,26 +20,26 @@ _REJECTION = re.compile(
 )
 _PLAN_REJECTION = "Plan rejected. User feedback:"
 _QUOTED_ANSWERS = "User has answered your questions: "
-_ONE_ANSWER = re.compile(r"User (?:wrote: |selected: (?:\d+\. )?)")
+_SINGLE_ANSWER = re.compile(r"User (?:wrote: |selected: (?:\d+\. )?)")
 
 
-def answer_node(node: Node) -> Node | None:
-    """A child that holds what was said through the node's calls, if anything was.
+def make_answer_node(node: Node) -> Node | None:
+    """Make a child node of what the person typed in this node's tool results, if anything.
 
-    It is a node of its own so that its address stays when the node gains blocks.
+    It is a node of its own so that its address stays the same when the parent gains blocks.
     """
-    said = dict.fromkeys(words for block in node.blocks if (words := words_in_result(block)))
-    if not said:
+    texts = dict.fromkeys(text for block in node.blocks if (text := user_text_in_result(block)))
+    if not texts:
         return None
-    blocks = [Block("user", words) for words in said]
+    blocks = [Block("user", text) for text in texts]
     return Node(short_id(f"{node.id}:answer"), node.id, blocks, node.time)
 
 
-def words_in_result(block: Block) -> str:
-    """Empty unless the block is a call whose result holds a person's words."""
+def user_text_in_result(block: Block) -> str:
+    """Return what the person typed in this block's tool result, or "" if nothing."""
     if block.tool is None:
         return ""
-    read_answers = _QUESTION_TOOLS.get(block.tool.name)
+    read_answers = _ANSWER_READERS.get(block.tool.name)
     if not (read_answers or f"{RESULT_MARK}The user " in block.body or block.tool.failed):
         return ""
     arguments, result = split_tool_text(block)
@@ -52,23 +51,26 @@ def words_in_result(block: Block) -> str:
 
 
 def _json_answers(arguments: dict[str, Any], result: str) -> list[str]:
-    """Gemini CLI gives a string for each question, and Codex a list of choices and notes."""
+    """Read answers in JSON: a string each from Gemini CLI, or choices and notes from Codex."""
     answers = []
-    for answer in as_map(json_object(result).get("answers")).values():
-        listed = as_list(as_map(answer).get("answers")) or [answer]
+    for answer in as_dict(json_object(result).get("answers")).values():
+        listed = as_list(as_dict(answer).get("answers")) or [answer]
         answers += [as_text(item).removeprefix("user_note: ") for item in listed]
     return answers
 
 
 def _text_answers(arguments: dict[str, Any], result: str) -> list[str]:
-    if opening := _ONE_ANSWER.match(result):
-        return [result[opening.end() :]]
+    """Read the answers that Pi, Claude Code and OpenCode write as a sentence."""
+    if prefix := _SINGLE_ANSWER.match(result):
+        return [result[prefix.end() :]]
     if not result.startswith(_QUOTED_ANSWERS):
         return []
     # Quotes in an answer are not escaped, so only the questions show where each one begins.
-    rest, answers = result.rpartition(". You can now continue")[0], []
+    rest = result.rpartition(". You can now continue")[0]
+    answers = []
     for question in reversed(as_list(arguments.get("questions"))):
-        before, found, answer = rest.rpartition(f'"{as_text(as_map(question).get("question"))}"="')
+        question_text = as_text(as_dict(question).get("question"))
+        before, found, answer = rest.rpartition(f'"{question_text}"="')
         if found:
             answers.append(answer.removesuffix('"'))
             rest = before.removesuffix(", ")
@@ -81,7 +83,7 @@ def _plan_feedback(arguments: dict[str, Any], result: str) -> list[str]:
     return [result.removeprefix(_PLAN_REJECTION).partition("\n\nThe plan is stored at:")[0]]
 
 
-_QUESTION_TOOLS: dict[str, Callable[[dict[str, Any], str], list[str]]] = {
+_ANSWER_READERS: dict[str, Callable[[dict[str, Any], str], list[str]]] = {
     "request_user_input": _json_answers,
     "ask_user": _json_answers,
     "question": _text_answers,

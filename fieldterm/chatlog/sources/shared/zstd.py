@@ -1,44 +1,41 @@
-"""Unpacking a Zstandard file as it is read, up to any damage."""
+"""Decompressing a Zstandard file as it is read, up to any damage."""
 
-import io
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import IO
 
-import zstandard
+from fieldterm.chatlog.sources.shared.chunk_stream import ChunkStream
 
-# A block of 4 bytes can stand for 128 KB, so this much unpacks to 32 MB at most.
-_STEP_BYTES = 1 << 10
-
-
-class Unpacked(io.RawIOBase):
-    """The library's own stream ends without a word when the file is cut short."""
-
-    def __init__(self, file: BinaryIO, report: Callable[[str], None]) -> None:
-        self._pieces = _pieces(file, report)
-        self._piece = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self._piece:
-            self._piece = memoryview(next(self._pieces, b""))
-        size = min(len(buffer), len(self._piece))
-        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
-        return size
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+# A block of 4 bytes can stand for 128 KB, so this much decompresses to 32 MB at most.
+_READ_BYTES = 1 << 10
 
 
-def _pieces(file: BinaryIO, report: Callable[[str], None]) -> Iterator[bytes]:
-    library, frame, packed = zstandard.ZstdDecompressor(), None, b""
-    while packed := packed or file.read(_STEP_BYTES):
-        frame = frame or library.decompressobj()
+def open_zstd(file: IO[bytes], report: Callable[[str], None]) -> ChunkStream:
+    """Return a stream of the decompressed data, and `report` any damage that ends it.
+
+    The library's own stream is not used, because it ends silently when the file is cut short.
+    """
+    return ChunkStream(_decompress(file, report))
+
+
+def _decompress(file: IO[bytes], report: Callable[[str], None]) -> Iterator[bytes]:
+    import zstandard
+
+    decompressor = zstandard.ZstdDecompressor()
+    frame = None
+    left_over = b""
+    while compressed := left_over or file.read(_READ_BYTES):
+        frame = frame or decompressor.decompressobj()
         try:
-            piece = frame.decompress(packed)
+            chunk = frame.decompress(compressed)
         except zstandard.ZstdError as error:
             report(f"the compressed data is damaged ({error})")
             return
-        packed, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-        if piece:
-            yield piece
+        left_over = b""
+        if frame.eof:
+            left_over = frame.unused_data
+            frame = None
+        if chunk:
+            yield chunk
     if frame:
         report("the compressed data is cut short")
