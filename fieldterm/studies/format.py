@@ -1,4 +1,4 @@
-"""The words for stages, attempts and reviews, the same on screen and in commands."""
+"""Text for stages, attempts and reviews, which the screens and the commands share."""
 
 import difflib
 import time
@@ -8,77 +8,111 @@ import msgspec
 
 from fieldterm.chatlog.text import format_count
 from fieldterm.chatlog.views import local_time
-from fieldterm.engine import protocol as p
+from fieldterm.studies.types import Attempt, AttemptDetails, PruneResult, Review, Stage
 
 StyledLine = tuple[Literal["plain", "heading", "old", "new"], str]
-_CONTEXT_LINES = 3
+"""A style and its text, which may have several lines."""
+_BLANK: StyledLine = ("plain", "")
+_ELLIPSIS: StyledLine = ("plain", "  …")
+_DIFF_CONTEXT_LINES = 3
+_MAX_RESULT_CHARS = 4000
 
 
-def format_stage_status(stage: p.Stage) -> str:
+def format_stage_status(stage: Stage) -> str:
     if stage.state == "running":
         return "running"
-    words = {"unbuilt": "not built", "current": "current", "stale": f"stale: {stage.why}"}
-    is_news = stage.blocked and stage.blocked != stage.why
-    return words[stage.state] + f"; {stage.blocked}" * bool(is_news)
+    statuses = {"unbuilt": "not built", "current": "current", "stale": f"stale: {stage.why}"}
+    status = statuses[stage.state]
+    if stage.blocked and stage.blocked != stage.why:
+        status += f"; {stage.blocked}"
+    return status
 
 
-def format_attempt_status(attempt: p.Attempt) -> str:
-    has_share = attempt.progress is not None and attempt.state != "succeeded"
-    share = f" at {attempt.progress or 0:.0%}" * has_share
-    marks = ", pinned" * attempt.pinned + ", pruned" * attempt.pruned
-    return f"{attempt.state}{share}{marks}" + f": {attempt.message}" * bool(attempt.message)
+def format_attempt_status(attempt: Attempt) -> str:
+    status: str = attempt.state
+    if attempt.progress is not None and attempt.state != "succeeded":
+        status += f" at {attempt.progress:.0%}"
+    if attempt.pinned:
+        status += ", pinned"
+    if attempt.pruned:
+        status += ", pruned"
+    if attempt.message:
+        status += f": {attempt.message}"
+    return status
 
 
-def format_attempt_details(found: p.AttemptDetails) -> list[StyledLine]:
-    attempt = found.attempt
-    end = attempt.ended or (time.time() if attempt.state == "running" else 0)
-    took = f", {end - attempt.started:,.0f} s" * bool(end)
-    currency = {True: ", current", False: ", no longer current"}[found.is_current]
+def format_attempt_details(details: AttemptDetails) -> list[StyledLine]:
+    attempt = details.attempt
+    title = attempt.id
+    if attempt.state == "succeeded":
+        title += ", current" if details.is_current else ", no longer current"
     lines: list[StyledLine] = [
-        ("heading", attempt.id + currency * (attempt.state == "succeeded")),
+        ("heading", title),
         ("plain", format_attempt_status(attempt)),
-        ("plain", f"{attempt.who}, {local_time(attempt.started, '%Y-%m-%d %H:%M')}{took}"),
+        ("plain", _format_who_and_when(attempt)),
     ]
-    result = "" if attempt.result is None else msgspec.json.encode(attempt.result).decode()
-    files = found.files and "\n".join([f"{found.folder}/", *(f"  {f}" for f in found.files)])
-    for heading, text in (("result", result[:4000]), ("log", found.log), ("files", files)):
-        if text:
-            lines += [("plain", ""), ("heading", heading.title()), ("plain", text.rstrip())]
+    if attempt.result is not None:
+        lines += _section(
+            "Result", msgspec.json.encode(attempt.result).decode()[:_MAX_RESULT_CHARS]
+        )
+    if details.log:
+        lines += _section("Log", details.log)
+    if details.files:
+        listing = [f"{details.folder}/", *(f"  {name}" for name in details.files)]
+        lines += _section("Files", "\n".join(listing))
     return lines
 
 
-def format_prune_result(pruning: p.PruneResult) -> str:
-    found = f"{format_count(len(pruning.removed), 'attempt')} ({pruning.size:,} bytes)"
-    return f"Pruned {found}." if pruning.applied else f"{found} can be pruned."
+def _format_who_and_when(attempt: Attempt) -> str:
+    text = f"{attempt.who}, {local_time(attempt.started, '%Y-%m-%d %H:%M')}"
+    if attempt.ended or attempt.state == "running":
+        end = attempt.ended or time.time()
+        text += f", {end - attempt.started:,.0f} s"
+    return text
 
 
-def format_review_title(review: p.Review) -> str:
-    asked = f"a new outcome for '{review.fixture}'" if review.fixture else "new checks"
-    return f"{review.rule}: {asked}"
+def _section(heading: str, text: str) -> list[StyledLine]:
+    return [_BLANK, ("heading", heading), ("plain", text.rstrip())]
 
 
-def format_review(review: p.Review) -> list[StyledLine]:
-    """An outcome is shown whole. Of checks, only what differs."""
-    lines: list[StyledLine] = [("plain", review.about), ("plain", "")]
+def format_prune_result(result: PruneResult) -> str:
+    amount = f"{format_count(len(result.removed), 'attempt')} ({result.size:,} bytes)"
+    return f"Pruned {amount}." if result.applied else f"{amount} can be pruned."
+
+
+def format_review_title(review: Review) -> str:
+    subject = f"a new outcome for '{review.fixture}'" if review.fixture else "new checks"
+    return f"{review.rule}: {subject}"
+
+
+def format_review(review: Review) -> list[StyledLine]:
+    """Show a fixture's old and new outcomes in full, or a change to the checks as a diff."""
+    lines: list[StyledLine] = [("plain", review.about), _BLANK]
     if review.fixture:
-        old: list[StyledLine] = [("heading", "Recorded"), ("old", review.old), ("plain", "")]
-        return [*lines, *old, ("heading", "New"), ("new", review.new)]
-    before, after = review.old.split("\n"), review.new.split("\n")
-    for change, start, end, first, last in difflib.SequenceMatcher(
-        None, before, after
-    ).get_opcodes():
-        if change != "equal":
-            lines += [("old", f"- {line}") for line in before[start:end] if line]
-            lines += [("new", f"+ {line}") for line in after[first:last]]
+        lines += [("heading", "Recorded"), ("old", review.old), _BLANK]
+        lines += [("heading", "New"), ("new", review.new)]
+    else:
+        lines += _format_diff(review.old.split("\n"), review.new.split("\n"))
+    return lines
+
+
+def _format_diff(old: list[str], new: list[str]) -> list[StyledLine]:
+    """Show the changed lines with some context. A line that starts with `== ` is a heading."""
+    lines: list[StyledLine] = []
+    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    for operation, old_start, old_end, new_start, new_end in opcodes:
+        if operation != "equal":
+            lines += [("old", f"- {line}") for line in old[old_start:old_end] if line]
+            lines += [("new", f"+ {line}") for line in new[new_start:new_end]]
             continue
-        for at, line in enumerate(same := after[first:last]):
-            is_near = (start and at < _CONTEXT_LINES) or (
-                last < len(after) and len(same) - at <= _CONTEXT_LINES
-            )
+        for index in range(new_start, new_end):
+            line = new[index]
+            follows_change = old_start > 0 and index < new_start + _DIFF_CONTEXT_LINES
+            precedes_change = new_end < len(new) and index >= new_end - _DIFF_CONTEXT_LINES
             if line.startswith("== "):
-                lines.append(("heading", line[3:]))
-            elif is_near:
+                lines.append(("heading", line.removeprefix("== ")))
+            elif follows_change or precedes_change:
                 lines.append(("plain", f"  {line}"))
-            elif lines[-1] != ("plain", "  …"):
-                lines.append(("plain", "  …"))
+            elif not lines or lines[-1] != _ELLIPSIS:
+                lines.append(_ELLIPSIS)
     return lines

@@ -1,4 +1,4 @@
-"""The records, logs and folders of attempts, under `studies/`."""
+"""The record, the log and the folder of each attempt, under a document's `studies/` folder."""
 
 import os
 import re
@@ -9,93 +9,114 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fieldterm.engine.protocol import Attempt
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.studies.declarations import FOLDER, read_stored, write_stored
-from fieldterm.studies.fingerprints import files_in
+from fieldterm.studies.fingerprints import walk_files
+from fieldterm.studies.storage import STUDIES_FOLDER, read_stored, write_stored
+from fieldterm.studies.types import Attempt
 
-CUT_OFF = "The engine stopped while it ran."
-_ID = re.compile(r"[A-Za-z]\w{0,39}\.[A-Za-z]\w{0,39}\.[1-9][0-9]{0,8}", re.ASCII)
-_LOG_SHOWN, _FILES_SHOWN = 8000, 50
+INTERRUPTED_MESSAGE = "The engine stopped while it ran."
+_ATTEMPT_ID = re.compile(r"[A-Za-z]\w{0,39}\.[A-Za-z]\w{0,39}\.[1-9][0-9]{0,8}", re.ASCII)
+_LOG_TAIL_BYTES = 8000
+_MAX_FILES_LISTED = 50
 
 
-class _File(Struct):
+class _AttemptFile(Struct):
     attempt: Attempt
 
 
 class AttemptHistory:
+    """All of a document's attempts, loaded from disk once and then kept up to date."""
+
     def __init__(self, document: Path, warn: Callable[[str], None]) -> None:
-        self._root = document / FOLDER
+        self._root = document / STUDIES_FOLDER
         self.attempts: dict[str, Attempt] = {}
-        """Within a stage, oldest first."""
-        found = {f"{path.parent.name}.{path.stem}": path for path in self._root.glob("*/*.json")}
-        self._taken = {name for name in found if _ID.fullmatch(name)}
-        for name in sorted(self._taken, key=lambda name: int(name.rpartition(".")[2])):
-            if found[name].parent.is_symlink():
-                continue
+        """The attempts by id. Within each stage, the oldest comes first."""
+        paths = {f"{path.parent.name}.{path.stem}": path for path in self._root.glob("*/*.json")}
+        self._used_ids = set(filter(_ATTEMPT_ID.fullmatch, paths))
+        for attempt_id in sorted(self._used_ids, key=_attempt_number):
             try:
-                attempt = self.attempts[name] = read_stored(found[name], _File).attempt
+                self._load(attempt_id, paths[attempt_id])
             except (FieldtermError, OSError) as error:
                 warn(f"An attempt is left out: {describe(error)}")
-                continue
-            attempt.id = name
-            if attempt.state == "running":
-                attempt.state, attempt.message = "interrupted", CUT_OFF
 
-    def of(self, stage: str) -> list[Attempt]:
-        """Newest first."""
-        return [a for a in reversed(self.attempts.values()) if a.stage == stage]
+    def latest(self, stage: str) -> Attempt | None:
+        for attempt in reversed(self.attempts.values()):
+            if attempt.stage == stage:
+                return attempt
+        return None
 
     def find(self, name: str) -> Attempt:
-        """An attempt's id, or a stage for its latest."""
-        if found := self.attempts.get(name) or next(iter(self.of(name)), None):
-            return found
-        latest = {attempt.stage: attempt.id for attempt in self.attempts.values()}
-        known = f"The latest are {', '.join(latest.values())}." if latest else "None has started."
-        raise FieldtermError(f"There is no attempt '{name[:80]}'. {known}")
+        """Return the attempt with this id, or the latest attempt of the stage with this name."""
+        if attempt := self.attempts.get(name) or self.latest(name):
+            return attempt
+        latest_ids = {attempt.stage: attempt.id for attempt in self.attempts.values()}.values()
+        hint = f"The latest are {', '.join(latest_ids)}." if latest_ids else "None has started."
+        raise FieldtermError(f"There is no attempt '{name[:80]}'. {hint}")
 
     def new_id(self, stage: str) -> str:
-        """Past those that cannot be read too, and past any folder that has lost its record."""
-        names = (name.rpartition(".") for name in self._taken)
-        number = max((int(last) for first, _, last in names if first == stage), default=0) + 1
+        """Return an id that no record has, even an unreadable one, and that no folder has."""
+        ids = (each for each in self._used_ids if each.rpartition(".")[0] == stage)
+        number = max(map(_attempt_number, ids), default=0) + 1
         while os.path.lexists(self.folder(f"{stage}.{number}")):
             number += 1
         return f"{stage}.{number}"
 
-    def folder(self, attempt: str) -> Path:
-        return self._root.joinpath(*attempt.split(".", 1))
+    def folder(self, attempt_id: str) -> Path:
+        study, _, stage_and_number = attempt_id.partition(".")
+        return self._root / study / stage_and_number
 
-    def log(self, attempt: str) -> Path:
-        return Path(f"{self.folder(attempt)}.log")
+    def log_path(self, attempt_id: str) -> Path:
+        return Path(f"{self.folder(attempt_id)}.log")
 
     def save(self, attempt: Attempt) -> None:
-        write_stored(Path(f"{self.folder(attempt.id)}.json"), _File(attempt))
+        write_stored(Path(f"{self.folder(attempt.id)}.json"), _AttemptFile(attempt))
         self.attempts[attempt.id] = attempt
-        self._taken.add(attempt.id)
+        self._used_ids.add(attempt.id)
 
     def has_folder(self, attempt: Attempt) -> bool:
         folder = self.folder(attempt.id)
         return not attempt.pruned and folder.is_dir() and not folder.is_symlink()
 
-    def files(self, attempt: Attempt) -> list[str]:
-        found = files_in(self.folder(attempt.id)) if self.has_folder(attempt) else iter(())
-        return [name for name, _ in islice(found, _FILES_SHOWN)]
+    def list_files(self, attempt: Attempt) -> list[str]:
+        if not self.has_folder(attempt):
+            return []
+        return [name for name, _ in islice(walk_files(self.folder(attempt.id)), _MAX_FILES_LISTED)]
 
-    def end_of_log(self, attempt: Attempt) -> str:
-        if (log := self.log(attempt.id)).is_symlink() or not log.is_file():
+    def read_log_tail(self, attempt: Attempt) -> str:
+        log = self.log_path(attempt.id)
+        if log.is_symlink() or not log.is_file():
             return ""
+        start = max(0, log.stat().st_size - _LOG_TAIL_BYTES)
         with log.open("rb") as file:
-            file.seek(start := max(0, log.stat().st_size - _LOG_SHOWN))
-            return "…" * bool(start) + file.read(_LOG_SHOWN).decode(errors="replace")
+            file.seek(start)
+            tail = file.read(_LOG_TAIL_BYTES).decode(errors="replace")
+        return f"…{tail}" if start else tail
 
-    def size(self, attempt: Attempt) -> int:
-        walked = os.walk(self.folder(attempt.id))
-        paths = [Path(parent, name) for parent, _, names in walked for name in names]
-        return sum(p.lstat().st_size for p in (*paths, self.log(attempt.id)) if os.path.lexists(p))
+    def size_on_disk(self, attempt: Attempt) -> int:
+        paths = [self.log_path(attempt.id)]
+        for parent, _, names in os.walk(self.folder(attempt.id)):
+            paths += [Path(parent, name) for name in names]
+        return sum(path.lstat().st_size for path in paths if os.path.lexists(path))
 
     def remove_files(self, attempt: Attempt) -> None:
-        self.log(attempt.id).unlink(missing_ok=True)
-        if (folder := self.folder(attempt.id)).is_symlink():
+        """Remove an attempt's log and folder. Its record stays."""
+        self.log_path(attempt.id).unlink(missing_ok=True)
+        folder = self.folder(attempt.id)
+        if folder.is_symlink():
             folder.unlink()
         elif folder.exists():
             shutil.rmtree(folder)
+
+    def _load(self, attempt_id: str, path: Path) -> None:
+        if path.parent.is_symlink():
+            return
+        attempt = read_stored(path, _AttemptFile).attempt
+        attempt.id = attempt_id
+        if attempt.state == "running":
+            attempt.state = "interrupted"
+            attempt.message = INTERRUPTED_MESSAGE
+        self.attempts[attempt_id] = attempt
+
+
+def _attempt_number(attempt_id: str) -> int:
+    return int(attempt_id.rpartition(".")[2])

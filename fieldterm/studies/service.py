@@ -1,12 +1,13 @@
-"""A document's builds and rules together: what the engine does for each request about them."""
+"""The entry point to a document's builds and rules."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.graph import ancestors
+from fieldterm.notebook.model import Entry
 from fieldterm.notebook.runs.output_store import OutputStore
 from fieldterm.notebook.runs.runner import Runner
 from fieldterm.studies.builds import Builds
@@ -16,9 +17,12 @@ from fieldterm.studies.plans import Plan, StagePlan
 from fieldterm.studies.rules.registry import Rules
 from fieldterm.studies.rules.replay import ReplayPlan
 from fieldterm.studies.rules.state import RuleState
+from fieldterm.studies.types import Review
 
 
 class StudyService:
+    """Turns what boxes declare into builds and rules, and reports when either changes."""
+
     def __init__(
         self,
         document: Document,
@@ -27,80 +31,93 @@ class StudyService:
         on_change: Callable[[], None],
         announce: Callable[[str], None],
     ) -> None:
-        self.document, self.runner, self._outputs = document, runner, outputs
+        self.document = document
+        self.runner = runner
+        self._outputs = outputs
         self._on_change = on_change
-        self._declarations, self._hashes = Declarations(document.folder), FileHashes()
-        self.builds = Builds(document, runner, outputs.secrets, self.plans, self.changed, announce)
+        self._declarations = Declarations(document.folder)
+        self._file_hashes = FileHashes()
+        self._cached_review_count: int | None = None
+        self.builds = Builds(
+            document,
+            runner,
+            outputs.secrets,
+            get_plans=self.plans,
+            on_change=self.changed,
+            on_progress=on_change,
+            announce=announce,
+        )
         self.rules = Rules(document, self._declarations, self.builds)
         self.agent_is_calling: Callable[[], bool] = lambda: False
-        self._reviews: int | None = None
+        """Says whether an agent's tool call is running. The engine sets it."""
 
     def plans(self) -> dict[str, Plan]:
-        return {
-            name: ReplayPlan(declared, partial(RuleState, declared, self.document))
-            if isinstance(declared, DeclaredRule)
-            else StagePlan(declared, self.document.folder, self._hashes)
-            for name, declared in self._declarations.by_name.items()
-            if declared.box in self.document.boxes
-        }
+        """Return the plan for each stage and rule whose box still exists, by its stage's name."""
+        plans: dict[str, Plan] = {}
+        for name, declared in self._declarations.by_name.items():
+            if declared.box not in self.document.boxes:
+                continue
+            if isinstance(declared, DeclaredRule):
+                plans[name] = ReplayPlan(declared, partial(RuleState, declared, self.document))
+            else:
+                plans[name] = StagePlan(declared, self.document.folder, self._file_hashes)
+        return plans
 
-    def changed(self, more_than_progress: bool = True) -> None:
-        self._reviews = None if more_than_progress else self._reviews
+    def changed(self) -> None:
+        """Report that a build or a rule has changed."""
+        self._cached_review_count = None
         self._on_change()
 
-    def summary(self) -> p.StudiesChanged:
-        if self._reviews is None:
-            self._reviews = len(self.rules.reviews())
-        return p.StudiesChanged(self.builds.running, self._reviews)
-
     def record_declarations(self, box: str, by_a_person: bool) -> None:
-        """After a run that succeeded."""
-        registrations = [o for o in self.runner.registrations.all if o.box == box and o.declared]
-        line = [*ancestors(self.document.boxes, box), box] if registrations else []
+        """Save the stages and rules that a box declared in a run that has just succeeded."""
+        registrations = [
+            registration
+            for registration in self.runner.registrations.all
+            if registration.box == box and registration.declared
+        ]
+        lineage = [*ancestors(self.document.boxes, box), box] if registrations else []
         notes = []
         try:
-            if self._declarations.replace(
-                box, registrations, {b: self._outputs[b].digest for b in line}
-            ):
+            code_digests = {member: self._outputs[member].digest for member in lineage}
+            if self._declarations.replace(box, registrations, code_digests):
                 self.changed()
-            for name in (name for name, rule in self.rules.declared().items() if rule.box == box):
-                notes += self.rules.welcome(name, by_a_person and not self.agent_is_calling())
-                self.changed()
+            for name, rule in self.rules.declared().items():
+                if rule.box == box:
+                    may_accept = by_a_person and not self.agent_is_calling()
+                    notes += self.rules.on_declared(name, by_a_person=may_accept)
+                    self.changed()
         except (FieldtermError, OSError) as error:
             notes.append(describe(error))
         for note in notes:
-            self._outputs.add(box, p.Entry("note", note))
+            self._outputs.add(box, Entry("note", note))
 
-    async def perform(self, request: p.StudyRequest, who: str) -> object:
-        builds = self.builds
-        match request:
-            case p.ListStudies():
-                found = p.Studies(await builds.stages(), self.rules.reviews())
-                if self._reviews not in (None, len(found.reviews)):  # A file was edited by hand.
-                    self.changed()
-                return found
-            case p.InspectBuild():
-                return await builds.inspect(request.attempt)
-            case p.WaitForBuilds():
-                return await builds.wait(request.attempts, request.seconds)
-            case p.StartBuild():
-                return await builds.start(request.stage, request.fingerprint, who)
-            case p.CancelBuild():
-                return await builds.cancel(request.attempt, who)
-            case p.PinBuild():
-                return builds.pin(request.attempt, request.pinned)
-            case p.PruneBuilds():
-                return await builds.prune(request.study, request.apply, request.only)
-            case p.InspectRule():
-                return self.rules.describe(request.rule)
-            case p.ReplayRule():
-                return await self.rules.replay(request.rule, request.candidate, who)
-            case p.DecideReview():
-                if self.agent_is_calling():
-                    raise FieldtermError(
-                        "Refused: an agent's tool call is running, and only a person may decide"
-                        " this. Try again when it has ended."
-                    )
-                self.rules.decide(request.review, request.accept, who)
-                self.changed()
-                return None
+    def review_count(self) -> int:
+        """Count the pending reviews. The count is cached, since each progress event carries it."""
+        if self._cached_review_count is None:
+            self._cached_review_count = len(self.rules.reviews())
+        return self._cached_review_count
+
+    def list_reviews(self) -> list[Review]:
+        reviews = self.rules.reviews()
+        if self._cached_review_count not in (None, len(reviews)):  # A file was edited by hand.
+            self.changed()
+        return reviews
+
+    def decide_review(self, review_id: str, accept: bool, who: str) -> None:
+        if self.agent_is_calling():
+            raise FieldtermError(
+                "Refused: an agent's tool call is running, and only a person may decide"
+                " this. Try again when it has ended."
+            )
+        self.rules.decide(review_id, accept, who)
+        self.changed()
+
+    async def perform(self, request: Any, who: str) -> object:
+        from fieldterm.engine.study_requests import handle_study_request
+
+        return await handle_study_request(self, request, who)
+
+    def summary(self) -> Any:
+        from fieldterm.engine.study_requests import studies_changed_event
+
+        return studies_changed_event(self)

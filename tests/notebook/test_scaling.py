@@ -11,8 +11,8 @@ from fieldterm.notebook.documents.agent_edits import undo_edits
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.external_edits import OutsideEdits
 from fieldterm.notebook.documents.storage import BoxRecord, DocumentFiles
+from fieldterm.studies.graph import BuildGraph
 from fieldterm.studies.history import AttemptHistory
-from fieldterm.studies.plans import BuildGraph
 
 SMALL, LARGE = 60, 240
 

@@ -136,7 +136,7 @@ async def test_apply_names_each_reason(ferry):
     assert "only a person can approve" in await refusal(ferry, changed)
     ended = (await candidate(ferry, TIDY | {"new": "    __import__('os')._exit(0)\n"}))["candidate"]
     await ferry.call("fares.test", candidate=ended)
-    assert "is no success" in await refusal(ferry, ended)
+    assert "did not succeed" in await refusal(ferry, ended)
     await ferry.call("fares.test", candidate=made)
     rewrite(ferry.folder / "fares.py", "in cents", "in pence")
     assert "the rule changed since" in await refusal(ferry, made)

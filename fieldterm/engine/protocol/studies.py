@@ -1,101 +1,25 @@
-"""Builds, and the rules that are replayed by builds."""
+"""Requests and events about builds and rules.
 
-from typing import Any, Literal
+Wherever a request names an attempt, it may give a stage's name to mean that stage's latest attempt.
+"""
+
+from typing import Any
 
 from msgspec import Struct
 
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
-
-AttemptState = Literal["running", "succeeded", "failed", "rejected", "cancelled", "interrupted"]
-"""`rejected` is by the stage's gate; `interrupted` by the end of the engine."""
-StageState = Literal["unbuilt", "running", "current", "stale"]
-
-
-class Attempt(Struct):
-    id: str
-    """`<study>.<stage>.<number>`, never used again."""
-    fingerprint: str
-    started: float
-    who: str
-    version: str = ""
-    """Of the recipe."""
-    inputs: dict[str, str] = {}
-    """A hash of each."""
-    needs: dict[str, str] = {}
-    """The attempt that it used for each dependency."""
-    state: AttemptState = "running"
-    ended: float = 0.0
-    progress: float | None = None
-    """From 0 to 1."""
-    message: str = ""
-    """Its last word of progress, or why it is not a success."""
-    result: Any = None
-    inputs_moved: bool = False
-    """An input changed while it ran, so it is never current."""
-    pinned: bool = False
-    pruned: bool = False
-    """Its folder and its log are gone."""
-
-    @property
-    def stage(self) -> str:
-        return self.id.rpartition(".")[0]
-
-    @property
-    def number(self) -> int:
-        return int(self.id.rpartition(".")[2])
-
-
-class Stage(Struct):
-    name: str
-    """`<study>.<stage>`."""
-    box: str
-    """The name of the box that declares it; empty if none does any more."""
-    description: str
-    needs: list[str]
-    fingerprint: str
-    state: StageState
-    why: str
-    """Why its last success is stale."""
-    blocked: str
-    """Why it cannot be started."""
-    current: str
-    """The attempt that is current, if any."""
-    attempts: list[Attempt]
-    """Newest first, without their results."""
-
-
-class AttemptDetails(Struct):
-    attempt: Attempt
-    is_current: bool
-    folder: str
-    files: list[str]
-    log: str
-    """Its end."""
-
-
-class PruneResult(Struct):
-    applied: bool
-    removed: list[str]
-    size: int
-    """In bytes."""
-    kept: dict[str, str]
-    """Why, for each attempt."""
-
-
-class Review(Struct):
-    """What a person is asked to accept: a fixture's new outcome, or new checks."""
-
-    id: str
-    """Changes with anything that is shown."""
-    rule: str
-    fixture: str
-    """Empty for the checks."""
-    about: str
-    old: str
-    new: str
+from fieldterm.studies.types import Attempt as Attempt
+from fieldterm.studies.types import AttemptDetails as AttemptDetails
+from fieldterm.studies.types import AttemptState as AttemptState
+from fieldterm.studies.types import PruneResult as PruneResult
+from fieldterm.studies.types import Review as Review
+from fieldterm.studies.types import Stage as Stage
+from fieldterm.studies.types import StageState as StageState
 
 
 class Studies(Struct):
+    """Every stage of a document, and the reviews that wait for a person."""
+
     stages: list[Stage]
     reviews: list[Review]
 
@@ -106,10 +30,11 @@ class ListStudies(Request[Studies], tag="list_studies"):
 
 class InspectBuild(Request[AttemptDetails], tag="inspect_build"):
     attempt: str
-    """Or a stage, for its latest; here and below."""
 
 
 class WaitForBuilds(Request[list[Attempt]], tag="wait_for_builds"):
+    """Answered when all of the attempts have ended, or when `seconds` have passed."""
+
     attempts: list[str]
     seconds: float | None = None
 
@@ -117,7 +42,7 @@ class WaitForBuilds(Request[list[Attempt]], tag="wait_for_builds"):
 class StartBuild(WriteRequest[Attempt], tag="start_build"):
     stage: str
     fingerprint: str = ""
-    """If given, the start is refused unless it is still the stage's."""
+    """If it is given, the start is refused unless the stage still has this fingerprint."""
 
 
 class CancelBuild(WriteRequest[Attempt], tag="cancel_build"):
@@ -131,9 +56,11 @@ class PinBuild(WriteRequest[Attempt], tag="pin_build"):
 
 class PruneBuilds(WriteRequest[PruneResult], tag="prune_builds"):
     study: str = ""
+    """The study to prune. If it is empty, all of them are pruned."""
     apply: bool = False
+    """Remove the files. Otherwise this is a dry run."""
     only: list[str] | None = None
-    """The attempts that a dry run found, so that no other goes unseen."""
+    """The attempts that a dry run listed, so that no other is removed without being shown."""
 
 
 class InspectRule(Request[dict[str, Any]], tag="inspect_rule"):
@@ -143,7 +70,7 @@ class InspectRule(Request[dict[str, Any]], tag="inspect_rule"):
 class ReplayRule(WriteRequest[Attempt], tag="replay_rule"):
     rule: str
     candidate: str = ""
-    """Empty for the live rule."""
+    """The candidate to test. If it is empty, the live rule is tested."""
 
 
 class DecideReview(WriteRequest[None], tag="decide"):
@@ -156,6 +83,7 @@ class DecideReview(WriteRequest[None], tag="decide"):
 class StudiesChanged(Message, tag="studies_changed"):
     running: list[Attempt]
     reviews: int
+    """The number of reviews that wait for a person."""
 
 
 StudyRequest = (

@@ -1,119 +1,128 @@
-"""What an agent may do with a rule. Each raises, and saves nothing, if it may not."""
+"""The changes that the agent may make to a rule. A refused change raises, and saves nothing."""
 
 import re
 import time
 from typing import Any
 
-from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
-from fieldterm.studies.fingerprints import hash_of
+from fieldterm.studies.fingerprints import hash_json, same_json
 from fieldterm.studies.rules.record import Candidate, Edit, Fixture, Proposal, Replay, Revision
-from fieldterm.studies.rules.replay import LIVE, replay_of
-from fieldterm.studies.rules.state import RuleState, has_had
+from fieldterm.studies.rules.replay import LIVE_RULE, changed_fixtures, replay_result
+from fieldterm.studies.rules.state import RuleState, is_known_outcome
+from fieldterm.studies.types import Attempt
 
 _FIXTURE_NAME = re.compile(r"\w[\w .-]{0,63}", re.ASCII)
 
 
 def make_candidate(
-    state: RuleState, revision: int, quoted: str, edits: list[Edit], copy_of: str
+    state: RuleState, revision: int, rule_hash: str, edits: list[Edit], copy_of: str
 ) -> str:
-    """Returns its id, which is the same for the same edits against the same things."""
+    """Save edits as a candidate, and return its id.
+
+    `revision` and `rule_hash` say which version of the rule the caller saw. The same edits to the
+    same rule, with the same fixtures and checks, always get the same id.
+    """
     if bool(edits) == bool(copy_of):
         raise FieldtermError("Give either `edits` or `copy_of`.")
-    if why := state.refusal():
-        raise FieldtermError(f"No candidate was saved: {why}.")
-    if (revision, quoted) != (state.revision, state.source.hash):
+    if reason := state.why_cannot_test():
+        raise FieldtermError(f"No candidate was saved: {reason}.")
+    if revision != state.revision or rule_hash != state.source.hash:
         raise FieldtermError(
             f"No candidate was saved: the rule is at revision {state.revision}, hash"
             f" {state.source.hash}. Inspect it again."
         )
-    edits = edits or _candidate(state, copy_of).edits
+    if copy_of:
+        edits = _find_candidate(state, copy_of).edits
     try:
-        if not state.source.edited(edits):
-            raise FieldtermError("The edits change nothing.")
+        changed_files = state.source.preview_edits(edits)
     except FieldtermError as error:
         raise FieldtermError(f"No candidate was saved. {error}") from None
-    made = Candidate(revision, state.hashes(), edits, copy_of)
-    name = hash_of([state.name, revision, made.against, edits])[:12]
-    state.record.candidates.setdefault(name, made)
+    if not changed_files:
+        raise FieldtermError("No candidate was saved. The edits change nothing.")
+    candidate = Candidate(revision, state.hashes(), edits, copy_of)
+    candidate_id = hash_json([state.name, revision, candidate.against, edits])[:12]
+    state.record.candidates.setdefault(candidate_id, candidate)
     state.save()
-    return name
+    return candidate_id
 
 
-def fitting_candidate(state: RuleState, name: str) -> Candidate:
-    candidate = _candidate(state, name)
-    if name in (revision.candidate for revision in state.record.revisions):
-        raise FieldtermError(f"{name} has been applied already")
-    if moved := state.moved_since(candidate.against):
+def require_usable_candidate(state: RuleState, candidate_id: str) -> Candidate:
+    """Return a candidate, or raise if it is unknown, already applied or outdated."""
+    candidate = _find_candidate(state, candidate_id)
+    if any(revision.candidate == candidate_id for revision in state.record.revisions):
+        raise FieldtermError(f"{candidate_id} has been applied already")
+    if changed := state.changed_since(candidate.against):
         raise FieldtermError(
-            f"the {' and the '.join(moved)} changed since {name} was made. Make a copy of it"
-            " (`copy_of`), and test that"
+            f"the {' and the '.join(changed)} changed since {candidate_id} was made."
+            " Make a copy of it (`copy_of`), and test that"
         )
     return candidate
 
 
-def apply_candidate(state: RuleState, name: str, latest: p.Attempt | None) -> None:
+def apply_candidate(state: RuleState, candidate_id: str, latest_replay: Attempt | None) -> None:
+    """Write a candidate's edits to the live rule, if the latest replay shows that they are safe."""
     try:
-        if why := state.refusal(even_of_a_stale_copy=True):
-            raise FieldtermError(why)
-        candidate = fitting_candidate(state, name)
-        attempt, replay = _current_replay(state, latest)
-        if (tried := attempt.inputs["candidate"]) != name:
-            other = "the live rule" if tried == LIVE else tried
-            raise FieldtermError(f"the latest replay, {attempt.id}, is of {other}. Test {name}")
-        if why := _objection(replay):
-            raise FieldtermError(f"in {attempt.id}, {why}")
+        if reason := state.why_cannot_apply():
+            raise FieldtermError(reason)
+        candidate = require_usable_candidate(state, candidate_id)
+        attempt = _require_passing_replay(state, candidate_id, latest_replay)
     except FieldtermError as error:
         raise FieldtermError(f"Not applied, and the live rule is unchanged: {error}.") from None
-    source, record = state.source, state.record
-    changed = source.edited(candidate.edits)
-    before = {file: state.keep(source.files[file]) for file in changed}
-    source.write(changed)
+    source = state.source
+    changed_files = source.preview_edits(candidate.edits)
+    originals = {name: source.files[name] for name in changed_files}
+    revision = Revision(
+        hash=source.hash_with(changed_files),
+        time=time.time(),
+        candidate=candidate_id,
+        replay=attempt.id,
+        before={name: state.store_blob(data) for name, data in originals.items()},
+    )
+    source.write(changed_files)
+    state.record.revisions.append(revision)
     try:
-        record.revisions.append(
-            Revision(source.hash_with(changed), time.time(), name, attempt.id, before)
-        )
         state.save()
     except OSError:
-        source.write({file: source.files[file] for file in changed})
+        source.write(originals)
         raise
 
 
-def retain_fixture(state: RuleState, name: str, attempt: p.Attempt, key: str) -> tuple[str, bool]:
-    """The name that the case is kept under, and whether it is new."""
+def retain_fixture(state: RuleState, name: str, attempt: Attempt, key: str) -> tuple[str, bool]:
+    """Record the case and outcome in an attempt's result, or under `key` in it, as a fixture.
+
+    Returns the fixture's name and whether it is new. A recorded case keeps its old name.
+    """
     if not _FIXTURE_NAME.fullmatch(name):
         raise FieldtermError("A fixture's name has up to 64 letters, digits, spaces and _ . -")
     if not state.record.acceptances:
-        raise FieldtermError(f"Nothing was retained: {state.refusal()}.")
-    if attempt.state != "succeeded":
-        raise FieldtermError(f"{attempt.id} is {attempt.state}. Only a success has a case to keep.")
-    found: Any = attempt.result
-    if key and isinstance(found, dict):
-        found = found.get(key)
-    if not (isinstance(found, dict) and {"case", "outcome"} <= found.keys()):
-        place = f"'{key[:80]}' in the result" if key else "The result"
-        raise FieldtermError(f"{place} of {attempt.id} is not {{'case': …, 'outcome': …}}.")
-    fixtures, case = state.record.fixtures, hash_of(found["case"])
-    if name in fixtures and hash_of(fixtures[name].case) != case:
+        raise FieldtermError(f"Nothing was retained: {state.why_cannot_test()}.")
+    case, outcome = _case_and_outcome(attempt, key)
+    fixtures = state.record.fixtures
+    if name in fixtures and not same_json(fixtures[name].case, case):
         raise FieldtermError(f"'{name}' is the name of another case. Choose a new name.")
-    for known in (name, *fixtures):
-        if known in fixtures and hash_of(fixtures[known].case) == case:
-            if not has_had(fixtures[known], found["outcome"]):
-                raise FieldtermError(
-                    f"That case is '{known}', with another outcome. Only a person changes it."
-                )
-            return known, False
-    fixtures[name] = Fixture(found["case"], found["outcome"], attempt.id)
+    duplicates = [other for other, fixture in fixtures.items() if same_json(fixture.case, case)]
+    if duplicates:
+        recorded_name = name if name in duplicates else duplicates[0]
+        if not is_known_outcome(fixtures[recorded_name], outcome):
+            raise FieldtermError(
+                f"That case is '{recorded_name}', with another outcome. Only a person changes it."
+            )
+        return recorded_name, False
+    fixtures[name] = Fixture(case, outcome, origin=attempt.id)
     state.save()
     return name, True
 
 
-def propose_rebaseline(state: RuleState, fixture: str, why: str, latest: p.Attempt | None) -> None:
+def propose_rebaseline(
+    state: RuleState, fixture: str, why: str, latest_replay: Attempt | None
+) -> None:
+    """Ask a person to approve the new outcome that the latest replay gave for a fixture."""
     try:
-        attempt, replay = _current_replay(state, latest, but="fixtures")
+        attempt, replay = _require_current_replay(state, latest_replay, ignore_fixtures=True)
         if not replay.control_failed:
             raise FieldtermError(f"in {attempt.id} the control did not fail")
-        if fixture not in (changed := still_changed(state, attempt)):
+        changed = changed_fixtures(state, attempt)
+        if fixture not in changed:
             raise FieldtermError(
                 f"'{fixture[:80]}' is not changed in {attempt.id}"
                 f" (changed: {', '.join(changed) or 'none'})"
@@ -124,43 +133,62 @@ def propose_rebaseline(state: RuleState, fixture: str, why: str, latest: p.Attem
     state.save()
 
 
-def still_changed(state: RuleState, attempt: p.Attempt) -> list[str]:
-    """The fixtures whose new outcome a person could approve from this replay.
-
-    Approving one does not spoil the replay for the others.
-    """
-    replay, fixtures = replay_of(attempt), state.record.fixtures
-    if not (replay and replay.control_failed) or attempt.inputs_moved:
-        return []
-    if set(state.moved_since(attempt.inputs)) - {"fixtures"}:
-        return []
-    changed = (name for name in replay.marked("changed") if name in fixtures)
-    return [n for n in changed if hash_of(replay.fixtures[n].old) == hash_of(fixtures[n].outcome)]
-
-
-def _candidate(state: RuleState, name: str) -> Candidate:
-    if candidate := state.record.candidates.get(name):
+def _find_candidate(state: RuleState, candidate_id: str) -> Candidate:
+    if candidate := state.record.candidates.get(candidate_id):
         return candidate
-    raise FieldtermError(f"there is no candidate '{name[:80]}'")
+    raise FieldtermError(f"there is no candidate '{candidate_id[:80]}'")
 
 
-def _current_replay(
-    state: RuleState, latest: p.Attempt | None, but: str = ""
-) -> tuple[p.Attempt, Replay]:
-    if latest is None:
+def _case_and_outcome(attempt: Attempt, key: str) -> tuple[Any, Any]:
+    if attempt.state != "succeeded":
+        raise FieldtermError(f"{attempt.id} is {attempt.state}. Only a success has a case to keep.")
+    value = attempt.result
+    if key and isinstance(value, dict):
+        value = value.get(key)
+    if not (isinstance(value, dict) and "case" in value and "outcome" in value):
+        subject = f"'{key[:80]}' in the result" if key else "The result"
+        raise FieldtermError(f"{subject} of {attempt.id} is not {{'case': …, 'outcome': …}}.")
+    return value["case"], value["outcome"]
+
+
+def _require_current_replay(
+    state: RuleState, attempt: Attempt | None, ignore_fixtures: bool = False
+) -> tuple[Attempt, Replay]:
+    """Return the latest replay with its result, or raise if it failed or is outdated."""
+    if attempt is None:
         raise FieldtermError("there has been no replay. Test first")
-    if (replay := replay_of(latest)) is None:
-        raise FieldtermError(f"the latest replay, {latest.id}, is no success ({latest.state})")
-    if set(state.moved_since(latest.inputs)) - {but} or latest.inputs_moved or latest.pruned:
-        raise FieldtermError(f"the latest replay, {latest.id}, is not current. Test again")
-    return latest, replay
+    replay = replay_result(attempt)
+    if replay is None:
+        raise FieldtermError(f"the latest replay, {attempt.id}, did not succeed ({attempt.state})")
+    changed = set(state.changed_since(attempt.inputs))
+    if ignore_fixtures:
+        changed.discard("fixtures")
+    if changed or attempt.inputs_moved or attempt.pruned:
+        raise FieldtermError(f"the latest replay, {attempt.id}, is not current. Test again")
+    return attempt, replay
 
 
-def _objection(replay: Replay) -> str:
+def _require_passing_replay(
+    state: RuleState, candidate_id: str, latest_replay: Attempt | None
+) -> Attempt:
+    """Return the latest replay, or raise unless it tested this candidate and found no problem."""
+    attempt, replay = _require_current_replay(state, latest_replay)
+    tested = attempt.inputs["candidate"]
+    if tested != candidate_id:
+        other = "the live rule" if tested == LIVE_RULE else tested
+        raise FieldtermError(f"the latest replay, {attempt.id}, is of {other}. Test {candidate_id}")
+    if problem := _replay_problem(replay):
+        raise FieldtermError(f"in {attempt.id}, {problem}")
+    return attempt
+
+
+def _replay_problem(replay: Replay) -> str:
     if not replay.control_failed:
         return f"the control did not fail (it {replay.control}), so the checks prove nothing"
-    if held := replay.marked("held"):
+    if held := replay.fixtures_marked("held"):
         return f"the checks held {', '.join(held)} ({replay.fixtures[held[0]].why})"
-    if changed := replay.marked("changed"):
+    if changed := replay.fixtures_marked("changed"):
         return f"the outcome of {', '.join(changed)} changed, which only a person can approve"
-    return "" if replay.fixtures else "there is no fixture. Retain one first"
+    if not replay.fixtures:
+        return "there is no fixture. Retain one first"
+    return ""

@@ -8,22 +8,26 @@ import msgspec
 from fieldterm.blobs import digest_of, store_blob
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
-from fieldterm.studies.declarations import FOLDER, DeclaredRule, read_stored, write_stored
-from fieldterm.studies.fingerprints import hash_of
+from fieldterm.studies.declarations import DeclaredRule
+from fieldterm.studies.fingerprints import hash_json, same_json
 from fieldterm.studies.rules.record import Acceptance, Fixture, Revision, RuleRecord
-from fieldterm.studies.rules.source import COPY, Source
+from fieldterm.studies.rules.source import COPIED_CHECKS, RuleSource
+from fieldterm.studies.storage import STUDIES_FOLDER, read_stored, write_stored
 
-RECORD = "rule.json"
-_DECLARATION = "declaration"
+RECORD_FILE = "rule.json"
+_WHERE_TO_REVIEW = "in the workspace's builds, or with `fieldterm rule review`"
 
 
 class RuleState:
+    """A snapshot of a rule. Each operation makes its own, since a person may edit the files."""
+
     def __init__(self, declared: DeclaredRule, document: Document) -> None:
-        self.declared, self._document = declared, document
-        self.name = declared.name.partition(".")[0]
-        self._path = document.folder / FOLDER / self.name / RECORD
+        self.declared = declared
+        self.name = declared.rule_name
+        self._document = document
+        self._path = document.folder / STUDIES_FOLDER / self.name / RECORD_FILE
         self.record = read_stored(self._path, RuleRecord) if self._path.exists() else RuleRecord()
-        self.source = Source(declared, document.folder)
+        self.source = RuleSource(declared, document.folder)
         revisions = self.record.revisions
         if not revisions or revisions[-1].hash != self.source.hash:
             revisions.append(Revision(self.source.hash, time.time()))
@@ -34,86 +38,123 @@ class RuleState:
 
     @cached_property
     def checks(self) -> dict[str, bytes]:
-        """All that judges a candidate. That includes the box, which has `replay` and `control`."""
-        declared = msgspec.to_builtins(self.declared, order="sorted")
-        settings = {k: v for k, v in declared.items() if k not in ("kind", "name", "box", "code")}
-        boxes = {f"box:{box}": self.blob(digest) for box, digest in self.declared.code.items()}
-        written = msgspec.json.format(msgspec.json.encode(settings))
-        return self.source.frozen() | boxes | {_DECLARATION: written}
+        """The content of each part of the checks, by a key that `check_label` can describe.
+
+        The parts are the frozen files, the arguments of the declaration, and the code of the box
+        and its ancestors, which holds the `replay` and `control` functions.
+        """
+        arguments = {
+            key: value
+            for key, value in msgspec.to_builtins(self.declared, order="sorted").items()
+            if key not in ("kind", "name", "box", "code")
+        }
+        boxes = {f"box:{box}": self.read_blob(digest) for box, digest in self.declared.code.items()}
+        declaration = msgspec.json.format(msgspec.json.encode(arguments))
+        return self.source.frozen_parts() | boxes | {"declaration": declaration}
 
     @cached_property
-    def _digests(self) -> dict[str, str]:
+    def _check_digests(self) -> dict[str, str]:
         return {key: digest_of(data) for key, data in self.checks.items()}
 
-    def unaccepted(self) -> list[str]:
-        now, accepted = self._digests, self.record.checks
-        return [key for key in now | accepted if now.get(key) != accepted.get(key)]
+    def unaccepted_checks(self) -> list[str]:
+        """Return the keys of the parts of the checks that differ from those last accepted."""
+        present = self._check_digests
+        accepted = self.record.checks
+        return [key for key in present | accepted if present.get(key) != accepted.get(key)]
 
-    def hashes(self) -> dict[str, str]:
-        """What a candidate is made against. Of checks by copy, it is the copy that counts."""
-        copy = {key: digest for key, digest in self.record.checks.items() if key == COPY}
-        fixtures = {name: [f.case, f.outcome] for name, f in self.record.fixtures.items()}
-        checks = hash_of(self._digests | copy)
-        return {"rule": self.source.hash, "fixtures": hash_of(fixtures), "checks": checks}
-
-    def moved_since(self, hashes: dict[str, str]) -> list[str]:
-        return [part for part, now in self.hashes().items() if hashes.get(part) != now]
-
-    def refusal(self, even_of_a_stale_copy: bool = False) -> str:
-        """Why nothing can be judged now."""
-        how = "in the workspace's builds, or with `fieldterm rule review`"
-        if not self.record.acceptances:
-            return f"no person has accepted its checks yet ({how})"
-        if (changed := self.unaccepted()) == [COPY]:
-            stale = f"the copy of {self.label(COPY)} is stale until a person accepts the new one"
-            return f"{stale} ({how})" * even_of_a_stale_copy
-        listed = ", ".join(map(self.label, changed))
-        return listed and f"what judges it has changed ({listed}); a person must accept that {how}"
-
-    def label(self, key: str) -> str:
+    def check_label(self, key: str) -> str:
+        """Describe one part of the checks to a person."""
         kind, _, name = key.partition(":")
         if kind == "box":
             box = self._document.boxes.get(name)
             return f"the box {box.name}" if box else "a deleted box"
-        if key == COPY:
+        if key == COPIED_CHECKS:
             return self.declared.checks or "the checks"
         return name or "the declaration"
 
-    def seed_problems(self) -> list[str]:
-        problems = []
-        for name, seed in self.declared.seeds.items():
-            if (kept := self.record.fixtures.get(name)) is None:
-                continue
-            if hash_of(kept.case) != hash_of(seed.case):
-                problems.append(f"The fixture '{name}' is another case. Use a new name.")
-            elif not has_had(kept, seed.outcome):
-                problems.append(f"The recorded outcome of '{name}' stands, not the box's.")
-        return problems
+    def hashes(self) -> dict[str, str]:
+        """Hash the rule, the fixtures and the checks. A change to any outdates a candidate."""
+        checks = dict(self._check_digests)
+        if COPIED_CHECKS in self.record.checks:  # Replays use the accepted copy, not the file.
+            checks[COPIED_CHECKS] = self.record.checks[COPIED_CHECKS]
+        fixtures = {
+            name: [fixture.case, fixture.outcome] for name, fixture in self.record.fixtures.items()
+        }
+        return {
+            "rule": self.source.hash,
+            "fixtures": hash_json(fixtures),
+            "checks": hash_json(checks),
+        }
 
-    def accept(self, who: str) -> None:
+    def changed_since(self, earlier_hashes: dict[str, str]) -> list[str]:
+        """Return which of "rule", "fixtures" and "checks" differ from an earlier `hashes()`."""
+        return [part for part, now in self.hashes().items() if earlier_hashes.get(part) != now]
+
+    def why_cannot_test(self) -> str:
+        """Return the reason why no candidate can be made or tested now, or "" if one can."""
+        if not self.record.acceptances:
+            return f"no person has accepted its checks yet ({_WHERE_TO_REVIEW})"
+        unaccepted = self.unaccepted_checks()
+        if not unaccepted or unaccepted == [COPIED_CHECKS]:  # The accepted copy is still usable.
+            return ""
+        labels = ", ".join(map(self.check_label, unaccepted))
+        return f"its checks have changed ({labels}); a person must accept that {_WHERE_TO_REVIEW}"
+
+    def why_cannot_apply(self) -> str:
+        """Return the reason why no candidate can be applied now, or "" if one can."""
+        if reason := self.why_cannot_test():
+            return reason
+        if self.unaccepted_checks():
+            return (
+                f"the copy of {self.check_label(COPIED_CHECKS)} is stale until a person accepts"
+                f" the new one ({_WHERE_TO_REVIEW})"
+            )
+        return ""
+
+    def fixture_conflicts(self) -> list[str]:
+        """Describe each fixture that the box declares differently from the way it is recorded."""
+        conflicts = []
+        for name, declared in self.declared.seeds.items():
+            recorded = self.record.fixtures.get(name)
+            if recorded is None:
+                continue
+            if not same_json(recorded.case, declared.case):
+                conflicts.append(
+                    f"The fixture '{name}' is already recorded with another case. Use a new name."
+                )
+            elif not is_known_outcome(recorded, declared.outcome):
+                conflicts.append(f"The recorded outcome of '{name}' stands, not the box's.")
+        return conflicts
+
+    def accept_checks(self, who: str) -> None:
+        """Record that a person accepts the present checks, and the box's new fixtures."""
         record = self.record
         record.path = self.declared.path
-        record.checks = {key: self.keep(data) for key, data in self.checks.items()}
+        record.checks = {key: self.store_blob(data) for key, data in self.checks.items()}
         record.acceptances.append(Acceptance(who, time.time()))
-        for name, seed in self.declared.seeds.items():
-            record.fixtures.setdefault(name, Fixture(seed.case, seed.outcome, ""))
+        for name, declared in self.declared.seeds.items():
+            record.fixtures.setdefault(name, Fixture(declared.case, declared.outcome, origin=""))
         self.save()
 
-    def blob(self, digest: str) -> bytes:
+    def read_blob(self, digest: str) -> bytes:
         path = self._document.files.blob_path(digest)
-        if path.is_file() and digest_of(data := path.read_bytes()) == digest:
-            return data
+        if path.is_file():
+            data = path.read_bytes()
+            if digest_of(data) == digest:
+                return data
         if digest == digest_of(b""):
             return b""
         raise FieldtermError(f"{path} is missing or damaged.")
 
-    def keep(self, data: bytes) -> str:
+    def store_blob(self, data: bytes) -> str:
+        """Store data among the document's blobs, and return its digest."""
         return store_blob(self._document.folder, data).name
 
     def save(self) -> None:
         write_stored(self._path, self.record)
 
 
-def has_had(fixture: Fixture, outcome: object) -> bool:
-    outcomes = fixture.outcome, *(change.earlier for change in fixture.rebaselines)
-    return hash_of(outcome) in map(hash_of, outcomes)
+def is_known_outcome(fixture: Fixture, outcome: object) -> bool:
+    """Whether this is the fixture's outcome, or was before a rebaseline."""
+    known = [fixture.outcome, *(rebaseline.earlier for rebaseline in fixture.rebaselines)]
+    return any(same_json(outcome, each) for each in known)
