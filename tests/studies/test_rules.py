@@ -213,7 +213,7 @@ from fieldterm.engine.client import Client
 def approve():
     {prepare}
     with Client.connect(Path({folder!r}), "you") as client:
-        client.call(p.Decide(client.call(p.ListStudies()).reviews[0].id, True))
+        client.call(p.DecideReview(client.call(p.ListStudies()).reviews[0].id, True))
 
 build_runner("sly").stage(approve)
 """
