@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.host import Host
+from fieldterm.agent.loop import Turn
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import NO_MODEL, Models, Script
@@ -19,9 +20,8 @@ from fieldterm.agent.providers.scripted import Player
 from fieldterm.agent.states import BranchStates
 from fieldterm.agent.templates import Part, gather_parts
 from fieldterm.agent.tools.approvals import Approvals
+from fieldterm.agent.tools.chat_tools import OWN_TOOLS
 from fieldterm.agent.tools.definition import Tool, wire_name
-from fieldterm.agent.tools.own_tools import OWN_TOOLS
-from fieldterm.agent.turn import Turn
 from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree

@@ -7,12 +7,12 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from fieldterm.agent.cutting import safe_cut
 from fieldterm.agent.host import HookError, Host
 from fieldterm.agent.lessons import LESSONS_FILE, read_lessons, strip_comments
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.tools.guides import STANDING_GUIDE, guide_files
+from fieldterm.agent.truncation import safe_cut
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text

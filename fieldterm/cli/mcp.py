@@ -16,8 +16,8 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from fieldterm import __version__
-from fieldterm.agent.archive.reading import ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools
+from fieldterm.agent.archive.view import ArchiveReading
 from fieldterm.agent.tools.definition import JsonObject, ToolContext, succeeded, wire_name
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor

@@ -1,12 +1,12 @@
 import pytest
 
-from fieldterm.agent.providers import asking
+from fieldterm.agent.providers import client
 from tests.agent.helpers import AgentHarness
 
 
 @pytest.fixture
 async def harness(tmp_path, provider, monkeypatch):
-    monkeypatch.setattr(asking, "_WAITS", (0.0, 0.0, 0.0))
+    monkeypatch.setattr(client, "_WAITS", (0.0, 0.0, 0.0))
     yield (opened := AgentHarness(tmp_path / "doc", provider))
     await opened.close()
 

@@ -8,8 +8,8 @@ from email.utils import formatdate
 import pytest
 from msgspec.structs import replace
 
-from fieldterm.agent.archive.errands import Errands
 from fieldterm.agent.providers.models import Model
+from fieldterm.agent.subagent import Errands
 from fieldterm.agent.types import CallSummary, Permissions
 from fieldterm.engine import protocol as p
 from tests.agent.helpers import COUNTER, NAMES, eventually

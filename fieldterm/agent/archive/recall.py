@@ -3,9 +3,9 @@
 import asyncio
 import re
 
-from fieldterm.agent.archive.errands import Errands
-from fieldterm.agent.archive.reading import ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools
+from fieldterm.agent.archive.view import ArchiveReading
+from fieldterm.agent.subagent import Errands
 from fieldterm.agent.templates import instructions, prompt
 from fieldterm.agent.types import TurnResult
 from fieldterm.chatlog.model import Block

@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from fieldterm.agent.archive.reading import ArchiveReading
+from fieldterm.agent.archive.view import ArchiveReading
 from fieldterm.agent.templates import prompt
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.archive.reading import ArchiveReading
+from fieldterm.agent.archive.view import ArchiveReading
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, for_a_model, tool
 from fieldterm.chatlog import views
 from fieldterm.chatlog.chat import Chat

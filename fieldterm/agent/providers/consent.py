@@ -6,7 +6,7 @@ from fieldterm.agent.providers.disclosure import Disclosure
 from fieldterm.agent.providers.models import Model
 
 if TYPE_CHECKING:
-    from fieldterm.agent.turn import Turn
+    from fieldterm.agent.loop import Turn
 
 
 class Consent:

@@ -13,7 +13,7 @@ from fieldterm.chatlog.model import Family
 from fieldterm.errors import FieldtermError
 
 if TYPE_CHECKING:
-    from fieldterm.agent.turn import Turn
+    from fieldterm.agent.loop import Turn
 
 Effect = Literal[
     "READ_DOCUMENT", "MUTATE_DOCUMENT", "EXECUTE_CODE", "CONTROL_RUNTIME", "CAPTURE_IMAGE", "GPU",

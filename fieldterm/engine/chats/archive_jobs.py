@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from fieldterm.agent.archive.errands import Errands
-from fieldterm.agent.archive.reading import ArchiveReading
+from fieldterm.agent.archive.lens_author import CHARS_A_TOKEN, ModelAuthor
 from fieldterm.agent.archive.recall import recall
-from fieldterm.agent.archive.writer import CHARS_A_TOKEN, ModelAuthor
+from fieldterm.agent.archive.view import ArchiveReading
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.subagent import Errands
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive

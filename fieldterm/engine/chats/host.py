@@ -7,16 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fieldterm.agent.archive.errands import Errands
-from fieldterm.agent.archive.reading import ArchiveReading
 from fieldterm.agent.archive.seeds import seed_text
 from fieldterm.agent.archive.tools import ArchiveTools
+from fieldterm.agent.archive.view import ArchiveReading
 from fieldterm.agent.host import Hook, HookError, HookKind
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.subagent import Errands
 from fieldterm.agent.templates import prompt
+from fieldterm.agent.tools.chat_tools import OWN_TOOLS
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, wire_name
-from fieldterm.agent.tools.own_tools import OWN_TOOLS
 from fieldterm.blobs import store_blob
 from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations

@@ -22,10 +22,10 @@ from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
 from fieldterm.engine.chats.archive_jobs import ArchiveWork
+from fieldterm.engine.chats.build_waits import Waits
 from fieldterm.engine.chats.host import AgentHost
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.tools.build_waits import Waits
 from fieldterm.engine.tools.builds import AWAIT
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.notebook.locations import DEMO_ARCHIVE_VARIABLE

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.cutting import safe_cut
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, tool
+from fieldterm.agent.truncation import safe_cut
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status, format_dropped_output

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.cutting import safe_cut
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import notes_are_from_archive, read_marks
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, tool, wire_name
 from fieldterm.agent.tools.guides import GUIDE_TOOLS
 from fieldterm.agent.tools.programs import PROGRAM_TOOL
+from fieldterm.agent.truncation import safe_cut
 from fieldterm.blobs import read_blob
 from fieldterm.errors import FieldtermError
 

@@ -13,7 +13,7 @@ from fieldterm.agent.providers.consent import Consent
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.providers.history import Manner, holds_archive_text, sent_turns
 from fieldterm.agent.providers.models import SCRIPTED, Model
-from fieldterm.agent.providers.replay import Prompt, make_prompt
+from fieldterm.agent.providers.request import Prompt, make_prompt
 from fieldterm.agent.providers.responses import Response, new_call_id
 from fieldterm.agent.templates import joined
 from fieldterm.agent.tools.definition import Tool
@@ -24,7 +24,7 @@ from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.lenses.record import ModelUsage
 
 if TYPE_CHECKING:
-    from fieldterm.agent.turn import Turn
+    from fieldterm.agent.loop import Turn
 
 _WAITS = (1.0, 3.0, 8.0)
 _LONGEST_WAIT = 120.0

@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fieldterm.agent.archive.errands import Errands
-from fieldterm.agent.archive.reading import PAGE_CHARS, ArchiveReading
 from fieldterm.agent.archive.tools import ArchiveTools, checked, verdict
+from fieldterm.agent.archive.view import PAGE_CHARS, ArchiveReading
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.subagent import Errands
 from fieldterm.agent.templates import instructions, prompt
 from fieldterm.agent.tools.definition import JsonObject, ToolContext, tool
 from fieldterm.agent.types import TurnResult

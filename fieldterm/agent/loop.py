@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fieldterm.agent.providers.asking import Asking
+from fieldterm.agent.providers.client import Asking
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.templates import Part, joined
+from fieldterm.agent.tools.chat_tools import PAGE_CHARS, page_of
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, succeeded, wire_name
 from fieldterm.agent.tools.dispatcher import dispatch
-from fieldterm.agent.tools.own_tools import PAGE_CHARS, page_of
 from fieldterm.agent.types import CallSummary, Permissions, TurnResult
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.own import records as r
