@@ -1,3 +1,5 @@
+"""`fieldterm rule`: show and replay a document's rules, and review changes to them."""
+
 import argparse
 import sys
 from typing import Any
@@ -5,8 +7,8 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.text import one_line
+from fieldterm.cli.shared.builds import CLIENT_NAME, follow_attempt
 from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
-from fieldterm.cli.study import WHO, follow
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.errors import FieldtermError
@@ -26,51 +28,49 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    only_looks = args.action == "show" or (args.action == "review" and args.json)
-    read_only = args.read_only or only_looks
-    with Client.connect(document_folder(args.doc), WHO, read_only=read_only) as client:
-        if args.action == "replay":
-            return follow(
-                client, client.call(p.ReplayRule(args.rule, args.candidate)).id, args.json
-            )
-        if args.action == "show":
-            (print_json if args.json else _show)(client.call(p.InspectRule(args.rule)))
-        elif args.json:
-            print_json(client.call(p.ListStudies()).reviews)
-        else:
-            _review(client)
+    only_reads = args.action == "show" or (args.action == "review" and args.json)
+    read_only = args.read_only or only_reads
+    with Client.connect(document_folder(args.doc), CLIENT_NAME, read_only=read_only) as client:
+        match args.action:
+            case "replay":
+                attempt = client.call(p.ReplayRule(args.rule, args.candidate))
+                return follow_attempt(client, attempt.id, args.json)
+            case "show" if args.json:
+                print_json(client.call(p.InspectRule(args.rule)))
+            case "show":
+                _print_rule(client.call(p.InspectRule(args.rule)))
+            case "review" if args.json:
+                print_json(client.call(p.ListStudies()).reviews)
+            case "review":
+                _ask_about_reviews(client)
     return 0
 
 
-def _show(rule: dict[str, Any]) -> None:
-    print_text(
-        f"{rule['name']}  revision {rule['revision']}  {rule['path']}\nfrozen: {rule['frozen']}"
-    )
-    replay = rule["replay"] or {}
-    if replay:
-        currency = "current" if replay["current"] else "not current"
-        print_text(f"{replay['id']}, of {replay['of']}, {currency}: {replay['message']}")
-    marks = (replay.get("result") or {}).get("fixtures", {})
+def _print_rule(rule: dict[str, Any]) -> None:
+    print_text(f"{rule['name']}  revision {rule['revision']}  {rule['path']}")
+    print_text(f"frozen: {rule['frozen']}")
+    fixture_results = {}
+    if replay := rule["replay"]:
+        status = "current" if replay["current"] else "not current"
+        print_text(f"{replay['id']}, of {replay['of']}, {status}: {replay['message']}")
+        if replay["result"]:
+            fixture_results = replay["result"].get("fixtures", {})
     for name, fixture in rule["fixtures"].items():
-        mark = marks.get(name, {}).get("mark", "")
-        print_text(
-            one_line(f"{name}: {msgspec.json.encode(fixture['outcome']).decode()} {mark}", 200)
-        )
+        outcome = msgspec.json.encode(fixture["outcome"]).decode()
+        mark = fixture_results.get(name, {}).get("mark", "")
+        print_text(one_line(f"{name}: {outcome} {mark}", 200))
     for problem in rule["problems"]:
         warn(problem)
     if waiting := rule["waiting_for_a_person"]:
         warn(f"`fieldterm rule review` is waiting for you: {', '.join(waiting)}")
 
 
-def _review(client: Client) -> None:
-    seen: set[str] = set()
-    while left := [r for r in client.call(p.ListStudies()).reviews if r.id not in seen]:
-        seen.add((review := left[0]).id)
-        print_text(
-            "\n".join(
-                [format_review_title(review), *(text for _, text in format_review(review)), ""]
-            )
-        )
+def _ask_about_reviews(client: Client) -> None:
+    shown_ids: set[str] = set()
+    while review := _next_review(client, shown_ids):
+        shown_ids.add(review.id)
+        lines = [format_review_title(review), *(text for _, text in format_review(review)), ""]
+        print_text("\n".join(lines))
         if not sys.stdin.isatty():
             raise FieldtermError("Only a person at a terminal can decide this.")
         try:
@@ -78,7 +78,14 @@ def _review(client: Client) -> None:
         except EOFError:
             return
         if answer in ("y", "yes", "n", "no"):
-            client.call(p.DecideReview(review.id, accept := answer.startswith("y")))
+            accept = answer in ("y", "yes")
+            client.call(p.DecideReview(review.id, accept))
             print_text("Approved." if accept else "Not approved.")
-    if not seen:
+    if not shown_ids:
         print_text("Nothing is waiting for you.")
+
+
+def _next_review(client: Client, shown_ids: set[str]) -> p.Review | None:
+    """Ask the engine each time, since one decision can open or close other reviews."""
+    reviews = client.call(p.ListStudies()).reviews
+    return next((review for review in reviews if review.id not in shown_ids), None)

@@ -1,1 +1,4 @@
-"""Tasks for the agent, judged by checks on the document and the calls. See docs/tasks.md."""
+"""Evals: tasks for the agent, which are judged by checks on the boxes, the calls and the lenses.
+
+Each task runs in a scratch document with an engine of its own. docs/tasks.md is the reference.
+"""

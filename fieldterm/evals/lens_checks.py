@@ -1,4 +1,4 @@
-"""Judging checks on the lenses in a task's own archive."""
+"""Evaluating checks on the lenses in a task's own archive."""
 
 from pathlib import Path
 
@@ -10,28 +10,30 @@ from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.library import Library
 
 
-def judge_lens(check: Check, folder: Path) -> tuple[bool, str]:
-    """Raises FieldtermError if there is no such chat, lens or range."""
-    below, _, name = check.lens.rpartition("#")
-    with Archive.open(folder) as archive:
+def evaluate_lens_check(check: Check, archive_folder: Path) -> tuple[bool, str]:
+    """Return whether the check passed, and why. Raises if its chat, lens or range is missing."""
+    chat_name, _, lens_name = check.lens.rpartition("#")
+    with Archive.open(archive_folder) as archive:
         library = Library(archive)
-        lens = library.read(chat := library.open_chat(below), name)
+        chat = library.open_chat(chat_name)
+        lens = library.read(chat, lens_name)
         if check.kind == "lens-contains":
-            holds = any(check.text in block.text for block in lens.blocks)
-            return holds, f"it {'has' if holds else 'lacks'} '{one_line(check.text, 40)}'"
+            has_text = any(check.text in block.text for block in lens.blocks)
+            return has_text, f"it {'has' if has_text else 'lacks'} '{one_line(check.text, 40)}'"
         if check.kind == "lens-cites":
-            cited = {
-                b.address
-                for block in lens.blocks
-                for b in resolve_sources(chat, block.sources).blocks
-            }
-            left = [b.address for b in chat.resolve(check.text) if b.address not in cited]
-            return not left, f"it does not cite {left[0]}" if left else f"it cites {check.text}"
+            cited: set[str] = set()
+            for lens_block in lens.blocks:
+                cited |= {each.address for each in resolve_sources(chat, lens_block.sources).blocks}
+            for block in chat.resolve(check.text):
+                if block.address not in cited:
+                    return False, f"it does not cite {block.address}"
+            return True, f"it cites {check.text}"
         report = check_lens(chat, lens.markup)
     if check.kind == "lens-shorter":
-        times = float(report.stats["compression"])
-        return times >= check.fraction, f"what it cites is {times:g} times as long"
-    faults = [*report.problems, *(f"'{u.text}' is not in what it cites" for u in report.ungrounded)]
-    return not faults, faults[
-        0
-    ] if faults else f"{format_count(len(lens.blocks), 'block')}, grounded"
+        compression = float(report.stats["compression"])
+        return compression >= check.fraction, f"what it cites is {compression:g} times as long"
+    if report.problems:
+        return False, report.problems[0]
+    if report.ungrounded:
+        return False, f"'{report.ungrounded[0].text}' is not in what it cites"
+    return True, f"{format_count(len(lens.blocks), 'block')}, grounded"

@@ -1,31 +1,38 @@
-"""What `task --json` and `eval --json` print, and a verdict in words."""
+"""The results of tasks and evals. Their fields are the keys of `task --json` and `eval --json`."""
 
 from typing import Literal
 
 from msgspec import Struct, field
 
-from fieldterm.agent.providers.models import SCRIPTED
 from fieldterm.engine.protocol.evidence import RecordedCall
-from fieldterm.evals.checks import Checked
 
 VERSION = 1
 Verdict = Literal["error", "leaked", "running", "fail", "budget-exhausted", "pass", "unchecked"]
-"""The gravest first."""
-SUCCESSES: tuple[Verdict, ...] = ("pass", "unchecked")
-SCRIPTED_REMARK = " (scripted replay, no model was called)"
+"""The verdicts, from worst to best."""
+
+
+class CheckResult(Struct):
+    spec: str
+    kind: str
+    title: str
+    ok: bool
+    detail: str
+    """What was found, in words."""
 
 
 class Tokens(Struct):
     input: int = 0
-    """Apart from the cached ones."""
+    """The input tokens that were not read from a cache."""
     cached: int = 0
     output: int = 0
 
 
 class Totals(Struct, kw_only=True):
+    """The fields that a task's result and an eval's result share."""
+
     version: int = VERSION
     verdict: Verdict
-    checks: list[Checked] = []
+    checks: list[CheckResult] = []
     rounds: int = 0
     tool_calls: list[RecordedCall] = []
     tokens: Tokens = field(default_factory=Tokens)
@@ -33,7 +40,11 @@ class Totals(Struct, kw_only=True):
     seconds: float = 0.0
     model: str = ""
     left_machine: bool = False
-    """Any text, not only the archive's, was sent to a model that is not on this machine."""
+    """Whether any text, not only the archive's, was sent to a model on another machine."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verdict in ("pass", "unchecked")
 
 
 class TaskResult(Totals, kw_only=True):
@@ -53,12 +64,3 @@ class ArmResult(Struct):
 
 class EvalResult(Totals, kw_only=True):
     arms: list[ArmResult]
-
-
-def verdict_lines(result: TaskResult) -> list[str]:
-    """A title, and a line for each check."""
-    marked = [f"{'✓' if check.ok else '✗'} {check.title}" for check in result.checks]
-    title = f"{'  '.join(marked) or 'No checks'} — {result.verdict.upper()}"
-    details = (f"{mark} — {c.detail}" for mark, c in zip(marked, result.checks, strict=True))
-    title += SCRIPTED_REMARK * (result.model == SCRIPTED)
-    return [title, *details, *[result.problem] * bool(result.problem)]

@@ -1,4 +1,4 @@
-"""A document, an archive and an engine that last for one task."""
+"""A temporary document, archive and engine for one task. They are removed even after Ctrl-C."""
 
 import signal
 import tempfile
@@ -14,65 +14,73 @@ from fieldterm.engine.shutdown import stop_engine
 from fieldterm.folders import make_private
 from fieldterm.notebook.locations import socket_path
 
-_ENDING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+_TERMINATING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 @dataclass
-class Scratch:
+class ScratchEngine:
     document: Path
     archive: Path
     client: Client
 
 
 @contextmanager
-def scratch_engine(furnish: Callable[[Path, Path], None]) -> Iterator[Scratch]:
-    """`furnish` is given the folders of the document and the archive before the engine starts."""
-    undo = ExitStack()
-    with _on_signals(_interrupt):
+def scratch_engine(populate: Callable[[Path, Path], None]) -> Iterator[ScratchEngine]:
+    """Start an engine, after calling `populate` with the document's and the archive's folders."""
+    cleanup = ExitStack()
+    with _handle_signals(_raise_interrupt):
         try:
-            with _undisturbed():
-                made = tempfile.TemporaryDirectory(None, "fieldterm-task-", None, True)
-                root = Path(undo.enter_context(made)).resolve()
-            furnish(document := make_private(root / "task"), archive := root / "archive")
-            # An engine that was left half started would make its folder again.
-            with _undisturbed():
-                undo.callback(_end_engine, document)
-                client = undo.enter_context(Client.connect(document, "task", demo_archive=archive))
-            yield Scratch(document, archive, client)
+            with _defer_signals():
+                temporary = tempfile.TemporaryDirectory(
+                    prefix="fieldterm-task-", ignore_cleanup_errors=True
+                )
+                root = Path(cleanup.enter_context(temporary)).resolve()
+            document = make_private(root / "task")
+            archive = root / "archive"
+            populate(document, archive)
+            # An engine that was left half started would create its folder again.
+            with _defer_signals():
+                cleanup.callback(_remove_engine, document)
+                client = Client.connect(document, "task", demo_archive=archive)
+                cleanup.enter_context(client)
+            yield ScratchEngine(document, archive, client)
         finally:
-            with _undisturbed():
-                undo.close()
+            with _defer_signals():
+                cleanup.close()
 
 
-def _end_engine(document: Path) -> None:
+def _remove_engine(document: Path) -> None:
     stop_engine(document)
     for suffix in (".sock", ".pid", ".log"):
         socket_path(document).with_suffix(suffix).unlink(missing_ok=True)
 
 
-def _interrupt() -> None:
+def _raise_interrupt() -> None:
     raise KeyboardInterrupt
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    heard = threading.Event()
+def _defer_signals() -> Iterator[None]:
+    """Let the block finish, and only then raise KeyboardInterrupt if a signal arrived."""
+    received = threading.Event()
     try:
-        with _on_signals(heard.set):
+        with _handle_signals(received.set):
             yield
     finally:
-        if heard.is_set():
-            _interrupt()
+        if received.is_set():
+            raise KeyboardInterrupt
 
 
 @contextmanager
-def _on_signals(handle: Callable[[], None]) -> Iterator[None]:
-    earlier: dict[int, Any] = {}
-    for number in _ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ():
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            earlier[number] = signal.signal(number, lambda number, frame: handle())
+def _handle_signals(handler: Callable[[], None]) -> Iterator[None]:
+    """Call the handler for each terminating signal that is not ignored, as it is under nohup."""
+    previous_handlers: dict[int, Any] = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in _TERMINATING_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                previous_handlers[number] = signal.signal(number, lambda *_: handler())
     try:
         yield
     finally:
-        for signalled, handler in earlier.items():
-            signal.signal(signalled, handler)
+        for signal_number, previous in previous_handlers.items():
+            signal.signal(signal_number, previous)

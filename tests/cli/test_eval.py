@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from fieldterm.agent.providers.models import Model
-from fieldterm.cli.shared.eval_table import table_lines
+from fieldterm.evals.table import format_table
 from fieldterm.engine import protocol as p
 from fieldterm.evals.results import ArmResult, TaskResult
 from fieldterm.evals.task_file import SHIPPED_SUITE, Task, read_task, write_task
@@ -34,7 +34,7 @@ def test_arms_stand_side_by_side(run, tmp_path):
 def test_the_table_fits_80_columns_whatever_it_holds():
     name = "a task with a very long name " * 4
     result = TaskResult(verdict="budget-exhausted", task=name, held_out=True, rounds=10**6)
-    lines = table_lines([ArmResult(f"{n},without=chatlog.search", 0, [result]) for n in range(6)])
+    lines = format_table([ArmResult(f"{n},without=chatlog.search", 0, [result]) for n in range(6)])
     assert max(map(len, lines)) <= 80
     assert "\n".join(lines).count("✗ budget") == 6 and "D: 3,without=chatlog.search" in lines
 
@@ -42,7 +42,7 @@ def test_the_table_fits_80_columns_whatever_it_holds():
 @pytest.mark.parametrize(
     ("arguments", "code", "cause"),
     [
-        (("--arm", "turbo"), 2, "'turbo' is no switch"),
+        (("--arm", "turbo"), 2, "'turbo' is not a switch"),
         (("mine", "--arm", "plain"), 2, "does not take --arm"),
         (("--only", "nothing"), 1, "matches 'nothing'"),
         (("--held-out",), 1, "None of those tasks"),

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw
 
 from fieldterm.engine.protocol import Chart
 from fieldterm.engine.tools.chart_picture import COLOURS, draw_chart
-from fieldterm.evals.pixels import LEAST_DRAWN, Capture
+from fieldterm.evals.pixels import MIN_DRAWN_SHARE, Capture
 
 RED, BLUE = "#ff0000", "#0000ff"
 
@@ -40,20 +40,20 @@ def test_bars_are_found_among_a_legend_and_grid_lines(gap):
     pen = ImageDraw.Draw(picture := bars(20, 45, 70, gap=gap))
     pen.rectangle((1, 2, 8, 9), BLUE)
     pen.line((0, 80, 200, 80), "grey")
-    assert [bar.height for bar in captured(picture).bars([BLUE])] == [20, 45, 70]
-    assert captured(picture).bars([RED]) == []
+    assert [bar.height for bar in captured(picture).find_bars([BLUE])] == [20, 45, 70]
+    assert captured(picture).find_bars([RED]) == []
 
 
 def test_a_slope_is_not_a_row_of_bars():
     picture = Image.new("RGB", (200, 100), "white")
     ImageDraw.Draw(picture).polygon([(0, 99), (199, 99), (199, 0)], BLUE)
-    assert len(captured(picture).bars([BLUE])) == 1
+    assert len(captured(picture).find_bars([BLUE])) == 1
 
 
 def test_a_charts_bars_are_in_proportion_and_in_its_series_colours():
     chart = Chart("bar", ["a", "b"], {"one": [1, 3], "two": [2, 4]}, "Title")
-    found = captured(draw_chart(chart)).bars(list(COLOURS[:2]))
-    assert [(round(4 * b.height / found[-1].height), b.colour) for b in found] == [
+    found = captured(draw_chart(chart)).find_bars(list(COLOURS[:2]))
+    assert [(round(4 * b.height / found[-1].height), b.colour_index) for b in found] == [
         (1, 0), (2, 1), (3, 0), (4, 1),
     ]  # fmt: skip
 
@@ -65,8 +65,8 @@ def test_a_charts_bars_are_in_proportion_and_in_its_series_colours():
 )
 def test_any_numbers_make_a_picture(kind, ys):
     capture = captured(draw_chart(Chart(kind, [float(x) for x in range(len(ys))], {"": ys})))
-    assert capture.drawn_share() >= LEAST_DRAWN and capture.share_of(COLOURS[0]) > 0
+    assert capture.drawn_share() >= MIN_DRAWN_SHARE and capture.share_of(COLOURS[0]) > 0
 
 
 def test_a_chart_of_nothing_is_no_picture():
-    assert captured(draw_chart(Chart("bar", [], {"": []}))).drawn_share() < LEAST_DRAWN
+    assert captured(draw_chart(Chart("bar", [], {"": []}))).drawn_share() < MIN_DRAWN_SHARE

@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.specs import Check, parse_check, spec_of
+from fieldterm.evals.specs import Check, parse_check, format_spec
 from fieldterm.evals.task_file import SHIPPED_SUITE, Step, Task, read_suite, read_task, write_task
 
 
@@ -31,7 +31,7 @@ from fieldterm.evals.task_file import SHIPPED_SUITE, Step, Task, read_suite, rea
 )
 def test_a_spec_is_read(spec, check):
     assert parse_check(spec) == check
-    assert ":" in check.box or parse_check(spec_of(check)) == check
+    assert ":" in check.box or parse_check(format_spec(check)) == check
 
 
 @pytest.mark.parametrize(
@@ -43,10 +43,10 @@ def test_a_spec_is_read(spec, check):
         ("output-contains:A", "BOX:TEXT"),
         ("output-ints-include:A:none", "has no ints"),
         ("effects-absent:network", "no effect 'network'"),
-        ("output-colour:A:red:0.2", "'red' is no colour"),
+        ("output-colour:A:red:0.2", "'red' is not a colour"),
         ("output-colour:A:#ff0000:20", "at most 1"),
         ("output-colour:A:#ff0000:0", "above 0"),
-        ("output-rising:A:#ff0000:many", "'many' is no number"),
+        ("output-rising:A:#ff0000:many", "'many' is not a number"),
         ("output-rising:A:#ff0000:nan", "above 0"),
         ("lens-ok:chat", "names no lens"),
         ('{"kind": "running", "bx": "A"}', "unknown field `bx`"),

@@ -1,4 +1,7 @@
-"""What the engine saw while the agent worked. Verdicts rest on this, never on the agent's words."""
+"""What the engine observed while the agent worked on a task.
+
+A task's checks use this evidence, and never what the agent says that it did.
+"""
 
 from typing import Literal
 
@@ -6,27 +9,34 @@ from msgspec import Struct
 
 
 class RecordedCall(Struct, omit_defaults=True):
+    """One call to a tool."""
+
     tool: str
     ok: bool
     effects: tuple[str, ...] = ()
-    """As the tool declared them when it was called."""
+    """The effects that the tool declared at the time of the call."""
     ms: int = 0
     problem: str = ""
+    """The error message, if the call failed."""
     calls: "list[RecordedCall]" = []
-    """Those that a program made."""
+    """For `run_program`, the calls that the program made."""
 
 
 class RecordedOutput(Struct):
+    """One entry of a box's output, as plain text."""
+
     kind: Literal["text", "stderr", "table", "chart", "image"]
     text: str
 
 
 class BoxEvidence(Struct):
+    """What one box did since recording began."""
+
     id: str
     shown: list[RecordedOutput] = []
-    """By all of its runs."""
+    """The output of all of its runs, without tracebacks."""
     last_run: str = ""
-    """`ok`, or else why not; empty if it has not run."""
+    """`ok`, or the reason why its last run does not count as ok. It is empty if it has not run."""
     capture: bytes | None = None
     """A PNG of the last image or chart of its last run."""
 
@@ -35,8 +45,12 @@ class Evidence(Struct):
     calls: list[RecordedCall]
     boxes: list[BoxEvidence]
     tools: list[str] = []
-    """All that there have been, by their names on the wire."""
+    """The wire name of every tool that existed at any time during the task."""
 
 
 def flatten_calls(calls: list[RecordedCall]) -> list[RecordedCall]:
-    return [each for call in calls for each in (call, *call.calls)]
+    """Return the calls, each followed by the calls that it made as a program."""
+    flattened = []
+    for call in calls:
+        flattened += [call, *call.calls]
+    return flattened
