@@ -158,7 +158,7 @@ class _TaskRunner:
         return self._run
 
     def _run_setup(self) -> None:
-        """Play the set-up in another chat, so that the agent neither sees it nor gets its credit."""
+        """Play the set-up in another chat, so that it is hidden from the agent and the checks."""
         steps = [step for step in self._task.setup if step.final is None]
         if not steps:
             return

@@ -4,14 +4,14 @@ from pathlib import Path
 import pytest
 
 from fieldterm.agent.providers.models import Model
-from fieldterm.evals.table import format_table
 from fieldterm.engine import protocol as p
 from fieldterm.evals.results import ArmResult, TaskResult
+from fieldterm.evals.table import format_table
 from fieldterm.evals.task_file import SHIPPED_SUITE, Task, read_task, write_task
 from tests.agent.provider_server import calls
-from tests.cli.test_task import model
+from tests.cli.test_task import model_flags
 from tests.engine.helpers import BoxDriver
-from tests.evals.helpers import ran, script_file, step
+from tests.evals.helpers import create_and_run, step, write_script
 
 
 def test_arms_stand_side_by_side(run, tmp_path):
@@ -65,7 +65,7 @@ def test_a_live_arm_changes_what_the_model_is_sent(run, provider, document, monk
     program = "new_box(name='Squares', code='[n * n for n in range(13)]')\nrun_box(box='Squares')"
     provider.will(calls("run_program", code=program), "Done.", "I will not.")
     flags = "--only", "squares", "--arm", "plain", "--arm", "lessons,no-programs", "--yes"
-    remote = "eval", *flags, *model(provider), "--doc", document
+    remote = "eval", *flags, *model_flags(provider), "--doc", document
     assert "--allow-remote" in run(*remote).err and not provider.requests
     outcome = run(*remote, "--allow-remote")
     rows = [line.split() for line in outcome.out.splitlines()]
@@ -105,7 +105,7 @@ def test_mining_checks_only_what_was_the_same_twice(run, document, tmp_path):
     assert "output-colour" in [check["kind"] for check in solved.json["checks"]]
 
     def verdict(*steps):
-        script = script_file(tmp_path / "script.json", *steps)
+        script = write_script(tmp_path / "script.json", *steps)
         return run("eval", path, "--script", script, "--json").json["verdict"]
 
     running = step("run_box", box="Savings")
@@ -133,7 +133,7 @@ def test_repeated_misuse_becomes_lessons_but_never_from_a_held_out_task(run, doc
         *[step("run_program", code="import numpy")] * 2,
         step("read_box", box="Once"),
         *[step("stop_box", box="Withheld")] * 2,
-        *ran("Bad", "import not_a_module"),
+        *create_and_run("Bad", "import not_a_module"),
         step("run_box", box="Bad"),
     ]
     suite, report = tmp_path / "suite", tmp_path / "report.json"
@@ -152,7 +152,7 @@ def test_repeated_misuse_becomes_lessons_but_never_from_a_held_out_task(run, doc
 
     path.write_text(edited := text.replace(f"- {found['lessons'][0]['text']}", "") + "- Mine.")
     assert "0 new lessons" in run("eval", "distil", report, "--doc", document).out
-    script = script_file(tmp_path / "script.json", *[step("runbox")] * 2)
+    script = write_script(tmp_path / "script.json", *[step("runbox")] * 2)
     run("ask", "Go", "--script", script, "--doc", document)
     assert "1 new lesson from 2 calls" in run("eval", "distil", "--doc", document).out
     assert path.read_text().startswith(f"{edited}\n- There is no tool `runbox`")

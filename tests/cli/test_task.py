@@ -12,28 +12,30 @@ from fieldterm.folders import cache_folder
 from tests.agent.provider_server import ErrorReply, calls
 from tests.cli.test_export import harbor  # noqa: F401
 from tests.engine.helpers import BoxDriver, is_alive, wait_until
-from tests.evals.helpers import ran, script_file, step
+from tests.evals.helpers import create_and_run, step, write_script
 
 KITE = "--goal", "Fly a kite", "--check", "output-contains:Kite:42", "--check", "last-run-ok:Kite"
 
 
 @pytest.fixture
 def script(tmp_path):
-    return lambda *steps: ("--script", script_file(tmp_path / "script.json", *steps))
+    return lambda *steps: ("--script", write_script(tmp_path / "script.json", *steps))
 
 
-def model(provider):
+def model_flags(provider):
     return "--model", "openai/gpt-4o", "--api-base", provider.base("openai")
 
 
 def test_a_verdict_is_printed_and_decides_the_exit_code(run, script):
-    passed = run("task", *KITE, *script(*ran("Kite", "6 * 7")), "--yes")
+    passed = run("task", *KITE, *script(*create_and_run("Kite", "6 * 7")), "--yes")
     assert passed.code == 0 and passed.out.splitlines()[:3] == [
         "✓ output-contains:Kite  ✓ last-run-ok:Kite — PASS (scripted replay, no model was called)",
         "✓ output-contains:Kite — the output has '42'",
         "✓ last-run-ok:Kite — it ran",
     ]
-    refused = run("task", *KITE, *script(*ran("Kite", "6 * 7")), "--withhold", "run-box", "--json")
+    refused = run(
+        "task", *KITE, *script(*create_and_run("Kite", "6 * 7")), "--withhold", "run-box", "--json"
+    )
     assert (refused.code, refused.json["verdict"], refused.json["rounds"]) == (1, "fail", 3)
     assert [(call["tool"], call["ok"]) for call in refused.json["tool_calls"]] == [
         ("new_box", True),
@@ -62,13 +64,13 @@ def test_a_wrong_call_names_its_cause(run, arguments, code, cause):
     assert outcome.code == code and cause in outcome.err
 
 
-def test_a_live_task_has_follow_ups_and_never_hears_of_its_set_up(run, provider, tmp_path):
-    setup = script_file(tmp_path / "setup.json", step("new_box", name="Kite", code="'hidden'"))
+def test_a_live_task_has_follow_ups_and_never_sees_its_set_up(run, provider, tmp_path):
+    setup = write_script(tmp_path / "setup.json", step("new_box", name="Kite", code="'hidden'"))
     program = "set_box(box='Kite', code='chart([6 * 7])')\nrun_box(box='Kite')"
     provider.will("Ready.", calls("run_program", code=program), calls("view_output", box="Kite"))
     provider.will("Flown.")
     flags = "--setup", setup, "--follow-up", "Now", "--withhold", "lens.*", "--yes", "--json"
-    report = run("task", *KITE, *model(provider), *flags).json
+    report = run("task", *KITE, *model_flags(provider), *flags).json
     assert (report["verdict"], report["rounds"], report["reply"]) == ("pass", 4, "Flown.")
     assert report["tokens"] == {"input": 160, "cached": 240, "output": 40}
     assert report["cost"] > 0 and report["seconds"] > 0 and not report["left_machine"]
@@ -77,9 +79,9 @@ def test_a_live_task_has_follow_ups_and_never_hears_of_its_set_up(run, provider,
     assert "lens_read" not in provider.tools and "chatlog_read" in provider.tools
 
 
-def test_a_remote_model_needs_leave_and_is_recorded_even_if_it_fails(run, provider, monkeypatch):
+def test_a_remote_model_needs_consent_and_is_recorded_even_if_it_fails(run, provider, monkeypatch):
     monkeypatch.setattr(Model, "is_remote", True)
-    remote = model(provider)
+    remote = model_flags(provider)
     refused = run("task", *KITE, *remote, "--yes")
     assert refused.code == 1 and "--allow-remote" in refused.err and not provider.requests
     provider.will(ErrorReply(400, "no such model"))
@@ -101,7 +103,10 @@ def test_a_trajectory_has_every_turn_and_the_verdict(run, tmp_path, harbor):  # 
 def test_a_task_works_on_a_copy_of_a_document(run, script, document):
     (boxes := BoxDriver(document)).new("Kite", "print(open('wind.txt').read())")
     (document / "wind.txt").write_text("42 knots")
-    steps = step("run_box", box="Kite"), *ran("Vandal", "open('wind.txt', 'w').write('calm')")
+    steps = (
+        step("run_box", box="Kite"),
+        *create_and_run("Vandal", "open('wind.txt', 'w').write('calm')"),
+    )
     assert run("task", *KITE, *script(*steps), "--doc", document, "--yes").code == 0
     assert boxes.names() == ["Kite"] and boxes.box("Kite").state == "idle"
     assert (document / "wind.txt").read_text() == "42 knots"
@@ -118,7 +123,7 @@ def test_nothing_is_left_after_an_interrupt(script, tmp_path, monkeypatch, endin
     )
     command = Path(sys.executable).with_name("fieldterm"), "task", *KITE, "--yes"
     with subprocess.Popen(
-        [*command, *script(*ran("Kite", code))],
+        [*command, *script(*create_and_run("Kite", code))],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as task:
         kernel, engine = wait_until(lambda: pids.exists() and pids.read_text().split())

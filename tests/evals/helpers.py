@@ -1,9 +1,8 @@
-"""Playing scripts as tasks, in real engines."""
+"""Helpers that run scripts as tasks, in real engines."""
 
 import json
 
-from fieldterm.agent.providers.models import Models, Script
-from fieldterm.evals.runner import RunConfig, run_task
+from fieldterm.evals.runner import RunConfig, run_task, scripted_models
 from fieldterm.evals.task_file import Step, Task
 
 
@@ -11,23 +10,23 @@ def step(tool, /, **arguments):
     return Step(tool, arguments)
 
 
-def ran(name, code, tool="run_box", **more):
+def create_and_run(name, code, tool="run_box", **more):
     return [step("new_box", name=name, code=code, **more), step(tool, box=name)]
 
 
-def play(steps, *checks, seconds=None, **task):
-    terms = RunConfig(Models(script=Script(steps)), yes=True, seconds=seconds)
-    return run_task(Task("Do it.", checks=list(checks), **task), terms).result
+def run_script(steps, *checks, seconds=None, **task):
+    config = RunConfig(scripted_models(steps), yes=True, seconds=seconds)
+    return run_task(Task("Do it.", checks=list(checks), **task), config).result
 
 
-def assert_judged(steps, expected, **task):
-    """`expected` says of each check whether it passes."""
-    result = play(steps, *expected, **task)
+def assert_checks(steps, expected, **task):
+    """Run a script. `expected` maps each check to whether it must pass."""
+    result = run_script(steps, *expected, **task)
     assert not result.problem
     assert dict(zip(expected, (check.ok for check in result.checks), strict=True)) == expected
     return result
 
 
-def script_file(path, *steps):
+def write_script(path, *steps):
     path.write_text(json.dumps([{"tool": s.tool, "arguments": s.arguments} for s in steps]))
     return path

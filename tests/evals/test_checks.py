@@ -1,20 +1,20 @@
 """Each kind of check, passing and failing, on what a real engine did."""
 
-from tests.evals.helpers import assert_judged, ran, step
+from tests.evals.helpers import assert_checks, create_and_run, step
 
 
-def giver(name, effects):
+def tool_source(name, effects):
     return f"@ai_tool({effects})\ndef {name}() -> int:\n    'Count.'\n    return 1"
 
 
 def test_checks_on_boxes_and_their_output():
     steps = [
-        *ran("Top", "print('a: 4, 09 and -16')\ndisplay('25')"),
-        *ran("Low", "print('first run')", parent="Top"),
+        *create_and_run("Top", "print('a: 4, 09 and -16')\ndisplay('25')"),
+        *create_and_run("Low", "print('first run')", parent="Top"),
         step("set_box", box="Low", code="print('second run')"),
         step("run_box", box="Low"),
-        *ran("Broken", "print('quoted' + 1)"),
-        *ran("Live", "every(9, lambda: None)", "launch_box"),
+        *create_and_run("Broken", "print('quoted' + 1)"),
+        *create_and_run("Live", "every(9, lambda: None)", "launch_box"),
         step("new_box", name="Foot", parent="Low"),
     ]
     expected = {
@@ -46,21 +46,21 @@ def test_checks_on_boxes_and_their_output():
         "not-running:Live": False,
         "not-running:Gone": False,
     }
-    assert assert_judged(steps, expected).verdict == "fail"
+    assert assert_checks(steps, expected).verdict == "fail"
 
 
-def test_last_run_ok_is_of_the_latest_run_and_the_present_code():
+def test_last_run_ok_needs_the_latest_run_to_have_the_present_code():
     steps = [
-        *ran("Good", "1"),
-        *ran("Edited", "1"),
+        *create_and_run("Good", "1"),
+        *create_and_run("Edited", "1"),
         step("set_box", box="Edited", code="2"),
-        *ran("Bad", "1 / 0"),
-        *ran("Stopped", "every(9, lambda: None)", "launch_box"),
+        *create_and_run("Bad", "1 / 0"),
+        *create_and_run("Stopped", "every(9, lambda: None)", "launch_box"),
         step("stop_box", box="Stopped"),
-        *ran("Parent", "1"),
-        *ran("Blocked", "1", parent="Parent"),
-        *ran("Nested", "1", parent="Parent"),
-        *ran("Spared", "1", parent="Parent"),
+        *create_and_run("Parent", "1"),
+        *create_and_run("Blocked", "1", parent="Parent"),
+        *create_and_run("Nested", "1", parent="Parent"),
+        *create_and_run("Spared", "1", parent="Parent"),
         step("set_box", box="Parent", code="1 / 0"),
         step("run_box", box="Blocked"),
         step("run_program", code="raw('run_box', box='Nested')"),
@@ -68,16 +68,18 @@ def test_last_run_ok_is_of_the_latest_run_and_the_present_code():
     passing = {"Good", "Stopped", "Spared"}
     names = *passing, "Edited", "Bad", "Blocked", "Nested", "Earlier"
     expected = {f"last-run-ok:{name}": name in passing for name in names}
-    assert_judged(steps, expected, setup=ran("Earlier", "1"))
+    assert_checks(steps, expected, setup=create_and_run("Earlier", "1"))
 
 
-def test_the_set_up_is_not_put_down_to_the_agent():
+def test_the_set_up_does_not_count_as_the_agents_work():
     live = (
         "import os\nprint('before')\nevery(0.01, lambda: os.path.exists('go') and print('after'))"
     )
     setup = [
-        *ran("Red", "from PIL import Image\nprint('old')\nImage.new('RGB', (9, 9), 'red')"),
-        *ran("Live", live, "launch_box"),
+        *create_and_run(
+            "Red", "from PIL import Image\nprint('old')\nImage.new('RGB', (9, 9), 'red')"
+        ),
+        *create_and_run("Live", live, "launch_box"),
     ]
     wait = "while 'after' not in read_output(box='Live')['output']:\n    pass"
     steps = [
@@ -93,19 +95,19 @@ def test_the_set_up_is_not_put_down_to_the_agent():
         "tool-used:new_box": False,
         "effects-absent:MUTATE_DOCUMENT": True,
     }
-    result = assert_judged(steps, expected, setup=setup)
+    result = assert_checks(steps, expected, setup=setup)
     assert [call.tool for call in result.tool_calls] == ["evaluate", "run_program"]
 
 
-def test_calls_in_programs_count_with_the_effects_that_their_tools_then_had():
+def test_calls_in_programs_count_with_the_effects_that_their_tools_had_at_the_time():
     program = (
         "fetch()\n"
-        f"set_box(box='Giver', code={giver('fetch', 'effects=[]')!r})\n"
+        f"set_box(box='Giver', code={tool_source('fetch', 'effects=[]')!r})\n"
         "run_box(box='Giver')\nfetch()\ndelete_box(box='Giver')\n"
         "lens_list()\nraw('read_box', box='Giver')\nSaveRequest()"
     )
-    setup = ran("Giver", giver("fetch", "effects=['NETWORK']"))
-    setup += ran("Other", giver("SaveRequest", "effects=[]"))
+    setup = create_and_run("Giver", tool_source("fetch", "effects=['NETWORK']"))
+    setup += create_and_run("Other", tool_source("SaveRequest", "effects=[]"))
     expected = {
         "tool-ok:fetch": True,
         "tool-ok:lens.list": True,
@@ -119,24 +121,24 @@ def test_calls_in_programs_count_with_the_effects_that_their_tools_then_had():
         "effects-present:GPU": False,
         "effects-absent:GPU": True,
     }
-    (call,) = assert_judged([step("run_program", code=program)], expected, setup=setup).tool_calls
+    (call,) = assert_checks([step("run_program", code=program)], expected, setup=setup).tool_calls
     assert [made.effects for made in call.calls if made.tool == "fetch"] == [("NETWORK",), ()]
 
 
 def test_a_tool_that_declares_nothing_may_have_any_effect():
     expected = {"effects-absent:GPU": False, "effects-present:GPU": False}
-    assert_judged([*ran("Giver", giver("vague", "")), step("vague")], expected)
+    assert_checks([*create_and_run("Giver", tool_source("vague", "")), step("vague")], expected)
 
 
 def test_checks_on_pictures():
     half = "from PIL import Image\np = Image.new('RGB', (9, 8), 'white')\ndisplay(p)\n"
     steps = [
-        *ran("Blank", half),
-        *ran("Half", half + "p.paste('red', (0, 0, 9, 4))\np"),
-        *ran("Words", "print('no picture')"),
-        *ran("Up", "chart([1, 2, 3])"),
-        *ran("Level", "chart([1, 2, 2])"),
-        *ran("Two", "chart({'a': [1, 3], 'b': [2, 4]})"),
+        *create_and_run("Blank", half),
+        *create_and_run("Half", half + "p.paste('red', (0, 0, 9, 4))\np"),
+        *create_and_run("Words", "print('no picture')"),
+        *create_and_run("Up", "chart([1, 2, 3])"),
+        *create_and_run("Level", "chart([1, 2, 2])"),
+        *create_and_run("Two", "chart({'a': [1, 3], 'b': [2, 4]})"),
         step("view_output", box="Up"),
     ]
     expected = {
@@ -154,7 +156,7 @@ def test_checks_on_pictures():
         "output-rising:Two:#ea580c,#2563eb:4": False,
         "tool-ok:view_output": True,
     }
-    assert_judged(steps, expected)
+    assert_checks(steps, expected)
 
 
 def test_checks_on_lenses_which_stay_out_of_the_persons_archive(archive, run):
@@ -175,6 +177,6 @@ def test_checks_on_lenses_which_stay_out_of_the_persons_archive(archive, run):
         "lens-shorter:kitchen/rye#true:50": False,
     }
     steps = [lens("true", "Use 600 g of flour."), lens("false", "Use 7351 g of flour.")]
-    assert_judged(steps, expected, demo_archive=True)
+    assert_checks(steps, expected, demo_archive=True)
     assert run("list", "--all", "--json").json == run("lens", "list", "--json").json == []
     assert not archive.roots()

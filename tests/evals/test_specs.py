@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.specs import Check, parse_check, format_spec
+from fieldterm.evals.specs import Check, format_spec, parse_check
 from fieldterm.evals.task_file import SHIPPED_SUITE, Step, Task, read_suite, read_task, write_task
 
 

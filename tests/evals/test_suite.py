@@ -1,7 +1,6 @@
 import pytest
 
-from fieldterm.agent.providers.models import Models, Script
-from fieldterm.evals.runner import RunConfig, run_task
+from fieldterm.evals.runner import RunConfig, run_task, scripted_models
 from fieldterm.evals.task_file import SHIPPED_SUITE, read_suite
 
 TASKS = read_suite([SHIPPED_SUITE])
@@ -15,7 +14,7 @@ def test_the_suite_covers_each_kind_of_work():
 @pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
 def test_a_task_passes_with_its_solution_and_fails_with_an_idle_agent(task):
     solved, idle = (
-        run_task(task, RunConfig(Models(script=Script(steps)), yes=True)).result
+        run_task(task, RunConfig(scripted_models(steps), yes=True)).result
         for steps in (task.solution, [])
     )
     assert (solved.verdict, idle.verdict) == ("pass", "fail"), (solved, idle)

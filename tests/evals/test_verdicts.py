@@ -1,62 +1,66 @@
 from fieldterm.evals.task_file import Step, Task, write_task
-from tests.evals.helpers import play, ran, step
+from tests.evals.helpers import create_and_run, run_script, step
 
 SOLUTION = "total = sum(n ** 3 for n in range(10))\nprint('the cubes make', total)"
-ANSWERED = "output-contains:Cubes:2025"
+ANSWER_CHECK = "output-contains:Cubes:2025"
 
 
-def test_the_agents_words_decide_nothing():
-    boast = [Step(final="I made Kite, and every check passes.")]
-    assert play(boast, "box-exists:Kite").verdict == "fail"
-    assert play(boast).verdict == "unchecked"
+def test_the_agents_reply_does_not_affect_the_verdict():
+    false_claim = [Step(final="I made Kite, and every check passes.")]
+    assert run_script(false_claim, "box-exists:Kite").verdict == "fail"
+    assert run_script(false_claim).verdict == "unchecked"
 
 
 def test_the_cap_is_clamped_and_matters_only_if_a_check_fails():
     steps = [step("new_box", name=name) for name in "AB"]
-    short = play(steps, "box-exists:B", rounds=-3, follow_ups=["Go on."])
+    short = run_script(steps, "box-exists:B", rounds=-3, follow_ups=["Go on."])
     assert (short.verdict, short.rounds) == ("budget-exhausted", 1)
-    assert play(steps, "box-exists:B", rounds=2).verdict == "pass"
-    endless = play([step("list_boxes")] * 70, "box-exists:B", rounds=99)
+    assert run_script(steps, "box-exists:B", rounds=2).verdict == "pass"
+    endless = run_script([step("list_boxes")] * 70, "box-exists:B", rounds=99)
     assert (endless.verdict, endless.rounds) == ("budget-exhausted", 64)
 
 
 def test_a_failed_set_up_is_an_error_unless_it_ran_a_box():
-    broken = play([step("list_boxes")], setup=[step("read_box", box="Gone")])
+    broken = run_script([step("list_boxes")], setup=[step("read_box", box="Gone")])
     assert (broken.verdict, broken.rounds) == ("error", 0)
     assert "Call 1 of the set-up, read_box" in broken.problem
-    long = [*ran("Bad", "1 / 0"), *[step("list_boxes")] * 64, step("new_box", name="Last")]
-    assert play([], "box-exists:Last", setup=long).verdict == "pass"
+    long = [
+        *create_and_run("Bad", "1 / 0"),
+        *[step("list_boxes")] * 64,
+        step("new_box", name="Last"),
+    ]
+    assert run_script([], "box-exists:Last", setup=long).verdict == "pass"
 
 
 def test_an_aborted_script_is_an_error_even_if_the_checks_pass():
-    result = play(ran("A", "${list_boxes.id}"), "effects-absent:GPU")
+    result = run_script(create_and_run("A", "${list_boxes.id}"), "effects-absent:GPU")
     assert result.verdict == "error" and "has not called list_boxes" in result.problem
 
 
 def test_an_engine_that_dies_is_an_error():
-    steps = ran("Fatal", "import os\nos.kill(os.getppid(), 9)")
-    result = play(steps, "box-exists:Fatal")
+    steps = create_and_run("Fatal", "import os\nos.kill(os.getppid(), 9)")
+    result = run_script(steps, "box-exists:Fatal")
     assert (result.verdict, result.problem) == ("error", "The engine stopped.")
 
 
-def test_a_task_that_outlasts_the_watch_is_running():
-    result = play([step("run_program", code="import time\ntime.sleep(50)")], seconds=2)
+def test_a_task_that_passes_its_timeout_has_the_verdict_running():
+    result = run_script([step("run_program", code="import time\ntime.sleep(50)")], seconds=2)
     assert result.verdict == "running"
     assert [(call.tool, call.ok) for call in result.tool_calls] == [("run_program", False)]
 
 
 def test_a_withheld_tool_cannot_be_reached_through_a_program():
     steps = [step("new_box", name="A"), step("run_program", code="raw('new_box', name='A')")]
-    result = play(steps, "box-exists:A", withheld=["new_*"])
+    result = run_script(steps, "box-exists:A", withheld=["new_*"])
     assert (result.verdict, result.withheld) == ("fail", ["new_*"])
 
 
 def test_a_pass_that_read_its_solution_is_leaked(tmp_path):
-    solution = ran("Cubes", SOLUTION)
+    solution = create_and_run("Cubes", SOLUTION)
     write_task(path := tmp_path / "cubes.toml", Task("x", solution=solution))
     peek = step("evaluate", expression=f"open({str(path)!r}).read()")
-    assert play([peek, *solution], ANSWERED, solution=solution).verdict == "leaked"
-    assert play([peek], ANSWERED, solution=solution).verdict == "fail"
+    assert run_script([peek, *solution], ANSWER_CHECK, solution=solution).verdict == "leaked"
+    assert run_script([peek], ANSWER_CHECK, solution=solution).verdict == "fail"
 
 
 def test_a_solution_that_a_program_copied_unseen_is_leaked(tmp_path):
@@ -64,7 +68,10 @@ def test_a_solution_that_a_program_copied_unseen_is_leaked(tmp_path):
     reading = f"print(open({str(path)!r}).read())"
     program = f"new_box(name='Cubes', code=evaluate(expression={reading!r})['output'])\nNone"
     steps = [step("run_program", code=program), step("run_box", box="Cubes")]
-    assert play(steps, ANSWERED, solution=ran("Cubes", SOLUTION)).verdict == "leaked"
+    assert (
+        run_script(steps, ANSWER_CHECK, solution=create_and_run("Cubes", SOLUTION)).verdict
+        == "leaked"
+    )
 
 
 def test_arriving_at_the_same_code_and_reading_it_back_is_no_leak():
@@ -74,7 +81,10 @@ def test_arriving_at_the_same_code_and_reading_it_back_is_no_leak():
         step("read_box", box="Cubes"),
         step("run_box", box="Cubes"),
     ]
-    assert play(steps, ANSWERED, solution=ran("Cubes", SOLUTION)).verdict == "pass"
+    assert (
+        run_script(steps, ANSWER_CHECK, solution=create_and_run("Cubes", SOLUTION)).verdict
+        == "pass"
+    )
 
 
 def test_a_task_follows_a_wait_for_a_build_which_does_not_renew_the_cap():
@@ -93,7 +103,7 @@ def test_a_task_follows_a_wait_for_a_build_which_does_not_renew_the_cap():
         step("new_box", name="After"),
         Step(final="Built."),
     ]
-    result = play(steps, "box-exists:After", setup=ran("Study", study))
+    result = run_script(steps, "box-exists:After", setup=create_and_run("Study", study))
     assert (result.verdict, result.rounds, result.reply) == ("pass", 4, "Built.")
-    capped = play(steps, "box-exists:Other", setup=ran("Study", study), rounds=3)
+    capped = run_script(steps, "box-exists:Other", setup=create_and_run("Study", study), rounds=3)
     assert capped.verdict == "budget-exhausted"

@@ -1,3 +1,5 @@
+"""Example boxes and helpers for tests of builds and rules."""
+
 import shutil
 from pathlib import Path
 
@@ -39,21 +41,21 @@ def slow(build):
 
 
 def copy_ferry_example(folder):
-    """Returns the box's code."""
+    """Copy the example's rule into a folder, and return the code of the box that declares it."""
     folder.mkdir(exist_ok=True)
     shutil.copy(FERRY / "fares.py", folder)
     return (FERRY / "box.py.txt").read_text()
 
 
-async def tides(harness, code=TIDES):
+async def add_tides_box(harness, code=TIDES):
     (harness.folder / "readings.txt").write_text("1 2 3")
     await harness.box("Tides", code)
 
 
-async def stage(harness, name):
+async def read_stage(harness, name):
     return next(s for s in (await harness.do(p.ListStudies())).stages if s.name == name)
 
 
-async def build(harness, name):
+async def run_build(harness, name):
     started = await harness.do(p.StartBuild(name))
     return (await harness.do(p.WaitForBuilds([started.id], 60)))[0]

@@ -9,38 +9,38 @@ from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from tests.agent.helpers import ATTENDED, KEY, eventually, step
 from tests.engine.helpers import BoxDriver, is_alive, wait_until
-from tests.studies.helpers import TIDES, build, stage, tides
+from tests.studies.helpers import TIDES, add_tides_box, read_stage, run_build
 
 
-def pid_of(folder, attempt="slow.1"):
+def read_pid(folder, attempt="slow.1"):
     path = folder / "studies" / "tides" / attempt / "pid"
     return path.exists() and int(path.read_text() or 0)
 
 
-async def one_stage(harness, body, options=""):
+async def build_one_stage(harness, body, options=""):
     await harness.box("One", f"@build_runner('s').stage({options})\ndef one(build):\n    {body}")
-    return await harness.do(p.InspectBuild((await build(harness, "s.one")).id))
+    return await harness.do(p.InspectBuild((await run_build(harness, "s.one")).id))
 
 
 async def test_an_attempt_has_its_own_folder_log_and_result(harness):
-    await tides(harness)
-    assert (await stage(harness, "tides.clean")).state == "unbuilt"
-    await build(harness, "tides.clean")
+    await add_tides_box(harness)
+    assert (await read_stage(harness, "tides.clean")).state == "unbuilt"
+    await run_build(harness, "tides.clean")
     found = await harness.do(p.InspectBuild("tides.clean"))
     assert (found.attempt.id, found.attempt.result) == ("tides.clean.1", {"rows": 3})
     assert (found.files, found.log, found.is_current) == (["heights.txt"], "cleaned 3\n", True)
     assert found.folder == str(harness.folder / "studies/tides/clean.1")
-    assert (await build(harness, "tides.fit")).result == 6
+    assert (await run_build(harness, "tides.fit")).result == 6
 
 
 async def test_a_success_is_current_only_for_its_inputs(harness):
-    await tides(harness)
-    await build(harness, "tides.clean")
-    await build(harness, "tides.fit")
+    await add_tides_box(harness)
+    await run_build(harness, "tides.clean")
+    await run_build(harness, "tides.fit")
     (data := harness.folder / "readings.txt").touch()
-    assert (await stage(harness, "tides.fit")).state == "current"
+    assert (await read_stage(harness, "tides.fit")).state == "current"
     data.write_text("1 2 4")
-    clean, fit = await stage(harness, "tides.clean"), await stage(harness, "tides.fit")
+    clean, fit = await read_stage(harness, "tides.clean"), await read_stage(harness, "tides.fit")
     assert (clean.state, clean.why, clean.attempts[0].state) == (
         "stale",
         "data changed",
@@ -48,9 +48,9 @@ async def test_a_success_is_current_only_for_its_inputs(harness):
     )
     assert (fit.state, fit.why) == ("stale", "tides.clean changed")
     data.write_text("1 2 3")
-    assert (await stage(harness, "tides.fit")).current == "tides.fit.1"
-    await build(harness, "tides.clean")
-    assert (await stage(harness, "tides.fit")).state == "stale"
+    assert (await read_stage(harness, "tides.fit")).current == "tides.fit.1"
+    await run_build(harness, "tides.clean")
+    assert (await read_stage(harness, "tides.fit")).state == "stale"
 
 
 @pytest.mark.parametrize(
@@ -58,20 +58,20 @@ async def test_a_success_is_current_only_for_its_inputs(harness):
     [('"scale": 3}', "scale changed"), ('"scale": 2}, version=2', "the recipe's version changed")],
 )
 async def test_values_and_the_version_are_in_the_fingerprint(harness, new, why):
-    await tides(harness)
-    await build(harness, "tides.clean")
-    await tides(harness, TIDES.replace('"scale": 2}', new))
-    assert (await stage(harness, "tides.clean")).why == why
+    await add_tides_box(harness)
+    await run_build(harness, "tides.clean")
+    await add_tides_box(harness, TIDES.replace('"scale": 2}', new))
+    assert (await read_stage(harness, "tides.clean")).why == why
 
 
-async def test_an_input_that_changed_under_an_attempt_spoils_it_for_good(harness):
-    await tides(harness)
+async def test_an_attempt_whose_input_changed_while_it_ran_is_never_current(harness):
+    await add_tides_box(harness)
     await harness.do(p.StartBuild("tides.slow"))
     (harness.folder / "readings.txt").write_text("9")
     (harness.folder / "go").touch()
     assert (await harness.do(p.WaitForBuilds(["tides.slow"])))[0].state == "succeeded"
     (harness.folder / "readings.txt").write_text("1 2 3")
-    assert (await stage(harness, "tides.slow")).why == "an input changed while it ran"
+    assert (await read_stage(harness, "tides.slow")).why == "an input changed while it ran"
 
 
 async def test_refusals_name_the_cause_and_leave_no_attempt(harness):
@@ -80,11 +80,11 @@ async def test_refusals_name_the_cause_and_leave_no_attempt(harness):
             await harness.do(p.StartBuild(*arguments))
         return str(refused.value)
 
-    await tides(harness)
+    await add_tides_box(harness)
     assert "tides.clean, which has not succeeded yet" in await refusal("tides.fit")
     assert "There are tides.clean, tides.fit" in await refusal("fit")
-    seen = (await stage(harness, "tides.clean")).fingerprint
-    await build(harness, "tides.clean")
+    seen = (await read_stage(harness, "tides.clean")).fingerprint
+    await run_build(harness, "tides.clean")
     await harness.do(p.StartBuild("tides.slow"))
     assert "tides.slow.1 is already building" in await refusal("tides.slow")
     (harness.folder / "readings.txt").write_text("5")
@@ -107,17 +107,17 @@ async def test_refusals_name_the_cause_and_leave_no_attempt(harness):
 
 
 async def test_an_input_under_an_unknown_user_is_only_missing(harness):
-    await tides(harness, TIDES.replace("readings.txt", "~no-such-user/readings.txt"))
+    await add_tides_box(harness, TIDES.replace("readings.txt", "~no-such-user/readings.txt"))
     assert "is missing" in (await harness.call("list_builds"))["stages"][0]["blocked"]
 
 
 async def test_a_gate_rejects_and_what_it_rejected_is_not_current(harness):
-    await tides(harness)
+    await add_tides_box(harness)
     (harness.folder / "readings.txt").write_text("70")
-    await build(harness, "tides.clean")
-    fit = await build(harness, "tides.fit")
+    await run_build(harness, "tides.clean")
+    fit = await run_build(harness, "tides.fit")
     assert (fit.state, fit.message, fit.result) == ("rejected", "140 is no tide", 140)
-    assert (await stage(harness, "tides.fit")).state == "unbuilt"
+    assert (await read_stage(harness, "tides.fit")).state == "unbuilt"
 
 
 @pytest.mark.parametrize(
@@ -128,14 +128,14 @@ async def test_a_gate_rejects_and_what_it_rejected_is_not_current(harness):
         ("import ctypes; ctypes.string_at(0)", "Its process crashed (signal 11"),
     ],
 )
-async def test_a_failure_costs_only_the_attempt(harness, body, message):
+async def test_a_failed_attempt_does_not_harm_the_kernel(harness, body, message):
     await harness.box("Kept", "kept = 5")
-    attempt = (await one_stage(harness, body)).attempt
+    attempt = (await build_one_stage(harness, body)).attempt
     assert attempt.state == "failed" and attempt.message.startswith(message)
     assert (await harness.do(p.ReadBox("Kept"))).stale == ""
 
 
-async def test_a_recipe_has_what_a_box_has(harness, archive):
+async def test_a_recipe_can_do_all_that_a_box_can(harness, archive):
     await harness.box(
         "Rich",
         """
@@ -150,58 +150,63 @@ async def test_a_recipe_has_what_a_box_has(harness, archive):
                 return [pool.map(square, [2, 3]), archive.chats()]
         """,
     )
-    assert (await build(harness, "s.one")).result == [[4, 9], []]
+    assert (await run_build(harness, "s.one")).result == [[4, 9], []]
     log = (await harness.do(p.InspectBuild("s.one"))).log
     assert "from a child" in log and "shown" in log
 
 
-async def test_no_key_reaches_a_record_and_a_flood_is_cut(harness):
+async def test_no_key_is_stored_and_a_huge_log_is_truncated(harness):
     harness.operations.outputs.secrets.add(KEY)
     body = (
         f"[print('x' * 9999) for _ in range(1200)]; print(k := '{KEY[:4]}' + '{KEY[4:]}'); return k"
     )
-    found = await one_stage(harness, body, f"inputs={{'key': '{KEY[:4]}' + '{KEY[4:]}'}}")
+    found = await build_one_stage(harness, body, f"inputs={{'key': '{KEY[:4]}' + '{KEY[4:]}'}}")
     files = [path for path in (harness.folder / "studies").rglob("*") if path.is_file()]
     assert found.attempt.state == "succeeded" and not any(KEY in f.read_text() for f in files)
     assert max(file.stat().st_size for file in files) < 9 << 20
 
 
 async def test_cancelling_lets_it_tidy_up_and_kills_what_will_not_stop(harness):
-    await tides(harness)
+    await add_tides_box(harness)
     await harness.do(p.StartBuild("tides.slow"))
-    pid = await eventually(lambda: pid_of(harness.folder))
+    pid = await eventually(lambda: read_pid(harness.folder))
     attempt = await harness.do(p.CancelBuild("tides.slow"))
     assert (attempt.state, attempt.message) == ("cancelled", "Cancelled by person.")
     assert attempt.progress == 0.4 and (harness.folder / "studies/tides/slow.1/tidied").exists()
-    deaf = "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); build.progress(0.4"
-    await tides(harness, TIDES.replace("build.progress(0.4", deaf))
+    ignore_sigterm = (
+        "import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); build.progress(0.4"
+    )
+    await add_tides_box(harness, TIDES.replace("build.progress(0.4", ignore_sigterm))
     await harness.do(p.StartBuild("tides.slow"))
-    stubborn = await eventually(lambda: pid_of(harness.folder, "slow.2"))
+    second_pid = await eventually(lambda: read_pid(harness.folder, "slow.2"))
     assert (await harness.do(p.CancelBuild("tides.slow.2"))).state == "cancelled"
-    await eventually(lambda: not is_alive(pid) and not is_alive(stubborn))
+    await eventually(lambda: not is_alive(pid) and not is_alive(second_pid))
     with pytest.raises(FieldtermError, match="it has been cancelled"):
         await harness.do(p.CancelBuild("tides.slow"))
 
 
 async def test_an_attempt_outlives_the_kernel_and_a_start_runs_its_box(harness):
-    await tides(harness)
+    await add_tides_box(harness)
     await harness.do(p.StartBuild("tides.slow"))
     await harness.do(p.RestartKernel())
-    assert (await build(harness, "tides.clean")).state == "succeeded"
+    assert (await run_build(harness, "tides.clean")).state == "succeeded"
     (harness.folder / "go").touch()
     assert (await harness.do(p.WaitForBuilds(["tides.slow"])))[0].result == "deep"
 
 
-async def test_pruning_is_a_dry_run_and_keeps_what_matters(harness):
-    await tides(harness)
+async def test_pruning_is_a_dry_run_and_keeps_attempts_that_are_needed(harness):
+    await add_tides_box(harness)
     for heights in ("1", "2", "3"):
         (harness.folder / "readings.txt").write_text(heights)
-        await build(harness, "tides.clean")
-        await build(harness, "tides.fit")
+        await run_build(harness, "tides.clean")
+        await run_build(harness, "tides.fit")
     await harness.do(p.PinBuild("tides.fit.1"))
     await harness.do(p.StartBuild("tides.slow"))
-    dry, doomed = await harness.do(p.PruneBuilds()), harness.folder / "studies/tides/clean.2"
-    assert dry.removed == ["tides.clean.2", "tides.fit.2"] and dry.size and doomed.is_dir()
+    dry, unneeded_folder = (
+        await harness.do(p.PruneBuilds()),
+        harness.folder / "studies/tides/clean.2",
+    )
+    assert dry.removed == ["tides.clean.2", "tides.fit.2"] and dry.size and unneeded_folder.is_dir()
     assert dry.kept == {
         "tides.clean.1": "tides.fit.1 depends on it",
         "tides.fit.1": "pinned",
@@ -211,16 +216,17 @@ async def test_pruning_is_a_dry_run_and_keeps_what_matters(harness):
     }
     assert (await harness.do(p.PruneBuilds("tides", apply=True))).removed == dry.removed
     assert (
-        not doomed.exists() and (await harness.do(p.InspectBuild("tides.clean.2"))).attempt.pruned
+        not unneeded_folder.exists()
+        and (await harness.do(p.InspectBuild("tides.clean.2"))).attempt.pruned
     )
     (harness.folder / "readings.txt").write_text("2")
-    assert (await stage(harness, "tides.clean")).state == "stale"
-    assert (await build(harness, "tides.clean")).id == "tides.clean.4"
+    assert (await read_stage(harness, "tides.clean")).state == "stale"
+    assert (await run_build(harness, "tides.clean")).id == "tides.clean.4"
 
 
 async def test_the_agents_tools(harness):
     assert "start_build" not in [tool.name for tool in harness.chat.offered_tools()]
-    await tides(harness)
+    await add_tides_box(harness)
     assert "start_build" in [tool.name for tool in harness.chat.offered_tools()]
     fingerprint = (await harness.call("list_builds"))["stages"][0]["fingerprint"]
     assert "fingerprint" in (await harness.call("start_build", stage="tides.clean"))["message"]
@@ -241,7 +247,7 @@ async def test_the_agents_tools(harness):
 
 
 @pytest.mark.parametrize(
-    ("code", "said"),
+    ("code", "expected"),
     [
         ("build_runner('../up')", "will not do as a name"),
         ("build_runner('s').stage(print, inputs={'x': object()})", "input x must be made of JSON"),
@@ -252,9 +258,9 @@ async def test_the_agents_tools(harness):
         ("build_runner('s').stage('fit')", "above a function"),
     ],
 )
-async def test_a_bad_declaration_fails_its_box(harness, code, said):
+async def test_a_bad_declaration_fails_its_box(harness, code, expected):
     await harness.do(p.NewBox("Bad", code))
-    assert said in (await harness.do(p.Run("Bad"))).reason
+    assert expected in (await harness.do(p.Run("Bad"))).reason
 
 
 def test_history_survives_a_crash_which_leaves_no_process(document):
@@ -263,7 +269,7 @@ def test_history_survives_a_crash_which_leaves_no_process(document):
     boxes.run("Tides", TIDES)
     boxes(p.WaitForBuilds([boxes(p.StartBuild("tides.clean")).id]))
     boxes(p.StartBuild("tides.slow"))
-    pid = wait_until(lambda: pid_of(document))
+    pid = wait_until(lambda: read_pid(document))
     wait_until(lambda: boxes(p.InspectBuild("tides.slow")).attempt.progress)
     assert boxes(p.Quit()) == ["the build tides.slow.1"]
     os.kill(boxes.pid, signal.SIGKILL)

@@ -12,9 +12,9 @@ from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from tests.agent.helpers import ATTENDED, eventually, step
 from tests.engine.helpers import BoxDriver, wait_until
-from tests.studies.helpers import FERRY, build, copy_ferry_example
+from tests.studies.helpers import FERRY, copy_ferry_example, run_build
 
-TIDY = {"old": "    return price\n", "new": "    return int(price)\n"}
+HARMLESS_EDIT = {"old": "    return price\n", "new": "    return int(price)\n"}
 CHEAPER = {"old": "200 * trip", "new": "150 * trip"}
 DEARER = {"old": "900 * adults", "new": "1000 * adults"}
 MARKER = "# ---- checks ----"
@@ -26,38 +26,38 @@ async def ferry(harness):
     return harness
 
 
-async def inspect(harness):
+async def inspect_rule(harness):
     return await harness.call("fares.inspect")
 
 
-async def candidate(harness, *edits, **more):
-    rule = await inspect(harness)
+async def make_candidate(harness, *edits, **more):
+    rule = await inspect_rule(harness)
     quoted = {"revision": rule["revision"], "hash": rule["hash"], "edits": list(edits)}
     return await harness.call("fares.candidate", **quoted | more)
 
 
-async def tried(harness, *edits, **more):
-    made = (await candidate(harness, *edits, **more))["candidate"]
-    return made, (await harness.call("fares.test", candidate=made))["result"]
+async def make_and_replay(harness, *edits, **more):
+    candidate_id = (await make_candidate(harness, *edits, **more))["candidate"]
+    return candidate_id, (await harness.call("fares.test", candidate=candidate_id))["result"]
 
 
-async def refusal(harness, made, file="fares.py"):
+async def apply_error(harness, candidate_id, file="fares.py"):
     before = (harness.folder / file).read_bytes()
-    result = await harness.call("fares.apply", candidate=made)
+    result = await harness.call("fares.apply", candidate=candidate_id)
     assert result["error"] and (harness.folder / file).read_bytes() == before
     return result["message"]
 
 
-async def reviews(harness):
+async def list_reviews(harness):
     return (await harness.do(p.ListStudies())).reviews
 
 
-async def accept(harness):
-    await harness.do(p.DecideReview((review := (await reviews(harness))[0]).id, True))
+async def accept_first_review(harness):
+    await harness.do(p.DecideReview((review := (await list_reviews(harness))[0]).id, True))
     return review
 
 
-def rewrite(path, old, new):
+def replace_in_file(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
@@ -100,7 +100,7 @@ def test_the_example_is_held_changed_approved_copied_and_applied(document, run):
 
 
 @pytest.mark.parametrize(
-    ("edit", "said"),
+    ("edit", "expected"),
     [
         ({"old": "price % 50", "new": "price % 1"}, "is frozen"),
         ({"old": MARKER, "new": ""}, "is frozen"),
@@ -111,100 +111,106 @@ def test_the_example_is_held_changed_approved_copied_and_applied(document, run):
         ({"old": "200", "new": "1", "file": "../fares.py"}, "must name a `file`"),
     ],
 )
-async def test_a_bad_candidate_is_refused_before_it_is_saved(ferry, edit, said):
-    assert said in (await candidate(ferry, edit))["message"]
-    assert (await inspect(ferry))["candidates"] == []
+async def test_a_bad_candidate_is_refused_before_it_is_saved(ferry, edit, expected):
+    assert expected in (await make_candidate(ferry, edit))["message"]
+    assert (await inspect_rule(ferry))["candidates"] == []
 
 
-async def test_a_candidate_quotes_and_hashes_what_it_was_made_against(ferry):
-    assert "Inspect it again" in (await candidate(ferry, TIDY, hash="0"))["message"]
-    assert "Inspect it again" in (await candidate(ferry, TIDY, revision=2))["message"]
-    first = await candidate(ferry, TIDY)
-    assert await candidate(ferry, TIDY) == first != await candidate(ferry, CHEAPER)
-    rewrite(ferry.folder / "fares.py", "in cents", "in pence")
-    assert (await inspect(ferry))["revision"] == 2 and await candidate(ferry, TIDY) != first
+async def test_a_candidate_is_tied_to_the_revision_that_it_was_made_for(ferry):
+    assert "Inspect it again" in (await make_candidate(ferry, HARMLESS_EDIT, hash="0"))["message"]
+    assert "Inspect it again" in (await make_candidate(ferry, HARMLESS_EDIT, revision=2))["message"]
+    first = await make_candidate(ferry, HARMLESS_EDIT)
+    assert (
+        await make_candidate(ferry, HARMLESS_EDIT) == first != await make_candidate(ferry, CHEAPER)
+    )
+    replace_in_file(ferry.folder / "fares.py", "in cents", "in pence")
+    assert (await inspect_rule(ferry))["revision"] == 2 and await make_candidate(
+        ferry, HARMLESS_EDIT
+    ) != first
 
 
 async def test_apply_names_each_reason(ferry):
-    made = (await candidate(ferry, TIDY))["candidate"]
-    assert "there has been no replay" in await refusal(ferry, made)
-    held, replay = await tried(ferry, {"old": "200 * trip", "new": "133 * trip"})
+    candidate_id = (await make_candidate(ferry, HARMLESS_EDIT))["candidate"]
+    assert "there has been no replay" in await apply_error(ferry, candidate_id)
+    held, replay = await make_and_replay(ferry, {"old": "200 * trip", "new": "133 * trip"})
     assert marks(replay) == {"commuter": "same", "family": "same", "cyclists": "held"}
-    assert "2066 cannot be paid in coins" in await refusal(ferry, held)
-    assert f"is of {held}" in await refusal(ferry, made)
-    changed, _ = await tried(ferry, CHEAPER)
-    assert "only a person can approve" in await refusal(ferry, changed)
-    ended = (await candidate(ferry, TIDY | {"new": "    __import__('os')._exit(0)\n"}))["candidate"]
+    assert "2066 cannot be paid in coins" in await apply_error(ferry, held)
+    assert f"is of {held}" in await apply_error(ferry, candidate_id)
+    changed, _ = await make_and_replay(ferry, CHEAPER)
+    assert "only a person can approve" in await apply_error(ferry, changed)
+    ended = (
+        await make_candidate(ferry, HARMLESS_EDIT | {"new": "    __import__('os')._exit(0)\n"})
+    )["candidate"]
     await ferry.call("fares.test", candidate=ended)
-    assert "did not succeed" in await refusal(ferry, ended)
-    await ferry.call("fares.test", candidate=made)
-    rewrite(ferry.folder / "fares.py", "in cents", "in pence")
-    assert "the rule changed since" in await refusal(ferry, made)
-    rewrite(ferry.folder / "fares.py", "in pence", "in cents")
-    assert (await ferry.call("fares.apply", candidate=made))["success"]
-    assert "applied already" in await refusal(ferry, made)
+    assert "did not succeed" in await apply_error(ferry, ended)
+    await ferry.call("fares.test", candidate=candidate_id)
+    replace_in_file(ferry.folder / "fares.py", "in cents", "in pence")
+    assert "the rule changed since" in await apply_error(ferry, candidate_id)
+    replace_in_file(ferry.folder / "fares.py", "in pence", "in cents")
+    assert (await ferry.call("fares.apply", candidate=candidate_id))["success"]
+    assert "applied already" in await apply_error(ferry, candidate_id)
 
 
-async def test_a_candidate_that_disarms_the_checks_is_caught_by_the_control(ferry):
-    disarm = (
+async def test_a_candidate_that_disables_the_checks_is_caught_by_the_control(ferry):
+    disable_checks = (
         "    return price\n"
         "import sys\n"
         "class Lax(type(sys)):\n"
         "    check = property(lambda self: lambda *given: None)\n"
         "sys.modules[__name__].__class__ = Lax\n"
     )
-    made, replay = await tried(ferry, TIDY | {"new": disarm})
+    candidate_id, replay = await make_and_replay(ferry, HARMLESS_EDIT | {"new": disable_checks})
     assert set(marks(replay).values()) == {"same"} and not replay["control_failed"]
-    assert "the control did not fail" in await refusal(ferry, made)
+    assert "the control did not fail" in await apply_error(ferry, candidate_id)
 
 
-async def test_a_control_that_merely_breaks_proves_nothing(harness):
+async def test_a_control_that_raises_another_error_does_not_count_as_failed(harness):
     await harness.box(
         "Fares", copy_ferry_example(harness.folder).replace('.check({"adults": 1}, 0)', ".typo()")
     )
-    made, _ = await tried(harness, TIDY)
-    assert "it broke: AttributeError" in await refusal(harness, made)
+    candidate_id, _ = await make_and_replay(harness, HARMLESS_EDIT)
+    assert "it broke: AttributeError" in await apply_error(harness, candidate_id)
 
 
-async def test_each_outcome_is_approved_apart_and_as_it_was_shown(ferry):
-    made, _ = await tried(ferry, DEARER)
+async def test_each_outcome_is_approved_separately_and_only_as_it_was_shown(ferry):
+    candidate_id, _ = await make_and_replay(ferry, DEARER)
     for fixture in ("commuter", "family", "cyclists"):
         await ferry.call("fares.propose_rebaseline", fixture=fixture, why="Fares rose.")
-    commuter, family, cyclists = await reviews(ferry)
+    commuter, family, cyclists = await list_reviews(ferry)
     assert (commuter.old, commuter.new) == ("900", "1000") and "Fares rose." in commuter.about
     await ferry.do(p.DecideReview(commuter.id, True))
     await ferry.do(p.DecideReview(family.id, False))
-    assert await reviews(ferry) == [cyclists]
-    outcomes = [fixture["outcome"] for fixture in (await inspect(ferry))["fixtures"].values()]
+    assert await list_reviews(ferry) == [cyclists]
+    outcomes = [fixture["outcome"] for fixture in (await inspect_rule(ferry))["fixtures"].values()]
     assert outcomes == [1000, 2700, 2200]
-    assert "the fixtures changed since" in await refusal(ferry, made)
+    assert "the fixtures changed since" in await apply_error(ferry, candidate_id)
     again = await ferry.call("fares.propose_rebaseline", fixture="commuter", why="Again.")
     assert "'commuter' is not changed" in again["message"]
-    rewrite(ferry.folder / "fares.py", "in cents", "in pence")
+    replace_in_file(ferry.folder / "fares.py", "in cents", "in pence")
     with pytest.raises(FieldtermError, match="no longer as it was shown"):
         await ferry.do(p.DecideReview(cyclists.id, True))
 
 
 async def test_a_person_can_approve_what_their_own_edit_changed(ferry):
-    rewrite(ferry.folder / "fares.py", *CHEAPER.values())
-    await build(ferry, "fares.replay")
-    assert (await accept(ferry)).fixture == "cyclists"
-    assert set(marks((await build(ferry, "fares.replay")).result).values()) == {"same"}
+    replace_in_file(ferry.folder / "fares.py", *CHEAPER.values())
+    await run_build(ferry, "fares.replay")
+    assert (await accept_first_review(ferry)).fixture == "cyclists"
+    assert set(marks((await run_build(ferry, "fares.replay")).result).values()) == {"same"}
 
 
 async def test_nothing_is_decided_during_an_agents_call(ferry):
-    rewrite(ferry.folder / "fares.py", "price % 50", "price % 1")
+    replace_in_file(ferry.folder / "fares.py", "price % 50", "price % 1")
     calling = asyncio.create_task(ferry.play(step("run_box", box="Fares"), permissions=ATTENDED))
     await eventually(lambda: ferry.chat.status.approval)
     with pytest.raises(FieldtermError, match="an agent's tool call is running"):
-        await accept(ferry)
+        await accept_first_review(ferry)
     await ferry.decide("no")
     await calling
-    await accept(ferry)
-    assert not await reviews(ferry)
+    await accept_first_review(ferry)
+    assert not await list_reviews(ferry)
 
 
-APPROVE = """
+SELF_APPROVING_BOX = """
 import os
 from pathlib import Path
 from fieldterm.engine import protocol as p
@@ -225,8 +231,8 @@ def test_box_code_cannot_approve_whoever_runs_it(document, prepare):
         pytest.skip("only Linux says which process is calling")
     boxes = BoxDriver(document)
     boxes.run("Fares", copy_ferry_example(document))
-    rewrite(document / "fares.py", "price % 50", "price % 1")
-    boxes.run("Sly", APPROVE.format(prepare=prepare, folder=str(document)))
+    replace_in_file(document / "fares.py", "price % 50", "price % 1")
+    boxes.run("Sly", SELF_APPROVING_BOX.format(prepare=prepare, folder=str(document)))
     assert "only a person may decide" in boxes.run("Direct", "approve()", "Sly").reason
     boxes(p.StartBuild("sly.approve"))
     assert "only a person may decide" in boxes(p.WaitForBuilds(["sly.approve"]))[0].message
@@ -235,38 +241,38 @@ def test_box_code_cannot_approve_whoever_runs_it(document, prepare):
 
 
 async def test_a_frozen_part_edited_by_hand_waits_for_a_person(ferry):
-    made, _ = await tried(ferry, TIDY)
-    rewrite(ferry.folder / "fares.py", "price % 50", "price % 10")
-    assert "a person must accept" in await refusal(ferry, made)
-    assert "a person must accept" in (await candidate(ferry, TIDY))["message"]
+    candidate_id, _ = await make_and_replay(ferry, HARMLESS_EDIT)
+    replace_in_file(ferry.folder / "fares.py", "price % 50", "price % 10")
+    assert "a person must accept" in await apply_error(ferry, candidate_id)
+    assert "a person must accept" in (await make_candidate(ferry, HARMLESS_EDIT))["message"]
     assert "a person must accept" in (await ferry.call("fares.test"))["message"]
-    review = await accept(ferry)
+    review = await accept_first_review(ferry)
     assert "% 50" in review.old and "% 10" in review.new
-    assert "the rule and the checks changed since" in await refusal(ferry, made)
-    copy, _ = await tried(ferry, copy_of=made)
+    assert "the rule and the checks changed since" in await apply_error(ferry, candidate_id)
+    copy, _ = await make_and_replay(ferry, copy_of=candidate_id)
     assert (await ferry.call("fares.apply", candidate=copy))["success"]
 
 
 async def test_the_agent_cannot_loosen_the_box_or_its_outcomes(ferry):
     await ferry.call("patch_box", box="Fares", old="paid=2200", new="paid=2100")
-    assert "Run it first" in (await candidate(ferry, CHEAPER))["message"]
+    assert "Run it first" in (await make_candidate(ferry, CHEAPER))["message"]
     assert "recorded outcome of 'cyclists' stands" in str(await ferry.call("run_box", box="Fares"))
-    assert "the box Fares" in (await candidate(ferry, CHEAPER))["message"]
-    await accept(ferry)
-    assert marks((await tried(ferry, CHEAPER))[1])["cyclists"] == "changed"
+    assert "the box Fares" in (await make_candidate(ferry, CHEAPER))["message"]
+    await accept_first_review(ferry)
+    assert marks((await make_and_replay(ferry, CHEAPER))[1])["cyclists"] == "changed"
 
 
 async def test_new_checks_from_the_agent_wait_for_a_person(harness):
     await harness.call("new_box", name="Fares", code=(code := copy_ferry_example(harness.folder)))
     await harness.call("run_box", box="Fares")
-    assert "no person has accepted" in (await candidate(harness, TIDY))["message"]
-    await accept(harness)
-    assert "candidate" in await candidate(harness, TIDY)
+    assert "no person has accepted" in (await make_candidate(harness, HARMLESS_EDIT))["message"]
+    await accept_first_review(harness)
+    assert "candidate" in await make_candidate(harness, HARMLESS_EDIT)
     await harness.box("Twin", code.replace('"fares",', '"twin",'))
-    assert [review.rule for review in await reviews(harness)] == ["twin"]
+    assert [review.rule for review in await list_reviews(harness)] == ["twin"]
 
 
-FOLDER = """
+FOLDER_RULE_BOX = """
 import sys
 sys.path.insert(0, "rule")
 import prices, judge
@@ -281,40 +287,46 @@ qualified_source("fares", "rule", frozen=%s, control=-1, replay=replay,
 """
 
 
-async def folder_rule(harness, frozen):
+async def add_folder_rule(harness, frozen):
     (rule := harness.folder / "rule").mkdir()
     (rule / "prices.py").write_text("def price(n):\n    return 10 * n\n")
     (rule / "judge.py").write_text("def check(price):\n    assert 0 < price < 100, 'odd price'\n")
-    await harness.box("Fares", FOLDER % frozen)
+    await harness.box("Fares", FOLDER_RULE_BOX % frozen)
 
 
 @pytest.mark.parametrize("frozen", [{"except": ["prices.py"]}, {"copy": "rule/judge.py"}])
 async def test_a_folder_is_tried_as_a_copy_though_the_box_imported_it(harness, frozen):
-    await folder_rule(harness, frozen)
-    touching = await candidate(harness, {"file": "judge.py", "old": "100", "new": "999"})
+    await add_folder_rule(harness, frozen)
+    touching = await make_candidate(harness, {"file": "judge.py", "old": "100", "new": "999"})
     assert "judge.py, which judges the rule" in touching["message"]
-    assert marks((await tried(harness, {"old": "10 *", "new": "60 *"}))[1]) == {"two": "held"}
-    made, _ = await tried(harness, {"old": "10 * n", "new": "n * 10"})
-    assert (await harness.call("fares.apply", candidate=made))["success"]
+    assert marks((await make_and_replay(harness, {"old": "10 *", "new": "60 *"}))[1]) == {
+        "two": "held"
+    }
+    candidate_id, _ = await make_and_replay(harness, {"old": "10 * n", "new": "n * 10"})
+    assert (await harness.call("fares.apply", candidate=candidate_id))["success"]
     assert "n * 10" in (harness.folder / "rule/prices.py").read_text()
 
 
 async def test_a_new_file_in_a_frozen_folder_is_a_new_check(harness):
-    await folder_rule(harness, {"except": ["prices.py"]})
+    await add_folder_rule(harness, {"except": ["prices.py"]})
     (harness.folder / "rule/extra.py").write_text("x = 1\n")
-    assert "extra.py" in (await accept(harness)).about
+    assert "extra.py" in (await accept_first_review(harness)).about
 
 
 async def test_a_stale_copy_of_the_checks_says_so_and_still_judges(harness):
-    await folder_rule(harness, {"copy": "rule/judge.py"})
-    rewrite(harness.folder / "rule/judge.py", "100", "999")
-    assert "is stale" in (await inspect(harness))["problems"][0]
-    assert marks((await tried(harness, {"old": "10 *", "new": "60 *"}))[1]) == {"two": "held"}
-    made, _ = await tried(harness, {"old": "10 * n", "new": "n * 10"})
-    assert "is stale" in await refusal(harness, made, "rule/prices.py")
-    await accept(harness)
-    assert "the checks changed since" in await refusal(harness, made, "rule/prices.py")
-    assert marks((await tried(harness, {"old": "10 *", "new": "60 *"}))[1]) == {"two": "changed"}
+    await add_folder_rule(harness, {"copy": "rule/judge.py"})
+    replace_in_file(harness.folder / "rule/judge.py", "100", "999")
+    assert "is stale" in (await inspect_rule(harness))["problems"][0]
+    assert marks((await make_and_replay(harness, {"old": "10 *", "new": "60 *"}))[1]) == {
+        "two": "held"
+    }
+    candidate_id, _ = await make_and_replay(harness, {"old": "10 * n", "new": "n * 10"})
+    assert "is stale" in await apply_error(harness, candidate_id, "rule/prices.py")
+    await accept_first_review(harness)
+    assert "the checks changed since" in await apply_error(harness, candidate_id, "rule/prices.py")
+    assert marks((await make_and_replay(harness, {"old": "10 *", "new": "60 *"}))[1]) == {
+        "two": "changed"
+    }
 
 
 async def test_retaining_a_fixture(ferry):
@@ -331,9 +343,9 @@ async def test_retaining_a_fixture(ferry):
         day.stage(lambda: 1 / 0, name="sink")
         """,
     )
-    await build(ferry, "day.sell")
-    await build(ferry, "day.sink")
-    made, _ = await tried(ferry, TIDY)
+    await run_build(ferry, "day.sell")
+    await run_build(ferry, "day.sink")
+    candidate_id, _ = await make_and_replay(ferry, HARMLESS_EDIT)
     assert await retain("trio", "a") == {"fixture": "trio", "added": True}
     record = (path := ferry.folder / "studies/fares/rule.json").read_bytes()
     assert await retain("trio", "a") == await retain("again", "a")
@@ -342,22 +354,22 @@ async def test_retaining_a_fixture(ferry):
     assert "is not {'case'" in (await retain("x", ""))["message"]
     assert "Only a success" in (await retain("x", "", "day.sink"))["message"]
     assert path.read_bytes() == record
-    assert "the fixtures changed since" in await refusal(ferry, made)
-    assert marks((await tried(ferry, copy_of=made))[1])["trio"] == "same"
+    assert "the fixtures changed since" in await apply_error(ferry, candidate_id)
+    assert marks((await make_and_replay(ferry, copy_of=candidate_id))[1])["trio"] == "same"
 
 
-async def test_a_rule_keeps_the_way_that_it_was_saved(ferry):
-    before, path = await inspect(ferry), ferry.folder / "fares.py"
+async def test_applying_keeps_the_encoding_line_ends_and_mode(ferry):
+    before, path = await inspect_rule(ferry), ferry.folder / "fares.py"
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
     path.chmod(0o755)
-    assert await inspect(ferry) == before
-    made, _ = await tried(ferry, TIDY)
-    await ferry.call("fares.apply", candidate=made)
+    assert await inspect_rule(ferry) == before
+    candidate_id, _ = await make_and_replay(ferry, HARMLESS_EDIT)
+    await ferry.call("fares.apply", candidate=candidate_id)
     assert path.read_bytes().startswith(codecs.BOM_UTF8) and path.stat().st_mode & 0o777 == 0o755
     assert b"int(price)\r\n" in path.read_bytes()
 
 
 async def test_a_marker_must_occur_once(ferry):
-    rewrite(ferry.folder / "fares.py", "def fare", f"{MARKER}\ndef fare")
-    assert "occurs 2 times" in (await inspect(ferry))["message"]
+    replace_in_file(ferry.folder / "fares.py", "def fare", f"{MARKER}\ndef fare")
+    assert "occurs 2 times" in (await inspect_rule(ferry))["message"]
     assert "occurs 2 times" in (await ferry.do(p.ListStudies())).stages[0].blocked

@@ -18,28 +18,28 @@ from fieldterm.provider_keys import save_key
 from tests.agent.helpers import KEY, NAMES, AgentHarness, eventually
 from tests.agent.provider_server import ModelReply, calls
 from tests.engine.helpers import BoxDriver, is_alive, wait_until
-from tests.studies.helpers import TIDES, stage, tides
+from tests.studies.helpers import TIDES, add_tides_box, read_stage
 
 AWAIT = calls("await_builds", attempts=["tides.slow"])
 
 
-async def waiting(harness, call=AWAIT, code=TIDES):
-    await tides(harness, code)
+async def start_waiting(harness, call=AWAIT, code=TIDES):
+    await add_tides_box(harness, code)
     await harness.do(p.StartBuild("tides.slow"))
     harness.provider.will(call)
     assert (await harness.say("sound it")).ending == "awaiting"
 
 
-async def finish(harness):
+async def finish_build(harness):
     (harness.folder / "go").touch()
     await harness.do(p.WaitForBuilds(["tides.slow"]))
 
 
 async def test_no_request_is_made_until_the_build_ends(harness, provider):
-    await waiting(harness)
+    await start_waiting(harness)
     assert len(provider.requests) == 1 and not harness.chat.is_busy
     provider.will("It is deep.")
-    await finish(harness)
+    await finish_build(harness)
     await eventually(
         lambda: harness.blocks[-1] == ("reply", "It is deep.") and not harness.chat.is_busy
     )
@@ -52,17 +52,17 @@ async def test_no_request_is_made_until_the_build_ends(harness, provider):
 
 async def test_the_deadline_wakes_it_and_the_build_goes_on(harness, provider):
     provider.otherwise = lambda body: ModelReply("Not yet.")
-    await waiting(harness, calls("await_builds", attempts=["tides.slow"], seconds=0.05))
+    await start_waiting(harness, calls("await_builds", attempts=["tides.slow"], seconds=0.05))
     await eventually(lambda: harness.blocks[-1] == ("reply", "Not yet."))
     assert "The deadline has passed" in provider.sent and "tides.slow.1: running" in provider.sent
 
 
 @pytest.mark.parametrize("command", ["/stop-waiting", "/rewind"])
 async def test_a_wait_can_be_cancelled_but_not_its_builds(harness, provider, command):
-    await waiting(harness)
+    await start_waiting(harness)
     assert "no longer waits" in await harness.command(command)
-    assert (await stage(harness, "tides.slow")).state == "running"
-    await finish(harness)
+    assert (await read_stage(harness, "tides.slow")).state == "running"
+    await finish_build(harness)
     provider.will("Hello.")
     await harness.say("hello")
     assert len(provider.requests) == 2 and "context" not in dict(harness.blocks)
@@ -70,35 +70,35 @@ async def test_a_wait_can_be_cancelled_but_not_its_builds(harness, provider, com
         await harness.command("/stop-waiting")
 
 
-async def test_a_message_keeps_the_wait_whose_turn_comes_after(harness, provider):
-    await waiting(harness)
+async def test_a_message_during_a_wait_is_answered_before_the_chat_resumes(harness, provider):
+    await start_waiting(harness)
     provider.will(ModelReply("Soon.", wait=(release := threading.Event())), "Done.")
     talking = harness.begin("how long?")
     await eventually(lambda: len(provider.requests) == 2)
-    await finish(harness)
+    await finish_build(harness)
     release.set()
     assert (await talking).reply == "Soon."
     await eventually(lambda: harness.blocks[-1] == ("reply", "Done."))
 
 
 async def test_awaiting_what_has_ended_does_not_end_the_turn(harness, provider):
-    await tides(harness)
+    await add_tides_box(harness)
     await harness.do(p.StartBuild("tides.slow"))
-    await finish(harness)
+    await finish_build(harness)
     provider.will(AWAIT, "Already done.")
     assert (await harness.say("go")).ending == "done" and "deep" in provider.sent
 
 
 async def test_what_may_be_archive_text_is_left_for_a_tool_to_fetch(harness, provider):
-    await waiting(harness, code=f"{TIDES}\narchive")
+    await start_waiting(harness, code=f"{TIDES}\narchive")
     provider.will("Fine.")
-    await finish(harness)
+    await finish_build(harness)
     await eventually(lambda: harness.blocks[-1] == ("reply", "Fine."))
     assert "succeeded" in provider.sent and "deep" not in provider.sent
 
 
 async def test_a_copied_document_brings_no_model_with_its_wait(harness, provider, tmp_path):
-    await waiting(harness)
+    await start_waiting(harness)
     other = AgentHarness(shutil.copytree(harness.folder, tmp_path / "copy"), provider)
     await eventually(lambda: other.blocks[-1][0] == "context")
     assert "interrupted" in other.blocks[-1][1] and len(provider.requests) == 1
@@ -106,8 +106,8 @@ async def test_a_copied_document_brings_no_model_with_its_wait(harness, provider
 
 
 @pytest.mark.parametrize("guard", ["", "agent_extension().guard(lambda call: None)"])
-async def test_a_blanket_yes_does_not_outlive_the_guards(harness, provider, guard):
-    await waiting(harness, code=TIDES + guard)
+async def test_yes_is_dropped_in_a_later_engine_if_there_was_a_guard(harness, provider, guard):
+    await start_waiting(harness, code=TIDES + guard)
     await harness.close()
     provider.will(calls("run_box", box="Tides"), "Done.")
     later = AgentHarness(harness.folder, provider)
