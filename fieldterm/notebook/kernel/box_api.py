@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from .agent_api import Tell, agent_names
+from .display import Shown, table_entry
 from .scopes import box_scope
-from .showing import Shown, table_entry
 
 Ask = Callable[..., Any]
 _MOST_POINTS = 2000

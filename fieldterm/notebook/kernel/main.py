@@ -16,14 +16,14 @@ from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import building, completion, invoking
+from . import build_worker, calls, completion
 from .box_api import box_names
+from .connection import Wire
+from .display import entry_for
 from .execution import describe_error, execute, is_in_box_code
 from .scopes import Scope, TrackingLoop, current_scope, track_threads_and_processes
-from .showing import entry_for
 from .streams import Streams
 from .study_api import study_names
-from .wire import Wire
 
 # How long a launch may wait in a top-level `await` before it counts as under way.
 _LAUNCH_SECONDS = 0.2
@@ -67,7 +67,7 @@ class Kernel:
         self._streams.install()
         track_threads_and_processes()
         signal.signal(signal.SIGINT, self._on_interrupt)
-        invoking.stop_overruns(self._wire)
+        calls.stop_overruns(self._wire)
         threading.Thread(target=self._wire.listen, args=(self._hear,), daemon=True).start()
         while True:
             with suppress(KeyboardInterrupt, SystemExit):  # A box's task has raised it.
@@ -126,7 +126,7 @@ class Kernel:
     async def _do_call_tool(self, box: str, number: int, arguments: dict[str, Any]) -> Any:
         if (scope := self._scopes.get(box)) is None or number not in scope.offers:
             return _WITHDRAWN
-        call = invoking.call_tool(scope.offers[number], arguments, partial(self._report, box))
+        call = calls.call_tool(scope.offers[number], arguments, partial(self._report, box))
         self._last_box = box
         self._running = body = scope.start(call)
         await asyncio.wait([body])
@@ -140,7 +140,7 @@ class Kernel:
         if scope is None or number not in scope.offers or time.time() > deadline:
             return _WITHDRAWN  # Or the engine has given up on it, while a box held the loop.
         report = partial(self._report, box)
-        body = scope.start(invoking.call_hook(scope.offers[number], kind, values, deadline, report))
+        body = scope.start(calls.call_hook(scope.offers[number], kind, values, deadline, report))
         await asyncio.wait([body])
         if body.cancelled():
             return _WITHDRAWN
@@ -150,7 +150,7 @@ class Kernel:
         if (scope := self._scopes.get(box)) is None or number not in scope.offers:
             return _WITHDRAWN
         module = self._names[box].module
-        return building.fork(scope.offers[number], order, module, self._wire, self._streams)
+        return build_worker.fork(scope.offers[number], order, module, self._wire, self._streams)
 
     async def _body(self, name: str, code: str, namespace: dict[str, Any]) -> tuple[str, str]:
         try:

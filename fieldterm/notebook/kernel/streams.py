@@ -17,7 +17,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .wire import Wire
+from .connection import Wire
 
 _PIECE_CHARS = 1 << 16
 # A line is sent at once, so that a crash cannot take it. In a flood, lines are gathered instead.

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any
 
 from .agent_api import Function, Tell, checked_name, offer_to_engine
-from .building import Build, gated
-from .replaying import replay_all
+from .build_worker import Build, gated
+from .rule_replay import replay_all
 from .signatures import as_json
 
 _NAME = r"[A-Za-z]\w{0,39}"

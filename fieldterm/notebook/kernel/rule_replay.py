@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .building import Build, finished
+from .build_worker import Build, finished
 from .execution import describe_error
 from .signatures import as_json
 

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .box_api import Record
+from .connection import Wire
 from .signatures import as_json, converted
-from .wire import Wire
 
 Report = Callable[[BaseException], str]
 _ALARM = signal.SIGURG  # Unlike SIGALRM, hardly ever used by a box.

@@ -25,10 +25,10 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from .box_api import Record
+from .connection import Wire
 from .execution import describe_error
 from .signatures import as_json
 from .streams import Streams
-from .wire import Wire
 
 Recipe = Callable[["Build"], "dict[str, str]"]
 _LARGEST_RESULT = 8 << 20
