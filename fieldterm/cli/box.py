@@ -1,3 +1,5 @@
+"""`fieldterm box`: create, edit, run and inspect a document's boxes."""
+
 import argparse
 import math
 import shutil
@@ -18,6 +20,7 @@ from fieldterm.files import decode_text, read_text
 from fieldterm.notebook.locations import document_folder
 
 WHO = "command line"
+# Each action's help, and the names of its positional arguments.
 _ACTIONS = {
     "new": ("create a box", "name"),
     "list": ("list the boxes, parents first", ""),
@@ -29,29 +32,34 @@ _ACTIONS = {
     "set": ("replace a box's code", "box"),
     "rename": ("rename a box", "box name"),
     "connect": ("make one box a parent of another", "parent child"),
-    "disconnect": ("part a child from a parent", "parent child"),
+    "disconnect": ("remove the connection between a parent and a child", "parent child"),
     "delete": ("delete a box", "box"),
     "undo": ("undo the last edit", ""),
     "redo": ("redo what was undone", ""),
     "history": ("list the edits and who made them", ""),
     "python": ("show or choose the Python that runs the boxes", ""),
 }
-_ONLY_READ = ("list", "output", "show", "history")
+_READ_ONLY_ACTIONS = ("list", "output", "show", "history")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = add_actions(parser, _ACTIONS)
     actions["new"].add_argument(
-        "--parent", metavar="BOX", action="append", default=[], help="may be given several times"
+        "--parent",
+        metavar="BOX",
+        action="append",
+        default=[],
+        help="a box whose variables it inherits; may be given several times",
     )
-    for name in ("new", "set"):
-        actions[name].add_argument(
-            "--file", metavar="F", required=name == "set", help="the code; - is standard input"
-        )
-    actions["set"].add_argument("--revision", type=int, help="refuse if the box has moved past it")
+    file_help = "the file to read the code from, or - for standard input"
+    actions["new"].add_argument("--file", metavar="F", help=file_help)
+    actions["set"].add_argument("--file", metavar="F", required=True, help=file_help)
+    actions["set"].add_argument(
+        "--revision", type=int, help="refuse the edit unless the box is still at this revision"
+    )
     for name in ("run", "launch"):
         actions[name].add_argument(
-            "--timeout", type=_seconds, metavar="S", help="interrupt it then"
+            "--timeout", type=_parse_seconds, metavar="S", help="interrupt the box after S seconds"
         )
     actions["python"].add_argument(
         "python", metavar="PATH", nargs="?", help="an interpreter or a venv; '' for fieldterm's own"
@@ -59,55 +67,55 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    request, folder = _request(args), document_folder(args.doc)
-    if args.action == "list" and not folder.exists():  # Looking makes no document.
+    request = _build_request(args)
+    folder = document_folder(args.doc)
+    if args.action == "list" and not folder.exists():  # Listing must not create a document.
         warn(f"No boxes yet: there is no document at {folder}.")
         if args.json:
             print_json([])
         return 0
-    read_only = args.read_only or args.action in _ONLY_READ
+
+    read_only = args.read_only or args.action in _READ_ONLY_ACTIONS
     with Client.connect(folder, WHO, read_only=read_only) as client:
         if client.outdated:
             warn(client.outdated)
         if isinstance(request, p.Run):
             return follow_run(client, request, args.json)
         result = client.call(request)
+
     if isinstance(result, p.Output):
         print_output(result, args.json)
     elif args.json:
-        print_json(_as_json(args.action, result))
+        print_json(_result_as_json(args.action, result))
     else:
-        _print(args.action, result)
+        _print_result(args.action, result)
     return 0
 
 
-def _seconds(text: str) -> float:
-    if not 0 < (seconds := float(text)) < math.inf:
+def _parse_seconds(text: str) -> float:
+    seconds = float(text)
+    if not 0 < seconds < math.inf:
         raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
     return seconds
 
 
-def _code(file: str | None) -> str:
-    if file == "-":
-        return decode_text(sys.stdin.buffer.read(), "standard input")
-    return read_text(Path(file)) if file else ""
-
-
-def _request(args: argparse.Namespace) -> p.Request[Any]:
+def _build_request(args: argparse.Namespace) -> p.Request[Any]:
     match args.action:
         case "new":
-            return p.NewBox(args.name, _code(args.file), args.parent)
+            return p.NewBox(args.name, _read_code(args.file), args.parent)
         case "run" | "launch":
             width = shutil.get_terminal_size().columns
-            return p.Run(args.box, args.action == "launch", args.timeout, width)
+            return p.Run(
+                args.box, launch=args.action == "launch", timeout=args.timeout, width=width
+            )
         case "set":
-            return p.SetCode(args.box, _code(args.file), args.revision)
+            return p.SetCode(args.box, _read_code(args.file), args.revision)
         case "rename":
             return p.RenameBox(args.box, args.name)
-        case "connect" | "disconnect":
-            return (p.Connect if args.action == "connect" else p.Disconnect)(
-                args.parent, args.child
-            )
+        case "connect":
+            return p.Connect(args.parent, args.child)
+        case "disconnect":
+            return p.Disconnect(args.parent, args.child)
         case "stop":
             return p.Stop(args.box)
         case "output":
@@ -123,45 +131,75 @@ def _request(args: argparse.Namespace) -> p.Request[Any]:
         case "history":
             return p.ReadHistory()
         case "python" if args.python is not None:
-            return p.SetPython(_from_anywhere(args.python, document_folder(args.doc)))
-    return p.ListBoxes()
+            return p.SetPython(_python_setting(args.python, document_folder(args.doc)))
+        case _:  # `list`, or `python` with no path.
+            return p.ListBoxes()
 
 
-def _from_anywhere(python: str, document: Path) -> str:
-    """A path as the document should keep it: relative if it lies inside, so that both can move."""
-    if not python or not (path := Path(python).absolute()).exists():
+def _read_code(file: str | None) -> str:
+    if file == "-":
+        return decode_text(sys.stdin.buffer.read(), "standard input")
+    return read_text(Path(file)) if file else ""
+
+
+def _python_setting(python: str, document: Path) -> str:
+    """Make a path absolute, or relative if it is inside the document, so that both can be moved."""
+    path = Path(python).absolute()
+    if not python or not path.exists():
         return python
-    return str(path.relative_to(document) if path.is_relative_to(document) else path)
+    if path.is_relative_to(document):
+        return str(path.relative_to(document))
+    return str(path)
 
 
-def _as_json(action: str, result: object) -> object:
-    if isinstance(result, p.Workspace):
-        return {"python": result.python} if action == "python" else result.boxes
-    if isinstance(result, list):
-        return [msgspec.to_builtins(edit) | {"time": iso_time(edit.time)} for edit in result]
-    return result if isinstance(result, p.Box) else {"ok": True, "what": result or action}
+def _result_as_json(action: str, result: Any) -> object:
+    match action:
+        case "list":
+            return result.boxes
+        case "python":
+            return {"python": result.python}
+        case "history":
+            return [msgspec.to_builtins(edit) | {"time": iso_time(edit.time)} for edit in result]
+        case "stop" | "delete":
+            return {"ok": True, "what": action}
+        case "undo" | "redo":
+            return {"ok": True, "what": result}
+        case _:
+            return result
 
 
-def _print(action: str, result: object) -> None:
-    if isinstance(result, p.Workspace) and action == "python":
-        print_text(result.python or f"{sys.executable} (fieldterm's own)")
-    elif isinstance(result, p.Workspace):
-        names = {box.id: one_line(box.name, 80) for box in result.boxes}
-        width = max(map(len, names.values()), default=0)
-        for box in result.boxes:
-            parents = f"  ← {', '.join(names[above] for above in box.parents)}" * bool(box.parents)
-            print_text(f"{box.id}  {names[box.id]:<{width}}  {format_box_status(box)}{parents}")
-        if not names:
-            warn("No boxes yet. `fieldterm box new NAME --file F` makes one.")
-    elif isinstance(result, p.Box):
-        print_text(
-            result.code.removesuffix("\n")
-            if action == "show"
-            else f"{result.id}  {result.name}  {result.file}"
-        )
-    elif isinstance(result, list):
-        for edit in result:
-            when = local_time(edit.time, "%Y-%m-%d %H:%M")
-            print_text(f"{edit.number:>4}  {when}  {edit.who}: {edit.what}")
-    elif result:
-        print_text(f"{'Undid' if action == 'undo' else 'Redid'}: {result}")
+def _print_result(action: str, result: Any) -> None:
+    match action:
+        case "list":
+            _print_boxes(result.boxes)
+        case "python":
+            print_text(result.python or f"{sys.executable} (fieldterm's own)")
+        case "history":
+            _print_history(result)
+        case "show":
+            print_text(result.code.removesuffix("\n"))
+        case "undo":
+            print_text(f"Undid: {result}")
+        case "redo":
+            print_text(f"Redid: {result}")
+        case "new" | "set" | "rename" | "connect" | "disconnect":
+            print_text(f"{result.id}  {result.name}  {result.file}")
+
+
+def _print_boxes(boxes: list[p.Box]) -> None:
+    if not boxes:
+        warn("No boxes yet. `fieldterm box new NAME --file F` makes one.")
+        return
+    names = {box.id: one_line(box.name, 80) for box in boxes}
+    width = max(len(name) for name in names.values())
+    for box in boxes:
+        line = f"{box.id}  {names[box.id]:<{width}}  {format_box_status(box)}"
+        if box.parents:
+            line += f"  ← {', '.join(names[parent] for parent in box.parents)}"
+        print_text(line)
+
+
+def _print_history(edits: list[p.Edit]) -> None:
+    for edit in edits:
+        when = local_time(edit.time, "%Y-%m-%d %H:%M")
+        print_text(f"{edit.number:>4}  {when}  {edit.who}: {edit.what}")

@@ -1,3 +1,5 @@
+"""`fieldterm engine stop`: end a document's engine."""
+
 import argparse
 
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text

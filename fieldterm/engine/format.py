@@ -1,9 +1,10 @@
-"""The words for a box's state and a job's cost, the same on screen and in commands."""
+"""Describes a box's state and a job's cost, in the same words for screens and commands."""
 
 from fieldterm.engine.protocol import Box, Estimate, Output
 from fieldterm.lenses.record import ModelUsage
 
-_STALE = {
+_STATE_LABELS = {"idle": "not run", "ok": "ran"}
+_STALE_LABELS = {
     "code": "edited since",
     "ancestor": "an ancestor changed since",
     "lost": "in an earlier kernel",
@@ -11,8 +12,8 @@ _STALE = {
 
 
 def format_box_status(box: Box) -> str:
-    state = {"idle": "not run", "ok": "ran"}.get(box.state, box.state)
-    return f"{state}, {_STALE[box.stale]}" if box.stale else state
+    state = _STATE_LABELS.get(box.state, box.state)
+    return f"{state}, {_STALE_LABELS[box.stale]}" if box.stale else state
 
 
 def format_dropped_output(output: Output) -> str:
@@ -25,9 +26,10 @@ def format_estimate(estimate: Estimate) -> str:
     return f"Expect about {tokens}: {cost}."
 
 
-def format_usage(model: str, spend: ModelUsage) -> str:
-    tokens = f"{spend.input:,} tokens in, {spend.cached:,} cached, {spend.output:,} out"
-    where = (
-        "Text left this machine, redacted." if spend.left_machine else "Nothing left this machine."
-    )
-    return f"{model}: {tokens}{f', ${spend.cost:.3f}' * bool(spend.cost)}. {where}"
+def format_usage(model: str, usage: ModelUsage) -> str:
+    amounts = f"{usage.input:,} tokens in, {usage.cached:,} cached, {usage.output:,} out"
+    if usage.cost:
+        amounts += f", ${usage.cost:.3f}"
+    if usage.left_machine:
+        return f"{model}: {amounts}. Text left this machine, redacted."
+    return f"{model}: {amounts}. Nothing left this machine."

@@ -1,4 +1,4 @@
-"""What the engine does for each request."""
+"""Carries out requests on a document. Clients and the agent's tools both go through here."""
 
 import asyncio
 import os
@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 
 from fieldterm.engine import protocol as p
+from fieldterm.engine.study_requests import handle_study_request
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
-from fieldterm.notebook.documents.external_edits import OutsideEdits
+from fieldterm.notebook.documents.external_edits import ExternalEdits
 from fieldterm.notebook.documents.graph import ancestors, parents_first
 from fieldterm.notebook.documents.storage import BoxRecord
 from fieldterm.notebook.runs.interpreter import find_python
@@ -20,6 +21,11 @@ from fieldterm.studies.service import StudyService
 
 
 class Operations:
+    """Joins a document to its runner, its output and its studies.
+
+    The callbacks report changes, and `announce` shows the user a message.
+    """
+
     def __init__(
         self,
         document: Document,
@@ -28,106 +34,152 @@ class Operations:
         announce: Callable[[str], None],
         studies_changed: Callable[[], None] = lambda: None,
     ) -> None:
-        self.document, self._boxes_changed, self._announce = document, boxes_changed, announce
+        self.document = document
+        self._boxes_changed = boxes_changed
+        self._announce = announce
         self.outputs = OutputStore(document.folder, output_changed)
-        self.runner = Runner(document, self.outputs, boxes_changed, announce, self._box_has_run)
+        self.runner = Runner(document, self.outputs, boxes_changed, announce, self._on_box_ran)
         self.studies = StudyService(document, self.runner, self.outputs, studies_changed, announce)
-        self._outside = OutsideEdits(document, announce)
-
-    def allow_writing(self) -> None:
-        """An engine that a read-only client started has not recorded the outside edits."""
-        if self.document.read_only:
-            self.document.load()
-            self.document.read_only = False
-            self._outside = OutsideEdits(self.document, self._announce)
-
-    async def sync_from_disk(self) -> None:
-        if self._outside.take_up():
-            await self.after_edit()
-
-    def busy(self) -> list[str]:
-        boxes = (
-            b.name for b in self.document.boxes.values() if self.runner.state(b.id) in p.BUSY_STATES
-        )
-        return [*boxes, *(f"the build {attempt.id}" for attempt in self.studies.builds.running)]
-
-    async def close(self) -> None:
-        await asyncio.gather(self.studies.builds.close(), self.runner.restart())
-
-    def workspace(self) -> p.Workspace:
-        document = self.document
-        boxes = [
-            self.describe_box(document.boxes[b])
-            for b in parents_first(document.boxes, document.boxes)
-        ]
-        undo, redo = (
-            stack[-1].what.removeprefix("undo ").removeprefix("redo ") if stack else ""
-            for stack in (document.undoable, document.redoable)
-        )
-        return p.Workspace(str(document.folder), document.python, boxes, os.getpid(), undo, redo)
+        self._external_edits = ExternalEdits(document, announce)
 
     async def perform(self, request: p.Request[Any], who: str, by_a_person: bool = False) -> object:
-        document = self.document
+        """Carry out a request about boxes or studies, and return its result."""
+        # These do not read the document's files, so they work even if the manifest is broken.
         match request:
             case p.ReadOutput():
-                return self.outputs[document.find(request.box).id].read(request.after)
+                return self.outputs[self.document.find(request.box).id].read(request.after)
             case p.Stop():
-                await self.runner.stop(document.find(request.box).id)
+                await self.runner.stop(self.document.find(request.box).id)
                 return None
             case p.RestartKernel():
-                await self.runner.restart()
+                await self.runner.stop_kernel()
                 return None
             case p.Suggest():
-                above = ancestors(document.boxes, box := document.find(request.box).id)
-                sources = {a: document.code(document.boxes[a]) for a in above}
-                place = request.code, request.line, request.column
-                found = await self.runner.kernel.ask_jedi("suggest", box, sources, *place)
-                return msgspec.convert(found, p.Suggestions)
+                return await self._suggest(request)
+
         await self.sync_from_disk()
         if isinstance(request, p.StudyRequest):
-            return await self.studies.perform(request, who)
+            return await handle_study_request(self.studies, request, who)
         match request:
             case p.Hello() | p.ListBoxes():
                 return self.workspace()
             case p.ReadBox():
-                return self.describe_box(document.find(request.box))
+                return self.describe_box(self.document.find(request.box))
             case p.ReadHistory():
-                box = request.box and document.find(request.box).id
-                lines = (h for h in document.history if not box or box in h.after)
-                return [p.Edit(h.number, h.time, h.who, h.what, list(h.after)) for h in lines]
+                return self._read_history(request)
             case p.Run():
-                box = document.find(request.box).id
-                self._refuse_unreadable(*ancestors(document.boxes, box), box)
-                return await self.runner.run(
-                    box,
-                    launch=request.launch,
-                    timeout=request.timeout,
-                    width=request.width,
-                    by_a_person=by_a_person,
-                )
+                return await self._run(request, by_a_person)
+
         result = self.edit(request, who)
         await self.after_edit()
         return self.workspace() if isinstance(request, p.SetPython) else result
 
+    # Reading.
+
+    def workspace(self) -> p.Workspace:
+        boxes = self.document.boxes
+        return p.Workspace(
+            folder=str(self.document.folder),
+            python=self.document.python,
+            boxes=[self.describe_box(boxes[box_id]) for box_id in parents_first(boxes, boxes)],
+            pid=os.getpid(),
+            undo=self.document.next_undo,
+            redo=self.document.next_redo,
+        )
+
+    def describe_box(self, box: BoxRecord) -> p.Box:
+        return p.Box(
+            id=box.id,
+            name=box.name,
+            parents=list(box.parents),
+            code=self.document.code(box),
+            revision=box.revision,
+            file=str(self.document.files.boxes / box.file),
+            state=self.runner.state(box.id),
+            stale=self.runner.stale(box) if box.id in self.document.boxes else "",
+            seconds=self.outputs[box.id].seconds,
+        )
+
+    def busy(self) -> list[str]:
+        """Name the boxes and builds that are at work."""
+        boxes = [
+            box.name
+            for box in self.document.boxes.values()
+            if self.runner.state(box.id) in p.BUSY_STATES
+        ]
+        builds = [f"the build {attempt.id}" for attempt in self.studies.builds.running]
+        return boxes + builds
+
+    def _read_history(self, request: p.ReadHistory) -> list[p.Edit]:
+        lines = self.document.history
+        if request.box:
+            box_id = self.document.find(request.box).id
+            lines = [line for line in lines if box_id in line.after]
+        return [
+            p.Edit(line.number, line.time, line.who, line.what, list(line.after)) for line in lines
+        ]
+
+    async def _suggest(self, request: p.Suggest) -> p.Suggestions:
+        boxes = self.document.boxes
+        box_id = self.document.find(request.box).id
+        sources = {other: self.document.code(boxes[other]) for other in ancestors(boxes, box_id)}
+        suggestions = await self.runner.kernel.ask_jedi(
+            "suggest", box_id, sources, request.code, request.line, request.column
+        )
+        return msgspec.convert(suggestions, p.Suggestions)
+
+    # Running.
+
+    async def _run(self, request: p.Run, by_a_person: bool) -> p.Outcome:
+        box_id = self.document.find(request.box).id
+        self._require_readable(*ancestors(self.document.boxes, box_id), box_id)
+        return await self.runner.run(
+            box_id,
+            launch=request.launch,
+            timeout=request.timeout,
+            width=request.width,
+            by_a_person=by_a_person,
+        )
+
+    def _on_box_ran(self, box: str, by_a_person: bool) -> None:
+        self.studies.record_declarations(box, by_a_person)
+
+    async def close(self) -> None:
+        """Stop every build and run, and end the kernel."""
+        await asyncio.gather(self.studies.builds.close(), self.runner.stop_kernel())
+
+    # Editing.
+
     def edit(self, request: p.Request[Any], who: str) -> p.Box | str | None:
-        """To be followed by `after_edit`."""
-        result = self._edit(request, who)
+        """Apply an editing request without yielding. The caller must then await `after_edit`."""
+        result = self._apply_edit(request, who)
         return self.describe_box(result) if isinstance(result, BoxRecord) else result
 
     async def after_edit(self) -> None:
+        """Tell the clients of an edit, and stop whatever it has made obsolete."""
         self._boxes_changed()
-        await asyncio.shield(self.runner.follow_document())
+        await asyncio.shield(self.runner.on_document_changed())
 
-    def _box_has_run(self, box: str, by_a_person: bool) -> None:
-        self.studies.record_declarations(box, by_a_person)
+    async def sync_from_disk(self) -> None:
+        """Record any edits that other programs have made to the document's files."""
+        if self._external_edits.sync():
+            await self.after_edit()
 
-    def _edit(self, request: p.Request[Any], who: str) -> BoxRecord | str | None:
+    def allow_writing(self) -> None:
+        """Make a read-only document writable, when the first client that may write connects."""
+        if self.document.read_only:
+            # The external edits found so far were never saved, so they must be found again.
+            self.document.load()
+            self.document.read_only = False
+            self._external_edits = ExternalEdits(self.document, self._announce)
+
+    def _apply_edit(self, request: p.Request[Any], who: str) -> BoxRecord | str | None:
         document = self.document
         match request:
             case p.NewBox():
                 return document.new_box(who, request.name, request.code, request.parents)
             case p.SetCode():
-                self._refuse_unreadable(request.box)
+                self._require_readable(request.box)
                 return document.set_code(who, request.box, request.code, request.revision)
             case p.RenameBox():
                 return document.rename(who, request.box, request.name)
@@ -136,31 +188,24 @@ class Operations:
             case p.Disconnect():
                 return document.disconnect(who, request.parent, request.child)
             case p.DeleteBox():
-                self._refuse_unreadable(request.box)
+                self._require_readable(request.box)
                 document.delete(who, request.box)
-            case p.Undo() | p.Redo():
-                self._refuse_unreadable(*document.boxes)
-                return document.undo(who) if isinstance(request, p.Undo) else document.redo(who)
+            case p.Undo():
+                self._require_readable(*document.boxes)
+                return document.undo(who)
+            case p.Redo():
+                self._require_readable(*document.boxes)
+                return document.redo(who)
             case p.SetPython():
-                find_python(request.python, document.folder)
+                find_python(request.python, document.folder)  # Raises if there is none.
                 document.set_python(request.python)
         return None
 
-    def _refuse_unreadable(self, *boxes: str) -> None:
-        """We hold no copy of such a file's text: running would mislead, and writing lose it."""
-        for box in boxes if self._outside.unreadable else ():
-            if why := self._outside.unreadable.get(self.document.find(box).file):
-                raise FieldtermError(why)
-
-    def describe_box(self, box: BoxRecord) -> p.Box:
-        return p.Box(
-            box.id,
-            box.name,
-            list(box.parents),
-            self.document.code(box),
-            box.revision,
-            str(self.document.files.boxes / box.file),
-            self.runner.state(box.id),
-            self.runner.stale(box) if box.id in self.document.boxes else "",
-            self.outputs[box.id].seconds,
-        )
+    def _require_readable(self, *boxes: str) -> None:
+        """Refuse a box with an unreadable file: a run would use old code, and a write lose text."""
+        errors = self._external_edits.unreadable
+        if not errors:
+            return
+        for box in boxes:
+            if error := errors.get(self.document.find(box).file):
+                raise FieldtermError(error)

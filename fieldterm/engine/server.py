@@ -1,138 +1,156 @@
-"""The engine's socket: its clients, their requests, the events they watch, and when to stop."""
+"""The engine's server: it accepts clients, routes their requests, and stops when it is idle."""
 
 import asyncio
 import signal
 import time
-import traceback
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.code_version import installed_version
+from fieldterm.engine.connection import Connection
+from fieldterm.engine.events import EventPublisher, PendingChanges
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.study_requests import studies_changed_event
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.logs import logger
 from fieldterm.notebook.documents.document import Document, RevisionConflictError
 from fieldterm.notebook.locations import socket_path, waits_path
 from fieldterm.processes import peer_is_in_sessions
+from fieldterm.text import clean_text
 
 if TYPE_CHECKING:
     from fieldterm.engine.chats.service import ChatService
 
-_EVENT_DELAY = 0.04
-_TICK = 0.5
-_MOST_UNSENT_BYTES = 64 << 20
-_UPGRADED = (
+_HOUSEKEEPING_INTERVAL_SECONDS = 0.5
+_MAX_WHO_CHARS = 80
+_UPGRADED_MESSAGE = (
     "fieldterm was upgraded while this document's engine ran, so the engine cannot do that."
     " Close fieldterm and open it again, or run `fieldterm engine stop`."
 )
-_CALL = msgspec.json.Decoder(p.Call)
-_REQUEST = msgspec.json.Decoder(p.AnyRequest)
-
-
-@dataclass(eq=False)
-class _Connection:
-    writer: asyncio.StreamWriter
-    hello: p.Hello | None = None
-    is_a_person: bool = False
-    """It is not box code, nor anything that box code started."""
-
-    def send(self, message: p.Answer | p.Event) -> None:
-        if self.writer.transport.get_write_buffer_size() > _MOST_UNSENT_BYTES:
-            self.writer.transport.abort()  # It has stopped reading. It can attach again.
-        elif not self.writer.is_closing():
-            self.writer.write(msgspec.json.encode(message) + b"\n")
+_CALL_DECODER = msgspec.json.Decoder(p.Call)
+_REQUEST_DECODER = msgspec.json.Decoder(p.AnyRequest)
 
 
 class Server:
+    """Serves one document. The caller must hold the lock on the document's folder."""
+
     def __init__(self, document: Document, idle_seconds: float) -> None:
+        self._folder = document.folder
+        self._folder_inode = document.folder.stat().st_ino
+        self._socket_path = socket_path(document.folder)
+        self._idle_seconds = idle_seconds
+        self._version = installed_version()
+        self._connections: set[Connection] = set()
+        self._events = EventPublisher(self._connections, self._make_events)
         self._operations = Operations(
             document,
-            self._boxes_changed,
-            self._output_changed,
-            self._announce,
-            self._studies_changed,
+            self._events.boxes_changed,
+            self._events.output_changed,
+            self._events.announce,
+            self._events.studies_changed,
         )
-        self._folder, self._idle_seconds = document.folder, idle_seconds
-        self._version = installed_version()
-        self._inode = document.folder.stat().st_ino
-        self._connections: set[_Connection] = set()
+        self._chats: ChatService | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = asyncio.Event()
         self._last_used = time.monotonic()
-        self._boxes_are_new, self._new_output = False, set[str]()
-        self._studies_are_new = False
-        self._chats: ChatService | None = None
-        self._new_in_chats: set[str] = set()
-        self._flushing: asyncio.TimerHandle | None = None
-        self._unheard: list[str] = []
-        self._last_trouble = ""
+
+    # Starting and stopping.
 
     async def serve(self, on_ready: Callable[[], None]) -> None:
-        path, loop = socket_path(self._folder), asyncio.get_running_loop()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            loop.add_signal_handler(number, self._stopping.set)
+        """Listen until the engine is told to stop, or has been idle for too long."""
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._stopping.set)
+        loop.add_signal_handler(signal.SIGINT, self._stopping.set)
         loop.add_signal_handler(signal.SIGHUP, lambda: None)
-        path.unlink(missing_ok=True)  # We hold the document's lock, so this one is stale.
-        listener = await asyncio.start_unix_server(self._attend, path, limit=p.MAX_MESSAGE_BYTES)
-        path.chmod(0o600)
-        on_ready()
-        self._spawn(self._keep_house())
-        await self._stopping.wait()
-        listener.close()
-        path.unlink(missing_ok=True)
-        # The chats first, so that none is woken by the end of its builds.
-        await asyncio.gather(
-            *([self._chats.close()] if self._chats else []), self._operations.close()
+        self._socket_path.unlink(missing_ok=True)  # Left by an engine that has lost the lock.
+        listener = await asyncio.start_unix_server(
+            self._serve_client, self._socket_path, limit=p.MAX_MESSAGE_BYTES
         )
-        if self._has_its_folder():
+        self._socket_path.chmod(0o600)
+        on_ready()
+        logger().info("The engine started, at version %s", self._version)
+
+        self._start_task(self._run_housekeeping())
+        await self._stopping.wait()
+
+        listener.close()
+        self._socket_path.unlink(missing_ok=True)
+        await self._stop_all_work()
+        logger().info("The engine stopped")
+
+    async def _stop_all_work(self) -> None:
+        if self._chats:
+            # The chats start closing first, so that none is woken by the end of its builds.
+            await asyncio.gather(self._chats.close(), self._operations.close())
+        else:
+            await self._operations.close()
+        if self._folder_exists():
             self._operations.outputs.save()
-        for _ in range(10):  # The runs and turns that this ended get their answers.
+        for _ in range(10):  # Let the requests that were waiting on that work send their answers.
             await asyncio.sleep(0)
 
-    def _busy(self) -> list[str]:
-        return [*self._operations.busy(), *(self._chats.busy() if self._chats else ())]
-
-    def _has_its_folder(self) -> bool:
-        """Not if it was removed, even if another now stands in its place."""
-        return self._folder.is_dir() and self._folder.stat().st_ino == self._inode
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._tasks.discard)
-
-    async def _keep_house(self) -> None:
-        path = socket_path(self._folder)
+    async def _run_housekeeping(self) -> None:
+        """Regularly save output and look for external edits, until it is time to stop."""
+        last_error = ""
         while True:
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(_HOUSEKEEPING_INTERVAL_SECONDS)
             if self._connections or self._busy():
                 self._last_used = time.monotonic()
-            unused = time.monotonic() - self._last_used
-            # With its socket gone, nobody could reach it, or start another.
-            lost = not self._has_its_folder() or not (path.exists() or self._connections)
-            if lost or unused > self._idle_seconds:
+            if self._should_stop():
                 self._stopping.set()
                 return
             try:
                 self._operations.outputs.save()
                 if self._connections:
                     await self._operations.sync_from_disk()
-                self._last_trouble = ""
+                last_error = ""
             except (FieldtermError, OSError) as error:
-                if self._last_trouble != (trouble := describe(error)):
-                    self._last_trouble = trouble
-                    self._announce(trouble)
+                if describe(error) != last_error:  # A lasting fault is announced only once.
+                    last_error = describe(error)
+                    logger().exception("The document could not be saved or read")
+                    self._events.announce(last_error)
 
-    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._connections.add(connection := _Connection(writer))
+    def _should_stop(self) -> bool:
+        if not self._folder_exists():
+            return True
+        # Without the socket, nobody can reach this engine, and its lock keeps out a new one.
+        if not self._socket_path.exists() and not self._connections:
+            return True
+        return time.monotonic() - self._last_used > self._idle_seconds
+
+    def _folder_exists(self) -> bool:
+        """Return False if the document's folder was removed, even if another has taken its name."""
+        return self._folder.is_dir() and self._folder.stat().st_ino == self._folder_inode
+
+    def _busy(self) -> list[str]:
+        """Name the boxes, builds and chats that are at work."""
+        busy = self._operations.busy()
+        if self._chats:
+            busy += self._chats.busy()
+        return busy
+
+    def _start_task(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)  # The event loop keeps only a weak reference.
+        task.add_done_callback(self._tasks.discard)
+
+    # Requests.
+
+    async def _serve_client(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        """Answer each request in a task of its own, which goes on if the client disconnects."""
+        connection = Connection(writer)
+        self._connections.add(connection)
         try:
             while (line := await reader.readline()).endswith(b"\n"):
-                self._spawn(self._answer(connection, line))
-        except ValueError:
-            limit = f"A message is over the limit of {p.MAX_MESSAGE_BYTES >> 20} MB."
-            connection.send(p.Answer(0, error=limit))
+                self._start_task(self._answer(connection, line))
+        except ValueError:  # The line is longer than the reader's limit.
+            error = f"A message is over the limit of {p.MAX_MESSAGE_BYTES >> 20} MB."
+            connection.send(p.Answer(0, error=error))
         except ConnectionError:
             pass
         finally:
@@ -140,62 +158,54 @@ class Server:
             self._last_used = time.monotonic()
             writer.close()
 
-    async def _answer(self, connection: _Connection, line: bytes) -> None:
-        answer = p.Answer(0)
+    async def _answer(self, connection: Connection, line: bytes) -> None:
+        request_id = 0
         try:
-            try:
-                answer.id = (call := _CALL.decode(line)).id
-                request = _REQUEST.decode(call.request)
-            except (ValueError, msgspec.DecodeError, RecursionError) as error:
-                raise FieldtermError(f"That is not a request of this engine: {error}") from None
-            answer.result = msgspec.Raw(
-                msgspec.json.encode(await self._perform(connection, request))
-            )
-        except Exception as error:  # One request's failure is not the engine's.
-            answer.error = describe(error).encode(errors="replace").decode()
-            if not isinstance(error, FieldtermError | OSError):
-                traceback.print_exc()
-                if installed_version() != self._version:  # A late import has met the new files.
-                    answer.error = _UPGRADED
-            answer.kind = "conflict" if isinstance(error, RevisionConflictError) else "refused"
+            call: p.Call = _decode(_CALL_DECODER, line)
+            request_id = call.id
+            result = await self._handle(connection, _decode(_REQUEST_DECODER, call.request))
+            answer = p.Answer(request_id, msgspec.Raw(msgspec.json.encode(result)))
+        except RevisionConflictError as error:
+            answer = p.Answer(request_id, error=clean_text(str(error)), kind="conflict")
+        except (FieldtermError, OSError) as error:
+            answer = p.Answer(request_id, error=clean_text(describe(error)))
+        except Exception as error:  # A bug in one request must not end the engine.
+            logger().exception("A request failed")
+            if installed_version() != self._version:  # A late import has loaded the new files.
+                answer = p.Answer(request_id, error=_UPGRADED_MESSAGE)
+            else:
+                answer = p.Answer(request_id, error=clean_text(describe(error)))
         connection.send(answer)
 
-    async def _perform(self, connection: _Connection, request: p.Request[Any]) -> object:
-        if isinstance(request, p.Quit):  # In any version, so that an upgrade can end an old engine.
+    async def _handle(self, connection: Connection, request: p.Request[Any]) -> object:
+        # These two need no `Hello`, so that a client of any version can replace this engine.
+        if isinstance(request, p.Quit):
             return self._quit(connection, request)
         if isinstance(request, p.ReadVersion):
             return self._version
-        if not self._has_its_folder():
+
+        if not self._folder_exists():
             self._stopping.set()
         if self._stopping.is_set():
             connection.writer.close()
             return None
+
         if isinstance(request, p.Hello):
-            self._greet(connection, request)
-        if (hello := connection.hello) is None:
+            self._on_hello(connection, request)
+        hello = connection.hello
+        if hello is None:
             raise FieldtermError("The first request must be `hello`.")
         if hello.read_only and isinstance(request, p.WriteRequest):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
         if isinstance(request, p.DecideReview | p.Approve) and not connection.is_a_person:
             raise FieldtermError("Refused: only a person may decide this, and box code has asked.")
+
         if isinstance(request, p.ChatRequest):
-            return await self._open_chats().perform(request)
-        return await self._operations.perform(request, hello.who[:80], connection.is_a_person)
+            return await self._chat_service().perform(request)
+        who = hello.who[:_MAX_WHO_CHARS]
+        return await self._operations.perform(request, who, connection.is_a_person)
 
-    def _open_chats(self) -> "ChatService":
-        if self._chats is None:
-            from fieldterm.engine.chats.service import ChatService
-
-            self._chats = ChatService(
-                self._operations,
-                self._chat_changed,
-                self._announce,
-                self._broadcast,
-                lambda: bool(self._watchers()),
-            )
-        return self._chats
-
-    def _greet(self, connection: _Connection, hello: p.Hello) -> None:
+    def _on_hello(self, connection: Connection, hello: p.Hello) -> None:
         if hello.version != p.VERSION:
             raise FieldtermError(
                 f"The running engine speaks protocol {p.VERSION}, and this client {hello.version}."
@@ -204,73 +214,64 @@ class Server:
         if not hello.read_only:
             self._operations.allow_writing()
             if self._chats or waits_path(self._folder).exists():
-                self._open_chats().resume_waits()
+                self._chat_service().resume_waits()
         connection.hello = hello
-        sessions = self._operations.runner.kernel.session, *self._operations.studies.builds.sessions
-        peer = connection.writer.get_extra_info("socket")
-        connection.is_a_person = not (hello.from_box or peer_is_in_sessions(peer, sessions))
+        connection.is_a_person = not (hello.from_box or self._was_started_by_a_box(connection))
         if hello.watch:
-            unheard, self._unheard = self._unheard, []
-            for text in unheard:
-                connection.send(p.Announcement(text))
-            self._studies_changed()
-            self._chat_changed(*self._chats.asking() if self._chats else ())
+            self._events.send_missed_announcements(connection)
+            self._events.studies_changed()
+            if self._chats:
+                for key in self._chats.asking():
+                    self._events.chat_changed(key)
 
-    def _quit(self, connection: _Connection, request: p.Quit) -> list[str]:
-        busy = self._busy()
-        only_looking = connection.hello is not None and connection.hello.read_only
-        if (len(self._connections) > 1 and not request.even_if_shared) or (only_looking and busy):
+    def _was_started_by_a_box(self, connection: Connection) -> bool:
+        """Ask the operating system, since box code could leave `from_box` out of its `Hello`."""
+        kernel_session = self._operations.runner.kernel.session
+        build_sessions = self._operations.studies.builds.sessions
+        peer = connection.writer.get_extra_info("socket")
+        return peer_is_in_sessions(peer, {kernel_session, *build_sessions})
+
+    def _quit(self, connection: Connection, request: p.Quit) -> list[str]:
+        """Stop if that is allowed. Return the names of any work that prevented it."""
+        if len(self._connections) > 1 and not request.even_if_shared:
             return []
+        busy = self._busy()
+        if busy and connection.hello and connection.hello.read_only:
+            return []  # A read-only client may not stop work, so it is not offered the choice.
         if busy and not request.even_if_busy:
             return busy
         self._stopping.set()
         return []
 
-    def _watchers(self) -> list[_Connection]:
-        return [c for c in self._connections if c.hello and c.hello.watch]
+    def _chat_service(self) -> "ChatService":
+        """Create the service on first use, since importing the agent is slow."""
+        if self._chats is None:
+            from fieldterm.engine.chats.service import ChatService
 
-    def _announce(self, text: str) -> None:
-        if not (watchers := self._watchers()):
-            self._unheard = [*self._unheard[-4:], text]
-        for watcher in watchers:
-            watcher.send(p.Announcement(text))
+            self._chats = ChatService(
+                self._operations,
+                self._events.chat_changed,
+                self._events.announce,
+                self._events.broadcast,
+                self._events.has_watchers,
+            )
+        return self._chats
 
-    def _broadcast(self, event: p.Event) -> None:
-        for watcher in self._watchers():
-            watcher.send(event)
+    # Events.
 
-    def _boxes_changed(self) -> None:
-        self._boxes_are_new = True
-        self._flush_soon()
+    def _make_events(self, changes: PendingChanges) -> Iterator[p.Event]:
+        if changes.boxes:
+            yield p.BoxesChanged(self._operations.workspace())
+        if changes.output_of_boxes:
+            yield p.OutputChanged(sorted(changes.output_of_boxes))
+        if changes.studies:
+            yield studies_changed_event(self._operations.studies)
+        if changes.chats and self._chats:
+            yield p.ChatChanged(sorted(changes.chats), self._chats.asking())
 
-    def _output_changed(self, box: str) -> None:
-        self._new_output.add(box)
-        self._flush_soon()
 
-    def _chat_changed(self, *keys: str) -> None:
-        self._new_in_chats.update(keys)
-        self._flush_soon()
-
-    def _studies_changed(self) -> None:
-        self._studies_are_new = True
-        self._flush_soon()
-
-    def _flush_soon(self) -> None:
-        if self._flushing is None:
-            self._flushing = asyncio.get_running_loop().call_later(_EVENT_DELAY, self._flush)
-
-    def _flush(self) -> None:
-        events: list[p.Event] = []
-        if self._boxes_are_new and self._watchers():
-            events.append(p.BoxesChanged(self._operations.workspace()))
-        if self._new_output:
-            events.append(p.OutputChanged(sorted(self._new_output)))
-        if self._studies_are_new and self._watchers():
-            events.append(self._operations.studies.summary())
-            self._studies_are_new = False
-        if self._new_in_chats and self._chats:
-            events.append(p.ChatChanged(sorted(self._new_in_chats), self._chats.asking()))
-            self._new_in_chats = set()
-        self._flushing, self._boxes_are_new, self._new_output = None, False, set()
-        for event in events:
-            self._broadcast(event)
+def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | msgspec.Raw) -> Any:
+    try:
+        return decoder.decode(data)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise FieldtermError(f"That is not a request of this engine: {error}") from None

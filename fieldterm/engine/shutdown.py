@@ -1,6 +1,5 @@
-"""Ending a document's engine, whatever state it is in."""
+"""Stops a document's engine, even if it no longer answers."""
 
-import fcntl
 import os
 import signal
 from contextlib import suppress
@@ -8,31 +7,38 @@ from pathlib import Path
 
 from fieldterm.engine.client import Client, connect_to_socket
 from fieldterm.engine.protocol import EngineGoneError, Quit
-from fieldterm.notebook.locations import socket_path
+from fieldterm.locks import try_lock, wait_for_lock
+from fieldterm.logs import logger
+from fieldterm.notebook.locations import pid_path
 
-_PATIENCE = 8.0
+_QUIT_TIMEOUT_SECONDS = 8.0
 
 
 def stop_engine(document: Path) -> bool:
-    """Returns once it has gone. False if none was running."""
+    """Stop the engine, and wait until it has exited. Return False if none was running."""
     try:
-        record = socket_path(document).with_suffix(".pid").open()
+        pid_file = pid_path(document).open()
     except FileNotFoundError:
         return False
-    with record:
-        try:
-            # The engine keeps this file locked, so the number in it is never another process's.
-            fcntl.flock(record, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    with pid_file:
+        # A running engine keeps this file locked, so a locked file never holds an outdated id.
+        if try_lock(pid_file, shared=True):
             return False
-        except BlockingIOError:
-            pid = record.read()
-        stopped = False
-        if connection := connect_to_socket(document):
-            with Client(connection) as client, suppress(EngineGoneError):
-                client.request(Quit(even_if_busy=True, even_if_shared=True))
-                stopped = client.closed.wait(_PATIENCE)
-        if not stopped and pid:
+        pid = pid_file.read()
+        if not _ask_to_quit(document) and pid:
+            logger().warning("Killing an engine that did not quit when asked")
             with suppress(ProcessLookupError):
                 os.kill(int(pid), signal.SIGKILL)
-        fcntl.flock(record, fcntl.LOCK_SH)
+        wait_for_lock(pid_file, shared=True)
     return True
+
+
+def _ask_to_quit(document: Path) -> bool:
+    """Return whether the engine closed the connection in time."""
+    connection = connect_to_socket(document)
+    if connection is None:
+        return False
+    with Client(connection) as client, suppress(EngineGoneError):
+        client.request(Quit(even_if_busy=True, even_if_shared=True))
+        return client.closed.wait(_QUIT_TIMEOUT_SECONDS)
+    return False

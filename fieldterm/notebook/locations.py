@@ -1,4 +1,4 @@
-"""Where a document and its engine are found."""
+"""The location of a document, and of the files that its engine keeps outside it."""
 
 import os
 import stat
@@ -9,14 +9,14 @@ from fieldterm.errors import FieldtermError
 from fieldterm.folders import cache_folder, data_folder, make_private
 
 DEMO_ARCHIVE_VARIABLE = "FIELDTERM_DEMO_ARCHIVE"
-"""Names the archive that the demo's boxes read in place of the user's."""
-IN_A_BOX = "FIELDTERM_IN_A_BOX"
-"""Set for box code, and so for all that it starts."""
-_LONGEST_SOCKET_PATH = 100
+"""The environment variable that points an engine at the demo's archive instead of the user's."""
+IN_BOX_VARIABLE = "FIELDTERM_IN_A_BOX"
+"""The environment variable that is set for box code, and so for every process that it starts."""
+_MAX_SOCKET_PATH_BYTES = 100
 
 
 def document_folder(given: str | Path | None = None) -> Path:
-    """`--doc`, else FIELDTERM_DOC, else the one document that everybody has."""
+    """Return the given folder (from `--doc`), else FIELDTERM_DOC, else the default document."""
     chosen = given or os.environ.get("FIELDTERM_DOC") or data_folder() / "documents" / "main"
     folder = Path(chosen).expanduser().resolve()
     if folder.exists() and not folder.is_dir():
@@ -25,13 +25,14 @@ def document_folder(given: str | Path | None = None) -> Path:
 
 
 def socket_path(document: Path) -> Path:
-    """In a folder that only this user can enter. The engine's log and process id lie beside it.
+    """Return the path of the engine's socket, in a folder that only this user can enter.
 
-    Not in XDG_RUNTIME_DIR, which is removed when the last session ends, as on a dropped connection.
+    It is not in XDG_RUNTIME_DIR, which is removed when the user's last session ends, as happens
+    when an SSH connection drops.
     """
     name = f"{blake2b(os.fsencode(document), digest_size=8).hexdigest()}.sock"
     folder = cache_folder() / "engines"
-    if len(os.fsencode(folder / name)) > _LONGEST_SOCKET_PATH:
+    if len(os.fsencode(folder / name)) > _MAX_SOCKET_PATH_BYTES:
         folder = Path(f"/tmp/fieldterm-{os.getuid()}")
     status = make_private(folder).lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
@@ -41,6 +42,16 @@ def socket_path(document: Path) -> Path:
     return folder / name
 
 
+def pid_path(document: Path) -> Path:
+    """Return the file with the engine's process id, which the engine keeps locked while it runs."""
+    return socket_path(document).with_suffix(".pid")
+
+
+def stderr_path(document: Path) -> Path:
+    """Return the file that receives the engine's standard error."""
+    return socket_path(document).with_suffix(".log")
+
+
 def waits_path(document: Path) -> Path:
-    """Exists while a chat of the document waits for builds."""
+    """Return the file that exists while one of the document's chats is waiting for builds."""
     return socket_path(document).with_suffix(".waits")

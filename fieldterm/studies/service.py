@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.notebook.documents.document import Document
@@ -111,13 +110,3 @@ class StudyService:
             )
         self.rules.decide(review_id, accept, who)
         self.changed()
-
-    async def perform(self, request: Any, who: str) -> object:
-        from fieldterm.engine.study_requests import handle_study_request
-
-        return await handle_study_request(self, request, who)
-
-    def summary(self) -> Any:
-        from fieldterm.engine.study_requests import studies_changed_event
-
-        return studies_changed_event(self)

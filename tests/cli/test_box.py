@@ -80,10 +80,12 @@ def test_output_streams_ctrl_c_interrupts_and_a_hang_up_does_not(box, document, 
     box("new", "a", code="import time\nprint('under way')\ntime.sleep(999)")
     command = [Path(sys.executable).with_name("fieldterm"), "box", "run", "a", "--doc", document]
 
-    def heed_signals():
+    def restore_default_handler():
         signal.signal(sent, signal.SIG_DFL)
 
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_signals) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, preexec_fn=restore_default_handler
+    ) as process:
         assert process.stdout.readline() == b"under way\n"
         process.send_signal(sent)
     assert box("list", "--json").json[0]["state"] == state

@@ -1,8 +1,8 @@
-"""Real engines and kernels for tests."""
+"""Helpers for tests that use real engines and kernels."""
 
-import os
 import time
-from pathlib import Path
+
+import psutil
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
@@ -11,24 +11,25 @@ TIMEOUT_SECONDS = 30
 
 
 def wait_until(condition):
+    """Poll until the condition returns a true value, and return that value."""
     deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, "the condition never became true"
         time.sleep(0.01)
     return value
 
 
 def is_alive(pid):
-    """A process that has ended but that nobody has waited for counts as gone."""
+    """A zombie, which has exited but has not been waited for, counts as dead."""
     try:
-        os.kill(pid, 0)
-        status = Path(f"/proc/{pid}/stat")
-        return not (status.parent.parent.is_dir() and ") Z " in status.read_text())
-    except (ProcessLookupError, FileNotFoundError):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 
 class BoxDriver:
+    """A client with short ways to make, run and read boxes. Calling it sends any request."""
+
     def __init__(self, folder, who="test", **options):
         self.folder = folder
         self.client = Client.connect(folder, who, **options)
@@ -46,7 +47,7 @@ class BoxDriver:
         return self(p.Run(name, **options))
 
     def start(self, name, code):
-        """Run a box that will not end by itself. Returns once it is under way."""
+        """Start a box that will not end by itself, and return its future once it is running."""
         self.new(name, f"print('under way')\n{code}")
         running = self.client.request(p.Run(name))
         wait_until(lambda: "under way" in self.text(name))
@@ -64,9 +65,9 @@ class BoxDriver:
     def text(self, name):
         return "".join(entry.text for entry in self.entries(name))
 
-    def shown(self, code):
-        """The one entry that this code makes."""
-        assert self.run("shown", code).state == "ok", self.text("shown")
-        (entry,) = self.entries("shown")
-        self(p.DeleteBox("shown"))
+    def only_entry(self, code):
+        """Run code in a temporary box, and return the one output entry that it makes."""
+        assert self.run("temporary", code).state == "ok", self.text("temporary")
+        (entry,) = self.entries("temporary")
+        self(p.DeleteBox("temporary"))
         return entry

@@ -17,9 +17,12 @@ from fieldterm.engine.shutdown import stop_engine
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.locations import socket_path
 from fieldterm.settings import settings_path
+from tests.conftest import ROOT
 from tests.engine.helpers import TIMEOUT_SECONDS, BoxDriver, is_alive, wait_until
 
-FAMILY = "import os, subprocess\nprint(os.getpid(), subprocess.Popen(['sleep', '999']).pid)\n"
+PRINT_KERNEL_AND_CHILD_PIDS = (
+    "import os, subprocess\nprint(os.getpid(), subprocess.Popen(['sleep', '999']).pid)\n"
+)
 
 
 def test_clients_that_start_at_once_share_one_engine_and_see_each_other(document):
@@ -59,12 +62,16 @@ def test_kill_9_during_saves_loses_no_acknowledged_edit(boxes, seed):
         with suppress(p.EngineGoneError):
             for n in range(10_000):
                 name, code = f"box{n % 7}", f"{n}\n" + "# padding\n" * rng.randint(0, 20_000)
-                boxes(p.SetCode(name, code)) if name in acknowledged else boxes.new(name, code)
+                if name in acknowledged:
+                    boxes(p.SetCode(name, code))
+                else:
+                    boxes.new(name, code)
                 acknowledged[name] = n, code
                 if n == last:
                     enough.set()
 
-    (editor := threading.Thread(target=edit)).start()
+    editor = threading.Thread(target=edit)
+    editor.start()
     assert enough.wait(TIMEOUT_SECONDS)
     # Aim for the middle of a save: while one of its temporary files exists.
     wait_until(lambda: any(boxes.folder.glob(["boxes/.*.tmp", ".*.tmp", "blobs/.*.tmp"][seed % 3])))
@@ -80,21 +87,21 @@ def test_kill_9_during_saves_loses_no_acknowledged_edit(boxes, seed):
 
 @pytest.mark.parametrize("how", ["stop", "kill", "frozen"])
 def test_no_orphans_however_the_engine_ends(boxes, how, monkeypatch):
-    boxes.start("stuck", FAMILY + "sum(range(10**15))")
-    family = wait_until(lambda: boxes.text("stuck").split()[2:])
+    boxes.start("stuck", PRINT_KERNEL_AND_CHILD_PIDS + "sum(range(10**15))")
+    pids = wait_until(lambda: boxes.text("stuck").split()[2:])
     if how == "kill":
         os.kill(boxes.pid, signal.SIGKILL)
     else:
         if how == "frozen":
-            monkeypatch.setattr("fieldterm.engine.shutdown._PATIENCE", 0.2)
+            monkeypatch.setattr("fieldterm.engine.shutdown._QUIT_TIMEOUT_SECONDS", 0.2)
             os.kill(boxes.pid, signal.SIGSTOP)
         assert stop_engine(boxes.folder)
-    wait_until(lambda: not any(is_alive(int(pid)) for pid in (*family, boxes.pid)))
+    wait_until(lambda: not any(is_alive(int(pid)) for pid in (*pids, boxes.pid)))
     assert not stop_engine(boxes.folder)
     assert BoxDriver(boxes.folder).box("stuck").state not in p.BUSY_STATES
 
 
-def test_quit_spares_work_and_other_clients(boxes):
+def test_quit_leaves_a_busy_or_shared_engine_running(boxes):
     boxes.run("clock", "on_stop(lambda: open('cleaned', 'w'))", launch=True)
     assert boxes(p.Quit()) == ["clock"]
     other = BoxDriver(boxes.folder)
@@ -116,7 +123,7 @@ def test_an_idle_engine_stops_but_not_one_with_a_live_box(document, tmp_path):
     assert BoxDriver(document).pid == live.pid
 
 
-def test_a_folder_made_anew_gets_a_new_engine(boxes):
+def test_a_recreated_folder_gets_a_new_engine(boxes):
     boxes.new("old")
     shutil.rmtree(boxes.folder)
     boxes.folder.mkdir()
@@ -138,7 +145,7 @@ def test_bad_messages_get_errors_and_the_engine_goes_on(boxes):
 
 
 @pytest.mark.parametrize("silence", [-1.0, 1e-320])
-def test_a_silence_that_no_model_could_beat_is_refused_and_not_retried(boxes, provider, silence):
+def test_an_impossibly_short_model_timeout_is_refused(boxes, provider, silence):
     model = Model("openai/elm", provider.base("openai"), "unused")
     with pytest.raises(FieldtermError, match=r">= 1\.0.*silence"):
         boxes(p.Recall(job="a", question="toast", models=Models(model, silence=silence)))
@@ -146,8 +153,6 @@ def test_a_silence_that_no_model_could_beat_is_refused_and_not_retried(boxes, pr
 
 
 def test_the_manual_lists_every_request():
-    from tests.conftest import ROOT
-
     manual = (ROOT / "docs/engine.md").read_text()
     for kind in p.AnyRequest.__args__:
         assert f"`{kind.__struct_config__.tag}`" in manual

@@ -42,7 +42,7 @@ def test_edits_are_recorded_with_who_made_them_and_undone_across_a_restart(boxes
 
 
 @pytest.mark.parametrize(
-    ("request_", "why"),
+    ("request_", "message"),
     [
         (p.Connect("c", "a"), "cycle"),
         (p.Connect("a", "a"), "cycle"),
@@ -55,11 +55,11 @@ def test_edits_are_recorded_with_who_made_them_and_undone_across_a_restart(boxes
         (p.Redo(), "nothing to redo"),
     ],
 )
-def test_refusals_name_the_cause_and_change_nothing(boxes, request_, why):
+def test_refusals_name_the_cause_and_change_nothing(boxes, request_, message):
     for name, *parents in ("a", "ba", "cb"):
         boxes.new(name, "", *parents)
     before = files_in(boxes.folder)
-    with pytest.raises(p.EngineError, match=why):
+    with pytest.raises(p.EngineError, match=message):
         boxes(request_)
     assert files_in(boxes.folder) == before
 
@@ -110,8 +110,8 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
     boxes.client.close()
     stop_engine(boxes.folder)
     Path(boxes.folder / "boxes/a.py").write_text("3")
-    before, looker = files_in(boxes.folder), BoxDriver(boxes.folder, read_only=True)
-    assert looker.box("a").code == "3"
+    before, reader = files_in(boxes.folder), BoxDriver(boxes.folder, read_only=True)
+    assert reader.box("a").code == "3"
     changes = [kind for kind in p.AnyRequest.__args__ if issubclass(kind, p.WriteRequest)]
     assert len(changes) > 10
     values = {"answer": "no", "accept": True, "model": Model("a"), "models": Models()}
@@ -119,14 +119,14 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
     for kind in changes:
         required = (field.name for field in msgspec.structs.fields(kind) if field.required)
         with pytest.raises(p.EngineError, match="read-only"):
-            looker(kind(*(values.get(name, "a") for name in required)))
+            reader(kind(*(values.get(name, "a") for name in required)))
     assert files_in(boxes.folder) == before
     writer = BoxDriver(boxes.folder)
-    assert writer(p.ReadHistory())[-1].who == "another editor" and writer.pid == looker.pid
+    assert writer(p.ReadHistory())[-1].who == "another editor" and writer.pid == reader.pid
 
 
 @pytest.mark.parametrize(
-    ("change", "why"),
+    ("change", "message"),
     [
         (lambda m: m.update(version=2), "newer fieldterm"),
         (lambda m: m["boxes"][0].update(file="../../x.py"), "cannot be read"),
@@ -134,13 +134,13 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
         (lambda m: m["boxes"][0].update(parents=[m["boxes"][0]["id"]]), "its own ancestor"),
     ],
 )
-def test_a_bad_manifest_is_refused_and_left_alone(document, change, why):
+def test_a_bad_manifest_is_refused_and_left_alone(document, change, message):
     Document(document).new_box("test", "a", "", [])
     manifest = json.loads((document / "fieldterm.json").read_text())
     change(manifest)
     (document / "fieldterm.json").write_text(json.dumps(manifest))
     before = files_in(document)
-    with pytest.raises(p.EngineGoneError, match=why):
+    with pytest.raises(p.EngineGoneError, match=message):
         BoxDriver(document)
     assert files_in(document) == before
 
@@ -183,16 +183,20 @@ def test_undo_and_redo_walk_through_every_state_on_disk(edits):
         return {box.id: (box.name, box.parents, files.pop(box.file)) for box in on_disk}, files
 
     with tempfile.TemporaryDirectory() as name:
-        document = Document(folder := Path(name))
-        ways = {
+        folder = Path(name)
+        document = Document(folder)
+        actions = {
             "new": lambda a, b: document.new_box("t", a, b, []),
             "set": lambda a, b: document.set_code("t", a, b, None),
             "delete": lambda a, b: document.delete("t", a),
         }
         states = [state()]
-        for way, a, b in [("new", "a", "1"), ("new", "b", "2"), *edits]:
+        for action, a, b in [("new", "a", "1"), ("new", "b", "2"), *edits]:
             with suppress(FieldtermError):
-                ways[way](a, b) if way in ways else getattr(document, way)("t", a, b)
+                if action in actions:
+                    actions[action](a, b)
+                else:
+                    getattr(document, action)("t", a, b)
             if len(document.history) == len(states):
                 states.append(state())
         for step, expected in ((document.undo, states[-2::-1]), (document.redo, states[1:])):

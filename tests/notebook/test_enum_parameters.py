@@ -8,7 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from fieldterm.agent.tools.definition import tool
-from fieldterm.notebook.kernel.signatures import converted, schema_of
+from fieldterm.notebook.kernel.signatures import convert_arguments, function_schema
 
 
 class Tide(enum.Enum):
@@ -26,14 +26,14 @@ class Reading:
     tide: Tide
 
 
-def of_a_box(kind, **default):
+def box_tool_schema(kind, **default):
     def function(choice: kind): ...
 
     function.__defaults__ = tuple(default.values())
-    return schema_of(function)["properties"]["choice"]
+    return function_schema(function)["properties"]["choice"]
 
 
-def of_the_agent(kind, **default):
+def agent_tool_schema(kind, **default):
     async def function(use, choice: kind): ...
 
     function.__defaults__ = tuple(default.values())
@@ -50,7 +50,7 @@ def enums_in(schema):
             yield from enums_in(part)
 
 
-@pytest.mark.parametrize("declare", [of_a_box, of_the_agent])
+@pytest.mark.parametrize("declare", [box_tool_schema, agent_tool_schema])
 @pytest.mark.parametrize(
     ("kind", "types", "good", "bad"),
     [
@@ -74,17 +74,17 @@ def test_an_enum_has_the_type_of_its_values(declare, kind, types, good, bad):
 
 @pytest.mark.parametrize("kind", [Literal["high", "low"] | None, Literal["high", "low", None]])
 def test_an_optional_enum_of_the_agent_leaves_out_null(kind):
-    assert of_the_agent(kind, default=None) == {"type": "string", "enum": ["high", "low"]}
+    assert agent_tool_schema(kind, default=None) == {"type": "string", "enum": ["high", "low"]}
 
 
-def test_a_box_gets_back_the_members_that_it_named():
+def test_a_box_tool_receives_enum_members_not_their_values():
     class Size(enum.Enum):
         SMALL = (1, 2)
 
     def function(tide: Literal[Tide.LOW], size: Size, exact: Literal[1, True]): ...
 
-    properties = schema_of(function)["properties"]
+    properties = function_schema(function)["properties"]
     assert properties["tide"] == {"type": "string", "enum": ["low"]}
     assert properties["size"] == {"type": "array", "enum": [[1, 2]]}
-    given = converted(function, {"tide": "low", "size": [1, 2], "exact": True})
+    given = convert_arguments(function, {"tide": "low", "size": [1, 2], "exact": True})
     assert given["tide"] is Tide.LOW and given["size"] is Size.SMALL and given["exact"] is True

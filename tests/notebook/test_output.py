@@ -50,9 +50,9 @@ def test_a_channel_is_replaced_in_place(boxes):
 
 def test_rich_values(boxes):
     def with_repr(method, value):
-        return boxes.shown(f"class A:\n    def {method}(self, **k): return {value}\nA()")
+        return boxes.only_entry(f"class A:\n    def {method}(self, **k): return {value}\nA()")
 
-    assert boxes.shown("markdown('# Hi')").form == "markdown"
+    assert boxes.only_entry("markdown('# Hi')").form == "markdown"
     assert with_repr("_repr_markdown_", "'*x*'").form == "markdown"
     assert with_repr("_repr_html_", "'<style>p{}</style><p>a &amp; b</p>'").text == "a & b"
     table = with_repr("_repr_html_", "'<table><tr><th>n<tr><td>1</table>'").table
@@ -60,12 +60,12 @@ def test_rich_values(boxes):
     assert with_repr("_repr_latex_", "'$x$', {}").text == "$x$"
     assert with_repr("_repr_mimebundle_", "{'text/plain': 'plain'}").text == "plain"
     assert "object at" in with_repr("_repr_png_", "None").text
-    panel = boxes.shown("from rich.panel import Panel\nPanel('[red]hot')")
+    panel = boxes.only_entry("from rich.panel import Panel\nPanel('[red]hot')")
     assert panel.form == "ansi" and "\x1b[31mhot" in panel.text and "╭" in panel.text
-    assert boxes.shown("[{'a': 1}, {'b': 2.5}]").table.rows == [["1", ""], ["", "2.5"]]
-    array = boxes.shown("import numpy\nnumpy.zeros((500, 2))").table
+    assert boxes.only_entry("[{'a': 1}, {'b': 2.5}]").table.rows == [["1", ""], ["", "2.5"]]
+    array = boxes.only_entry("import numpy\nnumpy.zeros((500, 2))").table
     assert array.note == "500 × 2 float64, 200 of 500 rows"
-    chart = boxes.shown("chart({'up': [1, 2], 'down': [2, float('nan')]}, 'line')").chart
+    chart = boxes.only_entry("chart({'up': [1, 2], 'down': [2, float('nan')]}, 'line')").chart
     assert (chart.x, chart.series) == ([0, 1], {"up": [1, 2], "down": [2, None]})
 
 
@@ -85,7 +85,7 @@ def test_pictures(boxes, code):
 
 
 @pytest.mark.parametrize(
-    "flood",
+    "code",
     [
         "for n in range(300_000): print(n, 'of a flood')",
         "print('x' * 30_000_000)",
@@ -93,15 +93,15 @@ def test_pictures(boxes, code):
         "import os; os.system('yes | head -c 20000000')",
     ],
 )
-def test_a_flood_keeps_its_beginning_and_its_end(boxes, flood):
-    assert boxes.run("a", f"print('first')\n{flood}\nprint('last')").state == "ok"
+def test_excess_output_keeps_its_beginning_and_its_end(boxes, code):
+    assert boxes.run("a", f"print('first')\n{code}\nprint('last')").state == "ok"
     output, text = boxes(p.ReadOutput("a")), boxes.text("a")
     assert text.startswith("first") and text.endswith("last\n") and output.dropped_chars
     assert len(text) <= run_record.MAX_CHARS and len(output.entries) <= run_record.MAX_ENTRIES
 
 
 @given(st.lists(st.tuples(st.sampled_from(["a", "\n", "bc\n"]), st.integers(1, 9000)), max_size=8))
-def test_a_reader_of_only_what_changed_gets_the_whole_stream(pieces):
+def test_reading_only_the_changes_gives_the_whole_stream(pieces):
     record, seen, version = run_record.RunRecord(), {}, 0
     for piece, times in pieces:
         record.add(p.Entry("stdout", piece * times))
@@ -132,20 +132,23 @@ def test_boxes_read_the_archive_and_the_demo_boxes_work(archive, boxes):
         assert boxes.run(request.name, launch=request.name == "Tide").reason == ""
     assert sum(boxes.entries("Failures by week")[0].chart.series[""]) >= 2
     assert (
-        boxes.shown("archive.read('tides/rollover', 'x1.b0')[0].text[:13]").text
+        boxes.only_entry("archive.read('tides/rollover', 'x1.b0')[0].text[:13]").text
         == "'Just subtract'"
     )
     assert (
-        boxes.shown("[lens.name for lens in archive.lenses('tides/rollover')]").text == "['story']"
+        boxes.only_entry("[lens.name for lens in archive.lenses('tides/rollover')]").text
+        == "['story']"
     )
-    assert boxes.shown("archive.lens('tides/rollover', 'story')[0].sources").text == "['u1.b0']"
+    assert (
+        boxes.only_entry("archive.lens('tides/rollover', 'story')[0].sources").text == "['u1.b0']"
+    )
     assert "No chat is named 'nope'" in boxes.run("a", "archive.read('nope')").reason
 
 
 def test_models_are_loaded_once(model, document):
     boxes = BoxDriver(document)
     code = "a, b, c = embed(['a small dog', 'a puppy', 'tax law'])\nbool(a @ b > a @ c), a.shape"
-    assert boxes.shown(code).text == "(True, (384,))"
+    assert boxes.only_entry(code).text == "(True, (384,))"
     keep = "import builtins\nbuiltins.kept = getattr(builtins, 'kept', [])"
     boxes.run("a", f"{keep} + [onnx_session({str(model)!r})]\nkept[0] is kept[-1], len(kept)")
     boxes.run("a")

@@ -6,13 +6,13 @@ import sys
 import pytest
 
 from fieldterm.engine import protocol as p
-from tests.engine.helpers import TIMEOUT_SECONDS, is_alive, wait_until
+from tests.engine.helpers import TIMEOUT_SECONDS, BoxDriver, is_alive, wait_until
 
-COUNTING = "runs = open('runs', 'a'); runs.write('.'); runs.close()\n"
+COUNT_THE_RUN = "runs = open('runs', 'a'); runs.write('.'); runs.close()\n"
 
 
 def test_a_child_sees_its_ancestors_which_run_first_and_only_once(boxes):
-    boxes.new("top", COUNTING + "x = 2")
+    boxes.new("top", COUNT_THE_RUN + "x = 2")
     boxes.new("middle", "y = x * 10", "top")
     assert boxes.run("low", "x + y", "middle").state == "ok"
     assert boxes.run("sibling", "x = 5\nx", "top").state == "ok"
@@ -59,7 +59,7 @@ def test_staleness_follows_code_ancestors_and_connections(boxes):
 
 def test_a_failed_ancestor_is_named_and_the_child_does_not_run(boxes):
     top = boxes.new("top", "1 / 0")
-    outcome = boxes.run("low", COUNTING, "top")
+    outcome = boxes.run("low", COUNT_THE_RUN, "top")
     assert (outcome.state, outcome.blamed) == ("failed", top.id) and "'top'" in outcome.reason
     assert not (boxes.folder / "runs").exists() and boxes.box("low").state == "idle"
 
@@ -91,7 +91,7 @@ def test_an_error_has_the_boxes_own_lines_and_none_of_ours(boxes):
         ),
     ],
 )
-def test_odd_code_leaves_the_kernel_standing(boxes, code, state):
+def test_the_kernel_survives_unusual_code(boxes, code, state):
     boxes.run("kept", "x = 1")
     assert boxes.run("odd", code).state == state
     assert boxes.box("kept").stale == ""
@@ -120,7 +120,7 @@ def test_an_endless_box_is_interrupted_and_nothing_else_is_lost(boxes, code):
 def test_a_timeout_interrupts_also_while_waiting_for_another_box(boxes):
     assert boxes.run("a", "while True: pass", timeout=0.5).reason == "timed out after 0.5 s"
     running = boxes.start("hog", "while True: pass")
-    assert "waited for another box" in boxes.run("b", COUNTING, timeout=0.1).reason
+    assert "waited for another box" in boxes.run("b", COUNT_THE_RUN, timeout=0.1).reason
     assert not running.done()
     boxes(p.Stop("hog"))
     assert not (boxes.folder / "runs").exists()
@@ -133,8 +133,8 @@ def test_a_timeout_interrupts_also_while_waiting_for_another_box(boxes):
         ("import ctypes; ctypes.string_at(0)", "crashed (signal 11"),
     ],
 )
-def test_a_crash_costs_only_the_kernel_and_says_what_was_lost(boxes, code, cause):
-    boxes.run("data", COUNTING + "x = 1")
+def test_a_crash_ends_only_the_kernel_and_names_what_was_lost(boxes, code, cause):
+    boxes.run("data", COUNT_THE_RUN + "x = 1")
     boxes.run("clock", "every(9, print)", launch=True)
     outcome = boxes.run("crash", f"print('last words')\n{code}")
     assert outcome.state == "failed" and cause in outcome.reason
@@ -155,7 +155,7 @@ def test_a_stuck_native_call_is_killed(boxes):
     assert boxes.run("after", "x", "data").state == "ok"
 
 
-LIVELY = """
+STARTS_BACKGROUND_WORK = """
 import asyncio, subprocess, threading
 ticks = []
 async def tick():
@@ -175,20 +175,20 @@ not task.done(), not timer.cancelled(), not thread.finished.is_set(), child.pid
 
 
 @pytest.mark.parametrize("end", [p.Stop("a"), p.Run("a", launch=True), p.DeleteBox("a")])
-def test_what_a_launch_registered_lives_until_it_is_retired(boxes, end):
-    assert boxes.run("a", LIVELY, launch=True).state == "live"
+def test_a_launchs_background_work_lives_until_the_box_is_stopped(boxes, end):
+    assert boxes.run("a", STARTS_BACKGROUND_WORK, launch=True).state == "live"
     wait_until(lambda: int(boxes.text("a") or 0) > 3)
-    *alive, child = eval(boxes.shown(STILL_ALIVE).text)
+    *alive, child = eval(boxes.only_entry(STILL_ALIVE).text)
     assert all(alive) and is_alive(child) and len(boxes.entries("a")) == 1
     boxes(end)
-    assert not any(eval(boxes.shown(STILL_ALIVE).text)[:3])
+    assert not any(eval(boxes.only_entry(STILL_ALIVE).text)[:3])
     wait_until(lambda: not is_alive(child))
     assert (boxes.folder / "stopped").read_text() == "."
 
 
 def test_a_plain_run_ends_its_tasks_and_timers(boxes):
-    assert boxes.run("a", LIVELY).state == "ok"
-    assert not any(eval(boxes.shown(STILL_ALIVE).text)[:3])
+    assert boxes.run("a", STARTS_BACKGROUND_WORK).state == "ok"
+    assert not any(eval(boxes.only_entry(STILL_ALIVE).text)[:3])
 
 
 def test_a_launch_may_await_for_ever_and_fail_later(boxes):
@@ -205,7 +205,7 @@ def test_a_background_error_is_shown_in_its_own_box(boxes):
     wait_until(lambda: "ZeroDivisionError" in boxes.text("a"))
 
 
-def test_a_live_box_that_hogs_the_kernel_can_be_stopped(boxes):
+def test_a_live_box_that_blocks_the_kernel_can_be_stopped(boxes):
     boxes.run("kept", "x = 1")
     code = "import asyncio\nawait asyncio.sleep(0.4)\nprint('hogging')\nwhile True: pass"
     boxes.run("hog", code, launch=True)
@@ -233,7 +233,7 @@ def test_boxes_run_in_the_documents_own_python_with_archive_and_completion(boxes
     boxes(p.SetPython(".venv"))
     boxes.run("where")
     assert boxes.text("where") == f"{venv} None\n"
-    assert boxes.shown("archive.chats()").text == "[]"
+    assert boxes.only_entry("archive.chats()").text == "[]"
     boxes.run("made", "globals()['made_at' + '_run_time'] = 1")
     (found,) = boxes(p.Suggest("made", "made_a", 1, 6)).completions
     assert found.name == "made_at_run_time"
@@ -252,7 +252,7 @@ def test_a_python_that_cannot_be_a_kernel_says_why(boxes, tmp_path):
 
 
 def test_suggestions_need_no_kernel_and_run_nothing(boxes):
-    boxes.new("lib", COUNTING + "def area(width, height=1): ...")
+    boxes.new("lib", COUNT_THE_RUN + "def area(width, height=1): ...")
     boxes.new("use", "", "lib")
     assert [c.name for c in boxes(p.Suggest("use", "are", 1, 3)).completions] == ["area"]
     found = boxes(p.Suggest("use", "area(3, ", 1, 8))
@@ -265,11 +265,9 @@ def test_suggestions_need_no_kernel_and_run_nothing(boxes):
 
 
 def test_a_kernel_killed_while_idle_is_announced(document):
-    from tests.engine.helpers import BoxDriver
-
     events = []
     boxes = BoxDriver(document, on_event=events.append)
     boxes.run("a", "import os\nos.getpid()")
     os.kill(int(boxes.text("a")), signal.SIGKILL)
-    (told,) = wait_until(lambda: [e for e in events if isinstance(e, p.Announcement)])
-    assert "variables of a" in told.text
+    (announcement,) = wait_until(lambda: [e for e in events if isinstance(e, p.Announcement)])
+    assert "variables of a" in announcement.text

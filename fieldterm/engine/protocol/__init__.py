@@ -1,6 +1,7 @@
-"""What an engine and its clients say: one JSON object a line. docs/engine.md is the reference.
+"""The messages between an engine and its clients, sent as one JSON object a line.
 
 Within one VERSION, messages and fields are only ever added, and unknown fields are ignored.
+docs/engine.md is the reference.
 """
 
 # ruff: noqa: F403, F405

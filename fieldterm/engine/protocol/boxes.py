@@ -1,4 +1,4 @@
-"""Boxes, their output, and the engine itself."""
+"""The requests and events about boxes, and about the engine itself."""
 
 from msgspec import Struct
 
@@ -7,18 +7,23 @@ from fieldterm.notebook.model import Box, Outcome, Output
 
 
 class Workspace(Struct):
+    """A document's whole state."""
+
     folder: str
     python: str
     """The Python that the document chose; empty for fieldterm's own."""
     boxes: list[Box]
-    """Parents before their children."""
+    """Parents come before their children."""
     pid: int
+    """The engine's process id."""
     undo: str = ""
-    """What Undo would undo, in words; empty if nothing."""
+    """The description of the edit that `Undo` would reverse; empty if there is none."""
     redo: str = ""
 
 
 class Edit(Struct):
+    """One edit in the document's history."""
+
     number: int
     time: float
     who: str
@@ -35,24 +40,26 @@ class Completion(Struct):
 class Suggestions(Struct):
     completions: list[Completion] = []
     signature: str = ""
-    """Of the call that the cursor is in."""
+    """The signature of the call that the cursor is in."""
     parameter: str = ""
     """The part of `signature` that is being typed."""
 
 
 class Hello(Request[Workspace], tag="hello"):
+    """Introduces a client. It must be the first request."""
+
     version: int
     who: str
-    """Recorded with this connection's edits."""
+    """The name that is recorded with this connection's edits."""
     read_only: bool = False
     watch: bool = False
-    """Send events."""
+    """Whether the client wants events."""
     from_box: bool = False
-    """The client was started by a box's code, so it is no person."""
+    """Whether box code started the client. Such a client may not approve anything."""
 
 
 class ReadVersion(Request[str], tag="read_version"):
-    """The version of the code that the engine was started from. It needs no `Hello`."""
+    """Returns the version of the code that the engine was started from. It needs no `Hello`."""
 
 
 class ListBoxes(Request[Workspace], tag="list_boxes"):
@@ -66,19 +73,23 @@ class ReadBox(Request[Box], tag="read_box"):
 class ReadOutput(Request[Output], tag="read_output"):
     box: str
     after: int = 0
+    """The `version` of the last output that was read, to get only the entries changed since."""
 
 
 class ReadHistory(Request[list[Edit]], tag="read_history"):
     box: str = ""
+    """Empty for the edits to all boxes."""
 
 
 class Suggest(Request[Suggestions], tag="suggest"):
+    """Returns the completions at a cursor in `code`, which need not have been saved."""
+
     box: str
     code: str
     line: int
-    """From 1."""
+    """Counts from 1."""
     column: int
-    """From 0."""
+    """Counts from 0."""
 
 
 class NewBox(WriteRequest[Box], tag="new_box"):
@@ -91,7 +102,7 @@ class SetCode(WriteRequest[Box], tag="set_code"):
     box: str
     code: str
     revision: int | None = None
-    """The revision that was edited. If the box has moved on, the error's kind is `conflict`."""
+    """The revision that was edited. If the box has changed since, the error is a `conflict`."""
 
 
 class RenameBox(WriteRequest[Box], tag="rename_box"):
@@ -114,11 +125,11 @@ class DeleteBox(WriteRequest[None], tag="delete_box"):
 
 
 class Undo(WriteRequest[str], tag="undo"):
-    """Answers with what was undone, in words."""
+    """Returns the description of the edit that was undone."""
 
 
 class Redo(WriteRequest[str], tag="redo"):
-    pass
+    """Returns the description of the edit that was redone."""
 
 
 class SetPython(WriteRequest[Workspace], tag="set_python"):
@@ -127,31 +138,32 @@ class SetPython(WriteRequest[Workspace], tag="set_python"):
 
 
 class Run(WriteRequest[Outcome], tag="run"):
-    """Answered when the run ends, or when a launch is under way. It outlives the connection."""
+    """Returns when the run ends or the box is live. The run goes on if the client disconnects."""
 
     box: str
     launch: bool = False
+    """Whether to keep the box's tasks and timers alive after its code has run."""
     timeout: float | None = None
     width: int = 80
-    """The columns that Rich renderables may fill."""
+    """The number of columns that displayed values may fill."""
 
 
 class Stop(WriteRequest[None], tag="stop"):
-    """Interrupt the box if it is running or waiting to, and retire what it registered."""
+    """Interrupts a running or queued box, and ends its tasks, timers, processes and tools."""
 
     box: str
 
 
 class RestartKernel(WriteRequest[None], tag="restart_kernel"):
-    pass
+    """Ends the kernel, and with it every variable. The next run starts a new one."""
 
 
 class Quit(Request[list[str]], tag="quit"):
-    """Stop the engine. Answers with the names of the busy boxes, if those kept it from that."""
+    """Stops the engine. Returns the names of the busy boxes, builds and chats that prevent that."""
 
     even_if_busy: bool = False
     even_if_shared: bool = False
-    """Otherwise an engine with other clients is left to them."""
+    """Without this, an engine that has other clients keeps running."""
 
 
 class BoxesChanged(Message, tag="boxes_changed"):
@@ -159,7 +171,7 @@ class BoxesChanged(Message, tag="boxes_changed"):
 
 
 class OutputChanged(Message, tag="output_changed"):
-    """Only a nudge. A client reads when it is ready, so a flood cannot bury a slow one."""
+    """Carries no output. A client reads when it is ready, so a slow one is never overwhelmed."""
 
     boxes: list[str]
 

@@ -1,4 +1,8 @@
-"""What every request, answer and event is made of."""
+"""The base classes of requests and messages, and the errors that a client raises.
+
+A client sends a `Call` that wraps a `Request`. The engine replies with an `Answer` that has the
+same id, and may send events in between.
+"""
 
 from typing import Any, Generic, Literal, TypeVar, get_args
 
@@ -8,11 +12,15 @@ from fieldterm.errors import FieldtermError
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 16 << 20
+# A new engine prints one of these for the client that started it.
+STARTUP_READY = "ready"
+STARTUP_TAKEN = "taken"
+
 Result = TypeVar("Result")
 
 
 class Request(Struct, Generic[Result], tag_field="op"):
-    """Its type parameter is what it is answered with. `box` is always an id or a unique name."""
+    """The type parameter is the type of the result. A `box` field takes an id or a unique name."""
 
     @classmethod
     def result_type(cls) -> Any:
@@ -20,16 +28,18 @@ class Request(Struct, Generic[Result], tag_field="op"):
 
 
 class WriteRequest(Request[Result]):
-    """A request that a read-only connection may not make."""
-
-
-class Message(Struct, tag_field="type"):
-    """From the engine: an answer or an event."""
+    """A request that changes or runs something, which a read-only connection may not make."""
 
 
 class Call(Struct):
+    """One line from a client. The request is decoded apart, so that its error can carry the id."""
+
     id: int
     request: Raw
+
+
+class Message(Struct, tag_field="type"):
+    """One line from the engine: an answer or an event."""
 
 
 class Answer(Message, omit_defaults=True, tag="answer"):
@@ -37,10 +47,11 @@ class Answer(Message, omit_defaults=True, tag="answer"):
     result: Raw = Raw(b"null")
     error: str = ""
     kind: Literal["refused", "conflict"] = "refused"
+    """The kind of the error, if there is one."""
 
 
 class Announcement(Message, tag="announcement"):
-    """Something that a person should know, such as what a kernel's crash cost."""
+    """A message for the user, such as which variables were lost when the kernel crashed."""
 
     text: str
 
@@ -50,7 +61,7 @@ class EngineError(FieldtermError):
 
 
 class EditConflictError(EngineError):
-    """The box changed under an edit. Both texts are kept, and the message says where."""
+    """The box changed while it was being edited. The message says where both texts are kept."""
 
 
 class EngineGoneError(FieldtermError):

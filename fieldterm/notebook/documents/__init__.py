@@ -1,1 +1,1 @@
-"""A document: its boxes, its files, and the edits to them."""
+"""A document: its boxes, the files that store them, and the history of their edits."""

@@ -1,4 +1,4 @@
-"""The boxes of a document as a graph from parents to children."""
+"""Algorithms on the graph of boxes, in which each box names its parents."""
 
 from collections.abc import Iterable, Mapping
 from typing import Protocol
@@ -10,27 +10,31 @@ class HasParents(Protocol):
 
 
 def parents_first(boxes: Mapping[str, HasParents], wanted: Iterable[str]) -> list[str]:
-    """The wanted boxes and their ancestors, each once. Safe on a cycle, and at any depth."""
-    order, seen = [], set()
-    pending = [(box, False) for box in reversed(list(wanted))]
-    while pending:
-        box, parents_done = pending.pop()
-        if parents_done:
+    """Return the wanted boxes and their ancestors, each once, with parents before children.
+
+    It does not recurse, so it works at any depth, and it terminates even if there is a cycle.
+    """
+    order = []
+    visited = set()
+    stack = [(box, False) for box in reversed(list(wanted))]
+    while stack:
+        box, parents_are_placed = stack.pop()
+        if parents_are_placed:
             order.append(box)
-        elif box not in seen and box in boxes:
-            seen.add(box)
-            pending.append((box, True))
-            pending += [(parent, False) for parent in reversed(list(boxes[box].parents))]
+        elif box not in visited and box in boxes:
+            visited.add(box)
+            stack.append((box, True))
+            stack += [(parent, False) for parent in reversed(list(boxes[box].parents))]
     return order
 
 
 def ancestors(boxes: Mapping[str, HasParents], box: str) -> list[str]:
-    """In the order that they run. A later one's names hide an earlier one's."""
+    """Return a box's ancestors in the order that they run. A later one's variables win."""
     return parents_first(boxes, boxes[box].parents)
 
 
-def box_on_a_cycle(boxes: Mapping[str, HasParents]) -> str | None:
-    """One box that is its own ancestor, if there is any."""
+def find_box_on_cycle(boxes: Mapping[str, HasParents]) -> str | None:
+    """Return a box that is its own ancestor, or None if there is no cycle."""
     placed = set()
     for box in parents_first(boxes, boxes):
         if any(parent in boxes and parent not in placed for parent in boxes[box].parents):

@@ -1,87 +1,69 @@
-"""`ai_tool` and `agent_extension`, by which a box adds to the agent. See docs/agent-tools.md."""
+"""`ai_tool` and `agent_extension`, with which a box gives the agent tools and hooks.
+
+These names are public: see docs/agent-tools.md.
+"""
 
 from __future__ import annotations
 
 import inspect
-import itertools
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from .scopes import box_scope
-from .signatures import schema_of
+from .registration import Function, SendMessage, docstring_summary, register_function, validate_name
+from .signatures import function_schema
 
-Function = Callable[..., Any]
-Tell = Callable[[dict[str, Any]], None]
 EFFECTS = (
     "READ_DOCUMENT", "MUTATE_DOCUMENT", "EXECUTE_CODE", "CONTROL_RUNTIME", "CAPTURE_IMAGE", "GPU",
     "FILESYSTEM_READ", "FILESYSTEM_WRITE", "NETWORK", "AGENT_STATE", "UNDECLARED",
 )  # fmt: skip
 EXPOSURES = ("direct", "on_demand", "programs", "hidden")
-_numbers = itertools.count(1)
-
-
-def offer_to_engine(
-    tell: Tell, kind: str, function: Function, timeout: float, **details: Any
-) -> Function:
-    if not callable(function):
-        raise TypeError(f"a function is needed here, not {function!r}")
-    if not 0 < timeout <= 86_400:
-        raise ValueError("timeout is a number of seconds above 0, and at most a day")
-    scope, number = box_scope(), next(_numbers)
-    scope.offers[number] = function
-    offer = {"kind": kind, "number": number, "timeout": float(timeout), **details}
-    tell({"box": scope.box, "offer": offer})
-    return function
-
-
-def checked_name(name: str, pattern: str) -> str:
-    if not re.fullmatch(pattern, name, re.ASCII):
-        raise ValueError(f"{name!r} will not do as a name: use up to 64 letters, digits and _")
-    return name
+_TOOL_NAME_PATTERN = r"[A-Za-z_][\w.]{0,63}"
+_COMMAND_NAME_PATTERN = r"[A-Za-z][\w-]{0,63}"
 
 
 class Extension:
     """Hooks into every chat of the document, until this box is stopped, run again or deleted."""
 
-    def __init__(self, tell: Tell, name: str, timeout: float) -> None:
-        self._offer = partial(offer_to_engine, tell, timeout=timeout, extension=str(name))
+    def __init__(self, send: SendMessage, name: str, timeout: float) -> None:
+        self._register = partial(register_function, send, timeout=timeout, extension=str(name))
 
     def context(self, function: Function) -> Function:
-        """`function()` gives text that the model is shown at each turn."""
-        return self._offer("context", function)
+        """Show the model the text that `function()` returns, at each turn."""
+        return self._register("context", function)
 
     def guard(self, function: Function | None = None, *, mandatory: bool = False) -> Function:
-        """`function(call)` runs before each tool call, and refuses it by returning a reason.
+        """Call `function(call)` before each tool call. It refuses the call by returning a reason.
 
-        If a mandatory guard throws or overruns, the call is refused.
+        If a mandatory guard raises an exception or times out, the call is refused.
         """
-        register = partial(self._offer, "guard", mandatory=bool(mandatory))
+        register = partial(self._register, "guard", mandatory=bool(mandatory))
         return register if function is None else register(function)
 
     def observer(self, function: Function) -> Function:
-        """`function(call)` runs after each tool call, and also gets `result` and `ok`."""
-        return self._offer("observer", function)
+        """Call `function(call)` after each tool call. `call` then also has `result` and `ok`."""
+        return self._register("observer", function)
 
     def command(self, name: str | Function) -> Function:
-        """`/name words` calls `function(words)`, and shows what it returns."""
+        """Add a slash command: `/name words` calls `function(words)` and shows what it returns."""
 
         def register(function: Function) -> Function:
-            given = name.lstrip("/") if isinstance(name, str) else function.__name__
-            command = checked_name(given, r"[A-Za-z][\w-]{0,63}")
-            words = (inspect.getdoc(function) or "").partition("\n")[0]
-            return self._offer("command", function, name=f"/{command}", description=words)
+            command = name.lstrip("/") if isinstance(name, str) else function.__name__
+            validate_name(command, _COMMAND_NAME_PATTERN)
+            description = docstring_summary(function)
+            return self._register("command", function, name=f"/{command}", description=description)
 
         return register if isinstance(name, str) else register(name)
 
     def branch_state(self, save: Function, restore: Function) -> None:
-        """`save()` gives the state as JSON values; `restore(state)` is called on a rewind."""
-        self._offer("save", save)
-        self._offer("restore", restore)
+        """Make state follow rewinds: `save()` returns JSON values, which `restore(state)` gets."""
+        self._register("save", save)
+        self._register("restore", restore)
 
 
-def agent_names(tell: Tell) -> dict[str, Any]:
+def agent_globals(send: SendMessage) -> dict[str, Any]:
+    """Return this module's global names for box code."""
+
     def ai_tool(
         function: Function | None = None,
         *,
@@ -92,26 +74,24 @@ def agent_names(tell: Tell) -> dict[str, Any]:
         timeout: float = 120,
     ) -> Function:
         """Give the agent this function as a tool, described by its signature and docstring."""
-        listed = [effect.upper() for effect in ([effects] if isinstance(effects, str) else effects)]
-        if unknown := [effect for effect in listed if effect not in EFFECTS]:
-            raise ValueError(f"there is no effect {unknown[0]!r}; there are {', '.join(EFFECTS)}")
+        effect_names = _validate_effects(effects)
         if exposure not in EXPOSURES:
             raise ValueError(f"exposure is one of {', '.join(EXPOSURES)}, not {exposure!r}")
 
         def register(function: Function) -> Function:
-            schema = schema_of(function)
-            called = checked_name(name or function.__name__, r"[A-Za-z_][\w.]{0,63}")
-            about = {"namespace": str(namespace), "effects": listed, "exposure": exposure}
-            words = inspect.getdoc(function) or called
-            return offer_to_engine(
-                tell,
+            schema = function_schema(function)
+            tool_name = validate_name(name or function.__name__, _TOOL_NAME_PATTERN)
+            return register_function(
+                send,
                 "tool",
                 function,
                 timeout,
-                name=called,
-                description=words,
+                name=tool_name,
+                description=inspect.getdoc(function) or tool_name,
                 schema=schema,
-                **about,
+                namespace=str(namespace),
+                effects=effect_names,
+                exposure=exposure,
             )
 
         return register if function is None else register(function)
@@ -119,8 +99,18 @@ def agent_names(tell: Tell) -> dict[str, Any]:
     def agent_extension(name: str = "", timeout: float = 5) -> Extension:
         """Add context, guards, observers, slash commands and branch state to the agent.
 
-        Each hook has `timeout` seconds.
+        Each hook may take up to `timeout` seconds.
         """
-        return Extension(tell, name, timeout)
+        return Extension(send, name, timeout)
 
     return {"ai_tool": ai_tool, "agent_extension": agent_extension}
+
+
+def _validate_effects(effects: Iterable[str]) -> list[str]:
+    if isinstance(effects, str):
+        effects = [effects]
+    names = [effect.upper() for effect in effects]
+    for name in names:
+        if name not in EFFECTS:
+            raise ValueError(f"there is no effect {name!r}; there are {', '.join(EFFECTS)}")
+    return names

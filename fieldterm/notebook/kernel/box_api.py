@@ -11,95 +11,102 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from .agent_api import Tell, agent_names
-from .display import Shown, table_entry
-from .scopes import box_scope
+from .agent_api import agent_globals
+from .display import DisplayData, table_data
+from .json_values import Record
+from .registration import SendMessage
+from .scopes import require_scope
 
-Ask = Callable[..., Any]
-_MOST_POINTS = 2000
+CallService = Callable[..., Any]
+"""Calls one of the engine's services (runs/services.py) by name, with keyword arguments."""
+ShowValue = Callable[[Any, str, str], None]
+"""Adds a value to the box's output, given the value, the entry's kind and its channel."""
 
-
-class Record(dict[str, Any]):
-    """A dict whose keys can also be read as attributes."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(f"no '{name}' here; there is {', '.join(self)}") from None
-
-    def __dir__(self) -> list[str]:
-        return list(self)
+_MAX_CHART_POINTS = 2000
+_TIME_KEYS = {"time", "created", "updated"}
 
 
 class Archive:
-    """Your chats, read-only. Each method gives a list of records."""
+    """Your chats, read-only. Each method returns a list of records."""
 
-    def __init__(self, ask: Ask) -> None:
-        self._ask = ask
+    def __init__(self, call_service: CallService) -> None:
+        self._call_service = call_service
 
     def chats(self, sub_agents: bool = False) -> list[Record]:
-        """Newest first."""
+        """List the chats, newest first."""
         return self._records("chats", sub_agents=sub_agents)
 
     def search(self, query: str, limit: int | None = 20) -> list[Record]:
-        """Best first, in the language of `fieldterm search`. A limit of None gives every hit."""
+        """Search as `fieldterm search` does, best hit first. A limit of None gives every hit."""
         return self._records("search", query=query, limit=limit)
 
     def read(self, chat: str, range: str | None = None) -> list[Record]:
-        """The blocks of a range, or of the current branch."""
+        """Read the blocks of a range, or of the chat's current branch."""
         return self._records("read", chat=chat, span=range)
 
     def lenses(self, chat: str | None = None) -> list[Record]:
+        """List the lenses of one chat, or of all chats."""
         return self._records("lenses", chat=chat)
 
     def lens(self, chat: str, name: str) -> list[Record]:
-        """A lens's blocks, each with the sources that it cites."""
+        """Read a lens's blocks, each with the sources that it cites."""
         return self._records("lens", chat=chat, name=name)
 
     def _records(self, service: str, **arguments: Any) -> list[Record]:
-        records = [Record(fields) for fields in self._ask(service, **arguments)]
+        records = [Record(fields) for fields in self._call_service(service, **arguments)]
         for record in records:
-            for key in record.keys() & {"time", "created", "updated"}:
+            for key in record.keys() & _TIME_KEYS:
                 record[key] = datetime.fromtimestamp(record[key]) if record[key] else None
         return records
 
 
-def markdown(text: str) -> Shown:
-    """Text to be shown as Markdown."""
-    return Shown(text=str(text), form="markdown")
+def markdown(text: str) -> DisplayData:
+    """Return a value that is shown as Markdown."""
+    return DisplayData(text=str(text), form="markdown")
 
 
-def chart(data: Any, kind: str = "bar", title: str = "") -> Shown:
-    """A chart drawn in the terminal, of `{x: y}`, a list of y, or `{name: either of those}`."""
+def chart(data: Any, kind: str = "bar", title: str = "") -> DisplayData:
+    """Return a terminal chart of `{x: y}`, a list of y values, or `{name: either of those}`."""
     if kind not in ("bar", "line", "scatter"):
         raise ValueError(f"kind is 'bar', 'line' or 'scatter', not {kind!r}")
-    points = _points(data)
-    several = points and all(hasattr(values, "__len__") for values in points.values())
-    lines = (
-        {str(name): _points(values) for name, values in points.items()} if several else {"": points}
+    points_by_series = _points_by_series(data)
+    xs = list(dict.fromkeys(x for points in points_by_series.values() for x in points))
+    if len(xs) > _MAX_CHART_POINTS:
+        xs = xs[:: math.ceil(len(xs) / _MAX_CHART_POINTS)]
+    series = {
+        name: [_finite_or_none(points.get(x)) for x in xs]
+        for name, points in points_by_series.items()
+    }
+    is_numeric = all(hasattr(x, "__float__") and _finite_or_none(x) is not None for x in xs)
+    axis = [float(x) if is_numeric else str(x) for x in xs]
+    as_table = table_data([title, *series], zip(axis, *series.values()), len(xs))
+    return DisplayData(
+        text=as_table["text"].lstrip("\n"),
+        chart={"kind": kind, "x": axis, "series": series, "title": str(title)},
     )
-    xs = list(dict.fromkeys(x for line in lines.values() for x in line))
-    xs = xs[:: math.ceil(len(xs) / _MOST_POINTS) or 1]
-    series = {name: [_number(line.get(x)) for x in xs] for name, line in lines.items()}
-    numeric = all(hasattr(x, "__float__") and _number(x) is not None for x in xs)
-    axis = [float(x) if numeric else str(x) for x in xs]
-    plain = table_entry([title, *series], zip(axis, *series.values()), len(xs))
-    drawn = {"kind": kind, "x": axis, "series": series, "title": str(title)}
-    return Shown(text=plain["text"].lstrip("\n"), chart=drawn)
 
 
-def _points(data: Any) -> Mapping[Any, Any]:
+def _points_by_series(data: Any) -> dict[str, Mapping[Any, Any]]:
+    """Return `{series name: {x: y}}`. A single series has an empty name."""
+    items = _as_mapping(data)
+    if items and all(hasattr(value, "__len__") for value in items.values()):
+        return {str(name): _as_mapping(values) for name, values in items.items()}
+    return {"": items}
+
+
+def _as_mapping(data: Any) -> Mapping[Any, Any]:
     return dict(data.items() if hasattr(data, "items") else enumerate(data))
 
 
-def _number(value: Any) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
+def _finite_or_none(value: Any) -> float | None:
+    if value is None or not math.isfinite(value):
+        return None
+    return float(value)
 
 
 def on_stop(function: Callable[[], object]) -> Callable[[], object]:
-    """Call this when the box is stopped, run again or deleted. Works as a decorator."""
-    box_scope().hooks.append(function)
+    """Call a function when the box is stopped, run again or deleted. It works as a decorator."""
+    require_scope().stop_callbacks.append(function)
     return function
 
 
@@ -108,50 +115,65 @@ def every(seconds: float, function: Callable[[], object]) -> asyncio.Task[None]:
 
     async def repeat() -> None:
         while True:
-            if hasattr(result := function(), "__await__"):
+            result = function()
+            if hasattr(result, "__await__"):
                 await result
             await asyncio.sleep(seconds)
 
-    return box_scope().start(repeat())
+    return require_scope().start(repeat())
 
 
 @lru_cache(maxsize=8)
-def _session(path: str, modified: float) -> Any:
+def _load_onnx_session(path: str, modified: float) -> Any:
+    """`modified` is only part of the cache key, so that a changed file is loaded again."""
     import onnxruntime  # type: ignore[import-untyped]
 
     return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
 
 
-def _located(model: str | os.PathLike[str]) -> str:
-    """The engine has another working folder."""
+def _absolute_if_path(model: str | os.PathLike[str]) -> str:
+    """Make a path absolute, since the engine has another working folder. Leave a name alone."""
     path = Path(model).expanduser()
     return str(path.absolute()) if path.exists() else str(model)
 
 
-def box_names(ask: Ask, show: Callable[[Any, str, str], None], tell: Tell) -> dict[str, Any]:
+def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -> dict[str, Any]:
+    """Return the global names for box code, including those that extend the agent."""
+
     def display(value: Any, channel: str = "") -> None:
         """Show a value. With a channel, it replaces what was last shown on that channel."""
         show(value, "display", str(channel))
 
     def onnx_session(model: str | os.PathLike[str], download: bool = False) -> Any:
-        """An onnxruntime session for a file, a folder or a Hugging Face name, loaded once."""
-        path = _located(model)
-        if os.path.isdir(path) and len(inside := list(Path(path).rglob("*.onnx"))) == 1:
-            path = str(inside[0])
+        """Return a cached onnxruntime session for a file, a folder or a Hugging Face name."""
+        path = _absolute_if_path(model)
+        files_inside = list(Path(path).rglob("*.onnx")) if os.path.isdir(path) else []
+        if len(files_inside) == 1:
+            path = str(files_inside[0])
         elif not (os.path.isfile(path) or path.endswith(".onnx")):
-            path = ask("network", model=path, download=download)
-        return _session(path, os.path.getmtime(path))
+            path = call_service("onnx_path", model=path, download=download)
+        return _load_onnx_session(path, os.path.getmtime(path))
 
     def embed(texts: Iterable[str], model: str | None = None, download: bool = False) -> Any:
-        """A unit vector for each text: a numpy array, or lists in a Python that has no numpy."""
-        listed = [texts] if isinstance(texts, str) else [str(text) for text in texts]
-        vectors = ask("embed", texts=listed, model=model and _located(model), download=download)
+        """Return a unit vector for each text, as a numpy array, or as lists without numpy."""
+        text_list = [texts] if isinstance(texts, str) else [str(text) for text in texts]
+        if model:
+            model = _absolute_if_path(model)
+        vectors = call_service("embed", texts=text_list, model=model, download=download)
         try:
             import numpy
         except ImportError:
             return vectors
         return numpy.array(vectors, dtype="float32")
 
-    functions = display, markdown, chart, on_stop, every, onnx_session, embed
-    named = {function.__name__: function for function in functions}
-    return {"archive": Archive(ask), **named, **agent_names(tell)}
+    return {
+        "archive": Archive(call_service),
+        "display": display,
+        "markdown": markdown,
+        "chart": chart,
+        "on_stop": on_stop,
+        "every": every,
+        "onnx_session": onnx_session,
+        "embed": embed,
+        **agent_globals(send),
+    }

@@ -1,6 +1,8 @@
-"""An attempt at a stage: a fork of the kernel, so it has the box's names and can be killed.
+"""Runs one attempt at a study's stage, in a fork of the kernel.
 
-It leads a session of its own, so it outlives a restart of the kernel.
+A fork has the box's variables, and can be killed without harming the kernel. There are two
+processes: a supervisor, which starts a new session so that the build outlives a kernel restart, and
+its child, the worker, which runs the recipe. The supervisor tells the engine how the worker exited.
 """
 
 from __future__ import annotations
@@ -24,127 +26,166 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .box_api import Record
-from .connection import Wire
-from .execution import describe_error
-from .signatures import as_json
+from .connection import Connection
+from .execution import format_error
+from .json_values import Record, to_json
 from .streams import Streams
 
 Recipe = Callable[["Build"], "dict[str, str]"]
-_LARGEST_RESULT = 8 << 20
+"""Runs a stage, and returns its outcome: a `state`, and perhaps a `result` and a `message`."""
+
+_MAX_RESULT_CHARS = 8 << 20
+_MAX_MESSAGE_CHARS = 300
+_MIN_PROGRESS_INTERVAL_SECONDS = 0.05
+# A build opens two sockets to the engine. The first byte on each says which one it is.
+_OUTPUT_SOCKET = b"o"
+_MESSAGE_SOCKET = b"w"
 
 
 class Build:
-    """What a recipe is given."""
+    """The argument that a stage's function receives. It is public: see docs/studies.md."""
 
-    def __init__(self, order: dict[str, Any], wire: Wire) -> None:
-        self._wire, self._last_said = wire, (0.0, "")
-        self.id: str = order["id"]
-        self.folder = Path(order["folder"])
-        """Its own, and the working folder."""
-        self.inputs = Record(order["values"])
-        self.inputs.update((name, Path(path)) for name, path in order["paths"].items())
+    def __init__(self, request: dict[str, Any], connection: Connection) -> None:
+        self._connection = connection
+        self._last_progress_time = 0.0
+        self._last_progress_message = ""
+        self.id: str = request["id"]
+        self.folder = Path(request["folder"])
+        """The attempt's own folder, which is also its working folder."""
+        self.inputs = Record(request["values"])
+        for name, path in request["paths"].items():
+            self.inputs[name] = Path(path)
         self.needs = Record()
-        """For each dependency: its `id`, `folder` and `result`."""
-        for name, need in order["needs"].items():
+        """The `id`, `folder` and `result` of each dependency."""
+        for name, need in request["needs"].items():
             self.needs[name] = Record(need, folder=Path(need["folder"]))
 
     def progress(self, fraction: float | None = None, message: str = "") -> None:
-        """Say how far it has come, from 0 to 1. Calling it in a tight loop is fine."""
-        share = None if fraction is None else max(0.0, min(1.0, float(fraction)))
-        then, said = self._last_said
-        if (now := time.monotonic()) - then > 0.05 or str(message) != said:
-            self._last_said = now, str(message)
-            self._wire.send({"progress": share, "message": str(message)[:300]})
+        """Report progress, from 0 to 1. Calling this in a tight loop is fine."""
+        if fraction is not None:
+            fraction = max(0.0, min(1.0, float(fraction)))
+        message = str(message)
+        now = time.monotonic()
+        is_due = now - self._last_progress_time > _MIN_PROGRESS_INTERVAL_SECONDS
+        if is_due or message != self._last_progress_message:
+            self._last_progress_time = now
+            self._last_progress_message = message
+            self._connection.send({"progress": fraction, "message": message[:_MAX_MESSAGE_CHARS]})
 
 
-def finished(value: Any) -> Any:
-    async def awaited() -> Any:
+def await_if_needed(value: Any) -> Any:
+    """Return the value, or its result if it is awaitable. No event loop may be running."""
+
+    async def wait() -> Any:
         return await value
 
-    return asyncio.run(awaited()) if inspect.isawaitable(value) else value
+    return asyncio.run(wait()) if inspect.isawaitable(value) else value
 
 
-def gated(
+def run_stage(
     function: Callable[..., Any], gate: Callable[..., Any] | None, build: Build
 ) -> dict[str, str]:
-    result = finished(function(build) if inspect.signature(function).parameters else function())
-    if len(text := as_json(result, exact=False)) > _LARGEST_RESULT:
+    """Call a stage's function, pass its result to the gate, and return the outcome."""
+    takes_build = bool(inspect.signature(function).parameters)
+    result = await_if_needed(function(build) if takes_build else function())
+    encoded = to_json(result, strict=False)
+    if len(encoded) > _MAX_RESULT_CHARS:
         raise ValueError("the result is over 8 MB; write it to a file in build.folder")
+    if gate and (reason := _reason_to_reject(gate, result)):
+        return {"state": "rejected", "result": encoded, "message": reason}
+    return {"state": "succeeded", "result": encoded}
+
+
+def _reason_to_reject(gate: Callable[..., Any], result: Any) -> str:
+    """Return "" if the gate accepts. It rejects with a string, a false value or an assertion."""
     try:
-        verdict = finished(gate(result)) if gate else None
+        verdict = await_if_needed(gate(result))
     except AssertionError as error:
-        verdict = str(error) or False
-    if verdict is None or (verdict and not isinstance(verdict, str)):
-        return {"state": "succeeded", "result": text}
-    return {"state": "rejected", "result": text, "message": verdict or "the gate refused it"}
+        verdict = str(error)
+    if verdict is None:
+        return ""
+    if not verdict:
+        return "the gate refused it"
+    return verdict if isinstance(verdict, str) else ""
 
 
-def fork(
-    recipe: Recipe, order: dict[str, Any], module: ModuleType, wire: Wire, streams: Streams
+def fork_build(
+    recipe: Recipe,
+    request: dict[str, Any],
+    box_module: ModuleType,
+    connection: Connection,
+    streams: Streams,
 ) -> dict[str, str]:
-    """From a thread of its own, so that the child finds no event loop running."""
-    told: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
+    """Start the supervisor, and return `{"json": <its process id>}` or `{"error": <why not>}`."""
+    replies: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
 
     def fork_and_reap() -> None:
         try:
-            with wire:  # No other thread is then in the middle of a write.
-                if (child := os.fork()) == 0:
-                    sys.modules["__main__"] = module
-                    contextvars.Context().run(_lead, recipe, order, wire, streams)
+            with connection:  # So that no other thread is in the middle of a write.
+                supervisor = os.fork()
+                if supervisor == 0:
+                    sys.modules["__main__"] = box_module
+                    contextvars.Context().run(_run_supervisor, recipe, request, connection, streams)
         except OSError as error:
-            told.put({"error": f"no process could be started: {error.strerror}"})
+            replies.put({"error": f"no process could be started: {error.strerror}"})
             return
-        told.put({"json": json.dumps(child)})
+        replies.put({"json": json.dumps(supervisor)})
         with suppress(ChildProcessError):
-            os.waitpid(child, 0)
+            os.waitpid(supervisor, 0)
 
     warnings.filterwarnings("ignore", ".*use of fork", DeprecationWarning)
     streams.flush()
+    # Forking from a new thread leaves the child with no running event loop.
     threading.Thread(target=fork_and_reap, daemon=True).start()
-    return told.get()
+    return replies.get()
 
 
-def _lead(recipe: Recipe, order: dict[str, Any], wire: Wire, streams: Streams) -> NoReturn:
-    """Stands over the process that works, to tell the engine how it ended."""
+def _run_supervisor(
+    recipe: Recipe, request: dict[str, Any], connection: Connection, streams: Streams
+) -> NoReturn:
     try:
         os.setsid()
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        output = _dial(order["socket"], b"o")
-        wire.reopen(_dial(order["socket"], b"w"))
+        output = _connect_to_engine(request["socket"], _OUTPUT_SOCKET)
+        connection.reopen(_connect_to_engine(request["socket"], _MESSAGE_SOCKET))
         os.dup2(output, 1)
         os.dup2(output, 2)
-        if (worker := os.fork()) == 0:
-            _work(recipe, order, wire, streams)
+        worker = os.fork()
+        if worker == 0:
+            _run_worker(recipe, request, connection, streams)
         else:
-            wire.send({"exit": os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])})
+            _, status = os.waitpid(worker, 0)
+            connection.send({"exit": os.waitstatus_to_exitcode(status)})
     except Exception:
-        traceback.print_exc()
+        traceback.print_exc()  # Standard error is the build's log.
     finally:
         os._exit(0)
 
 
-def _dial(path: str, role: bytes) -> int:
-    connection = socket.socket(socket.AF_UNIX)
-    connection.settimeout(None)
-    connection.connect(path)
-    connection.sendall(role)
-    return connection.detach()
+def _connect_to_engine(path: str, role: bytes) -> int:
+    engine = socket.socket(socket.AF_UNIX)
+    engine.settimeout(None)
+    engine.connect(path)
+    engine.sendall(role)
+    return engine.detach()
 
 
-def _work(recipe: Recipe, order: dict[str, Any], wire: Wire, streams: Streams) -> None:
-    streams.leave_pipes()
-    threading.Thread(target=wire.listen, args=(print,), daemon=True).start()
+def _run_worker(
+    recipe: Recipe, request: dict[str, Any], connection: Connection, streams: Streams
+) -> None:
+    streams.reset_after_fork()
+    # The engine sends a build only the replies to its service calls, never a request.
+    threading.Thread(target=connection.listen, args=(print,), daemon=True).start()
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `finally` runs.
-        os.chdir(order["folder"])
-        outcome = recipe(Build(order, wire))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `finally` blocks run.
+        os.chdir(request["folder"])
+        outcome = recipe(Build(request, connection))
     except BaseException as error:
-        text, reason = describe_error(error)
+        traceback_text, summary = format_error(error)
         if not isinstance(error, KeyboardInterrupt):
-            print(text, file=sys.stderr, end="")
-        outcome = {"state": "failed", "message": reason}
+            print(traceback_text, file=sys.stderr, end="")
+        outcome = {"state": "failed", "message": summary}
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     streams.flush(outcome)

@@ -1,4 +1,7 @@
-"""Calling a function that a box has offered to the agent."""
+"""Calls the tools and hooks that boxes have registered for the agent.
+
+Each call returns `{"json": <its result as JSON text>}` or `{"error": <why it failed>}`.
+"""
 
 from __future__ import annotations
 
@@ -12,70 +15,88 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .box_api import Record
-from .connection import Wire
-from .signatures import as_json, converted
+from .connection import Connection
+from .json_values import Record, to_json
+from .signatures import convert_arguments
 
-Report = Callable[[BaseException], str]
-_ALARM = signal.SIGURG  # Unlike SIGALRM, hardly ever used by a box.
+ReportError = Callable[[BaseException], str]
+"""Shows an error in the box's output, and returns its one-line summary."""
+
+_TIMEOUT_SIGNAL = signal.SIGURG  # Unlike SIGALRM, hardly ever used by a box.
+_TIMED_OUT = {"error": "it overran its time"}
 _deadline = contextvars.ContextVar("deadline", default=math.inf)
 
 
-class _Overrun(BaseException):
-    pass
+class _HookTimeout(BaseException):
+    """Raised inside a hook that blocks the event loop past its deadline."""
 
 
-def stop_overruns(wire: Wire) -> None:
-    """Only the late hook is broken off, never a box that happens to be running."""
+def install_timeout_handler(connection: Connection) -> None:
+    """The deadline is a context variable, so only the late hook is interrupted, never a box."""
 
-    def on_alarm(*signal_and_frame: object) -> None:
-        if time.time() >= _deadline.get() and not wire.depth:
-            raise _Overrun
+    def on_signal(*signal_and_frame: object) -> None:
+        if time.time() >= _deadline.get() and not connection.main_thread_is_writing:
+            raise _HookTimeout
 
-    signal.signal(_ALARM, on_alarm)
+    signal.signal(_TIMEOUT_SIGNAL, on_signal)
 
 
-async def call_tool(function: Callable[..., Any], arguments: dict[str, Any], report: Report) -> Any:
-    return await _outcome(lambda: function(**converted(function, arguments)), False, report)
+async def call_tool(
+    function: Callable[..., Any], arguments: dict[str, Any], report_error: ReportError
+) -> dict[str, str]:
+    def call() -> Any:
+        return function(**convert_arguments(function, arguments))
+
+    return await _call_and_encode(call, report_error, strict=False)
 
 
 async def call_hook(
-    function: Callable[..., Any], kind: str, values: list[Any], deadline: float, report: Report
+    function: Callable[..., Any],
+    kind: str,
+    arguments: list[Any],
+    deadline: float,
+    report_error: ReportError,
 ) -> dict[str, str]:
     if kind in ("guard", "observer"):
-        values = [Record(values[0])]
+        arguments = [Record(arguments[0])]
     if kind == "command" and not inspect.signature(function).parameters:
-        values = []
-    done = threading.Event()
-    threading.Thread(target=_ring, args=(done, deadline), daemon=True).start()
+        arguments = []
+
+    # `wait_for` stops a hook that awaits, and the signal stops one that blocks.
+    finished = threading.Event()
+    threading.Thread(target=_signal_after_deadline, args=(finished, deadline), daemon=True).start()
     try:
-        work = _outcome(lambda: function(*values), kind == "save", report, deadline)
-        return await asyncio.wait_for(work, deadline - time.time())
-    except (asyncio.TimeoutError, _Overrun):
-        return {"error": "it overran its time"}
+        call = _call_and_encode(
+            lambda: function(*arguments), report_error, strict=kind == "save", deadline=deadline
+        )
+        return await asyncio.wait_for(call, deadline - time.time())
+    except (asyncio.TimeoutError, _HookTimeout):
+        return _TIMED_OUT
     finally:
-        done.set()
+        finished.set()
 
 
-def _ring(done: threading.Event, deadline: float) -> None:
-    while not done.wait(max(0.05, deadline - time.time())):
-        signal.pthread_kill(threading.main_thread().ident or 0, _ALARM)
+def _signal_after_deadline(finished: threading.Event, deadline: float) -> None:
+    while not finished.wait(max(0.05, deadline - time.time())):
+        signal.pthread_kill(threading.main_thread().ident or 0, _TIMEOUT_SIGNAL)
 
 
-async def _outcome(
-    call: Callable[[], Any], exact: bool, report: Report, deadline: float = math.inf
+# `execution.is_in_box_code` recognises this function by its name.
+async def _call_and_encode(
+    call: Callable[[], Any], report_error: ReportError, *, strict: bool, deadline: float = math.inf
 ) -> dict[str, str]:
     try:
-        before = _deadline.set(deadline)
+        token = _deadline.set(deadline)
         try:
-            if inspect.isawaitable(value := call()):
+            value = call()
+            if inspect.isawaitable(value):
                 value = await value
         finally:
-            _deadline.reset(before)
-        return {"json": as_json(value, exact)}
+            _deadline.reset(token)
+        return {"json": to_json(value, strict=strict)}
     except asyncio.CancelledError:
         raise
-    except _Overrun:
-        return {"error": "it overran its time"}
+    except _HookTimeout:
+        return _TIMED_OUT
     except BaseException as error:
-        return {"error": report(error)}
+        return {"error": report_error(error)}

@@ -1,4 +1,8 @@
-"""Completion, signatures and look-up, by jedi. With no kernel, the engine calls this itself."""
+"""Code completion and symbol look-up, with jedi.
+
+The kernel calls these with the boxes' live variables. When no kernel is running, the engine imports
+this module and calls them with source code alone.
+"""
 
 from __future__ import annotations
 
@@ -9,81 +13,101 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .box_api import box_names
+from .box_api import box_globals
 
-_MOST_COMPLETIONS = 200
-_LONGEST_DOC = 4000
-_one_at_a_time = threading.Lock()
-lent: dict[str, str] = {}
-"""Where the engine's jedi is, for a Python that has none."""
-
-
-def _jedi() -> Any:
-    for name, origin in lent.items():
-        if name not in sys.modules and importlib.util.find_spec(name) is None:
-            spec = importlib.util.spec_from_file_location(name, origin)
-            assert spec and spec.loader
-            sys.modules[name] = module = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-    return importlib.import_module("jedi")
+_MAX_COMPLETIONS = 200
+_MAX_DOCSTRING_CHARS = 4000
+_jedi_lock = threading.Lock()  # jedi is not thread-safe.
+fallback_libraries: dict[str, str] = {}
+"""The paths of the engine's own parso and jedi, for a Python that does not have them."""
 
 
 def suggest(
-    unrun: list[str], live: dict[str, Any], code: str, line: int, column: int
+    sources: list[str], variables: dict[str, Any], code: str, line: int, column: int
 ) -> dict[str, Any] | None:
-    """`unrun` is the code of ancestors that have no live names yet. None if jedi cannot say."""
-    before = "".join(f"{source}\n" for source in unrun)
-    place = line + before.count("\n"), column
-    with _one_at_a_time:
+    """Return the completions and the call signature at a cursor, or None if jedi fails.
+
+    `variables` come from the ancestors that have run. `sources` is the code of the others.
+    """
+    prefix = "".join(f"{source}\n" for source in sources)
+    line += prefix.count("\n")
+    with _jedi_lock:
         try:
-            script = _script(before + code, live)
-            found = script.complete(*place)
-            shown = [c for c in found if c.get_completion_prefix_length() or c.name[0] != "_"]
-            completions = [
-                {"name": c.name, "typed": c.get_completion_prefix_length()}
-                for c in shown[:_MOST_COMPLETIONS]
-            ]
-            return {"completions": completions, **_signature(script.get_signatures(*place))}
+            script = _interpreter(prefix + code, variables)
+            completions = _completions(script.complete(line, column))
+            return {"completions": completions, **_signature(script.get_signatures(line, column))}
         except Exception:  # jedi fails in many ways on odd code, and typing must go on.
             return None
 
 
-def look_up(unrun: list[str], live: dict[str, Any], symbol: str) -> dict[str, Any] | None:
-    """What a dotted name stands for in the boxes, or else in the module that it begins with."""
-    with _one_at_a_time:
-        for lead in (unrun, [f"import {symbol.partition('.')[0]}"]):
-            code = "\n".join([*lead, symbol])
-            with suppress(Exception):
-                for found in _script(code, live).infer()[:1]:
-                    members = (c.name for c in _script(f"{code}.", live).complete())
-                    public = [name for name in members if name[0] != "_"][:_MOST_COMPLETIONS]
-                    about = {"kind": found.type, "name": found.full_name or found.name}
-                    return {**about, "doc": found.docstring()[:_LONGEST_DOC], "members": public}
+def look_up(sources: list[str], variables: dict[str, Any], symbol: str) -> dict[str, Any] | None:
+    """Describe a dotted name. It is sought in the boxes first, and then as a module's member."""
+    import_statement = f"import {symbol.partition('.')[0]}"
+    with _jedi_lock:
+        for preamble in (sources, [import_statement]):
+            with suppress(Exception):  # As in `suggest`.
+                if description := _describe_last_line("\n".join([*preamble, symbol]), variables):
+                    return description
     return None
 
 
-QUESTIONS: dict[str, Callable[..., dict[str, Any] | None]] = {
+QUERIES: dict[str, Callable[..., dict[str, Any] | None]] = {
     "suggest": suggest,
     "look_up": look_up,
 }
 
 
-def _script(code: str, live: dict[str, Any]) -> Any:
-    jedi = _jedi()
-    jedi.settings.allow_unsafe_interpreter_executions = False  # Looking must run nothing.
-    jedi.settings.case_insensitive_completion = False
-    names = {**box_names(print, print, print), **live}  # Only looked at, so never called.
-    return jedi.Interpreter(code, [names], project=_project(jedi))
+def _completions(candidates: list[Any]) -> list[dict[str, Any]]:
+    completions = []
+    for candidate in candidates:
+        typed = candidate.get_completion_prefix_length()
+        if typed or not candidate.name.startswith("_"):  # A private name must be asked for.
+            completions.append({"name": candidate.name, "typed": typed})
+    return completions[:_MAX_COMPLETIONS]
 
 
-def _project(jedi: Any) -> Any:
-    """Not the working folder's: jedi would import the compiled modules that it finds there."""
-    return jedi.Project(sys.prefix, smart_sys_path=False)
-
-
-def _signature(calls: list[Any]) -> dict[str, str]:
-    if not calls:
+def _signature(signatures: list[Any]) -> dict[str, str]:
+    if not signatures:
         return {}
-    call = calls[0]
-    parameter = call.params[call.index].to_string() if call.index is not None else ""
-    return {"signature": call.to_string(), "parameter": parameter}
+    signature = signatures[0]
+    parameter = ""
+    if signature.index is not None:
+        parameter = signature.params[signature.index].to_string()
+    return {"signature": signature.to_string(), "parameter": parameter}
+
+
+def _describe_last_line(code: str, variables: dict[str, Any]) -> dict[str, Any] | None:
+    definitions = _interpreter(code, variables).infer()
+    if not definitions:
+        return None
+    definition = definitions[0]
+    members = [member.name for member in _interpreter(f"{code}.", variables).complete()]
+    public_members = [name for name in members if not name.startswith("_")]
+    return {
+        "kind": definition.type,
+        "name": definition.full_name or definition.name,
+        "doc": definition.docstring()[:_MAX_DOCSTRING_CHARS],
+        "members": public_members[:_MAX_COMPLETIONS],
+    }
+
+
+def _interpreter(code: str, variables: dict[str, Any]) -> Any:
+    jedi = _import_jedi()
+    jedi.settings.allow_unsafe_interpreter_executions = False  # Completion must run no box code.
+    jedi.settings.case_insensitive_completion = False
+    # jedi only inspects the box functions, so `print` can stand in for their callbacks.
+    namespace = {**box_globals(print, print, print), **variables}
+    # The project is not the working folder: jedi would import the compiled modules found there.
+    project = jedi.Project(sys.prefix, smart_sys_path=False)
+    return jedi.Interpreter(code, [namespace], project=project)
+
+
+def _import_jedi() -> Any:
+    for name, path in fallback_libraries.items():
+        if name not in sys.modules and importlib.util.find_spec(name) is None:
+            spec = importlib.util.spec_from_file_location(name, path)
+            assert spec and spec.loader
+            module = importlib.util.module_from_spec(spec)
+            sys.modules[name] = module
+            spec.loader.exec_module(module)
+    return importlib.import_module("jedi")

@@ -1,4 +1,4 @@
-"""The kernel's socket to the engine."""
+"""The kernel's socket to the engine, which carries one JSON object a line."""
 
 from __future__ import annotations
 
@@ -12,66 +12,79 @@ from collections.abc import Callable
 from typing import Any
 
 
-class Wire:
-    """As a context manager: holds the socket, and holds back an interrupt until it is let go."""
+class Connection:
+    """A socket that any thread may write to.
 
-    def __init__(self, handle: int) -> None:
-        self._open(handle)
+    `with connection:` takes its write lock. A KeyboardInterrupt in the middle of a write would
+    corrupt the stream, so the signal handler calls `defer_interrupt` while the main thread is
+    writing, and the interrupt is raised when the lock is released.
+    """
 
-    def reopen(self, handle: int) -> None:
-        """In a forked process, which must leave the kernel's socket to the kernel."""
+    def __init__(self, descriptor: int) -> None:
+        self._open(descriptor)
+
+    def reopen(self, descriptor: int) -> None:
+        """Switch to another socket. A forked process must not use the kernel's."""
         os.close(self._socket.detach())
-        self._open(handle)
+        self._open(descriptor)
 
-    def _open(self, handle: int) -> None:
-        os.set_inheritable(handle, False)
-        self._socket = socket.socket(fileno=handle)
+    def _open(self, descriptor: int) -> None:
+        os.set_inheritable(descriptor, False)
+        self._socket = socket.socket(fileno=descriptor)
         self._socket.setblocking(True)
         self._lock = threading.RLock()
         self._main_thread = threading.get_ident()
-        self._ids = itertools.count(1)
+        self._main_thread_lock_depth = 0
+        self._interrupt_is_deferred = False
+        self._request_ids = itertools.count(1)
         self._replies: dict[int, queue.SimpleQueue[dict[str, Any]]] = {}
-        self.depth = 0
-        """How many times over the main thread holds the socket."""
-        self.interrupt_is_due = False
 
     def __enter__(self) -> None:
         if threading.get_ident() == self._main_thread:
-            self.depth += 1
+            self._main_thread_lock_depth += 1
         self._lock.acquire()
 
     def __exit__(self, *error: object) -> None:
         self._lock.release()
         if threading.get_ident() == self._main_thread:
-            self.depth -= 1
-            if self.interrupt_is_due and not self.depth:
-                self.interrupt_is_due = False
+            self._main_thread_lock_depth -= 1
+            if self._interrupt_is_deferred and self._main_thread_lock_depth == 0:
+                self._interrupt_is_deferred = False
                 raise KeyboardInterrupt
+
+    @property
+    def main_thread_is_writing(self) -> bool:
+        return self._main_thread_lock_depth > 0
+
+    def defer_interrupt(self) -> None:
+        """Raise KeyboardInterrupt in the main thread as soon as it has finished writing."""
+        self._interrupt_is_deferred = True
 
     def send(self, message: dict[str, Any]) -> None:
         line = json.dumps(message, ensure_ascii=False).encode("utf-8", "replace") + b"\n"
         with self:
             self._socket.sendall(line)
 
-    def ask(self, service: str, **arguments: Any) -> Any:
-        number = next(self._ids)
-        replies = self._replies.setdefault(number, queue.SimpleQueue())
+    def call_service(self, service: str, **arguments: Any) -> Any:
+        """Ask the engine for something, such as an archive search, and wait for the result."""
+        request_id = next(self._request_ids)
+        replies = self._replies.setdefault(request_id, queue.SimpleQueue())
         try:
-            self.send({"service": service, "id": number, "with": arguments})
+            self.send({"service": service, "id": request_id, "with": arguments})
             reply = replies.get()
         finally:
-            del self._replies[number]
+            del self._replies[request_id]
         if "error" in reply:
             raise RuntimeError(reply["error"])
         return reply["result"]
 
-    def listen(self, on_message: Callable[[dict[str, Any]], None]) -> None:
-        """In a thread of its own, until the engine has gone."""
+    def listen(self, on_request: Callable[[dict[str, Any]], None]) -> None:
+        """Read messages until the engine has gone, and then exit. Run this in its own thread."""
         try:
             for line in self._socket.makefile("rb"):
                 message = json.loads(line)
                 if message["do"] != "reply":
-                    on_message(message)
+                    on_request(message)
                 elif replies := self._replies.get(message["id"]):
                     replies.put(message)
         finally:

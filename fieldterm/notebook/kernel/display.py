@@ -1,4 +1,7 @@
-"""Turning a value into an output entry. Libraries are recognised, never imported for it."""
+"""Turns a Python value into the text, table or picture that a box's output shows.
+
+Values from numpy, pandas and other libraries are recognised without importing those libraries.
+"""
 
 from __future__ import annotations
 
@@ -14,12 +17,14 @@ from html.parser import HTMLParser
 from itertools import islice
 from typing import Any
 
-_ROWS, _COLUMNS, _CELL_CHARS = 200, 30, 200
-_LONGEST_TEXT = 1_000_000
-_LARGEST_PICTURE = 20 << 20
-_PICTURES = {"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif"}
-# In the order that a terminal can make use of them.
-_REPRS = {
+_MAX_ROWS = 200
+_MAX_COLUMNS = 30
+_MAX_CELL_CHARS = 200
+_MAX_TEXT_CHARS = 1_000_000
+_MAX_PICTURE_BYTES = 20 << 20
+_PICTURE_SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif"}
+# Jupyter's methods by MIME type, with the most useful in a terminal first.
+_REPR_METHODS = {
     "image/png": "_repr_png_",
     "image/jpeg": "_repr_jpeg_",
     "text/markdown": "_repr_markdown_",
@@ -28,157 +33,206 @@ _REPRS = {
     "text/latex": "_repr_latex_",
     "image/svg+xml": "_repr_svg_",
 }
+_MIME_TYPES = (*_REPR_METHODS, "image/gif", "text/plain")
 
 
-class Shown(dict[str, Any]):
-    """An entry's fields, and perhaps a `picture`."""
+class DisplayData(dict[str, Any]):
+    """The fields of an output entry, and for a picture, `picture`: [base64 data, file suffix]."""
 
 
-def entry_for(value: Any, width: int, quote_strings: bool = False) -> Shown:
-    if isinstance(value, Shown):
-        return Shown(value)
-    shown = None
+# `execution.is_in_box_code` recognises this function by its name.
+def to_display_data(value: Any, width: int, quote_strings: bool = False) -> DisplayData:
+    """Choose the richest way to show a value, falling back to its pretty-printed repr."""
+    if isinstance(value, DisplayData):
+        return DisplayData(value)
+    data = None
     if isinstance(value, str) and not quote_strings:
-        shown = Shown(text=value)
+        data = DisplayData(text=value)
     elif not isinstance(value, type):
-        shown = _of_library(value, width) or _of_records(value) or _of_reprs(value)
-    shown = shown or Shown(text=pprint.pformat(value, width=width, compact=True, sort_dicts=False))
-    shown["text"] = shown["text"][:_LONGEST_TEXT]
-    return shown
+        data = _from_library(value, width) or _from_list_of_dicts(value) or _from_reprs(value)
+    if data is None:
+        data = DisplayData(text=pprint.pformat(value, width=width, compact=True, sort_dicts=False))
+    data["text"] = data["text"][:_MAX_TEXT_CHARS]
+    return data
 
 
-def table_entry(
-    columns: Sequence[Any], rows: Iterable[Iterable[Any]], total: int, note: str = ""
-) -> Shown:
-    names = [_cell(name) for name in columns[:_COLUMNS]]
-    cells = [[_cell(value) for value in islice(row, len(names))] for row in islice(rows, _ROWS)]
-    cells = [row + [""] * (len(names) - len(row)) for row in cells]
-    notes = [note, f"{_ROWS} of {total:,} rows" * (total > _ROWS)]
-    notes.append(f"{_COLUMNS} of {len(columns):,} columns" * (len(columns) > _COLUMNS))
-    note = ", ".join(filter(None, notes))
-    widths = [max(map(len, column)) for column in zip(names, *cells)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (names, *cells)]
-    text = "\n".join([*lines, *([f"({note})"] if note else [])])
-    return Shown(text=text, table={"columns": names, "rows": cells, "note": note})
+def table_data(
+    columns: Sequence[Any], rows: Iterable[Iterable[Any]], row_count: int, note: str = ""
+) -> DisplayData:
+    """Make a table of the first rows and columns, with a note on how many were left out."""
+    header = [_format_cell(name) for name in columns[:_MAX_COLUMNS]]
+    body = []
+    for row in islice(rows, _MAX_ROWS):
+        cells = [_format_cell(value) for value in islice(row, len(header))]
+        body.append(_pad(cells, len(header)))
+
+    notes = [note] if note else []
+    if row_count > _MAX_ROWS:
+        notes.append(f"{_MAX_ROWS} of {row_count:,} rows")
+    if len(columns) > _MAX_COLUMNS:
+        notes.append(f"{_MAX_COLUMNS} of {len(columns):,} columns")
+    note = ", ".join(notes)
+
+    widths = [max(map(len, column)) for column in zip(header, *body)]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in (header, *body)]
+    if note:
+        lines.append(f"({note})")
+    return DisplayData(text="\n".join(lines), table={"columns": header, "rows": body, "note": note})
 
 
-def picture_entry(data: bytes, suffix: str, caption: str) -> Shown:
-    if len(data) > _LARGEST_PICTURE:
-        return Shown(text=f"{caption}: over the limit of {_LARGEST_PICTURE >> 20} MB")
-    return Shown(text=caption, picture=[base64.b64encode(data).decode(), suffix])
+def _picture_data(content: bytes, suffix: str, caption: str) -> DisplayData:
+    if len(content) > _MAX_PICTURE_BYTES:
+        return DisplayData(text=f"{caption}: over the limit of {_MAX_PICTURE_BYTES >> 20} MB")
+    return DisplayData(text=caption, picture=[base64.b64encode(content).decode(), suffix])
 
 
-def _cell(value: Any) -> str:
-    text = f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value)
-    return " ".join(text[:_CELL_CHARS].split())
+def _pad(cells: list[str], length: int) -> list[str]:
+    return cells + [""] * (length - len(cells))
 
 
-def _is(value: Any, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+def _format_cell(value: Any) -> str:
+    if value is None:
+        return ""
+    text = f"{value:.6g}" if isinstance(value, float) else str(value)
+    return " ".join(text[:_MAX_CELL_CHARS].split())
 
 
-def _of_library(value: Any, width: int) -> Shown | None:
-    if _is(value, "numpy", "ndarray") and value.ndim:
-        return _of_array(value)
-    if _is(value, "pandas", "Series"):
+def _is_instance(value: Any, module: str, class_name: str) -> bool:
+    """Like `isinstance`, but False if the class's module has not been imported."""
+    return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
+
+
+def _from_library(value: Any, width: int) -> DisplayData | None:
+    if _is_instance(value, "numpy", "ndarray") and value.ndim:
+        return _from_array(value)
+    if _is_instance(value, "pandas", "Series"):
         value = value.to_frame()
-    if _is(value, "pandas", "DataFrame"):
-        return table_entry([value.index.name, *value.columns], value.itertuples(), len(value))
-    if _is(value, "polars", "DataFrame"):
-        return table_entry(value.columns, value.iter_rows(), len(value))
-    if _is(value, "matplotlib.figure", "Figure"):
-        value.savefig(file := io.BytesIO(), format="png", bbox_inches="tight")
-        if pyplot := sys.modules.get("matplotlib.pyplot"):
-            pyplot.close(value)  # Or it would be shown again when the run ends.
-        titles = [axes.get_title() for axes in value.axes if axes.get_title()]
-        return picture_entry(file.getvalue(), ".png", ", ".join(titles) or "plot")
-    if _is(value, "rich.markdown", "Markdown"):
-        return Shown(text=value.markup, form="markdown")
-    if "rich" in sys.modules and any(
-        hasattr(type(value), m) for m in ("__rich_console__", "__rich__")
-    ):
-        from rich.console import Console
-
-        page = io.StringIO()
-        Console(file=page, width=width, force_terminal=True, color_system="truecolor").print(value)
-        return Shown(text=page.getvalue().rstrip("\n"), form="ansi")
+    if _is_instance(value, "pandas", "DataFrame"):
+        return table_data([value.index.name, *value.columns], value.itertuples(), len(value))
+    if _is_instance(value, "polars", "DataFrame"):
+        return table_data(value.columns, value.iter_rows(), len(value))
+    if _is_instance(value, "matplotlib.figure", "Figure"):
+        return _from_figure(value)
+    if _is_instance(value, "rich.markdown", "Markdown"):
+        return DisplayData(text=value.markup, form="markdown")
+    is_renderable = hasattr(type(value), "__rich_console__") or hasattr(type(value), "__rich__")
+    if is_renderable and "rich" in sys.modules:
+        return _from_rich_renderable(value, width)
     return None
 
 
-def _of_array(array: Any) -> Shown:
+def _from_figure(figure: Any) -> DisplayData:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", bbox_inches="tight")
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close(figure)  # Otherwise it would be shown again when the run ends.
+    titles = [axes.get_title() for axes in figure.axes if axes.get_title()]
+    return _picture_data(png.getvalue(), ".png", ", ".join(titles) or "plot")
+
+
+def _from_rich_renderable(renderable: Any, width: int) -> DisplayData:
+    from rich.console import Console
+
+    rendered = io.StringIO()
+    console = Console(file=rendered, width=width, force_terminal=True, color_system="truecolor")
+    console.print(renderable)
+    return DisplayData(text=rendered.getvalue().rstrip("\n"), form="ansi")
+
+
+def _from_array(array: Any) -> DisplayData:
     note = f"{' × '.join(map(str, array.shape))} {array.dtype}"
-    if array.ndim == 3 and array.shape[2] in (3, 4) and array.dtype == "uint8" and array.size:
-        return picture_entry(_png(array), ".png", note)
+    is_picture = array.ndim == 3 and array.shape[2] in (3, 4) and array.dtype == "uint8"
+    if is_picture and array.size:
+        return _picture_data(_encode_png(array), ".png", note)
     if array.ndim == 2 and array.size:
-        rows = ([n, *row[:_COLUMNS].tolist()] for n, row in enumerate(array))
-        return table_entry(["", *range(array.shape[1])], rows, len(array), note)
-    return Shown(text=f"{array!r}\n({note})")
+        rows = ([index, *row[:_MAX_COLUMNS].tolist()] for index, row in enumerate(array))
+        return table_data(["", *range(array.shape[1])], rows, len(array), note)
+    return DisplayData(text=f"{array!r}\n({note})")
 
 
-def _png(pixels: Any) -> bytes:
-    def chunk(body: bytes) -> bytes:
-        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+def _encode_png(pixels: Any) -> bytes:
+    """Encode an RGB or RGBA array. The kernel's Python may have no imaging library."""
+
+    def chunk(name: bytes, content: bytes) -> bytes:
+        checksum = zlib.crc32(name + content)
+        return struct.pack(">I", len(content)) + name + content + struct.pack(">I", checksum)
 
     height, width, channels = pixels.shape
-    header = struct.pack(">IIBBBBB", width, height, 8, 2 if channels == 3 else 6, 0, 0, 0)
-    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + header) + chunk(b"IDAT" + data) + chunk(b"IEND")
+    colour_type = 2 if channels == 3 else 6
+    header = struct.pack(">IIBBBBB", width, height, 8, colour_type, 0, 0, 0)
+    scanlines = b"".join(b"\0" + row.tobytes() for row in pixels)
+    chunks = [chunk(b"IHDR", header), chunk(b"IDAT", zlib.compress(scanlines)), chunk(b"IEND", b"")]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunks)
 
 
-def _of_records(value: Any) -> Shown | None:
-    if not (isinstance(value, list) and value and all(isinstance(r, Mapping) for r in value)):
+def _from_list_of_dicts(value: Any) -> DisplayData | None:
+    if not isinstance(value, list) or not all(isinstance(item, Mapping) for item in value):
         return None
-    columns = list(dict.fromkeys(key for row in value[:_ROWS] for key in row))
-    rows = ([row.get(key) for key in columns] for row in value)
-    return table_entry(columns, rows, len(value)) if columns else None
+    columns = list(dict.fromkeys(key for item in value[:_MAX_ROWS] for key in item))
+    if not columns:
+        return None
+    rows = ([item.get(key) for key in columns] for item in value)
+    return table_data(columns, rows, len(value))
 
 
-def _of_reprs(value: Any) -> Shown | None:
-    """Jupyter's methods. Each may give nothing, or its data with metadata beside it."""
-
-    def call(method: str, **arguments: None) -> Any:
-        made = getattr(value, method)(**arguments) if hasattr(type(value), method) else None
-        return made[0] if isinstance(made, tuple) else made
-
-    bundle = call("_repr_mimebundle_", include=None, exclude=None) or {}
-    for kind in (*_REPRS, "image/gif", "text/plain"):
-        data = bundle.get(kind) or (call(_REPRS[kind]) if kind in _REPRS else None)
-        if not data:
+def _from_reprs(value: Any) -> DisplayData | None:
+    """Use the first of Jupyter's `_repr_*_` methods that gives something to show."""
+    bundle = _call_repr(value, "_repr_mimebundle_", include=None, exclude=None) or {}
+    for mime_type in _MIME_TYPES:
+        content = bundle.get(mime_type)
+        if not content and mime_type in _REPR_METHODS:
+            content = _call_repr(value, _REPR_METHODS[mime_type])
+        if not content:
             continue
-        if kind in _PICTURES:
-            data = base64.b64decode(data) if isinstance(data, str) else bytes(data)
-            return picture_entry(data, _PICTURES[kind], type(value).__name__)
-        if kind == "text/markdown":
-            return Shown(text=str(data), form="markdown")
-        if kind == "application/json" and not isinstance(data, str):
-            return Shown(text=json.dumps(data, indent=2, ensure_ascii=False, default=str))
-        if kind not in ("text/html", "image/svg+xml"):
-            return Shown(text=str(data))
-        if shown := _Html(str(data)).entry():
-            return shown
+        if data := _from_mime_content(mime_type, content, caption=type(value).__name__):
+            return data
     return None
 
 
-class _Html(HTMLParser):
-    """The words of a page, and its table if it is one."""
+def _call_repr(value: Any, method: str, **arguments: None) -> Any:
+    if not hasattr(type(value), method):
+        return None
+    result = getattr(value, method)(**arguments)
+    return result[0] if isinstance(result, tuple) else result  # A tuple is (content, metadata).
+
+
+def _from_mime_content(mime_type: str, content: Any, caption: str) -> DisplayData | None:
+    if mime_type in _PICTURE_SUFFIXES:
+        picture = base64.b64decode(content) if isinstance(content, str) else bytes(content)
+        return _picture_data(picture, _PICTURE_SUFFIXES[mime_type], caption)
+    if mime_type == "text/markdown":
+        return DisplayData(text=str(content), form="markdown")
+    if mime_type == "application/json" and not isinstance(content, str):
+        return DisplayData(text=json.dumps(content, indent=2, ensure_ascii=False, default=str))
+    if mime_type in ("text/html", "image/svg+xml"):
+        return _HtmlExtractor(str(content)).display_data()
+    return DisplayData(text=str(content))
+
+
+class _HtmlExtractor(HTMLParser):
+    """Extracts the visible text and the table rows from HTML or SVG."""
 
     def __init__(self, html: str) -> None:
         super().__init__()
-        self._words: list[str] = []
+        self._text_parts: list[str] = []
         self._rows: list[list[str]] = []
-        self._hidden = self._in_cell = False
+        self._in_script_or_style = False
+        self._in_cell = False
         self.feed(html)
         self.close()
 
-    def entry(self) -> Shown | None:
-        text = "\n".join(filter(None, map(str.strip, "".join(self._words).split("\n"))))
-        if rows := list(filter(None, self._rows)):
-            heading = rows[0] + [""] * (max(map(len, rows)) - len(rows[0]))
-            return table_entry(heading, rows[1:], len(rows) - 1, text[:_CELL_CHARS])
-        return Shown(text=text) if text else None
+    def display_data(self) -> DisplayData | None:
+        """Return a table if there were rows, else the text, or None if there was neither."""
+        lines = [line.strip() for line in "".join(self._text_parts).split("\n")]
+        text = "\n".join(line for line in lines if line)
+        rows = [row for row in self._rows if row]
+        if rows:
+            header = _pad(rows[0], max(map(len, rows)))
+            return table_data(header, rows[1:], len(rows) - 1, note=text[:_MAX_CELL_CHARS])
+        return DisplayData(text=text) if text else None
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._hidden = tag in ("script", "style")
+        self._in_script_or_style = tag in ("script", "style")
         if tag == "tr":
             self._rows.append([])
             self._in_cell = False
@@ -186,14 +240,15 @@ class _Html(HTMLParser):
             self._rows[-1].append("")
             self._in_cell = True
         elif tag in ("p", "div", "br", "li", "h1", "h2", "h3", "pre", "text"):
-            self._words.append("\n")
+            self._text_parts.append("\n")
 
     def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-        self._in_cell = self._in_cell and tag not in ("td", "th", "table")
+        self._in_script_or_style = False
+        if tag in ("td", "th", "table"):
+            self._in_cell = False
 
     def handle_data(self, data: str) -> None:
         if self._in_cell:
             self._rows[-1][-1] += data
-        elif not self._hidden:
-            self._words.append(data)
+        elif not self._in_script_or_style:
+            self._text_parts.append(data)

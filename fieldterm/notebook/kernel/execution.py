@@ -1,4 +1,4 @@
-"""Executing a box's code, and describing what it raised in the box's own terms."""
+"""Executes a box's code, and formats its errors with the box's own line numbers."""
 
 from __future__ import annotations
 
@@ -10,26 +10,32 @@ import traceback
 from types import FrameType
 from typing import Any
 
-_BOX_FILE = "<box "
-_OURS = os.path.dirname(__file__) + os.sep
-_LONGEST_REASON = 300
+_BOX_FILE_PREFIX = "<box "
+_KERNEL_FOLDER = os.path.dirname(__file__) + os.sep
+_MAX_SUMMARY_CHARS = 300
+# Displaying a value or calling a tool can loop for ever too, so these count as box code. They are
+# in display.py and calls.py.
+_INTERRUPTIBLE_FUNCTIONS = ("to_display_data", "_call_and_encode")
 
 
-async def execute(name: str, code: str, namespace: dict[str, Any]) -> object:
-    """Returns the value of the last line, if that is an expression."""
-    file = f"{_BOX_FILE}{name}>"
+async def execute(box_name: str, code: str, namespace: dict[str, Any]) -> object:
+    """Run the code, and return the value of its last statement if that is an expression."""
+    filename = f"{_BOX_FILE_PREFIX}{box_name}>"
     lines = [f"{line}\n" for line in code.split("\n")]
-    linecache.cache[file] = len(code), None, lines, file
-    module = ast.parse(code, file)
-    last = module.body[-1] if module.body else None
-    parts: list[tuple[Any, str]] = [(module, "exec")]
-    if isinstance(last, ast.Expr):
+    linecache.cache[filename] = (len(code), None, lines, filename)  # For tracebacks.
+
+    module = ast.parse(code, filename)
+    last_statement = module.body[-1] if module.body else None
+    trees: list[tuple[Any, str]] = [(module, "exec")]
+    if isinstance(last_statement, ast.Expr):
         module.body.pop()
-        parts.append((ast.Expression(last.value), "eval"))
+        trees.append((ast.Expression(last_statement.value), "eval"))
+
+    # Both parts are compiled before either runs, so that code with a syntax error runs nothing.
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    parts = [compile(tree, filename, mode, flags, dont_inherit=True) for tree, mode in trees]
     value = None
-    # Both are compiled before either runs: a syntax error runs nothing.
-    for part in [compile(tree, file, mode, flags, dont_inherit=True) for tree, mode in parts]:
+    for part in parts:
         value = eval(part, namespace)
         if part.co_flags & inspect.CO_COROUTINE:
             value = await value
@@ -37,23 +43,40 @@ async def execute(name: str, code: str, namespace: dict[str, Any]) -> object:
 
 
 def is_in_box_code(frame: FrameType | None) -> bool:
-    """Showing a value, or calling a tool, runs code that may be just as endless."""
-    while frame and not frame.f_code.co_filename.startswith(_BOX_FILE):
-        if frame.f_code.co_name in ("entry_for", "_outcome"):
+    """Return whether box code is on this frame's stack, which makes it safe to interrupt."""
+    while frame is not None:
+        code = frame.f_code
+        if code.co_filename.startswith(_BOX_FILE_PREFIX):
+            return True
+        if code.co_name in _INTERRUPTIBLE_FUNCTIONS:
             return True
         frame = frame.f_back
-    return frame is not None
+    return False
 
 
-def describe_error(error: BaseException) -> tuple[str, str]:
-    """The traceback without the kernel's frames, and the error on one line with its place."""
+def format_error(error: BaseException) -> tuple[str, str]:
+    """Return the traceback without the kernel's frames, and a one-line summary."""
     report = traceback.TracebackException.from_exception(error)
-    frames = [frame for frame in report.stack if not frame.filename.startswith(_OURS)]
-    in_boxes = [n for n, frame in enumerate(frames) if frame.filename.startswith(_BOX_FILE)]
-    place = f" (line {frames[in_boxes[0]].lineno})" if in_boxes else ""
-    if isinstance(error, SyntaxError) and not in_boxes:
-        frames, place = [], f" (line {error.lineno})"
-    report.stack[:] = frames[in_boxes[0] :] if in_boxes else frames
-    said = [line for line in report.format_exception_only() if not line.startswith(" ")]
-    reason = (said[0] if said else type(error).__name__).strip().partition("\n")[0]
-    return "".join(report.format()), reason[:_LONGEST_REASON] + place
+    frames = [frame for frame in report.stack if not frame.filename.startswith(_KERNEL_FOLDER)]
+    first_box_frame = _index_of_first_box_frame(frames)
+    location = ""
+    if first_box_frame is not None:
+        frames = frames[first_box_frame:]
+        location = f" (line {frames[0].lineno})"
+    elif isinstance(error, SyntaxError):
+        frames = []
+        location = f" (line {error.lineno})"
+    report.stack[:] = frames
+
+    # A SyntaxError's message comes after indented lines that quote the code.
+    messages = [line for line in report.format_exception_only() if not line.startswith(" ")]
+    message = messages[0] if messages else type(error).__name__
+    summary = message.strip().partition("\n")[0]
+    return "".join(report.format()), summary[:_MAX_SUMMARY_CHARS] + location
+
+
+def _index_of_first_box_frame(frames: list[traceback.FrameSummary]) -> int | None:
+    for index, frame in enumerate(frames):
+        if frame.filename.startswith(_BOX_FILE_PREFIX):
+            return index
+    return None

@@ -1,4 +1,8 @@
-"""The kernel's loop: it runs boxes, keeps their names, and retires what they leave running."""
+"""The kernel's request loop: it runs boxes, keeps their variables, and tears down their runs.
+
+A request is `{"do": ACTION, "id": N, …arguments}`, and is answered with `{"id": N, "result": …}`.
+The other end is `KernelProcess`, in runs/kernel_process.py.
+"""
 
 from __future__ import annotations
 
@@ -10,151 +14,213 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
 from . import build_worker, calls, completion
-from .box_api import box_names
-from .connection import Wire
-from .display import entry_for
-from .execution import describe_error, execute, is_in_box_code
+from .box_api import box_globals
+from .connection import Connection
+from .display import to_display_data
+from .execution import execute, format_error, is_in_box_code
 from .scopes import Scope, TrackingLoop, current_scope, track_threads_and_processes
 from .streams import Streams
-from .study_api import study_names
+from .study_api import study_globals
 
-# How long a launch may wait in a top-level `await` before it counts as under way.
+RunResult = tuple[str, str]
+"""A box's state after a run, and the one-line summary of its error, if it had one."""
+
+# A launched box that is still waiting in a top-level `await` after this long counts as live.
 _LAUNCH_SECONDS = 0.2
+_DEFAULT_WIDTH = 80
 _MISSING = object()
-_WITHDRAWN = {"error": "its box has stopped, or is busy"}
+_UNAVAILABLE = {"error": "its box has stopped, or is busy"}
 
 
-class _Names:
-    """A box's globals, which begin as a copy of what its ancestors defined."""
+class _Namespace:
+    """A box's global variables, which begin as a copy of those that it inherits."""
 
     def __init__(self, inherited: dict[str, Any]) -> None:
         self.module = ModuleType("__main__")
         vars(self.module).update(inherited)
-        self._given = dict(vars(self.module))
+        self._initial = dict(vars(self.module))
 
-    def own(self) -> dict[str, Any]:
-        names = list(vars(self.module).items())
+    def own_variables(self) -> dict[str, Any]:
+        """Return the variables that the box itself has defined or reassigned."""
+        variables = list(vars(self.module).items())  # A copy, since the box may be running.
         return {
-            name: value for name, value in names if self._given.get(name, _MISSING) is not value
+            name: value
+            for name, value in variables
+            if self._initial.get(name, _MISSING) is not value
         }
 
 
 class Kernel:
-    def __init__(self, socket: int, out: int, err: int) -> None:
-        self._wire = Wire(socket)
-        self._streams = Streams(self._wire, out, err, self._current_box)
+    def __init__(self, engine_socket: int, stdout_pipe: int, stderr_pipe: int) -> None:
+        self._connection = Connection(engine_socket)
+        self._streams = Streams(self._connection, stdout_pipe, stderr_pipe, self._current_box)
         self._loop = TrackingLoop()
-        self._box_names = box_names(self._wire.ask, self._show, self._streams.flush)
-        self._box_names.update(study_names(self._streams.flush))
-        self._names: dict[str, _Names] = {}
+        self._box_globals = {
+            **box_globals(self._connection.call_service, self._show, self._streams.flush),
+            **study_globals(self._streams.flush),
+        }
+        self._handlers: dict[str, Callable[..., Awaitable[Any]]] = {
+            "hello": self._hello,
+            "run": self._run,
+            "tear_down": self._tear_down,
+            "close": self._close,
+            "call_tool": self._call_tool,
+            "call_hook": self._call_hook,
+            "build": self._build,
+        }
+        self._namespaces: dict[str, _Namespace] = {}
         self._scopes: dict[str, Scope] = {}
-        self._work: set[asyncio.Task[None]] = set()
-        self._last_box = ""
-        self._running: asyncio.Task[Any] | None = None
-        self._unheard_interrupt = False
+        self._request_tasks: set[asyncio.Task[None]] = set()
+        self._foreground_task: asyncio.Task[Any] | None = None
+        """The run or tool call that the engine is waiting for, which an interrupt cancels."""
+        self._last_foreground_box = ""
+        self._interrupt_is_pending = False
+        """Whether an interrupt has arrived that the event loop has not yet handled."""
 
     def serve(self) -> None:
+        """Handle requests until the engine disconnects, which ends the process."""
         faulthandler.enable(all_threads=False)
         warnings.filterwarnings("ignore", ".*is non-interactive, and thus cannot be shown")
         asyncio.set_event_loop(self._loop)
         self._streams.install()
         track_threads_and_processes()
         signal.signal(signal.SIGINT, self._on_interrupt)
-        calls.stop_overruns(self._wire)
-        threading.Thread(target=self._wire.listen, args=(self._hear,), daemon=True).start()
+        calls.install_timeout_handler(self._connection)
+        threading.Thread(
+            target=self._connection.listen, args=(self._on_request,), daemon=True
+        ).start()
         while True:
-            with suppress(KeyboardInterrupt, SystemExit):  # A box's task has raised it.
+            with suppress(KeyboardInterrupt, SystemExit):  # Raised by one of a box's tasks.
                 self._loop.run_forever()
 
-    def _hear(self, message: dict[str, Any]) -> None:
-        if message["do"] == "consult":  # In a thread: it works while a box runs.
-            threading.Thread(target=self._consult, args=(message,), daemon=True).start()
+    def _on_request(self, request: dict[str, Any]) -> None:
+        if request["do"] == "ask_jedi":  # In a thread, so that completion works while a box runs.
+            threading.Thread(target=self._ask_jedi, args=(request,), daemon=True).start()
         else:
-            self._loop.call_soon_threadsafe(self._begin, message)
+            self._loop.call_soon_threadsafe(self._start_handler, request)
 
-    def _begin(self, message: dict[str, Any]) -> None:
-        async def answer() -> None:
-            number, action = message.pop("id"), getattr(self, f"_do_{message.pop('do')}")
-            self._streams.flush({"id": number, "result": await action(**message)})
+    def _start_handler(self, request: dict[str, Any]) -> None:
+        async def handle() -> None:
+            request_id = request.pop("id")
+            handler = self._handlers[request.pop("do")]
+            result = await handler(**request)
+            self._streams.flush({"id": request_id, "result": result})
 
-        self._work.add(task := self._loop.create_task(answer()))
-        task.add_done_callback(self._work.discard)
+        task = self._loop.create_task(handle())
+        self._request_tasks.add(task)
+        task.add_done_callback(self._request_tasks.discard)
 
-    async def _do_hello(self, libraries: dict[str, str]) -> None:
-        completion.lent.update(libraries)
+    # The request handlers.
 
-    async def _do_retire(self, box: str, forget: bool) -> None:
+    async def _hello(self, libraries: dict[str, str]) -> None:
+        completion.fallback_libraries.update(libraries)
+
+    async def _tear_down(self, box: str, forget: bool) -> None:
+        """End what the box's last run started. With `forget`, drop its variables too."""
         if scope := self._scopes.pop(box, None):
-            await scope.retire()
+            await scope.tear_down()
         if forget:
-            self._names.pop(box, None)
+            self._namespaces.pop(box, None)
 
-    async def _do_close(self) -> None:
-        await asyncio.gather(*(self._do_retire(box, True) for box in list(self._scopes)))
+    async def _close(self) -> None:
+        await asyncio.gather(*(self._tear_down(box, forget=True) for box in list(self._scopes)))
 
-    async def _do_run(
+    async def _run(
         self, box: str, name: str, code: str, ancestors: list[str], launch: bool, width: int
-    ) -> tuple[str, str]:
-        await self._do_retire(box, True)
-        names = self._names[box] = _Names({**self._box_names, **self._inherited(ancestors)})
-        scope = self._scopes[box] = Scope(box, width, self._report)
-        # Where pickle, dataclasses and multiprocessing look for what a box defines.
-        self._last_box, sys.modules["__main__"] = box, names.module
+    ) -> RunResult:
+        await self._tear_down(box, forget=True)
+        namespace = _Namespace({**self._box_globals, **self._variables_of(ancestors)})
+        scope = Scope(box, width, self._report_error)
+        self._namespaces[box] = namespace
+        self._scopes[box] = scope
+        # pickle, dataclasses and multiprocessing look in `__main__` for what a box defines.
+        sys.modules["__main__"] = namespace.module
         importlib.invalidate_caches()
-        self._running = body = scope.start(self._body(name, code, vars(names.module)))
-        await asyncio.wait([body], timeout=_LAUNCH_SECONDS if launch else None)
-        self._running = None
-        if not body.done():
-            body.add_done_callback(lambda _: self._launch_ended(scope, body))
-            return "live", ""
-        outcome: tuple[str, str] = ("interrupted", "") if body.cancelled() else body.result()
-        if outcome[0] != "ok":
-            await scope.retire()
-        elif launch:
-            return "live", ""
-        else:
-            await scope.quieten()
-        return outcome
 
-    async def _do_call_tool(self, box: str, number: int, arguments: dict[str, Any]) -> Any:
-        if (scope := self._scopes.get(box)) is None or number not in scope.offers:
-            return _WITHDRAWN
-        call = calls.call_tool(scope.offers[number], arguments, partial(self._report, box))
-        self._last_box = box
-        self._running = body = scope.start(call)
-        await asyncio.wait([body])
-        self._running = None
-        return {"error": "it was interrupted"} if body.cancelled() else body.result()
+        task = await self._run_in_foreground(
+            scope,
+            self._execute_and_show(name, code, vars(namespace.module)),
+            timeout=_LAUNCH_SECONDS if launch else None,
+        )
+        if not task.done():
+            task.add_done_callback(partial(self._on_launch_done, box))
+            return "live", ""
+        state, reason = ("interrupted", "") if task.cancelled() else task.result()
+        if state != "ok":
+            await scope.tear_down()
+            return state, reason
+        if launch:
+            return "live", ""
+        await scope.cancel_tasks_and_timers()
+        return "ok", ""
 
-    async def _do_call_hook(
-        self, box: str, number: int, kind: str, values: list[Any], deadline: float
+    async def _call_tool(self, box: str, number: int, arguments: dict[str, Any]) -> Any:
+        scope = self._scope_with_function(box, number)
+        if scope is None:
+            return _UNAVAILABLE
+        call = calls.call_tool(scope.functions[number], arguments, partial(self._report_error, box))
+        task = await self._run_in_foreground(scope, call)
+        if task.cancelled():
+            return {"error": "it was interrupted"}
+        return task.result()
+
+    async def _call_hook(
+        self, box: str, number: int, kind: str, arguments: list[Any], deadline: float
     ) -> Any:
-        scope = self._scopes.get(box)
-        if scope is None or number not in scope.offers or time.time() > deadline:
-            return _WITHDRAWN  # Or the engine has given up on it, while a box held the loop.
-        report = partial(self._report, box)
-        body = scope.start(calls.call_hook(scope.offers[number], kind, values, deadline, report))
-        await asyncio.wait([body])
-        if body.cancelled():
-            return _WITHDRAWN
-        return {"error": report(error)} if (error := body.exception()) else body.result()
+        scope = self._scope_with_function(box, number)
+        # The deadline passes if a box blocked the event loop. The engine has then given up.
+        if scope is None or time.time() > deadline:
+            return _UNAVAILABLE
+        report_error = partial(self._report_error, box)
+        hook = scope.functions[number]
+        task = scope.start(calls.call_hook(hook, kind, arguments, deadline, report_error))
+        await asyncio.wait([task])
+        if task.cancelled():
+            return _UNAVAILABLE
+        if error := task.exception():
+            return {"error": report_error(error)}
+        return task.result()
 
-    async def _do_build(self, box: str, number: int, order: dict[str, Any]) -> Any:
-        if (scope := self._scopes.get(box)) is None or number not in scope.offers:
-            return _WITHDRAWN
-        module = self._names[box].module
-        return build_worker.fork(scope.offers[number], order, module, self._wire, self._streams)
+    async def _build(self, box: str, number: int, build: dict[str, Any]) -> Any:
+        scope = self._scope_with_function(box, number)
+        if scope is None:
+            return _UNAVAILABLE
+        recipe = scope.functions[number]
+        module = self._namespaces[box].module
+        return build_worker.fork_build(recipe, build, module, self._connection, self._streams)
 
-    async def _body(self, name: str, code: str, namespace: dict[str, Any]) -> tuple[str, str]:
+    def _ask_jedi(self, request: dict[str, Any]) -> None:
+        ancestors: dict[str, str] = request["ancestors"]
+        variables = self._variables_of([*ancestors, request["box"]])
+        sources = [code for box, code in ancestors.items() if box not in self._namespaces]
+        result = completion.QUERIES[request["query"]](sources, variables, *request["arguments"])
+        self._connection.send({"id": request["id"], "result": result})
+
+    # Running box code.
+
+    async def _run_in_foreground(
+        self, scope: Scope, coroutine: Awaitable[Any], timeout: float | None = None
+    ) -> asyncio.Task[Any]:
+        """Start a task that an interrupt can cancel, and return it when done or at the timeout."""
+        self._last_foreground_box = scope.box
+        task = scope.start(coroutine)
+        self._foreground_task = task
+        await asyncio.wait([task], timeout=timeout)
+        self._foreground_task = None
+        return task
+
+    async def _execute_and_show(self, name: str, code: str, variables: dict[str, Any]) -> RunResult:
+        """Execute a box, and show the value of its last line and any open matplotlib figures."""
         try:
-            if (value := await execute(name, code, namespace)) is not None:
+            value = await execute(name, code, variables)
+            if value is not None:
                 self._show(value, "result", "")
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 for number in pyplot.get_fignums():
@@ -162,53 +228,77 @@ class Kernel:
         except asyncio.CancelledError:
             raise
         except BaseException as error:
-            if not (isinstance(error, SystemExit) and error.code in (None, 0)):
+            is_clean_exit = isinstance(error, SystemExit) and error.code in (None, 0)
+            if not is_clean_exit:
                 state = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-                return state, self._report(self._current_box(), error)
+                return state, self._report_error(self._current_box(), error)
         return "ok", ""
 
-    def _launch_ended(self, scope: Scope, body: asyncio.Task[tuple[str, str]]) -> None:
-        if not body.cancelled() and body.result()[0] != "ok":
-            self._streams.flush({"failed": scope.box})
-            self._begin({"do": "retire", "id": 0, "box": scope.box, "forget": False})
+    def _on_launch_done(self, box: str, task: asyncio.Task[RunResult]) -> None:
+        """Tell the engine if a box that it knows as live has since failed."""
+        if task.cancelled():
+            return
+        state, _ = task.result()
+        if state != "ok":
+            self._streams.flush({"failed": box})
+            self._start_handler({"do": "tear_down", "id": 0, "box": box, "forget": False})
 
-    def _consult(self, message: dict[str, Any]) -> None:
-        ancestors: dict[str, str] = message["ancestors"]
-        live = self._inherited([*ancestors, message["box"]])
-        unrun = [code for box, code in ancestors.items() if box not in self._names]
-        found = completion.QUESTIONS[message["question"]](unrun, live, *message["details"])
-        self._wire.send({"id": message["id"], "result": found})
+    def _scope_with_function(self, box: str, number: int) -> Scope | None:
+        """Return the box's scope, or None if the run that registered the function has ended."""
+        scope = self._scopes.get(box)
+        if scope is None or number not in scope.functions:
+            return None
+        return scope
 
-    def _inherited(self, boxes: Iterable[str]) -> dict[str, Any]:
-        held = filter(None, map(self._names.get, boxes))
-        return {name: value for names in held for name, value in names.own().items()}
+    def _variables_of(self, boxes: Iterable[str]) -> dict[str, Any]:
+        """Merge the variables of those boxes that have run. A later box's names win."""
+        variables = {}
+        for box in boxes:
+            if namespace := self._namespaces.get(box):
+                variables.update(namespace.own_variables())
+        return variables
+
+    # Output.
 
     def _current_box(self) -> str:
-        return scope.box if (scope := current_scope()) else self._last_box
+        """Return the box that output belongs to at this moment."""
+        scope = current_scope()
+        return scope.box if scope else self._last_foreground_box
 
     def _show(self, value: Any, kind: str, channel: str) -> None:
         scope = current_scope()
-        entry = entry_for(value, scope.width if scope else 80, quote_strings=kind == "result")
+        width = scope.width if scope else _DEFAULT_WIDTH
+        entry = to_display_data(value, width, quote_strings=kind == "result")
         picture = entry.pop("picture", None)
         entry.update(kind=kind, channel=channel)
         self._streams.flush({"box": self._current_box(), "entry": entry, "picture": picture})
 
-    def _report(self, box: str, error: BaseException) -> str:
-        text, reason = describe_error(error)
-        self._streams.flush({"box": box, "entry": {"kind": "error", "text": text}})
-        return reason
+    def _report_error(self, box: str, error: BaseException) -> str:
+        """Show the traceback in the box's output, and return the error's one-line summary."""
+        traceback_text, summary = format_error(error)
+        self._streams.flush({"box": box, "entry": {"kind": "error", "text": traceback_text}})
+        return summary
 
-    def _on_interrupt(self, number: int, frame: FrameType | None) -> None:
-        """Raise in the running box. Raise in another only if that one is holding up the loop."""
-        stuck, self._unheard_interrupt = self._unheard_interrupt, True
-        self._loop.call_soon_threadsafe(self._cancel_run, self._running)
-        in_the_run = self._running is not None and self._current_box() == self._last_box
-        if is_in_box_code(frame) and (in_the_run or stuck):
-            if not self._wire.depth:
+    # Interrupts.
+
+    def _on_interrupt(self, signal_number: int, frame: FrameType | None) -> None:
+        """Cancel the foreground task, and raise KeyboardInterrupt if its code is executing.
+
+        Another box's code is interrupted only if it is blocking the event loop, which shows when a
+        second interrupt arrives before the loop has handled the first.
+        """
+        loop_is_blocked = self._interrupt_is_pending
+        self._interrupt_is_pending = True
+        self._loop.call_soon_threadsafe(self._cancel_after_interrupt, self._foreground_task)
+        is_in_foreground = (
+            self._foreground_task is not None and self._current_box() == self._last_foreground_box
+        )
+        if is_in_box_code(frame) and (is_in_foreground or loop_is_blocked):
+            if not self._connection.main_thread_is_writing:
                 raise KeyboardInterrupt
-            self._wire.interrupt_is_due = True
+            self._connection.defer_interrupt()
 
-    def _cancel_run(self, body: asyncio.Task[Any] | None) -> None:
-        self._unheard_interrupt = False
-        if body:
-            body.cancel()
+    def _cancel_after_interrupt(self, task: asyncio.Task[Any] | None) -> None:
+        self._interrupt_is_pending = False
+        if task:
+            task.cancel()

@@ -1,7 +1,8 @@
-"""Sending output to the engine in the order that it was made, each piece with its box.
+"""Captures stdout and stderr, and sends them to the engine in order, labelled with their box.
 
-Python's own writes come here directly. Child processes and native code write to pipes, which are
-emptied before each of those, and by a thread in between.
+Python code writes through `sys.stdout` and `sys.stderr`, which are replaced. Child processes and
+native code write to two pipes. To keep the order, the pipes are emptied before each Python write;
+a thread also empties them in between.
 """
 
 from __future__ import annotations
@@ -17,131 +18,158 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .connection import Wire
+from .connection import Connection
 
-_PIECE_CHARS = 1 << 16
-# A line is sent at once, so that a crash cannot take it. In a flood, lines are gathered instead.
-_GATHER_SECONDS, _SENDS_BEFORE_GATHERING = 0.03, 50
+_CHUNK_CHARS = 1 << 16
+_PIPE_READ_BYTES = 1 << 20
+# A line is sent at once, so that a crash cannot lose it. After this many sends in one interval,
+# further lines are buffered until the interval ends.
+_MAX_SENDS_PER_INTERVAL = 50
+_INTERVAL_SECONDS = 0.03
 
 
 class Streams:
-    def __init__(self, wire: Wire, out: int, err: int, current_box: Callable[[], str]) -> None:
-        self._wire, self._current_box = wire, current_box
-        self._pipes = {out: "stdout", err: "stderr"}
-        self._decoders = {p: codecs.getincrementaldecoder("utf-8")("replace") for p in self._pipes}
+    """Buffers output. The connection's lock guards the buffer too."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        stdout_pipe: int,
+        stderr_pipe: int,
+        current_box: Callable[[], str],
+    ) -> None:
+        self._connection = connection
+        self._current_box = current_box
+        self._pipe_kinds = {stdout_pipe: "stdout", stderr_pipe: "stderr"}
+        self._decoders: dict[int, codecs.IncrementalDecoder] = {}
         self._poll = select.poll()
-        self._source, self._parts, self._size = ("", ""), list[str](), 0
-        self._sends = 0
-        self._gathering = threading.Event()
-        for pipe in self._pipes:
+        for pipe in self._pipe_kinds:
             os.set_inheritable(pipe, False)
             os.set_blocking(pipe, False)
             self._poll.register(pipe, select.POLLIN)
+            self._decoders[pipe] = codecs.getincrementaldecoder("utf-8")("replace")
+        self._buffer: list[str] = []
+        self._buffered_chars = 0
+        self._buffer_source = ("", "")
+        """The box and the kind (`stdout` or `stderr`) that the buffered text came from."""
+        self._sends_in_interval = 0
+        self._interval_started = threading.Event()
 
     def install(self) -> None:
-        plain = sys.stdout, sys.stderr
-        sys.stdout, sys.stderr = (
-            _Stream(self, "stdout", plain[0]),
-            _Stream(self, "stderr", plain[1]),
-        )
+        """Replace `sys.stdout` and `sys.stderr`, and start the background threads."""
+        original_stdout, original_stderr = sys.stdout, sys.stderr
+        sys.stdout = _CapturedStream(self, "stdout", original_stdout)
+        sys.stderr = _CapturedStream(self, "stderr", original_stderr)
 
-        def in_forked_child() -> None:  # It shares our socket, but not our lock.
-            sys.stdout, sys.stderr = plain
+        def restore_originals() -> None:
+            sys.stdout, sys.stderr = original_stdout, original_stderr
 
-        os.register_at_fork(after_in_child=in_forked_child)
-        for work in (self._watch_pipes, self._send_gathered):
-            threading.Thread(target=work, daemon=True).start()
+        # A forked child shares our socket but not our lock, so it writes to the pipes instead.
+        os.register_at_fork(after_in_child=restore_originals)
+        threading.Thread(target=self._watch_pipes, daemon=True).start()
+        threading.Thread(target=self._send_after_each_interval, daemon=True).start()
 
-    def leave_pipes(self) -> None:
-        """In a forked process, which has none of the threads, and must not read these."""
-        for pipe in self._pipes:
+    def reset_after_fork(self) -> None:
+        """Prepare a forked process: it has none of our threads, and must not read our pipes."""
+        for pipe in self._pipe_kinds:
             os.close(pipe)
-        self._poll, self._gathering = select.poll(), threading.Event()
-        self._parts, self._size = [], 0
-        threading.Thread(target=self._send_gathered, daemon=True).start()
+        self._poll = select.poll()
+        self._interval_started = threading.Event()
+        self._clear_buffer()
+        threading.Thread(target=self._send_after_each_interval, daemon=True).start()
 
-    def write(self, kind: str, text: str, now: bool) -> None:
-        with self._wire:
+    def write(self, kind: str, text: str, send_now: bool) -> None:
+        with self._connection:
             self._drain_pipes()
-            self._gather(kind, text)
-            if now and self._sends < _SENDS_BEFORE_GATHERING:
-                self._send()
-            if not self._gathering.is_set():
-                self._gathering.set()
+            self._append(kind, text)
+            if send_now and self._sends_in_interval < _MAX_SENDS_PER_INTERVAL:
+                self._send_buffer()
+            if not self._interval_started.is_set():
+                self._interval_started.set()
 
-    def flush(self, then: dict[str, Any] | None = None) -> None:
-        """Send all that is waiting, and then this message."""
+    def flush(self, message: dict[str, Any] | None = None) -> None:
+        """Send all pending output, followed by `message` if there is one."""
         for stream in (sys.__stdout__, sys.__stderr__):
             with suppress(OSError, ValueError):
                 if stream:
                     stream.flush()
-        with self._wire:
+        with self._connection:
             self._drain_pipes()
-            self._send()
-            if then:
-                self._wire.send(then)
+            self._send_buffer()
+            if message:
+                self._connection.send(message)
 
-    def _gather(self, kind: str, text: str) -> None:
+    def _append(self, kind: str, text: str) -> None:
         if not text:
             return
-        source = self._current_box(), kind
-        if source != self._source:
-            self._send()
-            self._source = source
-        self._parts.append(text)
-        self._size += len(text)
-        if self._size >= _PIECE_CHARS:
-            self._send()
+        source = (self._current_box(), kind)
+        if source != self._buffer_source:
+            self._send_buffer()
+            self._buffer_source = source
+        self._buffer.append(text)
+        self._buffered_chars += len(text)
+        if self._buffered_chars >= _CHUNK_CHARS:
+            self._send_buffer()
 
-    def _send(self) -> None:
-        text, (box, kind) = "".join(self._parts), self._source
-        self._parts, self._size = [], 0
-        for at in range(0, len(text), _PIECE_CHARS):
-            self._sends += 1
-            self._wire.send(
-                {"box": box, "entry": {"kind": kind, "text": text[at : at + _PIECE_CHARS]}}
-            )
+    def _send_buffer(self) -> None:
+        text = "".join(self._buffer)
+        box, kind = self._buffer_source
+        self._clear_buffer()
+        for start in range(0, len(text), _CHUNK_CHARS):
+            self._sends_in_interval += 1
+            entry = {"kind": kind, "text": text[start : start + _CHUNK_CHARS]}
+            self._connection.send({"box": box, "entry": entry})
+
+    def _clear_buffer(self) -> None:
+        self._buffer = []
+        self._buffered_chars = 0
 
     def _drain_pipes(self) -> None:
         for pipe, _ in self._poll.poll(0):
             with suppress(BlockingIOError):
-                self._gather(self._pipes[pipe], self._decoders[pipe].decode(os.read(pipe, 1 << 20)))
+                text = self._decoders[pipe].decode(os.read(pipe, _PIPE_READ_BYTES))
+                self._append(self._pipe_kinds[pipe], text)
 
     def _watch_pipes(self) -> None:
-        while select.select(list(self._pipes), [], []):
-            self.write("stdout", "", now=True)
+        while True:
+            select.select(list(self._pipe_kinds), [], [])
+            self.write("stdout", "", send_now=True)  # Every write empties the pipes first.
             time.sleep(0.002)
 
-    def _send_gathered(self) -> None:
-        while self._gathering.wait():
-            time.sleep(_GATHER_SECONDS)
-            with self._wire:
-                self._gathering.clear()
-                self._send()
-                self._sends = 0
+    def _send_after_each_interval(self) -> None:
+        while self._interval_started.wait():
+            time.sleep(_INTERVAL_SECONDS)
+            with self._connection:
+                self._interval_started.clear()
+                self._send_buffer()
+                self._sends_in_interval = 0
 
 
-class _Stream(io.TextIOBase):
+class _CapturedStream(io.TextIOBase):
+    """The replacement for `sys.stdout` or `sys.stderr`."""
+
     encoding = "utf-8"
 
-    def __init__(self, streams: Streams, kind: str, plain: Any) -> None:
-        self._streams, self._kind, self._plain = streams, kind, plain
-        self.buffer = plain.buffer
+    def __init__(self, streams: Streams, kind: str, original: Any) -> None:
+        self._streams = streams
+        self._kind = kind
+        self._original = original
+        self.buffer = original.buffer
 
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        self._streams.write(self._kind, text, now="\n" in text)
+        self._streams.write(self._kind, text, send_now="\n" in text)
         return len(text)
 
     def flush(self) -> None:
-        self._streams.write(self._kind, "", now=True)
+        self._streams.write(self._kind, "", send_now=True)
 
     def writable(self) -> bool:
         return True
 
     def fileno(self) -> int:
-        return int(self._plain.fileno())
+        return int(self._original.fileno())
 
     def reconfigure(self, **options: object) -> None:
-        """Scripts call this to get UTF-8 or line buffering, which they have already."""
+        """Do nothing. Scripts call this to get UTF-8 or line buffering, which they already have."""

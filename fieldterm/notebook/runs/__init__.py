@@ -1,1 +1,1 @@
-"""Running boxes, from the engine's side of the kernel, and keeping their output."""
+"""Running boxes: the queue of runs, the control of the kernel process, and the saved output."""

@@ -1,4 +1,4 @@
-"""The Python that a document's boxes run in, and what it is started with."""
+"""Finds the Python that a document's boxes run in, and prepares its environment."""
 
 import os
 import shutil
@@ -7,27 +7,41 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fieldterm.errors import FieldtermError
-from fieldterm.notebook.locations import IN_A_BOX
+from fieldterm.notebook.locations import IN_BOX_VARIABLE
 
 
-def find_python(chosen: str, document: Path) -> str:
-    """An interpreter's path, a virtual environment's folder, or a command's name."""
-    if not chosen:
+def find_python(setting: str, document: Path) -> str:
+    """Return the executable for a document's `python` setting.
+
+    The setting is an interpreter's path, a virtual environment's folder or a command's name. A path
+    is relative to the document. An empty setting means the Python that runs fieldterm.
+    """
+    if not setting:
         return sys.executable
-    path = document / Path(chosen).expanduser()  # Not resolved: a venv's Python is a link.
-    path = path / "bin" / "python" if path.is_dir() else path
-    if found := shutil.which(path) or ("/" not in chosen and shutil.which(chosen)):
-        return str(found)
-    raise FieldtermError(f"There is no Python at {path}. `fieldterm box python` chooses another.")
+    path = document / Path(setting).expanduser()  # Not resolved: a venv's Python is a link.
+    if path.is_dir():
+        path = path / "bin" / "python"
+    executable = shutil.which(path)
+    if not executable and "/" not in setting:
+        executable = shutil.which(setting)
+    if not executable:
+        raise FieldtermError(
+            f"There is no Python at {path}. `fieldterm box python` chooses another."
+        )
+    return str(executable)
 
 
-def box_environment(executable: str) -> dict[str, str]:
-    """As if that Python's environment were active, with no window to draw plots in."""
+def kernel_environment(executable: str) -> dict[str, str]:
+    """Return our environment, with that Python first on the PATH and no windows for plots."""
     path = os.pathsep.join([os.path.dirname(executable), os.environ.get("PATH", os.defpath)])
-    return {**os.environ, "PATH": path, "MPLBACKEND": "Agg", IN_A_BOX: "1"}
+    return {**os.environ, "PATH": path, "MPLBACKEND": "Agg", IN_BOX_VARIABLE: "1"}
 
 
-def lent_libraries() -> dict[str, str]:
-    """Pure-Python packages of ours that a kernel may use if its own Python lacks them."""
-    specs = {name: find_spec(name) for name in ("parso", "jedi")}
-    return {name: spec.origin for name, spec in specs.items() if spec and spec.origin}
+def completion_libraries() -> dict[str, str]:
+    """Return the paths of our parso and jedi, which a kernel uses if its own Python lacks them."""
+    paths = {}
+    for name in ("parso", "jedi"):
+        spec = find_spec(name)
+        if spec and spec.origin:
+            paths[name] = spec.origin
+    return paths

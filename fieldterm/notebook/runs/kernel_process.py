@@ -1,4 +1,7 @@
-"""The engine's hold on its kernel: starting it, asking it, interrupting it, and its death."""
+"""The engine's side of the kernel: it starts the process, sends it requests, and interrupts it.
+
+The other side is `Kernel`, in kernel/main.py.
+"""
 
 import asyncio
 import base64
@@ -9,294 +12,366 @@ import signal
 import socket
 import subprocess
 import time
+from asyncio.subprocess import Process
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from fieldterm.errors import FieldtermError
+from fieldterm.logs import logger
 from fieldterm.notebook.model import BoxState, Entry
 from fieldterm.notebook.runs import services
-from fieldterm.notebook.runs.interpreter import box_environment, find_python, lent_libraries
+from fieldterm.notebook.runs.interpreter import (
+    completion_libraries,
+    find_python,
+    kernel_environment,
+)
 from fieldterm.notebook.runs.registry import Registration
-from fieldterm.processes import describe_exit, signal_group, start_watchdog
+from fieldterm.processes import describe_exit, kill_process, start_process, start_watchdog
 
-_START = Path(__file__).parents[1] / "kernel" / "start.py"
-_LONGEST_MESSAGE = 128 << 20
-_PATIENCE = 0.7
-_START_PATIENCE = 30.0
+_KERNEL_SCRIPT = Path(__file__).parents[1] / "kernel" / "start.py"
+_MAX_MESSAGE_BYTES = 128 << 20
+_GRACE_SECONDS = 0.7
+_START_TIMEOUT_SECONDS = 30.0
+_JEDI_TIMEOUT_SECONDS = 10.0
 
 
 class ExecuteRequest(NamedTuple):
+    """What the kernel needs to run one box."""
+
     box: str
     name: str
     code: str
     ancestors: list[str]
+    """The boxes whose variables it inherits, in the order that they ran."""
     launch: bool
     width: int
 
 
 class _KernelGoneError(Exception):
-    pass
+    """The kernel has ended. The message says how, as words that follow "the kernel"."""
 
 
 class KernelProcess:
+    """Starts a kernel for the first run, and another for the first run after it has ended.
+
+    Each callback but `on_death` gets a box's id first. `on_picture` stores a picture and returns
+    its path. `on_launch_failed` is called when a live box fails. `on_death` is called with the
+    cause when the kernel ends without being asked to.
+    """
+
     def __init__(
         self,
         document: Path,
+        *,
         on_entry: Callable[[str, Entry], None],
         on_picture: Callable[[str, bytes, str], str],
-        on_failure: Callable[[str], None],
+        on_registration: Callable[[str, Registration], None],
+        on_launch_failed: Callable[[str], None],
         on_death: Callable[[str], None],
-        on_offer: Callable[[str, Registration], None],
     ) -> None:
-        """`on_failure` hears of a launched box that fails later; `on_death` gets the cause."""
         self._document = document
-        self._on_entry, self._on_picture = on_entry, on_picture
-        self._on_failure, self._on_death, self._on_offer = on_failure, on_death, on_offer
-        self._process: asyncio.subprocess.Process | None = None
+        self._on_entry = on_entry
+        self._on_picture = on_picture
+        self._on_registration = on_registration
+        self._on_launch_failed = on_launch_failed
+        self._on_death = on_death
+
+        self._process: Process | None = None
         self._writer: asyncio.StreamWriter | None = None
-        self._life: asyncio.Task[None] | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._ids = itertools.count(1)
-        self._waiting: dict[int, asyncio.Future[Any]] = {}
-        self._starting = asyncio.Lock()
-        self._ready = self._closing = False
-        self._running = self._last_run = self._killed_for = self._last_words = ""
+        self._supervisor: asyncio.Task[None] | None = None
+        self._start_lock = asyncio.Lock()
+        self._is_ready = False
+        self._is_closing = False
+        self._kill_reason = ""
+        self._final_output = ""
+        """What the last kernel wrote as it ended, which explains a failure to start."""
+
+        self._request_ids = itertools.count(1)
+        self._pending: dict[int, asyncio.Future[Any]] = {}
+        self._service_tasks: set[asyncio.Task[None]] = set()
+        self._is_executing = False
+        """Whether a run or a tool call is in progress."""
+        self._last_executed_box = ""
 
     @property
     def session(self) -> int | None:
+        """The id of the Unix session that holds the kernel and its children, if it is running."""
         return self._process.pid if self._process else None
 
-    async def run(self, python: str, order: ExecuteRequest) -> tuple[BoxState, str]:
-        """How it ended, and the error's last line. Raises if no kernel can be started."""
-        self._running = self._last_run = order.box
-        try:
-            await self._start(python)
-            state, reason = await self._ask("run", **order._asdict())
-            return state, reason
-        except _KernelGoneError as gone:
-            return "failed", f"the kernel {gone}"
-        finally:
-            self._running = ""
+    # Requests.
 
-    async def interrupt(self) -> None:
-        """Ever less gently, until this is cancelled or the kernel is dead."""
-        # The group has the box's child processes: `os.system` ignores the signal while it waits.
-        for send in (os.kill, os.killpg, os.kill, None):
-            if send and self._process and self._ready:
-                with suppress(ProcessLookupError, PermissionError):
-                    send(self._process.pid, signal.SIGINT)
-            await asyncio.sleep(_PATIENCE)
-        self._killed_for = "did not answer an interrupt and was killed"
-        self._kill()
+    async def run(self, python: str, request: ExecuteRequest) -> tuple[BoxState, str]:
+        """Run a box, and return its state and any error's summary. Raise if no kernel starts."""
+        self._is_executing = True
+        self._last_executed_box = request.box
+        try:
+            await self._ensure_started(python)
+            state, reason = await self._request("run", **request._asdict())
+            return state, reason
+        except _KernelGoneError as cause:
+            return "failed", f"the kernel {cause}"
+        finally:
+            self._is_executing = False
 
     async def tear_down(self, box: str, forget: bool) -> None:
-        """End what the box's run registered. With `forget`, drop its variables too."""
-        if not self._ready:
+        """End what the box's last run started. With `forget`, drop its variables too."""
+        if not self._is_ready:
             return
-        if self._running:  # Another box has the kernel, and must not be interrupted for this.
-            self._send({"do": "retire", "id": 0, "box": box, "forget": forget})
+        if self._is_executing:  # Another box must not be interrupted for this, so do not wait.
+            self._send({"do": "tear_down", "id": 0, "box": box, "forget": forget})
             return
-        retired = asyncio.ensure_future(self._ask("retire", box=box, forget=forget))
-        if not (await asyncio.wait([retired], timeout=2 * _PATIENCE))[0] and not self._running:
-            interrupting = asyncio.create_task(self.interrupt())
-            retired.add_done_callback(lambda _: interrupting.cancel())
+        request = asyncio.ensure_future(self._request("tear_down", box=box, forget=forget))
+        await asyncio.wait([request], timeout=2 * _GRACE_SECONDS)
+        if not request.done() and not self._is_executing:  # A live box is blocking the kernel.
+            interrupt = asyncio.create_task(self.interrupt())
+            request.add_done_callback(lambda _: interrupt.cancel())
         with suppress(_KernelGoneError):
-            await retired
+            await request
 
     async def ask_jedi(
-        self, question: str, box: str, ancestors: dict[str, str], *details: object
+        self, query: str, box: str, ancestors: dict[str, str], *arguments: object
     ) -> dict[str, Any]:
-        """Ask jedi: of the live names if there is a kernel; else of the code alone."""
-        from fieldterm.notebook.kernel.completion import QUESTIONS
+        """Run one of the queries in kernel/completion.py. `ancestors` maps ids to code.
 
-        found = None
-        if self._ready:
-            with suppress(_KernelGoneError, TimeoutError):
-                about = {"box": box, "ancestors": ancestors, "details": details}
-                found = await asyncio.wait_for(self._ask("consult", question=question, **about), 10)
-        if found is None:
-            found = await asyncio.to_thread(
-                QUESTIONS[question], [*ancestors.values()], {}, *details
+        The kernel answers from the live variables. If it cannot, we answer from the code alone.
+        """
+        from fieldterm.notebook.kernel.completion import QUERIES
+
+        result = None
+        if self._is_ready:
+            request = self._request(
+                "ask_jedi", query=query, box=box, ancestors=ancestors, arguments=arguments
             )
-        return found or {}
+            with suppress(_KernelGoneError, TimeoutError):
+                result = await asyncio.wait_for(request, _JEDI_TIMEOUT_SECONDS)
+        if result is None:
+            sources = list(ancestors.values())
+            result = await asyncio.to_thread(QUERIES[query], sources, {}, *arguments)
+        return result or {}
 
     async def call_tool(self, registration: Registration, arguments: dict[str, Any]) -> Any:
-        """Like a run, it has the kernel to itself and can be interrupted."""
-        self._running = self._last_run = registration.box
+        """Call a box's tool. Like a run, it has the kernel to itself and can be interrupted."""
+        self._is_executing = True
+        self._last_executed_box = registration.box
         try:
-            return await self._call("call_tool", registration, arguments=arguments)
+            return await self._call_function("call_tool", registration, arguments=arguments)
         finally:
-            self._running = ""
+            self._is_executing = False
 
-    async def call_hook(self, registration: Registration, values: list[Any]) -> Any:
+    async def call_hook(self, registration: Registration, arguments: list[Any]) -> Any:
         deadline = time.time() + registration.timeout
-        return await self._call(
-            "call_hook", registration, kind=registration.kind, values=values, deadline=deadline
+        return await self._call_function(
+            "call_hook",
+            registration,
+            kind=registration.kind,
+            arguments=arguments,
+            deadline=deadline,
         )
 
-    async def fork_build(self, registration: Registration, order: dict[str, Any]) -> int:
-        """Returns the id of the new process, which leads a group."""
-        return int(await self._call("build", registration, order=order))
+    async def fork_build(self, registration: Registration, build: dict[str, Any]) -> int:
+        """Start a build in a fork of the kernel, and return the id of its process group."""
+        return int(await self._call_function("build", registration, build=build))
 
-    async def _call(self, action: str, registration: Registration, **details: Any) -> Any:
+    async def _call_function(self, action: str, registration: Registration, **fields: Any) -> Any:
         try:
-            outcome = await self._ask(
-                action, box=registration.box, number=registration.number, **details
+            reply = await self._request(
+                action, box=registration.box, number=registration.number, **fields
             )
-        except _KernelGoneError as gone:
-            raise FieldtermError(f"the kernel {gone}") from None
-        if "error" in outcome:
-            raise FieldtermError(outcome["error"])
-        return json.loads(outcome["json"])
+        except _KernelGoneError as cause:
+            raise FieldtermError(f"the kernel {cause}") from None
+        if "error" in reply:
+            raise FieldtermError(reply["error"])
+        return json.loads(reply["json"])
 
-    async def close(self) -> None:
-        """Boxes get a moment to clean up."""
-        if not self._ready:
-            self._kill()  # One that is still starting would hold the lock.
-        async with self._starting:
-            if (life := self._life) is None:
-                return
-            self._closing = True
-            with suppress(_KernelGoneError, TimeoutError):
-                await asyncio.wait_for(self._ask("close"), 3 * _PATIENCE)
-            self._kill()
-            await asyncio.wait([life])
-
-    async def _start(self, python: str) -> None:
-        async with self._starting:
-            if self._ready:
-                return
-            executable = find_python(python, self._document)
-            self._closing, self._killed_for, self._last_words = False, "", ""
-            await self._spawn(executable)
-            try:
-                await asyncio.wait_for(
-                    self._ask("hello", libraries=lent_libraries()), _START_PATIENCE
-                )
-            except (_KernelGoneError, TimeoutError) as error:
-                self._kill()
-                if self._life:
-                    await asyncio.wait([self._life])
-                why = self._last_words.strip()[-500:] or f"it {str(error) or 'did not answer'}"
-                raise FieldtermError(
-                    f"No kernel could be started with {executable}: {why}"
-                ) from None
-            self._ready = True
-
-    async def _spawn(self, executable: str) -> None:
-        ours, theirs = socket.socketpair()
-        # The kernel reads its own output. We keep the read ends for what it says as it dies.
-        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
-        handles = theirs.fileno(), out, err
-        try:
-            self._process = process = await asyncio.create_subprocess_exec(
-                *(executable, str(_START), *map(str, handles)),
-                stdin=subprocess.DEVNULL,
-                stdout=out_end,
-                stderr=err_end,
-                pass_fds=handles,
-                cwd=self._document,
-                env=box_environment(executable),
-                start_new_session=True,
-            )
-        except OSError as error:
-            for handle in (ours.detach(), out, err):
-                os.close(handle)
-            raise FieldtermError(f"{executable} cannot be run: {error.strerror}") from None
-        finally:
-            for handle in (theirs.detach(), out_end, err_end):
-                os.close(handle)
-        watchdog = await start_watchdog(process.pid)
-        reader, self._writer = await asyncio.open_unix_connection(sock=ours, limit=_LONGEST_MESSAGE)
-        self._life = asyncio.create_task(self._live(process, watchdog, reader, (out, err)))
-
-    async def _live(
-        self,
-        process: asyncio.subprocess.Process,
-        watchdog: asyncio.subprocess.Process,
-        reader: asyncio.StreamReader,
-        pipes: tuple[int, int],
-    ) -> None:
-        listening = asyncio.create_task(self._listen(reader))
-        code = await process.wait()
-        await watchdog.communicate(b"\n")
-        await asyncio.wait([listening], timeout=_PATIENCE)  # A daemon may hold the socket open.
-        listening.cancel()
-        for pipe, kind in zip(pipes, ("stdout", "stderr"), strict=True):
-            os.set_blocking(pipe, False)
-            with suppress(BlockingIOError):
-                self._last_words = text = os.read(pipe, 1 << 20).decode(errors="replace")
-                if text and self._ready:
-                    self._on_entry(self._last_run, Entry(kind, text))  # type: ignore[arg-type]
-            os.close(pipe)
-        cause, unasked = self._killed_for or describe_exit(code), self._ready and not self._closing
-        if self._writer:
-            self._writer.close()
-        self._process, self._writer, self._life, self._ready = None, None, None, False
-        if unasked:
-            self._on_death(cause)
-        for future in self._waiting.values():
-            if not future.done():
-                future.set_exception(_KernelGoneError(cause))
-
-    async def _listen(self, reader: asyncio.StreamReader) -> None:
-        try:
-            while (line := await reader.readline()).endswith(b"\n"):
-                self._hear(msgspec.json.decode(line))
-                await asyncio.sleep(0)  # A flood leaves the engine's clients their turn.
-        except ConnectionError:
-            pass
-        except (ValueError, msgspec.DecodeError, KeyError, TypeError):
-            self._killed_for = "sent something unreadable and was killed"
-        await asyncio.sleep(_PATIENCE)
-        self._kill()  # It has closed its socket, so it is of no use even if it lives.
-
-    def _hear(self, message: dict[str, Any]) -> None:
-        if "entry" in message:
-            entry = msgspec.convert(message["entry"], Entry)
-            if picture := message.get("picture"):
-                try:
-                    entry.image = self._on_picture(
-                        message["box"], base64.b64decode(picture[0]), picture[1]
-                    )
-                except OSError as error:
-                    entry.text += f" (not saved: {error.strerror})"
-            self._on_entry(message["box"], entry)
-        elif "offer" in message:
-            self._on_offer(message["box"], msgspec.convert(message["offer"], Registration))
-        elif "failed" in message:
-            self._on_failure(message["failed"])
-        elif "service" in message:
-            self._tasks.add(task := asyncio.create_task(self._serve(message)))
-            task.add_done_callback(self._tasks.discard)
-        elif (future := self._waiting.get(message["id"])) and not future.done():
-            future.set_result(message["result"])
-
-    async def _serve(self, message: dict[str, Any]) -> None:
-        writer = self._writer
-        reply = await services.reply_to(message)
-        if writer is self._writer:
-            self._send(reply)
-
-    async def _ask(self, action: str, **details: Any) -> Any:
+    async def _request(self, action: str, **fields: Any) -> Any:
         if self._writer is None:
             raise _KernelGoneError("was stopped")
-        number = next(self._ids)
-        self._waiting[number] = asyncio.get_running_loop().create_future()
-        self._send({"do": action, "id": number, **details})
+        request_id = next(self._request_ids)
+        self._pending[request_id] = asyncio.get_running_loop().create_future()
+        self._send({"do": action, "id": request_id, **fields})
         try:
-            return await self._waiting[number]
+            return await self._pending[request_id]
         finally:
-            del self._waiting[number]
+            del self._pending[request_id]
 
     def _send(self, message: dict[str, Any]) -> None:
         if self._writer and not self._writer.is_closing():
             self._writer.write(json.dumps(message).encode() + b"\n")
 
-    def _kill(self) -> None:
-        if self._process and self._process.returncode is None:
-            signal_group(self._process.pid, signal.SIGKILL)
+    # Starting and stopping.
+
+    async def interrupt(self) -> None:
+        """Send SIGINT three times, then kill the kernel. Cancel this once the box has stopped."""
+        # The second goes to the whole group, as `os.system` ignores SIGINT while its child runs.
+        for send_signal in (os.kill, os.killpg, os.kill):
+            if self._process and self._is_ready:
+                with suppress(ProcessLookupError, PermissionError):
+                    send_signal(self._process.pid, signal.SIGINT)
+            await asyncio.sleep(_GRACE_SECONDS)
+        await asyncio.sleep(_GRACE_SECONDS)
+        self._kill_reason = "did not answer an interrupt and was killed"
+        kill_process(self._process)
+
+    async def close(self) -> None:
+        """End the kernel, after giving its boxes a moment to clean up."""
+        if not self._is_ready:
+            kill_process(self._process)  # A kernel that is still starting holds the lock.
+        async with self._start_lock:
+            supervisor = self._supervisor
+            if supervisor is None:
+                return
+            self._is_closing = True
+            with suppress(_KernelGoneError, TimeoutError):
+                await asyncio.wait_for(self._request("close"), 3 * _GRACE_SECONDS)
+            kill_process(self._process)
+            await asyncio.wait([supervisor])
+
+    async def _ensure_started(self, python: str) -> None:
+        async with self._start_lock:
+            if self._is_ready:
+                return
+            executable = find_python(python, self._document)
+            self._is_closing = False
+            self._kill_reason = ""
+            self._final_output = ""
+            await self._spawn(executable)
+            try:
+                hello = self._request("hello", libraries=completion_libraries())
+                await asyncio.wait_for(hello, _START_TIMEOUT_SECONDS)
+            except (_KernelGoneError, TimeoutError) as error:
+                kill_process(self._process)
+                if self._supervisor:
+                    await asyncio.wait([self._supervisor])
+                cause = str(error) or "did not answer"
+                details = self._final_output.strip()[-500:] or f"it {cause}"
+                logger().warning("A kernel could not be started: it %s", cause)
+                raise FieldtermError(
+                    f"No kernel could be started with {executable}: {details}"
+                ) from None
+            self._is_ready = True
+            logger().info("Kernel %s started", self.session)
+
+    async def _spawn(self, executable: str) -> None:
+        our_socket, kernel_socket = socket.socketpair()
+        # The kernel reads these pipes itself. We keep them open to read what it writes as it dies.
+        stdout_read, stdout_write = os.pipe()
+        stderr_read, stderr_write = os.pipe()
+        inherited = (kernel_socket.fileno(), stdout_read, stderr_read)
+        try:
+            process = await start_process(
+                [executable, str(_KERNEL_SCRIPT), *map(str, inherited)],
+                stdin=subprocess.DEVNULL,
+                stdout=stdout_write,
+                stderr=stderr_write,
+                pass_fds=inherited,
+                cwd=self._document,
+                env=kernel_environment(executable),
+            )
+        except OSError as error:
+            for descriptor in (our_socket.detach(), stdout_read, stderr_read):
+                os.close(descriptor)
+            raise FieldtermError(f"{executable} cannot be run: {error.strerror}") from None
+        finally:
+            for descriptor in (kernel_socket.detach(), stdout_write, stderr_write):
+                os.close(descriptor)
+        self._process = process
+        watchdog = await start_watchdog(process.pid)
+        reader, self._writer = await asyncio.open_unix_connection(
+            sock=our_socket, limit=_MAX_MESSAGE_BYTES
+        )
+        self._supervisor = asyncio.create_task(
+            self._supervise(process, watchdog, reader, stdout_read, stderr_read)
+        )
+
+    async def _supervise(
+        self,
+        process: Process,
+        watchdog: Process,
+        reader: asyncio.StreamReader,
+        stdout_pipe: int,
+        stderr_pipe: int,
+    ) -> None:
+        """Read the kernel's messages until it exits, and then clean up after it."""
+        listener = asyncio.create_task(self._read_messages(reader))
+        exit_code = await process.wait()
+        await watchdog.communicate(b"\n")  # This kills the kernel's children.
+        await asyncio.wait([listener], timeout=_GRACE_SECONDS)  # A daemon may hold the socket open.
+        listener.cancel()
+        self._read_final_output(stdout_pipe, "stdout")
+        self._read_final_output(stderr_pipe, "stderr")
+
+        cause = self._kill_reason or describe_exit(exit_code)
+        is_unexpected = self._is_ready and not self._is_closing
+        if self._writer:
+            self._writer.close()
+        self._process = None
+        self._writer = None
+        self._supervisor = None
+        self._is_ready = False
+        if is_unexpected:
+            logger().warning("Kernel %d %s", process.pid, cause)
+            self._on_death(cause)
+        for future in self._pending.values():
+            if not future.done():
+                future.set_exception(_KernelGoneError(cause))
+
+    def _read_final_output(self, pipe: int, kind: Literal["stdout", "stderr"]) -> None:
+        """Show what the dead kernel left in a pipe, such as a crash report, and close the pipe."""
+        os.set_blocking(pipe, False)
+        with suppress(BlockingIOError):
+            self._final_output = os.read(pipe, 1 << 20).decode(errors="replace")
+            if self._final_output and self._is_ready:
+                self._on_entry(self._last_executed_box, Entry(kind, self._final_output))
+        os.close(pipe)
+
+    # Messages from the kernel.
+
+    async def _read_messages(self, reader: asyncio.StreamReader) -> None:
+        try:
+            while (line := await reader.readline()).endswith(b"\n"):
+                self._on_message(msgspec.json.decode(line))
+                await asyncio.sleep(0)  # So that endless output cannot starve the engine's clients.
+        except ConnectionError:
+            pass
+        except (ValueError, msgspec.DecodeError, KeyError, TypeError):
+            self._kill_reason = "sent something unreadable and was killed"
+        await asyncio.sleep(_GRACE_SECONDS)
+        kill_process(self._process)  # Without its socket it is of no use, even if it is alive.
+
+    def _on_message(self, message: dict[str, Any]) -> None:
+        if "entry" in message:
+            self._on_output(message)
+        elif "registration" in message:
+            registration = msgspec.convert(message["registration"], Registration)
+            self._on_registration(message["box"], registration)
+        elif "failed" in message:
+            self._on_launch_failed(message["failed"])
+        elif "service" in message:
+            task = asyncio.create_task(self._answer_service_call(message))
+            self._service_tasks.add(task)
+            task.add_done_callback(self._service_tasks.discard)
+        else:
+            future = self._pending.get(message["id"])
+            if future and not future.done():
+                future.set_result(message["result"])
+
+    def _on_output(self, message: dict[str, Any]) -> None:
+        box = message["box"]
+        entry = msgspec.convert(message["entry"], Entry)
+        if picture := message.get("picture"):
+            encoded, suffix = picture
+            try:
+                entry.image = self._on_picture(box, base64.b64decode(encoded), suffix)
+            except OSError as error:
+                entry.text += f" (not saved: {error.strerror})"
+        self._on_entry(box, entry)
+
+    async def _answer_service_call(self, message: dict[str, Any]) -> None:
+        writer = self._writer
+        reply = await services.reply_to(message)
+        if writer is self._writer:  # Otherwise the kernel that asked has been replaced.
+            self._send(reply)

@@ -1,4 +1,4 @@
-"""What each box would inherit if it ran now, found for all boxes in one pass."""
+"""Summarises the state of each box's ancestors, which decides whether the box is stale."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,18 +12,19 @@ from fieldterm.notebook.runs.output_store import OutputStore
 class Lineage:
     fingerprint: int
     """Changes when an ancestor runs again, or when the connections above the box change."""
-    is_edited: bool
-    """Whether any ancestor's code differs from what it last ran."""
+    has_edited_ancestor: bool
+    """Whether any ancestor's code has changed since that ancestor last ran."""
 
 
-def lineages(boxes: Mapping[str, BoxRecord], outputs: OutputStore) -> dict[str, Lineage]:
-    found: dict[str, Lineage] = {}
+def compute_lineages(boxes: Mapping[str, BoxRecord], outputs: OutputStore) -> dict[str, Lineage]:
+    """Return every box's lineage, in one pass over the graph."""
+    lineages: dict[str, Lineage] = {}
     for box in parents_first(boxes, boxes):
-        parents = [parent for parent in boxes[box].parents if parent in found]
-        runs = tuple((outputs[parent].run, found[parent].fingerprint) for parent in parents)
-        is_edited = any(
-            found[parent].is_edited or outputs[parent].digest != boxes[parent].digest
+        parents = [parent for parent in boxes[box].parents if parent in lineages]
+        runs = tuple((outputs[parent].run, lineages[parent].fingerprint) for parent in parents)
+        has_edited_ancestor = any(
+            lineages[parent].has_edited_ancestor or outputs[parent].digest != boxes[parent].digest
             for parent in parents
         )
-        found[box] = Lineage(hash(runs), is_edited)
-    return found
+        lineages[box] = Lineage(hash(runs), has_edited_ancestor)
+    return lineages

@@ -1,4 +1,4 @@
-"""Every box's last run, and its files in the document's `outputs/` folder."""
+"""Holds the last run of every box, and saves it in the document's `outputs/` folder."""
 
 import shutil
 from collections.abc import Callable
@@ -11,17 +11,22 @@ from fieldterm.notebook.model import Entry
 from fieldterm.notebook.runs.run_record import RunRecord
 from fieldterm.provider_keys import provider_keys
 
+_PICTURE_GLOB = "[0-9a-f]" * 32 + ".*"
+
 
 class OutputStore:
+    """`store[box]` is the record of the box's last run, which is loaded on first use."""
+
     def __init__(self, document: Path, on_change: Callable[[str], None]) -> None:
-        self._folder, self._on_change = document / "outputs", on_change
+        self._folder = document / "outputs"
+        self._on_change = on_change
         self._records: dict[str, RunRecord] = {}
         self._unsaved: set[str] = set()
-        self._passing: set[str] = set()
+        self._temporary: set[str] = set()
         self.generation = 0
         """Rises whenever a box's record is replaced or removed."""
         self.secrets = KnownSecrets(provider_keys())
-        """Kept out of the document, even if a box prints its environment."""
+        """These are hidden in all output, so a box that prints its environment saves no key."""
 
     def __getitem__(self, box: str) -> RunRecord:
         if box not in self._records:
@@ -29,33 +34,38 @@ class OutputStore:
         return self._records[box]
 
     def begin(self, box: str, digest: str, saved: bool = True) -> RunRecord:
+        """Start the record of a new run. If not `saved`, it is neither written nor announced."""
         if not saved:
-            self._passing.add(box)
-        record = self._records[box] = RunRecord("running", digest)
+            self._temporary.add(box)
+        record = RunRecord("running", digest)
+        self._records[box] = record
         self.generation += 1
-        self.touch(box)
+        self.mark_changed(box)
         return record
 
     def add(self, box: str, entry: Entry) -> None:
-        if box in self._records:  # Not if it was deleted and a thread of it still prints.
-            entry.text = self.secrets.hide(entry.text)
-            if entry.table:
-                entry.table.rows = [list(map(self.secrets.hide, row)) for row in entry.table.rows]
-            self._records[box].add(entry)
-            self.touch(box)
+        if box not in self._records:
+            return  # The box was deleted, but one of its threads is still printing.
+        entry.text = self.secrets.hide(entry.text)
+        if entry.table:
+            entry.table.rows = [list(map(self.secrets.hide, row)) for row in entry.table.rows]
+        self._records[box].add(entry)
+        self.mark_changed(box)
 
     def store_picture(self, box: str, data: bytes, suffix: str) -> str:
+        """Write a picture beside the box's output, and return its path."""
         path = make_private(self._path(box).parent) / f"{digest_of(data)}{suffix}"
         if not path.exists():
             path.write_bytes(data)
         return str(path)
 
-    def touch(self, box: str) -> None:
-        if box not in self._passing:
+    def mark_changed(self, box: str) -> None:
+        if box not in self._temporary:
             self._unsaved.add(box)
             self._on_change(box)
 
     def discard(self, box: str) -> None:
+        """Forget a box's output, and delete its files."""
         self._records.pop(box, None)
         self.generation += 1
         self._unsaved.discard(box)
@@ -63,14 +73,14 @@ class OutputStore:
             shutil.rmtree(self._path(box).parent, ignore_errors=True)
 
     def save(self) -> None:
-        """Write what changed, and remove the pictures that are no longer shown."""
+        """Write the records that changed, and delete the pictures that they no longer show."""
         while self._unsaved:
             box = self._unsaved.pop()
             record, path = self._records[box], self._path(box)
             record.save(path)
-            shown = record.images()
-            for picture in path.parent.glob(f"{'[0-9a-f]' * 32}.*"):
-                if str(picture) not in shown:
+            in_use = record.images()
+            for picture in path.parent.glob(_PICTURE_GLOB):
+                if str(picture) not in in_use:
                     picture.unlink()
 
     def _path(self, box: str) -> Path:

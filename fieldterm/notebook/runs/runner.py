@@ -1,4 +1,4 @@
-"""Running boxes: ancestors first, one at a time, and what each box's state then is."""
+"""Runs boxes one at a time, each after its ancestors, and knows the state of every box."""
 
 import asyncio
 import time
@@ -13,28 +13,37 @@ from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import BoxRecord
 from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest, KernelProcess
-from fieldterm.notebook.runs.lineages import Lineage, lineages
+from fieldterm.notebook.runs.lineages import Lineage, compute_lineages
 from fieldterm.notebook.runs.output_store import OutputStore
 from fieldterm.notebook.runs.registry import Registry
 
 Result = TypeVar("Result")
-_HOLDS_NAMES: tuple[BoxState, ...] = ("ok", "live", "stopped")
+_SUCCESS_STATES: tuple[BoxState, ...] = ("ok", "live")
+_STATES_WITH_VARIABLES: tuple[BoxState, ...] = ("ok", "live", "stopped")
 
 
 @dataclass(eq=False)
 class _Job:
+    """A request to run one box, which may have to run the box's ancestors first."""
+
     box: str
     launch: bool
     width: int
     by_a_person: bool
-    current: str = ""
-    """The box that is executing for it: an ancestor, or the box itself."""
-    halted: str = ""
-    """Why it was told to stop."""
-    interrupting: asyncio.Task[None] | None = None
+    executing_box: str = ""
+    """The box that the kernel is executing for this job. Empty while the job is queued."""
+    stop_reason: str = ""
+    """Why the job was told to stop, if it was."""
+    interrupt_task: asyncio.Task[None] | None = None
 
 
 class Runner:
+    """The queue of runs for one document.
+
+    `on_change` is called when a box's state may have changed, and `announce` with a message for the
+    user. `on_success` is called with each box that has run, and whether a person asked for the run.
+    """
+
     def __init__(
         self,
         document: Document,
@@ -43,33 +52,43 @@ class Runner:
         announce: Callable[[str], None],
         on_success: Callable[[str, bool], None],
     ) -> None:
-        """`on_success` hears of each box that has run, and whether a person asked for that."""
+        self._document = document
+        self._outputs = outputs
+        self._on_change = on_change
+        self._announce = announce
         self._on_success = on_success
-        self._document, self._outputs = document, outputs
-        self._on_change, self._announce = on_change, announce
+
+        self._kernel_lock = asyncio.Lock()
         self._jobs: dict[_Job, asyncio.Task[Outcome]] = {}
         self._unfinished_jobs = Counter[str]()
         """For each box, how many of its jobs are queued or running."""
-        self._lineages: dict[str, Lineage] = {}
-        self._lineages_boxes, self._lineages_generation = document.boxes, -1
-        self._turn = asyncio.Lock()
-        self._known: set[str] = set()
+        self._executed_boxes: set[str] = set()
         self._python = document.python
+
+        self._lineages: dict[str, Lineage] = {}
+        self._lineages_boxes = document.boxes
+        self._lineages_generation = -1
+
         self.registrations = Registry()
         self.kernel = KernelProcess(
             document.folder,
             on_entry=outputs.add,
             on_picture=outputs.store_picture,
-            on_failure=self._launch_failed,
-            on_death=self._kernel_died,
-            on_offer=self.registrations.add,
+            on_registration=self.registrations.add,
+            on_launch_failed=self._on_launch_failed,
+            on_death=self._on_kernel_death,
         )
+
+    # A box's state.
 
     def state(self, box: str) -> BoxState:
         state = self._outputs[box].state
-        return "queued" if self._unfinished_jobs[box] and state != "running" else state
+        if self._unfinished_jobs[box] and state != "running":
+            return "queued"
+        return state
 
     def stale(self, box: BoxRecord) -> StaleReason:
+        """Return what has changed since the box last ran, or "" if nothing has."""
         record = self._outputs[box.id]
         if record.state == "idle":
             return ""
@@ -78,7 +97,20 @@ class Runner:
         if record.ancestry is None:
             return "lost"
         lineage = self._lineage(box.id)
-        return "ancestor" if record.ancestry != lineage.fingerprint or lineage.is_edited else ""
+        if record.ancestry != lineage.fingerprint or lineage.has_edited_ancestor:
+            return "ancestor"
+        return ""
+
+    def _lineage(self, box: str) -> Lineage:
+        """All lineages are cached until a box runs or an edit replaces the document's `boxes`."""
+        boxes, generation = self._document.boxes, self._outputs.generation
+        if boxes is not self._lineages_boxes or generation != self._lineages_generation:
+            self._lineages = compute_lineages(boxes, self._outputs)
+            self._lineages_boxes = boxes
+            self._lineages_generation = generation
+        return self._lineages[box]
+
+    # Running.
 
     async def run(
         self,
@@ -89,182 +121,223 @@ class Runner:
         width: int = 80,
         by_a_person: bool = False,
     ) -> Outcome:
+        """Run a box, after any ancestors that need it. Cancelling this interrupts the run.
+
+        With `launch`, the box's tasks and timers stay alive. The timeout includes the time spent in
+        the queue, so that a caller who gives one never waits for ever.
+        """
         job = _Job(self._document.find(box).id, launch, width, by_a_person)
-        self._jobs[job] = work = asyncio.create_task(self._work(job))
+        task = asyncio.create_task(self._run_job(job))
+        self._jobs[job] = task
         self._unfinished_jobs[job.box] += 1
-        work.add_done_callback(lambda _: self._unfinished_jobs.subtract([job.box]))
+        task.add_done_callback(lambda _: self._unfinished_jobs.subtract([job.box]))
         self._on_change()
         try:
-            # The time in the queue counts: a caller with a timeout must never wait for ever.
-            if not (await asyncio.wait([work], timeout=timeout))[0]:
-                self._halt(job, f"timed out after {timeout:g} s")
-                await asyncio.wait([work])
+            await asyncio.wait([task], timeout=timeout)
+            if not task.done():
+                self._stop_job(job, f"timed out after {timeout:g} s")
+                await asyncio.wait([task])
         except asyncio.CancelledError:
-            self._halt(job, "was interrupted")
-            await asyncio.wait([work])
+            self._stop_job(job, "was interrupted")
+            await asyncio.wait([task])
             raise
         finally:
             del self._jobs[job]
             self._on_change()
-        if work.cancelled():
-            return Outcome("interrupted", f"{job.halted} while it waited for another box")
-        return work.result()
+        if task.cancelled():
+            return Outcome("interrupted", f"{job.stop_reason} while it waited for another box")
+        return task.result()
 
     async def run_exclusively(
-        self, work: Callable[[], Coroutine[Any, Any, Result]], seconds: float
+        self, use_kernel: Callable[[], Coroutine[Any, Any, Result]], seconds: float
     ) -> Result:
-        """For code that is no box's run. Cancelling this interrupts it."""
+        """Use the kernel between runs, as a tool call does. Cancelling this interrupts it."""
         try:
-            async with asyncio.timeout(seconds), self._turn:
-                task = asyncio.create_task(work())
+            async with asyncio.timeout(seconds), self._kernel_lock:
+                task = asyncio.create_task(use_kernel())
                 try:
                     return await asyncio.shield(task)
                 except asyncio.CancelledError:
-                    interrupting = asyncio.create_task(self.kernel.interrupt())
-                    task.add_done_callback(lambda _: (interrupting.cancel(), task.exception()))
-                    await asyncio.wait([task])
+                    await self._interrupt_until_done(task)
                     raise
         except TimeoutError:
             raise FieldtermError(f"It timed out after {seconds:g} s.") from None
 
-    async def stop(self, box: str, forget: bool = False) -> None:
-        jobs = [job for job in self._jobs if box in (job.box, job.current)]
-        for job in jobs:
-            self._halt(job, "was interrupted")
-        if jobs:
-            await asyncio.wait([self._jobs[job] for job in jobs])
-        self.registrations.withdraw(box)
-        await self.kernel.tear_down(box, forget)
-        if box in self._document.boxes and (record := self._outputs[box]).state == "live":
-            record.state = "stopped"
-            self._outputs.touch(box)
-        self._on_change()
+    async def _interrupt_until_done(self, task: asyncio.Task[Any]) -> None:
+        interrupt = asyncio.create_task(self.kernel.interrupt())
 
-    async def follow_document(self) -> None:
-        """Retire the boxes that were deleted, and a kernel whose Python is no longer the one."""
-        for box in self._known - self._document.boxes.keys():
-            self._known.discard(box)
-            await self.stop(box, forget=True)
-            self._outputs.discard(box)
-        if self._python != self._document.python:
-            self._python = self._document.python
-            await self.restart()
+        def on_done(_: object) -> None:
+            interrupt.cancel()
+            task.exception()  # Nobody wants the error, and asyncio complains unless it is fetched.
 
-    async def restart(self) -> None:
-        works = list(self._jobs.values())
-        for job in self._jobs:
-            self._halt(job, "was stopped with the kernel")
-        await self.kernel.close()
-        if works:
-            await asyncio.wait(works)
-        self._lose_everything("stopped")
+        task.add_done_callback(on_done)
+        await asyncio.wait([task])
 
-    def _halt(self, job: _Job, why: str) -> None:
-        job.halted = job.halted or why
-        if not job.current:
-            self._jobs[job].cancel()
-        elif not job.interrupting:
-            job.interrupting = asyncio.create_task(self.kernel.interrupt())
-
-    async def _work(self, job: _Job) -> Outcome:
-        async with self._turn:
-            boxes = self._document.boxes
-            for box_id in [*ancestors(boxes, job.box), job.box] if job.box in boxes else ():
+    async def _run_job(self, job: _Job) -> Outcome:
+        async with self._kernel_lock:
+            for box_id in self._ancestors_and_self(job.box):
                 box = self._document.boxes.get(box_id)
-                if job.halted or box is None:
+                if job.stop_reason or box is None:
                     break
                 if box_id == job.box:
                     return await self._execute(job, box)
-                if self._must_run(box) and (ran := await self._execute(job, box)).state != "ok":
-                    return Outcome(
-                        ran.state, f"did not run: its ancestor '{box.name}' {ran.reason}", box_id
-                    )
-        return Outcome("interrupted", job.halted or "was deleted before it ran")
+                if self._ancestor_must_run(box):
+                    outcome = await self._execute(job, box)
+                    if outcome.state != "ok":
+                        reason = f"did not run: its ancestor '{box.name}' {outcome.reason}"
+                        return Outcome(outcome.state, reason, blamed=box_id)
+        return Outcome("interrupted", job.stop_reason or "was deleted before it ran")
 
-    def _must_run(self, ancestor: BoxRecord) -> bool:
-        """Whether it has not yet run as it now is. A live one is left to its work."""
+    def _ancestors_and_self(self, box: str) -> list[str]:
+        if box not in self._document.boxes:
+            return []
+        return [*ancestors(self._document.boxes, box), box]
+
+    def _ancestor_must_run(self, ancestor: BoxRecord) -> bool:
+        """Return whether the kernel lacks its up-to-date variables. A live box is left running."""
         record = self._outputs[ancestor.id]
         if record.state == "live":
             return False
         fingerprint = self._lineage(ancestor.id).fingerprint
-        current = record.digest == ancestor.digest and record.ancestry == fingerprint
-        return not (current and record.state in _HOLDS_NAMES)
+        is_up_to_date = record.digest == ancestor.digest and record.ancestry == fingerprint
+        return not (is_up_to_date and record.state in _STATES_WITH_VARIABLES)
 
     async def _execute(self, job: _Job, box: BoxRecord) -> Outcome:
-        ancestry = self._lineage(box.id).fingerprint
-        above = ancestors(self._document.boxes, box.id)
-        launch = job.launch and box.id == job.box
-        order = ExecuteRequest(box.id, box.name, self._document.code(box), above, launch, job.width)
-        job.current = box.id
-        self._known.add(box.id)
+        """Execute one box in the kernel, and record how it ended."""
+        fingerprint = self._lineage(box.id).fingerprint
+        request = ExecuteRequest(
+            box=box.id,
+            name=box.name,
+            code=self._document.code(box),
+            ancestors=ancestors(self._document.boxes, box.id),
+            launch=job.launch and box.id == job.box,
+            width=job.width,
+        )
+        job.executing_box = box.id
+        self._executed_boxes.add(box.id)
         if self._outputs[box.id].state == "live":
-            await self.kernel.tear_down(box.id, False)  # Its last words belong to the run before.
-        self.registrations.begin(box.id, box.revision)
+            # End the old run first, so that its last output does not land in the new record.
+            await self.kernel.tear_down(box.id, forget=False)
+        self.registrations.begin_run(box.id, box.revision)
         record = self._outputs.begin(box.id, box.digest)
-        record.ancestry, started = ancestry, time.monotonic()
+        record.ancestry = fingerprint
+        started = time.monotonic()
         self._on_change()
         try:
-            state, reason = await self.kernel.run(self._document.python, order)
+            state, reason = await self.kernel.run(self._document.python, request)
         except FieldtermError as error:
             state, reason = "failed", str(error)
             self._outputs.add(box.id, Entry("error", reason))
         finally:
-            if job.interrupting:  # It must not reach the next box.
-                job.interrupting.cancel()
-            job.current = ""
-        if state not in ("ok", "live"):
-            self.registrations.withdraw(box.id)
-        elif box.id in self._document.boxes:
-            self._on_success(box.id, job.by_a_person)
-        if job.halted and state not in ("ok", "live"):
-            state, reason = "interrupted", job.halted
-            self._outputs.add(box.id, Entry("note", f"This run {reason}."))
-        elif state not in ("ok", "live"):
-            reason = f"failed: {reason}" if reason else "failed"
-        record.state, record.seconds = state, time.monotonic() - started
-        self._outputs.touch(box.id)
+            if job.interrupt_task:  # The interrupt must not reach the next box.
+                job.interrupt_task.cancel()
+            job.executing_box = ""
+
+        if state in _SUCCESS_STATES:
+            if box.id in self._document.boxes:
+                self._on_success(box.id, job.by_a_person)
+        else:
+            self.registrations.remove_box(box.id)
+            if job.stop_reason:
+                state, reason = "interrupted", job.stop_reason
+                self._outputs.add(box.id, Entry("note", f"This run {reason}."))
+            else:
+                reason = f"failed: {reason}" if reason else "failed"
+        record.state = state
+        record.seconds = time.monotonic() - started
+        self._outputs.mark_changed(box.id)
         self._on_change()
-        return Outcome(state, reason, box.id if reason else "")
+        return Outcome(state, reason, blamed=box.id if reason else "")
 
-    def _lineage(self, box: str) -> Lineage:
-        """Cached until a box runs or the document is edited, which replaces its `boxes`."""
-        boxes, generation = self._document.boxes, self._outputs.generation
-        if boxes is not self._lineages_boxes or generation != self._lineages_generation:
-            self._lineages = lineages(boxes, self._outputs)
-            self._lineages_boxes, self._lineages_generation = boxes, generation
-        return self._lineages[box]
+    # Stopping.
 
-    def _launch_failed(self, box: str) -> None:
-        if (record := self._outputs[box]).state == "live":
-            record.state = "failed"
-            self.registrations.withdraw(box)
-            self._outputs.touch(box)
+    async def stop(self, box: str, forget: bool = False) -> None:
+        """Interrupt a box's runs and end what it started. With `forget`, drop its variables."""
+        jobs = [job for job in self._jobs if box in (job.box, job.executing_box)]
+        for job in jobs:
+            self._stop_job(job, "was interrupted")
+        if jobs:
+            await asyncio.wait([self._jobs[job] for job in jobs])
+        self.registrations.remove_box(box)
+        await self.kernel.tear_down(box, forget)
+        if box in self._document.boxes:
+            self._end_if_live(box, "stopped")
+        self._on_change()
+
+    async def stop_kernel(self) -> None:
+        """Stop every run, and end the kernel. The next run starts a new one."""
+        tasks = list(self._jobs.values())
+        for job in self._jobs:
+            self._stop_job(job, "was stopped with the kernel")
+        await self.kernel.close()
+        if tasks:
+            await asyncio.wait(tasks)
+        self._forget_kernel_state(live_boxes_become="stopped")
+
+    async def on_document_changed(self) -> None:
+        """Stop the boxes that were deleted, and end the kernel if the document's Python changed."""
+        for box in self._executed_boxes - self._document.boxes.keys():
+            self._executed_boxes.discard(box)
+            await self.stop(box, forget=True)
+            self._outputs.discard(box)
+        if self._python != self._document.python:
+            self._python = self._document.python
+            await self.stop_kernel()
+
+    def _stop_job(self, job: _Job, reason: str) -> None:
+        if not job.stop_reason:
+            job.stop_reason = reason
+        if not job.executing_box:
+            self._jobs[job].cancel()
+        elif not job.interrupt_task:
+            job.interrupt_task = asyncio.create_task(self.kernel.interrupt())
+
+    def _end_if_live(self, box: str, new_state: BoxState) -> None:
+        record = self._outputs[box]
+        if record.state == "live":
+            record.state = new_state
+            self._outputs.mark_changed(box)
+
+    def _on_launch_failed(self, box: str) -> None:
+        if self._outputs[box].state == "live":
+            self.registrations.remove_box(box)
+            self._end_if_live(box, "failed")
             self._on_change()
 
-    def _kernel_died(self, cause: str) -> None:
-        running = [job.current for job in self._jobs if job.current]
-        held, live = list[BoxRecord](), list[BoxRecord]()
+    def _on_kernel_death(self, cause: str) -> None:
+        """Tell the user which boxes lost their variables."""
+        executing = [job.executing_box for job in self._jobs if job.executing_box]
+        finished: list[BoxRecord] = []
+        live: list[BoxRecord] = []
         for box in self._document.boxes.values():
             record = self._outputs[box.id]
-            if record.ancestry is not None and box.id not in running:
-                (live if record.state == "live" else held).append(box)
-        words = [f"The kernel {cause}. A new one starts with the next run."]
-        if lost := held + live:
-            words.append(f"Lost: the variables of {', '.join(box.name for box in lost)}.")
-        if live:
-            words.append(f"No longer live: {', '.join(box.name for box in live)}.")
-        text = " ".join(words if lost else [*words, "No other box had run, so no state was lost."])
-        for box_id in [*running, *(box.id for box in live)]:
-            self._outputs.add(box_id, Entry("note", text))
-        self._lose_everything("interrupted")
-        self._announce(text)
-
-    def _lose_everything(self, live_becomes: BoxState) -> None:
-        self.registrations.lose()
-        for box in self._document.boxes:
-            record = self._outputs[box]
-            record.ancestry = None
+            if record.ancestry is None or box.id in executing:
+                continue
             if record.state == "live":
-                record.state = live_becomes
-                self._outputs.touch(box)
+                live.append(box)
+            else:
+                finished.append(box)
+
+        message = _format_kernel_death(cause, finished, live)
+        for box_id in [*executing, *(box.id for box in live)]:
+            self._outputs.add(box_id, Entry("note", message))
+        self._forget_kernel_state(live_boxes_become="interrupted")
+        self._announce(message)
+
+    def _forget_kernel_state(self, live_boxes_become: BoxState) -> None:
+        self.registrations.on_kernel_ended()
+        for box in self._document.boxes:
+            self._outputs[box].ancestry = None
+            self._end_if_live(box, live_boxes_become)
         self._on_change()
+
+
+def _format_kernel_death(cause: str, finished: list[BoxRecord], live: list[BoxRecord]) -> str:
+    sentences = [f"The kernel {cause}. A new one starts with the next run."]
+    if lost := finished + live:
+        sentences.append(f"Lost: the variables of {', '.join(box.name for box in lost)}.")
+    else:
+        sentences.append("No other box had run, so no state was lost.")
+    if live:
+        sentences.append(f"No longer live: {', '.join(box.name for box in live)}.")
+    return " ".join(sentences)

@@ -1,4 +1,8 @@
-"""What box code asks of the engine, so that it works in a Python that has no fieldterm."""
+"""Answers box code's calls for the archive and for embeddings.
+
+The engine does this work because the kernel's Python may not have fieldterm. The callers are in
+kernel/box_api.py. Imports are late, since most documents never make such a call.
+"""
 
 import asyncio
 import os
@@ -20,47 +24,53 @@ _CHAT_KEYS = (
     "id", "name", "source", "title", "project", "created", "updated", "user_turns",
     "branches", "tool_calls", "failures", "input_tokens", "output_tokens",
 )  # fmt: skip
+_HIT_KEYS = ("chat", "name", "address", "kind", "time", "snippet")
+_NO_LIMIT = 2**31 - 1
 
 
 async def reply_to(message: dict[str, Any]) -> dict[str, Any]:
-    reply = await asyncio.to_thread(_answer, message["service"], message["with"])
-    return {"do": "reply", "id": message["id"], **reply}
-
-
-def _answer(service: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the reply to a service call from the kernel or from a build."""
+    reply = {"do": "reply", "id": message["id"]}
     try:
-        if service in _OF_MODELS:
-            return {"result": _OF_MODELS[service](**arguments)}
-        from fieldterm.chatlog.indexing import catch_up
-        from fieldterm.chatlog.store import Archive
-        from fieldterm.lenses.library import Library
-
-        demo = os.environ.get(DEMO_ARCHIVE_VARIABLE)
-        with Archive.open(Path(demo) if demo else None) as archive:
-            if not demo:
-                catch_up(archive)
-            return {"result": _OF_ARCHIVE[service](Library(archive), **arguments)}
-    except Exception as error:  # Raised again in the box that asked.
-        return {"error": describe(error)}
+        reply["result"] = await asyncio.to_thread(_call, message["service"], message["with"])
+    except Exception as error:  # It is raised again in the box that made the call.
+        reply["error"] = describe(error)
+    return reply
 
 
-def _chats(library: "Library", sub_agents: bool) -> Records:
-    return [{key: getattr(c, key) for key in _CHAT_KEYS} for c in library.archive.chats(sub_agents)]
+def _call(service: str, arguments: dict[str, Any]) -> object:
+    if service in _MODEL_SERVICES:
+        return _MODEL_SERVICES[service](**arguments)
+
+    from fieldterm.chatlog.indexing import catch_up
+    from fieldterm.chatlog.store import Archive
+    from fieldterm.lenses.library import Library
+
+    demo_archive = os.environ.get(DEMO_ARCHIVE_VARIABLE)
+    with Archive.open(Path(demo_archive) if demo_archive else None) as archive:
+        if not demo_archive:
+            catch_up(archive)
+        return _ARCHIVE_SERVICES[service](Library(archive), **arguments)
+
+
+def _list_chats(library: "Library", sub_agents: bool) -> Records:
+    chats = library.archive.chats(sub_agents)
+    return [{key: getattr(chat, key) for key in _CHAT_KEYS} for chat in chats]
 
 
 def _search(library: "Library", query: str, limit: int | None) -> Records:
     from fieldterm.chatlog.search import parse_query
     from fieldterm.lenses.search import search_chats_and_lenses
 
-    hits = search_chats_and_lenses(
-        library.archive, parse_query(query), 2**31 - 1 if limit is None else limit
-    )
-    keys = ("chat", "name", "address", "kind", "time", "snippet")
-    return [{key: getattr(hit, key) for key in keys} for hit in hits]
+    if limit is None:
+        limit = _NO_LIMIT
+    hits = search_chats_and_lenses(library.archive, parse_query(query), limit)
+    return [{key: getattr(hit, key) for key in _HIT_KEYS} for hit in hits]
 
 
-def _read(library: "Library", chat: str, span: str | None) -> Records:
+def _read_chat(library: "Library", chat: str, span: str | None) -> Records:
     opened = library.open_chat(chat)
+    blocks = opened.resolve(span) if span else opened.branch()
     return [
         {
             "address": block.address,
@@ -70,51 +80,58 @@ def _read(library: "Library", chat: str, span: str | None) -> Records:
             "failed": block.failed,
             "text": block.text,
         }
-        for block in (opened.resolve(span) if span else opened.branch())
+        for block in blocks
     ]
 
 
-def _lenses(library: "Library", chat: str | None) -> Records:
-    entries = library.lenses(library.open_chat(chat).info if chat else None)
-    return [{"chat": e.chat_id, "chat_name": e.chat_name, "name": e.name} for e in entries]
+def _list_lenses(library: "Library", chat: str | None) -> Records:
+    lenses = library.lenses(library.open_chat(chat).info if chat else None)
+    return [
+        {"chat": lens.chat_id, "chat_name": lens.chat_name, "name": lens.name} for lens in lenses
+    ]
 
 
-def _lens(library: "Library", chat: str, name: str) -> Records:
+def _read_lens(library: "Library", chat: str, name: str) -> Records:
     blocks = library.read(library.open_chat(chat), name).blocks
-    return [{"role": b.role, "text": b.text, "sources": list(b.sources)} for b in blocks]
+    return [
+        {"role": block.role, "text": block.text, "sources": list(block.sources)} for block in blocks
+    ]
 
 
-def _model_files(model: str | None, download: bool) -> "ModelFiles":
+def _embed(texts: list[str], model: str | None, download: bool) -> list[list[float]]:
+    encoder = _load_encoder(_find_model_files(model, download))
+    return [encoder.encode(text).tolist() for text in texts]
+
+
+def _onnx_path(model: str, download: bool) -> str:
+    return str(_find_model_files(model, download).network)
+
+
+def _find_model_files(model: str | None, download: bool) -> "ModelFiles":
     from fieldterm.chatlog.search.model_files import download_model, find_model
     from fieldterm.settings import load_settings
 
     name = model or load_settings().embedding_model
-    if files := find_model(name) or (download and download_model(name)):
-        return files
-    raise FieldtermError(f"{name} is not on this machine. Pass download=True to fetch it.")
+    files = find_model(name)
+    if not files and download:
+        files = download_model(name)
+    if not files:
+        raise FieldtermError(f"{name} is not on this machine. Pass download=True to fetch it.")
+    return files
 
 
 @cache
-def _encoder(files: "ModelFiles") -> "Encoder":
+def _load_encoder(files: "ModelFiles") -> "Encoder":
     from fieldterm.chatlog.search.encoder import Encoder
 
     return Encoder(files)
 
 
-def _embed(texts: list[str], model: str | None, download: bool) -> list[list[float]]:
-    encoder = _encoder(_model_files(model, download))
-    return [encoder.encode(text).tolist() for text in texts]
-
-
-def _network(model: str, download: bool) -> str:
-    return str(_model_files(model, download).network)
-
-
-_OF_ARCHIVE: dict[str, Callable[..., Records]] = {
-    "chats": _chats,
+_ARCHIVE_SERVICES: dict[str, Callable[..., Records]] = {
+    "chats": _list_chats,
     "search": _search,
-    "read": _read,
-    "lenses": _lenses,
-    "lens": _lens,
+    "read": _read_chat,
+    "lenses": _list_lenses,
+    "lens": _read_lens,
 }
-_OF_MODELS: dict[str, Callable[..., object]] = {"embed": _embed, "network": _network}
+_MODEL_SERVICES: dict[str, Callable[..., object]] = {"embed": _embed, "onnx_path": _onnx_path}
