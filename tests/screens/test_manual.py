@@ -1,4 +1,4 @@
-"""docs/app.md and the help screen leave nothing out."""
+"""Checks that docs/settings.md and the help screen list every setting, colour and key id."""
 
 import re
 from pathlib import Path
@@ -10,20 +10,23 @@ from fieldterm.settings import Settings
 from fieldterm.theme_files import Palette, load_themes
 from tests.screens.driver import run_app
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "app.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
 
 
-def first_cells(section):
-    text = MANUAL.partition(f"\n## {section}\n")[2].partition("\n## ")[0]
-    return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|([^|]+)", text))))
+def names_in_first_column(heading):
+    """The `names` in the first column of the tables under a heading."""
+    section = MANUAL.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    first_cells = re.findall(r"^\|([^|]+)", section, re.MULTILINE)
+    return set(re.findall(r"`(\w+)`", " ".join(first_cells)))
 
 
 def test_the_manual_lists_exactly_the_settings():
-    assert first_cells("Settings") == {field.name for field in fields(Settings)} - {"problems"}
+    settings = {field.name for field in fields(Settings)} - {"problems"}
+    assert names_in_first_column("All settings") == settings
 
 
 def test_the_manual_lists_every_theme_and_exactly_their_colours():
-    assert first_cells("Themes") == {field.name for field in fields(Palette)}
+    assert names_in_first_column("Themes") == {field.name for field in fields(Palette)}
     assert all(f"`{name}`" in MANUAL for name in load_themes().palettes)
 
 
