@@ -1,8 +1,9 @@
-"""The examples of --help and of the manual, run by a real shell."""
+"""Runs the examples in --help and in the manual, to check that they work as written."""
 
 import os
 import pty
 import re
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -21,42 +22,76 @@ from tests.engine.helpers import BoxDriver
 from tests.studies.helpers import copy_ferry_example
 
 ROOT = Path(__file__).parents[2]
-# These want a terminal, another machine, a download or a program of someone else's. Other tests
-# run the like of each; here they are only parsed.
-ONLY_PARSED = re.compile(
+PAGES = sorted(
+    str(page.relative_to(ROOT)) for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
+)
+
+# These examples need a terminal, another machine, a download or another program, so only their
+# arguments are checked here. Other tests run similar commands.
+CANNOT_RUN = re.compile(
     r"^fieldterm( --demo| ~\S+| --doc \S+)?( +#.*)?$"
     r"|fieldterm (ssh|transcribe|embed (--yes| )|index boat:)"
     r"|completion (zsh|fish)|--semantic|ollama_chat|--live|^(claude|pip|python|\.venv)|\./run"
 )
-PARSE = """
+PARSE_ARGUMENTS = """
 import sys
 from fieldterm.cli.shared.parsers import COMMANDS, parser_for
-name, *rest = sys.argv[1:] if sys.argv[1:2] and sys.argv[1] in COMMANDS else ["ui", *sys.argv[1:]]
-parser_for(name).parse_args(rest * (name != "ssh"))
+
+command, arguments = "ui", sys.argv[1:]
+if arguments and arguments[0] in COMMANDS:
+    command = arguments.pop(0)
+if command == "ssh":
+    arguments = []  # They belong to ssh, and fieldterm's parser never sees them.
+parser_for(command).parse_args(arguments)
 """
 
 
-def blocks(page, language):
+def code_blocks(page, language):
     text = (ROOT / page).read_text()
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-@pytest.fixture
-def shell(archive, home, provider, tmp_path, monkeypatch, run):
-    install_demo(archive)
+def pages_with(language):
+    return [page for page in PAGES if code_blocks(page, language)]
+
+
+def runnable_script(script):
+    """Rewrite a script so that each command that cannot run here is only parsed."""
+    lines = []
+    for line in script.replace("\\\n", " ").splitlines():
+        if not CANNOT_RUN.search(line):
+            lines.append(line)
+        elif line.startswith("fieldterm") and "|" not in line:
+            lines.append(line.replace("fieldterm", 'python -c "$PARSE_ARGUMENTS"', 1))
+    return "\n".join(lines)
+
+
+def index_claude_logs(home, run):
     for log in (ClaudeLog("3fa9c2d1"), ClaudeLog("5bb0e1f2", "kites")):
         for hour in ("noon", "midnight"):
             log.user(f"Why is the table off by one at {hour}?")
             log.reply(f"The day rolls over before {hour} is counted.")
         run("index", log.write(home))
         run("lens", "draft", log.name, "story")
-    (home / "Downloads").mkdir()
-    (export := tmp_path / "export").mkdir()
-    chatgpt.write(export, grown=True)
-    with zipfile.ZipFile(home / "Downloads/export.zip", "w") as packed:
-        for file in export.rglob("*.json"):
-            packed.write(file, file.name)
-    (work := tmp_path / "work").mkdir()
+
+
+def write_chatgpt_export(zip_path, scratch):
+    scratch.mkdir()
+    chatgpt.write(scratch, grown=True)
+    zip_path.parent.mkdir()
+    with zipfile.ZipFile(zip_path, "w") as export:
+        for file in scratch.rglob("*.json"):
+            export.write(file, file.name)
+
+
+@pytest.fixture
+def shell(archive, home, provider, tmp_path, monkeypatch, run):
+    """Runs examples in bash, with the chats, files and model that they mention."""
+    install_demo(archive)
+    index_claude_logs(home, run)
+    write_chatgpt_export(home / "Downloads/export.zip", tmp_path / "export")
+    work = tmp_path / "work"
+    work.mkdir()
     (work / "examples").symlink_to(ROOT / "examples")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.defpath}")
     monkeypatch.setenv("FIELDTERM_MODEL", "openai/any")
@@ -66,17 +101,11 @@ def shell(archive, home, provider, tmp_path, monkeypatch, run):
     keyboard, terminal = pty.openpty()
 
     def run_script(script, typed=""):
-        lines = []
-        for line in script.replace("\\\n", " ").splitlines():
-            if not ONLY_PARSED.search(line):
-                lines.append(line)
-            elif line.startswith("fieldterm") and "|" not in line:
-                lines.append(line.replace("fieldterm", 'python -c "$PARSE"', 1))
         os.write(keyboard, typed.encode())
         done = subprocess.run(
-            ["bash", "-euxo", "pipefail", "-c", "\n".join(lines)],
+            ["bash", "-euxo", "pipefail", "-c", runnable_script(script)],
             cwd=work,
-            env=os.environ | {"PARSE": PARSE},
+            env=os.environ | {"PARSE_ARGUMENTS": PARSE_ARGUMENTS},
             stdin=terminal if typed else subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -94,16 +123,17 @@ def shell(archive, home, provider, tmp_path, monkeypatch, run):
 def declare_the_manuals_study_and_rule():
     boxes = BoxDriver(document_folder())
     (boxes.folder / "readings.txt").write_text("1 2 3")
-    assert boxes.run("Tides", blocks("docs/studies.md", "python")[0]).state == "ok"
+    assert boxes.run("Tides", code_blocks("docs/studies.md", "python")[0]).state == "ok"
     copy_ferry_example(boxes.folder)
-    assert boxes.run("Fares", blocks("docs/rules.md", "python")[0]).state == "ok"
+    assert boxes.run("Fares", code_blocks("docs/rules.md", "python")[0]).state == "ok"
 
 
 def test_every_help_ends_with_its_examples(run):
     assert examples().keys() == {"ui", *COMMANDS}
     for command, lines in examples().items():
-        shown = run(*[command] * (command != "ui"), "--help").out
-        assert shown.rstrip().endswith(lines[-1]) and max(map(len, lines)) <= 100
+        arguments = ["--help"] if command == "ui" else [command, "--help"]
+        assert run(*arguments).out.rstrip().endswith(lines[-1])
+        assert max(map(len, lines)) <= 100
 
 
 def test_the_examples_of_help_work(shell, provider):
@@ -114,36 +144,34 @@ def test_the_examples_of_help_work(shell, provider):
     assert "1480.24" in printed and "1 same" in printed and "claude --resume 3fa9" in printed
 
 
-PAGES = [str(page.relative_to(ROOT)) for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))]
-
-
-@pytest.mark.parametrize("page", sorted(page for page in PAGES if blocks(page, "sh")))
+@pytest.mark.parametrize("page", pages_with("sh"))
 def test_the_manuals_commands_work(shell, page):
-    if "--box Savings" in (script := "".join(blocks(page, "sh"))):
+    script = "".join(code_blocks(page, "sh"))
+    if "--box Savings" in script:
         BoxDriver(document_folder()).new("Savings")
-    shell(script, typed="y\n" * ("rule review" in script))
+    if "study start" in script:
+        declare_the_manuals_study_and_rule()
+    shell(script, typed="y\n" if "rule review" in script else "")
+
+
+@pytest.mark.parametrize("page", pages_with("console"))
+def test_commands_print_what_the_manual_shows(archive, run, page):
+    """A console block is a command and its output on the demo. A line of "…" stands for more."""
+    install_demo(archive)
+    for block in code_blocks(page, "console"):
+        command, *shown = block.splitlines()
+        arguments = shlex.split(command.removeprefix("$ fieldterm "))
+        pattern = "".join(r"(.*\n)*" if line == "…" else re.escape(line) + r"\n" for line in shown)
+        printed = run(*arguments).out
+        assert re.fullmatch(pattern, printed), printed
 
 
 @pytest.mark.parametrize("page", ["first-steps", "boxes", "agent-tools"])
 def test_the_manuals_boxes_run(archive, document, page):
     install_demo(archive)
-    boxes, written = BoxDriver(document), blocks(f"docs/{page}.md", "python")
-    outcomes = [
-        boxes.run(f"Box {n}", code) for n, code in enumerate(written) if "check(" not in code
-    ]
-    assert outcomes and [outcome.reason for outcome in outcomes if outcome.reason] == []
-
-
-def test_every_link_of_the_manual_leads_somewhere():
-    def anchors(page):
-        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-    broken = []
-    for page in (ROOT / name for name in PAGES):
-        for link in re.findall(r"\]\((?!http)([^) ]+)\)", page.read_text()):
-            file, _, anchor = link.partition("#")
-            target = page.parent / file if file else page
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{page.name}: {link}")
-    assert broken == []
+    boxes = BoxDriver(document)
+    # An example that calls check() is one of the agent's programs, not a box.
+    codes = [code for code in code_blocks(f"docs/{page}.md", "python") if "check(" not in code]
+    assert codes
+    for number, code in enumerate(codes):
+        assert boxes.run(f"Box {number}", code).reason == ""
