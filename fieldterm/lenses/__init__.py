@@ -1,1 +1,1 @@
-"""Lenses: short chats whose every block cites a stretch of the chat below."""
+"""Lenses: short chats that summarise a longer one, in which every block cites its sources."""

@@ -1,4 +1,4 @@
-"""Making a chat out of a lens or a series."""
+"""Presenting a lens or a series as a chat, so that it can be read and cited like any other."""
 
 import re
 from collections.abc import Callable
@@ -11,21 +11,27 @@ from fieldterm.chatlog.model import Block, ChatInfo, Image, Kind, Node
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.lenses.record import Lens
 
-_KINDS: dict[str, Kind] = {"you": "user", "ai": "reply", "summary": "summary", "queued": "queued"}
+_KIND_BY_ROLE: dict[str, Kind] = {
+    "you": "user",
+    "ai": "reply",
+    "summary": "summary",
+    "queued": "queued",
+}
 # Each of these would end an address inside a source line.
 _UNCITABLE = re.compile(r",|\.(?=\.)|[<>\r\n]")
 
 
-def lens_info(below: ChatInfo, name: str) -> ChatInfo:
+def lens_info(chat: ChatInfo, name: str) -> ChatInfo:
+    """Describe the chat `CHAT#name`. Its counts are not filled in."""
     return ChatInfo(
-        id=f"{below.id}#{name}",
+        id=f"{chat.id}#{name}",
         source="lens",
         source_id=name,
-        name=f"{below.name}#{name}",
-        aliases=tuple(f"{alias}#{name}" for alias in below.aliases),
-        title=f"{name}: {below.title or below.name}",
-        project=below.project,
-        folder=below.folder,
+        name=f"{chat.name}#{name}",
+        aliases=tuple(f"{alias}#{name}" for alias in chat.aliases),
+        title=f"{name}: {chat.title or chat.name}",
+        project=chat.project,
+        folder=chat.folder,
     )
 
 
@@ -34,16 +40,16 @@ def series_info(name: str) -> ChatInfo:
 
 
 def lens_node(label: str, lens: Lens, open_below: Callable[[], Chat]) -> Node:
-    """The lens as the one node `lens:<label>`. The chat below is opened only for its pictures."""
-    wanted = [_picture_names(block.text) for block in lens.blocks]
-    pictures = _pictures(open_below()) if any(wanted) else {}
+    """Turn the lens into one node. The chat below is opened only if the lens shows its images."""
+    image_names = [_image_names(block.text) for block in lens.blocks]
+    images = _images_by_name(open_below()) if any(image_names) else {}
     blocks = [
         Block(
-            _KINDS.get(block.role, "status"),
+            _KIND_BY_ROLE.get(block.role, "status"),
             block.text,
-            images=tuple(pictures.get(source, Image()) for source in sources),
+            images=tuple(images.get(name, Image()) for name in names),
         )
-        for block, sources in zip(lens.blocks, wanted, strict=True)
+        for block, names in zip(lens.blocks, image_names, strict=True)
     ]
     return Node(lens_node_id(label), None, blocks, time=lens.record.written / 1000)
 
@@ -53,14 +59,15 @@ def lens_node_id(label: str) -> str:
 
 
 def chain_as_chat(info: ChatInfo, nodes: list[Node]) -> Chat:
-    """A chat of one branch, with its counts filled in."""
+    """Make a chat whose only branch is these nodes."""
     return Chat(with_counts(info, nodes), nodes)
 
 
 def with_counts(info: ChatInfo, nodes: list[Node]) -> ChatInfo:
-    """The info of a chat whose current branch is these nodes."""
+    """Fill in the head, times and counts of a chat whose current branch is these nodes."""
     blocks = [block for node in nodes for block in node.blocks]
     times = [node.time for node in nodes if node.time]
+    # Nodes from one model call share a key, and its usage counts once.
     usages = {node.usage.key or node.id: node.usage for node in nodes if node.usage}.values()
     return replace(
         info,
@@ -69,24 +76,28 @@ def with_counts(info: ChatInfo, nodes: list[Node]) -> ChatInfo:
         updated=max(times, default=0.0),
         blocks=len(blocks),
         chars=sum(block.size for block in blocks),
-        user_turns=sum(block.kind == "user" for block in blocks),
+        user_turns=sum(1 for block in blocks if block.kind == "user"),
         branches=1,
         tool_calls=len(calls_in(blocks)),
-        failures=sum(block.failed for block in blocks),
+        failures=sum(1 for block in blocks if block.failed),
         input_tokens=sum(usage.input + usage.cache_read + usage.cache_write for usage in usages),
         output_tokens=sum(usage.output for usage in usages),
     )
 
 
-def _picture_names(text: str) -> list[str]:
-    return [name for _, name in IMAGE_REFERENCE.findall(text)] if "](ai4img:" in text else []
+def _image_names(text: str) -> list[str]:
+    if "](ai4img:" not in text:  # Much faster than the pattern on text with no images.
+        return []
+    return [name for _, name in IMAGE_REFERENCE.findall(text)]
 
 
-def _pictures(chat: Chat) -> dict[str, Image]:
-    pictures: dict[str, Image] = {}
+def _images_by_name(chat: Chat) -> dict[str, Image]:
+    """Map each name to the first image that has it, preferring one whose bytes are stored."""
+    images: dict[str, Image] = {}
     for block in chat.blocks():
-        if block.images:
-            for source, image in zip(_picture_names(block.text), block.images, strict=False):
-                if source not in pictures or not pictures[source].key:
-                    pictures[source] = image
-    return pictures
+        if not block.images:
+            continue
+        for name, image in zip(_image_names(block.text), block.images, strict=False):
+            if name not in images or not images[name].key:
+                images[name] = image
+    return images

@@ -1,4 +1,8 @@
-"""Checking a lens against its chat. A problem refuses it; an ungrounded detail is a warning."""
+"""Checking a lens against its chat.
+
+A problem, such as a source that does not resolve, stops the lens from being saved. An ungrounded
+detail, which is one that the cited text does not contain, is only a warning.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,14 +11,16 @@ from msgspec import Struct
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.markup import split_markup
 from fieldterm.chatlog.model import Block
-from fieldterm.lenses.citations import ResolvedSources, resolve_sources
+from fieldterm.lenses.citations import ResolvedSources, resolve_each
 from fieldterm.lenses.evidence import Evidence
 from fieldterm.lenses.markup import HEADER_LINE, LensBlock, normalize_markup, parse_lens
 
-_OPENINGS = ("<<you>>", "<<ai>>", "<<summary>>")
+_OPENING_MARKERS = ("<<you>>", "<<ai>>", "<<summary>>")
 
 
 class Ungrounded(Struct, frozen=True):
+    """A detail of a lens block that is not in the text which that block cites."""
+
     block: int
     text: str
 
@@ -28,40 +34,45 @@ class CheckReport(Struct, frozen=True):
 
 def check_lens(chat: Chat, markup: str) -> CheckReport:
     blocks = parse_lens(markup)
-    citations = [resolve_sources(chat, block.sources) for block in blocks]
-    problems = list(dict.fromkeys(_problems(normalize_markup(markup), citations)))
+    resolved = resolve_each(chat, blocks)
+    problems = list(dict.fromkeys(_problems(normalize_markup(markup), resolved)))
     ungrounded = [
         Ungrounded(index, text)
-        for index, texts in enumerate(ungrounded_details(blocks, citations))
+        for index, texts in enumerate(ungrounded_details(blocks, resolved))
         for text in texts
     ]
-    return CheckReport(not problems, problems, ungrounded, _stats(chat, blocks, citations))
+    return CheckReport(not problems, problems, ungrounded, _stats(chat, blocks, resolved))
 
 
 def ungrounded_details(
-    blocks: Sequence[LensBlock], citations: Sequence[ResolvedSources]
+    blocks: Sequence[LensBlock], resolved: Sequence[ResolvedSources]
 ) -> Iterator[list[str]]:
-    """For each block. One that cites nothing has a problem already, and gets no warnings."""
-    folds: dict[str, str] = {}
-    for block, citation in zip(blocks, citations, strict=True):
-        yield Evidence(citation.blocks, folds).ungrounded(block.text) if citation.blocks else []
+    """Yield the ungrounded details of each block."""
+    normalized_texts: dict[str, str] = {}
+    for block, sources in zip(blocks, resolved, strict=True):
+        if sources.blocks:
+            yield Evidence(sources.blocks, normalized_texts).ungrounded(block.text)
+        else:  # Citing nothing is already reported as a problem.
+            yield []
 
 
 def counted_blocks(chat: Chat) -> list[Block]:
-    """What `chatBlocks` counts, as in Field: all branches, but only the current one of a series."""
-    return chat.branch() if chat.info.source == "series" else list(chat.blocks())
+    """Return the blocks that the statistic `chatBlocks` counts, by the same rule as Field."""
+    if chat.info.source == "series":
+        return chat.branch()
+    return list(chat.blocks())
 
 
-def _problems(markup: str, citations: Sequence[ResolvedSources]) -> Iterator[str]:
-    if not citations:
+def _problems(markup: str, resolved: Sequence[ResolvedSources]) -> Iterator[str]:
+    if not resolved:
         yield "the lens has no blocks"
-    elif not markup.startswith(_OPENINGS):
+    elif not markup.startswith(_OPENING_MARKERS):
         yield "the lens must begin with <<you>>, <<ai>> or <<summary>>"
     elif not markup.partition(">>")[2].strip():
         yield "the lens has no blocks"
         return
-    # Still quoted here, so that a header which is only being talked about passes.
-    for index, (block, citation) in enumerate(zip(split_markup(markup), citations, strict=True)):
+    # These blocks are not unquoted, so a header that the text only mentions is no problem.
+    for index, (block, sources) in enumerate(zip(split_markup(markup), resolved, strict=True)):
         if not block.sources:
             yield f"block {index} has no sources: put <<source:FIRST..LAST>> under its marker"
         for line in HEADER_LINE.findall(block.text):
@@ -69,28 +80,37 @@ def _problems(markup: str, citations: Sequence[ResolvedSources]) -> Iterator[str
                 f"block {index} has {line} in its text: a header goes straight under "
                 "the marker, with nothing after its >>"
             )
-        for item, reason in citation.unresolved.items():
-            why = reason.removeprefix(f"{item}: ")
-            yield f"block {index} cites {item}, which does not resolve: {why}"
+        for source, reason in sources.unresolved.items():
+            cause = reason.removeprefix(f"{source}: ")
+            yield f"block {index} cites {source}, which does not resolve: {cause}"
 
 
 def _stats(
-    chat: Chat, blocks: Sequence[LensBlock], citations: Sequence[ResolvedSources]
+    chat: Chat, blocks: Sequence[LensBlock], resolved: Sequence[ResolvedSources]
 ) -> dict[str, str]:
-    cited: dict[str, Block] = {b.address: b for citation in citations for b in citation.blocks}
+    """Compute the statistics that Field's records have, with the same keys and as strings."""
+    cited = {block.address: block for sources in resolved for block in sources.blocks}
     lens_chars = sum(_utf16_length(block.text) for block in blocks)
     cited_chars = sum(_utf16_length(block.text) for block in cited.values())
-    # In whole numbers, since halves round up and a float's may not.
-    tenths = (20 * cited_chars + lens_chars) // (2 * lens_chars) if lens_chars else 0
     return {
         "blocks": str(len(blocks)),
         "citedBlocks": str(len(cited)),
         "chatBlocks": str(len(counted_blocks(chat))),
         "lensChars": str(lens_chars),
         "citedChars": str(cited_chars),
-        "compression": f"{tenths // 10}.{tenths % 10}",
+        "compression": _format_ratio(cited_chars, lens_chars),
     }
 
 
+def _format_ratio(numerator: int, denominator: int) -> str:
+    """Format to one decimal place. Integers are used because halves must round up."""
+    if denominator == 0:
+        return "0.0"
+    tenths = (20 * numerator + denominator) // (2 * denominator)
+    return f"{tenths // 10}.{tenths % 10}"
+
+
 def _utf16_length(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+    if text.isascii():
+        return len(text)
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2

@@ -18,35 +18,40 @@ _EXTENSIONS = (
     "json|jsonl|jsx|kt|kts|lock|log|lua|md|mdx|mjs|pdf|php|png|py|pyi|rb|rs|rst|scss|sh|sql|stl|"
     "svg|swift|tcss|toml|ts|tsv|tsx|txt|vue|wav|webp|xlsx|xml|yaml|yml|zip"
 )
-_NAME = r"[A-Za-z0-9_.@+-]"
+_PATH_CHAR = r"[A-Za-z0-9_.@+-]"
 _DETAIL = re.compile(
     rf"""
+      # Code: a fenced block, or a span between backticks.
       ^[ \t]*(?P<fence>`{{3,}}+|~{{3,}}+)[^\n`]*+\n(?P<lines>(?s:.*?))(?:^[ \t]*(?P=fence)|\Z)
     | (?<!`)(?P<ticks>`+)(?!`)(?P<code>(?:[^\n]|\n(?!\n)){{1,2000}}?)(?<!`)(?P=ticks)(?!`)
+      # A quotation: a line after >, or text between quotation marks.
     | ^[ \t]*>[ ]?(?P<quoted_line>[^\n]+)
     | “(?P<curly>[^“”]{{1,2000}})”
     | ‘(?P<single>(?:[^‘’\n]|’(?=\w)){{1,2000}})’(?!\w)
     | (?<![\w"])"(?P<straight>[^\s"](?:[^"\n]|\n(?!\n)){{0,2000}})"
+      # Text that looks like a detail but claims nothing.
     | (?P<unchecked>
           data:image/[^\s)]+                              # a picture's bytes
         | ^[ \t#*_]*\d{{1,3}}[.)](?=[\s*_])                  # a list's numbering
         | (?<![\w:#/.-])[\w:#/-]+\.b\d+(?:\.\.[\w:#/-]+\.b\d+)?\b   # an address
       )
+      # A URL; an absolute, home, Windows or relative path; or a bare file name.
     | (?P<path>
           \bhttps?://[^\s<>()\[\]"“”`*]+
-        | (?<![\w/.~<*)\]-])(?:~|\.\.?)?(?:/{_NAME}+){{2,}}
-        | (?<![\w/.~])(?:~|\.\.?)/{_NAME}+
-        | \b[A-Za-z]:(?:\\{_NAME}+)+
-        | (?<!{_NAME})(?<!/)(?:{_NAME}+/)+{_NAME}*[A-Za-z0-9]\.[a-z][a-z0-9]{{1,7}}\b
-        | (?<!{_NAME}){_NAME}+\.(?:{_EXTENSIONS})\b
+        | (?<![\w/.~<*)\]-])(?:~|\.\.?)?(?:/{_PATH_CHAR}+){{2,}}
+        | (?<![\w/.~])(?:~|\.\.?)/{_PATH_CHAR}+
+        | \b[A-Za-z]:(?:\\{_PATH_CHAR}+)+
+        | (?<!{_PATH_CHAR})(?<!/)(?:{_PATH_CHAR}+/)+{_PATH_CHAR}*[A-Za-z0-9]\.[a-z][a-z0-9]{{1,7}}\b
+        | (?<!{_PATH_CHAR}){_PATH_CHAR}+\.(?:{_EXTENSIONS})\b
       )
+      # A number that is not part of a word, a version or a hash.
     | (?<![A-Za-z0-9_])(?<![0-9A-Za-z]\.)
       (?P<number>(?>(?:[0-9]{{1,3}}(?:,[0-9]{{3}})+(?![0-9])|[0-9]+)(?:\.[0-9]+)*))
       (?![A-Za-z]*[0-9])
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_KINDS: dict[str, DetailKind] = {
+_KIND_BY_GROUP: dict[str, DetailKind] = {
     "lines": "code",
     "code": "code",
     "quoted_line": "quotation",
@@ -59,7 +64,7 @@ _KINDS: dict[str, DetailKind] = {
 
 
 def details_in(text: str) -> list[Detail]:
-    """Each detail once, in order. A number or path inside code or a quotation is part of that."""
+    """Return each detail once, in order. A number or path within code or quotes is not separate."""
     return list(dict.fromkeys(detail for detail in _scan(text) if detail.text))
 
 
@@ -70,5 +75,5 @@ def _scan(text: str) -> Iterator[Detail]:
             yield from (Detail("code", line.strip()) for line in match[group].splitlines())
         elif group == "path":
             yield Detail("path", match[group].rstrip(".,;:!?'").strip("_"))
-        elif group in _KINDS:
-            yield Detail(_KINDS[group], match[group].strip())
+        elif group in _KIND_BY_GROUP:
+            yield Detail(_KIND_BY_GROUP[group], match[group].strip())

@@ -1,4 +1,4 @@
-"""Saving a person's edit to a lens that something else may have changed since they opened it."""
+"""Saving a person's edit of a lens that something else may have changed since they opened it."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,11 @@ from fieldterm.lenses.markup import LensBlock, Splice, parse_lens, splice, splic
 
 
 class EditConflictError(FieldtermError):
-    """What was being edited has changed. The edit is kept as the lens's unsaved text."""
+    """The lens changed while it was being edited. The edit is kept as its unsaved text."""
 
 
 def saved_markup(library: Library, chat: Chat, name: str) -> str:
-    """Empty if there is no such lens."""
+    """Return the lens's markup, or an empty string if there is no such lens."""
     try:
         return library.read(chat, name).markup
     except NotFoundError:
@@ -22,17 +22,17 @@ def saved_markup(library: Library, chat: Chat, name: str) -> str:
 
 
 def unsaved_markup(library: Library, chat: Chat, name: str) -> str | None:
-    """Text that was refused earlier, with the blocks of any later edit of the lens's file."""
+    """Return text that could not be saved earlier, with any blocks added to the lens since."""
     unsaved = library.unsaved(chat, name)
     if unsaved is not None and library.has_changed_since_unsaved(chat, name):
-        return _merged(unsaved, [], library.read(chat, name).blocks)
+        return _merge(unsaved, original=[], current=library.read(chat, name).blocks)
     return unsaved
 
 
 def save_block(
     library: Library, chat: Chat, name: str, opened: LensBlock, text: str
 ) -> CheckReport:
-    """Give the block that was opened this text, wherever it now stands. No text removes it."""
+    """Replace the text of the block `opened`, wherever it now is. Empty text removes the block."""
     edited = LensBlock(opened.role, text.strip(), opened.sources) if text.strip() else None
     with library.locked():
         markup = saved_markup(library, chat, name)
@@ -40,36 +40,47 @@ def save_block(
         if opened in blocks:
             return library.replace_block(chat, name, blocks.index(opened), edited)
         if edited:
-            kept = unsaved_markup(library, chat, name) or markup
-            others = parse_lens(kept)
-            if edited not in others:
-                places = {block.sources: place + 1 for place, block in enumerate(others)}
-                at = places.get(edited.sources, len(others))
-                library.keep_unsaved(chat, name, splice(kept, at, at, [edited]))
+            unsaved = unsaved_markup(library, chat, name) or markup
+            unsaved_blocks = parse_lens(unsaved)
+            if edited not in unsaved_blocks:
+                index = _indexes_after(unsaved_blocks).get(edited.sources, len(unsaved_blocks))
+                library.keep_unsaved(chat, name, splice(unsaved, index, index, [edited]))
     raise EditConflictError("Not saved: this block was changed or removed meanwhile.")
 
 
 def save_markup(library: Library, chat: Chat, name: str, opened: str, markup: str) -> CheckReport:
-    """Save the whole lens, unless it is no longer the markup that was `opened`."""
+    """Save the whole lens, unless it has changed since its markup was `opened`."""
     with library.locked():
-        # Kept before anything else can go wrong. A save that succeeds removes it.
+        # Keep the text before anything can go wrong. A successful save removes this copy.
         library.keep_unsaved(chat, name, markup)
-        before, now = parse_lens(opened), parse_lens(saved_markup(library, chat, name))
-        if now == before:
+        original = parse_lens(opened)
+        current = parse_lens(saved_markup(library, chat, name))
+        if current == original:
             return library.save(chat, name, markup)
-        library.keep_unsaved(chat, name, _merged(markup, before, now))
+        library.keep_unsaved(chat, name, _merge(markup, original, current))
     raise EditConflictError("The lens changed while you were editing it.")
 
 
-def _merged(markup: str, before: Sequence[LensBlock], now: Sequence[LensBlock]) -> str:
-    """The markup with the changes from `before` to `now`. A block that both changed comes twice."""
-    own = parse_lens(markup)
-    removed, known = set(before) - set(now), {*before, *own}
-    splices = [Splice(at, at + 1, []) for at, block in enumerate(own) if block in removed]
-    places = {block.sources: place + 1 for place, block in enumerate(own)}
-    at = 0
-    for block in now:
-        at = places.get(block.sources, at)
+def _merge(markup: str, original: Sequence[LensBlock], current: Sequence[LensBlock]) -> str:
+    """Apply the changes between `original` and `current` to the person's markup.
+
+    A block that both sides changed appears twice, so that neither version is lost.
+    """
+    edited = parse_lens(markup)
+    removed = set(original) - set(current)
+    known = {*original, *edited}
+    splices = [
+        Splice(index, index + 1, []) for index, block in enumerate(edited) if block in removed
+    ]
+    indexes_after = _indexes_after(edited)
+    index = 0
+    for block in current:
+        index = indexes_after.get(block.sources, index)
         if block not in known:
-            splices.append(Splice(at, at, [block]))
+            splices.append(Splice(index, index, [block]))
     return splice_all(markup, splices)
+
+
+def _indexes_after(blocks: Sequence[LensBlock]) -> dict[tuple[str, ...], int]:
+    """Map each block's sources to the index just after that block."""
+    return {block.sources: index + 1 for index, block in enumerate(blocks)}

@@ -1,8 +1,9 @@
-"""Exporting a chat, a branch, a range or a lens. The command and the app both call this."""
+"""Exporting a chat, a branch, a range or a lens, for both the command and the app."""
 
 import os
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +21,21 @@ from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
 from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.library import Library
+from fieldterm.lenses.names import base_of
 
 
 @dataclass
 class Export:
     documents: list[str]
-    """One; or for ATIF, one for each path through the tree, the current one first."""
+    """One document, except that ATIF has one for each branch, the current one first."""
     redacted: int | None
-    """How many secrets were replaced; None if none were looked for."""
+    """The number of secrets that were replaced, or None if redaction was off."""
 
     def save(self, path: Path) -> list[Path]:
-        """The others go beside the first, as NAME.branch-2.json and so on."""
-        numbers = range(2, len(self.documents) + 1)
-        paths = [path, *(path.with_name(f"{path.stem}.branch-{n}{path.suffix}") for n in numbers)]
+        """Write the first document to `path`, and any others to NAME.branch-2.json and so on."""
+        paths = [path]
+        for number in range(2, len(self.documents) + 1):
+            paths.append(path.with_name(f"{path.stem}.branch-{number}{path.suffix}"))
         for target, document in zip(paths, self.documents, strict=True):
             if target.exists() and not target.is_file():
                 raise FieldtermError(f"{target} is not a file, so it is not replaced.")
@@ -55,88 +58,104 @@ def json_text(value: Any) -> str:
 def export(
     library: Library,
     chat: Chat,
-    form: str,
+    format_name: str,
     *,
     span: str | None = None,
     branch: int | None = None,
     redact: bool = True,
     with_lenses: bool = True,
 ) -> Export:
-    """A page of a whole chat has its lenses beside it, unless `with_lenses` is false."""
+    """Export the chat, or only a `span` or a `branch` of it.
+
+    The HTML page of a whole chat shows its lenses beside it, unless `with_lenses` is false.
+    """
     redactor = Redactor() if redact else None
     exporter = _Exporter(library, redactor)
     excerpt = exporter.excerpt(chat, span, branch)
-    if form == "md":
+    is_whole = not (span or branch)
+    if format_name == "md":
         documents = [render_markdown(excerpt)]
-    elif form == "json":
+    elif format_name == "json":
         documents = [json_text(render_json(excerpt))]
-    elif form == "html":
-        columns = exporter.columns(chat, excerpt, with_lenses and not (span or branch))
+    elif format_name == "html":
+        columns = exporter.columns(chat, excerpt, with_lenses and is_whole)
         documents = [render_html(columns, library.archive.image_bytes)]
     else:
-        documents = exporter.trajectories(excerpt, is_whole=not (span or branch))
+        documents = exporter.trajectories(excerpt, is_whole)
     return Export(documents, redactor.count if redactor else None)
 
 
 class _Exporter:
     def __init__(self, library: Library, redactor: Redactor | None) -> None:
-        self._library, self._archive, self._redactor = library, library.archive, redactor
+        self._library = library
+        self._archive = library.archive
+        self._redactor = redactor
 
     def excerpt(self, chat: Chat, span: str | None = None, branch: int | None = None) -> Excerpt:
+        """Select the blocks to export. If the chat is a lens, each block keeps its sources."""
         excerpt = make_excerpt(chat, self._redactor, span, branch)
-        if base := self._library.base_of(chat.info.id):
-            lens = self._library.read(self._library.open_chat(base[0]), base[1])
+        if base := base_of(chat.info.id):
+            lens = self._library.read(self._library.open_chat(base.chat), base.lens)
             shown = {block.address for node in excerpt.nodes.values() for block in node.blocks}
-            pairs = zip(chat.blocks(), lens.blocks, strict=False)
             excerpt.sources = {
-                b.address: marked.sources for b, marked in pairs if b.address in shown
+                block.address: lens_block.sources
+                for block, lens_block in zip(chat.blocks(), lens.blocks, strict=False)
+                if block.address in shown
             }
         return excerpt
 
     def columns(self, chat: Chat, excerpt: Excerpt, with_lenses: bool) -> list[Column]:
-        """From the lens down to the chat. Under part of a lens is only what that part cites."""
-        library, columns = self._library, [Column([excerpt], {})]
-        if not library.base_of(chat.info.id) and with_lenses:
-            over = (
-                library.open_chat(f"{chat.info.id}#{e.name}") for e in library.lenses(chat.info)
-            )
-            if lenses := list(map(self.excerpt, over)):
-                columns.insert(0, Column(lenses, _cited(chat, lenses)))
-        is_part = len(excerpt.sources) < chat.info.blocks
-        while base := library.base_of(chat.info.id):
-            chat = library.open_chat(base[0])
-            columns[-1].cited = cited = _cited(chat, columns[-1].excerpts)
+        """Return the columns of an HTML page, from the highest lens down to the chat."""
+        columns = [Column([excerpt], {})]
+        if with_lenses and not base_of(chat.info.id):
+            lenses = [
+                self.excerpt(self._library.open_chat(f"{chat.info.id}#{entry.name}"))
+                for entry in self._library.lenses(chat.info)
+            ]
+            if lenses:
+                columns.insert(0, Column(lenses, _addresses_by_source(chat, lenses)))
+        is_part_of_lens = len(excerpt.sources) < chat.info.blocks
+        while base := base_of(chat.info.id):
+            chat = self._library.open_chat(base.chat)
+            cited = _addresses_by_source(chat, columns[-1].excerpts)
+            columns[-1].cited = cited
             below = self.excerpt(chat)
-            wanted = {address for addresses in cited.values() for address in addresses}
-            if is_part:
-                below.keep_only(wanted)
+            if is_part_of_lens:  # Then only the text that this part cites is exported with it.
+                below.keep_only({address for addresses in cited.values() for address in addresses})
             columns.append(Column([below], {}))
         return columns
 
     def trajectories(self, excerpt: Excerpt, is_whole: bool) -> list[str]:
+        """Return an ATIF document for each branch of the excerpt."""
+
         @cache
         def open_child(chat_id: str) -> Excerpt | None:
-            found = self._archive.get(chat_id)
-            return make_excerpt(self._archive.load(chat_id), self._redactor) if found else None
+            if self._archive.get(chat_id) is None:
+                return None
+            return make_excerpt(self._archive.load(chat_id), self._redactor)
 
         blocks = (block for node in excerpt.nodes.values() for block in node.blocks)
-        started = {block.tool.child for block in blocks if block.tool}
-        agents = self._archive.chats_where("parent = ?", (excerpt.info.id,)) if is_whole else []
-        unclaimed = tuple(agent.id for agent in agents if agent.id not in started)
-        made: list[dict[str, Any]] = []
+        linked_agents = {block.tool.child for block in blocks if block.tool}
+        agents = self._archive.children_of(excerpt.info.id, include_empty=True) if is_whole else []
+        unlinked_agents = tuple(agent.id for agent in agents if agent.id not in linked_agents)
+        trajectories: list[dict[str, Any]] = []
         for end in excerpt.ends:
-            if written := build_trajectory(excerpt, end, open_child, () if made else unclaimed):
-                made.append(written)
-        if not made:
+            # Sub-agents that no tool call links to go in the first document only.
+            extra_agents = () if trajectories else unlinked_agents
+            if trajectory := build_trajectory(excerpt, end, open_child, extra_agents):
+                trajectories.append(trajectory)
+        if not trajectories:
             raise FieldtermError("There is nothing there to export.")
-        for written in made:
-            written["extra"]["fieldterm"]["redacted"] = self._redactor is not None
-        return list(map(json_text, made))
+        for trajectory in trajectories:
+            trajectory["extra"]["fieldterm"]["redacted"] = self._redactor is not None
+        return list(map(json_text, trajectories))
 
 
-def _cited(below: Chat, lenses: list[Excerpt]) -> dict[str, list[str]]:
-    items = (item for lens in lenses for sources in lens.sources.values() for item in sources)
-    found = {
-        item: [block.address for block in resolve_sources(below, [item]).blocks] for item in items
-    }
-    return {item: addresses for item, addresses in found.items() if addresses}
+def _addresses_by_source(chat: Chat, lenses: list[Excerpt]) -> dict[str, list[str]]:
+    """Map each source that the lenses cite to the addresses of its blocks, if it resolves."""
+    addresses = {}
+    for lens in lenses:
+        for source in chain.from_iterable(lens.sources.values()):
+            if blocks := resolve_sources(chat, [source]).blocks:
+                addresses[source] = [block.address for block in blocks]
+    return addresses

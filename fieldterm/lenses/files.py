@@ -1,4 +1,9 @@
-"""Where our lenses lie on disk: a folder for each chat, and two files for each lens."""
+"""The files of our own lenses.
+
+Each chat has a folder named `LABEL--KEY`, in which each lens is NAME.md and NAME.json. Only the key
+identifies the chat, so a renamed chat keeps its lenses. Earlier versions are in `previous/`, and
+text that could not be saved is in `unsaved/`.
+"""
 
 import os
 import re
@@ -9,7 +14,6 @@ from pathlib import Path
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.store.database import lock
 from fieldterm.files import read_text, write_atomically
 from fieldterm.folders import make_private
 from fieldterm.lenses.names import checked_name, is_lens_name
@@ -21,11 +25,12 @@ from fieldterm.lenses.record import (
     encode_record,
     make_lens,
 )
+from fieldterm.locks import file_lock
 
 _SEPARATOR = "--"
-_LABEL_BYTES = 80
+_MAX_LABEL_BYTES = 80
 _PLAIN_ID = re.compile(r"[A-Za-z0-9][\w#-]{0,159}", re.ASCII)
-# Names the chat when its id had to be hashed. No lens can be called this.
+# This file names the chat when the folder's key is a hash. No lens can have this name.
 _CHAT_FILE = "_chat.json"
 
 
@@ -33,39 +38,41 @@ class LensFiles:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._folders: dict[str, list[Path]] = {}
-        self._scanned: tuple[int, ...] | None = None
-        """The root's `_stamp` when `_folders` was last known to be right."""
-        self._holder: int | None = None
+        """The folders that have each key. A merge in git can leave more than one."""
+        self._scanned_stamp: tuple[int, ...] | None = None
+        """The value of `_root_stamp` when `_folders` was last known to be right."""
+        self._locking_thread: int | None = None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other processes and threads from saving any lens. It may be nested."""
-        if self._holder == threading.get_ident():
+        """Keep other processes and threads from saving any lens. Calls may be nested."""
+        if self._locking_thread == threading.get_ident():
             yield
             return
-        # Beside the folder, which people keep in git.
-        with lock(self._root.with_suffix(".lock")):
-            self._holder = threading.get_ident()
+        # The lock file is beside the folder and not in it, since people keep the folder in git.
+        with file_lock(self._root.with_suffix(".lock")):
+            self._locking_thread = threading.get_ident()
             try:
                 yield
             finally:
-                self._holder = None
+                self._locking_thread = None
 
     def all_lenses(self) -> Iterator[tuple[str, str]]:
-        """The chat id and the name of every lens."""
+        """Yield the chat id and the name of every lens."""
         for key, folders in list(self._scan().items()):
             for folder in folders:
-                chat_id = key if _PLAIN_ID.fullmatch(key) else _recorded_id(folder)
+                chat_id = key if _PLAIN_ID.fullmatch(key) else _recorded_chat_id(folder)
                 if chat_id:
-                    yield from ((chat_id, name) for name in _names_in(folder))
+                    yield from ((chat_id, name) for name in _lens_names_in(folder))
 
     def names(self, chat: ChatInfo) -> list[str]:
-        return [name for folder in self._folders_of(chat) for name in _names_in(folder)]
+        return [name for folder in self._folders_of(chat) for name in _lens_names_in(folder)]
 
     def path(self, chat: ChatInfo, name: str) -> Path:
-        """The lens's file, whether or not it exists. Only the id in a folder's name counts."""
-        file, folders = f"{checked_name(name)}.md", self._folders_of(chat)
-        return next((f for f in folders if (f / file).is_file()), folders[0]) / file
+        """Return the path of the lens's markup, whether or not that exists."""
+        file_name = f"{checked_name(name)}.md"
+        paths = [folder / file_name for folder in self._folders_of(chat)]
+        return next((path for path in paths if path.is_file()), paths[0])
 
     def read(self, chat: ChatInfo, name: str) -> Lens | None:
         path = self.path(chat, name)
@@ -75,16 +82,17 @@ class LensFiles:
         return make_lens(name, read_text(path), record)
 
     def write(self, chat: ChatInfo, name: str, markup: str, record: Record) -> None:
-        """Within `locked`, from before the lens that it replaces was read."""
-        path, unsaved = self.path(chat, name), self.unsaved_path(chat, name)
+        """Save a lens, keeping what it replaces. Hold `locked` from before reading that lens."""
+        path = self.path(chat, name)
+        unsaved = self.unsaved_path(chat, name)
         self._make_folder(chat, path.parent)
         for old in (unsaved, path):
             if old.is_file() and (content := old.read_bytes()) != markup.encode():
-                self._keep(chat, name, content)
+                self._keep_version(chat, name, content)
         if not _PLAIN_ID.fullmatch(chat.id):
             owner = Record(chat=chat.name, chat_id=chat.id)
             write_atomically(path.with_name(_CHAT_FILE), encode_record(owner))
-        # The markup goes first: beside the old record it is still whole, and no less stale.
+        # The markup goes first. After a crash here, the old record cannot make it seem fresh.
         write_atomically(path, markup)
         write_atomically(path.with_suffix(".json"), encode_record(record))
         unsaved.unlink(missing_ok=True)
@@ -94,36 +102,38 @@ class LensFiles:
         return path.parent / "unsaved" / path.name
 
     def previous(self, chat: ChatInfo, name: str) -> list[Path]:
-        """Earlier versions, oldest first."""
+        """Return the files of earlier versions, oldest first."""
         kept = (self.path(chat, name).parent / "previous").glob(f"{name}.*.md")
-        return sorted((path for path in kept if _serial(path)), key=_serial)
+        return sorted((path for path in kept if _version_number(path)), key=_version_number)
 
-    def _keep(self, chat: ChatInfo, name: str, content: bytes) -> None:
-        serial = max(map(_serial, self.previous(chat, name)), default=0) + 1
+    def _keep_version(self, chat: ChatInfo, name: str, content: bytes) -> None:
+        number = max(map(_version_number, self.previous(chat, name)), default=0) + 1
         folder = self.path(chat, name).parent / "previous"
-        write_atomically(folder / f"{name}.{serial}.md", content)
+        write_atomically(folder / f"{name}.{number}.md", content)
 
     def _folders_of(self, chat: ChatInfo) -> list[Path]:
-        """Those that it has, or else the one that it would be given."""
-        key = _key(chat)
+        """Return the chat's folders, or the one that it would be given if it has none."""
+        key = _folder_key(chat)
         known = self._folders.get(key, ())
         # A rename within one tick of the file system's clock leaves the stamp as it was.
-        if self._stamp() != self._scanned or not all(folder.exists() for folder in known):
+        if self._root_stamp() != self._scanned_stamp or not all(
+            folder.exists() for folder in known
+        ):
             self._scan()
-        return self._folders.get(key) or [self._root / f"{_label(chat)}{_SEPARATOR}{key}"]
+        return self._folders.get(key) or [self._root / f"{_folder_label(chat)}{_SEPARATOR}{key}"]
 
     def _make_folder(self, chat: ChatInfo, folder: Path) -> None:
-        """Noted as it is made, so that saving a lens for each of many chats needs one scan."""
+        """Create the folder and remember it, so that saving many lenses needs only one scan."""
         if folder.is_dir():
             return
-        was_current = self._stamp() == self._scanned
+        was_current = self._root_stamp() == self._scanned_stamp
         make_private(folder)
         if was_current:
-            self._folders[_key(chat)] = [folder]
-            self._scanned = self._stamp()
+            self._folders[_folder_key(chat)] = [folder]
+            self._scanned_stamp = self._root_stamp()
 
-    def _stamp(self) -> tuple[int, ...]:
-        """Changes when a folder is added to the root or removed from it."""
+    def _root_stamp(self) -> tuple[int, ...]:
+        """Return a value that changes when a folder is added to the root or removed from it."""
         try:
             status = self._root.stat()
         except FileNotFoundError:
@@ -132,33 +142,35 @@ class LensFiles:
 
     def _scan(self) -> dict[str, list[Path]]:
         folders: dict[str, list[Path]] = {}
-        stamp = self._stamp()
+        stamp = self._root_stamp()
         with suppress(FileNotFoundError):
             for entry in sorted(os.listdir(self._root)):
                 if key := entry.partition(_SEPARATOR)[2]:
                     folders.setdefault(key, []).append(self._root / entry)
-        self._folders, self._scanned = folders, stamp
+        self._folders = folders
+        self._scanned_stamp = stamp
         return folders
 
 
-def _key(chat: ChatInfo) -> str:
-    """The chat's id; or, for a series or a very deep lens, `_` and a hash of it."""
+def _folder_key(chat: ChatInfo) -> str:
+    """Return the chat's id, or `_` and a hash if the id cannot be part of a folder's name."""
     return chat.id if _PLAIN_ID.fullmatch(chat.id) else f"_{short_id(chat.id)}"
 
 
-def _label(chat: ChatInfo) -> str:
-    """The readable half of a folder's name. It never holds the separator."""
+def _folder_label(chat: ChatInfo) -> str:
+    """Return the readable half of a folder's name, which never contains the separator."""
     name = chat.name.rsplit("#", chat.id.count("#"))[0]
     safe = re.sub(r"-{2,}", "-", re.sub(r"[^\w-]+", "_", name))
-    return safe.encode()[:_LABEL_BYTES].decode(errors="ignore").strip("-_") or "chat"
+    return safe.encode()[:_MAX_LABEL_BYTES].decode(errors="ignore").strip("-_") or "chat"
 
 
-def _names_in(folder: Path) -> list[str]:
+def _lens_names_in(folder: Path) -> list[str]:
     files = folder.glob("*.md")
     return sorted(file.stem for file in files if is_lens_name(file.stem) and file.is_file())
 
 
-def _serial(path: Path) -> int:
+def _version_number(path: Path) -> int:
+    """Return the 3 of `story.3.md`, or 0 if the name has no number."""
     digits = path.stem.rpartition(".")[2]
     return int(digits) if digits.isdecimal() else 0
 
@@ -170,7 +182,7 @@ def _read_record(path: Path) -> Record:
         return Record()
 
 
-def _recorded_id(folder: Path) -> str:
+def _recorded_chat_id(folder: Path) -> str:
     for path in (folder / _CHAT_FILE, *folder.glob("*.json")):
         with suppress(NewerRecordError):
             if chat_id := _read_record(path).chat_id:

@@ -1,14 +1,15 @@
-"""Writing a lens over any length of chat, bringing one up to date, and a project's story.
+"""Jobs that write lenses: a draft of any length, an update, a refinement or a project's story.
 
-The words come from an `Author`: the offline drafter here, or a model.
+A job decides which blocks need writing and saves the result. The text comes from an `Author`,
+which is either a model or the offline drafter.
 """
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -17,37 +18,44 @@ from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts, names, series, staleness
 from fieldterm.lenses.checks import CheckReport
-from fieldterm.lenses.citations import resolve_sources
+from fieldterm.lenses.citations import in_chat_order, resolve_sources
 from fieldterm.lenses.dependents import DependentLenses, moves_between
-from fieldterm.lenses.library import Library, in_chat_order
+from fieldterm.lenses.globs import escape_glob
+from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.record import HAND_WRITTEN, Lens, ModelUsage
 from fieldterm.lenses.requests import LensRequest, LensResult
 
 OVERVIEW = "overview"
+"""The name of the lens that is written over a lens which is still too long."""
 STORY_BRIEF = "The story: what was asked, what was decided and why, and what came of it."
-_MOST_LEVELS = 6
-_MOST_BLOCKS_AT_A_SITTING = 30
+_MAX_OVERVIEW_LEVELS = 6
+_MAX_BLOCKS_WITHOUT_OVERVIEW = 30
 
 
 class Author(Protocol):
+    """Writes the text of a lens."""
+
     name: str
 
-    def fits_one_request(self, blocks: Sequence[Block]) -> bool: ...
+    def fits_one_request(self, blocks: Sequence[Block]) -> bool:
+        """Whether the author can read all these blocks at once."""
 
     async def write_blocks(
         self, chat: Chat, name: str, blocks: list[Block], brief: str, earlier: list[LensBlock]
     ) -> list[LensBlock]:
-        """Blocks of a lens over these blocks. `earlier` are those that they will replace."""
+        """Write lens blocks that cover `blocks`. They will replace those in `earlier`."""
 
     def take_usage(self) -> ModelUsage:
-        """What has been used since this was last asked."""
+        """Return the usage since the last call."""
 
     def finish(self) -> None:
-        """All is saved, so nothing need be kept for an interruption."""
+        """Drop any checkpoints. This is called once everything is saved."""
 
 
 class OfflineAuthor:
+    """An `Author` that uses no model."""
+
     name = drafts.DRAFTED
 
     def fits_one_request(self, blocks: Sequence[Block]) -> bool:
@@ -65,197 +73,261 @@ class OfflineAuthor:
         pass
 
 
-def is_model_written(lens: Lens) -> bool:
-    return bool(set(staleness.authors_of(lens)) - {HAND_WRITTEN, drafts.DRAFTED})
+@dataclass
+class _Plan:
+    """The work needed to write one lens."""
+
+    brief: str
+    ranges: list[list[Block]]
+    """The ranges of the chat that need new lens blocks."""
+    earlier: Lens | None = None
+    kept: list[LensBlock] = field(default_factory=list)
+    """The blocks of the earlier version that stay."""
+
+    def changes_nothing(self) -> bool:
+        if self.earlier is None or self.ranges:
+            return False
+        return len(self.kept) == len(self.earlier.blocks)
 
 
-def draft_overview(library: Library, chat: Chat, name: str) -> bool:
-    """Put a draft over a lens that is too long to take in, unless someone wrote its overview."""
-    below = library.open_chat(f"{chat.info.id}#{name}")
-    if len(below.branch()) <= _MOST_BLOCKS_AT_A_SITTING:
-        return False
-    has_one = _has_lens(library, below.info, OVERVIEW)
-    if has_one and set(staleness.authors_of(library.read(below, OVERVIEW))) != {drafts.DRAFTED}:
-        return False
-    return drafts.save_draft(library, below, OVERVIEW).ok
-
-
-def blocks_to_cover(library: Library, order: LensRequest) -> list[list[Block]]:
-    """What an author would be given at the lowest level, for an estimate."""
-    if order.kind == "story":
-        members = _members(library, order.chat)[1]
-        return [
-            run
-            for member in members
-            for run in blocks_to_cover(library, _for(library, member, order))
-        ]
-    chat = library.open_chat(order.chat)
-    if order.kind == "update":
-        return _outdated(chat, library.read(chat, order.name))[1]
-    return [chat.branch()]
+class _Outcome(NamedTuple):
+    report: CheckReport | None
+    """None if the lens was already up to date."""
+    needs_overview: bool = False
 
 
 class LensJob:
+    """Carries out one `LensRequest`, with any overviews that the lens needs."""
+
     def __init__(
         self, library: Library, author: Author, on_progress: Callable[[str], None]
     ) -> None:
-        self._library, self._author, self._on_progress = library, author, on_progress
-        self._written = LensResult("")
-        self._over_members: DependentLenses | None = None
-        """While a story's chats are gone through, the lenses over series of their lenses."""
+        self._library = library
+        self._author = author
+        self._on_progress = on_progress
+        self._result = LensResult("")
+        self._series_dependents: DependentLenses | None = None
+        """Set while a story's chats are written, so that each series is updated only once."""
         self._has_lost_text = False
+        """Whether text that an earlier version covered is gone, as after `forget`."""
 
-    async def run(self, order: LensRequest) -> LensResult:
-        names.checked_name(order.name)
-        if order.kind == "story":
-            over, members = await asyncio.to_thread(_members, self._library, order.chat)
-            await self._each_member(members, order)
+    async def run(self, request: LensRequest) -> LensResult:
+        names.checked_name(request.name)
+        if request.kind == "story":
+            glob, chat_ids = await asyncio.to_thread(_project_chats, self._library, request.chat)
+            await self._write_for_each_chat(chat_ids, request)
             self._on_progress("the whole project")
-            order = _for(self._library, f"{names.SERIES}{over}@{order.name}", order)
-        self._written.report, is_whole = await self._level(order)
-        for _ in range(_MOST_LEVELS):
-            self._written.top = top = f"{order.chat}#{order.name}"
-            above = _for(self._library, top, replace(order, name=OVERVIEW))
-            if order.kind == "draft":
-                above.kind = "draft"
-            elif order.kind == "refine":
-                break
-            if is_whole and above.kind == "draft":
+            series_name = f"{names.SERIES}{glob}@{request.name}"
+            request = _draft_or_update(self._library, series_name, request)
+        outcome = await self._write_lens(request)
+        self._result.report = outcome.report
+        for _ in range(_MAX_OVERVIEW_LEVELS):
+            self._result.top = f"{request.chat}#{request.name}"
+            overview = self._overview_request(request, outcome)
+            if overview is None:
                 break
             self._on_progress("a lens over that")
-            order, (_, is_whole) = above, await self._level(above)
+            request = overview
+            outcome = await self._write_lens(request)
         self._author.finish()
-        return self._written
+        return self._result
 
-    async def _each_member(self, members: list[str], order: LensRequest) -> None:
-        """The series above them are opened and cited anew once, and not for each member."""
-        above = await asyncio.to_thread(DependentLenses.series, self._library, order.name)
-        self._over_members = above
+    def _overview_request(self, request: LensRequest, outcome: _Outcome) -> LensRequest | None:
+        """Return the request for an overview of the lens just written, if one is due."""
+        if request.kind == "refine":
+            return None
+        lens_as_chat = f"{request.chat}#{request.name}"
+        overview = _draft_or_update(self._library, lens_as_chat, replace(request, name=OVERVIEW))
+        if request.kind == "draft":
+            overview.kind = "draft"
+        if overview.kind == "draft" and not outcome.needs_overview:
+            return None
+        return overview
+
+    async def _write_for_each_chat(self, chat_ids: list[str], request: LensRequest) -> None:
+        dependents = await asyncio.to_thread(
+            DependentLenses.over_series, self._library, request.name
+        )
+        self._series_dependents = dependents
         try:
-            for number, member in enumerate(members, 1):
-                self._on_progress(f"chat {number} of {len(members)}")
+            for number, chat_id in enumerate(chat_ids, 1):
+                self._on_progress(f"chat {number} of {len(chat_ids)}")
                 with suppress(drafts.NothingToDraftError):
-                    await self._level(_for(self._library, member, order))
+                    await self._write_lens(_draft_or_update(self._library, chat_id, request))
         finally:
-            self._over_members = None
-            await asyncio.to_thread(above.follow)
+            self._series_dependents = None
+            await asyncio.to_thread(dependents.update_citations)
 
-    async def _level(self, order: LensRequest) -> tuple[CheckReport | None, bool]:
-        """Also whether the lens needs no other over it."""
-        library, author, name = self._library, self._author, order.name
-        chat = await asyncio.to_thread(library.open_chat, order.chat)
-        lens = None if order.kind == "draft" else await asyncio.to_thread(library.read, chat, name)
-        brief, kept, runs = order.brief, list[LensBlock](), [chat.branch()]
-        if lens and order.kind == "update":
-            kept, runs = await asyncio.to_thread(_outdated, chat, lens)
-            brief = lens.record.brief or brief
-            if not runs and len(kept) == len(lens.blocks):
-                return None, True
-            if chat.info.source in ("series", "lens") and not self._has_lost_text:
-                self._has_lost_text = await asyncio.to_thread(staleness.has_lost_blocks, chat, lens)
-        elif lens:
-            brief = f"{lens.record.brief}\n{brief}".strip()
-            authors = staleness.authors_of(lens)
-            kept = [b for b, by in zip(lens.blocks, authors, strict=True) if by == HAND_WRITTEN]
-        replaced = []
-        if lens and not self._has_lost_text:  # Or a model would retell a chat that was forgotten.
-            staying = set(kept)
-            replaced = [block for block in lens.blocks if block not in staying]
-        added = [
-            b for run in runs for b in await author.write_blocks(chat, name, run, brief, replaced)
-        ]
-        if not (kept or added):
+    async def _write_lens(self, request: LensRequest) -> _Outcome:
+        chat = await asyncio.to_thread(self._library.open_chat, request.chat)
+        plan = await asyncio.to_thread(_make_plan, self._library, chat, request)
+        if plan.changes_nothing():
+            return _Outcome(None)
+        replaced = await asyncio.to_thread(self._replaced_blocks, chat, request, plan)
+        added = []
+        for blocks in plan.ranges:
+            added += await self._author.write_blocks(
+                chat, request.name, blocks, plan.brief, replaced
+            )
+        if not (plan.kept or added):
             raise drafts.NothingToDraftError(
                 f"There is nothing to write about in {chat.info.name}."
             )
-        report = await asyncio.to_thread(self._save, chat, name, lens, kept, added, brief)
-        if lens:
-            return report, True
-        has_shrunk = 3 * sum(len(block.text) for block in added) < 2 * sum(b.size for b in runs[0])
-        return report, author.fits_one_request(runs[0]) or not has_shrunk
+        report = await asyncio.to_thread(self._save, chat, request.name, plan, added)
+        if plan.earlier:
+            return _Outcome(report)
+        return _Outcome(report, self._needs_overview(plan.ranges[0], added))
 
-    def _save(
-        self,
-        chat: Chat,
-        name: str,
-        earlier: Lens | None,
-        kept: list[LensBlock],
-        added: list[LensBlock],
-        brief: str,
-    ) -> CheckReport:
-        library, blocks = self._library, in_chat_order(chat, kept, added)
+    def _replaced_blocks(self, chat: Chat, request: LensRequest, plan: _Plan) -> list[LensBlock]:
+        """Return the blocks of the earlier version that the author may see."""
+        if plan.earlier is None or self._has_lost_text:
+            return []
+        can_lose_text = request.kind == "update" and chat.info.source in ("series", "lens")
+        if can_lose_text and staleness.has_lost_blocks(chat, plan.earlier):
+            # A model that saw the earlier text would retell a chat that was forgotten.
+            self._has_lost_text = True
+            return []
+        kept = set(plan.kept)
+        return [block for block in plan.earlier.blocks if block not in kept]
+
+    def _needs_overview(self, covered: list[Block], written: list[LensBlock]) -> bool:
+        """A lens written in pieces gets an overview, unless the text has stopped shrinking."""
+        if self._author.fits_one_request(covered):
+            return False
+        written_size = sum(len(block.text) for block in written)
+        covered_size = sum(block.size for block in covered)
+        return 3 * written_size < 2 * covered_size
+
+    def _save(self, chat: Chat, name: str, plan: _Plan, added: list[LensBlock]) -> CheckReport:
+        library = self._library
+        earlier = plan.earlier
+        markup = write_lens(in_chat_order(chat, plan.kept, added))
         with library.locked():
             if earlier and library.read(chat, name).markup != earlier.markup:
                 raise FieldtermError(
                     f"'{name}' was edited meanwhile, so it was left alone. Try again."
                 )
-            above = self._above(chat, name) if earlier else []
-            spend = self._author.take_usage()
-            self._written.spend += spend
+            all_dependents = self._dependents_of(chat, name) if earlier else []
+            usage = self._author.take_usage()
+            self._result.spend += usage
             report = library.save(
                 chat,
                 name,
-                write_lens(blocks),
-                brief=brief,
+                markup,
+                brief=plan.brief,
                 model=self._author.name,
                 from_scratch=earlier is None,
                 rewritten=added,
-                caught_up=True,
-                spend=spend,
+                covers_whole_chat=True,
+                spend=usage,
             )
             if not report.ok:
                 raise FieldtermError(f"'{name}' was not saved: {'; '.join(report.problems)}")
             if earlier:
                 moves = moves_between(chat, earlier.blocks, library.read(chat, name).blocks)
-                for lenses in above:
-                    lenses.note(chat, name, moves)
-                    if lenses is not self._over_members:
-                        lenses.follow()
-        self._written.saved.append(f"{chat.info.name}#{name}")
+                for dependents in all_dependents:
+                    dependents.record_moves(chat, name, moves)
+                    if dependents is not self._series_dependents:
+                        dependents.update_citations()
+        self._result.saved.append(f"{chat.info.name}#{name}")
         return report
 
-    def _above(self, chat: Chat, name: str) -> list[DependentLenses]:
-        in_series = self._over_members or DependentLenses.series(self._library, name)
-        return [DependentLenses.lens(self._library, chat, name), in_series]
+    def _dependents_of(self, chat: Chat, name: str) -> list[DependentLenses]:
+        over_series = self._series_dependents or DependentLenses.over_series(self._library, name)
+        return [DependentLenses.over_lens(self._library, chat, name), over_series]
 
 
-def _outdated(chat: Chat, lens: Lens) -> tuple[list[LensBlock], list[list[Block]]]:
-    """The blocks of the lens that stay, and the runs of the chat that need new ones."""
+def is_model_written(lens: Lens) -> bool:
+    """Whether a model wrote any of the lens's blocks."""
+    return bool(set(staleness.authors_of(lens)) - {HAND_WRITTEN, drafts.DRAFTED})
+
+
+def draft_overview(library: Library, chat: Chat, name: str) -> bool:
+    """Draft an overview of a long lens, and return whether one was saved.
+
+    An overview that a person or a model wrote is never replaced.
+    """
+    lens_as_chat = library.open_chat(f"{chat.info.id}#{name}")
+    if len(lens_as_chat.branch()) <= _MAX_BLOCKS_WITHOUT_OVERVIEW:
+        return False
+    if _has_lens(library, lens_as_chat.info, OVERVIEW):
+        authors = staleness.authors_of(library.read(lens_as_chat, OVERVIEW))
+        if set(authors) != {drafts.DRAFTED}:
+            return False
+    return drafts.save_draft(library, lens_as_chat, OVERVIEW).ok
+
+
+def blocks_to_cover(library: Library, request: LensRequest) -> list[list[Block]]:
+    """Return the ranges that an author would be given, overviews aside, to estimate the cost."""
+    if request.kind == "story":
+        _, chat_ids = _project_chats(library, request.chat)
+        ranges = []
+        for chat_id in chat_ids:
+            ranges += blocks_to_cover(library, _draft_or_update(library, chat_id, request))
+        return ranges
+    chat = library.open_chat(request.chat)
+    if request.kind == "update":
+        return _make_plan(library, chat, request).ranges
+    return [chat.branch()]
+
+
+def _make_plan(library: Library, chat: Chat, request: LensRequest) -> _Plan:
+    if request.kind == "draft":
+        return _Plan(request.brief, [chat.branch()])
+    lens = library.read(chat, request.name)
+    if request.kind == "update":
+        return _plan_update(chat, lens, lens.record.brief or request.brief)
+    # A refinement rewrites everything that a person did not write.
+    authors = zip(lens.blocks, staleness.authors_of(lens), strict=True)
+    kept = [block for block, author in authors if author == HAND_WRITTEN]
+    brief = f"{lens.record.brief}\n{request.brief}".strip()
+    return _Plan(brief, [chat.branch()], lens, kept)
+
+
+def _plan_update(chat: Chat, lens: Lens, brief: str) -> _Plan:
+    """Keep the blocks that are current or hand-written, and cover what is new or changed."""
     reviews = staleness.review(chat, lens, grounding=False).blocks
-    kept, wanted = [], staleness.uncovered(chat, lens)
-    for block, found, by in zip(lens.blocks, reviews, staleness.authors_of(lens), strict=True):
-        if by == HAND_WRITTEN or not (found.changed or found.unresolved):
+    kept = []
+    outdated = staleness.uncovered(chat, lens)
+    for block, review, author in zip(lens.blocks, reviews, staleness.authors_of(lens), strict=True):
+        if author == HAND_WRITTEN or not (review.changed or review.unresolved):
             kept.append(block)
         else:
-            wanted.update(found.cited)
-    wanted -= {b.address for block in kept for b in resolve_sources(chat, block.sources).blocks}
-    runs = groupby(chat.branch(), lambda b: b.address in wanted or b.kind in staleness.INCIDENTAL)
-    found_runs = (list(run) for is_wanted, run in runs if is_wanted)
-    return kept, [run for run in found_runs if any(block.address in wanted for block in run)]
+            outdated.update(review.cited)
+    for block in kept:
+        outdated -= {cited.address for cited in resolve_sources(chat, block.sources).blocks}
+    return _Plan(brief, _ranges_holding(chat, outdated), lens, kept)
+
+
+def _ranges_holding(chat: Chat, addresses: set[str]) -> list[list[Block]]:
+    """Group these blocks of the current branch into ranges, which incidental blocks do not end."""
+
+    def may_be_in_range(block: Block) -> bool:
+        return block.address in addresses or block.kind in staleness.INCIDENTAL_KINDS
+
+    groups = [list(group) for _, group in groupby(chat.branch(), may_be_in_range)]
+    return [group for group in groups if any(block.address in addresses for block in group)]
 
 
 def _has_lens(library: Library, chat: ChatInfo, name: str) -> bool:
     return any(entry.name == name for entry in library.lenses(chat))
 
 
-def _for(library: Library, chat: str, order: LensRequest) -> LensRequest:
-    """To update that chat's lens of this name if it has one, and else to draft it."""
-    has_one = _has_lens(library, library.identify(chat), order.name)
-    return LensRequest("update" if has_one else "draft", chat, order.name, order.brief)
+def _draft_or_update(library: Library, chat_name: str, request: LensRequest) -> LensRequest:
+    """Apply the request to another chat: an update if that has the lens, and otherwise a draft."""
+    if _has_lens(library, library.identify(chat_name), request.name):
+        return LensRequest("update", chat_name, request.name, request.brief)
+    return LensRequest("draft", chat_name, request.name, request.brief)
 
 
-def _members(library: Library, project: str) -> tuple[str, list[str]]:
-    """A glob for the project's chats, and their ids, oldest first."""
+def _project_chats(library: Library, project: str) -> tuple[str, list[str]]:
+    """Return a glob that matches the project's chats, and their ids, oldest first."""
     chats = [chat for chat in library.archive.chats() if chat.project == project]
     if not chats:
-        known = ", ".join(library.archive.recent_projects(8)) or "none"
-        raise FieldtermError(f"No project is named '{project}'. The latest are: {known}.")
-
-    def literal(text: str) -> str:
-        return re.sub(r"[\\*?\[\]{},]", r"\\\g<0>", text)
-
+        recent = ", ".join(library.archive.recent_projects(8)) or "none"
+        raise FieldtermError(f"No project is named '{project}'. The latest are: {recent}.")
     if all(chat.name.startswith(f"{project}/") for chat in chats):
-        glob = f"{literal(project)}/**"
-    else:  # Field names its own.
-        glob = f"{{{','.join(sorted(literal(chat.name) for chat in chats))}}}"
+        glob = f"{escape_glob(project)}/**"
+    else:  # The names of Field's chats do not begin with their project.
+        glob = "{" + ",".join(sorted(escape_glob(chat.name) for chat in chats)) + "}"
     return glob, [chat.id for chat in series.members(glob, chats, library.archive.roots())]

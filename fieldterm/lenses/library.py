@@ -1,7 +1,6 @@
-"""All lenses, ours and Field's, and the chats that are made of lenses and series."""
+"""Reading and saving lenses, and opening any chat by name, including lenses and series."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fieldterm.chatlog.addresses import node_of, split_range
+from fieldterm.chatlog.addresses import split_range
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import Archive
@@ -18,8 +17,8 @@ from fieldterm.files import read_text, write_atomically
 from fieldterm.lenses import names, series, staleness
 from fieldterm.lenses.as_chat import chain_as_chat, lens_info, lens_node, series_info
 from fieldterm.lenses.checks import CheckReport, check_lens
-from fieldterm.lenses.citations import resolve_sources
-from fieldterm.lenses.field_lenses import found_over, match_to_chats, read_field_lens
+from fieldterm.lenses.citations import insertion_index
+from fieldterm.lenses.field_lenses import field_lenses_over, match_to_chats, read_field_lens
 from fieldterm.lenses.files import LensFiles
 from fieldterm.lenses.markup import (
     LensBlock,
@@ -30,47 +29,52 @@ from fieldterm.lenses.markup import (
     splice_all,
 )
 from fieldterm.lenses.record import HAND_WRITTEN, Lens, ModelUsage, NewerRecordError, Record
+from fieldterm.text import clean_text
 
 
 @dataclass(frozen=True, slots=True)
 class LensEntry:
+    """The name of a lens, and the chat that it is over."""
+
     chat_id: str
     chat_name: str
     name: str
 
 
 class Library:
+    """All the lenses of an archive. One of ours hides a lens of Field's with the same name."""
+
     base_of = staticmethod(names.base_of)
     review = staticmethod(staleness.review)
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self._shelf = LensFiles(archive.folder / "lenses")
-        self.locked = self._shelf.locked
+        self._files = LensFiles(archive.folder / "lenses")
+        self.locked = self._files.locked
 
     def open_chat(self, name: str) -> Chat:
-        """A plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
+        """Open a plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
         info = self.identify(name)
         if base := names.base_of(info.id):
-            node = self._lens_node(self.identify(base[0]), base[1], label=base[1])
+            node = self._lens_node(self.identify(base.chat), base.lens, label=base.lens)
             return chain_as_chat(info, [node])
         if info.id.startswith(names.SERIES):
             return self._open_series(info)
         return self.archive.load(info.id)
 
     def lenses(self, chat: ChatInfo | None = None) -> list[LensEntry]:
-        """The lenses directly over a chat, or every lens there is. Loads no chat."""
+        """List the lenses directly over a chat, or all lenses. This loads no chat."""
         if chat is not None:
-            fields = (lens.name for lens in found_over(chat, self.archive))
-            over = {*self._shelf.names(chat), *fields}
-            return [LensEntry(chat.id, chat.name, name) for name in sorted(over)]
-        found = self.archive.found_lenses()
+            field_names = (lens.name for lens in field_lenses_over(chat, self.archive))
+            lens_names = {*self._files.names(chat), *field_names}
+            return [LensEntry(chat.id, chat.name, name) for name in sorted(lens_names)]
+        field_lenses = self.archive.found_lenses()
         chats = self.archive.chats(sub_agents=True)
         chat_names = {chat.id: chat.name for chat in chats}
         entries = []
-        for chat_id, name in {*self._shelf.all_lenses(), *match_to_chats(found, chats)}:
-            bottom = names.root_chat_of(chat_id)
-            chat_name = chat_names.get(bottom, bottom) + chat_id.removeprefix(bottom)
+        for chat_id, name in {*self._files.all_lenses(), *match_to_chats(field_lenses, chats)}:
+            root = names.root_chat_of(chat_id)
+            chat_name = chat_names.get(root, root) + chat_id.removeprefix(root)
             entries.append(LensEntry(chat_id, chat_name, name))
         return sorted(entries, key=lambda entry: (entry.chat_name, entry.name, entry.chat_id))
 
@@ -87,150 +91,167 @@ class Library:
         model: str = HAND_WRITTEN,
         from_scratch: bool = False,
         rewritten: Sequence[LensBlock] = (),
-        caught_up: bool = False,
+        covers_whole_chat: bool = False,
         spend: ModelUsage | None = None,
     ) -> CheckReport:
         """Save the lens if it passes its check.
 
-        Blocks left as they were stay as stale as they were, unless `afresh` vouches for them.
-        `rewritten` vouches for some: they were written anew, even if the words came out the same.
-        `caught_up` says that all of the chat was considered, even what is not cited.
+        A stale block that is saved unchanged stays stale. `from_scratch` marks all blocks as up to
+        date, and `rewritten` marks some, even if their text came out the same. `covers_whole_chat`
+        says that the author read the whole chat, so that what is not cited is not new either.
         """
         names.checked_name(name)
         with self.locked():
-            try:
-                earlier = self._find(chat.info, name)
-            except NewerRecordError:
-                raise
-            except FieldtermError:
-                earlier = None  # A file that is not text can still be replaced, and is kept.
+            earlier = self._read_before_replacing(chat.info, name)
             report = check_lens(chat, markup)
             if not report.ok:
                 return report
             blocks = parse_lens(markup)
             if earlier and not set(earlier.blocks).isdisjoint(blocks):
                 brief = brief or earlier.record.brief
-            kept_from = None if from_scratch else earlier
-            seals, extent = staleness.seal_lens(chat, blocks, model, kept_from, rewritten)
-            spent = earlier.record.spend if earlier and not from_scratch else ModelUsage()
+            if from_scratch:
+                earlier = None
+            fingerprints, extent = staleness.fingerprint_lens(
+                chat, blocks, model, earlier, rewritten
+            )
+            earlier_spend = earlier.record.spend if earlier else ModelUsage()
             record = Record(
                 chat=chat.info.name,
                 chat_id=chat.info.id,
                 name=name,
-                brief=brief.encode(errors="replace").decode(),
+                brief=clean_text(brief),
                 written=int(time.time() * 1000),
                 model=model,
                 stats=report.stats,
-                extent=staleness.extent_of(chat) if caught_up else extent,
-                seals=seals,
-                spend=spent + (spend or ModelUsage()),
+                extent=staleness.extent_of(chat) if covers_whole_chat else extent,
+                fingerprints=fingerprints,
+                spend=earlier_spend + (spend or ModelUsage()),
             )
-            self._shelf.write(chat.info, name, normalize_markup(markup), record)
+            self._files.write(chat.info, name, normalize_markup(markup), record)
         return report
 
     def add_block(self, chat: Chat, name: str, block: LensBlock) -> CheckReport:
         """Add a block where it belongs in the order of the chat, creating the lens if need be."""
         with self.locked():
-            lens = self._find(chat.info, name)
-            at = _place_for(chat, block, lens.blocks) if lens else 0
-            return self.save(chat, name, splice(lens.markup if lens else "", at, at, [block]))
+            lens = self._read_if_exists(chat.info, name)
+            if lens is None:
+                return self.save(chat, name, splice("", 0, 0, [block]))
+            index = insertion_index(chat, block, lens.blocks)
+            return self.save(chat, name, splice(lens.markup, index, index, [block]))
 
     def replace_block(
         self, chat: Chat, name: str, index: int, block: LensBlock | None
     ) -> CheckReport:
-        """Replace a block where it stands; None removes it."""
+        """Replace the block at this index, or remove it if `block` is None."""
         with self.locked():
             lens = self.read(chat, name)
             if not 0 <= index < len(lens.blocks):
                 raise NotFoundError(f"the lens '{name}' has no block {index}")
-            return self.save(
-                chat, name, splice(lens.markup, index, index + 1, [block] if block else [])
-            )
+            replacement = [block] if block else []
+            return self.save(chat, name, splice(lens.markup, index, index + 1, replacement))
 
-    def recite(self, chat: Chat, name: str, moved: Callable[[str], list[str]]) -> None:
-        """Write each of a lens's citations another way. It stays as stale or as fresh as it was."""
+    def rewrite_sources(self, chat: Chat, name: str, translate: Callable[[str], list[str]]) -> None:
+        """Replace each source with `translate(source)`, leaving the lens as stale as it was."""
 
-        def sources(old: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(item for each in old for item in moved(each)))
+        def translate_all(sources: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys(new for old in sources for new in translate(old)))
 
         with self.locked():
             lens = self.read(chat, name)
-            splices = [
-                Splice(at, at + 1, [LensBlock(block.role, block.text, new)])
-                for at, block in enumerate(lens.blocks)
-                if (new := sources(block.sources)) != block.sources
-            ]
+            splices = []
+            for index, block in enumerate(lens.blocks):
+                sources = translate_all(block.sources)
+                if sources != block.sources:
+                    moved = LensBlock(block.role, block.text, sources)
+                    splices.append(Splice(index, index + 1, [moved]))
             markup = splice_all(lens.markup, splices) if splices else lens.markup
+
             record = lens.record
-            record.seals = [replace(seal, sources=sources(seal.sources)) for seal in record.seals]
-            if extent := record.extent:
-                record.extent = replace(extent, end=split_range(moved(extent.end)[-1])[1])
-            if markup != lens.markup or record.extent != extent:
-                self._shelf.write(chat.info, name, markup, record)
+            record.fingerprints = [
+                replace(fingerprint, sources=translate_all(fingerprint.sources))
+                for fingerprint in record.fingerprints
+            ]
+            old_extent = record.extent
+            if old_extent:
+                _, end = split_range(translate(old_extent.end)[-1])
+                record.extent = replace(old_extent, end=end)
+            if markup != lens.markup or record.extent != old_extent:
+                self._files.write(chat.info, name, markup, record)
 
     def checkpoint_path(self, chat: Chat, name: str) -> Path:
-        """Where a model's finished stretches are kept until the lens is saved."""
-        return self._shelf.unsaved_path(chat.info, name).with_suffix(".stretches.json")
+        """Return the file in which a model's finished work is kept until the lens is saved."""
+        return self._files.unsaved_path(chat.info, name).with_suffix(".stretches.json")
 
     def keep_unsaved(self, chat: Chat, name: str, markup: str) -> Path:
-        """Keep text that was refused, until a save of that lens succeeds."""
-        path = self._shelf.unsaved_path(chat.info, name)
+        """Keep text that could not be saved, until a later save of that lens succeeds."""
+        path = self._files.unsaved_path(chat.info, name)
         write_atomically(path, markup)
         return path
 
     def unsaved(self, chat: Chat, name: str) -> str | None:
-        path = self._shelf.unsaved_path(chat.info, name)
+        path = self._files.unsaved_path(chat.info, name)
         return read_text(path) if path.is_file() else None
 
     def has_changed_since_unsaved(self, chat: Chat, name: str) -> bool:
         """Whether the lens's file was edited on disk after `keep_unsaved`."""
-        saved, unsaved = self.path(chat, name), self._shelf.unsaved_path(chat.info, name)
+        saved = self.path(chat, name)
+        unsaved = self._files.unsaved_path(chat.info, name)
         return saved.is_file() and saved.stat().st_mtime_ns > unsaved.stat().st_mtime_ns
 
     def path(self, chat: Chat, name: str) -> Path:
-        """Where the lens is saved, or would be."""
-        return self._shelf.path(chat.info, name)
+        """Return the file in which the lens is saved, or would be."""
+        return self._files.path(chat.info, name)
 
     def previous_versions(self, chat: Chat, name: str) -> list[Path]:
-        """Oldest first."""
-        return self._shelf.previous(chat.info, name)
+        """Return the files of the lens's earlier versions, oldest first."""
+        return self._files.previous(chat.info, name)
 
     def identify(self, name: str) -> ChatInfo:
-        """Who a name stands for, without loading anything."""
+        """Find the chat, lens or series that has this name, without loading it."""
         name = names.checked_chat_name(name)
         base = names.base_of(name)
         if base is None:
-            return series_info(name) if name.startswith(names.SERIES) else self.archive.find(name)
-        # A chat's own name may hold a '#'. In full it wins; as a prefix, a lens does.
+            if name.startswith(names.SERIES):
+                return series_info(name)
+            return self.archive.find(name)
+        # A plain chat's name may contain '#'. Prefer an exact match, then a lens, then a prefix.
         plain = None
         with suppress(NotFoundError, AmbiguousNameError):
             plain = self.archive.find(name)
         if plain and name in (plain.name, plain.source_id, *plain.aliases):
             return plain
         try:
-            below = self.identify(base[0])
-            self._read(below, base[1])
+            below = self.identify(base.chat)
+            self._read(below, base.lens)
         except (NotFoundError, AmbiguousNameError):
             if plain:
                 return plain
             raise
-        return lens_info(below, base[1])
+        return lens_info(below, base.lens)
 
-    def _find(self, chat: ChatInfo, name: str) -> Lens | None:
-        if ours := self._shelf.read(chat, name):
+    def _read_if_exists(self, chat: ChatInfo, name: str) -> Lens | None:
+        if ours := self._files.read(chat, name):
             return ours
-        found = found_over(chat, self.archive)
+        found = field_lenses_over(chat, self.archive)
         return next((read_field_lens(lens) for lens in found if lens.name == name), None)
 
+    def _read_before_replacing(self, chat: ChatInfo, name: str) -> Lens | None:
+        try:
+            return self._read_if_exists(chat, name)
+        except NewerRecordError:
+            raise
+        except FieldtermError:
+            return None  # A file that is not text can be replaced. It becomes a previous version.
+
     def _read(self, chat: ChatInfo, name: str) -> Lens:
-        if lens := self._find(chat, name):
+        if lens := self._read_if_exists(chat, name):
             return lens
         others = ", ".join(entry.name for entry in self.lenses(chat)) or "none"
         raise NotFoundError(f"{chat.name} has no lens '{name}' (it has {others})")
 
     def _lens_node(self, chat: ChatInfo, name: str, label: str) -> Node:
-        bottom = names.root_chat_of(chat.id)
-        return lens_node(label, self._read(chat, name), lambda: self.open_chat(bottom))
+        root = names.root_chat_of(chat.id)
+        return lens_node(label, self._read(chat, name), lambda: self.open_chat(root))
 
     def _open_series(self, info: ChatInfo) -> Chat:
         name = info.id
@@ -241,47 +262,12 @@ class Library:
             raise NotFoundError(f"{name}: no chat's name matches '{glob}'{hint}")
         if not lens:
             return series.Series(info, [self.archive.load(member.id) for member in members])
-        having = {entry.chat_id for entry in self.lenses() if entry.name == lens}
-        if not (members := [member for member in members if member.id in having]):
+        ids_with_lens = {entry.chat_id for entry in self.lenses() if entry.name == lens}
+        members = [member for member in members if member.id in ids_with_lens]
+        if not members:
             raise NotFoundError(f"{name}: no chat that matches '{glob}' has a lens '{lens}'")
         nodes = series.join_branches(
             (member, [self._lens_node(member, lens, label=f"{member.name}#{lens}")])
             for member in members
         )
         return chain_as_chat(info, nodes)
-
-
-def _place_for(chat: Chat, block: LensBlock, blocks: Sequence[LensBlock]) -> int:
-    """The index of the first block that starts later in the chat."""
-    start = _start_of(chat)
-    own = start(block)
-    return next((index for index, other in enumerate(blocks) if start(other) > own), len(blocks))
-
-
-def in_chat_order(
-    chat: Chat, kept: Sequence[LensBlock], added: Sequence[LensBlock]
-) -> list[LensBlock]:
-    """Each added block goes before the first kept one that starts later in the chat."""
-    if not kept:
-        return list(added)
-    start = _start_of(chat)
-    waiting = deque(sorted(added, key=start))
-    blocks = []
-    for block in kept:
-        its_start = start(block)
-        while waiting and start(waiting[0]) < its_start:
-            blocks.append(waiting.popleft())
-        blocks.append(block)
-    return [*blocks, *waiting]
-
-
-def _start_of(chat: Chat) -> Callable[[LensBlock], tuple[int, int]]:
-    """Gives where in the chat a lens block's evidence begins, to sort by."""
-    order = {node_id: number for number, node_id in enumerate(chat.nodes)}
-
-    def start(block: LensBlock) -> tuple[int, int]:
-        cited = resolve_sources(chat, (item.partition("..")[0] for item in block.sources)).blocks
-        places = ((order[node_of(b.address)], chat.locate(b.address)[1]) for b in cited)
-        return min(places, default=(-1, 0))
-
-    return start

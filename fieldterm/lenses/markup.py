@@ -10,6 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fieldterm.chatlog.markup import ROLES, MarkedBlock, split_markup
+from fieldterm.files import decode_text
+from fieldterm.text import clean_text
 
 LensBlock = MarkedBlock
 
@@ -22,7 +24,7 @@ _BEFORE_MARKER = re.compile(f"(?=<<{_MARKER})")
 
 
 class Splice(NamedTuple):
-    """`blocks` take the place of those from `start` up to `stop`."""
+    """An edit in which `blocks` replace the blocks from index `start` up to `stop`."""
 
     start: int
     stop: int
@@ -38,13 +40,15 @@ def unquote(text: str) -> str:
 
 
 def normalize_markup(markup: str) -> str:
-    """The markup as it is stored: no BOM, LF line ends, trimmed, one final newline."""
-    markup = markup.encode(errors="replace").decode()  # Half a surrogate pair cannot be saved.
-    return re.sub(r"\r\n?", "\n", markup.removeprefix("\ufeff")).strip() + "\n"
+    """Return the markup as it is stored: as if read from a file, trimmed, with a final newline."""
+    return decode_text(clean_text(markup).encode(), "the lens").strip() + "\n"
 
 
 def parse_lens(markup: str) -> list[LensBlock]:
-    """A space after a header fails the check, as in Field, but a file that has one still cites."""
+    """Split markup into blocks.
+
+    A header with spaces after it fails the check, as in Field, but is still read as a header here.
+    """
     blocks = split_markup(HEADER_LINE.sub(r"\1", normalize_markup(markup)))
     return [replace(block, text=unquote(block.text)) for block in blocks]
 
@@ -54,19 +58,23 @@ def write_lens(blocks: Iterable[LensBlock]) -> str:
 
 
 def splice(markup: str, start: int, stop: int, blocks: Iterable[LensBlock]) -> str:
-    """Put `blocks` in place of those from `start` to `stop`, leaving the others as typed."""
+    """Apply one `Splice`. The other blocks stay exactly as they were typed."""
     return splice_all(markup, [Splice(start, stop, blocks)])
 
 
 def splice_all(markup: str, splices: Iterable[Splice]) -> str:
-    """Several splices that do not overlap, each counting in the markup as it was given."""
-    opening, *pieces = _BEFORE_MARKER.split(normalize_markup(markup))
+    """Apply splices that do not overlap. All their indexes refer to the markup as it is given."""
+    preamble, *pieces = _BEFORE_MARKER.split(normalize_markup(markup))
+    # A marker with nothing after it is not a block, and has no index.
     pieces = [piece for piece in pieces if piece.partition(">>")[2].strip()]
-    spliced, done = [opening], 0
-    for start, stop, blocks in sorted(splices, key=lambda each: (each.start, each.stop)):
-        spliced += [*pieces[done:start], *map(_write_block, blocks)]
-        done = stop
-    return normalize_markup("\n\n".join(piece.strip() for piece in (*spliced, *pieces[done:])))
+    result = [preamble]
+    position = 0
+    for start, stop, blocks in sorted(splices, key=lambda edit: (edit.start, edit.stop)):
+        result += pieces[position:start]
+        result += map(_write_block, blocks)
+        position = stop
+    result += pieces[position:]
+    return normalize_markup("\n\n".join(piece.strip() for piece in result))
 
 
 def _write_block(block: LensBlock) -> str:

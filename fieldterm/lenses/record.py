@@ -1,10 +1,10 @@
-"""A lens, and the JSON record that is stored beside its markup."""
+"""A lens, and the JSON record that is stored beside its markup. The keys must never change."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from fieldterm.chatlog.limits import MAX_COUNT
 from fieldterm.errors import FieldtermError
@@ -16,31 +16,33 @@ HAND_WRITTEN = "hand-written"
 
 
 class NewerRecordError(FieldtermError):
-    """Written by a later release, so neither read nor overwritten."""
+    """A later release wrote this record, so it is neither read nor overwritten."""
 
 
 class BlockFingerprint(Struct, frozen=True):
-    """One block as it was when written. It is found by content, so the file can be edited."""
+    """A lens block as it was when written.
 
-    text: str
-    """A digest of the block's own text."""
+    Blocks are matched to fingerprints by content and not by index, so the file can be edited.
+    """
+
+    text_digest: str = field(name="text")
     sources: tuple[str, ...]
-    cited: str
-    """A digest of the text that it cited."""
-    by: str = HAND_WRITTEN
+    cited_digest: str = field(name="cited")
+    author: str = field(name="by", default=HAND_WRITTEN)
 
 
 class Extent(Struct, frozen=True, omit_defaults=True):
-    """How far the chat's current branch went."""
+    """How far the chat's current branch went when the lens was written."""
 
     end: str
+    """The address of the last block."""
     blocks: int
     abandoned: int | None = None
     """For a series, how many blocks were on its members' other branches."""
 
 
 class ModelUsage(Struct, frozen=True):
-    """What a model used. `input` is apart from `cached`."""
+    """The tokens and money that a model used. `input` does not include `cached`."""
 
     input: int = 0
     output: int = 0
@@ -50,24 +52,31 @@ class ModelUsage(Struct, frozen=True):
     """Whether any text went to a model that is not on this machine."""
 
     def __add__(self, other: "ModelUsage") -> "ModelUsage":
-        tokens = self.input + other.input, self.output + other.output, self.cached + other.cached
-        return ModelUsage(*tokens, self.cost + other.cost, self.left_machine or other.left_machine)
+        return ModelUsage(
+            input=self.input + other.input,
+            output=self.output + other.output,
+            cached=self.cached + other.cached,
+            cost=self.cost + other.cost,
+            left_machine=self.left_machine or other.left_machine,
+        )
 
 
 class Record(Struct, rename="camel", kw_only=True):
+    """Field's record of a lens, with our own additions."""
+
     version: int = VERSION
     chat: str = ""
     chat_id: str = ""
     name: str = ""
     brief: str = ""
     written: Annotated[int, Meta(ge=0, le=MAX_COUNT)] = 0
-    """Unix milliseconds."""
+    """The time of saving, in Unix milliseconds."""
     model: str = ""
     stats: dict[str, str] = {}
     extent: Extent | None = None
-    seals: list[BlockFingerprint] = []
+    fingerprints: list[BlockFingerprint] = field(name="seals", default_factory=list)
     spend: ModelUsage = ModelUsage()
-    """On all its versions since it was last written afresh."""
+    """The total for all versions since the lens was last written from scratch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +85,7 @@ class Lens:
     markup: str
     blocks: list[LensBlock]
     record: Record
-    """All defaults if the stored one is missing or broken."""
+    """This is an empty record if the stored one is missing or broken."""
 
 
 def make_lens(name: str, markup: str, record: Record) -> Lens:
@@ -84,6 +93,7 @@ def make_lens(name: str, markup: str, record: Record) -> Lens:
 
 
 def decode_record(data: bytes, origin: object) -> Record:
+    """Decode a record, or return an empty one if it is broken. `origin` names it in an error."""
     try:
         fields = msgspec.json.decode(decode_text(data, origin), type=dict)
     except (FieldtermError, msgspec.DecodeError, RecursionError):

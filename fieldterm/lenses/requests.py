@@ -1,4 +1,4 @@
-"""What can be asked of an author or of the archive, and what comes back."""
+"""The requests and results of lens jobs and of recall. The engine sends them as they are."""
 
 from typing import Literal
 
@@ -13,32 +13,35 @@ STORY = "story"
 class LensRequest(Struct, omit_defaults=True):
     kind: Literal["draft", "update", "refine", "story"]
     chat: str
-    """For a story, the project."""
+    """The chat's name, or for a story the project's."""
     name: str = STORY
     brief: str = ""
-    """To refine, what to change."""
+    """What the lens should tell, or for a refinement what to change."""
 
 
 class LensResult(Struct):
     top: str
-    """The highest lens that the work led to, as a chat's name."""
+    """The highest lens that was written, as `CHAT#LENS`."""
     saved: list[str] = []
     report: CheckReport | None = None
-    """Of the lens that was asked for; None if that was already up to date."""
+    """The check of the requested lens, or None if it was already up to date."""
     spend: ModelUsage = ModelUsage()
 
 
 class Citation(Struct):
+    """A block that an answer relies on."""
+
     chat: str
     address: str
     name: str
+    """The name of the chat."""
     text: str
-    """A line of the block."""
+    """A one-line excerpt of the block."""
 
 
 class RecallResult(Struct):
     answer: str
-    """`[1]` in it is the first citation."""
+    """The text, in which `[1]` refers to the first citation."""
     citations: list[Citation]
     model: str = ""
     spend: ModelUsage = ModelUsage()

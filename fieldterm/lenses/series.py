@@ -1,4 +1,4 @@
-"""A series: the chats whose names match a glob, end to end."""
+"""A series: the chats whose names match a glob, joined end to end as one chat."""
 
 import heapq
 from collections.abc import Iterable, Sequence
@@ -13,9 +13,10 @@ from fieldterm.lenses.globs import Glob
 
 
 class Series(Chat):
-    """Its current branch is its members' current branches, end to end. It takes over their nodes.
+    """A chat whose current branch is its members' current branches, one after another.
 
-    Their other branches are kept too, so that a citation still resolves after a rewind.
+    Their other branches are kept too, so that a citation still resolves after a rewind. The
+    members' nodes are modified and not copied, so the members must not be used afterwards.
     """
 
     def __init__(self, info: ChatInfo, chats: Sequence[Chat]) -> None:
@@ -23,15 +24,16 @@ class Series(Chat):
         current = join_branches(zip((chat.info for chat in chats), branches, strict=True))
         joined = {node.id: node for node in current}
         self._member_ids = [chat.info.id for chat in chats]
-        self._member_of: dict[str, int] = {}
-        """For each node, the number of its member."""
-        last = None
+        self._member_number: dict[str, int] = {}
+        """Maps a node's id to the index of the member that it came from."""
+        last_id = None
         for number, (chat, branch) in enumerate(zip(chats, branches, strict=True)):
-            own = [node for node in branch if joined[node.id] is node]
-            self._member_of.update((node.id, number) for node in own)
-            self._add_side_branches(number, chat, branch, last, joined)
-            last = own[-1].id if own else last
-        nodes = sorted(joined.values(), key=lambda node: self._member_of[node.id])
+            own_nodes = [node for node in branch if joined[node.id] is node]
+            self._member_number.update((node.id, number) for node in own_nodes)
+            self._add_side_branches(number, chat, branch, last_id, joined)
+            if own_nodes:
+                last_id = own_nodes[-1].id
+        nodes = sorted(joined.values(), key=lambda node: self._member_number[node.id])
         super().__init__(with_counts(info, current), nodes)
         self.info.branches = len(self.tips())
 
@@ -43,93 +45,121 @@ class Series(Chat):
         start: str | None,
         joined: dict[str, Node],
     ) -> None:
-        """`start` is the node that the member hangs from. Current branches have the first claim to
-        an id, as `join_branches` gives them.
+        """Add a member's nodes that are not on its current branch to `joined`.
+
+        `start` is the node that this member follows. If an id is taken, the node on a current
+        branch keeps it.
         """
-        on_branch = set(map(id, branch))  # Their ids may have been changed.
+        on_branch = set(map(id, branch))  # By identity, since joining may have changed ids.
         for node in chat.nodes.values():
             if id(node) in on_branch:
                 continue
-            if twin := joined.get(node.id):
-                if _is_copy(node, twin):
+            if existing := joined.get(node.id):
+                if _is_copy(node, existing):
                     continue
                 node.id = f"{node.id}~{chat.info.id}"
             parent = chat.nodes[node.parent].id if node.parent else None
-            is_in_earlier_member = self._member_of.get(parent or "", number) < number
-            node.parent = start if parent is None or is_in_earlier_member else parent
-            joined[node.id], self._member_of[node.id] = node, number
+            is_in_earlier_member = self._member_number.get(parent or "", number) < number
+            if parent is None or is_in_earlier_member:
+                parent = start
+            node.parent = parent
+            joined[node.id] = node
+            self._member_number[node.id] = number
 
     def locate(self, address: str) -> tuple[Node, int]:
-        """`<id>~<member's id>` still names its node when no other member has that id any more."""
+        """Find a block. `<id>~<member id>` still works after the clash of ids has gone."""
         node_id, index = split_address(address)
-        plain, _, member = node_id.rpartition("~")
-        is_plain_now = node_id not in self.nodes and plain in self.nodes
-        if is_plain_now and self._member_ids[self._member_of[plain]] == member:
-            address = f"{plain}.b{index}"
+        plain_id, _, member_id = node_id.rpartition("~")
+        has_lost_suffix = node_id not in self.nodes and plain_id in self.nodes
+        if has_lost_suffix and self._member_ids[self._member_number[plain_id]] == member_id:
+            address = f"{plain_id}.b{index}"
         return super().locate(address)
 
     def resolve(self, item: str) -> list[Block]:
-        """A range from a side branch into a later member follows that branch to its end first."""
+        """Resolve an address or a range.
+
+        A range from an abandoned branch into a later member follows that branch to its end, and
+        then goes on with the next member.
+        """
         first, last = split_range(item)
-        (node, index), (end, end_index) = self.locate(first), self.locate(last)
-        member = self._member_of[node.id]
-        if node.id in self.on_head or member >= self._member_of[end.id]:
+        start_node, start_index = self.locate(first)
+        end_node, end_index = self.locate(last)
+        member = self._member_number[start_node.id]
+        if start_node.id in self.on_head or member >= self._member_number[end_node.id]:
             return super().resolve(item)
-        side = [node]
-        while below := self.children.get(side[-1].id):
-            side.append(below[-1])
-        later = [end]
-        while (parent := later[-1].parent) and self._member_of[parent] > member:
-            later.append(self.nodes[parent])
-        blocks = [block for each in (*side, *reversed(later[1:])) for block in each.blocks]
-        return [*blocks[index:], *end.blocks[: end_index + 1]]
+
+        side_branch = [start_node]
+        while children := self.children.get(side_branch[-1].id):
+            side_branch.append(children[-1])
+        later_nodes = []
+        parent = end_node.parent
+        while parent and self._member_number[parent] > member:
+            later_nodes.append(self.nodes[parent])
+            parent = self.nodes[parent].parent
+        nodes = [*side_branch, *reversed(later_nodes)]
+        blocks = [block for node in nodes for block in node.blocks]
+        return [*blocks[start_index:], *end_node.blocks[: end_index + 1]]
 
 
 def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[ChatInfo]:
-    """Oldest first, except that chats with an order of their own keep to it."""
-
-    def root_number(chat: ChatInfo) -> int:
-        path = PurePath(chat.path)
-        holders = (
-            number
-            for number, root in enumerate(roots)
-            if path.is_relative_to(root) or PurePath(root).parent == path.parent
-        )
-        return next(holders, len(roots))
-
-    def began(chat: ChatInfo) -> tuple[float, float, str]:
-        return chat.created or chat.updated, chat.updated, chat.id
-
+    """Return the chats that match, oldest first, except that Field's chats keep Field's order."""
     pattern = Glob(glob)
-    matches = [c for c in chats if any(map(pattern.matches, (c.name, *worktree_aliases(c))))]
-    ordered = sorted((c for c in matches if c.order), key=lambda c: (root_number(c), c.order))
-    dated = sorted((chat for chat in matches if not chat.order), key=began)
-    return list(heapq.merge(ordered, dated, key=began))
+    ordered = []
+    dated = []
+    for chat in chats:
+        if not any(map(pattern.matches, (chat.name, *worktree_aliases(chat)))):
+            continue
+        if chat.order:
+            ordered.append(chat)
+        else:
+            dated.append(chat)
+    ordered.sort(key=lambda chat: (_root_number(chat, roots), chat.order))
+    dated.sort(key=_start_time_key)
+    return list(heapq.merge(ordered, dated, key=_start_time_key))
+
+
+def _root_number(chat: ChatInfo, roots: Sequence[str]) -> int:
+    """Return the index of the first indexed path that holds the chat's file, or is beside it."""
+    path = PurePath(chat.path)
+    for number, root in enumerate(roots):
+        if path.is_relative_to(root) or PurePath(root).parent == path.parent:
+            return number
+    return len(roots)
+
+
+def _start_time_key(chat: ChatInfo) -> tuple[float, float, str]:
+    return chat.created or chat.updated, chat.updated, chat.id
 
 
 def join_branches(branches: Iterable[tuple[ChatInfo, list[Node]]]) -> list[Node]:
-    """Hang each member's nodes from the last one's, labelling the first with the member's name.
+    """Chain the members' branches into one, labelling each first node with its member's name.
 
-    History that a fork shares with an earlier member is given once. Any other node whose id is
-    taken becomes `<id>~<member's id>`.
+    History that a fork shares with an earlier member appears once. Any other node whose id is
+    taken becomes `<id>~<member id>`.
     """
     joined: dict[str, Node] = {}
-    last = None
+    last_id = None
     for chat, nodes in branches:
         started = False
         for node in nodes:
-            if (twin := joined.get(node.id)) is not None:
-                if not started and _is_copy(node, twin):
+            if (existing := joined.get(node.id)) is not None:
+                if not started and _is_copy(node, existing):
                     continue
                 node.id = f"{node.id}~{chat.id}"
             if not started:
-                node.label, started = chat.name, True
-            node.parent, last = last, node.id
+                node.label = chat.name
+                started = True
+            node.parent = last_id
+            last_id = node.id
             joined[node.id] = node
     return list(joined.values())
 
 
-def _is_copy(node: Node, twin: Node) -> bool:
-    if node.provisional or node.time != twin.time:
+def _is_copy(node: Node, existing: Node) -> bool:
+    if node.provisional or node.time != existing.time:
         return False
-    return [(b.kind, b.text) for b in node.blocks] == [(b.kind, b.text) for b in twin.blocks]
+    return _content(node) == _content(existing)
+
+
+def _content(node: Node) -> list[tuple[str, str]]:
+    return [(block.kind, block.text) for block in node.blocks]

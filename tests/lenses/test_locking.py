@@ -26,5 +26,5 @@ def test_two_processes_adding_to_one_lens_lose_nothing(library, kites):
         with writer:
             assert writer.wait(60) == 0
     lens = library.read(kites, "notes")
-    assert len(set(lens.blocks)) == len(lens.record.seals) == 30
+    assert len(set(lens.blocks)) == len(lens.record.fingerprints) == 30
     assert len(library.previous_versions(kites, "notes")) == 29

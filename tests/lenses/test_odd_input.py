@@ -24,7 +24,7 @@ def test_a_record_survives_a_tool_that_respells_its_numbers(library, kites, writ
     path = library.path(kites, "story").with_suffix(".json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"written": written}))
     record = library.read(kites, "story").record
-    assert (record.written, len(record.seals)) == (1000, 1)
+    assert (record.written, len(record.fingerprints)) == (1000, 1)
 
 
 def test_bytes_that_were_not_utf8_are_replaced(library, kites):

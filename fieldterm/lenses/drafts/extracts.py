@@ -1,11 +1,11 @@
-"""Choosing the sentences that best say what was asked, or what was done."""
+"""Extractive summaries: scoring sentences, and choosing the best that fit a length."""
 
 import re
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from fieldterm.lenses.drafts.sentences import Sentence, closed, sentences_in, shortened
+from fieldterm.lenses.drafts.sentences import Sentence, sentences_in, shorten, with_full_stop
 
 _PLEASANTRY = re.compile(
     r"(?:(?:ok(?:ay)?|so|well|great|perfect|excellent|sure|certainly|absolutely|of course|got it|"
@@ -33,9 +33,9 @@ _FINDING = re.compile(
     r"didn't|doesn't|couldn't|cannot|turns out|the (?:problem|issue|bug|fix))\b",
     re.IGNORECASE,
 )
-_LEANS_BACK = re.compile(r"(?:it|this|that|these|those|they|in that|also|or|and)\b", re.IGNORECASE)
+_REFERS_BACK = re.compile(r"(?:it|this|that|these|those|they|in that|also|or|and)\b", re.IGNORECASE)
 _KEYWORD = re.compile(r"\w{5,}")
-_WORTH_ROOM = 0.9
+_MIN_SCORE = 0.9
 """A sentence that scores less is used only when there is no other."""
 
 
@@ -44,98 +44,148 @@ class _Candidate(NamedTuple):
     text: str
 
 
-def what_was_asked(text: str, room: int) -> list[str]:
-    sentences = [s for s in _without_pleasantries(sentences_in(text)) if not s.heading]
-    candidates = []
-    for number, sentence in enumerate(sentences):
-        score = 1 + 1.5 * bool(_REQUEST.search(sentence.text)) + 1 / (number + 1)
-        score -= 1.2 * (len(sentence.text) < 16) + 0.5 * sentence.depth
-        candidates.append(_Candidate(score - 1.6 * sentence.text.endswith(":"), sentence.text))
-    return _choose(candidates, room)
+def summarize_request(text: str, max_chars: int) -> list[str]:
+    """Choose the sentences that best say what a person asked for."""
+    sentences = _without_pleasantries(sentences_in(text))
+    sentences = [sentence for sentence in sentences if not sentence.is_heading]
+    candidates = [
+        _Candidate(_score_request_sentence(sentence, index), sentence.text)
+        for index, sentence in enumerate(sentences)
+    ]
+    return _choose(candidates, max_chars)
 
 
-def what_was_meant(text: str, room: int) -> list[str]:
-    """What a reply says that it is about to do, failing which what it says."""
-    plans = [s.text for s in sentences_in(text) if _INTENT.match(s.text.replace("’", "'"))]
-    return [shortened(plans[-1], room)] if plans else what_was_said([text], room)
+def summarize_intent(text: str, max_chars: int) -> list[str]:
+    """Choose the last sentence in which a reply says what it will do, or else summarise it."""
+    for sentence in reversed(sentences_in(text)):
+        if _INTENT.match(sentence.text.replace("’", "'")):
+            return [shorten(sentence.text, max_chars)]
+    return summarize_replies([text], max_chars)
 
 
-def what_was_said(
-    texts: Sequence[str], room: int, topic: str = "", *, concluding: bool = False
+def summarize_replies(
+    texts: Sequence[str], max_chars: int, topic: str = "", *, is_conclusion: bool = False
 ) -> list[str]:
-    """From one or more replies, of which the last counts most: by far, if it is `concluding`."""
+    """Choose the sentences that best say what was done, preferring those about `topic`.
+
+    The last reply counts most, and far more if it is the conclusion of a turn.
+    """
     keywords = set(_KEYWORD.findall(topic[:2000].lower()))
-    candidates: list[_Candidate] = []
+    candidates = []
     for number, text in enumerate(texts, 1):
+        bonus = 0.0
+        if number == len(texts):
+            bonus = 0.4
+        elif is_conclusion:
+            bonus = -1.0
         sentences = _without_pleasantries(sentences_in(text))
-        lift = 0.4 if number == len(texts) else -1.0 * concluding
-        listed = _list_in_brief(sentences, room)
+        labels = _list_labels(sentences, max_chars)
         first_item = next((sentence for sentence in sentences if sentence.depth), None)
-        for place, sentence in enumerate(sentences):
-            if listed and sentence is first_item:
-                candidates.append(_Candidate(3 + lift, listed))
-            elif not (listed and sentence.depth):
-                score = _score(sentence, place, keywords) + lift
-                candidates.append(_Candidate(score, sentence.text))
-    return _choose(candidates, room)
+        for index, sentence in enumerate(sentences):
+            if not (labels and sentence.depth):
+                score = _score_reply_sentence(sentence, index, keywords)
+                candidates.append(_Candidate(score + bonus, sentence.text))
+            elif sentence is first_item:  # The labels stand in for the whole list.
+                candidates.append(_Candidate(3 + bonus, labels))
+    return _choose(candidates, max_chars)
 
 
 def _without_pleasantries(sentences: Sequence[Sentence]) -> list[Sentence]:
+    """Remove openings such as "Great, thanks!", unless nothing else would be left."""
     kept = []
     for sentence in sentences:
         if opening := _PLEASANTRY.match(sentence.text):
             rest = sentence.text[opening.end() :]
             if rest[:1].islower() and rest.partition(" ")[0].replace("'", "").isalpha():
                 rest = rest[0].upper() + rest[1:]
-            sentence = Sentence(rest, sentence.opens, sentence.depth)
+            sentence = Sentence(rest, sentence.is_first, sentence.depth)
         if sentence.text:
             kept.append(sentence)
     return kept or list(sentences)
 
 
-def _score(sentence: Sentence, place: int, keywords: set[str]) -> float:
+def _score_request_sentence(sentence: Sentence, index: int) -> float:
+    score = 2.5 if _REQUEST.search(sentence.text) else 1.0
+    score += 1 / (index + 1)
+    penalty = 0.5 * sentence.depth
+    if len(sentence.text) < 16:
+        penalty += 1.2
+    score -= penalty
+    if sentence.text.endswith(":"):
+        score -= 1.6
+    return score
+
+
+def _score_reply_sentence(sentence: Sentence, index: int, keywords: set[str]) -> float:
     text = sentence.text.replace("’", "'")
-    if sentence.heading or _OFFER.match(text):
+    if sentence.is_heading or _OFFER.match(text):
         return -1
-    score = 0.6 + 0.5 * sentence.opens + 1.2 / (place + 1) - 0.4 * sentence.depth**2
-    score += 0.8 * bool(_FINDING.search(text)) + 0.5 * bool(sentence.label)
-    score += 0.2 * min(3, len(keywords.intersection(_KEYWORD.findall(text.lower()))))
-    score -= 2.2 * text.endswith(":") + 0.7 * text.endswith("?") + 1.2 * (len(text) < 14)
-    return score - 0.5 * bool(_INTENT.match(text)) - 0.5 * bool(_LEANS_BACK.match(text))
+    score = 1.1 if sentence.is_first else 0.6
+    score += 1.2 / (index + 1)
+    score -= 0.4 * sentence.depth**2
+
+    bonus = 0.0
+    if _FINDING.search(text):
+        bonus += 0.8
+    if sentence.label:
+        bonus += 0.5
+    score += bonus
+    shared_keywords = keywords.intersection(_KEYWORD.findall(text.lower()))
+    score += 0.2 * min(3, len(shared_keywords))
+
+    penalty = 0.0
+    if text.endswith(":"):
+        penalty += 2.2
+    if text.endswith("?"):
+        penalty += 0.7
+    if len(text) < 14:
+        penalty += 1.2
+    score -= penalty
+    if _INTENT.match(text):
+        score -= 0.5
+    if _REFERS_BACK.match(text):
+        score -= 0.5
+    return score
 
 
-def _list_in_brief(sentences: Sequence[Sentence], room: int) -> str:
-    """A list's bold labels, when they say something and its items will not fit whole."""
+def _list_labels(sentences: Sequence[Sentence], max_chars: int) -> str:
+    """Join a list's bold labels, if they are informative and the whole list would not fit."""
     items = [sentence for sentence in sentences if sentence.label and sentence.depth == 1]
     labels = list(dict.fromkeys(item.label for item in items))
-    whole = sum(len(item.text) for item in items)
-    if len(labels) < 3 or whole < room or median(len(each.split()) for each in labels) < 3:
+    if len(labels) < 3 or sum(len(item.text) for item in items) < max_chars:
+        return ""
+    if median(len(label.split()) for label in labels) < 3:
         return ""
     shown = len(labels)
-    while shown > 2 and len("; ".join(labels[:shown])) > room:
+    while shown > 2 and len("; ".join(labels[:shown])) > max_chars:
         shown -= 1
-    return "; ".join(labels[:shown]) + ("…" if shown < len(labels) else "")
+    text = "; ".join(labels[:shown])
+    return f"{text}…" if shown < len(labels) else text
 
 
 def _repeats(text: str, other: str) -> bool:
+    """Whether the text says little that the other does not."""
     words = set(_KEYWORD.findall(text.lower()))
     shared = words.intersection(_KEYWORD.findall(other.lower()))
     return text == other or (len(shared) > 1 and len(shared) > 0.7 * len(words))
 
 
-def _choose(candidates: Sequence[_Candidate], room: int) -> list[str]:
-    """The best sentence, shortened if it must be, and then whole ones while they fit."""
+def _choose(candidates: Sequence[_Candidate], max_chars: int) -> list[str]:
+    """Take the best sentence, shortened if need be, and then whole ones while they fit."""
     chosen: dict[int, str] = {}
-    for place in sorted(range(len(candidates)), key=lambda place: -candidates[place].score):
-        score, text = candidates[place]
+    remaining = max_chars
+    for index in sorted(range(len(candidates)), key=lambda index: -candidates[index].score):
+        score, text = candidates[index]
         if not chosen:
             # Running a little over is better than a broken sentence.
-            text = shortened(text, room + room // 3)
-        elif score < _WORTH_ROOM or room < 20:
+            text = shorten(text, max_chars + max_chars // 3)
+        elif score < _MIN_SCORE or remaining < 20:
             break
-        elif len(text) >= room or any(_repeats(text, other) for other in chosen.values()):
+        elif len(text) >= remaining or any(_repeats(text, other) for other in chosen.values()):
             continue
-        chosen[place] = text
-        room -= len(text) + 1
-    texts = [chosen[place] for place in sorted(chosen)]
-    return [closed(text) if len(texts) > 1 or text.endswith(":") else text for text in texts]
+        chosen[index] = text
+        remaining -= len(text) + 1
+    texts = [chosen[index] for index in sorted(chosen)]
+    return [
+        with_full_stop(text) if len(texts) > 1 or text.endswith(":") else text for text in texts
+    ]

@@ -1,4 +1,4 @@
-"""The few words that a draft adds of its own, and putting a block together."""
+"""Formatting the few words that a draft adds of its own, and assembling a lens block."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,78 +7,95 @@ from fieldterm.chatlog.addresses import join_range
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import one_line, without_colour_codes
 from fieldterm.chatlog.tool_text import split_tool_text
-from fieldterm.lenses.drafts.sentences import shortened
+from fieldterm.lenses.drafts.sentences import shorten
 from fieldterm.lenses.evidence import NUMBER_WORDS, Evidence
 from fieldterm.lenses.markup import LensBlock
 
-_SOUNDS_WRONG = re.compile(
+_ERROR_WORD = re.compile(
     r"error|fail|fatal|exception|denied|not found|no such|cannot|invalid|refused|✗", re.IGNORECASE
 )
 
 
-def in_words(number: int, noun: str) -> str:
-    """Counts are spelled out, so that every digit in a draft is the chat's own."""
+def spell_count(number: int, noun: str) -> str:
+    """Write a count in words, so that every digit in a draft comes from the chat."""
     word = NUMBER_WORDS[number] if number < len(NUMBER_WORDS) else "many"
-    return f"{word} {noun}{'' if number == 1 else 's'}"
+    return f"{word} {noun}" if number == 1 else f"{word} {noun}s"
 
 
-def times(number: int) -> str:
-    return {1: "once", 2: "twice"}.get(number) or in_words(number, "time")
+def spell_times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number) or spell_count(number, "time")
 
 
-def code(text: str, room: int = 80) -> str:
-    line = one_line(text, room)
+def as_code(text: str, max_chars: int = 80) -> str:
+    """Format the text as one line of Markdown code."""
+    line = one_line(text, max_chars)
     return f"`` {line} ``" if "`" in line else f"`{line}`"
 
 
-def mention(name: str, block: Block) -> str:
-    """A name as code if the block has it; else as a plain word, if it makes no checkable claim."""
+def grounded_name(name: str, block: Block) -> str:
+    """Format a name in a way that passes the lens check: as code, as plain text, or not at all."""
     evidence = Evidence([block])
-    forms = (code(name, 300), one_line(name, 80))
+    forms = (as_code(name, 300), one_line(name, 80))
     return next((form for form in forms if not evidence.ungrounded(form)), "")
 
 
-def some_of(items: Iterable[str], most: int = 3, between: str = ", ") -> str:
+def list_some(items: Iterable[str], limit: int = 3, separator: str = ", ") -> str:
+    """Join the first few distinct items, and say how many others there are."""
     distinct = list(dict.fromkeys(items))
-    rest = f" and {in_words(len(distinct) - most, 'other')}" if len(distinct) > most else ""
-    return between.join(distinct[:most]) + rest
+    text = separator.join(distinct[:limit])
+    if len(distinct) > limit:
+        text += f" and {spell_count(len(distinct) - limit, 'other')}"
+    return text
 
 
-def error_line(block: Block, room: int = 160) -> str:
-    """The line of a failure that says most about it."""
-    report = without_colour_codes(split_tool_text(block)[1][-20_000:])
+def error_line(block: Block, max_chars: int = 160) -> str:
+    """Return the most informative line of a failed block."""
+    _, result = split_tool_text(block)
+    report = without_colour_codes(result[-20_000:])
     report = re.sub(r"</?\w*error>", "", report)
     lines = [line.strip(" \t=_-") for line in report.split("\n") if re.search(r"\w", line)]
     if block.tool and lines and lines[0].startswith(f"{block.tool.name} f"):
         del lines[0]  # A report's title: "... failed" or "... finished".
     if failed_call := next((line for line in lines if line.startswith("✗ `")), None):
         lines = [failed_call.rpartition(" — ")[2]]
-    telling = [line for line in lines if _SOUNDS_WRONG.search(line)]
-    # A traceback says what happened last; most other reports say it first.
-    line = telling[-1] if telling and "Traceback" in report else next(iter(telling or lines), "")
-    return shortened(one_line(line, 1000), room)
+    if not lines:
+        return ""
+    error_lines = [line for line in lines if _ERROR_WORD.search(line)]
+    if not error_lines:
+        best = lines[0]
+    elif "Traceback" in report:  # A traceback ends with its error; most reports begin with it.
+        best = error_lines[-1]
+    else:
+        best = error_lines[0]
+    return shorten(one_line(best, 1000), max_chars)
 
 
-def length_of(blocks: Iterable[LensBlock]) -> int:
+def total_length(blocks: Iterable[LensBlock]) -> int:
     return sum(len(block.text) for block in blocks)
 
 
-def span(blocks: Sequence[Block]) -> tuple[str, ...]:
+def cite_range(blocks: Sequence[Block]) -> tuple[str, ...]:
     return (join_range(blocks[0].address, blocks[-1].address),)
 
 
-def each(blocks: Iterable[Block]) -> tuple[str, ...]:
+def cite_each(blocks: Iterable[Block]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(block.address for block in blocks))
 
 
-def compose(
+def grounded_blocks(
     role: str, parts: Iterable[str], cited: Sequence[Block], sources: tuple[str, ...]
 ) -> list[LensBlock]:
-    """One block of the parts that stay grounded when joined, or none if no part does."""
-    evidence, text, parts = Evidence(cited), "", list(filter(None, parts))
-    if parts and not evidence.ungrounded(whole := " ".join(parts)):
-        return [LensBlock(role, whole, sources)]
-    for part in parts:
-        if not evidence.ungrounded(longer := f"{text} {part}".strip()):
-            text = longer
+    """Join the parts into one lens block, leaving out any with an ungrounded detail.
+
+    The list is empty if no part is left.
+    """
+    parts = [part for part in parts if part]
+    evidence = Evidence(cited)
+    text = " ".join(parts)
+    if evidence.ungrounded(text):
+        text = ""
+        for part in parts:
+            longer = f"{text} {part}".strip()
+            if not evidence.ungrounded(longer):
+                text = longer
     return [LensBlock(role, text, sources)] if text else []

@@ -1,4 +1,4 @@
-"""Drafts quote and cut a chat's text, so they are made from a redacted copy of it."""
+"""Keeping secrets out of drafts. The chat is redacted first, since half a secret is not found."""
 
 from msgspec.structs import replace
 
@@ -10,8 +10,9 @@ from fieldterm.lenses.markup import LensBlock
 
 
 def redacted_branch(chat: Chat) -> Chat:
-    """The current branch alone. Its blocks keep their addresses."""
-    redactor, copy = Redactor(), Chat(chat.info, [])
+    """Return a redacted copy of the current branch, in which blocks keep their addresses."""
+    redactor = Redactor()
+    copy = Chat(chat.info, [])
     for node in chat.path_to(chat.head):
         blocks = [_redacted(redactor, block) for block in node.blocks]
         copy.nodes[node.id] = replace(node, blocks=blocks)
@@ -19,16 +20,17 @@ def redacted_branch(chat: Chat) -> Chat:
     return copy
 
 
-def with_omissions(block: LensBlock) -> LensBlock:
-    """A quotation that has […] for a secret still checks out against the chat itself."""
+def with_ellipses(block: LensBlock) -> LensBlock:
+    """Write each redaction as […], so that the quotation around it still matches the chat."""
     return LensBlock(block.role, block.text.replace(REDACTED, "[…]"), block.sources)
 
 
 def _redacted(redactor: Redactor, block: Block) -> Block:
     if block.failed or not (block.tool and block.tool.layout):
         return redactor.block(block)
-    # Results are most of a chat, and no draft quotes that of a call which worked. It is left out,
-    # but the block keeps its size, by which a draft weighs it.
-    text, result = block.text, split_tool_text(block)[1]
+    # Tool results are most of a chat, and no draft quotes a successful one, so it is dropped
+    # instead of redacted. The block keeps its size, which decides how much room it gets.
+    text = block.text
+    _, result = split_tool_text(block)
     call = redactor.block(replace(block, body=text[: len(text) - len(result)], fetch=None))
     return replace(call, fetch=lambda _: call.body, fetch_size=block.size)

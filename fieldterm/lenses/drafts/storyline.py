@@ -1,4 +1,4 @@
-"""The storyline: for each episode, what was asked, the steps taken and what came of it."""
+"""The `storyline` draft: for each turn, the request, the steps taken and the outcome."""
 
 import math
 import re
@@ -11,35 +11,39 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.chatlog.text import one_line
-from fieldterm.lenses.drafts.episodes import fitted_episodes, tell_member
-from fieldterm.lenses.drafts.extracts import what_was_asked, what_was_said
+from fieldterm.lenses.drafts.episodes import draft_episodes, summarize_member
+from fieldterm.lenses.drafts.extracts import summarize_replies, summarize_request
 from fieldterm.lenses.drafts.format import (
-    code,
-    compose,
+    as_code,
+    cite_range,
     error_line,
-    in_words,
-    length_of,
-    mention,
-    some_of,
-    span,
+    grounded_blocks,
+    grounded_name,
+    list_some,
+    spell_count,
+    total_length,
 )
-from fieldterm.lenses.drafts.sentences import closed
+from fieldterm.lenses.drafts.sentences import with_full_stop
 from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
 from fieldterm.lenses.markup import LensBlock
 
 COMPRESSION = 8.2
+"""How many times shorter than a long chat its storyline is."""
 LONG_CHAT = 4_000
-"""In characters. A shorter chat cannot be told that briefly, and need not be."""
-_LEAST_ROOM, _MOST_ROOM = 72, 640
-_STEP_SIZE, _STEP_ACTIONS, _MOST_STEPS = 3_000, 3, 8
-_SUMMARIES_IN_A_STEP = 4
-_MOST_REPLIES = 40
+"""The characters from which a chat is long. A shorter one is only halved."""
+_MIN_BLOCK_CHARS = 72
+_MAX_BLOCK_CHARS = 640
+_MIN_STEP_CHARS = 3_000
+_MIN_STEP_ACTIONS = 3
+_MAX_STEP_SUMMARIES = 4
+_MAX_STEPS = 8
+_MAX_REPLIES = 40
 _FILE = re.compile(r"[^\s*]*\w\.\w+")
 
 
 @dataclass(frozen=True, slots=True)
-class _Stretch:
-    """What one block of the lens will stand for."""
+class _Section:
+    """The part of a turn that one lens block covers: the request, or one step of the work."""
 
     turn: Turn
     blocks: list[Block]
@@ -48,124 +52,173 @@ class _Stretch:
 
     @property
     def weight(self) -> float:
-        """Its claim on the room. Words earn more of it than tool output does."""
-        words = sum(block.size for block in self.blocks if not is_action(block))
-        return math.sqrt(words) * (1.5 if self.is_request or self.is_outcome else 1) + 6
+        """Its share of the lens's length. Prose counts towards it, and tool output does not."""
+        weight = math.sqrt(sum(block.size for block in self.blocks if not is_action(block)))
+        if self.is_request or self.is_outcome:
+            weight *= 1.5
+        return weight + 6
 
 
 def draft_storyline(chat: Chat) -> list[LensBlock]:
     turns = turns_of(chat)
-    if len(chat.nodes) > 1 and all(node.startswith("lens:") for node in chat.nodes):
-        members = groupby(turns, lambda turn: node_of((turn.requests or turn.work)[0].address))
-        return [block for _, member in members for block in tell_member(list(member))]
+    is_series_of_lenses = len(chat.nodes) > 1 and all(
+        node_id.startswith("lens:") for node_id in chat.nodes
+    )
+    if is_series_of_lenses:
+        members = groupby(turns, lambda turn: node_of(turn.blocks[0].address))
+        return [block for _, member in members for block in summarize_member(list(member))]
+
     size = sum(turn.size for turn in turns)
-    budget = size / COMPRESSION if size >= LONG_CHAT else min(size, LONG_CHAT) / 2
-    stretches = [stretch for turn in turns for stretch in _stretches(turn)]
-    if size >= LONG_CHAT and len(stretches) * _LEAST_ROOM > budget:
-        return fitted_episodes(turns, budget)
-    weights = [stretch.weight for stretch in stretches]
+    is_long = size >= LONG_CHAT
+    budget = size / COMPRESSION if is_long else size / 2
+    sections = [section for turn in turns for section in _sections_of(turn)]
+    if is_long and len(sections) * _MIN_BLOCK_CHARS > budget:
+        return draft_episodes(turns, budget)
+
+    # Start with generous limits, and shrink them until the draft fits its budget.
+    weights = [section.weight for section in sections]
     scale = min(1.3 * budget / (sum(weights) or 1), 12)
     while True:
-        rooms = [int(min(max(scale * weight, _LEAST_ROOM), _MOST_ROOM)) for weight in weights]
-        told = [_tell(stretch, room) for stretch, room in zip(stretches, rooms, strict=True)]
-        blocks = [block for each in told for block in each]
-        if length_of(blocks) <= budget:
-            return _mended(stretches, told, budget - length_of(blocks))
-        if max(rooms) == _LEAST_ROOM:
-            return fitted_episodes(turns, budget) if size >= LONG_CHAT else blocks
-        scale *= min(0.93, budget / length_of(blocks))
+        limits = [_block_limit(scale * weight) for weight in weights]
+        summaries = list(map(_summarize_section, sections, limits))
+        blocks = [block for summary in summaries for block in summary]
+        length = total_length(blocks)
+        if length <= budget:
+            return _finish_cut_sentences(sections, summaries, budget - length)
+        if max(limits) == _MIN_BLOCK_CHARS:
+            return draft_episodes(turns, budget) if is_long else blocks
+        scale *= min(0.93, budget / length)
 
 
-def _mended(
-    stretches: Sequence[_Stretch], told: Sequence[list[LensBlock]], spare: float
+def _block_limit(chars: float) -> int:
+    return int(min(max(chars, _MIN_BLOCK_CHARS), _MAX_BLOCK_CHARS))
+
+
+def _finish_cut_sentences(
+    sections: Sequence[_Section], summaries: list[list[LensBlock]], spare_chars: float
 ) -> list[LensBlock]:
-    """Spend what is left of the budget on finishing sentences that were cut, last first."""
-    for stretch, blocks in reversed(list(zip(stretches, told, strict=True))):
-        if blocks and "…" in blocks[0].text:
-            longer = _tell(stretch, length_of(blocks))
-            cost = length_of(longer) - length_of(blocks)
-            if longer and "…" not in longer[0].text and cost <= spare:
-                blocks[:], spare = longer, spare - cost
-    return [block for blocks in told for block in blocks]
+    """Spend the rest of the budget on sentences that were cut short, starting from the end."""
+    for index in reversed(range(len(sections))):
+        summary = summaries[index]
+        if summary and "…" in summary[0].text:
+            longer = _summarize_section(sections[index], total_length(summary))
+            cost = total_length(longer) - total_length(summary)
+            if longer and "…" not in longer[0].text and cost <= spare_chars:
+                summaries[index] = longer
+                spare_chars -= cost
+    return [block for summary in summaries for block in summary]
 
 
-def _stretches(turn: Turn) -> Iterator[_Stretch]:
-    if turn.asked:
-        yield _Stretch(turn, turn.requests, is_request=True)
-    steps = _steps(turn.work)
+def _sections_of(turn: Turn) -> Iterator[_Section]:
+    if turn.request_text:
+        yield _Section(turn, turn.requests, is_request=True)
+    steps = _split_into_steps(turn.work)
     for step in steps:
-        yield _Stretch(turn, step, is_outcome=step is steps[-1])
+        yield _Section(turn, step, is_outcome=step is steps[-1])
 
 
-def _steps(work: Sequence[Block]) -> list[list[Block]]:
-    """Cut where the agent speaks again, once enough has been done to be worth telling."""
-    enough = max(_STEP_SIZE, sum(min(block.size, _STEP_SIZE) for block in work) / _MOST_STEPS)
+def _split_into_steps(work: Sequence[Block]) -> list[list[Block]]:
+    """Start a new step where the agent speaks again, once the step before has done enough."""
+    total_size = sum(min(block.size, _MIN_STEP_CHARS) for block in work)
+    step_size = max(_MIN_STEP_CHARS, total_size / _MAX_STEPS)
     steps: list[list[Block]] = []
     size = actions = summaries = 0
     for block in work:
-        full = (size >= enough and actions >= _STEP_ACTIONS) or summaries >= _SUMMARIES_IN_A_STEP
-        closing = block is work[-1] and actions >= _STEP_ACTIONS and block.size > 300
-        if not steps or (is_prose(block) and (full or closing)):
+        has_enough_actions = actions >= _MIN_STEP_ACTIONS
+        is_full = (size >= step_size and has_enough_actions) or summaries >= _MAX_STEP_SUMMARIES
+        is_final_report = block is work[-1] and has_enough_actions and block.size > 300
+        if not steps or (is_prose(block) and (is_full or is_final_report)):
             steps.append([])
             size = actions = summaries = 0
         steps[-1].append(block)
-        size += min(block.size, _STEP_SIZE)
-        actions += is_action(block)
-        summaries += block.kind == "summary"
+        size += min(block.size, _MIN_STEP_CHARS)
+        if is_action(block):
+            actions += 1
+        elif block.kind == "summary":
+            summaries += 1
     return steps
 
 
-def _tell(stretch: _Stretch, room: int) -> list[LensBlock]:
-    blocks, asked = stretch.blocks, stretch.turn.asked
-    if stretch.is_request:
+def _summarize_section(section: _Section, max_chars: int) -> list[LensBlock]:
+    blocks = section.blocks
+    if section.is_request:
         role = "you" if blocks[0].kind == "user" else "summary"
-        return compose(role, what_was_asked(asked, room) or [code(asked)], blocks, span(blocks))
-    deeds = _deeds(blocks, with_reading=room > 2 * _LEAST_ROOM)
-    replies = list(filter(is_prose, blocks))
-    # Only a few sentences will fit, so an even sample of a great many replies is enough.
-    prose = [reply.text for reply in replies[:: -1 - len(replies) // _MOST_REPLIES][::-1]]
-    room = max(room - len(deeds) // 2, _LEAST_ROOM)
-    said = what_was_said(prose, room, asked, concluding=stretch.is_outcome and is_prose(blocks[-1]))
+        request = section.turn.request_text
+        parts = summarize_request(request, max_chars) or [as_code(request)]
+    else:
+        role = "summary" if any(block.kind == "summary" for block in blocks) else "ai"
+        parts = _summarize_step(section, max_chars)
+    return grounded_blocks(role, parts, blocks, cite_range(blocks))
+
+
+def _summarize_step(step: _Section, max_chars: int) -> list[str]:
+    """Return the step's best sentences, followed by a note of what its tools did."""
+    blocks = step.blocks
+    note = _describe_actions(blocks, include_reads=max_chars > 2 * _MIN_BLOCK_CHARS)
+    max_chars = max(max_chars - len(note) // 2, _MIN_BLOCK_CHARS)
+    is_conclusion = step.is_outcome and is_prose(blocks[-1])
+    sentences = summarize_replies(
+        _sample_replies(blocks), max_chars, step.turn.request_text, is_conclusion=is_conclusion
+    )
     if blocks[-1].kind == "failure":
-        deeds = f"{deeds} Ended in a failure: {error_line(blocks[-1], max(room, 160))}".strip()
-    elif not (said or deeds):
-        deeds = _without_words(blocks)
-    role = "summary" if any(block.kind == "summary" for block in blocks) else "ai"
-    parts = [*(map(closed, said) if deeds else said), deeds]
-    return compose(role, parts, blocks, span(blocks))
+        error = error_line(blocks[-1], max(max_chars, 160))
+        note = f"{note} Ended in a failure: {error}".strip()
+    elif not (sentences or note):
+        note = _describe_wordless_step(blocks)
+    if not note:
+        return sentences
+    return [*map(with_full_stop, sentences), note]
 
 
-def _deeds(blocks: Sequence[Block], *, with_reading: bool) -> str:
-    """What the tools did that narration tends to leave out."""
-    tools = [block.tool for block in blocks if block.tool]
-    done = [tool for tool in tools if not tool.failed]
-    deeds = []
-    if tasks := [one_line(t.gist, 60) for t in done if t.family == "agents" and t.gist]:
-        deeds.append(f"delegated: {some_of(tasks, between=' / ')}")
-    if files := [name for block in blocks for name in _changed_by(block)]:
-        deeds.append(f"changed {some_of(files)}")
-    if lookups := sum(tool.family == "web" for tool in done):
-        deeds.append(in_words(lookups, "web lookup"))
-    paths = [t.gist for t in done if t.family == "reading" and _FILE.fullmatch(t.gist)]
-    if paths and with_reading and not deeds:
-        deeds.append(f"read {some_of(code(_file_name(path)) for path in paths)}")
-    if failed := [code(call.name) for call in calls_in(blocks) if call.failed]:
-        deeds.append(f"{some_of(failed, 2)} failed")
-    return f"({'; '.join(deeds)})" if deeds else ""
+def _sample_replies(blocks: Sequence[Block]) -> list[str]:
+    """Return evenly spaced replies, ending with the last. Only a few sentences will fit anyway."""
+    replies = [block for block in blocks if is_prose(block)]
+    stride = 1 + len(replies) // _MAX_REPLIES
+    return [reply.text for reply in reversed(replies[::-stride])]
 
 
-def _changed_by(block: Block) -> Iterator[str]:
-    paths = block.tool.changed if block.tool and not block.tool.failed else ()
-    return filter(None, (mention(_file_name(path), block) for path in paths))
+def _describe_actions(blocks: Sequence[Block], *, include_reads: bool) -> str:
+    """Say in parentheses what the tools did, which replies tend to leave out."""
+    succeeded = [block.tool for block in blocks if block.tool and not block.tool.failed]
+    phrases = []
+    tasks = [one_line(tool.gist, 60) for tool in succeeded if tool.family == "agents" and tool.gist]
+    if tasks:
+        phrases.append(f"delegated: {list_some(tasks, separator=' / ')}")
+    changed = [name for block in blocks for name in _changed_files(block)]
+    if changed:
+        phrases.append(f"changed {list_some(changed)}")
+    lookups = [tool for tool in succeeded if tool.family == "web"]
+    if lookups:
+        phrases.append(spell_count(len(lookups), "web lookup"))
+    read = [
+        as_code(_file_name(tool.gist))
+        for tool in succeeded
+        if tool.family == "reading" and _FILE.fullmatch(tool.gist)
+    ]
+    if read and include_reads and not phrases:
+        phrases.append(f"read {list_some(read)}")
+    failed = [as_code(call.name) for call in calls_in(blocks) if call.failed]
+    if failed:
+        phrases.append(f"{list_some(failed, 2)} failed")
+    return f"({'; '.join(phrases)})" if phrases else ""
+
+
+def _changed_files(block: Block) -> list[str]:
+    if block.tool is None or block.tool.failed:
+        return []
+    names = [grounded_name(_file_name(path), block) for path in block.tool.changed]
+    return [name for name in names if name]
 
 
 def _file_name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1] or path
 
 
-def _without_words(blocks: Sequence[Block]) -> str:
+def _describe_wordless_step(blocks: Sequence[Block]) -> str:
     if calls := calls_in(blocks):
-        return f"(used {some_of(code(call.name) for call in calls)})"
+        return f"(used {list_some(as_code(call.name) for call in calls)})"
     if any(block.images for block in blocks):
         return "(a picture)"
-    return "(code or a table)" if any(map(is_prose, blocks)) else code(blocks[-1].text)
+    if any(map(is_prose, blocks)):
+        return "(code or a table)"
+    return as_code(blocks[-1].text)

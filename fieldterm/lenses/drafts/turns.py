@@ -1,4 +1,4 @@
-"""The current branch as turns: a request and the work that followed it."""
+"""Splitting the current branch into turns, each a request and the work that followed it."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,32 +18,38 @@ _GO_ON = re.compile(
 class Turn:
     requests: list[Block] = field(default_factory=list)
     work: list[Block] = field(default_factory=list)
-    """What followed, without injected text and recaps."""
+    """The blocks that followed the request, apart from injected context and recaps."""
 
     @property
-    def asked(self) -> str:
-        """What the person typed, less the name of a slash command."""
-        return "\n\n".join(filter(None, map(_typed, self.requests)))
+    def request_text(self) -> str:
+        """What the person typed, without the name of any slash command."""
+        return "\n\n".join(filter(None, map(_without_command, self.requests)))
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [*self.requests, *self.work]
 
     @property
     def size(self) -> int:
-        return sum(block.size for block in (*self.requests, *self.work))
+        return sum(block.size for block in self.blocks)
 
 
 def turns_of(chat: Chat) -> list[Turn]:
-    """A bare "go on" continues its turn, and a command that set no work going makes none."""
+    """Split the chat. A bare "go on" continues its turn, and a command with no work is no turn."""
     turns = [Turn()]
     for node in chat.path_to(chat.head):
-        if node.label:
+        if node.label:  # The next member of a series begins here.
             turns.append(Turn())
         for block in node.blocks:
             turn = turns[-1]
             if block.kind == "user":
-                if not (turn.work and _GO_ON.fullmatch(block.text.strip())):
+                continues_turn = turn.work and _GO_ON.fullmatch(block.text.strip())
+                if not continues_turn:
                     turns.append(Turn([block]))
             elif block.kind == "context":
-                if chat.info.parent and len(turns) == 1 and not (turn.requests or turn.work):
-                    turn.requests.append(block)  # A sub-agent's task.
+                is_first_block = len(turns) == 1 and not (turn.requests or turn.work)
+                if is_first_block and chat.info.parent:  # This is a sub-agent's task.
+                    turn.requests.append(block)
             elif block.kind not in ("summary", "queued") or node.id.startswith("lens:"):
                 turn.work.append(block)
     for turn in turns:
@@ -60,7 +66,7 @@ def is_action(block: Block) -> bool:
     return block.kind in ("tool", "failure", "build")
 
 
-def _typed(block: Block) -> str:
+def _without_command(block: Block) -> str:
     text = block.text.strip()
     command = _COMMAND.match(text)
     return text[command.end() :] if command else text
