@@ -1,3 +1,5 @@
+"""`fieldterm ask`: give the agent one message or slash command."""
+
 import argparse
 import sys
 from pathlib import Path
@@ -18,31 +20,39 @@ from fieldterm.notebook.locations import document_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("text", metavar="TEXT", help="a message or a /command; - is standard input")
+    parser.add_argument(
+        "text", metavar="TEXT", help="a message or a /command; - reads it from standard input"
+    )
     add_agent_flags(parser)
-    parser.add_argument("--trajectory", type=Path, metavar="FILE", help="write the turn as ATIF")
+    parser.add_argument(
+        "--trajectory", type=Path, metavar="FILE", help="save the turn as an ATIF trajectory"
+    )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    text = decode_text(sys.stdin.buffer.read(), "standard input") if args.text == "-" else args.text
+    text = args.text
+    if text == "-":
+        text = decode_text(sys.stdin.buffer.read(), "standard input")
     models, permissions = models_and_permissions(args, attended=False)
-    if not (models.label or text.lstrip().startswith("/")):  # Before an engine is started for it.
+    is_command = text.lstrip().startswith("/")
+    if not (models.label or is_command):  # Refuse now, before an engine is started.
         raise FieldtermError(NO_MODEL)
     streams = sys.stdout.isatty() and not args.json
     with Client.connect(document_folder(args.doc), CLIENT_NAME) as client:
-        report = (follower := TurnPrinter(client, args.box, streams)).say(text, models, permissions)
-        lines = client.call(p.ReadChat(follower.box)).lines if args.trajectory else []
+        printer = TurnPrinter(client, args.box, streams)
+        result = printer.run_turn(text, models, permissions)
+        lines = client.call(p.ReadChat(printer.box)).lines if args.trajectory else []
     if args.json:
-        print_json(report)
-    elif report.reply and (not streams or report.ending in ("command", "asked")):
-        print_text(report.reply)
-    if models.script and report.ending != "command":
+        print_json(result)
+    elif result.reply and (not streams or result.ending in ("command", "asked")):
+        print_text(result.reply)
+    if models.script and result.ending != "command":
         warn("(scripted replay, no model was called)")
-    if args.trajectory and report.span:
+    if args.trajectory and result.span:
         from fieldterm.cli.shared.trajectory import write_trajectory
 
-        write_trajectory(args.trajectory, document_folder(args.doc), lines, span=report.span)
+        write_trajectory(args.trajectory, document_folder(args.doc), lines, span=result.span)
     elif args.trajectory:
-        warn("A command is no turn, so no trajectory was written.")
-    return 1 if report.problem else 0
+        warn("No trajectory was written, because a slash command makes no turn.")
+    return 1 if result.problem else 0

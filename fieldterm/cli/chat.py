@@ -1,4 +1,4 @@
-"""The agent in line mode: plain lines that scroll, for slow links and screen readers."""
+"""`fieldterm chat`: the agent in plain lines that scroll, for slow links and screen readers."""
 
 import argparse
 import os
@@ -35,7 +35,7 @@ from fieldterm.notebook.locations import document_folder
 from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
-_OWN_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
+_LOCAL_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
 _HOW_TO_ANSWER = "y (once), chat (always in this chat), n, your reason to refuse, or never: "
 
 
@@ -49,52 +49,62 @@ def run(args: argparse.Namespace) -> int:
 
 
 class _History(FileHistory):
+    """The history of typed lines, kept private and without provider keys."""
+
     def store_string(self, string: str) -> None:
-        os.close(open_to_append(data_folder() / "chat-history"))  # So that it is made private.
+        os.close(open_to_append(data_folder() / "chat-history"))  # This creates it as private.
         super().store_string(KnownSecrets(provider_keys()).hide(string))
 
 
 class _Session(Completer):
     def __init__(self, client: Client, args: argparse.Namespace) -> None:
-        self._client, self._at_a_terminal = client, sys.stdin.isatty()
-        self._models, self._leave = models_and_permissions(args, attended=self._at_a_terminal)
-        self._follower = TurnPrinter(client, args.box, streams=True)
+        self._client = client
+        self._is_interactive = sys.stdin.isatty()
+        self._models, self._permissions = models_and_permissions(
+            args, attended=self._is_interactive
+        )
+        self._printer = TurnPrinter(client, args.box, streams=True)
         self._draft = ""
+        """The text with which the next prompt begins."""
 
     def run(self) -> int:
-        """Fed from a pipe, it fails if any line did."""
-        label, failed = self._models.label, False
-        warn(f"Chat of {self._follower.state.title}, with {label}." if label else NO_MODEL)
-        self._client.request(p.ReadChat(self._follower.box, after=-1, warm=bool(self._models.main)))
-        for line in map(str.strip, self._typed() if self._at_a_terminal else sys.stdin):
+        """Handle lines until the input ends. With piped input, any failure gives exit code 1."""
+        label = self._models.label
+        warn(f"Chat of {self._printer.state.title}, with {label}." if label else NO_MODEL)
+        self._client.request(p.ReadChat(self._printer.box, after=-1, warm=bool(self._models.main)))
+        failed = False
+        for line in map(str.strip, self._prompt_lines() if self._is_interactive else sys.stdin):
             if line in ("/quit", "/exit"):
                 break
             try:
-                failed |= bool(line) and not self._take(line)
+                if line and not self._handle_line(line):
+                    failed = True
             except p.EngineError as error:
                 warn(str(error))
                 failed = True
             except KeyboardInterrupt:
-                if not self._at_a_terminal:
+                if not self._is_interactive:
                     raise
-        return int(failed and not self._at_a_terminal)
+        return 1 if failed and not self._is_interactive else 0
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
         typed = document.text_before_cursor
         if typed.startswith("/") and " " not in typed:
-            commands = self._follower.state.commands | _OWN_COMMANDS
-            yield from (
-                Completion(name, -len(typed)) for name in commands if name.startswith(typed)
-            )
+            commands = self._printer.state.commands | _LOCAL_COMMANDS
+            for name in commands:
+                if name.startswith(typed):
+                    yield Completion(name, -len(typed))
             return
-        starts = [0, *(at + 1 for at, character in enumerate(typed) if character == " ")]
-        for box in self._client.call(p.ListBoxes()).boxes:  # A name may be several words.
-            for begun in (typed[start:] for start in starts):
-                if box.name.lower().startswith(begun.lower()):
-                    yield Completion(box.name, -len(begun), escape_controls(box.name))
+        # A box's name may have several words, so it could have begun at any word typed.
+        words = typed.split(" ")
+        prefixes = [" ".join(words[start:]) for start in range(len(words))]
+        for box in self._client.call(p.ListBoxes()).boxes:
+            for prefix in prefixes:
+                if box.name.lower().startswith(prefix.lower()):
+                    yield Completion(box.name, -len(prefix), escape_controls(box.name))
                     break
 
-    def _typed(self) -> Iterator[str]:
+    def _prompt_lines(self) -> Iterator[str]:
         warn("/help lists the commands, Ctrl-T dictates, Ctrl-C stops a turn, and Ctrl-D leaves.")
         session: PromptSession[str] = PromptSession(
             history=_History(data_folder() / "chat-history"),
@@ -102,10 +112,11 @@ class _Session(Completer):
             complete_while_typing=False,
             complete_style=CompleteStyle.READLINE_LIKE,
         )
-        dictation = LineDictation(session, load_settings(), self._vocabulary)
+        dictation = LineDictation(session, load_settings(), self._dictation_hints)
         try:
             while True:
-                draft, self._draft = self._draft, ""
+                draft = self._draft
+                self._draft = ""
                 try:
                     yield session.prompt(default=draft)
                 except KeyboardInterrupt:
@@ -115,51 +126,58 @@ class _Session(Completer):
         finally:
             dictation.close()
 
-    def _vocabulary(self) -> list[str]:
+    def _dictation_hints(self) -> list[str]:
         with Archive.open() as archive:
             return [*archive.recent_projects(10), *self._client.call(p.ReadVocabulary())]
 
-    def _take(self, line: str) -> bool:
+    def _handle_line(self, line: str) -> bool:
+        """Run a message or a command, and return whether it succeeded."""
         command, _, rest = line.partition(" ")
         if command == "/box":
-            self._follower = TurnPrinter(self._client, rest.strip(), streams=True)
-            print_text(f"Chat of {self._follower.state.title}.")
+            self._printer = TurnPrinter(self._client, rest.strip(), streams=True)
+            print_text(f"Chat of {self._printer.state.title}.")
             return True
-        attend = self._attend if self._at_a_terminal else None
-        report = self._follower.say(line, self._models, self._leave, attend)
-        if report.ending == "awaiting":
-            self._follower.follow_wait(attend)
-        if report.ending in ("command", "asked"):
-            print_text(report.reply)
+        on_status = self._on_status if self._is_interactive else None
+        result = self._printer.run_turn(line, self._models, self._permissions, on_status)
+        if result.ending == "awaiting":
+            self._printer.wait_for_builds(on_status)
+        if result.ending in ("command", "asked"):
+            print_text(result.reply)
         if line == "/help":
-            print_text("\n".join(f"{name} {words}" for name, words in _OWN_COMMANDS.items()))
-        if report.draft and not report.choices:
-            self._draft = report.draft
-        return not report.problem
+            print_text("\n".join(f"{name} {summary}" for name, summary in _LOCAL_COMMANDS.items()))
+        if result.draft and not result.choices:
+            self._draft = result.draft
+        return not result.problem
 
-    def _attend(self, status: AgentStatus) -> None:
-        """A line that was typed before a question appeared is a message, never its answer."""
-        while select.select([sys.stdin], [], [], 0)[0] and (line := self._line()):
-            self._queue(line)
-        if approval := status.approval:
-            self._follower.end_line()
-            print_text(f"{approval.detail}\n{approval.question}")
-            *lines, unfinished = take_typeahead().split("\n")
-            for line in lines:
-                self._queue(line)
-            if unfinished:
-                self._draft += unfinished
-                print_text("\nWhat you had begun to type is kept for the next prompt.")
-            print(_HOW_TO_ANSWER, end="", flush=True)
-            answer = self._line()
-            if (decision := parse_decision(answer)) is None:
-                self._queue(answer)  # It is the reason for refusing.
-            request = p.Approve(approval.id, decision or "no", self._follower.box)
-            self._client.request(request).exception()
+    def _on_status(self, status: AgentStatus) -> None:
+        """Queue what is typed during a turn, and ask for any approval that the turn needs.
 
-    def _queue(self, line: str) -> None:
+        A line that was typed before a question appeared is a message, and never its answer.
+        """
+        while select.select([sys.stdin], [], [], 0)[0] and (line := self._read_line()):
+            self._queue_message(line)
+        approval = status.approval
+        if approval is None:
+            return
+        self._printer.end_line()
+        print_text(f"{approval.detail}\n{approval.question}")
+        *lines, unfinished = take_typeahead().split("\n")
+        for line in lines:
+            self._queue_message(line)
+        if unfinished:
+            self._draft += unfinished
+            print_text("\nWhat you had begun to type is kept for the next prompt.")
+        print(_HOW_TO_ANSWER, end="", flush=True)
+        answer = self._read_line()
+        decision = parse_decision(answer)
+        if decision is None:
+            self._queue_message(answer)  # It is the reason for refusing.
+        request = p.Approve(approval.id, decision or "no", self._printer.box)
+        self._client.request(request).exception()
+
+    def _queue_message(self, line: str) -> None:
         if line.strip():
-            self._client.request(p.Say(line, self._follower.box, self._models, self._leave))
+            self._client.request(p.Say(line, self._printer.box, self._models, self._permissions))
 
-    def _line(self) -> str:
+    def _read_line(self) -> str:
         return os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")

@@ -1,3 +1,5 @@
+"""`fieldterm export`: write a chat or a lens as Markdown, HTML, JSON or ATIF."""
+
 import argparse
 import sys
 from pathlib import Path
@@ -14,21 +16,30 @@ from fieldterm.cli.shared.command import (
     warn,
 )
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.export import export
+from fieldterm.lenses.export import Export, export
 from fieldterm.lenses.library import Library
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_chat_argument(parser)
-    parser.add_argument("range", metavar="RANGE", nargs="?", help="an address or A..B")
-    parser.add_argument("--format", choices=FORMATS, help="by default as FILE ends, or else md")
-    parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="in place of stdout")
     parser.add_argument(
-        "--branch", type=positive_number, metavar="N", help="only this one; 1 is the current"
+        "range", metavar="RANGE", nargs="?", help="export only this address, or the range A..B"
     )
-    parser.add_argument("--no-redact", action="store_true", help="leave secrets in")
     parser.add_argument(
-        "--no-lenses", action="store_true", help="leave a chat's lenses off its page"
+        "--format", choices=FORMATS, help="the default is FILE's extension, or else md"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", type=Path, help="write to this file, not to stdout"
+    )
+    parser.add_argument(
+        "--branch",
+        type=positive_number,
+        metavar="N",
+        help="export only this branch; 1 is the current one",
+    )
+    parser.add_argument("--no-redact", action="store_true", help="do not remove keys and passwords")
+    parser.add_argument(
+        "--no-lenses", action="store_true", help="leave the chat's lenses out of an HTML page"
     )
     add_json_flag(parser)
 
@@ -37,36 +48,50 @@ def run(args: argparse.Namespace) -> int:
     if args.range and args.branch:
         args.usage_error("give a RANGE or --branch, not both")
     output = None if str(args.output) in ("-", "/dev/stdout") else args.output
-    ending = output.suffix[1:].lower() if output else "json" * args.json
-    form = args.format or (ending if ending in FORMATS else "md")
+    format_name = args.format or _default_format(output, args.json)
     with current_archive() as archive:
         if output and archive.is_source_file(output):
             raise FieldtermError(f"{output} is a source of the archive, which is only ever read.")
         library = Library(archive)
-        made = export(
+        exported = export(
             library,
             library.open_chat(args.chat),
-            form,
+            format_name,
             span=args.range,
             branch=args.branch,
             redact=not args.no_redact,
             with_lenses=not args.no_lenses,
         )
     if output:
-        files = list(map(str, made.save(output)))
-        if args.json:
-            print_json({"files": files, "redacted": made.redacted})
-        warn(f"Wrote {', '.join(files)}. {made.redaction_note}")
-        return 0
-    if form in ("json", "atif"):
-        sys.stdout.write(terminal_safe_json(made.documents[0]))
-    elif args.json:
-        print_json({"text": made.documents[0], "redacted": made.redacted})
+        _save(exported, output, args.json)
     else:
-        sys.stdout.write(made.documents[0])
-    if others := len(made.documents) - 1:
-        warn(
-            f"This is the current branch. With -o, {format_count(others, 'other')} would be written too."
-        )
-    warn(made.redaction_note)
+        _print(exported, format_name, args.json)
     return 0
+
+
+def _default_format(output: Path | None, as_json: bool) -> str:
+    if output is None:
+        return "json" if as_json else "md"
+    extension = output.suffix[1:].lower()
+    return extension if extension in FORMATS else "md"
+
+
+def _save(exported: Export, output: Path, as_json: bool) -> None:
+    files = [str(path) for path in exported.save(output)]
+    if as_json:
+        print_json({"files": files, "redacted": exported.redacted})
+    warn(f"Wrote {', '.join(files)}. {exported.redaction_note}")
+
+
+def _print(exported: Export, format_name: str, as_json: bool) -> None:
+    document, *other_branches = exported.documents
+    if format_name in ("json", "atif"):
+        sys.stdout.write(terminal_safe_json(document))
+    elif as_json:
+        print_json({"text": document, "redacted": exported.redacted})
+    else:
+        sys.stdout.write(document)
+    if other_branches:
+        others = format_count(len(other_branches), "other")
+        warn(f"This is the current branch. With -o, {others} would be written too.")
+    warn(exported.redaction_note)

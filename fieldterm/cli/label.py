@@ -1,3 +1,5 @@
+"""`fieldterm label`: rename, star or tag a chat."""
+
 import argparse
 
 from msgspec.structs import replace
@@ -9,16 +11,19 @@ from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("chat", metavar="CHAT", help="an id, a name or a unique prefix")
-    parser.add_argument("--title", metavar="TEXT", help="rename it; '' gives it its own title back")
-    parser.add_argument("--star", action=argparse.BooleanOptionalAction, help="star it")
-    for flag, does in (("--tag", "add a tag"), ("--untag", "remove a tag")):
-        parser.add_argument(flag, metavar="TAG", action="append", default=[], help=does)
+    parser.add_argument("chat", metavar="CHAT", help="a chat's name or id, or the start of one")
+    parser.add_argument("--title", metavar="TEXT", help="set the title; '' restores the original")
+    parser.add_argument(
+        "--star", action=argparse.BooleanOptionalAction, help="add or remove a star"
+    )
+    parser.add_argument("--tag", metavar="TAG", action="append", default=[], help="add a tag")
+    parser.add_argument("--untag", metavar="TAG", action="append", default=[], help="remove a tag")
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    added, removed = parse_tags(args.tag), parse_tags(args.untag)
+    added = parse_tags(args.tag)
+    removed = parse_tags(args.untag)
 
     def edit(label: Label) -> Label:
         return replace(

@@ -14,13 +14,14 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared.agent import add_model_flags
 from fieldterm.cli.shared.command import (
+    LENS_NAME_HELP,
     add_chat_argument,
     add_json_flag,
     print_json,
     print_text,
     warn,
 )
-from fieldterm.cli.shared.jobs import write_lens
+from fieldterm.cli.shared.model_jobs import write_lens
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import decode_text, read_text
 from fieldterm.lenses.checks import CheckReport, check_lens
@@ -37,42 +38,75 @@ Action = Callable[[Library, argparse.Namespace], int]
 def configure(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(metavar="ACTION", required=True)
 
-    def add(name: str, action: Action, summary: str, *arguments: str) -> argparse.ArgumentParser:
+    def add_action(name: str, action: Action, summary: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(lens_action=action)
-        add_chat_argument(command, optional=not arguments)
-        if "name" in arguments:
-            command.add_argument("name", metavar="NAME", help="the lens's name")
-        if "file" in arguments:
-            command.add_argument("file", metavar="FILE", help="lens markup; - reads standard input")
         add_json_flag(command)
         return command
 
-    add("check", _check, "check a lens against a chat, saving nothing", "file")
-    add("write", _write, "check a lens and save it", "name", "file")
-    draft = add(
-        "draft", _draft, "draft and save a lens: offline, or by a model from a brief", "name"
-    )
+    check = add_action("check", _check, "check a lens against a chat, without saving it")
+    add_chat_argument(check)
+    _add_file_argument(check)
+
+    write = add_action("write", _write, "check a lens and save it")
+    _add_lens_arguments(write)
+    _add_file_argument(write)
+
+    draft = add_action("draft", _draft, "draft and save a lens, offline or with a model")
+    _add_lens_arguments(draft)
     draft.add_argument(
-        "--kind", choices=KINDS, default=KINDS[0], help="what it tells (default: %(default)s)"
+        "--kind",
+        choices=KINDS,
+        default=KINDS[0],
+        help="the kind of offline draft (default: %(default)s)",
     )
-    update = add("update", _update, "extend a lens over what is new or changed", "name")
-    refine = add("refine", _refine, "have a model change a lens as you say", "name")
-    refine.add_argument("change", metavar="TEXT", help="such as: shorter, and name the files")
-    story = commands.add_parser("story", help="a lens for each chat of a project, and one over all")
-    story.set_defaults(lens_action=_story)
-    story.add_argument("project", metavar="PROJECT")
-    story.add_argument("--name", default=STORY, help="of the lenses (default: %(default)s)")
-    add_json_flag(story)
-    for command in (draft, story):
-        command.add_argument("--brief", metavar="TEXT", help="what a model should tell of it")
-    update.add_argument("--offline", action="store_true", help="even if a model wrote the lens")
-    for command in (draft, update, refine, story):
-        add_model_flags(command)
-        command.add_argument("--no-tools", action="store_true", help="the model writes only prose")
-        command.add_argument("--yes", action="store_true", help="do not ask before a large job")
-    add("read", _read, "print a lens's markup", "name")
-    add("list", _list, "list the lenses over a chat, or all of them")
+    _add_brief_flag(draft)
+    _add_job_flags(draft)
+
+    update = add_action("update", _update, "extend a lens over what is new or changed")
+    _add_lens_arguments(update)
+    update.add_argument(
+        "--offline", action="store_true", help="use no model, even if one wrote the lens"
+    )
+    _add_job_flags(update)
+
+    refine = add_action("refine", _refine, "have a model change a lens as you ask")
+    _add_lens_arguments(refine)
+    refine.add_argument("change", metavar="TEXT", help="the change, such as 'name the files'")
+    _add_job_flags(refine)
+
+    story = add_action("story", _story, "write a lens for each chat of a project, and one over all")
+    story.add_argument("project", metavar="PROJECT", help="the project's name")
+    story.add_argument("--name", default=STORY, help="the lenses' name (default: %(default)s)")
+    _add_brief_flag(story)
+    _add_job_flags(story)
+
+    read = add_action("read", _read, "print a lens's markup")
+    _add_lens_arguments(read)
+
+    listing = add_action("list", _list, "list the lenses over a chat, or all of them")
+    add_chat_argument(listing, optional=True)
+
+
+def _add_lens_arguments(parser: argparse.ArgumentParser) -> None:
+    add_chat_argument(parser)
+    parser.add_argument("name", metavar="NAME", help=LENS_NAME_HELP)
+
+
+def _add_file_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="the lens's markup; - reads standard input")
+
+
+def _add_brief_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--brief", metavar="TEXT", help="use a model, and tell it what to cover")
+
+
+def _add_job_flags(parser: argparse.ArgumentParser) -> None:
+    add_model_flags(parser)
+    parser.add_argument(
+        "--no-tools", action="store_true", help="for a model that cannot call tools"
+    )
+    parser.add_argument("--yes", action="store_true", help="do not ask before a large job")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -82,61 +116,73 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check(library: Library, args: argparse.Namespace) -> int:
-    report = check_lens(library.open_chat(args.chat), _markup(args.file))
-    return _tell(args, report, passed="The lens passes", refused="The lens fails its check")
+    report = check_lens(library.open_chat(args.chat), _read_markup(args.file))
+    return _print_report(args, report, passed="The lens passes", refused="The lens fails its check")
 
 
 def _write(library: Library, args: argparse.Namespace) -> int:
-    chat, markup = library.open_chat(args.chat), _markup(args.file)
-    confirming = _is_stale_copy(library, chat, checked_name(args.name), markup)
-    kept = library.previous_versions(chat, args.name)
-    report = library.save(chat, args.name, markup, from_scratch=confirming)
-    if report.ok and confirming:
+    chat = library.open_chat(args.chat)
+    markup = _read_markup(args.file)
+    is_confirmation = _is_same_as_stale_lens(library, chat, checked_name(args.name), markup)
+    versions_before = library.previous_versions(chat, args.name)
+    report = library.save(chat, args.name, markup, from_scratch=is_confirmation)
+    if report.ok and is_confirmation:
         warn("The lens was stale; saving it unchanged marks it as up to date.")
     elif report.ok:
         lens = library.read(chat, args.name)
         for reason in library.review(chat, lens, grounding=False).reasons:
             warn(f"still stale: {reason}; write the same text again if it is still right")
-    return _tell_saved(library, args, chat, report, kept)
+    return _print_saved(library, args, chat, report, versions_before)
 
 
 def _update(library: Library, args: argparse.Namespace) -> int:
     lens = library.read(library.open_chat(args.chat), args.name)
     by_model = bool(args.model or args.script or is_model_written(lens)) and not args.offline
-    return _order(library, args, LensRequest("update", args.chat, args.name), by_model)
+    return _run_request(library, args, LensRequest("update", args.chat, args.name), by_model)
 
 
 def _refine(library: Library, args: argparse.Namespace) -> int:
-    return _order(library, args, LensRequest("refine", args.chat, args.name, args.change), True)
+    return _run_request(
+        library, args, LensRequest("refine", args.chat, args.name, args.change), by_model=True
+    )
 
 
 def _story(library: Library, args: argparse.Namespace) -> int:
     by_model = bool(args.brief or args.model or args.script)
-    brief = args.brief or STORY_BRIEF * by_model
-    return _order(library, args, LensRequest("story", args.project, args.name, brief), by_model)
+    brief = ""
+    if by_model:
+        brief = args.brief or STORY_BRIEF
+    return _run_request(
+        library, args, LensRequest("story", args.project, args.name, brief), by_model
+    )
 
 
-def _order(library: Library, args: argparse.Namespace, order: LensRequest, by_model: bool) -> int:
+def _run_request(
+    library: Library, args: argparse.Namespace, request: LensRequest, by_model: bool
+) -> int:
     catch_up(library.archive)
-    written = write_lens(library, args, order, by_model)
-    report = written.report or CheckReport(True, [], [], {})
+    result = write_lens(library, args, request, by_model)
+    report = result.report or CheckReport(ok=True, problems=[], ungrounded=[], stats={})
     if args.json:
-        more = {"top": written.top, "saved": written.saved, "spend": written.spend}
-        print_json(msgspec.structs.asdict(report) | more)
-    _warn_of(report)
+        job_fields = {"top": result.top, "saved": result.saved, "spend": result.spend}
+        print_json(msgspec.structs.asdict(report) | job_fields)
+    _print_warnings(report)
     if not args.json:
-        print_text("\n".join(f"Saved {name}" for name in written.saved) or "It is up to date.")
+        print_text("\n".join(f"Saved {name}" for name in result.saved) or "It is up to date.")
     return 0
 
 
 def _draft(library: Library, args: argparse.Namespace) -> int:
     if args.brief:
-        return _order(library, args, LensRequest("draft", args.chat, args.name, args.brief), True)
+        return _run_request(
+            library, args, LensRequest("draft", args.chat, args.name, args.brief), by_model=True
+        )
     if args.model or args.script:
         args.usage_error("a model needs a --brief")
     chat = library.open_chat(args.chat)
-    kept = library.previous_versions(chat, args.name)
-    return _tell_saved(library, args, chat, save_draft(library, chat, args.name, args.kind), kept)
+    versions_before = library.previous_versions(chat, args.name)
+    report = save_draft(library, chat, args.name, args.kind)
+    return _print_saved(library, args, chat, report, versions_before)
 
 
 def _read(library: Library, args: argparse.Namespace) -> int:
@@ -154,7 +200,10 @@ def _read(library: Library, args: argparse.Namespace) -> int:
             "chat_id": chat.info.id,
             "name": lens.name,
             "markup": lens.markup,
-            "blocks": [{"role": b.role, "sources": b.sources, "text": b.text} for b in lens.blocks],
+            "blocks": [
+                {"role": block.role, "sources": block.sources, "text": block.text}
+                for block in lens.blocks
+            ],
             "stale": review.stale,
             "reasons": review.reasons,
             "record": lens.record,
@@ -175,8 +224,8 @@ def _list(library: Library, args: argparse.Namespace) -> int:
         names = {"chat": entry.chat_name, "chat_id": entry.chat_id, "name": entry.name}
         rows.append({**names, "stale": bool(reasons), "reasons": reasons})
         if not args.json:
-            remark = f"  stale: {'; '.join(reasons)}" if reasons else ""
-            print_text(f"{entry.chat_name}#{entry.name}{remark}")
+            staleness = f"  stale: {'; '.join(reasons)}" if reasons else ""
+            print_text(f"{entry.chat_name}#{entry.name}{staleness}")
     if args.json:
         print_json(rows)
     elif not rows:
@@ -184,7 +233,7 @@ def _list(library: Library, args: argparse.Namespace) -> int:
     return 0
 
 
-def _markup(file: str) -> str:
+def _read_markup(file: str) -> str:
     if file == "-":
         return decode_text(sys.stdin.buffer.read(), "standard input")
     try:
@@ -193,7 +242,7 @@ def _markup(file: str) -> str:
         raise FieldtermError(describe(error)) from None
 
 
-def _is_stale_copy(library: Library, chat: Chat, name: str, markup: str) -> bool:
+def _is_same_as_stale_lens(library: Library, chat: Chat, name: str, markup: str) -> bool:
     try:
         saved = library.read(chat, name)
     except FieldtermError:
@@ -201,35 +250,44 @@ def _is_stale_copy(library: Library, chat: Chat, name: str, markup: str) -> bool
     return saved.blocks == parse_lens(markup) and library.review(chat, saved, grounding=False).stale
 
 
-def _tell_saved(
-    library: Library, args: argparse.Namespace, chat: Chat, report: CheckReport, kept: list[Path]
+def _print_saved(
+    library: Library,
+    args: argparse.Namespace,
+    chat: Chat,
+    report: CheckReport,
+    versions_before: list[Path],
 ) -> int:
-    for path in library.previous_versions(chat, args.name)[len(kept) :]:
+    for path in library.previous_versions(chat, args.name)[len(versions_before) :]:
         warn(f"The previous version of '{args.name}' is kept as {path}")
     if report.ok:
         warn(f"Wrote {library.path(chat, args.name)}")
     passed = f"Saved {chat.info.name}#{args.name}"
-    return _tell(args, report, passed=passed, refused="Nothing was saved")
+    return _print_report(args, report, passed=passed, refused="Nothing was saved")
 
 
-def _tell(args: argparse.Namespace, report: CheckReport, *, passed: str, refused: str) -> int:
+def _print_report(
+    args: argparse.Namespace, report: CheckReport, *, passed: str, refused: str
+) -> int:
+    """Print the outcome of a check, and return the exit code."""
     if args.json:
         print_json(report)
-    _warn_of(report)
+    _print_warnings(report)
     if not report.ok:
         warn(f"{refused}: {format_count(len(report.problems), 'problem')}.")
     elif not args.json:
         stats = report.stats
+        blocks = format_count(int(stats["blocks"]), "block")
         print_text(
-            f"{passed}: {format_count(int(stats['blocks']), 'block')} citing {stats['citedBlocks']} of "
+            f"{passed}: {blocks} citing {stats['citedBlocks']} of "
             f"{stats['chatBlocks']}, compression {stats['compression']}, "
             f"{len(report.ungrounded)} ungrounded."
         )
     return 0 if report.ok else 1
 
 
-def _warn_of(report: CheckReport) -> None:
+def _print_warnings(report: CheckReport) -> None:
     for problem in report.problems:
         warn(f"problem: {problem}")
     for detail in report.ungrounded:
-        warn(f"ungrounded: block {detail.block} cites nothing with: {one_line(detail.text, 200)}")
+        text = one_line(detail.text, 200)
+        warn(f"ungrounded: block {detail.block} says this, but its sources do not: {text}")

@@ -1,3 +1,5 @@
+"""`fieldterm list`: list the chats, newest first."""
+
 import argparse
 from typing import Any
 
@@ -15,7 +17,7 @@ _JSON_KEYS = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="include sub-agents")
+    parser.add_argument("--all", action="store_true", help="include the chats of sub-agents")
     add_json_flag(parser)
 
 
@@ -28,15 +30,25 @@ def run(args: argparse.Namespace) -> int:
     if not chats:
         warn(NO_CHATS)
     width = min(40, max((len(chat.name) for chat in chats), default=0))
-    for chat, depth in _nested(chats):
-        gone = " (source deleted)" if chat.source_gone else ""
-        gone += f" (on {chat.host})" if chat.host else ""
-        print_text(
-            f"{local_time(chat.updated):<10}  {one_line(chat.name, 200):<{width}}"
-            f"  {chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}"
-            f"  {'↳ ' * depth}{one_line(chat.labelled_title, 70)}{gone}"
-        )
+    for chat in _grouped_by_parent(chats):
+        print_text(_format_row(chat, width))
     return 0
+
+
+def _format_row(chat: ChatInfo, name_width: int) -> str:
+    title = one_line(chat.labelled_title, 70)
+    if chat.parent:
+        title = f"↳ {title}"
+    if chat.source_gone:
+        title += " (source deleted)"
+    if chat.host:
+        title += f" (on {chat.host})"
+    name = one_line(chat.name, 200)
+    turns = "turn " if chat.user_turns == 1 else "turns"
+    return (
+        f"{local_time(chat.updated):<10}  {name:<{name_width}}  {chat.user_turns:>4} {turns}"
+        f"  {title}"
+    )
 
 
 def _as_json(chat: ChatInfo) -> dict[str, Any]:
@@ -44,10 +56,10 @@ def _as_json(chat: ChatInfo) -> dict[str, Any]:
     return fields | {"updated": iso_time(chat.updated), "parent": chat.parent or None}
 
 
-def _nested(chats: list[ChatInfo]) -> list[tuple[ChatInfo, int]]:
-    """Each sub-agent below the chat that started it."""
-    tops = {chat.id: [(chat, 0)] for chat in chats if not chat.parent}
+def _grouped_by_parent(chats: list[ChatInfo]) -> list[ChatInfo]:
+    """Put each sub-agent's chat after the chat that started it."""
+    groups = {chat.id: [chat] for chat in chats if not chat.parent}
     for chat in chats:
         if chat.parent:
-            tops.setdefault(chat.parent, []).append((chat, 1))
-    return [row for rows in tops.values() for row in rows]
+            groups.setdefault(chat.parent, []).append(chat)
+    return [chat for group in groups.values() for chat in group]

@@ -1,3 +1,5 @@
+"""`fieldterm outline`: show a chat as one line for each block."""
+
 import argparse
 
 from fieldterm.chatlog.views import outline

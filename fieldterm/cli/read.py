@@ -1,3 +1,5 @@
+"""`fieldterm read`: print a chat, or a range of it, a page at a time."""
+
 import argparse
 import shlex
 
@@ -15,10 +17,10 @@ from fieldterm.cli.shared.command import (
 def configure(parser: argparse.ArgumentParser) -> None:
     add_chat_argument(parser)
     parser.add_argument(
-        "range", metavar="RANGE", nargs="?", help="an address or A..B; else the current branch"
+        "range", metavar="RANGE", nargs="?", help="an address or A..B (default: the current branch)"
     )
     parser.add_argument(
-        "--full", action="store_true", help="everything: no folded rounds, no clipping, no pages"
+        "--full", action="store_true", help="print every block in full, on one page"
     )
     parser.add_argument(
         "--page-size",
@@ -30,16 +32,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    size = args.page_size or (None if args.full else PAGE_CHARS)
+    page_chars = args.page_size
+    if page_chars is None and not args.full:
+        page_chars = PAGE_CHARS
     with current_archive() as archive:
         chat = open_chat(archive, args.chat)
-        page = read(chat, archive.get, args.range, full=args.full, page_chars=size)
+        page = read(chat, archive.get, args.range, full=args.full, page_chars=page_chars)
     if args.json:
         print_json({"chat": chat.info.id, "text": page.text, "next": page.next})
         return 0
     print_text(page.text)
     if page.next:
-        flags = ["--full"] * args.full + ["--page-size", str(size)] * bool(args.page_size)
-        command = shlex.join(["fieldterm", "read", chat.info.id, page.next, *flags])
-        print_text(f"\nThere is more. Continue with: {command}")
+        command = ["fieldterm", "read", chat.info.id, page.next]
+        if args.full:
+            command.append("--full")
+        if args.page_size:
+            command += ["--page-size", str(args.page_size)]
+        print_text(f"\nThere is more. Continue with: {shlex.join(command)}")
     return 0

@@ -1,35 +1,46 @@
+"""`fieldterm recall`: answer a question from the archive, with citations."""
+
 import argparse
 import secrets
 
 from fieldterm.cli.shared.agent import add_model_flags, chosen_models
 from fieldterm.cli.shared.archive import current_archive
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
-from fieldterm.cli.shared.jobs import allowed_places, connect, follow_job
+from fieldterm.cli.shared.model_jobs import allowed_destinations, connect, run_job
 from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_usage
 from fieldterm.lenses.recall import recall_offline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("question", metavar="QUESTION", nargs="+")
-    parser.add_argument("--offline", action="store_true", help="give passages, and use no model")
+    parser.add_argument(
+        "question", metavar="QUESTION", nargs="+", help="a question about your chats"
+    )
+    parser.add_argument(
+        "--offline", action="store_true", help="show the best passages, without a model"
+    )
     add_model_flags(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    question, models = " ".join(args.question), chosen_models(args)
+    question = " ".join(args.question)
+    models = chosen_models(args)
     if args.offline or not models.label:
         with current_archive() as archive:
-            answer = recall_offline(archive, question)
+            result = recall_offline(archive, question)
     else:
-        allowed, job = allowed_places(args, models), secrets.token_hex(6)
-        with connect(args, job) as client:
-            answer = follow_job(client, p.Recall(job, question, models, allowed), job)
-        warn(format_usage(answer.model, answer.spend))
+        allowed = allowed_destinations(args, models)
+        job_id = secrets.token_hex(6)
+        with connect(args, job_id) as client:
+            result = run_job(client, p.Recall(job_id, question, models, allowed), job_id)
+        warn(format_usage(result.model, result.spend))
     if args.json:
-        print_json(answer)
+        print_json(result)
     else:
-        cited = (f"[{n}] {c.name} {c.address}" for n, c in enumerate(answer.citations, 1))
-        print_text("\n".join([answer.answer, "", *cited]).rstrip())
+        references = (
+            f"[{number}] {citation.name} {citation.address}"
+            for number, citation in enumerate(result.citations, 1)
+        )
+        print_text("\n".join([result.answer, "", *references]).rstrip())
     return 0

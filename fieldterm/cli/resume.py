@@ -1,3 +1,5 @@
+"""`fieldterm resume`: continue a chat in the program that wrote it."""
+
 import argparse
 import subprocess
 import sys
@@ -8,20 +10,22 @@ from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, 
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("chat", metavar="CHAT", help="an id, a name or a unique prefix")
-    parser.add_argument("--show", action="store_true", help="print the command, and run nothing")
+    parser.add_argument("chat", metavar="CHAT", help="a chat's name or id, or the start of one")
+    parser.add_argument("--show", action="store_true", help="print the command without running it")
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     with current_archive() as archive:
-        way = build_resume_command(archive, archive.find(args.chat))
+        resume = build_resume_command(archive, archive.find(args.chat))
     if args.json:
-        print_json(way._asdict())
-    elif args.show or way.obstacle or not sys.stdin.isatty():
-        print_text(way.line)
-        if way.obstacle:
-            warn(way.obstacle)
+        print_json(resume._asdict())
+    elif args.show or resume.obstacle or not sys.stdin.isatty():
+        print_text(resume.line)
+        if resume.obstacle:
+            warn(resume.obstacle)
     else:
-        return int(subprocess.run(way.command, cwd=way.folder or None, check=False).returncode != 0)
+        process = subprocess.run(resume.command, cwd=resume.folder or None, check=False)
+        if process.returncode != 0:
+            return 1
     return 0

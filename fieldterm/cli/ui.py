@@ -1,4 +1,4 @@
-"""`fieldterm [PATH…]`: the app."""
+"""`fieldterm [PATH…]`: open the app."""
 
 import argparse
 import difflib
@@ -24,42 +24,55 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--demo", action="store_true", help="open a small invented archive instead")
     add_document_flags(parser)
-    parser.add_argument("--theme", metavar="NAME", help="dark, light, high-contrast or your own")
+    parser.add_argument(
+        "--theme",
+        metavar="NAME",
+        help="the colours: dark, light, high-contrast or a theme of your own",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     if args.demo and (args.paths or args.doc):
         args.usage_error("--demo takes no PATH and no --doc")
-    if args.paths and args.paths[0].isalpha() and not os.path.exists(word := args.paths[0]):
-        near = difflib.get_close_matches(word, COMMANDS, 1)
-        hint = f"; did you mean '{near[0]}'?" if near else ""
-        args.usage_error(f"'{word}' is neither a command nor a file{hint}")
+    if args.paths:
+        _refuse_mistyped_command(args, args.paths[0])
     paths = resolve_paths(args.paths)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise FieldtermError("the app needs a terminal; `fieldterm --help` lists the commands")
 
+    is_demo = args.demo
+    # The person can switch between the demo and their own archive, which starts a new app.
+    while _run_app(args, paths, is_demo):
+        is_demo = not is_demo
+        paths = []
+    return 0
+
+
+def _refuse_mistyped_command(args: argparse.Namespace, word: str) -> None:
+    if word.isalpha() and not os.path.exists(word):
+        similar = difflib.get_close_matches(word, COMMANDS, 1)
+        hint = f"; did you mean '{similar[0]}'?" if similar else ""
+        args.usage_error(f"'{word}' is neither a command nor a file{hint}")
+
+
+def _run_app(args: argparse.Namespace, paths: list[str], is_demo: bool) -> bool:
+    """Run the app until it exits, and return whether the person asked to switch archives."""
     from fieldterm.screens.app import FieldtermApp
 
-    demo = args.demo
-    while True:
-        settings = load_settings()
-        settings.theme = args.theme or settings.theme
-        if demo:
-            from fieldterm.demo import install_demo
+    settings = load_settings()
+    settings.theme = args.theme or settings.theme
+    if not is_demo:
+        with Archive.open() as archive:
+            app = FieldtermApp(
+                archive, settings, paths, document=args.doc, read_only=args.read_only
+            )
+            return app.run_to_end()
 
-            with (
-                tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-                Archive.open(Path(folder)) as archive,
-            ):
-                install_demo(archive)
-                switch = FieldtermApp(
-                    archive, settings, demo=True, read_only=args.read_only
-                ).run_to_end()
-        else:
-            with Archive.open() as archive:
-                switch = FieldtermApp(
-                    archive, settings, paths, document=args.doc, read_only=args.read_only
-                ).run_to_end()
-        if not switch:
-            return 0
-        demo, paths = not demo, []
+    from fieldterm.demo import install_demo
+
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+        Archive.open(Path(folder)) as archive,
+    ):
+        install_demo(archive)
+        return FieldtermApp(archive, settings, demo=True, read_only=args.read_only).run_to_end()

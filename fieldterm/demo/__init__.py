@@ -9,14 +9,14 @@ from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.merge import ChatMerger
 from fieldterm.chatlog.store.reconcile import reconcile
-from fieldterm.demo.chat_files import SOURCE, read_script
+from fieldterm.demo.chat_files import SOURCE, read_chat_file
 from fieldterm.engine.protocol import NewBox
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.lenses.library import Library
 
 _FOLDER = Path(__file__).parent
-# Each lens and the chat that it is over, lowest first.
+# Each lens and the chat that it is over. A lens must come before any that is written over it.
 _LENSES = {"story": "tides/rollover", "gist": "tides/rollover#story"}
 # Each box's name, file and parents. The files are not modules: they use names that boxes are given.
 _BOXES = [
@@ -35,19 +35,27 @@ def example_boxes() -> list[NewBox]:
 
 
 def install_demo(archive: Archive) -> None:
+    """Add the demo's chats and lenses to an archive."""
+    _add_chats(archive)
+    _add_lenses(Library(archive))
+
+
+def _add_chats(archive: Archive) -> None:
     with closing(Batch(archive)) as batch:
         record = FileRecord(Reading(Path(SOURCE), batch.add_blob), signature="", reader=SOURCE)
         for path in sorted(_FOLDER.glob("chats/*.toml")):
-            info, nodes = read_script(path, record.reading)
-            merge = ChatMerger(archive, info, SOURCE, whole=True)
-            batch.add_change(merge.add(info, nodes, last=True))
-            record.chats.add(merge.id)
+            info, nodes = read_chat_file(path, record.reading)
+            merger = ChatMerger(archive, info, SOURCE, whole=True)
+            batch.add_change(merger.add(info, nodes, last=True))
+            record.chats.add(merger.id)
         batch.add_file(record)
         batch.commit()
     reconcile(archive)
     for _ in index_detail(archive):
         pass
-    library = Library(archive)
+
+
+def _add_lenses(library: Library) -> None:
     for name, chat in _LENSES.items():
         markup = read_text(_FOLDER / "lenses" / f"{name}.md")
         report = library.save(library.open_chat(chat), name, markup, model=SOURCE)

@@ -1,4 +1,4 @@
-"""Turning a demo chat's TOML file into nodes."""
+"""Reading the demo's chats from their TOML files."""
 
 from datetime import datetime
 from pathlib import Path
@@ -19,10 +19,10 @@ _FAMILIES: dict[str, Family] = {
     "Read": "reading", "Grep": "reading", "Bash": "computing",
     "Edit": "editing", "Write": "editing", "Agent": "agents",
 }  # fmt: skip
-_SECONDS_A_NODE = 90
+_SECONDS_PER_NODE = 90
 
 
-class _Line(Struct, forbid_unknown_fields=True):
+class _BlockEntry(Struct, forbid_unknown_fields=True):
     """One block. It begins a node if it names one, and otherwise joins the node before."""
 
     text: str
@@ -40,56 +40,58 @@ class _Line(Struct, forbid_unknown_fields=True):
     """The caption of the tide chart that this block shows."""
 
 
-class _Script(Struct, forbid_unknown_fields=True):
+class _ChatFile(Struct, forbid_unknown_fields=True):
     name: str
     title: str
     start: datetime
-    block: list[_Line]
+    block: list[_BlockEntry]
     parent: str = ""
 
 
-def read_script(path: Path, reading: Reading) -> tuple[ChatInfo, list[Node]]:
-    script = msgspec.convert(read_toml(path), _Script)
+def read_chat_file(path: Path, reading: Reading) -> tuple[ChatInfo, list[Node]]:
+    chat = msgspec.convert(read_toml(path), _ChatFile)
     nodes: list[Node] = []
-    for line in script.block:
-        if line.node:
-            parent = line.after or (nodes[-1].id if nodes else None)
-            time = script.start.timestamp() + len(nodes) * _SECONDS_A_NODE
-            nodes.append(Node(line.node, parent, [], time))
-        nodes[-1].blocks.append(_block(line, reading))
+    for entry in chat.block:
+        if entry.node:
+            previous = nodes[-1].id if nodes else None
+            time = chat.start.timestamp() + len(nodes) * _SECONDS_PER_NODE
+            nodes.append(Node(entry.node, entry.after or previous, [], time))
+        nodes[-1].blocks.append(_make_block(entry, reading))
     _add_usage(nodes)
     info = ChatInfo(
-        id=chat_id(SOURCE, script.name),
+        id=chat_id(SOURCE, chat.name),
         source=SOURCE,
-        source_id=script.name,
-        name=script.name,
-        title=script.title,
-        project=script.name.partition("/")[0],
-        parent=script.parent and chat_id(SOURCE, script.parent),
+        source_id=chat.name,
+        name=chat.name,
+        title=chat.title,
+        project=chat.name.partition("/")[0],
+        parent=chat_id(SOURCE, chat.parent) if chat.parent else "",
         head=nodes[-1].id,
     )
     return info, nodes
 
 
-def _block(line: _Line, reading: Reading) -> Block:
-    block = Block(line.kind, line.text.strip())
-    if line.tool:
-        block = call_block(line.tool, _FAMILIES[line.tool], line.args)
-        add_result(block, line.text.strip("\n"))
+def _make_block(entry: _BlockEntry, reading: Reading) -> Block:
+    block = Block(entry.kind, entry.text.strip())
+    if entry.tool:
+        block = call_block(entry.tool, _FAMILIES[entry.tool], entry.args)
+        add_result(block, entry.text.strip("\n"))
     if tool := block.tool:
-        tool.ms, tool.failed = line.ms, line.failed
-        tool.child = line.agent and chat_id(SOURCE, line.agent)
-        tool.changed = (line.args["file_path"],) if tool.family == "editing" else ()
-    if line.chart:
-        block.images = (reading.keep_image(tide_chart(), "image/png", line.chart),)
+        tool.ms = entry.ms
+        tool.failed = entry.failed
+        tool.child = chat_id(SOURCE, entry.agent) if entry.agent else ""
+        tool.changed = (entry.args["file_path"],) if tool.family == "editing" else ()
+    if entry.chart:
+        block.images = (reading.keep_image(tide_chart(), "image/png", entry.chart),)
     return block
 
 
 def _add_usage(nodes: list[Node]) -> None:
-    """Invented like the rest: a token for every four characters."""
-    so_far = 0
+    """Invent token counts, at one token for every four characters."""
+    context_tokens = 0
     for node in nodes:
         tokens = sum(block.size for block in node.blocks) // 4
         if node.blocks[0].kind not in ("user", "context", "failure"):
-            node.model, node.usage = SOURCE, Usage(input=so_far, output=tokens)
-        so_far += tokens
+            node.model = SOURCE
+            node.usage = Usage(input=context_tokens, output=tokens)
+        context_tokens += tokens

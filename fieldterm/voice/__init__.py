@@ -1,1 +1,1 @@
-"""Dictation: the microphone, the transcriber's process, and the relay for SSH."""
+"""Dictation: recording the microphone, transcribing it, and relaying the text over SSH."""

@@ -1,77 +1,82 @@
-"""Dictation on this machine. It alone opens the microphone, and it enforces the time limit."""
+"""Dictation on this machine. Only this module opens the microphone, and it enforces the limit."""
 
 import asyncio
-import subprocess
-import sys
 from asyncio.subprocess import Process
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import aclosing, suppress
 
 import msgspec
 
 from fieldterm.errors import FieldtermError
+from fieldterm.logs import logger
+from fieldterm.processes import kill_process, module_command, start_process
 from fieldterm.settings import Settings
 from fieldterm.voice import capture
 from fieldterm.voice import messages as m
-from fieldterm.voice.transcriber import Job, Said
+from fieldterm.voice.transcriber import Job, Reply
 
-_MOST_HINTS, _LONGEST_HINT = 40, 40
-_MOST_CLIPS = 8
+_MAX_HINTS = 40
+_MAX_HINT_CHARS = 40
+_MAX_WAITING_CLIPS = 8
 # People press the key on their last syllable, and some of it is still in the recorder.
 _TAIL_SECONDS = 0.2
-_SIZES = {"small.en": "about 490 MB", "small": "about 490 MB", "large-v3-turbo": "about 1.6 GB"}
+_MODEL_SIZES = {
+    "small.en": "about 490 MB",
+    "small": "about 490 MB",
+    "large-v3-turbo": "about 1.6 GB",
+}
 
 
 def download_question(model: str) -> str:
-    size = f" ({_SIZES[model]})" if model in _SIZES else ""
+    size = f" ({_MODEL_SIZES[model]})" if model in _MODEL_SIZES else ""
     return f"Download the speech model {model}{size} from Hugging Face?"
 
 
 async def download(settings: Settings, on_megabytes: Callable[[int], None]) -> None:
-    """Cancelling stops it."""
-    process = await _spawn("download", settings)
+    """Download the speech model in a child process. Cancelling this stops the download."""
+    process = await _start_transcriber("download", settings)
     assert process.stdout
     try:
         async for line in process.stdout:
-            if (said := msgspec.json.decode(line, type=Said)).error:
-                raise FieldtermError(said.error)
-            on_megabytes(said.megabytes)
+            reply = msgspec.json.decode(line, type=Reply)
+            if reply.error:
+                raise FieldtermError(reply.error)
+            on_megabytes(reply.megabytes)
         if await process.wait():
             raise FieldtermError("The download stopped unexpectedly.")
     finally:
-        await _end(process)
+        await _stop_transcriber(process)
 
 
-async def _spawn(action: str, settings: Settings) -> Process:
-    own = {name: getattr(settings, name) for name in settings.__struct_fields__ if "voice" in name}
-    return await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "fieldterm.voice.transcriber"),
-        *(action, msgspec.json.encode(own)),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+async def _start_transcriber(action: str, settings: Settings) -> Process:
+    voice_settings = {
+        name: getattr(settings, name) for name in settings.__struct_fields__ if "voice" in name
+    }
+    encoded = msgspec.json.encode(voice_settings).decode()
+    return await start_process(module_command("fieldterm.voice.transcriber", action, encoded))
 
 
-async def _end(process: Process) -> None:
-    with suppress(ProcessLookupError):
-        process.kill()
+async def _stop_transcriber(process: Process) -> None:
+    kill_process(process)
     await process.communicate()
 
 
 class LocalDictation:
+    """Records clips from this machine's microphone, and has a child process transcribe them."""
+
     def __init__(
         self, settings: Settings, emit: m.Emit, on_microphone: Callable[[bool], None] | None = None
     ) -> None:
-        """`on_microphone` hears before the microphone is opened, and after it is shut."""
-        self._settings, self._emit = settings, emit
+        """`on_microphone` gets True before the microphone opens, and False after it closes."""
+        self._settings = settings
+        self._emit = emit
         self._on_microphone = on_microphone or (lambda is_open: None)
         self._hints: list[str] = []
-        self._unanswered: list[int] = []
+        self._pending_clips: list[int] = []
+        """The clips that have no answer yet, oldest first."""
         self._recording: asyncio.Task[None] | None = None
-        self._limit: asyncio.Timeout | None = None
-        self._stop_asked = False
+        self._timeout: asyncio.Timeout | None = None
+        self._stop_requested = False
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._transcribing: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -81,8 +86,8 @@ class LocalDictation:
         if isinstance(command, m.Start):
             self._start(command.clip)
         elif isinstance(command, m.Hints):
-            words = (" ".join(word.split())[:_LONGEST_HINT] for word in command.words)
-            self._hints = list(dict.fromkeys(filter(None, words)))[:_MOST_HINTS]
+            words = (" ".join(word.split())[:_MAX_HINT_CHARS] for word in command.words)
+            self._hints = list(dict.fromkeys(filter(None, words)))[:_MAX_HINTS]
             if self._transcribing:
                 self._jobs.put_nowait(Job(0, hints=self._hints))
         elif isinstance(command, m.Stop):
@@ -91,105 +96,127 @@ class LocalDictation:
             self._discard()
 
     async def close(self) -> None:
-        self._unanswered = []
+        self._pending_clips = []
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _start(self, clip: int) -> None:
-        if clip in self._unanswered or len(self._unanswered) >= _MOST_CLIPS:
+        if clip in self._pending_clips or len(self._pending_clips) >= _MAX_WAITING_CLIPS:
             self._emit(m.Failed(clip, "Too many clips are waiting to be transcribed."))
             return
         self._stop()
-        self._unanswered.append(clip)
+        self._pending_clips.append(clip)
         if self._transcribing is None:
             self._jobs = asyncio.Queue()
             self._jobs.put_nowait(Job(0, hints=self._hints))
-            self._transcribing = self._kept(asyncio.create_task(self._transcribe(self._jobs)))
-        self._stop_asked = False
-        self._recording = self._kept(asyncio.create_task(self._record(clip, self._recording)))
+            self._transcribing = self._start_task(self._run_transcriber(self._jobs))
+        self._stop_requested = False
+        self._recording = self._start_task(self._record(clip, self._recording))
 
     def _stop(self) -> None:
-        self._stop_asked = True
-        if (limit := self._limit) and not limit.expired():
-            soon = asyncio.get_running_loop().time() + _TAIL_SECONDS
-            limit.reschedule(min(soon, limit.when() or soon))
+        self._stop_requested = True
+        if self._timeout and not self._timeout.expired():
+            deadline = asyncio.get_running_loop().time() + _TAIL_SECONDS
+            self._timeout.reschedule(min(deadline, self._timeout.when() or deadline))
 
     def _discard(self) -> None:
-        clips, self._unanswered = self._unanswered, []
-        for clip in clips:
+        for clip in self._pending_clips:
             self._jobs.put_nowait(Job(clip, drop=True))
-        if (limit := self._limit) and not limit.expired():
-            limit.reschedule(0)
+        self._pending_clips = []
+        if self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(0)
 
-    def _kept(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+    def _start_task(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def _record(self, clip: int, earlier: asyncio.Task[None] | None) -> None:
-        """The limit holds by the clock and by the amount of audio, whatever the recorder does."""
-        most, size, at_limit = self._settings.voice_seconds, 0, False
-        while earlier and not earlier.done():  # Never two microphones at once.
+    def _should_record(self, clip: int) -> bool:
+        """Whether the clip is still the newest, and has been neither stopped nor discarded."""
+        return not self._stop_requested and self._pending_clips[-1:] == [clip]
+
+    async def _record(self, clip: int, previous: asyncio.Task[None] | None) -> None:
+        """Record a clip, limited both by the clock and by the amount of audio."""
+        while previous and not previous.done():  # The microphone is never opened twice at once.
             with suppress(asyncio.CancelledError):
-                await asyncio.wait([earlier])
-        if clip not in self._unanswered[-1:] or self._stop_asked:
+                await asyncio.wait([previous])
+        if not self._should_record(clip):
             self._answer(m.Heard(clip, ""))
             return
+
+        max_seconds = self._settings.voice_seconds
+        recorded_bytes = 0
+        at_limit = False
         self._on_microphone(True)
         try:
             async with (
-                aclosing(capture.listen(self._settings.voice_recorder)) as pieces,
-                asyncio.timeout(most) as self._limit,
+                aclosing(capture.listen(self._settings.voice_recorder)) as chunks,
+                asyncio.timeout(max_seconds) as self._timeout,
             ):
-                async for piece in pieces:
-                    self._jobs.put_nowait(Job(clip, piece))
-                    seconds = (size := size + len(piece)) / m.BYTES_PER_SECOND
-                    self._emit(m.Level(clip, capture.loudness(piece), round(seconds, 1), most))
-                    if at_limit := seconds >= most:
+                async for chunk in chunks:
+                    self._jobs.put_nowait(Job(clip, chunk))
+                    recorded_bytes += len(chunk)
+                    seconds = recorded_bytes / m.BYTES_PER_SECOND
+                    loudness = capture.loudness(chunk)
+                    self._emit(m.Level(clip, loudness, round(seconds, 1), max_seconds))
+                    if seconds >= max_seconds:
+                        at_limit = True
                         break
-        except TimeoutError:
-            at_limit = not self._stop_asked and clip in self._unanswered[-1:]
+        except TimeoutError:  # Stopping and discarding also end a recording by its timeout.
+            at_limit = self._should_record(clip)
         except FieldtermError as error:
             self._answer(m.Failed(clip, str(error)))
         finally:
-            self._limit = None
+            self._timeout = None
             self._on_microphone(False)
-            self._jobs.put_nowait(Job(clip, end=True, drop=clip not in self._unanswered))
+            self._jobs.put_nowait(Job(clip, end=True, drop=clip not in self._pending_clips))
             self._emit(m.Closed(clip, at_limit))
 
-    async def _transcribe(self, jobs: asyncio.Queue[Job]) -> None:
-        """For as long as the process lives. The next recording starts another."""
-        said = Said(error="The transcriber stopped unexpectedly. Press the key to try again.")
+    async def _run_transcriber(self, jobs: asyncio.Queue[Job]) -> None:
+        """Run the transcriber, and fail the pending clips if it ends. A new clip restarts it."""
         try:
-            self.transcriber = process = await _spawn("listen", self._settings)
+            self.transcriber = await _start_transcriber("listen", self._settings)
         except OSError as error:
-            said.error = f"The transcriber could not be started: {error.strerror}"
+            logger().exception("The transcriber could not be started")
+            failure = Reply(error=f"The transcriber could not be started: {error.strerror}")
         else:
-            assert process.stdout
-            feeding = self._kept(asyncio.create_task(_feed(process, jobs)))
-            try:
-                async for line in process.stdout:
-                    with suppress(msgspec.DecodeError):  # A library's chatter.
-                        if (heard := msgspec.json.decode(line, type=Said)).error:
-                            said = heard
-                        elif heard.text is not None:
-                            self._answer(m.Heard(heard.clip, heard.text))
-            finally:
-                feeding.cancel()
-                await _end(process)
+            logger().info("The transcriber started")
+            failure = await self._read_replies(self.transcriber, jobs)
+            logger().warning("The transcriber ended with code %s", self.transcriber.returncode)
         self._transcribing = None
-        for clip in list(self._unanswered):
-            self._answer(m.Failed(clip, said.error, said.missing_model))
+        for clip in list(self._pending_clips):
+            self._answer(m.Failed(clip, failure.error, failure.missing_model))
         self._discard()
 
+    async def _read_replies(self, process: Process, jobs: asyncio.Queue[Job]) -> Reply:
+        """Pass on each clip's text until the process ends, and return the reason that it ended."""
+        assert process.stdout
+        failure = Reply(error="The transcriber stopped unexpectedly. Press the key to try again.")
+        sending = self._start_task(_send_jobs(process, jobs))
+        try:
+            async for line in process.stdout:
+                try:
+                    reply = msgspec.json.decode(line, type=Reply)
+                except msgspec.DecodeError:  # A library printed something of its own.
+                    continue
+                if reply.error:
+                    failure = reply
+                elif reply.text is not None:
+                    self._answer(m.Heard(reply.clip, reply.text))
+        finally:
+            sending.cancel()
+            await _stop_transcriber(process)
+        return failure
+
     def _answer(self, event: m.Heard | m.Failed) -> None:
-        if event.clip in self._unanswered:
-            self._unanswered.remove(event.clip)
+        if event.clip in self._pending_clips:
+            self._pending_clips.remove(event.clip)
             self._emit(event)
 
 
-async def _feed(process: Process, jobs: asyncio.Queue[Job]) -> None:
+async def _send_jobs(process: Process, jobs: asyncio.Queue[Job]) -> None:
     assert process.stdin
     with suppress(ConnectionError):
         while True:

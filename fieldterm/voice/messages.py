@@ -1,6 +1,7 @@
-"""All that passes between whoever wants text and the machine with the microphone. Never audio.
+"""The messages between the program that wants text and the machine that has the microphone.
 
-Over SSH the two ends may be different releases, so messages and fields are only ever added.
+They never carry audio. A clip is one recording. Over SSH the two ends may be different releases,
+so messages and fields may be added but never changed.
 """
 
 from collections.abc import Callable
@@ -17,11 +18,15 @@ class _Message(Struct, tag_field="type", omit_defaults=True):
 
 
 class Start(_Message, tag="start"):
+    """Start recording a clip."""
+
     clip: int
-    """Chosen by the asker, and quoted in all that concerns this recording."""
+    """A number that the sender chooses. Every event about this recording has it."""
 
 
 class Hints(_Message, tag="hints"):
+    """Set the names that the transcriber should expect to hear."""
+
     words: list[str]
 
 
@@ -30,10 +35,12 @@ class Stop(_Message, tag="stop"):
 
 
 class Discard(_Message, tag="discard"):
-    """Drop the recording, and any clips that wait for their text."""
+    """Drop the recording, and any clips that are waiting to be transcribed."""
 
 
 class Copy(_Message, tag="copy"):
+    """Put text on the clipboard of the machine that has the microphone."""
+
     text: str
 
 
@@ -41,26 +48,33 @@ Command = Start | Hints | Stop | Discard | Copy
 
 
 class Level(_Message, tag="level"):
+    """The loudness and length of the recording so far."""
+
     clip: int
     level: float
-    """From 0 to 1."""
+    """The loudness, from 0 to 1."""
     seconds: float
     limit: float
 
 
 class Closed(_Message, tag="closed"):
-    """The microphone is shut. `Heard` or `Failed` follows, unless the clip was discarded."""
+    """The microphone has closed. `Heard` or `Failed` follows, unless the clip was discarded."""
 
     clip: int
     at_limit: bool = False
+    """Whether the time limit ended the recording."""
 
 
 class Heard(_Message, tag="heard"):
+    """The text of a clip."""
+
     clip: int
     text: str
 
 
 class Failed(_Message, tag="failed"):
+    """A clip could not be recorded or transcribed."""
+
     clip: int
     message: str
     missing_model: str = ""
@@ -72,7 +86,7 @@ Emit = Callable[[Event], None]
 
 
 class Dictation(Protocol):
-    """A microphone with its transcriber, here or at the far end of the relay."""
+    """A microphone and its transcriber, on this machine or across the relay."""
 
     def send(self, command: Command) -> None: ...
 

@@ -1,6 +1,6 @@
-"""`python -m fieldterm.voice.microphone`: raw audio on stdout, through sounddevice.
+"""`python -m fieldterm.voice.microphone`: a recorder that writes raw audio to stdout.
 
-In a process of its own, since PortAudio writes on the terminal and can hang or crash.
+It is a separate process because PortAudio writes to the terminal, and can hang or crash.
 """
 
 import sys
@@ -20,5 +20,5 @@ def _record() -> None:
 if __name__ == "__main__":
     try:
         _record()
-    except Exception as error:  # Its last line is shown to the person.
+    except Exception as error:  # The last line of stderr is shown to the person.
         sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""The two ends of the socket that `fieldterm ssh` forwards: no audio crosses it."""
+"""The two ends of the socket that `fieldterm ssh` forwards. It carries text, and never audio."""
 
 import asyncio
 import os
@@ -10,68 +10,74 @@ from functools import cache
 
 import msgspec
 
+from fieldterm.logs import logger
 from fieldterm.settings import Settings
 from fieldterm.voice import messages as m
 from fieldterm.voice.local_dictation import LocalDictation
 
 SOCKET_VARIABLE = "FIELDTERM_RELAY"
 MAX_COPY_CHARS = 1_000_000
-_LONGEST_LINE = 8 * MAX_COPY_CHARS
-_LEVEL_EVERY = 0.25
-_GONE = "The link to your own machine's microphone has closed. Connect again with `fieldterm ssh`."
+_MAX_LINE_BYTES = 8 * MAX_COPY_CHARS
+_LEVEL_INTERVAL_SECONDS = 0.25
+_DISCONNECTED = (
+    "The link to your own machine's microphone has closed. Connect again with `fieldterm ssh`."
+)
 
 
 class RelayServer:
-    """On the machine with the microphone. The far end is not trusted."""
+    """Serves dictation and copying on the machine with the microphone. Its client is untrusted."""
 
     def __init__(
         self, settings: Settings, on_microphone: Callable[[bool], None], copy: Callable[[str], None]
     ) -> None:
-        self._settings, self._on_microphone, self._copy = settings, on_microphone, copy
-        self._is_taken = False
+        self._settings = settings
+        self._on_microphone = on_microphone
+        self._copy = copy
+        self._has_client = False
 
-    async def attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Only the first to connect is served: the remote fieldterm does so as it starts."""
-        if self._is_taken:
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Serve the first connection only. The remote fieldterm connects as soon as it starts."""
+        if self._has_client:
             writer.close()
             return
-        self._is_taken, loop = True, asyncio.get_running_loop()
-        last_level = 0.0
+        self._has_client = True
+        loop = asyncio.get_running_loop()
+        last_level_time = 0.0
 
         def emit(event: m.Event) -> None:
-            nonlocal last_level
+            nonlocal last_level_time
             if isinstance(event, m.Level):
-                if loop.time() - last_level < _LEVEL_EVERY:
+                if loop.time() - last_level_time < _LEVEL_INTERVAL_SECONDS:
                     return
-                last_level = loop.time()
+                last_level_time = loop.time()
             if not writer.is_closing():
                 writer.write(msgspec.json.encode(event) + b"\n")
 
-        dictator = LocalDictation(self._settings, emit, self._on_microphone)
+        dictation = LocalDictation(self._settings, emit, self._on_microphone)
         try:
             while line := await reader.readline():
                 with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                     command = msgspec.json.decode(line, type=m.Command)
                     if not isinstance(command, m.Copy):
-                        dictator.send(command)
+                        dictation.send(command)
                     elif len(command.text) <= MAX_COPY_CHARS:
                         self._copy(command.text)
                 await asyncio.sleep(0)  # A flood must not hold up the time limit.
-        except (ConnectionError, ValueError):
-            pass
+        except (ConnectionError, ValueError) as error:  # A ValueError is a line that is too long.
+            logger().warning("The voice relay closed its connection: %s", type(error).__name__)
         finally:
             writer.close()
-            await dictator.close()
+            await dictation.close()
 
     async def listen(self, path: str) -> asyncio.Server:
-        return await asyncio.start_unix_server(self.attend, path, limit=_LONGEST_LINE)
+        return await asyncio.start_unix_server(self._serve, path, limit=_MAX_LINE_BYTES)
 
 
 @cache
 def claim_socket() -> socket.socket | str | None:
-    """The connection to the near end; why there is none; or None outside `fieldterm ssh`.
+    """Connect to the relay. Returns a message if that fails, and None outside `fieldterm ssh`.
 
-    The socket's file and its variable are removed, so that nothing else here can use them.
+    The socket's file and its environment variable are removed, so that no other program uses them.
     """
     if not (path := os.environ.pop(SOCKET_VARIABLE, "")):
         return None
@@ -92,51 +98,51 @@ def claim_socket() -> socket.socket | str | None:
 
 
 class RelayClient:
-    """In the remote fieldterm. Make it in a running loop."""
+    """Dictation through the relay, for the remote fieldterm. It needs a running event loop."""
 
     def __init__(self, connection: socket.socket, emit: m.Emit) -> None:
-        self._emit, self._unanswered = emit, set[int]()
+        self._emit = emit
+        self._pending_clips: set[int] = set()
         self._commands: asyncio.Queue[m.Command] = asyncio.Queue()
-        self._work = asyncio.create_task(self._converse(connection.dup()))
+        self._task = asyncio.create_task(self._run(connection.dup()))
 
     def send(self, command: m.Command) -> None:
         if isinstance(command, m.Start):
-            self._unanswered.add(command.clip)
+            self._pending_clips.add(command.clip)
         elif isinstance(command, m.Discard):
-            self._unanswered.clear()
-        if self._work.done():
-            self._fail()
+            self._pending_clips.clear()
+        if self._task.done():
+            self._fail_pending_clips()
         else:
             self._commands.put_nowait(command)
 
     async def close(self) -> None:
-        self._work.cancel()
-        await asyncio.wait([self._work])
+        self._task.cancel()
+        await asyncio.wait([self._task])
 
-    async def _converse(self, connection: socket.socket) -> None:
+    async def _run(self, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection)
 
-        async def write() -> None:
+        async def send_commands() -> None:
             while True:
                 writer.write(msgspec.json.encode(await self._commands.get()) + b"\n")
 
-        writing = asyncio.create_task(write())
+        sending = asyncio.create_task(send_commands())
         try:
             with suppress(ConnectionError):
                 async for line in reader:
-                    with suppress(msgspec.DecodeError):  # Added by a later release.
+                    with suppress(msgspec.DecodeError):  # A later release may have more events.
                         event = msgspec.json.decode(line, type=m.Event)
                         if isinstance(event, m.Heard | m.Failed):
-                            self._unanswered.discard(event.clip)
+                            self._pending_clips.discard(event.clip)
                         self._emit(event)
-            self._fail()
+            self._fail_pending_clips()
         finally:
-            writing.cancel()
+            sending.cancel()
             writer.write(msgspec.json.encode(m.Discard()) + b"\n")
             writer.close()
 
-    def _fail(self) -> None:
-        while self._unanswered:
-            asyncio.get_running_loop().call_soon(
-                self._emit, m.Failed(self._unanswered.pop(), _GONE)
-            )
+    def _fail_pending_clips(self) -> None:
+        while self._pending_clips:
+            failure = m.Failed(self._pending_clips.pop(), _DISCONNECTED)
+            asyncio.get_running_loop().call_soon(self._emit, failure)

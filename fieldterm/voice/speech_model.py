@@ -1,4 +1,4 @@
-"""Choosing, finding, downloading and running a Whisper model. Never imported by the app."""
+"""Choosing, finding, downloading and running a Whisper model. The app never imports this."""
 
 import ctypes
 import os
@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.logs import logger
 from fieldterm.settings import Settings
 from fieldterm.voice.messages import SAMPLE_RATE
 
 _NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
-_SILENCE = {"min_silence_duration_ms": 1000, "min_speech_duration_ms": 150}
+_VAD_PARAMETERS = {"min_silence_duration_ms": 1000, "min_speech_duration_ms": 150}
 _CUBLAS = "libcublas.so.12"
 
 
 def device_of(settings: Settings) -> str:
-    """The device to try first."""
+    """Return the device to try first."""
     if settings.voice_device != "auto":
         return settings.voice_device
     import ctranslate2
@@ -35,7 +36,7 @@ def model_name(settings: Settings) -> str:
 
 
 def _has_cublas() -> bool:
-    """A GPU's driver comes without it. This is known before a large model has been downloaded."""
+    """Whether cuBLAS is installed. A GPU's driver comes without it, and Whisper needs both."""
     try:
         ctypes.CDLL(_CUBLAS)
     except OSError:
@@ -44,14 +45,16 @@ def _has_cublas() -> bool:
 
 
 def find_model(name: str) -> Path | None:
-    """In a folder, or in Hugging Face's cache. None if it would have to be downloaded."""
+    """Find the model in a folder or in Hugging Face's cache. Returns None if it is in neither."""
     from faster_whisper import available_models, download_model
 
-    if (folder := Path(name).expanduser()).is_dir():
-        if missing := _missing_from(folder):
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if missing := _missing_file(folder):
             raise FieldtermError(f"{folder} is not a faster-whisper model: it has no {missing}.")
         return folder
-    if name not in available_models() and (name.count("/") != 1 or name.startswith(tuple("/.~"))):
+    is_repository_name = name.count("/") == 1 and not name.startswith(("/", ".", "~"))
+    if name not in available_models() and not is_repository_name:
         raise FieldtermError(
             f"The speech model '{name}' is neither a folder nor a name such as small.en."
             " Correct voice_model in the settings, or FIELDTERM_VOICE_MODEL."
@@ -60,20 +63,22 @@ def find_model(name: str) -> Path | None:
         folder = Path(download_model(name, local_files_only=True))
     except (OSError, ValueError):
         return None
-    return None if _missing_from(folder) else folder
+    return None if _missing_file(folder) else folder
 
 
 def download(name: str, on_megabytes: Callable[[int], None]) -> Path:
     from faster_whisper import download_model
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    done, before = threading.Event(), _size(HF_HUB_CACHE)
+    done = threading.Event()
+    size_before = _folder_size(HF_HUB_CACHE)
 
     def watch() -> None:  # faster-whisper switches the hub's own progress off.
         while not done.wait(0.3):
-            on_megabytes(max(0, _size(HF_HUB_CACHE) - before) // 10**6)
+            on_megabytes(max(0, _folder_size(HF_HUB_CACHE) - size_before) // 10**6)
 
-    (watcher := threading.Thread(target=watch, daemon=True)).start()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
     try:
         folder = Path(download_model(name))
     except Exception as error:  # The client's errors have no common base.
@@ -84,32 +89,34 @@ def download(name: str, on_megabytes: Callable[[int], None]) -> Path:
     finally:
         done.set()
         watcher.join()
-    if missing := _missing_from(folder):
+    if missing := _missing_file(folder):
         raise FieldtermError(f"{name} is not a faster-whisper model: it has no {missing}.")
     return folder
 
 
-def _missing_from(folder: Path) -> str:
+def _missing_file(folder: Path) -> str:
     return next((name for name in _NEEDED_FILES if not (folder / name).is_file()), "")
 
 
-def _size(folder: str) -> int:
+def _folder_size(folder: str) -> int:
     total = 0
-    for place, _, names in os.walk(folder):
+    for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(OSError):
-                total += os.lstat(os.path.join(place, name)).st_size
+                total += os.lstat(os.path.join(parent, name)).st_size
     return total
 
 
 class Whisper:
+    """A loaded speech model."""
+
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._device = device_of(settings)
         self._language = None if settings.voice_language == "auto" else settings.voice_language
         try:
             self._model = self._load(folder, may_use_cpu=settings.voice_device == "auto")
-        except Exception as error:  # From three native libraries.
-            raise self._explained(f"The speech model in {folder} cannot be loaded", error) from None
+        except Exception as error:  # The native libraries raise errors of many types.
+            raise self._error(f"The speech model in {folder} cannot be loaded", error) from None
         if self._language and self._language not in self._model.supported_languages:
             known = " ".join(self._model.supported_languages[:8])
             raise FieldtermError(
@@ -131,11 +138,12 @@ class Whisper:
             except (RuntimeError, ValueError):
                 if not may_use_cpu:
                     raise
+                logger().exception("The speech model failed on the GPU, so it uses the CPU")
                 self._device = "cpu"
         return WhisperModel(str(folder), "cpu", compute_type="int8")
 
     def transcribe(self, audio: Any, hints: list[str]) -> str:
-        """Of 16 kHz floats. Only speech reaches the model, which would put words to silence."""
+        """Transcribe 16 kHz floats. Silence is cut out, or the model would invent words for it."""
         try:
             segments, _ = self._model.transcribe(
                 audio,
@@ -145,14 +153,16 @@ class Whisper:
                 condition_on_previous_text=False,
                 without_timestamps=len(audio) <= self._model.feature_extractor.n_samples,
                 vad_filter=True,
-                vad_parameters=_SILENCE,
+                vad_parameters=_VAD_PARAMETERS,
                 # Whisper copies its prompt's style: after a bare list it drops capitals and stops.
                 hotwords=f"Names: {', '.join(hints)}." if hints else None,
             )
             return " ".join("".join(segment.text for segment in segments).split())
         except RuntimeError as error:
-            raise self._explained("Transcribing failed", error) from None
+            raise self._error("Transcribing failed", error) from None
 
-    def _explained(self, what: str, error: Exception) -> FieldtermError:
-        advice = ' Set voice_device = "cpu" to do without the GPU.' * (self._device == "cuda")
-        return FieldtermError(f"{what}: {str(error)[:200]}.{advice}")
+    def _error(self, summary: str, cause: Exception) -> FieldtermError:
+        message = f"{summary}: {str(cause)[:200]}."
+        if self._device == "cuda":
+            message += ' Set voice_device = "cpu" to do without the GPU.'
+        return FieldtermError(message)

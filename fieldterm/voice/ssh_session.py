@@ -1,4 +1,4 @@
-"""`fieldterm ssh`, on the machine with the microphone: the system's ssh, and the relay."""
+"""The local side of `fieldterm ssh`: it runs the system's ssh, and serves the voice relay."""
 
 import asyncio
 import os
@@ -12,8 +12,11 @@ from fieldterm import clipboard
 from fieldterm.settings import Settings
 from fieldterm.voice.relay import SOCKET_VARIABLE, RelayServer
 
-NOT_INSTALLED, SSH_FAILED = 127, 255
-# A command over ssh gets a short PATH, without the places where pip and pipx install.
+# Exit codes of ssh.
+NOT_INSTALLED = 127
+SSH_FAILED = 255
+# Finds and runs fieldterm on the host. Its arguments are the socket, the program's name, and the
+# program's arguments. A command over ssh gets a PATH that lacks the folders of pip and pipx.
 _REMOTE_SCRIPT = (
     f"{SOCKET_VARIABLE}=$1; export {SOCKET_VARIABLE}; name=$2; shift 2;"
     ' PATH="$PATH:$HOME/.local/bin";'
@@ -24,14 +27,14 @@ _REMOTE_SCRIPT = (
 _BADGE = " ● MICROPHONE ON "
 # The first byte ends any sequence that the remote side has left open to swallow ours.
 _AT_TOP_RIGHT = "\x18\x1b7\x1b[1;999H\x1b[{back}D\x1b[0;{style}m{text}\x1b8"
-# What a full-screen program that was cut off leaves switched on.
-_RESTORE = (
+# Switches off the modes that a full-screen program leaves on when its connection is lost.
+_RESET_TERMINAL = (
     "\x18\x1b[<u\x1b[?1000;1002;1003;1004;1006;1015;2004;2026;2048l\x1b[?1049l\x1b[?7;25h\x1b[0m"
 )
 
 
-class _Indicator:
-    """Drawn by this side, again and again, so that the remote side cannot keep it hidden."""
+class _MicrophoneIndicator:
+    """Shows that the microphone is on. It is redrawn often, so the remote side cannot hide it."""
 
     def __init__(self, terminal: int) -> None:
         self._terminal = terminal
@@ -63,33 +66,37 @@ async def run_session(
     arguments: list[str],
     terminal: int,
 ) -> int:
-    """Returns the exit code of ssh. `terminal` is a handle on the person's own."""
-    indicator, loop = _Indicator(terminal), asyncio.get_running_loop()
+    """Run fieldterm on the host, and return ssh's exit code. `terminal` is the local terminal."""
+    indicator = _MicrophoneIndicator(terminal)
+    loop = asyncio.get_running_loop()
 
     def copy(text: str) -> None:
         if not clipboard.set_on_this_machine(text):
             indicator.write(clipboard.osc52(text))
 
     # Not TMPDIR, which can be too long for a socket, or hold a colon that ssh would split at.
-    with tempfile.TemporaryDirectory(prefix="fieldterm-", dir="/tmp") as private:
-        near, far = f"{private}/voice", f"/tmp/fieldterm-voice-{secrets.token_hex(12)}"
-        listener = await RelayServer(settings, indicator.show, copy).listen(near)
-        remote = ["sh", "-c", _REMOTE_SCRIPT, "sh", far, settings.remote_fieldterm, *arguments]
-        forwarding = "-o", "ExitOnForwardFailure=no", "-R", f"{far}:{near}"
+    with tempfile.TemporaryDirectory(prefix="fieldterm-", dir="/tmp") as folder:
+        local_socket = f"{folder}/voice"
+        remote_socket = f"/tmp/fieldterm-voice-{secrets.token_hex(12)}"
+        listener = await RelayServer(settings, indicator.show, copy).listen(local_socket)
+        remote_command = ["sh", "-c", _REMOTE_SCRIPT, "sh"]
+        remote_command += [remote_socket, settings.remote_fieldterm, *arguments]
+        forwarding = ["-o", "ExitOnForwardFailure=no", "-R", f"{remote_socket}:{local_socket}"]
         # ssh refuses a command for a host whose config has a RemoteCommand.
-        session = "-t", "-o", "RemoteCommand=none"
+        session = ["-t", "-o", "RemoteCommand=none"]
+        # Not `start_process`: ssh needs our terminal and our session.
         process = await asyncio.create_subprocess_exec(
-            *ssh, *session, *forwarding, *ssh_arguments, shlex.join(remote)
+            *ssh, *session, *forwarding, *ssh_arguments, shlex.join(remote_command)
         )
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, _pass_on, process, number)
+            loop.add_signal_handler(number, _forward_signal, process, number)
         code = await process.wait()
         listener.close()
     if code == SSH_FAILED or not 0 <= code < 128:
-        indicator.write(f"\x1b7{_RESTORE}")
+        indicator.write(f"\x1b7{_RESET_TERMINAL}")
     return code
 
 
-def _pass_on(process: asyncio.subprocess.Process, number: int) -> None:
+def _forward_signal(process: asyncio.subprocess.Process, number: int) -> None:
     with suppress(ProcessLookupError):
         process.send_signal(number)

@@ -1,4 +1,4 @@
-"""The talk key, the same in the app and in line mode: what a press means, and what to show."""
+"""The key that starts and stops dictation, and its status line, for the app and for line mode."""
 
 import asyncio
 import itertools
@@ -13,17 +13,22 @@ from fieldterm.voice import messages as m
 from fieldterm.voice import relay
 from fieldterm.voice.local_dictation import LocalDictation
 
-# Terminals report no release. A held key repeats after a delay, and then quickly.
-_FIRST_REPEAT_WITHIN, _RELEASED_AFTER, _REPEATS_WITHIN = 0.75, 0.35, 0.12
+# Terminals do not report a key's release, so it is inferred from the key's repeats. A held key
+# repeats first after a delay, and then quickly. These are in seconds.
+_FIRST_REPEAT_WITHIN = 0.75
+_REPEATS_WITHIN = 0.12
+_RELEASED_AFTER = 0.35
 _METER_CELLS = 10
-_PLAIN_SSH = (
+_PLAIN_SSH_MESSAGE = (
     "Your microphone is on the other side of this SSH connection. Leave, and connect with"
     " `fieldterm ssh HOST` in place of `ssh HOST`: this key then records on your own machine."
 )
-_clips = itertools.count(1)
+_clip_numbers = itertools.count(1)
 
 
 class TalkKey:
+    """Turns presses of the key into recordings, and tracks each clip until its text arrives."""
+
     def __init__(
         self,
         settings: Settings,
@@ -31,47 +36,45 @@ class TalkKey:
         on_answer: Callable[[m.Heard | m.Failed], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._settings, self._on_change, self._on_answer = settings, on_change, on_answer
+        self._settings = settings
+        self._on_change = on_change
+        self._on_answer = on_answer
         self._dictation: m.Dictation | None = None
-        self._clock, self._last_press = clock, -math.inf
-        self._release: asyncio.TimerHandle | None = None
+        self._clock = clock
+        self._last_press = -math.inf
+        self._release_timer: asyncio.TimerHandle | None = None
         self._level: m.Level | None = None
         self.recording = 0
-        """The clip's number."""
+        """The number of the clip that is being recorded, or 0."""
         self.waiting: set[int] = set()
-        """The clips that have no text yet, that one among them."""
+        """The clips that have no text yet, including the one that is being recorded."""
         self.cut_off: set[int] = set()
-        """Those that the time limit ended."""
+        """The clips that the time limit ended."""
 
     @property
     def dictation(self) -> m.Dictation:
-        """Raises FieldtermError where there is no microphone to reach."""
+        """The dictation service. Raises FieldtermError if no microphone can be reached."""
         if self._dictation is None:
-            link = relay.claim_socket()
-            if isinstance(link, socket.socket):
-                self._dictation = relay.RelayClient(link, self._on_event)
-            elif link or (is_over_ssh() and not self._settings.voice_recorder):
-                raise FieldtermError(link or _PLAIN_SSH)
-            else:
-                self._dictation = LocalDictation(self._settings, self._on_event)
+            self._dictation = self._connect()
         return self._dictation
 
     def press(self) -> int:
-        """Returns the clip's number if this began one, and else 0."""
-        gap, self._last_press = self._clock() - self._last_press, self._clock()
+        """Handle a press. Returns the number of the clip that it started, or 0."""
+        now = self._clock()
+        gap = now - self._last_press
+        self._last_press = now
         if self.recording and self._settings.voice_hold and gap < _FIRST_REPEAT_WITHIN:
-            if self._release:
-                self._release.cancel()
-            self._release = asyncio.get_running_loop().call_later(_RELEASED_AFTER, self.stop)
-        elif self.recording and gap >= _REPEATS_WITHIN:
+            # The key is being held. Stop when its repeats do.
+            if self._release_timer:
+                self._release_timer.cancel()
+            self._release_timer = asyncio.get_running_loop().call_later(_RELEASED_AFTER, self.stop)
+            return 0
+        if gap < _REPEATS_WITHIN:
+            return 0
+        if self.recording:
             self.stop()
-        elif gap >= _REPEATS_WITHIN:
-            self.dictation.send(m.Start(clip := next(_clips)))
-            self.recording, self._level = clip, None
-            self.waiting.add(clip)
-            self._on_change()
-            return clip
-        return 0
+            return 0
+        return self._start_recording()
 
     def stop(self) -> None:
         if self.recording:
@@ -91,25 +94,48 @@ class TalkKey:
     def status(self) -> str:
         if not self.recording:
             return "transcribing…" if self.waiting else ""
-        if (level := self._level) is None:
+        level = self._level
+        if level is None:
             return "opening the microphone…"
         lit = round(_METER_CELLS * max(0, min(1, level.level)))
         meter = "█" * lit + "·" * (_METER_CELLS - lit)
-        return f"● recording  {meter}  {_minutes(level.seconds)} of {_minutes(level.limit)}"
+        return f"● recording  {meter}  {_format_time(level.seconds)} of {_format_time(level.limit)}"
+
+    def _connect(self) -> m.Dictation:
+        connection = relay.claim_socket()
+        if isinstance(connection, socket.socket):
+            return relay.RelayClient(connection, self._on_event)
+        if isinstance(connection, str):
+            raise FieldtermError(connection)
+        if is_over_ssh() and not self._settings.voice_recorder:
+            raise FieldtermError(_PLAIN_SSH_MESSAGE)
+        return LocalDictation(self._settings, self._on_event)
+
+    def _start_recording(self) -> int:
+        clip = next(_clip_numbers)
+        self.dictation.send(m.Start(clip))
+        self.recording = clip
+        self._level = None
+        self.waiting.add(clip)
+        self._on_change()
+        return clip
 
     def _end_recording(self) -> None:
-        if self._release:
-            self._release.cancel()
-        self.recording, self._release = 0, None
+        if self._release_timer:
+            self._release_timer.cancel()
+        self._release_timer = None
+        self.recording = 0
         self._on_change()
 
     def _on_event(self, event: m.Event) -> None:
         if event.clip not in self.waiting:
             return
         if isinstance(event, m.Level):
-            self._level = event if event.clip == self.recording else self._level
+            if event.clip == self.recording:
+                self._level = event
         elif isinstance(event, m.Closed):
-            self.cut_off |= {event.clip} if event.at_limit else set()
+            if event.at_limit:
+                self.cut_off.add(event.clip)
         else:
             self.waiting.remove(event.clip)
             self._on_answer(event)
@@ -119,9 +145,11 @@ class TalkKey:
 
 
 def with_leading_space(before: str, text: str) -> str:
-    """Dictated text, as it should follow what is already typed."""
-    return " " * bool(before and not before[-1].isspace()) + text
+    """Add a space to dictated text if it would otherwise run into what is already typed."""
+    if before and not before[-1].isspace():
+        return f" {text}"
+    return text
 
 
-def _minutes(seconds: float) -> str:
+def _format_time(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"

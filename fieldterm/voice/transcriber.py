@@ -1,6 +1,7 @@
 """`python -m fieldterm.voice.transcriber listen|download`: the process that holds the model.
 
-It reads `Job`s and writes `Said`s, a line each. Audio is only ever in memory.
+It reads a `Job` from each line of stdin, and writes a `Reply` to each line of stdout. Audio is
+never written to disk.
 """
 
 import os
@@ -13,17 +14,20 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from fieldterm.errors import FieldtermError, describe
+from fieldterm.errors import FieldtermError
+from fieldterm.logs import logger
 from fieldterm.settings import Settings
 from fieldterm.voice.messages import BYTES_PER_SECOND, SAMPLE_RATE
 
-# Whisper takes as long for one second as for thirty, so a stretch is worth sending only once it is
-# long. After so many seconds, a pause of so many milliseconds ends it.
-_CUTS = ((20, 100), (8, 350))
-_LONGEST_STRETCH = 28
+# Long speech is transcribed in segments while it goes on. Whisper takes as long over one second
+# of audio as over thirty, so short segments would waste time.
+_MIN_SEGMENT_SECONDS = 6
+_MAX_SEGMENT_SECONDS = 28
 
 
 class Job(Struct, omit_defaults=True):
+    """Audio for a clip, the end of a clip, an order to drop it, or new hints."""
+
     clip: int
     audio: bytes = b""
     hints: list[str] | None = None
@@ -31,7 +35,9 @@ class Job(Struct, omit_defaults=True):
     drop: bool = False
 
 
-class Said(Struct, omit_defaults=True):
+class Reply(Struct, omit_defaults=True):
+    """A clip's text, a download's progress, or an error."""
+
     clip: int = 0
     text: str | None = None
     megabytes: int = 0
@@ -47,35 +53,38 @@ class _Clip:
 
 
 def cut_point(audio: Any) -> int:
-    """Where to end the stretch that these floats begin; 0 to wait for more."""
+    """Return the sample at which to end a segment of this audio, or 0 to wait for more."""
     from faster_whisper.vad import VadOptions, get_speech_timestamps
 
     seconds = len(audio) / SAMPLE_RATE
-    pause = next((ms for after, ms in _CUTS if seconds >= after), None)
-    if pause is None:
+    if seconds < 8:
         return 0
-    window = audio[: _LONGEST_STRETCH * SAMPLE_RATE]
-    options = VadOptions(min_silence_duration_ms=pause, speech_pad_ms=0)
-    spans = get_speech_timestamps(window, options)
-    if not spans:
+    # As the segment nears its limit, a shorter pause is enough to end it.
+    pause_ms = 100 if seconds >= 20 else 350
+    window = audio[: _MAX_SEGMENT_SECONDS * SAMPLE_RATE]
+    options = VadOptions(min_silence_duration_ms=pause_ms, speech_pad_ms=0)
+    speech = get_speech_timestamps(window, options)
+    if not speech:
         return len(window) - SAMPLE_RATE
-    starts = [*(span["start"] for span in spans[1:]), len(window)]
-    gaps = [(span["end"], start) for span, start in zip(spans, starts, strict=True)]
-    middles = [
-        (a + b) // 2
-        for a, b in gaps
-        if b - a >= pause * SAMPLE_RATE // 1000 and b > 6 * SAMPLE_RATE
-    ]
-    return int(middles[-1]) if middles else len(window) * (seconds >= _LONGEST_STRETCH)
+
+    # Cut in the middle of the last pause that is long enough.
+    pause_end = len(window)
+    for span in reversed(speech):
+        pause_start = span["end"]
+        is_long_enough = pause_end - pause_start >= pause_ms * SAMPLE_RATE // 1000
+        if is_long_enough and pause_end > _MIN_SEGMENT_SECONDS * SAMPLE_RATE:
+            return int((pause_start + pause_end) // 2)
+        pause_end = span["start"]
+    return len(window) if seconds >= _MAX_SEGMENT_SECONDS else 0
 
 
-def _say(said: Said) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(said) + b"\n")
+def _send(reply: Reply) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
     sys.stdout.buffer.flush()
 
 
-def _read(jobs: "queue.SimpleQueue[Job]") -> None:
-    """From the start, so that speech is taken in while the model loads."""
+def _read_jobs(jobs: "queue.SimpleQueue[Job]") -> None:
+    """Queue the jobs from stdin, even while the model loads, and exit when stdin closes."""
     try:
         for line in sys.stdin.buffer:
             jobs.put(msgspec.json.decode(line, type=Job))
@@ -83,52 +92,76 @@ def _read(jobs: "queue.SimpleQueue[Job]") -> None:
         os._exit(0)
 
 
-def _transcribe(whisper: Any, jobs: "queue.SimpleQueue[Job]") -> None:
-    import numpy
+class _Transcriber:
+    """Collects the audio of clips, and transcribes them in order."""
 
-    clips: dict[int, _Clip] = {}
-    hints: list[str] = []
-    cut_point(numpy.zeros(_LONGEST_STRETCH * SAMPLE_RATE, "float32"))  # Loads the voice detector.
-    looked_at = 0
-    while True:
-        while not jobs.empty() or not any(clip.has_ended for clip in clips.values()):
-            job = jobs.get()
-            hints = hints if job.hints is None else job.hints
+    def __init__(self, whisper: Any, jobs: "queue.SimpleQueue[Job]") -> None:
+        self._whisper = whisper
+        self._jobs = jobs
+        self._clips: dict[int, _Clip] = {}
+        self._hints: list[str] = []
+
+    def run(self) -> None:
+        import numpy
+
+        # This loads the voice detector before anyone is waiting for it.
+        cut_point(numpy.zeros(_MAX_SEGMENT_SECONDS * SAMPLE_RATE, "float32"))
+        while True:
+            self._take_jobs()
+            self._transcribe_oldest_clip()
+
+    def _take_jobs(self) -> None:
+        """Empty the queue, and wait until a clip has ended or half a second of audio is new."""
+        new_bytes = 0
+        while not self._jobs.empty() or not any(clip.has_ended for clip in self._clips.values()):
+            job = self._jobs.get()
+            if job.hints is not None:
+                self._hints = job.hints
             if job.drop:
-                clips.pop(job.clip, None)
+                self._clips.pop(job.clip, None)
             elif job.audio or job.end:
-                clip = clips.setdefault(job.clip, _Clip())
+                clip = self._clips.setdefault(job.clip, _Clip())
                 clip.audio += job.audio
                 clip.has_ended = job.end
-                looked_at += len(job.audio)
-            if jobs.empty() and clips and looked_at >= BYTES_PER_SECOND // 2:
-                break
-        looked_at, (number, clip) = 0, next(iter(clips.items()))
+                new_bytes += len(job.audio)
+            if self._jobs.empty() and self._clips and new_bytes >= BYTES_PER_SECOND // 2:
+                return
+
+    def _transcribe_oldest_clip(self) -> None:
+        import numpy
+
+        number, clip = next(iter(self._clips.items()))
         audio = numpy.frombuffer(bytes(clip.audio), "<i2").astype("float32") / 32768
-        if cut := len(audio) if clip.has_ended else cut_point(audio):
-            clip.texts.append(whisper.transcribe(audio[:cut], hints))
-            del clip.audio[: 2 * cut]
+        samples = len(audio) if clip.has_ended else cut_point(audio)
+        if samples:
+            clip.texts.append(self._whisper.transcribe(audio[:samples], self._hints))
+            del clip.audio[: 2 * samples]
         if clip.has_ended:
-            _say(Said(number, " ".join(filter(None, clips.pop(number).texts))))
+            del self._clips[number]
+            _send(Reply(number, " ".join(text for text in clip.texts if text)))
 
 
 def _main(action: str, settings: Settings) -> None:
     from fieldterm.voice import speech_model
 
-    threading.Thread(target=_read, args=(jobs := queue.SimpleQueue[Job](),), daemon=True).start()
+    jobs = queue.SimpleQueue[Job]()
+    threading.Thread(target=_read_jobs, args=(jobs,), daemon=True).start()
     name = speech_model.model_name(settings)
     if action == "download":
-        speech_model.download(name, lambda megabytes: _say(Said(megabytes=megabytes)))
+        speech_model.download(name, lambda megabytes: _send(Reply(megabytes=megabytes)))
     elif folder := speech_model.find_model(name):
-        _transcribe(speech_model.Whisper(folder, settings), jobs)
+        _Transcriber(speech_model.Whisper(folder, settings), jobs).run()
     else:
         advice = "`fieldterm transcribe --download` fetches it, on the machine with the microphone."
-        _say(Said(error=f"The speech model {name} is not here. {advice}", missing_model=name))
+        _send(Reply(error=f"The speech model {name} is not here. {advice}", missing_model=name))
 
 
 if __name__ == "__main__":
     try:
         _main(sys.argv[1], msgspec.json.decode(sys.argv[2], type=Settings))
+    except FieldtermError as error:
+        _send(Reply(error=str(error)))
     except Exception as error:
-        _say(Said(error=describe(error) if isinstance(error, FieldtermError) else repr(error)))
+        logger().exception("The transcriber failed")
+        _send(Reply(error=repr(error)))
     os._exit(0)

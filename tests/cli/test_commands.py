@@ -12,6 +12,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.folders import cache_folder, data_folder
 from fieldterm.settings import save_setting
 from tests.chatlog.sources.chatgpt_builders import save, simple, zipped
+from tests.chatlog.store.connections import connection_of
 from tests.claude_logs import ClaudeLog, address
 from tests.conftest import ROOT
 
@@ -243,9 +244,9 @@ def test_a_damaged_archive_is_set_aside_and_built_again(run, log):
 
 
 def test_a_newer_archive_is_left_alone(run, archive):
-    archive.db.execute("PRAGMA user_version = 99")
+    connection_of(archive).execute("PRAGMA user_version = 99")
     assert "newer fieldterm" in failure(run("index"))
-    assert archive.db.execute("PRAGMA user_version").fetchone() == (99,)
+    assert connection_of(archive).execute("PRAGMA user_version").fetchone() == (99,)
 
 
 def test_a_data_folder_that_cannot_be_made(run, home, monkeypatch):

@@ -52,3 +52,9 @@ def test_long_runs_of_marks_are_read_in_one_pass(library, kites):
     assert details_in("~" * 1_000_000) == []
     library.save(kites, "story", lens(("t-1.b0", "![" * 200_000)))
     assert library.open_chat("kites#story").branch()[0].images == ()
+
+
+@pytest.mark.parametrize("glob", ["{a,b}" * 40, "**a" * 40])
+def test_a_glob_with_too_many_combinations_is_refused(glob):
+    with pytest.raises(FieldtermError, match="combinations"):
+        Glob(glob)

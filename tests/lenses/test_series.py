@@ -191,3 +191,22 @@ async def test_a_model_is_not_shown_what_it_wrote_of_a_forgotten_chat(run, libra
 def test_a_list_of_names_matches_just_those():
     glob = Glob(r"{a\,b,c\*,d}")
     assert [n for n in ["a,b", "a", "c*", "cc", "d"] if glob.matches(n)] == ["a,b", "c*", "d"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "name", "matches"),
+    [
+        ("{a}*", "ab", True),
+        ("{1..3}*", "2", False),
+        ("[^a]", "^", True),
+        ("[^a]", "b", False),
+        ("a[/]b", "a/b", True),
+        ("a[!x]b", "a/b", False),
+        ("*/b", "../b", True),
+        ("a//*", "a/b", False),
+        ("a*", "a/", False),
+        ("{*,x}{*,y}", "a/b", False),
+    ],
+)
+def test_globs_do_not_follow_the_special_rules_of_a_shell(glob, name, matches):
+    assert Glob(glob).matches(name) == matches

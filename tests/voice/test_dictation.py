@@ -29,8 +29,8 @@ class Listener:
         self.settings, self.events = load_settings(), []
         for name, value in settings.items():
             setattr(self.settings, name, value)
-        self.dictator = LocalDictation(self.settings, self.events.append)
-        self.send = self.dictator.send
+        self.dictation = LocalDictation(self.settings, self.events.append)
+        self.send = self.dictation.send
 
     async def next(self, kind, clip=1, fits=lambda event: True):
         def found():
@@ -93,7 +93,7 @@ async def test_clips_queue_and_the_transcriber_stays_warm(whisper, speech, tmp_p
             talk.send(m.Start(clip))
             await talk.next(m.Level, clip, lambda e: e.seconds > len(speech) / len(SECOND))
             talk.send(m.Stop())
-            processes.add(talk.dictator.transcriber)
+            processes.add(talk.dictation.transcriber)
         for clip in (1, 2):
             assert "latest messages" in (await talk.answer(clip)).text
         (process,) = processes
@@ -163,7 +163,7 @@ async def test_a_dead_transcriber_is_reported_and_replaced(whisper, speech, tmp_
     async with listening(voice_recorder=recorder_of(tmp_path / "a", speech)) as talk:
         talk.send(m.Start(1))
         await talk.next(m.Level)
-        (await eventually(lambda: talk.dictator.transcriber)).kill()
+        (await eventually(lambda: talk.dictation.transcriber)).kill()
         assert "stopped unexpectedly" in (await talk.answer()).message
         await talk.next(m.Closed)
         talk.settings.voice_seconds = 5

@@ -1,1 +1,1 @@
-"""What commands share. Each module beside this folder is a command."""
+"""Code that several commands use. Each module beside this folder is one command."""

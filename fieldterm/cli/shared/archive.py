@@ -1,6 +1,5 @@
-"""Opening the archive for a command, up to date, with progress on a terminal."""
+"""Opening the archive for a command, after adding any new chats to it."""
 
-import sqlite3
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,16 +7,17 @@ from contextlib import contextmanager
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import Progress, catch_up
 from fieldterm.chatlog.indexing.run import ProgressCallback
-from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import DISK_FULL, is_damage
-from fieldterm.cli.shared.command import warn
+from fieldterm.chatlog.store import DISK_FULL, Archive, StoreError, is_damage
+from fieldterm.cli.shared.command import clear_progress, show_progress, warn
 from fieldterm.errors import describe
+from fieldterm.logs import logger
 
 NO_CHATS = "No chats yet. `fieldterm index PATH` adds some; `fieldterm doctor` says where we look."
 
 
 @contextmanager
 def progress_line() -> Iterator[ProgressCallback]:
+    """Yield a callback that shows the indexer's progress on one line, and clear that afterwards."""
     shown = ""
 
     def show(progress: Progress) -> None:
@@ -25,15 +25,17 @@ def progress_line() -> Iterator[ProgressCallback]:
         if not sys.stderr.isatty():
             if progress.stage == "waiting":
                 warn(progress.label)
-        elif shown != (line := f"{progress.label} {progress.percent}".strip()):
+            return
+        line = f"{progress.label} {progress.percent}".strip()
+        if line != shown:
             shown = line
-            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+            show_progress(line)
 
     try:
         yield show
     finally:
         if shown:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            clear_progress()
 
 
 @contextmanager
@@ -49,16 +51,18 @@ def current_archive() -> Iterator[Archive]:
 def _add_new_chats(archive: Archive) -> None:
     try:
         with progress_line() as show:
-            salvaged = catch_up(archive, show)
-        for report in salvaged:
-            warn(report)
-    except (sqlite3.Error, OSError) as error:
+            warnings = catch_up(archive, show)
+        for warning in warnings:
+            warn(warning)
+    except (StoreError, OSError) as error:
         if is_damage(error):
             raise
-        warn(f"New chats could not be added ({describe(error)}). This is what was stored.")
+        logger().exception("New chats could not be added")
+        warn(f"New chats could not be added ({describe(error)}). Using those already stored.")
 
 
 def open_chat(archive: Archive, name: str) -> Chat:
+    """Open a chat, a lens or a series. Lenses are imported late, for commands that need none."""
     from fieldterm.lenses.library import Library
 
     return Library(archive).open_chat(name)

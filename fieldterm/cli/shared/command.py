@@ -1,4 +1,7 @@
-"""What every command module shares. Each has `configure(parser)` and `run(args) -> exit code`."""
+"""Common arguments and output.
+
+Each command is a module with `configure(parser)`, and `run(args)`, which returns the exit code.
+"""
 
 import argparse
 import json
@@ -10,6 +13,8 @@ import msgspec
 
 from fieldterm.chatlog.text import escape_controls
 
+DOC_HELP = "the folder of the document, which holds boxes and the agent's chats"
+LENS_NAME_HELP = "the lens's name"
 # JSON allows these raw, but a terminal would obey them.
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028\u2029]")
 _NOT_ASCII = re.compile("[^\x00-\x7e]+")
@@ -24,29 +29,36 @@ def add_chat_argument(parser: argparse.ArgumentParser, *, optional: bool = False
         "chat",
         metavar="CHAT",
         nargs="?" if optional else None,
-        help="an id, a name or a unique prefix; CHAT#LENS; or series:GLOB[@LENS]",
+        help="a chat's name or id, or the start of one; CHAT#LENS for a lens; "
+        "series:GLOB[@LENS] for several chats end to end",
     )
 
 
-def add_document_flags(parser: argparse.ArgumentParser, *, again: bool = False) -> None:
-    """`again` is for a subcommand, whose defaults would hide flags that were given before it."""
-    unset: dict[str, Any] = {"default": argparse.SUPPRESS} if again else {}
-    parser.add_argument("--doc", metavar="DIR", help="the document's folder", **unset)
-    parser.add_argument("--read-only", action="store_true", help="change and run nothing", **unset)
+def add_document_flags(parser: argparse.ArgumentParser, *, is_subcommand: bool = False) -> None:
+    """Add --doc and --read-only. A subcommand has no defaults, which would hide earlier flags."""
+    options: dict[str, Any] = {"default": argparse.SUPPRESS} if is_subcommand else {}
+    parser.add_argument("--doc", metavar="DIR", help=DOC_HELP, **options)
+    parser.add_argument(
+        "--read-only",
+        action="store_true",
+        help="do not change the document or run its code",
+        **options,
+    )
 
 
 def add_actions(
     parser: argparse.ArgumentParser, table: dict[str, tuple[str, str]]
 ) -> dict[str, argparse.ArgumentParser]:
-    """A document's subcommands, from the purpose and the operands of each."""
+    """Add subcommands that work on a document. `table` gives each one's help and arguments."""
     add_document_flags(parser)
     group = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     actions = {}
-    for name, (purpose, operands) in table.items():
-        action = actions[name] = group.add_parser(name, help=purpose, description=purpose)
-        for operand in operands.split():
-            action.add_argument(operand, metavar=operand.upper())
-        add_document_flags(action, again=True)
+    for name, (purpose, arguments) in table.items():
+        action = group.add_parser(name, help=purpose, description=purpose)
+        actions[name] = action
+        for argument in arguments.split():
+            action.add_argument(argument, metavar=argument.upper())
+        add_document_flags(action, is_subcommand=True)
         add_json_flag(action)
     return actions
 
@@ -62,15 +74,34 @@ def print_json(value: Any) -> None:
 
 
 def terminal_safe_json(text: str) -> str:
+    """Escape the characters of JSON that a terminal would obey or could not show."""
     unsafe = _RAW_CONTROLS if str(sys.stdout.encoding).lower() == "utf-8" else _NOT_ASCII
-    return unsafe.sub(lambda found: json.dumps(found[0])[1:-1], text)
+    return unsafe.sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def print_text(text: str) -> None:
-    """A result, on stdout."""
+    """Print a result on stdout."""
     print(escape_controls(text))
 
 
 def warn(text: str) -> None:
-    """Progress or a warning, on stderr."""
+    """Print progress or a warning on stderr."""
     print(escape_controls(text), file=sys.stderr)
+
+
+def show_progress(text: str) -> None:
+    """Replace the line of progress on stderr, if that is a terminal."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def clear_progress() -> None:
+    show_progress("")
+
+
+def confirm(question: str) -> bool:
+    """Ask a yes-or-no question. Without a terminal, the answer is no."""
+    if not sys.stdin.isatty():
+        return False
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,5 +1,6 @@
-"""Running one command, and putting its failure into words."""
+"""Running one command, and turning any failure into a message and an exit code."""
 
+import argparse
 import io
 import os
 import sys
@@ -16,7 +17,7 @@ def run_command(arguments: list[str]) -> int:
     try:
         code = _dispatch(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:  # Piped into `head`.
+    except BrokenPipeError:  # The output was piped into something like `head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
@@ -34,29 +35,40 @@ def run_command(arguments: list[str]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if "FIELDTERM_RELAY" in os.environ:  # At once, before any child process could inherit it.
+    if "FIELDTERM_RELAY" in os.environ:  # Claim it before any child process can inherit it.
         from fieldterm.voice.relay import claim_socket
 
         claim_socket()
     if "_ARGCOMPLETE" in os.environ:
-        from fieldterm.cli.completion import complete
+        from fieldterm.cli.shared.completion import complete
 
         complete()
-    name, *arguments = arguments if arguments and arguments[0] in COMMANDS else ["ui", *arguments]
-    parser = parser_for(name)
-    if name == "search":  # Or argparse takes `-hours` for `-h`.
-        arguments = [f" {a}" if a.startswith("-h") and a != "-h" else a for a in arguments]
-    if name == "ssh" and arguments[:1] not in (["-h"], ["--help"]):  # They are for ssh to read.
-        parser.set_defaults(verbatim=arguments)
-        arguments = []
+    command = "ui"
+    if arguments and arguments[0] in COMMANDS:
+        command, *arguments = arguments
+    parser = parser_for(command)
     if not arguments and any(action.metavar == "ACTION" for action in parser._actions):
         parser.print_help(sys.stderr)
         return 2
-    args, extra = parser.parse_known_args(arguments)
-    # In a query, `-word` leaves a word out.
-    if hasattr(args, "words") and not any(word.startswith("--") for word in extra):
-        args.words += extra
-    elif extra:
-        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    args = _parse(parser, command, arguments)
     args.usage_error = parser.error
-    return int(module_for(name).run(args))
+    return int(module_for(command).run(args))
+
+
+def _parse(
+    parser: argparse.ArgumentParser, command: str, arguments: list[str]
+) -> argparse.Namespace:
+    if command == "ssh" and arguments[:1] not in (["-h"], ["--help"]):
+        return argparse.Namespace(verbatim=arguments)  # The options are ssh's own.
+    if command == "search":
+        # A leading space keeps argparse from reading `-hours` as `-h`.
+        arguments = [
+            f" {word}" if word.startswith("-h") and word != "-h" else word for word in arguments
+        ]
+    args, unknown = parser.parse_known_args(arguments)
+    # In a query, `-word` is not a flag: it excludes that word.
+    if hasattr(args, "words") and not any(word.startswith("--") for word in unknown):
+        args.words += unknown
+    elif unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return args

@@ -1,4 +1,4 @@
-"""The commands, and the parser and help of each."""
+"""The list of commands, and the parser and help of each."""
 
 import argparse
 import textwrap
@@ -15,25 +15,25 @@ COMMANDS = {
     "outline": "show a chat as one line for each block",
     "read": "read a chat, or a range of it",
     "search": "find blocks in every chat",
-    "lens": "check, write, draft, update, read and list lenses",
+    "lens": "write and read lenses: summaries that cite their chat",
     "recall": "answer a question from the archive, with citations",
     "export": "write a chat or a lens as Markdown, HTML, JSON or ATIF",
-    "resume": "go on with a chat in the program that wrote it",
+    "resume": "continue a chat in the program that wrote it",
     "label": "rename, star or tag a chat",
-    "embed": "prepare, or remove, search by meaning",
+    "embed": "set up or remove search by meaning",
     "stats": "show totals for the archive or one chat",
     "forget": "remove a chat from the archive for good",
-    "box": "make, connect and run boxes of Python",
-    "study": "list, start, cancel and prune long builds",
-    "rule": "show, replay and review a guarded rule",
+    "box": "make, connect and run boxes of Python code",
+    "study": "list, start, cancel and prune long-running builds",
+    "rule": "show a rule, replay its cases, or review a change to it",
     "ask": "give the agent one message or slash command",
-    "chat": "talk to the agent in line mode",
-    "task": "give the agent a goal in a scratch document, and check the result",
-    "eval": "run a suite of tasks and compare arms; mine tasks, distil lessons",
+    "chat": "talk to the agent in plain lines, without the app",
+    "task": "give the agent a goal, and check what it makes",
+    "eval": "run a suite of tasks to compare models and prompts",
     "transcribe": "turn the speech in an audio file into text",
     "ssh": "open the app on another machine, with this one's microphone",
-    "mcp": "serve the archive to other agents, on stdio",
-    "engine": "stop a document's engine",
+    "mcp": "serve the archive to other agents over MCP",
+    "engine": "stop the background process of a document",
     "doctor": "show what is set up and what is missing",
     "completion": "print the script for Tab completion in a shell",
 }
@@ -43,7 +43,7 @@ class _Parser(argparse.ArgumentParser):
     command = ""
 
     def format_help(self) -> str:
-        """The examples are not wrapped, so that they can be copied."""
+        """Add the examples to the help. They are not wrapped, so that they can be copied."""
         parts = [super().format_help()]
         if self.command == "ui":
             listing = (f"  {name:<12}{purpose}\n" for name, purpose in COMMANDS.items())
@@ -55,10 +55,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def examples() -> dict[str, list[str]]:
+    """Return the example lines of each command."""
     import tomllib
 
-    written = tomllib.loads(Path(__file__).with_name("examples.toml").read_text("utf-8"))
-    return {command: text.splitlines() for command, text in written.items()}
+    table = tomllib.loads(Path(__file__).with_name("examples.toml").read_text("utf-8"))
+    return {command: text.splitlines() for command, text in table.items()}
 
 
 def module_for(command: str) -> ModuleType:
@@ -66,7 +67,7 @@ def module_for(command: str) -> ModuleType:
 
 
 def parser_for(command: str) -> argparse.ArgumentParser:
-    """`ui` is the call with no command."""
+    """Build the parser of one command. `ui` stands for `fieldterm` with no command."""
     if command == "ui":
         parser = _Parser(
             "fieldterm",

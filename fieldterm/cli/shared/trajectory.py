@@ -1,4 +1,4 @@
-"""Writing one of our own chats as ATIF, from the lines of its log."""
+"""Writing a chat of our own agent as an ATIF trajectory, from its log's records."""
 
 from pathlib import Path
 
@@ -21,10 +21,13 @@ def write_trajectory(
     final_note: str = "",
 ) -> None:
     tree = LogTree(document)
-    for line in lines:
-        tree.apply(line)
+    for record in lines:
+        tree.apply(record)
     if final_note:
         tree.apply(Note("verdict", tree.head, tree.updated, "status", final_note))
-    with Archive.open(archive) as opened:
-        made = export(Library(opened), Chat(tree.info(), tree.nodes()), "atif", span=span)
-    warn(f"Wrote {made.save(path)[0]}. {made.redaction_note}")
+    with Archive.open(archive) as opened_archive:
+        exported = export(
+            Library(opened_archive), Chat(tree.info(), tree.nodes()), "atif", span=span
+        )
+    exported.save(path)
+    warn(f"Wrote {path}. {exported.redaction_note}")

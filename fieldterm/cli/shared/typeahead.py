@@ -7,25 +7,33 @@ import termios
 
 from fieldterm.agent import decisions
 
-_LOCAL_FLAGS, _CONTROL_CHARACTERS = 3, 6
+# Indexes into the list that tcgetattr returns.
+_LOCAL_FLAGS = 3
+_CONTROL_CHARACTERS = 6
 _BACKSPACES = "\x7f\b"
 
 
 def take_typeahead() -> str:
-    """Call after printing a question. Returns all that is typed until the keys pause."""
-    terminal, typed = sys.stdin.fileno(), b""
-    by_line, by_key = termios.tcgetattr(terminal), termios.tcgetattr(terminal)
-    by_key[_LOCAL_FLAGS] &= ~termios.ICANON  # Otherwise an unfinished line cannot be read.
-    by_key[_CONTROL_CHARACTERS][termios.VMIN] = 1
-    termios.tcsetattr(terminal, termios.TCSANOW, by_key)
+    """Return all that is typed until the keys pause. Call this after printing a question."""
+    terminal = sys.stdin.fileno()
+    typed = b""
+    line_mode = termios.tcgetattr(terminal)
+    key_mode = termios.tcgetattr(terminal)
+    key_mode[_LOCAL_FLAGS] &= ~termios.ICANON  # Otherwise an unfinished line cannot be read.
+    key_mode[_CONTROL_CHARACTERS][termios.VMIN] = 1
+    termios.tcsetattr(terminal, termios.TCSANOW, key_mode)
     try:
         while select.select([terminal], [], [], decisions.READING_SECONDS)[0]:
-            if not (keys := os.read(terminal, 1 << 16)):
+            keys = os.read(terminal, 1 << 16)
+            if not keys:
                 break
             typed += keys
     finally:
-        termios.tcsetattr(terminal, termios.TCSANOW, by_line)
+        termios.tcsetattr(terminal, termios.TCSANOW, line_mode)
     text = ""
     for character in typed.decode(errors="replace"):
-        text = text[:-1] if character in _BACKSPACES else text + character
+        if character in _BACKSPACES:
+            text = text[:-1]
+        else:
+            text += character
     return text
