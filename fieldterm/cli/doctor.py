@@ -18,7 +18,7 @@ from fieldterm.chatlog.sources import plugin_readers
 from fieldterm.chatlog.sources.places import usual_places
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import DISK_FULL, DamagedArchiveError
-from fieldterm.chatlog.store.requirements import file_system_problem, sqlite_problem
+from fieldterm.chatlog.store.sqlite.requirements import file_system_problem, sqlite_problem
 from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 from fieldterm.errors import FieldtermError, describe

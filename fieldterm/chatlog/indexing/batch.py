@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.merge import ChatChange
 from fieldterm.chatlog.store.reconcile import store_title_hints
-from fieldterm.chatlog.store.writing import write_changes
+from fieldterm.chatlog.store.sqlite.chats import write_changes
 from fieldterm.chatlog.text import one_line
 
 _FULL_AT_BYTES = 8 << 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from fieldterm.chatlog.store import Archive, chunks, text_index
+from fieldterm.chatlog.store import Archive, chunks, index_entries
 
 _STEP_BYTES = 6 << 20
 _MOST_CHARS_AHEAD = 30_000_000
@@ -26,7 +26,7 @@ def index_detail(archive: Archive) -> Iterator[int]:
     """Work through the backlog, newest first. Yields the chunks done after each commit."""
     from concurrent.futures import ThreadPoolExecutor
 
-    done, ready = 0, dict[_Stored, list[text_index.Row]]()
+    done, ready = 0, dict[_Stored, list[index_entries.Row]]()
     with ThreadPoolExecutor(1) as helper:
         while backlog_size(archive):
             with archive.transaction() as db:
@@ -35,7 +35,7 @@ def index_detail(archive: Archive) -> Iterator[int]:
                 for stored in step:
                     db.execute("DELETE FROM unindexed WHERE slot = ?", (stored.slot,))
                     rows = ready.pop(stored, []) or _rows(stored)
-                    text_index.add(db, "detail", stored.slot, rows)
+                    index_entries.add(db, "detail", stored.slot, rows)
                     done += 1
                 # A commit is long and frees the interpreter, so the next step is unpacked in it.
                 following = helper.submit(_unpack_ahead, _next_step(db))
@@ -54,7 +54,7 @@ def _next_step(db: sqlite3.Connection) -> list[_Stored]:
     return step
 
 
-def _unpack_ahead(step: list[_Stored]) -> dict[_Stored, list[text_index.Row]]:
+def _unpack_ahead(step: list[_Stored]) -> dict[_Stored, list[index_entries.Row]]:
     """By their whole content, since another process may change a chunk between two steps."""
     ready, chars = {}, 0
     for stored in step:
@@ -64,6 +64,6 @@ def _unpack_ahead(step: list[_Stored]) -> dict[_Stored, list[text_index.Row]]:
     return ready
 
 
-def _rows(stored: _Stored) -> list[text_index.Row]:
+def _rows(stored: _Stored) -> list[index_entries.Row]:
     nodes = chunks.unpack_lazily(stored.nodes, chunks.unpack_tool_texts(stored.tools).__getitem__)
-    return list(text_index.entries(nodes, "detail"))
+    return list(index_entries.entries(nodes, "detail"))

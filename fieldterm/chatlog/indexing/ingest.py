@@ -20,7 +20,7 @@ from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.database import DamagedArchiveError
 from fieldterm.chatlog.store.forget import Forgotten
 from fieldterm.chatlog.store.merge import ChatMerger
-from fieldterm.chatlog.store.writing import ConflictError
+from fieldterm.chatlog.store.sqlite.chats import ConflictError
 from fieldterm.errors import describe
 
 _WHOLLY_CHECKED_BYTES = 32 << 20

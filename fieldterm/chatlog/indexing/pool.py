@@ -19,7 +19,7 @@ from pathlib import Path
 from fieldterm.chatlog.indexing.ingest import ingest
 from fieldterm.chatlog.indexing.scan import ChangedFile
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.writing import ConflictError
+from fieldterm.chatlog.store.sqlite.chats import ConflictError
 from fieldterm.errors import FieldtermError
 
 TASK_BYTES = 8 << 20

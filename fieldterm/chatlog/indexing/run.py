@@ -234,7 +234,7 @@ def apply_scan(archive: Archive, found: Scan, on_progress: ProgressCallback) -> 
 
 def _read(archive: Archive, files: list[ChangedFile], on_progress: ProgressCallback) -> None:
     from fieldterm.chatlog.indexing.pool import read_files
-    from fieldterm.chatlog.store.writing import ConflictError
+    from fieldterm.chatlog.store.sqlite.chats import ConflictError
 
     total = sum(file.size for file in files)
     on_progress(Progress("reading", 0, total))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.search.matcher import words_of
 from fieldterm.chatlog.search.query import Query, Term
-from fieldterm.chatlog.store.text_index import Tier
+from fieldterm.chatlog.store.index_entries import Tier
 
 LARGE_FROM_CHUNKS = 400
 COMMON_FROM_BLOCKS = 10_000

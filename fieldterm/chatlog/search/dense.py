@@ -15,7 +15,7 @@ from fieldterm.chatlog.search.lexical import Hit, HitList, chat_condition
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.text_index import PLACE_BITS
+from fieldterm.chatlog.store.index_entries import PLACE_BITS
 
 _PAGE = 2048
 # Passages of one block, copies made by forks and excluded words all thin the candidates out.

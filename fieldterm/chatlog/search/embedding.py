@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import vectors
-from fieldterm.chatlog.search.derived import writing
 from fieldterm.chatlog.search.encoder import Encoder, pack
 from fieldterm.chatlog.search.passages import passages
 from fieldterm.chatlog.store import Archive, chunks
-from fieldterm.chatlog.store.text_index import PROSE_KINDS
+from fieldterm.chatlog.store.index_entries import PROSE_KINDS
+from fieldterm.chatlog.store.sqlite.derived import writing
 
 _TITLE_CHARS = 100
 

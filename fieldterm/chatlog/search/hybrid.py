@@ -4,7 +4,7 @@ from fieldterm.chatlog.search.lexical import RANKED_AT_ONCE, Hit, HitList, ranke
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.text_index import TIERS
+from fieldterm.chatlog.store.index_entries import TIERS
 
 DEPTH = 50
 """How far down each ranking is read, at the least."""

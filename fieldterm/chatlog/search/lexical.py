@@ -14,7 +14,7 @@ from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.archive import TITLE
-from fieldterm.chatlog.store.text_index import PLACE_BITS, PROSE_KINDS, TIERS, Tier
+from fieldterm.chatlog.store.index_entries import PLACE_BITS, PROSE_KINDS, TIERS, Tier
 
 # Ranking costs time for each match, so a very common word is ranked among its newest matches.
 RANKED_AT_ONCE = 5000

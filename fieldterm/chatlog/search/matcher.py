@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from fieldterm.chatlog.search.query import Term
-from fieldterm.chatlog.store.text_index import searchable
+from fieldterm.chatlog.store.index_entries import searchable
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
 
 Span = tuple[int, int]

@@ -9,7 +9,7 @@ from typing import get_args
 from msgspec import Struct
 
 from fieldterm.chatlog.model import Kind
-from fieldterm.chatlog.store.text_index import TAG_MARK, searchable, tag
+from fieldterm.chatlog.store.index_entries import TAG_MARK, searchable, tag
 from fieldterm.errors import FieldtermError
 
 KINDS: tuple[str, ...] = get_args(Kind)

@@ -9,7 +9,7 @@ from fieldterm.chatlog.search.lexical import search
 from fieldterm.chatlog.search.matcher import fold
 from fieldterm.chatlog.search.query import Term, parse_query, reworded
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.text_index import TIERS, searchable
+from fieldterm.chatlog.store.index_entries import TIERS, searchable
 
 _LENGTHS = range(3, 33)
 _MOST_MENDED = 3

@@ -4,9 +4,14 @@ import sqlite3
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from fieldterm.chatlog.search.derived import DerivedError, open_derived, remove_derived, writing
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.database import LockHeldError, lock
+from fieldterm.chatlog.store.sqlite.derived import (
+    DerivedError,
+    open_derived,
+    remove_derived,
+    writing,
+)
 
 VERSION = 1
 _SCHEMA = [

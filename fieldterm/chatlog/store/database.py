@@ -55,8 +55,8 @@ def identity(folder: Path) -> int:
 
 def create(path: Path) -> None:
     """It appears whole, so a database with no tables is always a damaged one."""
-    from fieldterm.chatlog.store.requirements import sqlite_problem
-    from fieldterm.chatlog.store.schema import migrate
+    from fieldterm.chatlog.store.sqlite.requirements import sqlite_problem
+    from fieldterm.chatlog.store.sqlite.schema import migrate
 
     if problem := sqlite_problem():
         raise FieldtermError(problem)
@@ -129,7 +129,7 @@ def _checked(connection: sqlite3.Connection, path: Path) -> sqlite3.Connection:
 
 
 def _migrate(connection: sqlite3.Connection, folder: Path) -> None:
-    from fieldterm.chatlog.store.schema import migrate
+    from fieldterm.chatlog.store.sqlite.schema import migrate
 
     with lock(folder / "write.lock"):
         migrate(connection)

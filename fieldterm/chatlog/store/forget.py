@@ -4,7 +4,7 @@ import sqlite3
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo, Node
-from fieldterm.chatlog.store import chunks, database, text_index
+from fieldterm.chatlog.store import chunks, database, index_entries
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.reconcile import kin_of, share_out_history, unpack_marks
 
@@ -63,7 +63,7 @@ def scrub(archive: Archive) -> bool:
         return True
     try:
         with archive.transaction() as db:
-            for tier in text_index.TIERS:  # Until it is merged, an index keeps deleted words.
+            for tier in index_entries.TIERS:  # Until it is merged, an index keeps deleted words.
                 db.execute(f"INSERT INTO {tier} ({tier}) VALUES ('optimize')")
         with database.lock(archive.folder / "write.lock"):
             db.execute("VACUUM")  # Rows that were moved leave copies in the gaps of pages.
@@ -92,7 +92,7 @@ def _remove_rows(db: sqlite3.Connection, chat: str) -> None:
     for slot, nodes, tools in db.execute(
         "SELECT slot, nodes, tools FROM chunks WHERE chat = ?", (chat,)
     ):
-        text_index.remove_chunk(db, slot, chunks.unpack(nodes, tools))
+        index_entries.remove_chunk(db, slot, chunks.unpack(nodes, tools))
     db.execute(
         "DELETE FROM blobs WHERE key IN (SELECT key FROM blob_uses WHERE chat = ?1)"
         " AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE key = blobs.key AND chat != ?1)",

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo, Node
-from fieldterm.chatlog.store import chunks, text_index
+from fieldterm.chatlog.store import chunks, index_entries
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.block_merge import is_earlier_state, merged_blocks
 from fieldterm.chatlog.store.counts import ChatCounts, count_nodes
@@ -29,7 +29,7 @@ class ChunkChange:
     time: float
     nodes: bytes
     tools: bytes
-    prose: list[text_index.Row]
+    prose: list[index_entries.Row]
 
 
 @dataclass(slots=True)
@@ -195,7 +195,7 @@ class ChatMerger:
         lost = [
             block
             for block in node.blocks
-            if block.kind in text_index.PROSE_KINDS
+            if block.kind in index_entries.PROSE_KINDS
             and block.text not in texts
             and not any(text.startswith(block.text) for text in texts)
         ]
@@ -240,7 +240,7 @@ class ChatMerger:
         for number, chunk in self._open.items():
             if chunk.changed:
                 time = next((node.time for node in chunk.nodes if node.time), updated)
-                prose = list(text_index.entries(chunk.nodes, "prose"))
+                prose = list(index_entries.entries(chunk.nodes, "prose"))
                 change.chunks.append(ChunkChange(number, time, *chunks.pack(chunk.nodes), prose))
                 change.image_keys.update(
                     image.key for node in chunk.nodes for b in node.blocks for image in b.images

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from fieldterm.chatlog.search import Hit, Query, search
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.text_index import PROSE_KINDS
+from fieldterm.chatlog.store.index_entries import PROSE_KINDS
 
 _SHARE_FOR_LENSES = 4
 

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.search import Hit, Query
 from fieldterm.chatlog.search.as_you_type import terms_while_typing
-from fieldterm.chatlog.search.derived import DerivedError, open_derived
 from fieldterm.chatlog.search.lexical import chat_condition
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.text_index import TOKENIZER
+from fieldterm.chatlog.store.index_entries import TOKENIZER
+from fieldterm.chatlog.store.sqlite.derived import DerivedError, open_derived
 
 VERSION = 1
 FILE_NAME = "lens-index.db"
@@ -36,7 +36,7 @@ def search_lenses(
     def look(db: sqlite3.Connection) -> list[Hit]:
         seen = db.execute("SELECT fingerprint FROM seen").fetchall()
         if (refresh_lenses or not seen) and seen != [(fingerprint := _fingerprint(archive),)]:
-            from fieldterm.lenses.search.updating import update_index
+            from fieldterm.lenses.search.update import update_index
 
             update_index(archive, db, fingerprint)
         return _hits(archive, db, query, limit)

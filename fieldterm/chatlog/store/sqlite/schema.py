@@ -4,7 +4,7 @@ import sqlite3
 
 from sqlite_utils import Database, Migrations
 
-from fieldterm.chatlog.store.text_index import create_text_indexes
+from fieldterm.chatlog.store.index_entries import create_text_indexes
 
 migrations = Migrations("fieldterm")
 

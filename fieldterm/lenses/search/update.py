@@ -9,8 +9,8 @@ from functools import partial
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search.derived import writing
-from fieldterm.chatlog.store import Archive, text_index
+from fieldterm.chatlog.store import Archive, index_entries
+from fieldterm.chatlog.store.sqlite.derived import writing
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.as_chat import lens_node
 from fieldterm.lenses.field_lenses import match_to_chats, read_field_lens
@@ -69,8 +69,8 @@ def _known_by_id(chat_id: str) -> ChatInfo:
 
 def _add(db: sqlite3.Connection, chat: str, lens: Lens) -> None:
     node = lens_node(lens.name, lens, lambda: Chat(_known_by_id(chat), []))
-    for tier in text_index.TIERS:
-        for index, words, tags in text_index.entries([node], tier):
+    for tier in index_entries.TIERS:
+        for index, words, tags in index_entries.entries([node], tier):
             block, address = node.blocks[index], f"{node.id}.b{index}"
             key = db.execute(
                 "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?)",

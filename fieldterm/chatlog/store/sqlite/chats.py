@@ -4,7 +4,7 @@ import random
 import sqlite3
 from collections.abc import Callable
 
-from fieldterm.chatlog.store import chunks, text_index
+from fieldterm.chatlog.store import chunks, index_entries
 from fieldterm.chatlog.store.merge import ChatChange, ChunkChange
 
 # A long chat is stored in several steps and counted in the last. Until then, lists leave it out.
@@ -31,7 +31,7 @@ def write_changes(
                 db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (key, data))
     # Last and in order: FTS5 writes out a segment whenever a row id falls.
     for slot, chunk in sorted(slots, key=lambda pair: pair[0]):
-        text_index.add(db, "prose", slot, chunk.prose)
+        index_entries.add(db, "prose", slot, chunk.prose)
 
 
 def _write_chat(db: sqlite3.Connection, change: ChatChange) -> None:
@@ -62,7 +62,7 @@ def _write_chunk(db: sqlite3.Connection, chat: str, chunk: ChunkChange) -> int:
     ).fetchone()
     row_id, slot = old[:2] if old else (None, _free_slot(db, chunk.time))
     if old:
-        text_index.remove_chunk(db, slot, chunks.unpack(*old[2:]))
+        index_entries.remove_chunk(db, slot, chunks.unpack(*old[2:]))
     db.execute(
         "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
         (row_id, chat, chunk.number, slot, chunk.nodes, chunk.tools),
@@ -72,7 +72,7 @@ def _write_chunk(db: sqlite3.Connection, chat: str, chunk: ChunkChange) -> int:
 
 
 def _free_slot(db: sqlite3.Connection, time: float) -> int:
-    slot = wanted = text_index.slot_near(time)
+    slot = wanted = index_entries.slot_near(time)
     reach = 1
     while db.execute("SELECT 1 FROM chunks WHERE slot = ?", (slot,)).fetchone():
         reach *= 2
