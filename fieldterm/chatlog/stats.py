@@ -1,24 +1,18 @@
-"""Totals for the archive or one chat, added up from what the indexer counted."""
+"""Statistics for the archive or for one chat, added up from what the indexer counted."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.counts import QUARTER_HOUR, Activity, count_nodes
-from fieldterm.chatlog.store.reconcile import kin_of
 
-_SELECT = "SELECT id, project, parent != '', user_turns, activity FROM chats WHERE blocks > 0"
-_WITH_ITS_SUB_AGENTS = (
-    " AND id IN (WITH RECURSIVE family(id) AS ("
-    " SELECT ? UNION SELECT below.id FROM chats below JOIN family ON below.parent = family.id"
-    ") SELECT id FROM family)"
-)
+_PairsByName = dict[str, list[int]]
+"""Input and output tokens, or calls and failures, by the name of a model, project or family."""
 
 
 class Day(Struct):
@@ -28,7 +22,7 @@ class Day(Struct):
 
 class TokenUse(Struct):
     name: str
-    """Of a model or a project; empty when the source gives none."""
+    """The name of a model or a project. It is empty when the source gives none."""
     input_tokens: int
     output_tokens: int
 
@@ -62,7 +56,13 @@ class Stats(Struct, kw_only=True):
     tools: list[ToolUse]
 
 
-class _Counted(NamedTuple):
+class Periods(NamedTuple):
+    unit: str
+    requests: list[tuple[str, int]]
+    """A label and a count for each period, oldest first, including those with no requests."""
+
+
+class _CountedChat(NamedTuple):
     project: str
     is_sub_agent: bool
     requests: int
@@ -70,135 +70,156 @@ class _Counted(NamedTuple):
 
 
 def archive_stats(archive: Archive) -> Stats:
-    """Loads no chat."""
-    return _add_up(_stored(archive, _SELECT))
+    """The statistics of the whole archive. No chat is loaded for them."""
+    return _add_up(_stored_counts(archive))
 
 
 def chat_stats(archive: Archive, chat: Chat) -> Stats:
-    """A stored chat with its sub-agents; or a lens or a series, which is counted as it reads."""
+    """The statistics of a stored chat with its sub-agents, or of a lens or a series."""
     if archive.get(chat.info.id):
-        return _add_up(_stored(archive, _SELECT + _WITH_ITS_SUB_AGENTS, chat.info.id))
-    total = count_nodes(chat.nodes.values())
-    return _add_up([_Counted(chat.info.project, False, total.user_turns, total.activity)])
+        return _add_up(_stored_counts(archive, chat.info.id))
+    counts = count_nodes(chat.nodes.values())
+    return _add_up([_CountedChat(chat.info.project, False, counts.user_turns, counts.activity)])
 
 
-def _stored(archive: Archive, query: str, *values: str) -> Iterable[_Counted]:
-    decode = msgspec.msgpack.Decoder(Activity).decode
-    rows = archive.db.execute(query, values).fetchall()
-    for chat_id, project, is_sub_agent, user_turns, packed in rows:
-        activity = decode(packed)
-        # `user_turns` includes copied requests, while the activity lacks those with no time.
-        requests = sum(activity.requests.values())
-        if requests < user_turns and kin_of(archive.db, chat_id)[:1] == [chat_id]:
-            requests = user_turns
-        yield _Counted(project, is_sub_agent, requests, activity)
+def _stored_counts(archive: Archive, chat_id: str | None = None) -> Iterator[_CountedChat]:
+    store = archive.store.chats
+    for chat in store.activity(chat_id):
+        # The activity lacks requests that have no time. `user_turns` has them, but also has those
+        # copied from another chat, so it is right only for an original.
+        requests = sum(chat.activity.requests.values())
+        if requests < chat.user_turns and store.sharing_history_with(chat.id)[:1] == [chat.id]:
+            requests = chat.user_turns
+        yield _CountedChat(chat.project, chat.is_sub_agent, requests, chat.activity)
 
 
-def _add_up(chats: Iterable[_Counted]) -> Stats:
-    quarters: dict[int, int] = defaultdict(int)
-    models: dict[str, list[int]] = {}
-    projects: dict[str, list[int]] = {}
-    tools: dict[str, list[int]] = {}
-    count = sub_agents = requests = without_tokens = 0
-    for chat in chats:
-        count += 1
-        sub_agents += chat.is_sub_agent
+def _add_up(counted_chats: Iterable[_CountedChat]) -> Stats:
+    requests_by_quarter: Counter[int] = Counter()
+    models: _PairsByName = {}
+    projects: _PairsByName = {}
+    tools: _PairsByName = {}
+    chats = sub_agents = requests = without_tokens = 0
+    for chat in counted_chats:
+        if chat.is_sub_agent:
+            sub_agents += 1
+        else:
+            chats += 1
+        if not any(inputs or outputs for inputs, outputs in chat.activity.tokens.values()):
+            without_tokens += 1
         requests += chat.requests
-        without_tokens += not any(map(any, chat.activity.tokens.values()))
-        for quarter, number in chat.activity.requests.items():
-            quarters[quarter] += number
-        for model, amounts in chat.activity.tokens.items():
-            _add(models, model, amounts)
-            _add(projects, chat.project, amounts)
-        for family, amounts in chat.activity.tools.items():
-            _add(tools, family, amounts)
-    days = _local_days(quarters)
+        requests_by_quarter.update(chat.activity.requests)
+        for model, tokens in chat.activity.tokens.items():
+            _add_pair(models, model, tokens)
+            _add_pair(projects, chat.project, tokens)
+        for family, calls_and_failures in chat.activity.tools.items():
+            _add_pair(tools, family, calls_and_failures)
+    days = _local_days(requests_by_quarter)
     return Stats(
-        chats=count - sub_agents,
+        chats=chats,
         sub_agents=sub_agents,
         requests=requests,
         tool_calls=sum(calls for calls, _ in tools.values()),
-        failures=sum(failed for _, failed in tools.values()),
-        input_tokens=sum(amounts[0] for amounts in models.values()),
-        output_tokens=sum(amounts[1] for amounts in models.values()),
+        failures=sum(failures for _, failures in tools.values()),
+        input_tokens=sum(inputs for inputs, _ in models.values()),
+        output_tokens=sum(outputs for _, outputs in models.values()),
         undated_requests=requests - sum(day.requests for day in days),
         chats_without_tokens=without_tokens,
         days=days,
-        models=_largest_first(models),
-        projects=_largest_first(projects),
-        tools=sorted(
-            (ToolUse(name, calls, bad, bad / calls) for name, (calls, bad) in tools.items()),
-            key=lambda use: (-use.calls, use.family),
-        ),
+        models=_token_uses(models),
+        projects=_token_uses(projects),
+        tools=_tool_uses(tools),
     )
 
 
-def _add(sums: dict[str, list[int]], name: str, amounts: list[int]) -> None:
-    pair = sums.setdefault(name, [0, 0])
-    pair[0] += amounts[0]
-    pair[1] += amounts[1]
+def _add_pair(sums: _PairsByName, name: str, pair: list[int]) -> None:
+    total = sums.setdefault(name, [0, 0])
+    total[0] += pair[0]
+    total[1] += pair[1]
 
 
-def _largest_first(sums: Mapping[str, list[int]]) -> list[TokenUse]:
-    spent = (TokenUse(name, *amounts) for name, amounts in sums.items() if any(amounts))
-    return sorted(spent, key=lambda tokens: (-tokens.total, tokens.name))
+def _token_uses(tokens: _PairsByName) -> list[TokenUse]:
+    uses = [TokenUse(name, *pair) for name, pair in tokens.items() if any(pair)]
+    return sorted(uses, key=lambda use: (-use.total, use.name))
 
 
-def _local_days(quarters: Mapping[int, int]) -> list[Day]:
-    days: Counter[date] = Counter()
-    for quarter, number in quarters.items():
+def _tool_uses(tools: _PairsByName) -> list[ToolUse]:
+    uses = [
+        ToolUse(family, calls, failures, failures / calls)
+        for family, (calls, failures) in tools.items()
+    ]
+    return sorted(uses, key=lambda use: (-use.calls, use.family))
+
+
+def _local_days(requests_by_quarter: Mapping[int, int]) -> list[Day]:
+    requests_by_day: Counter[date] = Counter()
+    for quarter, requests in requests_by_quarter.items():
         try:
-            days[date.fromtimestamp(quarter * QUARTER_HOUR)] += number
+            requests_by_day[date.fromtimestamp(quarter * QUARTER_HOUR)] += requests
         except (ValueError, OverflowError, OSError):
-            continue  # A time that no calendar has counts as undated.
-    return [Day(*pair) for pair in sorted(days.items())]
+            continue  # A time that is outside the calendar counts as undated.
+    return [Day(day, requests) for day, requests in sorted(requests_by_day.items())]
 
 
-class Periods(NamedTuple):
-    unit: str
-    requests: list[tuple[str, int]]
-    """A label and a count for each period, oldest first, the quiet ones included."""
+def by_period(
+    days: list[Day], max_periods: int, *, daily: bool = False, min_periods: int = 1
+) -> Periods:
+    """Group requests by the shortest of days, weeks, months and years that fits in `max_periods`.
 
-
-def by_period(days: list[Day], most: int, *, daily: bool = False, min_periods: int = 1) -> Periods:
-    """Days, or else the shortest of weeks, months and years of which `most` cover all the days.
-
-    When they do not fit, the latest are kept.
+    With `daily`, the unit is always days. If the periods do not fit, the latest are kept.
     """
-    for unit in ("day",) if daily else ("day", "week", "month", "year"):
-        first, last = _period_of(days[0].day, unit), _period_of(days[-1].day, unit)
-        if last - first < most:
+    units = ("day",) if daily else ("day", "week", "month", "year")
+    for unit in units:
+        first, last = _period_number(days[0].day, unit), _period_number(days[-1].day, unit)
+        if last - first < max_periods:
             break
-    counts: Counter[int] = Counter()
+    requests: Counter[int] = Counter()
     for day in days:
-        counts[_period_of(day.day, unit)] += day.requests
-    first = max(min(first, last - min_periods + 1), last - most + 1, _period_of(date.min, unit))
-    return Periods(unit, [(_label(n, unit), counts[n]) for n in range(first, last + 1)])
+        requests[_period_number(day.day, unit)] += day.requests
+    first = min(first, last - min_periods + 1)
+    first = max(first, last - max_periods + 1, _period_number(date.min, unit))
+    periods = [(_period_label(number, unit), requests[number]) for number in range(first, last + 1)]
+    return Periods(unit, periods)
 
 
-def _period_of(day: date, unit: str) -> int:
-    if unit in ("day", "week"):
-        return (day.toordinal() - 1) // (7 if unit == "week" else 1)
-    return day.year * 12 + day.month - 1 if unit == "month" else day.year
+def _period_number(day: date, unit: str) -> int:
+    """Periods are numbered consecutively. Weeks start on Monday, as the calendar's first day is."""
+    if unit == "day":
+        return day.toordinal() - 1
+    if unit == "week":
+        return (day.toordinal() - 1) // 7
+    if unit == "month":
+        return day.year * 12 + day.month - 1
+    return day.year
 
 
-def _label(period: int, unit: str) -> str:
-    if unit in ("day", "week"):
-        return date.fromordinal(period * (7 if unit == "week" else 1) + 1).isoformat()
-    return f"{period // 12}-{period % 12 + 1:02}" if unit == "month" else str(period)
+def _period_label(number: int, unit: str) -> str:
+    if unit == "day":
+        return date.fromordinal(number + 1).isoformat()
+    if unit == "week":
+        return date.fromordinal(number * 7 + 1).isoformat()
+    if unit == "month":
+        year, month_index = divmod(number, 12)
+        return f"{year}-{month_index + 1:02}"
+    return str(number)
 
 
 def short_number(number: int) -> str:
-    """`9,999`, `12.3k`, `4.5M`."""
+    """A number in a few characters, such as `9,999`, `12.3k` or `4.5M`."""
     if number < 10_000:
         return f"{number:,}"
     for power, suffix in enumerate("kMB", 1):
-        if (amount := round(number / 1000**power, 1)) < 1000:
+        amount = round(number / 1000**power, 1)
+        if amount < 1000:
             return f"{amount}{suffix}"
     return f"{number / 1000**4:.1f}T"
 
 
 def text_bar(amount: int, largest: int, width: int) -> str:
-    """Any amount above nothing shows."""
-    whole, part = divmod(max(1, amount * width * 2 // largest) if amount > 0 else 0, 2)
-    return "━" * whole + "╸" * part
+    """A bar that is `width` cells long for `largest`. Any amount above 0 gets half a cell."""
+    if amount <= 0:
+        return ""
+    half_cells = max(1, amount * width * 2 // largest)
+    bar = "━" * (half_cells // 2)
+    if half_cells % 2:
+        bar += "╸"
+    return bar

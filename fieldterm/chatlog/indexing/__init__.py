@@ -1,5 +1,6 @@
-"""Keeping the archive in step with the sources, which are only ever read."""
+"""Keeps the archive up to date with the source files, which are only ever read."""
 
-from fieldterm.chatlog.indexing.run import IndexReport, Progress, Skip, catch_up, index
+from fieldterm.chatlog.indexing.events import Progress
+from fieldterm.chatlog.indexing.run import IndexReport, Skip, catch_up, index
 
 __all__ = ["IndexReport", "Progress", "Skip", "catch_up", "index"]

@@ -1,123 +1,122 @@
-"""The chats, pictures and file records that are waiting to be written in one transaction."""
+"""Collects chats, images and file records, to write many of them in one transaction."""
 
 import os
-import sqlite3
 import tempfile
 from dataclasses import dataclass, field
 
-import msgspec
-
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.merge import ChatChange
-from fieldterm.chatlog.store.reconcile import store_title_hints
-from fieldterm.chatlog.store.sqlite.chats import write_changes
+from fieldterm.chatlog.store.records import ChatChange, IndexedFile, ResumePoint
 from fieldterm.chatlog.text import one_line
 
-_FULL_AT_BYTES = 8 << 20
-_SKIPS_KEPT = 200
+_MAX_CHUNK_BYTES = 8 << 20
+_MAX_IMAGE_BYTES_IN_MEMORY = 8 << 20
+_MAX_SKIPS_PER_FILE = 200
+_MAX_REASON_CHARS = 300
+_MAX_TITLE_CHARS = 200
 
 
 @dataclass(slots=True)
 class FileRecord:
-    """Written with the file's last chat or after it, so a crash only means reading it again."""
+    """What has been learnt about a file while reading it.
+
+    It is written with the file's last chat or after it, so a crash only means reading it again.
+    """
 
     reading: Reading
     signature: str
     reader: str = ""
     chats: set[str] = field(default_factory=set)
-    whole: bool = True
-    """Every chat in the file was met, so one that was not is no longer there."""
+    is_whole: bool = True
+    """The file was read from start to end, so a chat that was not seen is no longer in it."""
     companions: dict[str, str] = field(default_factory=dict)
-    cursor: tuple[int, int, bytes] | None = None
+    """The signature of each companion, by its path."""
+    resume_point: ResumePoint | None = None
 
 
 class Batch:
+    """Writes that are waiting for `commit`. It commits by itself when it has grown large."""
+
     def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+        self._store = archive.store
         self._changes: dict[str, ChatChange] = {}
         self._files: list[FileRecord] = []
-        self._bytes = 0
-        self._spool = tempfile.SpooledTemporaryFile(8 << 20, dir=str(archive.folder))  # noqa: SIM115
-        self._blobs: dict[str, tuple[int, int]] = {}
-        self._failure: OSError | None = None
+        self._chunk_bytes = 0
+        self._image_file = tempfile.SpooledTemporaryFile(  # noqa: SIM115
+            _MAX_IMAGE_BYTES_IN_MEMORY, dir=str(archive.folder)
+        )
+        self._image_spans: dict[str, tuple[int, int]] = {}
+        """The start and the size of each image in `_image_file`, by its key."""
+        self._image_error: OSError | None = None
 
     def close(self) -> None:
-        self._spool.close()
+        self._image_file.close()
 
-    def holds(self, chat_id: str) -> bool:
+    def has_change_to(self, chat_id: str) -> bool:
         return chat_id in self._changes
 
     def add_blob(self, key: str, data: bytes) -> None:
-        """Set aside, and stored only if a stored block turns out to show it."""
-        if key not in self._blobs:
-            try:
-                self._blobs[key] = self._spool.seek(0, os.SEEK_END), self._spool.write(data)
-            except OSError as error:  # Raised later, or the reader would blame its file.
-                self._failure = error
+        """Hold an image. It is stored only if a stored block turns out to show it."""
+        if key in self._image_spans:
+            return
+        try:
+            start = self._image_file.seek(0, os.SEEK_END)
+            self._image_spans[key] = start, self._image_file.write(data)
+        except OSError as error:  # `commit` raises it. Here, the reader would blame its file.
+            self._image_error = error
 
     def add_change(self, change: ChatChange) -> None:
         self._changes[change.id] = change
-        self._bytes += sum(len(chunk.nodes) + len(chunk.tools) for chunk in change.chunks)
-        if self._bytes > _FULL_AT_BYTES:
+        self._chunk_bytes += sum(chunk.packed.size for chunk in change.chunks)
+        if self._chunk_bytes > _MAX_CHUNK_BYTES:
             self.commit()
 
     def add_file(self, record: FileRecord) -> None:
         self._files.append(record)
 
     def commit(self) -> None:
-        if self._failure:
-            raise self._failure
+        if self._image_error:
+            raise self._image_error
         if not (self._changes or self._files):
             return
-        with self._archive.transaction() as db:
-            for record in self._files:
-                _write_file(db, record)
-            write_changes(db, list(self._changes.values()), self._blob)
-        self._changes, self._files, self._bytes = {}, [], 0
+        files = [_indexed_file(record) for record in self._files]
+        with self._store.transaction():
+            self._store.files.write(files)
+            self._store.chats.write(list(self._changes.values()), self._read_image)
+        self._changes = {}
+        self._files = []
+        self._chunk_bytes = 0
 
-    def _blob(self, key: str) -> bytes | None:
-        if key not in self._blobs:
+    def _read_image(self, key: str) -> bytes | None:
+        if key not in self._image_spans:
             return None
-        start, size = self._blobs[key]
-        self._spool.seek(start)
-        return self._spool.read(size)
+        start, size = self._image_spans[key]
+        self._image_file.seek(start)
+        return self._image_file.read(size)
 
 
-def _write_file(db: sqlite3.Connection, record: FileRecord) -> None:
-    reading, path = record.reading, str(record.reading.path)
-    skipped = [one_line(reason, 300) for reason in reading.skipped[:_SKIPS_KEPT]]
-    if len(reading.skipped) > _SKIPS_KEPT:
-        skipped[-1] = f"and {len(reading.skipped) - _SKIPS_KEPT + 1} more damaged parts"
-    as_json = [
-        msgspec.json.encode(v).decode() for v in (record.companions, skipped, reading.unknown)
-    ]
-    db.execute(
-        "REPLACE INTO files (path, signature, reader, companions, skipped, unknown)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        (path, record.signature, record.reader, *as_json),
+def _indexed_file(record: FileRecord) -> IndexedFile:
+    reading = record.reading
+    hints = {mark: one_line(title, _MAX_TITLE_CHARS) for mark, title in reading.title_hints.items()}
+    return IndexedFile(
+        path=str(reading.path),
+        signature=record.signature,
+        reader=record.reader,
+        companions=record.companions,
+        skipped=_shortened_skips(reading.skipped),
+        unknown=reading.unknown,
+        resume_point=record.resume_point,
+        chats=record.chats,
+        has_all_chats=record.is_whole,
+        lenses=reading.lenses,
+        hints_folder=os.path.dirname(reading.hints_beside or reading.path),
+        marks=reading.marks,
+        title_hints=hints,
     )
-    if record.cursor:
-        db.execute("REPLACE INTO cursors VALUES (?, ?, ?, ?)", (path, *record.cursor))
-    else:
-        db.execute("DELETE FROM cursors WHERE path = ?", (path,))
-    if record.whole:
-        db.execute("DELETE FROM holdings WHERE path = ?", (path,))
-    db.executemany(
-        "INSERT OR IGNORE INTO holdings VALUES (?, ?)", [(c, path) for c in record.chats]
-    )
-    db.executemany(
-        "REPLACE INTO found_lenses VALUES (?, ?, ?, ?, ?)",
-        [(path, lens.folder, lens.name, lens.markup, lens.record) for lens in reading.lenses],
-    )
-    beside = str(reading.hints_beside or path)
-    db.executemany(
-        "REPLACE INTO marks VALUES (?, ?, ?)",
-        [
-            (chat, os.path.dirname(beside), bytes.fromhex("".join(marks)))
-            for chat, marks in reading.marks.items()
-        ],
-    )
-    if reading.title_hints:
-        hints = {mark: one_line(title, 200) for mark, title in reading.title_hints.items()}
-        store_title_hints(db, beside, hints)
+
+
+def _shortened_skips(reasons: list[str]) -> list[str]:
+    kept = [one_line(reason, _MAX_REASON_CHARS) for reason in reasons[:_MAX_SKIPS_PER_FILE]]
+    if len(reasons) > _MAX_SKIPS_PER_FILE:
+        kept[-1] = f"and {len(reasons) - _MAX_SKIPS_PER_FILE + 1} more damaged parts"
+    return kept

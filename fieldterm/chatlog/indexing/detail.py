@@ -1,69 +1,65 @@
-"""The second stage of indexing: making tool calls, output and thinking searchable."""
+"""The second stage of indexing, which makes tool calls, their output and thinking searchable."""
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
-from typing import NamedTuple
 
-from fieldterm.chatlog.store import Archive, chunks, index_entries
+from fieldterm.chatlog.store import Archive, chunks
+from fieldterm.chatlog.store.index_entries import IndexEntry, index_entries
+from fieldterm.chatlog.store.records import BacklogChunk
 
-_STEP_BYTES = 6 << 20
-_MOST_CHARS_AHEAD = 30_000_000
-
-
-class _Stored(NamedTuple):
-    slot: int
-    nodes: bytes
-    tools: bytes
+_BYTES_PER_COMMIT = 6 << 20
+_MAX_PREPARED_CHARS = 30_000_000
+_PreparedEntries = dict[BacklogChunk, list[IndexEntry]]
+"""Keyed by a chunk's whole content, because another process may change it between two commits."""
 
 
 def backlog_size(archive: Archive) -> int:
-    """How many chunks are searchable only by their requests and replies."""
-    return int(archive.db.execute("SELECT count(*) FROM unindexed").fetchone()[0])
+    """The number of chunks in which only requests and replies can be searched so far."""
+    return archive.store.text.backlog_size()
 
 
 def index_detail(archive: Archive) -> Iterator[int]:
-    """Work through the backlog, newest first. Yields the chunks done after each commit."""
+    """Work through the backlog, newest first. After each commit, yields the chunks done so far."""
     from concurrent.futures import ThreadPoolExecutor
 
-    done, ready = 0, dict[_Stored, list[index_entries.Row]]()
-    with ThreadPoolExecutor(1) as helper:
-        while backlog_size(archive):
-            with archive.transaction() as db:
-                if not (step := _next_step(db)):
-                    db.execute("DELETE FROM unindexed")  # Any slot that is left has no chunk.
-                for stored in step:
-                    db.execute("DELETE FROM unindexed WHERE slot = ?", (stored.slot,))
-                    rows = ready.pop(stored, []) or _rows(stored)
-                    index_entries.add(db, "detail", stored.slot, rows)
-                    done += 1
-                # A commit is long and frees the interpreter, so the next step is unpacked in it.
-                following = helper.submit(_unpack_ahead, _next_step(db))
-            ready = following.result()
+    text_index = archive.store.text
+    done = 0
+    prepared: _PreparedEntries = {}
+    with ThreadPoolExecutor(1) as executor:
+        while text_index.backlog_size():
+            with archive.store.transaction():
+                backlog = text_index.next_in_backlog(_BYTES_PER_COMMIT)
+                if not backlog:  # Whatever is left in it no longer has a chunk.
+                    text_index.clear_backlog()
+                text_index.add_detail(_with_entries(backlog, prepared))
+                # A commit is long and frees the interpreter, so the next chunks are unpacked in it.
+                preparing = executor.submit(_prepare, text_index.next_in_backlog(_BYTES_PER_COMMIT))
+            prepared = preparing.result()
+            done += len(backlog)
             yield done
 
 
-def _next_step(db: sqlite3.Connection) -> list[_Stored]:
-    step, size = [], 0
-    query = "SELECT slot, nodes, tools FROM unindexed CROSS JOIN chunks USING (slot) LIMIT 2000"
-    with closing(db.execute(query)) as rows:
-        for stored in map(_Stored._make, rows):
-            step.append(stored)
-            if (size := size + len(stored.nodes) + len(stored.tools)) > _STEP_BYTES:
-                break
-    return step
+def _with_entries(
+    backlog: list[BacklogChunk], prepared: _PreparedEntries
+) -> Iterator[tuple[BacklogChunk, list[IndexEntry]]]:
+    for chunk in backlog:
+        if chunk in prepared:
+            yield chunk, prepared.pop(chunk)
+        else:
+            yield chunk, _entries(chunk)
 
 
-def _unpack_ahead(step: list[_Stored]) -> dict[_Stored, list[index_entries.Row]]:
-    """By their whole content, since another process may change a chunk between two steps."""
-    ready, chars = {}, 0
-    for stored in step:
-        ready[stored] = rows = _rows(stored)
-        if (chars := chars + sum(len(text) for _, text, _ in rows)) > _MOST_CHARS_AHEAD:
+def _prepare(backlog: list[BacklogChunk]) -> _PreparedEntries:
+    """Make the entries of as many of these chunks as are worth holding in memory."""
+    prepared = {}
+    chars = 0
+    for chunk in backlog:
+        entries = _entries(chunk)
+        prepared[chunk] = entries
+        chars += sum(len(text) for _, text, _ in entries)
+        if chars > _MAX_PREPARED_CHARS:
             break
-    return ready
+    return prepared
 
 
-def _rows(stored: _Stored) -> list[index_entries.Row]:
-    nodes = chunks.unpack_lazily(stored.nodes, chunks.unpack_tool_texts(stored.tools).__getitem__)
-    return list(index_entries.entries(nodes, "detail"))
+def _entries(chunk: BacklogChunk) -> list[IndexEntry]:
+    return list(index_entries(chunks.unpack_for_reading(chunk.packed), "detail"))

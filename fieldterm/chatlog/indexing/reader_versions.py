@@ -1,30 +1,35 @@
-"""Reading files again when an upgrade, or another package, has added or changed a reader."""
+"""Has files read again when an upgrade, or another package, has added or changed a reader.
+
+The archive's notes record the names of the readers, and each version other than the first.
+"""
 
 from fieldterm.chatlog.sources import readers
 from fieldterm.chatlog.store import Archive
 
+_NAMES_NOTE_PREFIX = "readers: "
+
 
 def mark_outdated_files(archive: Archive) -> None:
     """Make the next scan list the files that would now be read differently."""
-    names_note = f"readers: {' '.join(sorted(reader.name for reader in readers()))}"
-    notes = {note for (note,) in archive.db.execute("SELECT note FROM notes")}
-    changed = []
+    store = archive.store
+    notes = store.notes()
+    names_note = _NAMES_NOTE_PREFIX + " ".join(sorted(reader.name for reader in readers()))
+    changed_readers = []
     for reader in readers():
         prefix = f"reader version: {reader.name} "
-        recorded = next((note for note in notes if note.startswith(prefix)), f"{prefix}1")
-        if recorded != (wanted := f"{prefix}{reader.version}"):
-            changed.append((reader.name, recorded, wanted))
-    if names_note in notes and not changed:
+        old_note = next((note for note in notes if note.startswith(prefix)), f"{prefix}1")
+        new_note = f"{prefix}{reader.version}"
+        if old_note != new_note:
+            changed_readers.append((reader.name, old_note, new_note))
+    if names_note in notes and not changed_readers:
         return
-    with archive.transaction() as db:
-        db.execute("UPDATE files SET signature = '' WHERE reader = ''")
-        db.execute("DELETE FROM notes WHERE note LIKE 'readers: %'")
-        db.execute("INSERT INTO notes VALUES (?)", (names_note,))
-        for name, recorded, wanted in changed:
-            db.execute("UPDATE files SET signature = '' WHERE reader = ?", (name,))
-            db.execute(
-                "DELETE FROM cursors WHERE path IN (SELECT path FROM files WHERE reader = ?)",
-                (name,),
-            )
-            db.execute("DELETE FROM notes WHERE note = ?", (recorded,))
-            db.execute("INSERT INTO notes VALUES (?)", (wanted,))
+    with store.transaction():
+        store.files.mark_outdated(reader="")  # A reader may now claim a file that none did.
+        for note in notes:
+            if note.startswith(_NAMES_NOTE_PREFIX):
+                store.set_note(note, present=False)
+        store.set_note(names_note)
+        for name, old_note, new_note in changed_readers:
+            store.files.mark_outdated(reader=name)
+            store.set_note(old_note, present=False)
+            store.set_note(new_note)

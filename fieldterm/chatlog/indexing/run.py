@@ -1,75 +1,54 @@
-"""One run of the indexer, from finding files to the report."""
+"""Runs the indexer, from finding the files to the report."""
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
+from fieldterm.chatlog.indexing.events import Progress
 from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
 from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, scan
-from fieldterm.chatlog.sources.places import usual_places
+from fieldterm.chatlog.sources import readers
+from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import LockHeldError, lock, set_aside_files
+from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.errors import FieldtermError
+from fieldterm.locks import LockHeldError, fast_file_lock
+from fieldterm.logs import logger
+from fieldterm.text import clean_text
 
-PUT_OFF = "tool text put off"
-"""The note that tells a backlog left by choice from one left by a run that was killed."""
-_CONFLICT_TRIES = 5
-
-
-class Progress(Struct, frozen=True):
-    stage: Literal["waiting", "salvaging", "reading", "rebuilding", "tools"]
-    done: int = 0
-    total: int = 0
-
-    @property
-    def label(self) -> str:
-        return {
-            "waiting": "Waiting for another indexer to finish",
-            "salvaging": "Salvaging the damaged archive",
-            "reading": "Reading chats",
-            "rebuilding": "Rebuilding the search indexes",
-            "tools": "Indexing tool output",
-        }[self.stage]
-
-    @property
-    def percent(self) -> str:
-        return f"{min(100, 100 * self.done // self.total)}%" if self.total else ""
+QUICK_RUN_NOTE = "tool text put off"
+"""This note says that a backlog was left on purpose, and not by a run that was killed."""
+_MAX_CONFLICTS = 5
+ProgressCallback = Callable[[Progress], None]
 
 
 class Skip(Struct, frozen=True):
+    """A file, or a part of one, that could not be read."""
+
     path: str
     reason: str
 
 
 class IndexReport(Struct):
+    """The result of a run. `chats`, `sub_agents` and `blocks` count the whole archive."""
+
     chats: int
-    """In the whole archive, like `sub_agents` and `blocks`."""
     sub_agents: int
     blocks: int
-    files_read: int
-    skipped: list[Skip]
-    empty_paths: list[str]
+    files_read: int = 0
+    skipped: list[Skip] = []
+    empty_paths: list[str] = []
     """The given paths that hold no chats."""
     salvaged: list[str] = []
-    """What was recovered from each damaged archive, in words."""
+    """A sentence on what was recovered from each damaged archive."""
 
 
-ProgressCallback = Callable[[Progress], None]
-
-
-def _quiet(progress: Progress) -> None:
+def ignore_progress(progress: Progress) -> None:
     pass
-
-
-def all_roots(archive: Archive) -> list[str]:
-    """The remembered places and the usual ones."""
-    return list(dict.fromkeys([*archive.roots(), *map(os.path.realpath, usual_places())]))
 
 
 def index(
@@ -77,68 +56,59 @@ def index(
     paths: Sequence[Path | str] = (),
     *,
     quick: bool = False,
-    on_progress: ProgressCallback = _quiet,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> IndexReport:
-    """Read these paths and remember them; with none, read the remembered and the usual places."""
-    from fieldterm.chatlog.store.forget import scrub
+    """Read these paths and remember them. With none, read the remembered and the usual places.
+
+    With `quick`, everything is stored, but only requests and replies are made searchable.
+    """
+    from fieldterm.chatlog.store.forget import erase_forgotten_text
 
     given = resolve_paths(paths)
     with index_lock(archive, on_progress):
-        scrub(archive)  # In case a `forget` was cut off.
+        erase_forgotten_text(archive)  # In case a `forget` was cut off.
         salvaged = _salvage(archive, on_progress)
         roots = given or all_roots(archive)
         mark_outdated_files(archive)
-        archive.set_note(PUT_OFF, quick)
-        new = remember_paths(
-            archive, given
-        )  # First, so that a run that is cut off is taken up again.
+        archive.store.set_note(QUICK_RUN_NOTE, present=quick)
+        # Remember the paths before reading them, so that a run that is cut off is taken up again.
+        new_roots = remember_paths(archive, given)
         found = scan(archive, roots)
         apply_scan(archive, found, on_progress)
-        empty = [path for path in given if not _holds_chats(archive, path)]
-        with archive.transaction() as db:
-            db.executemany("DELETE FROM roots WHERE path = ?", [(p,) for p in empty if p in new])
+        empty_paths = [path for path in given if not _has_content(archive, path)]
+        archive.store.files.remove_roots([path for path in empty_paths if path in new_roots])
         if not quick:
             _index_backlog(archive, on_progress)
-    skipped = [skip for skip in recorded_skips(archive) if is_under(skip.path, roots)]
-    skipped += [Skip(*problem) for problem in found.unreadable]
-    return IndexReport(*_totals(archive), len(found.changed), skipped, empty, salvaged)
+    report = empty_report(archive)
+    report.files_read = len(found.changed)
+    report.skipped = [skip for skip in recorded_skips(archive) if is_under(skip.path, roots)]
+    report.skipped += [Skip(path, reason) for path, reason in found.unreadable]
+    report.empty_paths = empty_paths
+    report.salvaged = salvaged
+    return report
 
 
 def rebuild(
-    archive: Archive, *, quick: bool = False, on_progress: ProgressCallback = _quiet
+    archive: Archive, *, quick: bool = False, on_progress: ProgressCallback = ignore_progress
 ) -> IndexReport:
     """Make the search indexes again from our copy. No source is read."""
-    from fieldterm.chatlog.indexing.rebuilding import rebuild_prose
-
     with index_lock(archive, on_progress):
         salvaged = _salvage(archive, on_progress)
-        archive.set_note(PUT_OFF, quick)
-        rebuild_prose(archive, lambda done, total: on_progress(Progress("rebuilding", done, total)))
+        archive.store.set_note(QUICK_RUN_NOTE, present=quick)
+        archive.store.text.rebuild(
+            lambda done, total: on_progress(Progress("rebuilding", done, total))
+        )
         if not quick:
             _index_backlog(archive, on_progress)
-    return report_of_nothing(archive, salvaged)
+    report = empty_report(archive)
+    report.salvaged = salvaged
+    return report
 
 
-def report_of_nothing(archive: Archive, salvaged: Sequence[str] = ()) -> IndexReport:
-    """Of a run that read no file."""
-    return IndexReport(*_totals(archive), 0, [], [], list(salvaged))
+def catch_up(archive: Archive, on_progress: ProgressCallback = ignore_progress) -> list[str]:
+    """Read what has changed, and finish what a killed run left, unless an indexer is running.
 
-
-def index_lock(archive: Archive, on_progress: ProgressCallback) -> AbstractContextManager[None]:
-    return lock(archive.folder / "index.lock", lambda: on_progress(Progress("waiting")))
-
-
-def _totals(archive: Archive) -> tuple[int, int, int]:
-    chats, sub_agents, blocks = archive.db.execute(
-        "SELECT total(parent = ''), total(parent != ''), total(blocks) FROM chats WHERE blocks > 0"
-    ).fetchone()
-    return int(chats), int(sub_agents), int(blocks)
-
-
-def catch_up(archive: Archive, on_progress: ProgressCallback = _quiet) -> list[str]:
-    """Take in what changed, and finish what a killed run left, unless an indexer is at work.
-
-    Returns what was salvaged, as in `IndexReport`.
+    Returns a sentence on what was recovered from each damaged archive.
     """
     if archive.disk_is_full:
         return []
@@ -146,103 +116,127 @@ def catch_up(archive: Archive, on_progress: ProgressCallback = _quiet) -> list[s
     if not (found.changed or found.gone or _has_unfinished_work(archive)):
         return []
 
-    def decline() -> None:
+    def give_up(waiting: Progress) -> None:
         raise LockHeldError
 
     try:
-        with lock(archive.folder / "index.lock", decline):
-            if salvaged := _salvage(archive, on_progress):
+        with index_lock(archive, give_up):
+            salvaged = _salvage(archive, on_progress)
+            if salvaged:  # It may have brought back remembered paths.
                 found = scan(archive, all_roots(archive))
             if not backlog_size(archive):
-                archive.set_note(PUT_OFF, False)
-            if not archive.db.execute("SELECT 1 FROM files LIMIT 1").fetchall():
-                mark_outdated_files(archive)  # Records which readers read the first files.
+                archive.store.set_note(QUICK_RUN_NOTE, present=False)
+            if archive.store.files.is_empty():
+                mark_outdated_files(archive)  # This records which readers read the first files.
             apply_scan(archive, found, on_progress)
-            if not archive.has_note(PUT_OFF):
+            if QUICK_RUN_NOTE not in archive.store.notes():
                 _index_backlog(archive, on_progress)
             return salvaged
     except LockHeldError:
         return []
 
 
+def apply_scan(archive: Archive, found: Scan, on_progress: ProgressCallback) -> None:
+    """Read the changed files, and record those that are gone. The caller holds the index lock."""
+    from fieldterm.chatlog.store.reconcile import reconcile
+
+    if found.changed:
+        _read_changed(archive, found.changed, on_progress)
+    if found.gone:
+        archive.store.files.remove(found.gone)
+    reconcile(archive)
+
+
+def index_lock(
+    archive: Archive, on_progress: ProgressCallback = ignore_progress
+) -> AbstractContextManager[None]:
+    """The lock that lets one indexer run at a time. `on_progress` is told if it must wait."""
+    return fast_file_lock(archive.folder / "index.lock", lambda: on_progress(Progress("waiting")))
+
+
+def all_roots(archive: Archive) -> list[str]:
+    """The remembered paths, followed by the usual places."""
+    return list(dict.fromkeys([*archive.roots(), *map(os.path.realpath, usual_places())]))
+
+
+def resolve_paths(paths: Sequence[Path | str]) -> list[str]:
+    """The real paths, without repeats. Refuses one that is missing or cannot be stored."""
+    real_paths = []
+    for path in paths:
+        if not os.path.exists(path):
+            raise FieldtermError(f"{path}: no such file or folder")
+        real_path = os.path.realpath(path)
+        if clean_text(real_path) != real_path:
+            raise FieldtermError(f"{path}: its name is not UTF-8; rename it")
+        real_paths.append(real_path)
+    return list(dict.fromkeys(real_paths))
+
+
+def remember_paths(archive: Archive, paths: list[str]) -> list[str]:
+    """Have later runs read these paths too. Returns the ones that were not remembered before."""
+    return archive.store.files.add_roots(paths)
+
+
+def recorded_skips(archive: Archive) -> list[Skip]:
+    """Everything that was skipped when each file was last read."""
+    reasons_by_path = archive.store.files.skipped()
+    return [Skip(path, reason) for path, reasons in reasons_by_path.items() for reason in reasons]
+
+
+def empty_report(archive: Archive) -> IndexReport:
+    """The report of a run that has read no file."""
+    totals = archive.store.chats.totals()
+    return IndexReport(totals.chats, totals.sub_agents, totals.blocks)
+
+
+def explain_empty_path(path: str, report: IndexReport) -> str:
+    """A message that says why a given path yielded no chats."""
+    skip = next((skip for skip in report.skipped if is_under(skip.path, [path])), None)
+    if skip is None:
+        formats = ", ".join(reader.name for reader in readers())
+        return f"No chats in {path}: nothing there holds a chat in a known format ({formats})"
+    if skip.path == path:
+        return f"No chats in {path}: {skip.reason}"
+    return f"No chats in {path}: {os.path.relpath(skip.path, path)}: {skip.reason}"
+
+
 def _has_unfinished_work(archive: Archive) -> bool:
-    unsettled, unindexed = archive.db.execute(
-        "SELECT EXISTS (SELECT 1 FROM unsettled), EXISTS (SELECT 1 FROM unindexed)"
-    ).fetchone()
-    return bool(unsettled or (unindexed and not archive.has_note(PUT_OFF)) or _unsalvaged(archive))
+    if archive.store.chats.unreconciled() or _unsalvaged_copies(archive):
+        return True
+    return QUICK_RUN_NOTE not in archive.store.notes() and backlog_size(archive) > 0
 
 
-def _unsalvaged(archive: Archive) -> list[Path]:
-    return [path for path in set_aside_files(archive.folder) if not archive.has_note(path.name)]
+def _unsalvaged_copies(archive: Archive) -> list[Path]:
+    """A damaged database's file name becomes a note once it has been salvaged."""
+    notes = archive.store.notes()
+    return [path for path in archive.store.damaged_copies() if path.name not in notes]
 
 
 def _salvage(archive: Archive, on_progress: ProgressCallback) -> list[str]:
-    """Comes before any source is read, since a damaged archive knows what was forgotten."""
+    """Call this before reading any source, because a damaged archive knows what was forgotten."""
     reports = []
-    for damaged in _unsalvaged(archive):
+    for damaged in _unsalvaged_copies(archive):
         from fieldterm.chatlog.indexing.salvage import salvage
 
         on_progress(Progress("salvaging"))
         reports.append(salvage(archive, damaged))
-        archive.set_note(damaged.name)
+        archive.store.set_note(damaged.name)
     return reports
 
 
-def why_empty(path: str, report: IndexReport) -> str:
-    reasons = [skip for skip in report.skipped if is_under(skip.path, [path])]
-    if reasons:
-        where = "" if reasons[0].path == path else f"{os.path.relpath(reasons[0].path, path)}: "
-        return f"No chats in {path}: {where}{reasons[0].reason}"
-    from fieldterm.chatlog.sources import readers
-
-    known = ", ".join(reader.name for reader in readers())
-    return f"No chats in {path}: nothing there holds a chat in a known format ({known})"
-
-
-def resolve_paths(paths: Sequence[Path | str]) -> list[str]:
-    for path in paths:
-        if not os.path.exists(path):
-            raise FieldtermError(f"{path}: no such file or folder")
-        if (real := os.path.realpath(path)).encode(errors="replace").decode() != real:
-            raise FieldtermError(f"{path}: its name is not UTF-8; rename it")
-    return list(dict.fromkeys(os.path.realpath(path) for path in paths))
-
-
-def remember_paths(archive: Archive, paths: list[str]) -> list[str]:
-    """Returns those that were not remembered before."""
-    with archive.transaction() as db:
-        insert = "INSERT OR IGNORE INTO roots (path) VALUES (?)"
-        return [path for path in paths if db.execute(insert, (path,)).rowcount]
-
-
-def recorded_skips(archive: Archive) -> list[Skip]:
-    rows = archive.db.execute("SELECT path, skipped FROM files WHERE skipped != '[]' ORDER BY path")
-    return [Skip(path, reason) for path, reasons in rows for reason in msgspec.json.decode(reasons)]
-
-
-def apply_scan(archive: Archive, found: Scan, on_progress: ProgressCallback) -> None:
-    from fieldterm.chatlog.store.reconcile import reconcile
-
-    if found.changed:
-        _read(archive, found.changed, on_progress)
-    if found.gone:
-        with archive.transaction() as db:
-            for table in ("files", "cursors", "holdings"):
-                db.executemany(f"DELETE FROM {table} WHERE path = ?", [(p,) for p in found.gone])
-    reconcile(archive)
-
-
-def _read(archive: Archive, files: list[ChangedFile], on_progress: ProgressCallback) -> None:
+def _read_changed(
+    archive: Archive, files: list[ChangedFile], on_progress: ProgressCallback
+) -> None:
     from fieldterm.chatlog.indexing.pool import read_files
-    from fieldterm.chatlog.store.sqlite.chats import ConflictError
 
     total = sum(file.size for file in files)
     on_progress(Progress("reading", 0, total))
-    for _ in range(_CONFLICT_TRIES):
-        # The workers of an indexer that was killed may still commit what they had in hand.
-        with suppress(ConflictError):
+    for _ in range(_MAX_CONFLICTS):
+        try:
             read_files(archive, files, lambda done: on_progress(Progress("reading", done, total)))
             return
+        except ConflictError:  # The workers of an indexer that was killed may still commit.
+            logger().warning("Reading %d files again after a conflict", len(files))
     raise FieldtermError("Another process keeps changing the archive. Try again when it ends.")
 
 
@@ -253,9 +247,6 @@ def _index_backlog(archive: Archive, on_progress: ProgressCallback) -> None:
             on_progress(Progress("tools", done, total))
 
 
-def _holds_chats(archive: Archive, root: str) -> bool:
-    rows = archive.db.execute(
-        "SELECT holdings.path FROM holdings JOIN chats ON id = chat WHERE blocks > 0"
-        " UNION ALL SELECT path FROM found_lenses"
-    )
-    return any(is_under(path, [root]) for (path,) in rows.fetchall())
+def _has_content(archive: Archive, root: str) -> bool:
+    """Whether any chat or lens was read from under this path."""
+    return any(is_under(path, [root]) for path in archive.store.files.paths_with_content())

@@ -1,17 +1,18 @@
-"""Finding the files that are new, changed or gone. Every search does this, so it must be quick."""
+"""Finds the files that are new, changed or gone. Every search does this, so it must be quick."""
 
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import msgspec
-
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.records import FileSignatures
+from fieldterm.text import clean_text
 
-_NEVER_CHATS = frozenset({".git", "node_modules", "__pycache__", ".venv", "tool-results"})
-RETRY = "retry:"
-"""Put before the signature of a file whose reading failed for a reason that may pass."""
+RETRY_PREFIX = "retry:"
+"""Goes before the signature of a file whose reading failed for a temporary reason."""
+_IGNORED_FOLDERS = frozenset({".git", "node_modules", "__pycache__", ".venv", "tool-results"})
+_FileStatus = tuple[str, os.stat_result]
 
 
 class ChangedFile(NamedTuple):
@@ -19,95 +20,109 @@ class ChangedFile(NamedTuple):
     size: int
     modified: float
     is_retry: bool = False
-    """It has not changed, but reading it failed."""
+    """The file has not changed, but the last attempt to read it failed."""
 
 
 class Scan(NamedTuple):
     changed: list[ChangedFile]
-    """Newest first."""
     gone: list[str]
     unreadable: list[tuple[str, str]]
-
-
-def signature(status: os.stat_result) -> str:
-    # The change time catches a rewrite that put the size and the modification time back.
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def signature_at(path: str) -> str:
-    try:
-        return signature(os.stat(path))
-    except (OSError, ValueError):
-        return ""
-
-
-def is_under(path: str, roots: Iterable[str]) -> bool:
-    return any(path == root or path.startswith(root.rstrip("/") + "/") for root in roots)
+    """Each path that could not be looked at, with the reason."""
 
 
 def scan(archive: Archive, roots: list[str]) -> Scan:
-    db = archive.db
-    known = dict(db.execute("SELECT path, signature FROM files"))
-    companions = dict(db.execute("SELECT path, companions FROM files WHERE companions != '{}'"))
+    """Compare the files under these paths with the archive's record. The newest come first."""
+    known = archive.store.files.signatures()
+    unseen = set(known.files)
     found = Scan([], [], [])
-    for path, status in walk(roots, found.unreadable, skip=str(archive.folder)):
-        before = known.pop(path, None)
-        if before != signature(status) or (path in companions and _any_changed(companions[path])):
-            found.changed.append(_changed_file(path, status, before))
+    for path, status in _walk(roots, found.unreadable, skipped_folder=str(archive.folder)):
+        unseen.discard(path)
+        if changed := _as_changed(path, status, known):
+            found.changed.append(changed)
     found.changed.sort(key=lambda file: -file.modified)
-    found.gone.extend(path for path in known if is_under(path, roots) and not os.path.exists(path))
+    found.gone.extend(path for path in unseen if is_under(path, roots) and not os.path.exists(path))
     return found
 
 
 def scan_files(archive: Archive, paths: list[str]) -> Scan:
-    """The same for a few files that have been read before."""
+    """Look for changes in only a few files, which have been read before."""
+    known = archive.store.files.signatures(paths)
     found = Scan([], [], [])
-    for path in dict.fromkeys(paths):
-        query = "SELECT signature, companions FROM files WHERE path = ?"
-        for known, companions in archive.db.execute(query, (path,)).fetchall():
-            try:
-                status = os.stat(path)
-            except OSError:
-                continue  # Perhaps only while it is being saved. The next full scan decides.
-            if known != signature(status) or _any_changed(companions):
-                found.changed.append(_changed_file(path, status, known))
+    for path in known.files:
+        try:
+            status = os.stat(path)
+        except OSError:
+            continue  # It may be missing only while it is saved. The next full scan decides.
+        if changed := _as_changed(path, status, known):
+            found.changed.append(changed)
     return found
 
 
-def _changed_file(path: str, status: os.stat_result, before: str | None) -> ChangedFile:
-    return ChangedFile(path, status.st_size, status.st_mtime, before == RETRY + signature(status))
+def signature_at(path: str) -> str:
+    """A string that changes whenever the file does. It is empty if there is no file."""
+    try:
+        return _signature(os.stat(path))
+    except (OSError, ValueError):
+        return ""
 
 
-def _any_changed(companions: str) -> bool:
-    return any(signature_at(p) != was for p, was in msgspec.json.decode(companions).items())
+def changed_since(signature: str, time_ns: int) -> bool:
+    """Whether the file that has this signature was changed at or after this time."""
+    _, _, change_time = signature.rpartition(":")
+    return int(change_time) >= time_ns
 
 
-def walk(
-    roots: list[str], unreadable: list[tuple[str, str]], skip: str = ""
-) -> Iterator[tuple[str, os.stat_result]]:
-    """Every regular file once. Links to folders are followed, but never in a circle."""
-    pending, visited = list(reversed(roots)), set()
+def is_under(path: str, roots: Iterable[str]) -> bool:
+    """Whether the path is one of the roots, or is inside one."""
+    return any(path == root or path.startswith(root.rstrip("/") + "/") for root in roots)
+
+
+def _signature(status: os.stat_result) -> str:
+    # The change time catches a rewrite that put the size and the modification time back.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def _as_changed(path: str, status: os.stat_result, known: FileSignatures) -> ChangedFile | None:
+    """None if the file and its companions are as they were when it was read."""
+    old, new = known.files.get(path), _signature(status)
+    companion_changed = path in known.companions and _any_changed(known.companions[path])
+    if old == new and not companion_changed:
+        return None
+    return ChangedFile(path, status.st_size, status.st_mtime, is_retry=old == RETRY_PREFIX + new)
+
+
+def _any_changed(signatures: dict[str, str]) -> bool:
+    return any(signature_at(path) != signature for path, signature in signatures.items())
+
+
+def _walk(
+    roots: list[str], unreadable: list[tuple[str, str]], skipped_folder: str
+) -> Iterator[_FileStatus]:
+    """Yield every regular file once. Links to folders are followed, but never in a circle."""
+    pending = list(reversed(roots))
+    visited = set()
     while pending:
-        folder = pending.pop()
+        path = pending.pop()
         try:
-            status = os.stat(folder)
+            status = os.stat(path)
             identity = status.st_dev, status.st_ino
-            if identity in visited or folder == skip:
+            if identity in visited or path == skipped_folder:
                 continue
             visited.add(identity)
             if stat.S_ISDIR(status.st_mode):
-                yield from _files_in(folder, roots, pending, unreadable)
+                yield from _files_in(path, roots, pending, unreadable)
             elif stat.S_ISREG(status.st_mode):
-                yield folder, status
+                yield path, status
         except FileNotFoundError:
             continue
         except OSError as error:
-            unreadable.append((folder, error.strerror or str(error)))
+            unreadable.append((path, error.strerror or str(error)))
 
 
 def _files_in(
     folder: str, roots: list[str], pending: list[str], unreadable: list[tuple[str, str]]
-) -> Iterator[tuple[str, os.stat_result]]:
+) -> Iterator[_FileStatus]:
+    """Yield the folder's files, except those that are roots, and add its folders to `pending`."""
     # Naming each file from its folder's handle spares the kernel the walk down the whole path.
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     prefix = folder.rstrip("/") + "/"
@@ -118,12 +133,12 @@ def _files_in(
                 status = os.stat(name, dir_fd=handle)
             except OSError:
                 continue  # A broken link, or a file deleted this instant.
-            if not name.isascii() and (shown := name.encode(errors="replace").decode()) != name:
-                unreadable.append((prefix + shown, "its name is not UTF-8"))
+            if clean_text(name) != name:
+                unreadable.append((prefix + clean_text(name), "its name is not UTF-8"))
             elif stat.S_ISREG(status.st_mode):
                 if path not in roots:
                     yield path, status
-            elif stat.S_ISDIR(status.st_mode) and name not in _NEVER_CHATS:
+            elif stat.S_ISDIR(status.st_mode) and name not in _IGNORED_FOLDERS:
                 pending.append(path)
     finally:
         os.close(handle)

@@ -1,10 +1,10 @@
-"""The indexer behind the app: a process that reads what is new and then follows the sources.
+"""The indexer behind the app: a process that reads what is new, and then follows the sources.
 
     python -m fieldterm.chatlog.indexing.watcher ARCHIVE_FOLDER [PATH...]
 
-It prints a `IndexEvent` a line. Each line of its input is a JSON list of the files that are open on
-screen, and it ends with that input. It polls, which works on every file system: the few files in
-use often, and all the others as often as a fixed share of a core allows.
+Each line of its output is an `IndexEvent`. Each line of its input is a JSON list of the files that
+are open on screen, and it ends when its input does. It polls, which works on every file system:
+the few files in use often, and all the others as often as a fixed share of a core allows.
 """
 
 import gc
@@ -18,115 +18,140 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
-from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.indexing.events import IndexEvent, Progress
 from fieldterm.chatlog.indexing.run import (
-    PUT_OFF,
-    Progress,
+    QUICK_RUN_NOTE,
+    IndexReport,
     all_roots,
     apply_scan,
+    explain_empty_path,
+    ignore_progress,
     index,
-    why_empty,
+    index_lock,
 )
-from fieldterm.chatlog.indexing.scan import Scan, scan, scan_files
+from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, scan, scan_files
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import DamagedArchiveError, lock
+from fieldterm.chatlog.store.errors import DamagedArchiveError
 from fieldterm.errors import describe
+from fieldterm.logs import logger
 
-_GLANCE_SECONDS = 0.2
-_SHORTEST_SCAN_GAP = 2.0
+_POLL_SECONDS = 0.2
+_MIN_SECONDS_BETWEEN_SCANS = 2.0
 _SCAN_SHARE_OF_A_CORE = 0.004
-_RECENT_FILES = 8
+_MAX_RECENT_FILES = 8
 _RETRY_SECONDS = 30.0
-_QUIET_BELOW_BYTES = 8 << 20
-
-
-def _tell(notice: IndexEvent) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(notice) + b"\n")
-    sys.stdout.buffer.flush()
+# Less work than this is over too soon for its progress to be worth showing.
+_MIN_FILES_FOR_PROGRESS = 3
+_MIN_BYTES_FOR_PROGRESS = 8 << 20
+_MIN_CHUNKS_FOR_PROGRESS = 11
 
 
 class _Watcher:
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
         self.open_files: list[str] = []
-        self._recent: list[str] = []
-        self._next_scan = 0.0
-        self._next_retry = 0.0
+        self._recently_changed: list[str] = []
+        self._next_scan_at = 0.0
+        self._next_retry_at = 0.0
 
-    def start(self, paths: list[str]) -> None:
-        for given in [paths, []] if paths else [[]]:
-            report = index(self._archive, given, quick=True, on_progress=self._progress)
-            for salvaged in report.salvaged:
-                _tell(IndexEvent(warning=salvaged))
-            for path in report.empty_paths:
-                _tell(IndexEvent(warning=why_empty(path, report)))
+    def index_everything(self, paths: list[str]) -> None:
+        """Index the given paths first, and then the remembered and the usual places."""
+        if paths:
+            self._index_quickly(paths)
+        report = self._index_quickly([])
         self._index_backlog()
-        self._archive.set_note(PUT_OFF, False)
-        _tell(IndexEvent(changed=True, idle=True, skipped=len(report.skipped)))
+        self._archive.store.set_note(QUICK_RUN_NOTE, present=False)
+        _send(IndexEvent(changed=True, idle=True, skipped=len(report.skipped)))
 
-    def follow(self) -> None:
+    def follow_forever(self) -> None:
         while True:
-            time.sleep(_GLANCE_SECONDS)
-            if self._take_in(self._look()):
+            time.sleep(_POLL_SECONDS)
+            if self._apply(self._poll()):
                 self._index_backlog()
-                _tell(IndexEvent(idle=True))
+                _send(IndexEvent(idle=True))
 
-    def _look(self) -> Scan:
-        if time.monotonic() < self._next_scan:
-            return scan_files(self._archive, [*self.open_files, *self._recent])
+    def _index_quickly(self, paths: list[str]) -> IndexReport:
+        report = index(self._archive, paths, quick=True, on_progress=_send_progress)
+        for salvaged in report.salvaged:
+            _send(IndexEvent(warning=salvaged))
+        for path in report.empty_paths:
+            _send(IndexEvent(warning=explain_empty_path(path, report)))
+        return report
+
+    def _poll(self) -> Scan:
+        """Scan the files in use, or all files if a full scan is due."""
+        if time.monotonic() < self._next_scan_at:
+            return scan_files(self._archive, [*self.open_files, *self._recently_changed])
         started = time.process_time()
         found = scan(self._archive, all_roots(self._archive))
-        gap = (time.process_time() - started) / _SCAN_SHARE_OF_A_CORE
-        self._next_scan = time.monotonic() + max(_SHORTEST_SCAN_GAP, gap)
+        pause = (time.process_time() - started) / _SCAN_SHARE_OF_A_CORE
+        self._next_scan_at = time.monotonic() + max(_MIN_SECONDS_BETWEEN_SCANS, pause)
         return found
 
-    def _take_in(self, found: Scan) -> bool:
-        if time.monotonic() < self._next_retry:
-            found = found._replace(changed=[file for file in found.changed if not file.is_retry])
-        elif any(file.is_retry for file in found.changed):
-            self._next_retry = time.monotonic() + _RETRY_SECONDS
-        if not (found.changed or found.gone):
+    def _apply(self, found: Scan) -> bool:
+        """Bring the archive up to date with a scan. Returns False if there was nothing to do."""
+        changed = self._without_early_retries(found.changed)
+        if not (changed or found.gone):
             return False
-        paths = [file.path for file in found.changed[:_RECENT_FILES]]
-        self._recent = list(dict.fromkeys([*paths, *self._recent]))[:_RECENT_FILES]
-        brief = len(found.changed) < 3 or sum(f.size for f in found.changed) < _QUIET_BELOW_BYTES
-        with lock(self._archive.folder / "index.lock"):
-            apply_scan(self._archive, found, (lambda progress: None) if brief else self._progress)
-        _tell(IndexEvent(changed=True))
+        recent = [file.path for file in changed[:_MAX_RECENT_FILES]] + self._recently_changed
+        self._recently_changed = list(dict.fromkeys(recent))[:_MAX_RECENT_FILES]
+        size = sum(file.size for file in changed)
+        is_long = len(changed) >= _MIN_FILES_FOR_PROGRESS and size >= _MIN_BYTES_FOR_PROGRESS
+        on_progress = _send_progress if is_long else ignore_progress
+        with index_lock(self._archive):
+            apply_scan(self._archive, found._replace(changed=changed), on_progress)
+        _send(IndexEvent(changed=True))
         return True
 
+    def _without_early_retries(self, files: list[ChangedFile]) -> list[ChangedFile]:
+        """Files whose reading failed are tried again only now and then."""
+        if time.monotonic() < self._next_retry_at:
+            return [file for file in files if not file.is_retry]
+        if any(file.is_retry for file in files):
+            self._next_retry_at = time.monotonic() + _RETRY_SECONDS
+        return files
+
     def _index_backlog(self) -> None:
+        """Index the backlog, and keep following the open files meanwhile."""
         total = backlog_size(self._archive)
-        if total > 10:
-            _tell(IndexEvent(Progress("tools", 0, total), changed=True))
+        if total >= _MIN_CHUNKS_FOR_PROGRESS:
+            _send(IndexEvent(Progress("tools", 0, total), changed=True))
         for done in index_detail(self._archive):
             if done < total:
-                _tell(IndexEvent(Progress("tools", done, total)))
-                self._take_in(scan_files(self._archive, self.open_files))
-
-    def _progress(self, progress: Progress) -> None:
-        _tell(IndexEvent(progress, changed=progress.done > 0))
+                _send(IndexEvent(Progress("tools", done, total)))
+                self._apply(scan_files(self._archive, self.open_files))
 
 
-def _listen(watcher: _Watcher) -> None:
+def _send(event: IndexEvent) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(event) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _send_progress(progress: Progress) -> None:
+    _send(IndexEvent(progress, changed=progress.done > 0))
+
+
+def _read_open_files(watcher: _Watcher) -> None:
+    """Pass each line of input to the watcher, and end the process when the input ends."""
     # Not sys.stdin: a thread that waits on it would hold up the interpreter's exit.
-    with open(0, "rb", buffering=0, closefd=False) as requests:
-        for line in requests:
+    with open(0, "rb", buffering=0, closefd=False) as lines:
+        for line in lines:
             watcher.open_files = msgspec.json.decode(line, type=list[str])
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _main(folder: str, *paths: str) -> None:
     os.nice(5)
-    gc.set_threshold(100_000)
+    gc.set_threshold(100_000)  # Reading makes many objects and next to no cycles.
     try:
         with Archive.open(Path(folder)) as archive:
             watcher = _Watcher(archive)
-            threading.Thread(target=_listen, args=(watcher,), daemon=True).start()
-            watcher.start(list(paths))
-            watcher.follow()
+            threading.Thread(target=_read_open_files, args=(watcher,), daemon=True).start()
+            watcher.index_everything(list(paths))
+            watcher.follow_forever()
     except Exception as error:
-        _tell(IndexEvent(error=describe(error), damaged=isinstance(error, DamagedArchiveError)))
+        logger().exception("The watcher stopped")
+        _send(IndexEvent(error=describe(error), damaged=isinstance(error, DamagedArchiveError)))
 
 
 if __name__ == "__main__":

@@ -1,78 +1,78 @@
-"""What to ask an index while a person types, so that the time does not grow with the archive.
+"""Plans the lookups for a query that is being typed, so that they stay quick in a large archive.
 
-FTS5 reads every match of a prefix before it returns one, and BM25 counts every match of each word.
-In a large archive we therefore spell a prefix out as the words it stands for, and list the
-matches of very common words newest first, unranked.
+An index reads every match of a prefix before it returns one, and BM25 counts every match of each
+word. In a large archive we therefore replace a prefix with the words that it can begin, and list
+the matches of very common words newest first, unranked.
 """
 
-import sqlite3
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from fieldterm.chatlog.search.matcher import words_of
-from fieldterm.chatlog.search.query import Query, Term
+from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store.index_entries import Tier
+from fieldterm.chatlog.store.interface import TextIndex
+from fieldterm.chatlog.store.queries import Term, TextQuery
 
-LARGE_FROM_CHUNKS = 400
-COMMON_FROM_BLOCKS = 10_000
-_COMPLETIONS = 24
-_SHORTEST_COSTLY_PREFIX = 3
+LARGE_ARCHIVE_CHUNKS = 400
+COMMON_WORD_BLOCKS = 10_000
+MAX_COMPLETIONS = 24
+_MIN_PREFIX_CHARS = 2
+_MIN_PREFIX_CHARS_IN_LARGE_ARCHIVE = 3
 
 
-class Pass(NamedTuple):
-    expression: str
-    ranked: bool
+class Lookup(Struct):
+    """One question for an index. Unless it is `ranked`, its matches are listed newest first."""
+
+    text_query: TextQuery
+    ranked: bool = True
 
 
 def terms_while_typing(query: Query) -> list[Term]:
-    """The terms as they match while typing."""
-    if not query.open_ended:
+    """The query's terms, with the last as a prefix if it may be only half typed."""
+    if not query.ends_in_term:
         return query.terms
     return [*query.terms[:-1], replace(query.terms[-1], prefix=True)]
 
 
-def typing_passes(db: sqlite3.Connection, tier: Tier, query: Query) -> Iterator[Pass]:
-    """The query as typed, and then with its last word unfinished. Stop when there is enough."""
-    large = (db.execute("SELECT max(id) FROM chunks").fetchone()[0] or 0) >= LARGE_FROM_CHUNKS
-    words = [word for term in query.terms for word in words_of(term.text)]
-    tagged = any(query.values(key) for key in ("kind", "tool"))  # Tags are the commonest words.
-    ranked = not (large and (tagged or _any_common(db, tier, words)))
-    yield Pass(query.expression(), ranked)
-    last = words_of(query.terms[-1].text) if query.open_ended else []
-    if not last or len(query.terms[-1].text) < 2:
+def lookups_while_typing(index: TextIndex, tier: Tier, query: Query) -> Iterator[Lookup]:
+    """The query as typed, and then with its last word unfinished.
+
+    Planning a lookup takes time too, so stop iterating once there are enough hits.
+    """
+    is_large = index.estimated_chunks() >= LARGE_ARCHIVE_CHUNKS
+    ranked = not (is_large and _is_slow_to_rank(index, tier, query))
+    yield Lookup(query.text_query(), ranked)
+
+    if not query.ends_in_term:
         return
-    if large and len(last) == 1:
-        completions = _completions(db, tier, last[0])
+    last_term = query.terms[-1]
+    last_words = words_of(last_term.text)
+    if not last_words or len(last_term.text) < _MIN_PREFIX_CHARS:
+        return
+    with_prefix = query.text_query([[term] for term in terms_while_typing(query)])
+    if not is_large:
+        yield Lookup(with_prefix)
+        return
+
+    if len(last_words) == 1:
+        completions = index.completions(tier, last_words[0], MAX_COMPLETIONS)
         if completions:
-            expression = " OR ".join(Term(word).expression() for word in completions)
-            rest = replace(query, terms=query.terms[:-1])
-            if rest.terms or rest.filters or rest.excluded:
-                expression = f"({expression}) AND ({rest.expression()})"
-            yield Pass(expression, ranked and not _any_common(db, tier, completions))
-        if len(completions) < _COMPLETIONS:
+            term_groups = [[Term(word) for word in completions]]
+            term_groups += [[term] for term in query.terms[:-1]]
+            ranked = ranked and not index.has_common_word(tier, completions, COMMON_WORD_BLOCKS)
+            yield Lookup(query.text_query(term_groups), ranked)
+        if len(completions) < MAX_COMPLETIONS:  # Those were all, so the prefix would add nothing.
             return
-    if not large or len(last[-1]) >= _SHORTEST_COSTLY_PREFIX:
-        yield Pass(replace(query, terms=terms_while_typing(query)).expression(), not large)
+    if len(last_words[-1]) >= _MIN_PREFIX_CHARS_IN_LARGE_ARCHIVE:
+        yield Lookup(with_prefix, ranked=False)
 
 
-def _any_common(db: sqlite3.Connection, tier: Tier, words: list[str]) -> bool:
-    statement = f"SELECT 1 FROM {tier} WHERE {tier} MATCH ? LIMIT 1 OFFSET {COMMON_FROM_BLOCKS}"
-    return any(db.execute(statement, (Term(word).expression(),)).fetchall() for word in words)
-
-
-def _completions(db: sqlite3.Connection, tier: Tier, prefix: str) -> list[str]:
-    """The first indexed words that go on from the prefix, each found by one seek."""
-    db.execute(
-        f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.{tier}_instances"
-        f" USING fts5vocab(main, {tier}, instance)"
-    )
-    statement = f"SELECT term FROM temp.{tier}_instances WHERE term >= ? LIMIT 1"
-    words = [prefix]
-    while len(words) <= _COMPLETIONS:
-        rows = db.execute(statement, (f"{words[-1]}\x01",)).fetchall()
-        if not (rows and rows[0][0].startswith(prefix)):
-            break
-        words.append(rows[0][0])
-    return words[1:]
+def _is_slow_to_rank(index: TextIndex, tier: Tier, query: Query) -> bool:
+    # Kinds and tools are indexed as words, and are the commonest words of all.
+    if query.values("kind").included or query.values("tool").included:
+        return True
+    words = [word for term in query.terms for word in words_of(term.text)]
+    return index.has_common_word(tier, words, COMMON_WORD_BLOCKS)

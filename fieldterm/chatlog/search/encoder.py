@@ -1,4 +1,4 @@
-"""Turning text into vectors. The app's own process never imports this."""
+"""Turns text into vectors with the embedding model. The app's own process never imports this."""
 
 import hashlib
 import json
@@ -13,58 +13,79 @@ from tokenizers import Tokenizer
 
 from fieldterm.chatlog.search.model_files import ModelFiles
 from fieldterm.errors import FieldtermError
+from fieldterm.text import clean_text
 
-_TOKENS = 256
-_MOST_CHARS = 16 * _TOKENS
+Vector = NDArray[np.float32]
+_MAX_TOKENS = 256
+_MAX_CHARS = 16 * _MAX_TOKENS
+_LOG_ONLY_FATAL = 4
+_MIN_DIVISOR = 1e-9
 
 
 class Encoder:
+    """A loaded embedding model."""
+
     def __init__(self, files: ModelFiles) -> None:
         options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
+        options.log_severity_level = _LOG_ONLY_FATAL
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self._tokenizer = _load_tokenizer(files.tokenizer)
             self._session = onnxruntime.InferenceSession(
                 str(files.network), options, providers=["CPUExecutionProvider"]
             )
-            self._inputs = [given.name for given in self._session.get_inputs()]
-            self.encode("ready")
+            self._input_names = [model_input.name for model_input in self._session.get_inputs()]
+            self.encode("ready")  # A model of the wrong kind fails here, and not in a search.
         except Exception as error:  # Both libraries raise plain exceptions.
             raise FieldtermError(
                 f"Cannot load the embedding model in {files.tokenizer.parent}: {error}"
             ) from None
         with files.network.open("rb") as network:
             self.identity = hashlib.file_digest(network, "sha256").hexdigest()
+            """A hash of the weights, which tells this model's vectors from another's."""
 
-    def encode(self, text: str) -> NDArray[np.float32]:
-        """Of length one. A text goes alone: in a batch, quantized vectors vary with the others."""
-        safe = text[:_MOST_CHARS].encode("utf-8", "replace").decode()
-        ids = np.array([self._tokenizer.encode(safe).ids], dtype=np.int64)
-        known = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
+    def encode(self, text: str) -> Vector:
+        """The text's unit vector.
+
+        Texts are not batched, because a quantized model's result would vary with the batch.
+        """
+        tokens = self._tokenizer.encode(clean_text(text[:_MAX_CHARS]))
+        token_ids = np.array([tokens.ids], dtype=np.int64)
+        inputs = {
+            "input_ids": token_ids,
+            "attention_mask": np.ones_like(token_ids),
+            "token_type_ids": np.zeros_like(token_ids),
         }
-        states = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
-        vector = states.mean(axis=0) if states.ndim > 1 else states
-        return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-9), dtype=np.float32)
+        outputs = self._session.run(None, {name: inputs[name] for name in self._input_names})
+        vector = outputs[0][0]
+        if vector.ndim > 1:  # The model gave a vector for each token.
+            vector = vector.mean(axis=0)
+        length = max(float(np.linalg.norm(vector)), _MIN_DIVISOR)
+        return np.asarray(vector / length, dtype=np.float32)
 
 
-def _load_tokenizer(path: Path) -> Any:
-    """For tokenizers before and after 1.0, which share the file format and little else."""
-    cut = {"max_length": _TOKENS, "strategy": "LongestFirst", "direction": "Right", "stride": 0}
-    described = json.loads(path.read_bytes()) | {"padding": None, "truncation": cut}
-    tokenizer = Tokenizer.from_str(json.dumps(described))
-    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+def pack_vector(vector: Vector) -> bytes:
+    """The vector's direction, in one byte for each dimension."""
+    scale = 127 / max(float(abs(vector).max()), _MIN_DIVISOR)
+    return np.round(vector * scale).astype(np.int8).tobytes()
 
 
-def pack(vector: NDArray[np.float32]) -> bytes:
-    """A byte for each dimension. Only the direction is kept."""
-    return np.round(vector * (127 / max(float(abs(vector).max()), 1e-9))).astype(np.int8).tobytes()
-
-
-def cosines(packed: Sequence[bytes], vector: NDArray[np.float32]) -> NDArray[np.float32]:
+def cosines(packed: Sequence[bytes], vector: Vector) -> NDArray[np.float32]:
+    """The cosine similarity of each packed vector to a unit vector."""
     rows = np.frombuffer(b"".join(packed), np.int8).reshape(len(packed), -1).astype(np.float32)
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(1)
     return np.asarray(np.einsum("ij,j->i", rows, vector) / lengths, dtype=np.float32)
+
+
+def _load_tokenizer(path: Path) -> Any:
+    """The settings are changed in the JSON, which is all that tokenizers 0.x and 1.x share."""
+    settings = json.loads(path.read_bytes())
+    settings["padding"] = None
+    settings["truncation"] = {
+        "max_length": _MAX_TOKENS,
+        "strategy": "LongestFirst",
+        "direction": "Right",
+        "stride": 0,
+    }
+    tokenizer = Tokenizer.from_str(json.dumps(settings))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer

@@ -1,75 +1,103 @@
-"""Where a query's terms stand in a text, for snippets and highlights."""
+"""Finds where a query's terms are in a text, for snippets and highlights."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from fieldterm.chatlog.search.query import Term
+from msgspec import Struct
+
+from fieldterm.chatlog.search.query import WORD
 from fieldterm.chatlog.store.index_entries import searchable
+from fieldterm.chatlog.store.queries import Term
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
 
 Span = tuple[int, int]
-_WORD = re.compile(r"[^\W_]+")
-_SNIPPET_BEFORE, _SNIPPET_LENGTH = 30, 200
+_SNIPPET_CHARS_BEFORE = 30
+_SNIPPET_CHARS_AFTER = 200
+_END_OF_ALPHABETS = 0x2000
 
 
-class _Folding(dict[int, str]):
-    """Lower case without accents, a character for a character so that positions hold."""
+class _FoldingTable(dict[int, str]):
+    """A table for `str.translate` that works out each character when it is first met."""
 
     def __missing__(self, code: int) -> str:
-        base = unicodedata.normalize("NFD", chr(code).lower())[0] if code < 0x2000 else chr(code)
-        self[code] = base
-        return base
+        character = chr(code)
+        if code < _END_OF_ALPHABETS:
+            character = unicodedata.normalize("NFD", character.lower())[0]
+        self[code] = character
+        return character
 
 
-_FOLDING = _Folding()
+_FOLDING_TABLE = _FoldingTable()
 
 
 def fold(text: str) -> str:
-    return text.lower() if text.isascii() else text.translate(_FOLDING)
+    """The text in lower case and without accents. Every character keeps its position."""
+    return text.lower() if text.isascii() else text.translate(_FOLDING_TABLE)
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(fold(searchable(text)))
+    """The words of a text, as the index has them."""
+    return WORD.findall(fold(searchable(text)))
 
 
-def _inside_word(text: str, at: int) -> bool:
-    pair = text[max(0, at - 1) : at + 1]
-    return len(pair) == 2 and pair.isalnum() and searchable(pair) == pair
+class _Pattern(Struct):
+    regex: re.Pattern[str]
+    must_start_word: bool
+    must_end_word: bool
+
+    def spans(self, folded_text: str) -> Iterator[Span]:
+        # Word boundaries are checked here, and not in the regex: a class of all the scripts without
+        # spaces takes milliseconds to compile, and a matcher is made for each keystroke.
+        for match in self.regex.finditer(folded_text):
+            if self.must_start_word and _is_inside_word(folded_text, match.start()):
+                continue
+            if self.must_end_word and _is_inside_word(folded_text, match.end()):
+                continue
+            yield match.span()
 
 
 class Matcher:
+    """Matches `terms` as whole words, as the index does, and `literal` anywhere."""
+
     def __init__(self, terms: Iterable[Term] = (), *, literal: str = "") -> None:
-        """Terms match whole words, as the index does; `literal` matches anywhere."""
-        # Word boundaries are checked outside the patterns: a class of all the unspaced scripts
-        # takes milliseconds to compile, and a matcher is made for each keystroke.
-        self._patterns = [(re.compile(re.escape(fold(literal))), False, False)] if literal else []
+        self._patterns = []
+        if literal:
+            regex = re.compile(re.escape(fold(literal)))
+            self._patterns.append(_Pattern(regex, must_start_word=False, must_end_word=False))
         for term in terms:
             if words := words_of(term.text):
-                pattern = re.compile(r"[\W_]*".join(map(re.escape, words)))
-                self._patterns.append((pattern, True, not term.prefix))
+                regex = re.compile(r"[\W_]*".join(map(re.escape, words)))
+                pattern = _Pattern(regex, must_start_word=True, must_end_word=not term.prefix)
+                self._patterns.append(pattern)
 
     def spans(self, text: str, limit: int = 200) -> list[Span]:
-        text = fold(text)
+        """The start and the end of each of the first matches, in order."""
+        folded_text = fold(text)
         spans: list[Span] = []
-        for pattern, starts_word, ends_word in self._patterns:
-            whole = (
-                match.span()
-                for match in pattern.finditer(text)
-                if not (starts_word and _inside_word(text, match.start()))
-                and not (ends_word and _inside_word(text, match.end()))
-            )
-            spans += islice(whole, limit)
+        for pattern in self._patterns:
+            spans += islice(pattern.spans(folded_text), limit)
         return sorted(spans)[:limit]
 
     def snippet(self, text: str) -> str:
-        """One safe line around the first match."""
+        """One line around the first match, which is safe to print."""
         text = without_colour_codes(text)
-        at = next(iter(self.spans(text, 1)), (0, 0))[0]
-        start = max(0, at - _SNIPPET_BEFORE)
-        if start and (space := re.search(r"\s", text[start:at])):
-            start += space.end()
-        end = at + _SNIPPET_LENGTH
+        spans = self.spans(text, 1)
+        match_start = spans[0][0] if spans else 0
+        start = max(0, match_start - _SNIPPET_CHARS_BEFORE)
+        if start > 0 and (space := re.search(r"\s", text[start:match_start])):
+            start += space.end()  # Begin with a whole word.
+        end = match_start + _SNIPPET_CHARS_AFTER
         line = " ".join(escape_controls(text[start:end]).split())
-        return "…" * (start > 0) + line + "…" * (end < len(text))
+        if start > 0:
+            line = f"…{line}"
+        if end < len(text):
+            line = f"{line}…"
+        return line
+
+
+def _is_inside_word(text: str, position: int) -> bool:
+    """Whether the characters on both sides of a position belong to one word."""
+    pair = text[max(0, position - 1) : position + 1]
+    return len(pair) == 2 and pair.isalnum() and searchable(pair) == pair

@@ -1,4 +1,4 @@
-"""Finding the embedding model's files, and downloading them once a person has agreed."""
+"""Finds the embedding model's files, and downloads them once the user has agreed."""
 
 import re
 from pathlib import Path
@@ -14,13 +14,14 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 class ModelFiles(NamedTuple):
     tokenizer: Path
     network: Path
+    """The weights, as an ONNX file."""
 
 
 def find_model(name: str) -> ModelFiles | None:
-    """In a folder, or in Hugging Face's cache. None if it would have to be downloaded."""
+    """Find a model in a folder or in Hugging Face's cache. None means it must be downloaded."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        if files := _in_folder(folder):
+        if files := _files_in(folder):
             return files
         raise FieldtermError(
             f"{folder} is not an embedding model: it needs {_TOKENIZER} and one of"
@@ -33,10 +34,11 @@ def find_model(name: str) -> ModelFiles | None:
     from huggingface_hub import try_to_load_from_cache
 
     cached = try_to_load_from_cache(name, _TOKENIZER)
-    return _in_folder(Path(cached).parent) if isinstance(cached, str) else None
+    return _files_in(Path(cached).parent) if isinstance(cached, str) else None
 
 
 def download_model(name: str) -> ModelFiles:
+    """Download a model from Hugging Face. The caller has asked the user."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
@@ -49,15 +51,18 @@ def download_model(name: str) -> ModelFiles:
                 if isinstance(error, LocalEntryNotFoundError):  # The hub was not reached.
                     raise
     except Exception as error:  # The client's errors have no common base.
+        reason = " ".join(describe(error).split())[:300]
         raise FieldtermError(
-            f"Cannot download {name} ({' '.join(describe(error).split())[:300]})."
+            f"Cannot download {name} ({reason})."
             " The setting embedding_model can name a folder instead."
         ) from None
     raise FieldtermError(f"{name} has no ONNX weights ({', '.join(_NETWORKS)}).")
 
 
-def _in_folder(folder: Path) -> ModelFiles | None:
-    network = next((folder / name for name in _NETWORKS if (folder / name).is_file()), None)
-    if network and (folder / _TOKENIZER).is_file():
-        return ModelFiles(folder / _TOKENIZER, network)
+def _files_in(folder: Path) -> ModelFiles | None:
+    tokenizer = folder / _TOKENIZER
+    if tokenizer.is_file():
+        for network in _NETWORKS:
+            if (folder / network).is_file():
+                return ModelFiles(tokenizer, folder / network)
     return None

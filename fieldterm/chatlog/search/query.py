@@ -1,4 +1,4 @@
-"""The search language. What a person types is never passed to FTS5 as an expression."""
+"""Parses the search language, and turns a query into the conditions that the store takes."""
 
 import re
 import time
@@ -9,35 +9,33 @@ from typing import get_args
 from msgspec import Struct
 
 from fieldterm.chatlog.model import Kind
-from fieldterm.chatlog.store.index_entries import TAG_MARK, searchable, tag
+from fieldterm.chatlog.store.index_entries import TAG_MARK, tag
+from fieldterm.chatlog.store.labels import Labels
+from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, Term, TextQuery
 from fieldterm.errors import FieldtermError
+from fieldterm.text import clean_text
 
 KINDS: tuple[str, ...] = get_args(Kind)
-MAX_TERMS = 64
-_PIECE = re.compile(
+MAX_TOKENS = 64
+WORD = re.compile(r"[^\W_]+")
+# A token is a word or a quoted phrase, with perhaps a minus sign and a filter's key before it.
+_TOKEN = re.compile(
     r'(?P<minus>-(?=[\w"]))?(?:(?P<key>source|project|host|tag|kind|tool|after|before):(?=\S))?'
     r'(?:"(?P<quoted>[^"]*)"?(?P<star>\*)?|(?P<bare>\S+))'
 )
-_HAS_WORD = re.compile(r"[^\W_]")
-_DAYS_IN = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
+_BLOCK_FILTERS = ("kind", "tool", "failed")
+_CHAT_FILTERS = ("source", "project", "host", "tag")
+_DAYS_PER_UNIT = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
+_SECONDS_PER_DAY = 86400
 
 
 class QueryError(FieldtermError):
-    """A filter whose value cannot be understood."""
-
-
-class Term(Struct, frozen=True):
-    """A word, or words in a row."""
-
-    text: str
-    prefix: bool = False
-
-    def expression(self) -> str:
-        quoted = searchable(self.text).replace('"', '""')
-        return f'"{quoted}"' + "*" * self.prefix
+    """A filter has a value that cannot be understood."""
 
 
 class Filter(Struct, frozen=True):
+    """Such as `kind:user`. Several filters with the same key are alternatives."""
+
     key: str
     value: str = ""
     negated: bool = False
@@ -49,69 +47,128 @@ class Query(Struct):
     filters: list[Filter] = []
     after: float | None = None
     before: float | None = None
-    open_ended: bool = False
-    """The text ends in its last term, which may be half typed."""
+    ends_in_term: bool = False
+    """The text ends with its last term, which may be only half typed."""
 
     @property
     def is_empty(self) -> bool:
-        return not (self.terms or self.filters) and self.after is None and self.before is None
+        """Whether it asks for nothing. Excluded terms alone are not a search."""
+        return not (self.terms or self.filters or self.has_dates)
 
-    def values(self, key: str, negated: bool = False) -> list[str]:
-        return [f.value for f in self.filters if f.key == key and f.negated == negated]
+    @property
+    def has_dates(self) -> bool:
+        return self.after is not None or self.before is not None
 
-    def expression(self, joiner: str = " AND ") -> str:
-        """For FTS5. Several values of one filter are alternatives."""
-        wanted = [joiner.join(term.expression() for term in self.terms)] if self.terms else []
-        unwanted = [term.expression() for term in self.excluded]
-        for key in ("kind", "tool", "failed"):
-            if values := self.values(key):
-                wanted.append(" OR ".join(f'"{tag(key, value)}"' for value in values))
-            unwanted += [f'"{tag(key, value)}"' for value in self.values(key, negated=True)]
-        wanted = wanted or [" OR ".join(f'"{tag("kind", kind)}"' for kind in KINDS)]
-        expression = " AND ".join(f"({part})" for part in wanted)
-        return f"({expression}) NOT ({' OR '.join(unwanted)})" if unwanted else expression
+    @property
+    def needs_tool_or_failure(self) -> bool:
+        """Whether only tool calls and failures can match, and so no request or reply."""
+        return any(
+            given.key in ("tool", "failed") and not given.negated for given in self.filters
+        )
+
+    def allows_time(self, timestamp: float) -> bool:
+        if self.after is not None and timestamp < self.after:
+            return False
+        return self.before is None or timestamp < self.before
+
+    def values(self, key: str) -> NameFilter:
+        """The values of the filters that have this key."""
+        filters = [given for given in self.filters if given.key == key]
+        return NameFilter(
+            included=[given.value for given in filters if not given.negated],
+            excluded=[given.value for given in filters if given.negated],
+        )
+
+    def text_query(self, term_groups: list[list[Term]] | None = None) -> TextQuery:
+        """The conditions on blocks. Every term is required, unless `term_groups` replaces them."""
+        if term_groups is None:
+            term_groups = [[term] for term in self.terms]
+        query = TextQuery(term_groups, self.excluded)
+        for key in _BLOCK_FILTERS:
+            values = self.values(key)
+            if values.included:
+                query.tag_groups.append([tag(key, value) for value in values.included])
+            query.excluded_tags += [tag(key, value) for value in values.excluded]
+        return query
+
+    def chat_filter(self, labels: Labels) -> ChatFilter | None:
+        """The conditions on whole chats, or None if there are none."""
+        if not (self.has_dates or any(given.key in _CHAT_FILTERS for given in self.filters)):
+            return None
+        tags = self.values("tag")
+        return ChatFilter(
+            sources=self.values("source"),
+            projects=self.values("project"),
+            hosts=self.values("host"),
+            ids=labels.chats_tagged(tags.included) if tags.included else None,
+            excluded_ids=labels.chats_tagged(tags.excluded),
+            updated_after=self.after,
+            created_before=self.before,
+        )
 
 
 def parse_query(text: str) -> Query:
+    """Any text is a query, except that a bad kind or date raises QueryError."""
     query = Query()
-    text = text.encode(errors="replace").decode().replace("\x00", " ").replace(TAG_MARK, " ")
-    for piece in list(_PIECE.finditer(text))[:MAX_TERMS]:
-        negated, key, bare = bool(piece["minus"]), piece["key"], piece["bare"]
-        value = bare or piece["quoted"]
-        query.open_ended = False
-        if key in ("after", "before"):
-            setattr(query, key, _moment(key, value))
-        elif key == "kind" and value.lower() not in KINDS:
-            raise QueryError(f"kind:{value} is not a kind. The kinds are {', '.join(KINDS)}.")
+    text = clean_text(text).replace("\x00", " ").replace(TAG_MARK, " ")
+    for token in list(_TOKEN.finditer(text))[:MAX_TOKENS]:
+        key, bare = token["key"], token["bare"]
+        value = bare or token["quoted"]
+        negated = bool(token["minus"])
+        query.ends_in_term = False
+        if key == "after":
+            query.after = _parse_time(key, value)
+        elif key == "before":
+            query.before = _parse_time(key, value)
         elif key:
-            query.filters.append(Filter(key, value.lower() if key == "kind" else value, negated))
+            query.filters.append(Filter(key, _filter_value(key, value), negated))
         elif bare == "failed":
             query.filters.append(Filter("failed", "", negated))
-        elif _HAS_WORD.search(value):
-            term = Term(value.rstrip("*"), bool(piece["star"] or (bare and bare.endswith("*"))))
-            (query.excluded if negated else query.terms).append(term)
-            query.open_ended = not negated and piece.end() == len(text) and text[-1].isalnum()
+        elif WORD.search(value):
+            is_prefix = bare.endswith("*") if bare else bool(token["star"])
+            term = Term(value.rstrip("*"), is_prefix)
+            if negated:
+                query.excluded.append(term)
+            else:
+                query.terms.append(term)
+                query.ends_in_term = token.end() == len(text) and text[-1].isalnum()
     return query
 
 
-def _moment(key: str, value: str) -> float:
-    """The start of a local day, month or year, or a time ago."""
-    if ago := re.fullmatch(r"([0-9]{1,5})([hdwmy])", value):
-        return time.time() - int(ago[1]) * _DAYS_IN[ago[2]] * 86400
+def replace_words(text: str, replace: Callable[[str], str]) -> str:
+    """Pass each word that a query looks for through `replace`, and leave the rest as typed."""
+
+    def replace_in(token: re.Match[str]) -> str:
+        is_filter = token["key"] or token["bare"] == "failed"
+        if is_filter or token["minus"] or token[0].endswith("*"):
+            return token[0]
+        return WORD.sub(lambda word: replace(word[0]), token[0])
+
+    return _TOKEN.sub(replace_in, text)
+
+
+def _filter_value(key: str, value: str) -> str:
+    if key == "tag":
+        return value.removeprefix("#").lower()
+    if key == "kind":
+        if value.lower() not in KINDS:
+            raise QueryError(f"kind:{value} is not a kind. The kinds are {', '.join(KINDS)}.")
+        return value.lower()
+    return value
+
+
+def _parse_time(key: str, value: str) -> float:
+    """The start of a local day, month or year, or a time ago such as `7d`."""
+    if ago := re.fullmatch(r"(?P<number>[0-9]{1,5})(?P<unit>[hdwmy])", value):
+        return time.time() - int(ago["number"]) * _DAYS_PER_UNIT[ago["unit"]] * _SECONDS_PER_DAY
+    date = value
+    if len(value) == len("2026"):
+        date += "-01-01"
+    elif len(value) == len("2026-03"):
+        date += "-01"
     try:
-        whole = value + {4: "-01-01", 7: "-01"}.get(len(value), "")
-        return datetime.fromisoformat(whole).timestamp()
+        return datetime.fromisoformat(date).timestamp()
     except (ValueError, OverflowError):
         raise QueryError(
             f"{key}:{value} is not a date. Write {key}:2026-03-14, {key}:2026-03 or {key}:7d."
         ) from None
-
-
-def reworded(text: str, reword: Callable[[str], str]) -> str:
-    """The query with each word that it looks for passed through `reword`; the rest as typed."""
-
-    def piece(found: re.Match[str]) -> str:
-        kept = found["minus"] or found["key"] or found["bare"] == "failed" or found[0].endswith("*")
-        return found[0] if kept else re.sub(r"[^\W_]+", lambda word: reword(word[0]), found[0])
-
-    return _PIECE.sub(piece, text)

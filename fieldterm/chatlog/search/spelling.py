@@ -1,84 +1,93 @@
-"""What a query that found nothing may have been meant to say."""
+"""Suggests a spelling for a query that found nothing."""
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
 from string import ascii_lowercase
 
 from fieldterm.chatlog.search.lexical import search
 from fieldterm.chatlog.search.matcher import fold
-from fieldterm.chatlog.search.query import Term, parse_query, reworded
+from fieldterm.chatlog.search.query import parse_query, replace_words
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.index_entries import TIERS, searchable
+from fieldterm.chatlog.store.interface import TextIndex
 
-_LENGTHS = range(3, 33)
-_MOST_MENDED = 3
-_COUNTED_TO = 200
-# Reading the vocabulary costs time for each term, and for each block that has it.
-_TERMS_READ, _USES_READ = 5000, 500_000
+_CORRECTED_LENGTHS = range(3, 33)
+_MIN_LENGTH_FOR_TWO_EDITS = 6
+_MAX_CORRECTED_WORDS = 3
+_MAX_BLOCKS_COUNTED = 200
+# Reading the vocabulary costs time for each word, and for each block that has it.
+_MAX_VOCABULARY_WORDS = 5000
+_MAX_VOCABULARY_BLOCKS = 500_000
 
 
 def did_you_mean(archive: Archive, text: str) -> str | None:
-    """The query with its unknown words mended, if that finds something."""
-    mended: dict[str, str] = {}
+    """The query with its unknown words corrected, if that finds something."""
+    index = archive.store.text
+    corrections: dict[str, str] = {}
 
-    def mend(typed: str) -> str:
+    def correct(typed: str) -> str:
         word = fold(typed)
-        if len(word) not in _LENGTHS or word.isdigit() or searchable(word) != word:
+        if len(word) not in _CORRECTED_LENGTHS or word.isdigit() or searchable(word) != word:
             return typed
-        if word not in mended and len(mended) < _MOST_MENDED and not _uses(db, word):
-            mended[word] = _one_slip_from(db, word) or _two_slips_from(db, word) or typed
-        return mended.get(word, typed)
+        may_correct = word not in corrections and len(corrections) < _MAX_CORRECTED_WORDS
+        if may_correct and _commonest(index, [word]) is None:
+            corrections[word] = (
+                _commonest(index, _one_edit_from(word)) or _two_edits_from(index, word) or typed
+            )
+        return corrections.get(word, typed)
 
-    with archive.snapshot() as db:
-        better = reworded(text, mend)
-    return better if better != text and search(archive, parse_query(better), 1) else None
-
-
-def _uses(db: sqlite3.Connection, word: str) -> tuple[int, ...]:
-    """How many blocks of each tier have the word; empty if none has."""
-    counts = tuple(
-        db.execute(
-            f"SELECT count(*) FROM (SELECT 1 FROM {tier} WHERE {tier} MATCH ? LIMIT {_COUNTED_TO})",
-            (Term(word).expression(),),
-        ).fetchone()[0]
-        for tier in TIERS
-    )
-    return counts if any(counts) else ()
-
-
-def _one_slip_from(db: sqlite3.Connection, word: str) -> str | None:
-    """Asks for each of a few hundred neighbours, so the vocabulary's size hardly matters."""
-    neighbours: set[str] = set()
-    for at in range(len(word) + 1):
-        head, tail = word[:at], word[at:]
-        neighbours |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
-        for letter in {*ascii_lowercase, *word}:
-            neighbours |= {head + letter + tail, head + letter + tail[1:]}
-    uses, best = max((_uses(db, neighbour), neighbour) for neighbour in neighbours)
-    return best if uses else None
-
-
-def _two_slips_from(db: sqlite3.Connection, word: str) -> str | None:
-    """Among the words that start alike. Also finds one wrong letter of another alphabet."""
-    from rapidfuzz.distance import OSA
-    from rapidfuzz.process import extract
-
-    for kept in (4, 2) if len(word) > 5 else ():
-        uses = dict(_vocabulary(db, word[:kept]))
-        if near := extract(word, list(uses), scorer=OSA.distance, score_cutoff=2, limit=None):
-            return min((slips, -uses[term], term) for term, slips, _ in near)[2]
+    with archive.store.snapshot():
+        corrected = replace_words(text, correct)
+    if corrected != text and search(archive, parse_query(corrected), 1):
+        return corrected
     return None
 
 
-def _vocabulary(db: sqlite3.Connection, start: str) -> Iterator[tuple[str, int]]:
+def _commonest(index: TextIndex, words: list[str]) -> str | None:
+    """The word that the most blocks have, prose counting first. None if no block has any."""
+    counts_by_tier = [index.count_blocks(tier, words, _MAX_BLOCKS_COUNTED) for tier in TIERS]
+    *counts, word = max(zip(*counts_by_tier, words, strict=True))
+    return str(word) if any(counts) else None
+
+
+def _one_edit_from(word: str) -> list[str]:
+    """These few hundred words are looked up one by one, so the vocabulary's size hardly matters."""
+    edits: set[str] = set()
+    for position in range(len(word) + 1):
+        head, tail = word[:position], word[position:]
+        edits.add(head + tail[1:])  # A letter left out.
+        edits.add(head + tail[1:2] + tail[:1] + tail[2:])  # Two letters swapped.
+        for letter in {*ascii_lowercase, *word}:
+            edits.add(head + letter + tail)  # A letter added.
+            edits.add(head + letter + tail[1:])  # A letter replaced.
+    return list(edits)
+
+
+def _two_edits_from(index: TextIndex, word: str) -> str | None:
+    """The nearest of the indexed words that start as this one does, within two edits.
+
+    This also corrects one wrong letter in another alphabet.
+    """
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import extract
+
+    if len(word) < _MIN_LENGTH_FOR_TWO_EDITS:
+        return None
+    for prefix in (word[:4], word[:2]):
+        blocks = _vocabulary(index, prefix)
+        near = extract(word, list(blocks), scorer=OSA.distance, score_cutoff=2, limit=None)
+        if near:
+            _, _, best = min((edits, -blocks[other], other) for other, edits, _ in near)
+            return best
+    return None
+
+
+def _vocabulary(index: TextIndex, prefix: str) -> dict[str, int]:
+    """The words that start with the prefix, each with how many blocks have it."""
+    blocks_by_word = {}
     for tier in TIERS:
-        table = f"temp.{tier}_words"
-        db.execute(f"CREATE VIRTUAL TABLE IF NOT EXISTS {table} USING fts5vocab(main, {tier}, row)")
-        statement = f"SELECT term, doc FROM {table} WHERE term >= ? AND term < ? LIMIT ?"
-        read = 0
-        with closing(db.execute(statement, (start, f"{start}\U0010ffff", _TERMS_READ))) as rows:
-            for term, blocks in rows:
-                yield term, blocks
-                if (read := read + blocks) > _USES_READ:
-                    break
+        blocks_read = 0
+        for word, blocks in index.vocabulary(tier, prefix, _MAX_VOCABULARY_WORDS):
+            blocks_by_word[word] = blocks
+            blocks_read += blocks
+            if blocks_read > _MAX_VOCABULARY_BLOCKS:
+                break
+    return blocks_by_word

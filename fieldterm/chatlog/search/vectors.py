@@ -1,89 +1,56 @@
-"""The file of passage vectors. It holds no text, and `fieldterm embed` can make it again."""
+"""Locks, counts and removes the archive's vectors. Nothing here needs the model or numpy."""
 
-import sqlite3
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import LockHeldError, lock
-from fieldterm.chatlog.store.sqlite.derived import (
-    DerivedError,
-    open_derived,
-    remove_derived,
-    writing,
-)
+from fieldterm.chatlog.store.sqlite.derived import DerivedIndexError, remove_derived
+from fieldterm.chatlog.store.sqlite.vector_index import FILE_NAME, open_vector_index
+from fieldterm.errors import FieldtermError
+from fieldterm.locks import fast_file_lock
+from fieldterm.logs import logger
 
-VERSION = 1
-_SCHEMA = [
-    "CREATE TABLE model (identity TEXT)",
-    # A stamp tells whether the chat, or the chunk, is still as it was when embedded.
-    "CREATE TABLE chats (chat TEXT PRIMARY KEY, stamp TEXT)",
-    "CREATE TABLE chunks (chat TEXT, number INTEGER, stamp BLOB, PRIMARY KEY (chat, number))",
-    "CREATE TABLE passages (id INTEGER PRIMARY KEY, chat TEXT, number INTEGER, place INTEGER,"
-    " address TEXT, start INTEGER, kind TEXT, time REAL, digest BLOB, vector BLOB)",
-    "CREATE INDEX passages_by_chunk ON passages (chat, number)",
-    "CREATE INDEX passages_by_digest ON passages (digest)",
-]
-_BY_CHAT = ("chats", "chunks", "passages")
+
+class AlreadyEmbeddingError(FieldtermError):
+    """Another process holds the embedding lock."""
 
 
 def vectors_path(archive: Archive) -> Path:
-    return archive.folder / "vectors.db"
+    return archive.folder / FILE_NAME
 
 
-def open_vectors(archive: Archive) -> AbstractContextManager[sqlite3.Connection]:
-    return open_derived(vectors_path(archive), VERSION, _SCHEMA)
+def embedding_lock(archive: Archive) -> AbstractContextManager[None]:
+    """The lock that lets one process embed at a time. It raises rather than waits."""
 
-
-def sole_embedder(archive: Archive) -> AbstractContextManager[None]:
     def refuse() -> None:
-        raise LockHeldError("Another fieldterm is embedding. Wait for it, or stop it.")
+        raise AlreadyEmbeddingError("Another fieldterm is embedding. Wait for it, or stop it.")
 
-    return lock(archive.folder / "embed.lock", refuse)
-
-
-def remove_vectors(archive: Archive) -> bool:
-    """False if there were none."""
-    with sole_embedder(archive):
-        existed = vectors_path(archive).exists()
-        remove_derived(vectors_path(archive))
-    return existed
+    return fast_file_lock(archive.folder / "embed.lock", refuse)  # A search may take it.
 
 
 def count_passages(archive: Archive) -> int:
     if not vectors_path(archive).exists():
         return 0
-    with open_vectors(archive) as db:
-        return int(db.execute("SELECT count(*) FROM passages").fetchone()[0])
+    with open_vector_index(archive.folder) as index:
+        return index.count_passages()
 
 
-def is_made_by(db: sqlite3.Connection, identity: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM model WHERE identity = ?", (identity,)).fetchall())
-
-
-def start_afresh(db: sqlite3.Connection, identity: str) -> None:
-    """Vectors of different models cannot be compared."""
-    with writing(db):
-        for table in ("model", *_BY_CHAT):
-            db.execute(f"DELETE FROM {table}")
-        db.execute("INSERT INTO model VALUES (?)", (identity,))
-
-
-def delete_chat(db: sqlite3.Connection, chat_id: str) -> int:
-    with writing(db):
-        return sum(
-            db.execute(f"DELETE FROM {table} WHERE chat = ?", (chat_id,)).rowcount
-            for table in _BY_CHAT
-        )
+def remove_vectors(archive: Archive) -> bool:
+    """Remove all vectors. Returns False if there were none."""
+    with embedding_lock(archive):
+        existed = vectors_path(archive).exists()
+        remove_derived(vectors_path(archive))
+    return existed
 
 
 def forget_vectors(archive: Archive, chat_id: str) -> None:
-    """Call once the archive has lost the chat, or a running embedder could put it back."""
+    """Erase a chat's vectors. Remove the chat first, or a running embedder could put them back."""
     if not vectors_path(archive).exists():
         return
     try:
-        with open_vectors(archive) as db:
-            if delete_chat(db, chat_id):
-                db.execute("VACUUM")  # Pages that were split can keep copies of their old rows.
-    except DerivedError:
+        with open_vector_index(archive.folder) as index:
+            if index.delete_chat(chat_id):
+                index.erase_deleted_data()
+    except DerivedIndexError:
+        logger().exception("Removing all vectors, since one chat's could not be erased")
         remove_derived(vectors_path(archive))

@@ -2,8 +2,9 @@
 
     python -m fieldterm.chatlog.search.workers embed|answer ARCHIVE_FOLDER MODEL
 
-Both print a `WorkerMessage` a line, and end with their input. `embed` downloads the model if it must,
-and embeds what is new. `answer` stays warm, and reads a `SearchRequest` a line.
+`embed` downloads the model if it must, and embeds what is new. `answer` keeps the model loaded, and
+reads a `SearchRequest` from each line of its input. Each line of their output is a `WorkerMessage`,
+and both end when their input does.
 """
 
 import os
@@ -15,10 +16,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fieldterm.chatlog.search import Hit, parse_query
+from fieldterm.chatlog.search.hits import Hit
 from fieldterm.chatlog.search.model_files import download_model, find_model
+from fieldterm.chatlog.search.query import parse_query
 from fieldterm.chatlog.store import Archive
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.logs import logger
 
 
 class SearchRequest(Struct):
@@ -28,51 +31,57 @@ class SearchRequest(Struct):
 
 class WorkerMessage(Struct, omit_defaults=True):
     percent: int | None = None
-    """How far embedding has come. The first one also says that the model is at hand."""
+    """How far embedding has come. The first such message also means that the model is loaded."""
     hits: list[Hit] = []
     error: str = ""
-
-
-def _tell(message: WorkerMessage) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
-    sys.stdout.buffer.flush()
-
-
-def _end_with_input() -> None:
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _embed(archive: Archive, model: str) -> None:
     from fieldterm.chatlog.search.embedding import embed_archive
     from fieldterm.chatlog.search.encoder import Encoder
 
+    def send_progress(done: int, total: int) -> None:
+        _send(WorkerMessage(percent=100 * done // total))
+
     os.nice(10)
-    threading.Thread(target=_end_with_input, daemon=True).start()
+    threading.Thread(target=_exit_when_input_ends, daemon=True).start()
     encoder = Encoder(find_model(model) or download_model(model))
-    _tell(WorkerMessage(percent=0))
-    embed_archive(archive, encoder, lambda done, total: _tell(WorkerMessage(100 * done // total)))
+    _send(WorkerMessage(percent=0))
+    embed_archive(archive, encoder, send_progress)
 
 
 def _answer(archive: Archive, model: str) -> None:
     from fieldterm.chatlog.search.dense import nearest
     from fieldterm.chatlog.search.encoder import Encoder
 
-    if not (files := find_model(model)):
+    files = find_model(model)
+    if files is None:
         raise FieldtermError(f"The model {model} is not on this machine.")
     encoder = Encoder(files)
     for line in sys.stdin.buffer:
-        question = msgspec.json.decode(line, type=SearchRequest)
-        hits = nearest(archive, encoder, parse_query(question.text), question.limit)
-        _tell(WorkerMessage(hits=hits))
+        request = msgspec.json.decode(line, type=SearchRequest)
+        hits = nearest(archive, encoder, parse_query(request.text), request.limit)
+        _send(WorkerMessage(hits=hits))
+
+
+def _send(message: WorkerMessage) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _exit_when_input_ends() -> None:
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _main(job: str, folder: str, model: str) -> None:
+    jobs = {"embed": _embed, "answer": _answer}
     try:
         with Archive.open(Path(folder)) as archive:
-            {"embed": _embed, "answer": _answer}[job](archive, model)
+            jobs[job](archive, model)
     except Exception as error:
-        _tell(WorkerMessage(error=describe(error)))
+        logger().exception("The %s worker stopped", job)
+        _send(WorkerMessage(error=describe(error)))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""Our own copy of every chat, in SQLite. docs/archive.md describes what is stored."""
+"""Our own copy of every chat. docs/archive.md describes what is stored.
 
-from sqlite3 import Error as StoreError
+Callers open and hold an `Archive`. It keeps its data in a `Store` (see `interface`), which
+`sqlite` implements. The other modules here work the same on any back end.
+"""
 
 from fieldterm.chatlog.store.archive import Archive
-from fieldterm.chatlog.store.database import DISK_FULL, is_damage
+from fieldterm.chatlog.store.errors import DISK_FULL, StoreError, is_damage
 
 __all__ = ["DISK_FULL", "Archive", "StoreError", "is_damage"]

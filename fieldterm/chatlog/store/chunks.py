@@ -1,4 +1,4 @@
-"""A chunk: a run of one chat's nodes, compressed.
+"""Packs and unpacks chunks. A chunk is a run of one chat's nodes, compressed.
 
 Tool text is most of the bytes and is seldom looked at, so it is compressed apart from the rest.
 A long chat then opens without unpacking it.
@@ -14,25 +14,27 @@ import zstandard
 from msgspec import Raw, Struct
 
 from fieldterm.chatlog.model import Block, Image, Kind, Node, Tool, Usage
-from fieldterm.chatlog.store.database import DamagedArchiveError
+from fieldterm.chatlog.store.errors import DamagedArchiveError
+from fieldterm.chatlog.store.records import PackedChunk
 
 CHUNK_CHARS = 128_000
+"""A chunk takes no more nodes once it holds this much text."""
 Decoded = TypeVar("Decoded")
 
 
-class _BlockRow(Struct, array_like=True, gc=False):
+class _StoredBlock(Struct, array_like=True, gc=False):
     kind: Kind
     text: str | int
-    """A number is the length of the chunk's next tool text."""
+    """For a tool block, this is the length of its text, which is stored apart."""
     tool: Tool | None
     images: tuple[Image, ...]
     dropped: bool
 
 
-class _NodeRow(Struct, array_like=True, gc=False):
+class _StoredNode(Struct, array_like=True, gc=False):
     id: str
     parent: str | None
-    blocks: list[_BlockRow]
+    blocks: list[_StoredBlock]
     time: float
     model: str
     usage: Usage | None
@@ -40,28 +42,32 @@ class _NodeRow(Struct, array_like=True, gc=False):
     provisional: bool
 
 
-class _NodeHead(Struct, array_like=True, gc=False):
+class _NodeHeader(Struct, array_like=True, gc=False):
+    """The first fields of a `_StoredNode`, with its blocks left undecoded."""
+
     id: str
     parent: Raw
     blocks: list[Raw]
     time: float
 
 
-class _BlockHead(Struct, array_like=True, gc=False):
+class _BlockHeader(Struct, array_like=True, gc=False):
+    """The first field of a `_StoredBlock`."""
+
     kind: Kind
 
 
-_NODE_HEADS = msgspec.msgpack.Decoder(list[_NodeHead])
-_BLOCK_HEAD = msgspec.msgpack.Decoder(_BlockHead)
-_BLOCK = msgspec.msgpack.Decoder(_BlockRow)
-_RAW_TEXTS = msgspec.msgpack.Decoder(list[Raw])
-_NODES = msgspec.msgpack.Decoder(list[_NodeRow])
+_NODES = msgspec.msgpack.Decoder(list[_StoredNode])
+_NODE_HEADERS = msgspec.msgpack.Decoder(list[_NodeHeader])
+_BLOCK = msgspec.msgpack.Decoder(_StoredBlock)
+_BLOCK_HEADER = msgspec.msgpack.Decoder(_BlockHeader)
 _TEXTS = msgspec.msgpack.Decoder(list[str])
+_RAW_TEXTS = msgspec.msgpack.Decoder(list[Raw])
 _COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
 def compress(data: bytes) -> bytes:
-    """For the one thread of a process that indexes."""
+    """Compress with a shared compressor. Only one thread of a process may call this."""
     return _COMPRESSOR.compress(data)
 
 
@@ -72,56 +78,130 @@ def decompress(data: bytes) -> bytes:
         raise DamagedArchiveError(f"stored text cannot be unpacked: {error}") from None
 
 
-def _decode(decoder: msgspec.msgpack.Decoder[Decoded], data: bytes) -> Decoded:
-    try:
-        return decoder.decode(decompress(data))
-    except msgspec.DecodeError as error:
-        raise DamagedArchiveError(f"stored text cannot be decoded: {error}") from None
-
-
-def pack(nodes: list[Node]) -> tuple[bytes, bytes]:
-    """The `nodes` and `tools` columns."""
-    rows, tool_texts = [], []
+def pack(nodes: list[Node]) -> PackedChunk:
+    stored_nodes, tool_texts = [], []
     for node in nodes:
         blocks = []
         for block in node.blocks:
-            text = block.text
-            if apart := block.kind == "tool":
+            text: str | int = block.text
+            if block.kind == "tool":
                 tool_texts.append(text)
-            stored = len(text) if apart else text
-            blocks.append(_BlockRow(block.kind, stored, block.tool, block.images, block.dropped))
-        rows.append(
-            _NodeRow(
+                text = block.size
+            blocks.append(_StoredBlock(block.kind, text, block.tool, block.images, block.dropped))
+        stored_nodes.append(
+            _StoredNode(
                 node.id, node.parent, blocks, node.time,
                 node.model, node.usage, node.label, node.provisional,
             )
         )  # fmt: skip
-    return compress(msgspec.msgpack.encode(rows)), compress(msgspec.msgpack.encode(tool_texts))
+    return PackedChunk(
+        nodes=compress(msgspec.msgpack.encode(stored_nodes)),
+        tools=compress(msgspec.msgpack.encode(tool_texts)),
+    )
 
 
-def unpack_tool_texts(tools: bytes) -> list[str]:
-    return _decode(_TEXTS, tools)
+def unpack(chunk: PackedChunk) -> list[Node]:
+    """Nodes equal to those that were packed."""
+    nodes = unpack_for_reading(chunk)
+    for node in nodes:
+        for block in node.blocks:
+            if block.fetch is not None:
+                set_text(block, block.text)
+    return nodes
 
 
-def tool_texts_for(loaded: bytes, nodes: bytes, tools: bytes) -> list[str]:
-    """The text of each tool block in `loaded`, from a chunk that may have been rewritten since.
+def unpack_for_reading(chunk: PackedChunk) -> list[Node]:
+    """Quicker than `unpack`, but a tool block has its text only in `text`, and not in `body`."""
+    tool_texts = _decode(_TEXTS, chunk.tools)
+    return unpack_lazily(chunk.nodes, tool_texts.__getitem__)
 
-    A call is looked for in its own node. One that is gone from there has no text.
+
+def unpack_outline(packed_nodes: bytes) -> list[Node]:
+    """Nodes in which tool blocks have a size but no text."""
+    return unpack_lazily(packed_nodes, lambda tool_index: "")
+
+
+def unpack_lazily(packed_nodes: bytes, fetch: Callable[[int], str]) -> list[Node]:
+    """Nodes whose tool blocks call `fetch` for their text, with their index among tool blocks."""
+    nodes: list[Node] = []
+    tool_index = 0
+    for node in _decode(_NODES, packed_nodes):
+        # Sharing the strings that repeat saves a tenth of an open chat's memory.
+        node.model = sys.intern(node.model)
+        if nodes and node.parent == nodes[-1].id:
+            node.parent = nodes[-1].id
+        blocks = []
+        for stored in node.blocks:
+            block = Block(stored.kind, "", stored.tool, stored.images, stored.dropped)
+            if isinstance(stored.text, str):
+                block.body = stored.text
+            else:
+                block.fetch, block.fetch_at, block.fetch_size = fetch, tool_index, stored.text
+                tool_index += 1
+                if block.tool:
+                    block.tool.name = sys.intern(block.tool.name)
+            blocks.append(block)
+        nodes.append(
+            Node(
+                node.id, node.parent, blocks, node.time,
+                node.model, node.usage, node.label, node.provisional,
+            )
+        )  # fmt: skip
+    return nodes
+
+
+def set_text(block: Block, text: str) -> None:
+    """Make a lazily unpacked block an ordinary one that holds this text."""
+    block.body = text
+    block.fetch, block.fetch_at, block.fetch_size = None, 0, 0
+
+
+def unpack_block(
+    packed_nodes: bytes, position: int, read_tools: Callable[[], bytes]
+) -> tuple[Block, float] | None:
+    """The block at a position in the chunk, and its node's time. No other block is decoded."""
+    earlier: list[Raw] = []
+    for node in _decode(_NODE_HEADERS, packed_nodes):
+        index = position - len(earlier)
+        if index >= len(node.blocks):
+            earlier += node.blocks
+            continue
+        stored = _BLOCK.decode(node.blocks[index])
+        if isinstance(stored.text, str):
+            text = stored.text
+        else:
+            kinds = [_BLOCK_HEADER.decode(raw).kind for raw in earlier + node.blocks[:index]]
+            raw_text = _decode(_RAW_TEXTS, read_tools())[kinds.count("tool")]
+            text = msgspec.msgpack.decode(raw_text, type=str)
+        address = f"{node.id}.b{index}"
+        block = Block(stored.kind, text, stored.tool, stored.images, stored.dropped, address)
+        return block, node.time
+    return None
+
+
+def tool_texts_for(loaded_nodes: bytes, current: PackedChunk) -> list[str]:
+    """The text of each tool block of `loaded_nodes`, whose chunk may have been rewritten since.
+
+    A call is looked for in its own node. A call that was edited gets the text that is now at its
+    address, and a call that is gone gets none.
     """
-    texts = unpack_tool_texts(tools)
-    if nodes == loaded:
+    texts = _decode(_TEXTS, current.tools)
+    if current.nodes == loaded_nodes:
         return texts
-    before, now = _calls(loaded), _calls(nodes)
-    by_call = dict(zip(now, texts, strict=True))
-    edited = {now[call]: text for call, text in by_call.items() if call not in before}
-    return [by_call.get(call, edited.get(address, "")) for call, address in before.items()]
+    loaded_calls = _call_addresses(loaded_nodes)
+    current_calls = _call_addresses(current.nodes)
+    by_call = dict(zip(current_calls, texts, strict=True))
+    edited = {
+        current_calls[call]: text for call, text in by_call.items() if call not in loaded_calls
+    }
+    return [by_call.get(call, edited.get(address, "")) for call, address in loaded_calls.items()]
 
 
-def _calls(nodes: bytes) -> dict[object, str]:
-    """The address of each tool block, in order, by what tells it from the others of its node."""
+def _call_addresses(packed_nodes: bytes) -> dict[object, str]:
+    """The address of each tool block, in order, under a key that identifies its call."""
     addresses: dict[object, str] = {}
     repeats: Counter[object] = Counter()
-    for node in _decode(_NODES, nodes):
+    for node in _decode(_NODES, packed_nodes):
         for index, block in enumerate(node.blocks):
             if block.kind == "tool":
                 tool = block.tool or Tool("")
@@ -131,65 +211,8 @@ def _calls(nodes: bytes) -> dict[object, str]:
     return addresses
 
 
-def unpack_lazily(nodes: bytes, fetch: Callable[[int], str]) -> list[Node]:
-    """Nodes whose tool blocks get their text from `fetch`, by its place in the chunk."""
-    unpacked: list[Node] = []
-    place = 0
-    for row in _decode(_NODES, nodes):
-        blocks = []
-        # Sharing these strings saves a tenth of an open chat's memory.
-        row.model = sys.intern(row.model)
-        if unpacked and row.parent == unpacked[-1].id:
-            row.parent = unpacked[-1].id
-        for b in row.blocks:
-            if isinstance(b.text, str):
-                blocks.append(Block(b.kind, b.text, b.tool, b.images, b.dropped))
-            else:
-                if b.tool:
-                    b.tool.name = sys.intern(b.tool.name)
-                blocks.append(
-                    Block(b.kind, "", b.tool, b.images, b.dropped, "", fetch, place, b.text)
-                )
-                place += 1
-        unpacked.append(
-            Node(
-                row.id, row.parent, blocks, row.time,
-                row.model, row.usage, row.label, row.provisional,
-            )
-        )  # fmt: skip
-    return unpacked
-
-
-def unpack(nodes: bytes, tools: bytes) -> list[Node]:
-    """Nodes equal to those that were packed."""
-    unpacked = unpack_lazily(nodes, unpack_tool_texts(tools).__getitem__)
-    for node in unpacked:
-        for block in node.blocks:
-            if block.fetch is not None:
-                block.body, block.fetch, block.fetch_at, block.fetch_size = block.text, None, 0, 0
-    return unpacked
-
-
-def unpack_outline(nodes: bytes) -> list[Node]:
-    """Nodes to count or to list, in which tool blocks have a size but no text."""
-    return unpack_lazily(nodes, lambda place: "")
-
-
-def unpack_block(
-    nodes: bytes, place: int, tools: Callable[[], bytes]
-) -> tuple[Block, float] | None:
-    """One block, with its address, and its node's time. The others are not decoded."""
-    before: list[Raw] = []
-    for node in _decode(_NODE_HEADS, nodes):
-        if (index := place - len(before)) >= len(node.blocks):
-            before += node.blocks
-            continue
-        row = _BLOCK.decode(node.blocks[index])
-        block = Block(row.kind, "", row.tool, row.images, row.dropped, f"{node.id}.b{index}")
-        if isinstance(row.text, str):
-            block.body = row.text
-        else:
-            at = sum(_BLOCK_HEAD.decode(raw).kind == "tool" for raw in before + node.blocks[:index])
-            block.body = msgspec.msgpack.decode(_decode(_RAW_TEXTS, tools())[at], type=str)
-        return block, node.time
-    return None
+def _decode(decoder: msgspec.msgpack.Decoder[Decoded], data: bytes) -> Decoded:
+    try:
+        return decoder.decode(decompress(data))
+    except msgspec.DecodeError as error:
+        raise DamagedArchiveError(f"stored text cannot be decoded: {error}") from None

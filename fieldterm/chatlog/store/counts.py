@@ -1,39 +1,41 @@
-"""Counting a chat: its shape, and the activity that statistics add up."""
+"""Counts a chat's blocks, turns and branches, and the activity that statistics add up."""
 
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, field
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fieldterm.chatlog.limits import MAX_COUNT
-from fieldterm.chatlog.model import Block, Node, Usage
+from fieldterm.chatlog.model import Block, Node, Tool, Usage
 from fieldterm.chatlog.text import one_line
 
-TITLE_LENGTH = 80
+MAX_TITLE_CHARS = 80
 QUARTER_HOUR = 900
+# How good a title a block would make.
+_NO_TITLE, _REPLY_TITLE, _COMMAND_TITLE, _REQUEST_TITLE = range(4)
 
 
 class Activity(Struct):
-    """What one chat adds to the archive's totals; history that it copied is left out."""
+    """One chat's share of the archive's totals. History that it copied is left out."""
 
     requests: dict[int, int] = {}
-    """By quarter of an hour since 1970, which falls within one day in every time zone."""
+    """Requests by quarter of an hour since 1970. A quarter is within one day in any time zone."""
     tokens: dict[str, list[int]] = {}
-    """By model: input (cached included) and output."""
+    """Input tokens (cached included) and output tokens, by model."""
     tools: dict[str, list[int]] = {}
-    """By family: calls and failed calls."""
+    """Calls and failed calls, by tool family."""
 
     @property
     def input_tokens(self) -> int:
-        return min(MAX_COUNT, sum(amounts[0] for amounts in self.tokens.values()))
+        return min(MAX_COUNT, sum(inputs for inputs, _ in self.tokens.values()))
 
     @property
     def output_tokens(self) -> int:
-        return min(MAX_COUNT, sum(amounts[1] for amounts in self.tokens.values()))
+        return min(MAX_COUNT, sum(outputs for _, outputs in self.tokens.values()))
 
 
-@dataclass(slots=True)
-class ChatCounts:
+class ChatCounts(Struct):
+    """Everything that is worked out from a chat's nodes, over all its branches."""
+
     blocks: int = 0
     chars: int = 0
     user_turns: int = 0
@@ -43,82 +45,112 @@ class ChatCounts:
     first_time: float = 0.0
     last_time: float = 0.0
     opening: str = ""
-    """A title, for a chat whose source gives none."""
+    """The chat's opening words, which are its title if the source gives none."""
     activity: Activity = field(default_factory=Activity)
-    anchors: list[str] = field(default_factory=list)
-    """The first response of each turn. Chats that share one share history."""
+    turn_keys: list[str] = []
+    """The usage key of each turn's first response. Chats that share a key share history."""
 
 
 def count_nodes(
     nodes: Iterable[Node],
     copied: Container[str] = (),
-    best_outputs: Mapping[str, int] | None = None,
+    largest_outputs: Mapping[str, int] | None = None,
 ) -> ChatCounts:
-    """`copied` has the node ids and usage keys that another chat answers for."""
-    total = ChatCounts()
-    activity, title_rank, turn_begins = total.activity, 0, True
-    ids: list[str] = []
-    parents: set[str | None] = set()
-    outputs: dict[str, int] = {}
+    """Count one chat.
+
+    `copied` holds the node ids and usage keys that count towards another chat's activity.
+    `largest_outputs` has, by usage key, the most output tokens that any copy of a response reports.
+    """
+    counts = ChatCounts()
+    tokens = _TokenCounter(largest_outputs or {})
+    requests = counts.activity.requests
+    title_rank = _NO_TITLE
+    is_start_of_turn = True
+    node_ids: list[str] = []
+    parent_ids: set[str | None] = set()
     for node in nodes:
-        ids.append(node.id)
-        parents.add(node.parent)
-        own = node.id not in copied
+        node_ids.append(node.id)
+        parent_ids.add(node.parent)
+        is_copy = node.id in copied
         if node.time:
-            total.first_time = min(total.first_time or node.time, node.time)
-            total.last_time = max(total.last_time, node.time)
-        total.blocks += len(node.blocks)
+            counts.first_time = min(counts.first_time or node.time, node.time)
+            counts.last_time = max(counts.last_time, node.time)
+        counts.blocks += len(node.blocks)
         for block in node.blocks:
-            total.chars += block.size
+            counts.chars += block.size
             if block.tool:
-                for call in block.tool.calls or (block.tool,):
-                    total.tool_calls += 1
-                    total.failures += call.failed
-                    if own:
-                        counts = activity.tools.setdefault(call.family, [0, 0])
-                        counts[0] += 1
-                        counts[1] += call.failed
+                _count_calls(counts, block.tool, is_copy)
             elif block.kind == "user":
-                total.user_turns += 1
-                turn_begins = True
-                if own and node.time:
+                counts.user_turns += 1
+                is_start_of_turn = True
+                if node.time and not is_copy:
                     quarter = int(node.time // QUARTER_HOUR)
-                    activity.requests[quarter] = activity.requests.get(quarter, 0) + 1
+                    requests[quarter] = requests.get(quarter, 0) + 1
             elif block.kind == "failure":
-                total.failures += 1
-            if title_rank < 3 and (rank := _title_rank(block)) > title_rank:
-                title_rank, total.opening = rank, one_line(block.text, TITLE_LENGTH)
+                counts.failures += 1
+            if title_rank < _REQUEST_TITLE and _title_rank(block) > title_rank:
+                title_rank = _title_rank(block)
+                counts.opening = one_line(block.text, MAX_TITLE_CHARS)
         if usage := node.usage:
-            if turn_begins and usage.key:
-                total.anchors.append(usage.key)
-                turn_begins = False
+            if is_start_of_turn and usage.key:
+                counts.turn_keys.append(usage.key)
+                is_start_of_turn = False
             if usage.key not in copied:
-                _spend(activity, node.model, usage, outputs, best_outputs or {})
-    for amounts in activity.tokens.values():
-        amounts[:] = (min(MAX_COUNT, amount) for amount in amounts)
-    total.branches = sum(node_id not in parents for node_id in ids)
-    return total
+                tokens.add(node.model, usage)
+    counts.activity.tokens = tokens.by_model()
+    counts.branches = len([node_id for node_id in node_ids if node_id not in parent_ids])
+    return counts
 
 
-def _spend(
-    activity: Activity, model: str, usage: Usage, outputs: dict[str, int], best: Mapping[str, int]
-) -> None:
-    amounts = activity.tokens.setdefault(model, [0, 0])
-    output = max(usage.output, best.get(usage.key, 0))
-    earlier = outputs.get(usage.key)
-    if earlier is None:
-        amounts[0] += usage.input + usage.cache_read + usage.cache_write
-    if earlier is None or output > earlier:
-        amounts[1] += output - (earlier or 0)
+def _count_calls(counts: ChatCounts, tool: Tool, is_copy: bool) -> None:
+    """A tool program counts as the calls that it made."""
+    for call in tool.calls or (tool,):
+        counts.tool_calls += 1
+        if call.failed:
+            counts.failures += 1
+        if not is_copy:
+            calls_and_failures = counts.activity.tools.setdefault(call.family, [0, 0])
+            calls_and_failures[0] += 1
+            if call.failed:
+                calls_and_failures[1] += 1
+
+
+class _TokenCounter:
+    """Adds up tokens. A response that is recorded several times counts once, at its largest."""
+
+    def __init__(self, largest_outputs: Mapping[str, int]) -> None:
+        self._largest_outputs = largest_outputs
+        self._counted_outputs: dict[str, int] = {}
+        self._totals: dict[str, list[int]] = {}
+
+    def add(self, model: str, usage: Usage) -> None:
+        totals = self._totals.setdefault(model, [0, 0])
+        output = max(usage.output, self._largest_outputs.get(usage.key, 0))
+        counted = self._counted_outputs.get(usage.key)
+        if counted is None:
+            totals[0] += usage.input + usage.cache_read + usage.cache_write
+            totals[1] += output
+        elif output > counted:
+            totals[1] += output - counted
+        else:
+            return
         if usage.key:
-            outputs[usage.key] = output
+            self._counted_outputs[usage.key] = output
+
+    def by_model(self) -> dict[str, list[int]]:
+        return {
+            model: [min(MAX_COUNT, inputs), min(MAX_COUNT, outputs)]
+            for model, (inputs, outputs) in self._totals.items()
+        }
 
 
 def _title_rank(block: Block) -> int:
-    """A request in words makes the best title, then a command, then a reply."""
     if block.kind not in ("user", "reply") or not block.body.strip():
-        return 0
+        return _NO_TITLE
     if block.kind == "reply":
-        return 1
+        return _REPLY_TITLE
     first_word = block.body[:200].strip().partition(" ")[0]
-    return 2 if first_word.startswith(("/", "!")) and "/" not in first_word[1:] else 3
+    is_path = "/" in first_word[1:]
+    if first_word.startswith(("/", "!")) and not is_path:
+        return _COMMAND_TITLE
+    return _REQUEST_TITLE

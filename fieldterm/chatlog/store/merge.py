@@ -1,138 +1,126 @@
-"""Merging what a source says now into our copy of a chat, which never loses a block."""
+"""Merges what a source says now into our copy of a chat, which never loses a block."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from fieldterm.chatlog.addresses import short_id
 from fieldterm.chatlog.model import ChatInfo, Node
-from fieldterm.chatlog.store import chunks, index_entries
+from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.archive import Archive
-from fieldterm.chatlog.store.block_merge import is_earlier_state, merged_blocks
-from fieldterm.chatlog.store.counts import ChatCounts, count_nodes
+from fieldterm.chatlog.store.block_merge import is_earlier_state, merge_blocks
+from fieldterm.chatlog.store.counts import count_nodes
+from fieldterm.chatlog.store.errors import ConflictError
+from fieldterm.chatlog.store.index_entries import PROSE_KINDS, index_entries
+from fieldterm.chatlog.store.interface import ChatStore
+from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ChunkChange
 from fieldterm.chatlog.text import one_line
 
-_NODE_OVERHEAD = 100
-_GIVEN_TITLE_LENGTH = 200
+_NODE_OVERHEAD_CHARS = 100
+_MAX_TITLE_CHARS = 200
 # A log that is being followed is merged again every second, with most of its chunks unchanged.
-_remembered_outline = lru_cache(maxsize=700)(chunks.unpack_outline)
+_cached_outline = lru_cache(maxsize=700)(chunks.unpack_outline)
 
 
 @dataclass(slots=True)
-class ChunkChange:
-    number: int
-    time: float
-    nodes: bytes
-    tools: bytes
-    prose: list[index_entries.Row]
+class _OpenChunk:
+    """A chunk that is unpacked so that it can be changed."""
 
-
-@dataclass(slots=True)
-class ChatChange:
-    """Everything is packed beforehand, so that writers hold the database briefly."""
-
-    id: str
-    revision: int
-    """The stored revision that this change was made against; 0 for a new chat."""
-    columns: dict[str, Any]
-    chunks: list[ChunkChange]
-    image_keys: set[str]
-    anchors: list[str] | None = None
-    """Set on a chat's last change only."""
-
-
-@dataclass(slots=True)
-class _Chunk:
     nodes: list[Node] = field(default_factory=list)
     chars: int = 0
     changed: bool = False
-    places: dict[str, int] = field(default_factory=dict)
-    """Each node's index, worked out when it is first needed."""
+    node_indexes: dict[str, int] = field(default_factory=dict)
+    """The index of each node by its id, worked out when it is first needed."""
 
 
 class ChatMerger:
-    """One chat during one pass over one file. Commit each change before asking for the next."""
+    """Merges one chat during one pass over one file.
+
+    A long chat arrives in parts. Commit the change for each part before adding the next.
+    `whole` says that the file is read from its start, so a node that it lacks was removed.
+    """
 
     def __init__(self, archive: Archive, info: ChatInfo, path: str, whole: bool) -> None:
-        self._archive, self._path, self._whole = archive, path, whole
-        self.id = _stored_id(archive, info, path)
-        self._stored = archive.get(self.id)
-        self._revision = self._stored.revision if self._stored else 0
-        self._numbers: dict[str, int] = {}
-        self._provisional: list[Node] = []
-        self._open: dict[int, _Chunk] = {}
-        self._last = -1
-        for number, nodes in self._stored_outlines():
-            self._last = number
-            for node in nodes:
-                self._numbers[node.id] = number
-        self._unseen = set(self._numbers)
-        self._only_in_older: list[str] = []
-        self._has_news = False
-        self._shorter: list[Node] = []
-        """Nodes that we hold more of. What to do with them depends on the rest of the file."""
+        self._store = archive.store.chats
+        self._path = path
+        self._reads_whole_file = whole
+        self.id = _id_in_archive(self._store, info, path)
         self.is_prefix = False
-        """The file is only the start of what we hold, as a backup is. Known after the last part."""
+        """The file is only the start of our copy, as a backup is. Known after the last part."""
+        self._stored = self._store.get(self.id)
+        self._revision = self._stored.revision if self._stored else 0
+        self._open_chunks: dict[int, _OpenChunk] = {}
+        self._last_chunk = -1
+        self._chunk_of_node: dict[str, int] = {}
+        for number, nodes in self._stored_outlines():
+            self._last_chunk = number
+            for node in nodes:
+                self._chunk_of_node[node.id] = number
+        self._unseen = set(self._chunk_of_node)
+        """The ids of the stored nodes that the file has not shown so far."""
+        self._has_changed_nodes = False
+        self._replaced_provisional: list[Node] = []
+        self._only_in_older_copy: list[str] = []
+        self._shortened: list[Node] = []
+        """Incoming nodes that lack some of what we hold. They wait for the end of the file."""
 
     @property
     def is_new(self) -> bool:
-        return not self._revision
+        return self._revision == 0
 
     def add(self, info: ChatInfo, nodes: list[Node], last: bool) -> ChatChange:
-        # An older export of a chat may add to our copy, but not roll it back.
-        stored = self._stored
-        leads = stored is None or stored.path == self._path or info.updated >= stored.updated
+        """Merge the next part of the chat, and return the change to write."""
+        # An older export of a chat may add to our copy, but must not roll it back.
+        is_current = self._is_current(info)
         for node in nodes:
-            self._unseen.discard(node.id)
-            if node.id not in self._numbers:
-                self._append(node)
-                self._has_news = True
-                if not leads:
-                    self._only_in_older.append(node.id)
-            elif leads and self._is_shorter(node):
-                self._shorter.append(node)
-            elif leads:
-                self._update(node)
-        if last and self._is_start_of_stored(info):
-            self.is_prefix, leads = True, False
+            self._add_node(node, is_current)
+        if last and self._is_prefix_of_stored(info):
+            self.is_prefix = True
+            is_current = False
         elif last:
-            for node in self._shorter:
+            for node in self._shortened:
                 self._update(node)
-        columns = {}
-        if leads and (last or self._has_news):
-            columns = _described(info, self._path)
-            if not (info.title or self._has_news):
-                del columns["given_title"]  # The copy may end just before the title's line.
-        anchors = None
-        if last:
-            if leads:
-                columns["dropped"] = msgspec.json.encode(self._dropped(nodes)).decode()
-            elif self._only_in_older:
-                dropped = sorted({*self._known_dropped(), *self._only_in_older})
-                columns["dropped"] = msgspec.json.encode(dropped).decode()
-            total = count_nodes(self._all_nodes())
-            columns |= _counted(total)
-            if leads:
-                columns["created"] = info.created or total.first_time
-                columns["updated"] = info.updated or total.last_time
-            anchors = total.anchors
-        return self._take_change(columns, info.updated, anchors)
 
-    def _is_shorter(self, node: Node) -> bool:
-        chunk, index = self._place_of(node.id)
+        change = ChatChange(self.id, self._revision)
+        if is_current and (last or self._has_changed_nodes):
+            change.description = self._description(info)
+        if last:
+            self._finish(change, info, nodes, is_current)
+        self._pack_changed_chunks(change, default_time=info.updated)
+        self._revision += 1
+        return change
+
+    def _is_current(self, info: ChatInfo) -> bool:
+        """Whether the file is our copy's own source, or is at least as recent as our copy."""
+        stored = self._stored
+        return stored is None or stored.path == self._path or info.updated >= stored.updated
+
+    def _add_node(self, node: Node, is_current: bool) -> None:
+        self._unseen.discard(node.id)
+        if node.id not in self._chunk_of_node:
+            self._append(node)
+            self._has_changed_nodes = True
+            if not is_current:
+                self._only_in_older_copy.append(node.id)
+        elif is_current and self._is_shortened(node):
+            self._shortened.append(node)
+        elif is_current:
+            self._update(node)
+
+    def _is_shortened(self, node: Node) -> bool:
+        chunk, index = self._locate(node.id)
         old = chunk.nodes[index]
         return not old.provisional and is_earlier_state(old.blocks, node.blocks)
 
-    def _is_start_of_stored(self, info: ChatInfo) -> bool:
-        stored = self._stored
-        if stored is None or self._has_news or not self._whole or info.updated > stored.updated:
+    def _is_prefix_of_stored(self, info: ChatInfo) -> bool:
+        if self._stored is None or info.updated > self._stored.updated:
             return False
-        if not (self._unseen or self._shorter):
+        if self._has_changed_nodes or not self._reads_whole_file:
+            return False
+        if not (self._unseen or self._shortened):
             return False
         lacks_end = False
         for node in self._all_nodes():
@@ -141,152 +129,172 @@ class ChatMerger:
                     return False  # Something was taken out of the middle.
             elif not node.provisional:
                 lacks_end = True
-        return lacks_end or bool(self._shorter)
+        return lacks_end or bool(self._shortened)
 
     def _append(self, node: Node) -> None:
-        if self._last < 0 or self._chunk(self._last).chars >= chunks.CHUNK_CHARS:
-            self._last += 1
-            self._open[self._last] = _Chunk()
-        chunk = self._open[self._last]
+        if self._last_chunk < 0 or self._open(self._last_chunk).chars >= chunks.CHUNK_CHARS:
+            self._last_chunk += 1
+            self._open_chunks[self._last_chunk] = _OpenChunk()
+        chunk = self._open_chunks[self._last_chunk]
         chunk.nodes.append(node)
-        chunk.chars += _weight(node)
+        chunk.chars += _size(node)
         chunk.changed = True
-        self._numbers[node.id] = self._last
+        self._chunk_of_node[node.id] = self._last_chunk
 
     def _update(self, node: Node) -> None:
-        chunk, index = self._place_of(node.id)
+        chunk, index = self._locate(node.id)
         old = chunk.nodes[index]
         if node == old:
             return
         if old.provisional:
-            self._provisional.append(old)
+            self._replaced_provisional.append(old)
         else:
-            node = replace(node, blocks=merged_blocks(old.blocks, node.blocks))
+            node = replace(node, blocks=merge_blocks(old.blocks, node.blocks))
         if node != old:
-            chunk.nodes[index], chunk.changed = node, True
-            self._has_news = True
-            chunk.chars += _weight(node) - _weight(old)
+            chunk.nodes[index] = node
+            chunk.chars += _size(node) - _size(old)
+            chunk.changed = True
+            self._has_changed_nodes = True
 
-    def _dropped(self, incoming: list[Node]) -> list[str]:
-        """The nodes that only we still have."""
-        if not self._whole:
-            return [node_id for node_id in self._known_dropped() if node_id in self._unseen]
+    def _description(self, info: ChatInfo) -> ChatDescription:
+        title = None  # A copy with nothing new may end just before the line that has the title.
+        if info.title or self._has_changed_nodes:
+            title = one_line(info.title, _MAX_TITLE_CHARS)
+        return ChatDescription(
+            source=info.source,
+            source_id=info.source_id,
+            name=info.name,
+            aliases=info.aliases,
+            title=title,
+            project=info.project,
+            folder=info.folder,
+            parent=info.parent,
+            head=info.head,
+            forked=info.forked,
+            order=info.order,
+            path=self._path,
+        )
+
+    def _finish(
+        self, change: ChatChange, info: ChatInfo, last_nodes: list[Node], is_current: bool
+    ) -> None:
+        """Fill in what is known only once the whole chat has been seen."""
+        if is_current and self._reads_whole_file:
+            self._resolve_provisional(last_nodes)
+            change.dropped_nodes = sorted(self._unseen)
+        elif is_current:
+            dropped_before = self._store.dropped_nodes(self.id)
+            change.dropped_nodes = [node for node in dropped_before if node in self._unseen]
+        elif self._only_in_older_copy:
+            dropped_before = self._store.dropped_nodes(self.id)
+            change.dropped_nodes = sorted({*dropped_before, *self._only_in_older_copy})
+        change.counts = count_nodes(self._all_nodes())
+        if is_current:
+            change.created = info.created or change.counts.first_time
+            change.updated = info.updated or change.counts.last_time
+
+    def _resolve_provisional(self, incoming: list[Node]) -> None:
+        """Remove the provisional nodes that the file no longer has, without losing their text."""
         if self._unseen:
-            for node in list(self._unseen_provisional()):
-                chunk, index = self._place_of(node.id)
-                self._provisional.append(chunk.nodes.pop(index))
-                chunk.changed, chunk.places = True, {}
-                self._unseen.remove(node.id)
-                del self._numbers[node.id]
-        for node in self._provisional:
-            self._keep_unless_recorded(node, incoming)
-        return sorted(self._unseen)
+            gone = [
+                node.id
+                for node in self._all_nodes()
+                if node.provisional and node.id in self._unseen
+            ]
+            for node_id in gone:
+                self._replaced_provisional.append(self._remove(node_id))
+        for node in self._replaced_provisional:
+            self._keep_if_lost(node, incoming)
 
-    def _known_dropped(self) -> list[str]:
-        row = self._archive.db.execute("SELECT dropped FROM chats WHERE id = ?", (self.id,))
-        return msgspec.json.decode((row.fetchone() or ("[]",))[0], type=list[str])
+    def _remove(self, node_id: str) -> Node:
+        chunk, index = self._locate(node_id)
+        chunk.changed = True
+        chunk.node_indexes = {}
+        self._unseen.remove(node_id)
+        del self._chunk_of_node[node_id]
+        return chunk.nodes.pop(index)
 
-    def _unseen_provisional(self) -> Iterator[Node]:
-        return (node for node in self._all_nodes() if node.provisional and node.id in self._unseen)
-
-    def _keep_unless_recorded(self, node: Node, incoming: list[Node]) -> None:
+    def _keep_if_lost(self, provisional: Node, incoming: list[Node]) -> None:
         """Provisional text normally comes back under a lasting id. If not, it gets one of ours."""
-        texts = {block.text for new in incoming for block in new.blocks}
-        lost = [
-            block
-            for block in node.blocks
-            if block.kind in index_entries.PROSE_KINDS
-            and block.text not in texts
-            and not any(text.startswith(block.text) for text in texts)
-        ]
-        kept_id = short_id("\n".join(block.text for block in node.blocks))
-        if lost and kept_id not in self._numbers:
-            self._append(replace(node, id=kept_id, provisional=False))
-            self._unseen.add(kept_id)
+        texts = {block.text for node in incoming for block in node.blocks}
 
-    def _place_of(self, node_id: str) -> tuple[_Chunk, int]:
-        chunk = self._chunk(self._numbers[node_id])
-        if node_id not in chunk.places:
-            chunk.places = {node.id: index for index, node in enumerate(chunk.nodes)}
-        return chunk, chunk.places[node_id]
+        def has_come_back(text: str) -> bool:
+            return text in texts or any(other.startswith(text) for other in texts)
 
-    def _chunk(self, number: int) -> _Chunk:
-        if number not in self._open:
-            row = self._archive.db.execute(
-                "SELECT nodes, tools FROM chunks WHERE chat = ? AND number = ?", (self.id, number)
-            ).fetchone()
-            nodes = chunks.unpack(*row)
-            self._open[number] = _Chunk(nodes, sum(map(_weight, nodes)))
-        return self._open[number]
+        prose = [block.text for block in provisional.blocks if block.kind in PROSE_KINDS]
+        if all(has_come_back(text) for text in prose):
+            return
+        lasting_id = short_id("\n".join(block.text for block in provisional.blocks))
+        if lasting_id not in self._chunk_of_node:
+            self._append(replace(provisional, id=lasting_id, provisional=False))
+            self._unseen.add(lasting_id)
+
+    def _locate(self, node_id: str) -> tuple[_OpenChunk, int]:
+        """The chunk that holds a node, and the node's index in it."""
+        chunk = self._open(self._chunk_of_node[node_id])
+        if node_id not in chunk.node_indexes:
+            chunk.node_indexes = {node.id: index for index, node in enumerate(chunk.nodes)}
+        return chunk, chunk.node_indexes[node_id]
+
+    def _open(self, number: int) -> _OpenChunk:
+        if number not in self._open_chunks:
+            packed = self._store.chunk(self.id, number)
+            if packed is None:
+                raise ConflictError("a chat was removed while it was being updated")
+            nodes = chunks.unpack(packed)
+            self._open_chunks[number] = _OpenChunk(nodes, sum(map(_size, nodes)))
+        return self._open_chunks[number]
 
     def _stored_outlines(self) -> Iterator[tuple[int, list[Node]]]:
-        rows = self._archive.db.execute(
-            "SELECT number, nodes FROM chunks WHERE chat = ? ORDER BY number", (self.id,)
-        )
-        unpack = chunks.unpack_outline if self._whole else _remembered_outline
-        return ((number, unpack(packed)) for number, packed in rows)
+        unpack = chunks.unpack_outline if self._reads_whole_file else _cached_outline
+        for number, packed_nodes in self._store.all_chunk_nodes(self.id):
+            yield number, unpack(packed_nodes)
 
     def _all_nodes(self) -> Iterator[Node]:
-        number = -1
-        for number, nodes in self._stored_outlines() if self._revision else ():
-            yield from self._open[number].nodes if number in self._open else nodes
-        for new in range(number + 1, self._last + 1):
-            yield from self._open[new].nodes if new in self._open else ()
+        """The chat's nodes as merged so far. Those of unopened chunks have no tool text."""
+        first_new_chunk = 0
+        if not self.is_new:
+            for number, stored_nodes in self._stored_outlines():
+                chunk = self._open_chunks.get(number)
+                yield from chunk.nodes if chunk else stored_nodes
+                first_new_chunk = number + 1
+        for number in range(first_new_chunk, self._last_chunk + 1):
+            if number in self._open_chunks:
+                yield from self._open_chunks[number].nodes
 
-    def _take_change(
-        self, columns: dict[str, Any], updated: float, anchors: list[str] | None
-    ) -> ChatChange:
-        change = ChatChange(self.id, self._revision, columns, [], set(), anchors)
-        for number, chunk in self._open.items():
-            if chunk.changed:
-                time = next((node.time for node in chunk.nodes if node.time), updated)
-                prose = list(index_entries.entries(chunk.nodes, "prose"))
-                change.chunks.append(ChunkChange(number, time, *chunks.pack(chunk.nodes), prose))
-                change.image_keys.update(
-                    image.key for node in chunk.nodes for b in node.blocks for image in b.images
-                )
-        self._open = {}
-        self._revision += 1
-        return change
+    def _pack_changed_chunks(self, change: ChatChange, default_time: float) -> None:
+        """Add the changed chunks to the change, and close all chunks to free their memory."""
+        for number, chunk in self._open_chunks.items():
+            if not chunk.changed:
+                continue
+            time = next((node.time for node in chunk.nodes if node.time), default_time)
+            prose = list(index_entries(chunk.nodes, "prose"))
+            change.chunks.append(ChunkChange(number, time, chunks.pack(chunk.nodes), prose))
+            change.image_keys.update(
+                image.key
+                for node in chunk.nodes
+                for block in node.blocks
+                for image in block.images
+                if image.key
+            )
+        self._open_chunks = {}
 
 
-def _stored_id(archive: Archive, info: ChatInfo, path: str) -> str:
+def _id_in_archive(store: ChatStore, info: ChatInfo, path: str) -> str:
+    """The chat's own id, unless an unrelated chat has it. Then the path is made part of the id."""
     if not info.id_is_local:
         return info.id
-    own_id = short_id(f"{info.id}:{path}")
-    holders = dict(
-        archive.db.execute(
-            "SELECT id, path FROM chats WHERE id IN (?1, ?2)"
-            " UNION ALL SELECT chat, path FROM forgotten WHERE chat IN (?1, ?2)",
-            (info.id, own_id),
-        )
-    )
-    taken = holders.get(info.id, path) != path and os.path.exists(holders[info.id])
-    return own_id if taken or own_id in holders else info.id
+    id_with_path = short_id(f"{info.id}:{path}")
+    paths = store.source_paths([info.id, id_with_path])
+    other_path = paths.get(info.id, path)
+    is_taken = other_path != path and os.path.exists(other_path)
+    if is_taken or id_with_path in paths:
+        return id_with_path
+    return info.id
 
 
-def _weight(node: Node) -> int:
-    weight = _NODE_OVERHEAD
+def _size(node: Node) -> int:
+    size = _NODE_OVERHEAD_CHARS
     for block in node.blocks:  # Twice as quick as `sum` over so few.
-        weight += len(block.body)
-    return weight
-
-
-def _described(info: ChatInfo, path: str) -> dict[str, Any]:
-    copied = ("source", "source_id", "name", "project", "folder", "parent", "head", "forked")
-    return {name: getattr(info, name) for name in copied} | {
-        "aliases": msgspec.json.encode(info.aliases).decode(),
-        "given_title": one_line(info.title, _GIVEN_TITLE_LENGTH),
-        "sort_key": info.order,
-        "path": path,
-    }
-
-
-def _counted(total: ChatCounts) -> dict[str, Any]:
-    copied = ("blocks", "chars", "user_turns", "branches", "tool_calls", "failures")
-    return {name: getattr(total, name) for name in copied} | {
-        "opening": total.opening or "(untitled)",
-        "input_tokens": total.activity.input_tokens,
-        "output_tokens": total.activity.output_tokens,
-        "activity": msgspec.msgpack.encode(total.activity),
-    }
+        size += len(block.body)
+    return size

@@ -1,106 +1,58 @@
-"""What depends on other chats, worked out once they are all stored: shared tokens and titles."""
+"""Works out what depends on other chats, once all are stored: shared tokens, and titles."""
 
-import os
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
-
-import msgspec
 
 from fieldterm.chatlog.model import Node
 from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.counts import count_nodes
-
-MARK_BYTES = 6
+from fieldterm.chatlog.store.interface import ChatStore
 
 
 def reconcile(archive: Archive) -> None:
-    if not archive.db.execute("SELECT 1 FROM unsettled LIMIT 1").fetchall():
+    """Update the activity and the titles that the latest changes to chats affect."""
+    store = archive.store.chats
+    if not store.unreconciled():  # Checked first, to avoid waiting for other writers.
         return
-    with archive.transaction() as db:
-        share_out_history(db, _with_shared_history(db))
-        _take_hinted_titles(db)
-        db.execute("DELETE FROM unsettled")
+    with archive.store.transaction():
+        affected: set[str] = set()
+        for chat_id in store.unreconciled():
+            related = store.sharing_history_with(chat_id)
+            if len(related) > 1:
+                affected.update(related)
+        recount_activity(store, affected)
+        store.apply_title_hints()
+        store.mark_reconciled()
 
 
-def kin_of(db: sqlite3.Connection, chat: str) -> list[str]:
-    """This chat and those that share history with it, the likeliest original first."""
-    rows = db.execute(
-        "SELECT id FROM chats WHERE id = ?1 OR id IN ("
-        " SELECT theirs.chat FROM anchors ours JOIN anchors theirs USING (key) WHERE ours.chat = ?1"
-        ") ORDER BY forked, updated, id",
-        (chat,),
-    )
-    return [kin for (kin,) in rows]
-
-
-def store_title_hints(db: sqlite3.Connection, path: str, hints: dict[str, str]) -> None:
-    folder = os.path.dirname(path)
-    for (packed,) in db.execute("SELECT marks FROM forgotten"):
-        for mark in unpack_marks(packed):
-            hints.pop(mark, None)
-    db.executemany(
-        "REPLACE INTO title_hints VALUES (?, ?, ?)", [(folder, *hint) for hint in hints.items()]
-    )
-    db.execute("INSERT OR IGNORE INTO unsettled SELECT chat FROM marks WHERE folder = ?", (folder,))
-
-
-def unpack_marks(packed: bytes) -> list[str]:
-    return packed.hex(" ", MARK_BYTES).split()
-
-
-def _nodes(db: sqlite3.Connection, chat: str) -> Iterator[Node]:
-    for (packed,) in db.execute("SELECT nodes FROM chunks WHERE chat = ? ORDER BY number", (chat,)):
-        yield from chunks.unpack_outline(packed)
-
-
-def _with_shared_history(db: sqlite3.Connection) -> set[str]:
-    affected: set[str] = set()
-    for (chat,) in db.execute("SELECT chat FROM unsettled").fetchall():
-        if len(kin := kin_of(db, chat)) > 1:
-            affected.update(kin)
-    return affected
-
-
-def share_out_history(db: sqlite3.Connection, chats: set[str]) -> None:
-    """A response that forks have copied counts in the first chat that has it."""
+def recount_activity(store: ChatStore, chat_ids: Iterable[str]) -> None:
+    """Count these chats again, so that history copied by forks counts only in the original."""
 
     @cache
-    def holdings(chat: str) -> dict[str, int]:
-        held = {}
-        for node in _nodes(db, chat):
-            held[node.id] = 0
+    def history_of(chat_id: str) -> dict[str, int]:
+        """The chat's usage keys with their output tokens, and its node ids with 0."""
+        history = {}
+        for node in _nodes(store, chat_id):
+            history[node.id] = 0
             if node.usage and node.usage.key:
-                held[node.usage.key] = max(node.usage.output, held.get(node.usage.key, 0))
-        return held
+                history[node.usage.key] = max(node.usage.output, history.get(node.usage.key, 0))
+        return history
 
-    for chat in chats:
-        kin = kin_of(db, chat)
-        recount(db, chat, [holdings(other) for other in kin], kin.index(chat))
-
-
-def recount(db: sqlite3.Connection, chat: str, held: list[dict[str, int]], rank: int) -> None:
-    copied = {key for earlier in held[:rank] for key in earlier}
-    best: dict[str, int] = {}
-    for outputs in held:
-        best.update({key: n for key, n in outputs.items() if n > best.get(key, 0)})
-    activity = count_nodes(_nodes(db, chat), copied, best).activity
-    db.execute(
-        "UPDATE chats SET input_tokens = ?, output_tokens = ?, activity = ? WHERE id = ?",
-        (activity.input_tokens, activity.output_tokens, msgspec.msgpack.encode(activity), chat),
-    )
+    activities = {}
+    for chat_id in chat_ids:
+        related = store.sharing_history_with(chat_id)
+        originals = related[: related.index(chat_id)]
+        copied = {key for original in originals for key in history_of(original)}
+        largest_outputs: dict[str, int] = {}
+        for other in related:
+            for key, output in history_of(other).items():
+                if output > largest_outputs.get(key, 0):
+                    largest_outputs[key] = output
+        activities[chat_id] = count_nodes(_nodes(store, chat_id), copied, largest_outputs).activity
+    store.set_activity(activities)
 
 
-def _take_hinted_titles(db: sqlite3.Connection) -> None:
-    @cache
-    def hints_in(folder: str) -> dict[str, str]:
-        return dict(db.execute("SELECT mark, title FROM title_hints WHERE folder = ?", (folder,)))
-
-    for chat, folder, packed in db.execute(
-        "SELECT chat, folder, marks FROM unsettled JOIN marks USING (chat)"
-        " WHERE folder IN (SELECT folder FROM title_hints)"
-    ):
-        hints = hints_in(folder)
-        if titles := [hints[mark] for mark in unpack_marks(packed) if mark in hints]:
-            db.execute("UPDATE chats SET hinted_title = ? WHERE id = ?", (titles[-1], chat))
+def _nodes(store: ChatStore, chat_id: str) -> Iterator[Node]:
+    for _, packed_nodes in store.all_chunk_nodes(chat_id):
+        yield from chunks.unpack_outline(packed_nodes)

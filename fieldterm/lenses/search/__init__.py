@@ -1,4 +1,4 @@
-"""One search over chats and lenses, for the command and the screen alike."""
+"""One search over both chats and lenses, which the command, the app and the agent all use."""
 
 import os
 from contextlib import suppress
@@ -7,7 +7,7 @@ from fieldterm.chatlog.search import Hit, Query, search
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS
 
-_SHARE_FOR_LENSES = 4
+_SEMANTIC_HITS_BEFORE_LENSES = 3
 
 
 def search_chats_and_lenses(
@@ -19,30 +19,41 @@ def search_chats_and_lenses(
     near: list[Hit] | None = None,
     refresh_lenses: bool = True,
 ) -> list[Hit]:
-    """What was said, then lenses, then tool output. Lenses can always have a quarter of the hits.
+    """Requests and replies come first, then lenses, and then tool output.
 
-    `near` makes it a search by meaning. Without `refresh_lenses`, lens files are taken as last seen.
+    Lenses can always have a quarter of the hits. `near`, from `dense.nearest`, makes this a search
+    by meaning. Without `refresh_lenses`, the lens files are not checked for changes.
     """
     if near is None:
-        hits = search(archive, query, limit, typing=typing)
+        chat_hits = search(archive, query, limit, typing=typing)
     else:
-        from fieldterm.chatlog.search.hybrid import hybrid
+        from fieldterm.chatlog.search.hybrid import hybrid_search
 
-        hits = hybrid(archive, query, near, limit)
+        chat_hits = hybrid_search(archive, query, near, limit)
     if not (query.terms and _may_have_lenses(archive)):
-        return hits
+        return chat_hits
     from fieldterm.lenses.search.index import search_lenses
 
-    lenses = search_lenses(archive, query, limit, typing, refresh_lenses)
-    said = next((at for at, hit in enumerate(hits) if hit.kind not in PROSE_KINDS), len(hits))
-    at = min(said, limit - min(len(lenses), limit // _SHARE_FOR_LENSES))
-    if near is not None:  # These go on for as long as asked, and would bury a lens.
-        at, lenses = min(at, _SHARE_FOR_LENSES - 1), lenses[: max(1, limit // _SHARE_FOR_LENSES)]
-    return [*hits[:at], *lenses, *hits[at:]][:limit]
+    lens_hits = search_lenses(archive, query, limit, typing=typing, refresh=refresh_lenses)
+    quarter = limit // 4
+    reserved = min(len(lens_hits), quarter)
+    position = min(_count_leading_prose(chat_hits), limit - reserved)
+    if near is not None:  # A search by meaning never runs out of hits, which would bury a lens.
+        position = min(position, _SEMANTIC_HITS_BEFORE_LENSES)
+        lens_hits = lens_hits[: max(1, quarter)]
+    return [*chat_hits[:position], *lens_hits, *chat_hits[position:]][:limit]
+
+
+def _count_leading_prose(hits: list[Hit]) -> int:
+    for count, hit in enumerate(hits):
+        if hit.kind not in PROSE_KINDS:
+            return count
+    return len(hits)
 
 
 def _may_have_lenses(archive: Archive) -> bool:
+    """A quick check, which spares a search the lens index when there are no lenses."""
     with suppress(OSError), os.scandir(archive.folder / "lenses") as folders:
         if any(folders):
             return True
-    return bool(archive.db.execute("SELECT 1 FROM found_lenses LIMIT 1").fetchall())
+    return archive.store.files.has_found_lenses()

@@ -1,113 +1,123 @@
-"""The text index of the lenses. Their files are the truth, and are looked at before a search."""
+"""Searches the lenses' text index. The lens files are the truth, so it is checked against them."""
 
 import os
-import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
 
+from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Hit, Query
 from fieldterm.chatlog.search.as_you_type import terms_while_typing
-from fieldterm.chatlog.search.lexical import chat_condition
+from fieldterm.chatlog.search.hits import best_first
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.index_entries import TOKENIZER
-from fieldterm.chatlog.store.sqlite.derived import DerivedError, open_derived
+from fieldterm.chatlog.store.sqlite.derived import DerivedIndexError
+from fieldterm.chatlog.store.sqlite.lens_index import (
+    LensBlock,
+    LensIndex,
+    lens_index_in_memory,
+    open_lens_index,
+)
+from fieldterm.logs import logger
 
-VERSION = 1
-FILE_NAME = "lens-index.db"
-_SCHEMA = [
-    "CREATE TABLE seen (fingerprint INTEGER)",
-    "CREATE TABLE lenses (chat TEXT PRIMARY KEY, stamp TEXT)",
-    "CREATE TABLE blocks (id INTEGER PRIMARY KEY, chat TEXT, bottom TEXT, address TEXT, kind TEXT,"
-    " time REAL, text TEXT)",
-    "CREATE INDEX blocks_by_chat ON blocks (chat)",
-    f"CREATE VIRTUAL TABLE words USING fts5(text, tags, tokenize='{TOKENIZER}')",
-]
-_RANKED_AT_ONCE = 1000
+_RANKING_WINDOW = 1000
 
 
 def search_lenses(
-    archive: Archive, query: Query, limit: int, typing: bool, refresh_lenses: bool
+    archive: Archive, query: Query, limit: int, *, typing: bool, refresh: bool
 ) -> list[Hit]:
-    def look(db: sqlite3.Connection) -> list[Hit]:
-        seen = db.execute("SELECT fingerprint FROM seen").fetchall()
-        if (refresh_lenses or not seen) and seen != [(fingerprint := _fingerprint(archive),)]:
-            from fieldterm.lenses.search.update import update_index
-
-            update_index(archive, db, fingerprint)
-        return _hits(archive, db, query, limit)
-
+    """The best blocks of lenses. With `refresh`, the lens files are first checked for changes."""
     if typing and len(query.terms[-1].text) > 1:
         query = replace(query, terms=terms_while_typing(query))
+
+    def search_in(index: LensIndex) -> list[Hit]:
+        if refresh or index.fingerprint() is None:
+            _update_if_changed(archive, index)
+        with index.snapshot():
+            return _hits(archive, index, query, limit)
+
     try:
-        with open_derived(archive.folder / FILE_NAME, VERSION, _SCHEMA) as db:
-            return look(db)
-    except (DerivedError, OSError):  # A full disk, say. That is no reason not to search.
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
-            for statement in _SCHEMA:
-                db.execute(statement)
-            return look(db)
+        with open_lens_index(archive.folder) as index:
+            return search_in(index)
+    except (DerivedIndexError, OSError):  # A full disk, say, is no reason not to search.
+        logger().exception("The lens index cannot be used, so one is made in memory")
+        with lens_index_in_memory() as index:
+            return search_in(index)
+
+
+def _update_if_changed(archive: Archive, index: LensIndex) -> None:
+    fingerprint = _fingerprint(archive)
+    if fingerprint != index.fingerprint():
+        from fieldterm.lenses.search.update import update_index
+
+        update_index(archive, index, fingerprint)
 
 
 def _fingerprint(archive: Archive) -> int:
-    """Changes when any lens may have. It reads no lens file, and imports nothing."""
-    total = zlib.crc32(repr(sorted(_file_stamps(archive))).encode())
-    found = "SELECT CAST(folder || name || markup || record AS BLOB) FROM found_lenses"
-    row = None
-    for row in archive.db.execute(found):
-        total = zlib.crc32(row[0], total)
-    if row:  # Field's lenses find their chats by name.
-        names = "SELECT CAST(group_concat(id || name || aliases) AS BLOB) FROM chats"
-        total = zlib.crc32(archive.db.execute(names).fetchone()[0] or b"", total)
-    return total
+    """A number that changes when any lens may have. No lens file is read for it."""
+    file_checksum = zlib.crc32(repr(sorted(_lens_file_signatures(archive))).encode())
+    return archive.store.files.found_lenses_checksum(file_checksum)
 
 
-def _file_stamps(archive: Archive) -> Iterator[tuple[str, int, int]]:
-    with suppress(OSError), os.scandir(archive.folder / "lenses") as folders:
-        for folder in folders:
-            with suppress(OSError):
-                for name in os.listdir(folder.path):
-                    if name.endswith(".md"):
-                        with suppress(OSError):
-                            status = os.stat(path := f"{folder.path}/{name}")
-                            yield path, status.st_ctime_ns, status.st_size
+def _lens_file_signatures(archive: Archive) -> Iterator[tuple[str, int, int]]:
+    for folder in _paths_in(str(archive.folder / "lenses")):
+        for path in _paths_in(folder):
+            if path.endswith(".md"):
+                with suppress(OSError):
+                    status = os.stat(path)
+                    yield path, status.st_ctime_ns, status.st_size
 
 
-def _hits(archive: Archive, db: sqlite3.Connection, query: Query, limit: int) -> list[Hit]:
+def _paths_in(folder: str) -> list[str]:
+    try:
+        return [f"{folder}/{name}" for name in os.listdir(folder)]
+    except OSError:
+        return []
+
+
+def _hits(archive: Archive, index: LensIndex, query: Query, limit: int) -> list[Hit]:
     hits: list[Hit] = []
-    matcher, chat_of = Matcher(query.terms), cache(archive.get)
-    condition, values = chat_condition(replace(query, after=None, before=None))
-    among = f"SELECT id FROM chats WHERE {condition}"
-    wanted = {chat for (chat,) in archive.db.execute(among, values)} if condition else None
-    for key in _ranked(db, query):
-        chat, bottom, address, kind, time, text = db.execute(
-            "SELECT chat, bottom, address, kind, time, text FROM blocks WHERE id = ?", (key,)
-        ).fetchone()
-        if wanted is not None and bottom not in wanted:
+    matcher = Matcher(query.terms)
+    get_chat = cache(archive.get)
+    allowed_chats = _allowed_chats(archive, query)
+    for key in best_first(index.matches(query.text_query()), _RANKING_WINDOW):
+        block = index.block(key)
+        if allowed_chats is not None and block.root_chat not in allowed_chats:
             continue
-        below = chat_of(bottom)
-        if not (below or bottom.startswith("series:")):
-            continue  # Its chat is not in the archive, so it could not be opened.
-        time = below.updated if below else time
-        if time < (query.after or 0) or (query.before is not None and time >= query.before):
-            continue
-        name = (below.name if below else bottom) + chat.removeprefix(bottom)
-        title = f"{chat.rpartition('#')[2]}: {below.title if below else bottom}"
-        hits.append(Hit(chat, address, kind, matcher.snippet(text), name, title, time))
-        if len(hits) == limit:
-            break
+        chat = get_chat(block.root_chat)
+        if chat is None and not block.root_chat.startswith("series:"):
+            continue  # Its chat is not in the archive, so the lens could not be opened.
+        hit = _hit(block, chat)
+        if query.allows_time(hit.time):
+            hit.snippet = matcher.snippet(block.text)
+            hits.append(hit)
+            if len(hits) == limit:
+                break
     return hits
 
 
-def _ranked(db: sqlite3.Connection, query: Query) -> Iterator[int]:
-    db.execute("BEGIN")  # Until the file is closed: another search may be updating it.
-    rows = db.execute(
-        "SELECT bm25(words, 1, 0), rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC",
-        (query.expression(),),
+def _allowed_chats(archive: Archive, query: Query) -> set[str] | None:
+    """The ids of the chats that pass the query's filters, apart from dates. None allows all."""
+    chats = replace(query, after=None, before=None).chat_filter(archive.labels)
+    return set(archive.store.chats.ids_matching(chats)) if chats else None
+
+
+def _hit(block: LensBlock, chat: ChatInfo | None) -> Hit:
+    """`chat` is the one that the lens is over, or None for a series."""
+    if chat:
+        name, title, time = chat.name, chat.title, chat.updated
+    else:
+        name, title, time = block.root_chat, block.root_chat, block.time
+    _, _, lens_name = block.lens_id.rpartition("#")
+    return Hit(
+        chat=block.lens_id,
+        address=block.address,
+        kind=block.kind,
+        snippet="",
+        name=name + block.lens_id.removeprefix(block.root_chat),
+        title=f"{lens_name}: {title}",
+        time=time,
     )
-    while scored := rows.fetchmany(_RANKED_AT_ONCE):
-        yield from (key for _, key in sorted(scored))

@@ -1,16 +1,20 @@
-"""Putting lenses that are new or changed into their text index."""
+"""Puts new and changed lenses into their text index.
 
-import sqlite3
+A search imports this only when a lens has changed, because reading lenses needs many modules.
+"""
+
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.store import Archive, index_entries
-from fieldterm.chatlog.store.sqlite.derived import writing
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.index_entries import TIERS, index_entries
+from fieldterm.chatlog.store.sqlite.lens_index import LensBlock, LensEntry, LensIndex
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.as_chat import lens_node
 from fieldterm.lenses.field_lenses import match_to_chats, read_field_lens
@@ -18,62 +22,73 @@ from fieldterm.lenses.files import LensFiles
 from fieldterm.lenses.names import root_chat_of
 from fieldterm.lenses.record import Lens
 
-_Listed = tuple[str, Callable[[], Lens | None]]
-"""A stamp that changes with the lens, and a way to read it."""
+
+class _ListedLens(NamedTuple):
+    signature: str
+    """Changes whenever the lens does."""
+    read: Callable[[], Lens | None]
 
 
-def update_index(archive: Archive, db: sqlite3.Connection, fingerprint: int) -> None:
-    listed = dict(_fields(archive)) | dict(_ours(archive))
-    with writing(db):
-        stamps = dict(db.execute("SELECT chat, stamp FROM lenses"))
-        for chat, stamp in stamps.items():
-            if chat not in listed or listed[chat][0] != stamp:
-                of_chat = "SELECT id FROM blocks WHERE chat = ?"
-                db.execute(f"DELETE FROM words WHERE rowid IN ({of_chat})", (chat,))
-                db.execute("DELETE FROM blocks WHERE chat = ?", (chat,))
-                db.execute("DELETE FROM lenses WHERE chat = ?", (chat,))
-        for chat, (stamp, read) in listed.items():
-            if stamps.get(chat) != stamp:
-                db.execute("INSERT INTO lenses VALUES (?, ?)", (chat, stamp))
-                with suppress(FieldtermError, OSError):  # Opening that lens says what is wrong.
-                    if lens := read():
-                        _add(db, chat, lens)
-        db.execute("DELETE FROM seen")
-        db.execute("INSERT INTO seen VALUES (?)", (fingerprint,))
+def update_index(archive: Archive, index: LensIndex, fingerprint: int) -> None:
+    # A lens of our own replaces one of Field's that has the same name.
+    listed = _field_lenses(archive) | _own_lenses(archive)
+    with index.transaction():
+        indexed = index.signatures()
+        for lens_id, signature in indexed.items():
+            if lens_id not in listed or listed[lens_id].signature != signature:
+                index.remove(lens_id)
+        for lens_id, lens in listed.items():
+            if indexed.get(lens_id) != lens.signature:
+                index.add(lens_id, lens.signature, _read_entries(lens_id, lens))
+        index.set_fingerprint(fingerprint)
 
 
-def _ours(archive: Archive) -> Iterator[tuple[str, _Listed]]:
-    shelf = LensFiles(archive.folder / "lenses")
-    for chat_id, name in shelf.all_lenses():
-        chat = _known_by_id(chat_id)
-        with suppress(OSError):
-            status = shelf.path(chat, name).stat()
-            stamp = f"{status.st_ctime_ns} {status.st_size}"
-            yield f"{chat_id}#{name}", (stamp, partial(shelf.read, chat, name))
+def _own_lenses(archive: Archive) -> dict[str, _ListedLens]:
+    files = LensFiles(archive.folder / "lenses")
+    lenses = {}
+    for chat_id, name in files.all_lenses():
+        chat = _placeholder_chat(chat_id)
+        with suppress(OSError):  # It was deleted this instant.
+            status = files.path(chat, name).stat()
+            signature = f"{status.st_ctime_ns} {status.st_size}"
+            lenses[f"{chat_id}#{name}"] = _ListedLens(signature, partial(files.read, chat, name))
+    return lenses
 
 
-def _fields(archive: Archive) -> Iterator[tuple[str, _Listed]]:
+def _field_lenses(archive: Archive) -> dict[str, _ListedLens]:
     found = archive.found_lenses()
-    # Placing tells only a lens's name, so each goes by its number.
+    if not found:
+        return {}
+    # `match_to_chats` returns only names, which may repeat, so each lens is named by its index.
     numbered = [replace(lens, name=str(number)) for number, lens in enumerate(found)]
-    chats = archive.chats(sub_agents=True) if found else []
-    for chat_id, number in reversed(list(match_to_chats(numbered, chats))):
+    matches = list(match_to_chats(numbered, archive.chats(sub_agents=True)))
+    lenses = {}
+    for chat_id, number in reversed(matches):  # Of two with one name, the first is kept.
         lens = found[int(number)]
-        stamp = str(zlib.crc32((lens.markup + lens.record).encode()))
-        yield f"{chat_id}#{lens.name}", (stamp, partial(read_field_lens, lens))
+        signature = str(zlib.crc32((lens.markup + lens.record).encode()))
+        lenses[f"{chat_id}#{lens.name}"] = _ListedLens(signature, partial(read_field_lens, lens))
+    return lenses
 
 
-def _known_by_id(chat_id: str) -> ChatInfo:
+def _read_entries(lens_id: str, listed: _ListedLens) -> list[LensEntry]:
+    """A lens that cannot be read has no entries. Opening it tells the user what is wrong."""
+    with suppress(FieldtermError, OSError):
+        if lens := listed.read():
+            return list(_entries(lens_id, lens))
+    return []
+
+
+def _entries(lens_id: str, lens: Lens) -> Iterator[LensEntry]:
+    node = lens_node(lens.name, lens, lambda: Chat(_placeholder_chat(lens_id), []))
+    root_chat = root_chat_of(lens_id)
+    for tier in TIERS:
+        for position, text, tags in index_entries([node], tier):
+            block = node.blocks[position]
+            address = f"{node.id}.b{position}"
+            stored = LensBlock(lens_id, root_chat, address, block.kind, node.time, block.text)
+            yield stored, text, tags
+
+
+def _placeholder_chat(chat_id: str) -> ChatInfo:
+    """Stands in for a chat where only its id is needed."""
     return ChatInfo(id=chat_id, source="", source_id=chat_id, name=chat_id)
-
-
-def _add(db: sqlite3.Connection, chat: str, lens: Lens) -> None:
-    node = lens_node(lens.name, lens, lambda: Chat(_known_by_id(chat), []))
-    for tier in index_entries.TIERS:
-        for index, words, tags in index_entries.entries([node], tier):
-            block, address = node.blocks[index], f"{node.id}.b{index}"
-            key = db.execute(
-                "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-                (chat, root_chat_of(chat), address, block.kind, node.time, block.text),
-            ).lastrowid
-            db.execute("INSERT INTO words (rowid, text, tags) VALUES (?, ?, ?)", (key, words, tags))

@@ -1,80 +1,311 @@
-"""Applying packed changes to the database, inside a transaction that the caller holds."""
+"""The SQL for chats, with their chunks and images. `schema` describes the tables."""
 
-import random
-import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
 
-from fieldterm.chatlog.store import chunks, index_entries
-from fieldterm.chatlog.store.merge import ChatChange, ChunkChange
+import msgspec
 
-# A long chat is stored in several steps and counted in the last. Until then, lists leave it out.
-_NEW_CHAT = dict.fromkeys(
-    ["blocks", "chars", "user_turns", "branches", "tool_calls", "failures",
-     "input_tokens", "output_tokens", "created", "updated"], 0
-) | {"opening": "", "dropped": "[]"}  # fmt: skip
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store.counts import Activity
+from fieldterm.chatlog.store.errors import ConflictError
+from fieldterm.chatlog.store.interface import ChatStore
+from fieldterm.chatlog.store.queries import ChatFilter
+from fieldterm.chatlog.store.records import (
+    ChatActivity,
+    ChatChange,
+    ChunkChange,
+    ForgottenChat,
+    PackedChunk,
+    Totals,
+)
+from fieldterm.chatlog.store.sqlite import columns, text_index
+from fieldterm.chatlog.store.sqlite.conditions import chat_condition
+from fieldterm.chatlog.store.sqlite.connection import Connection
+from fieldterm.chatlog.store.sqlite.database import Database
 
-
-class ConflictError(Exception):
-    """Another process changed the chat after this change was prepared."""
-
-
-def write_changes(
-    db: sqlite3.Connection, changes: list[ChatChange], blob: Callable[[str], bytes | None]
-) -> None:
-    slots = []
-    for change in changes:
-        _write_chat(db, change)
-        slots += [(_write_chunk(db, change.id, chunk), chunk) for chunk in change.chunks]
-        for key in change.image_keys - {""}:
-            db.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", (change.id, key))
-            if (data := blob(key)) is not None:
-                db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (key, data))
-    # Last and in order: FTS5 writes out a segment whenever a row id falls.
-    for slot, chunk in sorted(slots, key=lambda pair: pair[0]):
-        index_entries.add(db, "prose", slot, chunk.prose)
+_NO_LIMIT = -1
 
 
-def _write_chat(db: sqlite3.Connection, change: ChatChange) -> None:
-    columns = change.columns | {"revision": change.revision + 1}
-    if change.revision:
-        assignments = ", ".join(f"{name} = ?" for name in columns)
-        statement = f"UPDATE chats SET {assignments} WHERE id = ? AND revision = ?"
-        values = [*columns.values(), change.id, change.revision]
-    else:
-        columns = _NEW_CHAT | columns | {"id": change.id}
-        marks = ", ".join("?" * len(columns))
-        statement = f"INSERT OR IGNORE INTO chats ({', '.join(columns)}) VALUES ({marks})"
-        values = list(columns.values())
-    if not db.execute(statement, values).rowcount:
-        raise ConflictError
-    if change.anchors is not None:
-        db.executemany(
-            "INSERT OR IGNORE INTO anchors VALUES (?, ?)",
-            [(change.id, key) for key in change.anchors],
+class SqliteChatStore(ChatStore):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @property
+    def _db(self) -> Connection:
+        return self._database.connection
+
+    def get(self, chat_id: str) -> ChatInfo | None:
+        return next(iter(self._chats_where("id = ?", [chat_id])), None)
+
+    def newest(self, *, sub_agents: bool, limit: int | None = None) -> list[ChatInfo]:
+        condition = "blocks > 0" if sub_agents else "blocks > 0 AND parent = ''"
+        return self._chats_where(condition, limit=_NO_LIMIT if limit is None else limit)
+
+    def all(self) -> list[ChatInfo]:
+        return self._chats_where("1")
+
+    def children_of(self, chat_id: str) -> list[ChatInfo]:
+        return self._chats_where("parent = ?", [chat_id])
+
+    def with_name_containing(self, text: str) -> list[ChatInfo]:
+        # Aliases are stored as JSON, which escapes quotes and backslashes.
+        before_any_escape = text.partition('"')[0].partition("\\")[0]
+        return self._chats_where(
+            "blocks > 0 AND instr(id || source_id || name || aliases, ?)", [before_any_escape]
         )
-        db.execute("INSERT OR IGNORE INTO unsettled VALUES (?)", (change.id,))
+
+    def ids_matching(self, chats: ChatFilter) -> list[str]:
+        condition = chat_condition(chats)
+        return self._db.column(f"SELECT id FROM chats WHERE {condition.sql}", condition.values)
+
+    def is_empty(self) -> bool:
+        return not self._db.exists("SELECT 1 FROM chats LIMIT 1")
+
+    def totals(self) -> Totals:
+        [(chats, sub_agents, blocks)] = self._db.rows(
+            "SELECT total(parent = ''), total(parent != ''), total(blocks)"
+            " FROM chats WHERE blocks > 0"
+        )
+        return Totals(int(chats), int(sub_agents), int(blocks))
+
+    def recent_projects(self, limit: int) -> list[str]:
+        return self._db.column(
+            "SELECT project FROM chats GROUP BY project ORDER BY max(updated) DESC LIMIT ?", [limit]
+        )
+
+    def activity(self, chat_id: str | None = None) -> list[ChatActivity]:
+        statement = "SELECT id, project, parent, user_turns, activity FROM chats WHERE blocks > 0"
+        values = []
+        if chat_id is not None:
+            statement += (
+                " AND id IN (WITH RECURSIVE tree(id) AS (SELECT ? UNION"
+                " SELECT child.id FROM chats child JOIN tree ON child.parent = tree.id"
+                ") SELECT id FROM tree)"
+            )
+            values.append(chat_id)
+        decode = msgspec.msgpack.Decoder(Activity).decode
+        return [
+            ChatActivity(row_id, project, bool(parent), user_turns, decode(activity))
+            for row_id, project, parent, user_turns, activity in self._db.rows(statement, values)
+        ]
+
+    def source_paths(self, chat_ids: Sequence[str]) -> dict[str, str]:
+        statement = (
+            "SELECT id, path FROM chats WHERE id = ?1"
+            " UNION ALL SELECT chat, path FROM forgotten WHERE chat = ?1"
+        )
+        return dict(row for chat_id in chat_ids for row in self._db.rows(statement, [chat_id]))
+
+    def dropped_nodes(self, chat_id: str) -> list[str]:
+        dropped = self._db.value("SELECT dropped FROM chats WHERE id = ?", [chat_id])
+        return msgspec.json.decode(dropped or "[]", type=list[str])
+
+    def chunk_numbers(self, chat_id: str) -> list[int]:
+        return self._db.column(
+            "SELECT number FROM chunks WHERE chat = ? ORDER BY number", [chat_id]
+        )
+
+    def chunk(self, chat_id: str, number: int) -> PackedChunk | None:
+        row = self._db.row(
+            "SELECT nodes, tools FROM chunks WHERE chat = ? AND number = ?", [chat_id, number]
+        )
+        return PackedChunk(*row) if row else None
+
+    def chunk_nodes(self, chat_id: str, number: int) -> bytes | None:
+        packed_nodes: bytes | None = self._db.value(
+            "SELECT nodes FROM chunks WHERE chat = ? AND number = ?", [chat_id, number]
+        )
+        return packed_nodes
+
+    def all_chunk_nodes(self, chat_id: str) -> Iterator[tuple[int, bytes]]:
+        return self._db.stream(
+            "SELECT number, nodes FROM chunks WHERE chat = ? ORDER BY number", [chat_id]
+        )
+
+    def image(self, key: str) -> bytes | None:
+        data: bytes | None = self._db.value("SELECT data FROM blobs WHERE key = ?", [key])
+        return data
+
+    def write(
+        self, changes: Sequence[ChatChange], read_image: Callable[[str], bytes | None]
+    ) -> None:
+        with self._database.transaction() as db:
+            prose_by_slot = {}
+            for change in changes:
+                _write_chat(db, change)
+                for chunk in change.chunks:
+                    slot = _write_chunk(db, change.id, chunk)
+                    prose_by_slot[slot] = chunk.prose
+                for key in change.image_keys:
+                    db.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", [change.id, key])
+                    if (data := read_image(key)) is not None:
+                        db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [key, data])
+            # Index last and in order, because FTS5 writes out a segment whenever a row id falls.
+            for slot in sorted(prose_by_slot):
+                text_index.add_entries(db, "prose", slot, prose_by_slot[slot])
+
+    def restore_images(self, images: Iterable[tuple[str, bytes]]) -> int:
+        restored = 0
+        with self._database.transaction() as db:
+            for key, data in images:
+                if db.exists("SELECT 1 FROM blob_uses WHERE key = ? LIMIT 1", [key]):
+                    db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [key, data])
+                    restored += 1
+        return restored
+
+    def unreconciled(self) -> list[str]:
+        return self._db.column("SELECT chat FROM unsettled")
+
+    def sharing_history_with(self, chat_id: str) -> list[str]:
+        return self._db.column(
+            "SELECT id FROM chats WHERE id = ?1 OR id IN ("
+            " SELECT theirs.chat FROM anchors ours JOIN anchors theirs USING (key)"
+            " WHERE ours.chat = ?1"
+            ") ORDER BY forked, updated, id",
+            [chat_id],
+        )
+
+    def set_activity(self, by_chat: Mapping[str, Activity]) -> None:
+        with self._database.transaction() as db:
+            for chat_id, activity in by_chat.items():
+                values = columns.activity_columns(activity)
+                db.execute(
+                    f"UPDATE chats SET {_assignments(values)} WHERE id = ?",
+                    [*values.values(), chat_id],
+                )
+
+    def apply_title_hints(self) -> None:
+        @cache
+        def hints_in(folder: str) -> dict[str, str]:
+            statement = "SELECT mark, title FROM title_hints WHERE folder = ?"
+            return dict(self._db.rows(statement, [folder]))
+
+        with self._database.transaction() as db:
+            for chat_id, folder, marks in db.stream(
+                "SELECT chat, folder, marks FROM unsettled JOIN marks USING (chat)"
+                " WHERE folder IN (SELECT folder FROM title_hints)"
+            ):
+                hints = hints_in(folder)
+                titles = [hints[mark] for mark in columns.unpack_marks(marks) if mark in hints]
+                if titles:
+                    statement = "UPDATE chats SET hinted_title = ? WHERE id = ?"
+                    db.execute(statement, [titles[-1], chat_id])
+
+    def mark_reconciled(self) -> None:
+        with self._database.transaction() as db:
+            db.execute("DELETE FROM unsettled")
+
+    def forget(self, chats: Sequence[ForgottenChat]) -> None:
+        with self._database.transaction() as db:
+            for chat in chats:
+                marks = _remove_title_hints(db, chat.id)
+                db.execute(
+                    "REPLACE INTO forgotten VALUES (?, ?, ?, ?)",
+                    [chat.id, chat.path, chat.fingerprint, columns.pack_marks(marks)],
+                )
+                _remove_chat(db, chat.id)
+
+    def restore_forgotten(self, chats: Sequence[ForgottenChat]) -> None:
+        with self._database.transaction() as db:
+            db.execute_many(
+                "INSERT OR IGNORE INTO forgotten VALUES (?, ?, ?, ?)",
+                [(chat.id, chat.path, chat.fingerprint, chat.title_marks) for chat in chats],
+            )
+
+    def forgotten_fingerprints(self) -> dict[str, str]:
+        return dict(self._db.rows("SELECT chat, likeness FROM forgotten"))
+
+    def _chats_where(
+        self, condition: str, values: Sequence[Any] = (), limit: int = _NO_LIMIT
+    ) -> list[ChatInfo]:
+        rows = self._db.rows(
+            f"SELECT {columns.CHAT_INFO_COLUMNS} FROM chats WHERE {condition}"
+            " ORDER BY updated DESC, id LIMIT ?",
+            [*values, limit],
+        )
+        return [columns.chat_info(row) for row in rows]
 
 
-def _write_chunk(db: sqlite3.Connection, chat: str, chunk: ChunkChange) -> int:
-    old = db.execute(
+def _assignments(column_names: Iterable[str]) -> str:
+    return ", ".join(f"{name} = ?" for name in column_names)
+
+
+def _write_chat(db: Connection, change: ChatChange) -> None:
+    values = columns.changed_columns(change)
+    if change.revision:
+        written = db.execute(
+            f"UPDATE chats SET {_assignments(values)} WHERE id = ? AND revision = ?",
+            [*values.values(), change.id, change.revision],
+        )
+    else:
+        values = columns.NEW_CHAT_COLUMNS | values | {"id": change.id}
+        placeholders = ", ".join("?" for _ in values)
+        written = db.execute(
+            f"INSERT OR IGNORE INTO chats ({', '.join(values)}) VALUES ({placeholders})",
+            list(values.values()),
+        )
+    if not written:
+        raise ConflictError("another process changed a chat while it was being updated")
+    if change.counts is not None:
+        db.execute_many(
+            "INSERT OR IGNORE INTO anchors VALUES (?, ?)",
+            [(change.id, key) for key in change.counts.turn_keys],
+        )
+        db.execute("INSERT OR IGNORE INTO unsettled VALUES (?)", [change.id])
+
+
+def _write_chunk(db: Connection, chat_id: str, chunk: ChunkChange) -> int:
+    """Add or replace a chunk, put it in the backlog, and return its slot."""
+    old = db.row(
         "SELECT id, slot, nodes, tools FROM chunks WHERE chat = ? AND number = ?",
-        (chat, chunk.number),
-    ).fetchone()
-    row_id, slot = old[:2] if old else (None, _free_slot(db, chunk.time))
+        [chat_id, chunk.number],
+    )
     if old:
-        index_entries.remove_chunk(db, slot, chunks.unpack(*old[2:]))
+        row_id, slot, old_nodes, old_tools = old
+        text_index.remove_entries(db, slot, PackedChunk(old_nodes, old_tools))
+    else:
+        row_id = None
+        slot = text_index.free_slot(db, chunk.time)
     db.execute(
         "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
-        (row_id, chat, chunk.number, slot, chunk.nodes, chunk.tools),
+        [row_id, chat_id, chunk.number, slot, chunk.packed.nodes, chunk.packed.tools],
     )
-    db.execute("INSERT INTO unindexed VALUES (?)", (slot,))
+    db.execute("INSERT INTO unindexed VALUES (?)", [slot])
     return int(slot)
 
 
-def _free_slot(db: sqlite3.Connection, time: float) -> int:
-    slot = wanted = index_entries.slot_near(time)
-    reach = 1
-    while db.execute("SELECT 1 FROM chunks WHERE slot = ?", (slot,)).fetchone():
-        reach *= 2
-        slot = wanted + random.randrange(reach)
-    return slot
+def _remove_title_hints(db: Connection, chat_id: str) -> list[str]:
+    """Remove the hints that can name only this chat. Returns the marks that only it has."""
+    row = db.row("SELECT folder, marks FROM marks WHERE chat = ?", [chat_id])
+    if row is None:
+        return []
+    folder, packed_marks = row
+    own_marks = set(columns.unpack_marks(packed_marks))
+    for other_marks in db.column(
+        "SELECT marks FROM marks WHERE folder = ? AND chat != ?", [folder, chat_id]
+    ):
+        own_marks.difference_update(columns.unpack_marks(other_marks))
+    db.execute_many(
+        "DELETE FROM title_hints WHERE folder = ? AND mark = ?",
+        [(folder, mark) for mark in own_marks],
+    )
+    return sorted(own_marks)
+
+
+def _remove_chat(db: Connection, chat_id: str) -> None:
+    for slot, nodes, tools in db.stream(
+        "SELECT slot, nodes, tools FROM chunks WHERE chat = ?", [chat_id]
+    ):
+        text_index.remove_entries(db, slot, PackedChunk(nodes, tools))
+    db.execute(
+        "DELETE FROM blobs WHERE key IN (SELECT key FROM blob_uses WHERE chat = ?1)"
+        " AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE key = blobs.key AND chat != ?1)",
+        [chat_id],
+    )
+    db.execute(
+        "DELETE FROM cursors WHERE path IN (SELECT path FROM holdings WHERE chat = ?)", [chat_id]
+    )
+    for table in ("chunks", "blob_uses", "holdings", "marks", "anchors", "unsettled"):
+        db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
+    db.execute("DELETE FROM chats WHERE id = ?", [chat_id])

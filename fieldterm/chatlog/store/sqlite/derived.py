@@ -1,68 +1,77 @@
-"""Databases beside the archive that hold nothing which cannot be made again."""
+"""Opens the databases beside the archive that hold only what can be made again."""
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from fieldterm.chatlog.store.database import is_damage
+from fieldterm.chatlog.store.errors import CorruptionError, StoreError
+from fieldterm.chatlog.store.sqlite.connection import (
+    BUSY_TIMEOUT_SECONDS,
+    Connection,
+    as_store_errors,
+)
 from fieldterm.errors import FieldtermError
+from fieldterm.logs import logger
+
+_EMPTY_FILE = 0
+_NOT_A_DATABASE = -1
 
 
-class DerivedError(FieldtermError):
-    """Trouble with one of these files. It must not be taken for damage to the archive."""
+class DerivedIndexError(FieldtermError):
+    """One of these files failed. It is no `StoreError`, which would be blamed on the archive."""
 
 
 @contextmanager
-def open_derived(path: Path, version: int, schema: list[str]) -> Iterator[sqlite3.Connection]:
-    """A file that is damaged, or is of an older version, is started afresh."""
+def open_derived(path: Path, version: int, schema: list[str]) -> Iterator[Connection]:
+    """Open or create the file. One that is damaged, or of an older version, is replaced."""
     try:
         db = _connect(path, version, schema)
-    except sqlite3.Error as error:
-        raise DerivedError(f"Cannot use {path}: {error}") from None
+    except StoreError as error:
+        raise DerivedIndexError(f"Cannot use {path}: {error}") from None
     try:
         yield db
-    except sqlite3.Error as error:
-        if not is_damage(error):
-            raise DerivedError(f"Cannot use {path} or the archive: {error}") from None
-        if _is_sound(db):
-            raise  # It came from the archive.
+    except CorruptionError:
+        if _is_intact(db):
+            raise  # It is the archive that is damaged.
+        logger().exception("Removing %s, which is damaged", path.name)
         remove_derived(path)
-        raise DerivedError(f"{path} was damaged and has been removed. Try again.") from None
+        raise DerivedIndexError(f"{path} was damaged and has been removed. Try again.") from None
+    except StoreError as error:
+        raise DerivedIndexError(f"Cannot use {path} or the archive: {error}") from None
     finally:
         db.close()
 
 
 @contextmanager
-def writing(db: sqlite3.Connection) -> Iterator[None]:
-    with db:
-        db.execute("BEGIN IMMEDIATE")
-        yield
+def open_in_memory(schema: list[str]) -> Iterator[Connection]:
+    with closing(Connection(sqlite3.connect(":memory:", isolation_level=None))) as db:
+        for statement in schema:
+            db.execute(statement)
+        yield db
 
 
 def remove_derived(path: Path) -> None:
-    for part in (path, path.with_name(f"{path.name}-journal")):
-        part.unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+    Path(f"{path}-journal").unlink(missing_ok=True)
 
 
-def _connect(path: Path, version: int, schema: list[str]) -> sqlite3.Connection:
+def _connect(path: Path, version: int, schema: list[str]) -> Connection:
     if not path.exists():
         path.touch(mode=0o600)
-    # No write-ahead log: a reader could keep deleted rows alive in one.
-    db = sqlite3.connect(path, timeout=60, isolation_level=None)
+    # These files use no write-ahead log, in which a reader could keep deleted rows alive.
+    with as_store_errors():
+        db = Connection(sqlite3.connect(path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None))
     try:
-        found = _version(db)
-        if found == 0:
-            with writing(db):
-                if _version(db) == 0:
-                    for statement in (*schema, f"PRAGMA user_version = {version}"):
-                        db.execute(statement)
-        elif found > version:
-            raise DerivedError(
+        found_version = _version(db)
+        if found_version == _EMPTY_FILE:
+            _create_tables(db, version, schema)
+        elif found_version > version:
+            raise DerivedIndexError(
                 f"{path} was written by a newer fieldterm. Upgrade, or delete that file:"
                 " it can be made again."
             )
-        elif found < version:
+        elif found_version < version:
             db.close()
             remove_derived(path)
             return _connect(path, version, schema)
@@ -73,18 +82,25 @@ def _connect(path: Path, version: int, schema: list[str]) -> sqlite3.Connection:
     return db
 
 
-def _version(db: sqlite3.Connection) -> int:
-    """Below zero for a file that is not a database."""
-    try:
-        return int(db.execute("PRAGMA user_version").fetchone()[0])
-    except sqlite3.Error as error:
-        if is_damage(error):
-            return -1
-        raise
+def _create_tables(db: Connection, version: int, schema: list[str]) -> None:
+    with db.transaction():
+        if _version(db) == _EMPTY_FILE:  # Another process may have created them meanwhile.
+            for statement in schema:
+                db.execute(statement)
+            db.execute(f"PRAGMA user_version = {version}")
 
 
-def _is_sound(db: sqlite3.Connection) -> bool:
+def _version(db: Connection) -> int:
     try:
-        return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
-    except sqlite3.Error as error:
-        return not is_damage(error)
+        return int(db.value("PRAGMA user_version"))
+    except CorruptionError:
+        return _NOT_A_DATABASE
+
+
+def _is_intact(db: Connection) -> bool:
+    try:
+        return bool(db.value("PRAGMA quick_check(1)") == "ok")
+    except CorruptionError:
+        return False
+    except StoreError:  # The check could not run, which is no reason to remove the file.
+        return True

@@ -1,4 +1,4 @@
-"""What the archive needs of SQLite and of the file system that it is on."""
+"""Checks that SQLite, and the file system that the archive is on, can hold the archive."""
 
 import re
 import sqlite3
@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing
 from pathlib import Path
 
-OLDEST_SQLITE = (3, 27)
+MIN_SQLITE_VERSION = (3, 27)
 """The text index's tokenizer needs `remove_diacritics 2`."""
 _NETWORK_FILE_SYSTEMS = frozenset(
     {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "webdav", "ceph", "lustre", "gpfs",
@@ -16,23 +16,27 @@ _NETWORK_FILE_SYSTEMS = frozenset(
 _MOUNT = re.compile(r" on (?P<folder>/.*?) (?:type |\()(?P<kind>[\w.]+)(?:, | \(|\))[^(]*$")
 
 
+def sqlite_version() -> str:
+    return sqlite3.sqlite_version
+
+
 def sqlite_problem() -> str:
-    """Why this Python's SQLite cannot hold the archive; empty if it can."""
-    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-        lack = "is too old"
+    """Why this Python's SQLite cannot hold the archive, or empty if it can."""
+    if sqlite3.sqlite_version_info < MIN_SQLITE_VERSION:
+        problem = "is too old"
     elif not _has_fts5():
-        lack = "was built without FTS5"
+        problem = "was built without FTS5"
     else:
         return ""
-    oldest = ".".join(map(str, OLDEST_SQLITE))
+    minimum = ".".join(map(str, MIN_SQLITE_VERSION))
     return (
-        f"This Python's SQLite {sqlite3.sqlite_version} {lack}. The archive needs SQLite {oldest}"
+        f"This Python's SQLite {sqlite_version()} {problem}. The archive needs SQLite {minimum}"
         " or newer with FTS5, as in the Pythons of python.org, Homebrew and uv."
     )
 
 
 def file_system_problem(folder: Path) -> str:
-    """Why the folder is no safe place for the archive; empty if nothing is known against it."""
+    """Why the folder is not a safe place for the archive, or empty if no reason is known."""
     kind = _file_system_of(folder.resolve())
     if kind not in _NETWORK_FILE_SYSTEMS:
         return ""
@@ -52,12 +56,18 @@ def _has_fts5() -> bool:
 
 
 def _file_system_of(path: Path) -> str:
+    """The kind of file system that holds the path, or empty if it cannot be told."""
     try:
         listing = subprocess.run(
             ["mount"], capture_output=True, text=True, errors="replace", timeout=10, check=False
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""
-    mounts = filter(None, map(_MOUNT.search, listing.stdout.splitlines()))
-    kinds = {Path(mount["folder"]): mount["kind"] for mount in mounts}
-    return next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
+    kinds = {}
+    for line in listing.stdout.splitlines():
+        if mount := _MOUNT.search(line):
+            kinds[Path(mount["folder"])] = mount["kind"]
+    for folder in (path, *path.parents):
+        if folder in kinds:
+            return kinds[folder]
+    return ""

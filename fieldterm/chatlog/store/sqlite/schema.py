@@ -1,25 +1,61 @@
-"""The archive's tables. Add a migration and raise `database.VERSION`; never edit a released one."""
+"""The archive's tables.
+
+To change them, add a migration and raise `database.VERSION`. Never edit a released migration.
+"""
 
 import sqlite3
 
 from sqlite_utils import Database, Migrations
 
-from fieldterm.chatlog.store.index_entries import create_text_indexes
+from fieldterm.chatlog.store.index_entries import TIERS
+from fieldterm.chatlog.store.sqlite.conditions import TOKENIZER
 
 migrations = Migrations("fieldterm")
 
 
+def migrate(connection: sqlite3.Connection) -> None:
+    """Apply the migrations that the database has not had yet."""
+    migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
+
+
 @migrations()
 def m001_chats(db: Database) -> None:
-    texts = "source source_id name aliases given_title hinted_title opening project folder"
-    numbers = "forked revision blocks chars user_turns branches tool_calls failures"
+    # Keep this order: salvage relies on each table starting on the same page in every archive.
     db.table("chats").create(
-        {"id": str, "parent": str, "head": str, "sort_key": str, "path": str}
-        | dict.fromkeys(texts.split(), str)
-        | dict.fromkeys([*numbers.split(), "input_tokens", "output_tokens"], int)
-        | {"created": float, "updated": float, "dropped": str, "activity": bytes},
+        {
+            "id": str,
+            "parent": str,
+            "head": str,
+            "sort_key": str,
+            "path": str,
+            "source": str,
+            "source_id": str,
+            "name": str,
+            "aliases": str,  # A JSON list.
+            "given_title": str,
+            "hinted_title": str,
+            "opening": str,
+            "project": str,
+            "folder": str,
+            "forked": int,
+            "revision": int,
+            "blocks": int,
+            "chars": int,
+            "user_turns": int,
+            "branches": int,
+            "tool_calls": int,
+            "failures": int,
+            "input_tokens": int,
+            "output_tokens": int,
+            "created": float,
+            "updated": float,
+            "dropped": str,  # A JSON list of the nodes that the source no longer has.
+            "activity": bytes,  # A `counts.Activity`, in MessagePack.
+        },
         pk="id",
     ).create_index(["updated"])
+
+    # The content of chats. `text_index` explains slots. Blobs are images.
     chunks = db.table("chunks").create(
         {"id": int, "chat": str, "number": int, "slot": int, "nodes": bytes, "tools": bytes},
         pk="id",
@@ -27,13 +63,16 @@ def m001_chats(db: Database) -> None:
     chunks.create_index(["chat", "number", "slot"], unique=True)
     chunks.create_index(["slot", "chat"])
     db.table("blobs").create({"key": str, "data": bytes}, pk="key")
+
+    # Each row is a `records.ForgottenChat`, whose fingerprint is `likeness`.
     db.table("forgotten").create(
         {"chat": str, "path": str, "likeness": str, "marks": bytes}, pk="chat"
     )
     db.table("notes").create({"note": str}, pk="note")
-    db.table("roots").create({"position": int, "path": str}, pk="position").create_index(
-        ["path"], unique=True
-    )
+
+    # The remembered paths, the files that were read, and where each log's reading stopped.
+    roots = db.table("roots").create({"position": int, "path": str}, pk="position")
+    roots.create_index(["path"], unique=True)
     db.table("files").create(
         dict.fromkeys(["path", "signature", "companions", "reader", "skipped", "unknown"], str),
         pk="path",
@@ -45,23 +84,32 @@ def m001_chats(db: Database) -> None:
         dict.fromkeys(["path", "folder", "name", "markup", "record"], str),
         pk=("path", "folder", "name"),
     )
+
+    # A title hint is a title that one file gives to whichever chat in its folder has its mark.
     db.table("title_hints").create(
         {"folder": str, "mark": str, "title": str}, pk=("folder", "mark")
     )
-    db.table("marks").create({"chat": str, "folder": str, "marks": bytes}, pk="chat").create_index(
-        ["folder"]
-    )
+    marks = db.table("marks").create({"chat": str, "folder": str, "marks": bytes}, pk="chat")
+    marks.create_index(["folder"])
+
+    # Work that is still to do: the unreconciled chats, and the backlog of the detail index.
     db.table("unsettled").create({"chat": str}, pk="chat")
     db.table("unindexed").create({"slot": int}, pk="slot")
+
+    # For each chat: the files that hold it, the images that it shows, and its turn keys.
     for table, column in (("holdings", "path"), ("blob_uses", "key"), ("anchors", "key")):
         db.execute(
             f"CREATE TABLE {table} (chat TEXT, {column} TEXT, PRIMARY KEY (chat, {column}))"
             " WITHOUT ROWID"
         )
         db.table(table).create_index([column])
-    create_text_indexes(db.conn)
+
+    for tier in TIERS:
+        db.conn.execute(
+            f"CREATE VIRTUAL TABLE {tier}"
+            f" USING fts5(text, tags, content='', tokenize='{TOKENIZER}')"
+        )
+        # Fewer, larger segments need much less merging than those of the 1 MB default.
+        db.conn.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('hashsize', {32 << 20})")
+        db.conn.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('automerge', 8)")
     db.execute("PRAGMA user_version = 1")
-
-
-def migrate(connection: sqlite3.Connection) -> None:
-    migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))

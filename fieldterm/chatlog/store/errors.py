@@ -1,0 +1,34 @@
+"""The errors that a storage back end raises."""
+
+from fieldterm.errors import FieldtermError
+
+DISK_FULL = "The disk is full, so nothing new can be saved. You can still read what was stored."
+
+
+class StoreError(Exception):
+    """The database failed.
+
+    This is not a `FieldtermError`, so that code which reports a refusal and carries on does not
+    hide it. It becomes one, in words for the user, when it leaves an `Archive`'s `with` block.
+    """
+
+
+class WriteError(StoreError):
+    """The database could not be written, most often because the disk is full."""
+
+
+class ConflictError(StoreError):
+    """Another process changed a chat after a change to it was prepared."""
+
+
+class CorruptionError(StoreError):
+    """The database is corrupt."""
+
+
+class DamagedArchiveError(CorruptionError, FieldtermError):
+    """The database, or something stored in it, is corrupt, and the message is for the user."""
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether the error must reach the `Archive`, so that it sets the database aside."""
+    return isinstance(error, CorruptionError)

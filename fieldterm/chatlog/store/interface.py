@@ -1,0 +1,341 @@
+"""The storage interface: everything that the archive needs from a database.
+
+Methods take and return plain structs, in batches where speed matters, and raise `StoreError`.
+A method that writes is atomic; `Store.transaction` makes several of them atomic together.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store.counts import Activity
+from fieldterm.chatlog.store.errors import StoreError
+from fieldterm.chatlog.store.index_entries import IndexEntry, Tier
+from fieldterm.chatlog.store.queries import ChatFilter, Match, TextQuery
+from fieldterm.chatlog.store.records import (
+    BacklogChunk,
+    BlockLocation,
+    ChatActivity,
+    ChatChange,
+    EarlierReading,
+    FileSignatures,
+    ForgottenChat,
+    IndexedBlock,
+    IndexedFile,
+    PackedChunk,
+    Totals,
+)
+from fieldterm.errors import FieldtermError
+
+if TYPE_CHECKING:
+    from fieldterm.chatlog.sources.reader import FoundLens
+
+
+class ChatStore(ABC):
+    """The chats, with their chunks and images. Lists of chats are newest first."""
+
+    @abstractmethod
+    def get(self, chat_id: str) -> ChatInfo | None:
+        """The chat with exactly this id."""
+
+    @abstractmethod
+    def newest(self, *, sub_agents: bool, limit: int | None = None) -> list[ChatInfo]:
+        """The chats that have blocks."""
+
+    @abstractmethod
+    def all(self) -> list[ChatInfo]:
+        """Every chat and sub-agent, even one that has no blocks."""
+
+    @abstractmethod
+    def children_of(self, chat_id: str) -> list[ChatInfo]:
+        """The sub-agents that a chat started, even one that has no blocks."""
+
+    @abstractmethod
+    def with_name_containing(self, text: str) -> list[ChatInfo]:
+        """The chats that have blocks and may have this text in an id, a name or an alias."""
+
+    @abstractmethod
+    def ids_matching(self, chats: ChatFilter) -> list[str]:
+        """The ids of the chats that pass the filter."""
+
+    @abstractmethod
+    def is_empty(self) -> bool:
+        """Whether no chat is stored."""
+
+    @abstractmethod
+    def totals(self) -> Totals:
+        """Count the chats that have blocks, and those blocks."""
+
+    @abstractmethod
+    def recent_projects(self, limit: int) -> list[str]:
+        """The names of the projects, most recently used first."""
+
+    @abstractmethod
+    def activity(self, chat_id: str | None = None) -> list[ChatActivity]:
+        """The activity of every chat, or of one chat and the sub-agents below it at any depth."""
+
+    @abstractmethod
+    def source_paths(self, chat_ids: Sequence[str]) -> dict[str, str]:
+        """The source file of each of these chats that is stored or was forgotten."""
+
+    @abstractmethod
+    def dropped_nodes(self, chat_id: str) -> list[str]:
+        """The ids of the chat's nodes that its source no longer has."""
+
+    @abstractmethod
+    def chunk_numbers(self, chat_id: str) -> list[int]:
+        """The numbers of a chat's chunks, in order."""
+
+    @abstractmethod
+    def chunk(self, chat_id: str, number: int) -> PackedChunk | None:
+        """One chunk, with its tool text."""
+
+    @abstractmethod
+    def chunk_nodes(self, chat_id: str, number: int) -> bytes | None:
+        """The packed nodes of one chunk, without its tool text."""
+
+    @abstractmethod
+    def all_chunk_nodes(self, chat_id: str) -> Iterator[tuple[int, bytes]]:
+        """The number and the packed nodes of each chunk of a chat, in order."""
+
+    @abstractmethod
+    def image(self, key: str) -> bytes | None:
+        """The bytes of a stored image."""
+
+    @abstractmethod
+    def write(
+        self, changes: Sequence[ChatChange], read_image: Callable[[str], bytes | None]
+    ) -> None:
+        """Apply the changes, index their prose, and add their chunks to the backlog.
+
+        A change with counts leaves its chat unreconciled. Raises ConflictError if a chat is no
+        longer at the revision that its change was made against.
+        """
+
+    @abstractmethod
+    def restore_images(self, images: Iterable[tuple[str, bytes]]) -> int:
+        """Store the images, given with their keys, that some chat shows. Returns how many."""
+
+    @abstractmethod
+    def unreconciled(self) -> list[str]:
+        """The ids of the chats that changed since `mark_reconciled` was last called."""
+
+    @abstractmethod
+    def sharing_history_with(self, chat_id: str) -> list[str]:
+        """The ids of a chat and of those that share a turn with it, likeliest original first."""
+
+    @abstractmethod
+    def set_activity(self, by_chat: Mapping[str, Activity]) -> None:
+        """Replace the activity and the token totals of these chats."""
+
+    @abstractmethod
+    def apply_title_hints(self) -> None:
+        """Give each unreconciled chat the title that a hint has for the last of its marks."""
+
+    @abstractmethod
+    def mark_reconciled(self) -> None:
+        """Empty the list of unreconciled chats."""
+
+    @abstractmethod
+    def forget(self, chats: Sequence[ForgottenChat]) -> None:
+        """Remove the chats, and all that only they use, and record them as forgotten."""
+
+    @abstractmethod
+    def restore_forgotten(self, chats: Sequence[ForgottenChat]) -> None:
+        """Record chats as forgotten, as another database had them."""
+
+    @abstractmethod
+    def forgotten_fingerprints(self) -> dict[str, str]:
+        """The fingerprint of each forgotten chat, by its id."""
+
+
+class FileStore(ABC):
+    """The record of which source files were read, and of what was found in them."""
+
+    @abstractmethod
+    def roots(self) -> list[str]:
+        """The paths that were given to `index`, in that order."""
+
+    @abstractmethod
+    def add_roots(self, paths: Sequence[str]) -> list[str]:
+        """Remember these paths. Returns the ones that are new."""
+
+    @abstractmethod
+    def remove_roots(self, paths: Sequence[str]) -> None:
+        """Stop remembering these paths. Their chats stay."""
+
+    @abstractmethod
+    def is_empty(self) -> bool:
+        """Whether no file is recorded."""
+
+    @abstractmethod
+    def signatures(self, paths: Sequence[str] | None = None) -> FileSignatures:
+        """The recorded signatures of all files, or of these."""
+
+    @abstractmethod
+    def earlier_reading(self, path: str, reader: str) -> EarlierReading | None:
+        """Where this reader stopped in this file, if it can continue from there."""
+
+    @abstractmethod
+    def holds_chat(self, path: str) -> bool:
+        """Whether this file is the source of a stored chat."""
+
+    @abstractmethod
+    def paths_with_content(self) -> list[str]:
+        """The files that hold a lens, or a chat that has blocks."""
+
+    @abstractmethod
+    def skipped(self) -> dict[str, list[str]]:
+        """The reasons for which parts of files were skipped, by path and in order of path."""
+
+    @abstractmethod
+    def unknown_types(self) -> dict[tuple[str, str], int]:
+        """How often readers met types that they do not know, by reader and type."""
+
+    @abstractmethod
+    def write(self, files: Sequence[IndexedFile]) -> None:
+        """Record that these files were read."""
+
+    @abstractmethod
+    def remove(self, paths: Sequence[str]) -> None:
+        """Record that these files are gone. Their chats and lenses stay."""
+
+    @abstractmethod
+    def mark_outdated(self, reader: str) -> None:
+        """Have this reader's files read again from the start. "" means files with no reader."""
+
+    @abstractmethod
+    def found_lenses(self, folder: str | None = None) -> "list[FoundLens]":
+        """The lenses found in source files: all, or those filed under one folder name."""
+
+    @abstractmethod
+    def has_found_lenses(self) -> bool:
+        """Whether any lens was found in a source file."""
+
+    @abstractmethod
+    def found_lenses_checksum(self, start: int) -> int:
+        """Continue a CRC-32 over the found lenses and the chat names that they may refer to."""
+
+    @abstractmethod
+    def restore_found_lenses(self, lenses: "Sequence[tuple[str, FoundLens]]") -> None:
+        """Add lenses, each with the path of its file, unless they are already stored."""
+
+
+class TextIndex(ABC):
+    """The full-text index of each tier (see `index_entries`).
+
+    The backlog is the chunks that are in the prose index but not yet in the detail index.
+    """
+
+    @abstractmethod
+    def matches(
+        self, tier: Tier, query: TextQuery, chats: ChatFilter | None, *, scored: bool
+    ) -> Iterator[Match]:
+        """The matching blocks, newest first and lazily. Unless `scored`, every score is 0.
+
+        Of two keys, the lower belongs to the newer chunk.
+        """
+
+    @abstractmethod
+    def blocks(self, keys: Sequence[int]) -> list[IndexedBlock | None]:
+        """The block for each key from `matches`, or None where it no longer exists."""
+
+    @abstractmethod
+    def blocks_at(self, locations: Sequence[BlockLocation]) -> list[IndexedBlock | None]:
+        """The block at each location, or None where there is none."""
+
+    @abstractmethod
+    def estimated_chunks(self) -> int:
+        """About how many chunks there are, in constant time."""
+
+    @abstractmethod
+    def count_blocks(self, tier: Tier, words: Sequence[str], limit: int) -> list[int]:
+        """How many blocks have each word, counting no further than `limit`."""
+
+    @abstractmethod
+    def has_common_word(self, tier: Tier, words: Sequence[str], blocks: int) -> bool:
+        """Whether any of the words is in more than this many blocks."""
+
+    @abstractmethod
+    def completions(self, tier: Tier, prefix: str, limit: int) -> list[str]:
+        """The first indexed words, in order, that start with the prefix and are longer."""
+
+    @abstractmethod
+    def vocabulary(self, tier: Tier, prefix: str, limit: int) -> Iterator[tuple[str, int]]:
+        """The words that start with the prefix, lazily, each with how many blocks have it."""
+
+    @abstractmethod
+    def backlog_size(self) -> int:
+        """The number of chunks in the backlog."""
+
+    @abstractmethod
+    def next_in_backlog(self, max_bytes: int) -> list[BacklogChunk]:
+        """The newest chunks of the backlog, up to the first that goes past `max_bytes`."""
+
+    @abstractmethod
+    def add_detail(self, chunks: Iterable[tuple[BacklogChunk, list[IndexEntry]]]) -> None:
+        """Add each chunk's entries to the detail index, and take the chunk off the backlog."""
+
+    @abstractmethod
+    def clear_backlog(self) -> None:
+        """Empty the backlog without indexing it."""
+
+    @abstractmethod
+    def rebuild(self, on_progress: Callable[[int, int], None]) -> None:
+        """Make the prose index again, empty the detail index, and put every chunk in the backlog.
+
+        `on_progress` gets the number of chunks done, and the total.
+        """
+
+
+class Store(ABC):
+    """An open database. It is safe to share between threads."""
+
+    chats: ChatStore
+    files: FileStore
+    text: TextIndex
+    disk_is_full: bool
+    """There was no room to open the database for writing, so it can only be read."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Close the connections of all threads."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Make the reads in the block see one moment, whatever is committed meanwhile."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """Make the writes in the block atomic. Other writers wait until it ends."""
+
+    @abstractmethod
+    def notes(self) -> set[str]:
+        """The notes: short strings that tell a later run what was done or left unfinished."""
+
+    @abstractmethod
+    def set_note(self, note: str, present: bool = True) -> None:
+        """Add a note, or remove it. Nothing is written if that would change nothing."""
+
+    @abstractmethod
+    def tune_for_bulk_writes(self) -> None:
+        """Prepare for this thread to write a great deal."""
+
+    @abstractmethod
+    def erase_deleted_data(self) -> bool:
+        """Leave no trace of deleted data on disk. Returns False if that is not possible now."""
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Read the whole database, and raise DamagedArchiveError if it is corrupt."""
+
+    @abstractmethod
+    def damaged_copies(self) -> list[Path]:
+        """The databases that were set aside as damaged, newest first."""
+
+    @abstractmethod
+    def handle_failure(self, error: StoreError) -> FieldtermError:
+        """Set the database aside if it is damaged, and return the error to show the user."""

@@ -1,0 +1,48 @@
+"""The plain structs that tell a `Store` what to search for."""
+
+from msgspec import Struct
+
+Match = tuple[float, int]
+"""A block's score, where lower is better, and a key with which to fetch the block."""
+
+
+class Term(Struct, frozen=True):
+    """A word or a phrase. With `prefix`, its last word may be the start of a longer one."""
+
+    text: str
+    prefix: bool = False
+
+
+class TextQuery(Struct):
+    """Conditions on a block's words and tags. With none, every block matches."""
+
+    term_groups: list[list[Term]] = []
+    """A block must have at least one term of each group."""
+    excluded_terms: list[Term] = []
+    tag_groups: list[list[str]] = []
+    """A block must have at least one tag of each group (see `index_entries.tag`)."""
+    excluded_tags: list[str] = []
+
+
+class NameFilter(Struct):
+    """Allows any of `included`, or every name if that is empty, but none of `excluded`."""
+
+    included: list[str]
+    excluded: list[str]
+
+
+class ChatFilter(Struct, kw_only=True):
+    """Conditions on whole chats.
+
+    Names ignore case. A source or project name that no chat has in full matches as a prefix.
+    """
+
+    sources: NameFilter
+    projects: NameFilter
+    hosts: NameFilter
+    """The machines that chats were pulled from. `local` is this machine."""
+    ids: list[str] | None = None
+    """None allows every chat."""
+    excluded_ids: list[str] = []
+    updated_after: float | None = None
+    created_before: float | None = None

@@ -1,0 +1,110 @@
+"""Translates the structs of `queries` into SQL conditions and FTS5 expressions."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, get_args
+
+from msgspec import Struct
+
+from fieldterm.chatlog import hosts
+from fieldterm.chatlog.model import Kind
+from fieldterm.chatlog.store.index_entries import searchable, tag
+from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, Term, TextQuery
+from fieldterm.chatlog.store.sqlite.connection import json_text
+
+TOKENIZER = "unicode61 remove_diacritics 2"
+"""How FTS5 splits both the indexed text and the terms of an expression into words."""
+
+
+class Condition(Struct):
+    """Part of a WHERE clause, with the values of its parameters."""
+
+    sql: str
+    values: Sequence[Any] = ()
+
+
+def all_of(conditions: Sequence[Condition]) -> Condition:
+    return _join(" AND ", conditions) if conditions else Condition("1")
+
+
+def is_in(column: str, values: Sequence[str]) -> Condition:
+    """The values are passed as JSON, because a statement can have only so many parameters."""
+    return Condition(f"{column} IN (SELECT value FROM json_each(?))", [json_text(values)])
+
+
+def negated(condition: Condition) -> Condition:
+    return Condition(f"NOT ({condition.sql})", condition.values)
+
+
+def chat_condition(chats: ChatFilter) -> Condition:
+    """The filter as a condition on the `chats` table."""
+    conditions = [
+        *_name_conditions(chats.sources, partial(_has_name, "source")),
+        *_name_conditions(chats.projects, partial(_has_name, "project")),
+        *_name_conditions(chats.hosts, _is_from_host),
+    ]
+    if chats.ids is not None:
+        conditions.append(is_in("chats.id", chats.ids))
+    if chats.excluded_ids:
+        conditions.append(negated(is_in("chats.id", chats.excluded_ids)))
+    if chats.updated_after is not None:
+        conditions.append(Condition("updated >= ?", [chats.updated_after]))
+    if chats.created_before is not None:
+        conditions.append(Condition("created < ?", [chats.created_before]))
+    return all_of(conditions)
+
+
+def match_expression(query: TextQuery) -> str:
+    """The query as an FTS5 expression. Every term is quoted, so typed text is never syntax."""
+    groups = [[phrase(term) for term in terms] for terms in query.term_groups]
+    groups += [_quoted_tags(tags) for tags in query.tag_groups]
+    if not groups:  # FTS5 has no way to say "everything", but every block has a kind.
+        groups = [_quoted_tags(tag("kind", kind) for kind in get_args(Kind))]
+    required = " AND ".join(f"({' OR '.join(group)})" for group in groups)
+    excluded = [phrase(term) for term in query.excluded_terms] + _quoted_tags(query.excluded_tags)
+    if excluded:
+        return f"({required}) NOT ({' OR '.join(excluded)})"
+    return required
+
+
+def phrase(term: Term) -> str:
+    """One term as an FTS5 expression."""
+    escaped = searchable(term.text).replace('"', '""')
+    return f'"{escaped}"*' if term.prefix else f'"{escaped}"'
+
+
+def _quoted_tags(tags: Iterable[str]) -> list[str]:
+    return [f'"{name}"' for name in tags]
+
+
+def _join(operator: str, conditions: Sequence[Condition]) -> Condition:
+    sql = operator.join(f"({condition.sql})" for condition in conditions)
+    return Condition(sql, [value for condition in conditions for value in condition.values])
+
+
+def _name_conditions(names: NameFilter, has_name: Callable[[str], Condition]) -> list[Condition]:
+    conditions = [negated(has_name(name)) for name in names.excluded]
+    if names.included:
+        conditions.append(_join(" OR ", [has_name(name) for name in names.included]))
+    return conditions
+
+
+def _has_name(column: str, name: str) -> Condition:
+    """If any chat has exactly this name, only that name matches. Otherwise it is a prefix."""
+    return Condition(
+        f"CASE WHEN EXISTS (SELECT 1 FROM chats WHERE {column} = ? COLLATE NOCASE)"
+        f" THEN {column} = ? COLLATE NOCASE ELSE instr(lower({column}), lower(?)) = 1 END",
+        [name, name, name],
+    )
+
+
+def _is_from_host(name: str) -> Condition:
+    """A pulled chat's path has a folder named HOST or USER@HOST."""
+    name = name.lower()
+    is_pulled = f"instr(path, '/{hosts.FOLDER}/')"
+    if name == "local":
+        return Condition(f"NOT {is_pulled}")
+    return Condition(
+        f"instr(lower(path), ?) OR ({is_pulled} AND instr(lower(path), ?))",
+        [f"/{hosts.FOLDER}/{name}/", f"@{name}/files/"],
+    )
