@@ -56,7 +56,7 @@ def hostile_text(table: Table) -> None:
 def real_text(table: Table, home: Path, logs: Path, show: bool) -> None:
     timed(home, FIELDTERM, "index", logs)
     with Archive.open() as archive:
-        chats = [list(archive.load(info.id).blocks()) for info in archive.chats_where("1", ())]
+        chats = [list(archive.load(info.id).blocks()) for info in archive.all_chats()]
         texts = [block.text for blocks in chats for block in blocks]
         start, places = time.process_time(), 0
         for blocks in chats:

@@ -17,7 +17,7 @@ from fieldterm.chatlog.search import Hit, Query, parse_query
 from fieldterm.chatlog.search.dense import nearest
 from fieldterm.chatlog.search.embedding import embed_archive
 from fieldterm.chatlog.search.encoder import Encoder
-from fieldterm.chatlog.search.hybrid import DEPTH, search_any_word
+from fieldterm.chatlog.search.hybrid import MIN_RANKING_DEPTH, search_any_word
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.store import Archive
 from fieldterm.lenses.search import search_chats_and_lenses
@@ -66,7 +66,7 @@ def main() -> int:
             "Lexical, any word": lambda q: search_any_word(archive, q, LIMIT),
             "Dense": lambda q: nearest(archive, encoder, q, LIMIT),
             "Hybrid": lambda q: search_chats_and_lenses(
-                archive, q, LIMIT, near=nearest(archive, encoder, q, DEPTH)
+                archive, q, LIMIT, near=nearest(archive, encoder, q, MIN_RANKING_DEPTH)
             ),
         }
         scores = {name: score(way, cases) for name, way in ways.items()}

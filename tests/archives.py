@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.search import parse_query, search
 from fieldterm.chatlog.store import Archive
+from tests.chatlog.store.connections import connection_of
 from tests.claude_logs import START, ClaudeLog
 
 COMMAND = "import sys; from fieldterm.cli import main; sys.exit(main())"
@@ -34,10 +35,10 @@ def found(archive, query):
 def contents(folder=None):
     """All that a person can get from an archive, after checking that it is sound."""
     with Archive.open(folder) as archive:
-        db = archive.db
+        db = connection_of(archive)
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         chats, words = {}, {}
-        for info in archive.chats_where("1"):
+        for info in archive.all_chats():
             chat = archive.load(info.id)
             blocks = [
                 (b.address, b.kind, b.text, b.dropped, [archive.image_bytes(i) for i in b.images])

@@ -1,80 +1,115 @@
+"""`fieldterm doctor` reports what is set up, what is missing and what is wrong."""
+
 import argparse
 import os
 import platform
-import sqlite3
-from collections import Counter
-from typing import Any
 
-import msgspec
+from msgspec import Struct
 
 from fieldterm import __version__
 from fieldterm.agent.providers.models import choose_models
 from fieldterm.chatlog.indexing.detail import backlog_size
-from fieldterm.chatlog.indexing.run import all_roots, recorded_skips
+from fieldterm.chatlog.indexing.run import Skip, all_roots, recorded_skips
 from fieldterm.chatlog.indexing.scan import is_under
+from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.search.vectors import count_passages
 from fieldterm.chatlog.sources import plugin_readers
-from fieldterm.chatlog.sources.places import usual_places
-from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import DISK_FULL, DamagedArchiveError
-from fieldterm.chatlog.store.sqlite.requirements import file_system_problem, sqlite_problem
+from fieldterm.chatlog.sources.default_paths import usual_places
+from fieldterm.chatlog.store import DISK_FULL, Archive
+from fieldterm.chatlog.store.sqlite.requirements import (
+    file_system_problem,
+    sqlite_problem,
+    sqlite_version,
+)
 from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import data_folder
-from fieldterm.settings import load_settings, settings_path
+from fieldterm.logs import log_path
+from fieldterm.settings import Settings, load_settings, settings_path
 from fieldterm.theme_files import load_themes
+
+
+class _Embedding(Struct):
+    model: str
+    at_hand: bool = False
+    """The model is on this machine."""
+    passages: int = 0
+
+
+class _Place(Struct):
+    """A path where chats are looked for."""
+
+    path: str
+    exists: bool
+    chats: int
+
+
+class _Report(Struct, kw_only=True):
+    """The fields are the keys of `doctor --json`."""
+
+    version: str
+    python: str
+    sqlite: str
+    data: str
+    settings: str
+    log: str
+    embedding: _Embedding
+    model: str
+    places: list[_Place] = []
+    skipped: list[Skip] = []
+    unknown: dict[str, int] = {}
+    notes: list[str] = []
+    problems: list[str] = []
+    ok: bool = True
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--verify", action="store_true", help="also read every page of the archive for damage"
+        "--verify", action="store_true", help="also check every page of the archive for damage"
     )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    report: dict[str, Any] = {
-        "version": __version__,
-        "python": platform.python_version(),
-        "sqlite": sqlite3.sqlite_version,
-        "data": str(data_folder()),
-        "settings": str(settings_path()),
-        "embedding": {"model": load_settings().embedding_model, "at_hand": False, "passages": 0},
-        "model": load_settings().model,
-        "places": [],
-        "skipped": [],
-        "unknown": {},
-        "notes": [],
-        "problems": _settings_problems(),
-    }
-    report["problems"] += filter(None, [sqlite_problem(), file_system_problem(data_folder())])
+    settings = load_settings()
+    report = _Report(
+        version=__version__,
+        python=platform.python_version(),
+        sqlite=sqlite_version(),
+        data=str(data_folder()),
+        settings=str(settings_path()),
+        log=str(log_path()),
+        embedding=_Embedding(settings.embedding_model),
+        model=settings.model,
+    )
+    problems = [*_settings_problems(settings), sqlite_problem(), file_system_problem(data_folder())]
     try:
         with Archive.open() as archive:
             if archive.disk_is_full:
-                report["problems"].append(DISK_FULL)
+                problems.append(DISK_FULL)
             if args.verify:
-                _verify(archive)
-            report |= _about(archive)
-            report["problems"] += filter(None, [archive.labels.problem])
-            embedding = report["embedding"]
-            embedding["passages"] = count_passages(archive)
-            embedding["at_hand"] = bool(find_model(embedding["model"]))
+                archive.store.verify()
+            _describe_archive(archive, report)
+            problems.append(archive.labels.problem)
+            report.embedding.passages = count_passages(archive)
+            report.embedding.at_hand = find_model(settings.embedding_model) is not None
     except (FieldtermError, OSError) as error:
-        report["problems"].append(describe(error))
-    report["problems"] = list(dict.fromkeys(report["problems"]))
-    report["ok"] = not report["problems"]
+        problems.append(describe(error))
+    report.problems = [problem for problem in dict.fromkeys(problems) if problem]
+    report.ok = not report.problems
     if args.json:
         print_json(report)
     else:
-        _print(report)
-    return 0 if report["ok"] else 1
+        _print_report(report)
+    return 0 if report.ok else 1
 
 
-def _settings_problems() -> list[str]:
-    settings, themes = load_settings(), load_themes()
-    problems = [*settings.problems, *themes.problems, *plugin_readers()[1]]
+def _settings_problems(settings: Settings) -> list[str]:
+    themes = load_themes()
+    _, reader_problems = plugin_readers()
+    problems = [*settings.problems, *themes.problems, *reader_problems]
     try:
         choose_models(settings)
     except (FieldtermError, OSError) as error:
@@ -84,70 +119,74 @@ def _settings_problems() -> list[str]:
     return problems
 
 
-def _verify(archive: Archive) -> None:
-    (verdict,) = archive.db.execute("PRAGMA quick_check(1)").fetchone()
-    if verdict != "ok":
-        raise DamagedArchiveError(" ".join(verdict.split()))
-
-
-def _about(archive: Archive) -> dict[str, Any]:
+def _describe_archive(archive: Archive, report: _Report) -> None:
     chats = archive.chats()
-    unknown: Counter[str] = Counter()
-    for reader, counts in archive.db.execute("SELECT reader, unknown FROM files").fetchall():
-        unknown.update({f"{reader}: {k}": n for k, n in msgspec.json.decode(counts).items()})
-    notes = [f"Set aside as damaged: {path}" for path in archive.folder.glob("archive.damaged*.db")]
+    for root in all_roots(archive):
+        chats_here = [chat for chat in chats if is_under(chat.path, [root])]
+        report.places.append(_Place(root, os.path.exists(root), len(chats_here)))
+    report.skipped = recorded_skips(archive)
+    for (reader, type_name), count in archive.store.files.unknown_types().items():
+        report.unknown[f"{reader}: {type_name}"] = count
+    report.notes = _notes(archive, chats)
+
+
+def _notes(archive: Archive, chats: list[ChatInfo]) -> list[str]:
+    notes = [f"Set aside as damaged: {path}" for path in archive.store.damaged_copies()]
     if not chats:
         notes.append("No chats yet: run `fieldterm index`, with a PATH for an export.")
     if backlog_size(archive):
         notes.append("Tool output is not all searchable yet: run `fieldterm index`.")
-    if gone := sum(chat.source_gone for chat in chats):
-        notes.append(
-            f"The archive holds the only copy of {format_count(gone, 'chat')}: back it up."
-        )
-    places = [
-        {
-            "path": root,
-            "exists": os.path.exists(root),
-            "chats": sum(is_under(chat.path, [root]) for chat in chats),
-        }
-        for root in all_roots(archive)
-    ]
-    skipped = msgspec.to_builtins(recorded_skips(archive))
-    return {"places": places, "skipped": skipped, "unknown": dict(unknown), "notes": notes}
+    if without_source := [chat for chat in chats if chat.source_gone]:
+        count = format_count(len(without_source), "chat")
+        notes.append(f"The archive holds the only copy of {count}: back it up.")
+    return notes
 
 
-def _print(report: dict[str, Any]) -> None:
-    print_text(
-        f"fieldterm {report['version']}, Python {report['python']}, SQLite {report['sqlite']}"
-    )
-    print_text(f"Archive and lenses: {report['data']}")
-    print_text(
-        f"Settings: {report['settings']}{'' if settings_path().exists() else ' (none; optional)'}"
-    )
-    embedding = report["embedding"]
-    state = "at hand" if embedding["at_hand"] else "not here (optional; see `fieldterm embed`)"
-    embedded = format_count(embedding["passages"], "passage")
-    print_text(f"Search by meaning: {embedding['model']} is {state}; {embedded} embedded")
-    print_text(
-        f"The agent's model: {report['model'] or 'none (optional; /model in a chat sets one up)'}"
-    )
-    usual = set(map(os.path.realpath, usual_places()))
-    absent = [p["path"] for p in report["places"] if not p["exists"] and p["path"] in usual]
+def _print_report(report: _Report) -> None:
+    settings = report.settings
+    if not settings_path().exists():
+        settings += " (none; optional)"
+    model = report.model or "none (optional; /model in a chat sets one up)"
+    print_text(f"fieldterm {report.version}, Python {report.python}, SQLite {report.sqlite}")
+    print_text(f"Archive and lenses: {report.data}")
+    print_text(f"Settings: {settings}")
+    print_text(f"Log file: {report.log}")
+    print_text(f"Search by meaning: {_embedding_status(report.embedding)}")
+    print_text(f"The agent's model: {model}")
+    unknown = [f"{name} × {count}" for name, count in report.unknown.items()]
     sections = {
-        "Places": [
-            f"{p['path']}: {format_count(p['chats'], 'chat') if p['exists'] else 'not there'}"
-            for p in report["places"]
-            if p["path"] not in absent
-        ]
-        + [f"{format_count(len(absent), 'usual place')} not there; --json lists them"]
-        * bool(absent),
-        "Skipped": [f"{skip['path']}: {skip['reason']}" for skip in report["skipped"]],
-        "Unknown types (kept or counted)": [f"{k} × {n}" for k, n in report["unknown"].items()],
-        "Notes": report["notes"],
-        "Problems": report["problems"],
+        "Places": _place_lines(report.places),
+        "Skipped": [f"{skip.path}: {skip.reason}" for skip in report.skipped],
+        "Unknown types (kept or counted)": unknown,
+        "Notes": report.notes,
+        "Problems": report.problems,
     }
     for heading, lines in sections.items():
         if lines:
-            print_text("\n".join([f"\n{heading}", *(f"  {line}" for line in lines)]))
-    if report["ok"]:
+            print_text(f"\n{heading}")
+        for line in lines:
+            print_text(f"  {line}")
+    if report.ok:
         print_text("\nNo problems found.")
+
+
+def _embedding_status(embedding: _Embedding) -> str:
+    state = "installed" if embedding.at_hand else "not installed (optional; see `fieldterm embed`)"
+    return f"{embedding.model} is {state}; {format_count(embedding.passages, 'passage')} embedded"
+
+
+def _place_lines(places: list[_Place]) -> list[str]:
+    """The usual places that do not exist are only counted, since most machines lack most."""
+    usual = {os.path.realpath(path) for path in usual_places()}
+    lines = []
+    missing_usual = 0
+    for place in places:
+        if place.exists:
+            lines.append(f"{place.path}: {format_count(place.chats, 'chat')}")
+        elif place.path in usual:
+            missing_usual += 1
+        else:
+            lines.append(f"{place.path}: not there")
+    if missing_usual:
+        lines.append(f"{format_count(missing_usual, 'usual place')} not there; --json lists them")
+    return lines

@@ -1,14 +1,15 @@
+"""`fieldterm embed` makes the vectors that search by meaning needs."""
+
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.search import Hit, Query, vectors
-from fieldterm.chatlog.search.hybrid import DEPTH
+from fieldterm.chatlog.search.hybrid import MIN_RANKING_DEPTH
 from fieldterm.chatlog.search.model_files import download_model, find_model
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import LockHeldError
 from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared.archive import current_archive
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
@@ -16,12 +17,11 @@ from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from fieldterm.chatlog.search.encoder import Encoder
 
-EMBEDDED_IN_PASSING = 1500
-"""The most passages that a search waits for: about half a minute."""
+MAX_PASSAGES_EMBEDDED_BY_SEARCH = 1500
+"""A search waits for this many passages to be embedded, which takes about half a minute."""
+_CLEAR_LINE = "\r\x1b[K"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,44 +33,57 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.remove:
-        with Archive.open() as archive:
-            removed = vectors.remove_vectors(archive)
-        line = "Removed the vectors." if removed else "There were no vectors."
-        report: dict[str, object] = {"removed": removed}
+        _remove(as_json=args.json)
     else:
-        from fieldterm.chatlog.search.embedding import embed_archive
-
-        encoder = _load_encoder(agreed=args.yes)
-        with current_archive() as archive, _progress() as show:
-            embedded = embed_archive(archive, encoder, show)
-            passages = vectors.count_passages(archive)
-        line = f"{format_count(passages, 'passage')} can be searched by meaning; {embedded:,} new."
-        report = {"passages": passages, "embedded": embedded}
-    if args.json:
-        print_json(report)
-    else:
-        print_text(line)
+        _embed(may_download=args.yes, as_json=args.json)
     return 0
 
 
 def near_in_meaning(archive: Archive, query: Query, limit: int) -> list[Hit]:
-    """For `search --semantic`. Embeds what is missing if that is little, and else says so."""
-    from fieldterm.chatlog.search.dense import nearest
-    from fieldterm.chatlog.search.embedding import embed_archive, is_little_missing, uncovered_chats
+    """The nearest blocks, for `search --semantic`.
 
-    encoder = _load_encoder(agreed=False)
-    if is_little_missing(archive, encoder, EMBEDDED_IN_PASSING):
-        with suppress(LockHeldError), _progress(quiet=True) as show:
+    If few vectors are missing, they are made first. If many are, the user is warned.
+    """
+    from fieldterm.chatlog.search.dense import nearest
+    from fieldterm.chatlog.search.embedding import embed_archive, is_quick_to_embed, uncovered_chats
+
+    encoder = _load_encoder(may_download=False)
+    if is_quick_to_embed(archive, encoder, MAX_PASSAGES_EMBEDDED_BY_SEARCH):
+        with suppress(vectors.AlreadyEmbeddingError), _progress(only_on_terminal=True) as show:
             embed_archive(archive, encoder, show)
     if uncovered := uncovered_chats(archive, encoder):
         warn(
-            f"Search by meaning does not cover all of {format_count(len(uncovered), 'chat')} yet, only"
-            " their words. `fieldterm embed` adds them."
+            f"Search by meaning does not cover all of {format_count(len(uncovered), 'chat')} yet;"
+            " the rest is searched only by its words. `fieldterm embed` adds it."
         )
-    return nearest(archive, encoder, query, max(limit, DEPTH))
+    return nearest(archive, encoder, query, max(limit, MIN_RANKING_DEPTH))
 
 
-def _load_encoder(agreed: bool) -> "Encoder":
+def _remove(as_json: bool) -> None:
+    with Archive.open() as archive:
+        removed = vectors.remove_vectors(archive)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        print_text("Removed the vectors." if removed else "There were no vectors.")
+
+
+def _embed(may_download: bool, as_json: bool) -> None:
+    from fieldterm.chatlog.search.embedding import embed_archive
+
+    encoder = _load_encoder(may_download)
+    with current_archive() as archive, _progress() as show:
+        embedded = embed_archive(archive, encoder, show)
+        passages = vectors.count_passages(archive)
+    if as_json:
+        print_json({"passages": passages, "embedded": embedded})
+    else:
+        total = format_count(passages, "passage")
+        print_text(f"{total} can be searched by meaning; {embedded:,} new.")
+
+
+def _load_encoder(may_download: bool) -> "Encoder":
+    """Unless `may_download`, a missing model is downloaded only if the user agrees when asked."""
     from fieldterm.chatlog.search.encoder import Encoder
 
     settings = load_settings()
@@ -79,7 +92,7 @@ def _load_encoder(agreed: bool) -> "Encoder":
     name = settings.embedding_model
     if files := find_model(name):
         return Encoder(files)
-    if not (agreed or _agrees(name)):
+    if not (may_download or _confirm_download(name)):
         raise FieldtermError(
             f"Search by meaning needs the model {name}, which is not on this machine. Run"
             " `fieldterm embed --yes` to download it, or name its folder in the setting"
@@ -89,7 +102,7 @@ def _load_encoder(agreed: bool) -> "Encoder":
     return Encoder(download_model(name))
 
 
-def _agrees(name: str) -> bool:
+def _confirm_download(name: str) -> bool:
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
     warn(f"Download {name} from Hugging Face? No chat text leaves this machine. [y/N]")
@@ -97,21 +110,22 @@ def _agrees(name: str) -> bool:
 
 
 @contextmanager
-def _progress(quiet: bool = False) -> "Iterator[Callable[[int, int], None]]":
-    """One line on a terminal. Elsewhere a line for each tenth, unless `quiet`."""
-    terminal, shown = sys.stderr.isatty(), -1
+def _progress(only_on_terminal: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Shows progress on one line of a terminal, and elsewhere on a new line for each tenth."""
+    is_terminal = sys.stderr.isatty()
+    shown_percent = -1
 
     def show(done: int, total: int) -> None:
-        nonlocal shown
+        nonlocal shown_percent
         percent = 100 * done // total
-        if terminal and percent != shown:
-            print(f"\r\x1b[KEmbedding {percent}%", end="", file=sys.stderr, flush=True)
-        elif not quiet and percent // 10 != shown // 10:
+        if is_terminal and percent != shown_percent:
+            print(f"{_CLEAR_LINE}Embedding {percent}%", end="", file=sys.stderr, flush=True)
+        elif not only_on_terminal and percent // 10 != shown_percent // 10:
             warn(f"Embedding {percent}%")
-        shown = percent
+        shown_percent = percent
 
     try:
         yield show
     finally:
-        if terminal and shown >= 0:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        if is_terminal and shown_percent >= 0:
+            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

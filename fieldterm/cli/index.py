@@ -1,20 +1,21 @@
+"""`fieldterm index` reads chats into the archive, from this machine and from others."""
+
 import argparse
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from fieldterm.chatlog.hosts.mirror import Mirror
 from fieldterm.chatlog.hosts.pull import PullResult
-from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.indexing.run import (
     IndexReport,
+    ProgressCallback,
     Skip,
     all_roots,
+    empty_report,
+    explain_empty_path,
+    index,
     rebuild,
-    report_of_nothing,
-    why_empty,
 )
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count
@@ -22,7 +23,7 @@ from fieldterm.cli.shared.archive import progress_line
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.cli.shared.hosts import pull_named, pull_remembered, split_paths
 
-_SKIPS_SHOWN = 10
+_MAX_SKIPS_SHOWN = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,58 +48,93 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.rebuild and args.paths:
         args.usage_error("--rebuild takes no PATH")
-    here, hosts = split_paths(args.paths)
+    pulls: list[PullResult] = []
     with Archive.open() as archive, progress_line() as show:
-        read = partial(index, archive, quick=args.quick, on_progress=show)
         if args.rebuild:
-            report, pulls = rebuild(archive, quick=args.quick, on_progress=show), []
-        else:  # This machine's chats first: no host can keep them waiting.
-            report = read(here) if here or not hosts else report_of_nothing(archive)
-            pulls = (
-                pull_named(archive.folder, hosts) if args.paths else pull_remembered(archive.folder)
-            )
-        for pulled in pulls:
-            _add_pull(report, pulled, Mirror(archive.folder, pulled.host), read, bool(hosts))
+            report = rebuild(archive, quick=args.quick, on_progress=show)
+        else:
+            report, pulls = _index_and_pull(archive, args.paths, args.quick, show)
         roots = all_roots(archive)
-    for salvaged in report.salvaged:
-        warn(salvaged)
-    for skip in report.skipped[:_SKIPS_SHOWN]:
-        warn(f"Skipped in {skip.path.removesuffix(':')}: {skip.reason}")
-    if len(report.skipped) > _SKIPS_SHOWN:
-        warn(f"And {len(report.skipped) - _SKIPS_SHOWN} more; `fieldterm doctor` lists them.")
+    _warn_of_salvage_and_skips(report)
     if args.json:
-        fields = msgspec.to_builtins(report).items()
-        pulled_from = [{"host": p.host, "files": p.files, "bytes": p.bytes} for p in pulls]
-        shown = {k: v for k, v in fields if k not in ("empty_paths", "salvaged")}
-        print_json(shown | ({"hosts": pulled_from} if pulls else {}))
+        print_json(_as_json(report, pulls))
     else:
-        agents = f" and {format_count(report.sub_agents, 'sub-agent')}" if report.sub_agents else ""
-        print_text(
-            f"{format_count(report.chats, 'chat')}{agents}, {format_count(report.blocks, 'block')}."
-            f" Read {format_count(report.files_read, 'file')}; skipped {len(report.skipped)}."
-        )
+        print_text(_summary(report))
     for path in report.empty_paths:
-        warn(f"fieldterm: {why_empty(path, report)}")
+        warn(f"fieldterm: {explain_empty_path(path, report)}")
     if not (args.paths or report.blocks):
         warn(f"No chats yet. Looked in {', '.join(roots)}. Name a log or an export to read it.")
-    return 1 if report.empty_paths or (hosts and any(p.error for p in pulls)) else 0
+    # A host that is only remembered may be down without that being a failure.
+    named_host_failed = args.paths and any(pull.error for pull in pulls)
+    return 1 if report.empty_paths or named_host_failed else 0
 
 
-def _add_pull(
+def _index_and_pull(
+    archive: Archive, paths: list[str], quick: bool, on_progress: ProgressCallback
+) -> tuple[IndexReport, list[PullResult]]:
+    """This machine's chats are read first, so that no host can keep them waiting."""
+    local_paths, paths_by_host = split_paths(paths)
+    index_paths = partial(index, archive, quick=quick, on_progress=on_progress)
+    names_only_hosts = paths_by_host and not local_paths
+    report = empty_report(archive) if names_only_hosts else index_paths(local_paths)
+    pulls = pull_named(archive.folder, paths_by_host) if paths else pull_remembered(archive.folder)
+    for pull in pulls:
+        mirror = Mirror(archive.folder, pull.host)
+        _index_pulled(report, pull, mirror, index_paths, was_named=bool(paths))
+    return report, pulls
+
+
+def _index_pulled(
     report: IndexReport,
-    pulled: PullResult,
+    pull: PullResult,
     mirror: Mirror,
-    read: Callable[[list[Path]], IndexReport],
+    index_paths: Callable[[list[Path]], IndexReport],
     was_named: bool,
 ) -> None:
-    """Reads what has come, even from a pull that was cut off."""
-    report.skipped += [Skip(f"{pulled.host}:{path}", why) for path, why in pulled.skipped]
+    """Index what a pull brought, even if it was cut off, and add the outcome to the report."""
+    report.skipped += [Skip(f"{pull.host}:{path}", reason) for path, reason in pull.skipped]
     if mirror.files.is_dir():
-        more = read([mirror.files])
-        report.chats, report.sub_agents, report.blocks = more.chats, more.sub_agents, more.blocks
-        report.files_read += more.files_read
-        report.skipped += [skip for skip in more.skipped if skip not in report.skipped]
-    elif was_named and not pulled.error:
-        pulled.error = "no chats were found there"
-    if pulled.error:
-        report.skipped.insert(0, Skip(f"{pulled.host}:", pulled.error))
+        latest = index_paths([mirror.files])
+        report.chats = latest.chats
+        report.sub_agents = latest.sub_agents
+        report.blocks = latest.blocks
+        report.files_read += latest.files_read
+        report.skipped += [skip for skip in latest.skipped if skip not in report.skipped]
+    elif was_named and not pull.error:
+        pull.error = "no chats were found there"
+    if pull.error:
+        report.skipped.insert(0, Skip(f"{pull.host}:", pull.error))
+
+
+def _warn_of_salvage_and_skips(report: IndexReport) -> None:
+    for salvaged in report.salvaged:
+        warn(salvaged)
+    for skip in report.skipped[:_MAX_SKIPS_SHOWN]:
+        warn(f"Skipped in {skip.path.removesuffix(':')}: {skip.reason}")
+    if len(report.skipped) > _MAX_SKIPS_SHOWN:
+        warn(f"And {len(report.skipped) - _MAX_SKIPS_SHOWN} more; `fieldterm doctor` lists them.")
+
+
+def _as_json(report: IndexReport, pulls: list[PullResult]) -> dict[str, object]:
+    result: dict[str, object] = {
+        "chats": report.chats,
+        "sub_agents": report.sub_agents,
+        "blocks": report.blocks,
+        "files_read": report.files_read,
+        "skipped": report.skipped,
+    }
+    if pulls:
+        result["hosts"] = [
+            {"host": pull.host, "files": pull.files, "bytes": pull.bytes} for pull in pulls
+        ]
+    return result
+
+
+def _summary(report: IndexReport) -> str:
+    chats = format_count(report.chats, "chat")
+    if report.sub_agents:
+        chats += f" and {format_count(report.sub_agents, 'sub-agent')}"
+    return (
+        f"{chats}, {format_count(report.blocks, 'block')}."
+        f" Read {format_count(report.files_read, 'file')}; skipped {len(report.skipped)}."
+    )

@@ -1,3 +1,5 @@
+"""`fieldterm search` finds blocks in chats and lenses."""
+
 import argparse
 
 from fieldterm.chatlog.indexing.detail import backlog_size
@@ -20,8 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="QUERY",
         nargs="*",
         help='words, "a phrase", prefix*, -without, and the filters source: project: host: kind:'
-        " tag: tool:"
-        " after: before: failed",
+        " tag: tool: after: before: failed",
     )
     parser.add_argument(
         "--limit", type=positive_number, default=20, metavar="N", help="at most N hits (default 20)"
@@ -34,7 +35,9 @@ def run(args: argparse.Namespace) -> int:
     if not args.words:
         args.usage_error("the following arguments are required: QUERY")
     text = " ".join(args.words)
-    query, near, meant = parse_query(text), None, None
+    query = parse_query(text)
+    near = None
+    suggestion = None
     with current_archive() as archive:
         if args.semantic:
             from fieldterm.cli.embed import near_in_meaning
@@ -44,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
         if not hits:
             from fieldterm.chatlog.search.spelling import did_you_mean
 
-            meant = did_you_mean(archive, text)
-            if not archive.db.execute("SELECT 1 FROM chats").fetchone():
+            suggestion = did_you_mean(archive, text)
+            if archive.store.chats.is_empty():
                 warn(NO_CHATS)
         if len(hits) < args.limit and backlog_size(archive):
             warn(
@@ -56,11 +59,20 @@ def run(args: argparse.Namespace) -> int:
     else:
         for hit in hits:
             print_text(f"{hit.name}  {hit.address}  {hit.kind}\n    {hit.snippet}")
-    if not hits:
-        warn(f"Nothing found. Did you mean: {meant.strip()}" if meant else "Nothing found.")
+    if suggestion:
+        warn(f"Nothing found. Did you mean: {suggestion.strip()}")
+    elif not hits:
+        warn("Nothing found.")
     return 0
 
 
 def _as_json(hit: Hit) -> dict[str, object]:
-    keys = ("chat", "address", "kind", "snippet", "name", "title")
-    return {key: getattr(hit, key) for key in keys} | {"time": iso_time(hit.time)}
+    return {
+        "chat": hit.chat,
+        "address": hit.address,
+        "kind": hit.kind,
+        "snippet": hit.snippet,
+        "name": hit.name,
+        "title": hit.title,
+        "time": iso_time(hit.time),
+    }

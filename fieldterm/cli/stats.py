@@ -1,3 +1,5 @@
+"""`fieldterm stats` prints the totals of the archive, or of one chat."""
+
 import argparse
 from collections.abc import Iterator
 
@@ -16,8 +18,8 @@ from fieldterm.cli.shared.command import (
 
 _NAME_WIDTH = 36
 _BAR_WIDTH = 50
-_MOST_PERIODS = 31
-_MOST_NAMES = 10
+_MAX_PERIODS = 31
+_MAX_TOKEN_ROWS = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,27 +28,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    title = ""
     with current_archive() as archive:
-        chat = None if args.chat is None else open_chat(archive, args.chat)
-        stats = chat_stats(archive, chat) if chat else archive_stats(archive)
+        if args.chat is None:
+            stats = archive_stats(archive)
+        else:
+            chat = open_chat(archive, args.chat)
+            title = one_line(chat.info.title or chat.info.name, 80)
+            stats = chat_stats(archive, chat)
     if args.json:
         print_json(stats)
-    elif not stats.chats + stats.sub_agents:
-        warn(NO_CHATS)
+    elif stats.chats or stats.sub_agents:
+        print_text(_format_stats(title, stats))
     else:
-        sections = [
-            [one_line(chat.info.title or chat.info.name, 80)] if chat else [],
-            _totals(stats),
-            _activity(stats),
-            _tokens("Tokens by model", stats.models),
-            _tokens("Tokens by project", stats.projects),
-            _tools(stats),
-        ]
-        print_text("\n\n".join(filter(None, map("\n".join, sections))))
+        warn(NO_CHATS)
     return 0
 
 
-def _totals(stats: Stats) -> Iterator[str]:
+def _format_stats(title: str, stats: Stats) -> str:
+    sections = [
+        title,
+        "\n".join(_total_lines(stats)),
+        "\n".join(_activity_lines(stats)),
+        "\n".join(_token_lines("Tokens by model", stats.models)),
+        "\n".join(_token_lines("Tokens by project", stats.projects)),
+        "\n".join(_tool_lines(stats)),
+    ]
+    return "\n\n".join(section for section in sections if section)
+
+
+def _total_lines(stats: Stats) -> Iterator[str]:
     yield (
         f"{format_count(stats.chats, 'chat')} · {format_count(stats.sub_agents, 'sub-agent')}"
         f" · {format_count(stats.requests, 'request')}"
@@ -60,35 +71,35 @@ def _totals(stats: Stats) -> Iterator[str]:
         yield f"No token counts for {format_count(stats.chats_without_tokens, 'chat')}."
 
 
-def _activity(stats: Stats) -> Iterator[str]:
+def _activity_lines(stats: Stats) -> Iterator[str]:
     if stats.days:
-        unit, periods = by_period(stats.days, _MOST_PERIODS)
-        most = max(number for _, number in periods)
+        unit, periods = by_period(stats.days, _MAX_PERIODS)
+        busiest = max(requests for _, requests in periods)
         yield f"Requests by {unit}"
-        for label, number in periods:
-            if number:
-                yield f"  {label:<10} {number:>9,}  {text_bar(number, most, _BAR_WIDTH)}"
+        for label, requests in periods:
+            if requests:
+                yield f"  {label:<10} {requests:>9,}  {text_bar(requests, busiest, _BAR_WIDTH)}"
     if stats.undated_requests:
         yield f"No date for {format_count(stats.undated_requests, 'request')}."
 
 
-def _tokens(heading: str, rows: list[TokenUse]) -> Iterator[str]:
-    if rows:
-        yield _row(heading, "in", "out")
-    for row in rows[:_MOST_NAMES]:
-        name = one_line(row.name, _NAME_WIDTH - 2) or "(not named)"
-        yield _row(f"  {name}", f"{row.input_tokens:,}", f"{row.output_tokens:,}")
-    if len(rows) > _MOST_NAMES:
-        yield f"  and {len(rows) - _MOST_NAMES:,} more, which --json lists"
+def _token_lines(heading: str, uses: list[TokenUse]) -> Iterator[str]:
+    if uses:
+        yield _table_row(heading, "in", "out")
+    for use in uses[:_MAX_TOKEN_ROWS]:
+        name = one_line(use.name, _NAME_WIDTH - 2) or "(not named)"
+        yield _table_row(f"  {name}", f"{use.input_tokens:,}", f"{use.output_tokens:,}")
+    if len(uses) > _MAX_TOKEN_ROWS:
+        yield f"  and {len(uses) - _MAX_TOKEN_ROWS:,} more, which --json lists"
 
 
-def _tools(stats: Stats) -> Iterator[str]:
+def _tool_lines(stats: Stats) -> Iterator[str]:
     if stats.tools:
-        yield _row("Tools by family", "calls", "failed")
+        yield _table_row("Tools by family", "calls", "failed")
     for use in stats.tools:
         failed = f"{use.failures:,} ({use.failure_rate:.1%})" if use.failures else "0"
-        yield _row(f"  {use.family}", f"{use.calls:,}", failed)
+        yield _table_row(f"  {use.family}", f"{use.calls:,}", failed)
 
 
-def _row(name: str, first: str, second: str) -> str:
+def _table_row(name: str, first: str, second: str) -> str:
     return f"{set_cell_size(name, _NAME_WIDTH)} {first:>18} {second:>18}"

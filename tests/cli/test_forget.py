@@ -10,6 +10,7 @@ from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store.forget import remove_chats, with_sub_agents
 from fieldterm.lenses.library import Library
 from tests.archives import contents, finish, found, orchard, start, write_all
+from tests.chatlog.store.connections import connection_of
 from tests.claude_logs import ClaudeLog
 
 WORD = "qzxsecretword"
@@ -40,7 +41,7 @@ def traces(archive):
     packed = (
         "SELECT nodes FROM chunks UNION SELECT tools FROM chunks UNION SELECT state FROM cursors"
     )
-    rows = archive.db.execute(packed).fetchall()
+    rows = connection_of(archive).execute(packed).fetchall()
     return files + ["packed" for (data,) in rows if WORD.encode() in zstandard.decompress(data)]
 
 

@@ -10,7 +10,7 @@ from fieldterm.chatlog.store import Archive
 from tests.claude_logs import START, ClaudeLog
 
 
-def worked(home):
+def write_logs(home):
     log = ClaudeLog()
     log.user("When is high water?")
     log.reply("Looking.", usage=(100, 10))
@@ -28,7 +28,7 @@ def worked(home):
 
 
 def test_totals_agree_with_the_list_and_load_no_chat(run, home, monkeypatch):
-    worked(home)
+    write_logs(home)
     listed = run("list", "--all", "--json").json
     monkeypatch.delattr(Archive, "load")
     stats = run("stats", "--json").json
@@ -46,7 +46,7 @@ def test_totals_agree_with_the_list_and_load_no_chat(run, home, monkeypatch):
 
 
 def test_history_that_a_fork_copied_counts_once(run, home):
-    log = worked(home)
+    log = write_logs(home)
     fork = ClaudeLog("dddddddd", start=START + 600)
     fork.records = [record | {"sessionId": fork.session} for record in log.records]
     fork.last = log.last
@@ -59,7 +59,7 @@ def test_history_that_a_fork_copied_counts_once(run, home):
 
 
 def test_days_are_local(run, home, monkeypatch):
-    worked(home)
+    write_logs(home)
     assert run("stats", "--json").json["days"][0] == {"day": "2026-03-01", "requests": 1}
     monkeypatch.setenv("TZ", "XXX-12:45")
     time.tzset()
@@ -76,7 +76,7 @@ def test_requests_with_no_time_still_count(run, home):
 
 
 def test_one_chat_has_its_sub_agents_and_a_series_its_members(run, home):
-    log = worked(home)
+    log = write_logs(home)
     one = run("stats", log.name, "--json").json
     assert (one["chats"], one["sub_agents"], one["input_tokens"]) == (1, 1, 107)
     series = run("stats", "series:**", "--json").json
@@ -101,10 +101,10 @@ def test_an_empty_archive(run):
 
 
 @given(st.sets(st.dates(date(2000, 1, 1), date(2030, 1, 1)), min_size=1), st.integers(31, 200))
-def test_periods_fit_and_lose_no_request(dates, most):
-    periods = by_period([Day(day, 2) for day in sorted(dates)], most).requests
-    assert len(periods) <= most and sum(number for _, number in periods) == 2 * len(dates)
+def test_periods_fit_and_lose_no_request(dates, max_periods):
+    periods = by_period([Day(day, 2) for day in sorted(dates)], max_periods).requests
+    assert len(periods) <= max_periods and sum(number for _, number in periods) == 2 * len(dates)
 
 
-def test_compact_numbers():
+def test_short_numbers():
     assert [short_number(n) for n in (9999, 12_340, 999_999)] == ["9,999", "12.3k", "1.0M"]

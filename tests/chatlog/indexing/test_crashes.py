@@ -14,6 +14,7 @@ from fieldterm.chatlog.indexing.ingest import ingest
 from fieldterm.chatlog.sources.shared import json_lines
 from fieldterm.chatlog.store import Archive
 from fieldterm.folders import data_folder
+from tests.chatlog.store.connections import connection_of
 from tests.archives import contents, finish, found, orchard, start, write_all
 
 # As `sitecustomize`, so that workers count their statements too. They inherit the pipe `alive`.
@@ -40,11 +41,11 @@ sqlite3.connect = traced
 IN_WORKERS = """
 import os
 from fieldterm.chatlog.indexing import pool
-pool.TASK_BYTES, os.cpu_count = 1, lambda: 2
+pool.MIN_TASK_BYTES, os.cpu_count = 1, lambda: 2
 """
 
 
-def clean(home):
+def cleanly_indexed(home):
     with Archive.open(home / "clean") as archive:
         index(archive)
     return contents(home / "clean")
@@ -66,20 +67,20 @@ def index_until_killed(folder, statements, counter="main", victim="self", before
     environment = os.environ | plan | {"ALIVE": str(alive), "PYTHONPATH": str(folder)}
     with open(os.open(alive, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as pipe:
         code, _ = finish(start("index", before=before, env=environment))
-        heard = b""
+        received = b""
         while True:
             assert select.select([pipe], [], [], 60)[0], "a process outlived its indexer"
             if not (more := pipe.read()):
                 break
-            heard += more
-    survives = not heard or (counter, victim) == ("worker", "self")
+            received += more
+    survives = not received or (counter, victim) == ("worker", "self")
     assert code == (0 if survives else -signal.SIGKILL)
-    return bool(heard)
+    return bool(received)
 
 
 def statements_in_a_run(archive):
     statements = []
-    archive.db.set_trace_callback(statements.append)
+    connection_of(archive).set_trace_callback(statements.append)
     index(archive)
     return len(statements)
 
@@ -100,18 +101,18 @@ def test_a_first_index_with_workers_killed(home, tmp_path, seed, victim):
     write_all(orchard(), home)
     point = random.Random(seed).randrange(10, 120)
     assert index_until_killed(tmp_path, point, "worker", victim, before=IN_WORKERS)
-    assert after_the_next_run() == clean(home)
+    assert after_the_next_run() == cleanly_indexed(home)
 
 
 def test_an_update_killed_anywhere(home, tmp_path):
     write_all(orchard(turns=2), home)
-    clean(home)
+    cleanly_indexed(home)
     shutil.copytree(home / "clean", home / "before")
     write_all(orchard(count=7, turns=4), home)
     with Archive.open(home / "clean") as archive:
         total = statements_in_a_run(archive)
     shutil.rmtree(home / "clean")
-    expected = clean(home)
+    expected = cleanly_indexed(home)
     for point in [*random.Random(2).sample(range(1, total), 3), total - 20]:
         shutil.rmtree(data_folder(), ignore_errors=True)
         shutil.copytree(home / "before", data_folder())
@@ -125,7 +126,7 @@ def test_catching_up_finishes_a_killed_run_but_not_a_quick_one(archive, home):
     paths = write_all(orchard(), home)
     ingest(archive, list(map(str, paths)), lambda done: None)  # Stored, and no more.
     catch_up(archive)
-    assert contents() == clean(home)
+    assert contents() == cleanly_indexed(home)
     with Archive.open(home / "quick") as quick:
         index(quick, quick=True)
         catch_up(quick)
@@ -147,9 +148,9 @@ def test_a_worker_whose_indexer_is_gone_does_not_blame_the_file(archive, home, m
 def test_a_limit_on_file_size(home, kilobytes, workers):
     write_all(orchard(words=6000), home)
     limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({kilobytes << 10},) * 2)"
-    code, err = finish(start("index", before=f"{limit}\n{IN_WORKERS * workers}"))
+    code, err = finish(start("index", before=f"{limit}\n{IN_WORKERS}" if workers else limit))
     assert code == 1 and "disk may be full" in err
-    assert after_the_next_run() == clean(home)
+    assert after_the_next_run() == cleanly_indexed(home)
 
 
 def test_a_full_disk(home, monkeypatch):
@@ -166,4 +167,4 @@ def test_a_full_disk(home, monkeypatch):
     assert code == 1 and "disk is full" in err
     monkeypatch.setenv("FIELDTERM_HOME", f"{disk}-after")
     assert (data_folder() / "archive.db").exists()
-    assert after_the_next_run() == clean(home)
+    assert after_the_next_run() == cleanly_indexed(home)

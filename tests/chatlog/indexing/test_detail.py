@@ -2,13 +2,14 @@ import pytest
 
 from fieldterm.chatlog.indexing import detail, index
 from tests.archives import found
+from tests.chatlog.store.connections import connection_of
 from tests.claude_logs import ClaudeLog
 
 
 @pytest.fixture
 def logs(archive, home, monkeypatch):
     """Stored, with their tool output still to index, a chunk at a time."""
-    monkeypatch.setattr(detail, "_STEP_BYTES", 0)
+    monkeypatch.setattr(detail, "_BYTES_PER_COMMIT", 0)
     made = [ClaudeLog(letter * 8) for letter in "abc"]
     for number, log in enumerate(made):
         log.user("Count the fruit")
@@ -30,6 +31,6 @@ def test_a_chunk_that_changes_after_it_was_unpacked_is_indexed_as_it_now_is(arch
 
 
 def test_a_slot_with_no_chunk_does_not_hold_up_the_rest(archive, logs):
-    archive.db.execute("INSERT INTO unindexed VALUES (1)")
+    connection_of(archive).execute("INSERT INTO unindexed VALUES (1)")
     index(archive)
     assert detail.backlog_size(archive) == 0 and len(found(archive, "quinces")) == 3

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from fieldterm.chatlog.indexing import catch_up, index, pool
-from fieldterm.chatlog.search import parse_query, search
+from tests.archives import found
 from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.store import chunks
-from fieldterm.chatlog.store.database import lock
+from fieldterm.chatlog.indexing.run import index_lock
 from tests.claude_logs import ClaudeLog
 
 
@@ -17,10 +17,6 @@ def log(archive, home):
     log.write(home)
     index(archive)
     return log
-
-
-def found(archive, query):
-    return [hit.snippet for hit in search(archive, parse_query(query))]
 
 
 def test_unchanged_files_are_not_read(archive, home, log):
@@ -82,7 +78,7 @@ def test_a_given_path_is_remembered(archive, home):
     assert index(archive).blocks == 4
 
 
-def test_a_mended_file_is_no_longer_reported(archive, home, log):
+def test_a_repaired_file_is_no_longer_reported(archive, home, log):
     log.write(home, log.data() + b"damage\n")
     assert len(index(archive).skipped) == len(index(archive).skipped) == 1
     log.write(home)
@@ -108,7 +104,7 @@ def test_a_result_finds_its_call_in_an_earlier_chunk(archive, home, log, monkeyp
 def test_catching_up_does_not_wait_for_another_indexer(archive, home, log):
     log.turn("pears")
     log.write(home)
-    with lock(archive.folder / "index.lock"):
+    with index_lock(archive):
         catch_up(archive)
     assert found(archive, "pears") == []
     catch_up(archive)
@@ -123,7 +119,7 @@ def test_a_circle_of_links_is_read_once(archive, home, log):
 
 
 def test_worker_processes_store_every_chat(archive, home, monkeypatch):
-    monkeypatch.setattr(pool, "TASK_BYTES", 1)
+    monkeypatch.setattr(pool, "MIN_TASK_BYTES", 1)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(pool, "ingest", None)  # Nothing may fall back to this process.
     for number in range(6):

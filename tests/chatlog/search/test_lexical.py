@@ -66,7 +66,7 @@ def test_a_query_finds_just_these(run, blocks, query, expected):
     assert sorted(blocks[hit["address"]] for hit in hits) == sorted(expected.split())
 
 
-def test_what_was_said_ranks_above_tool_output(run, blocks):
+def test_requests_and_replies_rank_above_tool_output(run, blocks):
     run("index")
     kinds = [hit["kind"] for hit in run("search", "water", "--json").json]
     assert [kind == "tool" for kind in kinds] == [False, False, False, True, True]
@@ -85,7 +85,7 @@ def test_history_copied_by_a_fork_is_one_hit(run, home):
 
 
 @pytest.mark.parametrize(
-    ("typed", "meant"),
+    ("typed", "suggestion"),
     [
         ("ahrbour", "harbour"),
         ("harbor kind:user", "harbour kind:user"),
@@ -94,10 +94,10 @@ def test_history_copied_by_a_fork_is_one_hit(run, home):
         ("tide_tabel", "tide_table"),
     ],
 )
-def test_a_slip_gets_a_suggestion(run, blocks, typed, meant):
+def test_a_misspelling_gets_a_suggestion(run, blocks, typed, suggestion):
     outcome = run("search", typed, "--json")
     assert (outcome.code, outcome.json) == (0, [])
-    assert f"Did you mean: {meant}\n" in outcome.err
+    assert f"Did you mean: {suggestion}\n" in outcome.err
 
 
 @pytest.mark.parametrize("typed", ["harbour", "zzzzqqq", "harbour rye", "harbor project:bakery"])

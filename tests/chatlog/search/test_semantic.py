@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fieldterm.chatlog.search.vectors import forget_vectors, sole_embedder, vectors_path
+from fieldterm.chatlog.search.vectors import forget_vectors, embedding_lock, vectors_path
 from tests.claude_logs import START, ClaudeLog, address
 
 BREAD = "baking a loaf"
@@ -68,14 +68,14 @@ def test_only_new_text_is_embedded(run, model, bakery, home):
 
 
 def test_a_search_does_not_wait_for_much_embedding(run, model, bakery, monkeypatch):
-    monkeypatch.setattr("fieldterm.cli.embed.EMBEDDED_IN_PASSING", 3)
+    monkeypatch.setattr("fieldterm.cli.embed.MAX_PASSAGES_EMBEDDED_BY_SEARCH", 3)
     outcome = run("search", "--semantic", "ferry timetable", "--json")
     assert len(outcome.json) == 1
     assert "does not cover all of 2 chats" in outcome.err
 
 
 def test_a_search_does_not_wait_for_another_embedder(run, model, bakery, archive):
-    with sole_embedder(archive):
+    with embedding_lock(archive):
         assert "does not cover" in run("search", "--semantic", BREAD).err
         assert "Another fieldterm is embedding" in run("embed").err
 
@@ -133,7 +133,8 @@ def test_a_wrong_folder_is_named(run, monkeypatch, tmp_path):
 
 
 def test_search_by_words_imports_nothing_heavy(bakery, archive):
-    heavy = {"numpy", "onnxruntime", "rapidfuzz", "fieldterm.lenses.search.index"}
+    heavy = {"numpy", "onnxruntime", "rapidfuzz", "filelock", "psutil", "logging"}
+    heavy |= {"fieldterm.lenses.search.index"}
     script = f"""
 import sys
 from fieldterm.cli import main

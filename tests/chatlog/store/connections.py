@@ -3,4 +3,4 @@
 
 def connection_of(archive):
     """The archive's own `sqlite3.Connection` for this thread."""
-    return archive.db
+    return archive.store.database.connection.raw

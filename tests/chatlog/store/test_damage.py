@@ -9,7 +9,8 @@ import pytest
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import PAGE_BYTES, DamagedArchiveError, set_aside_files
+from fieldterm.chatlog.store.errors import DamagedArchiveError
+from fieldterm.chatlog.store.sqlite.database import PAGE_BYTES
 from fieldterm.folders import data_folder
 from tests.archives import contents, finish, orchard, start, write_all
 
@@ -17,6 +18,10 @@ from tests.archives import contents, finish, orchard, start, write_all
 def sql(path, statement):
     with closing(sqlite3.connect(path)) as db, db:
         return db.execute(statement).fetchall()
+
+
+def damaged_copies(path):
+    return list(path.parent.glob("archive.damaged-*.db"))
 
 
 def overwrite(path, at, data):
@@ -61,7 +66,7 @@ def set_aside(run, path, damage):
     DAMAGE[damage](path)
     damaged = path.read_bytes()
     outcome = run("index", "--rebuild")
-    (kept,) = set_aside_files(path.parent)
+    (kept,) = damaged_copies(path)
     assert outcome.code == 1 and "damaged" in outcome.err and str(kept) in outcome.err
     return kept, damaged
 
@@ -114,13 +119,13 @@ def test_any_command_salvages_before_it_reads_a_forgotten_chat(run, path):
     assert len(listed.json) == 5 and "Salvaged 5 chats" in listed.err
 
 
-def test_a_process_that_is_late_harms_neither_database(run, path):
+def test_a_process_that_opened_the_archive_before_it_was_set_aside_harms_neither_database(run, path):
     late = Archive.open()
     sql(path, "UPDATE chunks SET nodes = x'00' WHERE id = 3")
     assert run("index", "--rebuild").code == 1 and run("index").code == 0
     with pytest.raises(DamagedArchiveError, match="set aside"), late:
         index(late)
-    assert len(set_aside_files(path.parent)) == 1 and len(contents()[0]) == 5
+    assert len(damaged_copies(path)) == 1 and len(contents()[0]) == 5
 
 
 @pytest.mark.parametrize("ending", ["db.close()", "os._exit(0)"])
@@ -132,7 +137,7 @@ def test_a_newer_archive_is_left_byte_for_byte(run, path, ending):
     for command in (["index"], ["list"], ["forget", "tides/00000000"], ["index", "--rebuild"]):
         outcome = run(*command)
         assert outcome.code == 1 and "newer fieldterm" in outcome.err
-    assert [file.read_bytes() for file in files] == before and not set_aside_files(path.parent)
+    assert [file.read_bytes() for file in files] == before and not damaged_copies(path)
 
 
 def test_a_read_only_folder_is_named(path):

@@ -15,7 +15,7 @@ from fieldterm.lenses.library import Library
 from tests.claude_logs import ClaudeLog
 from tests.screens.test_terminal import FIELDTERM, terminal  # noqa: F401
 
-SAID = "nothing new can be saved"
+WARNING = "nothing new can be saved"
 # On a tmpfs that only this process can see, filled to the last byte.
 FILL = (
     'cp -R "$0" "$0-copy" && mount -t tmpfs -o size=2m none "$0" && cp -R "$0-copy/." "$0"'
@@ -67,7 +67,7 @@ def test_commands_read_and_say_so_once(on_a_full_disk, stored):
         (["search", "harbour"], "#story"),
     ]:
         done = fieldterm(on_a_full_disk, *arguments)
-        assert (done.returncode, done.stderr.count(SAID)) == (0, 1), done.stderr
+        assert (done.returncode, done.stderr.count(WARNING)) == (0, 1), done.stderr
         assert shown in done.stdout and len(done.stderr.splitlines()) == 1
     assert "Did you mean: harbour" in fieldterm(on_a_full_disk, "search", "harboar").stderr
     refused = fieldterm(on_a_full_disk, "index")
@@ -80,7 +80,7 @@ def test_what_a_killed_indexer_left_in_the_write_ahead_log_is_read(on_a_full_dis
     assert (data_folder() / "archive.db-wal").stat().st_size
     (data_folder() / "archive.db-shm").unlink()
     done = fieldterm(on_a_full_disk, "read", stored.name)
-    assert "At dusk." in done.stdout and SAID in done.stderr
+    assert "At dusk." in done.stdout and WARNING in done.stderr
 
 
 def test_the_app_lists_searches_and_reads(on_a_full_disk, terminal):  # noqa: F811

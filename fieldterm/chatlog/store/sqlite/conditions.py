@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
-from fieldterm.chatlog import hosts
+from fieldterm.chatlog.host_paths import HOSTS_FOLDER
 from fieldterm.chatlog.model import Kind
 from fieldterm.chatlog.store.index_entries import searchable, tag
 from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, Term, TextQuery
@@ -101,10 +101,10 @@ def _has_name(column: str, name: str) -> Condition:
 def _is_from_host(name: str) -> Condition:
     """A pulled chat's path has a folder named HOST or USER@HOST."""
     name = name.lower()
-    is_pulled = f"instr(path, '/{hosts.FOLDER}/')"
+    is_pulled = f"instr(path, '/{HOSTS_FOLDER}/')"
     if name == "local":
         return Condition(f"NOT {is_pulled}")
     return Condition(
         f"instr(lower(path), ?) OR ({is_pulled} AND instr(lower(path), ?))",
-        [f"/{hosts.FOLDER}/{name}/", f"@{name}/files/"],
+        [f"/{HOSTS_FOLDER}/{name}/", f"@{name}/files/"],
     )

@@ -112,7 +112,7 @@ class SqliteTextIndex(TextIndex):
             [_MAX_BACKLOG_CHUNKS],
         ):
             backlog.append(BacklogChunk(slot, PackedChunk(nodes, tools)))
-            size += len(nodes) + len(tools)
+            size += backlog[-1].packed.size
             if size > max_bytes:
                 break
         return backlog
