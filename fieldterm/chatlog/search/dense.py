@@ -49,7 +49,8 @@ def _nearest_keys(
     score_to_beat = -np.inf
     for keys, packed_vectors in index.vector_pages(passages):
         scores = cosines(packed_vectors, vector)
-        better = [(float(scores[row]), keys[row]) for row in np.flatnonzero(scores > score_to_beat)]
+        better_rows = np.flatnonzero(scores > score_to_beat).tolist()
+        better = [(float(scores[row]), keys[row]) for row in better_rows]
         best = heapq.nlargest(count, best + better)
         if best and len(best) == count:
             score_to_beat, _ = best[-1]

@@ -62,9 +62,7 @@ class Query(Struct):
     @property
     def needs_tool_or_failure(self) -> bool:
         """Whether only tool calls and failures can match, and so no request or reply."""
-        return any(
-            given.key in ("tool", "failed") and not given.negated for given in self.filters
-        )
+        return any(given.key in ("tool", "failed") and not given.negated for given in self.filters)
 
     def allows_time(self, timestamp: float) -> bool:
         if self.after is not None and timestamp < self.after:

@@ -14,8 +14,8 @@ from fieldterm.chatlog.indexing.ingest import ingest
 from fieldterm.chatlog.sources.shared import json_lines
 from fieldterm.chatlog.store import Archive
 from fieldterm.folders import data_folder
-from tests.chatlog.store.connections import connection_of
 from tests.archives import contents, finish, found, orchard, start, write_all
+from tests.chatlog.store.connections import connection_of
 
 # As `sitecustomize`, so that workers count their statements too. They inherit the pipe `alive`.
 KILLER = """

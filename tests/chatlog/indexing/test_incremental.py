@@ -3,10 +3,10 @@ import os
 import pytest
 
 from fieldterm.chatlog.indexing import catch_up, index, pool
-from tests.archives import found
+from fieldterm.chatlog.indexing.run import index_lock
 from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.store import chunks
-from fieldterm.chatlog.indexing.run import index_lock
+from tests.archives import found
 from tests.claude_logs import ClaudeLog
 
 

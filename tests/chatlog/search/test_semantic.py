@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fieldterm.chatlog.search.vectors import forget_vectors, embedding_lock, vectors_path
+from fieldterm.chatlog.search.vectors import embedding_lock, forget_vectors, vectors_path
 from tests.claude_logs import START, ClaudeLog, address
 
 BREAD = "baking a loaf"

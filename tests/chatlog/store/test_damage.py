@@ -119,7 +119,9 @@ def test_any_command_salvages_before_it_reads_a_forgotten_chat(run, path):
     assert len(listed.json) == 5 and "Salvaged 5 chats" in listed.err
 
 
-def test_a_process_that_opened_the_archive_before_it_was_set_aside_harms_neither_database(run, path):
+def test_a_process_that_opened_the_archive_before_it_was_set_aside_harms_neither_database(
+    run, path
+):
     late = Archive.open()
     sql(path, "UPDATE chunks SET nodes = x'00' WHERE id = 3")
     assert run("index", "--rebuild").code == 1 and run("index").code == 0
