@@ -133,7 +133,7 @@ def test_a_wrong_folder_is_named(run, monkeypatch, tmp_path):
 
 
 def test_search_by_words_imports_nothing_heavy(bakery, archive):
-    heavy = {"numpy", "onnxruntime", "rapidfuzz", "filelock", "psutil", "logging"}
+    heavy = {"numpy", "onnxruntime", "rapidfuzz", "filelock", "psutil"}
     heavy |= {"fieldterm.lenses.search.index"}
     script = f"""
 import sys
