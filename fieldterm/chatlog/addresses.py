@@ -10,7 +10,7 @@ class AddressError(FieldtermError):
 
 
 def short_id(source_id: str) -> str:
-    """12 hex digits that depend only on the source's own id."""
+    """Return 12 hex digits that depend only on the source's own id."""
     return blake2b(source_id.encode("utf-8", "replace"), digest_size=6).hexdigest()
 
 
@@ -19,9 +19,9 @@ def chat_id(source: str, key: str) -> str:
 
 
 def split_address(address: str) -> tuple[str, int]:
-    """`n1.b2` as `("n1", 2)`."""
-    node, mark, index = address.rpartition(".b")
-    if not (mark and node and index.isascii() and index.isdigit() and len(index) < 10):
+    """Split an address into its node and its block index: `n1.b2` gives `("n1", 2)`."""
+    node, separator, index = address.rpartition(".b")
+    if not (separator and node and index.isascii() and index.isdigit() and len(index) < 10):
         raise AddressError(f"'{address}' is not an address; one looks like <node>.b0")
     return node, int(index)
 
@@ -31,7 +31,7 @@ def node_of(address: str) -> str:
 
 
 def split_range(item: str) -> tuple[str, str]:
-    """The two ends of `A..B`; a lone address is both."""
+    """Return the two ends of `A..B`. A single address is both ends."""
     first, dots, last = item.partition("..")
     return (first, last) if dots else (item, item)
 

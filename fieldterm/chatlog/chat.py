@@ -11,7 +11,7 @@ from fieldterm.chatlog.model import Block, ChatInfo, Node
 
 
 class Chat:
-    """Takes over the nodes: addresses their blocks and mends missing parents and cycles."""
+    """A tree of nodes. It addresses the given nodes' blocks and repairs their parents, in place."""
 
     def __init__(self, info: ChatInfo, nodes: Iterable[Node]) -> None:
         self.info = info
@@ -36,52 +36,55 @@ class Chat:
         return frozenset(node.id for node in self.path_to(self.head))
 
     def blocks(self) -> Iterator[Block]:
-        """The blocks of all branches."""
+        """Yield the blocks of all branches."""
         for node in self.nodes.values():
             yield from node.blocks
 
     def path_to(self, node_id: str | None) -> list[Node]:
+        """Return the nodes from the root down to this one."""
         path = []
         while node_id is not None:
-            path.append(node := self.nodes[node_id])
+            node = self.nodes[node_id]
+            path.append(node)
             node_id = node.parent
         path.reverse()
         return path
 
     def branch(self, tip: str | None = None) -> list[Block]:
-        """The blocks from the root down to `tip`; the current branch by default."""
+        """Return the blocks from the root down to `tip`, or by default down to the head."""
         return [block for node in self.path_to(tip or self.head) for block in node.blocks]
 
     def subset(self, blocks: list[Block]) -> "Chat":
-        """A chat of only these blocks, which lie along one branch and keep their addresses."""
+        """Return a chat of only these blocks, which must be on one branch. Addresses are kept."""
         subset = Chat(self.info, [])
-        for node_id, held in groupby(blocks, lambda block: node_of(block.address)):
+        for node_id, group in groupby(blocks, lambda block: node_of(block.address)):
             subset.nodes[node_id] = replace(
-                self.nodes[node_id], parent=subset.head, blocks=list(held)
+                self.nodes[node_id], parent=subset.head, blocks=list(group)
             )
             subset.head = node_id
         return subset
 
     def tips(self) -> list[str]:
-        """The last node of every branch."""
+        """Return the id of every node that has no children."""
         return [node_id for node_id in self.nodes if node_id not in self.children]
 
     def tip_through(self, node_id: str) -> str:
-        """The end of a branch that has this node: the current one if it can, else the newest."""
+        """Return the end of the current branch if it has this node, or else of the newest one."""
         if self.head is not None and node_id in self.on_head:
             return self.head
-        while below := self.children.get(node_id):
-            node_id = below[-1].id
+        while children := self.children.get(node_id):
+            node_id = children[-1].id
         return node_id
 
     def locate(self, address: str) -> tuple[Node, int]:
+        """Return the node and the block index of an address. Raises AddressError."""
         node_id, index = split_address(address)
         node = self.nodes.get(node_id)
         if node is None:
             raise AddressError(f"{address}: {self.info.name} has no node '{node_id}'")
         if index >= len(node.blocks):
-            held = f"b0 to b{len(node.blocks) - 1}" if node.blocks else "no blocks"
-            raise AddressError(f"{address}: that node has {held}")
+            available = f"b0 to b{len(node.blocks) - 1}" if node.blocks else "no blocks"
+            raise AddressError(f"{address}: that node has {available}")
         return node, index
 
     def block(self, address: str) -> Block:
@@ -89,35 +92,36 @@ class Chat:
         return node.blocks[index]
 
     def resolve(self, item: str) -> list[Block]:
-        """The blocks of an address, or of `A..B` read along the branch that leads to B."""
+        """Return the blocks of an address, or of `A..B` along the branch that leads to B."""
         first, last = split_range(item)
         first_node, first_index = self.locate(first)
         node, last_index = self.locate(last)
-        runs = [node.blocks[: last_index + 1]]
+        blocks_by_node = [node.blocks[: last_index + 1]]
         while node is not first_node and node.parent is not None:
             node = self.nodes[node.parent]
-            runs.append(node.blocks)
-        if node is not first_node or first_index >= len(runs[-1]):
+            blocks_by_node.append(node.blocks)
+        if node is not first_node or first_index >= len(blocks_by_node[-1]):
             raise AddressError(f"{item}: {first} is not before {last} on one branch")
-        runs[-1] = runs[-1][first_index:]
-        return [block for run in reversed(runs) for block in run]
+        blocks_by_node[-1] = blocks_by_node[-1][first_index:]
+        return [block for blocks in reversed(blocks_by_node) for block in blocks]
 
 
 def _parents_first(nodes: Iterable[Node]) -> dict[str, Node]:
-    given: dict[str, Node] = {}
+    """Order nodes with parents first. A missing parent, or one that closes a cycle, is removed."""
+    by_id: dict[str, Node] = {}
     for node in nodes:
-        given.setdefault(node.id, node)
+        by_id.setdefault(node.id, node)
     ordered: dict[str, Node] = {}
-    for node in given.values():
+    for node in by_id.values():
         if node.parent in ordered or node.parent is None:
             ordered.setdefault(node.id, node)
             continue
-        waiting: dict[str, Node] = {}
+        ancestors: dict[str, Node] = {}
         while node.id not in ordered:
-            waiting[node.id] = node
-            if node.parent is None or node.parent not in given or node.parent in waiting:
+            ancestors[node.id] = node
+            if node.parent is None or node.parent not in by_id or node.parent in ancestors:
                 node.parent = None
                 break
-            node = given[node.parent]
-        ordered.update(reversed(waiting.items()))
+            node = by_id[node.parent]
+        ordered.update(reversed(ancestors.items()))
     return ordered

@@ -1,4 +1,4 @@
-"""What a tool call says when it is really conversation: a plan, a to-do list or questions."""
+"""Tool calls that are really conversation with the user: plans, to-do lists and questions."""
 
 from typing import Literal
 
@@ -8,10 +8,12 @@ Status = Literal["pending", "active", "done", "cancelled"]
 
 
 class Plan(Struct, frozen=True):
+    """A plan that the agent put up for approval."""
+
     markdown: str
     verdict: Literal["approved", "rejected", "not approved here", "failed", "unanswered"]
     reason: str = ""
-    """Empty if none was given, or if a block that follows already says it."""
+    """Why it was rejected or failed. Empty if unknown, or if a later block already says it."""
 
 
 class Option(Struct, frozen=True):
@@ -24,10 +26,12 @@ class Question(Struct, frozen=True):
     text: str
     options: tuple[Option, ...] = ()
     answer: str = ""
-    """Empty unless it says more than the chosen options, and than the blocks that follow."""
+    """The answer's text, unless the chosen options or later blocks already say all of it."""
 
 
 class Questions(Struct, frozen=True):
+    """The questions that one call asked."""
+
     questions: tuple[Question, ...]
     verdict: Literal["answered", "declined", "failed", "unanswered"]
     reason: str = ""
@@ -37,13 +41,13 @@ class Todo(Struct, frozen=True):
     text: str
     status: Status = "pending"
     id: str = ""
-    """Given by programs that change one item at a time."""
+    """Set by programs that change one item at a time."""
 
 
 class TodoList(Struct, frozen=True):
     items: tuple[Todo, ...]
     is_new: bool = True
-    """It has items that it did not have before. Otherwise it only reports progress."""
+    """True if the list has new items, and False if it only reports progress on old ones."""
 
 
 Dialogue = Plan | Questions | TodoList
@@ -56,18 +60,20 @@ STATUS_MARKS: dict[Status, str] = {
 
 
 def dialogue_label(dialogue: Dialogue) -> tuple[str, str]:
-    """What it is and how it stands, as in `("plan", "approved")`."""
+    """Return the dialogue's kind and its state, such as `("plan", "approved")`."""
     if isinstance(dialogue, Plan):
         return "plan", dialogue.verdict
     if isinstance(dialogue, Questions):
-        return "question" if len(dialogue.questions) == 1 else "questions", dialogue.verdict
-    wanted = [item for item in dialogue.items if item.status != "cancelled"]
-    done = sum(item.status == "done" for item in wanted)
-    return "to-do", f"{done} of {len(wanted)} done" if dialogue.items else "cleared"
+        noun = "question" if len(dialogue.questions) == 1 else "questions"
+        return noun, dialogue.verdict
+    if not dialogue.items:
+        return "to-do", "cleared"
+    statuses = [item.status for item in dialogue.items if item.status != "cancelled"]
+    return "to-do", f"{statuses.count('done')} of {len(statuses)} done"
 
 
 def dialogue_gist(dialogue: Dialogue) -> str:
-    """A plan's first line, the questions with their answers, or what is being worked on."""
+    """Summarise as a plan's first line, the questions and answers, or the items in progress."""
     if isinstance(dialogue, Plan):
         return dialogue.markdown.strip().partition("\n")[0].lstrip("# ")
     if isinstance(dialogue, Questions):
@@ -76,7 +82,7 @@ def dialogue_gist(dialogue: Dialogue) -> str:
 
 
 def dialogue_text(dialogue: Dialogue) -> str:
-    """As plain text, which for a plan is its Markdown. It is as untrusted as the call."""
+    """Return the whole dialogue as text, or Markdown for a plan. It is untrusted chat text."""
     if isinstance(dialogue, TodoList):
         return "\n".join(f"- {STATUS_MARKS[item.status]} {item.text}" for item in dialogue.items)
     if isinstance(dialogue, Plan):
@@ -93,15 +99,15 @@ def _question_gist(question: Question) -> str:
     answer = question.answer or chosen
     if not answer:
         return question.text
-    asked = question.text if len(question.text) <= 60 else f"{question.text[:59]}…"
-    return f"{asked} → {answer}"
+    shortened = question.text if len(question.text) <= 60 else f"{question.text[:59]}…"
+    return f"{shortened} → {answer}"
 
 
 def _question_text(question: Question) -> str:
     lines = [question.text]
     for option in question.options:
-        words = ": ".join(filter(None, [option.label, option.description]))
-        lines.append(f"- {'(x)' if option.is_chosen else '( )'} {words}")
+        description = ": ".join(filter(None, [option.label, option.description]))
+        lines.append(f"- {'(x)' if option.is_chosen else '( )'} {description}")
     if question.answer:
         lines += ["", f"Answer: {question.answer}"]
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Telling a picture by its first bytes, since a file's name or a stated type may be wrong."""
+"""Recognising an image by its first bytes, since a file's name or stated type may be wrong."""
 
 import re
 
@@ -11,5 +11,5 @@ _SIGNATURES = {
 
 
 def image_type(data: bytes) -> str:
-    """Its media type; empty if it is no picture."""
+    """Return the image's media type, or "" if the data is not an image."""
     return next((name for name, start in _SIGNATURES.items() if start.match(data)), "")

@@ -5,23 +5,26 @@ import msgspec
 from fieldterm.chatlog.limits import MAX_NESTING
 
 TOO_DEEP = f"nested more than {MAX_NESTING} deep"
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+_OTHER_BYTES = bytes(set(range(256)) - set(b'"[]{}'))
+_BRACES_TO_BRACKETS = bytes.maketrans(b"{}", b"[]")
 
 
 def to_json(value: object) -> str:
+    """Encode a value as JSON. One that is nested too deeply becomes a string that says so."""
     try:
         return msgspec.json.encode(value).decode()
-    except RecursionError:  # It was decoded with a few frames more to spare.
+    except RecursionError:  # It was decoded when the call stack was shallower.
         return f'"({TOO_DEEP})"'
 
 
 def is_too_deep(data: bytes) -> bool:
-    """Strips valid JSON down to its brackets, then peels the innermost pairs layer by layer."""
-    bare = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ONE_BRACKET, _NOT_STRUCTURE)
-    brackets = b"".join(bare.replace(b'""', b"").split(b'"')[::2])
+    """Whether valid JSON is nested more than MAX_NESTING deep. It is not parsed, for speed."""
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    quotes_and_brackets = unescaped.translate(_BRACES_TO_BRACKETS, _OTHER_BYTES)
+    outside_strings = quotes_and_brackets.replace(b'""', b"").split(b'"')[::2]
+    brackets = b"".join(outside_strings)
     for _ in range(MAX_NESTING):
-        brackets = brackets.replace(b"[]", b"")
+        brackets = brackets.replace(b"[]", b"")  # Removes the innermost level.
         if not brackets:
             return False
     return True

@@ -8,7 +8,7 @@ from fieldterm.text import clean_text
 
 ROLES = ("you", "ai", "progress", "progress-open", "summary", "queued")
 IMAGE_REFERENCE = re.compile(r"!\[([^\]\n]{0,2000}+)\]\(ai4img:([^\s)]{1,200}+)\)")
-"""Its alt text and the name of its blob."""
+"""Matches a Markdown image, and captures its alt text and the name of its blob."""
 _MARKER = re.compile(f"<<({'|'.join(ROLES)})>>")
 _HEADER = re.compile(r"<<(source|at):([^\n]*)>>(?:\n|\Z)\s*")
 _MODEL_KEYS = {"provider", "requestedModel", "responseModel"}
@@ -16,6 +16,8 @@ _MODEL_KEYS = {"provider", "requestedModel", "responseModel"}
 
 @dataclass(frozen=True, slots=True)
 class MarkedBlock:
+    """The text after one marker, with what its header lines say."""
+
     role: str
     text: str
     sources: tuple[str, ...] = ()
@@ -24,9 +26,9 @@ class MarkedBlock:
 
 
 def split_markup(markup: str) -> list[MarkedBlock]:
-    """Cut at every marker, wherever it stands. Empty pieces take no index."""
+    """Split at every marker, even in mid-line. Empty pieces are dropped, and so get no index."""
     markup = markup.replace("\r\n", "\n")
-    default_model, markup = _peel_model(markup, "run-model")
+    default_model, markup = _split_model_header(markup, "run-model")
     pieces = _MARKER.split(markup)
     blocks = [
         _marked_block(role, piece.strip(), default_model)
@@ -39,19 +41,23 @@ def split_markup(markup: str) -> list[MarkedBlock]:
 
 
 def _marked_block(role: str, text: str, default_model: str) -> MarkedBlock:
-    model, text = _peel_model(text, "model") if role == "ai" else ("", text)
-    text, sources, at = text.lstrip(), [], 0
-    while header := _HEADER.match(text, at):
+    model = ""
+    if role == "ai":
+        model, text = _split_model_header(text, "model")
+    text = text.lstrip()
+    sources = []
+    position = 0
+    while header := _HEADER.match(text, position):
         if header[1] == "source":
             sources += [item.strip() for item in header[2].split(",") if item.strip()]
-        at = header.end()
+        position = header.end()
     if role == "ai" and not sources:
         model = model or default_model
-    return MarkedBlock(role, text[at:], tuple(sources), model)
+    return MarkedBlock(role, text[position:], tuple(sources), model)
 
 
-def _peel_model(text: str, header: str) -> tuple[str, str]:
-    """The model that the first line names and the rest; a malformed line stays text."""
+def _split_model_header(text: str, header: str) -> tuple[str, str]:
+    """Return the model that the first line names, and the rest. A malformed line stays text."""
     opening = f"<<{header}:"
     if not text.startswith(opening):
         return "", text

@@ -1,4 +1,4 @@
-"""The one shape that every source becomes. Times are Unix seconds, 0 when unknown."""
+"""The one model that every source is read into. Times are Unix seconds, or 0 if unknown."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -16,17 +16,20 @@ Family = Literal[
     "notes", "recipes", "editing", "builds", "looking", "agents",
     "web", "reading", "computing", "tooling", "other",
 ]  # fmt: skip
+"""What sort of work a tool does, whichever program it belongs to."""
 
 # Image, Call, Tool and Usage are stored as arrays: add fields at the end, with a default.
 
 
 class Image(Struct, array_like=True, frozen=True, gc=False):
+    """A reference to an image in a block."""
+
     key: str = ""
-    """Names the archive's copy of the bytes; empty when there is none."""
+    """The key of the archive's copy of the bytes, or "" if it has none."""
     media_type: str = ""
     caption: str = ""
     file: str = ""
-    """Where a picture that was too large to copy lies: a file, or a zip holding `member`."""
+    """For an image that was too large to copy: its file, or the zip that holds it as `member`."""
     member: str = ""
 
 
@@ -49,7 +52,7 @@ class Tool(Struct, array_like=True, gc=False):
     failed: bool = False
     ms: int = 0
     layout: tuple[tuple[str, int], ...] = ()
-    """Where each argument lies in the block's text (see `tool_text`)."""
+    """The name and length of each argument in the block's text. See `tool_text`."""
     child: str = ""
     """The id of the sub-agent chat that this call started."""
     changed: tuple[str, ...] = ()
@@ -58,10 +61,10 @@ class Tool(Struct, array_like=True, gc=False):
 
 
 class Usage(Struct, array_like=True, gc=False):
-    """The tokens of one model response, as separate amounts."""
+    """The tokens of one model response. No amount includes another."""
 
     key: str = ""
-    """Equal for every copy of one response, in whichever chat, so that it counts once."""
+    """The same for every copy of one response, in any chat, so that it is counted once."""
     input: int = 0
     output: int = 0
     cache_read: int = 0
@@ -70,16 +73,19 @@ class Usage(Struct, array_like=True, gc=False):
 
 
 class Block(Struct, gc=False):
+    """One piece of a chat that has an address: a request, a reply, a tool call and so on."""
+
     kind: Kind
     body: str = ""
-    """Read `text` instead: a stored tool block leaves this empty until it is needed."""
+    """Read `text` instead of this, which is empty in a stored tool block that is loaded lazily."""
     tool: Tool | None = None
     images: tuple[Image, ...] = ()
     dropped: bool = False
-    """The source no longer has this block; only the archive does."""
+    """True if the source no longer has this block, and only the archive does."""
     address: str = ""
     """Set by the chat that holds the block."""
     fetch: Callable[[int], str] | None = None
+    """If set, `fetch(fetch_at)` loads the text, and `fetch_size` is its length."""
     fetch_at: int = 0
     fetch_size: int = 0
 
@@ -100,6 +106,8 @@ class Block(Struct, gc=False):
 
 
 class Node(Struct, gc=False):
+    """One message in a chat's tree."""
+
     id: str
     parent: str | None
     blocks: list[Block]
@@ -109,7 +117,7 @@ class Node(Struct, gc=False):
     label: str = ""
     """The name of the fork that starts here, if the source names forks."""
     provisional: bool = False
-    """The source has not given this text a lasting id yet."""
+    """True if the source has not yet given this text a lasting id, so the node may be replaced."""
 
 
 class ChatInfo(Struct, kw_only=True):
@@ -122,7 +130,7 @@ class ChatInfo(Struct, kw_only=True):
     name: str
     aliases: tuple[str, ...] = ()
     title: str = ""
-    """Empty lets the archive take the first request."""
+    """If this is empty, the archive uses the first request."""
     project: str = ""
     folder: str = ""
     """The working directory of the agent, if it had one."""
@@ -132,11 +140,11 @@ class ChatInfo(Struct, kw_only=True):
     created: float = 0.0
     updated: float = 0.0
     forked: bool = False
-    """The source says that this chat began as a copy of another."""
+    """True if the source says that this chat began as a copy of another."""
     order: str = ""
-    """Its sort key in a series, for a source that does not order its chats by time."""
+    """The chat's sort key in a series, for a source that does not order its chats by time."""
     id_is_local: bool = False
-    """Unrelated chats in other places may have the same `id`; the archive keeps them apart."""
+    """True if unrelated chats elsewhere may have the same `id`. The archive keeps them apart."""
 
     # Filled in by the archive; counts are over all branches.
     path: str = ""
@@ -149,18 +157,21 @@ class ChatInfo(Struct, kw_only=True):
     tool_calls: int = 0
     failures: int = 0
     input_tokens: int = 0
-    """Cached tokens included."""
+    """This includes cached tokens."""
     output_tokens: int = 0
 
-    # Given by a person, like `title` if they have renamed it.
+    # Set by the user, who can also change `title`.
     starred: bool = False
     tags: tuple[str, ...] = ()
 
     @property
     def labelled_title(self) -> str:
-        return "★ " * self.starred + self.title + "".join(f" #{tag}" for tag in self.tags)
+        """The title with its star and its tags."""
+        star = "★ " if self.starred else ""
+        tags = "".join(f" #{tag}" for tag in self.tags)
+        return f"{star}{self.title}{tags}"
 
     @property
     def host(self) -> str:
-        """The machine that it was pulled from; empty for this one."""
+        """The machine that the chat was pulled from, or "" for this one."""
         return host_of(self.path)

@@ -17,37 +17,47 @@ FAMILY_NOUNS: dict[Family, str] = {
     "agents": "sub-agent",
     "web": "web lookup",
 }
-_ACTIVITY = frozenset({"tool", "status", "build", "failure"})
+_ACTIVITY_KINDS = frozenset({"tool", "status", "build", "failure"})
 
 
 def fold_rounds(blocks: Sequence[Block]) -> Iterator[tuple[int, int]]:
-    """Cut blocks into `(start, stop)` spans: each a round, or one block.
+    """Divide blocks into `(start, stop)` spans, each of which is a round or a single block.
 
-    A round is two or more activity blocks, one at least a tool, with the thinking between them.
+    A round is a run of activity blocks that has a tool call, with any thinking between them.
     A plan or a question is conversation, and so is never part of one.
     """
-    start, total = 0, len(blocks)
+    total = len(blocks)
+    start = 0
     while start < total:
-        stop = at = start
+        stop = start + 1
         has_tool = False
-        if blocks[start].kind in _ACTIVITY:
-            while at < total and ((kind := blocks[at].kind) in _ACTIVITY or kind == "thinking"):
-                if kind == "tool" and awaits_person(blocks[at]):
+        if blocks[start].kind in _ACTIVITY_KINDS:
+            for index in range(start, total):
+                kind = blocks[index].kind
+                if kind == "thinking":
+                    continue
+                if kind not in _ACTIVITY_KINDS:
                     break
-                at += 1
-                if kind != "thinking":
-                    stop, has_tool = at, has_tool or kind == "tool"
-        stop = max(stop, start + 1)
+                if kind == "tool":
+                    if awaits_person(blocks[index]):
+                        break
+                    has_tool = True
+                stop = index + 1
         if has_tool:
             yield start, stop
         else:
-            yield from ((index, index + 1) for index in range(start, stop))
+            for index in range(start, stop):
+                yield index, index + 1
         start = stop
 
 
 def calls_in(blocks: Sequence[Block]) -> list[Tool | Call]:
-    """Every call; a program that lists its calls counts as those."""
-    return [call for block in blocks if block.tool for call in block.tool.calls or (block.tool,)]
+    """Return every tool call. A tool program that lists its own calls is replaced by them."""
+    calls: list[Tool | Call] = []
+    for block in blocks:
+        if block.tool:
+            calls += block.tool.calls or (block.tool,)
+    return calls
 
 
 def format_round(blocks: Sequence[Block]) -> str:
@@ -55,18 +65,19 @@ def format_round(blocks: Sequence[Block]) -> str:
     parts = [format_count(len(calls), "tool call")]
     if ms := sum(block.tool.ms for block in blocks if block.tool):
         parts.append(format_duration(ms))
-    failed = sum(call.failed for call in calls) + sum(block.kind == "failure" for block in blocks)
-    if failed:
-        parts.append(f"{failed} failed")
-    families = Counter(call.family for call in calls)
-    parts += [
-        format_count(families[name], noun) for name, noun in FAMILY_NOUNS.items() if families[name]
-    ]
+    failed_calls = [call for call in calls if call.failed]
+    failure_blocks = [block for block in blocks if block.kind == "failure"]
+    if failed_calls or failure_blocks:
+        parts.append(f"{len(failed_calls) + len(failure_blocks)} failed")
+    calls_by_family = Counter(call.family for call in calls)
+    for family, noun in FAMILY_NOUNS.items():
+        if family in calls_by_family:
+            parts.append(format_count(calls_by_family[family], noun))
     return " · ".join(parts)
 
 
 def format_duration(ms: int) -> str:
-    """Always rounded down."""
+    """Format milliseconds in the unit that suits them, always rounding down."""
     seconds = ms // 1000
     if seconds < 1:
         return "<1 s"

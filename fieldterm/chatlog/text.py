@@ -9,14 +9,14 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u20
 
 
 def escape_controls(text: str) -> str:
-    """The text with each control character but newline and tab drawn as a symbol (␛)."""
-    return _CONTROL.sub(_picture, text.replace("\r\n", "\n"))
+    """Replace each control character but newline and tab with a visible symbol, such as ␛."""
+    return _CONTROL.sub(_control_symbol, text.replace("\r\n", "\n"))
 
 
-def _picture(match: re.Match[str]) -> str:
+def _control_symbol(match: re.Match[str]) -> str:
     code = ord(match[0])
     if code < 0x20:
-        return chr(0x2400 + code)
+        return chr(0x2400 + code)  # Unicode's block of Control Pictures.
     return "\n" if code in (0x2028, 0x2029) else "\ufffd"
 
 
@@ -25,21 +25,26 @@ def without_colour_codes(text: str) -> str:
 
 
 def display_text(block: Block) -> str:
-    """A block's text for display. Colour codes are noise in a program's output, so they go."""
-    spoken = block.kind in ("user", "reply", "summary", "queued")
-    return escape_controls(block.text if spoken else without_colour_codes(block.text))
+    """Return a block's text, safe to display. Colour codes are removed from programs' output."""
+    is_conversation = block.kind in ("user", "reply", "summary", "queued")
+    return escape_controls(block.text if is_conversation else without_colour_codes(block.text))
 
 
 def one_line(text: str, limit: int) -> str:
-    """The start of the text on one safe line, cut at a word when it is longer than `limit`."""
+    """Return the start of the text as one safe line, cut at a word if it is longer than `limit`."""
     start = text[: limit * 8]
     line = " ".join(escape_controls(start).split())
     if len(line) <= limit and len(start) == len(text):
         return line
     cut = line[: limit - 1]
     whole_words = cut.rpartition(" ")[0]
-    return f"{whole_words if len(whole_words) > limit * 0.7 else cut}…"
+    if len(whole_words) > limit * 0.7:
+        cut = whole_words
+    return f"{cut}…"
 
 
 def format_count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """Format a number with its noun, as in `1 turn` or `2,048 turns`."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"

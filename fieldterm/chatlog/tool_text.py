@@ -16,7 +16,7 @@ from fieldterm.chatlog.json_values import is_too_deep, to_json
 from fieldterm.chatlog.limits import MAX_NESTING
 from fieldterm.chatlog.model import Block, Family, Tool
 
-# ASCII, since one wider character would double the size and the cost of the whole string.
+# The mark is ASCII, as one wider character would double the memory of the whole string.
 RESULT_MARK = "\n=> "
 GIST_LENGTH = 100
 _GIST_KEYS = (
@@ -26,7 +26,7 @@ _GIST_KEYS = (
 
 
 def call_block(name: str, family: Family, arguments: Any) -> Block:
-    """A tool block that has no result yet. Arguments that are no object go under `input`."""
+    """Make a tool block with no result yet. Arguments that are not an object go under `input`."""
     if not isinstance(arguments, dict):
         arguments = {"input": arguments} if arguments else {}
     lines, layout = [name], []
@@ -35,7 +35,7 @@ def call_block(name: str, family: Family, arguments: Any) -> Block:
             layout.append((key, len(value)))
         else:
             value = to_json(value)
-            # What is too deep to be walked later, as redaction does, counts as text.
+            # A value that is too deep to be walked later, as redaction does, counts as text.
             is_text = len(value) > 2 * MAX_NESTING and is_too_deep(value.encode())
             layout.append((key, len(value) if is_text else -len(value)))
         lines.append(f"{key}: {value}")
@@ -48,26 +48,29 @@ def add_result(block: Block, result: str) -> None:
 
 
 def split_tool_text(block: Block) -> tuple[dict[str, Any], str]:
-    """The arguments and the result. A source that keeps only a report gives it as the result."""
+    """Return a call's arguments and its result. Text with no call in it is all result."""
     text, tool = block.text, block.tool
     if tool is None or not (tool.layout or text.partition("\n")[0] == tool.name):
         return {}, text
-    arguments, at = {}, len(tool.name)
+    arguments = {}
+    end = len(tool.name)
     for key, length in tool.layout:
-        start = at + len(f"\n{key}: ")
-        at = start + abs(length)
-        arguments[key] = text[start:at] if length >= 0 else msgspec.json.decode(text[start:at])
-    return arguments, text[at:].removeprefix(RESULT_MARK)
+        start = end + len(f"\n{key}: ")
+        end = start + abs(length)
+        value = text[start:end]
+        arguments[key] = value if length >= 0 else msgspec.json.decode(value)
+    return arguments, text[end:].removeprefix(RESULT_MARK)
 
 
 def gist_of(arguments: dict[str, Any]) -> str:
+    """Return the first line of the argument that best says what a call does."""
     for key in _GIST_KEYS:
         if isinstance(value := arguments.get(key), str):
             break
     else:
         value = next((value for value in arguments.values() if isinstance(value, str)), "")
-    return as_gist(value[: 2 * GIST_LENGTH].strip().partition("\n")[0])
+    return shorten_gist(value[: 2 * GIST_LENGTH].strip().partition("\n")[0])
 
 
-def as_gist(line: str) -> str:
+def shorten_gist(line: str) -> str:
     return line if len(line) <= GIST_LENGTH else f"{line[: GIST_LENGTH - 1]}…"

@@ -28,7 +28,7 @@ from fieldterm.chatlog.text import (
 )
 
 PAGE_CHARS = 24_000
-_CLIPPED_AT = 400
+_CLIP_LENGTH = 400
 _CLIPPED_KINDS = ("tool", "thinking", "context")
 _OUTLINE_WIDTH = 110
 _LOOKS_LIKE_A_HEADING = re.compile(r"^(?=\[[^\]\n]+\.b\d+\])", re.MULTILINE)
@@ -36,9 +36,11 @@ FindChat = Callable[[str], ChatInfo | None]
 
 
 class Page(Struct, frozen=True):
+    """As much of a chat's text as fits in one page."""
+
     text: str
     next: str | None
-    """The range that is left to read."""
+    """The range that is left to read, if any."""
 
 
 def iso_time(time: float) -> str | None:
@@ -57,20 +59,29 @@ def local_time(time: float, form: str = "%Y-%m-%d") -> str:
 
 def format_chat_counts(info: ChatInfo) -> str:
     parts = [format_count(info.user_turns, "turn")]
-    parts += [format_count(info.tool_calls, "tool call")] if info.tool_calls else []
-    parts += [format_count(info.branches, "branch", "branches")] if info.branches > 1 else []
-    parts += ["source deleted, kept in the archive"] if info.source_gone else []
+    if info.tool_calls:
+        parts.append(format_count(info.tool_calls, "tool call"))
+    if info.branches > 1:
+        parts.append(format_count(info.branches, "branch", "branches"))
+    if info.source_gone:
+        parts.append("source deleted, kept in the archive")
     return " · ".join(parts)
 
 
 def block_label(block: Block, dialogue: Dialogue | None = None) -> str:
+    """Return a block's heading, such as `tool · Bash · 2.4 s · failed`."""
     parts: list[str] = [block.kind]
     if dialogue:
         parts = [*dialogue_label(dialogue)]
     elif tool := block.tool:
-        parts += [one_line(tool.name, 60), *([format_duration(tool.ms)] if tool.ms else [])]
-        parts += ["failed"] if block.failed else []
-    return " · ".join([*parts, *(["no longer in the source"] if block.dropped else [])])
+        parts.append(one_line(tool.name, 60))
+        if tool.ms:
+            parts.append(format_duration(tool.ms))
+        if block.failed:
+            parts.append("failed")
+    if block.dropped:
+        parts.append("no longer in the source")
+    return " · ".join(parts)
 
 
 def image_label(image: Image) -> str:
@@ -82,12 +93,12 @@ def address_range(blocks: Sequence[Block]) -> str:
 
 
 def outline(chat: Chat, find_chat: FindChat) -> str:
-    """A line for each block or round: the current branch, and then the others."""
+    """Return a line for each block or round, for the current branch and then for the others."""
     lines = [_title(chat), "", *_branch_outline(chat.branch(), find_chat)]
-    for start, blocks in side_branches(chat):
-        while start and not chat.nodes[start].blocks:
-            start = chat.nodes[start].parent
-        origin = f"after {chat.nodes[start].blocks[-1].address}" if start else "from the start"
+    for fork, blocks in side_branches(chat):
+        while fork and not chat.nodes[fork].blocks:
+            fork = chat.nodes[fork].parent
+        origin = f"after {chat.nodes[fork].blocks[-1].address}" if fork else "from the start"
         lines += ["", f"Abandoned branch, {origin}:", *_branch_outline(blocks, find_chat)]
     return "\n".join(lines)
 
@@ -100,21 +111,27 @@ def read(
     full: bool = False,
     page_chars: int | None = PAGE_CHARS,
 ) -> Page:
-    """A range, or the current branch. `full` unfolds rounds and clips nothing."""
+    """Return a page of a range, or of the current branch. With `full`, nothing is shortened."""
     blocks = chat.resolve(span) if span else chat.branch()
-    full = full or (span is not None and len(blocks) == 1)
-    sections, size = [_title(chat)], 0
-    if blocks and node_of(blocks[-1].address) not in chat.on_head:
-        sections.append("This is on an abandoned branch.")
-    elif not blocks:
+    if span is not None and len(blocks) == 1:
+        full = True
+    sections = [_title(chat)]
+    if not blocks:
         sections.append("The current branch is empty. `outline` shows the other branches.")
+    elif node_of(blocks[-1].address) not in chat.on_head:
+        sections.append("This is on an abandoned branch.")
+
     # What a call says can depend on blocks outside the range, such as a to-do item's name.
     branch = chat.branch(chat.tip_through(node_of(blocks[-1].address))) if span else blocks
-    dialogues, places = DialogueFinder(branch), {b.address: place for place, b in enumerate(branch)}
-    for start, stop in ((i, i + 1) for i in range(len(blocks))) if full else fold_rounds(blocks):
-        place = places.get(blocks[start].address)
-        dialogue = None if place is None else dialogues.at(place, place + stop - start)
-        text = _section(blocks[start:stop], dialogue, find_chat, full)
+    dialogues = DialogueFinder(branch)
+    index_in_branch = {block.address: index for index, block in enumerate(branch)}
+    unfolded = ((index, index + 1) for index in range(len(blocks)))
+    size = 0
+    for start, stop in unfolded if full else fold_rounds(blocks):
+        group = blocks[start:stop]
+        index = index_in_branch.get(group[0].address)
+        dialogue = None if index is None else dialogues.at(index, index + len(group))
+        text = _format_section(group, dialogue, find_chat, full)
         if page_chars and size and size + len(text) > page_chars:
             return Page("\n\n".join(sections), address_range(blocks[start:]))
         sections.append(text)
@@ -123,22 +140,25 @@ def read(
 
 
 def format_section(group: Sequence[Block], find_chat: FindChat, full: bool) -> str:
-    """One block, or one folded round, out of its context. A round shows none of its text."""
-    return _section(group, _lone_dialogue(group), find_chat, full)
+    """Format one block, or one round as a summary line, without the blocks around it."""
+    return _format_section(group, _dialogue_without_context(group), find_chat, full)
 
 
 def outline_lines(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
-    """Out of their context, like `section`."""
+    """Yield the outline of some blocks, without the blocks around them."""
     for start, stop in fold_rounds(blocks):
         group = blocks[start:stop]
-        yield from _outline_entry(group, _lone_dialogue(group), find_chat)
+        yield from _outline_entry(group, _dialogue_without_context(group), find_chat)
 
 
-def _lone_dialogue(group: Sequence[Block]) -> Dialogue | None:
-    return DialogueFinder(group).at(0, 1) if len(group) == 1 and awaits_person(group[0]) else None
+def _dialogue_without_context(group: Sequence[Block]) -> Dialogue | None:
+    """Return a plan or a question. A to-do list cannot be rebuilt without the earlier calls."""
+    if len(group) == 1 and awaits_person(group[0]):
+        return DialogueFinder(group).at(0, 1)
+    return None
 
 
-def _section(
+def _format_section(
     group: Sequence[Block], dialogue: Dialogue | None, find_chat: FindChat, full: bool
 ) -> str:
     if len(group) == 1:
@@ -146,7 +166,10 @@ def _section(
     else:
         lines = [_round_heading(group)]
         if isinstance(dialogue, TodoList) and dialogue.is_new:
-            lines += [" · ".join(dialogue_label(dialogue)), _quoted(dialogue_text(dialogue))]
+            lines += [
+                " · ".join(dialogue_label(dialogue)),
+                _escape_chat_text(dialogue_text(dialogue)),
+            ]
         elif dialogue:
             lines.append(_with_gist(" · ".join(dialogue_label(dialogue)), dialogue))
     return "\n".join([*lines, *_sub_agent_lines(group, find_chat)])
@@ -168,8 +191,8 @@ def _with_gist(label: str, dialogue: Dialogue) -> str:
     return f"{label}: {gist}" if gist else label
 
 
-def _quoted(text: str) -> str:
-    """Indented, a line of chat text cannot pass for the heading of another block."""
+def _escape_chat_text(text: str) -> str:
+    """Escape control characters, and indent any line that could pass for a block's heading."""
     return _LOOKS_LIKE_A_HEADING.sub(" ", escape_controls(text))
 
 
@@ -177,11 +200,16 @@ def _block_lines(block: Block, dialogue: Dialogue | None, full: bool) -> list[st
     heading = f"[{block.address}] {block_label(block, dialogue)}"
     if isinstance(dialogue, TodoList) and not (full or dialogue.is_new):
         return [_with_gist(heading, dialogue)]
-    text = dialogue_text(dialogue) if dialogue else display_text(block)
-    if not (full or dialogue) and block.kind in _CLIPPED_KINDS and len(text) > _CLIPPED_AT:
-        text = f"{text[:_CLIPPED_AT]}… ({len(text) - _CLIPPED_AT:,} more characters)"
-    images = [f"({image_label(image)})" for image in block.images]
-    return [heading, *([_quoted(text)] if text else []), *images]
+    if dialogue:
+        text = dialogue_text(dialogue)
+    else:
+        text = display_text(block)
+        if not full and block.kind in _CLIPPED_KINDS and len(text) > _CLIP_LENGTH:
+            text = f"{text[:_CLIP_LENGTH]}… ({len(text) - _CLIP_LENGTH:,} more characters)"
+    lines = [heading]
+    if text:
+        lines.append(_escape_chat_text(text))
+    return lines + [f"({image_label(image)})" for image in block.images]
 
 
 def _branch_outline(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:

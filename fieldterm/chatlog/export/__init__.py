@@ -1,3 +1,3 @@
-"""Chats as files for other people and programs: one module a format, each given an `Excerpt`."""
+"""Writing chats as files for other people and programs, with one module for each format."""
 
 FORMATS = ("md", "html", "json", "atif")

@@ -1,4 +1,4 @@
-"""What is to be exported, copied out of the archive and already redacted."""
+"""The part of a chat that is to be exported, already redacted. Every format is written from it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -15,90 +15,109 @@ from fieldterm.errors import FieldtermError
 
 
 @dataclass(frozen=True, slots=True)
-class Fork:
-    """What one path adds to the paths before it."""
+class Branch:
+    """The nodes that one branch adds to the branches before it."""
 
     number: int
-    """The path's place among the excerpt's ends, from 1."""
+    """The branch's position in `Excerpt.ends`, from 1."""
     node_ids: list[str]
 
 
 @dataclass
 class Excerpt:
+    """A whole chat, one of its branches or a range of it."""
+
     info: ChatInfo
     nodes: dict[str, Node]
-    """Parents first. A range may begin or end within one, so blocks keep their addresses."""
+    """The nodes by id, parents first. Blocks keep their addresses, even in a partial node."""
     ends: list[str]
-    """The last node of each path, the current one first."""
+    """The last node of each branch, starting with the current one."""
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """For a lens, what each block cites, by its address."""
+    """For a lens, the citations of each block, by the block's address."""
 
     def path_to(self, end: str) -> list[Node]:
-        path, at = [], self.nodes.get(end)
-        while at is not None:
-            path.append(at)
-            at = self.nodes.get(at.parent or "")
+        path = []
+        node = self.nodes.get(end)
+        while node is not None:
+            path.append(node)
+            node = self.nodes.get(node.parent or "")
         return path[::-1]
 
     def keep_only(self, addresses: set[str]) -> None:
-        for name, node in self.nodes.items():
-            self.nodes[name] = replace(
-                node, blocks=[b for b in node.blocks if b.address in addresses]
-            )
-        self.sources = {at: cited for at, cited in self.sources.items() if at in addresses}
+        """Remove every block but those at these addresses."""
+        for node_id, node in self.nodes.items():
+            self.nodes[node_id] = _with_only(node, addresses)
+        self.sources = {
+            address: cited for address, cited in self.sources.items() if address in addresses
+        }
 
     @cached_property
-    def forks(self) -> dict[str, Fork]:
-        """By the end of each path."""
-        forks, seen = {}, set()
+    def branches(self) -> dict[str, Branch]:
+        """Each branch, by the id of its last node."""
+        branches = {}
+        seen = set()
         for number, end in enumerate(self.ends, 1):
-            added, at = [], self.nodes.get(end)
-            while at is not None and at.id not in seen:
-                seen.add(at.id)
-                added.append(at.id)
-                at = self.nodes.get(at.parent or "")
-            forks[end] = Fork(number, added[::-1])
-        return forks
+            added = []
+            node = self.nodes.get(end)
+            while node is not None and node.id not in seen:
+                seen.add(node.id)
+                added.append(node.id)
+                node = self.nodes.get(node.parent or "")
+            branches[end] = Branch(number, added[::-1])
+        return branches
 
     def nodes_added_by(self, end: str) -> list[Node]:
-        return [self.nodes[node_id] for node_id in self.forks[end].node_ids]
+        return [self.nodes[node_id] for node_id in self.branches[end].node_ids]
 
     def block_before(self, node: Node) -> Block | None:
-        at = self.nodes.get(node.parent or "")
-        while at is not None and not at.blocks:
-            at = self.nodes.get(at.parent or "")
-        return at.blocks[-1] if at else None
+        ancestor = self.nodes.get(node.parent or "")
+        while ancestor is not None and not ancestor.blocks:
+            ancestor = self.nodes.get(ancestor.parent or "")
+        return ancestor.blocks[-1] if ancestor else None
 
-    def runs(self) -> Iterator[tuple[Block | None, list[Node]]]:
-        """Each node once: the first path, and then what each other adds, with the block before."""
+    def branch_sections(self) -> Iterator[tuple[Block | None, list[Node]]]:
+        """Yield, for each branch, the block that it follows and the nodes that it adds."""
         for end in self.ends:
             added = self.nodes_added_by(end)
             if any(node.blocks for node in added):
                 yield self.block_before(added[0]), added
 
 
-OpenChild = Callable[[str], Excerpt | None]
+OpenSubAgent = Callable[[str], Excerpt | None]
+"""Returns the excerpt of a sub-agent, given the id of its chat."""
 
 
 def make_excerpt(
     chat: Chat, redactor: Redactor | None, span: str | None = None, branch: int | None = None
 ) -> Excerpt:
-    """The whole chat, a range of it, or one branch: 1 is the current one."""
-    ends, nodes = branch_ends(chat), list(chat.nodes.values())
+    """Take the whole chat, a range of it, or the branch of that number (1 is the current one)."""
+    ends = branch_ends(chat)
     if span:
-        blocks = chat.resolve(span)
-        ends, wanted = [node_of(blocks[-1].address)], {block.address for block in blocks}
-        path = chat.path_to(ends[0])
-        start = next(n for n, node in enumerate(path) if node.id == node_of(blocks[0].address))
-        nodes = [
-            replace(n, blocks=[b for b in n.blocks if b.address in wanted]) for n in path[start:]
-        ]
-        nodes[0].parent = None
+        nodes = _nodes_in_range(chat, span)
+        ends = [nodes[-1].id]
     elif branch:
         if branch > len(ends):
             raise FieldtermError(f"{chat.info.name} has no branch {branch}; it has {len(ends)}.")
         ends = [ends[branch - 1]]
         nodes = chat.path_to(ends[0])
+    else:
+        nodes = list(chat.nodes.values())
+    info = chat.info
     if redactor:
-        return Excerpt(redactor.info(chat.info), {n.id: redactor.node(n) for n in nodes}, ends)
-    return Excerpt(chat.info, {node.id: node for node in nodes}, ends)
+        info = redactor.info(info)
+        nodes = [redactor.node(node) for node in nodes]
+    return Excerpt(info, {node.id: node for node in nodes}, ends)
+
+
+def _nodes_in_range(chat: Chat, span: str) -> list[Node]:
+    blocks = chat.resolve(span)
+    addresses = {block.address for block in blocks}
+    path = chat.path_to(node_of(blocks[-1].address))
+    start = [node.id for node in path].index(node_of(blocks[0].address))
+    nodes = [_with_only(node, addresses) for node in path[start:]]
+    nodes[0].parent = None
+    return nodes
+
+
+def _with_only(node: Node, addresses: set[str]) -> Node:
+    return replace(node, blocks=[block for block in node.blocks if block.address in addresses])

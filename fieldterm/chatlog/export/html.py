@@ -20,19 +20,25 @@ from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.views import block_label, image_label, local_time
 from fieldterm.files import read_text
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
-_OPEN_KINDS = ("user", "queued", "reply", "summary", "failure")
-_LONGEST_MARKDOWN = 100_000
+_CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'"
+)
+_EXPANDED_KINDS = ("user", "queued", "reply", "summary", "failure")
+_MAX_MARKDOWN_CHARS = 100_000
 
 
 @dataclass
 class Column:
+    """One column of the page: the chat, or the lenses at one level above it."""
+
     excerpts: list[Excerpt]
     cited: dict[str, list[str]]
-    """The addresses in the next column that each of this one's citations stands for."""
+    """For each citation in this column, the addresses in the next column that it covers."""
 
 
 class _Renderer(mistune.HTMLRenderer):
+    """Renders Markdown with no images, and with links only to the web and to mail."""
+
     def link(self, text: str, url: str, title: str | None = None) -> str:
         if not url.lower().startswith(("http://", "https://", "mailto:")):
             return f"{text} ({escape(url)})"
@@ -50,16 +56,17 @@ _MARKDOWN: Any = mistune.create_markdown(
 def render_html(columns: list[Column], image_bytes: Callable[[Image], bytes | None]) -> str:
     page = _Page(columns, image_bytes)
     body = "\n".join(line for level in range(len(columns)) for line in page.column(level))
-    lit = ",\n".join(f"main:has(#{name}:target) .{name}" for name in page.anchors.values())
+    selectors = ",\n".join(f"main:has(#{name}:target) .{name}" for name in page.anchors.values())
     style = read_text(Path(__file__).with_name("page.css"))
-    style += f"{lit} {{ background: var(--band); border-color: var(--lens); }}" * bool(lit)
+    if selectors:  # Following a citation's link highlights the blocks that it covers.
+        style += f"{selectors} {{ background: var(--band); border-color: var(--lens); }}"
     info = columns[-1].excerpts[0].info
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">
 <meta http-equiv="x-dns-prefetch-control" content="off">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{_words(info.title or info.name)}</title>
+<title>{_escaped_line(info.title or info.name)}</title>
 <style>
 {style}
 </style></head><body><main>
@@ -69,72 +76,85 @@ def render_html(columns: list[Column], image_bytes: Callable[[Image], bytes | No
 
 
 class _Page:
+    """Renders the columns, with a link from each citation to the blocks that it covers."""
+
     def __init__(self, columns: list[Column], image_bytes: Callable[[Image], bytes | None]) -> None:
-        self._columns, self._image_bytes = columns, image_bytes
+        self._columns = columns
+        self._image_bytes = image_bytes
         self.anchors: dict[tuple[int, str], str] = {}
-        """A name for each citation that resolves, by its column and its text."""
-        self._begun: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
-        self._within: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+        """The HTML id of each citation that resolves, by its column and its text."""
+        self._anchors_starting_at: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+        self._anchors_covering: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         for level, column in enumerate(columns):
-            for item, addresses in column.cited.items():
-                self.anchors[level, item] = name = f"cite-{len(self.anchors) + 1}"
-                self._begun[level + 1, addresses[0]].append(name)
+            for citation, addresses in column.cited.items():
+                self.anchors[level, citation] = name = f"cite-{len(self.anchors) + 1}"
+                self._anchors_starting_at[level + 1, addresses[0]].append(name)
                 for address in addresses:
-                    self._within[level + 1, address].append(name)
+                    self._anchors_covering[level + 1, address].append(name)
 
     def column(self, level: int) -> Iterator[str]:
-        yield f'<section class="{"lens" if level + 1 < len(self._columns) else "chat"}">'
+        is_last = level == len(self._columns) - 1
+        yield f'<section class="{"chat" if is_last else "lens"}">'
         for excerpt in self._columns[level].excerpts:
             info = excerpt.info
             about = " · ".join(filter(None, [info.name, info.source, local_time(info.updated)]))
-            title = _words(info.title or info.name)
-            yield f"<header><h1>{title}</h1><p>{_words(about)}</p></header>"
-            for number, (origin, nodes) in enumerate(excerpt.runs()):
+            title = _escaped_line(info.title or info.name)
+            yield f"<header><h1>{title}</h1><p>{_escaped_line(about)}</p></header>"
+            for number, (origin, nodes) in enumerate(excerpt.branch_sections()):
                 if number:
-                    where = f"after {_words(origin.address)}" if origin else "from the start"
+                    where = f"after {_escaped_line(origin.address)}" if origin else "from the start"
                     yield f'<h2 class="branch">Another branch, {where}</h2>'
                 for block, dialogue in with_dialogues(nodes):
                     yield self._block(level, block, dialogue, excerpt)
         yield "</section>"
 
     def _block(self, level: int, block: Block, dialogue: Dialogue | None, excerpt: Excerpt) -> str:
-        place = level, block.address
-        classes = [block.kind, *self._within.get(place, ())]
+        key = level, block.address
+        classes = [block.kind, *self._anchors_covering.get(key, ())]
         if dialogue:
             classes.insert(1, "todo" if isinstance(dialogue, TodoList) else "dialogue")
         elif block.failed:
             classes.insert(1, "failed")
-        anchors = "".join(f'<span id="{name}"></span>' for name in self._begun.get(place, ()))
-        label = _words(block_label(block, dialogue).replace("user", "you", block.kind == "user"))
-        address = f'<span class="address">{_words(block.address)}</span>'
+        anchors = "".join(
+            f'<span id="{name}"></span>' for name in self._anchors_starting_at.get(key, ())
+        )
+        label = block_label(block, dialogue)
+        if block.kind == "user":
+            label = label.replace("user", "you", 1)
+        label = _escaped_line(label)
+        address = f'<span class="address">{_escaped_line(block.address)}</span>'
         body = _dialogue(dialogue) if dialogue else _text(block)
-        body += "".join(map(self._picture, block.images))
+        body += "".join(map(self._image, block.images))
         is_progress = isinstance(dialogue, TodoList) and not dialogue.is_new
-        if block.kind in _OPEN_KINDS or (dialogue and not is_progress):
+        if block.kind in _EXPANDED_KINDS or (dialogue and not is_progress):
             body = f'<div class="label"><b>{label}</b>{address}</div>{body}'
         else:
-            gist = _words(dialogue_gist(dialogue) if dialogue else _gist(block))
+            gist = _escaped_line(dialogue_gist(dialogue) if dialogue else _gist(block))
             summary = f'<summary class="label"><b>{label}</b><i>{gist}</i>{address}</summary>'
             body = f"<details>{summary}{body}</details>"
-        links = " ".join(self._link(level, item) for item in excerpt.sources.get(block.address, ()))
-        links = links and f'<p class="sources">{links}</p>'
+        links = " ".join(
+            self._link(level, citation) for citation in excerpt.sources.get(block.address, ())
+        )
+        if links:
+            links = f'<p class="sources">{links}</p>'
         return f'<article class="{" ".join(classes)}">{anchors}{body}{links}</article>'
 
-    def _link(self, level: int, item: str) -> str:
-        if name := self.anchors.get((level, item)):
-            return f'<a href="#{name}">{_words(item)}</a>'
-        return f'<s title="This is not in the chat">{_words(item)}</s>'
+    def _link(self, level: int, citation: str) -> str:
+        if name := self.anchors.get((level, citation)):
+            return f'<a href="#{name}">{_escaped_line(citation)}</a>'
+        return f'<s title="This is not in the chat">{_escaped_line(citation)}</s>'
 
-    def _picture(self, image: Image) -> str:
-        """Known by its first bytes. An SVG is a document, which could hold anything."""
-        data, label = self._image_bytes(image) or b"", _words(image_label(image))
+    def _image(self, image: Image) -> str:
+        """Embed an image whose bytes are of a known type. An SVG could hold scripts, so is not."""
+        data = self._image_bytes(image) or b""
+        label = _escaped_line(image_label(image))
         if media_type := image_type(data):
             encoded = base64.b64encode(data).decode()
             return f'<img alt="{label}" src="data:{media_type};base64,{encoded}">'
         return f'<p class="missing">({label})</p>'
 
 
-def _words(text: str) -> str:
+def _escaped_line(text: str) -> str:
     return escape(one_line(text, 300))
 
 
@@ -145,37 +165,40 @@ def _gist(block: Block) -> str:
 def _text(block: Block) -> str:
     text = display_text(block)
     if block.kind in ("reply", "summary", "thinking"):
-        return _prose(text)
-    return _typed(text, "div" if block.kind in _OPEN_KINDS else "pre")
+        return _rendered_markdown(text)
+    return _verbatim(text, "div" if block.kind in _EXPANDED_KINDS else "pre")
 
 
-def _prose(markdown: str) -> str:
-    if len(markdown) < _LONGEST_MARKDOWN:
+def _rendered_markdown(markdown: str) -> str:
+    if len(markdown) < _MAX_MARKDOWN_CHARS:
         with suppress(RecursionError):
             return f'<div class="prose">{_MARKDOWN(escape_controls(markdown))}</div>'
-    return _typed(markdown)
+    return _verbatim(markdown)
 
 
-def _typed(text: str, tag: str = "div") -> str:
+def _verbatim(text: str, tag: str = "div") -> str:
     return f'<{tag} class="typed">{escape(escape_controls(text))}</{tag}>'
 
 
 def _dialogue(dialogue: Dialogue) -> str:
     if isinstance(dialogue, TodoList):
-        items = (f'<li class="{i.status}">{_typed(i.text, "span")}</li>' for i in dialogue.items)
+        items = (
+            f'<li class="{item.status}">{_verbatim(item.text, "span")}</li>'
+            for item in dialogue.items
+        )
         return f'<ul class="marked">{"".join(items)}</ul>'
     if isinstance(dialogue, Plan):
-        body = _prose(dialogue.markdown)
+        body = _rendered_markdown(dialogue.markdown)
     else:
         body = "".join(map(_question, dialogue.questions))
-    return body + (_typed(dialogue.reason, "blockquote") if dialogue.reason else "")
+    return body + (_verbatim(dialogue.reason, "blockquote") if dialogue.reason else "")
 
 
 def _question(question: Question) -> str:
     options = "".join(
         f'<li class="{"chosen" if option.is_chosen else "pending"}">'
-        f"{_typed(option.label, 'span')}{_typed(option.description, 'small')}</li>"
+        f"{_verbatim(option.label, 'span')}{_verbatim(option.description, 'small')}</li>"
         for option in question.options
     )
-    answer = _typed(question.answer, "blockquote") if question.answer else ""
-    return f'{_typed(question.text)}<ul class="marked">{options}</ul>{answer}'
+    answer = _verbatim(question.answer, "blockquote") if question.answer else ""
+    return f'{_verbatim(question.text)}<ul class="marked">{options}</ul>{answer}'

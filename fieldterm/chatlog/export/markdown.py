@@ -1,4 +1,8 @@
-"""An excerpt as Markdown. What a viewer would run or fetch, or take for ours, is put in a fence."""
+"""An excerpt as Markdown.
+
+Chat text goes in a code fence if a viewer would run or fetch something in it, or if it could pass
+for one of the export's own headings.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,23 +13,27 @@ import mistune
 from fieldterm.chatlog.dialogue import Dialogue, TodoList, dialogue_gist, dialogue_text
 from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.chatlog.sources.dialogue import with_dialogues
 from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.views import block_label, image_label
 
-_PROSE = ("user", "reply", "summary", "queued", "thinking")
-_PARSE = mistune.create_markdown(renderer="ast")
-_END = "end-of-block"
+_PROSE_KINDS = ("user", "reply", "summary", "queued", "thinking")
+_parse_markdown = mistune.create_markdown(renderer="ast")
+_END_MARKER = "end-of-block"
 _LIKE_OUR_HEADING = re.compile(r"^ {0,3}#+ .*\.b\d+|^ {0,3}\[[^\]\n]+\]:", re.MULTILINE)
 _PUNCTUATION = re.compile(r"[\\`*\[\]<>&#]")
 
 
 def render_markdown(excerpt: Excerpt) -> str:
     info = excerpt.info
-    parts = [f"# {_plain(info.title or info.name)}", _plain(f"{info.name} · {info.source}")]
-    for number, (origin, nodes) in enumerate(excerpt.runs()):
+    parts = [
+        f"# {_escaped_line(info.title or info.name)}",
+        _escaped_line(f"{info.name} · {info.source}"),
+    ]
+    for number, (origin, nodes) in enumerate(excerpt.branch_sections()):
         if number:
-            where = f"after {_plain(origin.address)}" if origin else "from the start"
+            where = f"after {_escaped_line(origin.address)}" if origin else "from the start"
             parts.append(f"## Another branch, {where}")
         for block, dialogue in with_dialogues(nodes):
             parts += _block(block, dialogue, excerpt.sources.get(block.address, ()))
@@ -33,21 +41,21 @@ def render_markdown(excerpt: Excerpt) -> str:
 
 
 def _block(block: Block, dialogue: Dialogue | None, sources: tuple[str, ...]) -> Iterator[str]:
-    yield f"### {_plain(block_label(block, dialogue))} · {_plain(block.address)}"
+    yield f"### {_escaped_line(block_label(block, dialogue))} · {_escaped_line(block.address)}"
     if isinstance(dialogue, TodoList):
         yield from _checklist(dialogue)
     elif dialogue:
         if text := escape_controls(dialogue_text(dialogue)):
             yield text if _is_harmless(text) else _fenced(text)
     elif text := display_text(block).strip("\n"):
-        yield text if block.kind in _PROSE and _is_harmless(text) else _fenced(text)
-    yield from (f"({_plain(image_label(image))})" for image in block.images)
+        yield text if block.kind in _PROSE_KINDS and _is_harmless(text) else _fenced(text)
+    yield from (f"({_escaped_line(image_label(image))})" for image in block.images)
     if sources:
-        yield f"Sources: {_plain(', '.join(sources))}"
+        yield f"Sources: {_escaped_line(', '.join(sources))}"
 
 
 def _checklist(todos: TodoList) -> Iterator[str]:
-    """A task list, in which Markdown has only two states. Mere progress is one line."""
+    """Yield a to-do list as a Markdown task list, or as one line if it only reports progress."""
     if todos.is_new:
         forms = {
             "pending": "- [ ] {}",
@@ -55,36 +63,40 @@ def _checklist(todos: TodoList) -> Iterator[str]:
             "done": "- [x] {}",
             "cancelled": "- [ ] {} (cancelled)",
         }
-        yield "\n".join(forms[item.status].format(_plain(item.text)) for item in todos.items)
+        yield "\n".join(forms[item.status].format(_escaped_line(item.text)) for item in todos.items)
     elif gist := dialogue_gist(todos):
-        yield f"In progress: {_plain(gist)}"
+        yield f"In progress: {_escaped_line(gist)}"
 
 
-def _plain(words: str) -> str:
-    escaped = _PUNCTUATION.sub(r"\\\g<0>", one_line(words, 2000).replace("[REDACTED]", "\0"))
-    return re.sub("\0(?=[(\\[:])", r"\\[REDACTED\\]", escaped).replace("\0", "[REDACTED]")
+def _escaped_line(text: str) -> str:
+    """Escape a line's punctuation, leaving `[REDACTED]` readable where it cannot start a link."""
+    line = one_line(text, 2000).replace(REDACTED, "\0")  # `one_line` leaves no NUL of its own.
+    line = _PUNCTUATION.sub(r"\\\g<0>", line)
+    line = re.sub("\0(?=[(\\[:])", r"\\[REDACTED\\]", line)
+    return line.replace("\0", REDACTED)
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}text\n{text}\n{fence}"
 
 
 def _is_harmless(text: str) -> bool:
-    """No HTML, picture or odd link, and nothing left open that would swallow what follows."""
+    """Whether Markdown has no HTML, image or unsafe link, and leaves no block open at its end."""
     if _LIKE_OUR_HEADING.search(text) or len(text) > 100_000:
         return False
     try:
-        tokens: Any = _PARSE(f"{text}\n\n{_END}")
+        tokens: Any = _parse_markdown(f"{text}\n\n{_END_MARKER}")
     except RecursionError:
         return False
-    if tokens[-1].get("children") != [{"type": "text", "raw": _END}]:
+    if tokens[-1].get("children") != [{"type": "text", "raw": _END_MARKER}]:
         return False
     while tokens:
         token = tokens.pop()
-        address = token.get("attrs", {}).get("url", "").lower()
-        is_odd_link = ":" in address and not address.startswith(("http:", "https:", "mailto:"))
-        if token["type"] in ("block_html", "inline_html", "image") or is_odd_link:
+        url = token.get("attrs", {}).get("url", "").lower()
+        is_unsafe_link = ":" in url and not url.startswith(("http:", "https:", "mailto:"))
+        if token["type"] in ("block_html", "inline_html", "image") or is_unsafe_link:
             return False
         tokens += token.get("children", ())
     return True

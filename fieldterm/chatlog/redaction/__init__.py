@@ -1,4 +1,4 @@
-"""Taking secrets out of text. Every way out of the archive goes through a `Redactor`."""
+"""Removing secrets from text. Archive text that leaves the machine goes through a `Redactor`."""
 
 from fieldterm.chatlog.redaction.known_secrets import KnownSecrets, secrets_in_environment
 from fieldterm.chatlog.redaction.redactor import Redactor

@@ -1,38 +1,38 @@
-"""Where the secrets in a text are, by every rule. Each rule takes linear time."""
+"""Finding the secrets in a text by applying every rule. Each rule takes linear time."""
 
 import re
 from collections.abc import Collection, Iterable
 from functools import partial
 
 from fieldterm.chatlog.redaction.assignments import assigned_spans
-from fieldterm.chatlog.redaction.contexts import placed_spans
+from fieldterm.chatlog.redaction.contexts import context_spans
 from fieldterm.chatlog.redaction.known_secrets import KnownSecrets
 from fieldterm.chatlog.redaction.private_keys import private_key_spans
-from fieldterm.chatlog.redaction.values import SHORTEST_SECRET, Span
+from fieldterm.chatlog.redaction.values import MIN_SECRET_LENGTH, Span
 from fieldterm.chatlog.redaction.vendors import vendor_spans
 from fieldterm.chatlog.redaction.wrapped_lines import wrapped_spans
 
 _WORD = re.compile(r"[\w+/!@#$%^&~-]++(?:\.[\w-]++)*+={0,2}")
-# Each is replaced by as many characters, so that positions hold.
+# Each escape is replaced by as many characters, so that positions stay the same.
 _ESCAPES = (("\\\\n", "  \n"), ("\\r\\n", "   \n"), ("\\n", " \n"), ("\\t", " \t"))
 
 
 def secret_spans(text: str, known: KnownSecrets, seen: Collection[str] = ()) -> list[Span]:
-    """In order, and none overlapping another. Those `seen` before are found as whole words."""
-    if len(text) < SHORTEST_SECRET:
+    """Return the sorted, disjoint spans of secrets. Words that are in `seen` also count."""
+    if len(text) < MIN_SECRET_LENGTH:
         return []
     unescaped = text
     if "\\" in text:
         for escape, plain in _ESCAPES:
             unescaped = unescaped.replace(escape, plain)
-    found = _by_every_rule(unescaped, known, text)
-    found += list(wrapped_spans(unescaped, found, partial(_by_every_rule, known=known)))
+    spans = _apply_rules(unescaped, known, text)
+    spans += list(wrapped_spans(unescaped, spans, partial(_apply_rules, known=known)))
     if seen:
-        found += [word.span() for word in _WORD.finditer(unescaped) if word[0] in seen]
-    return _merged(found)
+        spans += [word.span() for word in _WORD.finditer(unescaped) if word[0] in seen]
+    return _merge_overlaps(spans)
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
+def _merge_overlaps(spans: Iterable[Span]) -> list[Span]:
     result: list[Span] = []
     for start, end in sorted(spans):
         if result and start < result[-1][1]:
@@ -42,7 +42,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
-def _by_every_rule(text: str, known: KnownSecrets, raw: str = "") -> list[Span]:
+def _apply_rules(text: str, known: KnownSecrets, raw: str = "") -> list[Span]:
     # The dotted capital I is the one character that grows in lower case.
     lowered = text.replace("İ", "I").lower()
     return [
@@ -50,5 +50,5 @@ def _by_every_rule(text: str, known: KnownSecrets, raw: str = "") -> list[Span]:
         *vendor_spans(text),
         *private_key_spans(text),
         *assigned_spans(text, lowered, raw or text),
-        *placed_spans(text, lowered),
+        *context_spans(text, lowered),
     ]

@@ -1,19 +1,24 @@
-"""Which names say that their value is a secret, and which values such a name can have."""
+"""Deciding whether a name, such as `DB_PASSWORD`, holds a secret, and whether a value is one."""
 
 import re
 from functools import lru_cache
 from typing import Literal
 
-from fieldterm.chatlog.redaction.values import is_placeholder, is_random, is_words, words_in
+from fieldterm.chatlog.redaction.values import (
+    is_placeholder,
+    looks_like_words,
+    looks_random,
+    split_words,
+)
 
 NameKind = Literal["password", "token", "possible"]
-"""A password can be any text. A token is generated. A possible secret must be long as well."""
+"""A password can be any text, a token looks generated, and a possible secret must also be long."""
 
 KEYWORDS = (
     r"p(?:ass(?!e[sd]|ing)|w|sk|at\b|epper)|token|key|cred|auth(?!or)|mnemonic|jwt"
     r"|s(?:ecret|(?:ig|ignature|id|ession)(?==)|ess(?:ion)?id|alt)"
 )
-"""A pattern for what every such name holds, in lower case."""
+"""A lower-case pattern that every name of a secret contains."""
 _PASSWORD = re.compile(
     r"(?:password|passwd|passphrase|passcode|secret|mnemonic)$"
     r"|^(?:db|ssh|store|key|require|user|admin|root|smtp)?(?:pass|pwd?)$|^psk$"
@@ -31,33 +36,36 @@ _NOT_SECRET = re.compile(
     r"|\b(?:id|ids|uuid|hash|sha|digest|checksum|fingerprint|name|file|path|dir|url|uri|arn|ref"
     r"|type|version|prefix|pattern|regex|format|count|limit|usage|at|time|date|address|commit)$"
 )
-_ABOUT_SECRETS = re.compile(r"pass|secret|token|key|cred|\bpwd", re.IGNORECASE)
-_NOT_VALUES = re.compile(
+_MENTIONS_SECRETS = re.compile(r"pass|secret|token|key|cred|\bpwd", re.IGNORECASE)
+_COMMON_WORDS = re.compile(
     r"string|number|boolean|integer|object|unknown|undefined|null|none|true|false|required|optional"
     r"|include|omit|same-origin|inherit|default|hidden|empty|missing|invalid|incorrect|provided"
     r"|enabled|disabled|unset|prompt|bytes|text|varchar|value|write|read",
     re.IGNORECASE,
 )
 _PATH = re.compile(r"(?:~|\.{0,2}|[A-Z]:)[/\\][\w./\\ -]*")
-_SHORTEST_PASSWORD, _SHORTEST_POSSIBLE = 4, 16
+_MIN_PASSWORD_LENGTH = 4
+_MIN_POSSIBLE_SECRET_LENGTH = 16
 
 
 @lru_cache(maxsize=4096)
-def kind_of(name: str) -> NameKind | None:
-    words = words_in(name)
+def classify_name(name: str) -> NameKind | None:
+    """Return the kind of secret that a variable of this name would hold, or None."""
+    words = split_words(name)
     while len(words) > 1 and _QUALIFIERS.fullmatch(words[-1]):
         words.pop()
     if not words or name in ("PWD", "OLDPWD"):
         return None
-    if words[-2:] == ["session", "id"]:  # Agents name their chats so, and cookies have a rule.
+    if words[-2:] == ["session", "id"]:  # A chat's id. Session cookies have their own rule.
         return None
     if _NOT_SECRET.search(" ".join(words)):
         return None
     last = words[-1] if words[-1].endswith("ss") else words[-1].removesuffix("s")
     if _PASSWORD.search(last):
-        return "password" if last == words[-1] else "token"
+        is_plural = last != words[-1]
+        return "token" if is_plural else "password"
     if name.lower() == "sessionid":
-        return None if name != name.lower() else "token"
+        return "token" if name.islower() else None
     if _TOKEN.search(last) or (last == "key" and _TOKEN.search("".join(words[-2:-1]) + last)):
         return "token"
     if last == "salt" or (last == "key" and (len(words) > 1 or name.isupper())):
@@ -68,24 +76,36 @@ def kind_of(name: str) -> NameKind | None:
 
 
 def is_secret(kind: NameKind, value: str, *, is_literal: bool) -> bool:
-    """`is_literal` says that the value is surely text, and not a variable or the next word."""
-    if len(value) < _SHORTEST_PASSWORD or is_placeholder(value) or _NOT_VALUES.fullmatch(value):
+    """Whether a value is a secret of this kind.
+
+    `is_literal` says that the value is certainly a string, and not a variable or the next word of a
+    sentence.
+    """
+    if len(value) < _MIN_PASSWORD_LENGTH or is_placeholder(value) or _COMMON_WORDS.fullmatch(value):
         return False
-    if _PATH.fullmatch(value) and is_words(value.replace("\\", "/").lstrip("~")[2:]):
+    if _PATH.fullmatch(value) and looks_like_words(value.replace("\\", "/").lstrip("~")[2:]):
         return False
     if kind == "possible":
-        return len(value) >= _SHORTEST_POSSIBLE and is_random(value)
-    has_digit = any(map(str.isdigit, value))
+        return len(value) >= _MIN_POSSIBLE_SECRET_LENGTH and looks_random(value)
     if kind == "token":
-        if is_random(value):
-            return True
-        is_one_word = value.isalnum() and not (value.isdigit() or _ABOUT_SECRETS.search(value))
-        return is_one_word and len(value) >= 12 and (has_digit or is_literal)
-    if " " in value:  # A passphrase, unless it is a label or a message.
-        return is_literal and not (_ABOUT_SECRETS.search(value) or _is_sentence(value))
-    if is_random(value):
+        return _is_token(value, is_literal)
+    return _is_password(value, is_literal)
+
+
+def _is_token(value: str, is_literal: bool) -> bool:
+    if looks_random(value):
         return True
-    if is_words(value) and _ABOUT_SECRETS.search(value):
+    is_one_word = value.isalnum() and not (value.isdigit() or _MENTIONS_SECRETS.search(value))
+    return is_one_word and len(value) >= 12 and (is_literal or any(map(str.isdigit, value)))
+
+
+def _is_password(value: str, is_literal: bool) -> bool:
+    has_digit = any(map(str.isdigit, value))
+    if " " in value:  # A passphrase, unless it is a label or a message.
+        return is_literal and not (_MENTIONS_SECRETS.search(value) or _is_sentence(value))
+    if looks_random(value):
+        return True
+    if looks_like_words(value) and _MENTIONS_SECRETS.search(value):
         is_name = "_" in value or "." in value or not value.islower() or len(value) < 10
         return is_literal and (has_digit or not is_name)
     if is_literal:
@@ -95,4 +115,4 @@ def is_secret(kind: NameKind, value: str, *, is_literal: bool) -> bool:
 
 
 def _is_sentence(value: str) -> bool:
-    return value[0].isupper() and all(map(is_words, re.findall(r"[\w-]{8,}", value)))
+    return value[0].isupper() and all(map(looks_like_words, re.findall(r"[\w-]{8,}", value)))

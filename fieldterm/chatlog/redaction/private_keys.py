@@ -1,9 +1,9 @@
-"""Private keys in PEM and similar forms: whole, numbered by line, or with one end missing."""
+"""Finding private keys in PEM and similar forms, even with line numbers or a missing end."""
 
 import re
 from collections.abc import Iterator
 
-from fieldterm.chatlog.redaction.values import LINE_NUMBER, Span, is_words
+from fieldterm.chatlog.redaction.values import LINE_NUMBER, Span, looks_like_words
 
 _BOUNDARY = re.compile(r"---- ?(BEGIN|END)[ A-Z0-9]{0,30}PRIVATE KEY[ A-Z]{0,10}-{4,5}")
 # How PuTTY's, OpenSSH's, PKCS #1 and #8, and base64-encoded PEM keys begin.
@@ -19,56 +19,70 @@ _LAST_LINE = re.compile(rf"\s{{1,20}}+{LINE_NUMBER}?[ \t]{{0,20}}([A-Za-z0-9+/=]
 _HEADERS = re.compile(r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n]{0,100}\n")
 _PROSE = re.compile(r"[A-Za-z]{2} [A-Za-z]{2}|----")
 _HEX = re.compile(r"[0-9a-f]+")
-_LONGEST_GAP, _LONGEST_KEY = 200, 20_000
+_MAX_GAP_LENGTH = 200
+_MAX_KEY_LENGTH = 20_000
 
 
 def private_key_spans(text: str) -> Iterator[Span]:
-    begin, after_last = None, 0
+    yield from _keys_at_boundaries(text)
+    yield from _keys_by_first_bytes(text)
+
+
+def _keys_at_boundaries(text: str) -> Iterator[Span]:
+    """Find the key after each BEGIN line, and the key before each END line."""
+    key_start = None
+    previous_end = 0
     for boundary in _BOUNDARY.finditer(text):
         start, end = boundary.span()
-        start -= 1 if text[start - 1 : start] == "-" else 0
+        if text[start - 1 : start] == "-":
+            start -= 1
         if boundary[1] == "BEGIN":
-            begin = start
-            if (body_end := _end_of_body(text, end)) > end:
+            key_start = start
+            body_end = _end_of_body(text, end)
+            if body_end > end:
                 yield start, body_end
         else:
-            before = text[max(after_last, start - _LONGEST_KEY) : start]
-            if length := _end_of_body(before[::-1], 0):
-                if begin is None or len(before) == _LONGEST_KEY:
-                    begin = start - length
-                yield begin, end
-            begin = None
-        after_last = end
+            before = text[max(previous_end, start - _MAX_KEY_LENGTH) : start]
+            if body_length := _end_of_body(before[::-1], 0):
+                if key_start is None or len(before) == _MAX_KEY_LENGTH:
+                    key_start = start - body_length
+                yield key_start, end
+            key_start = None
+        previous_end = end
+
+
+def _keys_by_first_bytes(text: str) -> Iterator[Span]:
+    """Find keys that have no BEGIN or END line."""
     for pattern in _BODY_STARTS:
         end = 0
-        while found := pattern.search(text, end):
-            rest_of_line = _BASE64.match(text, found.end())
+        while match := pattern.search(text, end):
+            rest_of_line = _BASE64.match(text, match.end())
             assert rest_of_line
             end = _end_of_body(text, rest_of_line.end())
-            if end > found.end():
-                yield found.start(), end
+            if end > match.end():
+                yield match.start(), end
 
 
 def _end_of_body(text: str, start: int) -> int:
     """Follow lines of base64, across whatever numbers, quotes or prefixes lie between them."""
-    end = at = start
-    while line := _BODY_LINE.search(text, at, end + _LONGEST_GAP):
+    end = position = start
+    while line := _BODY_LINE.search(text, position, end + _MAX_GAP_LENGTH):
         if _PROSE.search(_HEADERS.sub("", text[end : line.end()])) and not _is_header(text, line):
             break
         whole = _BASE64.match(text, line.start())
         assert whole
-        at = whole.end()
+        position = whole.end()
         if not (_HEX.fullmatch(whole[0].lower()) or _is_name(whole[0])):
-            end = at
+            end = position
     last = _LAST_LINE.match(text, end) if end > start else None
-    return last.end() if last and not is_words(last[1]) else end
+    return last.end() if last and not looks_like_words(last[1]) else end
 
 
 def _is_name(run: str) -> bool:
-    """A long identifier or path, which by chance has only base64's characters."""
-    return len(run) < 60 and is_words(run) and is_words(run.replace("/", ""))
+    """Whether this is a long identifier or path that happens to use only base64's characters."""
+    return len(run) < 60 and looks_like_words(run) and looks_like_words(run.replace("/", ""))
 
 
 def _is_header(text: str, line: re.Match[str]) -> bool:
-    """An encrypted key's header ends in its initialisation vector."""
+    """Whether this is the initialisation vector that ends an encrypted key's header."""
     return text[line.start() - 1 : line.start()] == ","

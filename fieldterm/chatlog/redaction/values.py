@@ -3,8 +3,9 @@
 import re
 
 Span = tuple[int, int]
+"""The start and the end of a secret in a text."""
 REDACTED = "[REDACTED]"
-SHORTEST_SECRET = 8
+MIN_SECRET_LENGTH = 8
 LINE_NUMBER = r"(?:[ \t]{0,12}\d{1,7}(?:[→\t:│|-]|[ ]{1,2}))"
 """A pattern for what `cat -n`, `grep -n` and agents' tools put before a line."""
 
@@ -23,16 +24,17 @@ _PLACEHOLDER = re.compile(
 )
 
 
-def words_in(name: str) -> list[str]:
-    """Of snake_case, camelCase and the like, in lower case."""
+def split_words(name: str) -> list[str]:
+    """Split a name in snake_case, camelCase or the like into lower-case words."""
     return [word.lower() for word in _WORD.findall(name)]
 
 
-def is_words(value: str) -> bool:
-    """Whether it reads as a name, a path, code or a phrase, as `hashedPassword` and `a.b()` do."""
+def looks_like_words(value: str) -> bool:
+    """Whether a value reads as a name, a path, code or a phrase, like `hashedPassword`."""
     parts = _WORD.findall(value)
     words = [part for part in parts if not part.isdigit()]
-    letters, numbers = sum(map(len, words)), len(parts) - len(words)
+    letters = sum(map(len, words))
+    numbers = len(parts) - len(words)
     separators = sum(map(value.count, "_./- "))
     if any(len(part) > 8 and part.isdigit() for part in parts):
         return False
@@ -40,25 +42,27 @@ def is_words(value: str) -> bool:
         return False
     if letters >= 10 and separators < 2:
         lowered = value.lower()
-        vowels, rare = sum(map(lowered.count, "aeiouy")), sum(map(lowered.count, "jqvxz"))
-        capitals = sum(len(word) > 1 and word.isupper() for word in words)
-        if vowels - rare < letters / 6 or (capitals > 1 and not value.isupper()):
+        vowels = sum(map(lowered.count, "aeiouy"))
+        rare_letters = sum(map(lowered.count, "jqvxz"))
+        acronyms = [word for word in words if len(word) > 1 and word.isupper()]
+        if vowels - rare_letters < letters / 6 or (len(acronyms) > 1 and not value.isupper()):
             return False
     # Random letters change case, or give way to a digit, every two or three characters.
     return numbers <= 1 + separators and letters + 2 * separators >= 3.4 * len(words) - 1
 
 
-def is_random(value: str) -> bool:
-    """Whether it looks generated, as a key, a hash or an id does."""
-    if len(value) < SHORTEST_SECRET or " " in value or len(set(value)) < 5:
+def looks_random(value: str) -> bool:
+    """Whether a value looks generated, as a key, a hash or an id does."""
+    if len(value) < MIN_SECRET_LENGTH or " " in value or len(set(value)) < 5:
         return False
-    return sum(map(str.isalpha, value)) >= 2 and not is_words(value)
+    letters = list(filter(str.isalpha, value))
+    return len(letters) >= 2 and not looks_like_words(value)
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it only stands for a secret: `${TOKEN}`, `<password>`, `your-key-here`, `****`."""
+    """Whether a value only stands for a secret, like `${TOKEN}`, `your-key-here` or `****`."""
     if reference := _REFERENCE.fullmatch(value):
         name = (reference[1] or reference[2] or "").replace(":", ".")
-        if len(name) < SHORTEST_SECRET or is_words(name):
+        if len(name) < MIN_SECRET_LENGTH or looks_like_words(name):
             return True
     return bool(_PLACEHOLDER.search(value.removesuffix("…")))

@@ -1,4 +1,7 @@
-"""Secrets known by their own form, such as a vendor's prefix."""
+"""Finding secrets by their own form, such as a vendor's prefix.
+
+The Kingfisher library has rules for most vendors, and the patterns here fill its gaps.
+"""
 
 import os
 import re
@@ -7,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from fieldterm.chatlog.redaction.values import Span, is_words
+from fieldterm.chatlog.redaction.values import Span, looks_like_words
 from fieldterm.folders import cache_folder
 
 if TYPE_CHECKING:
@@ -36,43 +39,56 @@ _PREFIXED = re.compile(
 )
 _LONG_WORD = re.compile(r"(?<![\w.~:+/=-])[\w.~:+/=-]{10}(?:[\w.~:+/=-]{10,}+…?|[\w.-]*+…)", re.A)
 _GENERATED = re.compile(r"\d[A-Za-z]{1,8}\d|[a-z][A-Z]{2}|[A-Z]\d[a-z]")
-# Many of its rules want a space or a quote after a key, and prose has other punctuation.
+# Many of Kingfisher's rules want a space or a quote after a key, and prose has other punctuation.
 _AS_SPACES = bytes.maketrans(b"\0,()[]<>&|*?!", b" " * 13)
 _FULL_STOP = re.compile(rb"\.(?![\w/+=-])")
 _PUBLIC = re.compile(r"pub(?:lic)?-|-id\b|posthog-project|client-sdk")
-_OWN_RULES = ("private-key", "credential-uri", "connection-string", "curl-", "kubernetes-secret")
+_RULES_HANDLED_ELSEWHERE = (
+    "private-key",
+    "credential-uri",
+    "connection-string",
+    "curl-",
+    "kubernetes-secret",
+)
 """These kinds are found by the other modules here, which mask only the secret part."""
-# A few of its rules take more than linear time, so it is given a window at a time.
-_WINDOW, _OVERLAP = 16_000, 2_000
-_loading = threading.Lock()
+# A few of Kingfisher's rules take more than linear time, so it is given a window at a time.
+_WINDOW = 16_000
+_OVERLAP = 2_000
+_scanner_lock = threading.Lock()
 
 
 def vendor_spans(text: str) -> Iterator[Span]:
     words = list(_LONG_WORD.finditer(text))
     for word in words:
-        for found in _PREFIXED.finditer(text, *word.span()):
-            if not (found["unless_words"] and is_words(found[0][:200])):
-                yield found.span()
+        for match in _PREFIXED.finditer(text, *word.span()):
+            if not (match["unless_words"] and looks_like_words(match[0][:200])):
+                yield match.span()
     # The rules are slow to load, and plain prose has no need of them.
     if any(_GENERATED.search(word[0]) for word in words):
-        yield from _scanned(text)
+        yield from _kingfisher_spans(text)
 
 
-def _scanned(text: str) -> Iterator[Span]:
-    with _loading:
+def _kingfisher_spans(text: str) -> Iterator[Span]:
+    with _scanner_lock:
         scanner = _scanner()
     # One byte for each character, so that its offsets are ours.
     data = _FULL_STOP.sub(b" ", text.encode("ascii", "replace").translate(_AS_SPACES))
     for offset in range(0, len(data), _WINDOW):
         for finding in scanner.scan(data[offset : offset + _WINDOW + _OVERLAP]):
-            rule, where = finding.rule_id, finding.location
-            if finding.visible and not (_PUBLIC.search(rule) or any(k in rule for k in _OWN_RULES)):
-                yield offset + where["start_offset"], min(offset + where["end_offset"], len(text))
+            if finding.visible and _is_rule_used(finding.rule_id):
+                start = offset + finding.location["start_offset"]
+                end = offset + finding.location["end_offset"]
+                yield start, min(end, len(text))
+
+
+def _is_rule_used(rule_id: str) -> bool:
+    is_handled_elsewhere = any(name in rule_id for name in _RULES_HANDLED_ELSEWHERE)
+    return not is_handled_elsewhere and not _PUBLIC.search(rule_id)
 
 
 @cache
 def _scanner() -> "Scanner":
-    """Scanning is offline. Compiling the rules takes seconds, so the result is kept on disk."""
+    """Load Kingfisher, which works offline. Its rules take seconds to compile, so are cached."""
     from kingfisher_sdk import Rules, Scanner
 
     folder = os.environ.get("KF_RULE_CACHE_DIR") or cache_folder() / "secret-rules"

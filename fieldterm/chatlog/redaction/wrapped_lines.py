@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 
-from fieldterm.chatlog.redaction.values import LINE_NUMBER, Span, is_random
+from fieldterm.chatlog.redaction.values import LINE_NUMBER, Span, looks_random
 
 _CHARACTER = r"[\w+/=.~-]"
 # A line break before a word that could be the rest of a key: not a name, a label or a call.
@@ -14,46 +14,61 @@ _BREAK = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _END_OF_LINE = re.compile(rf"(\r? {{0,3}}\\? ?)({_CHARACTER}+)", re.ASCII)
-"""Matched against the line backwards."""
+"""Matched against the reversed line: any trailing space or backslash, then the last word."""
 _HEX = re.compile(r"[0-9a-f-]*")
 _LAST_PART = re.compile(r"[A-Za-z0-9]{0,4}")
-_LOOKED_BACK = 40
+_LOOK_BACK_LENGTH = 40
 
 
 def wrapped_spans(
     text: str, found: list[Span], find: Callable[[str], Iterable[Span]]
 ) -> Iterator[Span]:
-    """What `find` sees across a break once lines are joined. `found` is what it saw before."""
-    ends_of_secrets = {end for _, end in found}
-    parts, joints, removed = list[str](), list[int](), [0]
-    at = 0
-    for start, end in _breaks(text, ends_of_secrets):
-        parts.append(text[at:start])
-        joints.append(start - removed[-1])
-        removed.append(removed[-1] + end - start)
-        at = end
+    """Join suspect lines, and yield the secrets that `find` then sees across a line break.
+
+    `found` are the spans that were found before joining.
+    """
+    pieces = []
+    joints = []  # The position of each removed break in the joined text.
+    removed_before = [0]  # For each count of breaks, how many characters they held.
+    position = 0
+    for start, end in _breaks_within_secrets(text, {end for _, end in found}):
+        pieces.append(text[position:start])
+        joints.append(start - removed_before[-1])
+        removed_before.append(removed_before[-1] + end - start)
+        position = end
     if not joints:
         return
-    for start, end in find("".join(parts) + text[at:]):
-        before, within = bisect_right(joints, start), bisect_left(joints, end)
-        if within > before:
-            yield start + removed[before], end + removed[within]
+    for start, end in find("".join(pieces) + text[position:]):
+        breaks_before_start = bisect_right(joints, start)
+        breaks_before_end = bisect_left(joints, end)
+        if breaks_before_end > breaks_before_start:
+            yield (
+                start + removed_before[breaks_before_start],
+                end + removed_before[breaks_before_end],
+            )
 
 
-def _breaks(text: str, ends_of_secrets: set[int]) -> Iterator[Span]:
-    at = 0
+def _breaks_within_secrets(text: str, ends_of_secrets: set[int]) -> Iterator[Span]:
+    """Yield each line break, with its indent or line number, that may be inside a secret."""
+    position = 0
     for line_break in _BREAK.finditer(text):
-        backwards = text[max(at, line_break.start() - _LOOKED_BACK) : line_break.start()][::-1]
-        if not (tail := _END_OF_LINE.match(backwards)):
+        look_from = max(position, line_break.start() - _LOOK_BACK_LENGTH)
+        line_end = _END_OF_LINE.match(text[look_from : line_break.start()][::-1])
+        if not line_end:
             continue
-        start, rest = line_break.start() - len(tail[1]), line_break["rest"]
-        if is_random(rest):
+        padding, reversed_word = line_end.groups()
+        start = line_break.start() - len(padding)
+        next_word = line_break["rest"]
+        if looks_random(next_word):
             # A hash on the next line is no part of a key that has other characters.
-            last_part = _LAST_PART.findall(tail[2])[0]
-            is_wrapped = not _HEX.fullmatch(rest) or bool(_HEX.fullmatch(last_part))
+            last_part = _LAST_PART.findall(reversed_word)[0]
+            is_wrapped = not _HEX.fullmatch(next_word) or bool(_HEX.fullmatch(last_part))
         else:  # A few characters may be all that a key lacks to be recognised.
-            is_wrapped = start not in ends_of_secrets and len(tail[2]) >= 14
-            is_wrapped = is_wrapped and is_random(tail[2][::-1])
+            is_wrapped = (
+                start not in ends_of_secrets
+                and len(reversed_word) >= 14
+                and looks_random(reversed_word[::-1])
+            )
         if is_wrapped:
             yield start, line_break.end()
-            at = line_break.end()
+            position = line_break.end()

@@ -315,7 +315,7 @@ def test_of_a_large_database_only_what_changed_is_read(archive, tmp_path, monkey
 
 
 def test_a_long_session_is_handed_over_in_parts(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(chats, "_CHARS_A_PART", 5)
+    monkeypatch.setattr(chats, "_CHARS_PER_PART", 5)
     index(archive, [write_database(tmp_path, session(Q1, R1, Q2, R2))])
     chat = archive.load(archive.chats()[0].id)
     assert words(chat.branch()) == ["Pick a fruit", "Plum", "Why?", "Ripe"]

@@ -6,8 +6,8 @@ from pathlib import Path
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
-# Long tool definitions or a long first step can push the other keys past the head.
-_SIGNS = (
+# Any one of these sets is enough, as long tool definitions or a long first step can fill the head.
+_TELLING_KEYS = (
     {"steps.step_id", "steps.source"},
     {"steps.message", "steps.source", "agent.name"},
     {"agent.name", "agent.tool_definitions"},
@@ -23,9 +23,9 @@ class AtifReader(Reader):
             return False
         keys = outer_keys(head)
         is_labelled = b'"ATIF-v' in head and "schema_version" in keys
-        return (is_labelled and bool({"agent", "steps"} & keys)) or any(
-            map(keys.issuperset, _SIGNS)
-        )
+        if is_labelled and ("agent" in keys or "steps" in keys):
+            return True
+        return any(keys >= telling for telling in _TELLING_KEYS)
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.atif.chats import read_trajectories

@@ -1,4 +1,4 @@
-"""What ATIF leaves to each producer: what sort of tool a name is, and whether a call failed."""
+"""Tool calls. ATIF does not say what a tool does or whether a call failed, so we infer both."""
 
 import re
 from typing import Any, get_args
@@ -8,8 +8,8 @@ from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import call_block
 
-# By the words in a name; the first family that has one of them wins.
-_WORDS: dict[Family, str] = {
+# A tool belongs to the first family that has one of the words in its name.
+_FAMILY_WORDS: dict[Family, str] = {
     "notes": "todo todos plan think memory",
     "web": "web browser browse url",
     "agents": "agent subagent delegate",
@@ -23,14 +23,15 @@ _FAILURE_KEYS = ("is_error", "isError", "failed", "error", "exit_code", "returnc
 
 
 def tool_block(call: dict[str, Any]) -> Block:
-    name, arguments = as_text(call.get("function_name")) or "unknown", call.get("arguments")
-    arguments = json_object(as_text(arguments)) or arguments
-    given = as_dict(arguments)
-    block = call_block(name, _family(name, given, as_dict(call.get("extra"))), arguments)
+    name = as_text(call.get("function_name")) or "unknown"
+    arguments = json_object(as_text(call.get("arguments"))) or call.get("arguments")
+    fields, extra = as_dict(arguments), as_dict(call.get("extra"))
+    block = call_block(name, _family(name, fields, extra), arguments)
     if tool := block.tool:
-        tool.failed = says_failed(as_dict(call.get("extra")))
-        path = as_text(given.get("path")) or as_text(given.get("file_path"))
-        tool.changed = (path,) if path and tool.family == "editing" and not tool.failed else ()
+        tool.failed = reports_failure(extra)
+        path = as_text(fields.get("path")) or as_text(fields.get("file_path"))
+        if path and tool.family == "editing" and not tool.failed:
+            tool.changed = (path,)
     return block
 
 
@@ -41,10 +42,13 @@ def _family(name: str, arguments: dict[str, Any], extra: dict[str, Any]) -> Fami
     if arguments.get("command") == "view":
         return "reading"
     words = {word.lower() for word in _WORD.findall(name)}
-    return next((family for family, known in _WORDS.items() if words & {*known.split()}), "other")
+    for family, family_words in _FAMILY_WORDS.items():
+        if words.intersection(family_words.split()):
+            return family
+    return "other"
 
 
-def says_failed(fields: dict[str, Any]) -> bool:
+def reports_failure(fields: dict[str, Any]) -> bool:
     return (
         any(fields.get(key) not in (None, False, "", "0", [], {}) for key in _FAILURE_KEYS)
         or fields.get("success") is False

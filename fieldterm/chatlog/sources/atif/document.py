@@ -1,4 +1,4 @@
-"""Loading a trajectory, and what it is called."""
+"""Loading the trajectories in a file, and deriving a stable key for each."""
 
 import io
 import re
@@ -20,23 +20,24 @@ _STEPS = re.compile(rb'"steps"\s*:\s*(?=\[\s*\{)')
 _HEADER_BYTES = 8 << 20
 
 
-def load(path: Path, report: Callable[[str], None]) -> list[Trajectory]:
-    """Usually one, but people also gather them in a list or one a line."""
-    found: list[Any] = []
+def load_trajectories(path: Path, report: Callable[[str], None]) -> list[Trajectory]:
+    """Load a file's trajectory, or several if they are in a list or one on each line."""
+    trajectories: list[Any] = []
     problem = f"larger than {limits.MAX_LINE_BYTES >> 20} MB"
     if path.stat().st_size <= limits.MAX_LINE_BYTES:
         values, problem = decode_values(as_utf8(path.read_bytes()))
-        found = [item for value in values for item in as_list(value) or [value]]
-    if problem and not found and (salvaged := _salvage(path)):
-        found = [salvaged]
+        for value in values:
+            trajectories += as_list(value) or [value]
+    if problem and not trajectories and (salvaged := _salvage(path)):
+        trajectories = [salvaged]
         problem += f"; {len(salvaged['steps'])} steps were read, and nothing that follows them"
     if problem:
         report(problem)
-    return [as_dict(item) for item in found]
+    return [as_dict(item) for item in trajectories]
 
 
 def _salvage(path: Path) -> Trajectory | None:
-    """What stands before the steps, and then each whole step, one at a time."""
+    """Read a damaged or huge trajectory: the fields before its steps, then each whole step."""
     with path.open("rb") as file:
         start = file.read(_HEADER_BYTES)
         stream: IO[bytes] = file
@@ -58,16 +59,16 @@ def _salvage(path: Path) -> Trajectory | None:
 
 
 def _without_lists(metrics: object) -> dict[str, Any]:
-    """Token ids and log probabilities are what makes a trajectory huge."""
+    """Drop token ids and log probabilities, which are what makes a trajectory huge."""
     return {key: value for key, value in as_dict(metrics).items() if not isinstance(value, list)}
 
 
-def key_of(trajectory: Trajectory) -> str:
-    """Its ids can be absent or shared by several files, so how it begins counts as well."""
+def trajectory_key(trajectory: Trajectory) -> str:
+    """Digest a trajectory's ids and its first step, since the ids may be absent or shared."""
     first = as_dict(next(iter(as_list(trajectory.get("steps"))), None))
     message = first.get("message")
     texts = [as_text(message), *(as_text(as_dict(part).get("text")) for part in as_list(message))]
-    named = (
+    identity = (
         trajectory.get("trajectory_id"),
         trajectory.get("session_id"),
         as_dict(trajectory.get("agent")).get("name"),
@@ -76,4 +77,4 @@ def key_of(trajectory: Trajectory) -> str:
         str(as_dict(as_dict(trajectory.get("agent")).get("extra")).get("continuation_index") or ""),
     )
     words = normalize("NFKC", "".join(texts)).split()
-    return short_id("\n".join([*map(as_text, named), *words]))
+    return short_id("\n".join([*map(as_text, identity), *words]))

@@ -8,8 +8,8 @@ from typing import Any
 
 from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, Image, Kind
-from fieldterm.chatlog.sources.atif.calls import says_failed, tool_block
-from fieldterm.chatlog.sources.atif.linked_files import Neighbours, references_of, results_of
+from fieldterm.chatlog.sources.atif.calls import reports_failure, tool_block
+from fieldterm.chatlog.sources.atif.linked_files import LinkedFiles, references_of, results_of
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import add_result, call_block
@@ -34,11 +34,13 @@ def speaker_of(step: dict[str, Any]) -> str:
 
 
 @dataclass(slots=True)
-class BlockMaker:
-    neighbours: Neighbours
+class BlockBuilder:
+    """Builds the blocks of one trajectory's steps."""
+
+    linked_files: LinkedFiles
     unknown: Counter[str]
     find_child: Callable[[dict[str, Any]], str]
-    """The id of the chat that a sub-agent reference leads to, or nothing."""
+    """Returns the id of the chat that a sub-agent reference leads to, or ""."""
     is_sub_agent: bool
 
     def blocks(self, step: dict[str, Any]) -> list[Block]:
@@ -46,20 +48,20 @@ class BlockMaker:
             self.unknown[f"source {speaker or '(none)'}"] += 1
         blocks = list(self._blocks(step, SPEAKERS.get(speaker, "context")))
         if step.get("is_copied_context") is True:
-            # It was said and counted in an earlier file.
+            # The original of this step is in an earlier file, and is counted there.
             return [Block("context", block.body, images=block.images) for block in blocks]
         return blocks
 
     def _blocks(self, step: dict[str, Any], kind: Kind) -> Iterator[Block]:
         management = as_dict(as_dict(step.get("extra")).get("context_management"))
-        compacts = management.get("type") == "compaction"
+        is_compaction = management.get("type") == "compaction"
         results = results_of(step)
         if reasoning := as_text(step.get("reasoning_content")).strip():
             yield Block("thinking", reasoning)
         text, images = self._content(step.get("message"))
         if text.strip() or images:
-            if compacts:
-                kind = "status" if any(one.get("content") for one in results) else "summary"
+            if is_compaction:
+                kind = "status" if any(result.get("content") for result in results) else "summary"
             elif kind == "user" and (self.is_sub_agent or _INJECTED.fullmatch(text.strip())):
                 kind = "context"
             yield Block(kind, text.strip(), images=images)
@@ -67,42 +69,49 @@ class BlockMaker:
             (call.get("tool_call_id"), tool_block(call))
             for call in filter(None, map(as_dict, as_list(step.get("tool_calls"))))
         ]
-        later: list[Block] = []
+        blocks_after_calls: list[Block] = []
         answered: set[int] = set()
         for result in results:
-            wanted = result.get("source_call_id")
-            matches = [at for at, (key, _) in enumerate(calls) if key and key == wanted]
+            call_id = result.get("source_call_id")
+            matches = [index for index, (key, _) in enumerate(calls) if key and key == call_id]
             if matches:  # Ids may repeat, and a call may have several results.
-                at = next((at for at in matches if at not in answered), matches[-1])
-                answered.add(at)
-                later += self._answer(calls[at][1], result)
+                index = next((index for index in matches if index not in answered), matches[-1])
+                answered.add(index)
+                blocks_after_calls += self._add_result(calls[index][1], result)
             else:
-                later += self._output(result, "summary" if compacts else "context")
+                blocks_after_calls += self._result_without_call(
+                    result, "summary" if is_compaction else "context"
+                )
         yield from (block for _, block in calls)
-        yield from later
+        yield from blocks_after_calls
 
-    def _answer(self, block: Block, result: dict[str, Any]) -> Iterator[Block]:
-        """Yields a block for each sub-agent that the call itself has no room to link."""
+    def _add_result(self, block: Block, result: dict[str, Any]) -> Iterator[Block]:
+        """Add a result to its call. Yields a block for each sub-agent that the call cannot link."""
         text, images = self._content(result.get("content"))
         if text:
             add_result(block, text)
         block.images += images
         references = references_of(result)
         if tool := block.tool:
-            if says_failed(result | as_dict(result.get("extra"))) or says_failed(json_object(text)):
-                tool.failed, tool.changed = True, ()
+            if reports_failure(result | as_dict(result.get("extra"))) or reports_failure(
+                json_object(text)
+            ):
+                tool.failed = True
+                tool.changed = ()
             if references and not tool.child:
-                tool.family, tool.child = "agents", self.find_child(references[0])
-                references = references[bool(tool.child) :]
-        yield from map(self._sub_agent, references)
+                tool.family = "agents"
+                tool.child = self.find_child(references[0])
+                if tool.child:
+                    references = references[1:]
+        yield from map(self._sub_agent_block, references)
 
-    def _output(self, result: dict[str, Any], kind: Kind) -> Iterator[Block]:
+    def _result_without_call(self, result: dict[str, Any], kind: Kind) -> Iterator[Block]:
         text, images = self._content(result.get("content"))
         if text.strip() or images:
             yield Block(kind, text, images=images)
-        yield from map(self._sub_agent, references_of(result))
+        yield from map(self._sub_agent_block, references_of(result))
 
-    def _sub_agent(self, reference: dict[str, Any]) -> Block:
+    def _sub_agent_block(self, reference: dict[str, Any]) -> Block:
         keys = "trajectory_path", "trajectory_id", "session_id"
         name = next(filter(None, (as_text(reference.get(key)) for key in keys)), "unnamed")
         if not (child := self.find_child(reference)):
@@ -116,15 +125,15 @@ class BlockMaker:
         texts, images = [], []
         for part in content if isinstance(content, list) else [content]:
             fields = as_dict(part)
-            sort = as_text(fields.get("type"))
-            if isinstance(part, str | None) or sort == "text":
+            part_type = as_text(fields.get("type"))
+            if isinstance(part, str | None) or part_type == "text":
                 texts.append(as_text(fields.get("text", part)))
-            elif sort == "image":
-                images.append(self.neighbours.image(as_dict(fields.get("source"))))
-            elif sort == "audio":
+            elif part_type == "image":
+                images.append(self.linked_files.image(as_dict(fields.get("source"))))
+            elif part_type == "audio":
                 texts.append(f"[audio: {as_text(as_dict(fields.get('source')).get('path'))[:200]}]")
             else:
                 if isinstance(content, list):
-                    self.unknown[f"part {sort or '(no type)'}"] += 1
+                    self.unknown[f"part {part_type or '(no type)'}"] += 1
                 texts.append(to_json(part))
         return "\n".join(filter(None, texts)), tuple(images)

@@ -1,4 +1,4 @@
-"""A step's tokens."""
+"""The tokens and cost of a step, or of a whole run."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _CACHE_WRITES = ("cache_creation_input_tokens", "cache_write_tokens")
 
 
 def usage_of(metrics: dict[str, Any], key: str, prefix: str = "") -> Usage | None:
-    """`prompt_tokens` includes the cached ones. A run's totals have the prefix `total_`."""
+    """Read metrics, where `prompt_tokens` includes cached ones. Totals have the prefix `total_`."""
     prompt, cached, output = (
         as_count(metrics.get(f"{prefix}{name}_tokens"))
         for name in ("prompt", "cached", "completion")
@@ -17,7 +17,7 @@ def usage_of(metrics: dict[str, Any], key: str, prefix: str = "") -> Usage | Non
     cost = as_amount(metrics.get(f"{prefix}cost_usd"))
     if not (prompt or cached or output or cost):
         return None
-    fresh = max(0, prompt - cached)
+    uncached = max(0, prompt - cached)
     extra = as_dict(metrics.get("extra"))
-    written = min(fresh, max(as_count(extra.get(name)) for name in _CACHE_WRITES))
-    return Usage(key, fresh - written, output, cached, written, cost)
+    cache_writes = min(uncached, max(as_count(extra.get(name)) for name in _CACHE_WRITES))
+    return Usage(key, uncached - cache_writes, output, cached, cache_writes, cost)

@@ -1,4 +1,4 @@
-"""Finding the bytes of the pictures that messages point to."""
+"""Finding the files of the images that messages point to."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
@@ -13,11 +13,11 @@ from fieldterm.chatlog.sources.shared.export_names import CHATGPT_UPLOADS
 from fieldterm.chatlog.sources.shared.input_files import InputFile
 from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
-_ORIGINAL_NAMES = "conversation_asset_file_names.json"
+_ORIGINAL_NAMES_FILE = "conversation_asset_file_names.json"
 
 
 def is_asset_file(name: str) -> bool:
-    return name.startswith(CHATGPT_UPLOADS) or name == _ORIGINAL_NAMES
+    return name.startswith(CHATGPT_UPLOADS) or name == _ORIGINAL_NAMES_FILE
 
 
 def asset_id(pointer: str) -> str:
@@ -25,8 +25,10 @@ def asset_id(pointer: str) -> str:
 
 
 class Assets:
+    """The uploaded and generated files of one export."""
+
     def __init__(self, reading: Reading, list_files: Callable[[], Iterable[InputFile]]) -> None:
-        """`list_files` is called only if a conversation has a picture."""
+        """`list_files` is slow, and is called only if a conversation has an image."""
         self._reading = reading
         self._list_files = list_files
 
@@ -36,20 +38,24 @@ class Assets:
 
     @cached_property
     def _original_names(self) -> dict[str, object]:
-        file = self._find(_ORIGINAL_NAMES)
+        file = self._find(_ORIGINAL_NAMES_FILE)
         return as_dict(file.read_json(self._reading.skipped.append)) if file else {}
 
-    def _find(self, start: str) -> InputFile | None:
-        """A file whose name starts with this id, and not merely with a longer id."""
-        at = bisect_left(self._files, start, key=lambda file: file.base_name)
-        while start and at < len(self._files) and self._files[at].base_name.startswith(start):
-            if not self._files[at].base_name[len(start) :][:1].isalnum():
-                return self._files[at]
-            at += 1
+    def _find(self, file_id: str) -> InputFile | None:
+        """Return a file whose name starts with this id, and not merely with a longer id."""
+        if not file_id:
+            return None
+        first = bisect_left(self._files, file_id, key=lambda file: file.base_name)
+        for index in range(first, len(self._files)):
+            name = self._files[index].base_name
+            if not name.startswith(file_id):
+                break
+            if not name.removeprefix(file_id)[:1].isalnum():
+                return self._files[index]
         return None
 
     def image(self, file_id: str, caption: str, media_type: str = "") -> Image:
-        """A copy if it is small, its place if it is large, and only a caption if it is absent."""
+        """Return a copy of a small image, the location of a large one, or only a caption."""
         file = self._find(file_id)
         if not caption:
             names = self._original_names
@@ -64,5 +70,5 @@ class Assets:
         media_type = image_type(file.head()) or media_type
         if file.disk_path is None:
             return Image("", media_type, caption)
-        place = clean_text(str(file.disk_path), REPLACEMENT_CHARACTER)
-        return Image("", media_type, caption, place, file.name if file.zip_entry else "")
+        disk_path = clean_text(str(file.disk_path), REPLACEMENT_CHARACTER)
+        return Image("", media_type, caption, disk_path, file.name if file.zip_entry else "")

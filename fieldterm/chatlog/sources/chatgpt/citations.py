@@ -39,6 +39,7 @@ def resolve_citations(text: str, metadata: dict[str, Any]) -> str:
 
 
 def _entity_name(fields: str) -> str:
+    """Return the name of the person, place or thing that a marker stands for, if it does."""
     kind, _, rest = fields.partition("\ue202")
     if not kind.endswith("entity"):
         return ""
@@ -48,13 +49,16 @@ def _entity_name(fields: str) -> str:
 
 
 def _bracketed_links(text: str, metadata: dict[str, Any]) -> dict[str, str]:
-    """Older replies give only offsets, which may count characters or UTF-16 units."""
+    """Return the link for each `【…†…】` marker of an older reply.
+
+    These citations give only offsets, which may count characters or UTF-16 units.
+    """
     links = {}
     citations = as_list(metadata.get("citations"))
-    units = text.encode("utf-16-le") if citations else b""
+    utf16 = text.encode("utf-16-le") if citations else b""
     for citation in map(as_dict, citations):
         start, end = as_count(citation.get("start_ix")), as_count(citation.get("end_ix"))
-        for cited in text[start:end], units[2 * start : 2 * end].decode("utf-16-le", "replace"):
+        for cited in text[start:end], utf16[2 * start : 2 * end].decode("utf-16-le", "replace"):
             if _BRACKETED.fullmatch(cited) and (link := _link(as_dict(citation.get("metadata")))):
                 links[cited] = link
                 break

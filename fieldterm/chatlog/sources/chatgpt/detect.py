@@ -1,4 +1,4 @@
-"""Telling an export's files by their first bytes. Claude.ai uses the same file names."""
+"""Recognising a ChatGPT export's files by their first bytes. Claude.ai uses the same file names."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,9 @@ from fieldterm.chatlog.sources.shared.export_names import (
 )
 
 MANIFEST = "export_manifest.json"
-OWN_FILES = frozenset({"chat.html", "message_feedback.json", "shared_conversations.json", MANIFEST})
+DISTINCTIVE_FILES = frozenset(
+    {"chat.html", "message_feedback.json", "shared_conversations.json", MANIFEST}
+)
 """Files that other programs' exports do not have."""
 _JSON_START = re.compile(rb"\s*[\[{]")
 
@@ -39,7 +41,7 @@ def is_manifest(name: str, head: bytes) -> bool:
 
 
 def is_empty_export(path: Path, head: bytes) -> bool:
-    """An empty list says nothing of its maker; `users.json` beside it means Claude.ai."""
+    """Whether this is an empty export. One with `users.json` beside it is Claude.ai's."""
     return (
         PART_NAME.fullmatch(path.name) is not None
         and b"".join(head.split()) in (b"[]", b'{"conversations":[]}')

@@ -31,7 +31,7 @@ def is_export_zip(path: Path, head: bytes) -> bool:
     try:
         with zips.open_zip(path, lambda problem: None, _may_be_export) as members:
             names = {member.base_name for member in members}
-            if names & detect.OWN_FILES and any(map(PART_NAME.fullmatch, names)):
+            if names & detect.DISTINCTIVE_FILES and any(map(PART_NAME.fullmatch, names)):
                 return True
             files = [member for member in members if member.name.endswith(".json")]
             files.sort(key=lambda member: not PART_NAME.fullmatch(member.base_name))
@@ -42,6 +42,7 @@ def is_export_zip(path: Path, head: bytes) -> bool:
 
 
 def _may_be_export(inner: InputFile) -> bool:
+    """Whether an inner zip is worth unpacking to find out if it is an export."""
     if inner.size <= _SMALL_ZIP_BYTES or _EXPORT_NAME.search(inner.name):
         return True
     return _starts_like_export(inner.head())
@@ -50,7 +51,11 @@ def _may_be_export(inner: InputFile) -> bool:
 def _starts_like_export(head: bytes) -> bool:
     for path, start in zips.first_entries(head):
         name = path.rpartition("/")[2]
-        if name in detect.OWN_FILES or is_asset_file(name) or detect.holds_conversations(start):
+        if (
+            name in detect.DISTINCTIVE_FILES
+            or is_asset_file(name)
+            or detect.holds_conversations(start)
+        ):
             return True
     return False
 
@@ -61,9 +66,10 @@ def read_export(reading: Reading) -> Iterator[Part]:
         yield from _read_zip(reading)
     elif detect.is_manifest(path.name, head) and not detect.holds_conversations(head):
         for name in _listed_parts(InputFile.from_path(path), reading):
-            reading.companions.append(part := path.parent / name)
+            part = path.parent / name
+            reading.companions.append(part)
             if not os.path.isfile(part):
-                reading.skipped.append(_absent(name))
+                reading.skipped.append(_missing_part_message(name))
     else:
         assets = Assets(reading, lambda: _files_beside(reading))
         yield from _read_parts([InputFile.from_path(path)], assets, reading)
@@ -74,12 +80,13 @@ def _read_zip(reading: Reading) -> Iterator[Part]:
         names = {member.base_name for member in members}
         for manifest in (member for member in members if member.base_name == detect.MANIFEST):
             listed = _listed_parts(manifest, reading)
-            reading.skipped += [_absent(name) for name in listed if name not in names]
+            reading.skipped += [_missing_part_message(name) for name in listed if name not in names]
         parts = exports.in_numeric_order([member for member in members if _is_part(member)])
         yield from _read_parts(parts, Assets(reading, lambda: members), reading)
 
 
 def _is_part(member: InputFile) -> bool:
+    """Whether a file in the zip is one of those that hold the conversations."""
     name = member.base_name
     if PART_NAME.fullmatch(name):
         return not has_conversations_with(CLAUDE_AI_KEY, member.head())
@@ -90,23 +97,24 @@ def _is_part(member: InputFile) -> bool:
 
 def _files_beside(reading: Reading) -> Iterator[InputFile]:
     folder = reading.path.parent
-    # Pictures may still be arriving in an unpacked export. Other folders change for other reasons.
-    if any((folder / name).exists() for name in detect.OWN_FILES):
+    # Images may still be arriving in an unpacked export. Other folders change for other reasons.
+    if any((folder / name).exists() for name in detect.DISTINCTIVE_FILES):
         reading.companions.append(folder)
     return find_files_near(reading.path, is_asset_file)
 
 
 def _read_parts(parts: list[InputFile], assets: Assets, reading: Reading) -> Iterator[Part]:
-    found = False
-    for place, record in exports.conversations_in(parts, CHATGPT_KEY, reading):
-        if chat := read_conversation(record, place, assets, reading):
-            found = True
+    has_chats = False
+    for label, record in exports.conversations_in(parts, CHATGPT_KEY, reading):
+        if chat := read_conversation(record, label, assets, reading):
+            has_chats = True
             yield chat
-    if not found:
+    if not has_chats:
         reading.skipped.append("no conversations could be read from this ChatGPT export")
 
 
 def _listed_parts(manifest: InputFile, reading: Reading) -> list[str]:
+    """Return the names of the files of conversations that a manifest lists."""
     logical = as_dict(as_dict(manifest.read_json(reading.skipped.append)).get("logical_files"))
     listed = as_list(as_dict(logical.get("conversations.json")).get("files"))
     # Only the base name is used, so that a manifest cannot point elsewhere.
@@ -114,5 +122,5 @@ def _listed_parts(manifest: InputFile, reading: Reading) -> list[str]:
     return [name for name in names if name.strip(".")]
 
 
-def _absent(name: str) -> str:
+def _missing_part_message(name: str) -> str:
     return f"{name} is listed in {detect.MANIFEST} but absent, so its conversations are missing"

@@ -1,4 +1,4 @@
-"""What one message says, whatever its content type."""
+"""Reading the text, images and status of one message, whatever its content type."""
 
 from collections import Counter
 from typing import Any
@@ -11,8 +11,8 @@ from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, a
 from fieldterm.chatlog.sources.shared.json_text import json_object
 
 THINKING = ("thoughts", "reasoning_recap")
-STANDING_CONTEXT = ("user_editable_context", "model_editable_context")
-_PAGE = ("title", "url", "text")
+CUSTOM_INSTRUCTIONS = ("user_editable_context", "model_editable_context")
+_PAGE_FIELDS = ("title", "url", "text")
 # The fields that hold each content type's text, besides `parts`.
 _TEXT_FIELDS: dict[str, tuple[str, ...]] = {
     "text": (),
@@ -22,18 +22,18 @@ _TEXT_FIELDS: dict[str, tuple[str, ...]] = {
     "thoughts": (),
     "reasoning_recap": ("content",),
     "tether_browsing_display": ("summary", "result"),
-    "tether_quote": _PAGE,
-    "sonic_webpage": _PAGE,
+    "tether_quote": _PAGE_FIELDS,
+    "sonic_webpage": _PAGE_FIELDS,
     "system_error": ("name", "text"),
     "user_editable_context": ("user_profile", "user_instructions"),
     "model_editable_context": ("model_set_context",),
 }
 _RECORDINGS = ("audio_asset_pointer", "real_time_user_audio_video_asset_pointer")
-_CAPTION_LENGTH = 200
+_MAX_CAPTION_LENGTH = 200
 
 
 class Message:
-    """Every field of the source is optional."""
+    """One message of an export, in which any field may be missing."""
 
     def __init__(self, source: dict[str, Any]) -> None:
         author = as_dict(source.get("author"))
@@ -58,8 +58,8 @@ class Message:
         return self.metadata.get("is_visually_hidden_from_conversation") is True
 
     @property
-    def trouble(self) -> str:
-        """Why it did not end well, if it did not."""
+    def problem(self) -> str:
+        """Why the message did not finish normally, or "" if it did."""
         ending = as_text(as_dict(self.metadata.get("finish_details")).get("type"))
         run = as_text(as_dict(self.metadata.get("aggregate_result")).get("status"))
         if ending in ("interrupted", "max_tokens"):
@@ -74,21 +74,24 @@ class Message:
         pieces = [as_text(self.content.get(key)) for key in _TEXT_FIELDS.get(self.content_type, ())]
         for thought in map(as_dict, as_list(self.content.get("thoughts"))):
             summary = as_text(thought.get("summary"))
-            pieces += [summary and f"**{summary}**", as_text(thought.get("content"))]
+            if summary:
+                pieces.append(f"**{summary}**")
+            pieces.append(as_text(thought.get("content")))
         for part in self._parts:
-            spoken = as_dict(part).get("content_type") == "audio_transcription"
-            pieces.append(as_text(as_dict(part).get("text") if spoken else part))
-        gap = "\n" if self.role == "tool" else "\n\n"
-        text = gap.join(piece for piece in pieces if piece.strip())
+            is_transcription = as_dict(part).get("content_type") == "audio_transcription"
+            pieces.append(as_text(as_dict(part).get("text") if is_transcription else part))
+        separator = "\n" if self.role == "tool" else "\n\n"
+        text = separator.join(piece for piece in pieces if piece.strip())
         if self.role == "tool" and not text:
             return self._search_results()
         is_verbatim = self.role == "user" or self.is_call
         return text if is_verbatim else resolve_citations(text, self.metadata)
 
-    def report(self) -> str:
-        """A Deep Research report, which is kept in the state of the widget that shows it."""
+    def research_report(self) -> str:
+        """Return the Deep Research report, if any, from the state of the widget that shows it."""
         state = as_dict(self.metadata.get("chatgpt_sdk")).get("widget_state")
-        report = as_dict((as_dict(state) or json_object(as_text(state))).get("report_message"))
+        fields = as_dict(state) or json_object(as_text(state))
+        report = as_dict(fields.get("report_message"))
         return Message(report).text() if report else ""
 
     def _search_results(self) -> str:
@@ -100,15 +103,15 @@ class Message:
         return "\n".join(filter(None, lines))
 
     def unknown_content(self, unknown: Counter[str]) -> str:
-        """As JSON, whatever is of a type that is not known; the types are counted."""
+        """Return any content of an unknown type as JSON, and count its types in `unknown`."""
         if self.content_type not in _TEXT_FIELDS:
-            strange = [self.content]
+            unknown_items = [self.content]
         else:
             known = ("image_asset_pointer", "audio_transcription", *_RECORDINGS)
             objects = filter(None, map(as_dict, self._parts))
-            strange = [part for part in objects if part.get("content_type") not in known]
-        unknown.update(as_text(item.get("content_type")) or "(no type)" for item in strange)
-        return "\n".join(to_json(item) for item in strange)
+            unknown_items = [part for part in objects if part.get("content_type") not in known]
+        unknown.update(as_text(item.get("content_type")) or "(no type)" for item in unknown_items)
+        return "\n".join(to_json(item) for item in unknown_items)
 
     def _uploads(self) -> list[dict[str, Any]]:
         return list(filter(None, map(as_dict, as_list(self.metadata.get("attachments")))))
@@ -121,26 +124,27 @@ class Message:
         }
 
     def images(self, assets: Assets) -> tuple[Image, ...]:
-        """An upload that repeats an image part is the same picture."""
+        """Return the message's images, counting once an upload that is also an image part."""
         parts = self._image_parts()
         uploads = {as_text(upload.get("id")): upload for upload in self._uploads()}
         images = []
-        for file_id in parts | {key: up for key, up in uploads.items() if _is_image(up)}:
+        uploaded_images = [file_id for file_id, upload in uploads.items() if _is_image(upload)]
+        for file_id in dict.fromkeys([*parts, *uploaded_images]):
             upload = uploads.get(file_id, {})
-            drawn = as_dict(as_dict(parts.get(file_id, {}).get("metadata")).get("dalle"))
-            caption = as_text(upload.get("name")) or as_text(drawn.get("prompt"))
-            if len(caption) > _CAPTION_LENGTH:
-                caption = f"{caption[: _CAPTION_LENGTH - 1]}…"
+            generated = as_dict(as_dict(parts.get(file_id, {}).get("metadata")).get("dalle"))
+            caption = as_text(upload.get("name")) or as_text(generated.get("prompt"))
+            if len(caption) > _MAX_CAPTION_LENGTH:
+                caption = f"{caption[: _MAX_CAPTION_LENGTH - 1]}…"
             images.append(assets.image(file_id, caption, as_text(upload.get("mime_type"))))
         return tuple(images)
 
     def attachment_note(self) -> str:
-        """Names the uploads that are not pictures."""
-        pictures = self._image_parts()
+        """Return a line that names each upload that is not an image."""
+        image_parts = self._image_parts()
         return "\n".join(
             f"Attached: {as_text(upload.get('name')) or as_text(upload.get('id'))}"
             for upload in self._uploads()
-            if not _is_image(upload) and as_text(upload.get("id")) not in pictures
+            if not _is_image(upload) and as_text(upload.get("id")) not in image_parts
         )
 
 

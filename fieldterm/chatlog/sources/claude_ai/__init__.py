@@ -23,7 +23,9 @@ class ClaudeAiReader(Reader):
         )
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        return head.startswith(ZIP_MAGIC) and detect.OTHER_ZIP.fullmatch(path.name) is not None
+        return (
+            head.startswith(ZIP_MAGIC) and detect.ZIP_WITHOUT_CHATS.fullmatch(path.name) is not None
+        )
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.claude_ai.export import read_export

@@ -1,4 +1,4 @@
-"""Turning a message into pieces: runs of blocks, each with the name of its sort."""
+"""Turning a message into blocks, grouped in pieces that each become a node."""
 
 import re
 from collections import Counter
@@ -10,36 +10,42 @@ import msgspec
 
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.claude_ai.messages import Message
-from fieldterm.chatlog.sources.claude_ai.tools import Calls, tool_block
+from fieldterm.chatlog.sources.claude_ai.tools import PendingCalls, tool_block
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
 
 Piece = tuple[str, list[Block]]
+"""A type, such as "reply" or "tool", which goes into the node's id, and the node's blocks."""
 
-_NOT_SHOWN = r"(?:```\s?)?This block is not supported on your current device yet\.(?:\s?```)?"
-_INLINE = re.compile(
+_UNSUPPORTED_NOTICE = (
+    r"(?:```\s?)?This block is not supported on your current device yet\.(?:\s?```)?"
+)
+_INLINE_TAG = re.compile(
     r"<antThinking>(?P<thought>(?:(?!<antThinking>).)*?)</antThinking>"
     r"|<antArtifact (?P<attributes>identifier=[^\n]{0,1000}?\")\s?>"
     r"(?P<artifact>.*?)(?:</antArtifact>|\Z)"
-    rf"|{_NOT_SHOWN}(?:\s*{_NOT_SHOWN})*",
+    rf"|{_UNSUPPORTED_NOTICE}(?:\s*{_UNSUPPORTED_NOTICE})*",
     re.DOTALL,
 )
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
-_PICTURE_NAME = re.compile(r"\.(png|jpe?g|gif|webp|heic)$", re.IGNORECASE)
+_IMAGE_NAME = re.compile(r"\.(png|jpe?g|gif|webp|heic)$", re.IGNORECASE)
 
 
 def pieces_of(message: Message, unknown: Counter[str]) -> list[Piece]:
     items = _content(message.source)
-    if message.sender == "assistant":
-        pieces = list(_answer(items, unknown))
-        images, notes = _uploads(message.source)
-        notes += [Block("context", images=images)] if images else []
-        return [*pieces, ("files", notes)] if notes else pieces
-    blocks = _request(message, items, unknown)
-    return [("request", blocks)] if blocks else []
+    if message.sender != "assistant":
+        blocks = _request_blocks(message, items, unknown)
+        return [("request", blocks)] if blocks else []
+    pieces = list(_reply_pieces(items, unknown))
+    images, notes = _uploads(message.source)
+    if images:
+        notes.append(Block("context", images=images))
+    if notes:
+        pieces.append(("files", notes))
+    return pieces
 
 
 def _content(source: dict[str, Any]) -> list[dict[str, Any]]:
-    """`text` is a lossy copy of `content`, so it is used only where that says nothing."""
+    """Return a message's `content`. Its `text` is a lossy copy, used only if that is empty."""
     content = source.get("content")
     listed = [content] if isinstance(content, str) else as_list(content)
     items = [item if isinstance(item, dict) else {"type": "text", "text": item} for item in listed]
@@ -48,14 +54,16 @@ def _content(source: dict[str, Any]) -> list[dict[str, Any]]:
         typed = as_text(source.get("text"))
         for item in items:
             typed = typed.replace(as_text(item.get("prompt")), "")
-        return [*items, {"type": "text", "text": re.sub(_NOT_SHOWN, "", typed)}]
+        return [*items, {"type": "text", "text": re.sub(_UNSUPPORTED_NOTICE, "", typed)}]
     if any(item.get("type") != "text" or as_text(item.get("text")).strip() for item in items):
         return items
     return [{"type": "text", "text": source.get("text")}]
 
 
-def _request(message: Message, items: list[dict[str, Any]], unknown: Counter[str]) -> list[Block]:
-    """What was typed comes first, so that it is `.b0` whatever was put around it."""
+def _request_blocks(
+    message: Message, items: list[dict[str, Any]], unknown: Counter[str]
+) -> list[Block]:
+    """Build a request's blocks. The typed text is first, so its address is always `.b0`."""
     typed = []
     images, notes = _uploads(message.source)
     has_uploads = bool(images or notes)
@@ -63,7 +71,7 @@ def _request(message: Message, items: list[dict[str, Any]], unknown: Counter[str
         if item.get("type") in ("text", "voice_note"):
             typed.append(as_text(item.get("text")).strip())
         elif item.get("type") != "injected_prompt_block":
-            notes.append(_raw(item, unknown))
+            notes.append(_unknown_block(item, unknown))
         elif injected := as_text(item.get("prompt")):
             notes.append(Block("context", injected))
     text = "\n\n".join(filter(None, typed))
@@ -76,31 +84,33 @@ def _request(message: Message, items: list[dict[str, Any]], unknown: Counter[str
 
 
 def _uploads(source: dict[str, Any]) -> tuple[tuple[Image, ...], list[Block]]:
-    """One upload can be in several lists. No picture's bytes are exported."""
+    """Return a message's images, which exports only name, and a block for each other upload."""
     notes, attached = [], set()
     for attachment in filter(None, map(as_dict, as_list(source.get("attachments")))):
-        attached.add(name := as_text(attachment.get("file_name")))
+        name = as_text(attachment.get("file_name"))
+        attached.add(name)
         text = as_text(attachment.get("extracted_content"))
         notes.append(Block("context", f"Attached: {name or 'pasted text'}\n{text}".rstrip()))
     images = []
     files = as_list(source.get("files_v2")) or as_list(source.get("files"))
     for file in filter(None, map(as_dict, files)):
         name = as_text(file.get("file_name"))
-        if file.get("file_kind") == "image" or _PICTURE_NAME.search(name):
+        if file.get("file_kind") == "image" or _IMAGE_NAME.search(name):
             images.append(Image(caption=name))
         elif name not in attached:
             notes.append(Block("context", f"Attached: {name or 'a file'}"))
     return tuple(images), notes
 
 
-def _answer(items: list[dict[str, Any]], unknown: Counter[str]) -> Iterator[Piece]:
-    calls = Calls()
+def _reply_pieces(items: list[dict[str, Any]], unknown: Counter[str]) -> Iterator[Piece]:
+    calls = PendingCalls()
     for item in items:
         match item.get("type"):
             case "text" | "voice_note":
                 pieces = list(_split_text(as_text(item.get("text"))))
-                if pieces and (sources := _sources(item)):
-                    pieces[-1][1].append(Block("context", sources))
+                if pieces and (sources := _cited_urls(item)):
+                    _, last_blocks = pieces[-1]
+                    last_blocks.append(Block("context", sources))
                 yield from pieces
             case "thinking":
                 if blocks := _thinking(item):
@@ -111,37 +121,41 @@ def _answer(items: list[dict[str, Any]], unknown: Counter[str]) -> Iterator[Piec
                 if without_call := calls.finish(item):
                     yield "tool", [without_call]
             case _:
-                yield "other", [_raw(item, unknown)]
+                yield "other", [_unknown_block(item, unknown)]
 
 
 def _split_text(text: str) -> Iterator[Piece]:
-    """In 2024, thoughts and artifacts were tags in the text."""
-    at = 0
-    for found in _INLINE.finditer(text):
-        if before := text[at : found.start()].strip():
+    """Split a reply's text at its thoughts and artifacts, which older exports have as tags."""
+    position = 0
+    for match in _INLINE_TAG.finditer(text):
+        if before := text[position : match.start()].strip():
             yield "reply", [Block("reply", before)]
-        at = found.end()
-        if found["thought"] is not None:
-            yield "thinking", [Block("thinking", found["thought"].strip())]
-        elif found["attributes"]:
-            named = {key: unescape(value) for key, value in _ATTRIBUTE.findall(found["attributes"])}
-            arguments = {"id": named.pop("identifier", ""), **named}
-            content = found["artifact"].strip("\r\n")
+        position = match.end()
+        if match["thought"] is not None:
+            yield "thinking", [Block("thinking", match["thought"].strip())]
+        elif match["attributes"]:
+            attributes = {
+                key: unescape(value) for key, value in _ATTRIBUTE.findall(match["attributes"])
+            }
+            arguments = {"id": attributes.pop("identifier", ""), **attributes}
+            content = match["artifact"].strip("\r\n")
             yield "tool", [tool_block("artifacts", arguments | {"content": content})]
         else:
             yield "tool", [Block("status", "The export leaves out a block here.")]
-    if rest := text[at:].strip():
+    if rest := text[position:].strip():
         yield "reply", [Block("reply", rest)]
 
 
-def _sources(item: dict[str, Any]) -> str:
+def _cited_urls(item: dict[str, Any]) -> str:
     citations = map(as_dict, as_list(item.get("citations")))
-    urls = (as_text(as_dict(one.get("details")).get("url") or one.get("url")) for one in citations)
+    urls = (
+        as_text(as_dict(entry.get("details")).get("url") or entry.get("url")) for entry in citations
+    )
     return "\n".join(f"Cited: {url}" for url in dict.fromkeys(urls) if url)
 
 
 def _thinking(item: dict[str, Any]) -> list[Block]:
-    summaries = (as_text(as_dict(one).get("summary")) for one in as_list(item.get("summaries")))
+    summaries = (as_text(as_dict(entry).get("summary")) for entry in as_list(item.get("summaries")))
     text = as_text(item.get("thinking")).strip() or "\n".join(filter(None, summaries))
     blocks = [Block("thinking", text)] if text else []
     if item.get("cut_off") is True:
@@ -149,6 +163,6 @@ def _thinking(item: dict[str, Any]) -> list[Block]:
     return blocks
 
 
-def _raw(item: dict[str, Any], unknown: Counter[str]) -> Block:
+def _unknown_block(item: dict[str, Any], unknown: Counter[str]) -> Block:
     unknown[f"block {as_text(item.get('type')) or '(no type)'}"] += 1
     return Block("context", msgspec.json.encode(item, order="sorted").decode())

@@ -1,7 +1,8 @@
 """One conversation as a tree of nodes.
 
-Later exports put new blocks ahead of a reply's text, which would move its index. So each piece of
-a message is a node of its own, named by the message, the piece's sort and its number in that sort.
+Later exports put new blocks ahead of a reply's text, which would move its index. So each piece of a
+message is a node of its own, whose id comes from the message, the piece's type, and its number
+among the pieces of that type.
 """
 
 from collections import Counter
@@ -16,30 +17,35 @@ from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.coerce import as_text, parse_time
 from fieldterm.chatlog.sources.shared.export_names import CLAUDE_AI_KEY
 
-HOLLOW = "empty conversation"
+EMPTY_CONVERSATION = "empty conversation"
 
 
-def read_conversation(record: dict[str, Any], place: str, reading: Reading) -> Part | None:
-    """None if it is damaged (`reading.skipped`) or has nothing in it (`reading.unknown`)."""
+def read_conversation(record: dict[str, Any], label: str, reading: Reading) -> Part | None:
+    """Return the chat, or None if it is damaged or empty. Either case is reported."""
     title = as_text(record.get("name")).strip()
-    place = f"{place} ({title[:60]!r})" if title else place
+    if title:
+        label += f" ({title[:60]!r})"
     listed = record[CLAUDE_AI_KEY] or []
     if not isinstance(listed, list):
-        reading.skipped.append(f"{place}: its '{CLAUDE_AI_KEY}' is not a list")
+        reading.skipped.append(f"{label}: its '{CLAUDE_AI_KEY}' is not a list")
         return None
-    sound = []
+    sources = []
     for number, source in enumerate(listed, 1):
-        if not _is_sound(source):
-            reading.skipped.append(f"{place}: message {number} is damaged")
+        if not _is_well_formed(source):
+            reading.skipped.append(f"{label}: message {number} is damaged")
         if isinstance(source, dict):
-            sound.append(source)
-    messages = in_time_order(sound)
-    nodes, ends = _grow(messages, as_text(record.get("model")), reading)
+            sources.append(source)
+    messages = in_time_order(sources)
+    nodes, last_nodes = _build_nodes(messages, as_text(record.get("model")), reading)
     if not nodes:
-        reading.unknown[HOLLOW] += 1
+        reading.unknown[EMPTY_CONVERSATION] += 1
         return None
     created = parse_time(record.get("created_at")) or messages[0].time
     updated = max(parse_time(record.get("updated_at")), messages[-1].time)
+    if updated:
+        # Of two exports of one chat the archive follows the later. If the chat is unchanged, this
+        # makes that the export in the richer format, whichever is read first.
+        updated += _format_richness(messages) / 1000
     source_id = as_text(record.get("uuid"))
     source_id = source_id or short_id(f"{created}:{nodes[0].id}:{nodes[0].blocks[0].text}")
     parents = {node.parent for node in nodes}
@@ -51,16 +57,14 @@ def read_conversation(record: dict[str, Any], place: str, reading: Reading) -> P
         name=f"{SOURCE}/{source_id[:8]}",
         title=title,
         project=SOURCE,
-        head=ends.get(as_text(record.get("current_leaf_message_uuid"))) or newest_leaf.id,
+        head=last_nodes.get(as_text(record.get("current_leaf_message_uuid"))) or newest_leaf.id,
         created=created,
-        # Of two exports of an unchanged chat the archive follows the later, and this makes that
-        # the one in the fuller format, whichever is read first.
-        updated=updated and updated + _generation(messages) / 1000,
+        updated=updated,
     )
     return Part(info, nodes)
 
 
-def _is_sound(source: object) -> bool:
+def _is_well_formed(source: object) -> bool:
     return (
         isinstance(source, dict)
         and isinstance(source.get("content"), list | str | None)
@@ -68,25 +72,32 @@ def _is_sound(source: object) -> bool:
     )
 
 
-def _generation(messages: list[Message]) -> int:
-    fields = "content", "parent_message_uuid"
-    return sum(any(message.source.get(field) for message in messages) for field in fields)
+def _format_richness(messages: list[Message]) -> int:
+    """Count the fields that only newer exports have."""
+    newer_fields = ("content", "parent_message_uuid")
+    return len(
+        {field for message in messages for field in newer_fields if message.source.get(field)}
+    )
 
 
-def _grow(
+def _build_nodes(
     messages: list[Message], model: str, reading: Reading
 ) -> tuple[list[Node], dict[str, str | None]]:
-    """The nodes, and where each message ends: for an empty one, where its parent does."""
+    """Return the nodes, and each message's last node. An empty message gets its parent's."""
     nodes = []
-    ends: dict[str, str | None] = {}
+    last_nodes: dict[str, str | None] = {}
     for message in parents_first(messages):
-        parent = ends.get(message.parent)
+        parent = last_nodes.get(message.parent)
         numbers: Counter[str] = Counter()
-        for sort, blocks in pieces_of(message, reading.unknown):
-            node = Node(short_id(f"{message.key}:{sort}:{numbers[sort]}"), parent, blocks)
-            node.time, node.model = message.time, model if message.sender == "assistant" else ""
-            numbers[sort] += 1
+        for piece_type, blocks in pieces_of(message, reading.unknown):
+            node = Node(
+                short_id(f"{message.key}:{piece_type}:{numbers[piece_type]}"), parent, blocks
+            )
+            node.time = message.time
+            if message.sender == "assistant":
+                node.model = model
+            numbers[piece_type] += 1
             nodes.append(node)
             parent = node.id
-        ends[message.key] = parent
-    return nodes, ends
+        last_nodes[message.key] = parent
+    return nodes, last_nodes

@@ -1,4 +1,4 @@
-"""Telling an export's files by their first bytes. ChatGPT uses the same file names."""
+"""Recognising a Claude.ai export's files by their first bytes. ChatGPT uses the same file names."""
 
 import re
 from pathlib import Path
@@ -12,8 +12,8 @@ from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
 SOURCE = "claude-ai"
 ACCOUNT_FILE = "users.json"
-OTHER_ZIP = re.compile(r"(projects|memories|users|\w*metadata)-[0-9]{3}\.zip")
-"""A split export's categories that hold no chats."""
+ZIP_WITHOUT_CHATS = re.compile(r"(projects|memories|users|\w*metadata)-[0-9]{3}\.zip")
+"""Matches the zips of a split export that hold no chats."""
 
 
 def holds_conversations(head: bytes) -> bool:
@@ -21,7 +21,7 @@ def holds_conversations(head: bytes) -> bool:
 
 
 def is_manifest(head: bytes) -> bool:
-    """The list of download links that a split export begins as."""
+    """Whether this is the list of download links that a split export first arrives as."""
     return b'"data_files"' in head and b"conversations" in head and "data_files" in outer_keys(head)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fieldterm.chatlog.sources.claude_ai import detect
-from fieldterm.chatlog.sources.claude_ai.conversation import HOLLOW, read_conversation
+from fieldterm.chatlog.sources.claude_ai.conversation import EMPTY_CONVERSATION, read_conversation
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
 from fieldterm.chatlog.sources.shared import exports, zips
 from fieldterm.chatlog.sources.shared.export_names import (
@@ -55,11 +55,12 @@ def _json_files(members: list[InputFile]) -> list[InputFile]:
 
 
 def _is_part(file: InputFile) -> bool:
-    if detect.holds_conversations(head := file.head()):
+    """Whether a file in the zip is one of those that hold the conversations."""
+    head = file.head()
+    if detect.holds_conversations(head):
         return True
-    return bool(PART_NAME.fullmatch(file.base_name)) and not has_conversations_with(
-        CHATGPT_KEY, head
-    )
+    has_part_name = PART_NAME.fullmatch(file.base_name) is not None
+    return has_part_name and not has_conversations_with(CHATGPT_KEY, head)
 
 
 def read_export(reading: Reading) -> Iterator[Part]:
@@ -75,9 +76,10 @@ def read_export(reading: Reading) -> Iterator[Part]:
 
 
 def _ask_for_download(reading: Reading) -> None:
-    """The links give access to the account's data, so none is repeated."""
+    """Tell the user to download the chats. No link is quoted, as each gives access to them."""
     names = ("conversations-000.zip", "conversations-000", "conversations.json")
-    reading.companions += (downloads := [reading.path.with_name(name) for name in names])
+    downloads = [reading.path.with_name(name) for name in names]
+    reading.companions += downloads
     if not any(path.exists() for path in downloads):
         reading.skipped.append(
             "this is a Claude.ai export's list of links, with no chats in it; download"
@@ -86,12 +88,16 @@ def _ask_for_download(reading: Reading) -> None:
 
 
 def _read_parts(parts: list[InputFile], reading: Reading) -> Iterator[Part]:
-    found = False
-    for place, record in exports.conversations_in(parts, CLAUDE_AI_KEY, reading):
-        if chat := read_conversation(record, place, reading):
-            found = True
+    has_chats = False
+    for label, record in exports.conversations_in(parts, CLAUDE_AI_KEY, reading):
+        if chat := read_conversation(record, label, reading):
+            has_chats = True
             yield chat
-    if not found and (hollow := reading.unknown[HOLLOW]):
-        reading.skipped.append(f"this Claude.ai export has only empty conversations ({hollow})")
-    elif not found:
+    if has_chats:
+        return
+    if empty_count := reading.unknown[EMPTY_CONVERSATION]:
+        reading.skipped.append(
+            f"this Claude.ai export has only empty conversations ({empty_count})"
+        )
+    else:
         reading.skipped.append("no conversations could be read from this Claude.ai export")

@@ -21,9 +21,9 @@ class Message:
 
 
 def in_time_order(sources: list[dict[str, Any]]) -> list[Message]:
-    """With their parents set. Prompts and replies that share one timestamp take turns."""
+    """Sort messages and set their parents. Prompts and replies with one timestamp alternate."""
     messages: dict[str, Message] = {}
-    ranks = {}
+    sort_keys = {}
     ties: Counter[tuple[float, str]] = Counter()
     time = 0.0
     for number, source in enumerate(sources):
@@ -31,36 +31,41 @@ def in_time_order(sources: list[dict[str, Any]]) -> list[Message]:
         message = Message(as_text(source.get("uuid")) or f"#{number}", source, time)
         if message.key not in messages:
             ties[time, message.sender] += 1
-            turn = ties[time, message.sender] if time else number
-            index = source.get("index")
-            turn = index if isinstance(index, int) else turn
-            ranks[message.key] = time, turn, message.sender != "human"
+            turn = source.get("index")
+            if not isinstance(turn, int):
+                turn = ties[time, message.sender] if time else number
+            sort_keys[message.key] = time, turn, message.sender != "human"
         messages[message.key] = message
-    ordered = sorted(messages.values(), key=lambda message: ranks[message.key])
+    ordered = sorted(messages.values(), key=lambda message: sort_keys[message.key])
     _set_parents(ordered)
     return ordered
 
 
 def _set_parents(ordered: list[Message]) -> None:
-    stated = {m.key: as_text(m.source.get("parent_message_uuid")) for m in ordered}
-    replies = [stated[message.key] for message in ordered if message.sender == "assistant"]
+    stated_parents = {
+        message.key: as_text(message.source.get("parent_message_uuid")) for message in ordered
+    }
+    parents_of_replies = [
+        stated_parents[message.key] for message in ordered if message.sender == "assistant"
+    ]
     # Where every reply names its parent, a prompt that names none is a first prompt.
-    is_linked = bool(replies) and all(replies)
+    is_linked = bool(parents_of_replies) and all(parents_of_replies)
     previous = ""
     for message in ordered:
-        if parent := stated[message.key]:
-            message.parent = parent if parent in stated else ""
+        if parent := stated_parents[message.key]:
+            message.parent = parent if parent in stated_parents else ""
         elif not is_linked:
             message.parent = previous
         previous = message.key
 
 
 def parents_first(ordered: list[Message]) -> Iterator[Message]:
-    """Otherwise in the given order. A cycle is cut where it is entered."""
-    waiting = {message.key: message for message in ordered}
+    """Yield each message after its parent, and otherwise in order. Cycles are cut."""
+    unvisited = {message.key: message for message in ordered}
     for message in ordered:
-        line, key = [], message.key
-        while key in waiting:
-            line.append(waiting.pop(key))
-            key = line[-1].parent
-        yield from reversed(line)
+        chain = []
+        key = message.key
+        while key in unvisited:
+            chain.append(unvisited.pop(key))
+            key = chain[-1].parent
+        yield from reversed(chain)

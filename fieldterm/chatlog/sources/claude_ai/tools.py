@@ -21,51 +21,62 @@ _FAMILIES = families_by_name(_TOOLS)
 
 def tool_block(name: str, arguments: Any) -> Block:
     block = call_block(name, _FAMILIES.get(name, "other"), arguments)
-    given = as_dict(arguments)
+    fields = as_dict(arguments)
     if block.tool and block.tool.family == "editing":
-        target = as_text(given.get("path")) or as_text(given.get("id"))
+        target = as_text(fields.get("path")) or as_text(fields.get("id"))
         block.tool.changed = (target,) if target else ()
-        block.tool.gist = gist_of({"name": as_text(given.get("title")) or target})
+        block.tool.gist = gist_of({"name": as_text(fields.get("title")) or target})
     return block
 
 
-class Calls:
-    """Those of one message that have no result yet."""
+class PendingCalls:
+    """The calls of one message that have no result yet."""
 
     def __init__(self) -> None:
-        self._open: list[tuple[dict[str, Any], Block]] = []
+        self._pending: list[tuple[dict[str, Any], Block]] = []
 
     def start(self, call: dict[str, Any]) -> Block:
         block = tool_block(as_text(call.get("name")) or "unknown", call.get("input"))
-        self._open.append((call, block))
+        self._pending.append((call, block))
         return block
 
     def finish(self, result: dict[str, Any]) -> Block | None:
-        """Add the result to its call. If that is not there, returns a block for it alone."""
-        at = next((at for at, (call, _) in enumerate(self._open) if _answers(result, call)), None)
-        name = as_text(result.get("name")) or "unknown"
-        call, block = ({}, tool_block(name, {})) if at is None else self._open.pop(at)
-        text, block.images = _outcome(result)
-        add_result(block, text)
-        if tool := block.tool:
-            tool.failed = result.get("is_error") is True
-            tool.changed = () if tool.failed else tool.changed
-            started = parse_time(call.get("start_timestamp"))
-            ended = parse_time(result.get("stop_timestamp"))
-            tool.ms = round((ended - started) * 1000) if 0 < started < ended else 0
-        return block if at is None else None
+        """Add a result to its call. If that call is missing, return a new block for the result."""
+        for index, (call, block) in enumerate(self._pending):
+            if _is_result_of(result, call):
+                del self._pending[index]
+                _attach_result(block, call, result)
+                return None
+        block = tool_block(as_text(result.get("name")) or "unknown", {})
+        _attach_result(block, {}, result)
+        return block
 
 
-def _answers(result: dict[str, Any], call: dict[str, Any]) -> bool:
+def _attach_result(block: Block, call: dict[str, Any], result: dict[str, Any]) -> None:
+    text, block.images = _result_content(result)
+    add_result(block, text)
+    if tool := block.tool:
+        tool.failed = result.get("is_error") is True
+        if tool.failed:
+            tool.changed = ()
+        started = parse_time(call.get("start_timestamp"))
+        ended = parse_time(result.get("stop_timestamp"))
+        if 0 < started < ended:
+            tool.ms = round((ended - started) * 1000)
+
+
+def _is_result_of(result: dict[str, Any], call: dict[str, Any]) -> bool:
     if result.get("tool_use_id") and call.get("id"):
         return bool(result["tool_use_id"] == call["id"])
     return result.get("name") in (call.get("name"), None)
 
 
-def _outcome(result: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
+def _result_content(result: dict[str, Any]) -> tuple[str, tuple[Image, ...]]:
     content = result.get("content") or result.get("structured_content")
     texts, images = [], []
-    for item in as_list(content) or filter(None, [content]):
+    if not content:
+        return "", ()
+    for item in as_list(content) or [content]:
         fields = as_dict(item)
         if isinstance(item, str):
             texts.append(item)

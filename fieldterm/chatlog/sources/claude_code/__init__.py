@@ -7,14 +7,14 @@ from pathlib import Path
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.sources.claude_code.records import DECODER, SOURCE
-from fieldterm.chatlog.sources.claude_code.saved_output import awaited_files, is_readable
+from fieldterm.chatlog.sources.claude_code.saved_output import is_readable, missing_output_files
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.reader import CannotResumeError, Part, Reader, Reading
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_PER_PART, JsonLines
 from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 
 # Keys and record types that no other format has. Inside a string their quotes would be escaped.
-_SIGN = re.compile(
+_DISTINCTIVE_JSON = re.compile(
     rb'"(?:parentUuid|leafUuid|isSidechain)"\s*:'
     rb'|"type"\s*:\s*"(?:file-history-snapshot|queue-operation|permission-mode|(?:custom|ai)-title)"'
 )
@@ -35,28 +35,31 @@ class ClaudeCodeReader(Reader):
 
     def claims(self, path: Path, head: bytes) -> bool:
         # A saved tool result or a note may quote a log, so other files must also begin as one.
-        begins = (
-            _LINE_OPENING.search(head) if path.suffix == ".jsonl" else head.lstrip()[:2] == b'{"'
-        )
-        return bool(begins and _SIGN.search(head)) and path.parent.name != "tool-results"
+        if path.suffix == ".jsonl":
+            starts_like_log = bool(_LINE_OPENING.search(head))
+        else:
+            starts_like_log = head.lstrip().startswith(b'{"')
+        if not starts_like_log or path.parent.name == "tool-results":
+            return False
+        return bool(_DISTINCTIVE_JSON.search(head))
 
     def read(self, reading: Reading) -> Iterator[Part]:
-        resumed = reading.offset > 0
+        is_resumed = reading.offset > 0
         log = load_state(reading, SessionLog) or SessionLog()
-        for saved in map(Path, log.awaited_files):
-            if is_readable(saved):
+        for output_file in map(Path, log.missing_output_files):
+            if is_readable(output_file):  # It replaces a preview that an earlier pass read.
                 raise CannotResumeError
-            reading.companions.append(saved)
+            reading.companions.append(output_file)
         lines = JsonLines(reading, DECODER, log.lines_read)
         for number, records in enumerate(lines.batches()):
-            if number and not number % BATCHES_PER_PART:
+            if number > 0 and number % BATCHES_PER_PART == 0:
                 yield from log.parts(reading, more=True)
-            if resumed:
+            if is_resumed:
                 log.refuse_late_parents(records)
             log.add(records, reading)
         yield from log.parts(reading, more=False)
         log.lines_read = lines.lines_read
-        log.awaited_files = awaited_files(reading)
+        log.missing_output_files = missing_output_files(reading)
         save_state(reading, log)
 
 

@@ -1,4 +1,4 @@
-"""What a person said through a tool's result: a reason for refusing a call, or an answer."""
+"""Finding what a person typed in a tool's result: a reason for refusing a call, or an answer."""
 
 import re
 
@@ -21,7 +21,7 @@ _ANSWER_SO_FAR = re.compile(r"^ +Answer: (.+)$", re.MULTILINE)
 
 
 def feedback_in(result: str, failed: bool, tool_name: str, record: Record) -> str:
-    """The person's own words in a result, or nothing."""
+    """Return the person's own words in a result, or ""."""
     if failed:
         return _reason_for_refusal(result)
     if tool_name == "AskUserQuestion" or (

@@ -23,12 +23,14 @@ class QueuedMessage(Struct):
     """Empty for a notice that the program queued, and for a message that a record has repeated."""
     time: float
     starts_turn: bool = False
-    """It left the queue to begin a turn, so an ordinary record should follow."""
-    stored: bool = False
-    """An earlier pass ended while it was held, and stored it provisionally."""
+    """True if it left the queue to begin a turn, so that an ordinary record should follow."""
+    is_stored: bool = False
+    """True if an earlier pass ended while it was held, and stored it as a provisional node."""
 
 
 class MessageQueue(Struct):
+    """Follows Claude Code's queue, and holds the messages that have left it but have no record."""
+
     waiting: list[QueuedMessage] = []
     delivered: list[QueuedMessage] = []
     node_ids: set[str] = set()
@@ -45,14 +47,14 @@ class MessageQueue(Struct):
             self.waiting.clear()
         elif record.operation in ("remove", "dequeue"):
             self.request_expected = record.operation == "dequeue"
-            if message := self._next_to_leave(text if record.content else None):
+            if message := self._find_waiting(text if record.content else None):
                 self.waiting.remove(message)
                 message.starts_turn = self.request_expected
                 if message.text:
                     self.delivered.append(message)
 
     def on_request(self, text: str) -> None:
-        """An ordinary record holds this typed text."""
+        """Drop the held messages that an ordinary request with this text repeats."""
         for message in list(self.delivered):
             # Several messages may be joined into one request.
             if message.starts_turn or f"\n{message.text}\n" in f"\n{text}\n":
@@ -62,7 +64,7 @@ class MessageQueue(Struct):
         self.request_expected = False
 
     def on_attachment(self, text: str) -> None:
-        """An attachment holds this typed text, before or after it left the queue."""
+        """Drop the message that an attachment repeats, whether or not it has left the queue."""
         for message in self.delivered:
             if message.text == text:
                 self._drop(message)
@@ -78,14 +80,15 @@ class MessageQueue(Struct):
         delivered, self.delivered = self.delivered, []
         return delivered
 
-    def _next_to_leave(self, text: str | None) -> QueuedMessage | None:
+    def _find_waiting(self, text: str | None) -> QueuedMessage | None:
+        """Return the first waiting message with this text, or for None the first of all."""
         for message in self.waiting:
             if text is None or message.text == text:
                 return message
         return None
 
     def _drop(self, message: QueuedMessage) -> None:
-        if message.stored:  # Only a reading from the start removes a provisional node.
+        if message.is_stored:  # Only a pass from the start can remove its node.
             raise CannotResumeError
         self.delivered.remove(message)
 

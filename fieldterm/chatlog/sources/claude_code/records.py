@@ -1,4 +1,4 @@
-"""The fields of a log line that we read. The bulky rest is passed over without being decoded."""
+"""The fields of a log line that we read. The bulky rest is skipped without being decoded."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +16,8 @@ SYNTHETIC_MODEL = "<synthetic>"
 
 
 class Content(Struct, gc=False):
+    """One item of a message's content, such as text, a tool call or a tool result."""
+
     type: str = ""
     text: str | None = None
     thinking: str | None = None
@@ -44,9 +46,11 @@ class Tokens(Struct, gc=False):
             as_count(self.cache_creation_input_tokens),
         )
 
-    def of_advisors(self) -> Iterator[tuple[int, str, "Tokens"]]:
-        """Each other model that the reply consulted: its place, its name and its own tokens."""
-        for number, step in enumerate(self.iterations if isinstance(self.iterations, list) else ()):
+    def advisor_calls(self) -> Iterator[tuple[int, str, "Tokens"]]:
+        """Yield the position, name and tokens of each other model that the reply consulted."""
+        if not isinstance(self.iterations, list):
+            return
+        for number, step in enumerate(self.iterations):
             if as_dict(step).get("type") == "advisor_message":
                 yield number, as_text(step.get("model")), convert(step, Tokens)
 
@@ -65,6 +69,8 @@ class Attachment(Struct, rename="camel", gc=False):
 
 
 class Record(Struct, rename="camel", gc=False):
+    """One line of a log."""
+
     type: str = ""
     subtype: str | None = None
     uuid: str | None = None
@@ -106,19 +112,20 @@ class Record(Struct, rename="camel", gc=False):
         return as_text(self.result_details.get("agentId"))
 
     @property
-    def is_stub(self) -> bool:
+    def is_synthetic_reply(self) -> bool:
         """Whether the program wrote this reply itself, as it does on a resume."""
         synthetic = isinstance(self.message, Message) and self.message.model == SYNTHETIC_MODEL
         return synthetic and not self.is_api_error_message
 
     @property
-    def first_session(self) -> str:
+    def original_session(self) -> str:
         """The session that wrote this record, if this is a fork's copy of it."""
         return as_text(as_dict(self.forked_from).get("sessionId"))
 
 
 def contents(content: str | list[Content | str] | None) -> list[Content]:
-    items = [content] if isinstance(content, str) else content or []
+    """Return a message's content as a list of items, whichever form it was written in."""
+    items = [content] if isinstance(content, str) else (content or [])
     if len(items) == 1 and isinstance(items[0], Content):  # Nearly every record.
         return [items[0]]
     return [Content("text", item) if isinstance(item, str) else item for item in items]

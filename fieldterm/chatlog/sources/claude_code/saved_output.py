@@ -12,13 +12,15 @@ _FOLDER = "tool-results"
 _SAVED_FILE = re.compile(r"tool-results[/\\][\w.-]+")
 
 
-def whole_output(text: str, reading: Reading) -> str:
-    """The saved text in place of its preview. Of the named path, only the base name is trusted."""
-    if not text.startswith("<persisted-output>") or not (named := _SAVED_FILE.search(text)):
+def full_output(text: str, reading: Reading) -> str:
+    """Replace a preview by the saved output. Only the base name of the path in it is trusted."""
+    if not text.startswith("<persisted-output>") or not (match := _SAVED_FILE.search(text)):
         return text
     log = reading.path
-    session = next((up.parent for up in log.parents if up.name == "subagents"), log.with_suffix(""))
-    saved = session / _FOLDER / PureWindowsPath(named[0]).name
+    session = next(
+        (folder.parent for folder in log.parents if folder.name == "subagents"), log.with_suffix("")
+    )
+    saved = session / _FOLDER / PureWindowsPath(match[0]).name
     if not is_readable(saved):
         reading.companions.append(saved)  # It may be written, or copied here, after the log.
         return text
@@ -34,6 +36,6 @@ def is_readable(saved: Path) -> bool:
     return is_file and 0 < status.st_size <= MAX_LINE_BYTES and os.access(saved, os.R_OK)
 
 
-def awaited_files(reading: Reading) -> list[str]:
-    """Those that previews named in this reading, and that were not there."""
+def missing_output_files(reading: Reading) -> list[str]:
+    """Return the saved outputs that this pass looked for and did not find."""
     return [str(path) for path in reading.companions if path.parent.name == _FOLDER]

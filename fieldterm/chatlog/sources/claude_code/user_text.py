@@ -1,4 +1,4 @@
-"""Telling what a person typed from what Claude Code put in their mouth."""
+"""Separating what a person typed from what Claude Code added to their messages."""
 
 import re
 
@@ -15,8 +15,8 @@ _PROGRAM_MESSAGE = re.compile(
     r"|Unknown (?:skill|slash command): "
     r"|This session is being continued from a previous conversation"
 )
-_PLAN_HAND_OVER = "Implement the following plan:"
-_WRAPPER_FIRST = re.compile(r"<(ide_opened_file|ide_selection|system-reminder)>.*?</\1>\s*", re.S)
+_PLAN_HANDOVER = "Implement the following plan:"
+_LEADING_WRAPPER = re.compile(r"<(ide_opened_file|ide_selection|system-reminder)>.*?</\1>\s*", re.S)
 _COMMAND_PART = re.compile(
     r"<command-(name|message|args)>((?:(?!<command-\1>).)*?)</command-\1>", re.S
 )
@@ -25,20 +25,24 @@ _OUTPUT_TAG = re.compile(r"</?(?:local-command-(?:stdout|stderr|caveat)|bash-std
 
 
 def split_user_text(text: str) -> tuple[str, str]:
-    """`(injected, typed)`; either may be empty."""
-    text, at = text.strip(), 0
-    while wrapper := _WRAPPER_FIRST.match(text, at):
-        at = wrapper.end()
-    injected, typed = text[:at], text[at:]
+    """Return the injected text and the typed text, either of which may be empty."""
+    text = text.strip()
+    typed_start = 0
+    while wrapper := _LEADING_WRAPPER.match(text, typed_start):
+        typed_start = wrapper.end()
+    injected, typed = text[:typed_start], text[typed_start:]
     if typed.startswith(_INJECTED_OPENINGS):
         return without_output_tags(text), ""
-    if typed.endswith("</system-reminder>") and (at := typed.find("\n<system-reminder>")) > 0:
-        injected, typed = injected + typed[at:], typed[:at].rstrip()
+    if typed.endswith("</system-reminder>"):
+        reminder_start = typed.find("\n<system-reminder>")
+        if reminder_start > 0:
+            injected += typed[reminder_start:]
+            typed = typed[:reminder_start].rstrip()
     return injected.strip(), _as_typed(typed)
 
 
 def typed_text(text: str) -> str:
-    """Only what the person typed; empty if the program wrote it all."""
+    """Return only what the person typed, or "" if the program wrote it all."""
     _, typed = split_user_text(text)
     return "" if is_program_message(typed) else typed
 
@@ -51,9 +55,9 @@ def is_command(text: str) -> bool:
     return text.startswith(("/", "!"))
 
 
-def is_plan_hand_over(text: str) -> bool:
+def is_plan_handover(text: str) -> bool:
     """Whether this is the request made by accepting a plan with a cleared context."""
-    return text.startswith(_PLAN_HAND_OVER)
+    return text.startswith(_PLAN_HANDOVER)
 
 
 def without_output_tags(text: str) -> str:
@@ -61,6 +65,7 @@ def without_output_tags(text: str) -> str:
 
 
 def _as_typed(text: str) -> str:
+    """Turn the tags that record a slash command or a shell command back into that command."""
     if text.startswith("<command-") and (parts := dict(_COMMAND_PART.findall(text))):
         name = (parts.get("name") or parts.get("message", "")).strip().removeprefix("/")
         return f"/{name} {parts.get('args', '').strip()}".strip()

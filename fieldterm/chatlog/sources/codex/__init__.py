@@ -54,7 +54,7 @@ class CodexReader(Reader):
         from fieldterm.chatlog.sources.codex import rollout, titles
 
         if reading.path.name == INDEX_NAME:
-            titles.hint_all(reading)
+            titles.read_title_index(reading)
         else:
             yield from rollout.read_rollout(reading)
 

@@ -1,4 +1,4 @@
-"""The history of a fork or a revert that points into another rollout instead of copying it."""
+"""Reading the history of a fork or a revert, which refers to another rollout for its start."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +14,12 @@ from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 def add_history(
     thread: Thread, header: Record, reading: Reading, visited: set[Path]
 ) -> Iterator[None]:
-    """Give the thread what comes before `header`, and then that. Pauses after each batch."""
+    """Add the history that a header refers to, and then the header. Yields after each batch."""
     base = as_dict(header.history_base)
-    rollout, end = as_text(base.get("thread_id")), as_count(base.get("end_ordinal_exclusive"))
-    if (path := _find(rollout, reading.path)) and path not in visited:
-        yield from _add_base(thread, path, end, reading, visited | {path})
+    rollout = as_text(base.get("thread_id"))
+    end = as_count(base.get("end_ordinal_exclusive"))
+    if (path := _find_rollout(rollout, reading.path)) and path not in visited:
+        yield from _add_base_rollout(thread, path, end, reading, visited | {path})
     else:
         reading.skipped.append(f"its earlier history is in rollout {rollout}, which was not found")
         reading.companions += [reading.path.parent, *_folders(reading.path)]
@@ -26,34 +27,41 @@ def add_history(
         thread.add(Record("session_meta", header), reading)
 
 
-def _add_base(
+def _add_base_rollout(
     thread: Thread, path: Path, end: int, reading: Reading, visited: set[Path]
 ) -> Iterator[None]:
-    # Its damage is reported when it is read in its own right.
-    theirs = Reading(path, reading.store_blob)
-    owner, kept, position, name = "", None, -1, thread.name
-    for batch in JsonLines(theirs, DECODER).batches():
+    """Add another rollout's lines before the ordinal `end`.
+
+    If it is an earlier rollout of the same thread, its later lines were reverted. They are added
+    too, as an abandoned branch.
+    """
+    base_reading = Reading(path, reading.store_blob)  # Damage is reported when it is indexed.
+    base_thread_id = ""
+    own_name = thread.name
+    state_at_end = None
+    ordinal = -1
+    for batch in JsonLines(base_reading, DECODER).batches():
         for line in batch:
-            if not owner and (header := line.header):
-                owner = as_text(header.id)
-                thread.forked = thread.forked or owner != thread.id
+            if not base_thread_id and (header := line.header):
+                base_thread_id = as_text(header.id)
+                if base_thread_id != thread.id:
+                    thread.forked = True
                 if header.history_base:
                     yield from add_history(thread, header, reading, visited)
                     continue
-            position = line.ordinal if isinstance(line.ordinal, int) else position + 1
-            if position >= end and kept is None:
-                if owner != thread.id:
-                    thread.name = name
+            ordinal = line.ordinal if isinstance(line.ordinal, int) else ordinal + 1
+            if ordinal >= end and state_at_end is None:
+                if base_thread_id != thread.id:
+                    thread.name = own_name
                     return
-                # What a revert took back stays, as an abandoned branch.
-                kept = thread.tip, list(thread.request_parents), thread.spending.total
-            thread.add(line, theirs)
+                state_at_end = thread.tip, list(thread.request_parents), thread.tokens.total
+            thread.add(line, base_reading)
         yield
-    if owner != thread.id:
-        thread.name = name
-    if kept:
-        tip, thread.request_parents, thread.spending.total = kept
-        thread.cut_back(tip)
+    if base_thread_id != thread.id:
+        thread.name = own_name
+    if state_at_end:
+        tip, thread.request_parents, thread.tokens.total = state_at_end
+        thread.move_tip(tip)
 
 
 def _folders(log: Path) -> list[Path]:
@@ -61,11 +69,12 @@ def _folders(log: Path) -> list[Path]:
     return [home / name for name in FOLDERS] if home else []
 
 
-def _find(rollout: str, log: Path) -> Path | None:
+def _find_rollout(rollout: str, log: Path) -> Path | None:
+    """Find a rollout's file by its id, preferring one that is not compressed."""
     found = []
     for folder in _folders(log) or [log.parent]:
         for path in folder.rglob("rollout-*.jsonl*"):
-            named = ROLLOUT_NAME.fullmatch(path.name)
-            if named and (named[2] or named[1]) == rollout and path.is_file():
+            ids = ROLLOUT_NAME.fullmatch(path.name)
+            if ids and (ids["rollout"] or ids["thread"]) == rollout and path.is_file():
                 found.append(path)
     return min(found, key=lambda path: path.suffix == ".zst", default=None)

@@ -1,4 +1,4 @@
-"""The text of messages, and telling what a person typed from what Codex put in their mouth."""
+"""The text of messages, and separating what a person typed from what Codex added to it."""
 
 import re
 from typing import Any
@@ -35,17 +35,17 @@ def texts_and_images(content: Any, reading: Reading) -> tuple[list[str], tuple[I
     return texts, tuple(images)
 
 
-def joined(texts: list[str]) -> str:
+def join_texts(texts: list[str]) -> str:
     return "\n\n".join(filter(None, map(str.strip, texts)))
 
 
-def sent_and_injected(
+def split_injected(
     texts: list[str], images: tuple[Image, ...], has_events: bool
 ) -> tuple[list[str], list[str]]:
-    """The texts that were sent as a request, and those that Codex added to it.
+    """Return the texts that were sent as a request, and those that Codex added to it.
 
-    Where an event confirms each typed request, text in a tag that we do not know is also taken
-    as injected until then.
+    `has_events` says that an event confirms each typed request in this log. Text in an unknown tag
+    is then taken as injected until it is confirmed.
     """
     sent, injected = [], []
     for text in map(str.strip, texts):
@@ -64,15 +64,17 @@ def sent_and_injected(
 
 
 def user_blocks(sent: list[str], injected: list[str], images: tuple[Image, ...]) -> list[Block]:
-    """The request is `.b0` whatever was injected around it, and its wrapper comes last."""
+    """Build a user message's blocks. The request is always `.b0`, and its wrapper comes last."""
     pieces = [wrappers.split_request(text) for text in sent]
-    typed = joined([words for words, _ in pieces])
-    wrapper = joined([around for _, around in pieces])
-    context = [Block("context", text) for text in injected]
+    typed = join_texts([typed for typed, _ in pieces])
+    blocks = [Block("context", text) for text in injected]
     if typed or images:
-        context += [Block("context", wrapper)] if wrapper else []
-        return [Block("user", typed, images=images), *context]
-    return [Block("context", joined(sent)), *context] if joined(sent) else context
+        blocks.insert(0, Block("user", typed, images=images))
+        if wrapper := join_texts([wrapper for _, wrapper in pieces]):
+            blocks.append(Block("context", wrapper))
+    elif notice := join_texts(sent):
+        blocks.insert(0, Block("context", notice))
+    return blocks
 
 
 def reply_block(text: str, images: tuple[Image, ...]) -> Block:
@@ -81,16 +83,21 @@ def reply_block(text: str, images: tuple[Image, ...]) -> Block:
 
 
 def shell_blocks(texts: list[str]) -> list[Block]:
-    """A command that the person ran, and its output; nothing for any other message."""
+    """Return a command that the person ran, and its output, or [] for any other message."""
     text = texts[0].strip() if len(texts) == 1 else ""
-    if not (text.endswith(_SHELL_END) and (ran := _SHELL.match(text.removesuffix(_SHELL_END)))):
+    if not text.endswith(_SHELL_END):
         return []
-    result = ran[2].strip().removeprefix("<result>").removesuffix("</result>").strip()
-    output = [Block("context", result)] if result else []
-    return [Block("user", f"!{ran[1].strip()}"), *output]
+    match = _SHELL.match(text.removesuffix(_SHELL_END))
+    if not match:
+        return []
+    command, rest = match.groups()
+    blocks = [Block("user", f"!{command.strip()}")]
+    if output := rest.strip().removeprefix("<result>").removesuffix("</result>").strip():
+        blocks.append(Block("context", output))
+    return blocks
 
 
 def _image(url: str, reading: Reading) -> Image:
-    if opening := _DATA_URL.match(url):
-        return image_from_base64(url[opening.end() :], opening[1], reading)
+    if prefix := _DATA_URL.match(url):
+        return image_from_base64(url[prefix.end() :], prefix[1], reading)
     return Image(caption="not in the log")

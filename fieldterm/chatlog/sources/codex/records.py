@@ -1,4 +1,4 @@
-"""The fields that we read. Instructions, ciphers and repeated history are passed over."""
+"""The fields that we read. Instructions, encrypted text and repeated history are skipped."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ SOURCE = "codex"
 
 
 class Record(Struct, gc=False):
-    """A line, its payload or an event's item: the flat layout writes payloads as lines."""
+    """A line, its payload or an event's item. They share a type, as old logs have no payloads."""
 
     type: Any = None
     payload: "Record | list[Any] | str | float | None" = None
@@ -64,6 +64,7 @@ class Record(Struct, gc=False):
 
     @property
     def header(self) -> "Record | None":
+        """The header that this line is or holds, which describes a thread."""
         if self.type == "session_meta" and isinstance(self.payload, Record):
             return self.payload
         return self if self.type is None and self.id else None

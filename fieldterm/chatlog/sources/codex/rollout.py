@@ -21,27 +21,27 @@ from fieldterm.chatlog.sources.shared.json_lines import BATCHES_PER_PART, JsonLi
 from fieldterm.chatlog.sources.shared.json_stream import stream_objects
 from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 
-_ONE_OBJECT_OPENING = re.compile(rb'\s*\{\s*"(?:session|items)"\s*:')
+_SINGLE_OBJECT_START = re.compile(rb'\s*\{\s*"(?:session|items)"\s*:')
 
 
 def read_rollout(reading: Reading) -> Iterator[Part]:
     path = reading.path
     if path.suffix == ".zst" and (plain := path.with_suffix("")).is_file():
-        reading.companions.append(plain)  # Codex is packing or unpacking it; the plain one leads.
+        reading.companions.append(plain)  # Codex is converting it, so we read the plain copy.
         return
-    named = ROLLOUT_NAME.fullmatch(path.name)
-    unread = Thread(named[1] if named else path.name.partition(".json")[0])
-    thread = load_state(reading, Thread) or unread
+    ids = ROLLOUT_NAME.fullmatch(path.name)
+    thread_id = ids["thread"] if ids else path.name.partition(".json")[0]
+    thread = load_state(reading, Thread) or Thread(thread_id)
     lines = JsonLines(reading, DECODER, thread.lines_read)
-    is_one_object = _ONE_OBJECT_OPENING.match(read_head(path))
-    batches = _one_object(reading) if is_one_object else lines.batches()
+    is_single_object = _SINGLE_OBJECT_START.match(read_head(path))
+    batches = _read_single_object(reading) if is_single_object else lines.batches()
     for number, _ in enumerate(_add_batches(thread, batches, reading), 1):
-        if not number % BATCHES_PER_PART and not thread.is_empty:
+        if number % BATCHES_PER_PART == 0 and not thread.is_empty:
             yield Part(_info(thread), thread.nodes.take(include_open=False), more=True)
     if not thread.is_empty:
-        titles.hint_one(reading, thread.id, thread.name)
+        titles.add_title_hint(reading, thread.id, thread.name)
         yield Part(_info(thread), thread.nodes.take(include_open=True))
-    if reading.companions:  # A rollout that it names is missing, and changes it when found.
+    if reading.companions:  # A rollout that it names is missing, and may change earlier nodes.
         reading.offset = 0
     thread.lines_read = lines.lines_read
     save_state(reading, thread)
@@ -50,11 +50,11 @@ def read_rollout(reading: Reading) -> Iterator[Part]:
 def _add_batches(
     thread: Thread, batches: Iterator[list[Record]], reading: Reading
 ) -> Iterator[None]:
-    """Pauses after each batch, of this file or of one that it points to."""
+    """Add the lines to the thread. Yields after each batch, of this file or one it refers to."""
     for batch in batches:
         for line in batch:
             if not thread.ancestors and thread.is_empty and (header := line.header):
-                thread.describe(header)
+                thread.read_header(header)
                 if header.history_base and not thread.is_sub_agent:
                     yield from add_history(thread, header, reading, {reading.path})
                     continue
@@ -62,20 +62,22 @@ def _add_batches(
         yield
 
 
-def _one_object(reading: Reading) -> Iterator[list[Record]]:
+def _read_single_object(reading: Reading) -> Iterator[list[Record]]:
+    """Read the oldest layout, in which the whole file is one JSON object."""
     with reading.path.open("rb") as file:
         for _, log in stream_objects(open_as_utf8(file), "items", reading.skipped.append):
-            given = [log.get("session"), *as_list(log.get("items"))]
-            yield [msgspec.convert(item, Record) for item in given if isinstance(item, dict)]
+            items = [log.get("session"), *as_list(log.get("items"))]
+            yield [msgspec.convert(item, Record) for item in items if isinstance(item, dict)]
 
 
 def _info(thread: Thread) -> ChatInfo:
     project = project_of(thread.folder, SOURCE)
+    prefix = "agent-" if thread.is_sub_agent else ""
     return ChatInfo(
         id=chat_id(SOURCE, thread.id),
         source=SOURCE,
         source_id=thread.id,
-        name=f"{project}/{'agent-' if thread.is_sub_agent else ''}{short_name(thread.id)}",
+        name=f"{project}/{prefix}{short_name(thread.id)}",
         project=project,
         folder=thread.folder,
         parent=chat_id(SOURCE, thread.parent) if thread.parent else "",

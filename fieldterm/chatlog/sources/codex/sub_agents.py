@@ -6,31 +6,41 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fieldterm.chatlog.sources.codex.paths import FOLDERS, home_of
+from fieldterm.chatlog.sources.codex.paths import ARCHIVE_FOLDER, LIVE_FOLDER, home_of
 from fieldterm.chatlog.sources.codex.records import DECODER
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text, parse_time
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 
-_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
 
 
 class _Spawn(NamedTuple):
+    """What a sub-agent's header says about how it was started."""
+
     thread: str = ""
     parent: str = ""
     task: str = ""
     time: float = 0.0
 
 
-def find_thread(task: str, parents: Container[str], called: float, reading: Reading) -> str:
-    """Empty if its rollout is not there yet; the log is then read again when that may have come."""
-    home, found, watched = home_of(reading.path), [], [reading.path.parent]
+def find_thread(task: str, parents: Container[str], called_at: float, reading: Reading) -> str:
+    """Return the id of the thread that was started for a task.
+
+    If its rollout does not exist yet, return "" and watch the folders in which it may appear.
+    """
+    home = home_of(reading.path)
+    found = []
+    watched = [reading.path.parent]
     # The date in a rollout's name may be local.
-    for day in map(time.gmtime, (called - _DAY, called, called + _DAY)):
+    for day in map(
+        time.gmtime, (called_at - _SECONDS_PER_DAY, called_at, called_at + _SECONDS_PER_DAY)
+    ):
         folders = {reading.path.parent}
         if home:
-            watched.append(home / FOLDERS[0] / time.strftime("%Y/%m/%d", day))
-            folders |= {watched[-1], home / FOLDERS[1]}
+            day_folder = home / LIVE_FOLDER / time.strftime("%Y/%m/%d", day)
+            watched.append(day_folder)
+            folders |= {day_folder, home / ARCHIVE_FOLDER}
         for folder in folders:
             for path in folder.glob(time.strftime("rollout-%Y-%m-%dT*", day)):
                 spawn = _spawn_in(path)
@@ -39,8 +49,8 @@ def find_thread(task: str, parents: Container[str], called: float, reading: Read
     if not found:
         reading.companions += watched
         return ""
-    # A task's name can be used again.
-    return min(found, key=lambda spawn: (abs(spawn.time - called), spawn.thread)).thread
+    # A task's name can be used again, so the thread nearest in time is chosen.
+    return min(found, key=lambda spawn: (abs(spawn.time - called_at), spawn.thread)).thread
 
 
 def _spawn_in(path: Path) -> _Spawn:
@@ -52,6 +62,7 @@ def _spawn_in(path: Path) -> _Spawn:
 
 @lru_cache(maxsize=2000)
 def _read_header(path: Path, size: int) -> _Spawn:
+    """Read a rollout's first line. `size` is only part of the cache's key."""
     lines = next(JsonLines(Reading(path, lambda key, data: None), DECODER).batches())
     if not (lines and (header := lines[0].header)):
         return _Spawn()

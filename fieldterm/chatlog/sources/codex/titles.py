@@ -17,21 +17,24 @@ from fieldterm.chatlog.sources.shared.coerce import as_text
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
 
 
-def hint_all(reading: Reading) -> None:
+def read_title_index(reading: Reading) -> None:
+    """Give a title hint for every thread in Codex's index of names."""
     reading.title_hints.update(_names(reading))
     reading.offset = 0
 
 
-def hint_one(reading: Reading, thread: str, name_in_log: str) -> None:
-    chat, home = chat_id(SOURCE, thread), home_of(reading.path) or reading.path.parent
+def add_title_hint(reading: Reading, thread: str, name_in_log: str) -> None:
+    """Give a title hint for one thread: from the index, or its log, or Codex's database."""
+    chat = chat_id(SOURCE, thread)
+    home = home_of(reading.path) or reading.path.parent
     index = reading.hints_beside = home / INDEX_NAME
     reading.marks[chat] = [chat]
-    indexed = ""
+    title_in_index = ""
     with suppress(OSError):
         if index.is_file():
             status = index.stat()
-            indexed = _indexed_names(index, status.st_size, status.st_mtime_ns).get(chat, "")
-    if title := indexed or name_in_log or _stored_title(home, thread):
+            title_in_index = _indexed_names(index, status.st_size, status.st_mtime_ns).get(chat, "")
+    if title := title_in_index or name_in_log or _title_in_database(home, thread):
         reading.title_hints[chat] = title
 
 
@@ -46,16 +49,19 @@ def _names(reading: Reading) -> dict[str, str]:
 
 @lru_cache(maxsize=4)
 def _indexed_names(index: Path, size: int, modified: int) -> dict[str, str]:
+    """Read the index of names. `size` and `modified` are only part of the cache's key."""
     return _names(Reading(index, lambda key, data: None))
 
 
-def _stored_title(home: Path, thread: str) -> str:
+def _title_in_database(home: Path, thread: str) -> str:
     for folder in dict.fromkeys([str(home), os.environ.get("CODEX_SQLITE_HOME") or str(home)]):
-        states = Path(folder).expanduser().absolute().glob("state_*.sqlite")
-        for state in sorted(states, key=lambda path: (len(path.name), path.name), reverse=True):
+        databases = Path(folder).expanduser().absolute().glob("state_*.sqlite")
+        for database in sorted(
+            databases, key=lambda path: (len(path.name), path.name), reverse=True
+        ):
             # Any other mode may create files beside a database that Codex has open.
-            address = f"{state.as_uri()}?immutable=1"
-            with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as db:
+            uri = f"{database.as_uri()}?immutable=1"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
                 for (title,) in db.execute("SELECT title FROM threads WHERE id = ?", (thread,)):
                     return as_text(title).strip()
     return ""

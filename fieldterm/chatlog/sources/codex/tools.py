@@ -35,7 +35,7 @@ _TOOLS: dict[Family, str] = {
     "tooling": "tool_search list_mcp_resources list_mcp_resource_templates",
 }
 _FAMILIES = families_by_name(_TOOLS)
-_CIPHER_TEXT = re.compile(r"gAAAAA[\w-]{40,}=*")
+_ENCRYPTED_TEXT = re.compile(r"gAAAAA[\w-]{40,}=*")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _REPORT_OPENINGS = ("Command: ", "Chunk ID: ", "Wall time: ", "Exit code: ", "Process exited ")
 _FAILED_OPENINGS = (
@@ -50,18 +50,19 @@ class Output(NamedTuple):
     failed: bool = False
     images: tuple[Image, ...] = ()
     agent: str = ""
-    """The thread that the call started."""
+    """The id of the thread that the call started, if the output gives it."""
     task: str = ""
-    """Or the name of that thread's task."""
+    """The name of that thread's task, which some outputs give instead."""
 
 
-def call_of(item: Record, reading: Reading) -> Block:
+def call_block_of(item: Record, reading: Reading) -> Block:
     name = as_text(item.name) or item.type.removesuffix("_call")
-    arguments = _decoded(item.arguments) or item.input or item.action
+    arguments = _decode_object(item.arguments) or item.input or item.action
     if item.revised_prompt:
         arguments = {"prompt": item.revised_prompt}
-    given, family = as_dict(arguments), _FAMILIES.get(name, "other")
-    if family == "agents" and _CIPHER_TEXT.fullmatch(as_text(given.get("message"))):
+    given = as_dict(arguments)
+    family = _FAMILIES.get(name, "other")
+    if family == "agents" and _ENCRYPTED_TEXT.fullmatch(as_text(given.get("message"))):
         arguments = given | {"message": "(encrypted)"}
     command = _command_line(given.get("command") or given.get("cmd"))
     if family == "computing" and command.startswith("apply_patch"):
@@ -72,8 +73,8 @@ def call_of(item: Record, reading: Reading) -> Block:
         if family == "editing":
             patch = as_text(arguments) or as_text(given.get("input")) or command
             tool.changed = tuple(dict.fromkeys(map(str.strip, PATCHED_FILE.findall(patch))))
-        gist = ", ".join(tool.changed) or command
-        tool.gist = gist_of({"command": gist}) if gist else tool.gist
+        if gist := ", ".join(tool.changed) or command:
+            tool.gist = gist_of({"command": gist})
     if item.type == "image_generation_call" and as_text(item.result):
         block.images = (image_from_base64(item.result, "image/png", reading),)
     return block
@@ -86,7 +87,7 @@ def output_of(item: Record, reading: Reading) -> Output:
         text = "\n".join(texts)
         return Output(text, _reports_failure(text), images)
     text = text_or_json(given) if given else ""
-    fields = as_dict(_decoded(given))
+    fields = as_dict(_decode_object(given))
     if isinstance(fields.get("output"), str) and "metadata" in fields:
         code = as_dict(fields["metadata"]).get("exit_code")
         ending = f"\nExit code: {text_or_json(code)}" if code else ""
@@ -98,28 +99,28 @@ def output_of(item: Record, reading: Reading) -> Output:
 
 
 def goal_set_by(call: Record) -> str:
-    """The objective, if the model gives itself one with this call."""
-    arguments = as_dict(_decoded(call.arguments)) if call.name == "create_goal" else {}
+    """Return the objective that the model gives itself with this call, or ""."""
+    arguments = as_dict(_decode_object(call.arguments)) if call.name == "create_goal" else {}
     return as_text(arguments.get("objective")).strip()
 
 
-def _decoded(value: Any) -> Any:
-    """The object inside a string. Text that holds none stays as it is."""
-    holds_one = isinstance(value, str) and value.lstrip().startswith("{")
-    return decode_or_keep(value) if holds_one else value
+def _decode_object(value: Any) -> Any:
+    """Decode a string that holds a JSON object. Any other value is returned as it is."""
+    looks_like_object = isinstance(value, str) and value.lstrip().startswith("{")
+    return decode_or_keep(value) if looks_like_object else value
 
 
 def _command_line(command: Any) -> str:
     words = [as_text(word) for word in as_list(command)]
     if len(words) == 3 and words[1] in ("-lc", "-c", "-Command"):
         return words[2]
-    return (
-        "\n".join(words) if words[:1] == ["apply_patch"] else shlex.join(words) or as_text(command)
-    )
+    if words and words[0] == "apply_patch":
+        return "\n".join(words)
+    return shlex.join(words) or as_text(command)
 
 
 def _reports_failure(text: str) -> bool:
-    """Only Codex's own heading counts: the output below it may quote anything."""
+    """Whether Codex's heading reports a failure. The output below it may quote anything."""
     if not text.startswith(_REPORT_OPENINGS):
         return text.startswith(_FAILED_OPENINGS)
     code = _EXIT_CODE.search(text.partition("\nOutput:")[0])

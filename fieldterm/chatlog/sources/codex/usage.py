@@ -9,23 +9,26 @@ from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_text
 
-_NAMES = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+_AMOUNT_KEYS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 
 
-class Spending(Struct):
+class TokenCounter(Struct):
+    """Turns `token_count` events and usage records into one `Usage` for each response."""
+
     total: list[int] = []
     """The running total in the latest `token_count`."""
-    unrecorded: list[int] = []
-    """The amounts last counted from an event, in case their record comes second."""
+    last_event_amounts: list[int] = []
+    """The amounts last counted from an event, so that a record of them is not counted again."""
     turn_has_records: bool = False
-    responses: set[str] = set()
-    counted: dict[str, int] = {}
-    """By turn."""
+    response_ids: set[str] = set()
+    responses_by_turn: dict[str, int] = {}
+    """How many responses have been counted in each turn."""
 
     def start_turn(self) -> None:
-        self.unrecorded, self.turn_has_records = [], False
+        self.last_event_amounts = []
+        self.turn_has_records = False
 
-    def of_event(self, event: Record, turn: str) -> Usage | None:
+    def usage_from_event(self, event: Record, turn: str) -> Usage | None:
         info = as_dict(event.info)
         total = _amounts(info.get("total_token_usage"))
         last = _amounts(info.get("last_token_usage"))
@@ -38,29 +41,31 @@ class Spending(Struct):
             self.total = total
         if self.turn_has_records:
             return None
-        self.unrecorded = last
+        self.last_event_amounts = last
         return self._usage(last, turn)
 
-    def of_record(self, record: Record, turn: str) -> Usage | None:
+    def usage_from_record(self, record: Record, turn: str) -> Usage | None:
         if response := as_text(record.response_id):
-            if short_id(response) in self.responses:
+            if short_id(response) in self.response_ids:
                 return None
-            self.responses.add(short_id(response))
-        amounts, counted = _amounts(record.usage), self.unrecorded
-        self.unrecorded, self.turn_has_records = [], True
-        return None if amounts == counted else self._usage(amounts, turn)
+            self.response_ids.add(short_id(response))
+        amounts = _amounts(record.usage)
+        was_counted = amounts == self.last_event_amounts
+        self.last_event_amounts = []
+        self.turn_has_records = True
+        return None if was_counted else self._usage(amounts, turn)
 
     def _usage(self, amounts: list[int], turn: str) -> Usage | None:
         if not any(amounts):
             return None
-        number = self.counted[turn] = self.counted.get(turn, 0) + 1
-        whole_input, read, written, output = amounts
-        read = min(read, whole_input)
-        written = min(written, whole_input - read)
+        number = self.responses_by_turn[turn] = self.responses_by_turn.get(turn, 0) + 1
+        total_input, cache_read, cache_write, output = amounts
+        cache_read = min(cache_read, total_input)
+        cache_write = min(cache_write, total_input - cache_read)
         # A fork's copy has new timestamps, but the same turn, order and amounts.
-        key = short_id(f"{turn}:{number}:{whole_input}:{output}")
-        return Usage(key, whole_input - read - written, output, read, written)
+        key = short_id(f"{turn}:{number}:{total_input}:{output}")
+        return Usage(key, total_input - cache_read - cache_write, output, cache_read, cache_write)
 
 
-def _amounts(given: Any) -> list[int]:
-    return [as_count(given.get(name)) for name in _NAMES] if isinstance(given, dict) else []
+def _amounts(usage: Any) -> list[int]:
+    return [as_count(usage.get(name)) for name in _AMOUNT_KEYS] if isinstance(usage, dict) else []

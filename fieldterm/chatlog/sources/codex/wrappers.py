@@ -25,7 +25,7 @@ _DIRECTIVE = re.compile(r"::(?:git-[a-z-]+|inbox-item|archive(?:-thread)?)\{.*\}
 
 
 def split_request(text: str) -> tuple[str, str]:
-    """`(typed, wrapper)`; either may be empty."""
+    """Return the typed text and the wrapper around it, either of which may be empty."""
     if text.startswith(_NOTICES):
         return "", text
     if text.startswith(QUESTION_REPLY) and (answers := _answers(text)):
@@ -41,7 +41,7 @@ def split_request(text: str) -> tuple[str, str]:
 
 
 def without_markup(reply: str) -> str:
-    """A reply may end with citations of memory and directives, which are meant for the app."""
+    """Remove the memory citations and app directives that may end a reply."""
     if reply.endswith(_CITATION_END) and _CITATION in reply:
         reply = reply.rpartition(_CITATION)[0].rstrip()
     if not reply.endswith("}"):

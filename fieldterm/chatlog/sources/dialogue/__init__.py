@@ -1,6 +1,6 @@
 """Recognising the tool calls that are really conversation, in every source.
 
-It is done at display time, from a stored block's name, arguments and result, so that it also
+This is done at display time, from a stored block's name, arguments and result, so that it also
 works for a chat whose log is gone. A call of an unexpected shape stays an ordinary call.
 """
 
@@ -17,59 +17,65 @@ _FOLLOWING_BLOCKS = 8
 
 
 def awaits_person(block: Block) -> bool:
-    """Whether it puts a plan or a question to the person. This does not load its text."""
+    """Whether the block puts a plan or a question to the user. Its text is not loaded."""
     return block.tool is not None and block.tool.name in decisions.TOOLS
 
 
 def with_dialogues(nodes: Sequence[Node]) -> Iterator[tuple[Block, Dialogue | None]]:
-    """Each block of a path, with what it says if it is such a call."""
+    """Yield each block of a branch with its dialogue, or with None if it is not one."""
     blocks = [block for node in nodes for block in node.blocks]
     dialogues = DialogueFinder(blocks)
-    for place, block in enumerate(blocks):
-        yield block, dialogues.at(place, place + 1)
+    for index, block in enumerate(blocks):
+        yield block, dialogues.at(index, index + 1)
 
 
 class DialogueFinder:
-    """Those of one branch. Only the blocks that are asked about, and their context, are read."""
+    """Finds the dialogues in one branch. It loads only the text of the blocks that it needs."""
 
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._blocks = blocks
-        self._lists: dict[int, todos.Items] = {}
+        self._list_cache: dict[int, todos.Items] = {}
 
     def at(self, start: int, stop: int) -> Dialogue | None:
-        """What one block says; or for a round, the to-do list as the round left it."""
-        if stop - start == 1 and awaits_person(self._blocks[start]):
+        """Return the dialogue of one block, or for a round the to-do list as the round left it."""
+        is_one_block = stop - start == 1
+        if is_one_block and awaits_person(self._blocks[start]):
             following = self._blocks[stop : stop + _FOLLOWING_BLOCKS]
             return decisions.read(self._blocks[start], following)
-        places = self._todo_places
-        first, end = bisect_left(places, start), bisect_left(places, stop)
-        if all(todos.read(self._blocks[place]) is None for place in places[first:end]):
+
+        indexes = self._todo_indexes
+        first, end = bisect_left(indexes, start), bisect_left(indexes, stop)
+        if all(todos.read(self._blocks[index]) is None for index in indexes[first:end]):
             return None
-        # A list that adjacent calls build up, one item each, is new at the last of them.
-        while first and places[first - 1] == places[first] - 1 and stop - start == 1:
-            first -= 1
-        is_unfinished = stop - start == 1 and stop in places[end : end + 1]
-        items, known = self._list_after(end), {item.text for item in self._list_after(first)}
-        return TodoList(items, not is_unfinished and any(item.text not in known for item in items))
+        is_unfinished = False
+        if is_one_block:
+            # A list that adjacent calls build up, one item each, is new at the last of them.
+            while first and indexes[first - 1] == indexes[first] - 1:
+                first -= 1
+            is_unfinished = end < len(indexes) and indexes[end] == stop
+        items = self._list_after(end)
+        old_texts = {item.text for item in self._list_after(first)}
+        has_new_items = any(item.text not in old_texts for item in items)
+        return TodoList(items, is_new=has_new_items and not is_unfinished)
 
     @cached_property
-    def _todo_places(self) -> list[int]:
-        return [place for place, block in enumerate(self._blocks) if todos.changes_list(block)]
+    def _todo_indexes(self) -> list[int]:
+        return [index for index, block in enumerate(self._blocks) if todos.changes_list(block)]
 
     def _list_after(self, count: int) -> todos.Items:
-        """The list after that many calls, replayed from the last that gave all of it."""
+        """Return the list after that many to-do calls, replaying from the last whole list."""
         changes: list[tuple[int, todos.Change]] = []
         items: todos.Items = ()
         for number in range(count, 0, -1):
-            if number in self._lists:
-                items = self._lists[number]
+            if number in self._list_cache:
+                items = self._list_cache[number]
                 break
-            change = todos.read(self._blocks[self._todo_places[number - 1]])
+            change = todos.read(self._blocks[self._todo_indexes[number - 1]])
             if isinstance(change, tuple):
                 items = change
                 break
             if change:
                 changes.append((number, change))
         for number, change in reversed(changes):
-            items = self._lists[number] = todos.apply(items, change)
+            items = self._list_cache[number] = todos.apply(items, change)
         return items

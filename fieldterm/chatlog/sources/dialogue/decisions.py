@@ -17,7 +17,7 @@ _PLAN_TOOLS = (
 _QUESTION_TOOLS = (
     "AskUserQuestion",  # Claude Code
     "request_user_input",  # Codex
-    "ask_user",  # Gemini, and ours
+    "ask_user",  # Gemini and fieldterm
     "question",  # OpenCode and Pi
 )
 TOOLS = frozenset({*_PLAN_TOOLS, *_QUESTION_TOOLS})
@@ -33,10 +33,11 @@ _REFUSALS = (
     "[Operation Cancelled]",
 )
 # Claude Code logs a plan as refused when the person accepts it with a cleared context.
-_ACCEPTED_AFRESH = "Implement the following plan:"
+_ACCEPTED_IN_NEW_CONTEXT = "Implement the following plan:"
 
 
 def read(block: Block, following: Sequence[Block]) -> Plan | Questions | None:
+    """Read a call of one of TOOLS. The blocks that follow it may hold the answer."""
     assert block.tool
     arguments, result = split_tool_text(block)
     if block.tool.name in _PLAN_TOOLS:
@@ -55,33 +56,33 @@ def _plan(arguments: dict[str, Any], result: str, failed: bool, following: Seque
     if not result.startswith(_REFUSALS):
         return Plan(markdown, "failed" if failed else "unanswered", result)
     if reason := _reason(result):
-        return Plan(markdown, "rejected", _unless_said(reason, following))
+        return Plan(markdown, "rejected", _unless_repeated(reason, following))
     requests = [block for block in following if block.kind in ("user", "context", "summary")]
-    if any(block.text.startswith(_ACCEPTED_AFRESH) for block in requests):
+    if any(block.text.startswith(_ACCEPTED_IN_NEW_CONTEXT) for block in requests):
         return Plan(markdown, "approved")
     # If the log ends here, the plan may have been accepted into a new session.
-    goes_on = any(block.kind in ("user", "reply", "tool") for block in following)
-    return Plan(markdown, "rejected" if goes_on else "not approved here")
+    chat_continues = any(block.kind in ("user", "reply", "tool") for block in following)
+    return Plan(markdown, "rejected" if chat_continues else "not approved here")
 
 
 def _questions(
     arguments: dict[str, Any], result: str, failed: bool, following: Sequence[Block]
 ) -> Questions | None:
-    asked = [as_dict(entry) for entry in as_list(arguments.get("questions"))] or [arguments]
-    if not all(as_text(entry.get("question")) for entry in asked):
+    entries = [as_dict(entry) for entry in as_list(arguments.get("questions"))] or [arguments]
+    if not all(as_text(entry.get("question")) for entry in entries):
         return None
-    answers = _answers(asked, result, following)
+    answers = _answers(entries, result, following)
     questions = tuple(
-        _question(entry, answer, following) for entry, answer in zip(asked, answers, strict=True)
+        _question(entry, answer, following) for entry, answer in zip(entries, answers, strict=True)
     )
     if any(answers):
         return Questions(questions, "answered")
     if result.startswith(_REFUSALS):
-        return Questions(questions, "declined", _unless_said(_reason(result), following))
+        return Questions(questions, "declined", _unless_repeated(_reason(result), following))
     if failed:
         return Questions(questions, "failed", result)
     if result and not json_object(result):  # An answer in a form that we do not know.
-        return Questions(questions, "answered", _unless_said(result, following))
+        return Questions(questions, "answered", _unless_repeated(result, following))
     return Questions(questions, "unanswered")
 
 
@@ -91,7 +92,8 @@ def _question(entry: dict[str, Any], answer: str, following: Sequence[Block]) ->
         label = as_text(option) or as_text(as_dict(option).get("label"))
         offered.append((label, as_text(as_dict(option).get("description"))))
     # Several choices are joined by commas, and words that the person added come last.
-    chosen, rest = set(), f"{answer}, "
+    chosen = set()
+    rest = f"{answer}, "
     labels = sorted((label for label, _ in offered if label), key=len, reverse=True)
     while label := next((label for label in labels if rest.startswith(f"{label}, ")), ""):
         chosen.add(label)
@@ -99,48 +101,56 @@ def _question(entry: dict[str, Any], answer: str, following: Sequence[Block]) ->
         rest = rest.removeprefix(f"{label}, ")
     if rest and not (entry.get("multiSelect") or entry.get("multiple")):
         chosen.clear()  # "Yes, but…" is not the option "Yes".
-    options = tuple(Option(label, about, label in chosen) for label, about in offered)
-    return Question(entry["question"], options, _unless_said(answer, following) if rest else "")
+    options = tuple(Option(label, description, label in chosen) for label, description in offered)
+    own_words = _unless_repeated(answer, following) if rest else ""
+    return Question(entry["question"], options, own_words)
 
 
-def _answers(asked: list[dict[str, Any]], result: str, following: Sequence[Block]) -> list[str]:
-    """One for each question; empty where there is none."""
+def _answers(entries: list[dict[str, Any]], result: str, following: Sequence[Block]) -> list[str]:
+    """Return the answer to each question, or "" where there is none."""
     fields = json_object(result)
-    if fields.get("asked"):  # Ours ends the turn, and the next request answers it.
-        return [next((block.text for block in following if block.kind == "user"), "")] * len(asked)
-    if given := as_dict(fields.get("answers")):  # Codex keys them by id, and Gemini by position.
-        found = (given.get(as_text(e.get("id"))) or given.get(str(n)) for n, e in enumerate(asked))
-        return [
-            as_text(answer) or ", ".join(map(as_text, as_list(as_dict(answer).get("answers"))))
-            for answer in found
-        ]
+    if fields.get("asked"):  # fieldterm's own tool ends the turn, and the next request answers it.
+        request = next((block.text for block in following if block.kind == "user"), "")
+        return [request] * len(entries)
+    if by_key := as_dict(fields.get("answers")):  # Codex keys them by id, and Gemini by position.
+        answers = []
+        for position, entry in enumerate(entries):
+            given = by_key.get(as_text(entry.get("id"))) or by_key.get(str(position))
+            choices = as_list(as_dict(given).get("answers"))
+            answers.append(as_text(given) or ", ".join(map(as_text, choices)))
+        return answers
     if result.startswith(("User selected: ", "User wrote: ")):  # Pi
-        how, _, answer = result.partition(": ")
+        prefix, _, answer = result.partition(": ")
         number, _, label = answer.partition(". ")
-        return [label if how == "User selected" and number.isdigit() else answer] * len(asked)
-    return _quoted_answers([entry["question"] for entry in asked], result)
+        if prefix == "User selected" and number.isdigit():
+            answer = label
+        return [answer] * len(entries)
+    return _quoted_answers([entry["question"] for entry in entries], result)
 
 
 def _quoted_answers(questions: list[str], result: str) -> list[str]:
-    """Claude Code and OpenCode write `"question"="answer", …` and escape nothing."""
-    rest, answers = result.rpartition(". You can now continue")[0] or result, []
+    """Read `"question"="answer", …`, which Claude Code and OpenCode write with no escaping."""
+    rest = result.rpartition(". You can now continue")[0] or result
+    answers = []
     for question in reversed(questions):
-        before, found, answer = rest.rpartition(f'"{question}"="')
-        answer = answer.rstrip(", ").removesuffix('"') if found else ""
+        before, found, after = rest.rpartition(f'"{question}"="')
+        answer = ""
+        if found:
+            answer = after.rstrip(", ").removesuffix('"')
+            rest = before
         answers.append("" if answer == "Unanswered" else answer)
-        rest = before if found else rest
     return answers[::-1]
 
 
 def _reason(result: str) -> str:
-    """The person's own words in a refusal."""
+    """Return the person's own words in a refusal."""
     if result.startswith("Plan rejected"):
         return result.partition("User feedback: ")[2].partition("\n\nThe plan is stored")[0]
     reason = result.partition("the user said:\n")[2].strip()
     return "" if reason.startswith("The user wants to clarify") else reason
 
 
-def _unless_said(words: str, following: Sequence[Block]) -> str:
-    """Empty if a request that follows has these words, so that they are shown once."""
-    is_said = any(block.kind == "user" and words in block.text for block in following)
-    return "" if is_said else words
+def _unless_repeated(text: str, following: Sequence[Block]) -> str:
+    """Return the text, or "" if a following request has it, so that it is shown only once."""
+    is_repeated = any(block.kind == "user" and text in block.text for block in following)
+    return "" if is_repeated else text

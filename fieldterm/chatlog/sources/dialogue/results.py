@@ -1,4 +1,4 @@
-"""Reading a call's result."""
+"""Decoding a call's result."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from fieldterm.chatlog.sources.shared.coerce import as_dict
 
 
 def json_object(result: str) -> dict[str, Any]:
-    """Empty if the result is anything else."""
+    """Return the JSON object in a result, or {} if the result is anything else."""
     try:
         return as_dict(msgspec.json.decode(result))
     except (msgspec.DecodeError, RecursionError):

@@ -14,14 +14,14 @@ from fieldterm.chatlog.tool_text import split_tool_text
 Items = tuple[Todo, ...]
 
 # The argument that holds the list, by tool.
-_WHOLE_LISTS = {
+_LIST_ARGUMENTS = {
     "TodoWrite": "todos",  # Claude Code
     "update_plan": "plan",  # Codex
     "write_todos": "todos",  # Gemini
     "todowrite": "todos",  # OpenCode
     "todo_write": "todos",  # Pi's extensions
 }
-_TOOLS = frozenset({*_WHOLE_LISTS, "TaskCreate", "TaskUpdate", "todo", "checklist"})
+_TOOLS = frozenset({*_LIST_ARGUMENTS, "TaskCreate", "TaskUpdate", "todo", "checklist"})
 _STATUSES: dict[str, Status] = {
     "pending": "pending",
     "in_progress": "active",
@@ -34,7 +34,7 @@ _CHECKED_LINE = re.compile(r"^- \[([ x])\] (.*)", re.MULTILINE)
 
 
 class Change(Struct, frozen=True):
-    """To one item, which is added if it is not there. What is empty stays as it was."""
+    """A change to one item, which is added if it is new. Empty fields are left as they were."""
 
     id: str
     text: str = ""
@@ -46,17 +46,21 @@ def changes_list(block: Block) -> bool:
 
 
 def read(block: Block) -> Items | Change | None:
+    """Return the whole list or the one change that a call gives, or None if it gives neither."""
     assert block.tool
-    name, (arguments, result) = block.tool.name, split_tool_text(block)
-    if name in _WHOLE_LISTS:
-        return _whole_list(arguments.get(_WHOLE_LISTS[name]))
-    if name == "checklist":  # Ours. Only its result has the whole list.
+    name = block.tool.name
+    arguments, result = split_tool_text(block)
+    if name in _LIST_ARGUMENTS:
+        return _whole_list(arguments.get(_LIST_ARGUMENTS[name]))
+    if name == "checklist":  # fieldterm's own tool. Only its result has the whole list.
         lines = _CHECKED_LINE.findall(as_text(json_object(result).get("checklist")))
-        return tuple(Todo(text, "done" if x == "x" else "pending") for x, text in lines) or None
+        return (
+            tuple(Todo(text, "done" if tick == "x" else "pending") for tick, text in lines) or None
+        )
     if name == "todo":
         return _pi_change(arguments, result)
     subject, status = as_text(arguments.get("subject")), as_text(arguments.get("status"))
-    if name == "TaskCreate":
+    if name == "TaskCreate":  # Claude Code, like TaskUpdate below.
         return Change(_number_in(result) or subject, subject, "pending") if subject else None
     task = arguments.get("taskId")
     return Change(str(task), subject, _STATUSES.get(status)) if task else None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading
 
-_SIGNS = re.compile(rb'[":]boxes\b|#afield/')
+_DISTINCTIVE_EDN = re.compile(rb'[":]boxes\b|#afield/')
 
 
 class FieldReader(Reader):
@@ -16,8 +16,10 @@ class FieldReader(Reader):
     def claims(self, path: Path, head: bytes) -> bool:
         if path.name != "metadata.edn":
             return False
-        # The transcripts beside it show that even a wrecked file is Field's.
-        return bool(_SIGNS.search(head)) or any(path.parent.glob("*_ai4_chat_history_.md"))
+        # The transcripts beside it show that even a badly damaged file is Field's.
+        return bool(_DISTINCTIVE_EDN.search(head)) or any(
+            path.parent.glob("*_ai4_chat_history_.md")
+        )
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
         return path.suffix == ".jsonl" and path.with_name("metadata.edn").exists()

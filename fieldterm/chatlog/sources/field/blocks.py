@@ -4,11 +4,16 @@ import re
 
 from fieldterm.chatlog.markup import MarkedBlock
 from fieldterm.chatlog.model import Block, Call, Kind, Tool
-from fieldterm.chatlog.sources.field.families import family_of, plain_name
-from fieldterm.chatlog.tool_text import as_gist
+from fieldterm.chatlog.sources.field.families import base_tool_name, family_of
+from fieldterm.chatlog.tool_text import shorten_gist
 
-_SPOKEN: dict[str, Kind] = {"you": "user", "ai": "reply", "summary": "summary", "queued": "queued"}
-_FROM_FIELD = "**Field:** "
+_KIND_OF_ROLE: dict[str, Kind] = {
+    "you": "user",
+    "ai": "reply",
+    "summary": "summary",
+    "queued": "queued",
+}
+_FIELD_PREFIX = "**Field:** "
 _TOOL_TITLE = re.compile(r"(\S+) (finished|failed)(?: \(([0-9]{1,12}) ms\))?")
 _CALL_LINE = re.compile(r"- ([✓✗]) `([^`]+)`(.*)")
 # Field cuts arguments short, so they cannot be parsed as JSON.
@@ -16,10 +21,10 @@ _TARGET = re.compile(r'"(?:box|boxId|box_id|boxName|path|file|name)"\s*:\s*"([^"
 
 
 def make_block(piece: MarkedBlock, box_names: dict[str, str]) -> Block:
-    if piece.role == "you" and piece.text.startswith(_FROM_FIELD):
+    if piece.role == "you" and piece.text.startswith(_FIELD_PREFIX):
         return Block("context", piece.text)
-    if piece.role in _SPOKEN:
-        return Block(_SPOKEN[piece.role], piece.text)
+    if piece.role in _KIND_OF_ROLE:
+        return Block(_KIND_OF_ROLE[piece.role], piece.text)
     title, _, body = piece.text.partition("\n")
     title = title.strip()
     if heading := _TOOL_TITLE.match(title):
@@ -30,34 +35,40 @@ def make_block(piece: MarkedBlock, box_names: dict[str, str]) -> Block:
 
 
 def _tool(heading: re.Match[str], body: str, box_names: dict[str, str]) -> Tool:
+    name, outcome, ms = heading.groups()
     calls, changed = [], []
     for line in body.split("\n"):
-        if found := _CALL_LINE.match(line.strip()):
-            calls.append(call := Call(found[2], family_of(found[2]), found[1] == "✗"))
-            if call.family == "editing" and not call.failed and (to := _TARGET.search(found[3])):
-                changed.append(box_names.get(to[1], to[1]))
-    called = ", ".join(dict.fromkeys(plain_name(call.name) for call in calls))
-    gist = called or body.strip().partition("\n")[0]
+        if match := _CALL_LINE.match(line.strip()):
+            tick, call_name, arguments = match.groups()
+            call = Call(call_name, family_of(call_name), failed=tick == "✗")
+            calls.append(call)
+            is_edit = call.family == "editing" and not call.failed
+            if is_edit and (target := _TARGET.search(arguments)):
+                changed.append(box_names.get(target[1], target[1]))
+    call_names = ", ".join(dict.fromkeys(base_tool_name(call.name) for call in calls))
+    gist = call_names or body.strip().partition("\n")[0]
     return Tool(
-        heading[1],
-        family_of(heading[1]),
-        as_gist(gist),
-        failed=heading[2] == "failed",
-        ms=int(heading[3] or 0),
+        name,
+        family_of(name),
+        shorten_gist(gist),
+        failed=outcome == "failed",
+        ms=int(ms or 0),
         changed=tuple(dict.fromkeys(changed)),
         calls=tuple(calls),
     )
 
 
-def credit_new_boxes(blocks: list[Block], created: list[str]) -> None:
-    """A turn lists the boxes that it made: one for each NewBox row, the rest for the last."""
-    makers = [block.tool for block in blocks if block.tool and _makes_a_box(block.tool)]
-    for index, box in enumerate(created if makers else ()):
-        tool = makers[min(index, len(makers) - 1)]
+def record_created_boxes(blocks: list[Block], created: list[str]) -> None:
+    """Give each NewBox call one of the boxes that its turn created. The last gets the rest."""
+    creators = [block.tool for block in blocks if block.tool and _creates_a_box(block.tool)]
+    if not creators:
+        return
+    for index, box in enumerate(created):
+        tool = creators[min(index, len(creators) - 1)]
         if box not in tool.changed:
             tool.changed += (box,)
 
 
-def _makes_a_box(tool: Tool) -> bool:
+def _creates_a_box(tool: Tool) -> bool:
     calls: tuple[Call | Tool, ...] = tool.calls or (tool,)
-    return any(plain_name(call.name) == "NewBox" and not call.failed for call in calls)
+    return any(base_tool_name(call.name) == "NewBox" and not call.failed for call in calls)

@@ -8,7 +8,7 @@ from typing import Any
 
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.sources.field.edn import EdnError, Tagged, parse_edn
-from fieldterm.chatlog.sources.field.folder import Folder, Sidecar
+from fieldterm.chatlog.sources.field.folder import DocumentFolder, PropertyText
 from fieldterm.chatlog.sources.reader import FoundLens
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.errors import FieldtermError, describe
@@ -25,19 +25,22 @@ Boxes = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True, slots=True)
 class BoxChat:
+    """The chat of one box: its Markdown transcript, and the log of its tree of turns."""
+
     box_id: str
     box_name: str
-    transcript: Sidecar
-    session: Sidecar
+    transcript: PropertyText
+    session: PropertyText
 
 
-def read_boxes(folder: Folder) -> Boxes:
-    """A broken `metadata.edn` is reported and gives no boxes."""
+def read_boxes(folder: DocumentFolder) -> Boxes:
+    """Read the boxes in `metadata.edn`. If that is damaged, report it and return none."""
     path = folder.reading.path
     try:
         if path.stat().st_size > MAX_LINE_BYTES:
             raise EdnError(f"larger than {MAX_LINE_BYTES >> 20} MB")
-        entries = as_dict(parse_edn("".join(folder.lines(Sidecar(path))))).get("boxes")
+        text = "".join(folder.lines(PropertyText(path)))
+        entries = as_dict(parse_edn(text)).get("boxes")
         if not isinstance(entries, list):
             raise EdnError("it has no list of boxes")
     except (EdnError, OSError) as error:
@@ -52,30 +55,33 @@ def read_boxes(folder: Folder) -> Boxes:
     return boxes
 
 
-def find_chats(folder: Folder, boxes: Boxes) -> list[BoxChat]:
-    """The chats of the boxes and of any other transcripts in the folder, sorted by box id."""
+def find_chats(folder: DocumentFolder, boxes: Boxes) -> list[BoxChat]:
+    """Return the chats of the boxes and of any other transcripts here, sorted by box id."""
     chats: dict[str, BoxChat] = {}
     for box_id, properties in boxes.items():
-        transcript = _sidecar(folder, properties.get("ai4_chat_history"))
-        session = _sidecar(folder, properties.get("ai4_session"))
+        transcript = _property_text(folder, properties.get("ai4_chat_history"))
+        session = _property_text(folder, properties.get("ai4_session"))
         if _has_text(folder, transcript, session):
             chats[box_id] = BoxChat(box_id, as_text(properties.get("name")), transcript, session)
-    taken = {chat.transcript.file for chat in chats.values()}
+    used_files = {chat.transcript.file for chat in chats.values()}
     for name in os.listdir(folder.path):
-        stem = name.removesuffix(TRANSCRIPT_SUFFIX)
-        if stem in (name, "") or (box_id := clean_text(stem, REPLACEMENT_CHARACTER)) in chats:
+        if not name.endswith(TRANSCRIPT_SUFFIX):
             continue
-        transcript = Sidecar(folder.watch(name))
-        if transcript.file is not None and transcript.file not in taken:
-            session = Sidecar(folder.watch(stem + SESSION_SUFFIX))
+        stem = name.removesuffix(TRANSCRIPT_SUFFIX)
+        box_id = clean_text(stem, REPLACEMENT_CHARACTER)
+        if not box_id or box_id in chats:
+            continue
+        transcript = PropertyText(folder.watch(name))
+        if transcript.file is not None and transcript.file not in used_files:
+            session = PropertyText(folder.watch(stem + SESSION_SUFFIX))
             if _has_text(folder, transcript, session):
                 chats[box_id] = BoxChat(box_id, "", transcript, session)
     return [chats[box_id] for box_id in sorted(chats)]
 
 
-def _sidecar(folder: Folder, value: object) -> Sidecar:
+def _property_text(folder: DocumentFolder, value: object) -> PropertyText:
     if not isinstance(value, Tagged):
-        return Sidecar(inline=as_text(value))
+        return PropertyText(inline=as_text(value))
     if value.tag == "afield/file":
         path, inline = as_text(value.value), ""
     elif value.tag == "afield/file-inline":
@@ -83,32 +89,33 @@ def _sidecar(folder: Folder, value: object) -> Sidecar:
         path, inline = as_text(fields.get("path")), as_text(fields.get("inline"))
     else:
         folder.reading.unknown[f"#{value.tag}"] += 1
-        return Sidecar()
-    return Sidecar(folder.watch(path) if path else None, inline)
+        return PropertyText()
+    return PropertyText(folder.watch(path) if path else None, inline)
 
 
-def _has_text(folder: Folder, *sidecars: Sidecar) -> bool:
+def _has_text(folder: DocumentFolder, *source_texts: PropertyText) -> bool:
     try:
-        return not all(map(folder.is_blank, sidecars))
+        return not all(map(folder.is_blank, source_texts))
     except OSError:
-        # Counting it keeps the other chats' names steady; reading it reports the cause.
+        # Counting this chat keeps the others' names the same. Reading it will report the error.
         return True
 
 
-def find_lenses(folder: Folder) -> Iterator[FoundLens]:
-    for chat in _listing(folder, "lenses"):
-        for file in _listing(folder, f"lenses/{chat}"):
+def find_lenses(folder: DocumentFolder) -> Iterator[FoundLens]:
+    for chat in _list_folder(folder, "lenses"):
+        for file in _list_folder(folder, f"lenses/{chat}"):
             if not (name := _LENS_FILE.fullmatch(file)):
                 continue
             stem = f"lenses/{chat}/{name[1]}"
-            markup, record = _lens_text(folder, f"{stem}.md"), _lens_text(folder, f"{stem}.json")
+            markup = _lens_text(folder, f"{stem}.md")
+            record = _lens_text(folder, f"{stem}.json")
             if markup is not None:
                 yield FoundLens(
                     clean_text(chat, REPLACEMENT_CHARACTER), name[1], markup, record or ""
                 )
 
 
-def _listing(folder: Folder, relative: str) -> list[str]:
+def _list_folder(folder: DocumentFolder, relative: str) -> list[str]:
     path = folder.watch(relative)
     try:
         return sorted(os.listdir(path)) if path and path.is_dir() else []
@@ -117,7 +124,7 @@ def _listing(folder: Folder, relative: str) -> list[str]:
         return []
 
 
-def _lens_text(folder: Folder, relative: str) -> str | None:
+def _lens_text(folder: DocumentFolder, relative: str) -> str | None:
     path = folder.watch(relative)
     try:
         if path is None or not path.is_file():

@@ -27,8 +27,8 @@ _TOKEN = re.compile(
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _CONSTANTS = {"nil": None, "true": True, "false": False}
 _CLOSER = {"(": ")", "[": "]", "{": "}", "#{": "}"}
-_LONGEST_KEY = 100
-_STRINGS = json.JSONDecoder(strict=False)
+_MAX_KEY_LENGTH = 100
+_STRING_DECODER = json.JSONDecoder(strict=False)
 
 
 class EdnError(FieldtermError):
@@ -37,37 +37,44 @@ class EdnError(FieldtermError):
 
 @dataclass(frozen=True, slots=True)
 class Tagged:
+    """A value with a tag, such as `#afield/file "notes.md"`."""
+
     tag: str
     value: Any
 
 
 def parse_edn(text: str) -> Any:
-    top: list[Any] = []
-    # Each open bracket with its items so far, and each tag (items None) that awaits its value.
-    unfinished: list[tuple[str, list[Any] | None]] = [("", top)]
+    top_level: list[Any] = []
+    # A stack of each open bracket with its items so far, and of each tag (with None for items)
+    # that waits for its value.
+    unfinished: list[tuple[str, list[Any] | None]] = [("", top_level)]
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup or "end"
         word = token[kind]
         if kind == "end":
             break
         try:
-            if top:
+            if top_level:
                 raise ValueError("text after the one top value")
             if kind in ("open", "tag"):
                 if len(unfinished) > MAX_NESTING:
                     raise ValueError(f"nested more than {MAX_NESTING} deep")
                 unfinished.append((word, [] if kind == "open" else None))
                 continue
-            value = _collection(*unfinished.pop(), word) if kind == "close" else _atom(kind, word)
+            if kind == "close":
+                opener, contents = unfinished.pop()
+                value = _collection(opener, contents, word)
+            else:
+                value = _atom(kind, word)
         except ValueError as error:
             cause = getattr(error, "msg", error)
             raise EdnError(f"{cause} (character {token.start(kind) + 1:,})") from None
         while (items := unfinished[-1][1]) is None:
             value = Tagged(unfinished.pop()[0], value)
         items.append(value)
-    if not top:
-        raise EdnError("it ends in the middle of a value" if unfinished[1:] else "it is empty")
-    return top[0]
+    if not top_level:
+        raise EdnError("it ends in the middle of a value" if len(unfinished) > 1 else "it is empty")
+    return top_level[0]
 
 
 def _collection(opener: str, items: list[Any] | None, closer: str) -> Any:
@@ -82,17 +89,19 @@ def _collection(opener: str, items: list[Any] | None, closer: str) -> Any:
 
 
 def _name_of(key: Any) -> str:
-    """Kept short: as the key of a key of a key, its escapes would double at each level."""
-    return name if len(name := repr(key)) <= _LONGEST_KEY else short_id(name)
+    """Name a key that is not a string. A long name is hashed, as nested keys double in length."""
+    name = repr(key)
+    return name if len(name) <= _MAX_KEY_LENGTH else short_id(name)
 
 
 def _atom(kind: str, word: str) -> Any:
     if kind == "string":
-        return (
-            clean_text(_STRINGS.decode(word), REPLACEMENT_CHARACTER) if "\\" in word else word[1:-1]
-        )
+        if "\\" not in word:
+            return word[1:-1]
+        return clean_text(_STRING_DECODER.decode(word), REPLACEMENT_CHARACTER)
     if kind == "stray":
         raise ValueError("a string is never closed" if word == '"' else f"unexpected '{word}'")
     if number := _NUMBER.fullmatch(word):
-        return float(word) if number.lastindex or len(word) > 100 else int(word)
+        has_fraction_or_exponent = number.lastindex is not None
+        return float(word) if has_fraction_or_exponent or len(word) > 100 else int(word)
     return _CONSTANTS.get(word, word.removeprefix(":"))

@@ -27,13 +27,14 @@ _PATTERNS: dict[Family, str] = {
 _HASH_SUFFIX = re.compile(r"_[0-9a-f]{24}\Z")
 
 
-def plain_name(name: str) -> str:
+def base_tool_name(name: str) -> str:
+    """Remove the hash or the `Request` that Field puts after a tool's name."""
     return _HASH_SUFFIX.sub("", name).removesuffix("Request")
 
 
 @lru_cache(maxsize=1024)
 def family_of(name: str) -> Family:
-    name = plain_name(name)
+    name = base_tool_name(name)
     for family, patterns in _PATTERNS.items():
         if any(re.match(translate(pattern), name) for pattern in patterns.split()):
             return family

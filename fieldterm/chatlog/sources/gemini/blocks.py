@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block, Family, Image, Kind
 from fieldterm.chatlog.sources.gemini import wrappers
-from fieldterm.chatlog.sources.gemini.message import Json, Message, inner, parts_of
+from fieldterm.chatlog.sources.gemini.message import Json, Message, parts_of, parts_under
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
@@ -24,19 +24,21 @@ _TOOLS: dict[Family, str] = {
     "tooling": "activate_skill",
 }
 _FAMILIES = families_by_name(_TOOLS)
-_NOTICES: dict[str, Kind] = {"info": "status", "warning": "status", "error": "failure"}
+_NOTICE_KINDS: dict[str, Kind] = {"info": "status", "warning": "status", "error": "failure"}
 _KNOWN_PARTS = {"text", "inlineData", "functionCall", "functionResponse", "thoughtSignature"}
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d+)", re.MULTILINE)
 
 
-class BlockMaker:
-    """Give it the messages in the order in which they were first written."""
+class BlockBuilder:
+    """Builds blocks from messages, which must be given in the order they were first written."""
 
     def __init__(
-        self, reading: Reading, by_person: bool, child_of: Callable[[Message, Json], str]
+        self, reading: Reading, from_user: bool, child_of: Callable[[Message, Json], str]
     ) -> None:
-        self._reading, self._by_person, self._child_of = reading, by_person, child_of
-        self._unanswered: dict[str, Block] = {}
+        self._reading = reading
+        self._from_user = from_user
+        self._child_of = child_of
+        self._pending_calls: dict[str, Block] = {}
         self._call_ids: set[str] = set()
         self._latest_calls: list[Json] = []
 
@@ -46,26 +48,31 @@ class BlockMaker:
             return [Block("summary", message.text)]
         if message.type == "user":
             request = self._request(message, images)
-            split_off = _unwrap(request[0]) if request and self._by_person else []
-            return request + self._stray_results(message) + others + split_off
+            split_off = _split_wrapper(request[0]) if request and self._from_user else []
+            return request + self._add_responses(message) + others + split_off
         if message.type == "gemini":
             return self._reply(message, images) + others
-        if message.type not in _NOTICES:
+        if message.type not in _NOTICE_KINDS:
             self._reading.unknown[f"message {message.type or 'without a type'}"] += 1
-        kind = _NOTICES.get(message.type, "context")
-        return [Block(kind, message.text, images=images)] if message.text or images else others
+        kind = _NOTICE_KINDS.get(message.type, "context")
+        if message.text or images:
+            return [Block(kind, message.text, images=images)]
+        return others
 
     def _request(self, message: Message, images: tuple[Image, ...]) -> list[Block]:
-        typed, injected = message.typed_and_injected()
-        if responses := inner(message.parts, "functionResponse"):
-            # What travels with a result is the tool's, or the CLI's note about it.
+        if responses := parts_under(message.parts, "functionResponse"):
+            # Text that is sent with a result is the tool's, or the CLI's note about it.
             if all(map(self._was_answered, responses)):
                 images = ()
-            typed, injected = "", message.text
-            return [Block("context", injected, images=images)] if injected or images else []
-        kind: Kind = "user" if self._by_person else "context"
-        request = [Block(kind, typed, images=images)] if typed or images else []
-        return request + ([Block("context", injected)] if injected else [])
+            text = message.text
+            return [Block("context", text, images=images)] if text or images else []
+        typed, injected = message.typed_and_injected()
+        blocks = []
+        if typed or images:
+            blocks.append(Block("user" if self._from_user else "context", typed, images=images))
+        if injected:
+            blocks.append(Block("context", injected))
+        return blocks
 
     def _reply(self, message: Message, images: tuple[Image, ...]) -> list[Block]:
         blocks = [Block("thinking", message.thinking)] if message.thinking else []
@@ -81,55 +88,59 @@ class BlockMaker:
         assert block.tool
         tool = block.tool
         tool.failed = call.get("status") in ("error", "cancelled")
-        if path := as_text(as_dict(call.get("args")).get("file_path")):
-            tool.changed = (path,) if tool.family == "editing" and not tool.failed else ()
+        path = as_text(as_dict(call.get("args")).get("file_path"))
+        if path and tool.family == "editing" and not tool.failed:
+            tool.changed = (path,)
         self._call_ids.add(call_id)
         parts = parts_of(call.get("result"))
-        if response := _own_response(call, parts, message.calls):
-            self._answer(block, response, parts)
+        if response := _find_response(call, parts, message.calls):
+            self._add_response(block, response, parts)
         elif text := "\n".join(filter(None, (as_text(part.get("text")) for part in parts))):
             add_result(block, text)
-        elif shown := as_text(call.get("resultDisplay")):
-            add_result(block, shown)
+        elif result_display := as_text(call.get("resultDisplay")):
+            add_result(block, result_display)
         else:
-            self._unanswered[call_id or name] = block
+            self._pending_calls[call_id or name] = block
         if call.get("agentId") or "\n=> Subagent '" in block.body:
             tool.family = "agents"
         if tool.family == "agents":
             tool.child = self._child_of(message, call)
         return block
 
-    def _answer(self, block: Block, response: Json, beside: list[Json]) -> None:
+    def _add_response(self, block: Block, response: Json, other_parts: list[Json]) -> None:
         assert block.tool
         outcome = as_dict(response.get("response"))
         value = outcome.get("error") or outcome.get("output", outcome or response.get("response"))
         text = text_or_json(value)
-        notes = [note for part in beside if (note := as_text(part.get("text")))]
+        notes = [note for part in other_parts if (note := as_text(part.get("text")))]
         add_result(block, "\n".join([text, *notes]))
-        block.images = self._attachments(beside + parts_of(response.get("parts")))[0]
-        codes = _EXIT_CODE.findall(text) if block.tool.family == "computing" else []
-        block.tool.failed |= bool(outcome.get("error")) or codes[-1:] not in ([], ["0"])
+        block.images, _ = self._attachments(other_parts + parts_of(response.get("parts")))
+        exit_codes = _EXIT_CODE.findall(text) if block.tool.family == "computing" else []
+        if outcome.get("error") or (exit_codes and exit_codes[-1] != "0"):
+            block.tool.failed = True
 
     def _was_answered(self, response: Json) -> bool:
-        return self._has_call(response) and _key(response) not in self._unanswered
+        return self._has_call(response) and _response_key(response) not in self._pending_calls
 
     def _has_call(self, response: Json) -> bool:
         if (call_id := as_text(response.get("id"))) and "" not in self._call_ids:
             return call_id in self._call_ids
         return any(call.get("name") == response.get("name") for call in self._latest_calls)
 
-    def _stray_results(self, message: Message) -> list[Block]:
-        strays = []
-        for response in inner(message.parts, "functionResponse"):
+    def _add_responses(self, message: Message) -> list[Block]:
+        """Add a message's responses to their calls. Returns a block for each that has no call."""
+        orphans = []
+        for response in parts_under(message.parts, "functionResponse"):
             name = as_text(response.get("name")) or "unknown"
-            if block := self._unanswered.pop(_key(response), None):
-                self._answer(block, response, [])
+            if block := self._pending_calls.pop(_response_key(response), None):
+                self._add_response(block, response, [])
             elif not self._has_call(response):
-                strays.append(call_block(name, _FAMILIES.get(name, "other"), None))
-                self._answer(strays[-1], response, [])
-        return strays
+                orphans.append(call_block(name, _FAMILIES.get(name, "other"), None))
+                self._add_response(orphans[-1], response, [])
+        return orphans
 
     def _attachments(self, parts: list[Json]) -> tuple[tuple[Image, ...], list[Block]]:
+        """Return the images among the parts, and a block for each other file or unknown part."""
         images, others = [], []
         for part in parts:
             if inline := as_dict(part.get("inlineData")):
@@ -145,11 +156,14 @@ class BlockMaker:
         return tuple(images), others
 
 
-def _unwrap(block: Block) -> list[Block]:
-    """Part a person's words from the CLI's. Returns a block for those that do not stay in this."""
-    if block.kind != "user":  # A message that is typed during a turn travels with the next results.
-        steering = wrappers.steering(block.body)
-        return [Block("user", steering[0])] if steering else []
+def _split_wrapper(block: Block) -> list[Block]:
+    """Separate a person's words from the CLI's. Changes the block, and returns any extra one."""
+    if block.kind != "user":  # A message that is typed during a turn is sent with the next results.
+        steering = wrappers.split_steering(block.body)
+        if steering is None:
+            return []
+        typed, _ = steering
+        return [Block("user", typed)]
     typed, wrapper = wrappers.split_request(block.body)
     if not typed:
         if wrapper:
@@ -159,16 +173,23 @@ def _unwrap(block: Block) -> list[Block]:
     return [Block("context", wrapper)] if wrapper else []
 
 
-def _own_response(call: Json, parts: list[Json], siblings: list[Json]) -> Json:
-    """A call's result may list the responses to its siblings too, or be listed in theirs."""
-    own = inner(parts, "functionResponse")
-    theirs = (r for c in siblings for r in inner(parts_of(c.get("result")), "functionResponse"))
-    for responses in (own, theirs if call.get("id") else ()):
-        if found := next((r for r in responses if r.get("id") == call.get("id")), None):
-            return found
-    taken = [sibling["id"] for sibling in siblings if sibling.get("id")]
-    return next((response for response in own if response.get("id") not in taken), {})
+def _find_response(call: Json, parts: list[Json], siblings: list[Json]) -> Json:
+    """Find a call's response. Its result may list its siblings' too, or theirs may list its."""
+    call_id = call.get("id")
+    own_responses = parts_under(parts, "functionResponse")
+    for response in own_responses:
+        if response.get("id") == call_id:
+            return response
+    if call_id:
+        for sibling in siblings:
+            for response in parts_under(parts_of(sibling.get("result")), "functionResponse"):
+                if response.get("id") == call_id:
+                    return response
+    sibling_ids = [sibling["id"] for sibling in siblings if sibling.get("id")]
+    return next(
+        (response for response in own_responses if response.get("id") not in sibling_ids), {}
+    )
 
 
-def _key(response: Json) -> str:
+def _response_key(response: Json) -> str:
     return as_text(response.get("id")) or as_text(response.get("name"))

@@ -1,4 +1,4 @@
-"""One message, in the same shape whether a line, a snapshot or a patch stated it."""
+"""One message, in the same shape whether it came from a line, a snapshot or a patch."""
 
 import re
 from dataclasses import dataclass, field
@@ -23,14 +23,14 @@ class Message:
     model: str
     tokens: Json
     parts: list[Json]
-    shown: str
-    """The request as it was typed, where that differs from what was sent."""
+    displayed_text: str
+    """The request as it was typed, if that differs from what was sent."""
     thoughts: list[str]
     tool_calls: list[Json] = field(default_factory=list)
     is_summary: bool = False
 
     @classmethod
-    def of(cls, record: Json) -> "Message":
+    def from_record(cls, record: Json) -> "Message":
         calls = [as_dict(call) for call in as_list(record.get("toolCalls"))]
         for call in calls:
             if call.get("result"):
@@ -42,7 +42,7 @@ class Message:
             model=as_text(record.get("model")),
             tokens=as_dict(record.get("tokens")),
             parts=parts_of(record.get("content")),
-            shown=_text_of(parts_of(record.get("displayContent")), "\n"),
+            displayed_text=_text_of(parts_of(record.get("displayContent")), "\n"),
             thoughts=[text for item in as_list(record.get("thoughts")) if (text := _thought(item))],
             tool_calls=[call for call in calls if call],
         )
@@ -53,65 +53,71 @@ class Message:
 
     @property
     def thinking(self) -> str:
-        """A snapshot repeats `thoughts` as parts."""
+        """The thoughts, or else the parts in which a snapshot repeats them."""
         in_parts = [as_text(part.get("text")) for part in self.parts if part.get("thought")]
         return "\n\n".join(self.thoughts or in_parts).strip()
 
     @property
     def calls(self) -> list[Json]:
-        return self.tool_calls or inner(self.parts, "functionCall")
+        return self.tool_calls or parts_under(self.parts, "functionCall")
 
     @property
     def looks_like_summary(self) -> bool:
         text = self.text
-        opens = text.startswith(("<state_snapshot>", "<scratchpad>"))
-        return self.type == "user" and opens and "</state_snapshot>" in text
+        starts_like_one = text.startswith(("<state_snapshot>", "<scratchpad>"))
+        return self.type == "user" and starts_like_one and "</state_snapshot>" in text
 
     @property
-    def is_aside(self) -> bool:
-        """A snapshot may leave it out without meaning that it was undone."""
+    def may_be_omitted(self) -> bool:
+        """Whether a snapshot may leave this message out without meaning that it was undone."""
         if self.type == "user":
             return self.is_summary or self.text.startswith(("/", "?"))
         return self.type != "gemini" or not (self.text or self.calls)
 
     @property
-    def likeness(self) -> tuple[str, ...]:
-        """Equal for a message and its copy under a new id, even with tool output masked."""
+    def content_key(self) -> tuple[str, ...]:
+        """A key that a message shares with its copy under a new id, even with output masked."""
         if words := "".join(self.text.split()):
             return self.type, words
-        tools = self.calls or inner(self.parts, "functionResponse")
+        tools = self.calls or parts_under(self.parts, "functionResponse")
         return self.type, "", *(as_text(tool.get("name")) for tool in tools)
 
     def typed_and_injected(self) -> tuple[str, str]:
+        """Return what the person typed, and what the CLI added before and after it."""
         texts = [text for part in self.parts if (text := as_text(part.get("text")).strip())]
-        opening = [text for text in texts if text.startswith(_INJECTED)]
+        prepended = [text for text in texts if text.startswith(_INJECTED)]
         sent = "\n".join(text for text in texts if not text.startswith(_INJECTED))
-        if self.shown:
-            typed, rest = self.shown, sent.removeprefix(self.shown)
+        if self.displayed_text:
+            typed, appended = self.displayed_text, sent.removeprefix(self.displayed_text)
+        elif match := _APPENDED.search(sent):
+            typed, appended = sent[: match.start()], sent[match.start() :]
         else:
-            cut = appended.start() if (appended := _APPENDED.search(sent)) else len(sent)
-            typed, rest = sent[:cut], sent[cut:]
-        return typed.strip(), "\n".join([*opening, rest.strip()]).strip()
+            typed, appended = sent, ""
+        return typed.strip(), "\n".join([*prepended, appended.strip()]).strip()
 
-    def fill_from(self, restated: "Message") -> None:
-        """A snapshot's copy may be masked, so it only supplies what this one lacks."""
-        self.tokens, self.model = restated.tokens or self.tokens, self.model or restated.model
-        if not (self.text or self.calls or inner(self.parts, "functionResponse")):
-            self.parts = restated.parts
+    def fill_from(self, copy: "Message") -> None:
+        """Fill in what this message lacks from a snapshot's copy, whose output may be masked."""
+        self.tokens = copy.tokens or self.tokens
+        self.model = self.model or copy.model
+        if not (self.text or self.calls or parts_under(self.parts, "functionResponse")):
+            self.parts = copy.parts
         if not self.calls:
-            self.tool_calls = restated.calls
-        own = {as_text(call.get("id")): call for call in self.tool_calls}
-        for call in restated.tool_calls:
-            had = own.get(as_text(call.get("id")))
-            if had is None:
+            self.tool_calls = copy.calls
+        calls_by_id = {as_text(call.get("id")): call for call in self.tool_calls}
+        for call in copy.tool_calls:
+            existing = calls_by_id.get(as_text(call.get("id")))
+            if existing is None:
                 self.tool_calls.append(call)
-            elif not had.get("result"):
-                had.update(call)
+            elif not existing.get("result"):
+                existing.update(call)
 
     def patch(self, edit: Json) -> None:
+        """Apply an edit, except where it would replace text with a notice that it was masked."""
         if "content" in edit and _MASKED not in to_json(edit["content"]):
             self.parts = parts_of(edit["content"])
-        results = {as_text(c.get("id")): c for c in map(as_dict, as_list(edit.get("toolCalls")))}
+        results = {
+            as_text(call.get("id")): call for call in map(as_dict, as_list(edit.get("toolCalls")))
+        }
         for call in self.tool_calls:
             result = results.get(as_text(call.get("id")), {}).get("result")
             if result and not (call.get("result") and _MASKED in to_json(result)):
@@ -119,17 +125,19 @@ class Message:
 
 
 def parts_of(content: object) -> list[Json]:
+    """Return content as a list of parts, whichever form it was written in."""
     items = content if isinstance(content, list) else [content]
     return [{"text": item} if isinstance(item, str) else as_dict(item) for item in items if item]
 
 
-def inner(parts: list[Json], key: str) -> list[Json]:
+def parts_under(parts: list[Json], key: str) -> list[Json]:
+    """Return the object under this key, such as `functionCall`, from each part that has one."""
     return [found for part in parts if (found := as_dict(part.get(key)))]
 
 
-def _text_of(parts: list[Json], between: str) -> str:
+def _text_of(parts: list[Json], separator: str) -> str:
     texts = (as_text(part.get("text")) for part in parts if not part.get("thought"))
-    return between.join(filter(None, texts)).strip()
+    return separator.join(filter(None, texts)).strip()
 
 
 def _thought(item: object) -> str:

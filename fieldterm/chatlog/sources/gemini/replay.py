@@ -1,4 +1,7 @@
-"""Replaying a log's changes into a tree. The CLI keeps a list, and forgets what leaves it."""
+"""Replaying a log's changes into a tree.
+
+The CLI keeps only a list of messages, and forgets those that leave it. We keep them as branches.
+"""
 
 from bisect import bisect_left, bisect_right
 from itertools import pairwise, takewhile
@@ -11,32 +14,34 @@ _ACKNOWLEDGEMENT = "Got it."
 
 
 class Replay:
+    """The messages of a chat, and their tree, after the records applied so far."""
+
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self.header: Json = {}
         self.messages: dict[str, Message] = {}
         self.parents: dict[str, str | None] = {}
         self.branch: list[str] = []
-        """The current one. Unlike the CLI's list, it keeps the turns before a compression."""
+        """The current branch. Unlike the CLI's list, it keeps the turns before a compression."""
         self._originals: dict[str, str] = {}
-        """By the new id that a snapshot gave to a message that we already have."""
-        self._summaries: dict[str, str] = {}
-        """Ids by text."""
+        """For each message that a snapshot copied under a new id, the id of the original."""
+        self._summary_ids: dict[str, str] = {}
+        """The id of each summary, by its text."""
 
     def apply(self, record: Json) -> None:
         if "$rewindTo" in record:
-            self._rewind(self._known_id(record["$rewindTo"]))
+            self._rewind(self._original_id(record["$rewindTo"]))
         elif "$patch" in record:
-            self._patch(as_dict(record["$patch"]))
+            self._apply_patch(as_dict(record["$patch"]))
         elif as_text(record.get("id")):
-            self._write(Message.of(record))
+            self._add_message(Message.from_record(record))
         elif "$set" in record or "sessionId" in record:
             fields = as_dict(record.get("$set", record))
             self.header |= {key: value for key, value in fields.items() if key != "messages"}
             if isinstance(listed := fields.get("messages"), list):
-                self._snapshot(self._messages_in(listed))
+                self._apply_snapshot(self._messages_in(listed))
         elif "content" in record:
-            self._write(self._without_id(record))
+            self._add_message(self._without_id(record))
         else:
             self._reading.unknown[f"record {next(iter(record), 'without keys')[:40]}"] += 1
 
@@ -47,21 +52,21 @@ class Replay:
                 self._reading.skipped.append(f"message {number}: not an object")
             else:
                 has_id = as_text(record.get("id"))
-                messages.append(Message.of(record) if has_id else self._without_id(record))
+                messages.append(Message.from_record(record) if has_id else self._without_id(record))
         return messages
 
     @staticmethod
     def _without_id(record: Json) -> Message:
-        message = Message.of(record)
-        message.id = f"{message.time}:{message.likeness}"
+        message = Message.from_record(record)
+        message.id = f"{message.time}:{message.content_key}"
         return message
 
-    def _known_id(self, given: object) -> str:
-        """Empty if it names no message."""
-        message_id = self._originals.get(as_text(given), as_text(given))
+    def _original_id(self, raw_id: object) -> str:
+        """Return the id under which we hold a message, or "" if we do not have it."""
+        message_id = self._originals.get(as_text(raw_id), as_text(raw_id))
         return message_id if message_id in self.messages else ""
 
-    def _write(self, message: Message) -> None:
+    def _add_message(self, message: Message) -> None:
         tip = self.branch[-1] if self.branch else None
         if message.id in self._originals:
             self.messages[self._originals[message.id]].fill_from(message)
@@ -70,7 +75,8 @@ class Replay:
             message.tokens = message.tokens or earlier.tokens
             message.is_summary = earlier.is_summary
         elif message.looks_like_summary:
-            message.is_summary, self._summaries[message.text] = True, message.id
+            message.is_summary = True
+            self._summary_ids[message.text] = message.id
         self.messages[message.id] = message
         if self.parents.setdefault(message.id, tip) == tip:
             self.branch.append(message.id)
@@ -78,84 +84,103 @@ class Replay:
     def _rewind(self, message_id: str) -> None:
         self.branch = self._path_to(self.parents[message_id]) if message_id else []
 
-    def _patch(self, patch: Json) -> None:
+    def _apply_patch(self, patch: Json) -> None:
         for edit in map(as_dict, [patch, *as_list(patch.get("updates"))]):
             if as_text(edit.get("id")) in self.messages:
                 self.messages[edit["id"]].patch(edit)
-        removed = {self._known_id(given) for given in as_list(patch.get("removeIds"))}
-        ordered = dict.fromkeys(self._known_id(given) for given in as_list(patch.get("orderIds")))
+        removed = {self._original_id(raw_id) for raw_id in as_list(patch.get("removeIds"))}
+        ordered = dict.fromkeys(
+            self._original_id(raw_id) for raw_id in as_list(patch.get("orderIds"))
+        )
         if removed or ordered:
-            left = dict.fromkeys(each for each in self.branch if each not in removed)
-            stay = [each for each in left if each not in ordered]
-            self._follow(stay + [each for each in ordered if each in left])
+            remaining = dict.fromkeys(
+                message_id for message_id in self.branch if message_id not in removed
+            )
+            unordered = [message_id for message_id in remaining if message_id not in ordered]
+            self._set_branch(
+                unordered + [message_id for message_id in ordered if message_id in remaining]
+            )
 
-    def _snapshot(self, listed: list[Message]) -> None:
-        at = self._find_summary(listed)
-        self._recognise_copies(listed, from_the_end=at is not None)
-        ids, new = [], set()
+    def _apply_snapshot(self, listed: list[Message]) -> None:
+        """Apply a record that states the CLI's whole list, as after a rewind or a compression."""
+        summary_index = self._find_summary(listed)
+        self._recognise_copies(listed, from_the_end=summary_index is not None)
+        ids = []
+        new_ids = set()
         for message in listed:
             if message.id in self.messages:
                 self.messages[message.id].fill_from(message)
             elif message.id not in self._originals:
                 self.messages[message.id] = message
-                new.add(message.id)
-            ids.append(self._known_id(message.id))
-        if at is not None and ids[at] in new:  # A compression undoes nothing.
-            self._follow(self.branch + [each for each in ids if each in new])
+                new_ids.add(message.id)
+            ids.append(self._original_id(message.id))
+
+        summary = None if summary_index is None else ids[summary_index]
+        if summary in new_ids:  # A compression undoes nothing.
+            self._set_branch(self.branch + [listed_id for listed_id in ids if listed_id in new_ids])
             return
-        old = [each for each in ids[at or 0 :] if each not in new]
-        if at is not None and old[-1] == ids[at] and ids[at] not in self.branch:
-            branch = self.branch  # Rewound to before the turns that the compression kept.
+        old_ids = [listed_id for listed_id in ids[summary_index:] if listed_id not in new_ids]
+        if summary is not None and old_ids[-1] == summary and summary not in self.branch:
+            branch = self.branch  # It was rewound to before the turns that the compression kept.
         else:
-            branch = self._branch_ending_at(old[-1] if old else None)
-        self._follow(_with_new(branch, ids, new))
+            branch = self._branch_ending_at(old_ids[-1] if old_ids else None)
+        self._set_branch(_insert_new(branch, ids, new_ids))
 
     def _find_summary(self, listed: list[Message]) -> int | None:
-        """Its position, if the list has one. The fixed reply to it counts as part of it."""
-        for at, message in enumerate(listed[:3]):
-            if message.looks_like_summary:
-                message.is_summary = True
-                first = self._summaries.setdefault(message.text, message.id)
-                copies = [message] + [
-                    reply
-                    for reply in listed[at + 1 : at + 2]
-                    if reply.text.startswith(_ACKNOWLEDGEMENT) and not reply.tokens
-                ]
-                for copy in copies:
-                    if copy.id != first and copy.id not in self.messages:
-                        self._originals[copy.id] = first
-                return at
+        """Return the index of the list's summary, if any. Its fixed reply counts as part of it."""
+        for index, message in enumerate(listed[:3]):
+            if not message.looks_like_summary:
+                continue
+            message.is_summary = True
+            original = self._summary_ids.setdefault(message.text, message.id)
+            copies = [message]
+            if index + 1 < len(listed):
+                reply = listed[index + 1]
+                if reply.text.startswith(_ACKNOWLEDGEMENT) and not reply.tokens:
+                    copies.append(reply)
+            for copy in copies:
+                if copy.id != original and copy.id not in self.messages:
+                    self._originals[copy.id] = original
+            return index
         return None
 
     def _recognise_copies(self, listed: list[Message], from_the_end: bool) -> None:
-        """Pair unknown ids with like messages of the branch, keeping to the order of both."""
-        present = {self._known_id(message.id) for message in listed}
-        if "" not in present:
+        """Pair each unknown id with a branch message of the same content, keeping both orders."""
+        present = {self._original_id(message.id) for message in listed}
+        if "" not in present:  # Every id is known.
             return
-        places: dict[tuple[str, ...], list[int]] = {}
-        positions = {}
-        for at, message_id in enumerate(self.branch):
+        indexes_by_content: dict[tuple[str, ...], list[int]] = {}
+        index_by_id = {}
+        for index, message_id in enumerate(self.branch):
             if not self.messages[message_id].is_summary:
-                positions[message_id] = at
+                index_by_id[message_id] = index
                 if message_id not in present:
-                    places.setdefault(self.messages[message_id].likeness, []).append(at)
-        at = len(self.branch) if from_the_end else -1
+                    indexes_by_content.setdefault(self.messages[message_id].content_key, []).append(
+                        index
+                    )
+        index = len(self.branch) if from_the_end else -1
         for message in reversed(listed) if from_the_end else listed:
-            if known := self._known_id(message.id):
-                at = positions.get(known, at)
+            if known := self._original_id(message.id):
+                index = index_by_id.get(known, index)
                 continue
-            alike = places.get(message.likeness, [])
-            nearest = bisect_left(alike, at) - 1 if from_the_end else bisect_right(alike, at)
-            if 0 <= nearest < len(alike) and message.id not in self._originals:
-                at = alike[nearest]
-                self._originals[message.id] = self.branch[at]
+            candidates = indexes_by_content.get(message.content_key, [])
+            if from_the_end:
+                nearest = bisect_left(candidates, index) - 1
+            else:
+                nearest = bisect_right(candidates, index)
+            if 0 <= nearest < len(candidates) and message.id not in self._originals:
+                index = candidates[nearest]
+                self._originals[message.id] = self.branch[index]
 
     def _branch_ending_at(self, last: str | None) -> list[str]:
+        """Return the branch up to a message, with any after it that a snapshot may omit."""
         if last is not None and last not in self.branch:
             return self._path_to(last)
         end = 0 if last is None else self.branch.index(last) + 1
-        asides = takewhile(lambda each: self.messages[each].is_aside, self.branch[end:])
-        return [*self.branch[:end], *asides]
+        omitted = takewhile(
+            lambda message_id: self.messages[message_id].may_be_omitted, self.branch[end:]
+        )
+        return [*self.branch[:end], *omitted]
 
     def _path_to(self, message_id: str | None) -> list[str]:
         path = []
@@ -164,21 +189,24 @@ class Replay:
             message_id = self.parents[message_id]
         return path[::-1]
 
-    def _follow(self, branch: list[str]) -> None:
+    def _set_branch(self, branch: list[str]) -> None:
         self.branch = list(dict.fromkeys(branch))
         for parent, child in pairwise([None, *self.branch]):
             self.parents[child or ""] = parent
 
 
-def _with_new(branch: list[str], listed: list[str], new: set[str]) -> list[str]:
-    """Each new message goes before the next listed one that the branch has, or else at the end."""
+def _insert_new(branch: list[str], listed: list[str], new_ids: set[str]) -> list[str]:
+    """Put each new message before the next listed one that the branch has, or else at the end."""
     on_branch = set(branch)
     before: dict[str, list[str]] = {}
     waiting: list[str] = []
     for message_id in listed:
-        if message_id in new:
+        if message_id in new_ids:
             waiting.append(message_id)
         elif waiting and message_id in on_branch:
             before.setdefault(message_id, []).extend(waiting)
             waiting = []
-    return [each for old in branch for each in (*before.get(old, ()), old)] + waiting
+    merged = []
+    for message_id in branch:
+        merged += [*before.get(message_id, ()), message_id]
+    return merged + waiting

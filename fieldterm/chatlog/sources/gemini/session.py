@@ -1,4 +1,4 @@
-"""One file as one chat."""
+"""Reading one file as one chat."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import msgspec
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.gemini import nearby_files
-from fieldterm.chatlog.sources.gemini.blocks import BlockMaker
+from fieldterm.chatlog.sources.gemini.blocks import BlockBuilder
 from fieldterm.chatlog.sources.gemini.message import SOURCE, Json, Message
 from fieldterm.chatlog.sources.gemini.replay import Replay
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
@@ -43,17 +43,23 @@ def read_session(reading: Reading) -> Iterator[Part]:
         return
     info = _info(reading, replay, session)
     is_agent = bool(info.parent) or replay.header.get("kind") == "subagent"
-    nodes, info.head = _tree(reading, replay, info, by_person=not is_agent)
+    nodes, info.head = _tree(reading, replay, info, from_user=not is_agent)
     blocks = [block for node in nodes for block in node.blocks]
-    if is_agent:  # Its `summary` is its answer, so its brief is the better title.
-        briefs = (m.typed_and_injected()[0] for m in replay.messages.values() if m.type == "user")
-        info.title = next(filter(None, briefs), "")
-    # The CLI starts a file every time that it is opened.
-    if any(block.kind not in ("context", "status") for block in blocks) or (is_agent and blocks):
+    if is_agent:  # A sub-agent's `summary` is its answer, so its task is the better title.
+        tasks = (
+            message.typed_and_injected()[0]
+            for message in replay.messages.values()
+            if message.type == "user"
+        )
+        info.title = next(filter(None, tasks), "")
+    # The CLI starts a file every time that it is opened, even if nothing is then said.
+    has_conversation = any(block.kind not in ("context", "status") for block in blocks)
+    if has_conversation or (is_agent and blocks):
         yield Part(info, nodes)
 
 
 def _is_document(path: Path) -> bool:
+    """Whether the file is one JSON document, and not a log of changes."""
     head = read_head(path)
     if _INDENTED_OPENING.match(head):
         return True
@@ -82,10 +88,11 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
     header, path = replay.header, reading.path
     first = next(iter(replay.messages.values()), None)
     folder = nearby_files.working_directory(reading, header, first.text if first else "")
-    holder = nearby_files.project_folder(path)
-    held_in = clean_text(holder.name, REPLACEMENT_CHARACTER) if holder else ""
-    is_hash = held_in == header.get("projectHash")
-    project = project_of(folder, (held_in[:8] if is_hash else held_in) or SOURCE)
+    project_folder = nearby_files.project_folder(path)
+    folder_name = clean_text(project_folder.name, REPLACEMENT_CHARACTER) if project_folder else ""
+    if folder_name == header.get("projectHash"):
+        folder_name = folder_name[:8]
+    project = project_of(folder, folder_name or SOURCE)
     latest = max((message.time for message in replay.messages.values()), default=0.0)
     info = ChatInfo(
         id=chat_id(SOURCE, session),
@@ -98,18 +105,19 @@ def _info(reading: Reading, replay: Replay, session: str) -> ChatInfo:
         created=parse_time(header.get("startTime")),
         updated=max(parse_time(header.get("lastUpdated")), latest),
     )
-    in_parents_folder = holder is not None and path.parent.name != "chats"
+    in_parents_folder = project_folder is not None and path.parent.name != "chats"
     if in_parents_folder and header.get("kind") != "main" and not path.name.startswith("session-"):
         parent = clean_text(path.parent.name, REPLACEMENT_CHARACTER)
-        info.id, info.parent = nearby_files.agent_chat_id(parent, session), chat_id(SOURCE, parent)
+        info.id = nearby_files.agent_chat_id(parent, session)
+        info.parent = chat_id(SOURCE, parent)
         info.name = f"{project}/agent-{session[:8]}"
     return info
 
 
 def _tree(
-    reading: Reading, replay: Replay, info: ChatInfo, by_person: bool
+    reading: Reading, replay: Replay, info: ChatInfo, from_user: bool
 ) -> tuple[list[Node], str | None]:
-    """The nodes and the head. A message with nothing to show or to count makes no node."""
+    """Return the nodes and the head. A message with no blocks and no tokens makes no node."""
     messages, parents = replay.messages, replay.parents
     calls = (call for message in messages.values() for call in message.calls)
     agents = nearby_files.SubAgents(reading, info.source_id, calls)
@@ -117,21 +125,22 @@ def _tree(
     def child_of(message: Message, call: Json) -> str:
         return agents.started_by(call, after=messages.get(parents[message.id] or ""))
 
-    maker, nodes = BlockMaker(reading, by_person, child_of), {}
+    builder = BlockBuilder(reading, from_user, child_of)
+    nodes = {}
     for message in messages.values():
-        blocks, usage = maker.blocks(message), _usage(message, info.id)
+        blocks, usage = builder.blocks(message), _usage(message, info.id)
         if blocks or usage:
             node = Node(short_id(message.id), None, blocks, message.time, message.model, usage)
             nodes[message.id] = node
 
-    # Only now, since a call's result can be in a later message.
+    # Answers are found last, because a call's result can be in a later message.
     answers = {key: answer for key, node in nodes.items() if (answer := make_answer_node(node))}
-    ends = nodes | answers
+    last_nodes = nodes | answers
 
     def nearest_node(message_id: str | None) -> str | None:
         while message_id is not None and message_id not in nodes:
             message_id = parents[message_id]
-        return None if message_id is None else ends[message_id].id
+        return None if message_id is None else last_nodes[message_id].id
 
     for message_id, node in nodes.items():
         node.parent = nearest_node(parents[message_id])

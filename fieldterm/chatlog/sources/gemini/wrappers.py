@@ -1,4 +1,4 @@
-"""The text that Gemini CLI puts around what a person typed, or sends in the name of either side."""
+"""The text that Gemini CLI puts around what a person typed, or writes for either side."""
 
 import re
 
@@ -25,17 +25,17 @@ _STEERING = re.compile(
 _ESCAPE = re.compile(r"\\(?=\])|(?<=<)\\(?=/)")
 
 
-def steering(text: str) -> tuple[str, str] | None:
-    """`(typed, wrapper)`, if the text carries a message that was typed during a turn."""
-    if found := _STEERING.match(text):
-        return _ESCAPE.sub("", found[2]), f"{found[1]}{found[3]}".strip()
+def split_steering(text: str) -> tuple[str, str] | None:
+    """Return the typed text and its wrapper, if this is a message typed during a turn."""
+    if match := _STEERING.match(text):
+        return _ESCAPE.sub("", match[2]), f"{match[1]}{match[3]}".strip()
     return None
 
 
 def split_request(text: str) -> tuple[str, str]:
-    """`(typed, wrapper)`; either may be empty."""
+    """Return the typed text and the wrapper around it, either of which may be empty."""
     if text.startswith(_NOTICES):
         return "", text
-    if ran := _SHELL.match(text):
-        return f"!{ran[1]}", ran[2].removesuffix("```").strip()
-    return steering(text) or (text, "")
+    if command := _SHELL.match(text):
+        return f"!{command[1]}", command[2].removesuffix("```").strip()
+    return split_steering(text) or (text, "")

@@ -1,14 +1,14 @@
-"""The message store of llm 0.32 on.
+"""The tables that llm has written since 0.32, in which each message is a row.
 
-Messages are named by their content, so unrelated threads share rows. A chat has only those that
-its own turns and its tip lead up through.
+Messages are named by a hash of their content, so unrelated threads share rows. A chat has only the
+messages on the way to its own turns and to its tip.
 """
 
 from typing import Any
 
 from fieldterm.chatlog.model import Block, Kind
 from fieldterm.chatlog.sources.llm.tables import Row, Tables, cell_text
-from fieldterm.chatlog.sources.llm.tree import CALL_COLUMNS, Tree
+from fieldterm.chatlog.sources.llm.tree import CALL_COLUMNS, TreeBuilder
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
@@ -22,38 +22,47 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-class Thread:
-    def __init__(self, tree: Tree, tables: Tables, reading: Reading) -> None:
-        self._tree, self._tables, self._reading = tree, tables, reading
-        self._ends: dict[object, str | None] = {}
-        """By message hash, the node that is or precedes it."""
+class MessageReader:
+    """Adds one thread's messages to its tree."""
+
+    def __init__(self, tree: TreeBuilder, tables: Tables, reading: Reading) -> None:
+        self._tree = tree
+        self._tables = tables
+        self._reading = reading
+        self._last_nodes: dict[object, str | None] = {}
+        """For each message's hash, its node, or the node before it if it has none."""
 
     def continue_from(self, response_ends: list[str | None], first_turn: Row) -> None:
-        """A chat carried across the upgrade has its old messages repeated ahead of the new."""
-        line = self._new_line(first_turn["parent_message_hash"])
-        replies = [at for at, message in enumerate(line) if message["role"] == "assistant"]
-        for at, end in zip(replies, response_ends, strict=False):
-            self._ends[line[at]["hash"]] = end
+        """Link to the nodes from the old tables, whose messages are repeated in the new ones."""
+        chain = self._unread_messages(first_turn["parent_message_hash"])
+        replies = [index for index, message in enumerate(chain) if message["role"] == "assistant"]
+        for index, end in zip(replies, response_ends, strict=False):
+            self._last_nodes[chain[index]["hash"]] = end
         if not replies:
-            self._ends[None] = response_ends[-1]
+            self._last_nodes[None] = response_ends[-1]
 
-    def reach(self, tip: object, turn: Row) -> str | None:
-        """Add the messages that lead to `tip`, timed by this turn. Returns the last node."""
-        for message in self._new_line(tip):
-            key, parent = cell_text(message["hash"]), self._ends.get(message["parent_hash"])
+    def add_messages_to(self, tip: object, turn: Row) -> str | None:
+        """Add the messages that lead to `tip`, with this turn's time. Returns the last node."""
+        for message in self._unread_messages(tip):
+            key = cell_text(message["hash"])
+            parent = self._last_nodes.get(message["parent_hash"])
             blocks = self._blocks(key, parent, cell_text(message["role"]))
-            self._ends[message["hash"]] = self._tree.add(key, parent, blocks, turn)
-        return self._ends.get(tip)
+            self._last_nodes[message["hash"]] = self._tree.add(key, parent, blocks, turn)
+        return self._last_nodes.get(tip)
 
-    def _new_line(self, tip: object) -> list[Row]:
-        line: dict[object, Row] = {}
-        while tip and tip not in self._ends and tip not in line:
-            if not (message := self._tables.one("messages", "hash parent_hash role", "hash", tip)):
+    def _unread_messages(self, tip: object) -> list[Row]:
+        """Return the messages that lead to `tip` and have not been added, oldest first."""
+        chain: dict[object, Row] = {}
+        while tip and tip not in self._last_nodes and tip not in chain:
+            if not (
+                message := self._tables.select_one("messages", "hash parent_hash role", "hash", tip)
+            ):
                 self._reading.skipped.append(f"message {cell_text(tip)[:40]} is absent")
-                self._ends[tip] = None
+                self._last_nodes[tip] = None
                 break
-            line[tip], tip = message, message["parent_hash"]
-        return list(reversed(line.values()))
+            chain[tip] = message
+            tip = message["parent_hash"]
+        return list(reversed(chain.values()))
 
     def _blocks(self, key: str, parent: str | None, role: str) -> list[Block]:
         if role not in _KINDS:
@@ -67,16 +76,17 @@ class Thread:
             payload = self._payload(part, key)
             match part["type"]:
                 case "text" if kind == "user":
-                    runs = self._runs(part, payload)
-                    typed.append("".join(text for text, is_fragment in runs if not is_fragment))
-                    fragments += [text for text, is_fragment in runs if is_fragment]
+                    segments = self._text_segments(part, payload)
+                    typed.append("".join(text for text, is_fragment in segments if not is_fragment))
+                    fragments += [text for text, is_fragment in segments if is_fragment]
                 case "text" | "reasoning":
-                    if said := "".join(text for text, _ in self._runs(part, payload)).strip():
-                        blocks.append(Block(kind if part["type"] == "text" else "thinking", said))
+                    segments = self._text_segments(part, payload)
+                    if text := "".join(text for text, _ in segments).strip():
+                        blocks.append(Block(kind if part["type"] == "text" else "thinking", text))
                 case "tool_call":
                     blocks.append(tree.call(key, {"name": part["tool_name"]} | payload))
                 case "tool_result":
-                    blocks += tree.answer(key, parent, {"name": part["tool_name"]} | payload)
+                    blocks += tree.add_result(key, parent, {"name": part["tool_name"]} | payload)
                 case "attachment":
                     attached.append(as_dict(payload.get("attachment")).get("id"))
                 case _:
@@ -84,7 +94,7 @@ class Thread:
                     raw = (cell_text(part[column]) for column in ("type", "text", "payload"))
                     blocks.append(Block("context", "\n".join(filter(None, raw))))
         if kind == "user":
-            return [*tree.request("\n\n".join(typed), fragments, attached), *blocks]
+            return [*tree.request_blocks("\n\n".join(typed), fragments, attached), *blocks]
         if attached:
             images, notes = tree.attachments(attached)
             blocks.append(Block("context", "\n".join(notes), images=images))
@@ -96,13 +106,14 @@ class Thread:
             self._reading.skipped.append(f"message {key[:40]}: a part is {problem}")
         return as_dict(values[0]) if values else {}
 
-    def _runs(self, part: Row, payload: dict[str, Any]) -> list[tuple[str, bool]]:
-        """A part's text in order, and whether each run is a fragment."""
+    def _text_segments(self, part: Row, payload: dict[str, Any]) -> list[tuple[str, bool]]:
+        """Return each segment of a part's text, and whether it is a fragment."""
         if part["text"] is not None or "text_ref" not in payload:
             return [(cell_text(part["text"]) or as_text(payload.get("text")), False)]
-        return [
-            (self._tree.fragment(run["fragment"]), True)
-            if "fragment" in run
-            else (as_text(run.get("literal")), False)
-            for run in map(as_dict, as_list(payload["text_ref"]))
-        ]
+        segments = []
+        for segment in map(as_dict, as_list(payload["text_ref"])):
+            if "fragment" in segment:
+                segments.append((self._tree.fragment(segment["fragment"]), True))
+            else:
+                segments.append((as_text(segment.get("literal")), False))
+        return segments

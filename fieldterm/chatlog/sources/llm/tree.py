@@ -1,4 +1,4 @@
-"""Growing one chat's nodes from messages of either generation of tables."""
+"""Building one chat's nodes from messages in either the old or the new tables."""
 
 from typing import Any
 
@@ -22,22 +22,25 @@ _FAMILIES: dict[str, Family] = {
 }
 
 
-class Tree:
+class TreeBuilder:
+    """The nodes of one chat, and the tool calls in them that still have no result."""
+
     def __init__(self, tables: Tables, reading: Reading) -> None:
         self.nodes: dict[str, Node] = {}
-        self._tables, self._reading = tables, reading
-        self._unanswered: dict[str | None, list[tuple[dict[str, Any], Block]]] = {}
+        self._tables = tables
+        self._reading = reading
+        self._pending_calls: dict[str | None, list[tuple[dict[str, Any], Block]]] = {}
 
     def add(self, key: str, parent: str | None, blocks: list[Block], call: Row) -> str | None:
-        """Returns what the next message hangs from: with no blocks, still the parent."""
+        """Add a node and return its id. With no blocks, add nothing and return the parent."""
         if not blocks:
             return parent
         node = Node(short_id(key), parent, blocks, parse_time(call.get("datetime_utc")))
         self.nodes[node.id] = node
         return node.id
 
-    def charge(self, node_id: str | None, call: Row) -> None:
-        """Two model calls that gave the very same messages end in one node, and both count."""
+    def add_usage(self, node_id: str | None, call: Row) -> None:
+        """Add a model call's tokens to a node. Calls that gave identical messages share a node."""
         if node := self.nodes.get(node_id or ""):
             node.model = cell_text(call["resolved_model"] or call["model"])
             usage = node.usage = node.usage or Usage(short_id(f"llm:{cell_text(call['id'])}"))
@@ -45,35 +48,41 @@ class Tree:
             usage.output += as_count(call["output_tokens"])
 
     def call(self, key: str, fields: dict[str, Any]) -> Block:
-        """A tool call within the message `key`."""
+        """Build the block of a tool call in the message `key`."""
         block = _tool_block(fields)
-        self._unanswered.setdefault(short_id(key), []).append((fields, block))
+        self._pending_calls.setdefault(short_id(key), []).append((fields, block))
         return block
 
-    def answer(self, key: str, parent: str | None, fields: dict[str, Any]) -> list[Block]:
-        """Add a result to its call in this message or the one above. Else it is its own block."""
-        wanted, name = fields.get("tool_call_id"), fields.get("name")
-        matches = [
-            (not wanted or call.get("tool_call_id") != wanted, calls, at)
-            for calls in (self._unanswered.get(place, []) for place in (short_id(key), parent))
-            for at, (call, _) in enumerate(calls)
-            if (wanted and call.get("tool_call_id") == wanted) or call.get("name") == name
-        ]
-        if matches:
-            _, calls, at = min(matches, key=lambda match: match[0])
-            block = calls.pop(at)[1]
-        else:
-            block = _tool_block(fields)
-        text, error = text_or_json(fields.get("output")), as_text(fields.get("exception"))
+    def add_result(self, key: str, parent: str | None, fields: dict[str, Any]) -> list[Block]:
+        """Add a result to its call. If there is no such call, return a new block for the result."""
+        call = self._take_pending_call((short_id(key), parent), fields)
+        block = call or _tool_block(fields)
+        text = text_or_json(fields.get("output"))
+        error = as_text(fields.get("exception"))
         ids = [as_dict(attachment).get("id") for attachment in as_list(fields.get("attachments"))]
         block.images, notes = self.attachments(ids)
-        add_result(block, "\n".join(filter(None, [text, "" if error in text else error, *notes])))
+        lines = [text, *notes] if error in text else [text, error, *notes]
+        add_result(block, "\n".join(filter(None, lines)))
         if block.tool:
             block.tool.failed = bool(error)
-        return [] if matches else [block]
+        return [] if call else [block]
 
-    def request(self, typed: str, fragments: list[str], attached: list[Any]) -> list[Block]:
-        """Nobody typed a fragment: it is a file or a page that llm put ahead of the prompt."""
+    def _take_pending_call(
+        self, node_ids: tuple[str | None, ...], result: dict[str, Any]
+    ) -> Block | None:
+        """Remove and return the call in these nodes that has the result's id, or else its name."""
+        keys = ("tool_call_id", "name") if result.get("tool_call_id") else ("name",)
+        for key in keys:
+            for node_id in node_ids:
+                calls = self._pending_calls.get(node_id, [])
+                for index, (call, block) in enumerate(calls):
+                    if call.get(key) == result.get(key):
+                        del calls[index]
+                        return block
+        return None
+
+    def request_blocks(self, typed: str, fragments: list[str], attached: list[Any]) -> list[Block]:
+        """Build a request. A fragment is a file or page that llm added, so it becomes context."""
         images, notes = self.attachments(attached)
         extras = [Block("context", text) for text in (*fragments, *notes) if text.strip()]
         if not (typed.strip() or images or extras):
@@ -81,18 +90,16 @@ class Tree:
         return [Block("user", typed.strip(), images=images), *extras]
 
     def attachments(self, ids: list[Any]) -> tuple[tuple[Image, ...], list[str]]:
-        """Pictures, and a note for each other file. A path or a URL is named but never opened."""
+        """Return the images, and a note for each other file. No path or URL is ever opened."""
         images, notes = [], []
         for key in ids:
-            row = self._tables.one("attachments", "type path url", "id", key)
-            name, media_type = (
-                cell_text(row.get("path") or row.get("url")),
-                cell_text(row.get("type")),
-            )
+            row = self._tables.select_one("attachments", "type path url", "id", key)
+            name = cell_text(row.get("path") or row.get("url"))
+            media_type = cell_text(row.get("type"))
             if not media_type.startswith("image/"):
                 notes.append(f"Attached: {name or media_type or 'a file'}")
                 continue
-            data = self._tables.one("attachments", "content", "id", key).get("content")
+            data = self._tables.select_one("attachments", "content", "id", key).get("content")
             if isinstance(data, bytes) and 0 < len(data) <= MAX_LINE_BYTES:
                 images.append(self._reading.keep_image(data, image_type(data) or media_type, name))
             else:
@@ -100,7 +107,7 @@ class Tree:
         return tuple(images), notes
 
     def fragment(self, key: object) -> str:
-        row = self._tables.one("fragments", "content", "id", key)
+        row = self._tables.select_one("fragments", "content", "id", key)
         if not row:
             self._reading.skipped.append(f"fragment {str(key)[:40]} is absent")
         return cell_text(row.get("content"))

@@ -24,13 +24,13 @@ _TOOLS: dict[Family, str] = {
 }
 _FAMILIES = families_by_name(_TOOLS)
 # An `agent` part marks a mention that is also in the typed text.
-_BOOKKEEPING = {"step-start", "step-finish", "snapshot", "patch", "agent"}
+_IGNORED_PARTS = {"step-start", "step-finish", "snapshot", "patch", "agent"}
 
 
-def blocks_of(message: Message, by_person: bool, reading: Reading) -> list[Block]:
+def blocks_of(message: Message, from_user: bool, reading: Reading) -> list[Block]:
     role = as_text(message.info.get("role"))
     if role == "user":
-        return _request(message.parts, by_person, reading)
+        return _request(message.parts, from_user, reading)
     kind: Kind = "context"
     if role == "assistant":
         kind = "summary" if message.info.get("summary") is True else "reply"
@@ -45,9 +45,9 @@ def blocks_of(message: Message, by_person: bool, reading: Reading) -> list[Block
     return blocks
 
 
-def _request(parts: list[Json], by_person: bool, reading: Reading) -> list[Block]:
-    """The request first, so that it is `.b0` whatever was injected around it."""
-    kind: Kind = "user" if by_person else "context"
+def _request(parts: list[Json], from_user: bool, reading: Reading) -> list[Block]:
+    """Build a user message's blocks. The request is first, so its address is always `.b0`."""
+    kind: Kind = "user" if from_user else "context"
     typed, images, others = [], [], []
     for part in parts:
         if part.get("type") == "text" and not _is_injected(part):
@@ -75,22 +75,23 @@ def _block(part: Json, text_kind: Kind, reading: Reading) -> Block | None:
         case "compaction":
             return Block("status", "The conversation was compacted.")
         case "subtask":
-            said = (as_text(part.get(key)) for key in ("description", "prompt"))
-            return Block(
-                "context", "\n".join([f"[task for {text_or_json(part.get('agent'))}]", *said])
-            )
+            heading = f"[task for {text_or_json(part.get('agent'))}]"
+            texts = (as_text(part.get(key)) for key in ("description", "prompt"))
+            return Block("context", "\n".join([heading, *texts]))
         case "retry":
             return Block("status", f"Retried after: {_error_text(part.get('error'))}")
-        case other if other not in _BOOKKEEPING:
+        case other if other not in _IGNORED_PARTS:
             reading.unknown[f"part {other or 'without a type'}"] += 1
             return _text(part, "context")
     return None
 
 
 def _text(part: Json, kind: Kind) -> Block | None:
-    """A part that is still streaming is empty, but holds its place so that no address moves."""
-    text, time = as_text(part.get("text")).strip(), as_dict(part.get("time"))
-    return Block(kind, text) if text or ("start" in time and "end" not in time) else None
+    """Build a text block. One that is still streaming is kept empty, so that no address moves."""
+    text = as_text(part.get("text")).strip()
+    time = as_dict(part.get("time"))
+    is_streaming = "start" in time and "end" not in time
+    return Block(kind, text) if text or is_streaming else None
 
 
 def _is_injected(part: Json) -> bool:
@@ -109,9 +110,9 @@ def _tool(part: Json, reading: Reading) -> Block:
     ]
     texts = [text_or_json(state.get("output")), *(as_text(item.get("text")) for item in items)]
     if state.get("status") == "error":
-        # `metadata.output` is the only copy of what an interrupted command had printed.
-        texts = [*texts, _error_text(state.get("error"))]
-        texts.insert(0, "" if any(texts[:-1]) else as_text(details.get("output")))
+        if not any(texts):  # This is the only copy of what an interrupted command had printed.
+            texts = [as_text(details.get("output"))]
+        texts.append(_error_text(state.get("error")))
     if state.get("status") not in ("pending", "running"):
         add_result(block, "\n".join(filter(None, texts)))
     block.images = tuple(_image(item, reading) for item in items if _is_image(item))
@@ -125,9 +126,9 @@ def _tool(part: Json, reading: Reading) -> Block:
         tool.child = chat_id(SOURCE, child)
     path = as_text(arguments.get("filePath"))
     if tool.family == "editing" and not tool.failed:
-        named = [path or as_text(arguments.get("path"))]
-        named += PATCHED_FILE.findall(as_text(arguments.get("patchText")))
-        tool.changed = tuple(dict.fromkeys(filter(None, named)))
+        paths = [path or as_text(arguments.get("path"))]
+        paths += PATCHED_FILE.findall(as_text(arguments.get("patchText")))
+        tool.changed = tuple(dict.fromkeys(filter(None, paths)))
     if path:
         tool.gist = gist_of({"path": path})
     return block
@@ -138,13 +139,14 @@ def _is_image(file: Json) -> bool:
 
 
 def _file_name(file: Json) -> str:
+    if name := as_text(file.get("filename")) or as_text(file.get("name")):
+        return name
     link = as_text(file.get("url"))
-    named = as_text(file.get("filename")) or as_text(file.get("name"))
-    return named or (as_text(file.get("mime")) if link.startswith("data:") else link)
+    return as_text(file.get("mime")) if link.startswith("data:") else link
 
 
 def _image(file: Json, reading: Reading) -> Image:
-    """A `file:` link is never followed: a chat must not choose what is read."""
+    """Decode an embedded image. A `file:` link is never followed, as a chat is untrusted."""
     link = as_text(file.get("url")) or as_text(file.get("uri"))
     encoded = link.partition(";base64,")[2] if link.startswith("data:") else file.get("data")
     return image_from_base64(as_text(encoded), file["mime"], reading, _file_name(file))
@@ -155,7 +157,9 @@ def _error_name(error: Any) -> str:
 
 
 def _error_text(error: Any) -> str:
-    """Only its message: the rest can hold the headers of the provider's response."""
+    """Return only an error's message. The rest can hold the provider's response headers."""
     fields = as_dict(error)
-    said = as_text(as_dict(fields.get("data")).get("message")) or as_text(fields.get("message"))
-    return as_text(error) or said or _error_name(error) or "unknown error"
+    message_text = as_text(as_dict(fields.get("data")).get("message")) or as_text(
+        fields.get("message")
+    )
+    return as_text(error) or message_text or _error_name(error) or "unknown error"

@@ -1,4 +1,4 @@
-"""One pass over the database. Of a large one, only the sessions that changed are read."""
+"""One pass over the database. In a large one, only the sessions that changed are read again."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,46 +17,52 @@ from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 READ_WHOLE_BELOW_BYTES = 4 << 20
 
 
-class _Seen(Struct, array_like=True):
+class _SessionState(Struct, array_like=True):
     """What a pass remembers of one session."""
 
-    stamp: str
+    fingerprint: str
     last_message: str = ""
     skipped: list[str] = []
     unknown: dict[str, int] = {}
 
 
 def read_database(reading: Reading) -> Iterator[Part]:
-    earlier, size = load_state(reading, dict[str, _Seen]) or {}, reading.path.stat().st_size
-    reading.skipped.clear()  # Each session's share is in the state.
+    previous_states = load_state(reading, dict[str, _SessionState]) or {}
+    size = reading.path.stat().st_size
+    reading.skipped.clear()  # Each session's share of these is in its state.
     reading.unknown.clear()
-    seen: dict[str, _Seen] = {}
-    damage: list[str] = []
+    states: dict[str, _SessionState] = {}
+    problems: list[str] = []
     with open_read_only(reading) as db:
-        tables = Tables(db, damage.append)
+        tables = Tables(db, problems.append)
         sessions = tables.sessions()
-        # Only a whole pass tells the archive that something is gone.
-        if earlier.keys() - sessions.keys():
+        # Only a pass from the start tells the archive that a session or a message is gone.
+        if previous_states.keys() - sessions.keys():
             raise CannotResumeError
         for number, (session_id, session) in enumerate(sessions.items()):
-            stamp, was = short_id(tables.stamp(session)), earlier.get(session_id)
-            if was is None or was.stamp != stamp:
-                if was and was.last_message and not tables.has_message(session, was.last_message):
+            fingerprint = short_id(tables.fingerprint(session))
+            state = previous_states.get(session_id)
+            if state is None or state.fingerprint != fingerprint:
+                last_message = state.last_message if state else ""
+                if last_message and not tables.has_message(session, last_message):
                     raise CannotResumeError
-                was, own = _Seen(stamp), replace(reading, unknown=Counter())
-                yield from chat_of(session, _noting_last(tables, session, was), own)
-                was.skipped, was.unknown = damage.copy(), dict(own.unknown)
-                damage.clear()
-            seen[session_id] = was
-            reading.skipped += was.skipped
-            reading.unknown.update(was.unknown)
+                state = _SessionState(fingerprint)
+                session_reading = replace(reading, unknown=Counter())
+                yield from chat_of(session, _messages(tables, session, state), session_reading)
+                state.skipped = problems.copy()
+                state.unknown = dict(session_reading.unknown)
+                problems.clear()
+            states[session_id] = state
+            reading.skipped += state.skipped
+            reading.unknown.update(state.unknown)
             reading.report_bytes(size * number // len(sessions))
-    # These first bytes never change, so the next pass is always handed the state.
+    # The bytes before this offset never change, so the next pass is always given the state.
     reading.offset = len(SQLITE_MAGIC) if size >= READ_WHOLE_BELOW_BYTES else 0
-    save_state(reading, seen)
+    save_state(reading, states)
 
 
-def _noting_last(tables: Tables, session: Json, seen: _Seen) -> Iterator[Message]:
+def _messages(tables: Tables, session: Json, state: _SessionState) -> Iterator[Message]:
+    """Yield a session's messages, and record the last one in its state."""
     for message in tables.messages(session):
-        seen.last_message = message.id
+        state.last_message = message.id
         yield message

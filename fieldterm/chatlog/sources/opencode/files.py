@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fieldterm.chatlog.sources.opencode.detect import EXPORT_NOTICE
-from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_order
+from fieldterm.chatlog.sources.opencode.records import Json, Message, from_version_2, id_sort_key
 from fieldterm.chatlog.sources.opencode.session import chat_of
 from fieldterm.chatlog.sources.opencode.tables import Tables
 from fieldterm.chatlog.sources.reader import Part, Reading, SourceError
@@ -22,18 +22,20 @@ _WATCHED_MESSAGES = 2
 
 def read_export(reading: Reading) -> Iterator[Part]:
     data = as_utf8(InputFile.from_path(reading.path).read(reading.skipped.append))
-    values, problem = decode_values(EXPORT_NOTICE.sub(b"", data[:200], 1) + data[200:])
+    start = EXPORT_NOTICE.sub(b"", data[:200], count=1)
+    values, problem = decode_values(start + data[200:])
     for export in map(as_dict, values):
         session = as_dict(export.get("info"))
         if not as_text(session.get("id")) or not isinstance(export.get("messages"), list):
             raise SourceError("it has no session id or no list of messages")
-        yield from chat_of(session, _exported(export["messages"], reading), reading)
+        yield from chat_of(session, _exported_messages(export["messages"], reading), reading)
     if problem:
         raise SourceError(problem)
 
 
-def _exported(items: list[object], reading: Reading) -> list[Message]:
-    messages, is_in_order = [], False
+def _exported_messages(items: list[object], reading: Reading) -> list[Message]:
+    messages = []
+    is_in_order = False
     for number, item in enumerate(map(as_dict, items), 1):
         info = as_dict(item.get("info", item))
         if not (message_id := as_text(info.get("id"))):
@@ -50,27 +52,35 @@ def _exported(items: list[object], reading: Reading) -> list[Message]:
 
 
 def read_stored_session(reading: Reading) -> Iterator[Part]:
-    """Folders are found by the names of files, never by the ids inside them."""
+    """Read a session from the storage folders. Paths come from file names, never from ids."""
     path = reading.path
-    name, top = path.stem, path.parent.parent
-    if path.parent.name == "info":  # project/<name>/storage/session/{info,message,part}
-        message_folder, part_folders = top / "message" / name, top / "part" / name
-        data_folder = top.parent.parent.parent.parent
-    else:
-        message_folder, part_folders = top.parent / "message" / name, top.parent / "part"
-        data_folder = top.parent.parent
-    if _was_migrated(name, data_folder, from_oldest=path.parent.name == "info"):
+    name = path.stem
+    session_folder = path.parent.parent
+    storage = session_folder.parent
+    is_oldest_layout = path.parent.name == "info"
+    if is_oldest_layout:  # project/<name>/storage/session/{info,message,part}
+        message_folder = session_folder / "message" / name
+        part_folders = session_folder / "part" / name
+        data_folder = storage.parent.parent.parent
+    else:  # storage/{session,message,part}
+        message_folder = storage / "message" / name
+        part_folders = storage / "part"
+        data_folder = storage.parent
+    if _was_migrated(name, data_folder, from_oldest=is_oldest_layout):
         return
-    session = _record(path, reading.skipped.append) or {}
+    session = _read_record(path, reading.skipped.append) or {}
     session["id"] = as_text(session.get("id")) or clean_text(name, REPLACEMENT_CHARACTER)
     reading.companions.append(message_folder)
-    yield from chat_of(session, _stored(message_folder, part_folders, reading), reading)
+    yield from chat_of(session, _stored_messages(message_folder, part_folders, reading), reading)
 
 
-def _stored(message_folder: Path, part_folders: Path, reading: Reading) -> Iterator[Message]:
-    report, found = reading.skipped.append, []
-    for path in _records_in(message_folder):
-        if (info := _record(path, report)) is None:
+def _stored_messages(
+    message_folder: Path, part_folders: Path, reading: Reading
+) -> Iterator[Message]:
+    report = reading.skipped.append
+    found = []
+    for path in _record_files(message_folder):
+        if (info := _read_record(path, report)) is None:
             reading.companions.append(path)
             continue
         if info.get("summary") is not True:
@@ -78,37 +88,40 @@ def _stored(message_folder: Path, part_folders: Path, reading: Reading) -> Itera
         message_id = as_text(info.get("id")) or clean_text(path.stem, REPLACEMENT_CHARACTER)
         found.append((Message(message_id, info, []), path))
     found.sort(key=lambda pair: (pair[0].created, pair[0].id))
-    for left, (message, path) in zip(range(len(found), 0, -1), found, strict=True):
-        files = _records_in(folder := part_folders / path.stem)
-        files.sort(key=lambda file: id_order(file.stem, message.id))
-        parts = [part for file in files if (part := _record(file, report))]
-        if left <= _WATCHED_MESSAGES or not parts or len(parts) < len(files):
+    for index, (message, path) in enumerate(found):
+        folder = part_folders / path.stem
+        files = _record_files(folder)
+        files.sort(key=lambda file: id_sort_key(file.stem, message.id))
+        parts = [part for file in files if (part := _read_record(file, report))]
+        is_recent = index >= len(found) - _WATCHED_MESSAGES
+        is_incomplete = not parts or len(parts) < len(files)
+        if is_recent or is_incomplete:
             reading.companions += [path, folder, *files]
         yield Message(message.id, message.info, parts)
 
 
 def _was_migrated(session_id: str, data_folder: Path, from_oldest: bool) -> bool:
-    """An upgrade copies a session into the newer layout and leaves the old one frozen."""
+    """Whether an upgrade copied the session to a newer layout, and left this copy behind."""
     projects = data_folder.glob("storage/session/*") if from_oldest else ()
     if any((project / f"{session_id}.json").exists() for project in projects):
         return True
     for database in data_folder.glob("opencode*.db"):
-        # A reading of its own, or every write to the database would have this file read again.
-        aside = Reading(database, lambda key, data: None)
-        with suppress(SourceError, OSError), open_read_only(aside) as db:
-            if Tables(db, aside.skipped.append).has_session(
+        # With our own `Reading`, every write to the database would have this file read again.
+        database_reading = Reading(database, lambda key, data: None)
+        with suppress(SourceError, OSError), open_read_only(database_reading) as db:
+            if Tables(db, database_reading.skipped.append).has_session(
                 clean_text(session_id, REPLACEMENT_CHARACTER)
             ):
                 return True
     return False
 
 
-def _records_in(folder: Path) -> list[Path]:
+def _record_files(folder: Path) -> list[Path]:
     files = (file for file in folder.glob("*.json") if not file.name.startswith("."))
     return [file for file in files if file.is_file() and not file.is_symlink()]
 
 
-def _record(path: Path, report: Callable[[str], None]) -> Json | None:
+def _read_record(path: Path, report: Callable[[str], None]) -> Json | None:
     problems: list[str] = []
     file = InputFile.from_path(path)
     if isinstance(record := file.read_json(problems.append), dict):

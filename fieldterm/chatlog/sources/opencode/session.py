@@ -18,32 +18,41 @@ _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\
 _FORK_TITLE = re.compile(r"\(fork #\d+\)$")
 _WORKTREE = re.compile(r"[/\\]opencode[/\\]worktree[/\\]")
 _SHELL_NOTICE = "The following tool was executed by the user"
-_CHARS_A_PART = 16 << 20
+_CHARS_PER_PART = 16 << 20
 
 
 def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Iterator[Part]:
-    """A straight line of nodes, one for each message that has something to show or to count."""
-    info, undo = _info(session), as_dict(session.get("revert"))
+    """Yield a chat with one branch, and a node for each message that has blocks or tokens.
+
+    Messages that the user reverted stay in the chat, after its head.
+    """
+    info = _info(session)
+    revert = as_dict(session.get("revert"))
     nodes: list[Node] = []
     seen: set[str] = set()
     last: str | None = None
-    chars, is_undone, awaits_brief = 0, False, bool(info.parent)
+    chars = 0
+    is_reverted = False
+    awaits_task = bool(info.parent)  # A sub-agent's first user message is from its parent.
     for message in messages:
         if message.id in seen:
             continue
         seen.add(message.id)
-        is_cut = message.id == undo.get("messageID")
-        is_undone |= is_cut and not _keeps_a_part(message, undo)
-        blocks, usage = blocks_of(message, not awaits_brief, reading), _usage(message)
-        awaits_brief &= message.info.get("role") != "user"
+        is_revert_point = message.id == revert.get("messageID")
+        if is_revert_point and not _is_partly_reverted(message, revert):
+            is_reverted = True
+        blocks = blocks_of(message, from_user=not awaits_task, reading=reading)
+        usage = _usage(message)
+        if message.info.get("role") == "user":
+            awaits_task = False
         if not info.folder:  # The oldest sessions do not record it, but their replies do.
-            _place(info, as_text(as_dict(message.info.get("path")).get("cwd")))
+            _set_folder(info, as_text(as_dict(message.info.get("path")).get("cwd")))
         if blocks or usage:
             if nodes and (command := _typed_command(nodes[-1], blocks)):
                 typed = [Block("user", f"!{command}")]
                 nodes.append(Node(short_id(f"{message.id}:command"), last, typed, message.created))
                 last = nodes[-1].id
-            if chars > _CHARS_A_PART:
+            if chars > _CHARS_PER_PART:
                 yield Part(info, nodes, more=True)
                 nodes, chars = [], 0
             model = as_text(message.info.get("modelID"))
@@ -52,25 +61,28 @@ def chat_of(session: Json, messages: Iterable[Message], reading: Reading) -> Ite
                 nodes.append(answer)
             last = nodes[-1].id
             chars += sum(len(block.body) for block in blocks)
-            info.head = info.head if is_undone else last
+            if not is_reverted:
+                info.head = last
             info.updated = max(info.updated, message.changed)
-        is_undone |= is_cut
+        if is_revert_point:
+            is_reverted = True
     if nodes:
         yield Part(info, nodes)
 
 
-def _typed_command(before: Node, blocks: list[Block]) -> str:
-    """1.x files a person's shell command as a notice, followed by a call of the model's."""
-    is_announced = [block.body for block in before.blocks] == [_SHELL_NOTICE]
+def _typed_command(previous: Node, blocks: list[Block]) -> str:
+    """Return a shell command that the person ran. 1.x logs it as a notice and a model's call."""
+    is_announced = [block.body for block in previous.blocks] == [_SHELL_NOTICE]
     if not (is_announced and blocks and blocks[0].tool):
         return ""
-    return as_text(split_tool_text(blocks[0])[0].get("command"))
+    arguments, _ = split_tool_text(blocks[0])
+    return as_text(arguments.get("command"))
 
 
-def _keeps_a_part(message: Message, undo: Json) -> bool:
-    """A node cannot be split without moving addresses, so one that is partly undone stays whole."""
+def _is_partly_reverted(message: Message, revert: Json) -> bool:
+    """Whether a revert keeps some of the message. All is then kept, so that no address moves."""
     ids = [part.get("id") for part in message.parts if part.get("type") != "step-start"]
-    return bool(undo.get("partID")) and ids[:1] != [undo["partID"]]
+    return bool(revert.get("partID")) and ids[:1] != [revert["partID"]]
 
 
 def _info(session: Json) -> ChatInfo:
@@ -87,29 +99,36 @@ def _info(session: Json) -> ChatInfo:
         updated=as_time(time.get("updated")),
         forked=bool(session.get("fork") or _FORK_TITLE.search(title)),
     )
-    _place(info, as_text(session.get("directory")))
+    _set_folder(info, as_text(session.get("directory")))
     # OpenCode keeps worktrees in its own data folder, so their paths do not name the repository.
     if _WORKTREE.search(info.folder) and (repository := as_text(session.get("repository"))):
-        info.aliases, info.project = (info.name,), project_of(repository, info.project)
+        info.aliases = (info.name,)
+        info.project = project_of(repository, info.project)
         info.name = f"{info.project}/{info.name.rpartition('/')[2]}"
     return info
 
 
-def _place(info: ChatInfo, folder: str) -> None:
-    info.folder, info.project = folder, project_of(folder, SOURCE)
-    short = info.source_id.removeprefix("ses_")[:8]
-    info.name = f"{info.project}/{'agent-' if info.parent else ''}{short}"
+def _set_folder(info: ChatInfo, folder: str) -> None:
+    """Set the chat's working directory, and the project and name that follow from it."""
+    info.folder = folder
+    info.project = project_of(folder, SOURCE)
+    prefix = "agent-" if info.parent else ""
+    info.name = f"{info.project}/{prefix}{info.source_id.removeprefix('ses_')[:8]}"
 
 
 def _usage(message: Message) -> Usage | None:
     tokens = as_dict(message.info.get("tokens"))
-    sent, output, reasoning = (as_count(tokens.get(k)) for k in ("input", "output", "reasoning"))
-    read, written = (as_count(as_dict(tokens.get("cache")).get(k)) for k in ("read", "write"))
-    if not (sent or output or reasoning or read or written):
+    sent, output, reasoning = (
+        as_count(tokens.get(key)) for key in ("input", "output", "reasoning")
+    )
+    cache_read, cache_write = (
+        as_count(as_dict(tokens.get("cache")).get(key)) for key in ("read", "write")
+    )
+    if not (sent or output or reasoning or cache_read or cache_write):
         return None
-    # A fork's copy has a new id, and only its time, model and amounts to be known by.
+    # A fork's copy has a new id, so the key is made from its time, model and amounts.
     model = as_text(message.info.get("modelID"))
-    key = short_id(f"{SOURCE}:{message.created or message.id}:{model}:{sent}:{output}:{read}")
-    if as_count(tokens.get("total")) != sent + output + read + written:
+    key = short_id(f"{SOURCE}:{message.created or message.id}:{model}:{sent}:{output}:{cache_read}")
+    if as_count(tokens.get("total")) != sent + output + cache_read + cache_write:
         output += reasoning  # Otherwise the total shows that `output` includes it.
-    return Usage(key, sent, output, read, written, as_amount(message.info.get("cost")))
+    return Usage(key, sent, output, cache_read, cache_write, as_amount(message.info.get("cost")))

@@ -1,4 +1,4 @@
-"""fieldterm's own chats with its agent: `chats/*.jsonl` in a document."""
+"""fieldterm's own chats with its agent, which are `chats/*.jsonl` in a document."""
 
 from fieldterm.chatlog.sources.own.reader import OwnReader
 

@@ -1,4 +1,4 @@
-"""Reading one of our own chats into the archive."""
+"""Reading one of fieldterm's own chats into the archive."""
 
 import mimetypes
 import re
@@ -19,14 +19,15 @@ _DECODER = msgspec.json.Decoder(records.Record)
 
 
 def read_records(reading: Reading) -> Iterator[records.Record]:
+    """Yield a log's records. Raises SourceError if a newer fieldterm wrote it."""
     for batch in JsonLines(reading, _DECODER).batches():
-        for line in batch:
-            if isinstance(line, records.Header) and line.version > records.VERSION:
+        for record in batch:
+            if isinstance(record, records.Header) and record.version > records.VERSION:
                 raise SourceError(
                     f"{reading.path.name} was written by a newer fieldterm (chat format"
-                    f" {line.version}; this one reads up to {records.VERSION})"
+                    f" {record.version}; this one reads up to {records.VERSION})"
                 )
-            yield line
+            yield record
 
 
 class OwnReader(Reader):
@@ -37,33 +38,40 @@ class OwnReader(Reader):
         return bool(_HEADER.match(head[:400])) and not self.is_side_file(path, head)
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        beside = path.parent if path.parent.name in ("blobs", "states") else path
-        is_ours = beside is not path or path.name in ("history.jsonl", "ledger.jsonl")
-        return is_ours and beside.with_name("fieldterm.json").exists()
+        if path.parent.name in ("blobs", "states"):
+            document = path.parent.parent
+        elif path.name in ("history.jsonl", "ledger.jsonl"):
+            document = path.parent
+        else:
+            return False
+        return (document / "fieldterm.json").exists()
 
     def resume_command(self, chat: ChatInfo) -> list[str]:
-        box = [] if (key := Path(chat.path).stem) == "document" else ["--box", key]
-        return ["fieldterm", "chat", "--doc", chat.folder, *box]
+        command = ["fieldterm", "chat", "--doc", chat.folder]
+        box = Path(chat.path).stem
+        return command if box == "document" else [*command, "--box", box]
 
     def read(self, reading: Reading) -> Iterator[Part]:
-        tree = LogTree(document := reading.path.parent.parent)
-        size = reading.path.stat().st_size
-        for line in read_records(reading):
-            tree.apply(line)
+        document = reading.path.parent.parent
+        tree = LogTree(document)
+        size_when_read = reading.path.stat().st_size
+        for record in read_records(reading):
+            tree.apply(record)
         if tree.header is None:
             raise SourceError("its first line, which names the chat, is damaged")
         reading.offset = 0  # Any line can change an earlier node, so it is always read whole.
-        if tree.open_turn and _is_abandoned(reading.path, size):
-            for line in tree.closing_records("interrupted"):
-                tree.apply(line)
+        if tree.open_turn and _is_abandoned(reading.path, size_when_read):
+            for record in tree.closing_records("interrupted"):
+                tree.apply(record)
                 # The file may be a copy that was taken in mid-turn, and the turn may yet go on.
-                if isinstance(line, records.Step):
-                    tree.entries[line.id].node.provisional = True
-        for node in (nodes := tree.nodes()):
+                if isinstance(record, records.Step):
+                    tree.entries[record.id].node.provisional = True
+        nodes = tree.nodes()
+        for node in nodes:
             for block in node.blocks:
                 if block.kind == "queued":  # Only the live chat sets a mid-turn message apart.
                     block.kind = "user"
-                block.images = tuple(_copied(reading, image) for image in block.images)
+                block.images = tuple(_copy_to_archive(reading, image) for image in block.images)
         info = tree.info()
         info.folder = str(document)
         yield Part(info, nodes)
@@ -80,7 +88,7 @@ def _is_abandoned(path: Path, size_when_read: int) -> bool:
         return is_unlocked and path.stat().st_size == size_when_read
 
 
-def _copied(reading: Reading, image: Image) -> Image:
+def _copy_to_archive(reading: Reading, image: Image) -> Image:
     if not image.file:
         return image
     media_type = mimetypes.guess_type(image.file)[0] or ""

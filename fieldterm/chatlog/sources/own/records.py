@@ -1,4 +1,7 @@
-"""The lines of the log of one of our own chats. docs/agent-log.md is the reference."""
+"""The records in the log of one of fieldterm's own chats. docs/agent-log.md is the reference.
+
+Each class is named after its `type` in the log. Tags and field names are a stored format.
+"""
 
 from typing import Any, Literal
 
@@ -9,15 +12,18 @@ from fieldterm.chatlog.model import Call, Family, Usage
 VERSION = 1
 FOLDER = "chats"
 Ending = Literal["done", "asked", "awaiting", "stopped", "capped", "failed", "interrupted"]
+"""How a turn ended."""
 States = dict[str, str]
-"""The digest of each state that follows the branch, by its key."""
+"""The digest of each piece of state that is restored with a branch, by the state's key."""
 
 
 class Line(Struct, tag_field="type", omit_defaults=True):
-    pass
+    """One line of the log."""
 
 
 class Header(Line, tag="fieldterm-chat"):
+    """The first line, which names the chat."""
+
     version: int
     id: str
     project: str
@@ -25,7 +31,7 @@ class Header(Line, tag="fieldterm-chat"):
 
 
 class Step(Line):
-    """A line that is a node of the tree. It becomes the head."""
+    """A line that adds a node to the tree. That node becomes the head."""
 
     id: str
     parent: str | None
@@ -33,21 +39,21 @@ class Step(Line):
 
 
 class Request(Step, tag="request"):
-    """Begins a turn."""
+    """A message from the user that begins a turn."""
 
     text: str
     waited: bool = False
-    """It delivers all that was waiting."""
+    """True if it delivers the messages that were waiting."""
 
 
 class Steer(Step, tag="steer"):
-    """Delivers, within a turn, all that was waiting."""
+    """The waiting messages, delivered to the model during a turn."""
 
     text: str
 
 
 class Seed(Step, tag="seed"):
-    """Begins a branch that continues an archived chat."""
+    """The start of a branch that continues an archived chat."""
 
     chat: str
     address: str
@@ -55,7 +61,7 @@ class Seed(Step, tag="seed"):
 
 
 class Wake(Step, tag="wake"):
-    """Begins a turn that no person asked for, with the outcomes of what was awaited."""
+    """The start of a turn that reports the outcomes of awaited jobs. No person asked for it."""
 
     text: str
 
@@ -67,23 +73,28 @@ class Reply(Step, tag="reply"):
     place: str = ""
     """The provider or server that was asked."""
     from_archive: bool | None = None
-    """The model was sent archive text, so may quote it. With None, any earlier such text counts."""
+    """True if the model was sent archive text, which it may quote.
+
+    If this is None, any archive text earlier in the branch counts.
+    """
 
 
 class Note(Step, tag="note"):
-    """For the person. No model sees it."""
+    """A message for the user, which no model sees."""
 
     kind: Literal["status", "failure", "reply"]
     text: str
     keep_from: str = ""
-    """From here on, the model is not sent the turns before this request."""
+    """The id of a request. From here on, the model is not sent the turns before it."""
     fork: str = ""
-    """Begins a branch of this name."""
+    """If set, the note begins a branch of this name."""
     leave_out: bool = False
-    """Its turn fits in no request, so is not sent again."""
+    """True if this turn is too large for any request, and so is not sent again."""
 
 
 class Words(Line, tag="words"):
+    """Some of a reply's text or thinking, written as it streams."""
+
     node: str
     text: str
     thinking: bool = False
@@ -93,26 +104,28 @@ class ToolCall(Struct, omit_defaults=True):
     id: str
     tool: str
     arguments: str
-    """As the model wrote them, which may not be JSON."""
+    """The arguments as the model wrote them, which may not be valid JSON."""
     family: Family = "other"
 
 
 class Replied(Line, tag="replied"):
+    """The end of a reply, with its tool calls and its usage."""
+
     node: str
     calls: list[ToolCall] = []
     usage: Usage | None = None
     discarded: bool = False
-    """The stream broke, so these words are not sent back."""
+    """True if the stream broke, so that this reply is not sent back to the model."""
     extra: dict[str, Any] = {}
     """Fields that the same model wants back, such as signed thinking."""
     cut_short: bool = False
-    """It ended at the limit on its tokens."""
+    """True if the reply stopped at its limit of tokens."""
     prefix: str = ""
     """A digest of the request, if `extra` is valid only after the very same messages."""
 
 
 class Nested(Line, tag="nested"):
-    """A call that a program made, or with no `made`, its word of progress."""
+    """A call that a tool program made, or a progress message from it if `made` is None."""
 
     node: str
     call: str
@@ -121,6 +134,8 @@ class Nested(Line, tag="nested"):
 
 
 class Result(Line, tag="result"):
+    """The result of one tool call."""
+
     node: str
     call: str
     ok: bool
@@ -128,17 +143,17 @@ class Result(Line, tag="result"):
     """The JSON object that the model was given."""
     ms: int = 0
     images: list[str] = []
-    """Files in the document's `blobs/`."""
+    """The names of image files in the document's `blobs/`."""
     whole: str = ""
-    """The blob of which `text` has only the first page."""
+    """The name of a blob with the whole result, if `text` has only its first page."""
     edits: list[int] = []
-    """Numbers in the document's history."""
+    """The numbers, in the document's history, of the edits that the call made."""
     changed: tuple[str, ...] = ()
     from_archive: bool = False
 
 
 class Setup(Line, tag="setup"):
-    """What the model was given from this node on. The three after `model` name blobs."""
+    """The model's setup from this node on. `instructions`, `context` and `tools` name blobs."""
 
     node: str
     model: str
@@ -150,40 +165,45 @@ class Setup(Line, tag="setup"):
 
 
 class Saved(Line, tag="saved"):
+    """The states that were saved at a node."""
+
     node: str
     states: States
     before: bool = False
-    """These are from just before the node, which is a request."""
+    """True if they are from just before the node, which is then a request."""
 
 
 class End(Line, tag="end"):
+    """The end of a turn."""
+
     node: str
     ending: Ending
     choices: list[str] = []
+    """The answers on offer, if the turn ended with a question."""
 
 
 class Await(Line, tag="await"):
-    """The chat is to be woken when these jobs have ended. With none, it no longer is."""
+    """The jobs whose end will wake the chat. An empty list cancels the wait."""
 
     jobs: list[str] = []
     deadline: float = 0.0
 
 
 class Waiting(Line, tag="waiting"):
-    """Typed during a turn, and not yet delivered."""
+    """A message that was typed during a turn, and has not been delivered yet."""
 
     text: str
 
 
 class Head(Line, tag="head"):
-    """A rewind, a switch of branch, or a restoring of state."""
+    """A move of the head: a rewind, a switch of branch, or a restoring of state."""
 
     node: str | None
     time: float
     states: States = {}
-    """Those that were restored."""
+    """The states that were restored."""
     kept: States = {}
-    """Those that had been changed outside the conversation, as they were found."""
+    """The states that had been changed outside the conversation, and were set aside."""
     rewound: bool = False
 
 

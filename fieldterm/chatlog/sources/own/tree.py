@@ -1,4 +1,4 @@
-"""A log's lines, folded into a tree. The archive, the engine and the live screen all use this."""
+"""The tree that a log's lines describe. The archive, the engine and the live screen all use it."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,13 +9,13 @@ import msgspec
 from fieldterm.blobs import blob_file
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.json_values import to_json
-from fieldterm.chatlog.model import Block, ChatInfo, Image, Node, Usage
-from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.model import Block, ChatInfo, Image, Kind, Node, Usage
+from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
 from fieldterm.chatlog.tool_text import RESULT_MARK, call_block
 
 SOURCE = "fieldterm"
-_ENDINGS: dict[r.Ending, str] = {
+_ENDING_NOTES: dict[records.Ending, str] = {
     "interrupted": "Interrupted: the engine stopped during this turn.",
     "stopped": "Stopped.",
 }
@@ -23,24 +23,26 @@ _ENDINGS: dict[r.Ending, str] = {
 
 @dataclass(slots=True)
 class LogEntry:
-    """A node, with the lines that it was made of."""
+    """A node, with the lines that it was built from."""
 
-    step: r.Step
+    step: records.Step
     node: Node
     branch: int
-    replied: r.Replied | None = None
-    results: dict[str, r.Result] = field(default_factory=dict)
-    states: r.States = field(default_factory=dict)
-    states_before: r.States = field(default_factory=dict)
-    end: r.End | None = None
+    """The index of its branch in `LogTree.tips`."""
+    replied: records.Replied | None = None
+    results: dict[str, records.Result] = field(default_factory=dict)
+    states: records.States = field(default_factory=dict)
+    states_before: records.States = field(default_factory=dict)
+    end: records.End | None = None
     calls: dict[str, Block] = field(default_factory=dict)
+    """The block of each tool call, by the call's id."""
     follows_archive_text: bool = False
 
     @property
     def from_archive(self) -> bool:
-        """Whether its own words, and its calls' arguments, may quote the archive."""
-        if not isinstance(self.step, r.Reply):
-            return isinstance(self.step, r.Seed)
+        """Whether the node's own text, or its calls' arguments, may quote the archive."""
+        if not isinstance(self.step, records.Reply):
+            return isinstance(self.step, records.Seed)
         recorded = self.step.from_archive
         return self.follows_archive_text if recorded is None else recorded
 
@@ -50,22 +52,26 @@ class LogEntry:
 
 
 class LogTree:
+    """A chat's tree and its current state, built by applying the log's lines in order."""
+
     def __init__(self, document: Path) -> None:
         self._document = document
-        self.header: r.Header | None = None
+        self.header: records.Header | None = None
         self.entries: dict[str, LogEntry] = {}
         self.head: str | None = None
         self.tips: list[str] = []
         """The last node of each branch, in the order that they began."""
         self.waiting: list[str] = []
-        self.awaited: r.Await | None = None
+        """The messages that were typed during a turn and have not been delivered."""
+        self.awaited: records.Await | None = None
         self.open_turn = ""
-        """The request whose turn has no end yet."""
+        """The id of the request whose turn has not ended, or ""."""
         self.rewound_from: str | None = None
         """Where the head was before the latest run of rewinds, if nothing has been said since."""
-        self.latest_states: r.States = {}
+        self.latest_states: records.States = {}
         """Each state as the conversation last left it."""
-        self.earliest_states: r.States = {}
+        self.earliest_states: records.States = {}
+        """Each state as it was first saved."""
         self.kept: list[tuple[str, str]] = []
         """The key and digest of each state that was found changed from outside."""
         self.call_ids: set[str] = set()
@@ -73,7 +79,7 @@ class LogTree:
         self._last_path: list[LogEntry] = []
 
     def info(self) -> ChatInfo:
-        header = self.header or r.Header(r.VERSION, "", "", 0.0)
+        header = self.header or records.Header(records.VERSION, "", "", 0.0)
         return ChatInfo(
             id=chat_id(SOURCE, header.id),
             source=SOURCE,
@@ -89,16 +95,21 @@ class LogTree:
         return [entry.node for entry in self.entries.values()]
 
     def path_to(self, node: str | None) -> list[LogEntry]:
-        """Quick for a node just below the last one that was asked for."""
-        known, below = self._last_path, []
-        while node is not None and not (known and known[-1].step.id == node):
-            below.append(entry := self.entries[node])
+        """Return the entries from the root to a node. It is quick for one below the last asked."""
+        last_node = self._last_path[-1].step.id if self._last_path else None
+        new_entries = []
+        while node is not None and node != last_node:
+            entry = self.entries[node]
+            new_entries.append(entry)
             node = entry.node.parent
-        self._last_path = (known if node is not None else []) + below[::-1]
+        start = [] if node is None else self._last_path
+        self._last_path = start + new_entries[::-1]
         return list(self._last_path)
 
-    def requests(self, tip: str | None) -> list[r.Request]:
-        return [entry.step for entry in self.path_to(tip) if isinstance(entry.step, r.Request)]
+    def requests(self, tip: str | None) -> list[records.Request]:
+        return [
+            entry.step for entry in self.path_to(tip) if isinstance(entry.step, records.Request)
+        ]
 
     @property
     def choices(self) -> list[str]:
@@ -106,137 +117,175 @@ class LogTree:
         end = self.entries[self.head].end if self.head else None
         return end.choices if end else []
 
-    def apply(self, line: r.Record) -> None:
-        """A line about a node that damage took is passed over."""
-        if isinstance(line, r.Header):
+    def apply(self, line: records.Record) -> None:
+        """Apply the next line. One about a node whose own line was lost to damage is ignored."""
+        if isinstance(line, records.Header):
             self.header = self.header or line
-        elif isinstance(line, r.Step):
-            self._add(line)
-        elif isinstance(line, r.Waiting):
+        elif isinstance(line, records.Step):
+            self._add_step(line)
+        elif isinstance(line, records.Waiting):
             self.waiting.append(line.text)
-        elif isinstance(line, r.Await):
+        elif isinstance(line, records.Await):
             self.awaited = line if line.jobs else None
-        elif isinstance(line, r.Head):
+        elif isinstance(line, records.Head):
             if line.node is None or line.node in self.entries:
-                self.awaited = self.awaited if line.node == self.head else None
-                self.rewound_from = (self.rewound_from or self.head) if line.rewound else None
-                self.head, self.updated = line.node, line.time
-                self.latest_states |= line.states
-                self.kept += [item for item in line.kept.items() if item not in self.kept]
+                self._move_head(line)
         elif entry := self.entries.get(line.node):
-            self._fill(entry, line)
+            self._update_entry(entry, line)
 
-    def closing_records(self, ending: r.Ending, choices: list[str] | None = None) -> list[r.Record]:
-        """The lines that end the open turn. Whoever works them out gets the same addresses."""
+    def closing_records(
+        self, ending: records.Ending, choices: list[str] | None = None
+    ) -> list[records.Record]:
+        """Return the lines that end the open turn. Their ids are the same whoever asks."""
         if not (self.open_turn and self.head):
             return []
-        lines: list[r.Record] = []
-        why = f"This call has no result: the turn was {ending}. It may have done part of its work."
+        lines: list[records.Record] = []
+        message = (
+            f"This call has no result: the turn was {ending}. It may have done part of its work."
+        )
+        error = msgspec.json.encode({"error": True, "message": message}).decode()
         for entry in self.path_to(self.head):
-            for call in (call for call in entry.calls if call not in entry.results):
-                text = msgspec.json.encode({"error": True, "message": why}).decode()
-                lines.append(r.Result(entry.node.id, call, False, text))
+            for call in entry.calls:
+                if call not in entry.results:
+                    lines.append(records.Result(entry.node.id, call, False, error))
         last = self.head
         if self.waiting and ending not in ("done", "asked", "awaiting"):
-            parent, last = last, short_id(f"{self.open_turn}:waiting")
-            lines.append(r.Steer(last, parent, self.updated, "\n\n".join(self.waiting)))
-        if words := _ENDINGS.get(ending):
-            parent, last = last, short_id(f"{self.open_turn}:ending")
-            lines.append(r.Note(last, parent, self.updated, "failure", words))
-        return [*lines, r.End(last, ending, choices or [])]
+            node = short_id(f"{self.open_turn}:waiting")
+            lines.append(records.Steer(node, last, self.updated, "\n\n".join(self.waiting)))
+            last = node
+        if note := _ENDING_NOTES.get(ending):
+            node = short_id(f"{self.open_turn}:ending")
+            lines.append(records.Note(node, last, self.updated, "failure", note))
+            last = node
+        return [*lines, records.End(last, ending, choices or [])]
 
-    def _add(self, step: r.Step) -> None:
+    def _move_head(self, line: records.Head) -> None:
+        if line.node != self.head:
+            self.awaited = None
+        if line.rewound:
+            self.rewound_from = self.rewound_from or self.head
+        else:
+            self.rewound_from = None
+        self.head = line.node
+        self.updated = line.time
+        self.latest_states |= line.states
+        self.kept += [item for item in line.kept.items() if item not in self.kept]
+
+    def _add_step(self, step: records.Step) -> None:
         if step.id in self.entries:
             return
-        parent = step.parent if step.parent is None or step.parent in self.entries else self.head
+        parent = step.parent
+        if parent is not None and parent not in self.entries:
+            parent = self.head  # The parent's line was lost to damage.
         node = Node(step.id, parent, [], as_time(step.time))
-        if isinstance(step, r.Request | r.Steer):
-            node.blocks.append(
-                Block("user" if isinstance(step, r.Request) else "queued", step.text)
-            )
-            if isinstance(step, r.Steer) or step.waited:
+        if isinstance(step, records.Request):
+            node.blocks.append(Block("user", step.text))
+            if step.waited:
                 self.waiting = []
-        elif isinstance(step, r.Seed | r.Wake):
+        elif isinstance(step, records.Steer):
+            node.blocks.append(Block("queued", step.text))
+            self.waiting = []
+        elif isinstance(step, records.Seed | records.Wake):
             node.blocks.append(Block("context", step.text))
             self.awaited = None
-        elif isinstance(step, r.Note):
+        elif isinstance(step, records.Note):
             node.blocks.append(Block(step.kind, step.text))
             node.label = step.fork
-        elif isinstance(step, r.Reply):
+        elif isinstance(step, records.Reply):
             node.model = step.model
-        branch = self.entries[parent].branch if parent else -1
-        if branch < 0 or self.tips[branch] != parent or node.label:
+
+        above = self.entries[parent] if parent else None
+        if above and self.tips[above.branch] == parent and not node.label:
+            branch = above.branch
+            self.tips[branch] = step.id
+        else:
             branch = len(self.tips)
             self.tips.append(step.id)
-        self.entries[step.id] = entry = LogEntry(step, node, branch)
-        if parent:
-            above = self.entries[parent]
+        entry = self.entries[step.id] = LogEntry(step, node, branch)
+        if above:
             entry.follows_archive_text = above.follows_archive_text or above.holds_archive_text
-        self.head = self.tips[branch] = step.id
-        self.updated, self.rewound_from = step.time, None
-        if isinstance(step, r.Request | r.Wake):
+        self.head = step.id
+        self.updated = step.time
+        self.rewound_from = None
+        if isinstance(step, records.Request | records.Wake):
             self.open_turn = step.id
 
-    def _fill(self, entry: LogEntry, line: r.Record) -> None:
+    def _update_entry(self, entry: LogEntry, line: records.Record) -> None:
         blocks = entry.node.blocks
-        if isinstance(line, r.Words):
-            if blocks and blocks[-1].kind == ("thinking" if line.thinking else "reply"):
+        if isinstance(line, records.Words):
+            kind: Kind = "thinking" if line.thinking else "reply"
+            if blocks and blocks[-1].kind == kind:
                 blocks[-1].body += line.text
             else:
-                blocks.append(Block("thinking" if line.thinking else "reply", line.text))
-        elif isinstance(line, r.Replied):
-            entry.replied, entry.node.usage = line, line.usage and _storable(line.usage)
+                blocks.append(Block(kind, line.text))
+        elif isinstance(line, records.Replied):
+            entry.replied = line
+            entry.node.usage = _within_limits(line.usage) if line.usage else None
             for call in line.calls:
-                arguments = _decoded(call.arguments)
-                blocks.append(block := call_block(call.tool, call.family, arguments))
+                block = call_block(call.tool, call.family, _decode_or_keep(call.arguments))
+                blocks.append(block)
                 entry.calls[call.id] = block
                 self.call_ids.add(call.id)
-        elif isinstance(line, r.Nested | r.Result) and line.call in entry.calls:
-            _add_to_call(entry.calls[line.call], line)
-            if isinstance(line, r.Result):
+        elif isinstance(line, records.Nested | records.Result) and line.call in entry.calls:
+            block = entry.calls[line.call]
+            _add_to_call(block, line)
+            if isinstance(line, records.Result):
                 entry.results[line.call] = line
-                files = (str(blob_file(self._document, name) or "") for name in line.images)
-                entry.calls[line.call].images = tuple(
-                    Image(caption="output", file=f) for f in files
-                )
-        elif isinstance(line, r.Saved):
+                block.images = tuple(map(self._output_image, line.images))
+        elif isinstance(line, records.Saved):
             entry.states |= line.states
-            entry.states_before |= line.states if line.before else {}
+            if line.before:
+                entry.states_before |= line.states
             self.latest_states |= line.states
             self.earliest_states = line.states | self.earliest_states
-        elif isinstance(line, r.End):
-            entry.end, self.open_turn = line, ""
+        elif isinstance(line, records.End):
+            entry.end = line
+            self.open_turn = ""
+
+    def _output_image(self, blob: str) -> Image:
+        path = blob_file(self._document, blob)
+        return Image(caption="output", file=str(path) if path else "")
 
 
-def _add_to_call(block: Block, line: r.Nested | r.Result) -> None:
+def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
     assert block.tool is not None
     tool = block.tool
-    called = len(tool.name) + sum(len(f"\n{key}: ") + abs(size) for key, size in tool.layout)
-    block.body += RESULT_MARK if len(block.body) == called else "\n"
-    if isinstance(line, r.Nested):
+    arguments_length = sum(len(f"\n{key}: ") + abs(length) for key, length in tool.layout)
+    has_output = len(block.body) != len(tool.name) + arguments_length
+    block.body += "\n" if has_output else RESULT_MARK
+    if isinstance(line, records.Nested):
         block.body += line.text
-        tool.calls += (line.made,) if line.made else ()
-        return
-    block.body += _for_people(line.text)
-    tool.failed, tool.ms, tool.changed = not line.ok, as_count(line.ms), line.changed
+        if line.made:
+            tool.calls += (line.made,)
+    else:
+        block.body += _format_result(line.text)
+        tool.failed = not line.ok
+        tool.ms = as_count(line.ms)
+        tool.changed = line.changed
 
 
-def _storable(usage: Usage) -> Usage:
-    given, output = as_count(usage.input), as_count(usage.output)
-    read, written = as_count(usage.cache_read), as_count(usage.cache_write)
-    return Usage(usage.key, given, output, read, written, as_amount(usage.cost))
+def _within_limits(usage: Usage) -> Usage:
+    """Drop any amount that the archive could not store, since anyone may have written the log."""
+    return Usage(
+        usage.key,
+        as_count(usage.input),
+        as_count(usage.output),
+        as_count(usage.cache_read),
+        as_count(usage.cache_write),
+        as_amount(usage.cost),
+    )
 
 
-def _decoded(text: str) -> Any:
+def _decode_or_keep(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return text
 
 
-def _for_people(result: str) -> str:
-    """Strings as they are, so that they can be read, searched and quoted."""
-    fields = _decoded(result)
+def _format_result(result: str) -> str:
+    """Show a JSON result as `key: value` lines, with strings unescaped so they can be searched."""
+    fields = _decode_or_keep(result)
     if not isinstance(fields, dict):
         return result
     return "\n".join(

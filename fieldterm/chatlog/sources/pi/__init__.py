@@ -18,10 +18,10 @@ _FILE_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z?_.+\.jsonl")
 
 
 def writer_of(path: Path, head: bytes) -> str:
-    """`pi`, `fa` or nothing. It goes by what stays the same as the log grows."""
+    """Return which program wrote a log: "pi", "fa" or "". The answer stays the same as it grows."""
     # A note may quote a log, so a file with another name must also begin as one.
     may_be_log = path.suffix.lower() == ".jsonl" or head.lstrip().startswith(b"{")
-    header = _HEADER.search(_opening(head)) if may_be_log else None
+    header = _HEADER.search(_first_record_line(head)) if may_be_log else None
     if not (header or (_FILE_NAME.fullmatch(path.name) and _ENTRY.search(head))):
         return ""
     for folder in reversed(path.parts):
@@ -30,11 +30,13 @@ def writer_of(path: Path, head: bytes) -> str:
     return "fa" if header and b'"metadata"' in header[0] else "pi"
 
 
-def _opening(head: bytes) -> bytes:
-    """Up to the end of the first record, whatever stands before it."""
+def _first_record_line(head: bytes) -> bytes:
+    """Return the head up to the end of its first record, or nothing for a JSON list."""
     start = head[:8192]
+    if start.startswith(b"["):
+        return b""
     end = start.find(b"\n", max(0, start.find(b"{")))
-    return b"" if start.startswith(b"[") else start[:end] if end > 0 else start
+    return start[:end] if end > 0 else start
 
 
 class PiReader(Reader):
@@ -49,8 +51,9 @@ class PiReader(Reader):
         return writer_of(path, head) == self.name
 
     def resume_command(self, chat: ChatInfo) -> list[str]:
-        # A path works wherever the log lies, but that of a pulled copy is not the other machine's.
-        return ["pi", "--session", chat.source_id if chat.host or not chat.path else chat.path]
+        # A path works wherever the log is, but a pulled copy's path does not exist on its host.
+        is_local = chat.path and not chat.host
+        return ["pi", "--session", chat.path if is_local else chat.source_id]
 
     def read(self, reading: Reading) -> Iterator[Part]:
         from fieldterm.chatlog.sources.pi.session import read_session

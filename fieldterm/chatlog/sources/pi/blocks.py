@@ -70,7 +70,7 @@ def shell_blocks(message: Message) -> list[Block]:
 
 
 def reply_blocks(message: Message, reading: Reading) -> Iterator[tuple[Block, str]]:
-    """Each with the id of its call, if it is one."""
+    """Yield each block of a reply with its call id, which is "" if it is not a tool call."""
     for item in _items(message.content):
         kind = item.get("type")
         if kind == "toolCall":
@@ -80,11 +80,11 @@ def reply_blocks(message: Message, reading: Reading) -> Iterator[tuple[Block, st
                 yield Block("reply" if kind == "text" else "thinking", text), ""
         else:
             yield from ((block, "") for block in context_blocks([item], reading))
-    said = as_text(message.error_message).strip()
+    error = as_text(message.error_message).strip()
     if message.stop_reason == "error":
-        yield Block("failure", said or "The request failed."), ""
+        yield Block("failure", error or "The request failed."), ""
     elif message.stop_reason == "aborted":
-        yield Block("status", said or "The reply was interrupted."), ""
+        yield Block("status", error or "The reply was interrupted."), ""
     elif message.stop_reason == "length":
         yield Block("status", "The reply stopped at the limit of its length."), ""
 
@@ -100,7 +100,11 @@ def _call(item: dict[str, Any]) -> Block:
 
 def _items(content: Any) -> list[dict[str, Any]]:
     items = [content] if isinstance(content, str) else as_list(content)
-    return [{"type": "text", "text": i} if isinstance(i, str) else as_dict(i) for i in items if i]
+    return [
+        {"type": "text", "text": item} if isinstance(item, str) else as_dict(item)
+        for item in items
+        if item
+    ]
 
 
 def _unknown_text(item: dict[str, Any], reading: Reading) -> str:

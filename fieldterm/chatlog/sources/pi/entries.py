@@ -1,4 +1,4 @@
-"""The fields of a log line that we read. Signatures, details and kept tails are passed over."""
+"""The fields of a log line that we read. Signatures, details and other bulk are skipped."""
 
 from typing import Any
 
@@ -25,10 +25,12 @@ class Message(Struct, rename="camel", gc=False):
 
 
 class Entry(Struct, rename="camel", gc=False):
+    """One line of a log."""
+
     type: str = ""
     id: Any = None
     parent_id: Any = UNSET
-    """Null at a root, and absent in version 1."""
+    """None at a root, and UNSET in version 1 logs, whose entries follow one another."""
     timestamp: Any = None
     message: Message | str | None = None
     content: Any = None

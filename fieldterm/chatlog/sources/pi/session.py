@@ -36,20 +36,24 @@ def read_session(reading: Reading, source: str) -> Iterator[Part]:
     session = load_state(reading, Session) or Session()
     lines = JsonLines(reading, DECODER, session.lines_read)
     for number, entries in enumerate(lines.batches()):
-        if number and not number % BATCHES_PER_PART and session.node_ids:
+        if number > 0 and number % BATCHES_PER_PART == 0 and session.node_id_repeats:
             yield Part(
                 session.info(reading, source), session.nodes.take(include_open=False), more=True
             )
         for entry in entries:
             session.add(entry, reading)
-    if session.node_ids:
+    if session.node_id_repeats:
         yield Part(session.info(reading, source), session.nodes.take(include_open=True))
     session.lines_read = lines.lines_read
     save_state(reading, session)
 
 
 class Session(Struct):
-    """All of it is saved between passes, so that a growing log reads as it would whole."""
+    """The conversation in one log.
+
+    All of it is saved between passes, so that a log read in steps gives the same tree as one read
+    whole.
+    """
 
     lines_read: int = 0
     id: str = ""
@@ -59,9 +63,10 @@ class Session(Struct):
     forked: bool = False
     updated: float = 0.0
     tip: str | None = None
-    owners: dict[str, str | None] = {}
+    node_of_entry: dict[str, str | None] = {}
     """The node that stands for each entry. For a hidden entry that is the node above it."""
-    node_ids: dict[str, int] = {}
+    node_id_repeats: dict[str, int] = {}
+    """For each node id that has been made, how many later nodes would have had it too."""
     usage_keys: set[str] = set()
     nodes: RecentNodes = msgspec.field(default_factory=RecentNodes)
 
@@ -85,11 +90,12 @@ class Session(Struct):
     def add(self, entry: Entry, reading: Reading) -> None:
         if entry.type == "session":
             if not self.id:
-                self.id, self.folder = as_text(entry.id), as_text(entry.cwd)
+                self.id = as_text(entry.id)
+                self.folder = as_text(entry.cwd)
                 self.forked = bool(entry.parent_session or entry.branched_from)
             return
         entry_id = as_text(entry.id)
-        if entry_id in self.owners:
+        if entry_id in self.node_of_entry:
             return
         if entry.type == "leaf":
             self._move_to(entry.target_id)
@@ -98,39 +104,47 @@ class Session(Struct):
                 self._move_to(entry.parent_id)
             self._add_content(entry, reading)
         if entry_id:
-            self.owners[entry_id] = self.tip
+            self.node_of_entry[entry_id] = self.tip
 
     def _move_to(self, entry_id: Any) -> None:
-        """An entry whose parent was lost follows the one before it."""
-        self.tip = self.owners.get(as_text(entry_id), self.tip) if entry_id else None
+        """Move the tip to an entry's node. If that entry was lost, the tip stays where it is."""
+        if entry_id:
+            self.tip = self.node_of_entry.get(as_text(entry_id), self.tip)
+        else:
+            self.tip = None
 
     def _add_content(self, entry: Entry, reading: Reading) -> None:
         message = entry.message if isinstance(entry.message, Message) else Message()
         kind = as_text(message.role) if entry.type == "message" else entry.type
         time = parse_time(entry.timestamp) or parse_time(message.timestamp)
         if entry.type == "message" and kind == "assistant":
-            made = list(blocks.reply_blocks(message, reading))
+            blocks_with_ids = list(blocks.reply_blocks(message, reading))
             self.model = as_text(message.model) or self.model
         else:
-            made = [(block, "") for block in self._blocks(entry, message, kind, time, reading)]
+            blocks_with_ids = [
+                (block, "") for block in self._blocks(entry, message, kind, time, reading)
+            ]
         usage = _usage(as_dict(message.usage or entry.usage))
-        if made or entry.type == "message":
+        if blocks_with_ids or entry.type == "message":
             self.updated = max(self.updated, time)
-        if made or usage:
+        if blocks_with_ids or usage:
             node = Node(self._node_id(time or entry.id, kind), self.tip, [], time, usage=usage)
-            for block, call_id in made:
+            for block, call_id in blocks_with_ids:
                 self.nodes.add_block(node, block, call_id, time)
             if usage or kind == "assistant":
                 node.model = as_text(entry.model) or self.model
             if usage:
                 usage.key = self._usage_key(entry, message, node)
             self._append(node)
-        called = (
-            self.nodes.find_call(as_text(message.tool_call_id)) if kind == "toolResult" else None
-        )
-        if called and (words := user_text_in_result(called)):
+        if kind == "toolResult":
+            self._add_answer(entry, message, time)
+
+    def _add_answer(self, entry: Entry, message: Message, time: float) -> None:
+        """Add a node for anything that the person typed in a tool's result."""
+        call = self.nodes.find_call(as_text(message.tool_call_id))
+        if call and (user_text := user_text_in_result(call)):
             node_id = self._node_id(time or entry.id, "answer")
-            self._append(Node(node_id, self.tip, [Block("user", words)], time))
+            self._append(Node(node_id, self.tip, [Block("user", user_text)], time))
 
     def _append(self, node: Node) -> None:
         self.nodes.add(node)
@@ -161,39 +175,41 @@ class Session(Struct):
             return blocks.shell_blocks(message)
         if message.role == "toolResult":
             result, images = blocks.text_and_images(message.content, reading)
-            called = self.nodes.add_result(as_text(message.tool_call_id), result, time)
-            block = called or orphan_result_block(as_text(message.tool_name), result)
+            call = self.nodes.add_result(as_text(message.tool_call_id), result, time)
+            block = call or orphan_result_block(as_text(message.tool_name), result)
             block.images = images
             if block.tool:
                 block.tool.failed = bool(message.is_error)
-            return [] if called else [block]
+            return [] if call else [block]
         if message.role not in ("custom", "hookMessage", "system"):
             reading.unknown[f"role {as_text(message.role) or '(none)'}"] += 1
         return blocks.context_blocks(message.content, reading)
 
-    def _node_id(self, moment: object, kind: str) -> str:
-        """Pi gives a version 1 log random ids when it opens it; a timestamp outlives that."""
-        first = short_id(f"{moment}:{kind}")
-        earlier = self.node_ids[first] = self.node_ids.get(first, -1) + 1
-        return short_id(f"{first}:{earlier}") if earlier else first
+    def _node_id(self, time_or_id: object, kind: str) -> str:
+        """Make a node id from a time, since Pi gives a version 1 log random ids on opening it."""
+        base_id = short_id(f"{time_or_id}:{kind}")
+        repeats = self.node_id_repeats[base_id] = self.node_id_repeats.get(base_id, -1) + 1
+        return short_id(f"{base_id}:{repeats}") if repeats else base_id
 
     def _usage_key(self, entry: Entry, message: Message, node: Node) -> str:
-        """The same in a fork's copy, even if only one of the two logs has been given ids."""
-        said = [block.body[:200] for block in node.blocks]
-        spent = _amounts(as_dict(message.usage or entry.usage))
-        key = short_id(f"{node.time or entry.id}:{message.timestamp}:{spent}:{said}")
+        """Make a key that a fork's copy shares, even if only one of the logs has been given ids."""
+        texts = [block.body[:200] for block in node.blocks]
+        amounts = _amounts(as_dict(message.usage or entry.usage))
+        key = short_id(f"{node.time or entry.id}:{message.timestamp}:{amounts}:{texts}")
         if key in self.usage_keys:
             key = short_id(f"{key}:{entry.id or node.id}")
         self.usage_keys.add(key)
         return key
 
 
-def _amounts(given: dict[str, Any]) -> list[int]:
-    return [as_count(given.get(name)) for name in ("input", "output", "cacheRead", "cacheWrite")]
+def _amounts(usage: dict[str, Any]) -> list[int]:
+    return [as_count(usage.get(name)) for name in ("input", "output", "cacheRead", "cacheWrite")]
 
 
-def _usage(given: dict[str, Any]) -> Usage | None:
-    fresh, output, read, written = _amounts(given)
-    dollars = as_amount(as_dict(given.get("cost")).get("total"))
-    spent = fresh or output or read or written
-    return Usage("", fresh, output, read, written, dollars) if spent else None
+def _usage(usage: dict[str, Any]) -> Usage | None:
+    amounts = _amounts(usage)
+    if not any(amounts):
+        return None
+    uncached, output, cache_read, cache_write = amounts
+    dollars = as_amount(as_dict(usage.get("cost")).get("total"))
+    return Usage("", uncached, output, cache_read, cache_write, dollars)
