@@ -19,6 +19,8 @@ _MAX_QUOTE_CHARS = 40
 
 
 class Checker:
+    """Evaluates checks against what a finished task left behind."""
+
     def __init__(self, boxes: list[p.Box], evidence: Evidence, archive_folder: Path) -> None:
         self._boxes = boxes
         self._archive_folder = archive_folder

@@ -39,6 +39,8 @@ class _Connection(NamedTuple):
 
 
 class BuildProcess:
+    """Starts and stops an attempt's process, logs its output and reports its progress."""
+
     def __init__(
         self,
         log_path: Path,

@@ -20,6 +20,7 @@ def write_trajectory(
     archive: Path | None = None,
     final_note: str = "",
 ) -> None:
+    """Write the chat, or only the range `span`. Any `final_note` becomes its last step."""
     tree = LogTree(document)
     for record in lines:
         tree.apply(record)

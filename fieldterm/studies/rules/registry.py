@@ -24,6 +24,8 @@ _MAX_CANDIDATES_LISTED = 5
 
 
 class Rules:
+    """The rules that a document's boxes have declared, by name."""
+
     def __init__(self, document: Document, declarations: Declarations, builds: Builds) -> None:
         self._document = document
         self._declarations = declarations
