@@ -15,6 +15,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.client import connect_to_socket
 from fieldterm.engine.shutdown import stop_engine
 from fieldterm.errors import FieldtermError
+from fieldterm.logs import log_path
 from fieldterm.notebook.locations import socket_path
 from fieldterm.settings import settings_path
 from tests.conftest import ROOT
@@ -156,3 +157,11 @@ def test_the_manual_lists_every_request():
     manual = (ROOT / "docs/engine.md").read_text()
     for kind in p.AnyRequest.__args__:
         assert f"`{kind.__struct_config__.tag}`" in manual
+
+
+def test_the_log_records_starts_and_crashes_but_nothing_from_the_boxes(boxes):
+    boxes.run("private name", "print('private text')\nimport os; os._exit(7)")
+    stop_engine(boxes.folder)
+    log = log_path().read_text()
+    assert "The engine started" in log and "exited with code 7" in log
+    assert "private" not in log
