@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from fieldterm.blobs import digest_of, store_blob
 from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
-from fieldterm.files import read_text, with_lf_line_ends, write_atomically
+from fieldterm.files import decode_text, read_text, write_atomically
 from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import (
     BoxRecord,
@@ -251,7 +251,7 @@ class Document:
         if len(code) > MAX_CODE_CHARS:
             raise FieldtermError(f"A box holds at most {MAX_CODE_CHARS:,} characters.")
         # Normalise it as reading its file would, or the file would look like an external edit.
-        code = with_lf_line_ends(code.removeprefix("\ufeff"))
+        code = decode_text(code.encode(), "the code")
         digest = digest_of(code.encode())
         self._code_by_digest[digest] = code
         return digest
