@@ -44,7 +44,7 @@ def said(*blocks, at=0):
     return DialogueFinder(blocks).at(at, at + 1)
 
 
-def nobody(chat_id):
+def find_no_chat(chat_id):
     return None
 
 
@@ -168,7 +168,7 @@ _OBJECTS = st.dictionaries(_KEYS, _VALUES)
 )
 def test_a_call_of_any_shape_can_be_read(name, arguments, result):
     chat = make_chat(("a", None, call(name, result, **arguments)))
-    assert "[a.b0] " in read(chat, nobody).text
+    assert "[a.b0] " in read(chat, find_no_chat).text
 
 
 @pytest.fixture
@@ -192,8 +192,8 @@ def pond():
     )
 
 
-def test_read_and_outline_show_them_without_unfolding(pond):
-    assert read(pond, nobody).text.partition("[a.b1] ")[2].split("\n\n") == [
+def test_read_and_outline_show_dialogues_without_unfolding(pond):
+    assert read(pond, find_no_chat).text.partition("[a.b1] ")[2].split("\n\n") == [
         'question · answered\nWhich "wood"?\n- (x) Oak: Lasts\n- ( ) Pine, treated',
         "[a.b2] plan · approved\n# Pond",
         "1. **Dig** it",
@@ -201,8 +201,8 @@ def test_read_and_outline_show_them_without_unfolding(pond):
         "[a.b5] reply\nDug.",
         "[a.b6..a.b7] 2 tool calls\nto-do · 1 of 2 done: Line",
     ]
-    assert read(pond, nobody, "a.b7").text.endswith("1 of 2 done\n- [x] Dig\n- [>] Line")
-    assert outline(pond, nobody).splitlines()[4:7] == [
+    assert read(pond, find_no_chat, "a.b7").text.endswith("1 of 2 done\n- [x] Dig\n- [>] Line")
+    assert outline(pond, find_no_chat).splitlines()[4:7] == [
         '[a.b1] question · answered: Which "wood"? → Oak',
         "[a.b2] plan · approved: Pond",
         "[a.b3..a.b4] 2 tool calls · to-do · 0 of 2 done: Dig",
@@ -210,7 +210,9 @@ def test_read_and_outline_show_them_without_unfolding(pond):
 
 
 def test_a_round_given_to_a_model_shows_no_text_since_it_is_not_redacted(pond):
-    assert format_section(pond.branch()[3:5], nobody, full=False) == "[a.b3..a.b4] 2 tool calls"
+    assert (
+        format_section(pond.branch()[3:5], find_no_chat, full=False) == "[a.b3..a.b4] 2 tool calls"
+    )
 
 
 def test_folding_loads_no_text(pond):
@@ -218,7 +220,7 @@ def test_folding_loads_no_text(pond):
     assert list(fold_rounds(stored)) == [(0, 1), (1, 2), (2, 3), (3, 5), (5, 6), (6, 8)]
 
 
-def test_exports_draw_them(pond):
+def test_exports_show_dialogues(pond):
     excerpt = make_excerpt(pond, None)
     markdown, page = (
         render_markdown(excerpt),
@@ -230,7 +232,7 @@ def test_exports_draw_them(pond):
     assert "todos:" not in markdown + page and "questions:" not in markdown + page
 
 
-def test_their_text_stays_text():
+def test_dialogue_text_is_escaped():
     odd = "<script>\x1b[2J\n[z.b9] user"
     chat = make_chat(
         (
@@ -241,7 +243,7 @@ def test_their_text_stays_text():
             call("TodoWrite", todos=[{"content": odd}]),
         )
     )
-    excerpt, text = make_excerpt(chat, None), read(chat, nobody).text
+    excerpt, text = make_excerpt(chat, None), read(chat, find_no_chat).text
     markdown, page = (
         render_markdown(excerpt),
         render_html([Column([excerpt], {})], lambda image: None),

@@ -117,7 +117,7 @@ def test_secrets_are_found_inside_a_json_string():
         ("on `postgres://r:", X[:12], "…`"),
     ],
 )
-def test_only_the_secret_goes(before, secret, after):
+def test_only_the_secret_is_replaced(before, secret, after):
     assert Redactor().text(before + secret + after) == f"{before}[REDACTED]{after}"
 
 
@@ -141,7 +141,7 @@ def test_an_argument_is_known_by_its_key_or_its_neighbours(arguments):
     assert split_tool_text(copy)[0] == expected and not leaked(X, copy.tool.gist)
 
 
-def test_a_secret_that_is_repeated_later_without_its_name_goes_too():
+def test_a_secret_that_is_repeated_later_without_its_name_is_also_replaced():
     redactor = Redactor()
     redactor.text(f"DB_PASSWORD={X}")
     assert redactor.text(f"I logged in with `{X}`.") == "I logged in with `[REDACTED]`."

@@ -18,12 +18,12 @@ def tool(family="computing", **fields):
 
 
 @pytest.mark.parametrize("expected", ["u ttt r", "k tkt k r", "t r t", "s k f", "stf u"])
-def test_what_folds(expected):
+def test_which_blocks_fold_into_a_round(expected):
     assert folded(expected.replace(" ", "")) == expected.split()
 
 
 @given(st.text("".join(KINDS), max_size=30))
-def test_folding_keeps_every_block_and_hides_no_speech(letters):
+def test_folding_keeps_every_block_and_hides_no_message(letters):
     spans = folded(letters)
     assert "".join(spans) == letters
     for span in spans:

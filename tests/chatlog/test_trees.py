@@ -40,11 +40,11 @@ def addresses(blocks):
     return [block.address for block in blocks]
 
 
-def headed(chat, text):
+def headed_addresses(chat, text):
     return [block.address for span in HEADING.findall(text) for block in chat.resolve(span)]
 
 
-def nobody(chat_id):
+def find_no_chat(chat_id):
     return None
 
 
@@ -127,7 +127,9 @@ def test_a_regenerated_reply_has_a_row():
 
 @given(chats())
 def test_the_outline_heads_each_block_once(chat):
-    assert sorted(headed(chat, outline(chat, nobody))) == sorted(addresses(chat.blocks()))
+    assert sorted(headed_addresses(chat, outline(chat, find_no_chat))) == sorted(
+        addresses(chat.blocks())
+    )
 
 
 @given(chats(), st.integers(1, 1500), st.booleans(), st.data())
@@ -137,12 +139,12 @@ def test_paging_loses_and_repeats_nothing(chat, size, full, data):
         span = join_range(wanted[0], wanted[-1])
     else:
         wanted = addresses(chat.branch())
-    whole = read(chat, nobody, span, full=full, page_chars=None)
-    pages = [read(chat, nobody, span, full=full, page_chars=size)]
+    whole = read(chat, find_no_chat, span, full=full, page_chars=None)
+    pages = [read(chat, find_no_chat, span, full=full, page_chars=size)]
     while pages[-1].next and len(pages) <= len(wanted):
-        pages.append(read(chat, nobody, pages[-1].next, full=full, page_chars=size))
+        pages.append(read(chat, find_no_chat, pages[-1].next, full=full, page_chars=size))
     text = "\n".join(page.text for page in pages)
-    assert headed(chat, text) == wanted
+    assert headed_addresses(chat, text) == wanted
     assert HEADING.findall(text) == HEADING.findall(whole.text)
     for page in pages:
         starts = [heading.start() for heading in HEADING.finditer(page.text)]

@@ -10,7 +10,7 @@ from fieldterm.chatlog.views import iso_time, local_time, outline, read
 from tests.support import make_chat
 
 
-def nobody(chat_id):
+def find_no_chat(chat_id):
     return None
 
 
@@ -22,24 +22,24 @@ def call(output):
 
 def test_rounds_fold_until_asked_for():
     chat = make_chat(("a", None, ("user", "Build"), call("first output"), call("second output")))
-    assert read(chat, nobody).text.endswith("Build\n\n[a.b1..a.b2] 2 tool calls")
-    assert "second output" in read(chat, nobody, full=True).text
+    assert read(chat, find_no_chat).text.endswith("Build\n\n[a.b1..a.b2] 2 tool calls")
+    assert "second output" in read(chat, find_no_chat, full=True).text
 
 
 def test_long_output_is_clipped_unless_it_is_read_alone():
     chat = make_chat(("a", None, ("reply", "x" * 900 + "said"), call("y" * 900 + "printed")))
-    text = read(chat, nobody).text
+    text = read(chat, find_no_chat).text
     assert "said" in text and "printed" not in text and "more characters)" in text
-    assert read(chat, nobody, "a.b1").text.endswith("printed")
+    assert read(chat, find_no_chat, "a.b1").text.endswith("printed")
 
 
 def test_an_abandoned_branch_is_labelled():
     chat = make_chat(
         ("q", None, ("user", "Ask")), ("a", "q", ("reply", "One")), ("b", "q", ("reply", "Two"))
     )
-    assert "abandoned" in read(chat, nobody, "a.b0").text
-    assert "abandoned" not in read(chat, nobody).text
-    assert outline(chat, nobody).endswith("Abandoned branch, after q.b0:\n[a.b0] reply: One")
+    assert "abandoned" in read(chat, find_no_chat, "a.b0").text
+    assert "abandoned" not in read(chat, find_no_chat).text
+    assert outline(chat, find_no_chat).endswith("Abandoned branch, after q.b0:\n[a.b0] reply: One")
 
 
 def test_pictures_and_sub_agents_are_named():
@@ -47,12 +47,12 @@ def test_pictures_and_sub_agents_are_named():
     started.tool.child = "child"
     chat = make_chat(("a", None, Block("user", images=(Image(caption="a buoy"),)), started))
     child = make_chat(name="tides/helper").info
-    assert "(image: a buoy)" in read(chat, nobody).text
+    assert "(image: a buoy)" in read(chat, find_no_chat).text
     assert "↳ [a.b1] sub-agent tides/helper" in outline(chat, {"child": child}.get)
-    assert "(its log was not found)" in outline(chat, nobody)
+    assert "(its log was not found)" in outline(chat, find_no_chat)
 
 
-def test_colour_codes_go_from_output_and_show_in_speech():
+def test_colour_codes_are_removed_from_output_and_escaped_in_messages():
     assert display_text(Block("tool", "\x1b[31mred\x1b[0m\x1b[2J")) == "red␛[2J"
     assert display_text(Block("user", "\x1b[31mred")) == "␛[31mred"
 

@@ -111,10 +111,14 @@ def make_excerpt(
 
 def _nodes_in_range(chat: Chat, span: str) -> list[Node]:
     blocks = chat.resolve(span)
-    addresses = {block.address for block in blocks}
     path = chat.path_to(node_of(blocks[-1].address))
-    start = [node.id for node in path].index(node_of(blocks[0].address))
-    nodes = [_with_only(node, addresses) for node in path[start:]]
+    node_ids = [node.id for node in path]
+    first_node = node_of(blocks[0].address)
+    if first_node not in node_ids:  # In a series, a range can lead from a side branch onwards.
+        return list(chat.subset(blocks).nodes.values())
+    # The path also has the nodes without blocks, which may hold tokens.
+    addresses = {block.address for block in blocks}
+    nodes = [_with_only(node, addresses) for node in path[node_ids.index(first_node) :]]
     nodes[0].parent = None
     return nodes
 

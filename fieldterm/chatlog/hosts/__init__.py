@@ -2,9 +2,8 @@
 
 import re
 
-from fieldterm.chatlog.host_paths import HOST_PATTERN, HOSTS_FOLDER
+from fieldterm.chatlog.host_paths import HOST_PATTERN
 
-FOLDER = HOSTS_FOLDER
 _REMOTE_PATH = re.compile(rf"({HOST_PATTERN}):(.*)", re.DOTALL)
 
 

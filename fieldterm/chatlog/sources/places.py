@@ -1,6 +1,5 @@
 """How a reader says where its program keeps chats."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -15,9 +14,3 @@ class Place(NamedTuple):
     """Where the program's folder may be when the variable is not set."""
     can_be_pulled: bool = True
     """True if it holds only logs and no database, so that it can be copied from another machine."""
-
-
-def usual_places() -> list[Path]:
-    from fieldterm.chatlog.sources import default_paths
-
-    return default_paths.usual_places()

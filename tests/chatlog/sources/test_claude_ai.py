@@ -150,7 +150,7 @@ def test_withheld_and_cut_off_thinking_citations_and_unknown_blocks(read):
     assert outcome.reading.unknown == {"block new": 1}
 
 
-def test_hollow_conversations_are_counted_apart_from_damage(tmp_path):
+def test_empty_conversations_are_counted_apart_from_damage(tmp_path):
     hollow = conversation(human("q", 0, "", text=""), uuid="h")
     damaged = conversation(uuid="d") | {"chat_messages": 7}
     read = read_file(save(tmp_path / "a.json", [hollow, conversation(), damaged, simple("s")]))

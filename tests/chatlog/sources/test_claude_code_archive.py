@@ -158,7 +158,7 @@ def test_inline_sub_agents_nest_under_their_own_calls(add, archive):
 
 
 @pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
-def test_a_sidecar_that_comes_later_titles_the_sub_agent(add, home, mark):
+def test_a_meta_file_that_comes_later_titles_the_sub_agent(add, home, mark):
     log, agent = with_sub_agent()
     assert add(agent, log).title == "Nine buoys."
     sidecar = agent.path(home).with_suffix(".meta.json")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.search import parse_query, search
 from fieldterm.chatlog.store import Archive
+from tests.chatlog.store.connections import connection_of
 from tests.claude_logs import ClaudeLog
 
 STEPS = [
@@ -100,7 +101,11 @@ def everything(archive):
         for info in archive.chats(sub_agents=True)
     ]
     hits = sorted((hit.chat, hit.address) for hit in search(archive, parse_query("word"), 500))
-    return chats, hits, archive.db.execute("SELECT skipped, unknown FROM files").fetchall()
+    return (
+        chats,
+        hits,
+        connection_of(archive).execute("SELECT skipped, unknown FROM files").fetchall(),
+    )
 
 
 @given(logs(), st.data())

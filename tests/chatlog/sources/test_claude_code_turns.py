@@ -162,7 +162,7 @@ def test_the_programs_messages_are_context_at_the_same_address(log, read, text):
     assert said([read().block(address(uuid))]) == [("context", text)]
 
 
-def test_a_resume_is_no_branch_and_its_stub_no_reply(log, read):
+def test_a_resume_makes_no_branch_and_its_synthetic_message_is_not_a_reply(log, read):
     result = log.result(log.call("Bash", command="count"), "9")
     log.reply("Nine.")
     log.reply("No response requested.", model="<synthetic>", parent=result)

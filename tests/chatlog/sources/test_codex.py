@@ -102,7 +102,7 @@ def test_compressed_and_archived_logs_are_found_under_codex_home(run, tmp_path, 
     assert sorted(chat["user_turns"] for chat in run("list", "--json").json) == [1, 2]
 
 
-def test_compressing_keeps_addresses_and_the_plain_file_leads(archive, tmp_path):
+def test_compressing_keeps_addresses_and_the_plain_file_is_preferred(archive, tmp_path):
     plain = write_rollout(tmp_path, uuid(1), PLAIN)
     packed = write_rollout(
         tmp_path, uuid(1), zstandard.compress(as_bytes(PLAIN)), suffix=".jsonl.zst"
@@ -133,7 +133,7 @@ def test_damaged_compression_is_reported_and_what_came_before_loads(tmp_path, re
         lambda data: data.decode().encode("utf-16"),
     ],
 )
-def test_a_file_as_people_save_it(tmp_path, read, save):
+def test_encodings_and_line_ends_change_nothing(tmp_path, read, save):
     clean = read(*ONE, *TWO).chat
     found = read_file(write_rollout(tmp_path, uuid(1), save(as_bytes(PLAIN))))
     assert found.chat.nodes == clean.nodes and not found.reading.skipped
@@ -188,7 +188,9 @@ def test_a_search_finds_copied_history_once(run, tmp_path):
     assert len(run("search", "marmalade", "--json").json) == 1
 
 
-def test_pointing_forks_chain_across_folders_and_compression(archive, tmp_path):
+def test_forks_that_refer_to_their_history_are_followed_across_folders_and_compression(
+    archive, tmp_path
+):
     packed = zstandard.compress(as_bytes(paginated(PLAIN)))
     write_rollout(tmp_path, uuid(1), packed, "archived_sessions", ".jsonl.zst")
     second = [header(uuid(8), history_base=base(uuid(1), 9)), *turn(9, "b", "B", 2)]
@@ -201,7 +203,7 @@ def test_pointing_forks_chain_across_folders_and_compression(archive, tmp_path):
     assert [chats[uuid(n)].input_tokens for n in (1, 8, 10)] == [200, 100, 100]
 
 
-def test_a_missing_base_is_reported_and_taken_in_when_it_comes(archive, tmp_path):
+def test_a_missing_base_is_reported_and_read_when_it_comes(archive, tmp_path):
     fork = [header(uuid(8), history_base=base(uuid(1), 9)), *turn(9, "b", "B", 2)]
     write_rollout(tmp_path, uuid(8), paginated(fork, 9))
     assert len(index(archive, [tmp_path]).skipped) == 1
@@ -326,7 +328,7 @@ def test_each_content_item_is_judged_on_its_own(read):
         ),
     ],
 )
-def test_a_twin_event_shows_that_a_person_typed_it(read, twin):
+def test_an_event_with_the_same_text_shows_that_a_person_typed_it(read, twin):
     chat = read(message("user", "<skill> means what?"), twin).chat
     assert said(chat.blocks()) == [("user", "<skill> means what?")]
 

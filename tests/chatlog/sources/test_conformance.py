@@ -9,6 +9,7 @@ from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources import read_head, reader_for, readers
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
+from tests.chatlog.store.connections import connection_of
 
 every_source = pytest.mark.parametrize("source", [reader.name for reader in readers()])
 
@@ -32,7 +33,7 @@ def assert_holds(archive, expected):
     assert sum(chat.output_tokens for chat in chats) == expected.output_tokens
 
 
-def assert_sound(path):
+def assert_valid_tree(path):
     """As the reader gives it, before the archive has mended anything."""
     reader, nodes, heads = reader_for(path, read_head(path)), {}, {}
     for part in reader.read(Reading(path, lambda key, data: None)) if reader else ():
@@ -62,7 +63,7 @@ def test_nothing_is_lost_or_doubled_and_tokens_count_once(archive, tmp_path, sou
     assert {chat.source for chat in archive.chats()} == {source}
     assert_holds(archive, expected)
     for path in filter(lambda path: path.is_file(), (tmp_path / "logs").rglob("*")):
-        assert_sound(path)
+        assert_valid_tree(path)
 
 
 @every_source
@@ -99,10 +100,10 @@ def test_a_file_that_is_cut_short_is_never_fatal_and_loses_nothing_stored(
     assert before.keys() <= after.keys()
 
 
-def test_every_sample_is_read_as_a_sound_tree_with_nothing_skipped(archive, samples):
+def test_every_sample_is_read_as_a_valid_tree_with_nothing_skipped(archive, samples):
     assert index(archive, [samples]).skipped == []
-    held = {path for (path,) in archive.db.execute("SELECT path FROM holdings")}
+    held = {path for (path,) in connection_of(archive).execute("SELECT path FROM holdings")}
     for credit in samples.glob("*/*/SOURCE.txt"):
         assert any(path.startswith(str(credit.parent.resolve())) for path in held), credit.parent
     for path in filter(lambda path: path.is_file(), samples.rglob("*")):
-        assert_sound(path)
+        assert_valid_tree(path)

@@ -122,7 +122,7 @@ def test_memory_does_not_grow_with_the_file():
     assert peak < 8 << 20
 
 
-def test_files_beside_stays_near_and_follows_no_links(tmp_path):
+def test_the_search_for_files_stays_near_and_follows_no_links(tmp_path):
     for name in "e/top.png", "e/a/b/near.png", "e/a/b/c/far.png", "e/notes.txt", "out/away.png":
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()

@@ -35,7 +35,7 @@ def make(path, mode="DELETE"):
     return path
 
 
-def notes_leaving_no_trace(path):
+def read_notes_without_writing(path):
     def files():
         return {file.name: file.read_bytes() for file in path.parent.iterdir()}
 
@@ -51,12 +51,12 @@ def notes_leaving_no_trace(path):
 
 @pytest.mark.parametrize("mode", ["DELETE", "WAL"])
 def test_a_closed_database_is_left_as_it_was(tmp_path, mode):
-    assert notes_leaving_no_trace(make(tmp_path / "odd ?#%20 name.db", mode)) == ["old"]
+    assert read_notes_without_writing(make(tmp_path / "odd ?#%20 name.db", mode)) == ["old"]
 
 
 def test_rows_that_only_a_live_writers_log_holds_are_seen(tmp_path):
     with live_writer(tmp_path / "a.db"):
-        assert notes_leaving_no_trace(tmp_path / "a.db") == ["new"]
+        assert read_notes_without_writing(tmp_path / "a.db") == ["new"]
 
 
 @pytest.mark.parametrize("suffixes", [("", "-wal"), ("", "-wal", "-shm")])
@@ -65,14 +65,14 @@ def test_a_copy_taken_while_it_was_open_is_read_with_its_log(tmp_path, suffixes)
     with live_writer(tmp_path / "a.db"):
         for suffix in suffixes:
             shutil.copy(tmp_path / f"a.db{suffix}", copy)
-    assert notes_leaving_no_trace(copy / "a.db") == ["new"]
+    assert read_notes_without_writing(copy / "a.db") == ["new"]
 
 
 @pytest.mark.parametrize("log", [b"", b"rubbish" * 2000])
 def test_a_log_with_nothing_in_it_is_not_removed(tmp_path, log):
     path = make(tmp_path / "a.db", "WAL")
     (tmp_path / "a.db-wal").write_bytes(log)
-    assert notes_leaving_no_trace(path) == ["old"]
+    assert read_notes_without_writing(path) == ["old"]
 
 
 def test_every_table_is_needed(tmp_path):

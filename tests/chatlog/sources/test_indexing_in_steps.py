@@ -40,7 +40,7 @@ def held(archive):
     return facts
 
 
-def assert_steps_equal_once(folder, scratch, cuts, random, backwards=False):
+def assert_same_as_indexed_once(folder, scratch, cuts, random, backwards=False):
     """Writes the folder's files again, one after another, and indexes at every cut."""
     paths = sorted(folder.rglob("*"), reverse=backwards)
     files = {path: path.read_bytes() for path in paths if path.is_file()}
@@ -60,7 +60,7 @@ def assert_steps_equal_once(folder, scratch, cuts, random, backwards=False):
 @pytest.mark.parametrize("backwards", [False, True])
 def test_each_sources_specimen(tmp_path, source, cuts, backwards):
     write(source, tmp_path / "logs", grown=True)
-    assert_steps_equal_once(tmp_path / "logs", tmp_path, cuts, Random(source), backwards)
+    assert_same_as_indexed_once(tmp_path / "logs", tmp_path, cuts, Random(source), backwards)
 
 
 def test_the_parts_of_an_old_opencode_message_may_arrive_last(archive, tmp_path):
@@ -80,4 +80,4 @@ def test_the_parts_of_an_old_opencode_message_may_arrive_last(archive, tmp_path)
 def test_random_logs(tmp_path, write_log, cuts, seed):
     random = Random(seed)
     write_log(tmp_path / "logs", random)
-    assert_steps_equal_once(tmp_path / "logs", tmp_path, cuts, random)
+    assert_same_as_indexed_once(tmp_path / "logs", tmp_path, cuts, random)

@@ -33,21 +33,21 @@ EXPORTS = {
 either_order = pytest.mark.parametrize("step", [1, -1], ids=["older first", "newer first"])
 
 
-def take_in(archive, path, conversations):
+def index_export(archive, path, conversations):
     assert index(archive, [save(path, zipped({"conversations.json": conversations}))]).skipped == []
 
 
 @either_order
 @pytest.mark.parametrize("source", EXPORTS)
-def test_they_merge_and_a_lens_still_resolves(archive, tmp_path, source, step):
+def test_two_exports_merge_and_a_lens_still_resolves(archive, tmp_path, source, step):
     first, second = EXPORTS[source][::step]
-    take_in(archive, tmp_path / "first.zip", first)
+    index_export(archive, tmp_path / "first.zip", first)
     library = Library(archive)
     before = library.open_chat(f"{source}/c1").branch()
     cited = f"{before[0].address}..{before[-1].address}"
     library.save(library.open_chat(f"{source}/c1"), "story", lens((cited, "Heat.")))
 
-    take_in(archive, tmp_path / "second.zip", second)
+    index_export(archive, tmp_path / "second.zip", second)
     assert sorted(info.source_id for info in archive.chats()) == ["added", "c1", "deleted"]
     chat = library.open_chat(f"{source}/c1")
     spoken = [block.text for block in chat.blocks() if block.kind != "thinking"]
@@ -59,9 +59,9 @@ def test_they_merge_and_a_lens_still_resolves(archive, tmp_path, source, step):
 
 
 @either_order
-def test_of_an_unchanged_chat_the_fuller_format_wins(archive, tmp_path, step):
+def test_the_richer_format_wins_for_an_unchanged_chat(archive, tmp_path, step):
     for number, messages in enumerate([OLD_FORMAT, NEW_FORMAT][::step]):
-        take_in(archive, tmp_path / f"{number}.zip", [conversation(*messages)])
+        index_export(archive, tmp_path / f"{number}.zip", [conversation(*messages)])
     (info,) = archive.chats()
     assert [block.text for block in archive.load(info.id).branch()] == ["Hot?", "Hm.", "Yes."]
 

@@ -284,7 +284,7 @@ def test_a_write_that_only_reached_the_log_is_noticed(archive, tmp_path):
     assert archive.chats()[0].user_turns == 2
 
 
-def test_of_a_large_database_only_what_changed_is_read(archive, tmp_path, monkeypatch):
+def test_only_the_changed_sessions_of_a_large_database_are_read(archive, tmp_path, monkeypatch):
     read = []
 
     def spy(each, *rest):

@@ -61,7 +61,7 @@ def test_hidden_and_unknown_entries_are_links_in_the_chain(read):
     assert found.reading.unknown == {"record novel": 1, "role oracle": 1, "block smell": 1}
 
 
-def test_what_no_person_typed(read):
+def test_text_that_no_person_typed_is_not_a_request(read):
     skill = '<skill name="prune" location="/s">\nCut.\n</skill>\n\nthe elm'
     chat = read(
         user(1, None, skill),
@@ -104,7 +104,7 @@ def test_a_picture(read):
     assert found.blobs[found.chat.branch()[0].images[0].key] == b"png"
 
 
-def test_every_kind_of_spending_counts_once(archive, tmp_path):
+def test_every_kind_of_usage_counts_once(archive, tmp_path):
     entries = [
         user(1, None, "a"),
         assistant(2, 1, call("c")),
@@ -146,7 +146,7 @@ def test_addresses_survive_the_rewriting_of_a_version_1_log(tmp_path):
         lambda data: data + b'{"type": "mess',
     ],
 )
-def test_a_file_as_people_save_it(tmp_path, save):
+def test_encodings_and_line_ends_change_nothing(tmp_path, save):
     path = write_log(tmp_path, [header(), user(1, None, "a\u2028b HALF")])
     path.write_bytes(save(path.read_bytes().replace(b"HALF", rb"\ud83d")))
     found = read_file(path)

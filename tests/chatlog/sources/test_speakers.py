@@ -73,7 +73,7 @@ def test_codex_wrappers_are_context_and_the_request_is_the_title(
         "# Files mentioned by the user:\n\n## a.png: /srv/a.png\n\n## My request:",
     ],
 )
-def test_codex_notices_are_context_even_with_a_twin_event(tmp_path, notice):
+def test_codex_notices_are_context_even_if_an_event_repeats_them(tmp_path, notice):
     chat = read_file(rollout(tmp_path, *codex.turn(2, notice, "Seen.", 1))).chat
     assert said(chat.branch()) == [("context", notice), ("reply", "Seen.")]
 

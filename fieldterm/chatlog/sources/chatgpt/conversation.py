@@ -94,7 +94,7 @@ def _parents_first(parents: dict[str, str], messages: dict[str, Message]) -> Ite
     for key in sorted(parents, key=lambda key: messages[key].time):
         children.setdefault(parents[key], []).append(key)
     seen = set()
-    # Whatever the roots do not reach hangs from a cycle, which is cut where it is entered.
+    # An entry that no root leads to is in or below a cycle, which is cut where we enter it.
     for start in [*children.get("", ()), *parents]:
         ancestors = set()
         while start not in seen and start not in ancestors and parents[start]:

@@ -1,4 +1,4 @@
-"""Tool calls and their results, which lie in the same message."""
+"""Tool calls and their results, which are in the same message."""
 
 from typing import Any
 

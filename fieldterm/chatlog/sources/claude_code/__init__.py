@@ -34,7 +34,7 @@ class ClaudeCodeReader(Reader):
         return ["claude", "--resume", chat.source_id]
 
     def claims(self, path: Path, head: bytes) -> bool:
-        # A saved tool result or a note may quote a log, so other files must also begin as one.
+        # A saved tool result or a note may quote a log, so the file must also start like one.
         if path.suffix == ".jsonl":
             starts_like_log = bool(_LINE_OPENING.search(head))
         else:

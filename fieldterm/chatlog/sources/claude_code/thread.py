@@ -103,7 +103,7 @@ class Thread(Struct):
         if record.type == "assistant":
             node_id: str | None = self._add_reply(record, key, parent, reading, queue)
         elif record.type == "progress":
-            # A hook runs first when the context is cleared. That root is no rewind.
+            # A hook runs first when the context is cleared. That root is not a rewind.
             node_id = self.tip if _is_root(record) else parent
         else:
             node_id = self._add_other(record, key, parent, reading, queue)

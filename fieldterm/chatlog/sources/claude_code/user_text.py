@@ -8,7 +8,7 @@ _INJECTED_OPENINGS = (
     "<ide_opened_file>", "<ide_selection>", "<teammate-message", "[Request interrupted by user",
     "Base directory for",
 )  # fmt: skip
-# Text that stands where a request would, with no flag and no wrapper to take off.
+# Messages from the program that look like requests, since they have no flag and no wrapper.
 _PROGRAM_MESSAGE = re.compile(
     r"<(?:(?:agent|bash)-notification|[a-z-]+-hook|cross-session-message|channel source=)"
     r"|Operation stopped by hook:|\w+ hook feedback:|\w+ operation blocked by hook:"

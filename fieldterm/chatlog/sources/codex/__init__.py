@@ -40,7 +40,7 @@ class CodexReader(Reader):
             pattern.match(head.lstrip()) for pattern in (_ONE_OBJECT, _FLAT_HEADER, _ROLLOUT_LINE)
         ):
             return True
-        # Its first lines may be damaged. Under another name, this may be a note that quotes a log.
+        # The first lines may be damaged. A file with another suffix may only be quoting a log.
         has_log_suffix = path.name.lower().endswith((".jsonl", ".jsonl.zst"))
         return has_log_suffix and not head.startswith(b"[") and bool(_ROLLOUT_LINE.search(head))
 

@@ -156,7 +156,7 @@ def _usage(message: Message, chat: str) -> Usage | None:
     if not (sent or output or thoughts):
         return None
     cached = min(cached, sent)
-    # Only the total says whether the prompts of built-in tools are an amount of their own.
+    # Only the total shows whether `input` already includes the prompts of built-in tools.
     if as_count(message.tokens.get("total")) == sent + output + thoughts + tool:
         sent += tool
     return Usage(short_id(f"{chat}:{message.id}"), sent - cached, output + thoughts, cached)

@@ -16,7 +16,7 @@ from fieldterm.chatlog.sources.shared.input_files import InputFile
 from fieldterm.chatlog.sources.shared.json_text import decode_values
 from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
-# Only the end of a session is rewritten in place, and every companion slows every search.
+# Only the end of a session is rewritten in place, and each watched file slows every search.
 _WATCHED_MESSAGES = 2
 
 
@@ -84,7 +84,7 @@ def _stored_messages(
             reading.companions.append(path)
             continue
         if info.get("summary") is not True:
-            info.pop("summary", None)  # On a request it holds whole files.
+            info.pop("summary", None)  # In a user message, this holds whole files.
         message_id = as_text(info.get("id")) or clean_text(path.stem, REPLACEMENT_CHARACTER)
         found.append((Message(message_id, info, []), path))
     found.sort(key=lambda pair: (pair[0].created, pair[0].id))

@@ -19,7 +19,7 @@ _FILE_NAME = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z?_.+\.jsonl")
 
 def writer_of(path: Path, head: bytes) -> str:
     """Return which program wrote a log: "pi", "fa" or "". The answer stays the same as it grows."""
-    # A note may quote a log, so a file with another name must also begin as one.
+    # A note may quote a log, so a file that is not `.jsonl` must also start like one.
     may_be_log = path.suffix.lower() == ".jsonl" or head.lstrip().startswith(b"{")
     header = _HEADER.search(_first_record_line(head)) if may_be_log else None
     if not (header or (_FILE_NAME.fullmatch(path.name) and _ENTRY.search(head))):
