@@ -15,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median, quantiles
 
-from measuring import Table, environment
+from measurement import Table, environment
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 TURNS, ROUNDS, MEASURED_TURNS = 500, 20, 5

@@ -17,7 +17,7 @@ from statistics import median, quantiles
 from typing import Any
 
 import corpora
-from measuring import FIELDTERM, Run, Table, Terminal, folder_mb, timed, watched
+from measurement import FIELDTERM, Run, Table, Terminal, folder_mb, timed, watched
 
 EMPTY_APP = """
 from textual.app import App

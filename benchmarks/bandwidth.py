@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measuring import FIELDTERM, Terminal, timed
+from measurement import FIELDTERM, Terminal, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 WORDS = "The tide turns twice a day, and the table gives each height in metres above the datum. "

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from measuring import Table, environment
+from measurement import Table, environment
 
 CODE, COLD_ROUNDS, WARM_ROUNDS = "1 + 1", 7, 300
 CHAIN, LISTING_ROUNDS = 250, 5

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import corpora
-from measuring import Table, environment
+from measurement import Table, environment
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measuring import FIELDTERM, MB, Table, environment, timed
+from measurement import FIELDTERM, MB, Table, environment, timed
 
 from fieldterm.chatlog.redaction import REDACTED, Redactor
 from fieldterm.chatlog.store import Archive

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from measuring import FIELDTERM, Table, folder_mb, timed
+from measurement import FIELDTERM, Table, folder_mb, timed
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.claude_logs import START, ClaudeLog

@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measuring import Table, environment
+from measurement import Table, environment
 
 ROUNDS = 5
 SENTENCES = {
