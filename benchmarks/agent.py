@@ -1,4 +1,4 @@
-"""Our own time for each tool round, after 500 turns and after none, in the same run.
+"""Measures our own time for each tool round, after 500 turns and after none.
 
 python benchmarks/agent.py
 
@@ -7,7 +7,6 @@ litellm. Our time is all that passes between one call of litellm ending and the 
 """
 
 import asyncio
-import os
 import sys
 import tempfile
 import time
@@ -15,29 +14,35 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median, quantiles
 
-from measurement import Table, environment
+from measurement import Table, use_bare_environment
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-TURNS, ROUNDS, MEASURED_TURNS = 500, 20, 5
+EARLIER_TURNS = 500
+MEASURED_TURNS = 5
+ROUNDS = 20
 HOOKS = "counter.guard(lambda call: None)\ncounter.observer(lambda call: None)"
 
 
-async def rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
-    """For each round, our milliseconds and those inside litellm and the server."""
+async def time_rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
+    """Returns our milliseconds in each round, and those inside litellm and the server."""
     from fieldterm.agent.providers import provider
     from fieldterm.agent.providers.models import ScriptStep
     from tests.agent.helpers import COUNTER, AgentHarness, step
     from tests.agent.provider_server import Provider, calls
 
-    harness, stream, spans = AgentHarness(folder, server := Provider()), provider.stream, []
+    server = Provider()
+    harness = AgentHarness(folder, server)
+    stream = provider.stream
+    spans = []  # When each call of litellm began and ended.
 
-    async def timed(*arguments: object) -> object:
+    async def timed_stream(*arguments: object) -> object:
         start = time.perf_counter()
         response = await stream(*arguments)
         spans.append((start, time.perf_counter()))
         return response
 
-    ours, theirs, provider.stream = [], [], timed
+    ours, theirs = [], []
+    provider.stream = timed_stream
     try:
         await harness.box("Counter", COUNTER + HOOKS)
         for number in range(turns):
@@ -64,17 +69,16 @@ async def rounds(folder: Path, turns: int) -> tuple[list[float], list[float]]:
 
 
 async def main(home: Path) -> int:
-    bare = environment(home)
-    os.environ.clear()
-    os.environ.update(bare)
-    (short, _), (long, litellm) = [await rounds(home / f"{n}", n) for n in (0, TURNS)]
+    use_bare_environment(home)
+    short, _ = await time_rounds(home / "short", 0)
+    long, litellm = await time_rounds(home / "long", EARLIER_TURNS)
     measured = (
         f"p95 {quantiles(long, n=20)[-1]:.1f} ms; {median(long) / median(short):.1f} × at none;"
         f" litellm and the server {median(litellm):.0f} ms"
     )
     table = Table()
-    table.row(f"A tool round after {TURNS} turns", measured, median(long), "ms", 20)
-    return 1 if table.missed else 0
+    table.add_row(f"A tool round after {EARLIER_TURNS} turns", measured, median(long), "ms", 20)
+    return table.exit_code
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whether all that Claude Code logs hold is in the archive, once.
+"""Checks that everything in some Claude Code logs is in the archive, exactly once.
 
     python benchmarks/completeness.py FOLDER_OF_LOGS
 
@@ -30,6 +30,7 @@ PROGRAM_TEXT = re.compile(
     r"|\[Request interrupted|Operation stopped by hook"
 )
 Texts = dict[str, Counter[str]]
+"""For each row of the table, how often each text occurs."""
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Row:
 
 
 def records(path: Path) -> Iterator[dict[str, Any]]:
-    """A line may hold two records."""
+    """The records of a log. One line may hold two."""
     decoder = json.JSONDecoder()
     for line in path.read_text(errors="replace").split("\n"):
         while line := line.strip():
@@ -61,6 +62,7 @@ def text_of(content: Any) -> str:
 
 
 def as_typed(text: str) -> str:
+    """The text as the user typed it, or empty if a program wrote it."""
     text = text.strip()
     if name := re.search(r"<command-name>(.*?)</command-name>", text):
         arguments = re.search(r"<command-args>(.*?)</command-args>", text, re.S)
@@ -70,51 +72,90 @@ def as_typed(text: str) -> str:
     return "" if PROGRAM_TEXT.match(text) else text
 
 
-def count_log(path: Path) -> Texts:
-    found: Texts = defaultdict(Counter)
-    seen, queue, refusals, reply = set(), [], set(), ""
-    for record in records(path):
+class LogCounter:
+    """Counts the texts in the records of one log."""
+
+    def __init__(self) -> None:
+        self.found: Texts = defaultdict(Counter)
+        self._seen_ids: set[str | None] = set()
+        self._queue: list[str] = []
+        self._reply_id = ""
+        self._refusals: set[tuple[str, str]] = set()
+
+    def add(self, record: dict[str, Any]) -> None:
         if record["type"] == "queue-operation":
-            if record["operation"] == "enqueue":
-                queue.append(as_typed(text_of(record.get("content"))))
-            elif queue and (text := queue.pop(0)) and record["operation"] == "remove":
-                found["mid-turn messages"][text] += 1
-        if record.get("uuid") in seen or record.get("isMeta") or record.get("isCompactSummary"):
-            continue
-        seen.add(record.get("uuid"))
+            self._add_queue_operation(record)
+        if record.get("uuid") in self._seen_ids:
+            return
+        if record.get("isMeta") or record.get("isCompactSummary"):
+            return
+        self._seen_ids.add(record.get("uuid"))
         message = record.get("message") or {}
         if record.get("subtype") == "local_command":
             message = record
+        if record["type"] == "assistant":
+            self._add_reply(message)
+        else:
+            self._add_user_message(message)
+        details = record.get("toolUseResult")
+        if isinstance(details, dict) and "answers" in details:
+            self._count("answers", "\n".join(details["answers"].values()))
+
+    def _count(self, row: str, text: str) -> None:
+        if text:
+            self.found[row][text] += 1
+
+    def _add_queue_operation(self, record: dict[str, Any]) -> None:
+        if record["operation"] == "enqueue":
+            self._queue.append(as_typed(text_of(record.get("content"))))
+        elif self._queue:
+            text = self._queue.pop(0)
+            if record["operation"] == "remove":
+                self._count("mid-turn messages", text)
+
+    def _add_reply(self, message: dict[str, Any]) -> None:
+        for item in items(message.get("content")):
+            self._reply_id = message["id"]
+            if item["type"] == "tool_use":
+                self._count("calls", item["name"])
+            elif item["type"] == "text" and message["model"] != "<synthetic>":
+                self._count("replies", item["text"].strip())
+
+    def _add_user_message(self, message: dict[str, Any]) -> None:
         typed = []
         for item in items(message.get("content")):
-            if record["type"] == "assistant":
-                reply = message["id"]
-                if item["type"] == "tool_use":
-                    found["calls"][item["name"]] += 1
-                elif item["type"] == "text" and message["model"] != "<synthetic>":
-                    found["replies"][item["text"].strip()] += 1
-            elif item["type"] == "text":
+            if item["type"] == "text":
                 typed.append(as_typed(item["text"]))
             elif item["type"] == "tool_result":
-                found["results"]["result"] += 1
-                reason = text_of(item.get("content")).partition("the user said:\n")[2].strip()
-                if item.get("is_error") and not reason.startswith("The user wants to clarify"):
-                    found["reasons for refusing"][reason] += (reply, reason) not in refusals
-                    refusals.add((reply, reason))
-        found["prompts"]["\n\n".join(filter(None, typed))] += 1
-        if isinstance(details := record.get("toolUseResult"), dict) and "answers" in details:
-            found["answers"]["\n".join(details["answers"].values())] += 1
-    for texts in found.values():
-        del texts[""]
-    return found
+                self._add_result(item)
+        self._count("prompts", "\n\n".join(filter(None, typed)))
+
+    def _add_result(self, result: dict[str, Any]) -> None:
+        self._count("results", "result")
+        reason = text_of(result.get("content")).partition("the user said:\n")[2].strip()
+        if not result.get("is_error") or reason.startswith("The user wants to clarify"):
+            return
+        # A reason is typed once, but is repeated for each call of the reply that it refuses.
+        if (self._reply_id, reason) not in self._refusals:
+            self._refusals.add((self._reply_id, reason))
+            self._count("reasons for refusing", reason)
+
+
+def count_log(path: Path) -> Texts:
+    counter = LogCounter()
+    for record in records(path):
+        counter.add(record)
+    return counter.found
 
 
 def count_chat(chat: Chat) -> Texts:
     found: Texts = defaultdict(Counter)
     for block in chat.blocks():
         if block.tool:
-            found["calls"][block.tool.name] += block.tool.name != "unknown"
-            found["results"]["result"] += RESULT_MARK in block.text
+            if block.tool.name != "unknown":
+                found["calls"][block.tool.name] += 1
+            if RESULT_MARK in block.text:
+                found["results"]["result"] += 1
         elif block.kind == "user" and block.text:
             found["typed"][block.text] += 1
         elif block.kind == "reply":
@@ -123,17 +164,17 @@ def count_chat(chat: Chat) -> Texts:
 
 
 def compare(archive: Archive) -> dict[str, Row]:
-    """Text in a `user` block that nobody typed counts as an extra prompt."""
+    """Compare each chat with its log. A `user` block that nobody typed is an extra prompt."""
     rows = {name: Row() for name in ROWS}
     for info in archive.chats():
         logged, stored = count_log(Path(info.path)), count_chat(archive.load(info.id))
         for name, row in rows.items():
-            held = stored["typed" if name in TYPED else name]
+            unmatched = stored["typed" if name in TYPED else name]
             row.in_logs += logged[name].total()
-            row.missing += (logged[name] - held).total()
-            held -= logged[name]
+            row.missing += (logged[name] - unmatched).total()
+            unmatched -= logged[name]
             if name not in TYPED:
-                row.extra += held.total()
+                row.extra += unmatched.total()
         rows["prompts"].extra += stored["typed"].total()
     return rows
 
@@ -148,8 +189,9 @@ def main() -> int:
     print("| | In the logs | Missing | Extra |\n|---|---|---|---|")
     for name, row in rows.items():
         print(f"| {name.capitalize()} | {row.in_logs:,} | {row.missing} | {row.extra} |")
-    print(f"\n{sum(chat.branches > 1 for chat in chats)} of {len(chats)} chats have branches.")
-    return int(any(row.missing or row.extra for row in rows.values()))
+    branched = [chat for chat in chats if chat.branches > 1]
+    print(f"\n{len(branched)} of {len(chats)} chats have branches.")
+    return 1 if any(row.missing or row.extra for row in rows.values()) else 0
 
 
 if __name__ == "__main__":

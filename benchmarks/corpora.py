@@ -1,4 +1,4 @@
-"""The benchmarks' inputs, each a home folder that is written once and kept."""
+"""The benchmarks' inputs. Each is a home folder that is written once and kept."""
 
 import json
 import random
@@ -14,7 +14,7 @@ from make_corpus import Text
 _MAKE_CORPUS = Path(__file__).with_name("make_corpus.py")
 
 
-def _kept(home: Path, write: Callable[[], object]) -> Path:
+def _write_once(home: Path, write: Callable[[], object]) -> Path:
     if not (home / "truth.json").exists():
         shutil.rmtree(home, ignore_errors=True)
         home.mkdir(parents=True)
@@ -23,13 +23,14 @@ def _kept(home: Path, write: Callable[[], object]) -> Path:
     return home
 
 
-def logs(home: Path, mb: int, long_turns: int = 0) -> Path:
+def claude_logs(home: Path, mb: int, long_turns: int = 0) -> Path:
+    """Claude Code logs of this size, and with `long_turns`, one chat of that many turns."""
     command = [sys.executable, _MAKE_CORPUS, home, f"--mb={mb}", f"--long-turns={long_turns}"]
-    return _kept(home, lambda: subprocess.run(command, check=True, stdout=sys.stderr))
+    return _write_once(home, lambda: subprocess.run(command, check=True, stdout=sys.stderr))
 
 
 def export_zip(home: Path, chats: int = 8000, turns: int = 10) -> Path:
-    """A ChatGPT export of 3 GB: like real ones, mostly pictures, each shown in a chat."""
+    """A ChatGPT export of 3 GB. Like a real one, it is mostly pictures that its chats show."""
 
     def write() -> None:
         rng = random.Random(1)
@@ -45,23 +46,25 @@ def export_zip(home: Path, chats: int = 8000, turns: int = 10) -> Path:
                 export.writestr(f"file-{number:08}-picture.png", picture, zipfile.ZIP_STORED)
         (home / "truth.json").write_text(json.dumps({"chats": chats}))
 
-    return _kept(home, write)
+    return _write_once(home, write)
 
 
 def _conversation(number: int, turns: int, text: Text) -> dict[str, object]:
     mapping, parent = {}, None
     for step in range(2 * turns):
-        parts: list[object] = [text.markdown() if step % 2 else text.prose(120)]
+        is_reply = step % 2 == 1
+        parts: list[object] = [text.markdown() if is_reply else text.prose(120)]
         if step == 0 and number % 3 == 0:
             pointer = f"file-service://file-{number:08}"
             parts.append({"content_type": "image_asset_pointer", "asset_pointer": pointer})
         message = {
-            "author": {"role": "assistant" if step % 2 else "user"},
+            "author": {"role": "assistant" if is_reply else "user"},
             "create_time": 1.7e9 + 3600 * number + step,
             "content": {"content_type": "multimodal_text", "parts": parts},
         }
         node = f"{number}-{step}"
-        mapping[node], parent = {"id": node, "parent": parent, "message": message}, node
+        mapping[node] = {"id": node, "parent": parent, "message": message}
+        parent = node
     return {
         "id": f"{number:08}",
         "title": text.prose(20),

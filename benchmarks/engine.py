@@ -1,11 +1,9 @@
-"""A trivial box against the same cell in ipykernel, through jupyter_client, in the same run;
-and how the time of `box list` grows with the document.
+"""Times a trivial box against the same cell in ipykernel, and `box list` as a document grows.
 
 python benchmarks/engine.py
 """
 
 import asyncio
-import os
 import sys
 import tempfile
 import time
@@ -13,21 +11,25 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from measurement import Table, environment
+from measurement import Table, use_bare_environment
 
-CODE, COLD_ROUNDS, WARM_ROUNDS = "1 + 1", 7, 300
-CHAIN, LISTING_ROUNDS = 250, 5
+CODE = "1 + 1"
+COLD_ROUNDS = 7
+WARM_ROUNDS = 300
+CHAIN_BOXES = 250
+LISTING_ROUNDS = 5
 
 
-def seconds(work: Callable[[], str]) -> float:
+def time_run(work: Callable[[], str]) -> float:
     start = time.perf_counter()
-    if (result := work()) != "2":
+    result = work()
+    if result != "2":
         raise SystemExit(f"wrong result: {result!r}")
     return time.perf_counter() - start
 
 
-class Ours:
-    """Cold, it starts the engine and its kernel."""
+class FieldtermRunner:
+    """Runs the code as a box. A cold run also starts the engine and its kernel."""
 
     def __init__(self, document: Path) -> None:
         from fieldterm.notebook.documents.document import Document
@@ -53,8 +55,8 @@ class Ours:
         stop_engine(self._document)
 
 
-class Jupyter:
-    """Cold, it only starts the kernel, over Unix sockets like ours."""
+class JupyterRunner:
+    """Runs the code in ipykernel, over Unix sockets like ours. Cold, only its start is timed."""
 
     def __init__(self, folder: Path) -> None:
         from jupyter_client.manager import KernelManager
@@ -94,21 +96,22 @@ def listing_seconds(folder: Path, size: int) -> tuple[float, float]:
         boxes[f"b{n}"] = BoxRecord(f"b{n}", f"box{n}", f"box{n}.py", parents, digest=digest)
     document.commit("benchmark", "create a chain", boxes)
 
-    def opened() -> Operations:
+    def open_document() -> Operations:
         return Operations(Document(folder), lambda: None, lambda box: None, print)
 
-    async def listing(operations: Operations | None = None) -> float:
+    async def time_listing(operations: Operations | None = None) -> float:
         start = time.process_time()
-        await (operations or opened()).perform(ListBoxes(), "benchmark")
+        await (operations or open_document()).perform(ListBoxes(), "benchmark")
         return time.process_time() - start
 
     async def measure() -> tuple[float, float]:
-        cold = [await listing() for _ in range(LISTING_ROUNDS)]
-        operations, warm = opened(), []
+        cold = [await time_listing() for _ in range(LISTING_ROUNDS)]
+        operations = open_document()
+        warm = []
         await operations.perform(Run(f"box{size - 1}"), "benchmark")
         for _ in range(LISTING_ROUNDS):
-            await operations.perform(Run("box0"), "benchmark")  # Nothing cached still holds.
-            warm.append(await listing(operations))
+            await operations.perform(Run("box0"), "benchmark")  # This makes every cache stale.
+            warm.append(await time_listing(operations))
         await operations.close()
         return min(cold), min(warm)
 
@@ -116,29 +119,32 @@ def listing_seconds(folder: Path, size: int) -> tuple[float, float]:
 
 
 def main(home: Path) -> int:
-    bare = environment(home)
-    os.environ.clear()
-    os.environ.update(bare)
+    use_bare_environment(home)
     cold, warm = [], []
     for number in range(COLD_ROUNDS):
-        (folder := home / str(number)).mkdir()
-        ours, theirs = Ours(folder), Jupyter(folder)
+        folder = home / str(number)
+        folder.mkdir()
+        ours, theirs = FieldtermRunner(folder), JupyterRunner(folder)
         try:
-            cold.append((seconds(ours.cold), theirs.start()))
+            cold.append((time_run(ours.cold), theirs.start()))
             if number == 0:
-                warm = [(seconds(ours.warm), seconds(theirs.warm)) for _ in range(WARM_ROUNDS)]
+                warm = [(time_run(ours.warm), time_run(theirs.warm)) for _ in range(WARM_ROUNDS)]
         finally:
             ours.stop()
             theirs.stop()
     table = Table()
     for work, pairs in (("A warm run", warm), ("A cold run", cold)):
         mine, peer = (1000 * median(times) for times in zip(*pairs, strict=True))
-        table.row(work, f"{mine:.1f} ms; ipykernel {peer:.1f} ms", mine / peer, "×", 1)
-    small, large = (listing_seconds(home / f"chain{n}", n) for n in (CHAIN, 4 * CHAIN))
+        table.add_row(work, f"{mine:.1f} ms; ipykernel {peer:.1f} ms", mine / peer, "×", 1)
+    small, large = (listing_seconds(home / f"chain{n}", n) for n in (CHAIN_BOXES, 4 * CHAIN_BOXES))
     for when, few, many in zip(("newly opened", "after it ran"), small, large, strict=True):
-        measured = f"{1000 * many:.0f} ms for {4 * CHAIN:,}; {1000 * few:.0f} ms for {CHAIN}"
-        table.row(f"Listing four times the boxes, in a chain, {when}", measured, many / few, "×", 5)
-    return 1 if table.missed else 0
+        measured = (
+            f"{1000 * many:.0f} ms for {4 * CHAIN_BOXES:,}; {1000 * few:.0f} ms for {CHAIN_BOXES}"
+        )
+        table.add_row(
+            f"Listing four times the boxes, in a chain, {when}", measured, many / few, "×", 5
+        )
+    return table.exit_code
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Redaction's speed on an archive, and its growth on hostile text. All times are CPU time.
+"""Measures redaction's CPU time on an archive, and how that time grows on hostile text.
 
     python benchmarks/redaction.py [FOLDER_OF_LOGS] [--show]
 
@@ -6,14 +6,13 @@ With a folder, it also counts the places that are masked, and `--show` prints ea
 """
 
 import argparse
-import os
 import re
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measurement import FIELDTERM, MB, Table, environment, timed
+from measurement import FIELDTERM, MB, Table, run_timed, use_bare_environment
 
 from fieldterm.chatlog.redaction import REDACTED, Redactor
 from fieldterm.chatlog.store import Archive
@@ -27,7 +26,7 @@ HOSTILE = [
     *("kind: Secret data: ", '"kty"', "h7Kq2ZxLm9Pw4TbV\n", "API_TOKEN=h7Kq2ZxLm9Pw4TbV\n"),
     *(BEGIN, END, f"{BEGIN}\nh7Kq2ZxLm9Pw4TbV\n", "b3BlbnNzaC1rZXktdjE ", "Private-Lines: 1 "),
 ]
-SMALL = 50_000
+BASE_CHARS = 50_000
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -41,20 +40,24 @@ def seconds_to_redact(unit: str, size: int) -> float:
     return min(cpu_seconds(lambda: Redactor().text(text)) for _ in range(2))
 
 
-def hostile_text(table: Table) -> None:
-    times = {unit: [seconds_to_redact(unit, n * SMALL) for n in (1, 4)] for unit in HOSTILE}
+def measure_hostile_text(table: Table) -> None:
+    times = {unit: [seconds_to_redact(unit, n * BASE_CHARS) for n in (1, 4)] for unit in HOSTILE}
     steepest = max(times, key=lambda unit: times[unit][1] / times[unit][0])
     slowest = max(times, key=lambda unit: times[unit][1])
     work = f"{len(HOSTILE)} hostile texts"
     # The worst of so many short runs is mostly noise, so that text is timed again, at length.
-    growth = seconds_to_redact(steepest, 16 * SMALL) / seconds_to_redact(steepest, 4 * SMALL)
-    table.row(work, f"Time at 4 times the size, at worst (`{steepest!r}`)", growth, "×", 6)
-    against_plain = times[slowest][1] / seconds_to_redact("The tide is out. ", 4 * SMALL)
-    table.row(work, f"Time against plain prose, at worst (`{slowest!r}`)", against_plain, "×", 200)
+    growth = seconds_to_redact(steepest, 16 * BASE_CHARS) / seconds_to_redact(
+        steepest, 4 * BASE_CHARS
+    )
+    table.add_row(work, f"Time at 4 times the size, at worst (`{steepest!r}`)", growth, "×", 6)
+    against_plain = times[slowest][1] / seconds_to_redact("The tide is out. ", 4 * BASE_CHARS)
+    table.add_row(
+        work, f"Time against plain prose, at worst (`{slowest!r}`)", against_plain, "×", 200
+    )
 
 
-def real_text(table: Table, home: Path, logs: Path, show: bool) -> None:
-    timed(home, FIELDTERM, "index", logs)
+def measure_real_text(table: Table, home: Path, logs: Path, show: bool) -> None:
+    run_timed(home, FIELDTERM, "index", logs)
     with Archive.open() as archive:
         chats = [list(archive.load(info.id).blocks()) for info in archive.all_chats()]
         texts = [block.text for blocks in chats for block in blocks]
@@ -72,8 +75,8 @@ def real_text(table: Table, home: Path, logs: Path, show: bool) -> None:
     one_pass = cpu_seconds(lambda: [re.findall(r"\w+", text) for text in texts])
     size = sum(map(len, texts)) / MB
     work = f"{len(chats)} chats, {size:.0f} MB, {places} masked"
-    table.row(work, "Time against splitting it into words", seconds / one_pass, "×", 8)
-    table.row(work, "Speed", size / seconds, "MB/s", 3, at_least=True)
+    table.add_row(work, "Time against splitting it into words", seconds / one_pass, "×", 8)
+    table.add_row(work, "Speed", size / seconds, "MB/s", 3, at_least=True)
 
 
 def main() -> int:
@@ -82,15 +85,13 @@ def main() -> int:
     parser.add_argument("--show", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bare = environment(Path(folder))
-        os.environ.clear()
-        os.environ.update(bare)
+        use_bare_environment(Path(folder))
         Redactor().text("h7Kq2ZxLm9Pw4TbV" * 2)  # Loads the rules.
         table = Table()
-        hostile_text(table)
+        measure_hostile_text(table)
         if args.logs:
-            real_text(table, Path(folder), args.logs.absolute(), args.show)
-    return table.missed
+            measure_real_text(table, Path(folder), args.logs.absolute(), args.show)
+    return table.exit_code
 
 
 if __name__ == "__main__":

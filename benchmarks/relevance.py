@@ -1,4 +1,4 @@
-"""How well each way of searching finds a block from a paraphrase of it.
+"""Measures how well each kind of search finds a block from a paraphrase of it.
 
     python benchmarks/relevance.py SAMPLES_FOLDER MODEL
 
@@ -25,6 +25,7 @@ from fieldterm.lenses.search import search_chats_and_lenses
 SOURCES = ("claude-code", "chatgpt")
 LIMIT = 20
 Case = tuple[Query, set[tuple[str, str]]]
+"""A query, and the chat and the address of each right answer."""
 
 
 def read_cases(archive: Archive) -> list[Case]:
@@ -38,14 +39,16 @@ def read_cases(archive: Archive) -> list[Case]:
     return cases
 
 
-def score(way: Callable[[Query], list[Hit]], cases: list[Case]) -> list[float]:
-    """hit@1, hit@5 and the mean reciprocal rank."""
-    ranks = [
-        next((n for n, hit in enumerate(way(query), 1) if (hit.chat, hit.address) in right), None)
-        for query, right in cases
-    ]
-    found = [rank for rank in ranks if rank]
-    totals = found.count(1), sum(rank <= 5 for rank in found), sum(1 / rank for rank in found)
+def score(search: Callable[[Query], list[Hit]], cases: list[Case]) -> list[float]:
+    """The share of cases with a right answer first, and in the first five, and the MRR."""
+    ranks = []
+    for query, right_answers in cases:
+        for rank, hit in enumerate(search(query), 1):
+            if (hit.chat, hit.address) in right_answers:
+                ranks.append(rank)
+                break
+    in_first_five = [rank for rank in ranks if rank <= 5]
+    totals = ranks.count(1), len(in_first_five), sum(1 / rank for rank in ranks)
     return [total / len(cases) for total in totals]
 
 
@@ -61,21 +64,21 @@ def main() -> int:
         report = index(archive, [str((args.samples / name).resolve()) for name in SOURCES])
         passages = embed_archive(archive, encoder)
         cases = read_cases(archive)
-        ways: dict[str, Callable[[Query], list[Hit]]] = {
-            "Lexical, all words": lambda q: search_chats_and_lenses(archive, q, LIMIT),
-            "Lexical, any word": lambda q: search_any_word(archive, q, LIMIT),
-            "Dense": lambda q: nearest(archive, encoder, q, LIMIT),
-            "Hybrid": lambda q: search_chats_and_lenses(
-                archive, q, LIMIT, near=nearest(archive, encoder, q, MIN_RANKING_DEPTH)
+        searches: dict[str, Callable[[Query], list[Hit]]] = {
+            "Lexical, all words": lambda query: search_chats_and_lenses(archive, query, LIMIT),
+            "Lexical, any word": lambda query: search_any_word(archive, query, LIMIT),
+            "Dense": lambda query: nearest(archive, encoder, query, LIMIT),
+            "Hybrid": lambda query: search_chats_and_lenses(
+                archive, query, LIMIT, near=nearest(archive, encoder, query, MIN_RANKING_DEPTH)
             ),
         }
-        scores = {name: score(way, cases) for name, way in ways.items()}
+        scores = {name: score(search, cases) for name, search in searches.items()}
     print(f"{len(cases)} queries, {report.blocks} blocks, {passages} distinct passages\n")
     print("| Search | hit@1 | hit@5 | MRR |\n|---|---|---|---|")
     for name, figures in scores.items():
         print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
-    lexical = max(figures[2] for name, figures in scores.items() if name.startswith("Lexical"))
-    return 0 if scores["Hybrid"][2] > lexical else 1
+    mrr = {name: figures[-1] for name, figures in scores.items()}
+    return 0 if mrr["Hybrid"] > max(mrr["Lexical, all words"], mrr["Lexical, any word"]) else 1
 
 
 if __name__ == "__main__":

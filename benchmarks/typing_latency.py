@@ -19,12 +19,14 @@ def main(needles: list[str]) -> None:
     with Archive.open() as archive:
         for query in [*QUERIES, *needles]:
             for length in range(1, len(query) + 1):
-                if query[:length].startswith("kind:") and length < len("kind:tool"):
-                    continue  # Refused at once, which would flatter the figure.
+                typed = query[:length]
+                if typed.startswith("kind:") and length < len("kind:tool"):
+                    continue  # It is refused at once, which would flatter the figure.
                 start = time.perf_counter()
-                search(archive, parse_query(query[:length]), 50, typing=True)
-                times[query[:length]] = 1000 * (time.perf_counter() - start)
+                search(archive, parse_query(typed), 50, typing=True)
+                times[typed] = 1000 * (time.perf_counter() - start)
     print(json.dumps(times))
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

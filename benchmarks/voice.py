@@ -1,4 +1,4 @@
-"""The wait for text after 30 s of speech, against the wait after 5 s, in the same run.
+"""Measures the wait for text after 30 s of speech, against the wait after 5 s.
 
 python benchmarks/voice.py MODEL_FOLDER
 
@@ -7,7 +7,6 @@ key is pressed 0.3 s after the last word.
 """
 
 import asyncio
-import os
 import random
 import shlex
 import subprocess
@@ -17,7 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measurement import Table, environment
+from measurement import Table, use_bare_environment
 
 ROUNDS = 5
 SENTENCES = {
@@ -29,7 +28,8 @@ SENTENCES = {
     "important": "Write down the most important decisions, and the reasons for them.",
     "problem": "What was the problem with the database?",
 }
-PACED = """
+# A recorder that plays a file at the pace of speech, and then silence.
+RECORDER = """
 import sys, time
 audio, start = open(sys.argv[1], "rb"), time.monotonic()
 for tick in range(1, 10_000):
@@ -39,60 +39,63 @@ for tick in range(1, 10_000):
 """
 
 
-def speech(folder: Path, seconds: float, dice: random.Random) -> tuple[bytes, list[str]]:
-    """At least so long, in whole sentences with half-second pauses; and a word of each."""
+def speech(folder: Path, seconds: float, rng: random.Random) -> tuple[bytes, list[str]]:
+    """Returns whole sentences of at least this length, with pauses, and a key word of each."""
     import numpy
     from faster_whisper import decode_audio
 
     audio, words = b"", []
     while len(audio) < seconds * 32_000:
-        words.append(dice.choice([word for word in SENTENCES if word not in words[-3:]]))
+        words.append(rng.choice([word for word in SENTENCES if word not in words[-3:]]))
         wav = folder / "sentence.wav"
         subprocess.run(["espeak-ng", "-v", "en-us", "-s", "150", "-w", wav, SENTENCES[words[-1]]])
         samples = numpy.trim_zeros((decode_audio(str(wav)) * 32767).astype("<i2"))
-        audio += bytes(16_000) * bool(audio) + samples.tobytes()
+        if audio:
+            audio += bytes(16_000)  # Half a second of silence.
+        audio += samples.tobytes()
     return audio, words
 
 
 async def main(home: Path, model: Path) -> int:
-    bare = environment(home)
-    os.environ.clear()
-    os.environ.update(bare)
+    use_bare_environment(home)
     from fieldterm.settings import Settings
-    from fieldterm.voice import messages as m
+    from fieldterm.voice import messages
     from fieldterm.voice.local_dictation import LocalDictation
 
-    recorder = shlex.join([sys.executable, "-c", PACED, str(home / "audio")])
-    events: asyncio.Queue[m.Event] = asyncio.Queue()
-    dictator = LocalDictation(
+    recorder = shlex.join([sys.executable, "-c", RECORDER, str(home / "audio")])
+    events: asyncio.Queue[messages.Event] = asyncio.Queue()
+    dictation = LocalDictation(
         Settings(voice_model=str(model), voice_recorder=recorder), events.put_nowait
     )
-    dice, waits, lengths = random.Random(1), {5: [], 30: []}, {5: [], 30: []}
+    rng = random.Random(1)
+    waits = {5: [], 30: []}
+    lengths = {5: [], 30: []}
     for clip, seconds in enumerate([5, *[5, 30] * ROUNDS]):
         audio = b""
-        while abs(len(audio) / m.BYTES_PER_SECOND - seconds) > 0.6:
-            audio, words = speech(home, seconds - 0.6, dice)
+        while abs(len(audio) / messages.BYTES_PER_SECOND - seconds) > 0.6:
+            audio, words = speech(home, seconds - 0.6, rng)
         (home / "audio").write_bytes(audio)
-        dictator.send(m.Start(clip))
-        while (await events.get()).seconds < len(audio) / m.BYTES_PER_SECOND + 0.3:
+        dictation.send(messages.Start(clip))
+        while (await events.get()).seconds < len(audio) / messages.BYTES_PER_SECOND + 0.3:
             pass
-        dictator.send(m.Stop())
+        dictation.send(messages.Stop())
         start = time.perf_counter()
-        while not isinstance(answer := await events.get(), m.Heard | m.Failed):
+        while not isinstance(answer := await events.get(), messages.Heard | messages.Failed):
             pass
-        if sum(word in getattr(answer, "text", "") for word in words) < 0.5 * len(words):
+        recognised = [word for word in words if word in getattr(answer, "text", "")]
+        if len(recognised) < 0.5 * len(words):
             raise SystemExit(f"wrong text for {words}: {answer}")
-        if clip:  # The first loads the model.
+        if clip > 0:  # The first clip loads the model.
             waits[seconds].append(time.perf_counter() - start)
-            lengths[seconds].append(len(audio) / m.BYTES_PER_SECOND)
-    await dictator.close()
+            lengths[seconds].append(len(audio) / messages.BYTES_PER_SECOND)
+    await dictation.close()
     measured = "; ".join(
         f"{median(waits[s]):.2f} s (worst {max(waits[s]):.2f}) after {median(lengths[s]):.0f} s"
         for s in (30, 5)
     )
     table = Table()
-    table.row("The wait for text", measured, median(waits[30]) / median(waits[5]), "×", 1.5)
-    return 1 if table.missed else 0
+    table.add_row("The wait for text", measured, median(waits[30]) / median(waits[5]), "×", 1.5)
+    return table.exit_code
 
 
 if __name__ == "__main__":

@@ -12,7 +12,15 @@ from fieldterm.chatlog.search.model_files import download_model, find_model
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared.archive import current_archive
-from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
+from fieldterm.cli.shared.command import (
+    add_json_flag,
+    clear_progress,
+    confirm,
+    print_json,
+    print_text,
+    show_progress,
+    warn,
+)
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings
 
@@ -21,7 +29,6 @@ if TYPE_CHECKING:
 
 MAX_PASSAGES_EMBEDDED_BY_SEARCH = 1500
 """A search waits for this many passages to be embedded, which takes about half a minute."""
-_CLEAR_LINE = "\r\x1b[K"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -105,8 +112,7 @@ def _load_encoder(may_download: bool) -> "Encoder":
 def _confirm_download(name: str) -> bool:
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return False
-    warn(f"Download {name} from Hugging Face? No chat text leaves this machine. [y/N]")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return confirm(f"Download {name} from Hugging Face? No chat text leaves this machine.")
 
 
 @contextmanager
@@ -119,7 +125,7 @@ def _progress(only_on_terminal: bool = False) -> Iterator[Callable[[int, int], N
         nonlocal shown_percent
         percent = 100 * done // total
         if is_terminal and percent != shown_percent:
-            print(f"{_CLEAR_LINE}Embedding {percent}%", end="", file=sys.stderr, flush=True)
+            show_progress(f"Embedding {percent}%")
         elif not only_on_terminal and percent // 10 != shown_percent // 10:
             warn(f"Embedding {percent}%")
         shown_percent = percent
@@ -127,5 +133,5 @@ def _progress(only_on_terminal: bool = False) -> Iterator[Callable[[int, int], N
     try:
         yield show
     finally:
-        if is_terminal and shown_percent >= 0:
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        if shown_percent >= 0:
+            clear_progress()

@@ -13,7 +13,7 @@ from fieldterm.chatlog.store.forget import erase_forgotten_text, remove_chats, w
 from fieldterm.chatlog.store.labels import Label
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared.archive import current_archive, progress_line
-from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
+from fieldterm.cli.shared.command import add_json_flag, confirm, print_json, print_text, warn
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import names, series
 from fieldterm.lenses.library import Library
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         for lens in lenses:
             warn(f"  cited by {lens}")
         if not args.yes:
-            _confirm(lenses)
+            _require_consent(lenses)
         with progress_line() as show, index_lock(archive, show):
             chats = with_sub_agents(archive, chat)  # More may have been indexed while we waited.
             _forget(archive, chats)
@@ -71,11 +71,10 @@ def _forget(archive: Archive, chats: list[ChatInfo]) -> None:
         )
 
 
-def _confirm(lenses: list[str]) -> None:
+def _require_consent(lenses: list[str]) -> None:
     """Ask on a terminal. Elsewhere, refuse only if lenses cite the chat."""
     if sys.stdin and sys.stdin.isatty():
-        print("Forget it for good? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not confirm("Forget it for good?"):
             raise FieldtermError("nothing was forgotten")
     elif lenses:
         count = format_count(len(lenses), "lens", "lenses")
