@@ -22,49 +22,42 @@ class Series(Chat):
     def __init__(self, info: ChatInfo, chats: Sequence[Chat]) -> None:
         branches = [chat.path_to(chat.head) for chat in chats]
         current = join_branches(zip((chat.info for chat in chats), branches, strict=True))
-        joined = {node.id: node for node in current}
+        self._joined = {node.id: node for node in current}
         self._member_ids = [chat.info.id for chat in chats]
         self._member_number: dict[str, int] = {}
         """Maps a node's id to the index of the member that it came from."""
-        last_id = None
+
+        previous_end = None
         for number, (chat, branch) in enumerate(zip(chats, branches, strict=True)):
-            own_nodes = [node for node in branch if joined[node.id] is node]
-            self._member_number.update((node.id, number) for node in own_nodes)
-            self._add_side_branches(number, chat, branch, last_id, joined)
+            # History that was copied from an earlier member belongs to that member.
+            own_nodes = [node for node in branch if self._joined[node.id] is node]
+            for node in own_nodes:
+                self._member_number[node.id] = number
+            for node in _nodes_off_branch(chat, branch):
+                self._add_side_node(node, chat, number, previous_end)
             if own_nodes:
-                last_id = own_nodes[-1].id
-        nodes = sorted(joined.values(), key=lambda node: self._member_number[node.id])
+                previous_end = own_nodes[-1].id
+
+        nodes = sorted(self._joined.values(), key=lambda node: self._member_number[node.id])
         super().__init__(with_counts(info, current), nodes)
         self.info.branches = len(self.tips())
 
-    def _add_side_branches(
-        self,
-        number: int,
-        chat: Chat,
-        branch: list[Node],
-        start: str | None,
-        joined: dict[str, Node],
-    ) -> None:
-        """Add a member's nodes that are not on its current branch to `joined`.
+    def _add_side_node(self, node: Node, chat: Chat, number: int, previous_end: str | None) -> None:
+        """Add a node from an abandoned branch of member `number`, which follows `previous_end`."""
+        existing = self._joined.get(node.id)
+        if existing is not None:
+            if _is_copy(node, existing):
+                return
+            node.id = f"{node.id}~{chat.info.id}"
 
-        `start` is the node that this member follows. If an id is taken, the node on a current
-        branch keeps it.
-        """
-        on_branch = set(map(id, branch))  # By identity, since joining may have changed ids.
-        for node in chat.nodes.values():
-            if id(node) in on_branch:
-                continue
-            if existing := joined.get(node.id):
-                if _is_copy(node, existing):
-                    continue
-                node.id = f"{node.id}~{chat.info.id}"
-            parent = chat.nodes[node.parent].id if node.parent else None
-            is_in_earlier_member = self._member_number.get(parent or "", number) < number
-            if parent is None or is_in_earlier_member:
-                parent = start
-            node.parent = parent
-            joined[node.id] = node
-            self._member_number[node.id] = number
+        # `chat.nodes` is keyed by the original ids, so this finds the id that the parent has now.
+        parent_id = chat.nodes[node.parent].id if node.parent else None
+        if parent_id is None or self._member_number.get(parent_id, number) < number:
+            # The branch starts this member, or leaves from history that an earlier one holds.
+            parent_id = previous_end
+        node.parent = parent_id
+        self._joined[node.id] = node
+        self._member_number[node.id] = number
 
     def locate(self, address: str) -> tuple[Node, int]:
         """Find a block. `<id>~<member id>` still works after the clash of ids has gone."""
@@ -116,6 +109,12 @@ def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[
     ordered.sort(key=lambda chat: (_root_number(chat, roots), chat.order))
     dated.sort(key=_start_time_key)
     return list(heapq.merge(ordered, dated, key=_start_time_key))
+
+
+def _nodes_off_branch(chat: Chat, branch: list[Node]) -> list[Node]:
+    # Nodes are compared by identity, since joining the branch may have changed their ids.
+    on_branch = {id(node) for node in branch}
+    return [node for node in chat.nodes.values() if id(node) not in on_branch]
 
 
 def _root_number(chat: ChatInfo, roots: Sequence[str]) -> int:

@@ -65,7 +65,7 @@ def test_a_draft_says_where_the_lens_that_it_replaced_is(run, file, archive):
     assert "Give it a ribbon." in run("lens", "read", "kites", "story").out
 
 
-def test_writing_a_stale_lens_again_unchanged_vouches_for_it(run, file, documents):
+def test_writing_a_stale_lens_again_unchanged_marks_it_up_to_date(run, file, documents):
     run("lens", "write", "kites", "story", file)
     documents.write("kites", *KITE, "\n<<you>>\nPaint it.")
     assert "stale: the chat has 1 new block" in run("lens", "list").out

@@ -31,15 +31,15 @@ async def test_a_client_that_subscribes_is_told(document):
 
 
 async def test_a_client_of_an_earlier_protocol_is_notified(document):
-    told = asyncio.Event()
+    notified = asyncio.Event()
 
-    async def hear(message):
+    async def on_message(message):
         if isinstance(message, types.ToolListChangedNotification):
-            told.set()
+            notified.set()
 
-    async with served(document, mode="legacy", message_handler=hear) as client:
+    async with served(document, mode="legacy", message_handler=on_message) as client:
         assert client.server_capabilities.tools.list_changed
         assert "bump" not in await tool_names(client)
         BoxDriver(document).run("Counter", COUNTER)
-        await asyncio.wait_for(told.wait(), 30)
+        await asyncio.wait_for(notified.wait(), 30)
         assert "bump" in await tool_names(client)

@@ -92,7 +92,7 @@ def test_changes_leave_out_edits_that_failed(tides):
     ]
 
 
-def test_a_field_program_is_told_by_its_calls(library, documents):
+def test_a_field_program_is_described_by_its_calls(library, documents):
     program = "\n<<progress>>\nRunToolProgramRequest finished (9 ms)\n- {} `SetBoxProperty` {}"
     documents.write(
         "kites",
@@ -149,9 +149,10 @@ def test_a_series_of_lenses_gets_a_block_for_each_chat(library, documents):
     for name in ("one", "two"):
         documents.write(name, *KITE)
         save_draft(library, library.open_chat(name), "story")
-    told = "Sketch a kite 90 cm wide. In the end: A ribbon now trails from it."
+    summary = "Sketch a kite 90 cm wide. In the end: A ribbon now trails from it."
     assert drafted(library.open_chat("series:*@story")) == [
-        ("summary", f"lens:{name}#story.b0..lens:{name}#story.b3", told) for name in ("one", "two")
+        ("summary", f"lens:{name}#story.b0..lens:{name}#story.b3", summary)
+        for name in ("one", "two")
     ]
 
 

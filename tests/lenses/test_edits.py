@@ -27,7 +27,7 @@ def words(text):
         ("", "b", "a-mine", "b a-mine"),
     ],
 )
-def test_an_edit_over_another_is_refused_and_kept_with_it(
+def test_a_conflicting_edit_is_refused_and_kept_with_the_other_change(
     library, kites, opened, theirs, mine, kept
 ):
     library.save(kites, "story", markup(theirs))
@@ -37,7 +37,7 @@ def test_an_edit_over_another_is_refused_and_kept_with_it(
     assert words(unsaved_markup(library, kites, "story")) == kept
 
 
-def test_text_kept_earlier_gains_what_was_since_added_to_the_file(library, kites):
+def test_unsaved_text_gains_blocks_added_to_the_file_later(library, kites):
     library.save(kites, "story", markup("a"))
     os.utime(library.keep_unsaved(kites, "story", markup("a b-mine")), (0, 0))
     library.path(kites, "story").write_text(markup("a c"))

@@ -30,7 +30,7 @@ def ungrounded(text, source=SOURCE):
         "```python\ndraw_kite(span=142)\n```",
     ],
 )
-def test_honest_prose_raises_no_alarm(text):
+def test_faithful_prose_has_no_ungrounded_details(text):
     assert ungrounded(text) == []
 
 

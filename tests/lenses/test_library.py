@@ -90,14 +90,14 @@ def test_a_newer_record_is_neither_read_nor_overwritten(library, kites):
     assert library.path(kites, "story").read_text() == STORY
 
 
-def test_a_file_edited_by_hand_is_the_truth(library, kites):
+def test_a_file_edited_by_hand_is_read_as_edited(library, kites):
     library.save(kites, "story", STORY)
     edited = STORY.replace("A kite", "A red kite").replace("\n", "\r\n")
     library.path(kites, "story").write_bytes(edited.encode("utf-16"))
     assert texts(library, kites) == ["A red kite.", "A ribbon."]
 
 
-def test_spaces_at_the_ends_of_a_files_lines_cost_it_no_citation(library, kites):
+def test_trailing_spaces_in_a_file_do_not_break_its_citations(library, kites):
     library.save(kites, "story", STORY)
     saved = library.read(kites, "story").blocks
     library.path(kites, "story").write_text(STORY.replace("\n", " \n"))

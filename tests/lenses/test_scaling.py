@@ -21,15 +21,16 @@ from tests.support import make_chat
 ABOUT_FOUR = 4.8
 
 
-def calls_made(work):
-    """How many functions it calls, those written in C included."""
+def count_calls(work):
+    """Count the function calls that `work` makes, including those of C functions."""
     count = 0
 
-    def note(frame, event, argument):
+    def on_profile_event(frame, event, argument):
         nonlocal count
-        count += event in ("call", "c_call")
+        if event in ("call", "c_call"):
+            count += 1
 
-    sys.setprofile(note)
+    sys.setprofile(on_profile_event)
     try:
         work()
     finally:
@@ -38,19 +39,19 @@ def calls_made(work):
 
 
 @pytest.fixture
-def run(monkeypatch):
-    """In this thread, where calls are counted."""
+def count_job_calls(monkeypatch):
+    """Run a lens job wholly in this thread, where calls can be counted."""
 
-    async def here(function, *arguments):
+    async def call_directly(function, *arguments):
         return function(*arguments)
 
-    monkeypatch.setattr(asyncio, "to_thread", here)
+    monkeypatch.setattr(asyncio, "to_thread", call_directly)
 
-    def run(archive, order):
-        authoring = LensJob(Library(archive), OfflineAuthor(), lambda words: None)
-        return calls_made(lambda: asyncio.run(authoring.run(order)))
+    def count_job_calls(archive, request):
+        job = LensJob(Library(archive), OfflineAuthor(), lambda words: None)
+        return count_calls(lambda: asyncio.run(job.run(request)))
 
-    return run
+    return count_job_calls
 
 
 def with_a_branch_at_every_turn(turns):
@@ -66,7 +67,7 @@ def with_a_branch_at_every_turn(turns):
 def test_exporting_many_branches(library, form):
     def cost(turns):
         chat, documents = with_a_branch_at_every_turn(turns), []
-        calls = calls_made(
+        calls = count_calls(
             lambda: documents.extend(export(library, chat, form, redact=False).documents)
         )
         return calls, sum(map(len, documents))
@@ -92,7 +93,7 @@ def test_later_atif_files_say_where_they_fork_and_nothing_is_left_out(library):
     assert len(json.loads(alone)["steps"]) == 60
 
 
-def test_a_story_and_its_update(tmp_path, run):
+def test_a_story_and_its_update(tmp_path, count_job_calls):
     def costs(chats):
         folder, counts = tmp_path / str(chats), []
         logs = [ClaudeLog(f"{n:08}", "pond", start=START + 100 * n) for n in range(chats)]
@@ -102,7 +103,7 @@ def test_a_story_and_its_update(tmp_path, run):
                     log.turn(f"{task} the newts of pond {n}.", f"{task}ed those of pond {n}.")
                     log.write(folder)
                 index(archive, [folder / ".claude"])
-                counts.append(run(archive, LensRequest("story", "pond", "story")))
+                counts.append(count_job_calls(archive, LensRequest("story", "pond", "story")))
         return counts
 
     costs(2)
@@ -110,7 +111,7 @@ def test_a_story_and_its_update(tmp_path, run):
         assert large < ABOUT_FOUR * small
 
 
-def test_updating_a_long_lens_that_has_another_over_it(tmp_path, run):
+def test_updating_a_long_lens_that_has_another_over_it(tmp_path, count_job_calls):
     def cost(turns):
         with Archive.open(tmp_path / str(turns)) as archive:
             documents, library = Documents(archive, tmp_path / f"of{turns}"), Library(archive)
@@ -122,7 +123,7 @@ def test_updating_a_long_lens_that_has_another_over_it(tmp_path, run):
             library.save(library.open_chat("kites#story"), "top", above)
             edited = [f"{text} Soon." if n % 2 else text for n, text in enumerate(said)]
             documents.write("kites", *edited, *KITE)
-            return run(archive, LensRequest("update", "kites", "story"))
+            return count_job_calls(archive, LensRequest("update", "kites", "story"))
 
     cost(2)
     assert cost(200) < ABOUT_FOUR * cost(50)
@@ -133,6 +134,6 @@ def test_a_glob_that_lists_its_chats():
         names = [f"kite-{n}" for n in range(count)]
         glob = Glob(f"{{{','.join(names)}}}")
         assert all(map(glob.matches, names))
-        return calls_made(lambda: list(map(glob.matches, names)))
+        return count_calls(lambda: list(map(glob.matches, names)))
 
     assert cost(200) < ABOUT_FOUR * cost(50)

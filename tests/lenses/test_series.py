@@ -147,7 +147,7 @@ def test_a_rewind_leaves_a_series_lens_only_stale(
     assert address(pond[member].last) in updated["markup"]
 
 
-def test_an_id_that_was_taken_still_resolves_once_it_is_free(library, documents):
+def test_a_suffixed_id_still_resolves_after_the_clash_has_gone(library, documents):
     documents.write("kite-1", *KITE)
     documents.write("kite-2", "<<you>>\nOne.", "\n<<you>>\nTwo.")
     cited = library.open_chat("series:kite-*").branch()[-1].address
@@ -156,8 +156,8 @@ def test_an_id_that_was_taken_still_resolves_once_it_is_free(library, documents)
 
 
 @pytest.mark.parametrize("member", range(3))
-def test_the_story_after_a_chat_is_forgotten_has_no_word_of_it(run, pond, member):
-    def told(name):
+def test_an_updated_story_leaves_out_a_forgotten_chat(run, pond, member):
+    def read_lens(name):
         return run("lens", "read", "series:pond/**@story" + name[0], name[1], "--json").json
 
     animals = ["newts", "toads", "herons"]
@@ -168,8 +168,8 @@ def test_the_story_after_a_chat_is_forgotten_has_no_word_of_it(run, pond, member
     assert run("lens", "story", "pond").code == 0
     forgotten = animals.pop(member)
     for level in levels:
-        assert forgotten not in told(level)["markup"] and not told(level)["stale"]
-    assert all(animal in told(levels[0])["markup"] for animal in animals)
+        assert forgotten not in read_lens(level)["markup"] and not read_lens(level)["stale"]
+    assert all(animal in read_lens(levels[0])["markup"] for animal in animals)
 
 
 async def test_a_model_is_not_shown_what_it_wrote_of_a_forgotten_chat(run, library, pond):
@@ -180,10 +180,10 @@ async def test_a_model_is_not_shown_what_it_wrote_of_a_forgotten_chat(run, libra
             shown.extend(earlier)
             return [LensBlock("summary", " ".join(texts(blocks)), (address_range(blocks),))]
 
-    order = LensRequest("story", "pond", "story")
-    await LensJob(library, Summariser(), print).run(order)
+    request = LensRequest("story", "pond", "story")
+    await LensJob(library, Summariser(), print).run(request)
     run("forget", pond[1].name, "--yes")
-    written = await LensJob(library, Summariser(), print).run(order)
+    written = await LensJob(library, Summariser(), print).run(request)
     (story,) = texts(library.open_chat(written.top).branch())
     assert "newts" in story and "herons" in story and "toads" not in story and not shown
 

@@ -30,7 +30,7 @@ def speak(path, text=SENTENCE):
 
 
 def raw_audio(wav):
-    """As a recorder gives it."""
+    """Return a WAV file's samples in the form that a recorder gives them."""
     from faster_whisper import decode_audio
 
     return (decode_audio(str(wav)) * 32767).astype("<i2").tobytes()
@@ -44,9 +44,9 @@ def write_wav(path, audio):
 
 
 def recorder_of(path, audio, then_silence=True):
-    """A recorder that gives this audio at once, and then silence as the time passes."""
+    """Return a recorder command that gives this audio at once, and then silence in real time."""
     path.write_bytes(audio)
-    quiet = "; while head -c 3200 /dev/zero; do sleep 0.1; done" * then_silence
+    quiet = "; while head -c 3200 /dev/zero; do sleep 0.1; done" if then_silence else ""
     return shlex.join(["sh", "-c", f"echo $$ > {path}.pid; cat {path}{quiet}"])
 
 
@@ -61,7 +61,7 @@ def serving(command, **options):
 
 
 class Microphone:
-    """What is played into a null sink comes out of its monitor."""
+    """A PulseAudio server whose microphone hears whatever is passed to `play`."""
 
     def __init__(self, folder):
         self.variables = {"PULSE_SERVER": f"unix:{folder}/socket", "PULSE_SOURCE": "mic.monitor"}
@@ -98,10 +98,12 @@ class Host:
             subprocess.run(keygen, check=True)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        (programs := folder / "bin").mkdir()
+        programs = folder / "bin"
+        programs.mkdir()
         (programs / "python3").symlink_to(Path(sys.executable).resolve())
         if has_fieldterm:
-            (installed := self.home / ".local" / "bin").mkdir(parents=True)
+            installed = self.home / ".local" / "bin"
+            installed.mkdir(parents=True)
             (installed / "fieldterm").symlink_to(Path(sys.executable).with_name("fieldterm"))
         server = f"""
             ListenAddress 127.0.0.1:{self.port}

@@ -26,15 +26,16 @@ SECOND = bytes(m.BYTES_PER_SECOND)
 
 class Listener:
     def __init__(self, **settings):
-        self.settings, self.events = load_settings(), []
+        self.settings = load_settings()
+        self.events = []
         for name, value in settings.items():
             setattr(self.settings, name, value)
         self.dictation = LocalDictation(self.settings, self.events.append)
         self.send = self.dictation.send
 
-    async def next(self, kind, clip=1, fits=lambda event: True):
+    async def next(self, kind, clip=1, matches=lambda event: True):
         def found():
-            return [e for e in self.events if isinstance(e, kind) and e.clip == clip and fits(e)]
+            return [e for e in self.events if isinstance(e, kind) and e.clip == clip and matches(e)]
 
         return (await eventually(found))[0]
 
@@ -44,8 +45,9 @@ class Listener:
 
 @asynccontextmanager
 async def listening(**settings):
-    yield (listener := Listener(**settings))
-    await listener.dictator.close()
+    listener = Listener(**settings)
+    yield listener
+    await listener.dictation.close()
 
 
 @pytest.fixture
@@ -54,9 +56,9 @@ def speech(tmp_path):
 
 
 def noise(seconds):
-    dice = random.Random(1)
+    rng = random.Random(1)
     return b"".join(
-        int(dice.gauss(0, 300)).to_bytes(2, "little", signed=True) for _ in range(16_000 * seconds)
+        int(rng.gauss(0, 300)).to_bytes(2, "little", signed=True) for _ in range(16_000 * seconds)
     )
 
 
@@ -263,7 +265,7 @@ def test_under_plain_ssh_the_key_explains(monkeypatch):
         TalkKey(Settings(), print, print).press()
 
 
-async def test_the_near_end_offers_only_dictation_and_copying(whisper, speech, tmp_path):
+async def test_the_relay_server_offers_only_dictation_and_copying(whisper, speech, tmp_path):
     settings, microphone, copied = load_settings(), [], []
     settings.voice_recorder, settings.voice_seconds = recorder_of(tmp_path / "a", speech), 4
     with tempfile.TemporaryDirectory() as folder:

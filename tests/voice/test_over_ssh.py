@@ -1,4 +1,4 @@
-"""A real terminal, a real sshd on loopback, and a microphone that only the near side has."""
+"""A real terminal, a real sshd on loopback, and a microphone that only the local machine has."""
 
 import base64
 import os
@@ -78,7 +78,7 @@ def test_speech_drives_a_remote_turn_that_outlives_the_connection(
         tmux.send("C-c", then="exit 0")
 
 
-def test_copying_reaches_the_near_side_inside_tmux(whisper, host, tmux):
+def test_copying_reaches_the_local_clipboard_inside_tmux(whisper, host, tmux):
     with host.running():
         tmux.start("ssh", "boat", "--", "--demo")
         tmux.send(then="invented")
@@ -190,7 +190,7 @@ def test_an_unreachable_host_loses_nothing_and_blocks_nothing(run, host, remote_
     assert [pulled["host"] for pulled in run("index", "--json").json["hosts"]] == ["boat"]
 
 
-def test_a_pull_that_is_cut_off_is_taken_up_again(run, host, remote_log, monkeypatch, tmp_path):
+def test_an_interrupted_pull_is_resumed(run, host, remote_log, monkeypatch, tmp_path):
     whole = os.environ["FIELDTERM_SSH_COMMAND"]
     with host.running():
         run("index", "boat:")
