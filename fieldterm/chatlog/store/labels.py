@@ -11,7 +11,6 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
 from fieldterm.locks import file_lock
 
 VERSION = 1
@@ -77,6 +76,8 @@ class Labels:
 
     def change(self, chat: str, edit: Callable[[Label], Label]) -> Label:
         """Save the result of `edit` as the label of the chat with this id, and return it."""
+        from fieldterm.files import write_atomically
+
         with file_lock(self._path.with_suffix(".lock")):
             self._loaded_signature = None
             labels = dict(self.by_chat())
@@ -89,6 +90,8 @@ class Labels:
         return labels[chat]
 
     def _load(self) -> None:
+        from fieldterm.files import read_text  # Imported late, to keep a search quick to start.
+
         try:
             file = msgspec.json.decode(read_text(self._path), type=_LabelsFile)
             if file.version > VERSION:

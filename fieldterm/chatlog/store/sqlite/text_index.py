@@ -5,7 +5,6 @@ position in the chunk. Slots fall as time rises, so FTS5 returns matches newest 
 for a common word can stop early.
 """
 
-import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fieldterm.chatlog.store import chunks
@@ -180,6 +179,8 @@ class SqliteTextIndex(TextIndex):
 
 def free_slot(db: Connection, time: float) -> int:
     """An unused slot, as near as is quick to find to the one that this time stands for."""
+    import random  # Imported late, to keep a search quick to start.
+
     time_in_range = int(min(max(time, 0), _LATEST_TIME))
     ideal = (_LATEST_TIME - time_in_range) // _SECONDS_PER_SLOT
     slot = ideal
