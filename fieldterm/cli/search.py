@@ -4,7 +4,6 @@ import argparse
 
 from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.search import Hit, parse_query
-from fieldterm.chatlog.views import iso_time
 from fieldterm.cli.shared.archive import NO_CHATS, current_archive
 from fieldterm.cli.shared.command import (
     add_json_flag,
@@ -67,6 +66,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _as_json(hit: Hit) -> dict[str, object]:
+    from fieldterm.chatlog.views import iso_time  # Imported late: plain output starts sooner.
+
     return {
         "chat": hit.chat,
         "address": hit.address,
