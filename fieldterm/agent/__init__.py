@@ -1,1 +1,4 @@
-"""The agent: its turns, tools and session tree. It knows no boxes; a `Host` hands it tools."""
+"""The agent: its loop, tools, model providers and chat log. Start reading at `loop.py`.
+
+It does not know how boxes work. The engine gives it tools and hooks through a `Host`.
+"""

@@ -1,6 +1,5 @@
-"""One chat's append-only log, and the tree that it holds."""
+"""One chat's append-only log file, and the tree of messages that it holds."""
 
-import fcntl
 import os
 import secrets
 import time
@@ -16,64 +15,75 @@ from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.errors import FieldtermError
 from fieldterm.files import append_lines, open_to_append
+from fieldterm.locks import wait_for_lock
+from fieldterm.logs import logger
+from fieldterm.text import clean_text
 
 
 class ChatLog:
-    def __init__(self, path: Path, on_change: Callable[[], None]) -> None:
-        """Writes nothing: the end of a turn that a crash cut off goes with the next lines."""
-        self.path, self._on_change = path, on_change
-        self.tree = LogTree(path.parent.parent)
+    """Opening a log writes nothing.
+
+    A new log's header, or the end of a turn that a crash cut off, is written with the next append.
+    """
+
+    def __init__(
+        self, document: Path, key: str, on_change: Callable[[], None] = lambda: None
+    ) -> None:
+        self.document = document
+        self.path = document / r.FOLDER / f"{key}.jsonl"
+        self.tree = LogTree(document)
         self.lines: list[r.Record] = []
+        self._on_change = on_change
         self._handle: int | None = None
-        if path.is_symlink():
-            raise FieldtermError(f"{path} is a link, not part of the document")
-        if path.exists():
-            self._take(*read_records(Reading(path, lambda key, data: None)))
+        if self.path.is_symlink():
+            raise FieldtermError(f"{self.path} is a link, not part of the document")
+        if self.path.exists():
+            self._apply(*read_records(Reading(self.path, lambda key, data: None)))
         self._unwritten = self.tree.closing_records("interrupted")
         if self.tree.header is None:
-            project = path.parent.parent.name.encode(errors="replace").decode()
-            self._unwritten.insert(
-                0, r.Header(r.VERSION, secrets.token_hex(16), project, time.time())
-            )
-        self._take(*self._unwritten)
+            project = clean_text(document.name)
+            header = r.Header(r.VERSION, secrets.token_hex(16), project, time.time())
+            self._unwritten.insert(0, header)
+        self._apply(*self._unwritten)
 
-    def destination(self) -> tuple[str, str | None, float]:
-        """The id, parent and time of the next node."""
+    def next_node(self) -> tuple[str, str | None, float]:
+        """Return the id, parent and time for a new node under the head."""
         return secrets.token_hex(6), self.tree.head, time.time()
 
     def append(self, *lines: r.Record, sync: bool = False) -> None:
-        """The system has them when this returns; with `sync`, the disk has."""
+        """Write records to the file and add them to the tree. `sync` also waits for the disk."""
         data = b"".join(msgspec.json.encode(line) + b"\n" for line in (*self._unwritten, *lines))
-        with self.held() as handle:
+        with self.locked() as handle:
             append_lines(handle, data, sync)
         self._unwritten = []
-        self._take(*lines)
+        self._apply(*lines)
         self._on_change()
 
-    def append_regardless(self, *lines: r.Record) -> None:
-        """A turn must end even on a full disk. The lines are then written with the next."""
+    def append_or_defer(self, *lines: r.Record) -> None:
+        """Append records, or keep them for the next append. A turn must end even on a full disk."""
         try:
             self.append(*lines, sync=True)
         except OSError:
+            logger().exception("Could not write to a chat log")
             self._unwritten += lines
-            self._take(*lines)
+            self._apply(*lines)
             self._on_change()
 
     @contextmanager
-    def held(self) -> Iterator[int]:
-        """The lock tells the archive that an open turn is still going."""
+    def locked(self) -> Iterator[int]:
+        """Keep the file open and locked. The lock tells the indexer that a turn is running."""
         if self._handle is not None:
             yield self._handle
             return
         self._handle = handle = open_to_append(self.path)
         try:
-            fcntl.flock(handle, fcntl.LOCK_EX)
+            wait_for_lock(handle)
             yield handle
         finally:
             self._handle = None
             os.close(handle)
 
-    def _take(self, *lines: r.Record) -> None:
+    def _apply(self, *lines: r.Record) -> None:
         self.lines += lines
         for line in lines:
             self.tree.apply(line)

@@ -1,8 +1,9 @@
-"""Slash commands: moving about the session tree, and looking at what the model is sent."""
+"""Slash commands, which move around the chat's tree and show what the model is sent."""
 
+import re
 import time
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Iterable
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -11,231 +12,312 @@ from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import NO_MODEL, Models
-from fieldterm.agent.states import prunable, states_at
+from fieldterm.agent.session import Session
+from fieldterm.agent.states import prunable_files, states_at
 from fieldterm.agent.types import COMMANDS, TurnResult
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.chatlog.sources.own.tree import LogTree
+from fieldterm.chatlog.sources.own.tree import LogEntry, LogTree
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.errors import FieldtermError
 
-if TYPE_CHECKING:
-    from fieldterm.agent.conversation import Conversation
-
-_BETWEEN_TURNS = (
-    "/rewind",
-    "/edit",
-    "/branch",
-    "/fork",
-    "/continue",
-    "/undo-edits",
-    "/restore",
-    "/prune",
+# This does not match a message that begins with a path, such as `/etc/hosts is empty`.
+_COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_ONLY_BETWEEN_TURNS = frozenset(
+    ["/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune"]
 )
+_MAX_FORK_NAME_CHARS = 60
 _NO_LONGER_WAITING = "The chat no longer waits. The builds go on."
+_EMPTY_CHAT = "Nothing has been said yet."
+
+
+class Command(NamedTuple):
+    name: str
+    argument: str
+
+
+class MessageToSend(NamedTuple):
+    """The outcome of a command that starts a turn."""
+
+    text: str
+    models: Models
+
+
+def parse_command(text: str) -> Command | None:
+    match = _COMMAND.fullmatch(text)
+    return Command(match[1], match[2] or "") if match else None
 
 
 class Commands:
-    def __init__(self, chat: "Conversation", every_tree: Callable[[], Iterable[LogTree]]) -> None:
-        self._chat, self._every_tree = chat, every_tree
-        self._host, self._log, self._tree = chat.host, chat.log, chat.log.tree
+    """`all_trees` gives every chat of the document, since they share their stored states."""
 
-    def listing(self) -> dict[str, str]:
-        """What each command does. A box's cannot take the place of one of ours."""
-        added = (hook for hook in self._host.hooks("command") if hook.name not in COMMANDS)
-        return COMMANDS | {hook.name: hook.help for hook in added}
+    def __init__(self, session: Session, all_trees: Callable[[], Iterable[LogTree]]) -> None:
+        self._session = session
+        self._host = session.host
+        self._log = session.log
+        self._tree = session.log.tree
+        self._all_trees = all_trees
+        self._text_commands: dict[str, Callable[[str], Awaitable[str]]] = {
+            "/approvals": self._approvals,
+            "/branch": self._branch,
+            "/branches": self._branches,
+            "/context": self._context,
+            "/fork": self._fork,
+            "/help": self._help,
+            "/notes": self._notes,
+            "/prune": self._prune,
+            "/restore": self._restore,
+            "/states": self._states,
+            "/stop-waiting": self._stop_waiting,
+            "/undo-edits": self._undo_edits,
+            "/usage": self._usage,
+        }
 
-    async def run(self, name: str, rest: str, models: Models) -> TurnResult | tuple[str, Models]:
-        """Its report, or a message to send and the models for it."""
-        if name in _BETWEEN_TURNS and self._chat.is_busy:
+    def descriptions(self) -> dict[str, str]:
+        """Return the help of each command. A box's command cannot replace a built-in one."""
+        hooks = self._host.hooks("command")
+        return COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in COMMANDS}
+
+    async def run(
+        self, command: Command, models: Models, is_turn_running: bool
+    ) -> TurnResult | MessageToSend:
+        name, argument = command
+        if is_turn_running and name in _ONLY_BETWEEN_TURNS:
             raise FieldtermError(f"A turn is running. Stop it before {name}.")
-        if name == "/fast":
-            if not (models.fast and rest):
-                raise FieldtermError("/fast needs a message, and `fast_model` in the settings.")
-            return rest, replace(models, main=models.fast)
-        if name == "/edit":
-            number, *text = rest.split(None, 1) or [""]
-            if not (text and models.label):
-                raise FieldtermError(NO_MODEL if text else "Write it as: /edit N TEXT")
-            if said := (await self._rewind(number)).reply.partition("\n")[2]:
-                self._log.append(r.Note(*self._log.destination(), "status", said))
-            return text[0], models
-        if name == "/continue":
-            done: TurnResult | str = await self._continue(rest, models)
-        elif name in COMMANDS:
-            done = await getattr(self, f"_{name[1:].replace('-', '_')}")(rest)
-        elif hook := next((h for h in self._host.hooks("command") if h.name == name), None):
-            done = self._host.secrets.hide(str(await hook.call(rest) or f"{name} is done."))
-        else:
-            raise FieldtermError(f"There is no command {name}. /help lists them.")
-        return done if isinstance(done, TurnResult) else TurnResult(self._tree.info().id, done)
+        match name:
+            case "/fast":
+                return self._fast(argument, models)
+            case "/edit":
+                return await self._edit(argument, models)
+            case "/rewind":
+                return await self._rewind(argument)
+            case "/continue":
+                reply = await self._continue(argument, models)
+            case _ if name in self._text_commands:
+                reply = await self._text_commands[name](argument)
+            case _:
+                reply = await self._run_hook(command)
+        return TurnResult(self._tree.info().id, reply)
 
-    async def _help(self, rest: str) -> str:
-        return "\n".join(f"{name} {words}" for name, words in self.listing().items())
+    async def _run_hook(self, command: Command) -> str:
+        for hook in self._host.hooks("command"):
+            if hook.name == command.name:
+                reply = await hook.call(command.argument) or f"{command.name} is done."
+                return self._host.secrets.hide(str(reply))
+        raise FieldtermError(f"There is no command {command.name}. /help lists them.")
 
-    async def _rewind(self, rest: str) -> TurnResult:
+    async def _help(self, argument: str) -> str:
+        return "\n".join(f"{name} {text}" for name, text in self.descriptions().items())
+
+    def _fast(self, text: str, models: Models) -> MessageToSend:
+        if not (models.fast and text):
+            raise FieldtermError("/fast needs a message, and `fast_model` in the settings.")
+        return MessageToSend(text, replace(models, main=models.fast))
+
+    async def _edit(self, argument: str, models: Models) -> MessageToSend:
+        words = argument.split(maxsplit=1)
+        if len(words) < 2:
+            raise FieldtermError("Write it as: /edit N TEXT")
+        if not models.label:
+            raise FieldtermError(NO_MODEL)
+        number, text = words
+        rewound = await self._rewind(number)
+        _heading, _, details = rewound.reply.partition("\n")
+        if details:
+            self._log.append(r.Note(*self._log.next_node(), "status", details))
+        return MessageToSend(text, models)
+
+    async def _rewind(self, number: str) -> TurnResult:
         tree = self._tree
-        if not (requests := tree.requests(tree.head)):
+        requests = tree.requests(tree.head)
+        if not requests:
             raise FieldtermError("There is no request to rewind.")
-        numbered = {str(number): request for number, request in enumerate(requests, 1)}
-        if (request := numbered.get(number := rest or str(len(requests)))) is None:
+        by_number = {str(index): request for index, request in enumerate(requests, 1)}
+        number = number or str(len(requests))
+        if number not in by_number:
             raise FieldtermError(f"/rewind takes the number of a request: 1 to {len(requests)}.")
+        request = by_number[number]
         entry = tree.entries[request.id]
-        target = states_at(tree, entry.node.parent) | entry.states_before
+        states = states_at(tree, entry.node.parent) | entry.states_before
+
         lines = [f"Rewound to before request {number}. /branches has what came after."]
-        lines += await self._move(entry.node.parent, target, rewound=True)
-        undone, spared = await self._host.undo_edits(self._abandoned_edits(), apply=False)
-        if undone:
-            lines.append(f"Those turns edited {', '.join(undone)}. /undo-edits undoes that.")
-        lines += _sparing(spared)
-        choices = ["/undo-edits"] * bool(undone)
+        lines += await self._move_head(entry.node.parent, states, rewound=True)
+        undoable, skipped = await self._host.undo_edits(self._abandoned_edits(), apply=False)
+        choices = []
+        if undoable:
+            lines.append(f"Those turns edited {', '.join(undoable)}. /undo-edits undoes that.")
+            choices.append("/undo-edits")
+        lines += _describe_skipped(skipped)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices, draft=request.text)
 
-    async def _undo_edits(self, rest: str) -> str:
-        undone, spared = await self._host.undo_edits(self._abandoned_edits(), apply=True)
-        said = f"Undid the edits to {', '.join(undone)}." if undone else "There is no edit to undo."
-        return "\n".join([said, *_sparing(spared)])
+    async def _undo_edits(self, argument: str) -> str:
+        undone, skipped = await self._host.undo_edits(self._abandoned_edits(), apply=True)
+        summary = "There is no edit to undo."
+        if undone:
+            summary = f"Undid the edits to {', '.join(undone)}."
+        return "\n".join([summary, *_describe_skipped(skipped)])
+
+    def _abandoned_entries(self) -> list[LogEntry]:
+        """Return the entries that the latest rewinds left behind."""
+        tree = self._tree
+        return tree.path_to(tree.rewound_from)[len(tree.path_to(tree.head)) :]
 
     def _abandoned_edits(self) -> list[int]:
-        tree = self._tree
-        abandoned = tree.path_to(tree.rewound_from)[len(tree.path_to(tree.head)) :]
-        return [n for entry in abandoned for result in entry.results.values() for n in result.edits]
+        numbers = []
+        for entry in self._abandoned_entries():
+            for result in entry.results.values():
+                numbers += result.edits
+        return numbers
 
-    async def _branches(self, rest: str) -> str:
-        tree, lines = self._tree, []
-        names = {
-            entry.branch: entry.node.label for entry in tree.entries.values() if entry.node.label
-        }
+    def _forks(self) -> list[LogEntry]:
+        return [entry for entry in self._tree.entries.values() if entry.node.label]
+
+    async def _branches(self, argument: str) -> str:
+        tree = self._tree
+        names = {fork.branch: fork.node.label for fork in self._forks()}
+        lines = []
         for index, tip in enumerate(tree.tips):
             requests = tree.requests(tip)
+            marker = "*" if tip == tree.head else " "
             name = f"{names[index]}: " if index in names else ""
-            last = one_line(requests[-1].text, 50) if requests else ""
-            mark = "*" if tip == tree.head else " "
-            lines.append(
-                f"{mark} {index + 1}. {name}{format_count(len(requests), 'request')}, {last}"
-            )
+            count = format_count(len(requests), "request")
+            last_request = one_line(requests[-1].text, 50) if requests else ""
+            lines.append(f"{marker} {index + 1}. {name}{count}, {last_request}")
         if lines and tree.head not in tree.tips:
             lines.append(f"* Rewound to before request {len(tree.requests(tree.head)) + 1}.")
-        return "\n".join(lines) or "Nothing has been said yet."
+        return "\n".join(lines) or _EMPTY_CHAT
 
-    async def _branch(self, rest: str) -> str:
+    async def _branch(self, name: str) -> str:
         tree = self._tree
-        known = {
-            entry.node.label: entry.branch for entry in tree.entries.values() if entry.node.label
-        }
-        known |= {str(index + 1): index for index in range(len(tree.tips))}
-        if rest not in known:
-            raise FieldtermError(f"/branch takes one of: {', '.join(known) or 'nothing yet'}.")
-        tip = tree.tips[known[rest]]
-        said = f"On branch {known[rest] + 1}, after {format_count(len(tree.requests(tip)), 'request')}."
-        return "\n".join([said, *await self._move(tip, states_at(tree, tip))])
+        indexes = {fork.node.label: fork.branch for fork in self._forks()}
+        indexes |= {str(index + 1): index for index in range(len(tree.tips))}
+        if name not in indexes:
+            raise FieldtermError(f"/branch takes one of: {', '.join(indexes) or 'nothing yet'}.")
+        tip = tree.tips[indexes[name]]
+        count = format_count(len(tree.requests(tip)), "request")
+        notices = await self._move_head(tip, states_at(tree, tip))
+        return "\n".join([f"On branch {indexes[name] + 1}, after {count}.", *notices])
 
-    async def _fork(self, rest: str) -> str:
-        if not rest or rest.isdigit() or len(rest) > 60 or not rest.isprintable():
+    async def _fork(self, name: str) -> str:
+        if not name or name.isdigit() or len(name) > _MAX_FORK_NAME_CHARS or not name.isprintable():
             raise FieldtermError(
-                "/fork takes a name of up to 60 characters, which is not a number."
+                f"/fork takes a name of up to {_MAX_FORK_NAME_CHARS} characters, which is not a"
+                " number."
             )
-        if any(entry.node.label == rest for entry in self._tree.entries.values()):
-            raise FieldtermError(f"There is already a fork named '{rest}'.")
-        self._log.append(
-            r.Note(*self._log.destination(), "status", f"Fork: {rest}", fork=rest), sync=True
-        )
-        return f"On branch {len(self._tree.tips)}, named '{rest}'."
+        if any(fork.node.label == name for fork in self._forks()):
+            raise FieldtermError(f"There is already a fork named '{name}'.")
+        note = r.Note(*self._log.next_node(), "status", f"Fork: {name}", fork=name)
+        self._log.append(note, sync=True)
+        return f"On branch {len(self._tree.tips)}, named '{name}'."
 
-    async def _continue(self, rest: str, models: Models) -> str:
-        name, _, address = rest.strip().rpartition(" ")
+    async def _continue(self, argument: str, models: Models) -> str:
+        name, _, address = argument.strip().rpartition(" ")
         if not name:
             raise FieldtermError("Write it as: /continue CHAT ADDRESS")
-        chat, text = await self._host.seed(name.strip(), address, models)
-        node, _, now = self._log.destination()
-        self._log.append(r.Seed(node, None, now, chat, address, text), sync=True)
-        self._chat.states.notes = Notes()
+        chat_id, text = await self._host.seed(name.strip(), address, models)
+        node, _, now = self._log.next_node()
+        self._log.append(r.Seed(node, None, now, chat_id, address, text), sync=True)
+        self._session.states.notes = Notes()
         return f"On branch {len(self._tree.tips)}, which continues {name} from {address}."
 
-    async def _move(
-        self, node: str | None, target: r.States, rewound: bool = False, insist: bool = False
+    async def _move_head(
+        self, node: str | None, states: r.States, rewound: bool = False, force: bool = False
     ) -> list[str]:
-        lines: list[str] = []
+        """Move the head and restore its states. Returns what the person should be told."""
+        notices: list[str] = []
         if self._tree.awaited and node != self._tree.head:
-            lines.append(_NO_LONGER_WAITING)
-        restored, outside = await self._chat.states.move(target, lines.append, insist)
-        self._log.append(r.Head(node, time.time(), restored, outside, rewound), sync=True)
-        return list(dict.fromkeys(lines))
+            notices.append(_NO_LONGER_WAITING)
+        restored, set_aside = await self._session.states.restore(states, notices.append, force)
+        self._log.append(r.Head(node, time.time(), restored, set_aside, rewound), sync=True)
+        return list(dict.fromkeys(notices))
 
-    async def _stop_waiting(self, rest: str) -> str:
+    async def _stop_waiting(self, argument: str) -> str:
         if not self._tree.awaited:
             raise FieldtermError("This chat is not waiting for any build.")
         self._log.append(r.Await(), sync=True)
         return _NO_LONGER_WAITING
 
-    async def _restore(self, rest: str) -> str:
+    async def _restore(self, prefix: str) -> str:
         tree = self._tree
-        target = states_at(tree, tree.head)
-        if after := tree.path_to(tree.rewound_from)[len(tree.path_to(tree.head)) :]:
-            target |= after[0].states_before
-        if rest and not (target := {k: d for k, d in tree.kept if d.startswith(rest)}):
-            raise FieldtermError(f"No state was set aside as '{rest}'. /states lists them.")
+        if prefix:
+            states = {key: digest for key, digest in tree.kept if digest.startswith(prefix)}
+            if not states:
+                raise FieldtermError(f"No state was set aside as '{prefix}'. /states lists them.")
+        else:
+            states = states_at(tree, tree.head)
+            if abandoned := self._abandoned_entries():
+                states |= abandoned[0].states_before
         if not tree.entries:
-            raise FieldtermError("Nothing has been said yet.")
-        lines = await self._move(tree.head, target, bool(tree.rewound_from), insist=True)
-        return "\n".join(lines) or "The states are already so."
+            raise FieldtermError(_EMPTY_CHAT)
+        rewound = bool(tree.rewound_from)
+        notices = await self._move_head(tree.head, states, rewound=rewound, force=True)
+        return "\n".join(notices) or "The states already have those values."
 
-    async def _states(self, rest: str) -> str:
-        names = self._chat.states.names()
-        lines = [
-            f"Following the branch: {', '.join(['scratchpad', 'checklist', *names.values()])}."
-        ]
-        lines += [f"Set aside: {d[:8]}, of {names.get(key, key)}" for key, d in self._tree.kept]
+    async def _states(self, argument: str) -> str:
+        names = self._session.states.names()
+        following = ", ".join(["scratchpad", "checklist", *names.values()])
+        lines = [f"Following the branch: {following}."]
+        for key, digest in self._tree.kept:
+            lines.append(f"Set aside: {digest[:8]}, of {names.get(key, key)}")
         return "\n".join(lines)
 
-    async def _prune(self, rest: str) -> str:
-        if rest not in ("", "apply"):
+    async def _prune(self, argument: str) -> str:
+        if argument not in ("", "apply"):
             raise FieldtermError("Write /prune to look, or /prune apply to remove.")
-        files = prunable(self._host.folder, self._every_tree())
-        found = (
-            f"{format_count(len(files), 'state')} ({sum(f.stat().st_size for f in files):,} bytes)"
-        )
-        if not rest:
-            return f"{found} can be pruned. Nothing was removed" + "; /prune apply does." * bool(
-                files
-            )
-        for file in files:
-            file.unlink()
-        return f"Pruned {found}."
+        files = prunable_files(self._host.folder, self._all_trees())
+        size = sum(file.stat().st_size for file in files)
+        amount = f"{format_count(len(files), 'state')} ({size:,} bytes)"
+        if argument == "apply":
+            for file in files:
+                file.unlink()
+            return f"Pruned {amount}."
+        hint = "; /prune apply does." if files else ""
+        return f"{amount} can be pruned. Nothing was removed{hint}"
 
-    async def _context(self, rest: str) -> str:
-        chat, problems = self._chat, list[str]()
-        parts = await chat.parts(problems.append)
-        turns = sent_turns(self._tree.path_to(self._tree.head))
-        tools = chat.offered_tools()
-        sizes = [(p.name, "stable" if p.stable else "by turn", len(p.text)) for p in parts]
-        sizes.append(("tools", "stable", len(msgspec.json.encode([t.declaration for t in tools]))))
-        said = sum(len(b.body) for turn in turns for entry in turn for b in entry.node.blocks)
-        sizes.append((f"history, {format_count(len(turns), 'turn')}", "", said))
+    async def _context(self, argument: str) -> str:
+        warnings: list[str] = []
+        parts = await self._session.build_context(warnings.append)
         lines = [
-            f"{one_line(name, 28):<29}{kind:<8}{size:>8,} characters  ~{size // 4:,} tokens"
-            for name, kind, size in sizes
+            _size_line(part.name, "stable" if part.stable else "by turn", len(part.text))
+            for part in parts
         ]
-        lines.append(f"Tools sent: {', '.join(tool.name for tool in tools)}")
-        if others := [tool.name for tool in chat.tools().values() if tool not in tools]:
-            lines.append(f"On demand or for programs: {', '.join(others)}")
-        return "\n".join([*lines, *problems])
+        offered = self._session.tools.offered()
+        declarations = msgspec.json.encode([tool.declaration for tool in offered])
+        lines.append(_size_line("tools", "stable", len(declarations)))
 
-    async def _notes(self, rest: str) -> str:
-        notes = self._chat.states.notes.as_text()
+        turns = sent_turns(self._tree.path_to(self._tree.head))
+        entries = [entry for turn in turns for entry in turn]
+        history_chars = sum(len(block.body) for entry in entries for block in entry.node.blocks)
+        lines.append(_size_line(f"history, {format_count(len(turns), 'turn')}", "", history_chars))
+
+        lines.append(f"Tools sent: {', '.join(tool.name for tool in offered)}")
+        all_tools = self._session.tools.by_name().values()
+        if others := [tool.name for tool in all_tools if tool not in offered]:
+            lines.append(f"On demand or for programs: {', '.join(others)}")
+        return "\n".join([*lines, *warnings])
+
+    async def _notes(self, argument: str) -> str:
+        notes = self._session.states.notes.as_text()
         return "\n".join(f"{name.title()}:\n{text or '(empty)'}" for name, text in notes.items())
 
-    async def _usage(self, rest: str) -> str:
+    async def _usage(self, argument: str) -> str:
         return ledger.summary(self._host.folder)
 
-    async def _approvals(self, rest: str) -> str:
-        status = self._chat.approvals.status
-        if rest not in ("", "reset"):
+    async def _approvals(self, argument: str) -> str:
+        if argument not in ("", "reset"):
             raise FieldtermError("Write /approvals to look, or /approvals reset to be asked again.")
-        if rest:
-            status.clear()
-        lines = [f"This chat may {'' if may else 'never '}{deed}." for deed, may in status.items()]
-        return "\n".join(lines) or "No answer stands for this chat: you are asked each time."
+        decisions = self._session.approvals.saved_decisions
+        if argument == "reset":
+            decisions.clear()
+        lines = [
+            f"This chat may {action}." if is_allowed else f"This chat may never {action}."
+            for action, is_allowed in decisions.items()
+        ]
+        return "\n".join(lines) or "This chat has no saved answers: you are asked each time."
 
 
-def _sparing(names: list[str]) -> list[str]:
-    return [f"Spared, having been touched since: {', '.join(names)}."] if names else []
+def _size_line(name: str, kind: str, chars: int) -> str:
+    return f"{one_line(name, 28):<29}{kind:<8}{chars:>8,} characters  ~{chars // 4:,} tokens"
+
+
+def _describe_skipped(names: list[str]) -> list[str]:
+    return [f"Changed since then, so left alone: {', '.join(names)}."] if names else []

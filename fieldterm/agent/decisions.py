@@ -1,4 +1,4 @@
-"""What the words that a person types or says at an approval mean."""
+"""Understands the words that a person types or says in answer to an approval."""
 
 import re
 
@@ -20,6 +20,9 @@ _ANSWERS: dict[Decision, tuple[str, ...]] = {
 
 
 def parse_decision(text: str) -> Decision | None:
-    """None unless the whole text is a known answer: "yes, but…" and "yes?" are not."""
+    """Return None unless the whole text is a known answer. "yes, but…" and "yes?" are not."""
     words = " ".join(re.sub(r"[,.!]", " ", text).lower().split())
-    return next((decision for decision, known in _ANSWERS.items() if words in known), None)
+    for decision, answers in _ANSWERS.items():
+        if words in answers:
+            return decision
+    return None

@@ -1,4 +1,4 @@
-"""The document's lessons file. Its comments are for people and for `eval distil`, not the model."""
+"""Reads the document's lessons file. Its comments are for people and `eval distil`, not models."""
 
 import re
 from pathlib import Path
@@ -14,8 +14,9 @@ _COMMENT = re.compile(r" *<!--.*?-->", re.DOTALL)
 
 def read_lessons(path: Path) -> str:
     text = read_text(path)
-    if (found := _VERSION.search(text)) and int(found[1]) > VERSION:
-        raise FieldtermError(f"{path} has version {found[1]}; this fieldterm reads {VERSION}")
+    match = _VERSION.search(text)
+    if match and int(match[1]) > VERSION:
+        raise FieldtermError(f"{path} has version {match[1]}; this fieldterm reads {VERSION}")
     return text
 
 

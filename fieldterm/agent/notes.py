@@ -1,4 +1,4 @@
-"""What the agent keeps for itself. It follows the branch."""
+"""The notes that the agent keeps for itself. Each branch of a chat has its own."""
 
 from msgspec import Struct
 
@@ -8,7 +8,7 @@ class Notes(Struct):
     checklist: dict[str, bool] = {}
     """Whether each item is done."""
     described: list[str] = []
-    """The tools on demand that the model has been shown."""
+    """The on-demand tools that have been described to the model, which it may now call."""
 
     def as_text(self) -> dict[str, str]:
         items = (f"- [{'x' if done else ' '}] {item}" for item, done in self.checklist.items())

@@ -1,100 +1,114 @@
-"""A short conversation with its own instructions and no tools but those given. It is not kept."""
+"""A sub-agent is a short chat with its own instructions and tools. Its log is not kept."""
 
+import asyncio
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from fieldterm.agent.conversation import Conversation
-from fieldterm.agent.host import Hook, HookKind
-from fieldterm.agent.providers import provider
-from fieldterm.agent.providers.models import Models
-from fieldterm.agent.providers.scripted import Player
+from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.context import ContextPart, Warn
+from fieldterm.agent.events import Activity, Event
+from fieldterm.agent.hooks import no_hooks
+from fieldterm.agent.loop import TurnSetup, run_turn
+from fieldterm.agent.providers.client import ModelClient
+from fieldterm.agent.providers.history import History
+from fieldterm.agent.providers.models import NO_MODEL, Models
+from fieldterm.agent.providers.scripted import ScriptedModel
+from fieldterm.agent.states import BranchStates
+from fieldterm.agent.tools.approvals import Approvals, Approver
 from fieldterm.agent.tools.definition import Tool
+from fieldterm.agent.tools.toolset import ToolSet
+from fieldterm.agent.turn_log import TurnLog
 from fieldterm.agent.types import Permissions, TurnResult
-from fieldterm.blobs import store_blob
 from fieldterm.chatlog.redaction import KnownSecrets
+from fieldterm.chatlog.sources.own import records as r
+from fieldterm.errors import FieldtermError
 from fieldterm.lenses.record import ModelUsage
+from fieldterm.settings import load_settings
 
-Say = Callable[[str], Awaitable[TurnResult]]
-
-
-@dataclass
-class _Nowhere:
-    """A host with no boxes and no hooks."""
-
-    folder: Path
-    ledger_folder: Path
-    given: list[Tool]
-    secrets: KnownSecrets = field(default_factory=KnownSecrets)
-
-    def tools(self) -> list[Tool]:
-        return self.given
-
-    def hooks(self, kind: HookKind) -> list[Hook]:
-        return []
-
-    def surroundings(self, chat: str) -> str:
-        return ""
-
-    def store_blob(self, data: bytes, suffix: str) -> str:
-        return store_blob(self.folder, data, suffix).name
-
-    async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
-        return [], []
-
-    async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
-        return "", ""
+Send = Callable[[str], Awaitable[TurnResult]]
 
 
-class Errands:
-    """Whoever makes this has the person's consent for these models to see archive text."""
+class SubagentRunner:
+    """Runs the sub-agents of one job, and adds up what they use.
 
-    def __init__(self, models: Models, document: Path, on_wait: Callable[[str], None]) -> None:
-        self.models, self._document, self._on_wait = models, document, on_wait
-        self._player = Player(models.script) if models.script else None
-        self._spend = ModelUsage()
+    Whoever makes one must have the person's consent for these models to see archive text.
+    """
 
-    async def context_tokens(self) -> int:
-        if self.models.main and not self.models.context_tokens:
-            await provider.load()
-        return provider.context_tokens(self.models)
+    def __init__(
+        self, models: Models, ledger_folder: Path, on_retry_wait: Callable[[str], None]
+    ) -> None:
+        self.models = models
+        self._ledger_folder = ledger_folder
+        self._on_retry_wait = on_retry_wait
+        self._scripted_model = ScriptedModel(models.script) if models.script else None
+        self._secrets = KnownSecrets(models.api_keys())
+        self._usage = ModelUsage()
 
     def take_usage(self) -> ModelUsage:
-        spend, self._spend = self._spend, ModelUsage()
-        return spend
+        """Return what has been used since this was last called."""
+        usage, self._usage = self._usage, ModelUsage()
+        return usage
 
     @contextmanager
-    def begin(
+    def chat(
         self,
         instructions: str,
         tools: list[Tool],
         rounds: int,
-        most_output: int = 0,
+        max_output_tokens: int = 0,
         reasoning_effort: str = "",
-    ) -> Iterator[Say]:
-        with tempfile.TemporaryDirectory(prefix="fieldterm-") as folder:
+    ) -> Iterator[Send]:
+        """Yield a function that sends the sub-agent a message and runs one turn."""
+        if not self.models.label:
+            raise FieldtermError(NO_MODEL)
+        models = replace(self.models, max_output_tokens=max_output_tokens)
+        permissions = Permissions(
+            allow_remote=True, rounds=rounds, reasoning_effort=reasoning_effort
+        )
+        approver = Approver(Approvals(), permissions, load_settings())
 
-            def changed() -> None:
-                if chat.status.until:
-                    self._on_wait(chat.status.activity)
+        async def build_context(warn: Warn) -> list[ContextPart]:
+            return [ContextPart("role", instructions, stable=True)]
 
-            async def say(text: str) -> TurnResult:
-                models = replace(self.models, most_output=most_output)
-                permissions = Permissions(
-                    allow_remote=True, rounds=rounds, reasoning_effort=reasoning_effort
+        with tempfile.TemporaryDirectory(prefix="fieldterm-") as scratch:
+            folder = Path(scratch)
+            chat_log = ChatLog(folder, "subagent")
+            states = BranchStates(folder, chat_log.tree, no_hooks, self._secrets)
+            history = History(folder)
+
+            async def send(text: str) -> TurnResult:
+                log = TurnLog(chat_log, states, self._secrets)
+                model = ModelClient(
+                    models,
+                    log=log,
+                    history=history,
+                    approver=approver,
+                    ledger_folder=self._ledger_folder,
+                    scripted_model=self._scripted_model,
+                    emit=self._on_event,
                 )
-                try:
-                    return await chat.say(text, models, permissions)
-                finally:
-                    await chat.stop()  # If we were cancelled, the turn is still going.
+                setup = TurnSetup(
+                    log=log,
+                    model=model,
+                    tools=ToolSet(lambda: tools),
+                    build_context=build_context,
+                    hooks=no_hooks,
+                    approver=approver,
+                    emit=self._on_event,
+                )
+                message = r.Request(*chat_log.next_node(), self._secrets.hide(text.strip()))
+                result = await run_turn(message, setup)
+                self._usage += model.usage
+                if result.ending == "stopped":  # Our task was cancelled, and the job must end too.
+                    raise asyncio.CancelledError
+                return result
 
-            host = _Nowhere(Path(folder), self._document, tools)
-            chat = Conversation(host, "errand", changed, list, instructions, self._player)
-            try:
-                yield say
-            finally:
-                self._spend += chat.spend
+            yield send
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Activity) and event.wait_seconds:
+            self._on_retry_wait(event.text)

@@ -1,4 +1,4 @@
-"""What a conversation is told with a message, and what it tells its clients."""
+"""The types that clients exchange with a chat. Their encoded keys are part of the protocol."""
 
 from typing import Literal
 
@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from fieldterm.chatlog.sources.own.records import Ending
 
 Decision = Literal["once", "chat", "no", "never"]
+"""An answer to an approval. `chat` and `never` hold for the rest of the chat."""
 COMMANDS = {
     "/rewind": "[N]  go back to before request N, or the last one",
     "/edit": "N TEXT  rewind to before request N, and send TEXT in its place",
@@ -32,12 +33,13 @@ class Permissions(Struct, omit_defaults=True):
     """What a turn may do without an answer from a person."""
 
     attended: bool = False
-    """Someone can be asked. Otherwise what needs approval is refused."""
+    """A person can be asked. Otherwise any call that needs approval is refused."""
     yes: bool = False
-    """Approve every tool."""
+    """Approve every call. This is not consent to send archive text."""
     allow_remote: bool = False
     """Archive text may go to a model that is not on this machine."""
     rounds: int = 24
+    """How many times the model may respond in one turn."""
     withheld: list[str] = []
     """Names or globs of tools that the turn is not offered, and cannot call."""
     reasoning_effort: str = ""
@@ -45,19 +47,21 @@ class Permissions(Struct, omit_defaults=True):
 
 
 class Approval(Struct):
+    """A question that waits for the person's `Decision`."""
+
     id: str
     question: str
     detail: str
-    """The code or the arguments. Untrusted."""
+    """The code or the arguments to be approved. This text is untrusted."""
 
 
 class AgentStatus(Struct, omit_defaults=True):
     """What a conversation is doing now."""
 
     activity: str = field(default="", name="doing")
-    """Empty between turns."""
+    """This is empty between turns."""
     until: float = 0.0
-    """When a wait ends, in Unix seconds."""
+    """When the wait before the next try ends, in Unix seconds."""
     approval: Approval | None = None
     awaiting: bool = False
     """A turn will begin by itself when some builds have ended."""
@@ -67,11 +71,11 @@ class CallSummary(Struct, omit_defaults=True):
     tool: str
     ok: bool
     calls: "list[CallSummary]" = []
-    """Those that a program made."""
+    """The calls that it made, if it is a program."""
 
 
 class TurnResult(Struct):
-    """Of a turn or a slash command."""
+    """The outcome of a turn or of a slash command."""
 
     chat: str
     reply: str

@@ -17,8 +17,8 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from fieldterm import __version__
 from fieldterm.agent.archive.tools import ArchiveTools
-from fieldterm.agent.archive.view import ArchiveReading
-from fieldterm.agent.tools.definition import JsonObject, ToolContext, succeeded, wire_name
+from fieldterm.agent.archive.view import ArchiveView
+from fieldterm.agent.tools.definition import JsonObject, ToolContext, ToolResult, wire_name
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive
@@ -28,8 +28,10 @@ from fieldterm.errors import FieldtermError, describe
 from fieldterm.lenses.library import Library
 from fieldterm.notebook.locations import document_folder
 
-_ONLY_READ = {"READ_DOCUMENT", "FILESYSTEM_READ", "CAPTURE_IMAGE"}
-_REACH_OUT = {"EXECUTE_CODE", "NETWORK", "UNDECLARED"}
+_CLIENT_NAME = "mcp"
+_READ_ONLY_EFFECTS = {"READ_DOCUMENT", "FILESYSTEM_READ", "CAPTURE_IMAGE"}
+_OPEN_WORLD_EFFECTS = {"EXECUTE_CODE", "NETWORK", "UNDECLARED"}
+_DESTRUCTIVE_EFFECTS = _OPEN_WORLD_EFFECTS | {"MUTATE_DOCUMENT"}
 _POLL_SECONDS = 1.0
 
 
@@ -39,102 +41,125 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Archive.open() as archive, ExitStack() as closing:
+    with Archive.open() as archive, ExitStack() as exit_stack:
         document = document_folder(args.doc) if args.doc else None
-        asyncio.run(_Tools(archive, document, args.yes, closing).serve())
+        asyncio.run(_McpServer(archive, document, args.yes, exit_stack).serve())
     return 0
 
 
-class _Tools:
+class _McpServer:
+    """The archive's tools run in this process. A document's tools run in its engine."""
+
     def __init__(
-        self, archive: Archive, document: Path | None, yes: bool, closing: ExitStack
+        self, archive: Archive, document: Path | None, yes: bool, exit_stack: ExitStack
     ) -> None:
-        self._archive, self._document, self._yes, self._closing = archive, document, yes, closing
-        self._client: Client | None = None
-        self._own = {t.wire_name: t for t in ArchiveTools(self._reading, lambda use: "mcp").tools()}
-        self._listed: list[p.ToolInfo] | None = None
+        self._archive = archive
+        self._document = document
+        self._yes = yes
+        self._exit_stack = exit_stack
+        self._engine: Client | None = None
+        self._archive_tools = {
+            tool.wire_name: tool for tool in ArchiveTools(self._open_view).tools()
+        }
+        self._document_tools: list[p.ToolInfo] | None = None
         """The document's tools, as the client was last told of them."""
         self._subscriptions = InMemorySubscriptionBus()
-        self._session: ServerSession | None = None
-        """Of a client whose version of the protocol has no subscriptions."""
+        self._legacy_session: ServerSession | None = None
+        """The session of a client whose version of the protocol has no subscriptions."""
 
     async def serve(self) -> None:
         server: Server[Any] = Server(
             "fieldterm",
             version=__version__,
-            on_list_tools=self._list,
-            on_call_tool=self._call,
+            on_list_tools=self._on_list_tools,
+            on_call_tool=self._on_call_tool,
             on_subscriptions_listen=ListenHandler(self._subscriptions) if self._document else None,
         )
-        changes = NotificationOptions(tools_changed=bool(self._document))
-        async with stdio_server() as (reading, writing), asyncio.TaskGroup() as tasks:
-            polling = tasks.create_task(self._poll_tools())
-            await server.run(reading, writing, server.create_initialization_options(changes))
-            polling.cancel()
+        notifications = NotificationOptions(tools_changed=bool(self._document))
+        async with stdio_server() as (reader, writer), asyncio.TaskGroup() as tasks:
+            poller = tasks.create_task(self._poll_document_tools())
+            await server.run(reader, writer, server.create_initialization_options(notifications))
+            poller.cancel()
 
-    async def _poll_tools(self) -> None:
+    async def _poll_document_tools(self) -> None:
         """Watching the engine's events instead would make it think that a person can approve."""
         while self._document:
             await asyncio.sleep(_POLL_SECONDS)
             # An engine that someone stopped is not started again just for this.
-            if self._listed is not None and self._client and not self._client.closed.is_set():
+            if self._document_tools is not None and self._is_connected:
                 with suppress(FieldtermError):
-                    if (tools := await self._engine(p.ListTools())) != self._listed:
-                        self._listed = tools
-                        await self._subscriptions.publish(ToolsListChanged())
-                        if self._session:
-                            await self._session.send_tool_list_changed()
+                    await self._notify_if_tools_changed()
 
-    def _reading(self, use: ToolContext) -> ArchiveReading:
-        catch_up(self._archive)
-        return ArchiveReading(Library(self._archive), Redactor())
+    async def _notify_if_tools_changed(self) -> None:
+        tools = await self._ask_engine(p.ListTools())
+        if tools != self._document_tools:
+            self._document_tools = tools
+            await self._subscriptions.publish(ToolsListChanged())
+            if self._legacy_session:
+                await self._legacy_session.send_tool_list_changed()
 
-    async def _engine(self, request: p.Request[Any]) -> Any:
-        assert self._document
-        if self._client is None or self._client.closed.is_set():
-            connected = await asyncio.to_thread(Client.connect, self._document, "mcp")
-            self._client = self._closing.enter_context(connected)
-        return await asyncio.wrap_future(self._client.request(request))
-
-    async def _list(self, context: Any, parameters: Any) -> types.ListToolsResult:
-        listed = [
-            p.ToolInfo(t.name, t.description, t.schema, t.effects) for t in self._own.values()
+    async def _on_list_tools(self, context: Any, parameters: Any) -> types.ListToolsResult:
+        tools = [
+            p.ToolInfo(tool.name, tool.description, tool.schema, tool.effects)
+            for tool in self._archive_tools.values()
         ]
         if self._document:
-            self._listed = tools = await self._engine(p.ListTools())
-            listed += tools
+            self._document_tools = document_tools = await self._ask_engine(p.ListTools())
+            tools += document_tools
             if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-                self._session = context.session
-        return types.ListToolsResult(tools=list(map(_declared, listed)))
+                self._legacy_session = context.session
+        return types.ListToolsResult(tools=[_to_mcp_tool(tool) for tool in tools])
 
-    async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
-        name, arguments, use = wire_name(call.name), call.arguments or {}, ToolContext(None)
+    async def _on_call_tool(
+        self, context: Any, call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
-            if tool := self._own.get(name):
-                result: JsonObject = await tool.run(use, **tool.checked(arguments))
-            elif self._document:
-                done = await self._engine(p.CallTool(name, arguments, self._yes))
-                result, use.pictures = done.result, done.pictures
-            else:
-                raise FieldtermError(f"There is no tool '{name}'.")
+            result = await self._call_tool(wire_name(call.name), call.arguments or {})
         except (FieldtermError, OSError) as error:
-            result = {"error": True, "message": describe(error)}
-        result = await asyncio.to_thread(Redactor().value, result)
-        content: list[Any] = [types.TextContent(text=msgspec.json.encode(result).decode())]
-        for picture in use.pictures:
+            result = ToolResult({"error": True, "message": describe(error)})
+        redacted = await asyncio.to_thread(Redactor().value, result.data)
+        content: list[Any] = [types.TextContent(text=msgspec.json.encode(redacted).decode())]
+        for picture in result.pictures:
             encoded = base64.b64encode(picture).decode()
             content.append(types.ImageContent(data=encoded, mime_type="image/png"))
-        return types.CallToolResult(content=content, is_error=not succeeded(result))
+        return types.CallToolResult(content=content, is_error=not result.ok)
+
+    async def _call_tool(self, name: str, arguments: JsonObject) -> ToolResult:
+        if tool := self._archive_tools.get(name):
+            context = ToolContext(folder=self._archive.folder, caller=_CLIENT_NAME)
+            return await tool.run(context, **tool.parse_arguments(arguments))
+        if not self._document:
+            raise FieldtermError(f"There is no tool '{name}'.")
+        answer = await self._ask_engine(p.CallTool(name, arguments, self._yes))
+        return ToolResult(answer.result, pictures=answer.pictures)
+
+    def _open_view(self, context: ToolContext) -> ArchiveView:
+        catch_up(self._archive)
+        return ArchiveView(Library(self._archive), Redactor())
+
+    @property
+    def _is_connected(self) -> bool:
+        return self._engine is not None and not self._engine.closed.is_set()
+
+    async def _ask_engine(self, request: p.Request[Any]) -> Any:
+        assert self._document
+        if self._engine is None or not self._is_connected:
+            client = await asyncio.to_thread(Client.connect, self._document, _CLIENT_NAME)
+            self._engine = self._exit_stack.enter_context(client)
+        return await asyncio.wrap_future(self._engine.request(request))
 
 
-def _declared(tool: p.ToolInfo) -> types.Tool:
+def _to_mcp_tool(tool: p.ToolInfo) -> types.Tool:
     effects = set(tool.effects)
+    is_unknown = not effects  # A tool that declares no effects may do anything.
     hints = types.ToolAnnotations(
-        read_only_hint=bool(effects) and effects <= _ONLY_READ,
-        destructive_hint=not effects or bool(effects & (_REACH_OUT | {"MUTATE_DOCUMENT"})),
-        open_world_hint=not effects or bool(effects & _REACH_OUT),
+        read_only_hint=not is_unknown and effects <= _READ_ONLY_EFFECTS,
+        destructive_hint=is_unknown or bool(effects & _DESTRUCTIVE_EFFECTS),
+        open_world_hint=is_unknown or bool(effects & _OPEN_WORLD_EFFECTS),
     )
-    words = Redactor().text(tool.description)
     return types.Tool(
-        name=wire_name(tool.name), description=words, input_schema=tool.schema, annotations=hints
+        name=wire_name(tool.name),
+        description=Redactor().text(tool.description),
+        input_schema=tool.schema,
+        annotations=hints,
     )

@@ -6,7 +6,7 @@ from tests.agent.helpers import AgentHarness
 
 @pytest.fixture
 async def harness(tmp_path, provider, monkeypatch):
-    monkeypatch.setattr(client, "_WAITS", (0.0, 0.0, 0.0))
+    monkeypatch.setattr(client, "RETRY_DELAYS", (0.0, 0.0, 0.0))
     yield (opened := AgentHarness(tmp_path / "doc", provider))
     await opened.close()
 

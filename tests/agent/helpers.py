@@ -95,7 +95,7 @@ class AgentHarness:
 
     @property
     def chat(self):
-        return self.chats._chat("")
+        return self.chats.chat_for("")
 
     @property
     def tree(self):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fieldterm.agent.providers.models import Model, Models
-from fieldterm.agent.tools.chat_tools import PAGE_CHARS
+from fieldterm.agent.tools.paging import PAGE_CHARS
 from fieldterm.agent.types import Permissions
 from fieldterm.engine import protocol as p
 from tests.agent.helpers import YES, AgentHarness

@@ -70,7 +70,7 @@ async def test_calls_are_limited_to_40_and_at_most_200(harness):
     "code", ["while True: pass", "import time\ntime.sleep(60)", "run_box(box='Spin')"]
 )
 async def test_time_is_limited_wherever_it_goes(harness, monkeypatch, code):
-    monkeypatch.setattr(programs, "MOST_SECONDS", 1)
+    monkeypatch.setattr(programs, "MAX_SECONDS", 1)
     await harness.do(p.NewBox("Spin", "while True: pass"))
     result = await harness.call("run_program", code=code, seconds=9999)
     assert "time limit of 1 s" in result["message"]

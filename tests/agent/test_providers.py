@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from fieldterm.agent.providers.models import Model
-from fieldterm.agent.subagent import Errands
+from fieldterm.agent.providers.provider import load_context_tokens
 from fieldterm.agent.types import CallSummary, Permissions
 from fieldterm.engine import protocol as p
 from tests.agent.helpers import COUNTER, NAMES, eventually
@@ -98,7 +98,7 @@ async def test_ollama_is_told_the_window_that_sizes_stretches(harness, provider,
     await harness.say("Hello", models=models)
     assert provider.requests[0]["options"]["num_ctx"] == window
     assert provider.requests[0]["truncate"] is False
-    assert await Errands(models, harness.folder, print).context_tokens() == window
+    assert await load_context_tokens(models) == window
 
 
 async def test_we_shorten_a_history_before_ollama_would(harness, provider):
@@ -121,7 +121,7 @@ async def test_an_overflow_that_only_ollama_can_see_is_understood(harness, provi
 
 async def test_a_caller_sets_the_effort_and_hears_of_a_cut(harness, provider):
     provider.will(ModelReply("Half a", finish="length"), "Whole.")
-    harness.models = harness.models_for("ollama", most_output=50)
+    harness.models = harness.models_for("ollama", max_output_tokens=50)
     report = await harness.say("Sum up", Permissions(reasoning_effort="none"))
     assert report.cut_short and "cut this reply short" in harness.notes
     assert provider.requests[0]["think"] is False

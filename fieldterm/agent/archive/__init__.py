@@ -1,1 +1,1 @@
-"""The agent at work on the archive: reading it, writing lenses over it, and answering from it."""
+"""The agent's work on the archive: reading it, writing lenses over it, and answering from it."""

@@ -1,12 +1,12 @@
-"""Answering a question from the archive. A claim whose citation does not check out is dropped."""
+"""Answers a question from the archive. A claim whose citation does not check out is dropped."""
 
 import asyncio
 import re
 
 from fieldterm.agent.archive.tools import ArchiveTools
-from fieldterm.agent.archive.view import ArchiveReading
-from fieldterm.agent.subagent import Errands
-from fieldterm.agent.templates import instructions, prompt
+from fieldterm.agent.archive.view import ArchiveView
+from fieldterm.agent.subagent import Send, SubagentRunner
+from fieldterm.agent.templates import prompt, prompt_file
 from fieldterm.agent.types import TurnResult
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.search import parse_query
@@ -18,84 +18,122 @@ from fieldterm.lenses.recall import NO_EVIDENCE, best_passages, make_citation
 from fieldterm.lenses.requests import Citation, RecallResult
 
 _ADDRESS = r"[^\s\[\](),;`]+?\.b\d+"
-_CITED = re.compile(rf"(?:(?<=[\[,;(]) *([^\[\](),;\n]+?) +)?({_ADDRESS}(?:\.\.{_ADDRESS})?)\b")
-_BRACKETED = re.compile(r" *[\[(][^\[\]()\n]*\.b\d+[^\[\]()\n]*[\])]")
-_CLAIMS = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+\.) )")
-_NOTHING = "NO EVIDENCE"
+_CITATION = re.compile(rf"(?:(?<=[\[,;(]) *([^\[\](),;\n]+?) +)?({_ADDRESS}(?:\.\.{_ADDRESS})?)\b")
+"""Matches an optional chat's name, and then an address or a range."""
+_BRACKETED_CITATIONS = re.compile(r" *[\[(][^\[\]()\n]*\.b\d+[^\[\]()\n]*[\])]")
+_BETWEEN_CLAIMS = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*]|\d+\.) )")
+"""A claim is a paragraph or a list item."""
+_NO_EVIDENCE_REPLY = "NO EVIDENCE"
+_MAX_ROUNDS = 12
 
 
-async def recall(reading: ArchiveReading, errands: Errands, question: str) -> RecallResult:
-    def opening() -> str:
-        matcher = Matcher(parse_query(question).terms)
-        hits = (reading.hit(h, matcher) for h in best_passages(reading.library.archive, question))
-        found = "\n".join(f"[{hit['chat']} {hit['address']}] {hit['snippet']}" for hit in hits)
-        return prompt("recall", question=reading.redactor.text(question), found=found or "(none)")
-
-    request, every_tool = (
-        await asyncio.to_thread(opening),
-        ArchiveTools(lambda use: reading).tools(),
-    )
-    for tools in (every_tool, []) if errands.models.calls_tools else ([],):
-        with errands.begin(instructions("recall.md"), tools, rounds=12) as say:
-            report = await say(request)
-            if tools and report.error_kind in ("refused", "overflow"):
-                continue  # It can still answer from the passages that we found.
-            answer, problems = await asyncio.to_thread(_checked, reading, _finished(report))
-            if problems:
-                again = _finished(await say(prompt("recall_again", problems="\n".join(problems))))
-                if again.strip():
-                    answer, _ = await asyncio.to_thread(_checked, reading, again)
-        break
-    answer.model, answer.spend = errands.models.label, errands.take_usage()
+async def recall(view: ArchiveView, runner: SubagentRunner, question: str) -> RecallResult:
+    request = await asyncio.to_thread(_first_request, view, question)
+    answer = await _ask(view, runner, request, with_tools=runner.models.calls_tools)
+    answer.model = runner.models.label
+    answer.spend = runner.take_usage()
     return answer
 
 
-def _finished(report: TurnResult) -> str:
-    if report.ending == "failed":
-        raise FieldtermError(report.problem)
-    return report.reply
+def _first_request(view: ArchiveView, question: str) -> str:
+    """Return the question, with the passages that a first search finds."""
+    matcher = Matcher(parse_query(question).terms)
+    hits = [view.describe_hit(hit, matcher) for hit in best_passages(view.library.archive, question)]
+    found = "\n".join(f"[{hit['chat']} {hit['address']}] {hit['snippet']}" for hit in hits)
+    return prompt("recall", question=view.redactor.text(question), found=found or "(none)")
 
 
-def _checked(reading: ArchiveReading, reply: str) -> tuple[RecallResult, list[str]]:
-    """The answer with its sound citations as numbers, and all that is wrong with the rest."""
+async def _ask(
+    view: ArchiveView, runner: SubagentRunner, request: str, with_tools: bool
+) -> RecallResult:
+    tools = ArchiveTools(lambda context: view).read_only_tools() if with_tools else []
+    with runner.chat(prompt_file("recall.md"), tools, _MAX_ROUNDS) as send:
+        result = await send(request)
+        if not (with_tools and result.error_kind in ("refused", "overflow")):
+            return await _check_and_correct(view, send, _reply_of(result))
+    # The model cannot take the tools, but it can still answer from the passages that we found.
+    return await _ask(view, runner, request, with_tools=False)
+
+
+async def _check_and_correct(view: ArchiveView, send: Send, reply: str) -> RecallResult:
+    """Check a reply, and give the model one chance to correct its problems."""
+    answer, problems = await asyncio.to_thread(_check_reply, view, reply)
+    if problems:
+        corrected = _reply_of(await send(prompt("recall_again", problems="\n".join(problems))))
+        if corrected.strip():
+            answer, _ = await asyncio.to_thread(_check_reply, view, corrected)
+    return answer
+
+
+def _reply_of(result: TurnResult) -> str:
+    if result.ending == "failed":
+        raise FieldtermError(result.problem)
+    return result.reply
+
+
+def _check_reply(view: ArchiveView, reply: str) -> tuple[RecallResult, list[str]]:
+    """Return the answer with its valid citations numbered, and the problems that were found."""
     citations: list[Citation] = []
-    kept, problems, dropped = list[str](), list[str](), 0
-    for claim in filter(None, map(str.strip, _CLAIMS.split(reply))):
-        if claim.upper().startswith(_NOTHING):
+    problems: list[str] = []
+    kept = []
+    dropped = 0
+    for paragraph in _BETWEEN_CLAIMS.split(reply):
+        claim = paragraph.strip()
+        if not claim or claim.upper().startswith(_NO_EVIDENCE_REPLY):
             continue
-        evidence, numbers = list[Block](), []
-        for name, item in _CITED.findall(claim):
-            try:
-                citation, blocks = _followed(reading, name, item)
-            except FieldtermError as error:
-                problems.append(f"{item}: {error}")
-                continue
-            citations += [citation] * (citation not in citations)
-            evidence += blocks
-            numbers.append(citations.index(citation) + 1)
-        words = _BRACKETED.sub("", claim)
-        if not evidence:
-            problems.append(f"This has no citation that holds: {words[:100]}")
+        if checked := _check_claim(view, claim, citations, problems):
+            kept.append(checked)
+        else:
             dropped += 1
-            continue
-        marks = "".join(f"[{number}]" for number in dict.fromkeys(numbers))
-        if details := ", ".join(Evidence(evidence, {}).ungrounded(_CITED.sub("", words))):
-            problems.append(f"The cited text does not hold: {details}")
-            marks += f" (not in the cited text: {details})"
-        kept.append(f"{words} {marks}")
     if kept and dropped:
         kept.append(f"({format_count(dropped, 'claim')} with no checked citation left out.)")
     return RecallResult("\n\n".join(kept) or NO_EVIDENCE, citations), problems
 
 
-def _followed(reading: ArchiveReading, name: str, item: str) -> tuple[Citation, list[Block]]:
-    holders = [chat for chat, shown in reading.shown.items() if item.rpartition("..")[2] in shown]
-    if len(holders) > 1 and name:
-        holders = [chat for chat in holders if chat == reading.identify(name).id]
-    if not holders:
+def _check_claim(
+    view: ArchiveView, claim: str, citations: list[Citation], problems: list[str]
+) -> str | None:
+    """Return the claim with numbered citations, or None if it has no valid one.
+
+    This adds to `citations` and `problems`.
+    """
+    cited_blocks: list[Block] = []
+    numbers = []
+    for chat_name, span in _CITATION.findall(claim):
+        try:
+            citation, blocks = _resolve_citation(view, chat_name, span)
+        except FieldtermError as error:
+            problems.append(f"{span}: {error}")
+            continue
+        if citation not in citations:
+            citations.append(citation)
+        cited_blocks += blocks
+        numbers.append(citations.index(citation) + 1)
+
+    text = _BRACKETED_CITATIONS.sub("", claim)
+    if not cited_blocks:
+        problems.append(f"This has no citation that holds: {text[:100]}")
+        return None
+    suffix = "".join(f"[{number}]" for number in dict.fromkeys(numbers))
+    ungrounded = ", ".join(Evidence(cited_blocks, {}).ungrounded(_CITATION.sub("", text)))
+    if ungrounded:
+        problems.append(f"The cited text does not hold: {ungrounded}")
+        suffix += f" (not in the cited text: {ungrounded})"
+    return f"{text} {suffix}"
+
+
+def _resolve_citation(view: ArchiveView, chat_name: str, span: str) -> tuple[Citation, list[Block]]:
+    """Find cited blocks among those shown. The name is needed only if two chats share them."""
+    last_address = span.rpartition("..")[2]
+    chat_ids = [chat_id for chat_id, shown in view.shown.items() if last_address in shown]
+    if len(chat_ids) > 1 and chat_name:
+        named_id = view.identify(chat_name).id
+        chat_ids = [chat_id for chat_id in chat_ids if chat_id == named_id]
+    if not chat_ids:
         raise FieldtermError("you have not been shown that")
-    chat = reading.open(holders[0])
-    if reading.unshown(chat, blocks := chat.resolve(item)):
+    chat = view.open(chat_ids[0])
+    blocks = chat.resolve(span)
+    if view.addresses_not_shown(chat, blocks):
         raise FieldtermError("you have not been shown all of that")
-    first = reading.redactor.block(blocks[0])
+    first = view.redactor.block(blocks[0])
     return make_citation(chat.info, first.address, first.text), blocks

@@ -1,8 +1,6 @@
-"""What a live branch is told of the archived chat that it continues."""
+"""Writes the seed of `/continue`: what a new branch is told of the archived chat before it."""
 
-from itertools import accumulate
-
-from fieldterm.agent.archive.view import ArchiveReading
+from fieldterm.agent.archive.view import ArchiveView, Section
 from fieldterm.agent.templates import prompt
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
@@ -12,37 +10,61 @@ from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.markup import LensBlock
 
 
-def seed_text(reading: ArchiveReading, chat: Chat, address: str, room: int) -> str:
-    """The path to that block; or if that is over `room` characters, a lens of it and its end."""
+def seed_text(view: ArchiveView, chat: Chat, address: str, max_chars: int) -> str:
+    """Return the chat up to a block. If that is too long, its earlier part is given as a lens."""
     node, index = chat.locate(address)
-    path = [*(chat.branch(node.parent) if node.parent else ()), *node.blocks[: index + 1]]
-    sections = list(reading.sections(path))
-    texts = [text for _, text in sections]
-    if sum(map(len, texts)) > room:
-        sizes = accumulate(map(len, reversed(texts)))
-        start = len(texts) - max(1, sum(size <= room // 2 for size in sizes))
-        earlier = [block for group, _ in sections[:start] for block in group]
-        lens = (f"[{', '.join(b.sources)}] {b.text}" for b in _lens_of(reading, chat, earlier))
-        told = reading.redactor.text("\n\n".join(lens))
-        if len(told) > room // 2:
-            told = f"{told[: room // 6]}\n…\n{told[-room // 3 :]}"
-        texts = [prompt("seed_lens", text=told), "\n\n".join(texts[start:])[-room // 2 :]]
-    about = reading.about(chat.info)
-    return prompt("seed", **about, address=address, text="\n\n".join(texts))
+    ancestors = chat.branch(node.parent) if node.parent else []
+    sections = list(view.sections([*ancestors, *node.blocks[: index + 1]]))
+    if sum(len(section.text) for section in sections) <= max_chars:
+        text = _join(sections)
+    else:
+        split = len(sections) - _count_last_that_fit(sections, max_chars // 2)
+        summary = _summarise(view, chat, sections[:split], max_chars // 2)
+        ending = _join(sections[split:])[-max_chars // 2 :]
+        text = f"{prompt('seed_lens', text=summary)}\n\n{ending}"
+    return prompt("seed", **view.describe_chat(chat.info), address=address, text=text)
 
 
-def _lens_of(reading: ArchiveReading, chat: Chat, blocks: list[Block]) -> list[LensBlock]:
-    """One that is there and covers half of these; or else a draft. Nothing later is given away."""
+def _join(sections: list[Section]) -> str:
+    return "\n\n".join(section.text for section in sections)
+
+
+def _count_last_that_fit(sections: list[Section], max_chars: int) -> int:
+    """Return how many sections at the end fit, but at least one."""
+    count = size = 0
+    for section in reversed(sections):
+        size += len(section.text)
+        if size > max_chars:
+            break
+        count += 1
+    return max(1, count)
+
+
+def _summarise(view: ArchiveView, chat: Chat, sections: list[Section], max_chars: int) -> str:
+    blocks = [block for section in sections for block in section.blocks]
+    lens = _find_or_draft_lens(view, chat, blocks)
+    text = "\n\n".join(f"[{', '.join(block.sources)}] {block.text}" for block in lens)
+    text = view.redactor.text(text)
+    if len(text) > max_chars:
+        text = f"{text[: max_chars // 3]}\n…\n{text[-max_chars * 2 // 3 :]}"
+    return text
+
+
+def _find_or_draft_lens(view: ArchiveView, chat: Chat, blocks: list[Block]) -> list[LensBlock]:
+    """Use a saved lens if it covers half of these blocks, but none of it that cites later ones."""
     addresses = {block.address for block in blocks}
-    for entry in reading.library.lenses(chat.info):
+    for entry in view.library.lenses(chat.info):
         try:
-            lens = reading.library.read(chat, entry.name)
+            lens = view.library.read(chat, entry.name)
         except FieldtermError:
             continue
-        cited = {
-            b: {c.address for c in resolve_sources(chat, b.sources).blocks} for b in lens.blocks
-        }
-        within = {block: found for block, found in cited.items() if found and found <= addresses}
-        if 2 * len(set().union(*within.values())) >= len(addresses):
-            return list(within)
-    return drafts.draft_over(chat, list(map(reading.redactor.block, blocks)), "")
+        usable = []
+        covered: set[str] = set()
+        for lens_block in dict.fromkeys(lens.blocks):
+            cited = {block.address for block in resolve_sources(chat, lens_block.sources).blocks}
+            if cited and cited <= addresses:
+                usable.append(lens_block)
+                covered |= cited
+        if 2 * len(covered) >= len(addresses):
+            return usable
+    return drafts.draft_over(chat, [view.redactor.block(block) for block in blocks], "")

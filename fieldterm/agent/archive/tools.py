@@ -1,179 +1,207 @@
 """The `chatlog.*` and `lens.*` tools. The model reads their docstrings."""
 
 import asyncio
-from collections.abc import Callable
-from dataclasses import replace
+import math
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.archive.view import ArchiveReading
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, for_a_model, tool
+from fieldterm.agent.archive.view import ArchiveView
+from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
+from fieldterm.agent.tools.pictures import to_model_png
 from fieldterm.chatlog import views
-from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import parse_query
 from fieldterm.chatlog.search.matcher import Matcher
-from fieldterm.lenses.checks import CheckReport, check_lens
-from fieldterm.lenses.citations import resolve_sources
-from fieldterm.lenses.markup import parse_lens
+from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.record import ModelUsage
 from fieldterm.lenses.search import search_chats_and_lenses
 
 Page = Annotated[int, Meta(ge=1)]
-_ON_A_PAGE = 25
-
-
-def checked(reading: ArchiveReading, chat: Chat, markdown: str, only_shown: bool) -> CheckReport:
-    report = check_lens(chat, markdown)
-    problems = list(report.problems)
-    for index, block in enumerate(parse_lens(markdown) if only_shown else ()):
-        if unshown := reading.unshown(chat, resolve_sources(chat, block.sources).blocks):
-            problems.append(f"block {index} cites {unshown[0]}, which you have not been shown")
-    return CheckReport(not problems, problems, report.ungrounded, report.stats)
-
-
-def verdict(report: CheckReport) -> JsonObject:
-    details = [{"block": found.block, "text": found.text} for found in report.ungrounded]
-    said = {"success": report.ok, "problems": report.problems, "ungrounded": details}
-    return said if report.ok else {"message": "Nothing was saved.", **said}
-
-
-def _paged(key: str, rows: list[JsonObject], page: int) -> JsonObject:
-    pages = max(1, -(-len(rows) // _ON_A_PAGE))
-    return {"page": page, "pages": pages, key: rows[(page - 1) * _ON_A_PAGE : page * _ON_A_PAGE]}
+_ROWS_PER_PAGE = 25
+_CHARS_PER_HIT = 800
+_MIN_HITS_PER_PAGE = 3
+_MAX_PICTURES = 4
 
 
 class ArchiveTools:
-    def __init__(
-        self,
-        reading_for: Callable[[ToolContext], ArchiveReading],
-        author: Callable[[ToolContext], str] | None = None,
-    ) -> None:
-        """Without an `author`, whose name goes in a lens's record, nothing can be written."""
-        self._reading_for, self._author = reading_for, author
+    """`open_view` is called in a thread, once for each call."""
+
+    def __init__(self, open_view: Callable[[ToolContext], ArchiveView]) -> None:
+        self._open_view = open_view
 
     def tools(self) -> list[Tool]:
-        reads = self.chatlog_list, self.chatlog_outline, self.chatlog_read, self.chatlog_search
-        made = [
-            tool(function, function.__name__.partition("_")[0], "FILESYSTEM_READ", family="reading")
-            for function in (*reads, self.chatlog_images, self.lens_read, self.lens_list)
-        ]
-        if self._author:
-            made.append(tool(self.lens_write, "lens", "FILESYSTEM_WRITE", family="notes"))
-        return [replace(all_models, name=all_models.name.replace("_", ".")) for all_models in made]
+        write = tool(self.lens_write, "lens", "FILESYSTEM_WRITE", name="lens.write", family="notes")
+        return [*self.read_only_tools(), write]
 
-    async def chatlog_list(self, use: ToolContext, words: str = "", page: Page = 1) -> JsonObject:
+    def read_only_tools(self) -> list[Tool]:
+        functions = (
+            self.chatlog_list,
+            self.chatlog_outline,
+            self.chatlog_read,
+            self.chatlog_search,
+            self.chatlog_images,
+            self.lens_read,
+            self.lens_list,
+        )
+        tools = []
+        for function in functions:
+            name = function.__name__.replace("_", ".")
+            namespace = name.partition(".")[0]
+            tools.append(tool(function, namespace, "FILESYSTEM_READ", name=name, family="reading"))
+        return tools
+
+    async def chatlog_list(
+        self, context: ToolContext, words: str = "", page: Page = 1
+    ) -> ToolResult:
         """List the person's past chats, newest first; with `words`, those whose name or title has
         them.
         """
 
-        def listed(reading: ArchiveReading) -> JsonObject:
-            chats, wanted = reading.library.archive.chats(), words.lower().split()
-            chats = [c for c in chats if all(w in f"{c.name} {c.title}".lower() for w in wanted)]
-            shown = _paged("chats", [{"info": chat} for chat in chats], page)
-            shown["chats"] = [
-                reading.about(c) | {"date": views.local_time(c.updated), "turns": c.user_turns}
-                for c in (row["info"] for row in shown["chats"])
+        def work(view: ArchiveView) -> ToolResult:
+            chats = [info for info in view.library.archive.chats() if _has_words(info, words)]
+            rows = [
+                view.describe_chat(info)
+                | {"date": views.local_time(info.updated), "turns": info.user_turns}
+                for info in chats[_page_slice(page)]
             ]
-            return shown
+            return ToolResult(_page_numbers(chats, page) | {"chats": rows})
 
-        return await self._slowly(use, listed)
+        return await self._in_thread(context, work)
 
-    async def chatlog_outline(self, use: ToolContext, chat: str, page: Page = 1) -> JsonObject:
+    async def chatlog_outline(self, context: ToolContext, chat: str, page: Page = 1) -> ToolResult:
         """One line for each block of a chat, with its address. `chat` is an id or a name."""
-        return await self._slowly(use, lambda reading: reading.outline(chat, page))
+        return await self._in_thread(context, lambda view: ToolResult(view.outline(chat, page)))
 
     async def chatlog_read(
         self,
-        use: ToolContext,
+        context: ToolContext,
         chat: str,
         range: str = "",
         full: bool = False,
         offset: Annotated[int, Meta(ge=0)] = 0,
-    ) -> JsonObject:
+    ) -> ToolResult:
         """Read a chat, or an address or range `A..B` of it. `full` unfolds tool calls. If there is
         more, call again with the arguments in `next`.
         """
-        return await self._slowly(use, lambda reading: reading.read(chat, range, full, offset))
+        return await self._in_thread(
+            context, lambda view: ToolResult(view.read(chat, range, full, offset))
+        )
 
-    async def chatlog_search(self, use: ToolContext, query: str, page: Page = 1) -> JsonObject:
+    async def chatlog_search(self, context: ToolContext, query: str, page: Page = 1) -> ToolResult:
         """Find blocks that have all these words, in every chat. Takes "a phrase", prefix*, -word,
         and project: source: kind: tool: after: before: filters.
         """
 
-        def found(reading: ArchiveReading) -> JsonObject:
-            parsed, size = parse_query(query), max(3, reading.page_chars // 800)
-            hits = search_chats_and_lenses(reading.library.archive, parsed, page * size + 1)
+        def work(view: ArchiveView) -> ToolResult:
+            parsed = parse_query(query)
+            hits_per_page = max(_MIN_HITS_PER_PAGE, view.page_chars // _CHARS_PER_HIT)
+            end = page * hits_per_page
+            hits = search_chats_and_lenses(view.library.archive, parsed, end + 1)
             matcher = Matcher(parsed.terms)
-            shown = [reading.hit(hit, matcher) for hit in hits[(page - 1) * size : page * size]]
-            return {"hits": shown, "more": len(hits) > page * size}
+            rows = [view.describe_hit(hit, matcher) for hit in hits[end - hits_per_page : end]]
+            return ToolResult({"hits": rows, "more": len(hits) > end})
 
-        return await self._slowly(use, found)
+        return await self._in_thread(context, work)
 
     async def chatlog_images(
-        self, use: ToolContext, chat: str, address: str = "", page: Page = 1
-    ) -> JsonObject:
+        self, context: ToolContext, chat: str, address: str = "", page: Page = 1
+    ) -> ToolResult:
         """List the blocks of a chat that have pictures; with an address, see that block's."""
 
-        def pictures(reading: ArchiveReading) -> JsonObject:
-            opened = reading.open(chat)
+        def work(view: ArchiveView) -> ToolResult:
+            opened = view.open(chat)
             blocks = [opened.block(address)] if address else opened.blocks()
             rows = [
                 {"address": block.address, "image": views.image_label(image)}
                 for block in blocks
                 if block.images
-                for image in reading.redactor.block(block).images
+                for image in view.redactor.block(block).images
             ]
-            for image in opened.block(address).images[:4] if address else ():
-                if data := reading.library.archive.image_bytes(image):
-                    use.pictures.append(for_a_model(data))
-            return _paged("images", rows, page)
+            pictures = []
+            if address:
+                for image in opened.block(address).images[:_MAX_PICTURES]:
+                    if data := view.library.archive.image_bytes(image):
+                        pictures.append(to_model_png(data))
+            listing = _page_numbers(rows, page) | {"images": rows[_page_slice(page)]}
+            return ToolResult(listing, pictures=pictures)
 
-        return await self._slowly(use, pictures)
+        return await self._in_thread(context, work)
 
-    async def lens_list(self, use: ToolContext, chat: str = "", page: Page = 1) -> JsonObject:
+    async def lens_list(self, context: ToolContext, chat: str = "", page: Page = 1) -> ToolResult:
         """List the lenses (short, cited summaries) over a chat, or all of them."""
 
-        def listed(reading: ArchiveReading) -> JsonObject:
-            entries = reading.library.lenses(reading.identify(chat) if chat else None)
-            return _paged("lenses", [{"chat": e.chat_id, "name": e.name} for e in entries], page)
+        def work(view: ArchiveView) -> ToolResult:
+            lenses = view.library.lenses(view.identify(chat) if chat else None)
+            rows = [{"chat": lens.chat_id, "name": lens.name} for lens in lenses]
+            return ToolResult(_page_numbers(rows, page) | {"lenses": rows[_page_slice(page)]})
 
-        return await self._slowly(use, listed)
+        return await self._in_thread(context, work)
 
-    async def lens_read(self, use: ToolContext, chat: str, name: str, page: Page = 1) -> JsonObject:
+    async def lens_read(
+        self, context: ToolContext, chat: str, name: str, page: Page = 1
+    ) -> ToolResult:
         """Read a lens's markup. `chatlog_read` of `CHAT#NAME` gives its blocks' own addresses."""
 
-        def markup(reading: ArchiveReading) -> JsonObject:
-            opened, size = reading.open(chat), reading.page_chars
-            lens = reading.library.read(opened, name)
-            text, review = reading.redactor.text(lens.markup), reading.library.review(opened, lens)
-            paging = {"page": page, "pages": -(-len(text) // size), "stale": review.stale}
-            return paging | {"markdown": text[(page - 1) * size : page * size]}
+        def work(view: ArchiveView) -> ToolResult:
+            opened = view.open(chat)
+            lens = view.library.read(opened, name)
+            text = view.redactor.text(lens.markup)
+            data = {
+                "page": page,
+                "pages": math.ceil(len(text) / view.page_chars),
+                "stale": view.library.review(opened, lens).stale,
+                "markdown": text[_page_slice(page, view.page_chars)],
+            }
+            return ToolResult(data)
 
-        return await self._slowly(use, markup)
+        return await self._in_thread(context, work)
 
     async def lens_write(
-        self, use: ToolContext, chat: str, name: str, markdown: str, brief: str = ""
-    ) -> JsonObject:
+        self, context: ToolContext, chat: str, name: str, markdown: str, brief: str = ""
+    ) -> ToolResult:
         """Check and save a lens over a chat. Each block is a line `<<summary>>` (or `<<you>>`,
         `<<ai>>`), a line `<<source:ADDRESS, FIRST..LAST>>`, and its text. A refusal lists every
         problem; `ungrounded` lists details that the cited text does not hold.
         """
 
-        def write(reading: ArchiveReading) -> JsonObject:
-            assert self._author
-            opened, by = reading.open(chat), self._author(use)
-            spend = ModelUsage(left_machine=use.leaves_machine)
-            report = reading.library.save(
-                opened, name, markdown, brief=brief, model=by, spend=spend
+        def work(view: ArchiveView) -> ToolResult:
+            opened = view.open(chat)
+            usage = ModelUsage(left_machine=context.leaves_machine)
+            report = view.library.save(
+                opened, name, markdown, brief=brief, model=context.caller, spend=usage
             )
-            use.changed += [f"{opened.info.name}#{name}"] * report.ok
-            return verdict(report)
+            changed = [f"{opened.info.name}#{name}"] if report.ok else []
+            return ToolResult(describe_check(report), changed=changed)
 
-        return await self._slowly(use, write)
+        return await self._in_thread(context, work)
 
-    async def _slowly(
-        self, use: ToolContext, work: Callable[[ArchiveReading], JsonObject]
-    ) -> JsonObject:
-        use.from_archive = True
-        return await asyncio.to_thread(lambda: work(self._reading_for(use)))
+    async def _in_thread(
+        self, context: ToolContext, work: Callable[[ArchiveView], ToolResult]
+    ) -> ToolResult:
+        context.from_archive = True
+        return await asyncio.to_thread(lambda: work(self._open_view(context)))
+
+
+def describe_check(report: CheckReport) -> JsonObject:
+    """Return the check of a lens as the result of `lens.write`."""
+    data: JsonObject = {} if report.ok else {"message": "Nothing was saved."}
+    return data | {
+        "success": report.ok,
+        "problems": report.problems,
+        "ungrounded": [{"block": item.block, "text": item.text} for item in report.ungrounded],
+    }
+
+
+def _has_words(info: ChatInfo, words: str) -> bool:
+    text = f"{info.name} {info.title}".lower()
+    return all(word in text for word in words.lower().split())
+
+
+def _page_slice(page: int, size: int = _ROWS_PER_PAGE) -> slice:
+    return slice((page - 1) * size, page * size)
+
+
+def _page_numbers(rows: Sequence[object], page: int) -> JsonObject:
+    return {"page": page, "pages": max(1, math.ceil(len(rows) / _ROWS_PER_PAGE))}

@@ -1,9 +1,11 @@
-"""The archive as a model is shown it: redacted, headed by addresses, and in pages."""
+"""The archive as a model sees it: redacted, with an address before each block, and in pages."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
+from fieldterm.agent.tools.definition import JsonObject
 from fieldterm.chatlog import views
 from fieldterm.chatlog.branches import side_branches
 from fieldterm.chatlog.chat import Chat
@@ -16,17 +18,29 @@ from fieldterm.errors import AmbiguousNameError, FieldtermError
 from fieldterm.lenses.library import Library
 
 PAGE_CHARS = 9000
+_CHARS_PER_OUTLINE_ROW = 130
 
 
-class ArchiveReading:
-    """Text is redacted before it is clipped, so that no half of a key is left. All this is slow."""
+class Section(NamedTuple):
+    """One block, or one folded round of tool calls, with its redacted text."""
+
+    blocks: list[Block]
+    text: str
+
+
+class ArchiveView:
+    """Text is redacted before it is cut, so that no half of a key is left.
+
+    The methods are slow, so call them in a thread.
+    """
 
     def __init__(self, library: Library, redactor: Redactor) -> None:
-        self.library, self.redactor = library, redactor
+        self.library = library
+        self.redactor = redactor
         self.page_chars = PAGE_CHARS
         self.shown: defaultdict[str, set[str]] = defaultdict(set)
-        """The addresses that have been given out, by chat id."""
-        self._last: tuple[str, Chat] | None = None
+        """The addresses that the model has been shown, by chat id."""
+        self._last_opened: Chat | None = None
 
     def identify(self, name: str) -> ChatInfo:
         try:
@@ -34,85 +48,114 @@ class ArchiveReading:
         except AmbiguousNameError as error:
             # It lists the chats, each with a title that may be cut off within a secret.
             heading, *chats = str(error).split("\n")
-            listed = (self.redactor.excerpt(f"{chat}…") for chat in chats)
-            raise AmbiguousNameError("\n".join([heading, *listed])) from None
+            redacted = [self.redactor.excerpt(f"{chat}…") for chat in chats]
+            raise AmbiguousNameError("\n".join([heading, *redacted])) from None
 
     def open(self, name: str) -> Chat:
-        """A plain chat is loaded again only if it has changed."""
+        """Load a chat. The last one is reused if it is unchanged, unless it is made of lenses."""
         info = self.identify(name)
-        if self._last and self._last[1].info == info and info.source not in ("lens", "series"):
-            return self._last[1]
-        self._last = name, self.library.open_chat(name)
-        return self._last[1]
+        last = self._last_opened
+        if last is not None and last.info == info and info.source not in ("lens", "series"):
+            return last
+        self._last_opened = self.library.open_chat(name)
+        return self._last_opened
 
-    def about(self, info: ChatInfo) -> dict[str, Any]:
-        safe = self.redactor.info(info)
-        return {"chat": info.id, "name": safe.name, "title": safe.title}
+    def describe_chat(self, info: ChatInfo) -> JsonObject:
+        redacted = self.redactor.info(info)
+        return {"chat": info.id, "name": redacted.name, "title": redacted.title}
 
-    def sections(
-        self, blocks: Sequence[Block], full: bool = False
-    ) -> Iterator[tuple[list[Block], str]]:
-        """Each block or folded round, with its text as `read` shows it."""
-        spans = ((at, at + 1) for at in range(len(blocks))) if full else fold_rounds(blocks)
-        for start, stop in spans:
-            group = list(blocks[start:stop])
-            safe = [self.redactor.block(group[0])] if len(group) == 1 else group
-            yield group, views.format_section(safe, self._child, full)
-
-    def note_shown(self, chat: Chat, blocks: Sequence[Block]) -> None:
-        self.shown[chat.info.id].update(block.address for block in blocks)
-
-    def read(self, name: str, span: str, full: bool, offset: int) -> dict[str, Any]:
-        chat, texts, size = self.open(name), list[str](), 0
-        blocks = chat.resolve(span) if span else chat.branch()
-        for group, text in self.sections(blocks, full or len(blocks) == 1):
-            if texts and size + len(text) > self.page_chars:
-                rest = views.address_range(blocks[blocks.index(group[0]) :])
-                return self.about(chat.info) | {"text": "\n\n".join(texts), "next": {"range": rest}}
-            self.note_shown(chat, group)
-            if not texts and (offset or len(text) > self.page_chars):
-                return self.about(chat.info) | self._part_of(blocks, text, offset)
-            texts.append(text)
-            size += len(text)
-        return self.about(chat.info) | {"text": "\n\n".join(texts)}
-
-    def outline(self, name: str, page: int) -> dict[str, Any]:
-        chat, size = self.open(name), self.page_chars // 130
-        rows: list[list[Block] | str] = []
-        for number, blocks in enumerate([chat.branch(), *(b for _, b in side_branches(chat))]):
-            rows += ["An abandoned branch:"] * bool(number)
-            rows += [blocks[start:stop] for start, stop in fold_rounds(blocks)]
-        if page > (pages := max(1, -(-len(rows) // size))):
-            raise FieldtermError(f"The outline has {pages} pages.")
-        lines = []
-        for row in rows[(page - 1) * size : page * size]:
-            if isinstance(row, str):
-                lines.append(row)
-            else:
-                self.note_shown(chat, row)
-                safe = [self.redactor.block(row[0])] if len(row) == 1 else row
-                lines += views.outline_lines(safe, self._child)
-        return self.about(chat.info) | {"page": page, "pages": pages, "text": "\n".join(lines)}
-
-    def hit(self, hit: Hit, matcher: Matcher) -> dict[str, Any]:
+    def describe_hit(self, hit: Hit, matcher: Matcher) -> JsonObject:
         archive = self.library.archive
         info = archive.get(hit.chat)
         chat = archive.excerpt(info, hit.chunk) if info else self.open(hit.chat)
-        self.note_shown(chat, [block := chat.block(hit.address)])
-        found = {"address": hit.address, "kind": hit.kind, "date": views.local_time(hit.time)}
+        block = chat.block(hit.address)
+        self.mark_shown(chat, [block])
         snippet = matcher.snippet(self.redactor.block(block).text)
-        return self.about(chat.info) | found | {"snippet": snippet}
+        return self.describe_chat(chat.info) | {
+            "address": hit.address,
+            "kind": hit.kind,
+            "date": views.local_time(hit.time),
+            "snippet": snippet,
+        }
 
-    def unshown(self, chat: Chat, blocks: Sequence[Block]) -> list[str]:
-        return [block.address for block in blocks if block.address not in self.shown[chat.info.id]]
+    def mark_shown(self, chat: Chat, blocks: Sequence[Block]) -> None:
+        self.shown[chat.info.id].update(block.address for block in blocks)
 
-    def _part_of(self, blocks: list[Block], text: str, offset: int) -> dict[str, Any]:
-        """Of a first block that is longer than a page."""
-        heading, end = text.partition("\n")[0], offset + self.page_chars
-        part = {"text": f"{heading} (continued)\n{text[offset:end]}" if offset else text[:end]}
+    def addresses_not_shown(self, chat: Chat, blocks: Sequence[Block]) -> list[str]:
+        shown = self.shown[chat.info.id]
+        return [block.address for block in blocks if block.address not in shown]
+
+    def sections(self, blocks: Sequence[Block], full: bool = False) -> Iterator[Section]:
+        """Yield the blocks as `read` shows them. With `full`, rounds of calls are not folded."""
+        if full:
+            spans = [(index, index + 1) for index in range(len(blocks))]
+        else:
+            spans = list(fold_rounds(blocks))
+        for start, stop in spans:
+            group = list(blocks[start:stop])
+            text = views.format_section(self._redact_group(group), self._child_chat, full)
+            yield Section(group, text)
+
+    def read(self, name: str, span: str, full: bool, offset: int) -> JsonObject:
+        """Return one page of a chat. If there is more, `next` has the arguments that read it."""
+        chat = self.open(name)
+        blocks = chat.resolve(span) if span else chat.branch()
+        page = self.describe_chat(chat.info)
+        texts: list[str] = []
+        size = 0
+        for section in self.sections(blocks, full or len(blocks) == 1):
+            if texts and size + len(section.text) > self.page_chars:
+                rest = views.address_range(blocks[blocks.index(section.blocks[0]) :])
+                return page | {"text": "\n\n".join(texts), "next": {"range": rest}}
+            self.mark_shown(chat, section.blocks)
+            if not texts and (offset or len(section.text) > self.page_chars):
+                return page | self._page_of_long_section(blocks, section.text, offset)
+            texts.append(section.text)
+            size += len(section.text)
+        return page | {"text": "\n\n".join(texts)}
+
+    def outline(self, name: str, page: int) -> JsonObject:
+        chat = self.open(name)
+        rows: list[list[Block] | str] = [*_fold(chat.branch())]
+        for _, blocks in side_branches(chat):
+            rows.append("An abandoned branch:")
+            rows += _fold(blocks)
+        rows_per_page = self.page_chars // _CHARS_PER_OUTLINE_ROW
+        pages = max(1, math.ceil(len(rows) / rows_per_page))
+        if page > pages:
+            raise FieldtermError(f"The outline has {pages} pages.")
+        lines = []
+        for row in rows[(page - 1) * rows_per_page : page * rows_per_page]:
+            if isinstance(row, str):
+                lines.append(row)
+            else:
+                self.mark_shown(chat, row)
+                lines += views.outline_lines(self._redact_group(row), self._child_chat)
+        text = "\n".join(lines)
+        return self.describe_chat(chat.info) | {"page": page, "pages": pages, "text": text}
+
+    def _page_of_long_section(self, blocks: list[Block], text: str, offset: int) -> JsonObject:
+        """Return a page from within the first section, which is longer than a page."""
+        end = offset + self.page_chars
+        shown = text[offset:end]
+        if offset:
+            heading = text.partition("\n")[0]
+            shown = f"{heading} (continued)\n{shown}"
+        page: JsonObject = {"text": shown}
         if end < len(text):
-            return part | {"next": {"range": views.address_range(blocks), "offset": end}}
-        return part | ({"next": {"range": views.address_range(blocks[1:])}} if blocks[1:] else {})
+            page["next"] = {"range": views.address_range(blocks), "offset": end}
+        elif len(blocks) > 1:
+            page["next"] = {"range": views.address_range(blocks[1:])}
+        return page
 
-    def _child(self, chat_id: str) -> ChatInfo | None:
-        return self.redactor.info(info) if (info := self.library.archive.get(chat_id)) else None
+    def _redact_group(self, group: list[Block]) -> list[Block]:
+        """A folded round shows only counts of its calls, so it needs no redaction."""
+        return [self.redactor.block(group[0])] if len(group) == 1 else group
+
+    def _child_chat(self, chat_id: str) -> ChatInfo | None:
+        info = self.library.archive.get(chat_id)
+        return self.redactor.info(info) if info else None
+
+
+def _fold(blocks: list[Block]) -> list[list[Block]]:
+    return [blocks[start:stop] for start, stop in fold_rounds(blocks)]

@@ -1,1 +1,1 @@
-"""Choosing a model, asking it, and counting what that cost."""
+"""Chooses a model, builds and sends its requests, and records what they cost."""

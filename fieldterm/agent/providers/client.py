@@ -1,269 +1,276 @@
-"""Getting one response for a turn: written down as it streams, and tried again when it can be."""
+"""Gets the model's responses for one turn, with retries, trimming and the fallback model."""
 
 import asyncio
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from pathlib import Path
 
+from fieldterm.agent.context import ContextPart, join_parts
+from fieldterm.agent.events import Activity, Emit
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import ledger, provider
 from fieldterm.agent.providers.consent import Consent
 from fieldterm.agent.providers.failures import ModelError
-from fieldterm.agent.providers.history import Manner, holds_archive_text, sent_turns
-from fieldterm.agent.providers.models import SCRIPTED, Model
-from fieldterm.agent.providers.request import Prompt, make_prompt
-from fieldterm.agent.providers.responses import Response, new_call_id
-from fieldterm.agent.templates import joined
+from fieldterm.agent.providers.history import (
+    History,
+    HistoryOptions,
+    holds_archive_text,
+    sent_turns,
+)
+from fieldterm.agent.providers.models import SCRIPTED, Model, Models
+from fieldterm.agent.providers.reply_writer import ReplyWriter
+from fieldterm.agent.providers.request import ModelRequest, assemble_request
+from fieldterm.agent.providers.scripted import ScriptedModel
+from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import Tool
+from fieldterm.agent.tools.toolset import ToolSet
+from fieldterm.agent.turn_log import TurnLog
 from fieldterm.chatlog.model import Usage
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogEntry
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.lenses.record import ModelUsage
+from fieldterm.logs import logger
 
-if TYPE_CHECKING:
-    from fieldterm.agent.loop import Turn
-
-_WAITS = (1.0, 3.0, 8.0)
-_LONGEST_WAIT = 120.0
-_WORDS_EVERY = 0.1
-_SHORTENED_RESULTS = (2000, 300)
-_ABOUT_REASONING = re.compile("signature|thinking|reasoning|encrypted", re.IGNORECASE)
+RETRY_DELAYS = (1.0, 3.0, 8.0)
+_MAX_RETRY_DELAY = 120.0
+_RESULT_LIMITS = (2000, 300)
+"""The lengths to which results are cut, one after the other, if a single turn overflows."""
+_MENTIONS_REASONING = re.compile("signature|thinking|reasoning|encrypted", re.IGNORECASE)
 
 
 @dataclass
-class _Cuts:
+class _Trimming:
     """What is left out of the requests to one model, because it would not take them whole."""
 
-    turns: int = 0
-    """How many of the oldest. This is logged only once it has helped."""
-    longest_result: int = 0
-    pictures: bool = False
+    dropped_turns: int = 0
+    """How many of the oldest turns. They are logged as dropped only once that has helped."""
+    max_result_chars: int = 0
+    drops_pictures: bool = False
 
 
-class _Scribe:
-    """Writes a reply's words to the log in batches. Its node begins with the first of them."""
-
-    def __init__(self, turn: "Turn", begin: Callable[[], str]) -> None:
-        self._turn, self._begin = turn, begin
-        self.node = self._unwritten = ""
-        self._thinking = False
-        self._timer: asyncio.TimerHandle | None = None
-
-    def hear(self, text: str, thinking: bool) -> None:
-        if not text:
-            return
-        if thinking != self._thinking:
-            self.flush()
-        self._thinking = thinking
-        self._unwritten += text.encode(errors="replace").decode()
-        self._timer = self._timer or asyncio.get_running_loop().call_later(_WORDS_EVERY, self.flush)
-
-    def flush(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = None
-        if self._unwritten:
-            self._turn.log.append(r.Words(self.begun(), self._unwritten, self._thinking))
-            self._unwritten = ""
-
-    def begun(self) -> str:
-        self.node = self.node or self._begin()
-        return self.node
-
-
-class Asking:
-    def __init__(self, turn: "Turn") -> None:
-        self._turn = turn
-        self._models = [model for model in (turn.models.main, turn.models.fallback) if model]
-        self._consent, self._cuts = Consent(turn), _Cuts()
-        self._with_reasoning: list[str] = []
+class ModelClient:
+    def __init__(
+        self,
+        models: Models,
+        *,
+        log: TurnLog,
+        history: History,
+        approver: Approver,
+        ledger_folder: Path,
+        scripted_model: ScriptedModel | None,
+        emit: Emit,
+    ) -> None:
+        self.models = models
+        self.usage = ModelUsage()
+        self.sent_archive_text = False
+        """Archive text has gone to a model that is not on this machine."""
+        self._log = log
+        self._history = history
+        self._consent = Consent(approver, log, models.secrets)
+        self._reasoning_effort = approver.permissions.reasoning_effort
+        self._ledger_folder = ledger_folder
+        self._scripted_model = scripted_model
+        self._emit = emit
+        self._candidates = models.main_and_fallback()
+        """The first is the one to ask. It is dropped when it has failed for good."""
+        self._trimming = _Trimming()
+        self._replies_with_reasoning: list[str] = []
         """The replies whose reasoning was in the last request."""
 
-    async def respond(self, tools: list[Tool]) -> r.Replied:
-        """Raises ModelError once nothing is left to try."""
-        turn = self._turn
-        if turn.player:
-            scribe = _Scribe(turn, lambda: self._begin_reply(SCRIPTED))
-            return self._write(scribe, turn.player.respond(turn.results, scribe.hear))
-        waits = list(_WAITS)
+    async def respond(self, context: list[ContextPart], tools: ToolSet) -> r.Replied:
+        """Get and log the next response. Raises ModelError once nothing is left to try."""
+        if self._scripted_model:
+            writer = ReplyWriter(self._log, lambda: self._start_reply(SCRIPTED))
+            response = self._scripted_model.respond(self._log.latest_results, writer.on_text)
+            return writer.finish(response, tools.by_name())
+
+        offered = tools.offered()
+        delays = list(RETRY_DELAYS)
         while True:
             try:
-                return await self._attempt(self._models[0], tools)
+                return await self._attempt(self._candidates[0], context, offered, tools)
             except ModelError as error:
-                if self._cut(error):
+                logger().info("A request to a model failed (%s)", error.kind)
+                if self._trim_for(error) or await self._wait_to_retry(error, delays):
                     continue
-                wait = waits[0] if waits and error.retry_after is None else error.retry_after or 0
-                passes = error.error_kind in ("rate_limit", "outage", "silence")
-                if passes and waits and wait <= _LONGEST_WAIT:
-                    # A silence has been a long wait already, so it uses up two tries.
-                    del waits[: 2 if error.error_kind == "silence" else 1]
-                    turn.note(f"Trying again in {wait:.0f} s: {error}")
-                    turn.show(f"waiting to try again ({error.error_kind.replace('_', ' ')})", wait)
-                    await asyncio.sleep(wait)
-                elif len(self._models) > 1:
-                    self._models, self._cuts, waits = self._models[1:], _Cuts(), list(_WAITS)
-                    turn.note(f"Falling back to {self._models[0].name}: {error}")
-                else:
+                if len(self._candidates) == 1:
                     raise
+                del self._candidates[0]
+                self._trimming = _Trimming()
+                delays = list(RETRY_DELAYS)
+                self._log.note(f"Falling back to {self._candidates[0].name}: {error}")
 
-    async def _attempt(self, model: Model, tools: list[Tool]) -> r.Replied:
-        turn, models = self._turn, self._turn.models
+    async def _wait_to_retry(self, error: ModelError, delays: list[float]) -> bool:
+        """Use up the next of the delays. Returns False if trying again is not worthwhile."""
+        if not error.is_temporary or not delays:
+            return False
+        seconds = delays[0] if error.retry_after is None else error.retry_after
+        if seconds > _MAX_RETRY_DELAY:
+            return False
+        tries_used = 2 if error.kind == "silence" else 1  # A silence was a long wait already.
+        del delays[:tries_used]
+        self._log.note(f"Trying again in {seconds:.0f} s: {error}")
+        self._emit(Activity(f"waiting to try again ({error.kind.replace('_', ' ')})", seconds))
+        await asyncio.sleep(seconds)
+        return True
+
+    async def _attempt(
+        self, model: Model, context: list[ContextPart], offered: list[Tool], tools: ToolSet
+    ) -> r.Replied:
         if not provider.is_loaded():
-            turn.show("loading the model library")
+            self._emit(Activity("loading the model library"))
             await provider.load()
-        prompt, from_archive = await self._prompt(model, tools)
-        self._with_reasoning = prompt.with_reasoning
-        turn.sent_archive_text |= from_archive and model.is_remote
-        turn.show(f"asking {model.name}")
-        window = provider.context_tokens(models)
+        request, from_archive = await self._build_request(model, context, offered)
+        self._replies_with_reasoning = request.replies_with_reasoning
+        if from_archive and model.is_remote:
+            self.sent_archive_text = True
+        self._emit(Activity(f"asking {model.name}"))
+
         limits = provider.Limits(
-            models.silence, models.most_output, turn.permissions.reasoning_effort, window
+            silence=self.models.silence,
+            max_output_tokens=self.models.max_output_tokens,
+            reasoning_effort=self._reasoning_effort,
+            context_tokens=provider.context_tokens(self.models),
         )
-        scribe = _Scribe(
-            turn, lambda: self._begin_reply(model.name, model.destination, from_archive)
+        writer = ReplyWriter(
+            self._log, lambda: self._start_reply(model.name, model.destination, from_archive)
         )
-        started, outcome, used = time.monotonic(), "stopped", Usage()
+        started = time.monotonic()
+        outcome = "stopped"
+        usage = Usage()
         try:
             response = await provider.stream(
-                model, prompt.messages, prompt.tools, limits, scribe.hear
+                model, request.messages, request.tools, limits, writer.on_text
             )
-            outcome, used = "ok", response.usage
+            outcome = "ok"
+            usage = response.usage
             if response.refusal:
-                words = one_line(response.refusal, 500)
-                raise ModelError("declined", f"{model.name} refused to answer: {words}")
-            return self._write(scribe, response, prompt.digest)
+                reason = one_line(response.refusal, 500)
+                raise ModelError("declined", f"{model.name} refused to answer: {reason}")
+            return writer.finish(response, tools.by_name(), request.digest)
         except ModelError as error:
-            outcome = error.error_kind
-            scribe.flush()
-            if scribe.node:
-                turn.log.append(r.Replied(scribe.node, discarded=True))
+            outcome = error.kind
+            writer.discard()
             raise
         finally:
-            scribe.flush()
-            self._charge(model, outcome, time.monotonic() - started, used)
+            writer.flush()
+            self._record_usage(model, outcome, time.monotonic() - started, usage)
 
-    def _charge(self, model: Model, outcome: str, seconds: float, used: Usage) -> None:
-        turn = self._turn
-        spent = ledger.UsageRecord(
-            time=time.time(),
-            chat=turn.log.tree.info().id,
-            model=model.name,
-            outcome=outcome,
-            seconds=round(seconds, 3),
-            input=used.input,
-            output=used.output,
-            cache_read=used.cache_read,
-            cache_write=used.cache_write,
-            cost=used.cost,
-        )
-        ledger.record(turn.host.ledger_folder, spent)
-        tokens = used.input + used.cache_write, used.output, used.cache_read
-        turn.spent(ModelUsage(*tokens, used.cost, model.is_remote))
-
-    async def _prompt(self, model: Model, tools: list[Tool]) -> tuple[Prompt, bool]:
-        """And whether it holds archive text."""
-        turn, turns = self._turn, self._turns()
-        marked_boxes = read_marks(turn.host.folder).boxes
-        marked_tools = {t.name for t in tools if t.giver and t.giver[0] in marked_boxes}
+    async def _build_request(
+        self, model: Model, context: list[ContextPart], tools: list[Tool]
+    ) -> tuple[ModelRequest, bool]:
+        """Return the request, and whether it holds archive text. Consent is checked each time."""
+        turns = self._turns_to_send()
+        marked_boxes = read_marks(self._log.chat.document).boxes
         needs_archive_text = (
             holds_archive_text(turns)
-            or bool(marked_tools)
-            or any(part.from_archive and not part.optional for part in turn.parts)
+            or any(tool.comes_from(marked_boxes) for tool in tools)
+            or any(part.from_archive and not part.optional for part in context)
         )
         disclosure = await self._consent.disclosure(model, needs_archive_text)
-        parts = [p for p in turn.parts if not (p.optional and disclosure.withholds(p.from_archive))]
-        tools = [tool for tool in tools if not disclosure.withholds(tool.name in marked_tools)]
-        is_blind = self._cuts.pictures or provider.is_known_to_lack(model, "supports_vision")
-        names = frozenset(tool.wire_name for tool in tools)
-        manner = Manner(disclosure, names, not is_blind, self._cuts.longest_result)
+        disclosure = self._history.reuse_redactions(disclosure)
+        if not disclosure.allows_archive_text:
+            context = [part for part in context if not (part.from_archive and part.optional)]
+            tools = [tool for tool in tools if not tool.comes_from(marked_boxes)]
+        lacks_vision = provider.is_known_to_lack(model, "supports_vision")
+        options = HistoryOptions(
+            disclosure=disclosure,
+            tool_names=frozenset(tool.wire_name for tool in tools),
+            with_pictures=not (lacks_vision or self._trimming.drops_pictures),
+            max_result_chars=self._trimming.max_result_chars,
+        )
 
-        def build() -> Prompt:
-            sent = [p._replace(text=disclosure.text(p.text, p.from_archive)) for p in parts]
-            return make_prompt(
+        def assemble() -> ModelRequest:
+            parts = [
+                part._replace(text=disclosure.text(part.text, part.from_archive))
+                for part in context
+            ]
+            return assemble_request(
                 model,
-                joined(sent, stable=True),
-                [disclosure.declaration(tool.declaration) for tool in tools],
-                turn.history.messages(turns, joined(sent, stable=False), manner),
-                disclosure,
-                turn.history.rejected_reasoning,
+                instructions=join_parts(parts, stable=True),
+                tools=[disclosure.declaration(tool.declaration) for tool in tools],
+                turns=self._history.messages(turns, join_parts(parts, stable=False), options),
+                disclosure=disclosure,
+                rejected_reasoning=self._history.rejected_reasoning,
             )
 
         # Redacting a long history for the first time takes seconds.
-        prompt = await asyncio.to_thread(build) if model.is_remote else build()
-        has_some = needs_archive_text or any(part.from_archive for part in parts)
-        return prompt, has_some and disclosure.allows_archive_text
+        request = await asyncio.to_thread(assemble) if model.is_remote else assemble()
+        has_archive_text = needs_archive_text or any(part.from_archive for part in context)
+        return request, has_archive_text and disclosure.allows_archive_text
 
-    def _turns(self) -> list[list[LogEntry]]:
-        tree = self._turn.log.tree
-        return sent_turns(tree.path_to(tree.head))[self._cuts.turns :]
+    def _turns_to_send(self) -> list[list[LogEntry]]:
+        tree = self._log.tree
+        return sent_turns(tree.path_to(tree.head))[self._trimming.dropped_turns :]
 
-    def _begin_reply(
-        self, model: str, destination: str = "", from_archive: bool | None = None
+    def _start_reply(
+        self, model_name: str, destination: str = "", from_archive: bool | None = None
     ) -> str:
-        turn = self._turn
-        if dropped := self._cuts.turns:
-            words = (
-                f"The context overflowed, so {format_count(dropped, 'old turn')} will be left out."
-            )
-            turn.note(words, keep_from=self._turns()[0][0].step.id)
-            self._cuts.turns = 0
-        turn.log.append(reply := r.Reply(*turn.log.destination(), model, destination, from_archive))
+        """Add the reply's node to the log, and return its id."""
+        if self._trimming.dropped_turns:
+            dropped = format_count(self._trimming.dropped_turns, "old turn")
+            first_kept = self._turns_to_send()[0][0].step.id
+            self._log.note(f"The context overflowed, so {dropped} will be left out.", first_kept)
+            self._trimming.dropped_turns = 0
+        reply = r.Reply(*self._log.chat.next_node(), model_name, destination, from_archive)
+        self._log.chat.append(reply)
         return reply.id
 
-    def _write(self, scribe: _Scribe, response: Response, prefix: str = "") -> r.Replied:
-        turn = self._turn
-        scribe.flush()
-        node, tools, calls = scribe.begun(), turn.tools(), list[r.ToolCall]()
-        for call, name, arguments in response.calls:
-            is_taken = call in turn.log.tree.call_ids or any(call == other.id for other in calls)
-            if not call or is_taken:  # Some servers number every call 0.
-                call = new_call_id()
-            text = (arguments or "{}").encode(errors="replace").decode()
-            known = tools.get(name)
-            name = known.name if known else " ".join(name.encode(errors="replace").decode().split())
-            calls.append(r.ToolCall(call, name, text, known.family if known else "other"))
-        response.usage.key = node
-        replied = r.Replied(node, calls, response.usage, cut_short=response.cut_short)
-        if calls or prefix:  # Claude allows no gap between the thinking blocks that it is sent.
-            replied.extra = response.extra
-            replied.prefix = prefix if response.extra else ""
-        turn.log.append(replied)
-        if response.cut_short:
-            turn.warn("The provider cut this reply short (length).")
-        return replied
+    def _record_usage(self, model: Model, outcome: str, seconds: float, usage: Usage) -> None:
+        record = ledger.UsageRecord(
+            time=time.time(),
+            chat=self._log.tree.info().id,
+            model=model.name,
+            outcome=outcome,
+            seconds=round(seconds, 3),
+            input=usage.input,
+            output=usage.output,
+            cache_read=usage.cache_read,
+            cache_write=usage.cache_write,
+            cost=usage.cost,
+        )
+        ledger.append(self._ledger_folder, record)
+        self.usage += ModelUsage(
+            input=usage.input + usage.cache_write,
+            output=usage.output,
+            cached=usage.cache_read,
+            cost=usage.cost,
+            left_machine=model.is_remote,
+        )
 
-    def _cut(self, error: ModelError) -> bool:
-        """Leaves out what the error may be about. False if there is nothing to leave out."""
-        if error.error_kind == "overflow":
-            return self._shorten()
-        if error.error_kind != "refused":
+    def _trim_for(self, error: ModelError) -> bool:
+        """Leave out what the error may be about. Returns False if there is nothing to leave out."""
+        if error.kind == "overflow":
+            return self._shorten_history()
+        if error.kind != "refused":
             return False
-        if self._with_reasoning and _ABOUT_REASONING.search(error.fault):
-            self._turn.history.rejected_reasoning.update(self._with_reasoning)
-            self._turn.note(f"Trying again without the earlier thinking: {error}")
+        if self._replies_with_reasoning and _MENTIONS_REASONING.search(error.reason):
+            self._history.rejected_reasoning.update(self._replies_with_reasoning)
+            self._log.note(f"Trying again without the earlier thinking: {error}")
             return True
-        if self._turn.has_pictures and not self._cuts.pictures:
-            self._cuts.pictures = True
-            self._turn.note(f"Trying again without pictures: {error}")
+        if self._log.has_pictures and not self._trimming.drops_pictures:
+            self._trimming.drops_pictures = True
+            self._log.note(f"Trying again without pictures: {error}")
             return True
         return False
 
-    def _shorten(self) -> bool:
-        turns, cuts = self._turns(), self._cuts
+    def _shorten_history(self) -> bool:
+        """Drop the older half of the turns. If only one is left, cut its results."""
+        turns = self._turns_to_send()
+        trimming = self._trimming
         if len(turns) > 1:
-            cuts.turns += len(turns) // 2
+            trimming.dropped_turns += len(turns) // 2
             return True
-        longest = max(
-            (len(r.text) for entry in turns[0] for r in entry.results.values()), default=0
-        )
-        for limit in _SHORTENED_RESULTS:
-            if limit < min(longest, cuts.longest_result or longest):
-                cuts.longest_result, cuts.pictures = limit, True
-                self._turn.note(
-                    f"The context overflowed, so results are cut to {limit} characters."
-                )
+        results = [result for entry in turns[0] for result in entry.results.values()]
+        longest = max((len(result.text) for result in results), default=0)
+        if trimming.max_result_chars:
+            longest = min(longest, trimming.max_result_chars)
+        for limit in _RESULT_LIMITS:
+            if limit < longest:
+                trimming.max_result_chars = limit
+                trimming.drops_pictures = True
+                self._log.note(f"The context overflowed, so results are cut to {limit} characters.")
                 return True
         return False

@@ -1,4 +1,4 @@
-"""What one request may hold, given where it goes. Every text in a request passes through here."""
+"""Withholds and redacts the text of one request. Every text in a request passes through here."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,13 +12,15 @@ from fieldterm.chatlog.redaction import Redactor
 
 @dataclass(frozen=True)
 class Disclosure:
+    """What a request may hold, given where it goes. The default suits a local model."""
+
     is_remote: bool = False
-    """Secrets are then redacted, whoever wrote them."""
+    """Secrets are redacted from a remote request, whoever wrote them."""
     allows_archive_text: bool = True
     secrets: frozenset[str] = frozenset()
-    """Known values, beside those that a `Redactor` finds by itself."""
-    _redacted: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
-    """Each round sends the same texts again."""
+    """Values known to be secret, besides those that a `Redactor` finds by itself."""
+    _cache: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """A cache, since each round sends the same texts again."""
 
     def withholds(self, from_archive: bool) -> bool:
         return from_archive and not self.allows_archive_text
@@ -28,20 +30,20 @@ class Disclosure:
             return prompt("withheld")
         if not self.is_remote:
             return text
-        if text not in self._redacted:
-            self._redacted[text] = self._redactor.text(text)
-        return self._redacted[text]
+        if text not in self._cache:
+            self._cache[text] = self._redactor.text(text)
+        return self._cache[text]
 
     def json(self, text: str, from_archive: bool = False) -> str:
-        """Its strings are decoded first, since escapes can disguise a secret."""
+        """Like `text`, but the strings are decoded first, since escapes can disguise a secret."""
         if self.withholds(from_archive) or not self.is_remote:
             return self.text(text, from_archive)
-        if text not in self._redacted:
-            self._redacted[text] = _redacted_json(self._redactor, text)
-        return self._redacted[text]
+        if text not in self._cache:
+            self._cache[text] = _redact_json(self._redactor, text)
+        return self._cache[text]
 
     def declaration(self, tool: Any) -> Any:
-        """A box's tool may have a secret in its description, or as a default."""
+        """Redact a tool's declaration. A box's tool may have a secret in its text or defaults."""
         if not self.is_remote:
             return tool
         if isinstance(tool, dict):
@@ -55,8 +57,8 @@ class Disclosure:
         return Redactor(self.secrets)
 
 
-def _redacted_json(redactor: Redactor, text: str) -> str:
-    """Unchanged to the byte if it holds no secret."""
+def _redact_json(redactor: Redactor, text: str) -> str:
+    """JSON that holds no secret is returned unchanged, to the byte."""
     try:
         value = msgspec.json.decode(text)
         redacted = redactor.value(value)

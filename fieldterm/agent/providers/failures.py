@@ -1,4 +1,4 @@
-"""What a failed request means, and so whether to try it again."""
+"""Works out what a failed request to a model means, and whether to try it again."""
 
 import re
 import time
@@ -8,83 +8,98 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from fieldterm.agent.providers.models import Model
+from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.errors import FieldtermError
 
-Trouble = Literal[
+ErrorKind = Literal[
     "rate_limit", "quota", "outage", "silence", "overflow", "key", "refused", "declined"
 ]
-"""`refused` is of a request that the server rejects, `declined` of one that the model does."""
-_SAID_BY_SERVER = re.compile(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1).)+)\1""")
-_ESCAPED_QUOTE = re.compile(r"""\\+(?=["'])""")
-_LITELLMS_PREFIXES = re.compile(r"\A(?:[\w.]*(?:Error|Exception|Timeout)(?::| -) *)+")
+"""`refused` means that the server rejected the request, and `declined` that the model did."""
+_SERVER_MESSAGE = re.compile(r"""["'](?:message|error)["']: ?(["'])((?:\\.|(?!\1).)+)\1""")
+_QUOTE_ESCAPES = re.compile(r"""\\+(?=["'])""")
+_LITELLM_PREFIXES = re.compile(r"\A(?:[\w.]*(?:Error|Exception|Timeout)(?::| -) *)+")
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|maximum prompt length|too many (input )?tokens"
     r"|(prompt|input|conversation) (is )?too long",
     re.IGNORECASE,
 )
 _ABOUT_ONE_FIELD = re.compile(r"\btools[.\[]\d|string too long", re.IGNORECASE)
+_MIN_HIDDEN_KEY_CHARS = 8
+_MAX_MESSAGE_CHARS = 300
 
 
 class ModelError(FieldtermError):
     def __init__(
-        self, error_kind: Trouble, fault: str, retry_after: float | None = None, advice: str = ""
+        self, kind: ErrorKind, reason: str, retry_after: float | None = None, advice: str = ""
     ) -> None:
-        super().__init__(f"{fault} {advice}".rstrip())
-        self.error_kind, self.fault, self.retry_after = error_kind, fault, retry_after
+        super().__init__(f"{reason} {advice}".rstrip())
+        self.kind = kind
+        self.reason = reason
+        self.retry_after = retry_after
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.kind in ("rate_limit", "outage", "silence")
 
 
-def explained(litellm: Any, model: Model, error: Exception, silence: float) -> ModelError:
+def to_model_error(litellm: Any, model: Model, error: Exception, silence: float) -> ModelError:
+    """Classify an error that litellm raised, and word it for a person."""
     if isinstance(error, ModelError):
         return error
-    text, status = str(error).partition(" Original exception")[0], getattr(error, "status_code", 0)
-    found = _SAID_BY_SERVER.search(text)
-    said = _ESCAPED_QUOTE.sub("", found[2]) if found else _LITELLMS_PREFIXES.sub("", text)
-    if len(model.key) > 7:
-        said = said.replace(model.key, "[REDACTED]")
-    said, destination = said.strip().partition("\n")[0][:300], model.destination
-    if any(isinstance(cause, TimeoutError) for cause in _causes(error)):
-        return ModelError("silence", f"{destination} said nothing for {silence:g} s")
-    if _is_overflow(litellm, error, said):
-        return ModelError("overflow", f"it is too much for {model.name}: {said}")
-    if (
-        status in (401, 403)
-        or isinstance(error, litellm.AuthenticationError)
-        or (not (model.key or model.api_base) and "api_key" in text.lower())
-    ):
-        what = f"refused the key ({said})" if model.key else "needs a key"
-        advice = f"Set {model.provider.upper()}_API_KEY, or give one under /model"
-        return ModelError("key", f"{destination} {what}.", advice=advice)
-    if status == 402 or "insufficient_quota" in f"{text} {getattr(error, 'body', '')}":
-        return ModelError("quota", f"the account at {destination} is out of credit: {said}")
-    if status == 429:
-        return ModelError(
-            "rate_limit", f"{destination} is limiting requests: {said}", _retry_after(error)
-        )
-    if isinstance(error, litellm.exceptions.MidStreamFallbackError):
-        return ModelError("outage", f"the stream from {destination} broke: {said}")
-    if said.startswith(("Connection error", "Cannot connect")):
-        question = "Is the network up?" if model.is_remote else "Is its server running?"
-        return ModelError("outage", f"{destination} cannot be reached. {question}")
-    if "LLM Provider NOT provided" in text:
-        return ModelError(
-            "refused", f"'{model.name}' names no provider; write it as provider/model"
-        )
-    if status == 408 or status >= 500:
-        return ModelError("outage", f"{destination} failed ({status}): {said}", _retry_after(error))
-    return ModelError("refused", f"{destination} refused the request for {model.name}: {said}")
-
-
-def _is_overflow(litellm: Any, error: Exception, said: str) -> bool:
+    text = str(error).partition(" Original exception")[0]
     status = getattr(error, "status_code", 0)
-    if _ABOUT_ONE_FIELD.search(said):  # litellm takes some of these for overflows.
+    message = _server_message(text, model.key)
+    server = model.destination
+
+    if any(isinstance(cause, TimeoutError) for cause in _causes(error)):
+        return ModelError("silence", f"{server} said nothing for {silence:g} s")
+    if _is_overflow(litellm, error, message):
+        return ModelError("overflow", f"it is too much for {model.name}: {message}")
+    lacks_key = not model.key and not model.api_base and "api_key" in text.lower()
+    if status in (401, 403) or isinstance(error, litellm.AuthenticationError) or lacks_key:
+        problem = f"refused the key ({message})" if model.key else "needs a key"
+        advice = f"Set {model.key_variable}, or give one under /model"
+        return ModelError("key", f"{server} {problem}.", advice=advice)
+    if status == 402 or "insufficient_quota" in f"{text} {getattr(error, 'body', '')}":
+        return ModelError("quota", f"the account at {server} is out of credit: {message}")
+    if status == 429:
+        reason = f"{server} is limiting requests: {message}"
+        return ModelError("rate_limit", reason, _retry_after(error))
+    if isinstance(error, litellm.exceptions.MidStreamFallbackError):
+        return ModelError("outage", f"the stream from {server} broke: {message}")
+    if message.startswith(("Connection error", "Cannot connect")):
+        question = "Is the network up?" if model.is_remote else "Is its server running?"
+        return ModelError("outage", f"{server} cannot be reached. {question}")
+    if "LLM Provider NOT provided" in text:
+        reason = f"'{model.name}' names no provider; write it as provider/model"
+        return ModelError("refused", reason)
+    if status == 408 or status >= 500:
+        return ModelError("outage", f"{server} failed ({status}): {message}", _retry_after(error))
+    return ModelError("refused", f"{server} refused the request for {model.name}: {message}")
+
+
+def _server_message(error_text: str, key: str) -> str:
+    """Return the first line of what the server said, without litellm's wrapping or the key."""
+    if match := _SERVER_MESSAGE.search(error_text):
+        message = _QUOTE_ESCAPES.sub("", match[2])
+    else:
+        message = _LITELLM_PREFIXES.sub("", error_text)
+    if len(key) >= _MIN_HIDDEN_KEY_CHARS:
+        message = message.replace(key, REDACTED)
+    return message.strip().partition("\n")[0][:_MAX_MESSAGE_CHARS]
+
+
+def _is_overflow(litellm: Any, error: Exception, message: str) -> bool:
+    status = getattr(error, "status_code", 0)
+    if _ABOUT_ONE_FIELD.search(message):  # litellm mistakes some of these for overflows.
         return False
     if status == 413 or isinstance(error, litellm.ContextWindowExceededError):
         return True
-    return status == 400 and bool(_OVERFLOW.search(said))
+    return status == 400 and bool(_OVERFLOW.search(message))
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
-    """It, and each that it wraps. litellm drops details as it converts one into another."""
+    """Yield an error and each one that it wraps, since litellm drops details as it wraps them."""
     seen: set[int] = set()
     cause: BaseException | None = error
     while cause is not None and id(cause) not in seen:
@@ -94,6 +109,7 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
 
 
 def _retry_after(error: Exception) -> float | None:
+    """Return the seconds that the server asks us to wait, in any of three forms."""
     headers: Mapping[str, str] = getattr(error, "litellm_response_headers", None) or {}
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)

@@ -1,4 +1,4 @@
-"""The tokens, cost, time and outcome of each request to a model, with none of its text."""
+"""Records the tokens, cost, time and outcome of each request to a model, but none of its text."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -18,43 +18,47 @@ class UsageRecord(Struct):
     chat: str
     model: str
     outcome: str
-    """`ok`, `stopped`, or the kind of failure."""
+    """This is `ok`, `stopped`, or the kind of failure."""
     seconds: float
     input: int = 0
-    """Apart from the cached tokens."""
+    """Input tokens, not counting those read from the cache or written to it."""
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
     cost: float = 0.0
-    """In US dollars; 0 if litellm has no price for the model."""
+    """The cost in US dollars, or 0 if litellm has no price for the model."""
     version: int = VERSION
 
 
-def record(document: Path, charge: UsageRecord) -> None:
-    append_line(document / FILE, msgspec.json.encode(charge))
+def append(document: Path, record: UsageRecord) -> None:
+    append_line(document / FILE, msgspec.json.encode(record))
 
 
 def summary(document: Path) -> str:
-    by_model: defaultdict[str, list[UsageRecord]] = defaultdict(list)
+    """Return each model's totals, for /usage."""
     path = document / FILE
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    by_model: defaultdict[str, list[UsageRecord]] = defaultdict(list)
+    for line in lines:
         try:
-            charge = msgspec.json.decode(line, type=UsageRecord)
-        except (ValueError, msgspec.DecodeError):  # Cut off by a crash.
+            record = msgspec.json.decode(line, type=UsageRecord)
+        except (ValueError, msgspec.DecodeError):  # A crash cut this line off.
             continue
-        by_model[charge.model].append(charge)
-    lines = [_totals(model, charges) for model, charges in by_model.items()]
-    return "\n".join(lines) or "No model has been asked anything in this document."
+        by_model[record.model].append(record)
+    if not by_model:
+        return "No model has been asked anything in this document."
+    return "\n".join(_format_totals(model, records) for model, records in by_model.items())
 
 
-def _totals(model: str, charges: list[UsageRecord]) -> str:
-    def total(field: str) -> float:
-        return sum(getattr(charge, field) for charge in charges)
-
-    failed = sum(charge.outcome not in ("ok", "stopped") for charge in charges)
-    cost = f"${total('cost'):.4f}" if total("cost") else "no price known"
+def _format_totals(model: str, records: list[UsageRecord]) -> str:
+    failed = len([record for record in records if record.outcome not in ("ok", "stopped")])
+    seconds = sum(record.seconds for record in records)
+    cost = sum(record.cost for record in records)
+    tokens_in = sum(record.input + record.cache_write for record in records)
+    tokens_cached = sum(record.cache_read for record in records)
+    tokens_out = sum(record.output for record in records)
+    price = f"${cost:.4f}" if cost else "no price known"
     return (
-        f"{model}: {format_count(len(charges), 'request')} ({failed} failed), {total('seconds'):.0f} s,"
-        f" {cost}\n  tokens: {total('input') + total('cache_write'):,} in,"
-        f" {total('cache_read'):,} cached, {total('output'):,} out"
+        f"{model}: {format_count(len(records), 'request')} ({failed} failed), {seconds:.0f} s,"
+        f" {price}\n  tokens: {tokens_in:,} in, {tokens_cached:,} cached, {tokens_out:,} out"
     )

@@ -1,4 +1,4 @@
-"""Which models a turn uses, and their keys. A client works this out and sends it with the turn."""
+"""Chooses a turn's models and finds their keys. A client does this, and sends them with the turn."""
 
 import ipaddress
 import os
@@ -18,18 +18,23 @@ from fieldterm.provider_keys import saved_keys
 from fieldterm.settings import Seconds, Settings
 
 SCRIPTED = "scripted"
+"""The name that stands for the model when a script is played."""
 NO_MODEL = (
     "No model is set up. Type /model in a chat in the app, set `model` in the settings, or pass"
     " --model (such as anthropic/claude-sonnet-5 or ollama_chat/qwen3)."
 )
+_OLLAMA_SERVER = "http://localhost:11434"
+_EXAMPLE_SERVER = "http://localhost:8080/v1"
 
 
 class Provider(NamedTuple):
+    """One of the choices on the screen that sets up a model."""
+
     label: str
     prefix: str
     example: str
     variable: str = ""
-    """Of the environment, that holds its key."""
+    """The environment variable that holds its key."""
     server: str = ""
 
 
@@ -37,10 +42,10 @@ PROVIDERS = (
     Provider("Anthropic", "anthropic", "claude-sonnet-5", "ANTHROPIC_API_KEY"),
     Provider("OpenAI", "openai", "gpt-5.5", "OPENAI_API_KEY"),
     Provider("OpenRouter", "openrouter", "anthropic/claude-sonnet-5", "OPENROUTER_API_KEY"),
-    Provider("Ollama", "ollama_chat", "qwen3", server="http://localhost:11434"),
-    Provider("An OpenAI-compatible server", "openai", "local", server="http://localhost:8080/v1"),
+    Provider("Ollama", "ollama_chat", "qwen3", server=_OLLAMA_SERVER),
+    Provider("An OpenAI-compatible server", "openai", "local", server=_EXAMPLE_SERVER),
 )
-_MAKERS_IN_LITELLM = {
+_LITELLM_NAME_BY_OPENROUTER_MAKER = {
     "google": "gemini",
     "mistralai": "mistral",
     "moonshotai": "moonshot",
@@ -52,12 +57,12 @@ _MAKERS_IN_LITELLM = {
 
 class Model(Struct, omit_defaults=True):
     name: str
-    """As litellm writes it."""
+    """The name as litellm writes it, usually `provider/model`."""
     api_base: str = ""
     key: str = ""
 
     def __repr__(self) -> str:
-        return f"Model({self.name!r})"
+        return f"Model({self.name!r})"  # Never the key.
 
     @property
     def provider(self) -> str:
@@ -66,41 +71,61 @@ class Model(Struct, omit_defaults=True):
             return prefix
         if prefix.startswith("claude"):
             return "anthropic"
-        return "openai" if prefix.startswith("gpt") or self.api_base else prefix
+        if prefix.startswith("gpt") or self.api_base:
+            return "openai"
+        return prefix
+
+    @property
+    def is_ollama(self) -> bool:
+        return self.provider.startswith("ollama")
+
+    @property
+    def is_claude(self) -> bool:
+        return "claude" in self.name or self.provider == "anthropic"
+
+    @property
+    def key_variable(self) -> str:
+        return f"{self.provider.upper()}_API_KEY"
 
     @property
     def price_list_names(self) -> list[str]:
-        """What litellm's table of windows and prices may call it, the likeliest first."""
-        names = [self.name, self.name.partition("/")[2]]
+        """The names that it may have in litellm's price list, the likeliest first."""
+        unprefixed = self.name.partition("/")[2]
+        names = [self.name, unprefixed]
         if self.provider == "openrouter":
             # Its names are MAKER/MODEL:VARIANT, with dots where Anthropic has hyphens.
-            maker, _, model = names[1].partition(":")[0].rpartition("/")
-            maker = _MAKERS_IN_LITELLM.get(maker, maker)
-            names += [self.name.partition(":")[0], f"{maker}/{model}", model]
-            names.append(model.replace(".", "-"))
+            maker, _, model = unprefixed.partition(":")[0].rpartition("/")
+            maker = _LITELLM_NAME_BY_OPENROUTER_MAKER.get(maker, maker)
+            without_variant = self.name.partition(":")[0]
+            names += [without_variant, f"{maker}/{model}", model, model.replace(".", "-")]
         return names
 
     @property
     def destination(self) -> str:
-        """Whom a request goes to. A saved key is for one place, and goes to no other."""
+        """The server or provider that gets its requests. Saved keys and consent are kept by it."""
         return urlsplit(self.api_base).netloc.rpartition("@")[2] or self.provider
 
     @property
     def is_remote(self) -> bool:
+        if self.is_ollama and self.name.endswith("cloud"):  # The local server passes these on.
+            return True
         host = urlsplit(self.api_base).hostname or ""
-        is_clouds = self.provider.startswith("ollama") and self.name.endswith("cloud")
+        if host == "localhost":
+            return False
         try:
-            return is_clouds or not (host == "localhost" or ipaddress.ip_address(host).is_loopback)
+            return not ipaddress.ip_address(host).is_loopback
         except ValueError:
             return True
 
 
 class ScriptStep(Struct, omit_defaults=True):
+    """A call of a tool, or with `final`, the reply that ends a turn."""
+
     tool: str | None = None
     arguments: dict[str, Any] = {}
     final: str | None = None
     literal: bool = False
-    """`${…}` in it is not a reference."""
+    """Leave any `${…}` in the arguments as it is."""
 
 
 class Script(Struct):
@@ -110,90 +135,115 @@ class Script(Struct):
 
 
 class Models(Struct, omit_defaults=True):
+    """The models of a turn, or the script that replaces them, and the options for asking them."""
+
     main: Model | None = None
     fast: Model | None = None
     fallback: Model | None = None
     script: Script | None = None
     silence: Seconds = 120
-    """How many seconds a stream may say nothing."""
+    """How many seconds a stream may send nothing."""
     context_tokens: int = 0
-    """0 leaves it to what litellm knows, and to the server's complaints."""
+    """The context window. With 0, it comes from litellm's list and from the server's errors."""
     calls_tools: bool = True
-    most_output: int = 0
+    max_output_tokens: int = msgspec.field(default=0, name="most_output")
     secrets: list[str] = []
-    """From the client's environment, to be redacted from archive text."""
+    """Secret values from the client's environment, which must be redacted too."""
 
     def __repr__(self) -> str:
         return f"Models({self.label!r})"
 
-    def remote_destinations(self, excluding: Container[str] = ()) -> list[str]:
-        models = (model for model in (self.main, self.fallback) if model and model.is_remote)
-        return list(
-            dict.fromkeys(
-                model.destination for model in models if model.destination not in excluding
-            )
-        )
-
     @property
     def label(self) -> str:
-        return SCRIPTED if self.script else self.main.name if self.main else ""
+        """The name that people see. It is empty if there is no model and no script."""
+        if self.script:
+            return SCRIPTED
+        return self.main.name if self.main else ""
 
     def all_models(self) -> list[Model]:
         return [model for model in (self.main, self.fast, self.fallback) if model]
+
+    def main_and_fallback(self) -> list[Model]:
+        return [model for model in (self.main, self.fallback) if model]
+
+    def api_keys(self) -> list[str]:
+        return [model.key for model in self.all_models()]
+
+    def secret_values(self) -> list[str]:
+        return [*self.secrets, *self.api_keys()]
+
+    def remote_destinations(self, excluding: Container[str] = ()) -> list[str]:
+        """Return where a turn's requests may go, other than this machine."""
+        remote = [model.destination for model in self.main_and_fallback() if model.is_remote]
+        return [destination for destination in dict.fromkeys(remote) if destination not in excluding]
 
 
 def choose_models(
     settings: Settings, name: str = "", api_base: str = "", script: Path | None = None
 ) -> Models:
-    models = _named_models(settings, name, api_base, script)
-    models.silence, models.secrets = settings.model_silence_seconds, secrets_in_environment()
-    models.context_tokens, models.calls_tools = settings.context_tokens, settings.model_calls_tools
+    """Return the models that the flags name, or else those in the settings."""
+    if script:
+        models = Models(script=read_script(script))
+    elif not name and not settings.model:
+        models = Models()
+    elif name or api_base:
+        # There is no fallback, so that nothing goes to a provider that was not named.
+        models = Models(main=_configured_model(settings, name or settings.model, api_base))
+    else:
+        models = Models(
+            main=_configured_model(settings, settings.model),
+            fast=_configured_model(settings, settings.fast_model),
+            fallback=_configured_model(
+                settings, settings.fallback_model, settings.fallback_api_base
+            ),
+        )
+    models.silence = settings.model_silence_seconds
+    models.context_tokens = settings.context_tokens
+    models.calls_tools = settings.model_calls_tools
+    models.secrets = secrets_in_environment()
     return models
 
 
-def _named_models(
-    settings: Settings, name: str = "", api_base: str = "", script: Path | None = None
-) -> Models:
-    """Flags beat the settings. Another provider's model does not use the settings' server."""
-    if script:
-        return Models(script=read_script(script))
-    if not (name or settings.model):
-        return Models()
-    usual = Model(settings.model, settings.api_base)
-
-    def model(name: str, base: str) -> Model | None:
-        same_provider = not usual.name or Model(name, usual.api_base).provider == usual.provider
-        return (name and with_key(name, base or usual.api_base * same_provider)) or None
-
-    if name or api_base:  # Nothing may go on to a provider that was not named.
-        return Models(model(name or usual.name, api_base))
-    return Models(
-        model(usual.name, ""),
-        model(settings.fast_model, ""),
-        model(settings.fallback_model, settings.fallback_api_base),
-    )
+def _configured_model(settings: Settings, name: str, api_base: str = "") -> Model | None:
+    """The settings' `api_base` serves only the models of the main model's provider."""
+    if not name:
+        return None
+    main = Model(settings.model, settings.api_base)
+    has_main_provider = not main.name or Model(name, main.api_base).provider == main.provider
+    if not api_base and has_main_provider:
+        api_base = main.api_base
+    return with_key(name, api_base)
 
 
 def with_key(name: str, api_base: str, key: str = "") -> Model:
-    """With no `key`: the one saved for its server, its provider's variable, or the one saved."""
+    """Return a checked model with this key, or with the one that is found for it."""
     model = Model(name.strip(), api_base.strip())
-    if not model.api_base and model.provider.startswith("ollama"):
-        model.api_base = os.environ.get("OLLAMA_API_BASE") or PROVIDERS[3].server
-    try:
-        address = urlsplit(model.api_base)
-        is_sound = address.scheme in ("http", "https") and bool(address.hostname)
-    except ValueError:
-        is_sound = False
-    if model.api_base and not is_sound:
-        raise FieldtermError(
-            f"The server's address (`api_base`) must look like {PROVIDERS[4].server}"
-        )
-    saved = saved_keys().get(model.destination, "")
-    variable = os.environ.get(f"{model.provider.upper()}_API_KEY", "")
-    model.key = (key or (saved if model.api_base else "") or variable or saved).strip()
+    if model.is_ollama and not model.api_base:
+        model.api_base = os.environ.get("OLLAMA_API_BASE") or _OLLAMA_SERVER
+    if model.api_base and not _is_http_url(model.api_base):
+        raise FieldtermError(f"The server's address (`api_base`) must look like {_EXAMPLE_SERVER}")
+    found_key = _find_key(model)
+    model.key = (key or found_key).strip()
     if not (model.key.isascii() and model.key.isprintable()):
         raise FieldtermError(f"The key for {model.destination} has a character that no key has.")
     return model
+
+
+def _find_key(model: Model) -> str:
+    """The environment beats a key saved for a provider, but not one saved for a server."""
+    saved = saved_keys().get(model.destination, "")
+    from_environment = os.environ.get(model.key_variable, "")
+    if model.api_base:
+        return saved or from_environment
+    return from_environment or saved
+
+
+def _is_http_url(text: str) -> bool:
+    try:
+        url = urlsplit(text)
+        return url.scheme in ("http", "https") and bool(url.hostname)
+    except ValueError:
+        return False
 
 
 def read_script(path: Path) -> Script:

@@ -1,4 +1,4 @@
-"""The last step before a request: giving replies their reasoning back, and marking the cache.
+"""Assembles a request: it gives replies their reasoning back, and marks what may be cached.
 
 Claude accepts a thinking block only while the instructions, the tools and every message before it
 are as they were when it was written. So each reply records a digest of those, and its thinking is
@@ -13,90 +13,112 @@ from hashlib import sha256
 import msgspec
 
 from fieldterm.agent.providers.disclosure import Disclosure
-from fieldterm.agent.providers.history import Said
+from fieldterm.agent.providers.history import HistoryMessage
 from fieldterm.agent.providers.models import Model
-from fieldterm.agent.providers.provider import is_claude
 from fieldterm.agent.providers.responses import Message
 from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.sources.own.tree import LogEntry
 
-_CACHED = {"cache_control": {"type": "ephemeral"}}
+_CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class ModelRequest:
     messages: list[Message]
     tools: list[Message]
     digest: str
-    """Of both, for a model that checks them. Else empty."""
-    with_reasoning: list[str]
-    """The replies whose reasoning it holds."""
+    """A digest of the messages and tools. It is empty for any model but Claude."""
+    replies_with_reasoning: list[str]
+    """The ids of the replies whose reasoning is included."""
 
 
-def make_prompt(
+def assemble_request(
     model: Model,
+    *,
     instructions: str,
     tools: list[Message],
-    turns: list[list[Said]],
+    turns: list[list[HistoryMessage]],
     disclosure: Disclosure,
-    rejected: Container[str],
-) -> Prompt:
+    rejected_reasoning: Container[str],
+) -> ModelRequest:
+    is_claude = model.is_claude
+    hasher = sha256(msgspec.json.encode([instructions, tools])) if is_claude else None
+
+    def digest_so_far() -> str:
+        return hasher.hexdigest() if hasher else ""
+
+    def reasoning_to_send(reply: LogEntry) -> Message:
+        replied = reply.replied
+        if not replied or not replied.extra:
+            return {}
+        can_send = (
+            replied.prefix == digest_so_far()
+            and replied.node not in rejected_reasoning
+            and _was_written_by(model, reply.step)
+            and _has_no_secret(replied.extra, disclosure)
+        )
+        return deepcopy(replied.extra) if can_send else {}
+
     messages: list[Message] = [{"role": "system", "content": instructions}]
-    digest = sha256(msgspec.json.encode([instructions, tools])) if is_claude(model) else None
-    with_reasoning, turn_ends = [], []
+    replies_with_reasoning = []
+    turn_ends = []
     for turn in turns:
-        for said in turn:
-            added = [dict(said.message)]  # A copy, since litellm edits some where they lie.
-            reply = said.reply
-            if reply and (replied := reply.replied) and replied.extra:
-                prefix = digest.hexdigest() if digest else ""
-                is_valid = replied.prefix == prefix and replied.node not in rejected
-                if is_valid and _is_by(model, reply.step) and _has_no_secret(replied, disclosure):
-                    added = _with_reasoning(said.message, deepcopy(replied.extra))
-                    with_reasoning.append(replied.node)
-            if digest:
-                digest.update(msgspec.json.encode(added))
+        for item in turn:
+            added = [dict(item.message)]  # A copy, since litellm edits some messages in place.
+            if item.reply and (reasoning := reasoning_to_send(item.reply)):
+                added = _with_reasoning(item.message, reasoning)
+                replies_with_reasoning.append(item.reply.step.id)
+            if hasher:
+                hasher.update(msgspec.json.encode(added))
             messages += added
         turn_ends.append(len(messages) - 1)
-    if is_claude(model):
+    if is_claude:
         # The cache is read and written only at marks, and four are allowed. The last turn changes
         # once it is past, so the next turn reads from the end of the one before it.
         for index in (0, *turn_ends[-3:]):
-            messages[index] = _marked(messages[index])
-    return Prompt(messages, tools, digest.hexdigest() if digest else "", with_reasoning)
+            messages[index] = _with_cache_mark(messages[index])
+    return ModelRequest(messages, tools, digest_so_far(), replies_with_reasoning)
 
 
-def _is_by(model: Model, step: r.Step) -> bool:
-    return isinstance(step, r.Reply) and (step.model, step.place) == (
-        model.name,
-        model.destination,
-    )
+def _was_written_by(model: Model, step: r.Step) -> bool:
+    if not isinstance(step, r.Reply):
+        return False
+    return step.model == model.name and step.place == model.destination
 
 
-def _has_no_secret(replied: r.Replied, disclosure: Disclosure) -> bool:
-    """Signed reasoning cannot be redacted, only left out."""
-    texts = [replied.extra.get("reasoning_content", "")]
-    texts += [block.get("thinking", "") for block in replied.extra.get("thinking_blocks", ())]
-    for part in (*replied.extra.get("segments", ()), *replied.extra.get("reasoning_details", ())):
+def _has_no_secret(reasoning: Message, disclosure: Disclosure) -> bool:
+    """Signed reasoning cannot be redacted, so any that holds a secret must be left out."""
+    texts = [reasoning.get("reasoning_content", "")]
+    texts += [block.get("thinking", "") for block in reasoning.get("thinking_blocks", ())]
+    for part in (*reasoning.get("segments", ()), *reasoning.get("reasoning_details", ())):
         texts += [part.get("text") or "", part.get("summary") or ""]
     return all(disclosure.text(text) == text for text in texts)
 
 
-def _with_reasoning(message: Message, extra: Message) -> list[Message]:
-    """litellm joins a run of the assistant's messages, in order, into one."""
-    if "segments" not in extra:
-        return [message | extra]
-    thoughts, calls, messages = extra["thinking_blocks"], message.get("tool_calls", []), []
-    for segment in extra["segments"]:
+def _with_reasoning(message: Message, reasoning: Message) -> list[Message]:
+    """Return the message with its reasoning, as one message for each of its segments.
+
+    litellm joins a run of the assistant's messages into one again, keeping their order.
+    """
+    if "segments" not in reasoning:
+        return [message | reasoning]
+    thoughts = reasoning["thinking_blocks"]
+    calls = message.get("tool_calls", [])
+    messages = []
+    for segment in reasoning["segments"]:
         part: Message = {"role": "assistant", "content": segment["text"] or None}
         if count := segment["thoughts"]:
-            part["thinking_blocks"], thoughts = thoughts[:count], thoughts[count:]
+            part["thinking_blocks"] = thoughts[:count]
+            thoughts = thoughts[count:]
         if count := segment["calls"]:
-            part["tool_calls"], calls = calls[:count], calls[count:]
+            part["tool_calls"] = calls[:count]
+            calls = calls[count:]
         messages.append(part)
     return messages
 
 
-def _marked(message: Message) -> Message:
-    if isinstance(content := message["content"], list):
-        return message | {"content": [*content[:-1], content[-1] | _CACHED]}
-    return message | _CACHED
+def _with_cache_mark(message: Message) -> Message:
+    content = message["content"]
+    if isinstance(content, list):
+        return message | {"content": [*content[:-1], content[-1] | _CACHE_MARK]}
+    return message | _CACHE_MARK

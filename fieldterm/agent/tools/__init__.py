@@ -1,1 +1,1 @@
-"""Tools, and the one way by which a call reaches them."""
+"""What a tool is, how a call reaches it, and the tools that every chat has."""

@@ -1,90 +1,107 @@
-"""Asking a person before a call that could do harm, and remembering the answer for the chat."""
+"""Asks a person before a call that could do harm, and remembers the answer for the chat."""
 
 import asyncio
 import secrets
+import time
 from collections.abc import Callable, Container
+from dataclasses import dataclass
 
-from fieldterm.agent.tools.definition import Effect
+from fieldterm.agent.tools.definition import Effect, Tool
 from fieldterm.agent.types import Approval, Decision, Permissions
 from fieldterm.errors import FieldtermError
+from fieldterm.settings import Settings
 
-# What a person approves, by the effect that needs it.
-_DEEDS: dict[Effect, str] = {
-    "EXECUTE_CODE": "run code",
-    "UNDECLARED": "run code",
-    "FILESYSTEM_WRITE": "write outside the document",
-    "NETWORK": "use the network",
+# An action is what a person approves. Its words complete "Let this tool …?".
+_RUN_CODE = "run code"
+_WRITE_FILES = "write outside the document"
+_USE_NETWORK = "use the network"
+_ACTION_BY_EFFECT: dict[Effect, str] = {
+    "EXECUTE_CODE": _RUN_CODE,
+    "UNDECLARED": _RUN_CODE,
+    "FILESYSTEM_WRITE": _WRITE_FILES,
+    "NETWORK": _USE_NETWORK,
 }
-_SETTING_NAMES = {
-    "code": "run code",
-    "files": _DEEDS["FILESYSTEM_WRITE"],
-    "network": _DEEDS["NETWORK"],
-}
+_ACTION_BY_SETTING = {"code": _RUN_CODE, "files": _WRITE_FILES, "network": _USE_NETWORK}
 
 
 class RefusedError(FieldtermError):
-    """A person, a guard or the lack of anyone to ask has refused a call."""
+    """A person or a guard refused a call, or it needed approval and nobody could be asked."""
 
 
 class Approvals:
-    def __init__(self, on_change: Callable[[], None]) -> None:
-        self._on_change = on_change
-        self.status: dict[str, bool] = {}
-        """Never stored: a document from someone else must not bring its own approvals."""
+    """One chat's open question, and the answers that hold for the rest of the chat."""
+
+    def __init__(self, on_change: Callable[[], None] = lambda: None) -> None:
+        self.saved_decisions: dict[str, bool] = {}
+        """Whether each action is allowed. This is never stored, so no document can bring any."""
         self.pending: Approval | None = None
-        self.seconds_waited = 0.0
-        self._answer: asyncio.Future[Decision] | None = None
+        self._on_change = on_change
+        self._decision: asyncio.Future[Decision] | None = None
+        self._asked_at = 0.0
+        self._seconds_waited = 0.0
 
-    async def require(
-        self,
-        tool: str,
-        effects: tuple[Effect, ...],
-        detail: str,
-        permissions: Permissions,
-        asked: list[str],
-    ) -> None:
-        """Raises RefusedError. `asked` is the setting that names what needs approval."""
-        unasked = {deed for name, deed in _SETTING_NAMES.items() if name not in asked}
-        deeds = list(dict.fromkeys(_DEEDS[effect] for effect in effects if effect in _DEEDS))
-        await self.require_for(tool, deeds, detail, permissions, unasked)
+    def clock(self) -> float:
+        """Return seconds on a clock that stands still while a person is deciding."""
+        now = self._asked_at if self.pending else time.monotonic()
+        return now - self._seconds_waited
 
-    async def require_for(
-        self,
-        tool: str,
-        deeds: list[str],
-        detail: str,
-        permissions: Permissions,
-        unasked: Container[str] = (),
-    ) -> None:
-        if barred := [deed for deed in deeds if self.status.get(deed) is False]:
-            raise RefusedError(f"The person has said that this chat may never {barred[0]}.")
-        deeds = [deed for deed in deeds if deed not in unasked and deed not in self.status]
-        if not deeds or permissions.yes:
-            return
-        if not permissions.attended:
-            raise RefusedError(f"Refused: to {deeds[0]} needs a person's approval, or --yes.")
-        if not await self.ask(deeds, f"Let {tool} {' and '.join(deeds)}?", detail):
-            raise RefusedError("The person refused this call.")
-
-    async def ask(self, deeds: list[str], question: str, detail: str) -> bool:
-        loop = asyncio.get_running_loop()
-        self.pending, started = Approval(secrets.token_hex(6), question, detail), loop.time()
-        self._answer = loop.create_future()
+    async def ask(self, actions: list[str], question: str, detail: str) -> bool:
+        """Wait for the person's decision, and return whether it allows the actions."""
+        self.pending = Approval(secrets.token_hex(6), question, detail)
+        self._asked_at = time.monotonic()
+        self._decision = asyncio.get_running_loop().create_future()
         self._on_change()
         try:
-            answer = await self._answer
+            decision = await self._decision
         finally:
             self.pending = None
-            self.seconds_waited += loop.time() - started
+            self._seconds_waited += time.monotonic() - self._asked_at
             self._on_change()
-        if answer in ("chat", "never"):
-            self.status |= dict.fromkeys(deeds, answer == "chat")
-        return answer in ("once", "chat")
+        is_allowed = decision in ("once", "chat")
+        if decision in ("chat", "never"):
+            self.saved_decisions |= dict.fromkeys(actions, is_allowed)
+        return is_allowed
 
-    def answer(self, approval: str, answer: Decision) -> None:
-        if (
-            not (self.pending and self.pending.id == approval and self._answer)
-            or self._answer.done()
-        ):
+    def answer(self, approval_id: str, decision: Decision) -> None:
+        is_pending = self.pending is not None and self.pending.id == approval_id
+        if not is_pending or self._decision is None or self._decision.done():
             raise FieldtermError("That question is no longer open.")
-        self._answer.set_result(answer)
+        self._decision.set_result(decision)
+
+
+@dataclass(frozen=True)
+class Approver:
+    """Decides for one turn whether a call may run. Its methods raise RefusedError if not."""
+
+    approvals: Approvals
+    permissions: Permissions
+    settings: Settings
+
+    async def approve_call(self, tool: Tool, detail: str) -> None:
+        """Approve the actions that follow from a tool's effects."""
+        actions = [
+            _ACTION_BY_EFFECT[effect] for effect in tool.effects if effect in _ACTION_BY_EFFECT
+        ]
+        exempt = {
+            action
+            for name, action in _ACTION_BY_SETTING.items()
+            if name not in self.settings.ask_before
+        }
+        await self.approve(tool.name, list(dict.fromkeys(actions)), detail, exempt)
+
+    async def approve(
+        self, tool_name: str, actions: list[str], detail: str, exempt: Container[str] = ()
+    ) -> None:
+        """Approve actions. A saved "never" beats both `exempt` and `--yes`."""
+        saved = self.approvals.saved_decisions
+        for action in actions:
+            if saved.get(action) is False:
+                raise RefusedError(f"The person has said that this chat may never {action}.")
+        undecided = [action for action in actions if action not in exempt and action not in saved]
+        if not undecided or self.permissions.yes:
+            return
+        if not self.permissions.attended:
+            raise RefusedError(f"Refused: to {undecided[0]} needs a person's approval, or --yes.")
+        question = f"Let {tool_name} {' and '.join(undecided)}?"
+        if not await self.approvals.ask(undecided, question, detail):
+            raise RefusedError("The person refused this call.")

@@ -1,55 +1,117 @@
-"""What a tool is, and making one from a typed function."""
+"""What a tool is: what it is given, what it returns, and how to make one from a typed function."""
 
+import asyncio
 import inspect
-import io
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Literal, get_type_hints
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, NoReturn, get_type_hints
 
 import msgspec
 
 from fieldterm.chatlog.model import Family
+from fieldterm.chatlog.redaction import KnownSecrets, Redactor
+from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.errors import FieldtermError
-
-if TYPE_CHECKING:
-    from fieldterm.agent.loop import Turn
 
 Effect = Literal[
     "READ_DOCUMENT", "MUTATE_DOCUMENT", "EXECUTE_CODE", "CONTROL_RUNTIME", "CAPTURE_IMAGE", "GPU",
     "FILESYSTEM_READ", "FILESYSTEM_WRITE", "NETWORK", "AGENT_STATE", "UNDECLARED",
 ]  # fmt: skip
 Exposure = Literal["direct", "on_demand", "programs", "hidden"]
+"""When a model may call a tool: always, once it has been described, only in a program, or never."""
 JsonObject = dict[str, Any]
-_LARGEST_SIDE = 1568
 _ENUM_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
+_MAX_PROBLEMS_SHOWN = 5
 
 
-@dataclass
-class ToolContext:
-    """One call, as its tool sees it. The tool notes here what its result cannot carry."""
+class Question(NamedTuple):
+    text: str
+    choices: list[str]
 
-    within: "Turn | None"
-    """None for a call from outside any conversation, which only the archive's tools take."""
-    node: str = ""
-    call: str = ""
-    """The model's call; for one made by a program, the program's."""
-    pictures: list[bytes] = field(default_factory=list)
+
+@dataclass(frozen=True)
+class ToolResult:
+    data: JsonObject
+    """What the model reads. `"success": false` or `"error": true` makes the call a failure."""
+    pictures: Sequence[bytes] = ()
     """PNG files for the model to see."""
-    edits: list[int] = field(default_factory=list)
-    changed: list[str] = field(default_factory=list)
-    from_archive: bool = False
+    edits: Sequence[int] = ()
+    """The numbers of its edits in the document's history, for /undo-edits."""
+    changed: Sequence[str] = ()
+    """The names of what it changed, for people."""
     ends_turn: bool = False
+    """End the turn after this round."""
+    question: Question | None = None
+    """End the turn now, with a question for the person."""
+    awaited: Await | None = None
+    """End the turn now, and start another when these jobs have ended."""
 
     @property
-    def turn(self) -> "Turn":
-        assert self.within
-        return self.within
+    def ok(self) -> bool:
+        return self.data.get("success") is not False and self.data.get("error") is not True
 
-    @property
-    def leaves_machine(self) -> bool:
-        """Whether the result goes to a remote model. Of an outside caller, it is assumed."""
-        return self.within is None or bool(self.within.models.remote_destinations())
+
+class ToolCancelledError(asyncio.CancelledError):
+    """Raised by a tool that is cancelled after it has made edits, so that they are still logged."""
+
+    def __init__(self, result: ToolResult) -> None:
+        super().__init__()
+        self.result = result
+
+
+async def _needs_a_turn(*arguments: object) -> NoReturn:
+    raise FieldtermError("This tool can be called only in a chat with the agent.")
+
+
+@dataclass(kw_only=True)
+class ToolContext:
+    """All that a tool knows of its caller. The defaults suit a call from outside any chat."""
+
+    folder: Path
+    """The folder that the caller works in. In a chat, this is its document."""
+    caller: str
+    """The name of the model that made the call."""
+    leaves_machine: bool = True
+    """The result may go to a model that is not on this machine."""
+    from_archive: bool = False
+    """The call's arguments or its result may quote the archive.
+
+    A tool sets this before it reads such text. It is not in the result, because it must also cover
+    the message of any error that the tool raises, and a program's later calls.
+    """
+    secrets: KnownSecrets = field(default_factory=KnownSecrets)
+    """The keys that must never be stored."""
+    client_secrets: Sequence[str] = ()
+    """Secret values from the environment of the client that sent the message."""
+    seen_revisions: dict[str, int] = field(default_factory=dict)
+    """The revision of each thing that this turn has read or written, by its id."""
+    awaited_jobs: Sequence[str] = ()
+    """The jobs that the chat is already waiting for."""
+    approve: Callable[[str, list[str], str], Awaitable[None]] = _needs_a_turn
+    """Takes a tool's name, its actions and their details. Raises RefusedError."""
+    call_tool: Callable[[str, JsonObject], Awaitable[ToolResult]] = _needs_a_turn
+    """Calls another tool, with the same guards and approvals as a call by the model."""
+    report_progress: Callable[[str], None] = lambda text: None
+
+    def secret_values(self) -> list[str]:
+        return [*self.secrets.values, *self.client_secrets]
+
+    def redactor(self) -> Redactor:
+        """Return a redactor for text that will be cut, since half a secret cannot be found."""
+        return Redactor(self.secret_values())
+
+    async def redact(self, text: str) -> str:
+        """Redact a text of any length, without blocking the event loop."""
+        return await asyncio.to_thread(self.redactor().text, text)
+
+
+class Origin(NamedTuple):
+    """The box whose code defined a tool."""
+
+    box: str
+    revision: int
 
 
 @dataclass(frozen=True)
@@ -57,16 +119,16 @@ class Tool:
     name: str
     description: str
     schema: JsonObject
-    run: Callable[..., Awaitable[JsonObject]]
-    """Takes a `ToolContext`, and the arguments by name. It fails by raising, or by `success: false`."""
+    run: Callable[..., Awaitable[ToolResult]]
+    """Takes a `ToolContext`, and the arguments by name. An error that it raises fails the call."""
     namespace: str
     effects: tuple[Effect, ...]
+    """What it may do. These decide whether a call needs approval."""
     exposure: Exposure = "direct"
     family: Family = "other"
     preview: Callable[[JsonObject], str] | None = None
-    """What a person who is asked to approve the call should read."""
-    giver: tuple[str, int] | None = None
-    """The id and revision of the box that gave it."""
+    """Turns the arguments into the text that a person reads before approving the call."""
+    origin: Origin | None = None
 
     @property
     def wire_name(self) -> str:
@@ -74,34 +136,46 @@ class Tool:
 
     @cached_property
     def declaration(self) -> JsonObject:
-        function = {"name": self.wire_name, "description": self.description}
-        return {"type": "function", "function": function | {"parameters": self.schema}}
+        """The tool as it is described in a request to a model."""
+        function = {
+            "name": self.wire_name,
+            "description": self.description,
+            "parameters": self.schema,
+        }
+        return {"type": "function", "function": function}
 
-    def checked(self, arguments: Any) -> JsonObject:
-        """Of a dict, or of a model's JSON. Raises FieldtermError."""
+    def comes_from(self, boxes: set[str]) -> bool:
+        return self.origin is not None and self.origin.box in boxes
+
+    def parse_arguments(self, arguments: JsonObject | str) -> JsonObject:
+        """Check a dict, or a model's JSON, against the schema. Raises FieldtermError."""
         try:
-            # A program's tuples and sets become lists on the way.
+            # Encoding turns a program's tuples and sets into lists.
             text = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments)
             given = msgspec.json.decode(text.strip() or "{}", type=JsonObject)
         except (ValueError, TypeError, OverflowError, msgspec.DecodeError, RecursionError) as error:
             raise FieldtermError(f"The arguments are not a JSON object: {error}") from None
-        required, properties = self.schema.get("required", ()), self.schema["properties"]
+        required = self.schema.get("required", ())
+        properties = self.schema["properties"]
         given = {
             name: value for name, value in given.items() if value is not None or name in required
         }
-        if problems := self._problems_with(given):
+        if problems := self._schema_problems(given):
+            listed = "; ".join(problems[:_MAX_PROBLEMS_SHOWN])
             takes = ", ".join(name if name in required else f"[{name}]" for name in properties)
-            raise FieldtermError(f"Bad arguments: {'; '.join(problems[:5])}. It takes ({takes}).")
-        return {  # JSON has only one kind of number.
-            name: int(value) if properties.get(name, {}).get("type") == "integer" else value
-            for name, value in given.items()
-        }
+            raise FieldtermError(f"Bad arguments: {listed}. It takes ({takes}).")
+        for name, value in given.items():
+            if properties.get(name, {}).get("type") == "integer":
+                given[name] = int(value)  # JSON Schema counts 2.0 as an integer.
+        return given
 
-    def _problems_with(self, arguments: JsonObject) -> list[str]:
-        return [
-            f"{'.'.join(map(str, error.path))}: {error.message[:300]}".removeprefix(": ")
-            for error in self._validator.iter_errors(arguments)
-        ]
+    def _schema_problems(self, arguments: JsonObject) -> list[str]:
+        problems = []
+        for error in self._validator.iter_errors(arguments):
+            path = ".".join(map(str, error.path))
+            message = error.message[:300]
+            problems.append(f"{path}: {message}" if path else message)
+        return problems
 
     @cached_property
     def _validator(self) -> Any:
@@ -111,56 +185,61 @@ class Tool:
 
 
 def wire_name(name: str) -> str:
+    """Return a tool's name as providers accept it, which is without dots."""
     return name.replace(".", "_")
 
 
-def for_a_model(picture: bytes) -> bytes:
-    """As a PNG that no provider finds too large."""
-    from PIL import Image
-
-    with Image.open(io.BytesIO(picture)) as opened:
-        converted = opened.convert("RGBA")
-    converted.thumbnail((_LARGEST_SIDE, _LARGEST_SIDE))
-    converted.save(data := io.BytesIO(), "PNG")
-    return data.getvalue()
-
-
-def succeeded(result: JsonObject) -> bool:
-    return result.get("success") is not False and result.get("error") is not True
-
-
 def tool(
-    function: Callable[..., Awaitable[JsonObject]],
+    function: Callable[..., Awaitable[ToolResult]],
     namespace: str,
     *effects: Effect,
+    name: str = "",
     exposure: Exposure = "direct",
     family: Family = "other",
     preview: Callable[[JsonObject], str] | None = None,
 ) -> Tool:
-    """The function's first parameter is a `ToolContext`; the model reads the others, and its docstring."""
+    """Make a tool from a function whose first parameter is a `ToolContext`.
+
+    The model reads the function's name, its other parameters and its docstring.
+    """
+    return Tool(
+        name=name or function.__name__,
+        description=" ".join((function.__doc__ or "").split()),
+        schema=_parameters_schema(function),
+        run=function,
+        namespace=namespace,
+        effects=effects,
+        exposure=exposure,
+        family=family,
+        preview=preview,
+    )
+
+
+def _parameters_schema(function: Callable[..., object]) -> JsonObject:
     types = get_type_hints(function, include_extras=True)
-    parameters = list(inspect.signature(function).parameters.values())[1:]
+    _context, *parameters = inspect.signature(function).parameters.values()
     properties = {}
+    required = []
     for parameter in parameters:
         schema = msgspec.json.schema(types[parameter.name])
-        schema = _with_typed_enums(schema, schema.pop("$defs", {}))
+        definitions = schema.pop("$defs", {})
+        schema = _with_typed_enums(schema, definitions)
         if parameter.default is None:  # Leaving it out says the same as null, in fewer tokens.
             choices = [choice for choice in schema.pop("anyOf") if choice.get("type") != "null"]
-            schema |= choices[0] if len(choices) == 1 else {"anyOf": choices}
+            schema |= _any_of(choices)
+        elif parameter.default is parameter.empty:
+            required.append(parameter.name)
         properties[parameter.name] = schema
-    whole = {
+    return {
         "type": "object",
         "properties": properties,
-        "required": [p.name for p in parameters if p.default is p.empty],
+        "required": required,
         "additionalProperties": False,
     }
-    words = " ".join((function.__doc__ or "").split())
-    make = partial(Tool, function.__name__, words, whole, function)
-    return make(namespace, effects, exposure, family, preview)
 
 
 def _with_typed_enums(schema: Any, definitions: JsonObject) -> Any:
-    """Some providers refuse a whole request if one `enum` in it has no `type`.
+    """Give each `enum` a `type`, since some providers refuse a whole request without one.
 
     References are replaced by their definitions, which is where msgspec puts an Enum.
     """
@@ -176,6 +255,9 @@ def _with_typed_enums(schema: Any, definitions: JsonObject) -> Any:
         by_type: dict[str, list[Any]] = {}
         for value in typed.pop("enum"):
             by_type.setdefault(_ENUM_TYPES[type(value)], []).append(value)
-        choices = [{"type": name, "enum": values} for name, values in by_type.items()]
-        typed |= choices[0] if len(choices) == 1 else {"anyOf": choices}
+        typed |= _any_of([{"type": name, "enum": values} for name, values in by_type.items()])
     return typed
+
+
+def _any_of(choices: list[JsonObject]) -> JsonObject:
+    return choices[0] if len(choices) == 1 else {"anyOf": choices}

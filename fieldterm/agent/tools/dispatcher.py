@@ -1,102 +1,150 @@
-"""The one way to a tool, for the model and for programs: check, guard, approve, run, observe."""
+"""Calls a tool for the model or for a program: validate, guard, approve, run, then observe."""
 
-import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Protocol
 
-from fieldterm.agent.host import HookError
+from fieldterm.agent.hooks import HookError, Hooks
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.tools.approvals import RefusedError
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, succeeded, wire_name
+from fieldterm.agent.tools.definition import (
+    JsonObject,
+    Tool,
+    ToolCancelledError,
+    ToolContext,
+    ToolResult,
+    wire_name,
+)
+from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError, describe
+from fieldterm.logs import logger
+from fieldterm.text import clean_text
+
+_NOT_IN_PROGRAMS = ("run_program", "ask_user", "await_builds")
+_MAX_NAME_CHARS = 80
 
 
-async def dispatch(
-    use: ToolContext, name: str, arguments: Any, from_program: bool = False
-) -> JsonObject:
-    """Whatever goes wrong becomes the result. `arguments` is a dict, or the model's JSON."""
-    turn = use.turn
+class CallListener(Protocol):
+    async def before_run(self) -> None:
+        """The call has been approved, and its tool is about to run."""
+
+    def after_run(self, result: ToolResult) -> None:
+        """The tool has run. The observers have not been told yet."""
+
+    def warn(self, text: str) -> None:
+        """A hook has failed, and the call goes on without it."""
+
+
+async def call_tool(
+    name: str,
+    arguments: JsonObject | str,
+    *,
+    tools: dict[str, Tool],
+    hooks: Hooks,
+    approve: Callable[[Tool, str], Awaitable[None]],
+    listener: CallListener,
+    context: ToolContext,
+    from_program: bool = False,
+) -> ToolResult:
+    """Call a tool. A refusal or an error becomes a failed result, for the model to deal with."""
     try:
-        tool = _find(turn.tools(), name, from_program)
-        arguments = tool.checked(arguments)
-        await _guard(use, tool, arguments)
-        detail = tool.preview(arguments) if tool.preview else _listed(arguments)
-        await turn.approvals.require(
-            tool.name, tool.effects, detail, turn.permissions, turn.ask_before
-        )
+        tool = _find_tool(tools, name, from_program)
+        parsed = tool.parse_arguments(arguments)
+        await _run_guards(hooks, _describe_call(tool, parsed), context, listener)
+        await approve(tool, _preview(tool, parsed))
     except (FieldtermError, OSError) as error:
-        return _failure(use, name, error)
-    await turn.save_new_states()
+        return _failure(name, error, context)
+
+    await listener.before_run()
     try:
-        result = _storable(use, await tool.run(use, **arguments))
-    except Exception as error:  # A tool's failure is for the model to deal with.
+        result = await tool.run(context, **parsed)
+        result = replace(result, data=_make_storable(result.data, context.secrets))
+    except ToolCancelledError as cancelled:
+        listener.after_run(cancelled.result)
+        raise
+    except Exception as error:
         if not isinstance(error, FieldtermError | OSError):
-            print(f"{tool.name} raised {type(error).__name__}", file=sys.stderr)
-        result = _failure(use, name, error)
-    for hook in turn.host.hooks("observer"):
-        try:
-            await hook.call(
-                _for_hooks(tool, arguments) | {"result": result, "ok": succeeded(result)}
-            )
-        except HookError as error:
-            turn.warn(f"The observer {hook.name} was skipped: {error}")
+            logger().exception("A tool raised an unexpected error")
+        result = _failure(name, error, context)
+    listener.after_run(result)
+
+    outcome = _describe_call(tool, parsed) | {"result": result.data, "ok": result.ok}
+    await _run_observers(hooks, outcome, listener)
     return result
 
 
-def _find(tools: dict[str, Tool], name: str, from_program: bool) -> Tool:
+def _find_tool(tools: dict[str, Tool], name: str, from_program: bool) -> Tool:
     tool = tools.get(wire_name(name))
     if tool is None:
-        near = get_close_matches(name, tools, 3)
-        hint = f"Did you mean {' or '.join(near)}?" if near else "describe_tools lists them."
-        raise FieldtermError(f"There is no tool '{name[:80]}'. {hint}")
+        similar = get_close_matches(name, tools, 3)
+        hint = f"Did you mean {' or '.join(similar)}?" if similar else "describe_tools lists them."
+        raise FieldtermError(f"There is no tool '{name[:_MAX_NAME_CHARS]}'. {hint}")
     if tool.exposure == "programs" and not from_program:
         raise FieldtermError(f"{name} can be called only inside run_program.")
-    if from_program and tool.name in ("run_program", "ask_user", "await_builds"):
+    if from_program and tool.name in _NOT_IN_PROGRAMS:
         raise FieldtermError(f"{name} cannot be called inside a program.")
     return tool
 
 
-async def _guard(use: ToolContext, tool: Tool, arguments: JsonObject) -> None:
-    for hook in use.turn.host.hooks("guard"):
+def _describe_call(tool: Tool, arguments: JsonObject) -> JsonObject:
+    """Return the call as guards and observers receive it."""
+    return {
+        "tool": tool.name,
+        "namespace": tool.namespace,
+        "effects": tool.effects,
+        "arguments": arguments,
+    }
+
+
+async def _run_guards(
+    hooks: Hooks, call: JsonObject, context: ToolContext, listener: CallListener
+) -> None:
+    """A guard refuses a call by returning False, or its reason as a string."""
+    for guard in hooks("guard"):
         try:
-            verdict = await hook.call(_for_hooks(tool, arguments))
+            verdict = await guard.call(call)
         except HookError as error:
-            if hook.mandatory:
-                refusal = f"Refused, since the mandatory guard {hook.name} failed: {error}"
+            if guard.mandatory:
+                refusal = f"Refused, since the mandatory guard {guard.name} failed: {error}"
                 raise RefusedError(refusal) from None
-            use.turn.warn(f"The guard {hook.name} was skipped: {error}")
+            listener.warn(f"The guard {guard.name} was skipped: {error}")
             continue
-        if verdict is False or (verdict and isinstance(verdict, str)):
-            use.from_archive |= hook.from_archive
-            raise RefusedError(f"Refused by the guard {hook.name}: {verdict or 'no reason given'}")
+        if verdict is False or (isinstance(verdict, str) and verdict):
+            context.from_archive |= guard.from_archive
+            raise RefusedError(f"Refused by the guard {guard.name}: {verdict or 'no reason given'}")
 
 
-def _for_hooks(tool: Tool, arguments: JsonObject) -> JsonObject:
-    about = {"tool": tool.name, "namespace": tool.namespace, "effects": tool.effects}
-    return about | {"arguments": arguments}
+async def _run_observers(hooks: Hooks, outcome: JsonObject, listener: CallListener) -> None:
+    for observer in hooks("observer"):
+        try:
+            await observer.call(outcome)
+        except HookError as error:
+            listener.warn(f"The observer {observer.name} was skipped: {error}")
 
 
-def _listed(arguments: JsonObject) -> str:
+def _preview(tool: Tool, arguments: JsonObject) -> str:
+    if tool.preview:
+        return tool.preview(arguments)
     return "\n".join(f"{name}: {value}" for name, value in arguments.items())
 
 
-def _storable(use: ToolContext, result: JsonObject) -> JsonObject:
-    """With no key in it, even if a box printed its environment."""
-    secrets = use.turn.host.secrets
-
-    def cleaned(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {cleaned(key): cleaned(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [cleaned(item) for item in value]
-        return (
-            secrets.hide(value).encode(errors="replace").decode() if type(value) is str else value
-        )
-
-    return cleaned(result)  # type: ignore[no-any-return]
-
-
-def _failure(use: ToolContext, name: str, error: Exception) -> JsonObject:
+def _failure(name: str, error: Exception, context: ToolContext) -> ToolResult:
     if isinstance(error, NotFoundError | AmbiguousNameError):  # These list the boxes' names.
-        use.from_archive |= bool(read_marks(use.turn.host.folder).boxes)
-    return _storable(use, {"error": True, "tool": name[:80], "message": describe(error)})
+        context.from_archive |= bool(read_marks(context.folder).boxes)
+    data = {"error": True, "tool": name[:_MAX_NAME_CHARS], "message": describe(error)}
+    return ToolResult(_make_storable(data, context.secrets))
+
+
+def _make_storable(value: Any, secrets: KnownSecrets) -> Any:
+    """Make every string valid UTF-8 and hide the keys in it, which a box may have printed."""
+    if isinstance(value, dict):
+        return {
+            _make_storable(key, secrets): _make_storable(item, secrets)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_make_storable(item, secrets) for item in value]
+    if isinstance(value, str):
+        return clean_text(secrets.hide(value))
+    return value

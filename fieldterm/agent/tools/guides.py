@@ -1,75 +1,99 @@
-"""The document's Markdown guides: those at its top, and those in `guides/`."""
+"""Tools for the document's guides: the Markdown files at its top and in `guides/`.
 
+The model reads the tools' docstrings.
+"""
+
+import asyncio
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from fieldterm.agent.provenance import mark, read_marks
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, tool
+from fieldterm.agent.provenance import mark_guide, read_marks
+from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
+from fieldterm.chatlog.redaction import Redactor
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically
 
-STANDING_GUIDE = "AGENTS.md"
-_NAME = re.compile(r"\w[\w -]{0,79}")
-_MOST_MATCHES = 40
+AGENTS_FILE = "AGENTS.md"
+_GUIDE_NAME = re.compile(r"\w[\w -]{0,79}")
+_MAX_MATCHES = 40
+_MAX_MATCH_CHARS = 200
 
 
 def guide_files(document: Path) -> dict[str, Path]:
-    """By their paths in the document. A link could otherwise send any Markdown file to a model."""
-    found = sorted([*document.glob("*.md"), *document.glob("guides/*.md")])
-    inside = (p for p in found if p.is_file() and p.resolve().is_relative_to(document.resolve()))
-    return {str(path.relative_to(document)): path for path in inside if path.name.isprintable()}
+    """Return the guides by their paths in the document.
+
+    A link that leads outside is left out, or it could send any Markdown file to a model.
+    """
+    guides = {}
+    for path in sorted([*document.glob("*.md"), *document.glob("guides/*.md")]):
+        is_inside = path.is_file() and path.resolve().is_relative_to(document.resolve())
+        if is_inside and path.name.isprintable():
+            guides[str(path.relative_to(document))] = path
+    return guides
 
 
-def _note_shown(use: ToolContext, names: Iterable[str]) -> None:
-    use.from_archive |= not read_marks(use.turn.host.folder).guides.isdisjoint(names)
-
-
-def _find(use: ToolContext, name: str) -> Path:
-    files = guide_files(use.turn.host.folder)
-    for candidate in (name, f"{name}.md", f"guides/{name}", f"guides/{name}.md"):
-        if candidate in files:
-            _note_shown(use, [candidate])
-            return files[candidate]
-    _note_shown(use, files)
-    raise FieldtermError(f"There is no guide '{name}'. There are: {', '.join(files) or 'none'}.")
-
-
-async def list_guides(use: ToolContext, query: str = "") -> JsonObject:
+async def list_guides(context: ToolContext, query: str = "") -> ToolResult:
     """List the document's Markdown guides. With a query, also the lines that hold it."""
-    files, matches = guide_files(use.turn.host.folder), list[str]()
-    _note_shown(use, files)
-    redactor = use.turn.redactor()
-    for name, path in files.items() if query else ():
-        for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
-            if query.lower() in line.lower() and len(matches) < _MOST_MATCHES:
-                matches.append(f"{name}:{number}: {redactor.text(line)[:200]}")
-    return {"guides": list(files)} | ({"matches": matches} if query else {})
+    guides = guide_files(context.folder)
+    _track_provenance(context, guides)
+    data: JsonObject = {"guides": list(guides)}
+    if query:
+        data["matches"] = await asyncio.to_thread(_search, guides, query, context.redactor())
+    return ToolResult(data)
 
 
-async def read_guide(use: ToolContext, name: str) -> JsonObject:
+async def read_guide(context: ToolContext, name: str) -> ToolResult:
     """Read one of the document's Markdown guides."""
-    return {"text": read_text(_find(use, name))}
+    guides = guide_files(context.folder)
+    for candidate in (name, f"{name}.md", f"guides/{name}", f"guides/{name}.md"):
+        if candidate in guides:
+            _track_provenance(context, [candidate])
+            return ToolResult({"text": read_text(guides[candidate])})
+    _track_provenance(context, guides)
+    raise FieldtermError(f"There is no guide '{name}'. There are: {', '.join(guides) or 'none'}.")
 
 
-async def write_guide(use: ToolContext, name: str, text: str, old: str = "") -> JsonObject:
+async def write_guide(context: ToolContext, name: str, text: str, old: str = "") -> ToolResult:
     """Add text to the end of the guide `guides/<name>.md`, making it if need be. With `old`,
     which must occur in it once, put the text in its place.
     """
-    if not _NAME.fullmatch(stem := name.removeprefix("guides/").removesuffix(".md")):
+    stem = name.removeprefix("guides/").removesuffix(".md")
+    if not _GUIDE_NAME.fullmatch(stem):
         raise FieldtermError("A guide's name is letters, digits, spaces, - and _.")
-    path = use.turn.host.folder / "guides" / f"{stem}.md"
+    guide = f"guides/{stem}.md"
+    path = context.folder / guide
     if path.is_symlink() or path.parent.is_symlink():
-        raise FieldtermError(f"guides/{stem}.md is behind a link, so it is not written.")
-    before = read_text(path) if path.exists() else ""
-    if old and (count := before.count(old)) != 1:
-        raise FieldtermError(f"`old` occurs {count} times in the guide, not once.")
-    gap = "\n" * bool(before and not before.endswith("\n"))
-    if use.from_archive:
-        mark(use.turn.host.folder, guide=f"guides/{stem}.md")
-    write_atomically(path, before.replace(old, text) if old else f"{before}{gap}{text}")
-    use.changed.append(f"guides/{stem}.md")
-    return {"guide": f"guides/{stem}.md"}
+        raise FieldtermError(f"{guide} is behind a link, so it is not written.")
+
+    content = read_text(path) if path.exists() else ""
+    if old:
+        count = content.count(old)
+        if count != 1:
+            raise FieldtermError(f"`old` occurs {count} times in the guide, not once.")
+        content = content.replace(old, text)
+    else:
+        if content and not content.endswith("\n"):
+            content += "\n"
+        content += text
+
+    if context.from_archive:
+        mark_guide(context.folder, guide)
+    write_atomically(path, content)
+    return ToolResult({"guide": guide}, changed=[guide])
+
+
+def _search(guides: dict[str, Path], query: str, redactor: Redactor) -> list[str]:
+    matches: list[str] = []
+    for name, path in guides.items():
+        for number, line in enumerate(path.read_text(errors="replace").splitlines(), 1):
+            if query.lower() in line.lower() and len(matches) < _MAX_MATCHES:
+                matches.append(f"{name}:{number}: {redactor.text(line)[:_MAX_MATCH_CHARS]}")
+    return matches
+
+
+def _track_provenance(context: ToolContext, shown_guides: Iterable[str]) -> None:
+    context.from_archive |= not read_marks(context.folder).guides.isdisjoint(shown_guides)
 
 
 GUIDE_TOOLS: list[Tool] = [

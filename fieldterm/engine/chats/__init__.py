@@ -1,1 +1,1 @@
-"""The agent at home in a document: its chats, and its tools for boxes and their output."""
+"""Joins the agent to a document, and handles the requests about chats, lenses and recall."""

@@ -1,116 +1,118 @@
-"""The engine's work on the archive: lenses and answers, with progress and cancelling."""
+"""Runs the long jobs over the archive, which write a lens or answer a question."""
 
 import asyncio
-import os
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
-from fieldterm.agent.archive.lens_author import CHARS_A_TOKEN, ModelAuthor
+from fieldterm.agent.archive.lens_author import CHARS_PER_TOKEN, ModelAuthor
 from fieldterm.agent.archive.recall import recall
-from fieldterm.agent.archive.view import ArchiveReading
 from fieldterm.agent.providers import provider
-from fieldterm.agent.providers.models import Models
-from fieldterm.agent.subagent import Errands
-from fieldterm.chatlog.indexing import catch_up
-from fieldterm.chatlog.redaction import Redactor
-from fieldterm.chatlog.store import Archive
+from fieldterm.agent.subagent import SubagentRunner
 from fieldterm.engine import protocol as p
+from fieldterm.engine.chats.archive_access import ArchiveReader
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.jobs import Author, LensJob, OfflineAuthor, blocks_to_cover
-from fieldterm.lenses.library import Library
-from fieldterm.notebook.locations import DEMO_ARCHIVE_VARIABLE
 
-# Of instructions and tools, sent with each stretch.
+# These are only for estimates.
 _OVERHEAD_TOKENS = 1200
-_OUTPUT_SHARE = 10
+"""The instructions and tools that go with each stretch."""
+_MAX_USED_CONTEXT_TOKENS = 80_000
+_TOKENS_READ_PER_TOKEN_WRITTEN = 10
 
 
-class ArchiveWork:
-    def __init__(self, document: Path, on_progress: Callable[[p.Progress], None]) -> None:
-        self._document, self._on_progress = document, on_progress
+class ArchiveJobs:
+    def __init__(
+        self, archive: ArchiveReader, document: Path, on_progress: Callable[[p.Progress], None]
+    ) -> None:
+        self._archive = archive
+        self._document = document
+        self._on_progress = on_progress
         self._jobs: dict[str, asyncio.Task[object]] = {}
 
-    @cached_property
-    def _archive(self) -> Archive:
-        demo = os.environ.get(DEMO_ARCHIVE_VARIABLE)
-        return Archive.open(Path(demo) if demo else None)
-
-    def reading(self, models: Models) -> ArchiveReading:
-        """Slow. The client's secrets come with its models, as our environment may differ."""
-        if not os.environ.get(DEMO_ARCHIVE_VARIABLE):
-            catch_up(self._archive)
-        known = (*models.secrets, *(model.key for model in models.all_models()))
-        return ArchiveReading(Library(self._archive), Redactor(known))
-
     def busy(self) -> list[str]:
-        return ["a lens or an answer"] * bool(self._jobs)
+        return ["a lens or an answer"] if self._jobs else []
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self._cancel, list(self._jobs)))
+        await asyncio.gather(*(self._cancel(job) for job in list(self._jobs)))
 
     async def perform(self, request: p.ArchiveRequest) -> object:
-        if isinstance(request, p.CancelJob):
-            await self._cancel(request.job)
-            return None
-        if isinstance(request, p.EstimateLens):
-            return await self._estimate(request)
-        if places := request.models.remote_destinations(excluding=request.allowed):
+        match request:
+            case p.CancelJob():
+                await self._cancel(request.job)
+                return None
+            case p.EstimateLens():
+                return await self._estimate(request)
+            case _:
+                return await self._start_and_wait(request)
+
+    async def _start_and_wait(self, request: p.WriteLens | p.Recall) -> object:
+        if destinations := request.models.remote_destinations(excluding=request.allowed):
             raise FieldtermError(
-                f"This would send text from your archive, redacted, to {' and '.join(places)}."
-                " Give --allow-remote to agree."
+                "This would send text from your archive, redacted, to"
+                f" {' and '.join(destinations)}. Give --allow-remote to agree."
             )
         if request.job in self._jobs:
             raise FieldtermError("That is already being done.")
-        self._jobs[request.job] = work = asyncio.create_task(self._work(request))
+        task = asyncio.create_task(self._run(request))
+        self._jobs[request.job] = task
         try:
-            await asyncio.wait([work])
+            await asyncio.wait([task])
         finally:
             del self._jobs[request.job]
-        if work.cancelled():
+        if task.cancelled():
             raise p.EngineError("Stopped. What was finished is kept, and is used if you ask again.")
-        return work.result()
+        return task.result()
 
     async def _cancel(self, job: str) -> None:
-        if work := self._jobs.get(job):
-            work.cancel()
-            await asyncio.wait([work])
+        if task := self._jobs.get(job):
+            task.cancel()
+            await asyncio.wait([task])
 
-    async def _work(self, request: p.WriteLens | p.Recall) -> object:
+    async def _run(self, request: p.WriteLens | p.Recall) -> object:
         stage = ""
 
-        def show(words: str) -> None:
-            self._on_progress(p.Progress(request.job, f"{stage}, {words}".removeprefix(", ")))
-
-        def begin(words: str) -> None:
+        def on_stage(text: str) -> None:
             nonlocal stage
-            self._on_progress(p.Progress(request.job, stage := words))
+            stage = text
+            self._on_progress(p.Progress(request.job, stage))
 
-        reading = await asyncio.to_thread(self.reading, request.models)
-        errands = Errands(request.models, self._document, show)
+        def on_progress(text: str) -> None:
+            self._on_progress(p.Progress(request.job, f"{stage}, {text}" if stage else text))
+
+        view = await asyncio.to_thread(self._archive.open_view, request.models.secret_values())
+        runner = SubagentRunner(request.models, self._document, on_progress)
         if isinstance(request, p.Recall):
-            show("searching and reading")
-            return await recall(reading, errands, request.question)
+            on_progress("searching and reading")
+            return await recall(view, runner, request.question)
         author: Author = OfflineAuthor()
         if request.models.label:
-            author = ModelAuthor(reading, errands, show)
-        return await LensJob(reading.library, author, begin).run(request.order)
+            author = ModelAuthor(view, runner, on_progress)
+        return await LensJob(view.library, author, on_stage).run(request.order)
 
     async def _estimate(self, request: p.EstimateLens) -> p.Estimate:
-        def measure() -> list[int]:
-            reading = self.reading(request.models)
-            runs = blocks_to_cover(reading.library, request.order)
-            return [sum(len(text) for _, text in reading.sections(run)) for run in runs]
+        models = request.models
+        sizes = await asyncio.to_thread(self._measure, request)
+        window = await provider.load_context_tokens(models)
+        window_chars = CHARS_PER_TOKEN * min(window, _MAX_USED_CONTEXT_TOKENS)
+        stretches = sum(1 + 2 * size // window_chars for size in sizes)  # Each is half a window.
+        chat_tokens = sum(sizes) // CHARS_PER_TOKEN
+        output_tokens = chat_tokens // _TOKENS_READ_PER_TOKEN_WRITTEN
+        overhead_tokens = stretches * min(_OVERHEAD_TOKENS, window // 20)
+        # What is written is read again, for the lens above it.
+        input_tokens = chat_tokens + output_tokens + overhead_tokens
 
-        sizes = await asyncio.to_thread(measure)
-        window = await Errands(request.models, self._document, print).context_tokens()
-        stretches = sum(1 + 2 * size // (CHARS_A_TOKEN * min(window, 80_000)) for size in sizes)
-        read = sum(sizes) // CHARS_A_TOKEN
-        written, facts = read // _OUTPUT_SHARE, {}
-        read += written + stretches * min(_OVERHEAD_TOKENS, window // 20)
-        if request.models.main:
+        cost = 0.0
+        if models.main:
             await provider.load()
-            facts = provider.facts_of(request.models.main)
-        prices = (facts.get(f"{way}_cost_per_token") or 0 for way in ("input", "output"))
-        cost = sum(price * tokens for price, tokens in zip(prices, (read, written), strict=True))
-        return p.Estimate(read, written, cost)
+            info = provider.model_info(models.main)
+            cost += input_tokens * (info.get("input_cost_per_token") or 0)
+            cost += output_tokens * (info.get("output_cost_per_token") or 0)
+        return p.Estimate(input_tokens, output_tokens, cost)
+
+    def _measure(self, request: p.EstimateLens) -> list[int]:
+        """Return the length in characters of each run of blocks that the lens must cover."""
+        view = self._archive.open_view(request.models.secret_values())
+        return [
+            sum(len(section.text) for section in view.sections(blocks))
+            for blocks in blocks_to_cover(view.library, request.order)
+        ]

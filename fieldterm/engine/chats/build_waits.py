@@ -1,6 +1,6 @@
-"""Waking each chat whose builds have ended, also in a later engine.
+"""Wakes each chat whose awaited builds have ended, even if the engine was restarted meanwhile.
 
-The model and the leave that a chat goes on with are kept outside the document, without keys: a
+The models and permissions that a chat goes on with are saved outside the document, without keys. A
 document from someone else must not bring a server or approvals of its own.
 """
 
@@ -8,129 +8,153 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.providers.models import Model, Models, with_key
-from fieldterm.agent.templates import instructions
+from fieldterm.agent.templates import prompt_file
 from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.engine import protocol as p
-from fieldterm.engine.tools.builds import about_attempt, may_hold_archive_text
+from fieldterm.engine.tools.builds import describe_attempt
+from fieldterm.engine.tools.provenance import stages_read_archive
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import write_atomically
+from fieldterm.logs import logger
 from fieldterm.notebook.locations import waits_path
 from fieldterm.studies.service import StudyService
 
-_LONGEST_OUTCOME = 2000
-_CLOCK_SECONDS = 30
+_MAX_OUTCOME_CHARS = 2000
+_WAIT_STEP_SECONDS = 30
 
 
-class _Ticket(Struct):
+class _SavedWait(Struct):
     deadline: float
-    """Tells it from a ticket for an earlier wait."""
+    """Tells this wait from an earlier one of the same chat."""
     models: Models
     permissions: Permissions = field(name="leave")
 
 
-class _File(Struct):
-    tickets: dict[str, _Ticket]
+class _WaitsFile(Struct):
+    waits: dict[str, _SavedWait] = field(name="tickets")
     version: int = 1
 
 
-class Waits:
-    def __init__(self, studies: StudyService, announce: Callable[[str], None]) -> None:
-        self._studies, self._announce = studies, announce
-        self._path: Path = waits_path(studies.document.folder)
-        self._waiting: dict[str, tuple[Await, asyncio.Task[None]]] = {}
-        self._is_closed = False
-        self.tickets: dict[str, _Ticket] = {}
-        with suppress(OSError, msgspec.DecodeError):
-            self.tickets = msgspec.json.decode(self._path.read_bytes(), type=_File).tickets
+class _RunningWait(NamedTuple):
+    awaited: Await
+    task: asyncio.Task[None]
 
-    def follow(self, chat: Conversation) -> None:
-        """Called with each change of the chat."""
-        awaited, (known, task) = chat.log.tree.awaited, self._waiting.get(chat.key, (None, None))
+
+class BuildWaits:
+    def __init__(self, studies: StudyService, announce: Callable[[str], None]) -> None:
+        self._studies = studies
+        self._announce = announce
+        self._path = waits_path(studies.document.folder)
+        self._is_closed = False
+        self._running: dict[str, _RunningWait] = {}
+        self._saved: dict[str, _SavedWait] = {}
+        with suppress(OSError, msgspec.DecodeError):
+            self._saved = msgspec.json.decode(self._path.read_bytes(), type=_WaitsFile).waits
+
+    def saved_chat_keys(self) -> list[str]:
+        return list(self._saved)
+
+    def update(self, chat: Conversation) -> None:
+        """Start or cancel the chat's wait, to match its log. Call this at each change of a chat."""
         if self._is_closed or self._studies.document.read_only:
             return
-        if awaited is not known:
-            if task and task is not asyncio.current_task():
-                task.cancel()
-            self._waiting.pop(chat.key, None)
-            if awaited:
-                self._waiting[chat.key] = awaited, asyncio.create_task(self._wait(chat, awaited))
-            if awaited and chat.terms[0].main:
-                self._keep(chat.key, _ticket_for(chat, awaited))
-        if not awaited and chat.key in self.tickets:
-            self._keep(chat.key, None)
+        key = chat.session.key
+        awaited = chat.log.tree.awaited
+        running = self._running.get(key)
+        if running and running.awaited is not awaited:
+            del self._running[key]
+            if running.task is not asyncio.current_task():
+                running.task.cancel()
+        if awaited and key not in self._running:
+            task = asyncio.create_task(self._wait_and_wake(chat, awaited))
+            self._running[key] = _RunningWait(awaited, task)
+            if chat.models.main:
+                self._saved[key] = _to_saved_wait(chat, awaited)
+                self._write_file()
+        elif not awaited and key in self._saved:
+            del self._saved[key]
+            self._write_file()
 
     def close(self) -> None:
         self._is_closed = True
-        for _, task in self._waiting.values():
-            task.cancel()
+        for running in self._running.values():
+            running.task.cancel()
 
-    async def _wait(self, chat: Conversation, awaited: Await) -> None:
-        history = self._studies.builds.history
-        known = [job for job in awaited.jobs if job in history.attempts]
+    async def _wait_and_wake(self, chat: Conversation, awaited: Await) -> None:
+        builds = self._studies.builds
+        known_jobs = [job for job in awaited.jobs if job in builds.history.attempts]
         try:
-            # In steps, since the loop's clock stands still while the machine sleeps.
-            while (left := awaited.deadline - time.time()) > 0:
-                found = await self._studies.builds.wait(known, min(left, _CLOCK_SECONDS))
-                if all(attempt.state != "running" for attempt in found):
+            # Wait in steps, since the event loop's clock stands still while the machine sleeps.
+            while (seconds_left := awaited.deadline - time.time()) > 0:
+                attempts = await builds.wait(known_jobs, min(seconds_left, _WAIT_STEP_SECONDS))
+                if all(attempt.state != "running" for attempt in attempts):
                     break
-            await chat.wake(awaited, lambda: self._outcomes(awaited), *self._terms(chat, awaited))
+            models, permissions = self._options_for_wake(chat, awaited)
+            await chat.wake(awaited, lambda: self._wake_message(awaited), models, permissions)
         except (FieldtermError, OSError) as error:
+            logger().exception("Could not wake a chat after its builds")
             self._announce(f"A chat could not go on after its builds: {describe(error)}")
 
-    def _terms(self, chat: Conversation, awaited: Await) -> tuple[Models, Permissions]:
-        ticket = self.tickets.get(chat.key)
-        if chat.terms[0].label or not (ticket and ticket.deadline == awaited.deadline):
-            return chat.terms
-        models = _each_model(ticket.models, lambda model: with_key(model.name, model.api_base))
-        return msgspec.structs.replace(models, secrets=secrets_in_environment()), ticket.permissions
+    def _options_for_wake(self, chat: Conversation, awaited: Await) -> tuple[Models, Permissions]:
+        """Use those of the chat's latest message. After a restart, use those that were saved."""
+        saved = self._saved.get(chat.session.key)
+        if chat.models.label or saved is None or saved.deadline != awaited.deadline:
+            return chat.models, chat.permissions
+        models = _map_models(saved.models, lambda model: with_key(model.name, model.api_base))
+        return replace(models, secrets=secrets_in_environment()), saved.permissions
 
-    def _outcomes(self, awaited: Await) -> str:
-        found = list(map(self._studies.builds.history.attempts.get, awaited.jobs))
-        is_late = any(attempt and attempt.state == "running" for attempt in found)
-        heading = "The deadline has passed." if is_late else "The builds have ended."
-        lines = (f"- {job}: {self._outcome(a)}" for job, a in zip(awaited.jobs, found, strict=True))
-        return instructions("wake.md").format(heading=heading, outcomes="\n".join(lines)).strip()
+    def _wake_message(self, awaited: Await) -> str:
+        heading = "The builds have ended."
+        lines = []
+        for job in awaited.jobs:
+            attempt = self._studies.builds.history.attempts.get(job)
+            if attempt and attempt.state == "running":
+                heading = "The deadline has passed."
+            lines.append(f"- {job}: {self._describe_outcome(attempt)}")
+        return prompt_file("wake.md").format(heading=heading, outcomes="\n".join(lines)).strip()
 
-    def _outcome(self, attempt: p.Attempt | None) -> str:
+    def _describe_outcome(self, attempt: p.Attempt | None) -> str:
         if attempt is None:
             return "its record is gone"
-        if may_hold_archive_text(
-            self._studies, [attempt.stage]
-        ):  # That needs consent, as a result.
-            return attempt.state
-        about = {k: v for k, v in about_attempt(attempt).items() if k not in ("attempt", "state")}
-        return f"{attempt.state} {msgspec.json.encode(about).decode()[:_LONGEST_OUTCOME]}"
+        if stages_read_archive(self._studies, [attempt.stage]):
+            return attempt.state  # The rest needs consent, so the model must fetch it with a tool.
+        details = describe_attempt(attempt)
+        del details["attempt"], details["state"]
+        return f"{attempt.state} {msgspec.json.encode(details).decode()[:_MAX_OUTCOME_CHARS]}"
 
-    def _keep(self, chat: str, ticket: _Ticket | None) -> None:
-        self.tickets = {key: t for key, t in (self.tickets | {chat: ticket}).items() if t}
+    def _write_file(self) -> None:
         try:
-            if self.tickets:
-                write_atomically(self._path, msgspec.json.encode(_File(self.tickets)))
+            if self._saved:
+                write_atomically(self._path, msgspec.json.encode(_WaitsFile(self._saved)))
             else:
                 self._path.unlink(missing_ok=True)
         except OSError as error:
-            self._announce(f"This wait will not outlast the engine: {describe(error)}")
+            self._announce(f"This wait will be lost if the engine stops: {describe(error)}")
 
 
-def _ticket_for(chat: Conversation, awaited: Await) -> _Ticket:
-    """A later engine has no guards, so a leave that relied on them does not hold there."""
-    models, permissions = chat.terms
-    bare = _each_model(models, lambda model: Model(model.name, model.api_base))
-    permissions = msgspec.structs.replace(
-        permissions, yes=permissions.yes and not chat.host.hooks("guard")
+def _to_saved_wait(chat: Conversation, awaited: Await) -> _SavedWait:
+    models = _map_models(chat.models, lambda model: Model(model.name, model.api_base))
+    permissions = chat.permissions
+    if permissions.yes and chat.session.host.hooks("guard"):
+        # A restarted engine has no guards, so a `--yes` that relied on them must not hold there.
+        permissions = replace(permissions, yes=False)
+    return _SavedWait(awaited.deadline, replace(models, secrets=[]), permissions)
+
+
+def _map_models(models: Models, change: Callable[[Model], Model]) -> Models:
+    return replace(
+        models,
+        main=change(models.main) if models.main else None,
+        fast=change(models.fast) if models.fast else None,
+        fallback=change(models.fallback) if models.fallback else None,
     )
-    return _Ticket(awaited.deadline, msgspec.structs.replace(bare, secrets=[]), permissions)
-
-
-def _each_model(models: Models, change: Callable[[Model], Model]) -> Models:
-    roles = {role: getattr(models, role) for role in ("main", "fast", "fallback")}
-    return msgspec.structs.replace(models, **{r: m and change(m) for r, m in roles.items()})

@@ -1,40 +1,39 @@
-"""The document's chats with the agent: what the engine does for each request about them."""
+"""Keeps a document's chats with the agent, and handles each request about them."""
 
 import asyncio
-import os
 import secrets
-import sqlite3
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 
 import msgspec
 
 from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.commands import Commands
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import Models, Script, ScriptStep
-from fieldterm.agent.types import Permissions
+from fieldterm.agent.session import Session
+from fieldterm.agent.types import Permissions, TurnResult
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
-from fieldterm.engine.chats.archive_jobs import ArchiveWork
-from fieldterm.engine.chats.build_waits import Waits
-from fieldterm.engine.chats.host import AgentHost
+from fieldterm.engine.chats.archive_access import ArchiveReader, ChatArchiver
+from fieldterm.engine.chats.archive_jobs import ArchiveJobs
+from fieldterm.engine.chats.build_waits import BuildWaits
+from fieldterm.engine.chats.host import DocumentHost
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.tools.builds import AWAIT
+from fieldterm.engine.tools.builds import AWAIT_BUILDS
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.notebook.locations import DEMO_ARCHIVE_VARIABLE
 
-# After `kill -9` a log is as it was, so the archive would never notice that its turn is over.
-_WATCHDOG = 'read _ || touch -c "$0"/*.jsonl'
+_TITLES = {p.DOCUMENT_CHAT: "the document", p.OUTSIDE_CHAT: "other agents"}
 
 
 class ChatService:
+    """`on_change` is given a chat's key. `is_watched` says whether an app could ask a person."""
+
     def __init__(
         self,
         operations: Operations,
@@ -43,172 +42,179 @@ class ChatService:
         on_progress: Callable[[p.Progress], None],
         is_watched: Callable[[], bool],
     ) -> None:
-        self._archive_work = ArchiveWork(operations.document.folder, on_progress)
-        self._is_watched, self._outside_call = is_watched, asyncio.Lock()
-        self._operations, self._document = operations, operations.document
-        self._on_change, self._announce = on_change, announce
-        self._host = AgentHost(operations, self._archive_work.reading)
-        self._open: dict[str, Conversation] = {}
-        self._waits = Waits(operations.studies, announce)
-        operations.studies.agent_is_calling = lambda: any(c.is_calling for c in self._open.values())
-        self._reading = secrets.token_hex(6)
-        self._loading: asyncio.Task[object] | None = None
-        self._enrolling: asyncio.Task[None] | None = None
-        self._watchdog: subprocess.Popen[bytes] | None = None
+        self._operations = operations
+        self._document = operations.document
+        self._on_change = on_change
+        self._announce = announce
+        self._is_watched = is_watched
+        archive = ArchiveReader()
+        self._host = DocumentHost(operations, archive.open_view)
+        self._archive_jobs = ArchiveJobs(archive, self._document.folder, on_progress)
+        self._archiver = ChatArchiver(self._document, announce)
+        self._waits = BuildWaits(operations.studies, announce)
+        self._chats: dict[str, Conversation] = {}
+        self._instance_id = secrets.token_hex(6)
+        self._outside_call_lock = asyncio.Lock()
+        self._litellm_import: asyncio.Task[object] | None = None
         self._evidence_recorder: EvidenceRecorder | None = None
+        operations.studies.agent_is_calling = self._is_any_calling_tool
 
     def busy(self) -> list[str]:
-        chats = (f"the chat of {self._title(k)}" for k, chat in self._open.items() if chat.is_busy)
-        return [*chats, *self._archive_work.busy()]
+        """Describe the work that stopping the engine would cut off."""
+        busy_keys = [key for key, chat in self._chats.items() if chat.is_busy]
+        return [f"the chat of {self._title(key)}" for key in busy_keys] + self._archive_jobs.busy()
 
     def asking(self) -> dict[str, str]:
-        """The title of each chat that waits for an approval, by its key."""
-        return {key: self._title(key) for key, chat in self._open.items() if chat.approvals.pending}
+        """Return the title of each chat that waits for an approval, by its key."""
+        return {key: self._title(key) for key, chat in self._chats.items() if chat.status.approval}
 
     def resume_waits(self) -> None:
-        for key in [*self._waits.tickets, *self._open]:
+        for key in [*self._waits.saved_chat_keys(), *self._chats]:
             try:
-                self._waits.follow(self._opened(key))
+                self._waits.update(self._open_chat(key))
             except (FieldtermError, OSError) as error:
                 self._announce(f"A chat cannot go on waiting: {describe(error)}")
 
     async def close(self) -> None:
         self._waits.close()
-        await self._archive_work.close()
-        await asyncio.gather(*(chat.stop("interrupted") for chat in self._open.values()))
-        if self._watchdog:
-            self._watchdog.communicate(b"\n")
-            self._watchdog = None
+        await self._archive_jobs.close()
+        await asyncio.gather(*(chat.stop("interrupted") for chat in self._chats.values()))
+        self._archiver.close()
 
     async def perform(self, request: p.ChatRequest) -> object:
-        if isinstance(request, p.ArchiveRequest):
-            return await self._archive_work.perform(request)
-        if isinstance(request, p.ListTools):
-            tools = (
-                t for t in self._host.tools() if t.namespace not in ("chatlog", "lens") or t.giver
-            )
-            served = (t for t in tools if t.exposure in ("direct", "on_demand") and t.name != AWAIT)
-            return [p.ToolInfo(t.name, t.description, t.schema, t.effects) for t in served]
-        if isinstance(request, p.CallTool):
-            return await self._call_tool(request)
-        if isinstance(request, p.BeginEvidence):
-            if request.warm:
-                await provider.load()
-            self._evidence_recorder = EvidenceRecorder(self._operations, self._chat(""))
-            return None
-        if isinstance(request, p.ReadEvidence):
-            if not self._evidence_recorder:
-                raise FieldtermError("There is no evidence until `begin_evidence`.")
-            return await self._evidence_recorder.collect(request.captures)
-        if isinstance(request, p.TryModel):
-            return await provider.try_out(request.model, request.silence)
-        if isinstance(request, p.ReadVocabulary):
-            known = sorted(self._host.tools(), key=lambda tool: tool.giver is None)
-            return [*(box.name for box in self._document.boxes.values()), *(t.name for t in known)]
-        if isinstance(request, p.Say):
-            await self._operations.sync_from_disk()
-        chat = self._chat(request.box)
         match request:
             case p.Say():
-                report = await chat.say(request.text, request.models, request.permissions)
-                await self._enrol(chat)
-                return report
-            case p.StopTurn():
-                await chat.stop()
-            case p.Approve():
-                chat.approvals.answer(request.approval, request.answer)
+                return await self._say(request)
             case p.ReadChat():
-                if request.warm and not self._loading:
-                    self._loading = asyncio.create_task(provider.load())
-                after = request.after if request.reading == self._reading else 0
-                after = len(chat.log.lines) if request.after < 0 else after
-                lines, commands = chat.log.lines[after:], chat.commands.listing()
-                about = chat.key, self._title(chat.key), self._reading
-                return p.ChatState(*about, after, lines, chat.status, commands)
+                return self._read_chat(request)
+            case p.StopTurn():
+                await self.chat_for(request.box).stop()
+            case p.Approve():
+                approvals = self.chat_for(request.box).session.approvals
+                approvals.answer(request.approval, request.answer)
+            case p.TryModel():
+                return await provider.greet(request.model, request.silence)
+            case p.ReadVocabulary():
+                return self._vocabulary()
+            case p.ListTools():
+                return self._tools_for_other_agents()
+            case p.CallTool():
+                return await self._call_tool_for_other_agent(request)
+            case p.BeginEvidence():
+                if request.warm:
+                    await provider.load()
+                self._evidence_recorder = EvidenceRecorder(self._operations, self.chat_for(""))
+            case p.ReadEvidence():
+                if not self._evidence_recorder:
+                    raise FieldtermError("There is no evidence until `begin_evidence`.")
+                return await self._evidence_recorder.collect(request.captures)
+            case _:
+                return await self._archive_jobs.perform(request)
         return None
 
-    async def _call_tool(self, request: p.CallTool) -> p.CallToolResult:
-        """As a turn of a chat of its own, so that it is guarded, approved and logged like any."""
-        step = ScriptStep(request.tool, request.arguments, literal=True)
-        async with self._outside_call:
-            await self._operations.sync_from_disk()
-            chat, permissions = (
-                self._chat(p.OUTSIDE_CHAT),
-                Permissions(self._is_watched(), request.yes, rounds=2, withheld=[AWAIT]),
-            )
-            report = await chat.say(
-                f"Call {request.tool}", Models(script=Script([step])), permissions
-            )
-            turn = sent_turns(chat.log.tree.path_to(chat.log.tree.head))[-1]
-        if (done := next((r for entry in turn for r in entry.results.values()), None)) is None:
-            raise FieldtermError(report.problem)
-        folder = self._document.folder
-        pictures = list(filter(None, (read_blob(folder, name) for name in done.images)))
-        return p.CallToolResult(
-            msgspec.json.decode(read_blob(folder, done.whole) or done.text), pictures
+    def chat_for(self, box: str) -> Conversation:
+        """Return the chat of a box, given by name or id, or with no box the document's chat."""
+        if not box:
+            return self._open_chat(p.DOCUMENT_CHAT)
+        # An open chat can still be reached by its box's id after the box is deleted.
+        is_open_box_chat = box in self._chats and box != p.DOCUMENT_CHAT
+        if is_open_box_chat or box == p.OUTSIDE_CHAT:
+            return self._open_chat(box)
+        return self._open_chat(self._document.find(box).id)
+
+    def _open_chat(self, key: str) -> Conversation:
+        if key not in self._chats:
+            on_change = partial(self._on_chat_changed, key)
+            session = Session(self._host, key, on_change)
+            self._chats[key] = Conversation(session, Commands(session, self._all_trees), on_change)
+            self._waits.update(self._chats[key])
+        return self._chats[key]
+
+    async def _say(self, request: p.Say) -> TurnResult:
+        await self._operations.sync_from_disk()
+        chat = self.chat_for(request.box)
+        result = await chat.say(request.text, request.models, request.permissions)
+        await self._archiver.before_reply(chat.log.path)
+        return result
+
+    def _read_chat(self, request: p.ReadChat) -> p.ChatState:
+        chat = self.chat_for(request.box)
+        if request.warm and not self._litellm_import:
+            self._litellm_import = asyncio.create_task(provider.load())
+        if request.after < 0:
+            start = len(chat.log.lines)
+        elif request.reading == self._instance_id:
+            start = request.after
+        else:  # The client's lines came from another engine.
+            start = 0
+        return p.ChatState(
+            key=chat.session.key,
+            title=self._title(chat.session.key),
+            reading=self._instance_id,
+            after=start,
+            lines=chat.log.lines[start:],
+            status=chat.status,
+            commands=chat.commands.descriptions(),
         )
 
-    def _chat(self, box: str) -> Conversation:
-        """One that is open stays within reach by its box's id, even if the box is deleted."""
-        is_open = box == p.OUTSIDE_CHAT or (box in self._open and box != p.DOCUMENT_CHAT)
-        key = box if is_open else self._document.find(box).id if box else p.DOCUMENT_CHAT
-        return self._opened(key)
+    def _vocabulary(self) -> list[str]:
+        """Return the names of the boxes, then of their tools, then of the built-in tools."""
+        tools = self._host.tools()
+        return [
+            *(box.name for box in self._document.boxes.values()),
+            *(tool.name for tool in tools if tool.origin),
+            *(tool.name for tool in tools if not tool.origin),
+        ]
 
-    def _opened(self, key: str) -> Conversation:
-        if key not in self._open:
-            self._open[key] = Conversation(
-                self._host, key, partial(self._changed, key), self._trees
+    def _tools_for_other_agents(self) -> list[p.ToolInfo]:
+        """Leave out the archive's tools, which the MCP server has itself."""
+        served = []
+        for tool in self._host.tools():
+            is_archive_tool = tool.namespace in ("chatlog", "lens") and not tool.origin
+            is_callable = tool.exposure in ("direct", "on_demand") and tool.name != AWAIT_BUILDS
+            if is_callable and not is_archive_tool:
+                served.append(p.ToolInfo(tool.name, tool.description, tool.schema, tool.effects))
+        return served
+
+    async def _call_tool_for_other_agent(self, request: p.CallTool) -> p.CallToolResult:
+        """Run the call as a scripted turn, so that it is guarded, approved and logged like any."""
+        script = Script([ScriptStep(request.tool, request.arguments, literal=True)])
+        async with self._outside_call_lock:
+            await self._operations.sync_from_disk()
+            chat = self.chat_for(p.OUTSIDE_CHAT)
+            permissions = Permissions(
+                attended=self._is_watched(), yes=request.yes, rounds=2, withheld=[AWAIT_BUILDS]
             )
-            self._waits.follow(self._open[key])
-        return self._open[key]
+            turn = await chat.say(f"Call {request.tool}", Models(script=script), permissions)
+            entries = sent_turns(chat.log.tree.path_to(chat.log.tree.head))[-1]
+        results = [result for entry in entries for result in entry.results.values()]
+        if not results:
+            raise FieldtermError(turn.problem)
+        result = results[0]
+        folder = self._document.folder
+        data = msgspec.json.decode(read_blob(folder, result.whole) or result.text)
+        pictures = [read_blob(folder, name) for name in result.images]
+        return p.CallToolResult(data, [picture for picture in pictures if picture])
 
     def _title(self, key: str) -> str:
-        box = self._document.boxes.get(key)
-        titles = {p.DOCUMENT_CHAT: "the document", p.OUTSIDE_CHAT: "other agents"}
-        return box.name if box else titles.get(key, "a deleted box")
+        if box := self._document.boxes.get(key):
+            return box.name
+        return _TITLES.get(key, "a deleted box")
 
-    def _trees(self) -> Iterator[LogTree]:
-        for path in (self._document.folder / FOLDER).glob("*.jsonl"):
-            chat = self._open.get(path.stem)
-            yield (chat.log if chat else ChatLog(path, lambda: None)).tree
+    def _all_trees(self) -> Iterator[LogTree]:
+        folder = self._document.folder
+        for path in (folder / FOLDER).glob("*.jsonl"):
+            chat = self._chats.get(path.stem)
+            log = chat.log if chat else ChatLog(folder, path.stem)
+            yield log.tree
 
-    def _changed(self, key: str) -> None:
+    def _is_any_calling_tool(self) -> bool:
+        return any(chat.is_calling_tool for chat in self._chats.values())
+
+    def _on_chat_changed(self, key: str) -> None:
+        chat = self._chats[key]
         self._on_change(key)
-        self._waits.follow(self._open[key])
+        self._waits.update(chat)
         if self._evidence_recorder:
             self._evidence_recorder.on_chat_changed()
-        if not self._enrolling and self._open[key].log.path.exists():
-            self._enrolling = asyncio.create_task(self._add_to_archive())
-            command = "/bin/sh", "-c", _WATCHDOG, self._document.folder / FOLDER
-            self._watchdog = subprocess.Popen(
-                command, stdin=subprocess.PIPE, start_new_session=True
-            )
-
-    async def _enrol(self, chat: Conversation) -> None:
-        """Whoever has heard a reply should find it in the archive."""
-        if self._enrolling and not self._enrolling.done():
-            await asyncio.wait([self._enrolling], timeout=2)
-        if (
-            os.environ.get(DEMO_ARCHIVE_VARIABLE) and chat.log.path.exists()
-        ):  # Nothing watches the demo's.
-            await self._add_to_archive()
-
-    async def _add_to_archive(self) -> None:
-        try:
-            if not self._document.files.manifest.exists():
-                self._document.set_python(self._document.python)  # Marks the folder as a document.
-            await asyncio.to_thread(_remember, self._document.folder / FOLDER)
-        except (FieldtermError, OSError, sqlite3.Error) as error:
-            self._announce(f"This chat is saved, but is not in the archive: {describe(error)}")
-
-
-def _remember(folder: Path) -> None:
-    from fieldterm.chatlog.indexing.run import index, remember_paths, resolve_paths
-    from fieldterm.chatlog.store import Archive
-
-    demo = os.environ.get(DEMO_ARCHIVE_VARIABLE)
-    with Archive.open(Path(demo) if demo else None) as archive:
-        if demo:
-            index(archive, [folder])
-        elif str(folder) not in archive.roots():
-            remember_paths(archive, resolve_paths([folder]))
+        self._archiver.on_log_changed(chat.log.path)

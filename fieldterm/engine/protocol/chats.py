@@ -1,4 +1,4 @@
-"""The agent: its chats, its tools, and its jobs over the archive."""
+"""The requests and events about the agent: its chats, its tools, and its jobs over the archive."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class ChatState(Struct):
     key: str
     title: str
     reading: str
-    """Differs from the last one's if the engine is another."""
+    """Identifies this run of the engine. Send it back in `ReadChat` to get only the new lines."""
     after: int
     """How many of the log's lines come before these."""
     lines: list[Record]
@@ -44,10 +44,12 @@ class CallToolResult(Struct):
 
 
 class Estimate(Struct):
+    """The tokens that a job is expected to read and write, and their cost."""
+
     input: int
     output: int
     cost: float
-    """In US dollars; 0 if no price is known."""
+    """The cost in US dollars, or 0 if no price is known."""
 
     @property
     def is_large(self) -> bool:
@@ -55,21 +57,23 @@ class Estimate(Struct):
 
 
 class ReadVocabulary(Request[list[str]], tag="read_vocabulary"):
-    """The names of boxes and tools, for a speech model to expect."""
+    """Get the names of the boxes and tools, for a speech model to expect."""
 
 
 class ReadChat(Request[ChatState], tag="read_chat"):
+    """Get a chat's status, and the lines of its log that the client does not have yet."""
+
     box: str = ""
-    """Empty for the document's own chat, here and in the three below."""
+    """An empty `box` means the document's own chat, here and in the other requests."""
     reading: str = ""
     after: int = 0
-    """How many lines are known from that `reading`; -1 for none of the lines so far."""
+    """How many lines the client has from that `reading`. -1 skips all the lines so far."""
     warm: bool = False
     """Load the model library now, since a message is likely."""
 
 
 class Say(WriteRequest[TurnResult], tag="say"):
-    """A message or a slash command. Answered when its turn ends; that outlives the connection."""
+    """Send a message or a slash command, and wait for its turn, which outlives the connection."""
 
     text: str
     box: str = ""
@@ -88,21 +92,21 @@ class Approve(WriteRequest[None], tag="approve"):
 
 
 class TryModel(WriteRequest[str], tag="try_model"):
-    """Answers with the model's reply to a greeting."""
+    """Send a model a greeting, and get its reply."""
 
     model: Model
     silence: Seconds = 30
 
 
 class ListTools(Request[list[ToolInfo]], tag="list_tools"):
-    """The document's, for another agent."""
+    """Get the document's tools that another agent may call."""
 
 
 class CallTool(WriteRequest[CallToolResult], tag="call_tool"):
     tool: str
     arguments: dict[str, Any] = {}
     yes: bool = False
-    """Otherwise an app that is watching is asked for any approval."""
+    """Approve the call. Otherwise, if it needs approval, an app that is watching is asked."""
 
 
 class BeginEvidence(WriteRequest[None], tag="begin_evidence"):
@@ -122,10 +126,10 @@ class EstimateLens(Request[Estimate], tag="estimate_lens"):
 
 
 class WriteLens(WriteRequest[LensResult], tag="write_lens"):
-    """Offline, if `models` has none. It outlives the connection."""
+    """Write a lens, offline if `models` is empty. The job outlives the connection."""
 
     job: str
-    """Chosen by the client, to know its progress by and to cancel it."""
+    """An id that the client chooses, to recognise the job's progress and to cancel it."""
     order: LensRequest
     models: Models = field(default_factory=Models)
     allowed: list[str] = []
@@ -133,6 +137,8 @@ class WriteLens(WriteRequest[LensResult], tag="write_lens"):
 
 
 class Recall(WriteRequest[RecallResult], tag="recall"):
+    """Answer a question from the archive. `job` and `allowed` are as in `WriteLens`."""
+
     job: str
     question: str
     models: Models
@@ -144,7 +150,7 @@ class CancelJob(WriteRequest[None], tag="cancel_job"):
 
 
 class ChatChanged(Message, tag="chat_changed"):
-    """Only a nudge, like OutputChanged."""
+    """Says which chats have changed. The client gets the changes with `ReadChat`."""
 
     chats: list[str]
     asking: dict[str, str] = {}

@@ -1,1 +1,1 @@
-"""The tools that the engine gives the agent: boxes, runs, builds and rules."""
+"""The tools that the engine gives the agent: for boxes, their runs, builds and rules."""

@@ -1,136 +1,168 @@
 """The agent's tools for reading and editing boxes. The model reads their docstrings."""
 
+import asyncio
+from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from fieldterm.agent.provenance import mark, read_marks
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, tool
+from fieldterm.agent.provenance import mark_box, read_marks
+from fieldterm.agent.tools.definition import (
+    JsonObject,
+    Tool,
+    ToolCancelledError,
+    ToolContext,
+    ToolResult,
+    tool,
+)
 from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations
 from fieldterm.errors import FieldtermError
 
-WHO = "agent"
+AUTHOR = "agent"
+"""The name under which the agent's edits, runs and builds are recorded."""
 
 
 class BoxTools:
     def __init__(self, operations: Operations) -> None:
-        self._operations, self._document = operations, operations.document
-        self._seen: WeakKeyDictionary[object, dict[str, int]] = WeakKeyDictionary()
-        """For each turn, the revision of each box that it has read or written."""
+        self._operations = operations
+        self._document = operations.document
 
     def tools(self) -> list[Tool]:
-        editing = (self.new_box, self.set_box, self.patch_box, self.delete_box)
-        wiring = (self.connect_boxes, self.disconnect_boxes)
+        readers = (self.list_boxes, self.read_box)
+        editors = (
+            self.new_box,
+            self.set_box,
+            self.patch_box,
+            self.delete_box,
+            self.connect_boxes,
+            self.disconnect_boxes,
+        )
         return [
-            tool(self.list_boxes, "boxes", "READ_DOCUMENT", family="reading"),
-            tool(self.read_box, "boxes", "READ_DOCUMENT", family="reading"),
-            *(tool(f, "boxes", "MUTATE_DOCUMENT", family="editing") for f in (*editing, *wiring)),
+            *(tool(reader, "boxes", "READ_DOCUMENT", family="reading") for reader in readers),
+            *(tool(editor, "boxes", "MUTATE_DOCUMENT", family="editing") for editor in editors),
         ]
 
-    async def list_boxes(self, use: ToolContext) -> JsonObject:
+    async def list_boxes(self, context: ToolContext) -> ToolResult:
         """List the document's boxes, parents first."""
         await self._operations.sync_from_disk()
-        return {"boxes": [self._about(use, box) for box in self._operations.workspace().boxes]}
+        boxes = self._operations.workspace().boxes
+        return ToolResult({"boxes": [self._describe(context, box) for box in boxes]})
 
-    async def read_box(self, use: ToolContext, box: str) -> JsonObject:
+    async def read_box(self, context: ToolContext, box: str) -> ToolResult:
         """Read a box's code and its revision. `box` is always a name or an id."""
-        found = self._note(use, await self._read(box))
-        return self._about(use, found) | {"code": found.code}
+        found = await self._read(box)
+        context.seen_revisions[found.id] = found.revision
+        return ToolResult(self._describe(context, found) | {"code": found.code})
 
     async def new_box(
-        self, use: ToolContext, name: str, code: str = "", parent: str = ""
-    ) -> JsonObject:
+        self, context: ToolContext, name: str, code: str = "", parent: str = ""
+    ) -> ToolResult:
         """Make a box, under a parent if you name one. It is not run."""
-        return await self._edit(use, p.NewBox(name, code, [parent] if parent else []))
+        return await self._edit(context, p.NewBox(name, code, [parent] if parent else []))
 
     async def set_box(
-        self, use: ToolContext, box: str, code: str, revision: int | None = None
-    ) -> JsonObject:
+        self, context: ToolContext, box: str, code: str, revision: int | None = None
+    ) -> ToolResult:
         """Replace all of a box's code. Quote the revision that you read."""
-        found = await self._unchanged(use, box, revision)
-        if code.count(REDACTED) > found.code.count(
-            REDACTED
-        ) and REDACTED in use.turn.redactor().text(found.code):
+        found = await self._read_at_revision(context, box, revision)
+        adds_redaction_mark = code.count(REDACTED) > found.code.count(REDACTED)
+        if adds_redaction_mark and REDACTED in await context.redact(found.code):
             raise FieldtermError(
                 f"The box holds a secret where you were shown {REDACTED}, and this would erase it."
                 " Nothing was written. Change the other lines with patch_box."
             )
-        return await self._edit(use, p.SetCode(found.id, code, found.revision))
+        return await self._edit(context, p.SetCode(found.id, code, found.revision))
 
     async def patch_box(
-        self, use: ToolContext, box: str, old: str, new: str, revision: int | None = None
-    ) -> JsonObject:
+        self, context: ToolContext, box: str, old: str, new: str, revision: int | None = None
+    ) -> ToolResult:
         """Replace `old`, which must occur exactly once. Quote the revision that you read."""
-        found = await self._unchanged(use, box, revision)
-        if (count := found.code.count(old) if old else 0) != 1:
+        found = await self._read_at_revision(context, box, revision)
+        count = found.code.count(old) if old else 0
+        if count != 1:
             raise FieldtermError(f"`old` occurs {count} times in the box. Nothing was written.")
-        return await self._edit(
-            use, p.SetCode(found.id, found.code.replace(old, new), found.revision)
-        )
+        code = found.code.replace(old, new)
+        return await self._edit(context, p.SetCode(found.id, code, found.revision))
 
     async def delete_box(
-        self, use: ToolContext, box: str, revision: int | None = None
-    ) -> JsonObject:
+        self, context: ToolContext, box: str, revision: int | None = None
+    ) -> ToolResult:
         """Delete a box. Its children stay."""
-        found = await self._unchanged(use, box, revision)
-        await self._edit(use, p.DeleteBox(found.id))
-        use.changed.append(found.name)
-        return {"success": True, "deleted": found.name}
+        found = await self._read_at_revision(context, box, revision)
+        _, edits = await self._apply(context, p.DeleteBox(found.id))
+        data = {"success": True, "deleted": found.name}
+        return ToolResult(data, edits=edits, changed=[found.name])
 
-    async def connect_boxes(self, use: ToolContext, parent: str, child: str) -> JsonObject:
+    async def connect_boxes(self, context: ToolContext, parent: str, child: str) -> ToolResult:
         """Make one box a parent of another, which then sees its names."""
-        return await self._edit(use, p.Connect(parent, child))
+        return await self._edit(context, p.Connect(parent, child))
 
-    async def disconnect_boxes(self, use: ToolContext, parent: str, child: str) -> JsonObject:
+    async def disconnect_boxes(self, context: ToolContext, parent: str, child: str) -> ToolResult:
         """Part a child from one of its parents."""
-        return await self._edit(use, p.Disconnect(parent, child))
+        return await self._edit(context, p.Disconnect(parent, child))
 
     async def _read(self, box: str) -> p.Box:
-        found = await self._operations.perform(p.ReadBox(box), WHO)
+        found = await self._operations.perform(p.ReadBox(box), AUTHOR)
         assert isinstance(found, p.Box)
         return found
 
-    async def _unchanged(self, use: ToolContext, box: str, revision: int | None) -> p.Box:
-        """With no revision quoted, the one that this turn last saw stands in."""
+    async def _read_at_revision(
+        self, context: ToolContext, box: str, revision: int | None
+    ) -> p.Box:
+        """Read a box that must be at this revision, or else at the one that the turn last saw."""
         found = await self._read(box)
-        self._note_shown(use, found)
-        read = self._seen.get(use.turn, {}).get(found.id) if revision is None else revision
-        if read not in (None, found.revision):
+        self._track_provenance(context, found)
+        if revision is None:
+            revision = context.seen_revisions.get(found.id)
+        if revision is not None and revision != found.revision:
             raise p.EditConflictError(
-                f"Conflict: '{found.name}' is at revision {found.revision}, not {read}. Nothing was"
-                " written. Read it again."
+                f"Conflict: '{found.name}' is at revision {found.revision}, not {revision}. Nothing"
+                " was written. Read it again."
             )
         return found
 
-    async def _edit(self, use: ToolContext, request: p.Request[Any]) -> JsonObject:
+    async def _edit(self, context: ToolContext, request: p.Request[Any]) -> ToolResult:
+        """Make an edit that leaves a box, and describe that box."""
+        box, edits = await self._apply(context, request)
+        assert isinstance(box, p.Box)
+        if _writes_code(request):
+            context.seen_revisions[box.id] = box.revision
+        data = {"success": True} | self._describe(context, box)
+        return ToolResult(data, edits=edits, changed=[box.name])
+
+    async def _apply(
+        self, context: ToolContext, request: p.Request[Any]
+    ) -> tuple[object, Sequence[int]]:
+        """Make an edit. Returns its answer, and its numbers in the document's history."""
         await self._operations.sync_from_disk()
-        edits = len(self._document.history)
-        box = self._operations.edit(request, WHO)
-        use.edits += [line.number for line in self._document.history[edits:]]
-        if use.from_archive and isinstance(request, p.NewBox | p.SetCode):
-            assert isinstance(box, p.Box)
-            mark(self._document.folder, box=box.id)
-        await self._operations.after_edit()
-        if not isinstance(box, p.Box):
-            return {}
-        use.changed.append(box.name)
-        if isinstance(request, p.NewBox | p.SetCode):
-            self._note(use, box)
-        return {"success": True} | self._about(use, box)
+        history_length = len(self._document.history)
+        answer = self._operations.edit(request, AUTHOR)
+        edits = [line.number for line in self._document.history[history_length:]]
+        if context.from_archive and _writes_code(request):
+            assert isinstance(answer, p.Box)
+            mark_box(self._document.folder, answer.id)
+        try:
+            await self._operations.after_edit()
+        except asyncio.CancelledError as error:
+            raise ToolCancelledError(ToolResult({}, edits=edits)) from error
+        return answer, edits
 
-    def _note(self, use: ToolContext, box: p.Box) -> p.Box:
-        self._seen.setdefault(use.turn, {})[box.id] = box.revision
-        return box
-
-    def _note_shown(self, use: ToolContext, box: p.Box) -> None:
-        marked = read_marks(self._document.folder).boxes
-        use.from_archive |= not marked.isdisjoint([box.id, *box.parents])
-
-    def _about(self, use: ToolContext, box: p.Box) -> JsonObject:
-        self._note_shown(use, box)
+    def _describe(self, context: ToolContext, box: p.Box) -> JsonObject:
+        self._track_provenance(context, box)
         boxes = self._document.boxes
-        parents = [boxes[parent].name for parent in box.parents if parent in boxes]
-        about = {"id": box.id, "name": box.name, "revision": box.revision}
-        return about | {"parents": parents, "state": format_box_status(box)}
+        return {
+            "id": box.id,
+            "name": box.name,
+            "revision": box.revision,
+            "parents": [boxes[parent].name for parent in box.parents if parent in boxes],
+            "state": format_box_status(box),
+        }
+
+    def _track_provenance(self, context: ToolContext, shown: p.Box) -> None:
+        marked_boxes = read_marks(self._document.folder).boxes
+        context.from_archive |= not marked_boxes.isdisjoint([shown.id, *shown.parents])
+
+
+def _writes_code(request: p.Request[Any]) -> bool:
+    return isinstance(request, p.NewBox | p.SetCode)

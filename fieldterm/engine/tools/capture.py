@@ -1,11 +1,11 @@
-"""What a box's output looks like: the last image or chart in it."""
+"""Turns the last image or chart in a box's output into a PNG."""
 
 import asyncio
 import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from fieldterm.agent.tools.definition import for_a_model
+from fieldterm.agent.tools.pictures import to_model_png
 from fieldterm.engine.protocol import Chart, Entry
 
 
@@ -14,15 +14,15 @@ def last_picture(entries: Sequence[Entry]) -> Entry | None:
 
 
 async def capture_png(entry: Entry) -> bytes:
-    """As a PNG."""
     if entry.chart:
-        return await asyncio.to_thread(_chart_as_png, entry.chart)
-    # Read at once: a live box's picture is removed soon after it is replaced.
-    return await asyncio.to_thread(for_a_model, Path(entry.image).read_bytes())
+        return await asyncio.to_thread(_chart_png, entry.chart)
+    # Read it at once: a live box's picture is removed soon after it is replaced.
+    return await asyncio.to_thread(to_model_png, Path(entry.image).read_bytes())
 
 
-def _chart_as_png(chart: Chart) -> bytes:
-    from fieldterm.engine.tools.chart_picture import draw_chart
+def _chart_png(chart: Chart) -> bytes:
+    from fieldterm.engine.tools.chart_picture import draw_chart  # matplotlib is slow to import.
 
-    draw_chart(chart).save(data := io.BytesIO(), "PNG")
-    return data.getvalue()
+    png = io.BytesIO()
+    draw_chart(chart).save(png, "PNG")
+    return png.getvalue()

@@ -1,111 +1,131 @@
-"""A `chart()` drawn as a picture, for a vision model and for a task's checks."""
+"""Draws a `chart()` as a picture, for a vision model and for a task's checks."""
 
+import io
 import math
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+import warnings
+from collections.abc import Iterable
+from itertools import cycle
 
-from PIL import Image, ImageDraw, ImageFont
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from PIL import Image
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine.protocol import Chart
 
 COLOURS = ("#2563eb", "#ea580c", "#16a34a", "#9333ea", "#db2777")
-"""Of the series, in order. Tasks name them in checks, so they are public."""
-_SIZE = 800, 480
-_LEFT, _TOP, _RIGHT, _BOTTOM = 80, 70, 770, 430
-_INK, _GRID = "#222222", "#d0d0d0"
-_MOST_GRID_STEPS = 9
-_TINY = 1e-300
-_LABEL_GAP = 14
+"""The colours of the series, in order. Tasks name them in their checks, so they must not change."""
+_WIDTH, _HEIGHT = 800, 480
+_DPI = 100
+_PLOT_AREA = (80 / _WIDTH, 50 / _HEIGHT, 690 / _WIDTH, 360 / _HEIGHT)
+"""Left, bottom, width and height. It is fixed, so that a colour's share of a picture is too."""
+_BAR_GROUP_WIDTH = 0.75
+_X_AXIS_CHARS = 80
+_DRAWING_LOCK = threading.Lock()  # matplotlib is not thread-safe.
 
-Scale = Callable[[float], float]
+# Nothing else in the engine uses matplotlib. Ignore any matplotlibrc, and keep `$` as text.
+matplotlib.rcdefaults()
+matplotlib.rcParams["text.parse_math"] = False
+warnings.filterwarnings("ignore", message="Glyph .* missing from font")
 
 
 def draw_chart(chart: Chart) -> Image.Image:
-    picture = Image.new("RGB", _SIZE, "white")
-    pen = ImageDraw.Draw(picture)
-    pen.font = _font(14)
-    pen.text((_LEFT, 12), one_line(chart.title, 70), _INK, _font(18))
-    if not (values := [y for ys in chart.series.values() for y in ys if y is not None]):
-        pen.text((_LEFT, _TOP), "nothing to chart", _INK)
-        return picture
-    values += [0.0] * (chart.kind == "bar")
-    low, high = min(values), max(values)
-    if high / 2 - low / 2 <= max(abs(high) * 1e-12, _TINY):  # Flat.
-        low, high = (min(low, 0.0), max(high, 0.0)) if abs(high) > _TINY else (0.0, 1.0)
-    height_of = _scale(low, high, _BOTTOM, _TOP)
-    places = _places(chart)
-    _draw_axes(pen, chart, places, _round_values(low, high), height_of)
-    legend_at: float = _LEFT
-    for number, (name, ys) in enumerate(chart.series.items()):
-        colour = COLOURS[number % len(COLOURS)]
-        points = [(x, height_of(y)) for x, y in zip(places, ys, strict=False) if y is not None]
-        if chart.kind == "bar":
-            width = 0.75 * (_RIGHT - _LEFT) / len(places) / len(chart.series)
-            shift = (number - len(chart.series) / 2) * width
-            for x, y in points:
-                top, bottom = sorted((y, height_of(0)))
-                pen.rectangle((x + shift, top, x + shift + max(width - 1, 0), bottom), colour)
+    with _DRAWING_LOCK:
+        figure = Figure(figsize=(_WIDTH / _DPI, _HEIGHT / _DPI), dpi=_DPI)
+        axes = figure.add_axes(_PLOT_AREA)
+        axes.set_title(one_line(chart.title, 70), loc="left", pad=28)
+        values = [y for series in chart.series.values() for y in series if y is not None]
+        if values:
+            _plot(axes, chart, values)
         else:
-            if chart.kind == "line":
-                pen.line(points, colour, 3)
-            for point in points if chart.kind == "scatter" or len(points) == 1 else ():
-                pen.circle(point, 4, colour)
+            axes.set_axis_off()
+            axes.text(0, 1, "nothing to chart", verticalalignment="top")
+        png = io.BytesIO()
+        figure.savefig(png, format="png")
+    return Image.open(png).convert("RGB")
+
+
+def _plot(axes: Axes, chart: Chart, values: list[float]) -> None:
+    positions = _set_up_x_axis(axes, chart)
+    unit = _unit(values)
+    axes.set_ylabel(_unit_label(unit))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_axisbelow(True)
+    axes.grid(axis="y", color="#d0d0d0")
+
+    legend = {}
+    for index, ((name, series), colour) in enumerate(zip(chart.series.items(), cycle(COLOURS))):
+        points = [(x, y / unit) for x, y in zip(positions, series, strict=False) if y is not None]
+        if chart.kind == "bar":
+            artist = _draw_bars(axes, points, colour, index, len(chart.series))
+        else:
+            artist = _draw_points(axes, points, colour, is_joined=chart.kind == "line")
         if name:
-            pen.circle((legend_at + 5, 48), 5, colour)
-            pen.text((legend_at + 16, 48), label := one_line(name, 20), _INK, anchor="lm")
-            legend_at += 36 + pen.textlength(label)
-    return picture
+            legend[artist] = one_line(name, 20)
+    if legend:
+        axes.legend(
+            list(legend),
+            list(legend.values()),
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=len(legend),
+            frameon=False,
+            borderaxespad=0,
+            handlelength=0.8,
+        )
 
 
-def _scale(low: float, high: float, start: float, end: float) -> Scale:
-    # In halves, since the difference of two floats may be too large for one.
-    if not (span := high / 2 - low / 2):
-        return lambda value: (start + end) / 2
-    return lambda value: start + (value / 2 - low / 2) / span * (end - start)
-
-
-def _places(chart: Chart) -> list[float]:
+def _set_up_x_axis(axes: Axes, chart: Chart) -> list[float]:
+    """Return where each x goes: at its value on a numeric axis, or else in a slot of its own."""
     numbers = [x for x in chart.x if not isinstance(x, str)]
     if chart.kind != "bar" and len(numbers) == len(chart.x):
-        return list(map(_scale(min(numbers), max(numbers), _LEFT + 10, _RIGHT - 10), numbers))
-    slot = (_RIGHT - _LEFT) / len(chart.x)
-    return [_LEFT + slot * (number + 0.5) for number in range(len(chart.x))]
+        unit = _unit(numbers)
+        axes.set_xlabel(_unit_label(unit))
+        axes.set_xmargin(0.015)
+        return [x / unit for x in numbers]
+    labels = [one_line(x, 16) if isinstance(x, str) else f"{x:.6g}" for x in chart.x]
+    labels_that_fit = _X_AXIS_CHARS // (max(map(len, labels)) + 2)
+    step = math.ceil(len(labels) / labels_that_fit)
+    axes.set_xticks(range(0, len(labels), step), labels[::step])
+    axes.set_xlim(-0.5, len(labels) - 0.5)
+    return list(range(len(labels)))
 
 
-def _round_values(low: float, high: float) -> list[float]:
-    least = high / _MOST_GRID_STEPS - low / _MOST_GRID_STEPS
-    unit = 10.0 ** math.floor(math.log10(least))
-    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= least)
-    return [step * n for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+def _draw_bars(
+    axes: Axes, points: list[tuple[float, float]], colour: str, index: int, series_count: int
+) -> Artist:
+    """Draw one series as a collection, since `axes.bar` takes seconds for thousands of bars."""
+    width = _BAR_GROUP_WIDTH / series_count
+    shapes = []
+    for x, y in points:
+        left = x - _BAR_GROUP_WIDTH / 2 + index * width
+        shapes.append([(left, 0), (left, y), (left + width, y), (left + width, 0)])
+    # The outline keeps a bar that is thinner than a pixel visible.
+    bars = PolyCollection(shapes, color=colour, linewidth=0.5, antialiased=False)
+    axes.add_collection(bars)
+    axes.set_ymargin(0)
+    axes.autoscale_view()
+    return bars
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    for name in ("DejaVuSans.ttf", "Arial.ttf"):  # Pillow's own has little but ASCII.
-        with suppress(OSError):
-            return ImageFont.truetype(name, size)
-    return ImageFont.load_default(size)
+def _draw_points(
+    axes: Axes, points: list[tuple[float, float]], colour: str, is_joined: bool
+) -> Artist:
+    style = "-" if is_joined and len(points) > 1 else "o"
+    xs = [x for x, _ in points]
+    ys = [y for _, y in points]
+    return axes.plot(xs, ys, style, color=colour, linewidth=2.2, markersize=5.5)[0]
 
 
-def _draw_axes(
-    pen: ImageDraw.ImageDraw,
-    chart: Chart,
-    places: list[float],
-    marks: list[float],
-    height_of: Scale,
-) -> None:
-    for value in marks:
-        y = height_of(value)
-        pen.line((_LEFT, y, _RIGHT, y), _GRID)
-        pen.text((_LEFT - 8, y), _label(value), _INK, anchor="rm")
-    pen.line((_LEFT, _TOP, _LEFT, _BOTTOM + 2, _RIGHT, _BOTTOM + 2), _INK, 2)
-    free_from = -math.inf
-    for place, x in sorted(zip(places, chart.x, strict=True), key=lambda pair: pair[0]):
-        half = pen.textlength(label := _label(x)) / 2
-        if place - half >= free_from:
-            pen.text((place, _BOTTOM + 20), label, _INK, anchor="mm")
-            free_from = place + half + _LABEL_GAP
+def _unit(values: Iterable[float]) -> float:
+    """Return what to divide by. It is 1 unless matplotlib would overflow or underflow."""
+    largest = max(abs(value) for value in values)
+    return 1.0 if largest == 0 or 1e-100 < largest < 1e100 else largest
 
 
-def _label(value: float | str) -> str:
-    return one_line(value, 16) if isinstance(value, str) else f"{value:.6g}"
+def _unit_label(unit: float) -> str:
+    return "" if unit == 1 else f"in units of {unit:.6g}"

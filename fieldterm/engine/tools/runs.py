@@ -1,53 +1,46 @@
 """The agent's tools for running code and seeing its output. The model reads their docstrings."""
 
 import asyncio
-import re
 from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 
 from fieldterm.agent.provenance import read_marks
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, tool
+from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
 from fieldterm.agent.truncation import safe_cut
+from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status, format_dropped_output
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.tools.boxes import WHO
+from fieldterm.engine.tools.boxes import AUTHOR
 from fieldterm.engine.tools.capture import capture_png, last_picture
+from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
-from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.graph import parents_first
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
-_EXPRESSION = "(expression)"
-"""Stands where a box's id would, and can be no box's."""
-_OUTPUT_OF_A_RUN = 8000
-_ARCHIVE = re.compile(r"\barchive\b")
+_DEFAULT_TIMEOUT = 120
+_MAX_RUN_OUTPUT_CHARS = 8000
+_EXPRESSION_ID = "(expression)"
+"""`evaluate` runs its code as a box with this id, which no real box can have."""
 
 
-def reads_archive(document: Document, boxes: list[str], code: str = "") -> bool:
-    """Whether this code, these boxes or their ancestors mention `archive`, or may quote it."""
-    involved = parents_first(document.boxes, boxes)
-    if not read_marks(document.folder).boxes.isdisjoint(involved):
-        return True
-    sources = (document.code(document.boxes[box]) for box in involved)
-    return any(map(_ARCHIVE.search, (code, *sources)))
-
-
-class OutputTools:
+class RunTools:
     def __init__(self, operations: Operations) -> None:
-        self._operations, self._document = operations, operations.document
-        self._runner, self._outputs = operations.runner, operations.outputs
-        self._evaluating = asyncio.Lock()
+        self._operations = operations
+        self._document = operations.document
+        self._runner = operations.runner
+        self._outputs = operations.outputs
+        self._evaluate_lock = asyncio.Lock()
 
     def tools(self) -> list[Tool]:
-        runs = partial(tool, family="builds", preview=self._code_to_run)
+        run_tool = partial(tool, family="builds", preview=self._preview_code)
         return [
-            runs(self.run_box, "boxes", "EXECUTE_CODE"),
-            runs(self.launch_box, "boxes", "EXECUTE_CODE", "CONTROL_RUNTIME"),
+            run_tool(self.run_box, "boxes", "EXECUTE_CODE"),
+            run_tool(self.launch_box, "boxes", "EXECUTE_CODE", "CONTROL_RUNTIME"),
             tool(self.stop_box, "boxes", "CONTROL_RUNTIME", family="builds"),
             tool(self.read_output, "boxes", "READ_DOCUMENT", family="reading"),
             tool(self.view_output, "boxes", "READ_DOCUMENT", "CAPTURE_IMAGE", family="looking"),
@@ -55,109 +48,135 @@ class OutputTools:
             tool(self.look_up, "python", "READ_DOCUMENT", family="reading"),
         ]
 
-    async def run_box(self, use: ToolContext, box: str, timeout: Seconds = 120) -> JsonObject:
+    async def run_box(
+        self, context: ToolContext, box: str, timeout: Seconds = _DEFAULT_TIMEOUT
+    ) -> ToolResult:
         """Run a box once, and get its output. It is interrupted after `timeout` seconds (120)."""
-        return await self._run(use, p.Run(box, timeout=timeout))
+        return await self._run(context, p.Run(box, timeout=timeout))
 
-    async def launch_box(self, use: ToolContext, box: str) -> JsonObject:
+    async def launch_box(self, context: ToolContext, box: str) -> ToolResult:
         """Run a box and keep its tasks and timers alive, until it is stopped."""
-        return await self._run(use, p.Run(box, launch=True, timeout=120))
+        return await self._run(context, p.Run(box, launch=True, timeout=_DEFAULT_TIMEOUT))
 
-    async def stop_box(self, use: ToolContext, box: str) -> JsonObject:
+    async def stop_box(self, context: ToolContext, box: str) -> ToolResult:
         """Interrupt a box, or end a launched one. The tools that it gave are withdrawn."""
-        await self._operations.perform(p.Stop(box), WHO)
-        return {"success": True, "state": self._standing(box)}
+        await self._operations.perform(p.Stop(box), AUTHOR)
+        return ToolResult({"success": True, "state": self._status(box)})
 
-    async def read_output(self, use: ToolContext, box: str) -> JsonObject:
+    async def read_output(self, context: ToolContext, box: str) -> ToolResult:
         """Read all the output of a box's last run, and how that run ended."""
-        return {
-            "state": self._standing(box),
-            "output": self._text(use, self._document.find(box).id),
-        }
+        output = self._output_text(context, self._document.find(box).id)
+        return ToolResult({"state": self._status(box), "output": output})
 
-    async def view_output(self, use: ToolContext, box: str) -> JsonObject:
+    async def view_output(self, context: ToolContext, box: str) -> ToolResult:
         """See the last picture in a box's output, such as a chart() or a matplotlib figure."""
-        found = self._document.find(box).id
-        use.from_archive |= reads_archive(self._document, [found])
-        if not (shown := last_picture(self._outputs[found].read().entries)):
+        box_id = self._document.find(box).id
+        context.from_archive |= reads_archive(self._document, [box_id])
+        entry = last_picture(self._outputs[box_id].read().entries)
+        if entry is None:
             raise FieldtermError("Its output has no picture.")
-        use.pictures.append(await capture_png(shown))
-        caption = f"a {shown.chart.kind} chart" if shown.chart else shown.text
-        return {"state": self._standing(box), "picture": caption}
+        picture = await capture_png(entry)
+        caption = f"a {entry.chart.kind} chart" if entry.chart else entry.text
+        return ToolResult({"state": self._status(box), "picture": caption}, pictures=[picture])
 
-    async def evaluate(self, use: ToolContext, expression: str, box: str = "") -> JsonObject:
+    async def evaluate(self, context: ToolContext, expression: str, box: str = "") -> ToolResult:
         """Evaluate Python with the names of a box, or of all the boxes that have run. Its
         assignments are not kept.
         """
-        seen = self._in_view(box)
-        use.from_archive |= reads_archive(self._document, seen, expression)
-        order = ExecuteRequest(_EXPRESSION, "expression", expression, seen, launch=False, width=80)
-        async with self._evaluating:
-            self._outputs.begin(_EXPRESSION, "", saved=False)
+        scope = self._with_ancestors(box) if box else self._boxes_that_have_run()
+        context.from_archive |= reads_archive(self._document, scope, expression)
+        request = ExecuteRequest(
+            _EXPRESSION_ID, "expression", expression, scope, launch=False, width=80
+        )
+        kernel = self._runner.kernel
+        async with self._evaluate_lock:
+            self._outputs.begin(_EXPRESSION_ID, "", saved=False)
             try:
-                run = partial(self._runner.kernel.run, self._document.python, order)
-                state, reason = await self._runner.run_exclusively(run, 120)
-                output = self._text(use, _EXPRESSION)
+                run = partial(kernel.run, self._document.python, request)
+                state, reason = await self._runner.run_exclusively(run, _DEFAULT_TIMEOUT)
+                output = self._output_text(context, _EXPRESSION_ID)
             finally:
-                await self._runner.kernel.tear_down(_EXPRESSION, forget=True)
-                self._outputs.discard(_EXPRESSION)
-        failure = {} if state == "ok" else {"message": reason or state}
-        return {"success": not failure} | failure | {"output": output}
+                await kernel.tear_down(_EXPRESSION_ID, forget=True)
+                self._outputs.discard(_EXPRESSION_ID)
+        if state != "ok":
+            return ToolResult({"success": False, "message": reason or state, "output": output})
+        return ToolResult({"success": True, "output": output})
 
-    async def look_up(self, use: ToolContext, symbol: str, box: str = "") -> JsonObject:
+    async def look_up(self, context: ToolContext, symbol: str, box: str = "") -> ToolResult:
         """The kind, signature, docstring and members of a dotted name: of a box, or of any module,
         such as `json.dumps`. Nothing is run.
         """
         if not all(part.isidentifier() for part in symbol.split(".")):
             raise FieldtermError("A symbol is a name, or names joined by dots.")
         boxes = self._document.boxes
-        seen = self._in_view(box) if box else parents_first(boxes, boxes)
-        sources = {other: self._document.code(boxes[other]) for other in seen}
-        if found := await self._runner.kernel.ask_jedi("look_up", "", sources, symbol):
-            use.from_archive |= not read_marks(self._document.folder).boxes.isdisjoint(seen)
-            return found
-        raise FieldtermError(f"Nothing is known of '{symbol}'.")
+        scope = self._with_ancestors(box) if box else parents_first(boxes, boxes)
+        sources = {box_id: self._document.code(boxes[box_id]) for box_id in scope}
+        description = await self._runner.kernel.ask_jedi("look_up", "", sources, symbol)
+        if not description:
+            raise FieldtermError(f"Nothing is known of '{symbol}'.")
+        context.from_archive |= not read_marks(self._document.folder).boxes.isdisjoint(scope)
+        return ToolResult(description)
 
-    async def _run(self, use: ToolContext, request: p.Run) -> JsonObject:
+    async def _run(self, context: ToolContext, request: p.Run) -> ToolResult:
         await self._operations.sync_from_disk()
-        request.box = self._document.find(request.box).id
-        earlier = self._outputs[request.box].run
-        outcome = await self._operations.perform(request, WHO)
+        box_id = request.box = self._document.find(request.box).id
+        previous_run = self._outputs[box_id].run
+        outcome = await self._operations.perform(request, AUTHOR)
         assert isinstance(outcome, p.Outcome)
-        shown = outcome.blamed or request.box
-        ran = shown != request.box or self._outputs[shown].run != earlier
-        use.from_archive |= reads_archive(self._document, [request.box])  # Its error may quote.
-        output = self._text(use, shown) if ran else ""
-        if len(output) > _OUTPUT_OF_A_RUN:
-            half, redactor = _OUTPUT_OF_A_RUN // 2, use.turn.redactor()
-            head, tail = (safe_cut(redactor, output, at) for at in (half, len(output) - half))
-            output = f"{output[:head]}\n… read_output has all of it …\n{output[tail:]}"
-        failure = {"message": f"The box {outcome.reason}"} if outcome.reason else {}
-        return {"success": not failure, "state": outcome.state} | failure | {"output": output}
+        # Even with no output, the reason for a failure may quote the archive.
+        context.from_archive |= reads_archive(self._document, [box_id])
 
-    def _in_view(self, box: str) -> list[str]:
+        output = ""
+        if outcome.blamed and outcome.blamed != box_id:  # An ancestor failed.
+            output = self._output_text(context, outcome.blamed)
+        elif self._outputs[box_id].run != previous_run:
+            output = self._output_text(context, box_id)
+        if len(output) > _MAX_RUN_OUTPUT_CHARS:
+            output = _cut_middle(output, context.redactor())
+
+        data: JsonObject = {"success": not outcome.reason, "state": outcome.state}
+        if outcome.reason:
+            data["message"] = f"The box {outcome.reason}"
+        data["output"] = output
+        return ToolResult(data)
+
+    def _with_ancestors(self, box: str) -> list[str]:
+        return parents_first(self._document.boxes, [self._document.find(box).id])
+
+    def _boxes_that_have_run(self) -> list[str]:
         boxes = self._document.boxes
-        if box:
-            return parents_first(boxes, [self._document.find(box).id])
-        return [b for b in parents_first(boxes, boxes) if self._outputs[b].ancestry is not None]
+        ordered = parents_first(boxes, boxes)
+        return [box_id for box_id in ordered if self._outputs[box_id].ancestry is not None]
 
-    def _standing(self, box: str) -> str:
+    def _status(self, box: str) -> str:
         return format_box_status(self._operations.describe_box(self._document.find(box)))
 
-    def _text(self, use: ToolContext, box: str) -> str:
-        use.from_archive |= reads_archive(self._document, [box])
-        output, pieces, last = self._outputs[box].read(), [], 0
+    def _output_text(self, context: ToolContext, box_id: str) -> str:
+        context.from_archive |= reads_archive(self._document, [box_id])
+        output = self._outputs[box_id].read()
+        pieces = []
+        previous_number = 0
         for entry in output.entries:
-            pieces += [f"{format_dropped_output(output)}\n"] * (entry.number > last + 1)
+            if entry.number > previous_number + 1:
+                pieces.append(f"{format_dropped_output(output)}\n")
+            previous_number = entry.number
             text = f"[picture: {entry.text}; see view_output]" if entry.image else entry.text
-            is_stream, last = entry.kind in ("stdout", "stderr"), entry.number
-            pieces.append(text if is_stream else text.removesuffix("\n") + "\n")
+            if entry.kind not in ("stdout", "stderr") and not text.endswith("\n"):
+                text += "\n"
+            pieces.append(text)
         return without_colour_codes("".join(pieces)).removesuffix("\n")
 
-    def _code_to_run(self, arguments: JsonObject) -> str:
-        """The box first, and then each ancestor, since those may run too."""
-        boxes = self._document.boxes
-        listed = reversed(parents_first(boxes, [self._document.find(arguments["box"]).id]))
-        return "\n\n".join(
-            f"# {boxes[b].name}\n{self._document.code(boxes[b]).rstrip()}" for b in listed
-        )
+    def _preview_code(self, arguments: JsonObject) -> str:
+        """Show the box's code first, and then each ancestor's, since those may run too."""
+        sections = []
+        for box_id in reversed(self._with_ancestors(arguments["box"])):
+            box = self._document.boxes[box_id]
+            sections.append(f"# {box.name}\n{self._document.code(box).rstrip()}")
+        return "\n\n".join(sections)
+
+
+def _cut_middle(output: str, redactor: Redactor) -> str:
+    half = _MAX_RUN_OUTPUT_CHARS // 2
+    head_end = safe_cut(redactor, output, half)
+    tail_start = safe_cut(redactor, output, len(output) - half)
+    return f"{output[:head_end]}\n… read_output has all of it …\n{output[tail_start:]}"

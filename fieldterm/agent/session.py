@@ -1,0 +1,96 @@
+"""What one of a document's chats keeps from turn to turn, and how a turn is set up from it."""
+
+from collections.abc import Callable
+
+from fieldterm.agent import context
+from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.events import Emit
+from fieldterm.agent.host import Host
+from fieldterm.agent.loop import TurnSetup
+from fieldterm.agent.provenance import notes_are_from_archive
+from fieldterm.agent.providers.client import ModelClient
+from fieldterm.agent.providers.history import History
+from fieldterm.agent.providers.models import Models, Script
+from fieldterm.agent.providers.scripted import ScriptedModel
+from fieldterm.agent.states import BranchStates
+from fieldterm.agent.tools.approvals import Approvals, Approver
+from fieldterm.agent.tools.chat_tools import ChatTools
+from fieldterm.agent.tools.guides import GUIDE_TOOLS
+from fieldterm.agent.tools.programs import ProgramTool
+from fieldterm.agent.tools.toolset import ToolSet
+from fieldterm.agent.turn_log import TurnLog
+from fieldterm.agent.types import Permissions
+from fieldterm.chatlog.sources.own import records as r
+from fieldterm.settings import load_settings
+
+RESERVED_TOOL_NAMES = frozenset(
+    [*ProgramTool.NAMES, *ChatTools.NAMES, *(tool.wire_name for tool in GUIDE_TOOLS)]
+)
+"""Every session has these, so a host's tool must not take one of their names."""
+
+
+class Session:
+    def __init__(self, host: Host, key: str, on_change: Callable[[], None]) -> None:
+        self.host = host
+        self.key = key
+        self.log = ChatLog(host.folder, key, on_change)
+        self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
+        self.approvals = Approvals(on_change)
+        self.tools = ToolSet(
+            list_tools=lambda: [*host.tools(), *self._own_tools],
+            list_described=lambda: self.states.notes.described,
+        )
+        self._own_tools = [
+            *ProgramTool(self.tools, self.approvals).tools(),
+            *ChatTools(self.tools, self.log.tree, self.states).tools(),
+            *GUIDE_TOOLS,
+        ]
+        self._history = History(host.folder)
+        self._scripted_model: ScriptedModel | None = None
+
+    async def build_context(self, warn: context.Warn) -> list[context.ContextPart]:
+        host = self.host
+        parts = [
+            *context.instruction_parts(with_programs="run_program" in self.tools.by_name()),
+            *context.document_parts(host.folder, host.environment_prompt(self.key), warn),
+            *context.note_parts(self.states.notes, notes_are_from_archive(self.log.tree)),
+            *await context.hook_parts(host.hooks, warn),
+        ]
+        return context.clean_parts(parts, host.secrets, warn)
+
+    def turn_setup(
+        self,
+        models: Models,
+        permissions: Permissions,
+        emit: Emit,
+        cancel_reason: Callable[[], r.Ending],
+    ) -> TurnSetup:
+        log = TurnLog(self.log, self.states, self.host.secrets)
+        approver = Approver(self.approvals, permissions, load_settings())
+        model = ModelClient(
+            models,
+            log=log,
+            history=self._history,
+            approver=approver,
+            ledger_folder=self.host.folder,
+            scripted_model=self._resume_script(models.script),
+            emit=emit,
+        )
+        return TurnSetup(
+            log=log,
+            model=model,
+            tools=self.tools,
+            build_context=self.build_context,
+            hooks=self.host.hooks,
+            approver=approver,
+            emit=emit,
+            cancel_reason=cancel_reason,
+        )
+
+    def _resume_script(self, script: Script | None) -> ScriptedModel | None:
+        """A script that the last scripted turn used goes on from where it stopped."""
+        if script is None:
+            return None
+        if self._scripted_model is None or self._scripted_model.script_id != script.id:
+            self._scripted_model = ScriptedModel(script)
+        return self._scripted_model
