@@ -107,7 +107,7 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
             return ending
 
     rounds = format_count(result.rounds, "round")
-    result.problem = f"Stopped at the limit of {rounds}. Send a message to go on."
+    result.problem = f"Stopped at the cap of {rounds}. Send a message to go on."
     return "capped"
 
 

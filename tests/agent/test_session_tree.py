@@ -159,7 +159,7 @@ async def test_undoing_abandoned_edits_spares_what_was_touched_since(harness):
     await harness.command("/rewind 3")
     offer = await harness.say("/rewind 2")
     assert "edited Edited, Deleted, Made." in offer.reply and offer.choices == ["/undo-edits"]
-    assert "touched since: Adopted, Touched" in offer.reply and harness.code("Edited") == "agent's"
+    assert "left alone: Adopted, Touched" in offer.reply and harness.code("Edited") == "agent's"
     await harness.command("/undo-edits")
     assert set(harness.names) == {"Edited", "Touched", "Deleted", "Earlier", "Adopted", "My child"}
     assert [harness.code(n) for n in ("Edited", "Touched", "Deleted")] == [

@@ -1,10 +1,12 @@
 """The built-in tools, and approvals."""
 
+import asyncio
 import json
 
 import pytest
 
 from fieldterm.agent.providers.models import Models, Script, ScriptStep
+from fieldterm.agent.session import RESERVED_TOOL_NAMES
 from fieldterm.agent.types import Permissions
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
@@ -221,3 +223,23 @@ async def test_the_settings_say_what_needs_approval(harness):
         step("evaluate", expression="1"), step("fetch"), permissions=Permissions()
     )
     assert [call.ok for call in report.tool_calls] == [True, False]
+
+
+async def test_an_edit_can_be_undone_if_the_turn_is_stopped_just_after_it(harness, monkeypatch):
+    await harness.do(p.NewBox("A", "x = 1"))
+    with monkeypatch.context() as patch:
+        patch.setattr(harness.operations, "after_edit", asyncio.Event().wait)
+        script = Script([step("set_box", box="A", code="x = 2")])
+        turn = harness.begin("Edit", models=Models(script=script))
+        await eventually(lambda: harness.code("A") == "x = 2")
+        await harness.do(p.StopTurn())
+        assert (await turn).ending == "stopped"
+    await harness.command("/rewind")
+    await harness.command("/undo-edits")
+    assert harness.code("A") == "x = 1"
+
+
+async def test_the_name_of_every_tool_of_a_session_is_reserved(harness):
+    session = harness.chat.session
+    from_host = {tool.wire_name for tool in session.host.tools()}
+    assert session.tools.by_name().keys() - from_host <= RESERVED_TOOL_NAMES

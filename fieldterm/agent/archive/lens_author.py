@@ -161,7 +161,7 @@ class ModelAuthor:
         await asyncio.to_thread(write_atomically, path, msgspec.json.encode(checkpoint))
 
     def _next_stretch(self, sections: list[Section], total_chars: int) -> list[Section]:
-        """Take the sections that fit. End before a person's message, if one is in the last third."""
+        """Take the sections that fit. End before a user message, if the last third has one."""
         limit = self._max_stretch_chars
         if not self._uses_tools:  # Each stretch becomes one block of the lens.
             share = max(_MIN_PROSE_STRETCH_CHARS, total_chars // _PROSE_BLOCKS_PER_LENS)
@@ -216,7 +216,9 @@ class ModelAuthor:
         if self._context_tokens < _MIN_CONTEXT_TOKENS:
             raise FieldtermError(error_text)
 
-    async def _write_with_tools(self, chat: Chat, name: str, request: str) -> list[LensBlock] | None:
+    async def _write_with_tools(
+        self, chat: Chat, name: str, request: str
+    ) -> list[LensBlock] | None:
         """Return None if the model wrote no lens that passed its check."""
         view = self._view
         view.page_chars = min(PAGE_CHARS, self._max_stretch_chars // 3)

@@ -38,7 +38,9 @@ async def recall(view: ArchiveView, runner: SubagentRunner, question: str) -> Re
 def _first_request(view: ArchiveView, question: str) -> str:
     """Return the question, with the passages that a first search finds."""
     matcher = Matcher(parse_query(question).terms)
-    hits = [view.describe_hit(hit, matcher) for hit in best_passages(view.library.archive, question)]
+    hits = [
+        view.describe_hit(hit, matcher) for hit in best_passages(view.library.archive, question)
+    ]
     found = "\n".join(f"[{hit['chat']} {hit['address']}] {hit['snippet']}" for hit in hits)
     return prompt("recall", question=view.redactor.text(question), found=found or "(none)")
 

@@ -1,4 +1,4 @@
-"""Chooses a turn's models and finds their keys. A client does this, and sends them with the turn."""
+"""Chooses a turn's models and finds their keys. A client sends them with each message."""
 
 import ipaddress
 import os
@@ -175,7 +175,9 @@ class Models(Struct, omit_defaults=True):
     def remote_destinations(self, excluding: Container[str] = ()) -> list[str]:
         """Return where a turn's requests may go, other than this machine."""
         remote = [model.destination for model in self.main_and_fallback() if model.is_remote]
-        return [destination for destination in dict.fromkeys(remote) if destination not in excluding]
+        return [
+            destination for destination in dict.fromkeys(remote) if destination not in excluding
+        ]
 
 
 def choose_models(

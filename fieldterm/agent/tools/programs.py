@@ -1,4 +1,4 @@
-"""Runs the model's short programs in the pydantic-monty sandbox, where only tools can be reached."""
+"""Runs the model's short programs in the pydantic-monty sandbox, which reaches only tools."""
 
 import asyncio
 from collections.abc import Callable
