@@ -4,7 +4,7 @@ import json
 import re
 from hashlib import sha256
 
-BOUND_ELSEWHERE = (
+INVALID_SIGNATURE = (
     "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 )
 OLLAMA_DEFAULT_WINDOW = 4096
@@ -83,7 +83,7 @@ def _anthropic(body):
             given, right = block["signature"].split("."), claude_signature(blocks[:at]).split(".")
             # The oldest thinking may be left out, but none between two blocks that are sent.
             if given[0] != right[0] or not (is_first or given == right):
-                return BOUND_ELSEWHERE
+                return INVALID_SIGNATURE
             is_first = False
     return unpaired_call(body["messages"])
 

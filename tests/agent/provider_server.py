@@ -58,8 +58,8 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.plan, self.requests, self.keys, self.violations = [], [], [], []
         self.otherwise = lambda body: ErrorReply(400, "nothing was planned")
-        self.most_chars = None
-        """Of the messages after the instructions; more is an overflow."""
+        self.max_history_chars = None
+        """A request whose messages, without the instructions, are longer than this overflows."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def will(self, *answers):
@@ -113,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         if problem := violation(wire, body):
             server.violations.append(problem)
             answer = ErrorReply(400, problem)
-        elif server.most_chars and len(json.dumps(said)) > server.most_chars:
+        elif server.max_history_chars and len(json.dumps(said)) > server.max_history_chars:
             too_long = {
                 "anthropic": "prompt is too long: 9000 > 8192",
                 "ollama": "the input length exceeds the context length",

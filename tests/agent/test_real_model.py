@@ -1,4 +1,4 @@
-"""A real llama-server and a tiny real model. It shows that the wire works, not that it is wise."""
+"""A real llama-server and a tiny real model. This tests the protocol, not the answers."""
 
 import json
 import socket

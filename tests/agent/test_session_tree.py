@@ -21,7 +21,7 @@ async def count(harness):
 
 
 @pytest.fixture
-async def counted(harness):
+async def counter_chat(harness):
     """Three requests; the box was written after the first, and holds 11."""
     await harness.play(step("scratchpad", text="first"), text="One")
     await harness.box("Counter", COUNTER)
@@ -30,8 +30,8 @@ async def counted(harness):
     return harness
 
 
-async def test_state_goes_back_and_returns_with_the_branch(counted, provider):
-    harness, log = counted, counted.chat.log.path.read_bytes()
+async def test_state_goes_back_and_returns_with_the_branch(counter_chat, provider):
+    harness, log = counter_chat, counter_chat.chat.log.path.read_bytes()
     report = await harness.say("/rewind 2")
     assert (requests(harness), report.draft, await count(harness)) == (["One"], "Two", 0)
     assert await harness.command("/notes") == "Scratchpad:\nfirst\nChecklist:\n(empty)"
@@ -48,11 +48,11 @@ async def test_state_goes_back_and_returns_with_the_branch(counted, provider):
     assert harness.chat.log.path.read_bytes().startswith(log)
 
 
-async def test_rewinding_to_before_the_box_existed_gives_its_first_state(counted):
-    await counted.command("/rewind 1")
-    assert (counted.blocks, await count(counted)) == ([], 0)
-    await counted.command("/branch 1")
-    assert await count(counted) == 11
+async def test_rewinding_to_before_the_box_existed_gives_its_first_state(counter_chat):
+    await counter_chat.command("/rewind 1")
+    assert (counter_chat.blocks, await count(counter_chat)) == ([], 0)
+    await counter_chat.command("/branch 1")
+    assert await count(counter_chat) == 11
 
 
 async def test_a_box_made_and_used_in_one_program_is_rewound_too(harness):
@@ -63,8 +63,8 @@ async def test_a_box_made_and_used_in_one_program_is_rewound_too(harness):
     assert await count(harness) == 0
 
 
-async def test_state_changed_outside_is_saved_and_left_alone(counted):
-    harness = counted
+async def test_state_changed_outside_is_saved_and_left_alone(counter_chat):
+    harness = counter_chat
     await harness.box("By hand", "bump(100)", "Counter")
     said = await harness.command("/rewind 3")
     assert "Counter was changed outside" in said and await count(harness) == 111
@@ -77,10 +77,10 @@ async def test_state_changed_outside_is_saved_and_left_alone(counted):
     assert await count(harness) == 111
 
 
-async def test_another_chats_change_counts_as_outside(counted):
-    await counted.play(step("bump"), box="Counter")
-    assert "changed outside" in await counted.command("/rewind 2")
-    assert await count(counted) == 12
+async def test_another_chats_change_counts_as_outside(counter_chat):
+    await counter_chat.play(step("bump"), box="Counter")
+    assert "changed outside" in await counter_chat.command("/rewind 2")
+    assert await count(counter_chat) == 12
 
 
 async def test_a_state_that_json_would_alter_is_refused(harness):
@@ -89,13 +89,13 @@ async def test_a_state_that_json_would_alter_is_refused(harness):
     assert "keys of a saved dict must be strings" in harness.notes
 
 
-async def test_edit_and_resend(counted):
-    await counted.play(step("bump", by=7), text="/edit 2 Two,\nrephrased")
-    assert (requests(counted), await count(counted)) == (["One", "Two,\nrephrased"], 7)
+async def test_edit_and_resend(counter_chat):
+    await counter_chat.play(step("bump", by=7), text="/edit 2 Two,\nrephrased")
+    assert (requests(counter_chat), await count(counter_chat)) == (["One", "Two,\nrephrased"], 7)
 
 
-async def test_a_named_fork_leaves_the_branch_that_it_came_from(counted):
-    harness = counted
+async def test_a_named_fork_leaves_the_branch_that_it_came_from(counter_chat):
+    harness = counter_chat
     await harness.command("/fork bolder")
     await harness.play(step("bump", by=100), text="Four")
     assert "* 2. bolder: 4 requests" in await harness.command("/branches")
@@ -120,11 +120,11 @@ async def test_a_named_fork_leaves_the_branch_that_it_came_from(counted):
         "/nope",
     ],
 )
-async def test_a_wrong_command_is_refused_and_changes_nothing(counted, command):
-    log = counted.chat.log.path.read_bytes()
+async def test_a_wrong_command_is_refused_and_changes_nothing(counter_chat, command):
+    log = counter_chat.chat.log.path.read_bytes()
     with pytest.raises(FieldtermError):
-        await counted.command(command)
-    assert counted.chat.log.path.read_bytes() == log
+        await counter_chat.command(command)
+    assert counter_chat.chat.log.path.read_bytes() == log
 
 
 async def test_a_path_is_not_a_command(harness):
@@ -142,7 +142,7 @@ async def test_no_rewinding_during_a_turn(harness, provider):
     assert (await turn).ending == "done"
 
 
-async def test_undoing_abandoned_edits_spares_what_was_touched_since(harness):
+async def test_undoing_abandoned_edits_skips_what_was_changed_since(harness):
     for name in ("Edited", "Touched", "Deleted"):
         await harness.do(p.NewBox(name, "mine"))
     await harness.play(step("new_box", name="Earlier"))
@@ -172,8 +172,8 @@ async def test_undoing_abandoned_edits_spares_what_was_touched_since(harness):
     assert harness.code("Edited") == "agent's" and "Made" in harness.names
 
 
-async def test_states_are_stored_once_and_pruned_only_when_told(counted):
-    harness, stored = counted, lambda: set((counted.folder / "states").iterdir())
+async def test_states_are_stored_once_and_pruned_only_when_told(counter_chat):
+    harness, stored = counter_chat, lambda: set((counter_chat.folder / "states").iterdir())
     before = stored()
     await harness.play()
     assert stored() == before
@@ -188,12 +188,12 @@ async def test_states_are_stored_once_and_pruned_only_when_told(counted):
     assert "has been pruned" in await harness.command("/rewind 3")
 
 
-async def test_a_new_engine_has_the_same_tree_and_notes(counted):
-    await counted.command("/rewind 3")
-    await counted.close()
-    again = AgentHarness(counted.folder, counted.provider)
+async def test_a_new_engine_has_the_same_tree_and_notes(counter_chat):
+    await counter_chat.command("/rewind 3")
+    await counter_chat.close()
+    again = AgentHarness(counter_chat.folder, counter_chat.provider)
     try:
-        assert again.blocks == counted.blocks and "second" in await again.command("/notes")
+        assert again.blocks == counter_chat.blocks and "second" in await again.command("/notes")
         assert "has not run" in await again.command("/branch 1")
         await again.do(p.Run("Counter"))
         await again.command("/restore")
@@ -202,7 +202,7 @@ async def test_a_new_engine_has_the_same_tree_and_notes(counted):
         await again.close()
 
 
-async def test_any_walk_about_the_tree_keeps_state_true_to_the_branch(harness):
+async def test_state_matches_the_branch_after_any_sequence_of_moves(harness):
     await harness.box("Counter", COUNTER)
     dice = random.Random(5)
     for number in range(1, 80):

@@ -65,7 +65,7 @@ async def test_a_tool_written_mid_turn_is_there_at_the_next_round(harness, provi
     assert offered == [False, False, True, True] and harness.results[-1] == {"result": 42}
 
 
-async def test_rerunning_replaces_a_tool_and_deleting_retires_it(harness):
+async def test_rerunning_replaces_a_tool_and_deleting_removes_it(harness):
     await harness.box("T", "@ai_tool\ndef old(): return 1\n@ai_tool\ndef same(): return 1")
     await harness.box("T", "@ai_tool\ndef same(): return 2")
     await harness.box("Plain", "assert same() == 2", "T")
@@ -149,7 +149,7 @@ async def test_a_mistaken_declaration_fails_the_box_with_the_reason(harness):
     assert "no effect 'INTERNET'" in (await harness.do(p.Run("T"))).reason
 
 
-async def test_guards_refuse_and_observers_hear_calls_from_anywhere(harness):
+async def test_guards_refuse_and_observers_see_calls_from_anywhere(harness):
     await harness.box(
         "Rules",
         """

@@ -13,9 +13,9 @@ from fieldterm.agent.providers.provider import load_context_tokens
 from fieldterm.agent.types import CallSummary, Permissions
 from fieldterm.engine import protocol as p
 from tests.agent.helpers import COUNTER, NAMES, eventually
-from tests.agent.provider_rules import BOUND_ELSEWHERE, claude_blocks, claude_cached_prefixes
+from tests.agent.provider_rules import INVALID_SIGNATURE, claude_blocks, claude_cached_prefixes
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
-from tests.agent.test_turn import PICTURE, ledger
+from tests.agent.test_loop import PICTURE, ledger
 
 TWO_CALLS = [("list_boxes", {}), ("scratchpad", {"text": "tides"})]
 
@@ -58,14 +58,14 @@ async def test_claude_is_sent_no_thinking_from_before_a_change(harness, provider
         assert kinds_from_claude(provider.requests[-1])[-2:] == ["thinking", "tool_use"]
         (harness.folder / "AGENTS.md").write_text(f"Rule {len(provider.requests)}")
     assert len(provider.requests) == 9
-    provider.most_chars = 5000
+    provider.max_history_chars = 5000
     provider.will(calls("read_output", box="Long"), calls("list_boxes"), "Fits.")
     assert (await harness.say("Read")).reply == "Fits."
     assert "will be left out" in harness.notes and "results are cut" in harness.notes
 
 
 async def test_thinking_that_is_refused_anyway_is_dropped_for_good(harness, provider):
-    refusal = ErrorReply(400, BOUND_ELSEWHERE)
+    refusal = ErrorReply(400, INVALID_SIGNATURE)
     provider.will(calls("list_boxes"), refusal, calls("list_boxes"), "Done.")
     assert (await harness.say("Go", models=harness.models_for("anthropic"))).reply == "Done."
     assert kinds_from_claude(provider.requests[2]) == ["tool_use"]
@@ -113,13 +113,13 @@ async def test_we_shorten_a_history_before_ollama_would(harness, provider):
 
 
 async def test_an_overflow_that_only_ollama_can_see_is_understood(harness, provider):
-    provider.most_chars = 100
+    provider.max_history_chars = 100
     assert (
         await harness.say("Hello", models=harness.models_for("ollama"))
     ).error_kind == "overflow"
 
 
-async def test_a_caller_sets_the_effort_and_hears_of_a_cut(harness, provider):
+async def test_a_caller_sets_the_effort_and_is_told_of_a_cut_reply(harness, provider):
     provider.will(ModelReply("Half a", finish="length"), "Whole.")
     harness.models = harness.models_for("ollama", max_output_tokens=50)
     report = await harness.say("Sum up", Permissions(reasoning_effort="none"))
@@ -136,7 +136,7 @@ async def test_keep_alives_are_not_silence(harness, provider, api):
 
 
 @pytest.mark.parametrize("api", ["responses", "ollama", "openrouter"])
-async def test_a_mute_stream_is_silence(harness, provider, api):
+async def test_a_stream_that_sends_nothing_times_out(harness, provider, api):
     provider.will(ModelReply("Hm", wait=threading.Event()), "Awake.")
     report = await harness.say("Hello", models=harness.models_for(api, silence=2))
     assert report.reply == "Awake." and "said nothing for 2 s" in harness.notes
@@ -206,7 +206,7 @@ async def test_turns_stay_unless_dropping_them_helped(harness, provider):
     provider.will("One.", "Two.", "Fine.")
     await harness.say("First")
     await harness.say("Second")
-    provider.most_chars = 3000
+    provider.max_history_chars = 3000
     assert (await harness.say("word " * 1000)).error_kind == "overflow"
     assert (await harness.say("Short")).reply == "Fine."
     assert "First" in provider.sent and "word word" not in provider.sent

@@ -19,7 +19,7 @@ def ledger(harness):
     return [json.loads(line) for line in (harness.folder / "ledger.jsonl").read_text().splitlines()]
 
 
-def everything_in(folder):
+def text_of_all_files(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file()).decode()
 
 
@@ -45,7 +45,7 @@ async def test_the_ledger_has_figures_and_no_text(harness, provider, wire):
     assert "2 requests (1 failed)" in await harness.command("/usage")
 
 
-async def test_a_rate_limit_is_waited_out_in_view(harness, provider, wire):
+async def test_a_rate_limit_is_waited_out_and_shown(harness, provider, wire):
     provider.will(ErrorReply(429, "slow down", retry_after="1"), ErrorReply(503), "Through.")
     turn = harness.begin("Hello")
     await eventually(lambda: harness.chat.status.until)
@@ -106,7 +106,7 @@ async def test_a_wrong_key_is_explained_at_once_and_never_stored(harness, provid
     report = await harness.say(f"My key is {KEY}")
     assert report.ending == "failed" and "refused the key" in report.problem
     assert len(provider.requests) == 1
-    assert KEY not in everything_in(harness.folder) + report.problem + provider.sent
+    assert KEY not in text_of_all_files(harness.folder) + report.problem + provider.sent
 
 
 async def test_a_key_that_a_box_prints_reaches_no_file_and_no_model(harness, provider):
@@ -115,14 +115,14 @@ async def test_a_key_that_a_box_prints_reaches_no_file_and_no_model(harness, pro
     await harness.say("Print it")
     harness.operations.outputs.save()
     assert harness.results[-1]["output"] == "[REDACTED]"
-    assert KEY not in everything_in(harness.folder) + provider.sent
+    assert KEY not in text_of_all_files(harness.folder) + provider.sent
 
 
 async def test_overflow_drops_whole_turns_and_stays_dropped(harness, provider, wire):
     for number in range(6):
         provider.will(calls("list_boxes"), f"Answer {number}")
         await harness.say(f"Question {number} {'padding ' * 200}")
-    provider.most_chars = 6000
+    provider.max_history_chars = 6000
     provider.will("Shorter.", "Again.")
     assert (await harness.say("And now?")).reply == "Shorter."
     assert "overflowed" in harness.notes
@@ -135,14 +135,14 @@ async def test_overflow_drops_whole_turns_and_stays_dropped(harness, provider, w
 
 async def test_overflow_within_one_turn_cuts_its_results(harness, provider, wire):
     await harness.box("Long", "print('word ' * 1500)")
-    provider.most_chars = 4000
+    provider.max_history_chars = 4000
     provider.will(calls("read_output", box="Long"), "Read.")
     assert (await harness.say("Read it")).reply == "Read."
     assert "cut to fit your context" in provider.sent
 
 
 async def test_a_message_that_can_never_fit_fails_and_does_not_block_the_next(harness, provider):
-    provider.most_chars = 2000
+    provider.max_history_chars = 2000
     assert "too much for" in (await harness.say("word " * 1000)).problem
     provider.will("Fine.")
     assert (await harness.say("Short")).reply == "Fine."
