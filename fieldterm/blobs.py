@@ -1,4 +1,4 @@
-"""The files that a log refers to. A log may come from anyone, so no name may lead elsewhere."""
+"""A document's `blobs/` folder, in which each file is named by the digest of its content."""
 
 import re
 from hashlib import sha256
@@ -10,13 +10,18 @@ _NAME = re.compile(r"[0-9a-f]{32}\.\w+")
 
 
 def blob_file(document: Path, name: str) -> Path | None:
+    """The blob's path, if it exists. A log may come from anyone, so no name may lead elsewhere."""
+    if not _NAME.fullmatch(name):
+        return None
     path = document / "blobs" / name
-    is_linked = _NAME.fullmatch(name) and (path.is_symlink() or path.parent.is_symlink())
-    return path if _NAME.fullmatch(name) and not is_linked and path.is_file() else None
+    if path.is_symlink() or path.parent.is_symlink() or not path.is_file():
+        return None
+    return path
 
 
 def read_blob(document: Path, name: str) -> bytes | None:
-    return path.read_bytes() if (path := blob_file(document, name)) else None
+    path = blob_file(document, name)
+    return path.read_bytes() if path else None
 
 
 def digest_of(data: bytes) -> str:
@@ -24,6 +29,7 @@ def digest_of(data: bytes) -> str:
 
 
 def store_blob(document: Path, data: bytes, suffix: str = "") -> Path:
-    if not (path := document / "blobs" / (digest_of(data) + suffix)).exists():
+    path = document / "blobs" / (digest_of(data) + suffix)
+    if not path.exists():
         write_atomically(path, data)
     return path
