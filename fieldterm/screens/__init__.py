@@ -1,1 +1,5 @@
-"""The Textual app: a module and a stylesheet for each screen."""
+"""The Textual app.
+
+`app.py` is the entry point, and each folder holds a group of screens. Screens never import the
+app. They use only what `base_app.BaseApp` declares: services, helpers and navigation.
+"""

@@ -1,52 +1,52 @@
-"""The app: its theme, the keys that work everywhere, and the links that its screens share."""
+"""The app itself: start-up, shutdown and the keys that work on every screen.
 
+Only the entry point imports this module. Screens use `BaseApp`.
+"""
+
+import asyncio
 import gc
-import os
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.binding import BindingType
 from textual.screen import Screen
-from textual.signal import Signal
 from textual.theme import BUILTIN_THEMES
+from textual.worker import WorkerFailed
 
 from fieldterm.chatlog.indexing.events import IndexEvent
-from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import DISK_FULL
+from fieldterm.chatlog.store import DISK_FULL, Archive
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive.screen import ArchiveScreen
-from fieldterm.screens.base_app import WorkingApp
-from fieldterm.screens.keys import key, key_name, keymap_problems, usable_keymap
-from fieldterm.screens.navigator import Rooms
-from fieldterm.screens.services.indexer import Indexer
+from fieldterm.screens.base_app import BaseApp, TextField
+from fieldterm.screens.keys import find_unknown_key_ids, key, validate_keymap
+from fieldterm.screens.navigator import Navigator
+from fieldterm.screens.services.container import Services
 from fieldterm.screens.theme import ThemeStyles, textual_theme
 from fieldterm.settings import Settings, is_over_ssh
 from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
-    from fieldterm.lenses.library import Library
-    from fieldterm.screens.dictation import Dictating
-    from fieldterm.screens.services.engine import EngineLink
-    from fieldterm.screens.services.semantic_search import Meaning
+    from fieldterm.screens.dictation import DictationController
 
 
-class FieldtermApp(WorkingApp):
-    """Returns True to ask for the demo in place of the archive, or the other way round."""
-
+class FieldtermApp(BaseApp):
     TITLE = "fieldterm"
-    ENABLE_COMMAND_PALETTE = False  # Ours is a list like any other.
+    ENABLE_COMMAND_PALETTE = False  # `palette.py` replaces Textual's palette.
     CSS_PATH = "app.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("question_mark,f1", "app.help", "Show the keys", "help"),
         key("W,f2", "app.switch_room", "Switch between the archive and the workspace", "workspace"),
         key("colon,ctrl+p", "app.command_palette", "Open the palette, to find an action by name"),
-        key("ctrl+t", "app.talk", "Start or end dictating into a text field", "talk", first=True),
-        key("escape", "app.discard_speech", "Discard what is being dictated", first=True),
+        key(
+            "ctrl+t", "app.talk", "Start or end dictating into a text field", "talk", priority=True
+        ),
+        key("escape", "app.discard_speech", "Discard what is being dictated", priority=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
-        key("ctrl+c,ctrl+q", "app.quit", "Quit", first=True),
+        key("ctrl+c,ctrl+q", "app.quit", "Quit", priority=True),
     ]
+
+    navigator: Navigator
 
     def __init__(
         self,
@@ -57,175 +57,211 @@ class FieldtermApp(WorkingApp):
         document: str | None = None,
         read_only: bool = False,
     ) -> None:
-        """Naming a `document` opens its workspace at once."""
-        colourless = bool(os.environ.get("NO_COLOR"))
-        super().__init__(ansi_color=colourless)
-        self.archive, self.settings, self.demo = archive, settings, demo
-        self.indexer = Indexer(archive.folder, self._hear_indexer)
-        self.indexed: Signal[IndexEvent] = Signal(self, "indexed")
-        self.engine_event: Signal[Event | None] = Signal(self, "engine")
-        self._document, self._read_only = document, read_only
-        self.rooms = Rooms(self)
+        """`paths` are added to the archive. With a `document`, the app starts in its workspace."""
+        super().__init__()
+        self.services = Services(
+            self, archive, settings, is_demo=demo, document=document, read_only=read_only
+        )
+        self.navigator = Navigator(self)
         self.animation_level = "none"
-        self._paths = list(paths)
+        self._paths_to_index = list(paths)
+        self._starts_in_workspace = bool(document)
+        self._dictation: DictationController | None = None
+        self._chats_awaiting_approval: set[str] = set()
+        self._fatal_error: BaseException | None = None
+
+        self._startup_warnings = list(settings.problems)
+        self._register_themes()
+        settings.keys, keymap_problems = validate_keymap(settings.keys)
+        self._startup_warnings += keymap_problems
+        self._apply_theme_setting()
+
+    def run_to_end(self) -> bool:
+        """Run the app, and raise the error that ended it, if any.
+
+        Returns True if the user asked to switch between the demo and their own archive.
+        """
+        toggle_demo = self.run()
+        if self._fatal_error:
+            raise self._fatal_error
+        return bool(toggle_demo)
+
+    # Start-up and shutdown
+
+    def _register_themes(self) -> None:
         themes = load_themes()
-        settings.keys, misnamed = usable_keymap(settings.keys)
-        self._problems = settings.problems + themes.problems + misnamed
-        self._inks = {name: ThemeStyles(p, colourless) for name, p in themes.palettes.items()}
+        self._startup_warnings += themes.problems
         for name, palette in themes.palettes.items():
+            self._styles_by_theme[name] = ThemeStyles(palette, self._colourless)
             self.register_theme(textual_theme(name, palette))
-        if settings.theme not in self._inks:
-            known = ", ".join(self._inks)
-            self._problems.append(f"There is no theme '{settings.theme}'. There are {known}.")
+
+    def _apply_theme_setting(self) -> None:
+        settings = self.services.settings
+        if settings.theme not in self._styles_by_theme:
+            names = ", ".join(self._styles_by_theme)
+            self._startup_warnings.append(
+                f"There is no theme '{settings.theme}'. The themes are {names}."
+            )
             settings.theme = "dark"
         self.theme = settings.theme
-        for name in BUILTIN_THEMES.keys() - self._inks.keys():
+        for name in BUILTIN_THEMES.keys() - self._styles_by_theme.keys():
             self.unregister_theme(name)
-
-    @property
-    def ink(self) -> ThemeStyles:
-        return self._inks[self.theme]
-
-    @cached_property
-    def library(self) -> "Library":
-        from fieldterm.lenses.library import Library
-
-        return Library(self.archive)
-
-    @cached_property
-    def meaning(self) -> "Meaning":
-        from fieldterm.screens.services.semantic_search import Meaning
-
-        return Meaning(self.archive.folder, self.settings.embedding_model)
-
-    @cached_property
-    def engine(self) -> "EngineLink":
-        from fieldterm.notebook.locations import document_folder
-        from fieldterm.screens.services.engine import EngineLink
-        from fieldterm.screens.services.event_batcher import Batcher
-
-        demo = self.archive.folder if self.demo else None
-        folder = document_folder(self._document or (demo and demo / "document"))
-        is_slow = self.settings.low_bandwidth
-        batched = is_over_ssh() if is_slow is None else is_slow
-        hear = Batcher(self.rooms.hear_engine) if batched else self.rooms.hear_engine
-        return EngineLink(folder, self._read_only, demo, hear)
-
-    @cached_property
-    def dictating(self) -> "Dictating":
-        from fieldterm.screens.dictation import Dictating
-
-        return Dictating(self)
 
     def get_default_screen(self) -> Screen[Any]:
         return ArchiveScreen()
 
     def on_mount(self) -> None:
-        self.set_keymap(self.settings.keys)
-        self.call_after_refresh(self._after_first_screen)
-        if self._document:
-            self.action_switch_room()
+        self.set_keymap(self.services.settings.keys)
+        self.services.index_events.subscribe(self, self._on_index_event, immediate=True)
+        self.services.engine_events.subscribe(self, self._on_engine_event, immediate=True)
+        self.call_after_refresh(self._finish_startup)
+        if self._starts_in_workspace:
+            self.navigator.toggle_workspace()
 
-    def _after_first_screen(self) -> None:
-        if self.archive.disk_is_full:
+    def _finish_startup(self) -> None:
+        """Do the start-up work that can wait until the first screen has been drawn."""
+        services = self.services
+        if services.archive.disk_is_full:
             self.stop_indexing()
-            self.tell(DISK_FULL, "warning")
-        elif not self.demo:
-            self.start_indexing(self._paths)
-        if problems := self._problems + keymap_problems(self.settings.keys):
-            self.tell("\n".join(problems), "warning")
+            self.show_message(DISK_FULL, "warning")
+        elif not services.is_demo:
+            self.start_indexing(self._paths_to_index)
+
+        warnings = self._startup_warnings + find_unknown_key_ids(services.settings.keys)
+        if warnings:
+            self.show_message("\n".join(warnings), "warning")
+
         if is_over_ssh():
             from fieldterm.voice.relay import claim_socket
 
-            if isinstance(trouble := claim_socket(), str):
-                self.tell(trouble, "warning")
+            socket_or_error = claim_socket()
+            if isinstance(socket_or_error, str):
+                self.show_message(socket_or_error, "warning")
+
         if not self.is_headless:
-            gc.freeze()
+            gc.freeze()  # Later collections skip everything loaded so far.
 
     async def on_unmount(self) -> None:
-        await self.indexer.end()
-        if "engine" in vars(self):
-            self.engine.detach()
-        if "dictating" in vars(self):
-            await self.dictating.talk.close()
-        if "meaning" in vars(self):
-            self.workers.cancel_group(self, "embedder")
-            await self.meaning.end()
-        # The archive is closed next, and no thread may be using it then.
-        await self.end_threads()
+        self.workers.cancel_group(self, "embedder")
+        await self.services.close()
+        if self._dictation:
+            await self._dictation.close()
+        # The caller closes the archive next, and no thread may still be using it.
+        await asyncio.to_thread(self._thread_pool.shutdown, cancel_futures=True)
 
-    def start_indexing(self, paths: list[str]) -> None:
-        self.attempt(self, partial(self.indexer.run, paths), group="indexer")
+    # Events that matter whichever screen is visible
 
-    def stop_indexing(self) -> None:
-        self.workers.cancel_group(self, "indexer")
-        self.indexer.stopped, self.indexer.progress = True, None
-        self.indexed.publish(IndexEvent())
+    def _on_index_event(self, event: IndexEvent) -> None:
+        if event.damaged:
+            self._fatal_error = FieldtermError(event.error)
+            self.exit()
+        elif event.error:
+            self.show_message(event.error, "error")
+        elif event.warning:
+            self.show_message(event.warning, "warning")
 
-    def key_for(self, binding_id: str, default: str) -> str:
-        """A key to name in a hint, whatever the settings have made it."""
-        return key_name(self.settings.keys.get(binding_id, default).split(",")[0])
+    def _on_engine_event(self, event: "Event | None") -> None:
+        from fieldterm.engine.protocol import Announcement, ChatChanged
+
+        if isinstance(event, Announcement):
+            self.show_message(event.text, "warning")
+        elif isinstance(event, ChatChanged) and self.screen_stack:
+            for chat, title in event.asking.items():
+                is_new = chat not in self._chats_awaiting_approval
+                if is_new and chat != self.navigator.visible_agent_chat:
+                    self.show_message(f"The agent needs your approval, in the chat of {title}.")
+            self._chats_awaiting_approval = set(event.asking)
+
+    # Dictation and the clipboard
+
+    @property
+    def dictation(self) -> "DictationController":
+        """The dictation controller. It is made on first use, because its imports are slow."""
+        if self._dictation is None:
+            from fieldterm.screens.dictation import DictationController
+
+            self._dictation = DictationController(self)
+        return self._dictation
+
+    @property
+    def is_dictating(self) -> bool:
+        return self._dictation is not None and self._dictation.is_dictating
+
+    def finish_dictation(self, field: TextField, submit: Callable[[], None]) -> None:
+        self.dictation.finish(field, submit)
+
+    def copy_to_clipboard(self, text: str, description: str = "the selection.") -> None:
+        from fieldterm.screens.clipboard import copy_text
+
+        def send_over_relay(text: str) -> None:  # Loads dictation only if it is called.
+            self.dictation.copy_over_relay(text)
+
+        self._clipboard = text
+        self.start_worker(self, lambda: copy_text(self, text, description, send_over_relay))
+
+    # Actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "discard_speech":
-            return "dictating" in vars(self) and self.dictating.is_busy
+            return self._dictation is not None and self._dictation.is_busy
         if action == "save_copy":
             return bool(self.clipboard)
         if action == "switch_room":
-            return self.rooms.can_switch
-        return action not in ("help", "command_palette") or bool(getattr(self.screen, "ABOUT", ""))
-
-    def action_switch_room(self) -> None:
-        self.rooms.switch()
-
-    async def action_quit(self) -> None:
-        self.rooms.leave()
-
-    def action_command_palette(self) -> None:
-        from fieldterm.screens.palette import choose_action
-
-        self.attempt(self, lambda: choose_action(self))
-
-    def action_change_theme(self) -> None:
-        from fieldterm.screens.palette import choose_theme
-
-        self.attempt(self, lambda: choose_theme(self))
-
-    def action_talk(self) -> None:
-        self.dictating.press()
-
-    def action_discard_speech(self) -> None:
-        self.dictating.discard()
-
-    def copy_to_clipboard(self, text: str, what: str = "the selection.") -> None:
-        from fieldterm.screens.clipboard import copy
-
-        self._clipboard = text
-        self.attempt(self, lambda: copy(self, text, what))
-
-    def action_save_copy(self) -> None:
-        from fieldterm.screens.clipboard import save
-
-        self.attempt(self, lambda: save(self, self.clipboard))
-
-    def write_to_terminal(self, sequence: str) -> None:
-        if self._driver:
-            self._driver.write(sequence)
+            return self.navigator.can_toggle_workspace
+        if action in ("help", "command_palette"):
+            return bool(getattr(self.screen, "ABOUT", ""))
+        return True
 
     def action_help(self) -> None:
         from fieldterm.screens.help import HelpScreen
 
         self.push_screen(HelpScreen(self.screen))
 
-    def _hear_indexer(self, notice: IndexEvent) -> None:
-        if notice.damaged:
-            self.fail(FieldtermError(notice.error))
-        elif notice.error or notice.warning:
-            self.tell(notice.error or notice.warning, "error" if notice.error else "warning")
-        self.indexed.publish(notice)
+    def action_switch_room(self) -> None:
+        self.navigator.toggle_workspace()
+
+    def action_command_palette(self) -> None:
+        from fieldterm.screens.palette import choose_action
+
+        self.start_worker(self, lambda: choose_action(self))
+
+    def action_change_theme(self) -> None:
+        from fieldterm.screens.palette import choose_theme
+
+        self.start_worker(self, lambda: choose_theme(self))
+
+    def action_talk(self) -> None:
+        self.dictation.press_talk_key()
+
+    def action_discard_speech(self) -> None:
+        self.dictation.discard()
+
+    def action_save_copy(self) -> None:
+        from fieldterm.screens.clipboard import save_to_file
+
+        self.start_worker(self, lambda: save_to_file(self, self.clipboard))
+
+    async def action_quit(self) -> None:
+        self.navigator.quit()
+
+    # Overrides of Textual's internals
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Keep the error for `run_to_end`, and stop Textual from printing its traceback.
+
+        That traceback would show local variables, which can hold private chat text.
+        """
+        if self._fatal_error is None:
+            self._fatal_error = error.error if isinstance(error, WorkerFailed) else error
+        super()._handle_exception(error)
+        self._exit_renderables.clear()
 
     @property
     def _background_screens(self) -> list[Screen[Any]]:
-        """Textual sends the whole terminal again for each message that a covered screen gets."""
-        is_covered = self.screen_stack and not self.screen.is_modal
-        return [] if is_covered else super()._background_screens
+        """Report no screens behind one that covers the whole terminal.
+
+        Otherwise Textual repaints the terminal for every message that a covered screen receives.
+        """
+        if self.screen_stack and not self.screen.is_modal:
+            return []
+        return super()._background_screens

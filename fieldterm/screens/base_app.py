@@ -1,73 +1,155 @@
-"""The one way that screens do slow work and report failure."""
+"""The part of the app that screens may use: services, helpers and navigation.
+
+This module imports no screen, so every screen and widget can import it.
+"""
 
 import asyncio
-import sqlite3
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
+from functools import partial
+from typing import ParamSpec, Protocol, TypeVar
 
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
-from textual.worker import Worker, WorkerFailed
+from textual.widgets import Input, TextArea
+from textual.worker import Worker
 
-from fieldterm.chatlog.store.database import is_damage
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.store import StoreError, is_damage
 from fieldterm.chatlog.text import escape_controls
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.logs import logger
+from fieldterm.screens.keys import key_name
 from fieldterm.screens.ordered_keys import OrderedKeysApp
+from fieldterm.screens.services.container import Services
+from fieldterm.screens.theme import ThemeStyles
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_CHARS_READ_A_SECOND = 15
+TextField = Input | TextArea
+
+MAX_MESSAGE_CHARS = 600
+_CHARS_READ_PER_SECOND = 15
 
 
-class WorkingApp(OrderedKeysApp[bool]):
-    def __init__(self, ansi_color: bool) -> None:
-        super().__init__(ansi_color=ansi_color)
-        self._threads = ThreadPoolExecutor(3)
-        self._failure: BaseException | None = None
+class Navigation(Protocol):
+    """Opens other screens, so that a screen does not have to import them."""
 
-    def fail(self, error: FieldtermError) -> None:
-        """End the app; `run_to_end` raises the error."""
-        self._failure = error
-        self.exit()
+    @property
+    def is_in_workspace(self) -> bool:
+        """Whether the visible screen is the workspace, or one of the workspace's own screens."""
 
-    async def end_threads(self) -> None:
-        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+    async def open_chat(
+        self, name: str, address: str | None = None, matcher: Matcher | None = None
+    ) -> None:
+        """Open a chat in the reader, or a lens in the lens viewer, with the cursor at `address`."""
 
-    def run_to_end(self) -> bool:
-        switch = self.run()
-        if self._failure:
-            raise self._failure
-        return bool(switch)
+    async def open_lens(
+        self,
+        name: str,
+        address: str | None = None,
+        matcher: Matcher | None = None,
+        *,
+        loaded_chat: Chat | None = None,
+        citing: str | None = None,
+    ) -> None:
+        """Open the lens `CHAT#LENS` in the lens viewer.
 
-    async def in_thread(
-        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Result:
-        return await asyncio.wrap_future(self._threads.submit(work, *args, **kwargs))
+        The cursor starts at `address`, or else at the first block that cites the address `citing`.
+        `loaded_chat` is a chat under the lens that does not have to be loaded again.
+        """
 
-    def attempt(
+    async def open_origin(self, branch: Sequence[Block]) -> None:
+        """Open the chat that this branch continues, at the block where the agent took over."""
+
+    def open_agent_chat(self, box: str, message: str = "") -> None:
+        """Open the agent's chat for a box, and send `message`. An empty `box` is the document."""
+
+    def quit(self, *, toggle_demo: bool = False) -> None:
+        """Save and exit. With `toggle_demo`, the app starts again in or out of the demo."""
+
+
+class BaseApp(OrderedKeysApp[bool]):
+    """The helpers that screens share. The subclass provides `services` and `navigator`."""
+
+    services: Services
+    navigator: Navigation
+
+    def __init__(self) -> None:
+        self._colourless = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=self._colourless)
+        self._thread_pool = ThreadPoolExecutor(max_workers=3)
+        self._styles_by_theme: dict[str, ThemeStyles] = {}
+
+    @property
+    def theme_styles(self) -> ThemeStyles:
+        return self._styles_by_theme[self.theme]
+
+    def key_label(self, binding_id: str, default: str) -> str:
+        """Return the name of an action's key for use in a hint, following the user's keymap."""
+        keys = self.services.settings.keys.get(binding_id, default)
+        return key_name(keys.split(",")[0])
+
+    def show_message(self, message: str, severity: SeverityLevel = "information") -> None:
+        """Show a notification for as long as it takes to read."""
+        text = escape_controls(message[:MAX_MESSAGE_CHARS])
+        min_seconds = 3 if severity == "information" else 8
+        seconds = max(min_seconds, len(text) / _CHARS_READ_PER_SECOND)
+        self.notify(text, severity=severity, timeout=seconds, markup=False)
+
+    def start_worker(
         self, owner: DOMNode, work: Callable[[], Awaitable[object]], group: str = ""
     ) -> Worker[None]:
-        """Run work beside the UI and show its failure. New work cancels the old of its `group`."""
+        """Run `work` without blocking the UI, and show an expected error as a message.
 
-        async def guarded() -> None:
+        Starting a worker cancels the owner's earlier workers in the same `group`.
+        """
+
+        async def run_and_report_errors() -> None:
             try:
                 await work()
-            except (FieldtermError, OSError, sqlite3.Error) as error:
+            except (FieldtermError, OSError, StoreError) as error:
                 if is_damage(error):
-                    raise
-                self.tell(describe(error), "error")
+                    raise  # A damaged archive ends the app.
+                logger().exception("An action in the app failed")
+                self.show_message(describe(error), "error")
 
-        return owner.run_worker(guarded, group=group or "default", exclusive=bool(group))
+        return owner.run_worker(
+            run_and_report_errors, group=group or "default", exclusive=bool(group)
+        )
 
-    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
-        """It stays for as long as it takes to read."""
-        words = escape_controls(message[:600])
-        seconds = max(3 if severity == "information" else 8, len(words) / _CHARS_READ_A_SECOND)
-        self.notify(words, severity=severity, timeout=seconds, markup=False)
+    async def run_in_thread(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Call a blocking function in the app's thread pool, and return its result."""
+        return await asyncio.wrap_future(self._thread_pool.submit(work, *args, **kwargs))
 
-    def _handle_exception(self, error: Exception) -> None:
-        """Textual would print a traceback with its local variables, which hold private chats."""
-        self._failure = self._failure or (error.error if isinstance(error, WorkerFailed) else error)
-        super()._handle_exception(error)
-        self._exit_renderables.clear()
+    def start_indexing(self, paths: list[str]) -> None:
+        """Start or restart the indexer, adding `paths` to the archive."""
+        self.start_worker(self, partial(self.services.indexer.run, paths), group="indexer")
+
+    def stop_indexing(self) -> None:
+        self.workers.cancel_group(self, "indexer")
+        self.services.indexer.mark_stopped()
+        self.services.index_events.publish(IndexEvent())
+
+    def write_to_terminal(self, escape_sequence: str) -> None:
+        if self._driver:
+            self._driver.write(escape_sequence)
+
+    def copy_to_clipboard(self, text: str, description: str = "the selection.") -> None:
+        """Copy `text`, and tell the user "Copied <description>"."""
+        raise NotImplementedError
+
+    @property
+    def is_dictating(self) -> bool:
+        """Whether speech is being recorded or transcribed."""
+        raise NotImplementedError
+
+    def finish_dictation(self, field: TextField, submit: Callable[[], None]) -> None:
+        """Stop recording, and call `submit` once the transcribed words are in `field`."""
+        raise NotImplementedError

@@ -1,55 +1,57 @@
-"""What our screens have in common."""
+"""The base class of every screen and dialog."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from textual.binding import Binding
 from textual.screen import Screen
 from textual.widget import Widget
 
+from fieldterm.screens.base_app import BaseApp
+from fieldterm.screens.services.container import Services
 from fieldterm.screens.widgets.bars import Bar
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
-
 Result = TypeVar("Result")
-WIDE_FROM = 110
-"""Below this many columns, panes become tabs."""
+
+MIN_WIDE_COLUMNS = 110
+"""In a terminal with fewer columns, panes are shown one at a time, as tabs."""
 
 
 class BaseScreen(Screen[Result]):
-    app: "FieldtermApp"
+    app: BaseApp
+
     ABOUT = ""
-    """Opens this screen's help."""
+    """The first paragraph of this screen's help. A screen without one has no help or palette."""
     IN_WORKSPACE = False
-    """It shows the document, so that the key which switches rooms leads to the archive."""
-    hints: Mapping[str, str] = {}
-    """This screen's own words in the footer, by the key's id. Empty words hide the key."""
+    """Whether the screen belongs to the workspace rather than to the archive."""
+    key_hints: Mapping[str, str] = {}
+    """Labels that replace the usual ones in the footer, by key id. An empty label hides the key."""
+
+    @property
+    def services(self) -> Services:
+        return self.app.services
 
     @property
     def is_narrow(self) -> bool:
-        return self.app.size.width < WIDE_FROM
-
-    @property
-    def is_dictating(self) -> bool:
-        """Speech is being recorded or transcribed."""
-        return "dictating" in vars(self.app) and bool(self.app.dictating.talk.waiting)
+        return self.app.size.width < MIN_WIDE_COLUMNS
 
     def dictation_changed(self) -> None:
-        """Called when `is_dictating` has changed."""
+        """Called when `app.is_dictating` changes. Subclasses may override it."""
 
-    def hint_for(self, binding: Binding) -> str:
-        if binding.id == "app.switch_room" and self.app.rooms.is_in_workspace:
+    def key_hint_for(self, binding: Binding) -> str:
+        """Return the label that the footer shows beside a key."""
+        if binding.id == "app.switch_room" and self.app.navigator.is_in_workspace:
             return "archive"
-        return self.hints.get(binding.id or "", binding.description)
+        return self.key_hints.get(binding.id or "", binding.description)
 
-    def attempt(self, work: Callable[[], Awaitable[object]], group: str = "") -> None:
-        self.app.attempt(self, work, group)
+    def start_worker(self, work: Callable[[], Awaitable[object]], group: str = "") -> None:
+        """Run `work` in a worker that is cancelled when this screen closes."""
+        self.app.start_worker(self, work, group)
 
-    def set_shown(self, widget: Widget, shown: bool) -> None:
-        """Setting `display`, even to what it is, sends the whole screen again."""
-        if widget.display != shown:
-            widget.display = shown
+    def set_displayed(self, widget: Widget, displayed: bool) -> None:
+        """Show or hide a widget. Assigning `display` repaints the screen even if it is the same."""
+        if widget.display != displayed:
+            widget.display = displayed
 
     def redraw_bars(self) -> None:
         for bar in self.query(Bar):

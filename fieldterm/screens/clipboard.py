@@ -1,39 +1,42 @@
-"""Copying from the app, by the best way that there is to the person's clipboard, or to a file."""
+"""Copies text by the best available route to the user's clipboard, or else saves it to a file."""
 
 import socket
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from fieldterm import clipboard
 from fieldterm.files import write_atomically
 from fieldterm.folders import data_folder
+from fieldterm.screens.base_app import BaseApp
 from fieldterm.settings import is_over_ssh
 from fieldterm.voice import relay
-from fieldterm.voice.messages import Copy
-
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
 
 
-async def copy(app: "FieldtermApp", text: str, what: str) -> None:
-    if app.settings.clipboard == "file":
-        await save(app, text)
+async def copy_text(
+    app: BaseApp, text: str, description: str, send_over_relay: Callable[[str], None]
+) -> None:
+    """Copy `text`. `send_over_relay` is used when the user connected with `fieldterm ssh`."""
+    copied = f"Copied {description}"
+    if app.services.settings.clipboard == "file":
+        await save_to_file(app, text)
     elif isinstance(relay.claim_socket(), socket.socket) and len(text) <= relay.MAX_COPY_CHARS:
-        app.dictating.talk.dictation.send(Copy(text))
-        app.tell(f"Copied {what}")
-    elif not is_over_ssh() and await app.in_thread(clipboard.set_on_this_machine, text):
-        app.tell(f"Copied {what}")
+        send_over_relay(text)
+        app.show_message(copied)
+    elif not is_over_ssh() and await app.run_in_thread(clipboard.set_on_this_machine, text):
+        app.show_message(copied)
     elif len(text.encode(errors="replace")) > clipboard.LONGEST_BY_TERMINAL:
-        await save(app, text, "That is too long for a terminal to copy. ")
+        await save_to_file(app, text, reason="That is too long for a terminal to copy. ")
     elif clipboard.terminal_cannot_copy():
-        await save(app, text, "This terminal cannot copy. ")
+        await save_to_file(app, text, reason="This terminal cannot copy. ")
     else:
         app.write_to_terminal(clipboard.osc52(text))
-        await app.in_thread(clipboard.set_through_tmux, text)
-        fallback = app.key_for("app.save_copy", "f6")
-        app.tell(f"Copied {what}\nIf your terminal did not take it, {fallback} saves it to a file.")
+        await app.run_in_thread(clipboard.set_through_tmux, text)
+        save_key = app.key_label("app.save_copy", "f6")
+        app.show_message(
+            f"{copied}\nIf it did not reach your clipboard, {save_key} saves it to a file."
+        )
 
 
-async def save(app: "FieldtermApp", text: str, why: str = "") -> None:
+async def save_to_file(app: BaseApp, text: str, reason: str = "") -> None:
     path = data_folder() / "copied.txt"
-    await app.in_thread(write_atomically, path, text.encode(errors="replace"))
-    app.tell(f"{why}Saved in {path}", "warning")
+    await app.run_in_thread(write_atomically, path, text.encode(errors="replace"))
+    app.show_message(f"{reason}Saved in {path}", "warning")

@@ -1,166 +1,208 @@
-"""The talk key in the app: the meter, and putting what was heard where the cursor was."""
+"""Dictation in the app: shows the level meter, and puts transcribed words into a text field."""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.widgets import Input, TextArea
 
 from fieldterm.chatlog.text import one_line
-from fieldterm.engine import protocol as p
+from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.message_input import MessageInput
+from fieldterm.screens.base_app import BaseApp, TextField
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar
+from fieldterm.screens.widgets.bars import Bar, BarText
 from fieldterm.screens.workspace.code_editor import CodeEditor
-from fieldterm.voice import local_dictation
-from fieldterm.voice import messages as m
+from fieldterm.voice import local_dictation, messages
 from fieldterm.voice.talk_key import TalkKey, with_leading_space
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
-
-Field = Input | TextArea
-_PROJECTS_HINTED = 10
+_MAX_PROJECT_HINTS = 10
+_MAX_TRANSCRIPT_CHARS = 100_000
 
 
-class Dictating:
-    def __init__(self, app: "FieldtermApp") -> None:
+class DictationController:
+    def __init__(self, app: BaseApp) -> None:
         self._app = app
-        self.talk = TalkKey(app.settings, self._show, self._answered)
-        self._targets: dict[int, Field] = {}
-        self._bar: Bar | None = None
-        self._downloading = ""
-        self._was_waiting = False
-        self._submit_when_heard: Callable[[], None] | None = None
+        self.talk_key = TalkKey(app.services.settings, self._update_meter, self._on_transcription)
+        self._field_by_clip: dict[int, TextField] = {}
+        self._meter: Bar | None = None
+        self._download_status = ""
+        self._was_dictating = False
+        self._pending_submit: Callable[[], None] | None = None
+
+    @property
+    def is_dictating(self) -> bool:
+        """Whether speech is being recorded or transcribed."""
+        return bool(self.talk_key.waiting)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.talk.waiting or self._downloading)
+        return self.is_dictating or bool(self._download_status)
 
-    def press(self) -> None:
+    def press_talk_key(self) -> None:
+        """Start or stop a recording."""
         app = self._app
         try:
-            dictation, field = self.talk.dictation, self._field()
-            if field is None and not self.talk.recording:
-                app.tell("Put the cursor in a text field first, and then talk.")
-            elif not self._downloading and (clip := self.talk.press()) and field:
-                self._targets[clip] = field
+            dictation = self.talk_key.dictation  # Raises if there is no microphone.
+            field = self._target_field()
+            if field is None and not self.talk_key.recording:
+                app.show_message("Put the cursor in a text field first, and then talk.")
+                return
+            if self._download_status:
+                return
+            new_clip = self.talk_key.press()
+            if new_clip and field:
+                self._field_by_clip[new_clip] = field
                 field.focus()
-                app.attempt(app, lambda: self._hint(dictation), group="hints")
+                app.start_worker(app, lambda: self._send_vocabulary(dictation), group="vocabulary")
         except FieldtermError as error:
             app.clear_notifications()  # A held key would pile them up.
-            app.tell(str(error), "warning")
+            app.show_message(str(error), "warning")
+
+    def finish(self, field: TextField, submit: Callable[[], None]) -> None:
+        """Stop recording, and call `submit` once the words are in `field`, if there are any."""
+        if field in self._field_by_clip.values():
+            self._pending_submit = submit
+        self.talk_key.stop()
 
     def discard(self) -> None:
+        """Drop the recording and any pending transcription, or cancel the model's download."""
         self._app.workers.cancel_group(self._app, "speech model")
-        self._targets.clear()
-        self._submit_when_heard = None
-        self.talk.discard()
+        self._field_by_clip.clear()
+        self._pending_submit = None
+        self.talk_key.discard()
 
-    def finish_then(self, field: Field, submit: Callable[[], None]) -> None:
-        """End the recording, and call `submit` once its words are in the field, if any come."""
-        if field in self._targets.values():
-            self._submit_when_heard = submit
-        self.talk.stop()
+    def copy_over_relay(self, text: str) -> None:
+        """Copy text on the user's own machine, through the connection that carries their speech."""
+        self.talk_key.dictation.send(messages.Copy(text))
 
-    def _field(self) -> Field | None:
-        """The one with the cursor; or else the screen's own, unless that holds code."""
+    async def close(self) -> None:
+        await self.talk_key.close()
+
+    def _target_field(self) -> TextField | None:
+        """Return the focused text field, or else the screen's first one that does not hold code."""
         screen = self._app.screen
-        others = (w for w in screen.focus_chain if not isinstance(w, CodeEditor))
-        for widget in (screen.focused, *others):
-            if isinstance(widget, Field):
-                is_barred = getattr(widget, "read_only", False) or getattr(
-                    widget, "password", False
-                )
-                return None if is_barred else widget
+        others = [widget for widget in screen.focus_chain if not isinstance(widget, CodeEditor)]
+        for widget in [screen.focused, *others]:
+            if isinstance(widget, Input):
+                return None if widget.password else widget
+            if isinstance(widget, TextArea):
+                return None if widget.read_only else widget
         return None
 
-    async def _hint(self, dictation: m.Dictation) -> None:
-        app, words = self._app, list[str]()
-        if "engine" in vars(app) and app.engine.is_attached:
+    async def _send_vocabulary(self, dictation: messages.Dictation) -> None:
+        """Tell the transcriber the names that the user is likely to say."""
+        services = self._app.services
+        names: list[str] = []
+        if services.has_engine and services.engine.is_connected:
             with suppress(FieldtermError):
-                words = await app.engine.call(p.ReadVocabulary())
-        projects = await app.in_thread(app.archive.recent_projects, _PROJECTS_HINTED)
-        dictation.send(m.Hints([*projects, *words]))
+                names = await services.engine.call(protocol.ReadVocabulary())
+        projects = await self._app.run_in_thread(
+            services.archive.recent_projects, _MAX_PROJECT_HINTS
+        )
+        dictation.send(messages.Hints([*projects, *names]))
 
-    def _answered(self, answer: m.Heard | m.Failed) -> None:
-        app, target = self._app, self._targets.pop(answer.clip, None)
-        submit, self._submit_when_heard = self._submit_when_heard, None
-        if isinstance(answer, m.Failed):
-            if answer.missing_model and isinstance(
-                self.talk.dictation, local_dictation.LocalDictation
-            ):
-                app.attempt(app, lambda: self._download(answer.missing_model), "speech model")
-            else:
-                app.tell(answer.message, "error")
+    def _on_transcription(self, result: messages.Heard | messages.Failed) -> None:
+        app = self._app
+        field = self._field_by_clip.pop(result.clip, None)
+        submit = self._pending_submit
+        self._pending_submit = None
+        if isinstance(result, messages.Failed):
+            self._on_failure(result)
             return
-        text, is_cut_off = one_line(answer.text, 100_000), answer.clip in self.talk.cut_off
-        field = target if target and target.is_attached else None
-        if is_cut_off:
-            app.tell("The recording reached its time limit. Press the key to go on.", "warning")
+
+        text = one_line(result.text, _MAX_TRANSCRIPT_CHARS)
+        was_cut_off = result.clip in self.talk_key.cut_off
+        if was_cut_off:
+            app.show_message(
+                "The recording reached its time limit. Press the talk key to continue.", "warning"
+            )
         if not text:
-            app.tell("No speech was heard.")
-        elif field is None:
-            app.tell(f"That field has closed. You said: {text}", "warning")
-        elif isinstance(field, Input):  # A name or a query, not a sentence.
-            words = with_leading_space(field.value[: field.selection.start], text.removesuffix("."))
-            field.replace(words, *sorted(field.selection))
-        else:
-            row, column = field.cursor_location
-            field.insert(with_leading_space(field.document[row][:column], text))
-            if app.settings.voice_send and isinstance(field, MessageInput):
-                submit = field.action_send
-        if submit and text and field and field.screen is app.screen and not is_cut_off:
+            app.show_message("No speech was heard.")
+            return
+        if field is None or not field.is_attached:
+            app.show_message(f"That field has closed. You said: {text}", "warning")
+            return
+
+        _insert_at_cursor(field, text)
+        if app.services.settings.voice_send and isinstance(field, MessageInput):
+            submit = field.action_send
+        if submit and field.screen is app.screen and not was_cut_off:
             submit()
 
-    async def _download(self, model: str) -> None:
+    def _on_failure(self, failure: messages.Failed) -> None:
         app = self._app
-        choices = [Choice(True, "Download it", "speech never leaves this machine")]
-        choices.append(Choice(False, "Not now", "the setting voice_model can name a folder"))
-        if not await app.push_screen_wait(
-            Consent(local_dictation.download_question(model), choices)
-        ):
+        is_local = isinstance(self.talk_key.dictation, local_dictation.LocalDictation)
+        if failure.missing_model and is_local:
+            app.start_worker(
+                app, lambda: self._offer_download(failure.missing_model), group="speech model"
+            )
+        else:
+            app.show_message(failure.message, "error")
+
+    async def _offer_download(self, model: str) -> None:
+        app = self._app
+        choices = [
+            Choice(True, "Download it", "speech never leaves this machine"),
+            Choice(False, "Not now", "the setting voice_model can name a folder"),
+        ]
+        question = local_dictation.download_question(model)
+        if not await app.push_screen_wait(Consent(question, choices)):
             return
 
-        def progress(megabytes: int) -> None:
-            self._downloading = f"downloading {one_line(model, 40)}: {megabytes} MB"
-            self._show()
+        def show_progress(megabytes: int) -> None:
+            self._download_status = f"downloading {one_line(model, 40)}: {megabytes} MB"
+            self._update_meter()
 
         try:
-            await asyncio.sleep(0)  # The question's screen goes first.
-            progress(0)
-            await local_dictation.download(app.settings, progress)
+            await asyncio.sleep(0)  # Let the dialog close, or the meter would be mounted on it.
+            show_progress(0)
+            await local_dictation.download(app.services.settings, show_progress)
         finally:
-            self._downloading = ""
-            self._show()
-        app.tell(f"The speech model is ready. Press {app.key_for('app.talk', 'ctrl+t')} and talk.")
+            self._download_status = ""
+            self._update_meter()
+        talk_key = app.key_label("app.talk", "ctrl+t")
+        app.show_message(f"The speech model is ready. Press {talk_key} and talk.")
 
-    def _show(self) -> None:
-        """The meter lies over the top line of whichever screen is in view."""
+    def _update_meter(self) -> None:
+        """Show, redraw or remove the meter, which covers the top line of the visible screen."""
         if not self._app.screen_stack:
             return
-        screen, bar = self._app.screen, self._bar
-        if self._was_waiting != bool(self.talk.waiting):
-            self._was_waiting = not self._was_waiting
+        screen = self._app.screen
+        if self._was_dictating != self.is_dictating:
+            self._was_dictating = self.is_dictating
             if isinstance(screen, BaseScreen):
                 screen.dictation_changed()
-        if bar and not (self.is_busy and bar.parent is screen):
-            bar.remove()
-            self._bar = None
-        if self._bar:
-            self._bar.redraw()
-        elif self.is_busy:
-            self._bar = Bar(self._ends, id=None)
-            screen.mount(self._bar.add_class("-meter"))
 
-    def _ends(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        talk, app = self.talk, self._app
-        words = Text(self._downloading or talk.status(), ink.error if talk.recording else ink.lens)
-        keys = f"   {app.key_for('app.talk', 'ctrl+t')} ends" * bool(talk.recording)
-        escape = f"   {app.key_for('app.discard_speech', 'escape')} discards"
-        return Text.assemble(words, (keys + escape, ink.muted)), Text()
+        if self._meter and (not self.is_busy or self._meter.parent is not screen):
+            self._meter.remove()
+            self._meter = None
+        if self._meter:
+            self._meter.redraw()
+        elif self.is_busy:
+            self._meter = Bar(self._meter_text, id=None)
+            screen.mount(self._meter.add_class("-meter"))
+
+    def _meter_text(self, theme: ThemeStyles) -> BarText:
+        status = self._download_status or self.talk_key.status()
+        hints = f"   {self._app.key_label('app.discard_speech', 'escape')} discards"
+        style = theme.lens
+        if self.talk_key.recording:
+            hints = f"   {self._app.key_label('app.talk', 'ctrl+t')} ends{hints}"
+            style = theme.error
+        return Text.assemble(Text(status, style), (hints, theme.muted)), Text()
+
+
+def _insert_at_cursor(field: TextField, text: str) -> None:
+    if isinstance(field, Input):
+        # A one-line field holds a name or a query, which should not end with a full stop.
+        before = field.value[: field.selection.start]
+        start, end = sorted(field.selection)
+        field.replace(with_leading_space(before, text.removesuffix(".")), start, end)
+    else:
+        row, column = field.cursor_location
+        field.insert(with_leading_space(field.document[row][:column], text))

@@ -1,26 +1,27 @@
-"""Narrowing a list by words that may be partial or mistyped."""
+"""Filters a list by words that may be incomplete or mistyped."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
-_LEAST_LIKENESS = 75
+_MIN_SCORE = 75
 
 
-def fuzzy_filter(items: Sequence[Item], typed: str, label: Callable[[Item], str]) -> list[Item]:
-    """The items whose label is like every typed word; the closest first, then in their order.
+def fuzzy_filter(items: Sequence[Item], typed: str, label_of: Callable[[Item], str]) -> list[Item]:
+    """Return the items whose label matches every typed word, best first.
 
-    A word that some label holds exactly is not taken for a slip.
+    If some label contains a word exactly, near matches of that word are left out.
     """
     from rapidfuzz import fuzz, process
 
-    labels = {number: label(item).lower() for number, item in enumerate(items)}
+    labels = {index: label_of(item).lower() for index, item in enumerate(items)}
     scores = dict.fromkeys(labels, 0.0)
     for word in typed.lower().split():
-        alike = process.extract(
-            word, labels, scorer=fuzz.partial_ratio, score_cutoff=_LEAST_LIKENESS, limit=None
+        matches = process.extract(
+            word, labels, scorer=fuzz.partial_ratio, score_cutoff=_MIN_SCORE, limit=None
         )
-        alike = [found for found in alike if word in found[0]] or alike
-        scores = {number: scores[number] + score for _, score, number in alike}
-        labels = {number: labels[number] for number in scores}
-    return [items[number] for number in sorted(scores, key=lambda n: (-scores[n], n))]
+        exact_matches = [(label, score, index) for label, score, index in matches if word in label]
+        scores = {index: scores[index] + score for _, score, index in exact_matches or matches}
+        labels = {index: labels[index] for index in scores}
+    best_first = sorted(scores, key=lambda index: (-scores[index], index))
+    return [items[index] for index in best_first]

@@ -1,26 +1,34 @@
-"""`?`: what the screen is for and the keys that work on it; and then every key of the app."""
+"""The help screen. One page explains the current screen, and the other lists every key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import active_keys, all_bindings, key, key_name
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
-from fieldterm.screens.widgets.canvas import CONSOLE, spread
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
+from fieldterm.screens.widgets.canvas import CONSOLE, left_and_right
 from fieldterm.screens.widgets.page import Page
 
-Listed = dict[str, tuple[list[str], str]]
-"""By an action's id: its keys, and what it does."""
 _KEYS_WIDTH = 16
-_WIDEST = 100
-_REBINDING = 'To change a key, put its id under [keys] in the settings: "move.down" = "down,n".'
+_MAX_WIDTH = 100
+_HOW_TO_REBIND = 'To change a key, put its id under [keys] in the settings: "move.down" = "down,n".'
+
+
+class HelpEntry(NamedTuple):
+    binding_id: str
+    keys: list[str]
+    description: str
+
+    @property
+    def group(self) -> str:
+        return self.binding_id.partition(".")[0]
 
 
 class HelpScreen(BaseScreen[None]):
@@ -31,65 +39,76 @@ class HelpScreen(BaseScreen[None]):
         key("escape,q,question_mark,f1", "help.close", "Close the help", "close"),
     ]
 
-    def __init__(self, about: Screen[Any]) -> None:
+    def __init__(self, screen: Screen[Any]) -> None:
+        """`screen` is the screen to explain."""
         super().__init__()
-        here = {
-            name: ([binding.key for _, binding in keys], keys[0][1].tooltip)
-            for name, keys in active_keys(about).items()
-        }
-        self._here = partial(_lines, getattr(about, "ABOUT", ""), here, False)
-        self._shows_all = False
+        entries = [
+            HelpEntry(binding_id, [active.binding.key for active in keys], keys[0].binding.tooltip)
+            for binding_id, keys in active_keys(screen).items()
+        ]
+        about = getattr(screen, "ABOUT", "")
+        self._this_screen_page = partial(_help_lines, about, entries, show_ids=False)
+        self._shows_all_keys = False
         self.page = Page(id="page")
-        self.page.show(self._here, "here")
-        self.hints = {"move.down": "scroll"}
+        self.page.show(self._this_screen_page, "this screen")
+        self.key_hints = {"move.down": "scroll"}
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._title, id="title")
+        yield Bar(self._title_bar, id="title")
         yield self.page
-        yield KeyBar()
+        yield KeyBar(self.key_hint_for)
 
     def action_switch_page(self) -> None:
-        async def switch() -> None:
-            if self._shows_all:
-                self.page.show(self._here, "here")
-            else:
-                bindings, keymap = await self.app.in_thread(all_bindings), self.app.settings.keys
-                every = {
-                    name: (keymap.get(name, binding.key).split(","), binding.tooltip)
-                    for name, binding in sorted(bindings.items(), key=lambda b: _group(b[0]))
-                }
-                self.page.show(partial(_lines, _REBINDING, every, True), "all")
-            self._shows_all = not self._shows_all
-            words = "this screen" if self._shows_all else "all keys"
-            self.hints = {**self.hints, "help.switch_page": words}
-            self.refresh_bindings()
-            self.redraw_bars()
-
-        self.attempt(switch, group="switch")
+        self.start_worker(self._switch_page, group="switch")
 
     def action_close(self) -> None:
         self.action_back()
 
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        return Text("Help", ink.strong), tabs(["This screen", "All keys"], self._shows_all, ink)
+    async def _switch_page(self) -> None:
+        if self._shows_all_keys:
+            self.page.show(self._this_screen_page, "this screen")
+        else:
+            bindings = await self.app.run_in_thread(all_bindings)
+            entries = _all_entries(bindings, self.services.settings.keys)
+            self.page.show(partial(_help_lines, _HOW_TO_REBIND, entries, show_ids=True), "all keys")
+        self._shows_all_keys = not self._shows_all_keys
+        other_page = "this screen" if self._shows_all_keys else "all keys"
+        self.key_hints = {**self.key_hints, "help.switch_page": other_page}
+        self.refresh_bindings()
+        self.redraw_bars()
+
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        active = 1 if self._shows_all_keys else 0
+        return Text("Help", theme.strong), tabs(["This screen", "All keys"], active, theme)
 
 
-def _group(name: str) -> str:
-    return name.partition(".")[0]
+def _all_entries(bindings: Mapping[str, Binding], keymap: Mapping[str, str]) -> list[HelpEntry]:
+    entries = [
+        HelpEntry(binding_id, keymap.get(binding_id, binding.key).split(","), binding.tooltip)
+        for binding_id, binding in bindings.items()
+    ]
+    return sorted(entries, key=lambda entry: entry.group)
 
 
-def _lines(
-    opening: str, listed: Listed, with_ids: bool, width: int, ink: ThemeStyles
+def _help_lines(
+    introduction: str, entries: list[HelpEntry], width: int, theme: ThemeStyles, *, show_ids: bool
 ) -> Iterator[Text]:
-    width, group = min(width - 1, _WIDEST), ""
-    yield from Text(opening).wrap(CONSOLE, max(8, width))
-    for name, (keys, does) in listed.items():
-        if group != (group := _group(name)):
+    width = min(width - 1, _MAX_WIDTH)
+    yield from Text(introduction).wrap(CONSOLE, max(8, width))
+    previous_group = ""
+    for entry in entries:
+        if entry.group != previous_group:
+            previous_group = entry.group
             yield Text()
-        shown = f"{' '.join(map(key_name, keys))} ".ljust(_KEYS_WIDTH)
-        right = Text(name * with_ids, ink.muted)
-        room = max(8, width - len(shown) - right.cell_len - with_ids)
-        for words in Text(does).wrap(CONSOLE, room):
-            words.rstrip()
-            yield spread(Text.assemble((shown, ink.lens), words), right, width)
-            shown, right = " " * len(shown), Text()
+        keys = f"{' '.join(map(key_name, entry.keys))} ".ljust(_KEYS_WIDTH)
+        description_width = width - len(keys)
+        id_text = Text()
+        if show_ids:
+            id_text = Text(entry.binding_id, theme.muted)
+            description_width -= id_text.cell_len + 1
+        for line in Text(entry.description).wrap(CONSOLE, max(8, description_width)):
+            line.rstrip()
+            yield left_and_right(Text.assemble((keys, theme.lens), line), id_text, width)
+            # Only an entry's first line shows its keys and its id.
+            keys = " " * len(keys)
+            id_text = Text()

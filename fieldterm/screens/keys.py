@@ -1,91 +1,110 @@
-"""Key bindings. Each has an id, by which the settings can give it other keys."""
+"""Key bindings. Each has an id, which the user's keymap refers to in order to change its keys."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.keys import KEY_NAME_REPLACEMENTS, Keys, format_key, key_to_character
 from textual.screen import Screen
 
+_MODIFIERS = {"ctrl", "shift", "alt", "meta", "super"}
+_SHORT_KEY_NAMES = {"pagedown": "pgdn", "pageup": "pgup", "enter": "enter"}
+_SECONDARY_KEYS = ("tab", "shift+tab", "f1")
+
+
+class ActiveKey(NamedTuple):
+    """A binding that works now, and the widget, screen or app that runs its action."""
+
+    node: DOMNode
+    binding: Binding
+
 
 def key(
-    keys: str, binding_id: str, description: str, hint: str = "", *, first: bool = False
+    keys: str, binding_id: str, description: str, hint: str = "", *, priority: bool = False
 ) -> Binding:
-    """The action is the id's last word. With a `hint`, the key is shown in the footer.
+    """Declare a binding. The id `chat.find` runs the method `action_find`.
 
-    `first` takes the key before a text field can.
+    `description` is for the help and the palette. With a `hint`, the footer shows the key too.
+    With `priority`, the binding takes the key before a text field can.
     """
     action = binding_id.rpartition(".")[2]
     return Binding(
-        keys, action, hint, show=bool(hint), tooltip=description, id=binding_id, priority=first
+        keys, action, hint, show=bool(hint), tooltip=description, id=binding_id, priority=priority
     )
 
 
 def all_bindings() -> dict[str, Binding]:
-    """Every binding of ours, by id. Imports every screen."""
+    """Return every binding of the app, by id. This is slow, because it imports every screen."""
+    import inspect
     import pkgutil
     from importlib import import_module
+    from pathlib import Path
 
-    from fieldterm import screens
-
-    found: dict[str, Binding] = {}
-    for listed in pkgutil.walk_packages(screens.__path__, f"{screens.__name__}."):
-        for value in vars(import_module(listed.name)).values():
-            if isinstance(value, type) and issubclass(value, DOMNode):
-                own = vars(value).get("BINDINGS", ()) if value.__module__ == listed.name else ()
-                found |= {binding.id: binding for binding in own}
-    return found
-
-
-def key_name(keys: str) -> str:
-    """A key as hints and help write it."""
-    *modifiers, last = keys.split("+")
-    name = {"pagedown": "pgdn", "pageup": "pgup", "enter": "enter"}.get(last) or format_key(last)
-    return "".join("^" if modifier == "ctrl" else f"{modifier}+" for modifier in modifiers) + name
+    bindings: dict[str, Binding] = {}
+    for module_info in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
+        for value in vars(import_module(module_info.name)).values():
+            is_node_class = inspect.isclass(value) and issubclass(value, DOMNode)
+            if is_node_class and value.__module__ == module_info.name:
+                for binding in vars(value).get("BINDINGS", ()):
+                    bindings[binding.id] = binding
+    return bindings
 
 
-def usable_keymap(keymap: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    """Without the entries that would leave an action with no key, and why each was left out."""
-    usable, problems = {}, []
-    for name, keys in keymap.items():
-        named = keys.replace(" ", "").split(",")
-        if wrong := [each for each in named if not _is_key(each)]:
-            problems.append(f"Settings: '{wrong[0]}' is not a key, so {name} keeps its own.")
-        else:
-            usable[name] = ",".join(named)
-    return usable, problems
-
-
-def _is_key(name: str) -> bool:
-    *modifiers, last = [name] if name == "+" else name.split("+")
-    names = {"+", *(known.value for known in Keys), *KEY_NAME_REPLACEMENTS.values()}
-    is_named = last in names or key_to_character(last) is not None
-    return is_named and {*modifiers} <= {"ctrl", "shift", "alt", "meta", "super"}
-
-
-def keymap_problems(keymap: dict[str, str]) -> list[str]:
-    unknown = keymap.keys() - all_bindings().keys() if keymap else ()
-    return [
-        f"Settings: no action has the id '{name}'; ? then Tab lists them."
-        for name in sorted(unknown)
-    ]
-
-
-def active_keys(screen: Screen[Any]) -> dict[str, list[tuple[DOMNode, Binding]]]:
-    """Our bindings that work now, by id: the screen's own first, in the order of its class."""
-    declared = [
-        binding.id
-        for holder in type(screen).__mro__
-        for binding in vars(holder).get("BINDINGS", ())
-        if isinstance(binding, Binding)
-    ]
-    found: dict[str, list[tuple[DOMNode, Binding]]] = {name: [] for name in declared if name}
+def active_keys(screen: Screen[Any]) -> dict[str, list[ActiveKey]]:
+    """Return the keys that work now, by id. The screen's own come first, in declared order."""
+    keys_by_id: dict[str, list[ActiveKey]] = {}
+    for screen_class in type(screen).__mro__:
+        for declared in vars(screen_class).get("BINDINGS", ()):
+            if isinstance(declared, Binding) and declared.id:
+                keys_by_id[declared.id] = []
     for node, binding, enabled, _ in screen.active_bindings.values():
         if enabled and binding.id and binding.tooltip:
-            found.setdefault(binding.id, []).append((node, binding))
-    # Textual lists a key where a base class first bound it; the main key is to come first.
+            keys_by_id.setdefault(binding.id, []).append(ActiveKey(node, binding))
+    # Textual lists a key where a base class first bound it, but the main key should come first.
     return {
-        name: sorted(keys, key=lambda pair: pair[1].key in ("tab", "shift+tab", "f1"))
-        for name, keys in found.items()
+        binding_id: sorted(keys, key=lambda active: active.binding.key in _SECONDARY_KEYS)
+        for binding_id, keys in keys_by_id.items()
         if keys
     }
+
+
+def key_name(combination: str) -> str:
+    """Return the short form of a key that hints and help show, such as `^s` for `ctrl+s`."""
+    *modifiers, main_key = combination.split("+")
+    prefix = "".join("^" if modifier == "ctrl" else f"{modifier}+" for modifier in modifiers)
+    return prefix + (_SHORT_KEY_NAMES.get(main_key) or format_key(main_key))
+
+
+def validate_keymap(keymap: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """Return the entries whose keys all exist, and a warning for each of the others."""
+    valid: dict[str, str] = {}
+    warnings = []
+    for binding_id, keys in keymap.items():
+        names = keys.replace(" ", "").split(",")
+        unknown = [name for name in names if not _is_key(name)]
+        if unknown:
+            warnings.append(
+                f"Settings: '{unknown[0]}' is not a key, so {binding_id} keeps its default keys."
+            )
+        else:
+            valid[binding_id] = ",".join(names)
+    return valid, warnings
+
+
+def find_unknown_key_ids(keymap: dict[str, str]) -> list[str]:
+    """Return a warning for each id in the keymap that no binding has."""
+    if not keymap:
+        return []  # Most users have none, and are spared importing every screen.
+    return [
+        f"Settings: no action has the id '{binding_id}'. Press ? and then Tab to list the ids."
+        for binding_id in sorted(keymap.keys() - all_bindings().keys())
+    ]
+
+
+def _is_key(combination: str) -> bool:
+    if combination == "+":
+        return True
+    *modifiers, main_key = combination.split("+")
+    known_names = {*(known.value for known in Keys), *KEY_NAME_REPLACEMENTS.values()}
+    is_known = main_key in known_names or key_to_character(main_key) is not None
+    return is_known and set(modifiers) <= _MODIFIERS

@@ -1,38 +1,115 @@
-"""Going between the archive and the workspace, and leaving both."""
+"""Opens screens for the rest of the app. `base_app.Navigation` documents the public methods.
 
+Screens are imported when they are first opened, so that the app starts quickly.
+"""
+
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from fieldterm.chatlog.branches import tree_rows
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.errors import FieldtermError
+from fieldterm.screens.base_app import BaseApp
+
 if TYPE_CHECKING:
-    from fieldterm.engine.protocol import Event
-    from fieldterm.screens.app import FieldtermApp
     from fieldterm.screens.workspace.screen import WorkspaceScreen
 
+_CONTINUED_FROM = re.compile(r"Continued from (?P<chat>.+?) at (?P<address>\S+) ")
 
-class Rooms:
-    """The workspace lies over whatever is open in the archive, and keeps its own state."""
 
-    def __init__(self, app: "FieldtermApp") -> None:
+class Navigator:
+    """The workspace is pushed on top of the archive's screens, so both keep their state."""
+
+    def __init__(self, app: BaseApp) -> None:
         self._app = app
         self._workspace: WorkspaceScreen | None = None
-        self._leaving = False
-        self._asking: set[str] = set()
+        self._is_quitting = False
+
+    async def open_chat(
+        self, name: str, address: str | None = None, matcher: Matcher | None = None
+    ) -> None:
+        from fieldterm.screens.reader.screen import ReaderScreen
+
+        app = self._app
+        chat = await app.run_in_thread(app.services.library.open_chat, name)
+        if chat.info.source == "lens":
+            await self.open_lens(chat.info.id, address, matcher)
+            return
+        rows = await app.run_in_thread(tree_rows, chat)
+        if address:
+            chat.locate(address)  # Raises here, before a screen opens, if the address is wrong.
+        await app.push_screen(ReaderScreen(chat, rows, address, matcher))
+
+    async def open_lens(
+        self,
+        name: str,
+        address: str | None = None,
+        matcher: Matcher | None = None,
+        *,
+        loaded_chat: Chat | None = None,
+        citing: str | None = None,
+    ) -> None:
+        from fieldterm.screens.lenses.levels import load_levels
+        from fieldterm.screens.lenses.viewer import LensViewer
+
+        app = self._app
+        levels = await app.run_in_thread(load_levels, app.services.library, name, loaded_chat)
+        top = levels[0]
+        if not address and citing in top.cited_by:
+            address = top.cited_by[citing][0]
+        if address:
+            top.chat.locate(address)  # Raises here, before a screen opens, if it is wrong.
+        await app.push_screen(LensViewer(levels, address, matcher))
+
+    async def open_origin(self, branch: Sequence[Block]) -> None:
+        origin = None
+        if branch and branch[0].kind == "context":
+            origin = _CONTINUED_FROM.match(branch[0].text)
+        if origin is None:
+            raise FieldtermError("This branch does not continue another chat.")
+        await self.open_chat(origin["chat"], origin["address"])
+
+    def open_agent_chat(self, box: str, message: str = "") -> None:
+        from fieldterm.screens.agent.screen import AgentChatScreen
+
+        app = self._app
+        name = f"chat {box}"
+        # An installed screen survives being closed, so it keeps its place and a half-typed message.
+        if not app.is_screen_installed(name):
+            app.install_screen(AgentChatScreen(box), name)
+        screen = app.get_screen(name, AgentChatScreen)
+        while screen in app.screen_stack:  # The user went from this chat to its origin.
+            app.pop_screen()
+        screen.pending_message = message
+        app.push_screen(name)
+
+    @property
+    def visible_agent_chat(self) -> str | None:
+        """The key of the agent chat that is on screen, if there is one."""
+        from fieldterm.screens.agent.screen import AgentChatScreen
+
+        screen = self._app.screen
+        return screen.live.key if isinstance(screen, AgentChatScreen) else None
 
     @property
     def is_in_workspace(self) -> bool:
-        """The workspace is in view, or only its own screens lie over it."""
         stack = self._app.screen_stack
         if self._workspace is None or self._workspace not in stack:
             return False
-        above = stack[stack.index(self._workspace) :]
-        return all(getattr(screen, "IN_WORKSPACE", False) for screen in above)
+        screens_from_workspace = stack[stack.index(self._workspace) :]
+        return all(getattr(screen, "IN_WORKSPACE", False) for screen in screens_from_workspace)
 
     @property
-    def can_switch(self) -> bool:
+    def can_toggle_workspace(self) -> bool:
         if self._workspace in self._app.screen_stack:
             return self.is_in_workspace
-        return bool(getattr(self._app.screen, "ABOUT", ""))
+        return bool(getattr(self._app.screen, "ABOUT", ""))  # Not from a dialog or the help.
 
-    def switch(self) -> None:
+    def toggle_workspace(self) -> None:
+        """Open the workspace, or close it together with every screen above it."""
         from fieldterm.screens.workspace.screen import WorkspaceScreen
 
         app = self._app
@@ -46,48 +123,21 @@ class Rooms:
         while self._workspace in app.screen_stack:
             app.pop_screen()
 
-    def open_agent_chat(self, box: str, say: str = "") -> None:
-        """Each keeps its place and its half-typed message."""
-        from fieldterm.screens.agent.screen import AgentChatScreen
-
-        app = self._app
-        if not app.is_screen_installed(name := f"chat {box}"):
-            app.install_screen(AgentChatScreen(box), name)
-        screen = app.get_screen(name, AgentChatScreen)
-        while screen in app.screen_stack:  # We came from it, by way of its origin.
-            app.pop_screen()
-        screen.to_say = say
-        app.push_screen(name)
-
-    def leave(self, switch: bool = False) -> None:
-        """Save the box that is being edited and stop the engine, asking if it has work."""
+    def quit(self, *, toggle_demo: bool = False) -> None:
         app = self._app
 
-        async def wind_up() -> None:
-            from fieldterm.screens.workspace.prompts import may_quit
+        async def save_and_exit() -> None:
+            from fieldterm.screens.workspace.prompts import confirm_and_stop_engine
 
-            if self._workspace:  # If saving fails, asking to quit again goes through.
-                await self._workspace.editing.save()
-            if await may_quit(app):
-                app.exit(switch)
-            self._leaving = False
+            if self._workspace:
+                # If this fails, `_is_quitting` stays set, so the next request exits at once.
+                await self._workspace.editor_sync.save()
+            if await confirm_and_stop_engine(app):
+                app.exit(toggle_demo)
+            self._is_quitting = False
 
-        if self._leaving or "engine" not in vars(app):
-            app.exit(switch)
+        if self._is_quitting or not app.services.has_engine:
+            app.exit(toggle_demo)
         else:
-            self._leaving = True
-            app.attempt(app, wind_up)
-
-    def hear_engine(self, event: "Event | None") -> None:
-        """Tell what cannot wait until its screen is in view, and pass everything on."""
-        from fieldterm.engine.protocol import Announcement, ChatChanged
-
-        app = self._app
-        if isinstance(event, Announcement):
-            app.tell(event.text, "warning")
-        elif isinstance(event, ChatChanged) and app.screen_stack:
-            in_view = getattr(getattr(app.screen, "live", None), "key", "")
-            for chat in event.asking.keys() - self._asking - {in_view}:
-                app.tell(f"The agent needs your approval, in the chat of {event.asking[chat]}.")
-            self._asking = set(event.asking)
-        app.engine_event.publish(event)
+            self._is_quitting = True
+            app.start_worker(app, save_and_exit)

@@ -1,29 +1,22 @@
-"""Acting on keys in the order they were typed, also when a slow link delivers them in a burst.
+"""Handles keys in the order in which they were typed, even when they arrive in one burst.
 
-Textual hands every waiting key to the focused widget before it runs any binding. So `/tide` would
-run `d` and `e` as commands, and Ctrl+S would save half of what was typed before it.
+Textual hands every waiting key to the focused widget before it runs any binding. Over a slow
+connection, `/tide` would then run `d` and `e` as commands, and Ctrl+S would save only half of
+what was typed before it.
 """
 
 import asyncio
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 Result = TypeVar("Result")
-_LONGEST_WAIT = 1.0
-
-
-async def _caught_up(widget: Widget) -> None:
-    """Until it has handled the messages that it has now."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_LONGEST_WAIT):
-            done = asyncio.Event()
-            if widget.call_later(done.set):
-                await done.wait()
+_MAX_WAIT_SECONDS = 1.0
 
 
 class OrderedKeysApp(App[Result]):
@@ -31,26 +24,47 @@ class OrderedKeysApp(App[Result]):
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
             return
-        if not self.screen_stack:  # The rest of a burst, after the key that quit.
+        if not self.screen_stack:  # An earlier key of the burst has quit the app.
             return
         if not self.screen.is_mounted:
-            await _caught_up(self.screen)
+            await _wait_for_queued_messages(self.screen)
+
         field = self.focused if isinstance(self.focused, Input | TextArea) else None
         if field and event.is_printable:
             await super().on_event(event)
             return
-        self.app_focus, before = True, self.screen
+
+        self.app_focus = True
+        previous_screen = self.screen
         if field:
-            await _caught_up(field)
+            await _wait_for_queued_messages(field)
         if event.key == "ctrl+c" and isinstance(field, TextArea) and field.selected_text:
-            field.action_copy()  # The app's own binding, which quits, would come first.
+            field.action_copy()  # Otherwise the app's own binding would come first, and quit.
             return
-        bound = await self._check_bindings(event.key, priority=True)
-        if not (bound or await self._check_bindings(event.key)):
+
+        handled = await self._check_bindings(event.key, priority=True)
+        if not handled:
+            handled = await self._check_bindings(event.key)
+        if not handled:
             await super().on_event(event)
+        await self._wait_for_new_dialog(previous_screen)
+
+    async def _wait_for_new_dialog(self, previous_screen: Screen[Any]) -> None:
+        """If the last key opened a dialog, wait until the dialog can receive the next key."""
         for _ in range(5):
-            await asyncio.sleep(0)  # Lets a worker that the key started reach its question.
+            await asyncio.sleep(0)  # Lets a worker that the key started open its dialog.
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LONGEST_WAIT):
-                while self.screen is not before and self.screen.is_modal and not self.focused:
+            async with asyncio.timeout(_MAX_WAIT_SECONDS):
+                while (
+                    self.screen is not previous_screen and self.screen.is_modal and not self.focused
+                ):
                     await asyncio.sleep(0.005)
+
+
+async def _wait_for_queued_messages(widget: Widget) -> None:
+    """Wait until the widget has handled the messages that are in its queue now."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_MAX_WAIT_SECONDS):
+            done = asyncio.Event()
+            if widget.call_later(done.set):
+                await done.wait()

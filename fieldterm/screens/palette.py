@@ -1,32 +1,38 @@
-"""The palette: what can be done on this screen now, found by its words."""
-
-from typing import TYPE_CHECKING
+"""The command palette, which finds an action of the current screen by its description."""
 
 from textual.dom import DOMNode
 
+from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import active_keys, key_name
 from fieldterm.settings import save_setting
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
-
-_LEFT_OUT = ("move.", "typing.", "message.", "code.", "app.command_palette")
+_HIDDEN_ID_PREFIXES = ("move.", "typing.", "message.", "code.", "app.command_palette")
 
 
-async def choose_action(app: "FieldtermApp") -> None:
+async def choose_action(app: BaseApp) -> None:
+    """Let the user pick one of the actions that work now, and run it."""
     choices: dict[str, Choice[tuple[DOMNode, str]]] = {}
-    for name, ((node, binding), *_) in active_keys(app.screen).items():
-        if not name.startswith(_LEFT_OUT):
+    for binding_id, keys in active_keys(app.screen).items():
+        if not binding_id.startswith(_HIDDEN_ID_PREFIXES):
+            node, binding = keys[0]
             choice = Choice((node, binding.action), binding.tooltip, key_name(binding.key))
             choices.setdefault(binding.tooltip, choice)
-    theme: Choice[tuple[DOMNode, str]] = Choice((app, "change_theme"), "Change the theme")
-    if chosen := await app.push_screen_wait(Picker("Do what?", [*choices.values(), theme])):
-        await app.run_action(chosen[1], chosen[0])
+    change_theme: Choice[tuple[DOMNode, str]] = Choice((app, "change_theme"), "Change the theme")
+    chosen = await app.push_screen_wait(
+        Picker("Choose an action", [*choices.values(), change_theme])
+    )
+    if chosen:
+        node, action = chosen
+        await app.run_action(action, node)
 
 
-async def choose_theme(app: "FieldtermApp") -> None:
-    choices = [Choice(name, name, "in use" * (name == app.theme)) for name in app.available_themes]
-    if name := await app.push_screen_wait(Picker("Theme", choices)):
-        app.theme = app.settings.theme = name
-        await app.in_thread(save_setting, "theme", name)
+async def choose_theme(app: BaseApp) -> None:
+    """Let the user pick a theme, apply it, and save it in the settings."""
+    choices = [
+        Choice(name, name, "in use" if name == app.theme else "") for name in app.available_themes
+    ]
+    chosen = await app.push_screen_wait(Picker("Theme", choices))
+    if chosen:
+        app.theme = app.services.settings.theme = chosen
+        await app.run_in_thread(save_setting, "theme", chosen)

@@ -1,4 +1,4 @@
-"""A theme file's colours, as Rich styles for what we draw and as a theme for Textual's widgets."""
+"""Turns a theme file's colours into Rich styles for our widgets, and a theme for Textual's."""
 
 from rich.style import Style
 from textual.theme import Theme
@@ -7,13 +7,15 @@ from fieldterm.theme_files import Palette
 
 
 class ThemeStyles:
+    """The Rich styles of one theme. `colourless` is set when the user has set NO_COLOR."""
+
     def __init__(self, palette: Palette, colourless: bool = False) -> None:
         self.palette = palette
         self.colourless = colourless
         self.page = Style(color=palette.foreground, bgcolor=palette.background)
         self.bar = Style(color=palette.foreground, bgcolor=palette.surface)
         self.cursor = Style(bgcolor=palette.cursor)
-        self.resting_cursor = Style(bgcolor=palette.surface)
+        self.dim_cursor = Style(bgcolor=palette.surface)
         self.band = Style(bgcolor=palette.band)
         self.strong = Style(bold=True)
         self.muted = Style(color=palette.muted)
@@ -24,10 +26,11 @@ class ThemeStyles:
         self.code = Style(color=palette.code)
         self.warning = Style(color=palette.warning)
         self.error = Style(color=palette.error)
+        self.key = self.lens + self.strong
         # Reversed, so that a match shows without colour too.
         self.match = Style(color=palette.lens, bgcolor=palette.background, reverse=True, bold=True)
 
-    def of_kind(self, kind: str) -> Style:
+    def for_block_kind(self, kind: str) -> Style:
         styles = {
             "user": self.user,
             "queued": self.user,

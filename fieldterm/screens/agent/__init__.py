@@ -1,1 +1,1 @@
-"""Talking to a model: the live chat, its set-up, and jobs that are waited for."""
+"""The screens that use a model: the chat with the agent, model set-up, and jobs in the engine."""

@@ -1,4 +1,4 @@
-"""What stands between a live chat and its input: a question or a notice, and choices."""
+"""The panel between the agent's transcript and the message field. It shows a card."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,89 +9,111 @@ from textual.containers import Vertical
 from textual.strip import Strip
 
 from fieldterm.chatlog.text import escape_controls
-from fieldterm.screens.dialogs import Choice, choice_line
-from fieldterm.screens.widgets.canvas import Canvas, fitted, spread, to_strip
+from fieldterm.screens.dialogs import Choice, choice_row
+from fieldterm.screens.theme import ThemeStyles
+from fieldterm.screens.widgets.canvas import Canvas, fit_width, left_and_right, to_strip
 from fieldterm.screens.widgets.markdown import code_lines, plain_lines
 from fieldterm.screens.widgets.row_list import RowList
 
-_CHOICES_SHOWN = 5
-_SHARE_OF_THE_SCREEN = 0.42
-_HIGHLIGHTED_CHARS = 20_000
+_MAX_VISIBLE_CHOICES = 5
+_MAX_SHARE_OF_HEIGHT = 0.42
+_MAX_CODE_CHARS = 20_000
 
 
 class Card(NamedTuple):
-    words: str = ""
+    """A question or a notice, with any choices that answer it."""
+
+    text: str = ""
     choices: Sequence[Choice[str]] = ()
     heading: str = ""
-    approval: str = ""
-    """The id of the approval that it asks for. Its words are then code."""
+    approval_id: str = ""
+    """Set if the card asks for an approval. Its text is then highlighted as Python."""
     is_table: bool = False
-    """Its lines are cut rather than wrapped."""
+    """Whether long lines are cut instead of wrapped."""
 
 
-class _Words(Canvas):
-    """A rule that carries the heading, over lines that can be scrolled."""
+class _CardText(Canvas):
+    """A horizontal rule with the card's heading, above the visible part of the card's text."""
 
     heading = Text()
-    text: Sequence[Text] = ()
+    text_lines: Sequence[Text] = ()
     top = 0
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        ink, last = self.ink, self.top + height - 1
-        place = f" {self.top + 1}–{last} of {len(self.text)} lines · pgup pgdn "
-        right = Text(place * (len(self.text) >= height), ink.muted)
-        rule = Text.assemble(("─", ink.faint), self.heading, ("─" * width, ink.faint))
-        rule.truncate(max(1, width - right.cell_len - bool(right)))
-        yield to_strip(spread(rule, right, width))
-        for line in self.text[self.top : last]:
-            yield to_strip(fitted(Text.assemble("  ", line), width))
+        theme = self.theme_styles
+        bottom = self.top + height - 1
+        total = len(self.text_lines)
+        rule = Text.assemble(("─", theme.faint), self.heading, ("─" * width, theme.faint))
+        rule_width = width
+        scroll_hint = Text()
+        if total >= height:
+            hint = f" {self.top + 1}–{bottom} of {total} lines · pgup pgdn "
+            scroll_hint = Text(hint, theme.muted)
+            rule_width -= scroll_hint.cell_len + 1
+        rule.truncate(max(1, rule_width))
+        yield to_strip(left_and_right(rule, scroll_hint, width))
+        for line in self.text_lines[self.top : bottom]:
+            yield to_strip(fit_width(Text.assemble("  ", line), width))
 
 
 class ChatPanel(Vertical):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self._words = _Words()
-        self.choices: RowList[Choice[str]] = RowList(choice_line, id="choices")
-        self.choices.can_focus, self.choices.steered = False, True
-        self._card, self._laid_out_for = Card(), object()
-        self._room = 0
+        self.choices: RowList[Choice[str]] = RowList(choice_row, id="choices")
+        self.choices.can_focus = False
+        self.choices.looks_focused = True
+        self._card = Card()
+        self._card_text = _CardText()
+        self._text_height = 0
+        self._layout_key: object = None
 
     def compose(self) -> ComposeResult:
-        yield self._words
+        yield self._card_text
         yield self.choices
 
-    def show(self, card: Card) -> None:
-        """The selection stays where it is for as long as the card stays the same."""
-        words, size, ink = self._words, self.app.size, self._words.ink
-        if card != self._card:
-            self._card, words.top = card, 0
-            self.choices.show(card.choices)
-        elif self._laid_out_for == (size, ink):
-            return
-        self._laid_out_for, text, width = (
-            (size, ink),
-            escape_controls(card.words),
-            max(8, size.width - 4),
-        )
-        if card.approval and len(text) < _HIGHLIGHTED_CHARS:
-            words.text = code_lines(text, "python", width, ink)
-        elif card.is_table:
-            words.text = [Text(line) for line in text.splitlines()]
-        else:
-            words.text = plain_lines(text, width) if text else []
-        style = ink.strong + (ink.warning if card.approval else ink.strong)
-        words.heading = Text(card.heading and f" {card.heading} ", style)
-        self._room = min(len(words.text), max(1, int(size.height * _SHARE_OF_THE_SCREEN)))
-        listed = min(len(card.choices), _CHOICES_SHOWN)
-        words.styles.height, self.choices.styles.height = self._room + 1, listed
-        words.styles.margin = 0, 0, (gap := int(bool(listed and self._room))), 0
-        self.styles.height = self._room + 1 + gap + listed
-        self.scroll_words(0)
+    @property
+    def can_scroll_text(self) -> bool:
+        return len(self._card_text.text_lines) > self._text_height
 
-    def scroll_words(self, direction: int, by_page: bool = False) -> bool:
-        """False if they all fit."""
-        words, hidden = self._words, len(self._words.text) - self._room
-        step = direction * (max(1, self._room - 1) if by_page else 1)
-        words.top = max(0, min(words.top + step, hidden))
-        words.redraw()
-        return hidden > 0
+    def show(self, card: Card) -> None:
+        """Show a card. Showing the same card again keeps the selection and the scroll position."""
+        card_text = self._card_text
+        theme = card_text.theme_styles
+        screen_size = self.app.size
+        if card != self._card:
+            self._card = card
+            card_text.top = 0
+            self.choices.show(card.choices)
+        elif self._layout_key == (screen_size, theme):
+            return
+        self._layout_key = screen_size, theme
+
+        card_text.text_lines = _card_lines(card, max(8, screen_size.width - 4), theme)
+        heading_style = theme.strong + theme.warning if card.approval_id else theme.strong
+        card_text.heading = Text(f" {card.heading} " if card.heading else "", heading_style)
+
+        max_text_height = max(1, int(screen_size.height * _MAX_SHARE_OF_HEIGHT))
+        self._text_height = min(len(card_text.text_lines), max_text_height)
+        choices_height = min(len(card.choices), _MAX_VISIBLE_CHOICES)
+        gap = 1 if choices_height and self._text_height else 0
+        card_text.styles.height = 1 + self._text_height  # The rule takes one line.
+        card_text.styles.margin = 0, 0, gap, 0
+        self.choices.styles.height = choices_height
+        self.styles.height = 1 + self._text_height + gap + choices_height
+        self.scroll_text(0)
+
+    def scroll_text(self, direction: int, by_page: bool = False) -> None:
+        card_text = self._card_text
+        step = max(1, self._text_height - 1) if by_page else 1
+        max_top = len(card_text.text_lines) - self._text_height
+        card_text.top = max(0, min(card_text.top + direction * step, max_top))
+        card_text.redraw()
+
+
+def _card_lines(card: Card, width: int, theme: ThemeStyles) -> list[Text]:
+    text = escape_controls(card.text)
+    if card.approval_id and len(text) < _MAX_CODE_CHARS:
+        return code_lines(text, "python", width, theme)
+    if card.is_table:
+        return [Text(line) for line in text.splitlines()]
+    return plain_lines(text, width) if text else []

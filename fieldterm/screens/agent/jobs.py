@@ -1,9 +1,9 @@
-"""Having the engine write a lens or an answer: the consent, the estimate, and the wait."""
+"""Runs a job in the engine, such as writing a lens, with dialogs for consent, cost and progress."""
 
 import asyncio
 import secrets
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,98 +11,125 @@ from textual.containers import Vertical
 
 from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.chatlog.text import one_line
-from fieldterm.engine import protocol as p
+from fieldterm.engine import protocol
 from fieldterm.engine.format import format_estimate, format_usage
 from fieldterm.lenses.requests import LensRequest, LensResult
 from fieldterm.screens.agent.model_setup import ModelSetup
+from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.dialogs import Choice, Consent, Dialog
-from fieldterm.screens.widgets.bars import Bar
+from fieldterm.screens.theme import ThemeStyles
+from fieldterm.screens.widgets.bars import Bar, BarText
 from fieldterm.settings import save_setting
-
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
 
 Result = TypeVar("Result")
 
 
-class Waiting(Dialog[bool]):
-    def __init__(self, title: str, job: str) -> None:
+class ProgressDialog(Dialog[bool]):
+    """Shows the latest progress report of one job."""
+
+    def __init__(self, title: str, job_id: str) -> None:
         super().__init__()
-        self._title, self._job, self._doing = title, job, "starting"
+        self._title = title
+        self._job_id = job_id
+        self._progress = "starting"
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
-            yield self.heading(self._title, {}, "stop")
-            yield Bar(
-                lambda ink: (Text(f"{self._doing}…", ink.muted), Text()), id="doing", raised=False
-            )
+            yield self.heading(self._title, {}, cancel_hint="stop")
+            yield Bar(self._progress_bar, id="progress", shaded=False)
 
     def on_mount(self) -> None:
-        self.app.engine_event.subscribe(self, self._hear)
+        self.services.engine_events.subscribe(self, self._on_engine_event)
 
-    def _hear(self, event: p.Event | None) -> None:
-        if isinstance(event, p.Progress) and event.job == self._job:
-            self._doing = one_line(event.text, 200)
+    def _on_engine_event(self, event: protocol.Event | None) -> None:
+        if isinstance(event, protocol.Progress) and event.job == self._job_id:
+            self._progress = one_line(event.text, 200)
             self.redraw_bars()
 
+    def _progress_bar(self, theme: ThemeStyles) -> BarText:
+        return Text(f"{self._progress}…", theme.muted), Text()
 
-async def waited_for(
-    app: "FieldtermApp", title: str, request: Callable[[str], p.Request[Result]]
+
+async def run_job(
+    app: BaseApp, title: str, make_request: Callable[[str], protocol.Request[Result]]
 ) -> Result | None:
-    """None if the person stops it. `request` is given the job's id."""
-    job, was_stopped = secrets.token_hex(6), asyncio.Event()
-    await app.push_screen(dialog := Waiting(title, job), lambda answer: was_stopped.set())
-    work = asyncio.create_task(app.engine.call(request(job)))
-    stopping = asyncio.create_task(was_stopped.wait())
+    """Send the request for a new job id, and show its progress. Returns None if it is stopped."""
+    engine = app.services.engine
+    job_id = secrets.token_hex(6)
+    dialog = ProgressDialog(title, job_id)
+    dialog_closed = asyncio.Event()
+    await app.push_screen(dialog, lambda answer: dialog_closed.set())
+    job_task = asyncio.create_task(engine.call(make_request(job_id)))
+    closed_task = asyncio.create_task(dialog_closed.wait())
     try:
-        await asyncio.wait([work, stopping], return_when=asyncio.FIRST_COMPLETED)
-        if not work.done():
-            await app.engine.call(p.CancelJob(job))
+        await asyncio.wait([job_task, closed_task], return_when=asyncio.FIRST_COMPLETED)
+        if not job_task.done():
+            await engine.call(protocol.CancelJob(job_id))
             return None
         dialog.answer(True)
-        return work.result()
+        return job_task.result()
     finally:
-        work.cancel()
-        stopping.cancel()
+        job_task.cancel()
+        closed_task.cancel()
 
 
-async def consented_models(app: "FieldtermApp") -> Models | None:
-    """None if there is no model, or it is remote and the person will not have that."""
-    if not app.settings.model:
+async def models_with_consent(app: BaseApp) -> Models | None:
+    """Return the models to use, after asking before archive text goes to a remote one.
+
+    Returns None if the user sets up no model, or refuses.
+    """
+    settings = app.services.settings
+    if not settings.model:
         await app.push_screen_wait(ModelSetup())
-    if not (models := choose_models(app.settings)).main:
+    models = choose_models(settings)
+    if not models.main:
         return None
-    for place in models.remote_destinations(excluding=app.settings.allow_remote):
+    for destination in models.remote_destinations(excluding=settings.allow_remote):
+        question = f"Send text from your archive to {destination}?"
         choices = [
             Choice("once", "Yes, this time"),
-            Choice("always", f"Yes, and do not ask again for {place}"),
+            Choice("always", f"Yes, and do not ask again for {destination}"),
+            Choice("", "No"),
         ]
-        question = f"Send text from your archive to {place}?"
-        why = ["Secrets that can be recognised are redacted first."]
-        answer = await app.push_screen_wait(Consent(question, [*choices, Choice("", "No")], why))
+        notes = ["Secrets that can be recognised are redacted first."]
+        answer = await app.push_screen_wait(Consent(question, choices, notes))
         if not answer:
             return None
         if answer == "always":
-            app.settings.allow_remote += (place,)
-            await app.in_thread(save_setting, "allow_remote", list(app.settings.allow_remote))
+            settings.allow_remote += (destination,)
+            await app.run_in_thread(save_setting, "allow_remote", list(settings.allow_remote))
     return models
 
 
-async def write_lens(app: "FieldtermApp", order: LensRequest, by_model: bool) -> LensResult | None:
-    if (models := await consented_models(app) if by_model else Models()) is None:
-        return None
-    if by_model:
-        estimate = await waited_for(app, "Measuring it", lambda job: p.EstimateLens(order, models))
-        if estimate is None:
+async def run_lens_job(app: BaseApp, request: LensRequest, use_model: bool) -> LensResult | None:
+    """Have the engine write a lens. Returns None if the user declines or stops it."""
+    models = Models()
+    if use_model:
+        allowed = await models_with_consent(app)
+        if allowed is None or not await _confirm_if_large(app, request, allowed):
             return None
-        choices = [Choice(True, "Go on"), Choice(False, "Not now")]
-        question = Consent("This is a large job", choices, [format_estimate(estimate)])
-        if estimate.is_large and not await app.push_screen_wait(question):
-            return None
-    places, title = models.remote_destinations(), f"Writing '{order.name}'"
-    written = await waited_for(app, title, lambda job: p.WriteLens(job, order, models, places))
-    if written and not written.saved:
-        app.tell("It is up to date.")
-    elif written and by_model:
-        app.tell(format_usage(models.label, written.spend))
-    return written
+        models = allowed
+    destinations = models.remote_destinations()
+    result = await run_job(
+        app,
+        f"Writing '{request.name}'",
+        lambda job_id: protocol.WriteLens(job_id, request, models, destinations),
+    )
+    if result and not result.saved:
+        app.show_message("The lens is already up to date.")
+    elif result and use_model:
+        app.show_message(format_usage(models.label, result.spend))
+    return result
+
+
+async def _confirm_if_large(app: BaseApp, request: LensRequest, models: Models) -> bool:
+    estimate = await run_job(
+        app, "Estimating the cost", lambda job_id: protocol.EstimateLens(request, models)
+    )
+    if estimate is None:
+        return False
+    if not estimate.is_large:
+        return True
+    choices = [Choice(True, "Continue"), Choice(False, "Not now")]
+    question = Consent("This is a large job", choices, [format_estimate(estimate)])
+    return bool(await app.push_screen_wait(question))

@@ -1,51 +1,68 @@
-"""The app's copy of a chat with the agent, kept in step with the engine's log."""
+"""The app's copy of a chat with the agent, which it updates from the engine's log."""
 
 import asyncio
 
 from fieldterm.agent.types import AgentStatus
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.sources.own.tree import LogTree
-from fieldterm.engine import protocol as p
-from fieldterm.screens.services.engine import EngineLink
+from fieldterm.engine.protocol import DOCUMENT_CHAT, ReadChat
+from fieldterm.screens.services.engine import EngineConnection
+
+MODEL_COMMAND = "/model"
+"""The one slash command that the app handles itself, instead of sending it to the engine."""
 
 
 class LiveChat:
-    def __init__(self, engine: EngineLink, box: str) -> None:
-        self._engine, self.box = engine, box
-        self.key = box or p.DOCUMENT_CHAT
+    def __init__(self, engine: EngineConnection, box: str) -> None:
+        """An empty `box` means the document's own chat."""
+        self.box = box
+        self.key = box or DOCUMENT_CHAT
+        """The name of this chat in the engine's events."""
         self.tree = LogTree(engine.document)
         self.chat = Chat(self.tree.info(), [])
         self.title = ""
         self.status = AgentStatus()
-        self.commands: dict[str, str] = {}
-        self._reading, self._read = "", 0
-        self._one_at_a_time = asyncio.Lock()
+        self._commands: dict[str, str] = {}
+        self._engine = engine
+        self._log_id = ""
+        self._lines_read = 0
+        self._update_lock = asyncio.Lock()
 
-    async def catch_up(self, warm: bool = False) -> bool:
-        """Whether the log has grown."""
-        async with self._one_at_a_time:
-            state = await self._engine.call(p.ReadChat(self.box, self._reading, self._read, warm))
-            if not state.after:
+    async def update(self, preload_model: bool = False) -> bool:
+        """Fetch the status and the log's new lines. Returns whether there were any new lines."""
+        async with self._update_lock:
+            request = ReadChat(self.box, self._log_id, self._lines_read, preload_model)
+            state = await self._engine.call(request)
+            if state.after == 0:  # The engine has sent the log from its start.
                 self.tree = LogTree(self._engine.document)
             for line in state.lines:
                 self.tree.apply(line)
-            self._reading, self._read = state.reading, state.after + len(state.lines)
-            self.title, self.status, self.commands = state.title, state.status, state.commands
+            self._log_id = state.reading
+            self._lines_read = state.after + len(state.lines)
+            self.title = state.title
+            self.status = state.status
+            self._commands = state.commands
             if state.lines:
                 self.chat = Chat(self.tree.info(), self.tree.nodes())
             return bool(state.lines)
 
-    def commands_from(self, typed: str) -> dict[str, str]:
-        """Those that begin so, and what each does."""
-        commands = self.commands | {"/model": "choose the provider and the models"}
-        return {name: does for name, does in commands.items() if typed and name.startswith(typed)}
+    def commands_starting_with(self, prefix: str) -> dict[str, str]:
+        """Return the matching slash commands with their descriptions. "" matches none."""
+        if not prefix:
+            return {}
+        commands = self._commands | {MODEL_COMMAND: "choose the provider and the models"}
+        return {name: about for name, about in commands.items() if name.startswith(prefix)}
 
-    def request_number(self, node: str) -> int:
-        """Of the turn that the node is in; 0 if it is not on the current branch."""
-        return len(self.tree.requests(node)) if node in self.chat.on_head else 0
+    def is_command(self, text: str) -> bool:
+        """Return whether the text's first word is a slash command, or the start of one."""
+        return bool(self.commands_starting_with(text.partition(" ")[0]))
 
-    def branch_number(self, node: str) -> int:
-        return self.tree.entries[self.chat.tip_through(node)].branch + 1
+    def request_number(self, node_id: str) -> int | None:
+        """Return the number of the node's turn, or None if it is not on the current branch."""
+        return len(self.tree.requests(node_id)) if node_id in self.chat.on_head else None
+
+    def branch_number(self, node_id: str) -> int:
+        return self.tree.entries[self.chat.tip_through(node_id)].branch + 1
 
     def last_turn_addresses(self) -> list[str]:
         addresses = []

@@ -1,4 +1,4 @@
-"""The field in which a message is typed. It grows with its text, and Enter sends."""
+"""The field for a message to the agent. It grows with its text, and Enter sends."""
 
 from collections.abc import Callable
 from typing import ClassVar
@@ -20,17 +20,24 @@ class MessageInput(TextArea):
     ]
 
     def __init__(
-        self, send: Callable[[], None], steer: Callable[[int, bool], None], *, id: str
+        self,
+        *,
+        send: Callable[[], None],
+        move_line: Callable[[int], None],
+        move_page: Callable[[int], None],
+        id: str,
     ) -> None:
-        """`steer` gets the direction of a key that the text has no use for, and if it is by a page.
+        """`move_line` and `move_page` get the direction of a key that the text does not use.
 
-        They are calls and not messages, so that a burst of keys is acted on in its order.
+        These are callbacks and not messages, so that a burst of keys is handled in order.
         """
         super().__init__(id=id, highlight_cursor_line=False, compact=True)
-        self.cursor_blink = False  # An idle screen sends nothing.
-        self._send, self._steer = send, steer
+        self.cursor_blink = False  # An idle screen should send nothing to the terminal.
+        self._send = send
+        self._move_line = move_line
+        self._move_page = move_page
 
-    def put(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         self.text = text
         self.move_cursor(self.document.end)
 
@@ -44,16 +51,16 @@ class MessageInput(TextArea):
         if self.text:
             self.action_cursor_up()
         else:
-            self._steer(-1, False)
+            self._move_line(-1)
 
     def action_next(self) -> None:
         if self.text:
             self.action_cursor_down()
         else:
-            self._steer(1, False)
+            self._move_line(1)
 
     def action_page_up(self) -> None:
-        self._steer(-1, True)
+        self._move_page(-1)
 
     def action_page_down(self) -> None:
-        self._steer(1, True)
+        self._move_page(1)

@@ -1,4 +1,4 @@
-"""Choosing the agent's provider and models, and testing the connection."""
+"""The screen for choosing the agent's provider and models, and testing the connection."""
 
 import os
 from typing import ClassVar
@@ -11,31 +11,40 @@ from textual.widgets import Input, Static
 
 from fieldterm.agent.providers.models import PROVIDERS, Model, Provider, with_key
 from fieldterm.chatlog.text import escape_controls, one_line
-from fieldterm.engine import protocol as p
+from fieldterm.engine.protocol import TryModel
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.provider_keys import save_key, saved_keys
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar
-from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.row_list import RowList
-from fieldterm.settings import save_setting
+from fieldterm.settings import Settings, save_setting
 
-_FIELDS = {"model": "Model", "server": "Server", "key": "Key", "fast": "Fast", "other": "Fallback"}
+_FIELD_LABELS = {
+    "model": "Model",
+    "server": "Server",
+    "key": "Key",
+    "fast": "Fast",
+    "fallback": "Fallback",
+}
 
 
 class ModelSetup(BaseScreen[None]):
     ABOUT = (
-        "The test sends the model one greeting. A key that you type is kept in keys.toml beside the"
-        " settings, readable only by you. /fast uses the fast model; the fallback takes over when"
-        " the main one keeps failing."
+        "The test sends the model one greeting. An API key that you type is kept in keys.toml"
+        " beside the settings, readable only by you. /fast uses the fast model, and the fallback"
+        " model takes over when the main one keeps failing."
     )
     CSS_PATH = "model_setup.tcss"
     AUTO_FOCUS = "#providers"
     BINDINGS: ClassVar[list[BindingType]] = [
         key(
-            "enter", "setup.confirm", "Go to the fields; there, test and save", "go on", first=True
+            "enter",
+            "setup.confirm",
+            "Go to the fields; from a field, test and save",
+            "continue",
+            priority=True,
         ),
         key("tab,down", "setup.next", "Go to the next field", "next"),
         key("shift+tab,up", "setup.previous", "Go to the previous field"),
@@ -45,29 +54,30 @@ class ModelSetup(BaseScreen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.providers: RowList[Provider] = RowList(_provider_line, id="providers")
-        self.fields = {name: Input(id=name, password=name == "key") for name in _FIELDS}
-        self.verdict = Static(id="verdict")
+        self.providers: RowList[Provider] = RowList(_provider_row, id="providers")
+        self.fields = {name: Input(id=name, password=name == "key") for name in _FIELD_LABELS}
+        self._status = Static(id="status")
+        self._saved_provider_index = _saved_provider_index(self.services.settings)
+
+    @property
+    def _provider(self) -> Provider:
+        return PROVIDERS[self.providers.index]
 
     def compose(self) -> ComposeResult:
-        yield Bar(lambda ink: (Text("Set up a model", ink.strong), Text()), id="title")
+        yield Bar(lambda theme: (Text("Set up a model", theme.strong), Text()), id="title")
         yield self.providers
-        for name, label in _FIELDS.items():
+        for name, label in _FIELD_LABELS.items():
             self.fields[name].cursor_blink = False
             yield Horizontal(Static(label, classes="label"), self.fields[name], classes="field")
-        yield self.verdict
-        yield KeyBar()
+        yield self._status
+        yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        settings = self.app.settings
-        now = Model(settings.model, settings.api_base)
-        fitting = [n for n, provider in enumerate(PROVIDERS) if provider.prefix == now.provider]
-        self._saved = fitting[-1 if now.api_base else 0] if fitting and now.name else None
-        self.providers.show(PROVIDERS, self._saved or 0)
-        self._fill()
+        self.providers.show(PROVIDERS, self._saved_provider_index or 0)
+        self._reset_fields()
 
-    def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
-        self._fill()
+    def on_cursor_canvas_moved(self) -> None:
+        self._reset_fields()
 
     def action_next(self) -> None:
         self.focus_next()
@@ -79,85 +89,101 @@ class ModelSetup(BaseScreen[None]):
         if self.focused is self.providers:
             self.set_focus(self.fields["model"])
         else:
-            self.attempt(self._test, group="test")
+            self.start_worker(self._test_and_save, group="save")
 
     def action_save(self) -> None:
-        self.attempt(lambda: self._save(self._chosen(), "Saved."), group="test")
+        self.start_worker(lambda: self._save(self._chosen_model(), "Saved."), group="save")
 
-    def _fill(self) -> None:
-        provider, settings = PROVIDERS[self.providers.index], self.app.settings
-        is_saved = self.providers.index == self._saved
-
-        def short(name: str) -> str:
-            return name.removeprefix(f"{provider.prefix}/") * is_saved
-
+    def _reset_fields(self) -> None:
+        """Fill the fields with the saved settings, or with the selected provider's defaults."""
+        provider = self._provider
+        settings = self.services.settings
+        prefix = f"{provider.prefix}/"
         values = {
-            "model": short(settings.model) or provider.example,
-            "server": settings.api_base if is_saved else provider.server,
-            "fast": short(settings.fast_model),
-            "other": settings.fallback_model,
+            "model": provider.example,
+            "server": provider.server,
+            "fallback": settings.fallback_model,
         }
-        hints = {
+        if self.providers.index == self._saved_provider_index:
+            values["model"] = settings.model.removeprefix(prefix) or provider.example
+            values["server"] = settings.api_base
+            values["fast"] = settings.fast_model.removeprefix(prefix)
+        placeholders = {
             "server": "the provider's own",
-            "key": _key_hint(provider, Model(f"{provider.prefix}/", values["server"])),
+            "key": _key_placeholder(provider, Model(prefix, values["server"])),
             "fast": "optional: a quicker model of this provider, for /fast",
-            "other": "optional: provider/model, for when the main one fails",
+            "fallback": "optional: provider/model, for when the main one fails",
         }
         for name, field in self.fields.items():
-            field.value, field.placeholder = values.get(name, ""), hints.get(name, "")
-        self._tell("Choose a provider, fill in the fields, and press Enter to test and save.")
+            field.value = values.get(name, "")
+            field.placeholder = placeholders.get(name, "")
+        self._show_status(
+            "Choose a provider, fill in the fields, and press Enter to test and save."
+        )
 
-    def _full_name(self, field: str) -> str:
-        name, provider = self.fields[field].value.strip(), PROVIDERS[self.providers.index]
-        return name and f"{provider.prefix}/{name.removeprefix(f'{provider.prefix}/')}"
+    def _full_model_name(self, field: str) -> str:
+        """Return the model in a field with the provider's prefix, or "" if the field is empty."""
+        name = self.fields[field].value.strip()
+        prefix = f"{self._provider.prefix}/"
+        return prefix + name.removeprefix(prefix) if name else ""
 
-    def _chosen(self) -> Model:
-        if not (name := self._full_name("model")):
+    def _chosen_model(self) -> Model:
+        name = self._full_model_name("model")
+        if not name:
             raise FieldtermError("Name a model first.")
         return with_key(name, self.fields["server"].value, self.fields["key"].value)
 
-    async def _test(self) -> None:
+    async def _test_and_save(self) -> None:
         try:
-            model = self._chosen()
-            self._tell(f"Asking {model.name} at {model.destination}… Escape gives up.")
-            said = await self.app.engine.call(p.TryModel(model))
+            model = self._chosen_model()
+            self._show_status(f"Asking {model.name} at {model.destination}… Escape cancels.")
+            reply = await self.services.engine.call(TryModel(model))
         except FieldtermError as error:
-            self._tell(f"That did not work: {describe(error)}", failed=True)
+            self._show_status(f"That did not work: {describe(error)}", is_error=True)
             return
-        await self._save(model, f"{model.name} says: {one_line(said, 60) or '(nothing)'}")
+        await self._save(model, f"{model.name} says: {one_line(reply, 60) or '(nothing)'}")
 
-    async def _save(self, model: Model, news: str) -> None:
+    async def _save(self, model: Model, confirmation: str) -> None:
         values = {
             "model": model.name,
             "api_base": self.fields["server"].value.strip(),
-            "fast_model": self._full_name("fast"),
-            "fallback_model": self.fields["other"].value.strip(),
+            "fast_model": self._full_model_name("fast"),
+            "fallback_model": self.fields["fallback"].value.strip(),
         }
         if self.fields["key"].value.strip():
-            await self.app.in_thread(save_key, model.destination, model.key)
+            await self.app.run_in_thread(save_key, model.destination, model.key)
         for name, value in values.items():
-            await self.app.in_thread(save_setting, name, value)
-            setattr(self.app.settings, name, value)
-        self.app.tell(news)
-        if self.is_active:
-            self.dismiss()
+            await self.app.run_in_thread(save_setting, name, value)
+            setattr(self.services.settings, name, value)
+        self.app.show_message(confirmation)
+        self.action_back()
 
-    def _tell(self, words: str, failed: bool = False) -> None:
-        self.verdict.update(
-            Text(escape_controls(words), self.app.ink.error if failed else self.app.ink.muted)
-        )
+    def _show_status(self, text: str, is_error: bool = False) -> None:
+        theme = self.app.theme_styles
+        self._status.update(Text(escape_controls(text), theme.error if is_error else theme.muted))
 
 
-def _key_hint(provider: Provider, model: Model) -> str:
+def _saved_provider_index(settings: Settings) -> int | None:
+    model = Model(settings.model, settings.api_base)
+    indexes = [index for index, each in enumerate(PROVIDERS) if each.prefix == model.provider]
+    if not (model.name and indexes):
+        return None
+    # A provider's own service is listed before a compatible server that shares its prefix.
+    return indexes[-1] if model.api_base else indexes[0]
+
+
+def _key_placeholder(provider: Provider, model: Model) -> str:
     if provider.variable and os.environ.get(provider.variable):
         return f"${provider.variable} is set, and is used"
     try:
         if model.destination in saved_keys():
-            return "one is saved; type to replace it"
+            return "a key is saved; type to replace it"
     except (FieldtermError, OSError) as error:
         return describe(error)
-    return f"paste it here, or set ${provider.variable}" if provider.variable else "if it needs one"
+    if provider.variable:
+        return f"paste it here, or set ${provider.variable}"
+    return "only if the server needs one"
 
 
-def _provider_line(provider: Provider, width: int, ink: ThemeStyles) -> list[Text]:
+def _provider_row(provider: Provider, width: int, theme: ThemeStyles) -> list[Text]:
     return [Text(provider.label)]

@@ -1,10 +1,11 @@
-"""A live chat with the agent: a box's, or the document's."""
+"""The screen for a chat with the agent. Each box has its own chat, and so has the document."""
 
+import os
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
 from typing import ClassVar, cast
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
@@ -12,34 +13,37 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from fieldterm.agent.decisions import APPROVING, parse_decision
-from fieldterm.agent.providers.models import Models, choose_models
+from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
 from fieldterm.agent.types import Approval, Decision, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.text import one_line
 from fieldterm.demo.tour import Tour
-from fieldterm.engine import protocol as p
+from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.agent import format
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
-from fieldterm.screens.agent.live_chat import LiveChat
+from fieldterm.screens.agent.format import KEEP_EDITS, REFUSAL_INDEX, build_card, status_bar
+from fieldterm.screens.agent.live_chat import MODEL_COMMAND, LiveChat
 from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
-from fieldterm.screens.reader.screen import open_origin
+from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.typeahead import TypeaheadGuard
-from fieldterm.screens.widgets.bars import Bar, KeyBar
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.transcript import Transcript
 
+_HOW_TO_ANSWER = "Type y, n or a number. Other words refuse, and tell the agent why."
+
 
 class AgentChatScreen(BaseScreen[None]):
     ABOUT = (
-        "The agent reads, edits and runs the document's boxes, and asks before it runs code. What"
-        " you type during a turn reaches it at its next round. Rewinding loses nothing: what came"
-        " after stays as a branch. /help lists the commands."
+        "The agent reads, edits and runs the document's boxes, and asks before it runs code. A"
+        " message that you send while it works reaches it at its next step. Rewinding loses"
+        " nothing, because the later turns stay as a branch. /help lists the commands."
     )
     CSS_PATH = "screen.tcss"
     IN_WORKSPACE = True
@@ -50,279 +54,357 @@ class AgentChatScreen(BaseScreen[None]):
         key("r,e", "agent.rewind", "Rewind to before this request, to edit and resend", "rewind"),
         key("enter,space", "agent.open", "Fold or unfold; in the tree, switch branch", "open"),
         key("O", "agent.origin", "Open the chat that this branch continues"),
-        key("i", "agent.write", "Go to the message"),
+        key("i", "agent.write", "Go to the message field"),
         key("f3", "agent.model", "Choose the provider and the models", "model"),
     ]
 
     def __init__(self, box: str) -> None:
         super().__init__()
-        self._box = box
-        self.to_say = ""
-        """Sent when the screen next comes into view."""
-        self.transcript, self.branches = Transcript(id="transcript"), BranchTree(id="tree")
+        self.live = LiveChat(self.services.engine, box)
+        self.tour = Tour() if self.services.is_demo else None
+        self.pending_message = ""
+        """A message to send when the screen is next shown."""
+        self.transcript = Transcript(self.services.image_reader, id="transcript")
+        self.branches = BranchTree(id="tree")
         self.panel = ChatPanel(id="panel")
-        self.input = MessageInput(self._send, self._steer, id="message")
-        self._notice: TurnResult | None = None
-        self._at_the_end = True
-        self._opened: set[str] = set()
-        self._guard = TypeaheadGuard(self, self._arrange)
-        self._approval_in_view = ""
+        self.input = MessageInput(
+            send=self._submit, move_line=self._move_line, move_page=self._move_page, id="message"
+        )
+        self._command_result: TurnResult | None = None
+        """The result of the last slash command, while the panel shows it."""
+        self._follows_end = True
+        self._auto_opened_addresses: set[str] = set()
+        self._guard = TypeaheadGuard(self, on_ready=self._update_layout)
+        self._shown_approval_id = ""
 
     def compose(self) -> ComposeResult:
-        self.live = LiveChat(self.app.engine, self._box)
-        self.tour = Tour() if self.app.demo else None
-        yield Bar(partial(format.title, self), id="title")
+        yield Bar(self._title_bar, id="title")
         yield Horizontal(self.transcript, self.branches, id="panes")
         yield self.panel
-        yield Bar(partial(format.status, self.live), id="status", raised=False)
-        yield Horizontal(Static("›", id="prompt"), self.input, id="writing")
-        yield KeyBar()
+        yield Bar(partial(status_bar, self.live), id="status", shaded=False)
+        yield Horizontal(Static("›", id="prompt"), self.input, id="message-row")
+        yield KeyBar(self.key_hint_for)
+
+    # Events
 
     def on_mount(self) -> None:
-        self.app.engine_event.subscribe(self, self._hear)
-        self._clock = self.set_interval(1, self.redraw_bars, pause=True)
-        self._arrange()
+        self.services.engine_events.subscribe(self, self._on_engine_event)
+        self._countdown_timer = self.set_interval(1, self.redraw_bars, pause=True)
+        self._update_layout()
 
     def on_screen_resume(self) -> None:
-        self._approval_in_view = ""
-        if text := self.to_say:
-            self.to_say = ""
-            self._say(text)
-        self.attempt(lambda: self._catch_up(warm=bool(self.app.settings.model) and not self.tour))
+        self._shown_approval_id = ""  # A waiting approval gets its reading time again.
+        if message := self.pending_message:
+            self.pending_message = ""
+            self._send(message)
+        preload_model = bool(self.services.settings.model) and not self.tour
+        self.start_worker(lambda: self._update_chat(preload_model))
 
     def on_resize(self) -> None:
-        self._arrange()
+        self._update_layout()
 
     def on_descendant_focus(self) -> None:
-        self._arrange()
+        self._update_layout()
 
     def on_text_area_changed(self) -> None:
-        self._arrange()
+        self._update_layout()
 
     def dictation_changed(self) -> None:
-        self._arrange()
+        self._update_layout()
 
-    def on_transcript_painted(self) -> None:
-        self._keep_to_the_end()
+    def on_transcript_layout_changed(self) -> None:
+        self._scroll_if_following()
 
     def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
         transcript = self.transcript
-        if event.widget is self.branches and (row := self.branches.selected):
+        row = self.branches.selected
+        if event.widget is self.branches and row:
             transcript.show(self.live.chat, self.live.chat.tip_through(row.node.id))
             if row.block:
                 transcript.reveal(row.block.address, unfold=False)
         if event.widget in (transcript, self.branches):
-            self._at_the_end = False
-            self.branches.follow(transcript, move=event.widget is transcript)
+            self._follows_end = False
+            self.branches.follow(transcript, move_cursor=event.widget is transcript)
+
+    def _on_engine_event(self, event: protocol.Event | None) -> None:
+        if event is None:  # The engine has gone, and any turn with it.
+            self.live.status.activity = ""
+            self.live.status.approval = None
+            self._update_layout()
+        elif isinstance(event, protocol.ChatChanged):
+            if self.live.key in event.chats and self.is_current:
+                self.start_worker(self._update_chat_if_connected)
+
+    # Actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "model":
             return not self.tour
-        return action not in ("rewind", "open", "write", "origin") or self.focused is not self.input
+        if action in ("rewind", "open", "write", "origin"):
+            return self.focused is not self.input
+        return True
 
     def action_escape(self) -> None:
-        if self.live.status.activity and not self.app.engine.read_only:
-            self.attempt(lambda: self.app.engine.call(p.StopTurn(self._box)))
+        engine = self.services.engine
+        if self.live.status.activity and not engine.read_only:
+            self.start_worker(lambda: engine.call(protocol.StopTurn(self.live.box)))
         elif self.focused is not self.input:
             self.action_write()
-        elif self._notice:
-            self._notice = None
-            self._arrange()
+        elif self._command_result:
+            self._command_result = None
+            self._update_layout()
         else:
             self.app.pop_screen()
 
     def action_next_pane(self) -> None:
-        if self.focused is self.input and (fitting := self.live.commands_from(self.input.text)):
-            shared = takewhile(
-                lambda pair: pair[0] == pair[1], zip(min(fitting), max(fitting), strict=False)
-            )
-            self.input.put("".join(letter for letter, _ in shared) + " " * (len(fitting) == 1))
+        commands = list(self.live.commands_starting_with(self.input.text))
+        if self.focused is self.input and len(commands) == 1:
+            self.input.set_text(f"{commands[0]} ")
+        elif self.focused is self.input and commands:
+            self.input.set_text(os.path.commonprefix(commands))
         elif self.focused is self.branches or not self.live.chat.nodes:
             self.action_write()
+        elif self.focused is self.input:
+            self._focus_pane(self.transcript)
         else:
-            self._focus(self.transcript if self.focused is self.input else self.branches)
+            self._focus_pane(self.branches)
 
     def action_write(self) -> None:
-        self._at_the_end = True
-        self._show_chat()
-        self._focus(self.input)
+        self._follows_end = True
+        self._show_branch()
+        self._focus_pane(self.input)
 
     def action_open(self) -> None:
         if self.focused is self.transcript:
-            self._at_the_end = False
+            self._follows_end = False
             self.transcript.toggle_fold()
         elif row := self.branches.selected:
             self.action_write()
-            self._say(f"/branch {self.live.branch_number(row.node.id)}")
+            self._send(f"/branch {self.live.branch_number(row.node.id)}")
 
     def action_rewind(self) -> None:
         address = self.transcript.address
-        if number := self.live.request_number(node_of(address or "")):
+        if address is None:
+            return
+        if number := self.live.request_number(node_of(address)):
             self.action_write()
-            self._say(f"/rewind {number}")
-        elif address:
-            self.app.tell("That is on another branch. Switch to it first, in the tree.")
+            self._send(f"/rewind {number}")
+        else:
+            self.app.show_message("That is on another branch. Switch to it first, in the tree.")
 
     def action_origin(self) -> None:
-        self.attempt(lambda: open_origin(self.app, self.transcript))
+        branch = self.transcript.rows.blocks
+        self.start_worker(lambda: self.app.navigator.open_origin(branch))
 
     def action_model(self) -> None:
         self.app.push_screen(ModelSetup())
 
-    def _send(self) -> None:
-        if self.is_dictating:
-            self.app.dictating.finish_then(self.input, self._send)
+    def _move_line(self, direction: int) -> None:
+        if self.panel.choices.items:
+            self.panel.choices.move_one_step(direction)
+        elif self.panel.can_scroll_text:
+            self.panel.scroll_text(direction)
+        else:
+            self._scroll_transcript(direction)
+
+    def _move_page(self, direction: int) -> None:
+        if self.panel.can_scroll_text:
+            self.panel.scroll_text(direction, by_page=True)
+        else:
+            self._scroll_transcript(direction * self.transcript.page_height)
+
+    def _scroll_transcript(self, lines: int) -> None:
+        transcript = self.transcript
+        transcript.move_by_lines(lines)
+        self._follows_end = lines > 0 and transcript.cursor >= len(transcript.rows) - 1
+        transcript.redraw()
+
+    # Sending
+
+    def _submit(self) -> None:
+        """Handle Enter in the message field: send its text, answer an approval, or take a choice."""
+        if self.app.is_dictating:
+            self.app.finish_dictation(self.input, self._submit)
             return
-        self._arrange()  # In a burst of keys, this one is handled before the text's own message.
-        text, approval = self.input.text.strip(), self.live.status.approval
+        # In a burst of keys, Enter is handled before the message that the text has changed.
+        self._update_layout()
+        text = self.input.text.strip()
+        approval = self.live.status.approval
         choice = self.panel.choices.selected
-        needs_model = not (self.app.settings.model or self.tour or choice or text.startswith("/"))
-        if text == "/model":
-            self.input.put("")
+        can_send = self.services.settings.model or self.tour or choice or text.startswith("/")
+        if text == MODEL_COMMAND:
+            self.input.set_text("")
             self.action_model()
-        elif approval and not self.live.commands_from(text.partition(" ")[0]):
-            self._answer(approval, text)
-        elif needs_model:  # The message waits in its field.
-            self.action_model()
+        elif approval and not self.live.is_command(text):
+            self._answer_approval(approval, text)
+        elif not can_send:
+            self.action_model()  # The message stays in its field meanwhile.
         elif text:
-            self.input.put("")
+            self.input.set_text("")
             self._guard.restart()
-            self._say(text, typed=True)
-        elif choice and choice.value == format.KEEP_EDITS and self._notice:
-            self.input.put("" if self.tour else self._notice.draft)
-            self._notice = None
-            self._arrange()
+            self._send(text, was_typed=True)
+        elif choice and choice.value == KEEP_EDITS and self._command_result:
+            self.input.set_text("" if self.tour else self._command_result.draft)
+            self._command_result = None
+            self._update_layout()
         elif choice:
-            self._say(choice.value)
+            self._send(choice.value)
 
-    def _answer(self, approval: Approval, text: str) -> None:
-        """Words that are no plain answer go to the agent, as the reason for refusing."""
-        choice, guard = self.panel.choices.selected, self._guard
-        decision = parse_decision(text) if text or not choice else cast(Decision, choice.value)
-        if decision in APPROVING and not guard.accepts_yes():
-            self._arrange()
+    def _answer_approval(self, approval: Approval, text: str) -> None:
+        """Answer with the typed text, or else with the selected choice.
+
+        Text that is not a plain yes or no refuses, and goes to the agent as the reason. If the
+        user began that text before the question appeared, it is only a message.
+        """
+        choice = self.panel.choices.selected
+        decision = cast(Decision, choice.value) if choice and not text else parse_decision(text)
+        if decision in APPROVING and not self._guard.accepts_yes():
+            self._update_layout()
             return
-        is_earlier_message = decision is None and guard.draft_predates_question
-        self.input.put("")
-        guard.restart()  # A second Enter must not approve a question that is still there.
+        is_only_a_message = decision is None and self._guard.draft_predates_question
+        self.input.set_text("")
+        self._guard.restart()  # A second Enter must not approve a question that is still there.
         if decision is None:
-            self._say(text, typed=True)
-        if not is_earlier_message:
-            decided = p.Approve(approval.id, decision or "no", self._box)
-            self.attempt(lambda: self.app.engine.call(decided))
+            self._send(text, was_typed=True)
+        if not is_only_a_message:
+            request = protocol.Approve(approval.id, decision or "no", self.live.box)
+            self.start_worker(lambda: self.services.engine.call(request))
 
-    def _say(self, text: str, typed: bool = False) -> None:
-        async def say() -> None:
-            try:
-                request = p.Say(text, self._box, self._models(text), Permissions(attended=True))
-                report = await self.app.engine.call(request)
-            except FieldtermError as error:
-                said = (block.text for block in self.live.chat.branch())
-                is_logged = isinstance(error, p.EngineGoneError) and text in said
-                if typed and not (self.input.text or is_logged):
-                    self.input.put(text)
-                raise
-            if report.ending == "command":
-                report.draft = report.draft or draft
-                self._notice = report
-                if self.live.status.approval:  # The question has the panel.
-                    self.app.tell(report.reply)
-                if report.draft and not (report.choices or self.input.text or self.tour):
-                    self.input.put(report.draft)
-            if self.tour:
-                self.tour.record_turn(text, report)
-                self.app.indexed.publish(IndexEvent(changed=True))  # The demo has no watcher.
-            await self._catch_up()
+    def _send(self, text: str, was_typed: bool = False) -> None:
+        """Send a message or a slash command. Typed text goes back into the field if that fails."""
+        # After a rewind, the rewound request is kept while the user decides about its edits.
+        rewound_request = ""
+        if self._command_result and text in self._command_result.choices:
+            rewound_request = self._command_result.draft
+        self._command_result = None
+        self._follows_end = True
+        self._update_layout()
+        self.start_worker(lambda: self._run_turn(text, was_typed, rewound_request))
 
-        draft = self._notice.draft if self._notice and text in self._notice.choices else ""
-        self._notice, self._at_the_end = None, True
-        self._arrange()
-        self.attempt(say)
+    async def _run_turn(self, text: str, was_typed: bool, rewound_request: str) -> None:
+        try:
+            permissions = Permissions(attended=True)
+            request = protocol.Say(text, self.live.box, self._models_for(text), permissions)
+            result = await self.services.engine.call(request)
+        except FieldtermError as error:
+            is_in_chat = isinstance(error, protocol.EngineGoneError) and any(
+                block.text == text for block in self.live.chat.branch()
+            )
+            if was_typed and not is_in_chat and not self.input.text:
+                self.input.set_text(text)
+            raise
+        if result.ending == "command":
+            result.draft = result.draft or rewound_request
+            self._show_command_result(result)
+        if self.tour:
+            self.tour.record_turn(text, result)
+            self.services.index_events.publish(IndexEvent(changed=True))  # The demo has no indexer.
+        await self._update_chat()
 
-    def _models(self, text: str) -> Models:
-        return self.tour.models(text) if self.tour else choose_models(self.app.settings)
+    def _show_command_result(self, result: TurnResult) -> None:
+        self._command_result = result
+        if self.live.status.approval:  # The panel is taken by the question.
+            self.app.show_message(result.reply)
+        if result.draft and not (result.choices or self.input.text or self.tour):
+            self.input.set_text(result.draft)
 
-    def _steer(self, direction: int, by_page: bool) -> None:
-        panel, transcript = self.panel, self.transcript
-        if panel.choices.items and not by_page:
-            panel.choices.step(direction)
-        elif not panel.scroll_words(direction, by_page):
-            transcript.page(direction * (max(1, transcript.size.height - 2) if by_page else 1))
-            self._at_the_end = direction > 0 and transcript.cursor >= len(transcript.rows) - 1
-            transcript.redraw()
+    def _models_for(self, text: str) -> Models:
+        return self.tour.models(text) if self.tour else choose_models(self.services.settings)
 
-    def _hear(self, event: p.Event | None) -> None:
-        if event is None:
-            self.live.status.activity, self.live.status.approval = "", None
-            self._arrange()
-        elif isinstance(event, p.ChatChanged) and self.live.key in event.chats and self.is_current:
-            self.attempt(self._follow)
+    # Keeping the screen up to date
 
-    async def _follow(self) -> None:
-        with suppress(p.EngineGoneError):  # The title says so.
-            if self.app.engine.is_attached:
-                await self._catch_up()
+    async def _update_chat_if_connected(self) -> None:
+        with suppress(protocol.EngineGoneError):  # The title bar reports this.
+            if self.services.engine.is_connected:
+                await self._update_chat()
 
-    async def _catch_up(self, warm: bool = False) -> None:
-        if await self.live.catch_up(warm):
+    async def _update_chat(self, preload_model: bool = False) -> None:
+        if await self.live.update(preload_model):
             self.branches.show_chat(self.live.chat, tree_rows(self.live.chat))
-            self._show_chat(self.transcript.tip if self.focused is self.branches else None)
-        self._arrange()
+            self._show_branch(self.transcript.tip if self.focused is self.branches else None)
+        self._update_layout()
 
-    def _show_chat(self, tip: str | None = None) -> None:
-        """The last turn's rounds are open, so that its calls can be watched."""
-        chat, fresh = self.live.chat, set(self.live.last_turn_addresses()) - self._opened
-        self._opened |= fresh
-        self.transcript.show(chat if tip or chat.head else None, tip, opened=fresh)
-        self._keep_to_the_end()
+    def _show_branch(self, tip: str | None = None) -> None:
+        """Show a branch. The last turn's rounds are unfolded once, so its calls can be watched."""
+        chat = self.live.chat
+        new_addresses = set(self.live.last_turn_addresses()) - self._auto_opened_addresses
+        self._auto_opened_addresses |= new_addresses
+        self.transcript.show(chat if tip or chat.head else None, tip, open_rounds=new_addresses)
+        self._scroll_if_following()
 
-    def _keep_to_the_end(self) -> None:
-        if self._at_the_end:
-            self.transcript.jump(to_end=True)
+    def _scroll_if_following(self) -> None:
+        if self._follows_end:
+            self.transcript.move_to_end()
             self.transcript.redraw()
-        self.branches.follow(self.transcript, move=self._at_the_end)
+        self.branches.follow(self.transcript, move_cursor=self._follows_end)
 
-    def _focus(self, pane: Widget) -> None:
+    def _focus_pane(self, pane: Widget) -> None:
         pane.display = True
         self.set_focus(pane)
-        self._arrange()
+        self._update_layout()
 
-    def _arrange(self) -> None:
-        in_tree, narrow = self.focused is self.branches, self.is_narrow
-        self.set_class(narrow, "-narrow")
-        self.set_shown(self.transcript, not (narrow and in_tree))
-        self.set_shown(self.branches, in_tree or (not narrow and bool(self.live.chat.nodes)))
-        escape = "stop" if self.live.status.activity else "back"
-        pane = "message" if in_tree else "tree" if self.focused is self.transcript else "history"
-        card, typed = self._card(), self.input.text
-        if self.focused is self.input and self.live.commands_from(typed):
-            pane = "complete"
+    def _update_layout(self) -> None:
+        is_narrow = self.is_narrow
+        tree_is_focused = self.focused is self.branches
+        has_room_for_tree = not is_narrow and bool(self.live.chat.nodes)
+        self.set_class(is_narrow, "-narrow")
+        self.set_displayed(self.transcript, not (is_narrow and tree_is_focused))
+        self.set_displayed(self.branches, tree_is_focused or has_room_for_tree)
+
+        has_model = bool(self.services.settings.model)
+        card = build_card(self.live, self._command_result, self.input.text, has_model, self.tour)
         self.panel.show(card)
-        self._watch_approval(card.approval)
-        enter = "choose" if card.choices and not typed else "send"
-        if card.approval and typed and not self._guard.draft_predates_question:
-            enter = "approve" if parse_decision(typed) in APPROVING else "refuse"
-        if card.approval and self.live.commands_from(typed.partition(" ")[0]):
-            enter = "send"
-        self.hints = {"agent.escape": escape, "agent.next_pane": pane, "message.send": enter}
-        (self._clock.resume if self.live.status.until else self._clock.pause)()
+        self._update_approval_guard(card.approval_id)
+        self.key_hints = {
+            "agent.escape": "stop" if self.live.status.activity else "back",
+            "agent.next_pane": self._tab_hint(),
+            "message.send": self._enter_hint(card),
+        }
+        if self.live.status.until:
+            self._countdown_timer.resume()
+        else:
+            self._countdown_timer.pause()
         self.refresh_bindings()
         self.redraw_bars()
 
-    def _watch_approval(self, approval: str) -> None:
-        """The cursor among the choices is lit only while Enter would take its choice."""
-        guard, choices = self._guard, self.panel.choices
-        has_draft = bool(self.input.text.strip()) or self.is_dictating
-        guard.note_draft(has_draft)
-        if approval and approval != self._approval_in_view:
-            guard.question_shown()
-        self._approval_in_view = approval
-        if approval and self.is_dictating:  # If no words come of it, Enter must not mean yes.
-            choices.select(format.REFUSAL_INDEX)
-        choices.steered = not approval or (guard.is_ready and not has_draft)
+    def _update_approval_guard(self, approval_id: str) -> None:
+        choices = self.panel.choices
+        has_draft = bool(self.input.text.strip()) or self.app.is_dictating
+        self._guard.track_draft(has_draft)
+        if approval_id and approval_id != self._shown_approval_id:
+            self._guard.question_shown()
+        self._shown_approval_id = approval_id
+        if approval_id and self.app.is_dictating:
+            choices.select(REFUSAL_INDEX)  # If no words are heard, Enter must not mean yes.
+        # The selected choice is highlighted only while Enter would take it.
+        choices.looks_focused = not approval_id or (self._guard.is_ready and not has_draft)
         choices.redraw()
-        self.input.placeholder = format.HOW_TO_ANSWER if approval else ""
+        self.input.placeholder = _HOW_TO_ANSWER if approval_id else ""
 
-    def _card(self) -> Card:
-        has_model = bool(self.app.settings.model)
-        return format.card(self.live, self._notice, self.input.text, has_model, self.tour)
+    def _tab_hint(self) -> str:
+        if self.focused is self.branches:
+            return "message"
+        if self.focused is self.transcript:
+            return "tree"
+        if self.focused is self.input and self.live.commands_starting_with(self.input.text):
+            return "complete"
+        return "history"
+
+    def _enter_hint(self, card: Card) -> str:
+        typed = self.input.text
+        if not typed:
+            return "choose" if card.choices else "send"
+        is_answer = not (self._guard.draft_predates_question or self.live.is_command(typed))
+        if card.approval_id and is_answer:
+            return "approve" if parse_decision(typed) in APPROVING else "refuse"
+        return "send"
+
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        engine = self.services.engine
+        subject = self.live.title or self.services.document_name
+        left = document_title("chat", subject, engine.read_only, theme)
+        if self.live.title and not engine.is_connected:
+            left.append("  the engine has stopped; sending starts it", theme.warning)
+        if self.tour:
+            return left, Text(f"{SCRIPTED}: no model is called", theme.warning)
+        return left, Text(one_line(self.services.settings.model or "no model", 50), theme.muted)

@@ -1,1 +1,1 @@
-"""The archive as a whole: its list and search, questions put to it, and its statistics."""
+"""The screens for the whole archive: the list with its search, questions, and statistics."""

@@ -1,4 +1,4 @@
-"""The rows of the archive screen: chats, search hits, and what to say when there are none."""
+"""Formats the archive screen's rows, its status bar, and the messages for an empty list."""
 
 import os
 
@@ -10,109 +10,113 @@ from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import local_time
-from fieldterm.screens.archive.search import HITS
-from fieldterm.screens.services.indexer import Indexer
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import fitted, spread
+from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 
-_BAR_CELLS = 16
+_PROGRESS_BAR_WIDTH = 16
+_KIND_WIDTH = 9
 
 
-def chat_lines(chat: ChatInfo, width: int, ink: ThemeStyles) -> list[Text]:
-    title = Text.assemble(("★ " * chat.starred, ink.lens), chat.title)
-    if chat.host:
-        title = Text.assemble((f"{one_line(chat.host, 16)}: ", ink.lens), title)
+def chat_row(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
+    title = Text()
     if chat.source_gone:
-        title = Text.assemble(("kept ", ink.warning), title)
-    columns = [
-        fitted(Text(one_line(chat.project, 60), ink.muted), min(18, max(9, width // 7))),
-        fitted(
-            Text(chat.source if width >= 90 else chat.source.partition("-")[0], ink.faint),
-            11 if width >= 90 else 9,
-        ),
-        Text(f"{local_time(chat.updated):>10}", ink.muted),
-        Text(f"{chat.user_turns:>4} turn{' ' if chat.user_turns == 1 else 's'}", ink.faint),
-    ]
-    shown = columns if width >= 64 else columns[2:3]
-    details = Text(" ").join([Text(), *shown])
-    if tags := Text("".join(f" #{one_line(tag, 40)}" for tag in chat.tags), ink.muted):
-        room = width - details.cell_len - 1
-        title.truncate(max(1, room // 2, room - tags.cell_len), overflow="ellipsis")
+        title.append("kept ", theme.warning)
+    if chat.host:
+        title.append(f"{one_line(chat.host, 16)}: ", theme.lens)
+    if chat.starred:
+        title.append("★ ", theme.lens)
+    title.append(chat.title)
+
+    details = Text(" ").join([Text(), *_chat_columns(chat, width, theme)])
+    if chat.tags:
+        tags = Text("".join(f" #{one_line(tag, 40)}" for tag in chat.tags), theme.muted)
+        available = width - details.cell_len - 1
+        title.truncate(max(1, available // 2, available - tags.cell_len), overflow="ellipsis")
         title.append_text(tags)
-    return [spread(title, details, width)]
+    return [left_and_right(title, details, width)]
 
 
-def hit_lines(hit: Hit, matcher: Matcher, width: int, ink: ThemeStyles) -> list[Text]:
-    kind = Text(f"{'you' if hit.kind == 'user' else hit.kind:<9}", ink.of_kind(hit.kind))
+def _chat_columns(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
+    """Return the columns after a chat's title. A narrow row has fewer and shorter ones."""
+    date = Text(f"{local_time(chat.updated):>10}", theme.muted)
+    if width < 64:
+        return [date]
+    project_width = min(18, max(9, width // 7))
+    project = fit_width(Text(one_line(chat.project, 60), theme.muted), project_width)
+    if width >= 90:
+        source = fit_width(Text(chat.source, theme.faint), 11)
+    else:
+        source = fit_width(Text(chat.source.partition("-")[0], theme.faint), 9)
+    unit = "turn " if chat.user_turns == 1 else "turns"
+    return [project, source, date, Text(f"{chat.user_turns:>4} {unit}", theme.faint)]
+
+
+def hit_row(hit: Hit, matcher: Matcher, width: int, theme: ThemeStyles) -> list[Text]:
     if hit.address.startswith("lens:"):
-        kind = Text("lens".ljust(9), ink.lens)
-    where = Text(f"{one_line(hit.name, 28)}  {local_time(hit.time)}", ink.faint)
+        kind = Text("lens".ljust(_KIND_WIDTH), theme.lens)
+    else:
+        label = "you" if hit.kind == "user" else hit.kind
+        kind = Text(label.ljust(_KIND_WIDTH), theme.for_block_kind(hit.kind))
+    chat_and_date = Text(f"{one_line(hit.name, 28)}  {local_time(hit.time)}", theme.faint)
+    heading = left_and_right(Text.assemble(kind, (hit.title, theme.muted)), chat_and_date, width)
     snippet = Text(hit.snippet)
     for start, stop in matcher.spans(hit.snippet):
-        snippet.stylize(ink.match, start, stop)
-    heading = spread(Text.assemble(kind, (hit.title, ink.muted)), where, width)
-    return [heading, Text.assemble(" " * 9, snippet)]
+        snippet.stylize(theme.match, start, stop)
+    return [heading, Text.assemble(" " * _KIND_WIDTH, snippet)]
 
 
-def chat_label(chat: ChatInfo) -> str:
-    """What the filter looks at."""
-    return (
-        f"{chat.labelled_title}{' starred' * chat.starred} {chat.name} {chat.source}"
-        + f" host:{chat.host}" * bool(chat.host)
+def filter_text(chat: ChatInfo) -> str:
+    """Return the text that the filter matches a chat by."""
+    words = [chat.labelled_title]
+    if chat.starred:
+        words.append("starred")
+    words += [chat.name, chat.source]
+    if chat.host:
+        words.append(f"host:{chat.host}")
+    return " ".join(words)
+
+
+def progress_bar(progress: Progress, theme: ThemeStyles) -> Text:
+    filled = 0
+    if progress.total:
+        filled = min(_PROGRESS_BAR_WIDTH, _PROGRESS_BAR_WIDTH * progress.done // progress.total)
+    return Text.assemble(
+        ("━" * filled, theme.user),
+        ("─" * (_PROGRESS_BAR_WIDTH - filled), theme.faint),
+        (f" {progress.label} {progress.percent}", theme.muted),
     )
 
 
-def progress_text(progress: Progress, ink: ThemeStyles) -> Text:
-    filled = min(_BAR_CELLS, _BAR_CELLS * progress.done // progress.total) if progress.total else 0
-    bar = ("━" * filled, ink.user), ("─" * (_BAR_CELLS - filled), ink.faint)
-    return Text.assemble(*bar, (f" {progress.label} {progress.percent}", ink.muted))
-
-
-def status(
-    indexer: Indexer, searching: bool, count: int, pause: str, ink: ThemeStyles
-) -> tuple[Text, Text]:
-    """`count` is how many rows match what was typed, and `pause` the key that stops indexing."""
-    if progress := indexer.progress:
-        uncovered = "tool output" if progress.stage == "tools" else "older chats, tools"
-        note = f"not searched yet: {uncovered}" if searching else f"{pause} stops"
-        return progress_text(progress, ink), Text(note, ink.muted)
-    if indexer.stopped:
-        return Text(
-            f"Indexing is stopped; search may miss things. {pause} restarts it.", ink.warning
-        ), Text()
-    found = Text()
-    if count:
-        best = searching and count == HITS
-        found = Text(
-            f"the best {count}" if best else format_count(count, "match", "matches"), ink.muted
-        )
-    skipped = f"{indexer.skipped:,} skipped: see `fieldterm doctor`" if indexer.skipped else ""
-    return found, Text(skipped, ink.faint)
-
-
-def suggestion(meant: str, accept_key: str, ink: ThemeStyles) -> Text:
+def spelling_message(suggestion: str, accept_key: str, theme: ThemeStyles) -> Text:
     return Text.assemble(
         "Nothing found. Did you mean ",
-        (one_line(meant, 200), ink.strong),
+        (one_line(suggestion, 200), theme.strong),
         "?\n\n",
-        (accept_key, ink.lens + ink.strong),
+        (accept_key, theme.key),
         "  search for that",
     )
 
 
-def welcome(roots: list[str], skipped: int, add_key: str, demo_key: str, ink: ThemeStyles) -> Text:
+def empty_archive_message(
+    roots: list[str], skipped_count: int, add_key: str, demo_key: str, theme: ThemeStyles
+) -> Text:
+    """Say where fieldterm looked for chats, and what the user can do next."""
     home = os.path.expanduser("~") + "/"
-    short = (one_line(root.replace(home, "~/", 1), 200) for root in roots)
-    by_folder = {os.path.dirname(root) if root.endswith(".db") else root: None for root in short}
-    places = f"{', '.join(sorted(by_folder))}\n"
-    damaged = f"{format_count(skipped, 'item')} could not be read; `fieldterm doctor` says why.\n\n"
+    folders = set()
+    for root in roots:
+        path = one_line(root.replace(home, "~/", 1), 200)
+        folders.add(os.path.dirname(path) if path.endswith(".db") else path)
+    skipped = ""
+    if skipped_count:
+        items = format_count(skipped_count, "item")
+        skipped = f"{items} could not be read; `fieldterm doctor` says why.\n\n"
     return Text.assemble(
-        ("No chats yet.\n\n", ink.strong),
+        ("No chats yet.\n\n", theme.strong),
         "fieldterm looked in ",
-        (f"{places}\n", ink.muted),
-        (damaged if skipped else "", ink.warning),
-        (demo_key, ink.lens + ink.strong),
+        (f"{', '.join(sorted(folders))}\n\n", theme.muted),
+        (skipped, theme.warning),
+        (demo_key, theme.key),
         "  try the demo, a small invented archive\n",
-        (add_key, ink.lens + ink.strong),
+        (add_key, theme.key),
         "  add an export, a Field document or a folder of logs",
     )

@@ -1,44 +1,66 @@
-"""The archive screen's actions that begin by asking for a name or a path."""
+"""The archive screen's actions that begin with a dialog."""
 
 import os
-from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.indexing.run import resolve_paths
-from fieldterm.screens.dialogs import Choice, Picker, ask_until_accepted
-
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
+from fieldterm.screens.base_app import BaseApp
+from fieldterm.screens.dialogs import Choice, Picker, prompt_until_accepted
 
 
-async def open_by_name(app: "FieldtermApp") -> None:
-    from fieldterm.screens.reader.screen import open_reader
-
-    what = "a name or id, CHAT#LENS, or series:project/*"
-    await ask_until_accepted(app, "Open", lambda name: open_reader(app, name), what)
+async def open_by_name(app: BaseApp) -> None:
+    placeholder = "a name or id, CHAT#LENS, or series:project/*"
+    await prompt_until_accepted(app, "Open", app.navigator.open_chat, placeholder)
 
 
-async def add_path(app: "FieldtermApp") -> None:
+async def add_path(app: BaseApp) -> None:
     async def add(path: str) -> None:
-        path = os.path.expanduser(path if os.path.exists(path) else path.strip("'\""))
-        app.start_indexing(resolve_paths([path]))
+        if not os.path.exists(path):
+            path = path.strip("'\"")  # Terminals quote the path of a file that is dropped on them.
+        app.start_indexing(resolve_paths([os.path.expanduser(path)]))
 
-    what = "the path of a log, an export or a folder"
-    await ask_until_accepted(app, "Add to the archive", add, what)
+    placeholder = "the path of a log, an export or a folder"
+    await prompt_until_accepted(app, "Add to the archive", add, placeholder)
 
 
-async def tell_story(app: "FieldtermApp", project: str) -> None:
+async def open_any_lens(app: BaseApp) -> None:
+    """Let the user choose from all the lenses in the archive, and open the chosen one."""
+
+    def list_lenses() -> list[Choice[str]]:
+        titles = {chat.id: chat.title for chat in app.services.archive.chats(sub_agents=True)}
+        return [
+            Choice(
+                f"{lens.chat_id}#{lens.name}",
+                f"{lens.chat_name}#{lens.name}",
+                titles.get(lens.chat_id, ""),
+            )
+            for lens in app.services.library.lenses()
+        ]
+
+    choices = await app.run_in_thread(list_lenses)
+    if not choices:
+        draft_key = app.key_label("lens.draft", "d")
+        app.show_message(f"No lenses yet. Open a chat and press {draft_key} to draft one.")
+        return
+    if lens_id := await app.push_screen_wait(Picker("Lenses", choices)):
+        await app.navigator.open_lens(lens_id)
+
+
+async def write_project_story(app: BaseApp, project: str) -> None:
+    """Write the lenses that summarise all of a project's chats, and open the top one."""
     from fieldterm.lenses.jobs import STORY_BRIEF
     from fieldterm.lenses.requests import LensRequest
-    from fieldterm.screens.agent.jobs import write_lens
-    from fieldterm.screens.lenses.opening import open_lens
+    from fieldterm.screens.agent.jobs import run_lens_job
 
-    by_model: bool | None = False
-    if model := app.settings.model:
-        ways = [
+    use_model = False
+    if model := app.services.settings.model:
+        choices = [
             Choice(False, "Offline", "from the chats' own sentences"),
             Choice(True, f"By {model}"),
         ]
-        by_model = await app.push_screen_wait(Picker(f"The story of {project}", ways))
-    order = LensRequest("story", project, brief=STORY_BRIEF if by_model else "")
-    if by_model is not None and (written := await write_lens(app, order, by_model)):
-        await open_lens(app, written.top)
+        answer = await app.push_screen_wait(Picker(f"The story of {project}", choices))
+        if answer is None:
+            return
+        use_model = answer
+    request = LensRequest("story", project, brief=STORY_BRIEF if use_model else "")
+    if result := await run_lens_job(app, request, use_model):
+        await app.navigator.open_lens(result.top)

@@ -1,4 +1,4 @@
-"""Asking the archive a question. Each citation of the answer opens its block."""
+"""The screen for asking the archive a question. Each citation in the answer opens its block."""
 
 from typing import ClassVar
 
@@ -9,65 +9,67 @@ from textual.containers import VerticalScroll
 from textual.widgets import Static
 
 from fieldterm.chatlog.text import escape_controls, one_line
-from fieldterm.engine import protocol as p
+from fieldterm.engine import protocol
 from fieldterm.lenses.recall import recall_offline
-from fieldterm.lenses.requests import Citation
-from fieldterm.screens.agent import jobs
+from fieldterm.lenses.requests import Citation, Recalled
+from fieldterm.screens.agent.jobs import models_with_consent, run_job
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
-from fieldterm.screens.reader.screen import open_reader
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar
-from fieldterm.screens.widgets.canvas import spread
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
+from fieldterm.screens.widgets.canvas import left_and_right
 from fieldterm.screens.widgets.query_input import QueryInput
 from fieldterm.screens.widgets.row_list import RowList
 
-_CITATIONS_SHOWN = 8
-_OPENING = "Ask in your own words. The answer cites your chats, and each citation opens its block."
+_MAX_VISIBLE_CITATIONS = 8
+_INTRODUCTION = (
+    "Ask in your own words. The answer cites your chats, and each citation opens its block."
+)
 
 
 class RecallScreen(BaseScreen[None]):
     ABOUT = (
-        "A model searches and reads your archive, and answers. Every claim cites a block that it"
-        " was shown; a claim that does not is dropped. With no model, you get the best passages."
+        "A model searches your archive and answers your question. Every claim must cite a block"
+        " that the model has read, or it is dropped. Without a model, you get the best passages."
     )
     CSS_PATH = "recall.tcss"
     AUTO_FOCUS = "#question"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("pagedown", "recall.down", "Scroll the answer down", first=True),
-        key("pageup", "recall.up", "Scroll the answer up", first=True),
+        key("pagedown", "recall.down", "Scroll the answer down", priority=True),
+        key("pageup", "recall.up", "Scroll the answer up", priority=True),
         key("escape", "screen.back", "Go back", "back"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self.citations: RowList[tuple[int, Citation]] = RowList(_citation_line, id="citations")
+        self.citations: RowList[tuple[int, Citation]] = RowList(_citation_row, id="citations")
         self.citations.can_focus = False
         self.input = QueryInput(self.citations, id="question", placeholder="Why did we choose…?")
-        self._answer, self._answered = Static(), ""
-        self.hints = {"typing.submit": "ask"}
+        self._answer_text = Static()
+        self._answered_question = ""
+        self.key_hints = {"typing.submit": "ask"}
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._title, id="title")
+        yield Bar(self._title_bar, id="title")
         yield self.input
-        yield VerticalScroll(self._answer, id="answer", can_focus=False)
+        yield VerticalScroll(self._answer_text, id="answer", can_focus=False)
         yield self.citations
-        yield KeyBar()
+        yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        self._answer.update(Text(_OPENING, self.app.ink.muted))
+        self._answer_text.update(Text(_INTRODUCTION, self.app.theme_styles.muted))
 
     def on_input_changed(self) -> None:
-        is_answered = self.input.value.strip() == self._answered and self.citations.items
-        self.hints = {"typing.submit": "open the citation" if is_answered else "ask"}
-        self.refresh_bindings()
+        self._update_key_hints()
 
     def on_input_submitted(self) -> None:
-        question, chosen = self.input.value.strip(), self.citations.selected
-        if question == self._answered and chosen:
-            self.attempt(lambda: open_reader(self.app, chosen[1].chat, chosen[1].address), "open")
+        question = self.input.value.strip()
+        if citation := self._citation_to_open():
+            self.start_worker(
+                lambda: self.app.navigator.open_chat(citation.chat, citation.address), group="open"
+            )
         elif question:
-            self.attempt(lambda: self._ask(question), group="ask")
+            self.start_worker(lambda: self._ask(question), group="ask")
 
     def action_down(self) -> None:
         self.query_one(VerticalScroll).scroll_page_down(animate=False)
@@ -75,32 +77,52 @@ class RecallScreen(BaseScreen[None]):
     def action_up(self) -> None:
         self.query_one(VerticalScroll).scroll_page_up(animate=False)
 
+    def _citation_to_open(self) -> Citation | None:
+        """Return the selected citation, unless the question was edited after it was answered."""
+        if self.input.value.strip() != self._answered_question or not self.citations.selected:
+            return None
+        _, citation = self.citations.selected
+        return citation
+
+    def _update_key_hints(self) -> None:
+        self.key_hints = {
+            "typing.submit": "open the citation" if self._citation_to_open() else "ask"
+        }
+        self.refresh_bindings()
+
     async def _ask(self, question: str) -> None:
-        app = self.app
-        if models := app.settings.model and await jobs.consented_models(app):
-            places = models.remote_destinations()
-            answer = await jobs.waited_for(
-                app, "Asking", lambda job: p.Recall(job, question, models, places)
-            )
-        else:
-            answer = await app.in_thread(recall_offline, app.archive, question)
-        if answer is None:
+        result = await self._find_answer(question)
+        if result is None:
             return
-        words = Text(escape_controls(answer.answer))
-        words.highlight_regex(r"\[\d+\]", app.ink.lens)
-        words.highlight_regex(r"\(not in the cited text: .*\)", app.ink.warning)
-        self._answer.update(words)
-        self._answered = question
-        self.citations.show(list(enumerate(answer.citations, 1)))
-        self.citations.styles.height = min(len(answer.citations), _CITATIONS_SHOWN)
-        self.on_input_changed()
+        theme = self.app.theme_styles
+        text = Text(escape_controls(result.answer))
+        text.highlight_regex(r"\[\d+\]", theme.lens)
+        text.highlight_regex(r"\(not in the cited text: .*\)", theme.warning)
+        self._answer_text.update(text)
+        self._answered_question = question
+        self.citations.show(list(enumerate(result.citations, 1)))
+        self.citations.styles.height = min(len(result.citations), _MAX_VISIBLE_CITATIONS)
+        self._update_key_hints()
 
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        model = one_line(self.app.settings.model, 50) or "no model: passages only"
-        return Text("Ask the archive", ink.strong), Text(model, ink.muted)
+    async def _find_answer(self, question: str) -> Recalled | None:
+        """Ask the model if there is one that may be used, and otherwise search offline."""
+        app = self.app
+        models = await models_with_consent(app) if self.services.settings.model else None
+        if models is None:
+            return await app.run_in_thread(recall_offline, self.services.archive, question)
+        destinations = models.remote_destinations()
+        return await run_job(
+            app, "Asking", lambda job_id: protocol.Recall(job_id, question, models, destinations)
+        )
+
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        model = one_line(self.services.settings.model, 50) or "no model: passages only"
+        return Text("Ask the archive", theme.strong), Text(model, theme.muted)
 
 
-def _citation_line(numbered: tuple[int, Citation], width: int, ink: ThemeStyles) -> list[Text]:
+def _citation_row(numbered: tuple[int, Citation], width: int, theme: ThemeStyles) -> list[Text]:
     number, citation = numbered
-    left = Text.assemble((f"[{number}] ", ink.lens), (one_line(citation.text, width), ink.muted))
-    return [spread(left, Text(f" {one_line(citation.name, 28)}", ink.faint), width)]
+    left = Text.assemble(
+        (f"[{number}] ", theme.lens), (one_line(citation.text, width), theme.muted)
+    )
+    return [left_and_right(left, Text(f" {one_line(citation.name, 28)}", theme.faint), width)]

@@ -1,54 +1,82 @@
-"""The first screen: every chat, a filter, search as you type, and a preview."""
+"""The first screen: the list of all chats, with a filter, search as you type, and a preview."""
 
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Literal, NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
 
+from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.indexing.run import all_roots
+from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Hit
+from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count
-from fieldterm.screens.archive import format, prompts
-from fieldterm.screens.archive.preview import Preview
-from fieldterm.screens.archive.result_list import Listing, Mode, Wanted
-from fieldterm.screens.archive.search import Searcher
+from fieldterm.errors import FieldtermError
+from fieldterm.screens.archive import prompts
+from fieldterm.screens.archive.format import (
+    empty_archive_message,
+    filter_text,
+    progress_bar,
+    spelling_message,
+)
+from fieldterm.screens.archive.preview import PreviewPane
+from fieldterm.screens.archive.result_list import Result, ResultList
+from fieldterm.screens.archive.search import MAX_HITS, Searcher
+from fieldterm.screens.chat.chat_screen import ChatScreen
+from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.keys import key
-from fieldterm.screens.reader.chat_actions import ChatActions
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.query_input import QueryInput
 
-_FIRST_CHATS = 100
-_NEED_CHATS = {"open", "filter", "sort", "switch_pane", "ask", "story", "export"}
+Mode = Literal["search", "filter"]
+
+_CHATS_IN_FIRST_FRAME = 100
+_PREVIEW_DELAY_SECONDS = 0.06
+_ACTIONS_NEEDING_CHATS = {"open", "filter", "sort", "switch_pane", "ask", "story", "export"}
+_LOADING = "Looking for chats…"
 _PLACEHOLDERS = {
     "search": 'words, "a phrase", -without, project: kind: tool: after: failed',
     "filter": "part of a title, a project or a source",
 }
 
 
-class ArchiveScreen(ChatActions):
+class ListQuery(NamedTuple):
+    """Everything that decides what the list shows."""
+
+    mode: Mode = "search"
+    text: str = ""
+    longest_first: bool = False
+
+
+class ArchiveScreen(ChatScreen):
     ABOUT = (
-        "Every chat in your archive. Search looks through all their text, on every"
-        ' branch: words, "a phrase", prefix*, -without, and the filters source: project: host:'
-        " tag: kind: tool: after: before: and failed."
+        "Every chat in your archive is listed here. Search covers all their text, on every branch."
+        ' It understands words, "a phrase", prefix*, -without, and the filters source: project:'
+        " host: tag: kind: tool: after: before: and failed. A chat marked 'kept' has lost its"
+        " source file, and is read from the archive's copy."
     )
     AUTO_FOCUS = "#list"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "archive.open", "Open the chat, at the match if there is one", "open"),
         key("slash", "archive.search", "Search the text of every chat", "search"),
         key("ctrl+s", "archive.meaning", "Search by meaning, or by words again", "meaning"),
-        key("ctrl+r", "archive.respell", "Take the suggested spelling"),
+        key("ctrl+r", "archive.respell", "Use the suggested spelling"),
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
         key("L", "archive.sort", "Put the longest chats first, or the newest again"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
         key("A", "archive.ask", "Ask the archive a question", "ask"),
-        key("S", "archive.story", "Tell the story of this chat's project, in lenses"),
+        key("S", "archive.story", "Write the story of this chat's project, as lenses"),
         key("s", "archive.stats", "Show statistics", "stats"),
         key("escape", "archive.clear", "Clear the search or the filter", "clear"),
         key("a", "archive.add", "Add a log, an export or a folder", "add"),
@@ -61,47 +89,60 @@ class ArchiveScreen(ChatActions):
     def __init__(self) -> None:
         super().__init__()
         self.mode: Mode = "search"
-        self.searcher = Searcher(self.app, self._hear_embedder)
-        self.list = Listing(self.searcher, self._wanted, id="list")
-        self._side = Preview(self.list, id="side")
-        self.preview = self._side.transcript
+        self.searcher = Searcher(self.app, self._on_embedding_progress, self._on_hits_outdated)
+        self._chats: list[ChatInfo] = []
+        self._longest_first = False
+        self._shown_query = ListQuery()
+        self._spelling_suggestion: str | None = None
+        self._needs_reload = False
+        self._chats_refresher = Refresher(self, self._load_chats)
+        self.list = ResultList(id="list")
+        self.list.empty_text = Text(_LOADING)
         self.input = QueryInput(self.list, id="query")
-        self._longest_first = self._outdated = False
-        self._reloading = Refresher(self, self._load)
+        self._preview_pane = PreviewPane(self.services.image_reader, id="side")
+        self.preview = self._preview_pane.transcript
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._title, id="title")
+        yield Bar(self._title_bar, id="title")
         with Horizontal(id="query-row"):
-            yield Bar(self._mode, id="mode", raised=False)
+            yield Bar(self._mode_label, id="mode", shaded=False)
             yield self.input
         with Horizontal(id="panes"):
             yield self.list
-            yield self._side
-        yield Bar(self._status, id="status", raised=False)
-        yield KeyBar()
+            yield self._preview_pane
+        yield Bar(self._status_bar, id="status", shaded=False)
+        yield KeyBar(self.key_hint_for)
+
+    def current_chat_id(self) -> str | None:
+        result = self.list.selected
+        if result is None:
+            return None
+        return result.chat if isinstance(result, Hit) else result.id
+
+    # Events
 
     def on_mount(self) -> None:
-        self.list.chats = self.app.archive.chats(limit=_FIRST_CHATS)
-        self.list.show(self.list.chats)
-        self.app.indexed.subscribe(self, self._hear_indexer)
-        self._arrange()
-        self.call_after_refresh(self._reload)
+        self._chats = self.services.archive.chats(limit=_CHATS_IN_FIRST_FRAME)
+        self.list.show(self._chats)
+        self.services.index_events.subscribe(self, self._on_index_event)
+        self._update_layout()
+        self.call_after_refresh(self._reload_when_visible)
 
     def on_resize(self) -> None:
-        self._arrange()
+        self._update_layout()
 
     def on_descendant_focus(self) -> None:
-        self._arrange()
+        self._update_layout()
 
     def on_screen_resume(self) -> None:
-        self.app.indexer.follow([])
-        self.searcher.look_at_lenses_again()
-        if self._outdated:
-            self._reload()
+        self.services.indexer.follow([])
+        self.searcher.mark_lenses_outdated()
+        if self._needs_reload:
+            self._reload_when_visible()
 
     def on_input_changed(self) -> None:
-        self.list.suggestion = None
-        self.attempt(self._fill_list, group="list")
+        self._spelling_suggestion = None
+        self.start_worker(self._update_list, group="list")
         self.refresh_bindings()
 
     def on_input_submitted(self) -> None:
@@ -109,72 +150,74 @@ class ArchiveScreen(ChatActions):
 
     def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
         if event.widget is self.list:
-            self._side.follow()
+            self._update_preview()
+
+    def _on_index_event(self, event: IndexEvent) -> None:
+        self.redraw_bars()
+        if event.changed or event.idle or self.services.indexer.is_stopped:
+            self._reload_when_visible()
+        if event.idle:
+            self.searcher.archive_changed()
+
+    def _on_embedding_progress(self) -> None:
+        if self.is_attached and self.app.is_running:
+            self.redraw_bars()
+
+    def _on_hits_outdated(self) -> None:
+        if self.is_attached and self.app.is_running:
+            self.redraw_bars()
+            self.start_worker(self._update_list, group="list")
+
+    # Actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _NEED_CHATS and not self.list.chats:
-            return False
+        is_typing = self.focused is self.input
+        if action in _ACTIONS_NEEDING_CHATS:
+            return bool(self._chats)
         if action in ("add", "pause"):
-            return not self.app.demo
+            return not self.services.is_demo
         if action == "meaning":
-            return self.mode == "search" and (
-                self.focused is self.input or self.searcher.by_meaning
-            )
+            return self.mode == "search" and (is_typing or self.searcher.by_meaning)
         if action == "search":
-            return self.focused is not self.input
+            return not is_typing
         if action == "respell":
-            return self.list.suggestion is not None
-        return action != "clear" or bool(self.input.value) or self.focused is not self.list
-
-    def chat_in_hand(self) -> str | None:
-        item = self.list.selected
-        return item.chat if isinstance(item, Hit) else item.id if item else None
+            return self._spelling_suggestion is not None
+        if action == "clear":
+            return bool(self.input.value) or self.focused is not self.list
+        return True
 
     def action_open(self) -> None:
-        async def open_selected() -> None:
-            from fieldterm.screens.reader.screen import open_reader
-
-            if self.list.is_behind:  # Enter came before the results.
-                await self._fill_list()
-            if isinstance(item := self.list.selected, Hit):
-                await open_reader(self.app, item.chat, item.address, self.list.matcher)
-            elif item:
-                await open_reader(self.app, item.id)
-            if item and self.focused is self.input:  # Back from the chat, keys are not text.
-                self._show_pane(preview=False)
-
-        self.attempt(open_selected, group="open")
+        self.start_worker(self._open_selected, group="open")
 
     def action_search(self) -> None:
         self._start_typing("search")
 
-    def action_meaning(self) -> None:
-        self.attempt(self.searcher.toggle_meaning, group="meaning")
-
-    def action_respell(self) -> None:
-        if self.list.suggestion:
-            self.input.value = self.list.suggestion
-            self.input.action_end()
-
     def action_filter(self) -> None:
         self._start_typing("filter")
 
+    def action_meaning(self) -> None:
+        self.start_worker(self.searcher.toggle_meaning, group="meaning")
+
+    def action_respell(self) -> None:
+        if self._spelling_suggestion:
+            self.input.value = self._spelling_suggestion
+            self.input.action_end()
+
     def action_sort(self) -> None:
         self._longest_first = not self._longest_first
-        self.attempt(self._fill_list, group="list")
+        self.start_worker(self._update_list, group="list")
 
     def action_clear(self) -> None:
         if self.focused is not self.preview:
-            self.input.value, self.mode = "", "search"
-        self._show_pane(preview=False)
+            self.input.value = ""
+            self.mode = "search"
+        self._focus_pane(preview=False)
 
     def action_switch_pane(self) -> None:
-        self._show_pane(preview=self.focused is self.list and bool(self.list.items))
+        self._focus_pane(preview=self.focused is self.list and bool(self.list.items))
 
     def action_lenses(self) -> None:
-        from fieldterm.screens.lenses.opening import choose_any_lens
-
-        self.attempt(lambda: choose_any_lens(self.app), group="open")
+        self.start_worker(partial(prompts.open_any_lens, self.app), group="open")
 
     def action_stats(self) -> None:
         from fieldterm.screens.archive.stats import StatsScreen
@@ -187,105 +230,208 @@ class ArchiveScreen(ChatActions):
         self.app.push_screen(RecallScreen())
 
     def action_story(self) -> None:
-        self._with_chat(lambda chat: prompts.tell_story(self.app, chat.project))
+        self.run_on_current_chat(lambda chat: prompts.write_project_story(self.app, chat.project))
 
     def action_open_name(self) -> None:
-        self.attempt(partial(prompts.open_by_name, self.app), group="open")
+        self.start_worker(partial(prompts.open_by_name, self.app), group="open")
 
     def action_add(self) -> None:
-        self.attempt(partial(prompts.add_path, self.app))
+        self.start_worker(partial(prompts.add_path, self.app))
 
     def action_pause(self) -> None:
-        if self.app.indexer.stopped:
+        if self.services.indexer.is_stopped:
             self.app.start_indexing([])
         else:
             self.app.stop_indexing()
 
     def action_demo(self) -> None:
-        self.app.rooms.leave(switch=True)
+        self.app.navigator.quit(toggle_demo=True)
 
     def action_quit(self) -> None:
-        self.app.rooms.leave()
+        self.app.navigator.quit()
+
+    async def _open_selected(self) -> None:
+        if self._shown_query != self._current_query():  # Enter came before the results.
+            await self._update_list()
+        result = self.list.selected
+        if result is None:
+            return
+        if isinstance(result, Hit):
+            await self.app.navigator.open_chat(result.chat, result.address, self.list.matcher)
+        else:
+            await self.app.navigator.open_chat(result.id)
+        if self.focused is self.input:
+            self._focus_pane(preview=False)  # When the user comes back, keys are commands again.
 
     def _start_typing(self, mode: Mode) -> None:
         if mode != self.mode:
-            self.mode, self.input.value = mode, ""
+            self.mode = mode
+            self.input.value = ""
         self.set_focus(self.input)
 
-    def _show_pane(self, preview: bool) -> None:
-        self._side.display = self.list.display = True
-        self.set_focus(self.preview if preview else self.list)
-        self._arrange()
+    # The list
 
-    def _arrange(self) -> None:
-        on_preview = self.focused is self.preview
+    def _current_query(self) -> ListQuery:
+        return ListQuery(self.mode, self.input.value, self._longest_first)
+
+    def _reload_when_visible(self) -> None:
+        self._needs_reload = not self.is_current
+        if self.is_current:
+            self._chats_refresher.request()
+
+    async def _load_chats(self) -> None:
+        self._chats = await self.app.run_in_thread(self.services.archive.chats)
+        await self._update_list()
+        self._update_layout()
+
+    async def _update_list(self) -> None:
+        """Fill the list with all chats, the filtered chats, or the hits of the search."""
+        query = self._current_query()
+        chats = self._chats
+        if query.longest_first:
+            chats = sorted(chats, key=lambda chat: (-chat.user_turns, -chat.blocks))
+        results: Sequence[Result] = chats
+        matcher = Matcher()
+        empty_text = Text("Nothing found.")
+        if not chats:
+            empty_text = self._empty_archive_text()
+        elif query.text.strip() and query.mode == "filter":
+            results = await self.app.run_in_thread(fuzzy_filter, chats, query.text, filter_text)
+        elif query.text.strip():
+            results, matcher, query_error = await self.searcher.search(query.text)
+            if query_error:
+                empty_text = Text(query_error, self.app.theme_styles.warning)
+            elif not results:
+                self.start_worker(partial(self._suggest_spelling, query), group="spelling")
+
+        if query == self._current_query():  # Otherwise the user has typed more in the meantime.
+            self.list.matcher = matcher
+            self.list.empty_text = empty_text
+            self.list.show_results(results, keep_selection=query == self._shown_query)
+            self._shown_query = query
+        self.redraw_bars()
+        self._update_preview()
+
+    async def _suggest_spelling(self, query: ListQuery) -> None:
+        suggestion = await self.searcher.suggest_spelling(query.text)
+        if suggestion and query == self._current_query():
+            self._spelling_suggestion = suggestion
+            accept_key = self.app.key_label("archive.respell", "ctrl+r")
+            self.list.empty_text = spelling_message(suggestion, accept_key, self.app.theme_styles)
+            self.list.redraw()
+            self.refresh_bindings()
+
+    def _empty_archive_text(self) -> Text:
+        indexer = self.services.indexer
+        if not (indexer.is_up_to_date or indexer.is_stopped or self.services.is_demo):
+            return Text(_LOADING)
+        return empty_archive_message(
+            all_roots(self.services.archive),
+            indexer.skipped_count,
+            add_key=self.app.key_label("archive.add", "a"),
+            demo_key=self.app.key_label("archive.demo", "D"),
+            theme=self.app.theme_styles,
+        )
+
+    # The preview
+
+    def _update_preview(self) -> None:
+        self.start_worker(self._load_preview, group="preview")
+
+    async def _load_preview(self) -> None:
+        if not self._preview_pane.display:
+            return
+        await asyncio.sleep(_PREVIEW_DELAY_SECONDS)  # A held key passes rows without loading them.
+        result = self.list.selected
+        if result is None:
+            self._preview_pane.show_chat(None)
+        elif isinstance(result, Hit):
+            chat = await self._load_around_hit(result)
+            self._preview_pane.show_hit(chat, result.address, self.list.matcher)
+        else:
+            chat = await self.app.run_in_thread(self.services.archive.excerpt, result, 0)
+            self._preview_pane.show_chat(chat)
+
+    async def _load_around_hit(self, hit: Hit) -> Chat | None:
+        archive = self.services.archive
+        if info := archive.get(hit.chat):
+            return await self.app.run_in_thread(archive.excerpt, info, hit.chunk)
+        # The hit is in a lens, whose file may have been deleted since the search.
+        with suppress(FieldtermError):
+            return await self.app.run_in_thread(self.services.library.open_chat, hit.chat)
+        return None
+
+    # Layout and bars
+
+    def _focus_pane(self, preview: bool) -> None:
+        self.list.display = True
+        self._preview_pane.display = True
+        self.set_focus(self.preview if preview else self.list)
+        self._update_layout()
+
+    def _update_layout(self) -> None:
+        preview_is_focused = self.focused is self.preview
         self.set_class(self.is_narrow, "-narrow")
-        self.list.display = not (self.is_narrow and on_preview)
-        side = self._side
-        shown = on_preview or not (self.is_narrow or not self.list.chats)
-        if shown and (not side.display or self.preview.chat is None or on_preview):
-            self._side.follow()
-        side.display = shown
-        idle = f"press {self.app.key_for('archive.search', '/')} to look through every chat"
-        self.hints = {
+        self.list.display = not (self.is_narrow and preview_is_focused)
+        shows_preview = preview_is_focused or (bool(self._chats) and not self.is_narrow)
+        may_be_outdated = not self._preview_pane.display or self.preview.chat is None
+        if shows_preview and (may_be_outdated or preview_is_focused):
+            self._update_preview()
+        self._preview_pane.display = shows_preview
+
+        self.key_hints = {
             "archive.switch_pane": "preview" if self.focused is self.list else "list",
-            "archive.demo": "demo" * (not self.list.chats),
+            "archive.demo": "" if self._chats else "demo",
         }
         self.refresh_bindings()
-        self.input.placeholder = _PLACEHOLDERS[self.mode] if self.focused is self.input else idle
+        if self.focused is self.input:
+            self.input.placeholder = _PLACEHOLDERS[self.mode]
+        else:
+            search_key = self.app.key_label("archive.search", "/")
+            self.input.placeholder = f"press {search_key} to look through every chat"
         self.redraw_bars()
 
-    def _hear_indexer(self, notice: IndexEvent) -> None:
-        self.redraw_bars()
-        if notice.changed or notice.idle or self.app.indexer.stopped:
-            self._reload()
-        if notice.idle:
-            self.searcher.archive_changed()
-
-    def _hear_embedder(self, hits_changed: bool) -> None:
-        if self.is_attached and self.app.is_running:
-            self.redraw_bars()
-            if hits_changed:
-                self.attempt(self._fill_list, group="list")
-
-    def _reload(self) -> None:
-        """Not while another screen is in view."""
-        self._outdated = not self.is_current
-        if self.is_current:
-            self._reloading.request()
-
-    async def _load(self) -> None:
-        self.list.chats = await self.app.in_thread(self.app.archive.chats)
-        await self._fill_list()
-        self._arrange()
-
-    def _wanted(self) -> Wanted:
-        return Wanted(self.mode, self.input.value, self._longest_first)
-
-    async def _fill_list(self) -> None:
-        await self.list.fill()
-        self.redraw_bars()
-        self._side.follow()
-
-    def _mode(self, ink: ThemeStyles) -> tuple[Text, Text]:
+    def _mode_label(self, theme: ThemeStyles) -> BarText:
         by_meaning = self.mode == "search" and self.searcher.by_meaning
-        return Text("meaning" if by_meaning else self.mode, ink.lens), Text()
+        return Text("meaning" if by_meaning else self.mode, theme.lens), Text()
 
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        left = Text.assemble(
-            ("fieldterm", ink.strong),
-            (f"  {format_count(len(self.list.chats), 'chat')}", ink.muted),
-        )
-        left.append(", longest first" * self._longest_first, ink.muted)
-        left.append("  demo: all of this is invented" * self.app.demo, ink.lens)
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        count = format_count(len(self._chats), "chat")
+        left = Text.assemble(("fieldterm", theme.strong), (f"  {count}", theme.muted))
+        if self._longest_first:
+            left.append(", longest first", theme.muted)
+        if self.services.is_demo:
+            left.append("  demo: all of this is invented", theme.lens)
+        if not (self.is_narrow and self._chats):
+            return left, Text()
         names = ["Results" if self.input.value else "Chats", "Preview"]
-        shown = self.is_narrow and self.list.chats
-        return left, tabs(names, int(self.focused is self.preview), ink) if shown else Text()
+        return left, tabs(names, 1 if self.focused is self.preview else 0, theme)
 
-    def _status(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        searching = self.mode == "search" and bool(self.input.value)
-        count = len(self.list.items) if self.input.value else 0
-        pause = self.app.key_for("archive.pause", "x")
-        return self.searcher.status() or format.status(
-            self.app.indexer, searching, count, pause, ink
-        )
+    def _status_bar(self, theme: ThemeStyles) -> BarText:
+        if embedding_status := self.searcher.embedding_status(theme):
+            return embedding_status
+        indexer = self.services.indexer
+        is_searching = self.mode == "search" and bool(self.input.value)
+        pause_key = self.app.key_label("archive.pause", "x")
+        if indexer.progress:
+            if not is_searching:
+                note = f"{pause_key} stops"
+            elif indexer.progress.stage == "tools":
+                note = "not searched yet: tool output"
+            else:
+                note = "not searched yet: older chats, tools"
+            return progress_bar(indexer.progress, theme), Text(note, theme.muted)
+        if indexer.is_stopped:
+            warning = f"Indexing is stopped; search may miss things. {pause_key} restarts it."
+            return Text(warning, theme.warning), Text()
+
+        count = len(self.list.items)
+        matches = ""
+        if is_searching and count == MAX_HITS:
+            matches = f"the best {count} matches"
+        elif self.input.value and count > 0:
+            matches = format_count(count, "match", "matches")
+        skipped = ""
+        if indexer.skipped_count:
+            skipped = f"{indexer.skipped_count:,} skipped: see `fieldterm doctor`"
+        return Text(matches, theme.muted), Text(skipped, theme.faint)

@@ -1,9 +1,9 @@
-"""The searching behind the archive screen: by words or by meaning, and what to say of no hits."""
+"""Runs the archive screen's searches, by words or by meaning."""
 
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -13,123 +13,143 @@ from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.search import search_chats_and_lenses
+from fieldterm.screens.base_app import BaseApp
+from fieldterm.screens.dialogs import Choice, Consent
+from fieldterm.screens.theme import ThemeStyles
+from fieldterm.screens.widgets.bars import BarText
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
-
-HITS = 50
-_PAUSE = 0.15  # Slower work waits this long for the next key.
-_LENS_FILES_TRUSTED_FOR = 2.0
+MAX_HITS = 50
+_DEBOUNCE_SECONDS = 0.15
+"""Slow work waits this long, so that the next key can cancel it before it starts."""
+_LENS_REFRESH_SECONDS = 2.0
 
 
-class Results(NamedTuple):
+class SearchResults(NamedTuple):
     hits: list[Hit]
     matcher: Matcher
-    problem: str = ""
+    query_error: str = ""
 
 
 class Searcher:
-    def __init__(self, app: "FieldtermApp", on_change: Callable[[bool], None]) -> None:
-        """`on_change` hears of embedding's progress, and is told if the hits may have changed."""
-        self._app, self._on_change = app, on_change
-        self._lenses_seen: float | None = None
-        self._embed_again = False
+    def __init__(
+        self, app: BaseApp, on_progress: Callable[[], None], on_hits_outdated: Callable[[], None]
+    ) -> None:
+        """The callbacks report that embedding has advanced, and that a search should be rerun."""
+        self._app = app
+        self._services = app.services
+        self._on_progress = on_progress
+        self._on_hits_outdated = on_hits_outdated
+        self._lenses_refreshed_at: float | None = None
+        self._needs_embedding = False
         self.by_meaning = False
 
-    def look_at_lenses_again(self) -> None:
-        self._lenses_seen = None
+    def mark_lenses_outdated(self) -> None:
+        """Make the next search check the lens files for changes."""
+        self._lenses_refreshed_at = None
 
-    async def search(self, text: str) -> Results:
-        app, near = self._app, None
+    async def search(self, text: str) -> SearchResults:
         try:
             query = parse_query(text)
         except QueryError as error:
-            return Results([], Matcher(), one_line(str(error), 300))
-        if self.by_meaning and app.meaning.has_model:
-            await asyncio.sleep(_PAUSE)
-            try:
-                near = await app.meaning.nearest(text, HITS)
-            except FieldtermError as error:
-                self.by_meaning = False
-                app.tell(str(error), "error")
-        now, seen = time.monotonic(), self._lenses_seen
-        look = seen is None or now - seen > _LENS_FILES_TRUSTED_FOR
-        hits = await app.in_thread(
-            search_chats_and_lenses,
-            app.archive,
-            query,
-            HITS,
-            typing=True,
-            near=near,
-            refresh_lenses=look,
-        )
-        if look and query.terms:
-            self._lenses_seen = now
-        return Results(hits, Matcher(terms_while_typing(query)))
+            return SearchResults([], Matcher(), one_line(str(error), 300))
+        semantic_hits = await self._semantic_hits(text)
 
-    async def suggest(self, text: str) -> str | None:
+        now = time.monotonic()
+        refreshed_at = self._lenses_refreshed_at
+        refresh_lenses = refreshed_at is None or now - refreshed_at > _LENS_REFRESH_SECONDS
+        hits = await self._app.run_in_thread(
+            search_chats_and_lenses,
+            self._services.archive,
+            query,
+            MAX_HITS,
+            typing=True,
+            near=semantic_hits,
+            refresh_lenses=refresh_lenses,
+        )
+        if refresh_lenses and query.terms:
+            self._lenses_refreshed_at = now
+        return SearchResults(hits, Matcher(terms_while_typing(query)))
+
+    async def suggest_spelling(self, text: str) -> str | None:
         from fieldterm.chatlog.search.spelling import did_you_mean
 
-        await asyncio.sleep(_PAUSE)
-        return await self._app.in_thread(did_you_mean, self._app.archive, text)
+        await asyncio.sleep(_DEBOUNCE_SECONDS)
+        return await self._app.run_in_thread(did_you_mean, self._services.archive, text)
 
     async def toggle_meaning(self) -> None:
-        """Going back to words also stops the embedding, which resumes the next time."""
+        """Switch search by meaning on or off. Switching it off also pauses the embedding."""
         if self.by_meaning:
             self.by_meaning = False
             self._app.workers.cancel_group(self._app, "embedder")
-        elif await self._may_use_model():
+        elif await self._has_model_or_consent():
             self.by_meaning = True
             self._start_embedding()
-        self._on_change(True)
+        self._on_hits_outdated()
 
     def archive_changed(self) -> None:
-        if self.by_meaning and self._app.meaning.embedding:
-            self._embed_again = True
-        elif self.by_meaning and not self._app.meaning.stopped:
+        """Embed the archive's new text, if search by meaning is on."""
+        if not self.by_meaning:
+            return
+        semantic_search = self._services.semantic_search
+        if semantic_search.is_embedding:
+            self._needs_embedding = True
+        elif not semantic_search.was_interrupted:
             self._start_embedding()
 
-    def status(self) -> tuple[Text, Text] | None:
-        """For the status line, while search by meaning does not cover everything."""
-        app = self._app
+    def embedding_status(self, theme: ThemeStyles) -> BarText | None:
+        """Return the status bar's text while search by meaning covers only part of the archive."""
         if not self.by_meaning:
             return None
-        switch = app.key_for("archive.meaning", "ctrl+s")
-        if app.meaning.embedding:
-            percent = app.meaning.percent or 0
-            doing = f"Embedding {percent}%: older chats match by words only"
-            left = Text(doing if app.meaning.has_model else "Downloading the model", app.ink.muted)
-            return left, Text(f"{switch} stops", app.ink.muted)
-        if app.meaning.stopped:
-            return Text(
-                "Embedding stopped: some chats match by words only.", app.ink.warning
-            ), Text()
+        semantic_search = self._services.semantic_search
+        if semantic_search.is_embedding:
+            status = "Downloading the model"
+            if semantic_search.has_model:
+                percent = semantic_search.percent or 0
+                status = f"Embedding {percent}%: older chats match by words only"
+            stop_key = self._app.key_label("archive.meaning", "ctrl+s")
+            return Text(status, theme.muted), Text(f"{stop_key} stops", theme.muted)
+        if semantic_search.was_interrupted:
+            return Text("Embedding stopped: some chats match by words only.", theme.warning), Text()
         return None
 
-    async def _may_use_model(self) -> bool:
-        from fieldterm.chatlog.search.model_files import find_model
-        from fieldterm.screens.dialogs import Choice, Consent
+    async def _semantic_hits(self, text: str) -> list[Hit] | None:
+        if not (self.by_meaning and self._services.semantic_search.has_model):
+            return None
+        await asyncio.sleep(_DEBOUNCE_SECONDS)
+        try:
+            return await self._services.semantic_search.search(text, MAX_HITS)
+        except FieldtermError as error:
+            self.by_meaning = False
+            self._app.show_message(str(error), "error")
+            return None
 
-        meaning = self._app.meaning
-        meaning.has_model = bool(await self._app.in_thread(find_model, meaning.model))
+    async def _has_model_or_consent(self) -> bool:
+        """Return whether the embedding model is installed, or the user agrees to download it."""
+        from fieldterm.chatlog.search.model_files import find_model
+
+        semantic_search = self._services.semantic_search
+        model = semantic_search.model
+        semantic_search.has_model = bool(await self._app.run_in_thread(find_model, model))
+        if semantic_search.has_model:
+            return True
         choices = [
             Choice(False, "Not now"),
             Choice(True, "Download it from Hugging Face", "no chat text leaves this machine"),
         ]
-        question = Consent(f"This needs {meaning.model}", choices)
-        return meaning.has_model or bool(await self._app.push_screen_wait(question))
+        question = Consent(f"Search by meaning needs the model {model}", choices)
+        return bool(await self._app.push_screen_wait(question))
 
     def _start_embedding(self) -> None:
-        meaning = self._app.meaning
+        self._app.start_worker(self._app, self._embed, group="embedder")
 
-        async def embed() -> None:
-            try:
-                self._embed_again = True
-                while self._embed_again:
-                    self._embed_again = False
-                    await meaning.embed(lambda: self._on_change(False))
-            finally:
-                self.by_meaning &= meaning.has_model
-                self._on_change(True)
-
-        self._app.attempt(self._app, embed, group="embedder")
+    async def _embed(self) -> None:
+        semantic_search = self._services.semantic_search
+        try:
+            self._needs_embedding = True
+            while self._needs_embedding:
+                self._needs_embedding = False
+                await semantic_search.embed(self._on_progress)
+        finally:
+            if not semantic_search.has_model:  # The download failed or was cancelled.
+                self.by_meaning = False
+            self._on_hits_outdated()

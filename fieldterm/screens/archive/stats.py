@@ -1,8 +1,9 @@
-"""The archive in figures: activity, tokens and tools."""
+"""The statistics screen: activity over time, tokens by model and by project, and tool use."""
 
 from collections.abc import Iterator
 from typing import ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -17,25 +18,29 @@ from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
-from fieldterm.screens.widgets.canvas import Canvas, spread, to_strip
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
+from fieldterm.screens.widgets.canvas import Canvas, left_and_right, to_strip
 from fieldterm.screens.widgets.row_list import RowList
 
-_TABS = ["Activity", "Models", "Projects", "Tools"]
+_TAB_NAMES = ["Activity", "Models", "Projects", "Tools"]
 
 
 class Totals(Canvas):
-    """The headline figures, or why there are none."""
+    """The row of totals at the top of the screen."""
 
     stats: Stats | None = None
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        ink, stats = self.ink, self.stats
-        if stats is None or not stats.chats + stats.sub_agents:
-            note = "No chats yet, so nothing to count. Go back and add a log or an export."
-            yield to_strip(Text(f"  {note if stats else 'Counting…'}", ink.muted))
+        theme = self.theme_styles
+        stats = self.stats
+        if stats is None:
+            yield to_strip(Text("  Counting…", theme.muted))
             return
-        figures = {
+        if not _has_chats(stats):
+            note = "No chats yet, so nothing to count. Go back and add a log or an export."
+            yield to_strip(Text(f"  {note}", theme.muted))
+            return
+        totals = {
             "chats": short_number(stats.chats),
             "sub-agents": short_number(stats.sub_agents),
             "requests": short_number(stats.requests),
@@ -44,16 +49,19 @@ class Totals(Canvas):
             "tokens in": short_number(stats.input_tokens) if stats.models else "-",
             "tokens out": short_number(stats.output_tokens) if stats.models else "-",
         }
-        gap = min(10, max(1, (width - 4 - sum(map(len, figures))) // (len(figures) - 1)))
-        numbers = "".join(number.ljust(len(name) + gap) for name, number in figures.items())
-        yield to_strip(Text(f"  {numbers}", ink.strong))
-        yield to_strip(Text(f"  {(' ' * gap).join(figures)}", ink.muted))
+        free_width = width - 4 - sum(len(label) for label in totals)
+        gap = min(10, max(1, free_width // (len(totals) - 1)))
+        numbers = "".join(number.ljust(len(label) + gap) for label, number in totals.items())
+        labels = (" " * gap).join(totals)
+        yield to_strip(Text(f"  {numbers}", theme.strong))
+        yield to_strip(Text(f"  {labels}", theme.muted))
 
 
 class StatsScreen(BaseScreen[None]):
     ABOUT = (
-        "The whole archive in figures, sub-agents and abandoned branches included. History that a"
-        " fork copied counts once. Days are local, and input tokens include cached ones."
+        "These figures cover the whole archive, including sub-agents and abandoned branches."
+        " History that a fork copied is counted once. Days are in local time, and input tokens"
+        " include cached ones."
     )
     CSS_PATH = "stats.tcss"
     AUTO_FOCUS = "#activity"
@@ -68,17 +76,15 @@ class StatsScreen(BaseScreen[None]):
         super().__init__()
         self.totals = Totals(id="totals")
         self.chart = ActivityChart(id="activity")
-        self.models = RowList[TokenUse](lambda *row: self._tokens(self.models, *row), id="models")
-        self.projects = RowList[TokenUse](
-            lambda *row: self._tokens(self.projects, *row), id="projects"
-        )
-        self.tools = RowList[ToolUse](self._tool_use, id="tools")
+        self.models = RowList[TokenUse](self._model_row, id="models")
+        self.projects = RowList[TokenUse](self._project_row, id="projects")
+        self.tools = RowList[ToolUse](self._tool_row, id="tools")
         self._panes: list[Canvas] = [self.chart, self.models, self.projects, self.tools]
-        self._pane = 0
-        self._recount = Refresher(self, self._count)
+        self._pane_index = 0
+        self._stats_refresher = Refresher(self, self._load_stats)
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._title, id="title")
+        yield Bar(self._title_bar, id="title")
         yield self.totals
         with Vertical(id="panes"):
             yield self.chart
@@ -86,102 +92,118 @@ class StatsScreen(BaseScreen[None]):
                 yield _table(self.models, "Tokens by model", f"in{'out':>9}")
                 yield _table(self.projects, "Tokens by project", f"in{'out':>9}")
                 yield _table(self.tools, "Tools by family", f"calls{'failed':>9}")
-        yield Bar(self._status, id="status", raised=False)
-        yield KeyBar()
+        yield Bar(self._status_bar, id="status", shaded=False)
+        yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        self.app.indexed.subscribe(self, self._hear_indexer)
-        self._hear_indexer(IndexEvent(changed=True))
+        self.services.index_events.subscribe(self, self._on_index_event)
+        self._stats_refresher.request()
 
     def on_resize(self) -> None:
-        self._show_pane(self._pane)
+        self._focus_pane(self._pane_index)
 
     def on_descendant_focus(self) -> None:
         if isinstance(self.focused, Canvas):
-            self._pane = self._panes.index(self.focused)
+            self._pane_index = self._panes.index(self.focused)
 
     def action_next_pane(self) -> None:
-        self._show_pane(self._pane + 1)
+        self._focus_pane(self._pane_index + 1)
 
     def action_previous_pane(self) -> None:
-        self._show_pane(self._pane - 1)
+        self._focus_pane(self._pane_index - 1)
 
     def action_daily(self) -> None:
         self.chart.daily = not self.chart.daily
         self.chart.redraw()
-        self._show_pane(0)
+        self._focus_pane(0)
 
-    def _show_pane(self, index: int) -> None:
-        self._pane, wide = index % len(self._panes), not self.is_narrow
+    def _focus_pane(self, index: int) -> None:
+        """Focus a pane. A narrow screen shows only that pane."""
+        index = self._pane_index = index % len(self._panes)
+        shows_all = not self.is_narrow
         stats = self.totals.stats
-        self.query_one("#panes").visible = bool(stats and stats.chats + stats.sub_agents)
-        self.chart.display = wide or self._pane == 0
-        self.query_one("#tables").display = wide or self._pane > 0
-        for number, table in enumerate(self.query(".table"), 1):
-            table.display = wide or number == self._pane
-        self.set_focus(self._panes[self._pane])
+        self.query_one("#panes").visible = stats is not None and _has_chats(stats)
+        self.chart.display = shows_all or index == 0
+        self.query_one("#tables").display = shows_all or index > 0
+        for table_index, table in enumerate(self.query(".table"), 1):
+            table.display = shows_all or table_index == index
+        self.set_focus(self._panes[index])
         self.redraw_bars()
 
-    def _hear_indexer(self, notice: IndexEvent) -> None:
-        if notice.changed:
-            self._recount.request()
+    def _on_index_event(self, event: IndexEvent) -> None:
+        if event.changed:
+            self._stats_refresher.request()
         self.redraw_bars()
 
-    async def _count(self) -> None:
-        self._show(await self.app.in_thread(archive_stats, self.app.archive))
-
-    def _show(self, stats: Stats) -> None:
-        self.totals.stats, self.chart.days = stats, stats.days
+    async def _load_stats(self) -> None:
+        stats = await self.app.run_in_thread(archive_stats, self.services.archive)
+        self.totals.stats = stats
+        self.chart.days = stats.days
         for table, rows in ((self.models, stats.models), (self.projects, stats.projects)):
-            table.when_empty = Text("No token counts were reported.")
+            table.empty_text = Text("No token counts were reported.")
             table.show(rows, table.index)
-        self.tools.when_empty = Text("No tools were called.")
+        self.tools.empty_text = Text("No tools were called.")
         self.tools.show(stats.tools, self.tools.index)
         self.totals.redraw()
         self.chart.redraw()
-        self._show_pane(self._pane)
+        self._focus_pane(self._pane_index)
 
-    def _tokens(
-        self, table: RowList[TokenUse], row: TokenUse, width: int, ink: ThemeStyles
-    ) -> list[Text]:
-        name = Text(one_line(row.name, 200)) or Text("(not named)", ink.muted)
-        amounts = Text(
-            f"{short_number(row.input_tokens)}{short_number(row.output_tokens):>9}", ink.muted
+    def _model_row(self, use: TokenUse, width: int, theme: ThemeStyles) -> list[Text]:
+        return _token_row(use, self.models.items[0].total, theme.reply, width, theme)
+
+    def _project_row(self, use: TokenUse, width: int, theme: ThemeStyles) -> list[Text]:
+        return _token_row(use, self.projects.items[0].total, theme.lens, width, theme)
+
+    def _tool_row(self, use: ToolUse, width: int, theme: ThemeStyles) -> list[Text]:
+        counts = Text(short_number(use.calls), theme.muted)
+        if use.failures:
+            counts.append(f"{use.failure_rate:>9.1%}", theme.error)
+        else:
+            counts.append("-".rjust(9))
+        bar = text_bar(use.calls, self.tools.items[0].calls, width)
+        failed_width = round(len(bar) * use.failure_rate)
+        bar_line = Text.assemble(
+            (bar[: len(bar) - failed_width], theme.code), ("╍" * failed_width, theme.error)
         )
-        share = text_bar(row.total, max(1, table.items[0].total), width)
-        colour = ink.reply if table is self.models else ink.lens
-        return [spread(name, amounts, width), Text(share, colour)]
+        return [left_and_right(Text(use.family), counts, width), bar_line]
 
-    def _tool_use(self, use: ToolUse, width: int, ink: ThemeStyles) -> list[Text]:
-        rate = (f"{use.failure_rate:>9.1%}", ink.error) if use.failures else f"{'-':>9}"
-        amounts = Text.assemble(short_number(use.calls), rate, style=ink.muted)
-        share = text_bar(use.calls, self.tools.items[0].calls, width)
-        failed = round(len(share) * use.failure_rate)
-        drawn = Text.assemble((share[: len(share) - failed], ink.code), ("╍" * failed, ink.error))
-        return [spread(Text(use.family), amounts, width), drawn]
-
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
         right = Text()
+        days = self.chart.days
         if self.is_narrow:
-            right = tabs(_TABS, self._pane, ink)
-        elif days := self.chart.days:
-            active = format_count(len(days), "active day")
-            right = Text(f"{days[0].day} to {days[-1].day} · {active}", ink.muted)
-        return Text("Statistics", ink.strong), right
+            right = tabs(_TAB_NAMES, self._pane_index, theme)
+        elif days:
+            active_days = format_count(len(days), "active day")
+            right = Text(f"{days[0].day} to {days[-1].day} · {active_days}", theme.muted)
+        return Text("Statistics", theme.strong), right
 
-    def _status(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        stats, notes = self.totals.stats, []
-        if self.app.indexer.progress:
+    def _status_bar(self, theme: ThemeStyles) -> BarText:
+        stats = self.totals.stats
+        notes = []
+        if self.services.indexer.progress:
             notes.append("still indexing")
         if stats and stats.chats_without_tokens:
             notes.append(f"no token counts for {format_count(stats.chats_without_tokens, 'chat')}")
         if stats and stats.undated_requests:
             notes.append(f"no date for {format_count(stats.undated_requests, 'request')}")
-        return Text(f" {' · '.join(notes)}", ink.muted), Text()
+        return Text(f" {' · '.join(notes)}", theme.muted), Text()
 
 
-def _table(rows: Canvas, heading: str, columns: str) -> Vertical:
-    def ends(ink: ThemeStyles) -> tuple[Text, Text]:
-        return Text(f" {heading}", ink.strong), Text(columns, ink.muted)
+def _has_chats(stats: Stats) -> bool:
+    return stats.chats > 0 or stats.sub_agents > 0
 
-    return Vertical(Bar(ends, id=f"{rows.id}-heading", raised=False), rows, classes="table")
+
+def _token_row(
+    use: TokenUse, largest_total: int, bar_style: Style, width: int, theme: ThemeStyles
+) -> list[Text]:
+    name = Text(one_line(use.name, 200)) or Text("(not named)", theme.muted)
+    counts = f"{short_number(use.input_tokens)}{short_number(use.output_tokens):>9}"
+    bar = text_bar(use.total, max(1, largest_total), width)
+    return [left_and_right(name, Text(counts, theme.muted), width), Text(bar, bar_style)]
+
+
+def _table(rows: Canvas, title: str, column_labels: str) -> Vertical:
+    def heading(theme: ThemeStyles) -> BarText:
+        return Text(f" {title}", theme.strong), Text(column_labels, theme.muted)
+
+    return Vertical(Bar(heading, id=f"{rows.id}-heading", shaded=False), rows, classes="table")

@@ -1,1 +1,1 @@
-"""A document's builds, and the approvals that they wait for."""
+"""The screens for a document's builds, and for the reviews that need the user's approval."""

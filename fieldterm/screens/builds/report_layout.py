@@ -1,4 +1,4 @@
-"""The engine's lines about a build or a review, as a page: headings, plain text, differences."""
+"""Lays out the report on a build or a review: headings, plain text, and old and new values."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,15 +7,15 @@ from rich.text import Text
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.markdown import plain_lines
-from fieldterm.screens.widgets.page import LayOut
+from fieldterm.screens.widgets.page import PageContent
 from fieldterm.studies.format import StyledLine
 
 
-def sheet(lines: Sequence[StyledLine]) -> LayOut:
-    def lay_out(width: int, ink: ThemeStyles) -> Iterator[Text]:
-        styles = {"heading": ink.strong + ink.user, "old": ink.error, "new": ink.reply}
+def report_content(lines: Sequence[StyledLine]) -> PageContent:
+    def lay_out(width: int, theme: ThemeStyles) -> Iterator[Text]:
+        styles = {"heading": theme.strong + theme.user, "old": theme.error, "new": theme.reply}
         for kind, text in lines:
-            for line in plain_lines(escape_controls(without_colour_codes(text)), width) or [Text()]:
+            for line in plain_lines(escape_controls(without_colour_codes(text)), width):
                 yield Text.assemble(line, style=styles.get(kind, ""))
 
     return lay_out

@@ -1,4 +1,4 @@
-"""The document's builds: each stage with its attempts, under what waits for a person."""
+"""The builds screen: the pending reviews, and then each stage with its attempts."""
 
 from contextlib import suppress
 from typing import Any, ClassVar
@@ -9,24 +9,34 @@ from textual.binding import BindingType
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import local_time
-from fieldterm.engine import protocol as p
+from fieldterm.engine import protocol
+from fieldterm.engine.protocol import Attempt, Review, Stage
 from fieldterm.screens.base_screen import BaseScreen
-from fieldterm.screens.builds.report_layout import sheet
+from fieldterm.screens.builds.report_layout import report_content
 from fieldterm.screens.builds.review import ReviewScreen
 from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar
-from fieldterm.screens.widgets.canvas import spread
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title
+from fieldterm.screens.widgets.canvas import left_and_right
 from fieldterm.screens.widgets.page import Page
 from fieldterm.screens.widgets.row_list import RowList
-from fieldterm.screens.workspace.format import document_title
-from fieldterm.studies import format
+from fieldterm.studies.format import (
+    StyledLine,
+    format_attempt_details,
+    format_attempt_status,
+    format_prune_result,
+    format_review,
+    format_review_title,
+    format_stage_status,
+)
 
-Row = p.Review | p.Stage | p.Attempt
-_LOOK_SECONDS = 3
-_EMPTY = """No stages yet. Run a box that declares some:
+Row = Review | Stage | Attempt
+
+_POLL_SECONDS = 3
+_WRITE_ACTIONS = ("start", "cancel", "pin", "prune")
+_NO_STAGES = """No stages yet. Run a box that declares some:
 
     study = build_runner("tides")
 
@@ -39,15 +49,15 @@ _EMPTY = """No stages yet. Run a box that declares some:
 
 class BuildsScreen(BaseScreen[None]):
     ABOUT = (
-        "A box declares stages with build_runner, and a guarded rule with qualified_source. An"
-        " attempt runs in the background, in its own folder. Marks: ○ not built, ▶ running,"
-        " ✓ current, * stale (what it was built from has changed), ! waits for you."
+        "A box declares stages with build_runner, and a guarded rule with qualified_source. Each"
+        " attempt at a stage runs in the background, in its own folder. Marks: ○ not built,"
+        " ▶ running, ✓ current, * stale (its inputs have changed), ! needs your approval."
     )
     CSS_PATH = "screen.tcss"
     IN_WORKSPACE = True
     AUTO_FOCUS = "#rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "builds.review", "See what waits for your approval", "review"),
+        key("enter", "builds.review", "Review the change that needs your approval", "review"),
         key("r", "builds.start", "Start an attempt at this stage", "run"),
         key("x", "builds.cancel", "Cancel the attempt", "stop"),
         key("p", "builds.pin", "Pin the attempt, so that it is never pruned; or unpin it", "pin"),
@@ -58,150 +68,178 @@ class BuildsScreen(BaseScreen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows: RowList[Row] = RowList(_row_line, id="rows")
+        self.rows: RowList[Row] = RowList(_format_row, id="rows")
         self.details = Page(id="details")
-        self._reload = Refresher(self, self._load)
+        self._refresher = Refresher(self, self._load_builds)
 
     def compose(self) -> ComposeResult:
-        yield Bar(self._title, id="title")
+        yield Bar(self._title_bar, id="title")
         yield self.rows
         yield self.details
-        yield KeyBar()
+        yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        self.app.engine_event.subscribe(self, self._hear)
-        self.set_interval(_LOOK_SECONDS, self._look)  # No event tells of an edited input.
+        self.services.engine_events.subscribe(self, self._on_engine_event)
+        # The engine sends no event when a stage's input file is edited.
+        self.set_interval(_POLL_SECONDS, self._reload_if_visible)
 
     def on_screen_resume(self) -> None:
-        self._look()
+        self._reload_if_visible()
 
     def on_cursor_canvas_moved(self) -> None:
         self.refresh_bindings()
-        self.attempt(self._show_details, group="details")
+        self.start_worker(self._load_details, group="details")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        row, attempt = self.rows.selected, self._attempt()
-        is_running = bool(attempt and attempt.state == "running")
-        changes = {
-            "start": isinstance(row, p.Stage | p.Attempt) and not is_running,
-            "cancel": is_running,
-            "pin": bool(attempt and not attempt.pruned),
-            "prune": any(isinstance(row, p.Attempt) for row in self.rows.items),
-        }
-        if action in changes:
-            return changes[action] and not self.app.engine.read_only
-        return {"review": isinstance(row, p.Review), "switch_pane": bool(row)}.get(action, True)
+        if action in _WRITE_ACTIONS and self.services.engine.read_only:
+            return False
+        row = self.rows.selected
+        attempt = self._selected_attempt()
+        is_running = attempt is not None and attempt.state == "running"
+        if action == "start":
+            return isinstance(row, Stage | Attempt) and not is_running
+        if action == "cancel":
+            return is_running
+        if action == "pin":
+            return attempt is not None and not attempt.pruned
+        if action == "prune":
+            return any(isinstance(item, Attempt) for item in self.rows.items)
+        if action == "review":
+            return isinstance(row, Review)
+        if action == "switch_pane":
+            return row is not None
+        return True
 
     def action_review(self) -> None:
-        if isinstance(review := self.rows.selected, p.Review):
-            self.app.push_screen(ReviewScreen(review))
+        row = self.rows.selected
+        if isinstance(row, Review):
+            self.app.push_screen(ReviewScreen(row))
 
     def action_start(self) -> None:
-        if isinstance(row := self.rows.selected, p.Stage | p.Attempt):
-            self._send(p.StartBuild(row.name if isinstance(row, p.Stage) else row.stage))
+        row = self.rows.selected
+        if isinstance(row, Stage):
+            self._send(protocol.StartBuild(row.name))
+        elif isinstance(row, Attempt):
+            self._send(protocol.StartBuild(row.stage))
 
     def action_cancel(self) -> None:
-        if attempt := self._attempt():
-            self._send(p.CancelBuild(attempt.id))
+        if attempt := self._selected_attempt():
+            self._send(protocol.CancelBuild(attempt.id))
 
     def action_pin(self) -> None:
-        if attempt := self._attempt():
-            self._send(p.PinBuild(attempt.id, not attempt.pinned))
+        if attempt := self._selected_attempt():
+            self._send(protocol.PinBuild(attempt.id, not attempt.pinned))
 
     def action_prune(self) -> None:
-        async def prune() -> None:
-            if not (found := await self.app.engine.call(p.PruneBuilds())).removed:
-                self.app.tell("Every attempt is running, current, pinned or depended on.")
-                return
-            choices = [Choice(False, "Keep them"), Choice(True, "Remove their files", "for good")]
-            asking = Consent(format.format_prune_result(found), choices, [", ".join(found.removed)])
-            if await self.app.push_screen_wait(asking):
-                pruning = p.PruneBuilds(apply=True, only=found.removed)
-                self.app.tell(format.format_prune_result(await self.app.engine.call(pruning)))
-
-        self.attempt(prune)
+        self.start_worker(self._prune)
 
     def action_switch_pane(self) -> None:
         self.set_focus(self.details if self.focused is self.rows else self.rows)
 
-    def _attempt(self) -> p.Attempt | None:
-        """The one that is selected, or the selected stage's latest."""
-        if isinstance(row := self.rows.selected, p.Stage):
-            return row.attempts[0] if row.attempts else None
-        return row if isinstance(row, p.Attempt) else None
+    async def _prune(self) -> None:
+        engine = self.services.engine
+        dry_run = await engine.call(protocol.PruneBuilds())
+        if not dry_run.removed:
+            self.app.show_message(
+                "Nothing to prune: every attempt is running, current, pinned or needed by another."
+            )
+            return
+        choices = [Choice(False, "Keep them"), Choice(True, "Remove their files", "permanently")]
+        question = Consent(format_prune_result(dry_run), choices, [", ".join(dry_run.removed)])
+        if await self.app.push_screen_wait(question):
+            result = await engine.call(protocol.PruneBuilds(apply=True, only=dry_run.removed))
+            self.app.show_message(format_prune_result(result))
 
-    def _send(self, request: p.Request[Any]) -> None:
-        self.attempt(lambda: self.app.engine.call(request))
+    def _selected_attempt(self) -> Attempt | None:
+        """Return the selected attempt, or the latest attempt of the selected stage."""
+        row = self.rows.selected
+        if isinstance(row, Stage) and row.attempts:
+            return row.attempts[0]
+        return row if isinstance(row, Attempt) else None
 
-    def _hear(self, event: p.Event | None) -> None:
-        if isinstance(event, p.StudiesChanged):
-            self._look()
+    def _send(self, request: protocol.Request[Any]) -> None:
+        self.start_worker(lambda: self.services.engine.call(request))
 
-    def _look(self) -> None:
-        if self.is_current and self.app.engine.is_attached:
-            self._reload.request()
+    def _on_engine_event(self, event: protocol.Event | None) -> None:
+        if isinstance(event, protocol.StudiesChanged):
+            self._reload_if_visible()
 
-    async def _load(self) -> None:
-        with suppress(p.EngineGoneError):
-            self._show(await self.app.engine.call(p.ListStudies()))
-            await self._show_details()
+    def _reload_if_visible(self) -> None:
+        if self.is_current and self.services.engine.is_connected:
+            self._refresher.request()
 
-    def _show(self, studies: p.Studies) -> None:
+    async def _load_builds(self) -> None:
+        with suppress(protocol.EngineGoneError):  # The title bar reports this.
+            self._show_rows(await self.services.engine.call(protocol.ListStudies()))
+            await self._load_details()
+
+    def _show_rows(self, studies: protocol.Studies) -> None:
         rows: list[Row] = [*studies.reviews]
         for stage in studies.stages:
             rows += [stage, *stage.attempts]
-        names, selected = list(map(_name, rows)), self.rows.selected
-        is_there = selected and _name(selected) in names
-        self.rows.when_empty = Text(_EMPTY, self.app.ink.muted)
-        self.rows.show(rows, names.index(_name(selected)) if selected and is_there else 0)
+        ids = [_row_id(row) for row in rows]
+        selected_id = _row_id(self.rows.selected) if self.rows.selected else ""
+        self.rows.empty_text = Text(_NO_STAGES, self.app.theme_styles.muted)
+        self.rows.show(rows, ids.index(selected_id) if selected_id in ids else 0)
         self.rows.styles.max_height = len(rows) + 1 if rows else None
-        self.set_shown(self.details, bool(rows))
+        self.set_displayed(self.details, bool(rows))
         self.refresh_bindings()
         self.redraw_bars()
 
-    async def _show_details(self) -> None:
-        row, attempt, lines = self.rows.selected, self._attempt(), list[format.StyledLine]()
-        if isinstance(row, p.Review):
-            lines = format.format_review(row)
-        elif isinstance(row, p.Stage):
-            needs = f" It needs {', '.join(row.needs)}." * bool(row.needs)
-            place = f"In the box {row.box}.{needs}" * bool(row.box)
-            why = format.format_stage_status(row) * (
-                row.state != "running" and bool(row.blocked or row.why)
-            )
-            lines = [("plain", words) for words in (row.description, place, why) if words]
-        if attempt:
-            found = await self.app.engine.call(p.InspectBuild(attempt.id))
-            lines += [("plain", "")] * bool(lines)
-            lines += format.format_attempt_details(found)
+    async def _load_details(self) -> None:
+        row = self.rows.selected
+        lines: list[StyledLine] = []
+        if isinstance(row, Review):
+            lines = format_review(row)
+        elif isinstance(row, Stage):
+            lines = _stage_details(row)
+        if attempt := self._selected_attempt():
+            details = await self.services.engine.call(protocol.InspectBuild(attempt.id))
+            if lines:
+                lines.append(("plain", ""))
+            lines += format_attempt_details(details)
         if row is self.rows.selected:
-            self.details.show(sheet(lines), _name(row) if row else "")
+            self.details.show(report_content(lines), _row_id(row) if row else "")
 
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        stopped = "the engine has stopped" * (not self.app.engine.is_attached)
-        return document_title(self.app, "builds", ink), Text(stopped, ink.warning)
-
-
-def _name(row: Row) -> str:
-    return row.name if isinstance(row, p.Stage) else row.id
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        engine = self.services.engine
+        title = document_title("builds", self.services.document_name, engine.read_only, theme)
+        return title, Text("" if engine.is_connected else "the engine has stopped", theme.warning)
 
 
-def _row_line(row: Row, width: int, ink: ThemeStyles) -> list[Text]:
-    if isinstance(row, p.Review):
-        left = Text(f"! {one_line(format.format_review_title(row), width)}", ink.warning)
-        return [spread(left, Text(" waits for you", ink.warning), width)]
-    if isinstance(row, p.Attempt):
-        went_wrong = row.state in ("failed", "rejected", "interrupted")
-        words = f"  {row.number:>3}  {one_line(format.format_attempt_status(row), width)}"
-        when = Text(f" {local_time(row.started, '%m-%d %H:%M')}", ink.faint)
-        return [spread(Text(words, ink.error if went_wrong else ink.muted), when, width)]
-    marks = {
-        "unbuilt": ("○", ink.muted),
-        "running": ("▶", ink.lens),
-        "current": ("✓", ink.reply),
-        "stale": ("*", ink.warning),
-    }
-    mark, style = marks[row.state]
-    words = format.format_stage_status(row)
-    left = Text.assemble((f"{mark} ", style), (row.name, ink.strong))
-    return [spread(left, Text(one_line(words, max(12, width - left.cell_len - 2)), style), width)]
+def _row_id(row: Row) -> str:
+    return row.name if isinstance(row, Stage) else row.id
+
+
+def _stage_details(stage: Stage) -> list[StyledLine]:
+    paragraphs = []
+    if stage.description:
+        paragraphs.append(stage.description)
+    if stage.box:
+        needs = f" It needs {', '.join(stage.needs)}." if stage.needs else ""
+        paragraphs.append(f"In the box {stage.box}.{needs}")
+    if stage.state != "running" and (stage.blocked or stage.why):
+        paragraphs.append(format_stage_status(stage))
+    return [("plain", paragraph) for paragraph in paragraphs]
+
+
+def _format_row(row: Row, width: int, theme: ThemeStyles) -> list[Text]:
+    if isinstance(row, Review):
+        left = Text(f"! {one_line(format_review_title(row), width)}", theme.warning)
+        right = Text(" waits for you", theme.warning)
+    elif isinstance(row, Attempt):
+        has_failed = row.state in ("failed", "rejected", "interrupted")
+        status = one_line(format_attempt_status(row), width)
+        left = Text(f"  {row.number:>3}  {status}", theme.error if has_failed else theme.muted)
+        right = Text(f" {local_time(row.started, '%m-%d %H:%M')}", theme.faint)
+    else:
+        marks = {
+            "unbuilt": ("○", theme.muted),
+            "running": ("▶", theme.lens),
+            "current": ("✓", theme.reply),
+            "stale": ("*", theme.warning),
+        }
+        mark, style = marks[row.state]
+        left = Text.assemble((f"{mark} ", style), (row.name, theme.strong))
+        right = Text(one_line(format_stage_status(row), max(12, width - left.cell_len - 2)), style)
+    return [left_and_right(left, right, width)]

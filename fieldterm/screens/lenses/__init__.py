@@ -1,1 +1,1 @@
-"""Viewing lenses, and the ways to write them."""
+"""The lens viewer, which shows a lens beside the text that it cites."""

@@ -1,4 +1,4 @@
-"""A lens, what it is over, and so on down to the chat: the levels that the lens viewer shows."""
+"""Loads the levels of the lens viewer: a lens, the lenses under it, and the chat at the bottom."""
 
 from dataclasses import dataclass, field
 
@@ -10,40 +10,56 @@ from fieldterm.lenses.markup import LensBlock
 
 @dataclass(slots=True)
 class Level:
+    """One column of the viewer. For the chat at the bottom, only `chat` is set."""
+
     chat: Chat
     lens: str = ""
-    """Empty for the chat at the bottom, which has none of what follows."""
+    """The name of the lens."""
     blocks: list[LensBlock] = field(default_factory=list)
-    """The lens's blocks as they are on screen."""
-    summary: str = ""
-    stale: list[str] = field(default_factory=list)
+    compression_label: str = ""
+    stale_reasons: list[str] = field(default_factory=list)
     cites: dict[str, list[str]] = field(default_factory=dict)
-    """For each block, the addresses on the level below that it stands for."""
+    """Maps each block's address to the addresses that it cites on the level below."""
     cited_by: dict[str, list[str]] = field(default_factory=dict)
-    """The same, read the other way."""
-    notes: dict[str, list[str]] = field(default_factory=dict)
+    """Maps an address on the level below to the addresses of the blocks here that cite it."""
+    warnings: dict[str, list[str]] = field(default_factory=dict)
+    """The warnings to show under each block, by address."""
 
 
-def load_chain(library: Library, name: str, loaded: Chat | None = None) -> list[Level]:
-    """From the top down. `loaded` is a chat that need not be opened again."""
-    chat = loaded if loaded and loaded.info.id == name else library.open_chat(name)
+def load_levels(library: Library, name: str, loaded_chat: Chat | None = None) -> list[Level]:
+    """Return the levels from `name` downwards. `loaded_chat` is used instead of loading it again."""
+    chat = loaded_chat if loaded_chat and loaded_chat.info.id == name else library.open_chat(name)
     base = library.base_of(chat.info.id) if chat.info.source == "lens" else None
     if base is None:
         return [Level(chat)]
-    below = load_chain(library, base[0], loaded)
-    review = library.review(below[0].chat, lens := library.read(below[0].chat, base[1]))
-    level = Level(chat, base[1], lens.blocks, stale=review.reasons)
-    if (ratio := lens.record.stats.get("compression", "")) and ratio.partition(".")[0] not in "01":
-        level.summary = f"{one_line(ratio, 8)}× shorter"
-    for block, found in zip(chat.blocks(), review.blocks, strict=False):
-        level.cites[block.address] = found.cited
-        for address in found.cited:
+
+    base_name, lens_name = base
+    lower_levels = load_levels(library, base_name, loaded_chat)
+    chat_below = lower_levels[0].chat
+    lens = library.read(chat_below, lens_name)
+    review = library.review(chat_below, lens)
+    level = Level(chat, lens_name, lens.blocks, stale_reasons=review.reasons)
+    level.compression_label = _compression_label(lens.record.stats.get("compression", ""))
+    for block, findings in zip(chat.blocks(), review.blocks, strict=False):
+        level.cites[block.address] = findings.cited
+        for address in findings.cited:
             level.cited_by.setdefault(address, []).append(block.address)
-        listed = {"not in the cited text": found.ungrounded, "no longer there": found.unresolved}
-        notes = [
-            f"{why}: {one_line(', '.join(items), 300)}" for why, items in listed.items() if items
-        ]
-        if found.changed and not found.unresolved:
-            notes.append("the cited text has changed since this was written")
-        level.notes[block.address] = notes
-    return [level, *below]
+        warnings = level.warnings[block.address] = []
+        if findings.ungrounded:
+            warnings.append(f"not in the cited text: {_short_list(findings.ungrounded)}")
+        if findings.unresolved:
+            warnings.append(f"no longer there: {_short_list(findings.unresolved)}")
+        elif findings.changed:
+            warnings.append("the cited text has changed since this was written")
+    return [level, *lower_levels]
+
+
+def _compression_label(ratio: str) -> str:
+    """Return a label such as "12.5× shorter". A ratio below 2 is not worth showing."""
+    if ratio.partition(".")[0] in ("", "0", "1"):
+        return ""
+    return f"{one_line(ratio, 8)}× shorter"
+
+
+def _short_list(items: list[str]) -> str:
+    return one_line(", ".join(items), 300)

@@ -1,4 +1,4 @@
-"""The band between two columns, flowing from a lens block to the stretch that it cites."""
+"""The widget between two columns, which draws the curve that joins their bands."""
 
 from collections.abc import Iterator
 
@@ -13,33 +13,48 @@ from fieldterm.screens.widgets.transcript import Transcript
 class Ribbon(Canvas):
     def __init__(self, left: Transcript, right: Transcript) -> None:
         super().__init__()
-        self._left, self._right = left, right
+        self._left = left
+        self._right = right
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        left, right = self._left.band_extent(), self._right.band_extent()
-        if left is None or right is None:
+        left_extent = self._left.band_extent()
+        right_extent = self._right.band_extent()
+        if left_extent is None or right_extent is None:
             return
-
-        def edge(side: int, x: int) -> float:
-            """In half lines, eased so that the band leaves and arrives level."""
-            along = x / width
-            return 2 * (left[side] + (right[side] - left[side]) * along * along * (3 - 2 * along))
-
-        # Each column covers both of its borders, so that a steep band has no holes.
-        tops = [round(min(edge(0, x), edge(0, x + 1))) for x in range(width)]
-        bottoms = [round(max(edge(1, x), edge(1, x + 1))) for x in range(width)]
-        ink = self.ink
-        half = Style(color=ink.palette.band)
-        cells = {
-            (False, False): Segment(" "),
-            (True, False): Segment("▀", half),
-            (False, True): Segment("▄", half),
-            (True, True): Segment(" ", ink.band),
-        }
-        if ink.colourless:
-            cells = {halves: Segment("░" if any(halves) else " ") for halves in cells}
+        left_top, left_bottom = left_extent
+        right_top, right_bottom = right_extent
+        top_edge = _curve(left_top, right_top, width)
+        bottom_edge = _curve(left_bottom, right_bottom, width)
+        # Each cell takes the wider of its two sides, so that a steep ribbon has no holes.
+        filled_half_lines = [
+            range(round(min(top_edge[x : x + 2])), round(max(bottom_edge[x : x + 2])))
+            for x in range(width)
+        ]
+        segments = self._segments()
         for y in range(height):
             yield Strip(
-                cells[top <= 2 * y < bottom, top <= 2 * y + 1 < bottom]
-                for top, bottom in zip(tops, bottoms, strict=True)
+                segments[2 * y in filled, 2 * y + 1 in filled] for filled in filled_half_lines
             )
+
+    def _segments(self) -> dict[tuple[bool, bool], Segment]:
+        """Return how to draw a cell, by whether its upper and its lower half are filled."""
+        theme = self.theme_styles
+        half_style = Style(color=theme.palette.band)
+        segments = {
+            (False, False): Segment(" "),
+            (True, False): Segment("▀", half_style),
+            (False, True): Segment("▄", half_style),
+            (True, True): Segment(" ", theme.band),
+        }
+        if theme.colourless:
+            return {halves: Segment("░" if any(halves) else " ") for halves in segments}
+        return segments
+
+
+def _curve(left_y: int, right_y: int, width: int) -> list[float]:
+    """Return an S-shaped curve between two lines: its height, in half lines, at each cell edge."""
+    heights = []
+    for x in range(width + 1):
+        t = x / width
+        heights.append(2 * (left_y + (right_y - left_y) * t * t * (3 - 2 * t)))  # Smoothstep.
+    return heights

@@ -1,10 +1,10 @@
 """The lens viewer: a column for each level, with a band from each block to its evidence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 from typing import ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
@@ -12,26 +12,29 @@ from textual.events import DescendantFocus
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.lenses.names import split_series
+from fieldterm.screens.chat import lens_actions
+from fieldterm.screens.chat.block_editor import BlockDraft
+from fieldterm.screens.chat.transcript_screen import TranscriptScreen
 from fieldterm.screens.keys import key
-from fieldterm.screens.lenses import actions, headings
-from fieldterm.screens.lenses.band import lay_band
-from fieldterm.screens.lenses.block_editor import BlockDraft
-from fieldterm.screens.lenses.levels import Level, load_chain
+from fieldterm.screens.lenses.band import update_band
+from fieldterm.screens.lenses.levels import Level, load_levels
 from fieldterm.screens.lenses.ribbon import Ribbon
-from fieldterm.screens.reader.chat_screen import ChatScreen
-from fieldterm.screens.widgets.bars import Bar, KeyBar
+from fieldterm.screens.theme import ThemeStyles
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.transcript import Transcript
 
-_NARROWEST_COLUMN = 38
+_MIN_COLUMN_WIDTH = 38
+_MAX_TITLE_TABS = 4
 
 
-class LensViewer(ChatScreen):
+class LensViewer(TranscriptScreen):
     ABOUT = (
-        "Each column is a lens over the column to its right, down to the chat itself. The band"
-        " leads from a block to the stretch that it cites, and the rest is dimmed. Drafting and"
-        " writing make a lens over the column that you are in, so lenses stack. A line with !"
-        " names a detail that the cited text does not hold, or a citation that has gone stale."
+        "Each column is a lens that summarises the column to its right, and the last column is the"
+        " chat itself. The band leads from a block to the blocks that it cites. A lens that you"
+        " draft or write here summarises the column that you are in. A line with ! names a detail"
+        " that is not in the cited text, or a citation that is out of date."
     )
     CSS_PATH = "viewer.tcss"
     AUTO_FOCUS = ""
@@ -46,179 +49,270 @@ class LensViewer(ChatScreen):
     ]
 
     def __init__(self, levels: list[Level], address: str | None, matcher: Matcher | None) -> None:
+        """`levels` run from the top lens down to the chat. The cursor starts at `address`."""
         super().__init__()
         self.levels: list[Level] = []
         self.columns: list[Transcript] = []
-        self.level = self._leftmost = 0
-        self._take(levels)
+        self.level_index = 0
+        """The index of the focused level."""
+        self._first_visible_index = 0
+        self._set_levels(levels)
         self.transcript.highlight(matcher)
         if address:
             self.transcript.reveal(address)
 
     @property
     def transcript(self) -> Transcript:
-        return self.columns[self.level]
+        return self.columns[self.level_index]
+
+    @property
+    def level(self) -> Level:
+        return self.levels[self.level_index]
+
+    @property
+    def _chat_below(self) -> Chat:
+        """The chat or lens that the focused lens is written over."""
+        return self.levels[self.level_index + 1].chat
 
     def compose(self) -> ComposeResult:
-        yield Bar(partial(headings.title, self), id="title")
+        yield Bar(self._title_bar, id="title")
         yield Horizontal(*self._panes(), id="panes")
-        yield Bar(partial(headings.status, self), id="status", raised=False)
-        yield KeyBar()
+        yield Bar(self._status_bar, id="status", shaded=False)
+        yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        self._go_to_level(self.level)
+        self._focus_level(self.level_index)
 
     def on_resize(self) -> None:
-        self._arrange()
+        self._update_layout()
 
     def on_descendant_focus(self, event: DescendantFocus) -> None:
-        if (
-            event.widget.has_focus
-            and event.widget in self.columns
-            and event.widget is not self.transcript
-        ):
-            self._go_to_level(self.columns.index(event.widget))
+        widget = event.widget
+        if widget.has_focus and widget in self.columns and widget is not self.transcript:
+            self._focus_level(self.columns.index(widget))
 
     def on_cursor_canvas_moved(self) -> None:
         self.cursor_moved()
 
-    def on_transcript_painted(self) -> None:
-        for ribbon in self.query(Ribbon):
-            ribbon.redraw()
+    def on_transcript_layout_changed(self) -> None:
+        self._redraw_ribbons()
 
     def cursor_moved(self) -> None:
-        lay_band(self.levels, self.columns, self.level)
-        self.on_transcript_painted()
+        update_band(self.levels, self.columns, self.level_index)
+        self._redraw_ribbons()
         self.redraw_bars()
 
-    async def lens_saved(self, chat: Chat, name: str, drafted: bool) -> None:
-        saved, top = f"{chat.info.id}#{name}", self.levels[0].chat.info.id
-        in_chain = any(level.chat.info.id == saved for level in self.levels)
-        await self._show_chain(top if in_chain else saved, saved if drafted else self.chat.info.id)
+    async def lens_saved(self, chat: Chat, name: str, is_draft: bool) -> None:
+        saved_id = f"{chat.info.id}#{name}"
+        shown_ids = [level.chat.info.id for level in self.levels]
+        await self._reload_levels(
+            top_id=shown_ids[0] if saved_id in shown_ids else saved_id,
+            focus_id=saved_id if is_draft else self.chat.info.id,
+        )
 
     def block_draft(self, chat: Chat) -> BlockDraft:
+        """A new block goes into the lens in the column to the left, if there is one."""
         draft = super().block_draft(chat)
-        if self.level and chat is self.chat and not draft.text:
-            draft.lens = self.levels[self.level - 1].lens
+        if self.level_index > 0 and chat is self.chat and not draft.text:
+            draft.lens = self.levels[self.level_index - 1].lens
         return draft
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        level = self.levels[self.level]
         if action == "update":
-            return bool(level.stale)
-        if action in ("change", "refine", "zoom_in"):
-            return bool(level.lens or (action == "zoom_in" and self._member_lens()))
+            return bool(self.level.stale_reasons)
+        if action in ("change", "refine"):
+            return bool(self.level.lens)
+        if action == "zoom_in":
+            return self._can_zoom_in()
         return super().check_action(action, parameters)
 
     def action_zoom_in(self) -> None:
-        from fieldterm.screens.lenses.opening import open_lens
-
-        if below := self._member_lens():
-            self.attempt(lambda: open_lens(self.app, *below), group="open")
+        if member := self._series_member_at_cursor():
+            lens_id, address = member
+            self.start_worker(lambda: self.app.navigator.open_lens(lens_id, address), group="open")
         else:
-            self._go_to_level(self.level + 1)
-
-    def _member_lens(self) -> tuple[str, str] | None:
-        """In a series of lenses: the one that the cursor is in, and the block's address there."""
-        chat, address = self.transcript.chat, self.transcript.address
-        if not (chat and address and chat.info.source == "series"):
-            return None
-        (node, index), lens = chat.locate(address), split_series(chat.info.id)[1]
-        return (f"{node.label}#{lens}", f"lens:{lens}.b{index}") if lens else None
-
-    def action_refine(self) -> None:
-        name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
-        self.write_with(lambda chat: actions.refine(self.app, chat, name), below)
-
-    def action_update(self) -> None:
-        name, below = self.levels[self.level].lens, self.levels[self.level + 1].chat
-        self.write_with(lambda chat: actions.update(self.app, chat, name), below)
+            self._focus_level(self.level_index + 1)
 
     def action_zoom_out(self) -> None:
-        async def add_level() -> None:
-            if name := await actions.choose_lens(self.app, self.chat):
-                above = f"{self.chat.info.id}#{name}"
-                await self._show_chain(above, above)
-
-        if self.level:
-            self._go_to_level(self.level - 1)
+        if self.level_index > 0:
+            self._focus_level(self.level_index - 1)
         else:
-            self.attempt(add_level, group="open")
+            self.start_worker(self._add_level_on_top, group="open")
 
     def action_enter(self) -> None:
-        if self.levels[self.level].lens or self._member_lens():
+        if self._can_zoom_in():
             self.action_zoom_in()
         else:
             self.action_fold()
 
     def action_open(self) -> None:
-        from fieldterm.screens.reader.screen import open_reader
+        chat_id = self.levels[-1].chat.info.id
+        address = self.columns[-1].address
+        self.start_worker(lambda: self.app.navigator.open_chat(chat_id, address), group="open")
 
-        chat_id, address = self.levels[-1].chat.info.id, self.columns[-1].address
-        self.attempt(lambda: open_reader(self.app, chat_id, address), group="open")
+    def action_refine(self) -> None:
+        name = self.level.lens
+        self.run_lens_action(
+            lambda chat: lens_actions.refine(self.app, chat, name), over=self._chat_below
+        )
+
+    def action_update(self) -> None:
+        name = self.level.lens
+        self.run_lens_action(
+            lambda chat: lens_actions.update(self.app, chat, name), over=self._chat_below
+        )
 
     def action_change(self) -> None:
         if address := self.transcript.address:
-            level, below = self.levels[self.level], self.levels[self.level + 1].chat
-            name, block = level.lens, level.blocks[self.chat.locate(address)[1]]
-            self.write_with(lambda chat: actions.change_block(self.app, chat, name, block), below)
+            name = self.level.lens
+            _, block_index = self.chat.locate(address)
+            block = self.level.blocks[block_index]
+            self.run_lens_action(
+                lambda chat: lens_actions.change_block(self.app, chat, name, block),
+                over=self._chat_below,
+            )
 
     def action_edit(self) -> None:
-        lens_level = min(self.level, len(self.levels) - 2)
-        name, below = self.levels[lens_level].lens, self.levels[lens_level + 1].chat
-        self.write_with(lambda chat: actions.edit_outside(self.app, chat, name, []), below)
+        """Edit the focused lens or, from the chat's column, the lens next to it."""
+        index = min(self.level_index, len(self.levels) - 2)
+        name = self.levels[index].lens
+        self.run_lens_action(
+            lambda chat: lens_actions.edit_markup(self.app, chat, name, []),
+            over=self.levels[index + 1].chat,
+        )
 
-    def _take(self, levels: list[Level]) -> None:
-        """Show these levels, each where it was if it was on screen before."""
-        was_at = {column.chat.info.id: column.address for column in self.columns if column.chat}
-        self.levels, self.columns = levels, [Transcript() for _ in levels]
-        for level, column in zip(levels, self.columns, strict=True):
-            column.notes = level.notes
-            column.show(level.chat)
-            if address := was_at.get(level.chat.info.id):
-                blocks = [block.address for block in level.chat.blocks()]
-                column.reveal(address if address in blocks else blocks[-1], unfold=False)
+    def _can_zoom_in(self) -> bool:
+        return bool(self.level.lens or self._series_member_at_cursor())
 
-    async def _show_chain(self, top: str, focus: str) -> None:
-        levels = await self.app.in_thread(load_chain, self.app.library, top, self.levels[-1].chat)
-        # Not in this worker, which a key can cancel: Textual freezes if a removal is cut short.
-        self.call_later(self._replace_columns, levels, focus)
+    def _series_member_at_cursor(self) -> tuple[str, str] | None:
+        """In a series of lenses, return the id of the cursor's lens and its address in that lens."""
+        chat = self.transcript.chat
+        address = self.transcript.address
+        if chat is None or address is None or chat.info.source != "series":
+            return None
+        _, lens = split_series(chat.info.id)
+        if not lens:
+            return None
+        node, block_index = chat.locate(address)
+        return f"{node.label}#{lens}", f"lens:{lens}.b{block_index}"
 
-    async def _replace_columns(self, levels: list[Level], focus: str) -> None:
-        ids, here = [level.chat.info.id for level in levels], self.chat.info.id
+    async def _add_level_on_top(self) -> None:
+        if name := await lens_actions.choose_lens(self.app, self.chat):
+            lens_id = f"{self.chat.info.id}#{name}"
+            await self._reload_levels(top_id=lens_id, focus_id=lens_id)
+
+    async def _reload_levels(self, top_id: str, focus_id: str) -> None:
+        levels = await self.app.run_in_thread(
+            load_levels, self.services.library, top_id, self.levels[-1].chat
+        )
+        # A key can cancel this worker, and Textual freezes if removing widgets is interrupted.
+        self.call_later(self._replace_columns, levels, focus_id)
+
+    async def _replace_columns(self, levels: list[Level], focus_id: str) -> None:
+        index_by_id = {level.chat.info.id: index for index, level in enumerate(levels)}
+        previous_id = self.chat.info.id
         panes = self.query_one("#panes")
         async with panes.batch():
             await panes.remove_children()
-            self._take(levels)
-            self.level = ids.index(here) if here in ids else 0
+            self._set_levels(levels)
+            self.level_index = index_by_id.get(previous_id, 0)
             await panes.mount_all(self._panes())
             self.cursor_moved()
-            self._go_to_level(ids.index(focus) if focus in ids else 0)
+            self._focus_level(index_by_id.get(focus_id, 0))
 
-    def _panes(self) -> Iterable[Vertical | Ribbon]:
-        ribbons = [Ribbon(left, right) for left, right in pairwise(self.columns)]
-        for n, (level, column) in enumerate(zip(self.levels, self.columns, strict=True)):
-            heading = Bar(partial(headings.column, level), id="heading", raised=False)
+    def _set_levels(self, levels: list[Level]) -> None:
+        """Make a column for each level. A level that was shown before keeps its cursor."""
+        old_addresses = {
+            column.chat.info.id: column.address for column in self.columns if column.chat
+        }
+        self.levels = levels
+        self.columns = [Transcript(self.services.image_reader) for _ in levels]
+        for level, column in zip(levels, self.columns, strict=True):
+            column.warnings = level.warnings
+            column.show(level.chat)
+            if address := old_addresses.get(level.chat.info.id):
+                addresses = [block.address for block in level.chat.blocks()]
+                column.reveal(address if address in addresses else addresses[-1], unfold=False)
+
+    def _panes(self) -> Iterator[Vertical | Ribbon]:
+        for index, (level, column) in enumerate(zip(self.levels, self.columns, strict=True)):
+            if index > 0:
+                yield Ribbon(self.columns[index - 1], column)
+            heading = Bar(partial(_column_heading, level), id="heading", shaded=False)
             yield Vertical(heading, column, classes="column lens" if level.lens else "column")
-            yield from ribbons[n : n + 1]
 
-    def _go_to_level(self, level: int) -> None:
-        if level != self.level:
-            self.end_find()
+    def _focus_level(self, index: int) -> None:
+        if index != self.level_index:
+            self.clear_matches()
             self.transcript.mark = None
-        self.level = level
-        self._arrange()
+        self.level_index = index
+        self._update_layout()
         self.set_focus(self.transcript)
         self.cursor_moved()
         self.refresh_bindings()
 
-    def _arrange(self) -> None:
-        """As many columns as fit, with the focused one's evidence in view if it can be."""
-        count = max(1, min(len(self.levels), self.app.size.width // _NARROWEST_COLUMN))
-        first = min(self.level, max(self._leftmost, self.level + 2 - count))
-        self._leftmost = first = min(first, len(self.levels) - count)
+    def _update_layout(self) -> None:
+        """Show as many columns as fit, including the focused one and, if possible, the next."""
+        count = max(1, min(len(self.levels), self.app.size.width // _MIN_COLUMN_WIDTH))
+        first = max(self._first_visible_index, self.level_index + 2 - count)
+        first = min(first, self.level_index, len(self.levels) - count)
+        self._first_visible_index = first
         self.set_class(self.is_narrow, "-narrow")
-        for n, column in enumerate(self.query(".column")):
-            column.display = first <= n < first + count
-        for n, ribbon in enumerate(self.query(Ribbon)):
-            ribbon.display = first <= n < first + count - 1
+        for index, column in enumerate(self.query(".column")):
+            column.display = first <= index < first + count
+        for index, ribbon in enumerate(self.query(Ribbon)):
+            ribbon.display = first <= index < first + count - 1
+
+    def _redraw_ribbons(self) -> None:
+        for ribbon in self.query(Ribbon):
+            ribbon.redraw()
+
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        info = self.levels[-1].chat.info
+        title = info.title
+        if info.source == "series":
+            pattern, _ = split_series(info.id)
+            title = f"The chats of {pattern}"
+        names = [one_line(level.lens, 16) or "chat" for level in self.levels]
+        first = max(0, min(self.level_index - 1, len(names) - _MAX_TITLE_TABS))
+        level_tabs = tabs(
+            names[first : first + _MAX_TITLE_TABS], self.level_index - first, theme, " › "
+        )
+        return Text(one_line(title, 200), theme.strong), level_tabs
+
+    def _status_bar(self, theme: ThemeStyles) -> BarText:
+        right = Text()
+        chat_column = self.columns[-1]
+        if chat_column.chat and chat_column.tip != chat_column.chat.head:
+            right.append("abandoned branch", theme.warning)
+        if self.transcript.rows:
+            right.append(f"  {self.transcript.position_label}", theme.faint)
+
+        if status := self.mark_or_find_status():
+            return Text(status, theme.lens), right
+        if self.level.stale_reasons:
+            reasons = one_line("; ".join(self.level.stale_reasons), 300)
+            return Text(f"stale: {reasons}", theme.warning), right
+        return Text(self._citation_status(), theme.muted), right
+
+    def _citation_status(self) -> str:
+        if not self.level.lens:
+            return "" if self.transcript.band else f"'{self.levels[-2].lens}' does not cite this"
+        cited = self.level.cites.get(self.transcript.address or "", [])
+        rows_below = self.columns[self.level_index + 1].rows
+        off_branch = [address for address in cited if rows_below.position_of(address) is None]
+        status = f"cites {format_count(len(cited), 'block')}"
+        if off_branch:
+            status += f", {len(off_branch)} on another branch"
+        return status
+
+
+def _column_heading(level: Level, theme: ThemeStyles) -> BarText:
+    if level.lens:
+        name = Text(f" {level.lens}", theme.lens + theme.strong)
+    else:
+        name = Text(f" {one_line(level.chat.info.name, 80)}", theme.reply + theme.strong)
+    if level.stale_reasons:
+        return name, Text("stale", theme.warning)
+    size = level.compression_label or format_count(level.chat.info.blocks, "block")
+    return name, Text(size, theme.faint)

@@ -1,1 +1,1 @@
-"""One chat: the reader, the timeline, and what can be done to a transcript."""
+"""The reader, which shows one chat, and its timeline."""

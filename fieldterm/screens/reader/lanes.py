@@ -1,4 +1,7 @@
-"""The timeline's lanes. Drawing costs the same however many blocks a column stands for."""
+"""The timeline's chart, with a lane each for requests, replies and tool calls.
+
+Each column is found by binary search, so drawing does not slow down as a chat grows.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -14,16 +17,18 @@ from textual.strip import Strip
 from fieldterm.chatlog.rounds import format_duration
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.keys import key
-from fieldterm.screens.reader.time_axis import LANES, Span, TimeAxis, index_from, nearest
+from fieldterm.screens.reader.time_axis import LANES, Span, TimeAxis, first_index_from, nearest_span
 from fieldterm.screens.widgets.canvas import to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 
-_LEFT = 11
-"""Cells for the lanes' names."""
-_ABOVE = 2
-"""Lines for the times and the pauses."""
-_FINEST = 0.05
-_DAY = 86_400
+_NAME_WIDTH = 11
+_HEADER_LINES = 2
+_MIN_SECONDS_PER_COLUMN = 0.05
+_MAX_UNCROWDED_COUNT = 3
+"""If a column holds more spans than this, the height of each column shows its count."""
+_PAUSE_LABEL_MARGIN = 8
+_SECONDS_PER_DAY = 86_400
+_PARTIAL_BLOCKS = " ▁▂▃▄▅▆▇"
 
 
 class Lanes(CursorCanvas):
@@ -41,179 +46,253 @@ class Lanes(CursorCanvas):
 
     def __init__(self, axis: TimeAxis, selected: Span, *, id: str) -> None:
         super().__init__(id=id)
-        self.axis, self.selected = axis, selected
+        self.axis = axis
+        self.selected = selected
         self.zoom = 1
-        self._origin = 0.0
-        self._failures = [[s for s in axis.failures if s.lane == n] for n in range(len(LANES))]
+        self._view_start = 0.0
+        self._failures_by_lane = [
+            [span for span in axis.failures if span.lane == lane] for lane in range(len(LANES))
+        ]
 
     @property
-    def _columns(self) -> int:
-        return max(1, self.size.width - _LEFT - 2)
+    def _column_count(self) -> int:
+        return max(1, self.size.width - _NAME_WIDTH - 2)
 
     @property
-    def _shown(self) -> float:
+    def _view_length(self) -> float:
+        """The length of the part of the axis that is in view."""
         return self.axis.length / self.zoom
 
     @property
     def _lane_height(self) -> int:
-        """With the line of marks below it."""
-        return max(2, (self.size.height - _ABOVE - 1) // len(LANES))
+        """The number of lines in a lane, including the line of markers under it."""
+        return max(2, (self.size.height - _HEADER_LINES - 1) // len(LANES))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "next_failure" or bool(self.axis.failures)
+        if action == "next_failure":
+            return bool(self.axis.failures)
+        return True
 
-    def step(self, direction: int) -> None:
-        ahead = self.axis.lanes[self.selected.lane :: direction][1:]
-        if lane := next(filter(None, ahead), None):
-            self.selected = nearest(lane, self.selected.start)
+    def move_one_step(self, direction: int) -> None:
+        """Select the nearest span in the next lane that is not empty."""
+        lane = self.selected.lane + direction
+        while 0 <= lane < len(LANES):
+            if spans := self.axis.lanes[lane]:
+                self.selected = nearest_span(spans, self.selected.start)
+                return
+            lane += direction
 
-    def page(self, lines: int) -> None:
-        direction, before = 1 if lines > 0 else -1, self.selected
-        target = before.start + direction * self._shown / 4
-        self.selected = nearest(self.axis.lanes[before.lane], target)
-        if self.selected is before:
-            self._along_lane(direction)
+    def move_by_lines(self, lines: int) -> None:
+        """Move along the lane by a quarter of the view, and at least by one span."""
+        direction = 1 if lines > 0 else -1
+        previous = self.selected
+        target = previous.start + direction * self._view_length / 4
+        self.selected = nearest_span(self.axis.lanes[previous.lane], target)
+        if self.selected is previous:
+            self._move_along_lane(direction)
 
-    def jump(self, to_end: bool) -> None:
-        self.selected = self.axis.spans[-1 if to_end else 0]
+    def move_to_start(self) -> None:
+        self.selected = self.axis.spans[0]
+
+    def move_to_end(self) -> None:
+        self.selected = self.axis.spans[-1]
 
     def action_later(self) -> None:
-        self._along_lane(1)
-        self.moved()
+        self._move_along_lane(1)
+        self.announce_move()
 
     def action_earlier(self) -> None:
-        self._along_lane(-1)
-        self.moved()
+        self._move_along_lane(-1)
+        self.announce_move()
 
     def action_next_failure(self) -> None:
         failures = self.axis.failures
-        self.selected = failures[index_from(failures, self.selected.end) % len(failures)]
-        self.moved()
+        self.selected = failures[first_index_from(failures, self.selected.end) % len(failures)]
+        self.announce_move()
 
     def action_zoom_in(self) -> None:
-        if self._shown / self._columns > _FINEST:
-            self._zoom_to(self.zoom * 2)
+        if self._view_length / self._column_count > _MIN_SECONDS_PER_COLUMN:
+            self._set_zoom(self.zoom * 2)
 
     def action_zoom_out(self) -> None:
-        self._zoom_to(max(1, self.zoom // 2))
+        self._set_zoom(max(1, self.zoom // 2))
 
     def action_fit(self) -> None:
-        self._zoom_to(1)
+        self._set_zoom(1)
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()
-        lane, column = (event.y - _ABOVE) // self._lane_height, event.x - _LEFT
-        if 0 <= lane < len(LANES) and 0 <= column < self._columns:
-            start, end = self._edges()[column : column + 2]
-            failed = _within(self._failures[lane], start, end)
-            if spans := failed or _within(self.axis.lanes[lane], start, end):
-                self.selected = spans[0]
-                self.post_message(self.Clicked())
-
-    def _along_lane(self, direction: int) -> None:
-        lane = self.axis.lanes[self.selected.lane]
-        index = index_from(lane, self.selected.start) + direction
-        self.selected = lane[max(0, min(index, len(lane) - 1))]
-
-    def _zoom_to(self, zoom: int) -> None:
-        self.zoom = zoom
-        self._origin = self.selected.start - self._shown / 2
-        self.moved()
-
-    def _edges(self) -> list[float]:
-        return [self._origin + self._shown * n / self._columns for n in range(self._columns + 1)]
-
-    def _column_of(self, position: float) -> int:
-        return int((position - self._origin) * self._columns // self._shown)
+        lane = (event.y - _HEADER_LINES) // self._lane_height
+        column = event.x - _NAME_WIDTH
+        if not (0 <= lane < len(LANES) and 0 <= column < self._column_count):
+            return
+        start, end = self._column_edges()[column : column + 2]
+        failures = _spans_in_column(self._failures_by_lane[lane], start, end)
+        spans = failures or _spans_in_column(self.axis.lanes[lane], start, end)
+        if spans:
+            self.selected = spans[0]
+            self.post_message(self.Clicked())
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        if not 0 <= self._column_of(self.selected.start) < self._columns:
-            self._origin = self.selected.start - self._shown / 2
-        self._origin = max(0, min(self._origin, self.axis.length - self._shown))
-        ink, edges = self.ink, self._edges()
-        pauses, cuts = self._pause_line()
-        lines = [("", self._time_line(edges)), ("pauses" if cuts else "", pauses)]
-        for lane, name in enumerate(LANES):
-            for y, line in enumerate(self._lane_lines(lane, edges, cuts)):
-                lines.append((name if y == self._lane_height - 2 else "", line))
-        if self.zoom > 1:
-            before = int(self._origin / self.axis.length * self._columns)
-            thumb = Text("─" * before, ink.faint)
-            thumb.append("━" * ceil(self._columns / self.zoom), ink.lens)
-            lines.append(("", (thumb + Text("─" * self._columns, ink.faint))[: self._columns]))
-        for name, line in lines:
-            style = ink.strong if name == LANES[self.selected.lane] else ink.muted
-            yield to_strip(Text.assemble((f"  {name}".ljust(_LEFT), style), line))
+        if not 0 <= self._column_at(self.selected.start) < self._column_count:
+            self._centre_on_selection()
+        self._view_start = max(0, min(self._view_start, self.axis.length - self._view_length))
+        edges = self._column_edges()
+        pauses = self._pauses_by_column()
 
-    def _time_line(self, edges: list[float]) -> Text:
-        """Each label is the time of the block that starts under it, as the axis is not linear."""
-        line, last_day, spans = "", "", self.axis.spans
-        clock = "%H:%M:%S" if self._shown < 1200 else "%H:%M"
+        named_lines = [
+            ("", self._time_labels(edges)),
+            ("pauses" if pauses else "", self._pause_labels(pauses)),
+        ]
+        for lane, name in enumerate(LANES):
+            for y, line in enumerate(self._lane_lines(lane, edges, pauses)):
+                is_baseline = y == self._lane_height - 2
+                named_lines.append((name if is_baseline else "", line))
+        if self.zoom > 1:
+            named_lines.append(("", self._zoom_indicator()))
+
+        theme = self.theme_styles
+        for name, line in named_lines:
+            style = theme.strong if name == LANES[self.selected.lane] else theme.muted
+            yield to_strip(Text.assemble((f"  {name}".ljust(_NAME_WIDTH), style), line))
+
+    def _move_along_lane(self, direction: int) -> None:
+        spans = self.axis.lanes[self.selected.lane]
+        index = first_index_from(spans, self.selected.start) + direction
+        self.selected = spans[max(0, min(index, len(spans) - 1))]
+
+    def _set_zoom(self, zoom: int) -> None:
+        self.zoom = zoom
+        self._centre_on_selection()
+        self.announce_move()
+
+    def _centre_on_selection(self) -> None:
+        self._view_start = self.selected.start - self._view_length / 2
+
+    def _column_edges(self) -> list[float]:
+        """Return the point of the axis where each column starts, and where the last one ends."""
+        count = self._column_count
+        return [self._view_start + self._view_length * edge / count for edge in range(count + 1)]
+
+    def _column_at(self, point: float) -> int:
+        return int((point - self._view_start) * self._column_count // self._view_length)
+
+    def _zoom_indicator(self) -> Text:
+        """Draw a horizontal scroll bar that shows which part of the axis is in view."""
+        theme = self.theme_styles
+        count = self._column_count
+        line = Text("─" * int(self._view_start / self.axis.length * count), theme.faint)
+        line.append("━" * ceil(count / self.zoom), theme.lens)
+        line += Text("─" * count, theme.faint)
+        return line[:count]
+
+    def _time_labels(self, edges: list[float]) -> Text:
+        """Label columns with the time of the block that starts there. The axis is not linear."""
+        spans = self.axis.spans
+        clock_format = "%H:%M:%S" if self._view_length < 1200 else "%H:%M"
+        line = ""
+        previous_day = ""
         for column, (start, end) in enumerate(pairwise(edges)):
-            index = index_from(spans, start)
-            if column < len(line) or index == len(spans) or spans[index].start >= end:
+            index = first_index_from(spans, start)
+            has_span = index < len(spans) and spans[index].start < end
+            if column < len(line) or not has_span:
                 continue
             span = spans[index]
             day = local_time(span.time)
-            label = local_time(span.time, clock if day == last_day else f"%Y-%m-%d {clock}")
-            label = label if self.axis.timed else f"{span.place + 1:,}"
-            if label and column + len(label) < len(edges) - 1:
-                line, last_day = f"{line:<{column}}▏{label}{' ' * 6}", day
-        return Text(line, self.ink.muted)
-
-    def _pause_line(self) -> tuple[Text, set[int]]:
-        """The longest pauses in view say how long they were; the others are only marked."""
-        start, end = self._origin, self._origin + self._shown
-        in_view = (pause for pause in self.axis.pauses if start <= pause.at < end)
-        cuts: dict[int, float] = {}
-        for pause in sorted(in_view, key=lambda pause: -pause.seconds):
-            cuts.setdefault(self._column_of(pause.at), pause.seconds)
-        cells = ["┊" if column in cuts else " " for column in range(self._columns)]
-        taken: set[int] = set()
-        for column, seconds in cuts.items():
-            days = int(seconds // _DAY)
-            label = f"┊{days:,} days " if days > 1 else f"┊{format_duration(int(seconds * 1000))} "
-            room = range(column, column + len(label))
-            if room.stop <= self._columns and taken.isdisjoint(room):
-                cells[room.start : room.stop] = label
-                taken.update(range(room.start - 8, room.stop + 8))
-        return Text("".join(cells), self.ink.muted), set(cuts)
-
-    def _lane_lines(self, lane: int, edges: list[float], cuts: set[int]) -> list[Text]:
-        """Where blocks crowd into one column, its height says how many."""
-        ink, spans, rows = self.ink, self.axis.lanes[lane], self._lane_height - 1
-        indexes = [index_from(spans, edge) for edge in edges]
-        counts = [after - before for before, after in pairwise(indexes)]
-        most, lines = max(counts), [Text() for _ in range(rows + 1)]
-        for column, (start, end) in enumerate(pairwise(edges)):
-            last = spans[indexes[column + 1] - 1] if indexes[column + 1] else None
-            count = counts[column] or int(last is not None and last.end > (start + end) / 2)
-            eighths = ceil(rows * 8 * (count / most if most > 3 else min(count, 1)))
-            failed = bool(_within(self._failures[lane], start, end))
-            head = self.selected.lane == lane and start <= self.selected.start < end
-            style = ink.error if failed and count == 1 else (ink.user, ink.reply, ink.code)[lane]
-            if count and (head or last is self.selected):
-                style = ink.lens
-            cut = "┊" if column in cuts and not count else " "
-            # A sliver of space keeps a span apart from the one that starts in the next column.
-            full = "▉" if most <= 3 and any(counts[column + 1 : column + 2]) else "█"
-            for y in range(rows):
-                level = min(8, eighths - (rows - 1 - y) * 8)
-                if level > 0:
-                    lines[y].append(f" ▁▂▃▄▅▆▇{full}"[level], style)
-                else:
-                    lines[y].append(cut, ink.faint)
-            if head:
-                lines[rows].append("▲", ink.lens)
-            elif failed and counts[column]:
-                lines[rows].append("✗", ink.error)
+            if not self.axis.has_times:
+                label = f"{span.position + 1:,}"
+            elif day == previous_day:
+                label = local_time(span.time, clock_format)
             else:
-                lines[rows].append(cut, ink.faint)
-        return lines
+                label = local_time(span.time, f"%Y-%m-%d {clock_format}")
+            if label and column + len(label) < self._column_count:
+                line = line.ljust(column) + f"▏{label}" + " " * 6
+                previous_day = day
+        return Text(line, self.theme_styles.muted)
+
+    def _pauses_by_column(self) -> dict[int, float]:
+        """Return the seconds of the longest pause in each column that has one, longest first."""
+        view_end = self._view_start + self._view_length
+        in_view = [pause for pause in self.axis.pauses if self._view_start <= pause.at < view_end]
+        pauses: dict[int, float] = {}
+        for pause in sorted(in_view, key=lambda pause: -pause.seconds):
+            pauses.setdefault(self._column_at(pause.at), pause.seconds)
+        return pauses
+
+    def _pause_labels(self, pauses: dict[int, float]) -> Text:
+        """Mark every pause, and give the length of the longest ones for which there is room."""
+        cells = ["┊" if column in pauses else " " for column in range(self._column_count)]
+        used_columns: set[int] = set()
+        for column, seconds in pauses.items():
+            days = int(seconds // _SECONDS_PER_DAY)
+            duration = f"{days:,} days" if days > 1 else format_duration(int(seconds * 1000))
+            label = f"┊{duration} "
+            stop = column + len(label)
+            if stop <= self._column_count and used_columns.isdisjoint(range(column, stop)):
+                cells[column:stop] = label
+                used_columns.update(range(column - _PAUSE_LABEL_MARGIN, stop + _PAUSE_LABEL_MARGIN))
+        return Text("".join(cells), self.theme_styles.muted)
+
+    def _lane_lines(self, lane: int, edges: list[float], pauses: dict[int, float]) -> list[Text]:
+        """Draw a lane's bars, followed by its line of markers."""
+        theme = self.theme_styles
+        lane_style = (theme.user, theme.reply, theme.code)[lane]
+        spans = self.axis.lanes[lane]
+        edge_indexes = [first_index_from(spans, edge) for edge in edges]
+        start_counts = [after - before for before, after in pairwise(edge_indexes)]
+        max_count = max(start_counts)
+        is_crowded = max_count > _MAX_UNCROWDED_COUNT
+        bar_lines = [Text() for _ in range(self._lane_height - 1)]
+        markers = Text()
+
+        for column, (start, end) in enumerate(pairwise(edges)):
+            next_index = edge_indexes[column + 1]
+            latest_span = spans[next_index - 1] if next_index > 0 else None
+            count = start_counts[column]
+            if count == 0 and latest_span and latest_span.end > (start + end) / 2:
+                count = 1  # A span that started earlier covers this column.
+            has_failure = bool(_spans_in_column(self._failures_by_lane[lane], start, end))
+            selection_starts_here = (
+                self.selected.lane == lane and start <= self.selected.start < end
+            )
+
+            if count > 0 and (selection_starts_here or latest_span is self.selected):
+                style = theme.lens
+            elif has_failure and count == 1:
+                style = theme.error
+            else:
+                style = lane_style
+            background = "┊" if column in pauses and count == 0 else " "
+            # A narrower block keeps a span apart from one that starts in the next column.
+            has_neighbour = column + 1 < len(start_counts) and start_counts[column + 1] > 0
+            full_block = "▉" if has_neighbour and not is_crowded else "█"
+
+            height_share = count / max_count if is_crowded else min(count, 1)
+            eighths = ceil(len(bar_lines) * 8 * height_share)
+            for line in reversed(bar_lines):
+                if eighths >= 8:
+                    line.append(full_block, style)
+                elif eighths > 0:
+                    line.append(_PARTIAL_BLOCKS[eighths], style)
+                else:
+                    line.append(background, theme.faint)
+                eighths -= 8
+
+            if selection_starts_here:
+                markers.append("▲", theme.lens)
+            elif has_failure and start_counts[column] > 0:
+                markers.append("✗", theme.error)
+            else:
+                markers.append(background, theme.faint)
+        return [*bar_lines, markers]
 
 
-def _within(spans: Sequence[Span], start: float, end: float) -> Sequence[Span]:
-    """The spans that start in a column, or else the one that covers its middle."""
-    first, stop = index_from(spans, start), index_from(spans, end)
-    covered = first == stop > 0 and spans[first - 1].end > (start + end) / 2
-    return spans[first - covered : stop]
+def _spans_in_column(spans: Sequence[Span], start: float, end: float) -> Sequence[Span]:
+    """Return the spans that start in a column, or else the one that covers its middle."""
+    first = first_index_from(spans, start)
+    stop = first_index_from(spans, end)
+    if first < stop:
+        return spans[first:stop]
+    if first > 0 and spans[first - 1].end > (start + end) / 2:
+        return [spans[first - 1]]
+    return []

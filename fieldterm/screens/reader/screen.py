@@ -1,7 +1,6 @@
 """The reader: one chat's transcript beside its tree of branches."""
 
-import re
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -16,60 +15,26 @@ from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import format_chat_counts, local_time
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.chat.lens_actions import choose_lens, lens_names
+from fieldterm.screens.chat.transcript_screen import TranscriptScreen
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
-from fieldterm.screens.lenses.actions import choose_lens, lens_names
-from fieldterm.screens.lenses.opening import open_lens
-from fieldterm.screens.reader.chat_screen import ChatScreen
-from fieldterm.screens.reader.timeline import open_timeline
+from fieldterm.screens.reader.timeline import TimelineScreen, lay_out_timeline
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar, tabs
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.transcript import Transcript
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
 
-
-async def open_reader(
-    app: "FieldtermApp", name: str, address: str | None = None, matcher: Matcher | None = None
-) -> None:
-    """Any chat name; a lens opens in the lens viewer."""
-    chat, rows = await app.in_thread(_load, app, name)
-    if chat.info.source == "lens":
-        await open_lens(app, chat.info.id, address, matcher)
-        return
-    if address:
-        chat.locate(address)
-    await app.push_screen(ReaderScreen(chat, rows, address, matcher))
-
-
-async def open_origin(app: "FieldtermApp", transcript: Transcript) -> None:
-    """Of the branch in view, if the agent continued it from another chat."""
-    opening = next(
-        (block.text for block in transcript.rows.blocks[:1] if block.kind == "context"), ""
-    )
-    if not (found := re.match(r"Continued from (.+?) at (\S+) ", opening)):
-        raise FieldtermError("This branch does not continue another chat.")
-    await open_reader(app, found[1], found[2])
-
-
-def _load(
-    app: "FieldtermApp", name: str, earlier: Chat | None = None
-) -> tuple[Chat, list[TreeRow]]:
-    chat = app.archive.load(name, earlier) if earlier else app.library.open_chat(name)
-    return chat, tree_rows(chat)
-
-
-class ReaderScreen(ChatScreen):
+class ReaderScreen(TranscriptScreen):
     ABOUT = (
-        "One branch of a chat, each block with its address. The tree shows every request and fork:"
-        " ● is on the branch that the chat went on with, ○ was abandoned, and ↻ is a reply that"
-        " was asked for again. A lens is a short chat written over this one, citing its blocks."
+        "This is one branch of a chat, with the address of each block. The tree shows every"
+        " request and fork: ● is on the current branch, ○ was abandoned, and ↻ is a regenerated"
+        " reply. A lens is a short chat that summarises this one and cites its blocks."
     )
-    CSS_PATH = "reader.tcss"
+    CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#transcript"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "reader.enter", "Unfold or fold; in the tree, read from here", "unfold"),
@@ -84,45 +49,44 @@ class ReaderScreen(ChatScreen):
     def __init__(
         self, chat: Chat, rows: list[TreeRow], address: str | None, matcher: Matcher | None
     ) -> None:
+        """The cursor starts at `address`, and the matches of `matcher` are highlighted."""
         super().__init__()
-        self._transcript = Transcript(id="transcript")
+        self._transcript = Transcript(self.services.image_reader, id="transcript")
+        self._transcript.show(chat)
+        self._transcript.highlight(matcher)
+        if address:
+            self._transcript.reveal(address)
         self.branches = BranchTree(id="tree")
-        self._opening = chat, rows, address, matcher
-        self._ends = branch_ends(chat)
-        self._lenses: list[str] = []
-        self._catching_up = Refresher(self, self._catch_up)
+        self.branches.show_chat(chat, rows)
+        self.branches.follow(self._transcript)
+        self._branch_tips = branch_ends(chat)
+        self._lens_count = 0
+        self._chat_refresher = Refresher(self, self._reload_chat)
 
     @property
     def transcript(self) -> Transcript:
         return self._transcript
 
     def compose(self) -> ComposeResult:
-        chat, rows, address, matcher = self._opening
-        self.transcript.show(chat)
-        self.transcript.highlight(matcher)
-        if address:
-            self.transcript.reveal(address)
-        self.branches.show_chat(chat, rows)
-        self.branches.follow(self.transcript)
         self.branches.display = not self.is_narrow
-        del self._opening
-        yield Bar(self._title, id="title")
+        yield Bar(self._title_bar, id="title")
         with Horizontal(id="panes"):
             yield self.branches
             yield self.transcript
-        yield Bar(self._status, id="status", raised=False)
-        yield KeyBar()
+        yield Bar(self._status_bar, id="status", shaded=False)
+        yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        self.app.indexed.subscribe(self, self._hear_indexer)
+        self.services.index_events.subscribe(self, self._on_index_event)
 
     def on_screen_resume(self) -> None:
-        self.app.indexer.follow([self.chat.info.path])
-        self._hear_indexer(IndexEvent(changed=True))
-        self.attempt(self._count_lenses)
+        self.services.indexer.follow([self.chat.info.path])
+        if self.is_current:
+            self._chat_refresher.request()
+        self.start_worker(self._count_lenses)
 
     def on_resize(self) -> None:
-        self._show_pane(tree=self.focused is self.branches)
+        self._focus_pane(tree=self.focused is self.branches)
 
     def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
         if event.widget is self.transcript:
@@ -132,83 +96,92 @@ class ReaderScreen(ChatScreen):
                 self.transcript.reveal(row.block.address, unfold=False)
             else:
                 self.transcript.show(self.chat, row.node.id)
-            self.branches.follow(self.transcript, move=False)
+            self.branches.follow(self.transcript, move_cursor=False)
             self.redraw_bars()
 
     def cursor_moved(self) -> None:
         self.branches.follow(self.transcript)
         self.redraw_bars()
 
-    async def lens_saved(self, chat: Chat, name: str, drafted: bool) -> None:
+    async def lens_saved(self, chat: Chat, name: str, is_draft: bool) -> None:
         self.transcript.redraw()
         await self._count_lenses()
-        if drafted:
-            await open_lens(self.app, f"{chat.info.id}#{name}", below=chat)
+        if is_draft:
+            await self.app.navigator.open_lens(f"{chat.info.id}#{name}", loaded_chat=chat)
 
     def action_enter(self) -> None:
         if self.focused is self.branches:
-            self._show_pane(tree=False)
+            self._focus_pane(tree=False)
         else:
             self.action_fold()
 
     def action_switch_pane(self) -> None:
-        self._show_pane(tree=self.focused is not self.branches)
+        self._focus_pane(tree=self.focused is not self.branches)
 
     def action_to_tree(self) -> None:
-        self._show_pane(tree=True)
+        self._focus_pane(tree=True)
 
     def action_to_transcript(self) -> None:
-        self._show_pane(tree=False)
+        self._focus_pane(tree=False)
 
     def action_zoom_out(self) -> None:
-        async def zoom() -> None:
-            if name := await choose_lens(self.app, self.chat):
-                lens = f"{self.chat.info.id}#{name}"
-                await open_lens(self.app, lens, below=self.chat, citing=self.transcript.address)
-
-        self.attempt(zoom, group="open")
+        self.start_worker(self._open_lens, group="open")
 
     def action_sub_agent(self) -> None:
-        async def descend() -> None:
-            archive, here = self.app.archive, self.transcript.blocks_at_cursor
-            started = [block.tool.child for block in here if block.tool and block.tool.child]
-            if started:
-                children = list(filter(None, map(archive.get, started)))
-            else:
-                children = await self.app.in_thread(
-                    archive.chats_where, "parent = ? AND blocks > 0", (self.chat.info.id,)
-                )
-            if not children:
-                why = "The sub-agent's log was not found." if started else "No sub-agents here."
-                raise FieldtermError(why)
-            choices = [
-                Choice(child.id, child.title, format_chat_counts(child)) for child in children
-            ]
-            chosen: str | None = children[0].id
-            if len(children) > 1:
-                chosen = await self.app.push_screen_wait(Picker("Sub-agents", choices))
-            if chosen:
-                await open_reader(self.app, chosen)
-
-        self.attempt(descend, group="open")
+        self.start_worker(self._open_sub_agent, group="open")
 
     def action_timeline(self) -> None:
-        async def show() -> None:
-            transcript = self.transcript
-            await open_timeline(self.app, self.chat, transcript.tip, transcript.address, jump)
+        self.start_worker(self._open_timeline, group="open")
 
-        def jump(address: str | None) -> None:
-            if address:
-                try:
-                    self.transcript.reveal(address)
-                except AddressError as error:  # The chat has changed meanwhile.
-                    self.app.tell(str(error), "error")
-                self._show_pane(tree=False)
-                self.cursor_moved()
+    async def _open_lens(self) -> None:
+        if name := await choose_lens(self.app, self.chat):
+            await self.app.navigator.open_lens(
+                f"{self.chat.info.id}#{name}", loaded_chat=self.chat, citing=self.transcript.address
+            )
 
-        self.attempt(show, group="open")
+    async def _open_sub_agent(self) -> None:
+        """Open a sub-agent that was started at the cursor, or else any sub-agent of the chat."""
+        archive = self.services.archive
+        if chat_ids := self._sub_agents_at_cursor():
+            sub_agents = [info for info in map(archive.get, chat_ids) if info]
+            if not sub_agents:
+                raise FieldtermError("The sub-agent's log was not found.")
+        else:
+            sub_agents = await self.app.run_in_thread(archive.children_of, self.chat.info.id)
+            if not sub_agents:
+                raise FieldtermError("No sub-agents were started in this chat.")
 
-    def _show_pane(self, tree: bool) -> None:
+        chosen: str | None = sub_agents[0].id
+        if len(sub_agents) > 1:
+            choices = [Choice(info.id, info.title, format_chat_counts(info)) for info in sub_agents]
+            chosen = await self.app.push_screen_wait(Picker("Sub-agents", choices))
+        if chosen:
+            await self.app.navigator.open_chat(chosen)
+
+    def _sub_agents_at_cursor(self) -> list[str]:
+        blocks = self.transcript.blocks_at_cursor
+        return [block.tool.child for block in blocks if block.tool and block.tool.child]
+
+    async def _open_timeline(self) -> None:
+        chat = self.chat
+        tip = self.transcript.tip
+        axis, span = await self.app.run_in_thread(
+            lay_out_timeline, chat, tip, self.transcript.address
+        )
+        await self.app.push_screen(TimelineScreen(chat, tip, axis, span), self._on_timeline_closed)
+
+    def _on_timeline_closed(self, chosen_address: str | None) -> None:
+        if not chosen_address:
+            return
+        try:
+            self.transcript.reveal(chosen_address)
+        except AddressError as error:  # The chat changed while the timeline was open.
+            self.app.show_message(str(error), "error")
+        self._focus_pane(tree=False)
+        self.cursor_moved()
+
+    def _focus_pane(self, tree: bool) -> None:
+        """Focus the tree or the transcript. A narrow screen shows only that pane."""
         self.set_class(self.is_narrow, "-narrow")
         self.branches.display = tree or not self.is_narrow
         self.transcript.display = not (tree and self.is_narrow)
@@ -216,55 +189,64 @@ class ReaderScreen(ChatScreen):
         self.redraw_bars()
 
     async def _count_lenses(self) -> None:
-        self._lenses = await lens_names(self.app, self.chat)
+        self._lens_count = len(await lens_names(self.app, self.chat))
         self.redraw_bars()
 
-    def _hear_indexer(self, notice: IndexEvent) -> None:
-        if notice.changed and self.is_current:
-            self._catching_up.request()
+    def _on_index_event(self, event: IndexEvent) -> None:
+        if event.changed and self.is_current:
+            self._chat_refresher.request()
 
-    async def _catch_up(self) -> None:
-        """Follow a chat that grows. A cursor at its end stays at the end."""
-        now = self.app.archive.get(self.chat.info.id)
-        if now is None or now == self.chat.info:
+    async def _reload_chat(self) -> None:
+        """Show the chat's latest state. A cursor at the end of the chat stays at the end."""
+        archive = self.services.archive
+        info = archive.get(self.chat.info.id)
+        if info is None or info == self.chat.info:
             return
-        chat, rows = await self.app.in_thread(_load, self.app, now.id, self.chat)
-        transcript, old_tip = self.transcript, self.transcript.tip
-        on_head = old_tip == self.chat.head or old_tip not in chat.nodes
-        at_end = transcript.cursor == len(transcript.rows) - 1 and not transcript.mark
-        transcript.show(chat, None if on_head else old_tip)
-        if at_end and on_head:
+        chat = await self.app.run_in_thread(archive.load, info.id, self.chat)
+        rows = await self.app.run_in_thread(tree_rows, chat)
+
+        transcript = self.transcript
+        follows_head = transcript.tip == self.chat.head or transcript.tip not in chat.nodes
+        was_at_end = transcript.cursor == len(transcript.rows) - 1 and not transcript.mark
+        transcript.show(chat, None if follows_head else transcript.tip)
+        if was_at_end and follows_head:
             transcript.action_last()
-        self._ends = branch_ends(chat)
+        self._branch_tips = branch_ends(chat)
         self.branches.show_chat(chat, rows)
         self.cursor_moved()
         self.refresh_bindings()
 
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
         info = self.chat.info
         if self.is_narrow:
-            right = tabs(["Tree", "Chat"], int(self.focused is not self.branches), ink)
+            right = tabs(["Tree", "Chat"], 0 if self.focused is self.branches else 1, theme)
         else:
-            right = Text(f"{one_line(info.name, 40)} · {format_chat_counts(info)}", ink.muted)
-        return Text(one_line(info.labelled_title, 200), ink.strong), right
+            right = Text(f"{one_line(info.name, 40)} · {format_chat_counts(info)}", theme.muted)
+        return Text(one_line(info.labelled_title, 200), theme.strong), right
 
-    def _status(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        transcript, chat, left = self.transcript, self.chat, Text()
-        if len(self._ends) > 1 and transcript.tip in self._ends:
-            current = transcript.tip == chat.head
-            which = f"branch {self._ends.index(transcript.tip) + 1} of {len(self._ends)}"
-            state = "current" if current else "abandoned"
-            left.append(f"{which}, {state}  ", ink.muted if current else ink.warning)
-        left.append("source deleted  " * chat.info.source_gone, ink.warning)
-        if activity := self.activity():
-            left.append(activity, ink.lens)
-        elif any(block.tool and block.tool.child for block in transcript.blocks_at_cursor):
-            left.append(
-                f"{self.app.key_for('reader.sub_agent', 's')} opens the sub-agent", ink.lens
-            )
-        elif self._lenses:
-            left.append(format_count(len(self._lenses), "lens", "lenses"), ink.lens)
+    def _status_bar(self, theme: ThemeStyles) -> BarText:
+        transcript = self.transcript
+        tips = self._branch_tips
+        left = Text()
+        if len(tips) > 1 and transcript.tip in tips:
+            branch = f"branch {tips.index(transcript.tip) + 1} of {len(tips)}"
+            if transcript.tip == self.chat.head:
+                left.append(f"{branch}, current  ", theme.muted)
+            else:
+                left.append(f"{branch}, abandoned  ", theme.warning)
+        if self.chat.info.source_gone:
+            left.append("source deleted  ", theme.warning)
+
+        if status := self.mark_or_find_status():
+            left.append(status, theme.lens)
+        elif self._sub_agents_at_cursor():
+            open_key = self.app.key_label("reader.sub_agent", "s")
+            left.append(f"{open_key} opens the sub-agent", theme.lens)
+        elif self._lens_count:
+            left.append(format_count(self._lens_count, "lens", "lenses"), theme.lens)
+
         if not transcript.address:
             return left, Text()
-        when = local_time(chat.locate(transcript.address)[0].time, "%Y-%m-%d %H:%M")
-        return left, Text(f"{when}  {transcript.position}", ink.faint)
+        node, _ = self.chat.locate(transcript.address)
+        time = local_time(node.time, "%Y-%m-%d %H:%M")
+        return left, Text(f"{time}  {transcript.position_label}", theme.faint)

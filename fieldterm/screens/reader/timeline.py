@@ -1,7 +1,6 @@
-"""One branch of a chat over time, above the transcript around the selected span."""
+"""The timeline: one branch of a chat over time, above the transcript of the selected block."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -16,42 +15,33 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.reader.lanes import Lanes
 from fieldterm.screens.reader.time_axis import Span, TimeAxis
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.bars import Bar, KeyBar
-from fieldterm.screens.widgets.block_lines import LABELS
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
+from fieldterm.screens.widgets.block_lines import KIND_LABELS
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.transcript import Transcript
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
-
-_TALL_FROM = 40
+_MIN_TALL_LINES = 40
 
 
-async def open_timeline(
-    app: "FieldtermApp",
-    chat: Chat,
-    tip: str | None,
-    address: str | None,
-    on_close: Callable[[str | None], None],
-) -> None:
-    """`on_close` gets the address that was chosen, if one was."""
-    axis, span = await app.in_thread(_lay_out, chat, tip, address)
-    await app.push_screen(TimelineScreen(chat, tip, axis, span), on_close)
-
-
-def _lay_out(chat: Chat, tip: str | None, address: str | None) -> tuple[TimeAxis, Span]:
+def lay_out_timeline(chat: Chat, tip: str | None, address: str | None) -> tuple[TimeAxis, Span]:
+    """Return a branch's axis, and the first span at or after `address`. Call it in a thread."""
     axis = TimeAxis(chat.path_to(tip))
     if not axis.spans:
         raise FieldtermError("This branch has no requests, replies or tool calls to draw.")
-    place = next((n for n, block in enumerate(chat.branch(tip)) if block.address == address), 0)
-    return axis, next((span for span in axis.spans if span.place >= place), axis.spans[-1])
+    addresses = [block.address for block in chat.branch(tip)]
+    position = addresses.index(address) if address in addresses else 0
+    later_spans = (span for span in axis.spans if span.position >= position)
+    return axis, next(later_spans, axis.spans[-1])
 
 
 class TimelineScreen(BaseScreen[str | None]):
+    """Its result is the address of the block that the user chose, if any."""
+
     ABOUT = (
-        "One branch over time. ▲ is under the selected span, ✗ is under a failure, and ┊ stands"
-        " for a pause of more than five minutes. Where blocks crowd into a column, its height says"
-        " how many. Up and down change lane, and a page is a quarter of the view."
+        "This is one branch over time. Each block is drawn as a span. ▲ marks the selected span,"
+        " ✗ a failure, and ┊ a pause of more than five minutes. When several blocks share a"
+        " column, its height shows how many. Up and down change lane, and the page keys move by a"
+        " quarter of the view."
     )
     CSS_PATH = "timeline.tcss"
     AUTO_FOCUS = "#lanes"
@@ -60,28 +50,29 @@ class TimelineScreen(BaseScreen[str | None]):
         key("escape,q,t", "screen.back", "Go back", "back"),
     ]
 
-    def __init__(self, chat: Chat, tip: str | None, axis: TimeAxis, span: Span) -> None:
+    def __init__(self, chat: Chat, tip: str | None, axis: TimeAxis, selected: Span) -> None:
         super().__init__()
-        self._chat, self._tip = chat, tip
-        self.lanes = Lanes(axis, span, id="lanes")
-        self._preview = Transcript(id="preview")
+        self._chat = chat
+        self._tip = tip
+        self.lanes = Lanes(axis, selected, id="lanes")
+        self._preview = Transcript(self.services.image_reader, id="preview")
         self._preview.can_focus = False
 
     def compose(self) -> ComposeResult:
         self._preview.show(self._chat, self._tip)
-        self._follow()
-        yield Bar(self._title, id="title")
+        self._preview_selected_block()
+        yield Bar(self._title_bar, id="title")
         yield self.lanes
-        yield Bar(self._selection, id="selection")
+        yield Bar(self._selection_bar, id="selection")
         yield self._preview
-        yield KeyBar()
+        yield KeyBar(self.key_hint_for)
 
     def on_resize(self) -> None:
-        self.set_class(self.size.height >= _TALL_FROM, "-tall")
+        self.set_class(self.size.height >= _MIN_TALL_LINES, "-tall")
 
     def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
         if event.widget is self.lanes:
-            self._follow()
+            self._preview_selected_block()
             self.redraw_bars()
 
     def on_lanes_clicked(self) -> None:
@@ -91,27 +82,29 @@ class TimelineScreen(BaseScreen[str | None]):
         if self.is_active:
             self.dismiss(self.lanes.selected.block.address)
 
-    def _follow(self) -> None:
+    def _preview_selected_block(self) -> None:
         address = self.lanes.selected.block.address
         self._preview.band = {address}
         self._preview.reveal(address)
 
-    def _title(self, ink: ThemeStyles) -> tuple[Text, Text]:
-        axis, zoom = self.lanes.axis, self.lanes.zoom
-        facts = [format_count(len(axis.spans), "span")]
-        facts += [f"{len(axis.failures):,} failed"] if axis.failures else []
-        facts += [] if axis.timed else ["in order, not by time"]
-        facts += [f"zoom {zoom:,}x"] if zoom > 1 else []
-        title = Text(one_line(self._chat.info.title, 200), ink.strong)
-        return title, Text(" · ".join(facts), ink.muted)
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        axis = self.lanes.axis
+        details = [format_count(len(axis.spans), "span")]
+        if axis.failures:
+            details.append(f"{len(axis.failures):,} failed")
+        if not axis.has_times:
+            details.append("in order, not by time")
+        if self.lanes.zoom > 1:
+            details.append(f"zoom {self.lanes.zoom:,}x")
+        title = Text(one_line(self._chat.info.title, 200), theme.strong)
+        return title, Text(" · ".join(details), theme.muted)
 
-    def _selection(self, ink: ThemeStyles) -> tuple[Text, Text]:
+    def _selection_bar(self, theme: ThemeStyles) -> BarText:
         span = self.lanes.selected
         block = span.block
+        label = KIND_LABELS.get(block.kind) or block_label(block)
+        style = theme.error if block.failed else theme.for_block_kind(block.kind)
         gist = block.tool.gist if block.tool else without_colour_codes(block.text[:2000])
-        style = ink.error if block.failed else ink.of_kind(block.kind)
-        left = Text.assemble(
-            (LABELS.get(block.kind) or block_label(block), style), "  ", one_line(gist, 200)
-        )
-        when = local_time(span.time, "%H:%M:%S" if self.is_narrow else "%Y-%m-%d %H:%M:%S")
-        return left, Text(f"{when}  {one_line(block.address, 40)}".strip(), ink.muted)
+        left = Text.assemble((label, style), "  ", one_line(gist, 200))
+        time = local_time(span.time, "%H:%M:%S" if self.is_narrow else "%Y-%m-%d %H:%M:%S")
+        return left, Text(f"{time}  {one_line(block.address, 40)}".strip(), theme.muted)

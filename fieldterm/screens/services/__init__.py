@@ -1,1 +1,1 @@
-"""The app's ends of what lies outside it: child processes, the clipboard, the editor."""
+"""The data and the other processes that screens use. Nothing here draws anything."""

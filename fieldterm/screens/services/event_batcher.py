@@ -1,39 +1,42 @@
-"""Passing on the engine's nudges less often, so that a slow link draws a stream in few steps."""
+"""Merges the engine's change events, so that a slow connection redraws a stream less often."""
 
 import asyncio
-from collections.abc import Callable
 
-from fieldterm.engine import protocol as p
+from fieldterm.engine.protocol import ChatChanged, Event, OutputChanged, StudiesChanged
+from fieldterm.screens.services.engine import EventHandler
 
-SECONDS = 0.5
-Hear = Callable[[p.Event | None], None]
+INTERVAL_SECONDS = 0.5
 
 
-class Batcher:
-    """The first nudge after a quiet spell goes through at once."""
+class EventBatcher:
+    """Passes on at most one change event of each type in each interval.
 
-    def __init__(self, hear: Hear) -> None:
-        self._hear = hear
-        self._held: dict[type, p.Event] = {}
+    The first one after a quiet interval is passed on at once, and so is every other kind of event.
+    """
+
+    def __init__(self, on_event: EventHandler) -> None:
+        self._on_event = on_event
+        self._pending: dict[type, Event] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def __call__(self, event: p.Event | None) -> None:
-        earlier = self._held.get(type(event))
-        if isinstance(event, p.OutputChanged):
-            event.boxes = sorted({*event.boxes, *getattr(earlier, "boxes", ())})
-        elif isinstance(event, p.ChatChanged):
-            event.chats = sorted({*event.chats, *getattr(earlier, "chats", ())})
-        elif not isinstance(event, p.StudiesChanged):
-            self._hear(event)
+    def add(self, event: Event | None) -> None:
+        if not isinstance(event, OutputChanged | ChatChanged | StudiesChanged):
+            self._on_event(event)
             return
-        self._held[type(event)] = event
+        earlier = self._pending.get(type(event))
+        if isinstance(event, OutputChanged) and isinstance(earlier, OutputChanged):
+            event.boxes = sorted({*event.boxes, *earlier.boxes})
+        elif isinstance(event, ChatChanged) and isinstance(earlier, ChatChanged):
+            event.chats = sorted({*event.chats, *earlier.chats})
+        self._pending[type(event)] = event
         if self._timer is None:
-            self._release()
+            self._flush()
 
-    def _release(self) -> None:
-        held, self._held = self._held, {}
-        self._timer = (
-            asyncio.get_running_loop().call_later(SECONDS, self._release) if held else None
-        )
-        for event in held.values():
-            self._hear(event)
+    def _flush(self) -> None:
+        events = list(self._pending.values())
+        self._pending.clear()
+        self._timer = None
+        if events:
+            self._timer = asyncio.get_running_loop().call_later(INTERVAL_SECONDS, self._flush)
+        for event in events:
+            self._on_event(event)

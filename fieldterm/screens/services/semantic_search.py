@@ -1,86 +1,100 @@
-"""The app's end of the two processes that hold the embedding model."""
+"""Search by meaning. Two child processes hold the embedding model, so the app never loads it."""
 
 import asyncio
 from asyncio.subprocess import Process
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.workers import SearchRequest, WorkerMessage
 from fieldterm.errors import FieldtermError
-from fieldterm.screens.services import children
+from fieldterm.processes import kill_process, module_command, start_process
+
+Job = Literal["embed", "answer"]
+"""One process embeds the archive's text, and the other answers queries."""
 
 
-class Meaning:
-    def __init__(self, folder: Path, model: str) -> None:
-        self._folder, self.model = folder, model
-        self._processes: dict[str, Process] = {}
-        self._turn = asyncio.Lock()
-        self._waiting = False
+class SemanticSearch:
+    def __init__(self, archive_folder: Path, model: str) -> None:
+        self.model = model
         self.has_model = False
-        self.embedding = False
+        self.is_embedding = False
+        self.was_interrupted = False
+        """Whether the last embedding run failed or was cancelled."""
         self.percent: int | None = None
-        """None until the embedder has its model."""
-        self.stopped = False
+        """The progress of embedding. It is None until the process has loaded the model."""
+        self._archive_folder = archive_folder
+        self._processes: dict[Job, Process] = {}
+        self._search_lock = asyncio.Lock()
+        self._has_unread_response = False
 
     async def embed(self, on_progress: Callable[[], None]) -> None:
-        """Until done or cancelled. It downloads the model if it must, so ask first."""
-        self.embedding, self.percent, self.stopped = True, None, False
+        """Embed the archive's new text. This downloads a missing model, so ask the user first."""
+        self.is_embedding = True
+        self.percent = None
+        self.was_interrupted = False
         finished = False
         try:
             process = await self._start("embed")
             assert process.stdout
             async for line in process.stdout:
-                if (percent := _decode(line).percent) != self.percent:
-                    self.percent, self.has_model = percent, True
+                percent = _decode(line).percent
+                if percent != self.percent:
+                    self.percent = percent
+                    self.has_model = True
                     on_progress()
-            if await process.wait():
+            if await process.wait() != 0:
                 raise FieldtermError("Embedding stopped unexpectedly.")
             finished = True
         finally:
-            self.embedding, self.stopped = False, not finished
-            children.kill(self._processes.get("embed"))
+            self.is_embedding = False
+            self.was_interrupted = not finished
+            kill_process(self._processes.get("embed"))
 
-    async def nearest(self, text: str, limit: int) -> list[Hit]:
-        async with self._turn:
+    async def search(self, text: str, limit: int) -> list[Hit]:
+        """Return the blocks that are nearest in meaning to `text`."""
+        async with self._search_lock:
             try:
                 if "answer" not in self._processes:
-                    self._waiting = False
+                    self._has_unread_response = False
                     await self._start("answer")
                 process = self._processes["answer"]
                 assert process.stdin
-                if self._waiting:  # For a question that was typed over. They must not pile up.
-                    await self._answer(process)
-                self._waiting = True
+                if self._has_unread_response:  # The previous search was cancelled by more typing.
+                    await self._read_response(process)
+                self._has_unread_response = True
                 process.stdin.write(msgspec.json.encode(SearchRequest(text, limit)) + b"\n")
-                return await self._answer(process)
+                return await self._read_response(process)
             except FieldtermError:
-                await self._end("answer")
+                await self._stop("answer")
                 raise
 
-    async def end(self) -> None:
+    async def close(self) -> None:
         for job in list(self._processes):
-            await self._end(job)
+            await self._stop(job)
 
-    async def _answer(self, process: Process) -> list[Hit]:
+    async def _read_response(self, process: Process) -> list[Hit]:
         assert process.stdout
-        if not (line := await process.stdout.readline()):
+        line = await process.stdout.readline()
+        if not line:
             raise FieldtermError("Search by meaning stopped unexpectedly.")
-        self._waiting = False
+        self._has_unread_response = False
         return _decode(line).hits
 
-    async def _start(self, job: str) -> Process:
-        await self._end(job)
-        self._processes[job] = await children.start(
-            "fieldterm.chatlog.search.workers", job, str(self._folder), self.model
+    async def _start(self, job: Job) -> Process:
+        await self._stop(job)
+        command = module_command(
+            "fieldterm.chatlog.search.workers", job, str(self._archive_folder), self.model
         )
+        self._processes[job] = await start_process(command)
         return self._processes[job]
 
-    async def _end(self, job: str) -> None:
+    async def _stop(self, job: Job) -> None:
         if process := self._processes.pop(job, None):
-            children.kill(process)
+            kill_process(process)
             await process.communicate()
 
 

@@ -1,7 +1,8 @@
-"""How a block or a round looks: a heading with its address, and what is shown of its text."""
+"""Formats a block, or a round of tool calls, as lines: a heading with its address, then its text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from rich.text import Text
@@ -12,16 +13,20 @@ from fieldterm.chatlog.rounds import format_duration, format_round
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import display_text, one_line, without_colour_codes
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import fitted, spread
+from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
 
-LABELS = {"user": "you", "queued": "you, queued"}
+KIND_LABELS = {"user": "you", "queued": "you, queued"}
+"""Labels for the kinds of block that are not shown under their own name."""
+
 _FOLDED_KINDS = frozenset({"tool", "thinking", "context", "status", "build"})
-# Laying out more than this would make a key feel slow. The pager has the whole text.
-_SHOWN_CHARS = 20_000
-_LONG_CHARS, _LONG_LINES = 6000, 12
-_NESTED_SHOWN = 6
+# Laying out more than this would make keys feel slow. The pager shows the whole text.
+_MAX_SHOWN_CHARS = 20_000
+_CHARS_BEFORE_MATCH = 500
+_LONG_BLOCK_CHARS = 6000
+_LONG_BLOCK_PREVIEW_LINES = 12
+_MAX_NESTED_CALLS = 6
 
 
 def starts_folded(block: Block) -> bool:
@@ -29,160 +34,208 @@ def starts_folded(block: Block) -> bool:
 
 
 def is_long(block: Block) -> bool:
-    """A pasted file or a compaction summary, which would bury the conversation."""
-    return block.kind in ("user", "summary") and block.size > _LONG_CHARS
+    """Return whether a request or a summary is so long that only its start is shown at first."""
+    return block.kind in ("user", "summary") and block.size > _LONG_BLOCK_CHARS
+
+
+class _Excerpt(NamedTuple):
+    """The part of a block's text that is shown, and the number of characters left out of it."""
+
+    text: str
+    omitted_before: int = 0
+    omitted_after: int = 0
 
 
 @dataclass(frozen=True, slots=True)
-class BlockPainter:
+class BlockFormatter:
     width: int
-    ink: ThemeStyles
+    theme: ThemeStyles
     matcher: Matcher | None = None
     requests_are_markdown: bool = False
 
-    def round(
-        self, blocks: Sequence[Block], is_open: bool, todos: Dialogue | None = None
+    def round_lines(
+        self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
     ) -> list[Text]:
-        ink = self.ink
-        line = Text(f"{'▾' if is_open else '▸'} {format_round(blocks)}", ink.muted)
-        line.highlight_regex(r"\d+ failed", ink.error)
-        lines = [self._heading(line, blocks[0], optional_address=True)]
-        if isinstance(todos, TodoList):
-            heading = dialogue_heading(todos, ink, with_gist=not todos.is_new)
-            lines.append(fitted(Text.assemble("  ", heading), self.width))
-            lines += self._checklist(todos) if todos.is_new else []
+        """Format a round's summary, followed by the to-do list that the round updated, if any."""
+        theme = self.theme
+        summary = Text(f"{_fold_marker(is_open)}{format_round(blocks)}", theme.muted)
+        summary.highlight_regex(r"\d+ failed", theme.error)
+        lines = [self._heading(summary, blocks[0], address_is_optional=True)]
+        if isinstance(dialogue, TodoList):
+            heading = dialogue_heading(dialogue, theme, with_gist=not dialogue.is_new)
+            lines.append(fit_width(Text.assemble("  ", heading), self.width))
+            if dialogue.is_new:
+                lines += self._checklist(dialogue)
         return lines
 
-    def block(self, block: Block, expanded: bool, dialogue: Dialogue | None = None) -> list[Text]:
+    def block_lines(
+        self, block: Block, expanded: bool, dialogue: Dialogue | None = None
+    ) -> list[Text]:
+        """Format a block. `dialogue` is the plan, question or to-do list that it holds, if any."""
         if dialogue:
-            return self._dialogue(block, dialogue, expanded)
+            return self._dialogue_lines(block, dialogue, expanded)
         if starts_folded(block):
-            heading = self._heading(self._folded_label(block, expanded), block)
-            return [heading, *(self._details(block) if expanded else self._nested_calls(block))]
-        label = Text(LABELS.get(block.kind, block.kind), self.ink.of_kind(block.kind))
+            heading = self._heading(self._foldable_label(block, expanded), block)
+            body = self._unfolded_text(block) if expanded else self._nested_calls(block)
+            return [heading, *body]
+        label = Text(KIND_LABELS.get(block.kind, block.kind), self.theme.for_block_kind(block.kind))
         label.stylize("bold")
-        body = self._body(block, expanded)
-        if is_long(block) and not expanded:
-            body[_LONG_LINES:] = [Text(f"▸ {block.size:,} characters in all", self.ink.muted)]
-        return [self._heading(label, block), *body]
+        return [self._heading(label, block), *self._message_body(block, expanded)]
 
-    def _dialogue(self, block: Block, dialogue: Dialogue, expanded: bool) -> list[Text]:
-        ink = self.ink
-        if isinstance(dialogue, TodoList):
-            is_listed = expanded or dialogue.is_new
-            label = Text("▾ " if is_listed else "▸ ", ink.muted)
-            label += dialogue_heading(dialogue, ink, with_gist=not is_listed)
-            body = self._checklist(dialogue) if is_listed else []
+    def _heading(self, label: Text, block: Block, address_is_optional: bool = False) -> Text:
+        right = Text(one_line(block.address, 60), self.theme.faint)
+        if block.dropped:
+            right = Text.assemble(("not in the source ", self.theme.warning), right)
+        elif address_is_optional and label.cell_len + right.cell_len >= self.width:
+            right = Text()
+        return left_and_right(label, right, self.width)
+
+    # Requests, replies and summaries
+
+    def _message_body(self, block: Block, expanded: bool) -> list[Text]:
+        if is_long(block) and not expanded:
+            lines = self._message_text(block, display_text(block)[:_LONG_BLOCK_CHARS])
+            return self._preview_of_long_text(lines, block.size)
+        excerpt = self._excerpt(block)
+        return self._with_omission_notes(self._message_text(block, excerpt.text), excerpt)
+
+    def _message_text(self, block: Block, text: str) -> list[Text]:
+        # People seldom mean `*` or `__init__` as Markdown, so their requests stay as typed.
+        if block.kind in ("reply", "summary") or self.requests_are_markdown:
+            return self._highlight_matches(markdown_lines(text, self.width, self.theme))
+        if not text:
+            return []
+        return self._highlight_matches(plain_lines(text, self.width))
+
+    def _preview_of_long_text(self, lines: list[Text], total_chars: int) -> list[Text]:
+        note = Text(f"▸ {total_chars:,} characters in all", self.theme.muted)
+        return [*lines[:_LONG_BLOCK_PREVIEW_LINES], note]
+
+    # Blocks that start folded, such as tool calls and thinking
+
+    def _foldable_label(self, block: Block, expanded: bool) -> Text:
+        theme = self.theme
+        label = Text(_fold_marker(expanded), theme.muted)
+        tool = block.tool
+        if tool is None:
+            gist = "" if expanded else one_line(without_colour_codes(block.text[:2000]), self.width)
+            return Text.assemble(label, (f"{block.kind} ", theme.muted), (gist, theme.faint))
+        label.append(one_line(tool.name, 40), theme.error if block.failed else theme.code)
+        if block.failed:
+            label.append(" failed", theme.error)
+        if tool.child:
+            label.append(" ↳ sub-agent", theme.lens)
+        if tool.ms >= 1000:
+            label.append(f" {format_duration(tool.ms)}", theme.faint)
+        return label.append(f" {one_line(tool.gist, self.width)}", theme.muted)
+
+    def _nested_calls(self, block: Block) -> list[Text]:
+        """List the last few tool calls that the block's program made."""
+        theme = self.theme
+        calls = block.tool.calls if block.tool else ()
+        lines = []
+        hidden_count = len(calls) - _MAX_NESTED_CALLS
+        if hidden_count > 0:
+            lines.append(Text(f"  │ … {hidden_count} before these", theme.faint))
+        for call in calls[-_MAX_NESTED_CALLS:]:
+            name = one_line(call.name, 40)
+            label = (f"{name} failed", theme.error) if call.failed else (name, theme.code)
+            gist = (f" {one_line(call.gist, 100)}", theme.muted)
+            lines.append(fit_width(Text.assemble(("  │ ", theme.faint), label, gist), self.width))
+        return lines
+
+    def _unfolded_text(self, block: Block) -> list[Text]:
+        excerpt = self._excerpt(block)
+        text = excerpt.text
+        if block.tool and not excerpt.omitted_before:
+            text = text.removeprefix(f"{block.tool.name}\n")  # The heading shows the name.
+        if block.kind == "thinking":
+            lines = markdown_lines(text, self.width - 2, self.theme)
         else:
-            label = dialogue_heading(dialogue, ink, with_gist=False)
+            lines = plain_lines(text, max(2, self.width - 2))
+        lines = self._with_omission_notes(self._highlight_matches(lines), excerpt)
+        return [Text.assemble(("│ ", self.theme.faint), line) for line in lines]
+
+    # Plans, questions and to-do lists
+
+    def _dialogue_lines(self, block: Block, dialogue: Dialogue, expanded: bool) -> list[Text]:
+        theme = self.theme
+        if isinstance(dialogue, TodoList):
+            shows_items = expanded or dialogue.is_new
+            label = Text(_fold_marker(shows_items), theme.muted)
+            label += dialogue_heading(dialogue, theme, with_gist=not shows_items)
+            body = self._checklist(dialogue) if shows_items else []
+        else:
+            label = dialogue_heading(dialogue, theme, with_gist=False)
             body = self._plan_or_questions(dialogue, expanded)
-        if expanded and self._matches_only_the_call(block, dialogue):
-            body += self._details(block)
+        if expanded and self._match_is_only_in_call(block, dialogue):
+            body += self._unfolded_text(block)
         return [self._heading(label, block), *body]
 
     def _checklist(self, todos: TodoList) -> list[Text]:
-        lines = dialogue_body(todos, max(2, self.width - 2), self.ink)
-        return [Text.assemble("  ", line) for line in self._highlighted(lines)]
+        lines = dialogue_body(todos, max(2, self.width - 2), self.theme)
+        return [Text.assemble("  ", line) for line in self._highlight_matches(lines)]
 
     def _plan_or_questions(self, dialogue: Dialogue, expanded: bool) -> list[Text]:
-        """A long plan is cut short like a long paste, until it is unfolded."""
-        size = len(dialogue.markdown) if isinstance(dialogue, Plan) else 0
+        plan_chars = 0
         if isinstance(dialogue, Plan):
-            dialogue = replace(dialogue, markdown=dialogue.markdown[:_SHOWN_CHARS])
-        lines = self._highlighted(dialogue_body(dialogue, self.width, self.ink))
-        if size > _LONG_CHARS and not expanded:
-            lines[_LONG_LINES:] = [Text(f"▸ {size:,} characters in all", self.ink.muted)]
-        elif size > _SHOWN_CHARS:
-            lines += self._left_out(size - _SHOWN_CHARS)
+            plan_chars = len(dialogue.markdown)
+            dialogue = replace(dialogue, markdown=dialogue.markdown[:_MAX_SHOWN_CHARS])
+        lines = self._highlight_matches(dialogue_body(dialogue, self.width, self.theme))
+        if plan_chars > _LONG_BLOCK_CHARS and not expanded:
+            return self._preview_of_long_text(lines, plan_chars)
+        if plan_chars > _MAX_SHOWN_CHARS:
+            lines.append(self._omission_note(plan_chars - _MAX_SHOWN_CHARS))
         return lines
 
-    def _matches_only_the_call(self, block: Block, dialogue: Dialogue) -> bool:
-        """Whether what is sought is in a part of the call that is not otherwise drawn."""
-        if self.matcher is None or self.matcher.spans(dialogue_text(dialogue)[:_SHOWN_CHARS], 1):
+    def _match_is_only_in_call(self, block: Block, dialogue: Dialogue) -> bool:
+        """Return whether the search matches the raw tool call, but not the dialogue as drawn."""
+        if self.matcher is None:
+            return False
+        if self.matcher.spans(dialogue_text(dialogue)[:_MAX_SHOWN_CHARS], 1):
             return False
         return bool(self.matcher.spans(block.text, 1))
 
-    def _heading(self, label: Text, block: Block, optional_address: bool = False) -> Text:
-        right = Text(one_line(block.address, 60), self.ink.faint)
-        if block.dropped:
-            right = Text.assemble(("not in the source ", self.ink.warning), right)
-        elif optional_address and label.cell_len + right.cell_len >= self.width:
-            right = Text()
-        return spread(label, right, self.width)
+    # Very long text, and search matches
 
-    def _folded_label(self, block: Block, expanded: bool) -> Text:
-        ink, tool = self.ink, block.tool
-        label = Text("▾ " if expanded else "▸ ", ink.muted)
-        if tool is None:
-            gist = "" if expanded else one_line(without_colour_codes(block.text[:2000]), self.width)
-            return Text.assemble(label, (f"{block.kind} ", ink.muted), (gist, ink.faint))
-        label.append(one_line(tool.name, 40), ink.error if block.failed else ink.code)
-        label.append(" failed" * block.failed, ink.error)
-        label.append(" ↳ sub-agent" * bool(tool.child), ink.lens)
-        label.append(f" {format_duration(tool.ms)}" * (tool.ms >= 1000), ink.faint)
-        return label.append(f" {one_line(tool.gist, self.width)}", ink.muted)
-
-    def _nested_calls(self, block: Block) -> list[Text]:
-        """The last few that a program made."""
-        calls, ink = block.tool.calls if block.tool else (), self.ink
-        earlier = len(calls) - _NESTED_SHOWN
-        lines = [Text(f"  │ … {earlier} before these", ink.faint)] if earlier > 0 else []
-        for call in calls[-_NESTED_SHOWN:]:
-            name = one_line(call.name, 40) + " failed" * call.failed
-            line = Text.assemble(
-                ("  │ ", ink.faint), (name, ink.error if call.failed else ink.code)
-            )
-            lines.append(fitted(line.append(f" {one_line(call.gist, 100)}", ink.muted), self.width))
-        return lines
-
-    def _details(self, block: Block) -> list[Text]:
-        text, before, after = self._window(block)
-        if block.tool and not before:
-            text = text.removeprefix(f"{block.tool.name}\n")
-        if block.kind == "thinking":
-            lines = markdown_lines(text, self.width - 2, self.ink)
-        else:
-            lines = plain_lines(text, max(2, self.width - 2))
-        lines = [*before, *self._highlighted(lines), *after]
-        return [Text.assemble(("│ ", self.ink.faint), line) for line in lines]
-
-    def _body(self, block: Block, expanded: bool) -> list[Text]:
-        text, before, after = self._window(block)
-        if is_long(block) and not expanded:
-            text, before = display_text(block)[:_LONG_CHARS], []
-        # People seldom mean `*` or `__init__` as Markdown, so their words stay as typed.
-        as_typed = block.kind != "reply" and block.kind != "summary"
-        if as_typed and not self.requests_are_markdown:
-            lines = plain_lines(text, self.width) if text else []
-        else:
-            lines = markdown_lines(text, self.width, self.ink)
-        return [*before, *self._highlighted(lines), *after]
-
-    def _window(self, block: Block) -> tuple[str, list[Text], list[Text]]:
-        """The text to show, around the first match, with a note for each part left out."""
-        if block.size <= _SHOWN_CHARS:
-            return display_text(block), [], []
+    def _excerpt(self, block: Block) -> _Excerpt:
+        """Return the whole text or, for a very long block, the part around the first match."""
+        if block.size <= _MAX_SHOWN_CHARS:
+            return _Excerpt(display_text(block))
         text = block.text
         spans = self.matcher.spans(text, 1) if self.matcher else []
-        at = spans[0][0] if spans else 0
-        start = at - 500 if at > _SHOWN_CHARS - 500 else 0
-        stop = start + _SHOWN_CHARS
+        match_start = spans[0][0] if spans else 0
+        start = 0
+        if match_start > _MAX_SHOWN_CHARS - _CHARS_BEFORE_MATCH:
+            start = match_start - _CHARS_BEFORE_MATCH
+        stop = start + _MAX_SHOWN_CHARS
         shown = display_text(Block(block.kind, text[start:stop]))
-        return shown, self._left_out(start), self._left_out(len(text) - stop)
+        return _Excerpt(shown, omitted_before=start, omitted_after=max(0, len(text) - stop))
 
-    def _left_out(self, count: int) -> list[Text]:
-        words = f"… {count:,} more characters; p shows the whole block"
-        return [Text(words, self.ink.warning)] if count > 0 else []
+    def _with_omission_notes(self, lines: list[Text], excerpt: _Excerpt) -> list[Text]:
+        if excerpt.omitted_before:
+            lines = [self._omission_note(excerpt.omitted_before), *lines]
+        if excerpt.omitted_after:
+            lines = [*lines, self._omission_note(excerpt.omitted_after)]
+        return lines
 
-    def _highlighted(self, lines: list[Text]) -> list[Text]:
-        """Matched over all the lines at once, since a phrase may be wrapped."""
+    def _omission_note(self, count: int) -> Text:
+        return Text(f"… {count:,} more characters; p shows the whole block", self.theme.warning)
+
+    def _highlight_matches(self, lines: list[Text]) -> list[Text]:
+        """Style the search matches in place. A phrase may be wrapped, so all lines are joined."""
         if self.matcher is None:
             return lines
-        plain = [line.plain.rstrip() for line in lines]
-        spans, start = self.matcher.spans(" ".join(plain)), 0
-        for line, text in zip(lines, plain, strict=True):
-            for first, last in spans:
-                if first < start + len(text) and last > start:
-                    line.stylize(self.ink.match, max(0, first - start), last - start)
-            start += len(text) + 1
+        texts = [line.plain.rstrip() for line in lines]
+        spans = self.matcher.spans(" ".join(texts))
+        offset = 0
+        for line, text in zip(lines, texts, strict=True):
+            for start, stop in spans:
+                if start < offset + len(text) and stop > offset:
+                    line.stylize(self.theme.match, max(0, start - offset), stop - offset)
+            offset += len(text) + 1
         return lines
+
+
+def _fold_marker(is_open: bool) -> str:
+    return "▾ " if is_open else "▸ "

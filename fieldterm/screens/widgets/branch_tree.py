@@ -1,4 +1,4 @@
-"""A chat's turns and forks, with the branch on screen drawn bright."""
+"""The tree of a chat's requests and forks, shown beside its transcript."""
 
 from bisect import bisect_right
 
@@ -10,43 +10,61 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.screens.widgets.transcript import Transcript
+from fieldterm.screens.widgets.transcript_rows import TranscriptRows
 
-_DEEPEST_GUIDE = 12
+_MAX_GUIDE_WIDTH = 12
 
 
 class BranchTree(RowList[TreeRow]):
+    """Rows that are not on the transcript's branch are dimmed."""
+
     def __init__(self, *, id: str) -> None:
-        super().__init__(self._line, id=id)
-        self._current: frozenset[str] = frozenset()
-        self._followed: object = None
-        self._on_screen: list[tuple[int, int]] = []
-        """For each row on the shown branch: its block's place there, and its index here."""
-        self._shown_nodes: set[str] = set()
+        super().__init__(self._tree_row, id=id)
+        self._head_node_ids: frozenset[str] = frozenset()
+        self._transcript_rows: TranscriptRows | None = None
+        self._shown_branch: list[tuple[int, int]] = []
+        """For each row on the transcript's branch: its block's position, and its index here."""
+        self._shown_node_ids: set[str] = set()
 
     def show_chat(self, chat: Chat, rows: list[TreeRow]) -> None:
-        self._current, self._followed = chat.on_head, None
+        self._head_node_ids = chat.on_head
+        self._transcript_rows = None
         self.show(rows, self.index)
 
-    def follow(self, transcript: Transcript, *, move: bool = True) -> None:
-        """Light the transcript's branch, and with `move` select the turn that it is at."""
+    def follow(self, transcript: Transcript, *, move_cursor: bool = True) -> None:
+        """Highlight the transcript's branch, and select the request that its cursor is under."""
         rows = transcript.rows
-        if rows is not self._followed:
-            self._followed = rows
-            places = (rows.place_of(row.block.address) if row.block else None for row in self.items)
-            self._on_screen = sorted((p, n) for n, p in enumerate(places) if p is not None)
-            self._shown_nodes = {self.items[index].node.id for _, index in self._on_screen}
-        if move and rows and self._on_screen:
-            after = bisect_right(self._on_screen, (rows[transcript.cursor].start, len(self.items)))
-            self.index = self._on_screen[max(0, after - 1)][1]
+        if rows is not self._transcript_rows:
+            self._transcript_rows = rows
+            self._find_shown_branch(rows)
+        if move_cursor and rows and self._shown_branch:
+            position = rows[transcript.cursor].start
+            after = bisect_right(self._shown_branch, position, key=lambda pair: pair[0])
+            _, self.index = self._shown_branch[max(0, after - 1)]
         self.redraw()
 
-    def _line(self, row: TreeRow, width: int, ink: ThemeStyles) -> list[Text]:
-        guide = row.guide if len(row.guide) <= _DEEPEST_GUIDE else f"…{row.guide[-_DEEPEST_GUIDE:]}"
-        mark = ("● ", ink.reply) if row.node.id in self._current else ("○ ", ink.muted)
-        words = (
-            row.block.body or row.block.kind if row.block else row.node.label or "(empty branch)"
-        )
-        name = f"{row.node.label}: " if row.block and row.node.label else ""
-        line = Text.assemble((guide, ink.faint), mark, (f"{row.number or '↻'} ", ink.muted))
-        shown = row.node.id in self._shown_nodes
-        return [line.append(one_line(name + words[:500], width), None if shown else ink.muted)]
+    def _find_shown_branch(self, transcript_rows: TranscriptRows) -> None:
+        self._shown_branch = []
+        self._shown_node_ids = set()
+        for index, row in enumerate(self.items):
+            position = transcript_rows.position_of(row.block.address) if row.block else None
+            if position is not None:
+                self._shown_branch.append((position, index))
+                self._shown_node_ids.add(row.node.id)
+        self._shown_branch.sort()
+
+    def _tree_row(self, row: TreeRow, width: int, theme: ThemeStyles) -> list[Text]:
+        guide = row.guide
+        if len(guide) > _MAX_GUIDE_WIDTH:
+            guide = f"…{guide[-_MAX_GUIDE_WIDTH:]}"
+        mark = ("● ", theme.reply) if row.node.id in self._head_node_ids else ("○ ", theme.muted)
+        line = Text.assemble((guide, theme.faint), mark, (f"{row.number or '↻'} ", theme.muted))
+        style = None if row.node.id in self._shown_node_ids else theme.muted
+        return [line.append(one_line(_label(row), width), style)]
+
+
+def _label(row: TreeRow) -> str:
+    if row.block is None:
+        return row.node.label or "(empty branch)"
+    text = (row.block.body or row.block.kind)[:500]
+    return f"{row.node.label}: {text}" if row.node.label else text

@@ -1,4 +1,4 @@
-"""The keys that move a cursor, the same in every list and transcript."""
+"""The keys and mouse actions that move a cursor, shared by every list and transcript."""
 
 from typing import ClassVar
 
@@ -9,8 +9,12 @@ from textual.message import Message
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.canvas import Canvas
 
+_LINES_PER_WHEEL_STEP = 3
+
 
 class CursorCanvas(Canvas, can_focus=True):
+    """A canvas with a cursor or a scroll position. Subclasses implement the `move_*` methods."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         key("down,j", "move.down", "Move down"),
         key("up,k", "move.up", "Move up"),
@@ -21,60 +25,71 @@ class CursorCanvas(Canvas, can_focus=True):
     ]
 
     class Moved(Message):
-        """The person moved the cursor."""
+        """The user moved the cursor."""
 
         def __init__(self, widget: "CursorCanvas") -> None:
             super().__init__()
             self.widget = widget
 
-    def step(self, direction: int) -> None:
-        self.page(direction)
+    @property
+    def page_height(self) -> int:
+        """The number of lines that a page key moves."""
+        return max(1, self.size.height - 2)
 
-    def page(self, lines: int) -> None:
+    def move_one_step(self, direction: int) -> None:
+        """Move down if `direction` is 1, and up if it is -1."""
+        self.move_by_lines(direction)
+
+    def move_by_lines(self, lines: int) -> None:
+        """Move down by this many lines, or up if the number is negative."""
         raise NotImplementedError
 
-    def jump(self, to_end: bool) -> None:
+    def move_to_start(self) -> None:
         raise NotImplementedError
 
-    def point_at(self, y: int) -> None:
-        """A click on this line. Where there are no rows to select, it only takes the focus."""
+    def move_to_end(self) -> None:
+        raise NotImplementedError
 
-    def moved(self) -> None:
+    def move_to_clicked_line(self, y: int) -> None:
+        """Select the row on this line of the widget. A widget without rows does nothing."""
+
+    def announce_move(self) -> None:
+        """Redraw, and tell the screen that the cursor has moved."""
         self.redraw()
         self.post_message(self.Moved(self))
 
     def action_down(self) -> None:
-        self.step(1)
-        self.moved()
+        self.move_one_step(1)
+        self.announce_move()
 
     def action_up(self) -> None:
-        self.step(-1)
-        self.moved()
+        self.move_one_step(-1)
+        self.announce_move()
 
     def action_page_down(self) -> None:
-        self.page(max(1, self.size.height - 2))
-        self.moved()
+        self.move_by_lines(self.page_height)
+        self.announce_move()
 
     def action_page_up(self) -> None:
-        self.page(-max(1, self.size.height - 2))
-        self.moved()
+        self.move_by_lines(-self.page_height)
+        self.announce_move()
 
     def action_first(self) -> None:
-        self.jump(to_end=False)
-        self.moved()
+        self.move_to_start()
+        self.announce_move()
 
     def action_last(self) -> None:
-        self.jump(to_end=True)
-        self.moved()
+        self.move_to_end()
+        self.announce_move()
 
     def on_mouse_scroll_down(self) -> None:
-        self.page(3)
-        self.moved()
+        self.move_by_lines(_LINES_PER_WHEEL_STEP)
+        self.announce_move()
 
     def on_mouse_scroll_up(self) -> None:
-        self.page(-3)
-        self.moved()
+        self.move_by_lines(-_LINES_PER_WHEEL_STEP)
+        self.announce_move()
 
     def on_click(self, event: events.Click) -> None:
-        self.point_at(event.y)
-        self.moved()
+        self.move_to_clicked_line(event.y)
+        self.announce_move()

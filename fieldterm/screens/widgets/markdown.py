@@ -1,4 +1,7 @@
-"""Markdown and code as wrapped lines. HTML, links and escapes in it are shown, never obeyed."""
+"""Formats plain text, Markdown and code as wrapped lines.
+
+The text is untrusted, so its HTML, links and terminal escapes are shown and never acted on.
+"""
 
 from collections.abc import Iterator
 from functools import cache
@@ -10,17 +13,55 @@ from rich.text import Text
 
 from fieldterm.chatlog.text import escape_controls
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import CONSOLE, fitted
+from fieldterm.screens.widgets.canvas import CONSOLE, fit_width
 
 Token = dict[str, Any]
+"""A node of mistune's syntax tree."""
+
 _INLINE_STYLES = {
     "strong": Style(bold=True),
     "emphasis": Style(italic=True),
     "strikethrough": Style(strike=True),
     "link": Style(underline=True),
 }
-_HIGHLIGHTED_CHARS = 8000
-_DEEPEST = 8
+_MAX_HIGHLIGHTED_CHARS = 8000
+_MAX_WORD_WRAPPED_CHARS = 4000
+_MAX_NESTING = 8
+_MIN_COLUMN_WIDTH = 6
+
+
+def plain_lines(text: str, width: int) -> list[Text]:
+    """Wrap text, keeping its own line breaks and spacing."""
+    lines = []
+    for line in text.expandtabs(4).split("\n"):
+        if cell_len(line) <= width:
+            lines.append(Text(line))
+        elif len(line) > _MAX_WORD_WRAPPED_CHARS:  # This is data, and wrapping by words is slow.
+            lines += [Text(piece) for piece in chop_cells(line, width)]
+        else:
+            lines += _wrap(Text(line), width)
+    return lines
+
+
+def markdown_lines(text: str, width: int, theme: ThemeStyles) -> list[Text]:
+    try:
+        tokens, state = _parser().parse(text)
+        lines = _render_blocks(tokens, width, theme, depth=0)
+    except RecursionError:
+        return plain_lines(text, width)
+    for link in state.env.get("ref_links", {}).values():
+        definition = escape_controls(f"[{link['label']}]: {link['url']}")
+        lines += _wrap(Text(definition, theme.muted), width)
+    return lines
+
+
+def code_lines(code: str, language: str, width: int, theme: ThemeStyles) -> list[Text]:
+    code = code.expandtabs(4).rstrip("\n")
+    if len(code) < _MAX_HIGHLIGHTED_CHARS:
+        text = _highlight_syntax(code, language, theme)
+    else:
+        text = Text(code)
+    return [piece for line in text.split(allow_blank=True) for piece in _wrap(line, width)]
 
 
 @cache
@@ -30,39 +71,7 @@ def _parser() -> Any:
     return mistune.create_markdown(renderer="ast", plugins=["table", "strikethrough"])
 
 
-def plain_lines(text: str, width: int) -> list[Text]:
-    """Text that keeps its own line breaks and spacing."""
-    lines = []
-    for line in text.expandtabs(4).split("\n"):
-        if cell_len(line) <= width:
-            lines.append(Text(line))
-        elif len(line) > 4000:  # Data, not prose; wrapping by words would be slow.
-            lines += map(Text, chop_cells(line, width))
-        else:
-            lines += _wrapped(Text(line), width)
-    return lines
-
-
-def markdown_lines(text: str, width: int, ink: ThemeStyles) -> list[Text]:
-    try:
-        tokens, state = _parser().parse(text)
-        lines = _blocks(tokens, width, ink, 0)
-    except RecursionError:
-        return plain_lines(text, width)
-    for link in state.env.get("ref_links", {}).values():
-        lines += _wrapped(
-            Text(escape_controls(f"[{link['label']}]: {link['url']}"), ink.muted), width
-        )
-    return lines
-
-
-def code_lines(code: str, language: str, width: int, ink: ThemeStyles) -> list[Text]:
-    code = code.expandtabs(4).rstrip("\n")
-    text = _highlighted(code, language, ink) if len(code) < _HIGHLIGHTED_CHARS else Text(code)
-    return [piece for line in text.split(allow_blank=True) for piece in _wrapped(line, width)]
-
-
-def _highlighted(code: str, language: str, ink: ThemeStyles) -> Text:
+def _highlight_syntax(code: str, language: str, theme: ThemeStyles) -> Text:
     from pygments import token
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound
@@ -71,102 +80,138 @@ def _highlighted(code: str, language: str, ink: ThemeStyles) -> Text:
         lexer = get_lexer_by_name(language or "text", stripnl=False, ensurenl=False)
     except ClassNotFound:
         return Text(code)
-    styles: list[tuple[Any, Style]] = [
-        (token.Comment, ink.muted), (token.Keyword, ink.code), (token.String, ink.reply),
-        (token.Number, ink.warning), (token.Name.Function, ink.user), (token.Name.Class, ink.lens),
-        (token.Name.Builtin, ink.user), (token.Name.Tag, ink.user),
-        (token.Generic.Inserted, ink.reply), (token.Generic.Deleted, ink.error),
-    ]  # fmt: skip
+    styles = {
+        token.Comment: theme.muted,
+        token.Keyword: theme.code,
+        token.String: theme.reply,
+        token.Number: theme.warning,
+        token.Name.Function: theme.user,
+        token.Name.Class: theme.lens,
+        token.Name.Builtin: theme.user,
+        token.Name.Tag: theme.user,
+        token.Generic.Inserted: theme.reply,
+        token.Generic.Deleted: theme.error,
+    }
     text = Text()
-    for kind, piece in lexer.get_tokens(code):
-        text.append(piece, next((style for family, style in styles if kind in family), None))
+    for token_type, piece in lexer.get_tokens(code):
+        matching = (style for parent_type, style in styles.items() if token_type in parent_type)
+        text.append(piece, next(matching, None))
     return text
 
 
-def _wrapped(text: Text, width: int) -> list[Text]:
+def _wrap(text: Text, width: int) -> list[Text]:
     if "\n" not in text.plain and "\t" not in text.plain and text.cell_len <= width:
         return [text]
     return list(text.wrap(CONSOLE, max(width, 2), overflow="fold", tab_size=4))
 
 
-def _prefixed(lines: list[Text], first: Text, rest: Text) -> list[Text]:
-    return [Text.assemble(rest if n else first, line) for n, line in enumerate(lines or [Text()])]
+def _add_prefix(lines: list[Text], first_prefix: Text, later_prefix: Text) -> list[Text]:
+    return [
+        Text.assemble(first_prefix if number == 0 else later_prefix, line)
+        for number, line in enumerate(lines or [Text()])
+    ]
 
 
-def _blocks(
-    tokens: list[Token], width: int, ink: ThemeStyles, depth: int, tight: bool = False
+def _render_blocks(
+    tokens: list[Token], width: int, theme: ThemeStyles, depth: int, tight: bool = False
 ) -> list[Text]:
+    """Render block-level tokens, with a blank line between them unless `tight` is set."""
     lines: list[Text] = []
     for token in tokens:
-        if token["type"] != "blank_line":
-            lines += [Text()] if lines and not tight else []
-            lines += _block(token, width, ink, depth)
+        if token["type"] == "blank_line":
+            continue
+        if lines and not tight:
+            lines.append(Text())
+        lines += _render_block(token, width, theme, depth)
     return lines
 
 
-def _block(token: Token, width: int, ink: ThemeStyles, depth: int) -> list[Text]:
-    kind, attributes = token["type"], token.get("attrs") or {}
-    rule = Text("│ ", ink.faint)
+def _render_block(token: Token, width: int, theme: ThemeStyles, depth: int) -> list[Text]:
+    kind = token["type"]
+    attributes = token.get("attrs") or {}
+    border = Text("│ ", theme.faint)
     if kind == "block_code":
         language = (attributes.get("info") or "").partition(" ")[0]
-        return _prefixed(code_lines(token["raw"], language, width - 2, ink), rule, rule)
-    if kind == "block_quote" and depth < _DEEPEST:
-        return _prefixed(_blocks(token["children"], width - 2, ink, depth + 1), rule, rule)
-    if kind == "list" and depth < _DEEPEST:
+        return _add_prefix(code_lines(token["raw"], language, width - 2, theme), border, border)
+    if kind == "block_quote" and depth < _MAX_NESTING:
+        quoted = _render_blocks(token["children"], width - 2, theme, depth + 1)
+        return _add_prefix(quoted, border, border)
+    if kind == "list" and depth < _MAX_NESTING:
         lines = []
         for number, item in enumerate(token["children"], attributes.get("start", 1)):
             bullet = f"{number}. " if attributes.get("ordered") else "• "
-            inner = _blocks(item["children"], width - len(bullet), ink, depth + 1, tight=True)
-            lines += _prefixed(inner, Text(bullet, ink.muted), Text(" " * len(bullet)))
+            item_width = width - len(bullet)
+            item_lines = _render_blocks(item["children"], item_width, theme, depth + 1, tight=True)
+            lines += _add_prefix(item_lines, Text(bullet, theme.muted), Text(" " * len(bullet)))
         return lines
     if kind == "table":
-        return list(_table(token, width, ink))
+        return list(_render_table(token, width, theme))
     if kind == "thematic_break":
-        return [Text("─" * min(width, 24), ink.faint)]
-    text = _inline(token, ink)
+        return [Text("─" * min(width, 24), theme.faint)]
+    text = _render_inline(token, theme)
     text.rstrip()
     if kind == "heading":
         text.stylize(Style(bold=True, underline=attributes.get("level") == 1))
-    return _wrapped(text, width)
+    return _wrap(text, width)
 
 
-def _inline(token: Token, ink: ThemeStyles) -> Text:
+def _render_inline(token: Token, theme: ThemeStyles) -> Text:
     kind = token["type"]
     if kind in ("softbreak", "linebreak"):
         return Text("\n")
     if "raw" in token:
-        return Text(escape_controls(token["raw"]), ink.code if kind == "codespan" else "")
-    text = Text.assemble(*(_inline(child, ink) for child in token.get("children", ())))
+        return Text(escape_controls(token["raw"]), theme.code if kind == "codespan" else "")
+    text = Text.assemble(*(_render_inline(child, theme) for child in token.get("children", ())))
     url = escape_controls((token.get("attrs") or {}).get("url", ""))
     if kind == "image":
-        own = url.startswith(("ai4img:", "data:"))  # Drawn after the text.
-        return Text() if own else Text(f"[image: {text.plain} {url}]", ink.muted)
+        if url.startswith(("ai4img:", "data:")):
+            return Text()  # The block carries this picture, which is drawn after the text.
+        return Text(f"[image: {text.plain} {url}]", theme.muted)
     text.stylize(_INLINE_STYLES.get(kind, Style.null()))
-    return Text.assemble(text, (f" ({url})", ink.muted)) if url and url != text.plain else text
+    if url and url != text.plain:
+        return Text.assemble(text, (f" ({url})", theme.muted))
+    return text
 
 
-def _table(token: Token, width: int, ink: ThemeStyles) -> Iterator[Text]:
+def _render_table(token: Token, width: int, theme: ThemeStyles) -> Iterator[Text]:
     head, *bodies = token["children"]
-    rows = [head, *(row for body in bodies for row in body["children"])]
-    cells = [[_inline(cell, ink) for cell in row["children"]] for row in rows]
-    count = len(cells[0])
-    widths = [max(1, *(row[n].cell_len for row in cells if n < len(row))) for n in range(count)]
-    room = width - 2 * (count - 1)
-    if room < 6 * count:  # Too narrow for columns: one cell a line, under its heading.
-        for row in cells[1:] or cells:
-            for name, cell in zip(cells[0], row, strict=False):
-                yield from _wrapped(Text.assemble((f"{name.plain}: ", ink.muted), cell), width)
+    header = [_render_inline(cell, theme) for cell in head["children"]]
+    rows = [
+        [_render_inline(cell, theme) for cell in row["children"]]
+        for body in bodies
+        for row in body["children"]
+    ]
+    available = width - 2 * (len(header) - 1)
+    if available < _MIN_COLUMN_WIDTH * len(header):
+        # There is no room for columns, so each cell gets its own line, after its heading.
+        for row in rows or [header]:
+            for heading, cell in zip(header, row, strict=False):
+                yield from _wrap(Text.assemble((f"{heading.plain}: ", theme.muted), cell), width)
         return
-    widths = [min(size, room) for size in widths]
-    while sum(widths) > room:
+
+    widths = _column_widths([header, *rows], available)
+    for line in _table_row_lines(header, widths):
+        yield Text.assemble(line, style=theme.strong)
+    yield Text("  ".join("─" * column_width for column_width in widths), theme.faint)
+    for row in rows:
+        yield from _table_row_lines(row, widths)
+
+
+def _column_widths(rows: list[list[Text]], available: int) -> list[int]:
+    """Fit each column to its content, then narrow the widest ones until the total fits."""
+    widths = []
+    for column in range(len(rows[0])):
+        widest = max(row[column].cell_len for row in rows if column < len(row))
+        widths.append(max(1, min(widest, available)))
+    while sum(widths) > available:
         widths[widths.index(max(widths))] -= 1
-    for number, row in enumerate(cells):
-        columns = [_wrapped(cell, size) for cell, size in zip(row, widths, strict=False)]
-        for y in range(max(map(len, columns), default=0)):
-            line = Text("  ").join(
-                fitted(column[y] if y < len(column) else Text(), size)
-                for column, size in zip(columns, widths, strict=False)
-            )
-            yield line if number else Text.assemble(line, style=ink.strong)
-        if not number:
-            yield Text("  ".join("─" * size for size in widths), ink.faint)
+    return widths
+
+
+def _table_row_lines(row: list[Text], widths: list[int]) -> Iterator[Text]:
+    wrapped_cells = [_wrap(cell, width) for cell, width in zip(row, widths, strict=False)]
+    for y in range(max(map(len, wrapped_cells), default=0)):
+        yield Text("  ").join(
+            fit_width(cell[y] if y < len(cell) else Text(), width)
+            for cell, width in zip(wrapped_cells, widths, strict=False)
+        )

@@ -1,4 +1,4 @@
-"""Lines of text that scroll, laid out again only when the width or the theme changes."""
+"""A scrolling page of text."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -6,39 +6,51 @@ from rich.text import Text
 from textual.strip import Strip
 
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import fitted, scroll_marks, to_strip
+from fieldterm.screens.widgets.canvas import fit_width, scrollbar_thumb, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 
-LayOut = Callable[[int, ThemeStyles], Iterable[Text]]
+PageContent = Callable[[int, ThemeStyles], Iterable[Text]]
+"""A function that returns a page's lines for a given width and theme."""
 
 
 class Page(CursorCanvas):
+    """Its content is laid out again only when the width or the theme changes."""
+
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self._lay_out: LayOut = lambda width, ink: ()
-        self._subject, self._top = "", 0
-        self._text: list[Text] = []
-        self._laid_out_for: object = None
+        self._content: PageContent = lambda width, theme: ()
+        self._subject = ""
+        self._top = 0
+        self._text_lines: list[Text] = []
+        self._layout_key: object = None
 
-    def show(self, lay_out: LayOut, subject: str) -> None:
-        """It keeps its place for as long as the subject is the same."""
-        self._top = self._top if subject == self._subject else 0
-        self._lay_out, self._subject, self._laid_out_for = lay_out, subject, None
+    def show(self, content: PageContent, subject: str) -> None:
+        """Replace the content. The scroll position is kept if `subject` is the same as before."""
+        if subject != self._subject:
+            self._top = 0
+        self._content = content
+        self._subject = subject
+        self._layout_key = None
         self.redraw()
 
-    def page(self, lines: int) -> None:
-        self._top = max(0, min(self._top + lines, len(self._text) - self.size.height))
+    def move_by_lines(self, lines: int) -> None:
+        self._top = max(0, min(self._top + lines, len(self._text_lines) - self.size.height))
         self.redraw()
 
-    def jump(self, to_end: bool) -> None:
-        self.page(len(self._text) * (1 if to_end else -1))
+    def move_to_start(self) -> None:
+        self.move_by_lines(-len(self._text_lines))
+
+    def move_to_end(self) -> None:
+        self.move_by_lines(len(self._text_lines))
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        ink, inner = self.ink, max(1, width - 3)
-        if self._laid_out_for != (inner, ink):
-            self._laid_out_for, self._text = (inner, ink), list(self._lay_out(inner, ink))
-        self._top = max(0, min(self._top, len(self._text) - height))
-        thumb = scroll_marks(height, self._top, height, len(self._text))
-        for y, line in enumerate(self._text[self._top : self._top + height]):
-            end = "▕" if y in thumb else " ", ink.faint
-            yield to_strip(Text.assemble("  ", fitted(line, inner), end))
+        theme = self.theme_styles
+        text_width = max(1, width - 3)
+        if self._layout_key != (text_width, theme):
+            self._layout_key = text_width, theme
+            self._text_lines = list(self._content(text_width, theme))
+        self._top = max(0, min(self._top, len(self._text_lines) - height))
+        thumb = scrollbar_thumb(height, self._top, height, len(self._text_lines))
+        for y, line in enumerate(self._text_lines[self._top : self._top + height]):
+            scrollbar = ("▕" if y in thumb else " ", theme.faint)
+            yield to_strip(Text.assemble("  ", fit_width(line, text_width), scrollbar))

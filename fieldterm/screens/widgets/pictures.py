@@ -1,4 +1,4 @@
-"""Pictures drawn with half blocks, which every terminal, tmux and SSH can carry."""
+"""Draws pictures with half-block characters, which work in every terminal, in tmux and over SSH."""
 
 import io
 import warnings
@@ -12,7 +12,10 @@ _MAX_PIXELS = 40_000_000
 
 
 def picture_lines(data: bytes, columns: int, rows: int, background: str) -> list[Text]:
-    """No lines if the bytes are not a picture that we can read. Slow: call it in a thread."""
+    """Draw a picture to fit `columns` and `rows`. This is slow, so call it in a thread.
+
+    Returns no lines if the bytes are not a picture that can be read.
+    """
     from PIL import Image
 
     try:
@@ -24,18 +27,22 @@ def picture_lines(data: bytes, columns: int, rows: int, background: str) -> list
         picture = opened.convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return []
-    width, height = picture.width, picture.height + picture.height % 2
-    flat = Image.new("RGB", (width, height), background)
-    flat.paste(picture, mask=picture)
-    pixels = flat.tobytes()
 
-    def colour(x: int, y: int) -> Color:
-        at = 3 * (y * width + x)
-        return Color.from_rgb(*pixels[at : at + 3])
+    # A character shows two pixels, one above the other, so the height must be even.
+    width = picture.width
+    height = picture.height + picture.height % 2
+    opaque = Image.new("RGB", (width, height), background)
+    opaque.paste(picture, mask=picture)
+    pixels = opaque.tobytes()
 
-    return [
-        Text.assemble(
-            *(("▀", Style.from_color(colour(x, y), colour(x, y + 1))) for x in range(width))
-        )
-        for y in range(0, height, 2)
-    ]
+    def colour_at(x: int, y: int) -> Color:
+        offset = 3 * (y * width + x)
+        return Color.from_rgb(*pixels[offset : offset + 3])
+
+    lines = []
+    for y in range(0, height, 2):
+        line = Text()
+        for x in range(width):
+            line.append("▀", Style.from_color(colour_at(x, y), colour_at(x, y + 1)))
+        lines.append(line)
+    return lines

@@ -1,4 +1,4 @@
-"""A plotext figure in the theme's colours."""
+"""Creates plotext figures in the theme's colours."""
 
 from rich.color import Color
 from textual_plotext import Plot
@@ -6,14 +6,14 @@ from textual_plotext import Plot
 from fieldterm.screens.theme import ThemeStyles
 
 
-def new_plot(width: int, height: int, ink: ThemeStyles) -> Plot:
+def new_plot(width: int, height: int, theme: ThemeStyles) -> Plot:
     plot = Plot()
     plot.theme("clear")
-    # Or plotext keeps to the size that the terminal had when it was imported.
+    # Without this, plotext limits the plot to the size that the terminal had at import time.
     plot._limit_size(False, False)  # type: ignore[attr-defined]
     plot.plot_size(width, height)
     plot.frame(False)
-    plot.ticks_color(rgb(ink.palette.muted))
+    plot.ticks_color(rgb(theme.palette.muted))
     return plot
 
 

@@ -1,4 +1,4 @@
-"""A text field that leaves the up and down keys to the list below it."""
+"""A text field whose up and down keys move the cursor of a list."""
 
 from typing import Any, ClassVar
 
@@ -18,29 +18,27 @@ class QueryInput(Input):
         key("pageup", "typing.page_up", "Move up a page of results"),
     ]
 
-    def __init__(self, steers: RowList[Any], *, id: str, placeholder: str = "") -> None:
+    def __init__(self, results: RowList[Any], *, id: str, placeholder: str = "") -> None:
         super().__init__(id=id, placeholder=placeholder, select_on_focus=False)
-        self.cursor_blink = False  # An idle screen sends nothing.
-        self._list = steers
+        self.cursor_blink = False  # An idle screen should send nothing to the terminal.
+        self._results = results
 
     def on_focus(self) -> None:
-        self._steer(True)
+        self._results.looks_focused = True
+        self._results.redraw()
 
     def on_blur(self) -> None:
-        self._steer(False)
-
-    def _steer(self, steered: bool) -> None:
-        self._list.steered = steered
-        self._list.redraw()
+        self._results.looks_focused = False
+        self._results.redraw()
 
     def action_next(self) -> None:
-        self._list.action_down()
+        self._results.action_down()
 
     def action_previous(self) -> None:
-        self._list.action_up()
+        self._results.action_up()
 
     def action_page_down(self) -> None:
-        self._list.action_page_down()
+        self._results.action_page_down()
 
     def action_page_up(self) -> None:
-        self._list.action_page_up()
+        self._results.action_page_up()

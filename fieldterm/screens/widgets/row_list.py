@@ -1,4 +1,4 @@
-"""A list of any length whose rows are drawn on demand."""
+"""A list of any length that draws only its visible rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Generic, TypeVar
@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import CONSOLE, fitted, scroll_marks, to_strip
+from fieldterm.screens.widgets.canvas import CONSOLE, fit_width, scrollbar_thumb, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 
 Item = TypeVar("Item")
@@ -17,14 +17,14 @@ class RowList(CursorCanvas, Generic[Item]):
     def __init__(
         self, draw_row: Callable[[Item, int, ThemeStyles], list[Text]], *, id: str
     ) -> None:
-        """`draw_row` gets an item and a width, and gives every item the same number of lines."""
+        """`draw_row` returns an item's lines for a width. Every item must have equally many."""
         super().__init__(id=id)
-        self._draw_row = draw_row
         self.items: Sequence[Item] = ()
         self.index = 0
-        self.when_empty = Text()
-        self.steered = False
-        """A text field has the focus and moves this cursor, which therefore stays lit."""
+        self.empty_text = Text()
+        self.looks_focused = False
+        """Set while a text field has the focus and its arrow keys move this list's cursor."""
+        self._draw_row = draw_row
         self._top = 0
         self._row_height = 1
 
@@ -40,37 +40,46 @@ class RowList(CursorCanvas, Generic[Item]):
         self.index = max(0, min(index, len(self.items) - 1))
         self.redraw()
 
-    def step(self, direction: int) -> None:
+    def move_one_step(self, direction: int) -> None:
         self.select(self.index + direction)
 
-    def page(self, lines: int) -> None:
+    def move_by_lines(self, lines: int) -> None:
         self.select(self.index + int(lines / self._row_height))
 
-    def jump(self, to_end: bool) -> None:
-        self.select(len(self.items) if to_end else 0)
+    def move_to_start(self) -> None:
+        self.select(0)
 
-    def point_at(self, y: int) -> None:
+    def move_to_end(self) -> None:
+        self.select(len(self.items) - 1)
+
+    def move_to_clicked_line(self, y: int) -> None:
         self.select(self._top + y // self._row_height)
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        ink, inner = self.ink, max(1, width - 3)
+        theme = self.theme_styles
+        row_width = max(1, width - 3)
         if not self.items:
-            for line in Text.assemble("\n", self.when_empty).wrap(CONSOLE, inner):
+            for line in Text.assemble("\n", self.empty_text).wrap(CONSOLE, row_width):
                 yield to_strip(Text.assemble("  ", line))
             return
-        self._row_height = len(self._draw_row(self.items[self.index], inner, ink))
-        shown = max(1, height // self._row_height)
-        self._top = min(self._top, self.index, max(0, len(self.items) - shown))
-        self._top = max(self._top, self.index - shown + 1)
-        thumb, y = scroll_marks(height, self._top, shown, len(self.items)), 0
-        for index in range(self._top, min(len(self.items), self._top + shown)):
-            here, lit = index == self.index, self.has_focus or self.steered
-            for line in self._draw_row(self.items[index], inner, ink):
-                edge = Text("▌ " if here and lit else "  ", ink.user)
-                row = Text.assemble(
-                    edge, fitted(line, inner), ("▕" if y in thumb else " ", ink.faint)
-                )
-                strip, y = to_strip(row), y + 1
-                yield (
-                    strip.apply_style(ink.cursor if lit else ink.resting_cursor) if here else strip
-                )
+
+        self._row_height = len(self._draw_row(self.items[self.index], row_width, theme))
+        visible_count = max(1, height // self._row_height)
+        self._scroll_to_cursor(visible_count)
+        thumb = scrollbar_thumb(height, self._top, visible_count, len(self.items))
+        is_active = self.has_focus or self.looks_focused
+        y = 0
+        for index in range(self._top, min(len(self.items), self._top + visible_count)):
+            is_selected = index == self.index
+            for line in self._draw_row(self.items[index], row_width, theme):
+                marker = Text("▌ " if is_selected and is_active else "  ", theme.user)
+                scrollbar = ("▕" if y in thumb else " ", theme.faint)
+                strip = to_strip(Text.assemble(marker, fit_width(line, row_width), scrollbar))
+                if is_selected:
+                    strip = strip.apply_style(theme.cursor if is_active else theme.dim_cursor)
+                yield strip
+                y += 1
+
+    def _scroll_to_cursor(self, visible_count: int) -> None:
+        self._top = min(self._top, self.index, max(0, len(self.items) - visible_count))
+        self._top = max(self._top, self.index - visible_count + 1)

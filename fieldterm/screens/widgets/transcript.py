@@ -1,7 +1,6 @@
-"""One branch of a chat with a block cursor. Only the rows in view are ever laid out."""
+"""The widget that shows one branch of a chat. It lays out only the rows that are in view."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from rich.segment import Segment
 from rich.text import Text
@@ -10,47 +9,51 @@ from textual.strip import Strip
 
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.search.matcher import Matcher
-from fieldterm.screens.widgets.block_lines import BlockPainter, is_long, starts_folded
-from fieldterm.screens.widgets.canvas import scroll_marks
+from fieldterm.screens.widgets.block_lines import BlockFormatter, is_long, starts_folded
+from fieldterm.screens.widgets.canvas import scrollbar_thumb
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.pictures import picture_lines
-from fieldterm.screens.widgets.transcript_renderer import GAP, Look, PictureKey
-from fieldterm.screens.widgets.transcript_rows import Rows
+from fieldterm.screens.widgets.transcript_renderer import GAP, PictureRequest, TranscriptRenderer
+from fieldterm.screens.widgets.transcript_rows import TranscriptRows
 from fieldterm.screens.widgets.viewport import Viewport
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
+ImageReader = Callable[[Image], bytes | None]
 
-_MARGINS = 4
-_LINES_A_STEP = 3
+_MARGINS_WIDTH = 4
+_LINES_PER_STEP = 3
+"""How far an arrow key scrolls inside a row that is taller than the view."""
 
 
 class Transcript(CursorCanvas):
-    class Painted(Message):
-        """The band may have moved without the cursor."""
+    class LayoutChanged(Message):
+        """Rows have moved on screen, because of a resize or because a picture has loaded."""
 
-    def __init__(self, *, id: str | None = None) -> None:
+    def __init__(self, read_image: ImageReader | None, *, id: str | None = None) -> None:
+        """Without `read_image`, pictures are shown as their captions."""
         super().__init__(id=id)
         self.chat: Chat | None = None
         self.tip: str | None = None
-        self.rows = Rows([], set())
+        """The id of the last node of the branch that is shown."""
+        self.rows = TranscriptRows([], set())
         self.cursor = 0
+        """The index of the selected row."""
         self.mark: str | None = None
-        """Where a marked range starts. It ends at the cursor."""
+        """The address at which the marked range starts. The range ends at the cursor."""
         self.band: Container[str] = ()
-        """The addresses that are drawn on the band."""
-        self.bright: Container[str] | None = None
-        """If set, every other block is dimmed."""
-        self.notes: Mapping[str, Sequence[str]] = {}
-        """Warnings to show under blocks. Set them before `show`."""
+        """The addresses of the blocks that are drawn on a coloured background."""
+        self.undimmed: Container[str] | None = None
+        """If this is set, every block whose address is not in it is dimmed."""
+        self.warnings: Mapping[str, Sequence[str]] = {}
+        """Warnings to show under blocks, by address. Set this before calling `show`."""
         self.matcher: Matcher | None = None
+        self._read_image = read_image
         self._open_rounds: set[str] = set()
-        self._expanded: set[str] = set()
-        self._look: Look | None = None
-        self._view = Viewport(lambda: len(self.rows), lambda index: len(self._row_lines(index)))
-        self._seek = False
+        self._expanded_addresses: set[str] = set()
+        self._renderer: TranscriptRenderer | None = None
+        self._viewport = Viewport(lambda: len(self.rows), lambda index: len(self._row_lines(index)))
+        self._must_scroll_to_cursor = False
 
     @property
     def blocks_at_cursor(self) -> list[Block]:
@@ -58,62 +61,67 @@ class Transcript(CursorCanvas):
 
     @property
     def address(self) -> str | None:
-        return next((block.address for block in self.blocks_at_cursor), None)
+        """The address of the first block at the cursor."""
+        return self.rows.first_block(self.rows[self.cursor]).address if self.rows else None
 
     @property
-    def position(self) -> str:
-        """The number of the block at the cursor, and how many the branch has."""
+    def position_label(self) -> str:
+        """The number of the block at the cursor and the number of blocks, such as "12/340"."""
         return f"{self.rows[self.cursor].start + 1:,}/{len(self.rows.blocks):,}"
 
     @property
     def selection(self) -> list[Block]:
-        """The marked range, or else what is at the cursor."""
-        span = self._marked_places()
-        return self.rows.blocks[span.start : span.stop] if span else self.blocks_at_cursor
+        """The blocks of the marked range, or else the blocks at the cursor."""
+        marked = self._marked_positions()
+        return self.rows.blocks[marked.start : marked.stop] if marked else self.blocks_at_cursor
 
-    def show(self, chat: Chat | None, tip: str | None = None, opened: Iterable[str] = ()) -> None:
-        """Another branch or a newer state of the same chat keeps the cursor where it was.
+    def show(
+        self, chat: Chat | None, tip: str | None = None, open_rounds: Iterable[str] = ()
+    ) -> None:
+        """Show the branch that ends at `tip`, or by default the chat's current branch.
 
-        A round that begins at one of the addresses in `opened` is unfolded.
+        For another branch or a newer version of the same chat, the cursor stays on its block.
+        The rounds that begin at the addresses in `open_rounds` are unfolded.
         """
-        same = chat is not None and self.chat is not None and chat.info.id == self.chat.info.id
-        address = self.address if same else None
-        on_round = bool(self.rows) and self.rows[self.cursor].is_round
-        if not same:
-            self._open_rounds, self._expanded, self.mark = set(), set(), None
-            self.cursor = self._view.row = self._view.line = 0
-        self._open_rounds.update(opened)
+        was_on_round = bool(self.rows) and self.rows[self.cursor].is_round
+        if chat is not None and self.chat is not None and chat.info.id == self.chat.info.id:
+            old_address = self.address
+        else:
+            old_address = None
+            self._reset_view()
+
         self.chat = chat
-        self.tip = (tip or chat.head or next(reversed(chat.nodes), None)) if chat else None
-        self.rows = Rows(chat.branch(self.tip) if chat else [], self._open_rounds)
-        if self._look:
-            self._look.clear()
-        place = self.rows.place_of(address or "")
-        index = self.cursor if place is None else self.rows.index_at(place)
-        if on_round and index and place is not None and self.rows[index - 1].start == place:
-            index -= 1
-        self._view.row = max(0, self._view.row + index - self.cursor)
-        self.cursor = max(0, min(index, len(self.rows) - 1))
-        self._seek = self._seek or place is None
+        self._open_rounds.update(open_rounds)
+        if chat is None:
+            self.tip = None
+            self.rows = TranscriptRows([], self._open_rounds)
+        else:
+            self.tip = tip or chat.head or next(reversed(chat.nodes), None)
+            self.rows = TranscriptRows(chat.branch(self.tip), self._open_rounds)
+        if self._renderer:
+            self._renderer.clear_cache()
+        self._restore_cursor(old_address, was_on_round)
         self.redraw()
 
     def reveal(self, address: str, *, unfold: bool = True) -> None:
-        """Put the cursor on a block, on whichever branch it is. Raises AddressError."""
+        """Put the cursor on a block, switching branch if necessary. Raises AddressError."""
         assert self.chat is not None
         block = self.chat.block(address)
-        if self.rows.place_of(block.address) is None:
+        if self.rows.position_of(block.address) is None:
             self.show(self.chat, self.chat.tip_through(node_of(address)))
-        place = self.rows.place_of(block.address) or 0
+        position = self.rows.position_of(block.address) or 0
         if unfold:
-            if self.rows[index := self.rows.index_at(place)].is_round:
+            index = self.rows.index_at(position)
+            if self.rows[index].is_round:
                 self.rows.toggle_round(index)
             if starts_folded(block) or is_long(block):
-                self._expanded.add(block.address)
-        self.move_to(self.rows.index_at(place))
+                self._expanded_addresses.add(block.address)
+        self.move_to_row(self.rows.index_at(position))
 
-    def move_to(self, index: int) -> None:
-        """Put the cursor on a row, and the row (or its first match) in a good place to read."""
-        self.cursor, self._seek = max(0, min(index, len(self.rows) - 1)), True
+    def move_to_row(self, index: int) -> None:
+        """Put the cursor on a row, and scroll so that the row or its first match is easy to read."""
+        self.cursor = max(0, min(index, len(self.rows) - 1))
+        self._must_scroll_to_cursor = True
         self.redraw()
 
     def highlight(self, matcher: Matcher | None) -> None:
@@ -124,140 +132,210 @@ class Transcript(CursorCanvas):
         if not self.rows:
             return
         row = self.rows[self.cursor]
-        block = self.rows.blocks[row.start]
+        block = self.rows.first_block(row)
         if row.is_round:
             self.rows.toggle_round(self.cursor)
         elif starts_folded(block) or is_long(block) or block.images:
-            self._expanded ^= {block.address}
-        self._view.scroll(0, self.size.height)
-        self._view.bring_into_view(self.cursor, self.size.height)
+            self._expanded_addresses ^= {block.address}
+        self._viewport.clamp(self.size.height)
+        self._viewport.bring_into_view(self.cursor, self.size.height)
         self.redraw()
 
     def band_extent(self) -> tuple[int, int] | None:
-        """The lines of the view from the first on the band to just after the last."""
-        self.lines()
-        ys = [
+        """Return the band's first line in the view and the line after its last, if it is in view."""
+        self.lines()  # Drawing applies any pending scroll.
+        lines_in_band = [
             y
-            for y, (index, line) in enumerate(self._view.visible(self.size.height))
-            if self._any_in(index, self.band) and self._row_lines(index)[line] is not GAP
+            for y, (index, line) in enumerate(self._viewport.visible_lines(self.size.height))
+            if self._row_has_any(index, self.band) and self._row_lines(index)[line] is not GAP
         ]
-        return (ys[0], ys[-1] + 1) if ys else None
+        if not lines_in_band:
+            return None
+        return lines_in_band[0], lines_in_band[-1] + 1
 
-    def step(self, direction: int) -> None:
+    def move_one_step(self, direction: int) -> None:
+        """Move to the next row, after first scrolling through the rest of a tall row."""
         if not self.rows:
             return
         height = self.size.height
-        lines = self._row_lines(self.cursor)
-        edge = len(lines) - 1 - (lines[-1] is GAP) if direction > 0 else 0
-        shown = [line for index, line in self._view.visible(height) if index == self.cursor]
-        if shown and edge not in shown and (edge > shown[0]) == (direction > 0):
-            self._view.scroll(
-                direction * min(_LINES_A_STEP, abs(edge - shown[-(direction > 0)])), height
-            )
+        hidden_lines = self._hidden_lines_at_cursor(direction)
+        if hidden_lines > 0:
+            self._viewport.scroll(direction * min(_LINES_PER_STEP, hidden_lines), height)
         elif 0 <= self.cursor + direction < len(self.rows):
             self.cursor += direction
-            self._view.bring_into_view(self.cursor, height, from_below=direction < 0)
+            self._viewport.bring_into_view(self.cursor, height, from_below=direction < 0)
 
-    def page(self, lines: int) -> None:
-        before = self._view.row, self._view.line
-        self._view.scroll(lines, self.size.height)
-        shown = [index for index, _ in self._view.visible(self.size.height)]
-        if shown and before == (self._view.row, self._view.line):
-            self.cursor = shown[-1 if lines > 0 else 0]
-        elif shown:
-            self.cursor = max(shown[min(1, len(shown) - 1)], min(self.cursor, shown[-1]))
+    def move_by_lines(self, lines: int) -> None:
+        viewport = self._viewport
+        old_position = viewport.row, viewport.line
+        viewport.scroll(lines, self.size.height)
+        row_of_line = [index for index, _ in viewport.visible_lines(self.size.height)]
+        if not row_of_line:
+            return
+        if old_position == (viewport.row, viewport.line):
+            # The view cannot scroll any further, so the cursor goes to that end.
+            self.cursor = row_of_line[-1] if lines > 0 else row_of_line[0]
+        else:
+            # The top line may be only the gap after a row, so start from the second line.
+            top_row = row_of_line[min(1, len(row_of_line) - 1)]
+            self.cursor = max(top_row, min(self.cursor, row_of_line[-1]))
 
-    def jump(self, to_end: bool) -> None:
+    def move_to_start(self) -> None:
         if self.rows:
-            self.cursor = len(self.rows) - 1 if to_end else 0
-            self._view.bring_into_view(self.cursor, self.size.height, from_below=to_end)
+            self.cursor = 0
+            self._viewport.bring_into_view(self.cursor, self.size.height)
 
-    def point_at(self, y: int) -> None:
-        shown = list(self._view.visible(self.size.height))
-        if 0 <= y < len(shown):
-            self.cursor = shown[y][0]
+    def move_to_end(self) -> None:
+        if self.rows:
+            self.cursor = len(self.rows) - 1
+            self._viewport.bring_into_view(self.cursor, self.size.height, from_below=True)
+
+    def move_to_clicked_line(self, y: int) -> None:
+        row_of_line = [index for index, _ in self._viewport.visible_lines(self.size.height)]
+        if 0 <= y < len(row_of_line):
+            self.cursor = row_of_line[y]
 
     def on_resize(self) -> None:
-        if not any(index == self.cursor for index, _ in self._view.visible(self.size.height - 1)):
-            self.move_to(self.cursor)
-        self.post_message(self.Painted())
+        if not self._viewport.visible_lines_of(self.cursor, self.size.height - 1):
+            self.move_to_row(self.cursor)
+        self.post_message(self.LayoutChanged())
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
-        self._view.scroll(0, height)
-        if self._seek and self.rows:
-            self._seek = False
-            self._seek_cursor(height)
-        ink, marked = self.ink, self._marked_places()
-        shown = list(self._view.visible(height))
-        row_count = len({index for index, _ in shown})
-        thumb = scroll_marks(height, self._view.row, row_count, len(self.rows))
+        self._viewport.clamp(height)
+        if self._must_scroll_to_cursor and self.rows:
+            self._must_scroll_to_cursor = False
+            self._scroll_to_cursor(height)
+        theme = self.theme_styles
+        marked = self._marked_positions()
+        visible_lines = list(self._viewport.visible_lines(height))
+        visible_row_count = len({index for index, _ in visible_lines})
+        thumb = scrollbar_thumb(height, self._viewport.row, visible_row_count, len(self.rows))
 
-        def banded(index: int) -> bool:
-            inside = index < len(self.rows)
-            return inside and (self.rows[index].start in marked or self._any_in(index, self.band))
+        def is_row_in_band(index: int) -> bool:
+            return self.rows[index].start in marked or self._row_has_any(index, self.band)
 
-        for y, (index, line) in enumerate(shown):
+        for y, (index, line) in enumerate(visible_lines):
             strip = self._row_lines(index)[line]
-            gap = strip is GAP
-            here = index == self.cursor and self.has_focus and not gap
-            on_band = banded(index) and (not gap or banded(index + 1))
-            if not (here or self.bright is None or self._any_in(index, self.bright)):
-                strip = Strip(Segment.apply_style(strip, post_style=ink.faint))
-            edge = Segment("▌ ", ink.user) if here else Segment("▏ " if on_band else "  ", ink.lens)
-            end = Segment("▕" if y in thumb and not on_band else " ", ink.faint)
-            strip = Strip([edge, *strip.adjust_cell_length(max(0, width - 3)), end])
-            if on_band or here:
-                strip = strip.apply_style(ink.band if on_band else ink.resting_cursor)
+            if strip is GAP:
+                at_cursor = False
+                in_band = is_row_in_band(index) and is_row_in_band(index + 1)
+            else:
+                at_cursor = index == self.cursor and self.has_focus
+                in_band = is_row_in_band(index)
+
+            is_dimmed = self.undimmed is not None and not self._row_has_any(index, self.undimmed)
+            if is_dimmed and not at_cursor:
+                strip = Strip(Segment.apply_style(strip, post_style=theme.faint))
+            if at_cursor:
+                marker = Segment("▌ ", theme.user)
+            else:
+                marker = Segment("▏ " if in_band else "  ", theme.lens)
+            scrollbar = Segment("▕" if y in thumb and not in_band else " ", theme.faint)
+            strip = Strip([marker, *strip.adjust_cell_length(max(0, width - 3)), scrollbar])
+            if in_band:
+                strip = strip.apply_style(theme.band)
+            elif at_cursor:
+                strip = strip.apply_style(theme.dim_cursor)
             yield strip
 
-    def _seek_cursor(self, height: int) -> None:
-        lines, match = self._row_lines(self.cursor), self.ink.match
-        matched = (
-            n
-            for n, strip in enumerate(lines if self.matcher else ())
-            if any(style and style.reverse and style.color == match.color for _, style, _ in strip)
-        )
-        line = next(matched, 0)
-        if line > height * 2 // 3:
-            self._view.place(self.cursor, line, height // 3, height)
-        elif self.band or not self._view.shows_whole(self.cursor, height):
-            self._view.place(self.cursor, 0, min(3, max(0, height - len(lines))), height)
+    def _reset_view(self) -> None:
+        self._open_rounds = set()
+        self._expanded_addresses = set()
+        self.mark = None
+        self.cursor = 0
+        self._viewport.reset()
 
-    def _any_in(self, index: int, addresses: Container[str]) -> bool:
-        blocks = self.rows.blocks_of(self.rows[index]) if addresses else ()
-        return any(block.address in addresses for block in blocks)
+    def _restore_cursor(self, address: str | None, was_on_round: bool) -> None:
+        """After the rows have changed, put the cursor back on its block, at the same height."""
+        position = self.rows.position_of(address)
+        if position is None:
+            index = self.cursor
+            self._must_scroll_to_cursor = True
+        else:
+            index = self.rows.index_at(position)
+            # An open round starts at the same position as the first row inside it.
+            if was_on_round and index > 0 and self.rows[index - 1].start == position:
+                index -= 1
+        self._viewport.row = max(0, self._viewport.row + index - self.cursor)
+        self.cursor = max(0, min(index, len(self.rows) - 1))
 
-    def _marked_places(self) -> range:
-        place = self.rows.place_of(self.mark or "")
-        if place is None:
+    def _hidden_lines_at_cursor(self, direction: int) -> int:
+        """Count the lines of the cursor's row that are below the view, or above it for -1."""
+        visible = self._viewport.visible_lines_of(self.cursor, self.size.height)
+        if not visible:
+            return 0
+        if direction < 0:
+            return visible[0]
+        lines = self._row_lines(self.cursor)
+        last_line = len(lines) - 1
+        if lines[-1] is GAP:
+            last_line -= 1
+        return max(0, last_line - visible[-1])
+
+    def _scroll_to_cursor(self, height: int) -> None:
+        lines = self._row_lines(self.cursor)
+        match_line = self._first_line_with_match(lines)
+        if match_line > height * 2 // 3:
+            self._viewport.scroll_to(self.cursor, match_line, height // 3, height)
+        elif self.band or not self._viewport.shows_whole_row(self.cursor, height):
+            lines_above = min(3, max(0, height - len(lines)))
+            self._viewport.scroll_to(self.cursor, 0, lines_above, height)
+
+    def _first_line_with_match(self, lines: list[Strip]) -> int:
+        """Return the number of the first line with highlighted text, or else 0."""
+        if self.matcher:
+            match_colour = self.theme_styles.match.color
+            for number, strip in enumerate(lines):
+                for segment in strip:
+                    style = segment.style
+                    if style and style.reverse and style.color == match_colour:
+                        return number
+        return 0
+
+    def _row_has_any(self, index: int, addresses: Container[str]) -> bool:
+        if not addresses:
+            return False
+        return any(block.address in addresses for block in self.rows.blocks_of(self.rows[index]))
+
+    def _marked_positions(self) -> range:
+        position = self.rows.position_of(self.mark)
+        if position is None:
             return range(0)
-        mark, cursor = self.rows[self.rows.index_at(place)], self.rows[self.cursor]
-        return range(min(mark.start, cursor.start), max(mark.stop, cursor.stop))
+        mark_row = self.rows[self.rows.index_at(position)]
+        cursor_row = self.rows[self.cursor]
+        return range(min(mark_row.start, cursor_row.start), max(mark_row.stop, cursor_row.stop))
 
     def _row_lines(self, index: int) -> list[Strip]:
-        of_lens = self.chat is not None and "#" in self.chat.info.id
-        painter = BlockPainter(max(4, self.size.width - _MARGINS), self.ink, self.matcher, of_lens)
-        if self._look is None or self._look.painter != painter:
-            self._look = Look(painter, self._want_picture)
-        return self._look.lines(self.rows, index, self._expanded, self.notes)
+        is_lens = self.chat is not None and "#" in self.chat.info.id
+        width = max(4, self.size.width - _MARGINS_WIDTH)
+        formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens)
+        if self._renderer is None or self._renderer.formatter != formatter:
+            self._renderer = TranscriptRenderer(formatter, self._request_picture)
+        return self._renderer.row_lines(self.rows, index, self._expanded_addresses, self.warnings)
 
-    def _want_picture(self, key: PictureKey) -> None:
-        app, look, ink = cast("FieldtermApp", self.app), self._look, self.ink
+    def _request_picture(self, request: PictureRequest) -> None:
+        read_image = self._read_image
+        renderer = self._renderer
+        theme = self.theme_styles
+        if read_image is None or renderer is None or theme.colourless:
+            return
 
-        def paint() -> list[Text]:
-            data = app.archive.image_bytes(key[0])
-            return picture_lines(data, *key[1:], ink.palette.background) if data else []
+        def draw_picture() -> list[Text]:
+            data = read_image(request.image)
+            if not data:
+                return []
+            return picture_lines(data, request.columns, request.rows, theme.palette.background)
 
         async def load() -> None:
-            if look and (lines := await app.in_thread(paint)):
-                was_whole = bool(self.rows) and self._view.shows_whole(
-                    self.cursor, self.size.height
-                )
-                look.add_picture(key, lines)
-                if was_whole:
-                    self._view.bring_into_view(self.cursor, self.size.height)
-                self.redraw()
-                self.post_message(self.Painted())
+            lines = await self.app.run_in_thread(draw_picture)
+            if not lines:
+                return
+            height = self.size.height
+            was_in_view = bool(self.rows) and self._viewport.shows_whole_row(self.cursor, height)
+            renderer.add_picture(request, lines)
+            if was_in_view:
+                self._viewport.bring_into_view(self.cursor, height)
+            self.redraw()
+            self.post_message(self.LayoutChanged())
 
-        if app.settings.images and not ink.colourless:
-            app.attempt(self, load)
+        self.app.start_worker(self, load)

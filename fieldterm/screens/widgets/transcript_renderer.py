@@ -1,6 +1,7 @@
-"""The drawn lines of a transcript's rows, kept for as long as they stay true."""
+"""Renders the rows of a transcript, with their pictures and warnings, and caches the lines."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.cache import LRUCache
@@ -9,92 +10,117 @@ from textual.strip import Strip
 from fieldterm.chatlog.dialogue import TodoList
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.views import image_label
-from fieldterm.screens.widgets.block_lines import BlockPainter, starts_folded
-from fieldterm.screens.widgets.canvas import fitted, to_strip
+from fieldterm.screens.widgets.block_lines import BlockFormatter, starts_folded
+from fieldterm.screens.widgets.canvas import fit_width, to_strip
 from fieldterm.screens.widgets.markdown import plain_lines
-from fieldterm.screens.widgets.transcript_rows import Row, Rows
-
-_THUMBNAIL_ROWS, _PICTURE_ROWS = 6, 40
-PictureKey = tuple[Image, int, int]
-"""A picture, and the columns and rows that it may fill."""
-
-
-class Look:
-    def __init__(self, painter: BlockPainter, want_picture: Callable[[PictureKey], None]) -> None:
-        self.painter = painter
-        self._want_picture = want_picture
-        self._lines: LRUCache[tuple[object, ...], list[Strip]] = LRUCache(400)
-        self._pictures: LRUCache[PictureKey, list[Text]] = LRUCache(60)
-
-    def clear(self) -> None:
-        self._lines.clear()
-
-    def add_picture(self, key: PictureKey, lines: list[Text]) -> None:
-        self._pictures.discard(key)  # This cache never replaces a value.
-        self._pictures[key] = lines
-        self.clear()
-
-    def lines(
-        self, rows: Rows, index: int, expanded: set[str], notes: Mapping[str, Sequence[str]]
-    ) -> list[Strip]:
-        row = rows[index]
-        block = rows.blocks[row.start]
-        is_open = rows.is_open(row) if row.is_round else block.address in expanded
-        spaced = _has_space_after(rows, index)
-        key = block.address, row, is_open, spaced
-        if (lines := self._lines.get(key)) is None:
-            texts = self._paint(rows, row, is_open) + self._notes(notes.get(block.address, ()))
-            lines = [to_strip(text) for text in texts] + [GAP] * spaced
-            self._lines[key] = lines
-        return lines
-
-    def _paint(self, rows: Rows, row: Row, is_open: bool) -> list[Text]:
-        painter, block = self.painter, rows.blocks[row.start]
-        dialogue = rows.dialogue_of(row)
-        if row.is_round:
-            return painter.round(rows.blocks_of(row), is_open, dialogue)
-        if not row.inside_round:
-            return painter.block(block, is_open, dialogue) + self._images(block, is_open)
-        inner = BlockPainter(max(2, painter.width - 2), painter.ink, painter.matcher)
-        lines = inner.block(block, is_open, dialogue) + self._images(block, is_open)
-        return [Text.assemble("  ", line) for line in lines]
-
-    def _notes(self, notes: Sequence[str]) -> list[Text]:
-        width, style = max(2, self.painter.width - 2), self.painter.ink.warning
-        return [
-            Text.assemble("  " if number else "! ", line, style=style)
-            for note in notes
-            for number, line in enumerate(plain_lines(note, width))
-        ]
-
-    def _images(self, block: Block, expanded: bool) -> list[Text]:
-        lines, width = [], self.painter.width
-        for image in block.images:
-            lines.append(fitted(Text(f"▣ {image_label(image)}", self.painter.ink.muted), width))
-            if expanded or not starts_folded(block):
-                key = image, width - 2, _PICTURE_ROWS if expanded else _THUMBNAIL_ROWS
-                if key not in self._pictures:
-                    self._pictures[key] = []
-                    self._want_picture(key)
-                lines += self._pictures[key]
-        return lines
-
+from fieldterm.screens.widgets.transcript_rows import Row, TranscriptRows
 
 GAP = Strip([])
-"""The blank line between two rows. Compared by identity, to tell it from a blank line of text."""
+"""The blank line between two rows. Compare with `is`, to tell it from a blank line of text."""
+
+_THUMBNAIL_HEIGHT = 6
+_PICTURE_HEIGHT = 40
 
 
-def _has_space_after(rows: Rows, index: int) -> bool:
-    """Folded lines sit close together; speech has room around it."""
+class PictureRequest(NamedTuple):
+    """A picture, and the space that it may fill."""
+
+    image: Image
+    columns: int
+    rows: int
+
+
+class TranscriptRenderer:
+    def __init__(
+        self, formatter: BlockFormatter, request_picture: Callable[[PictureRequest], None]
+    ) -> None:
+        """`request_picture` loads a picture in the background, and then calls `add_picture`."""
+        self.formatter = formatter
+        self._request_picture = request_picture
+        self._line_cache: LRUCache[tuple[object, ...], list[Strip]] = LRUCache(400)
+        self._picture_cache: LRUCache[PictureRequest, list[Text]] = LRUCache(60)
+
+    def clear_cache(self) -> None:
+        self._line_cache.clear()
+
+    def add_picture(self, request: PictureRequest, lines: list[Text]) -> None:
+        self._picture_cache.discard(request)  # Textual's cache never replaces a value.
+        self._picture_cache[request] = lines
+        self.clear_cache()
+
+    def row_lines(
+        self,
+        rows: TranscriptRows,
+        index: int,
+        expanded_addresses: set[str],
+        warnings: Mapping[str, Sequence[str]],
+    ) -> list[Strip]:
+        row = rows[index]
+        address = rows.first_block(row).address
+        is_expanded = rows.is_open_round(row) if row.is_round else address in expanded_addresses
+        has_gap = _has_gap_after(rows, index)
+        cache_key = address, row, is_expanded, has_gap
+        lines = self._line_cache.get(cache_key)
+        if lines is None:
+            texts = self._format_row(rows, row, is_expanded)
+            texts += self._warning_lines(warnings.get(address, ()))
+            lines = [to_strip(text) for text in texts]
+            if has_gap:
+                lines.append(GAP)
+            self._line_cache[cache_key] = lines
+        return lines
+
+    def _format_row(self, rows: TranscriptRows, row: Row, is_expanded: bool) -> list[Text]:
+        formatter = self.formatter
+        dialogue = rows.dialogue_of(row)
+        if row.is_round:
+            return formatter.round_lines(rows.blocks_of(row), is_expanded, dialogue)
+        if row.inside_round:
+            indented_width = max(2, formatter.width - 2)
+            formatter = BlockFormatter(indented_width, formatter.theme, formatter.matcher)
+        block = rows.first_block(row)
+        lines = formatter.block_lines(block, is_expanded, dialogue)
+        lines += self._picture_lines(block, is_expanded)
+        if row.inside_round:
+            return [Text.assemble("  ", line) for line in lines]
+        return lines
+
+    def _warning_lines(self, warnings: Sequence[str]) -> list[Text]:
+        width = max(2, self.formatter.width - 2)
+        style = self.formatter.theme.warning
+        return [
+            Text.assemble("! " if number == 0 else "  ", line, style=style)
+            for warning in warnings
+            for number, line in enumerate(plain_lines(warning, width))
+        ]
+
+    def _picture_lines(self, block: Block, is_expanded: bool) -> list[Text]:
+        width = self.formatter.width
+        lines = []
+        for image in block.images:
+            caption = Text(f"▣ {image_label(image)}", self.formatter.theme.muted)
+            lines.append(fit_width(caption, width))
+            if is_expanded or not starts_folded(block):
+                height = _PICTURE_HEIGHT if is_expanded else _THUMBNAIL_HEIGHT
+                request = PictureRequest(image, width - 2, height)
+                if request not in self._picture_cache:
+                    self._picture_cache[request] = []
+                    self._request_picture(request)
+                lines += self._picture_cache[request]
+        return lines
+
+
+def _has_gap_after(rows: TranscriptRows, index: int) -> bool:
+    """Messages have a blank line around them, while folded rows sit close together."""
     if index + 1 == len(rows):
         return False
-    return _is_speech(rows, rows[index]) or _is_speech(rows, rows[index + 1])
+    return _is_message(rows, rows[index]) or _is_message(rows, rows[index + 1])
 
 
-def _is_speech(rows: Rows, row: Row) -> bool:
+def _is_message(rows: TranscriptRows, row: Row) -> bool:
     if row.is_round or row.inside_round:
         return False
-    if not starts_folded(rows.blocks[row.start]):
+    if not starts_folded(rows.first_block(row)):
         return True
     dialogue = rows.dialogue_of(row)
     return dialogue is not None and not isinstance(dialogue, TodoList)

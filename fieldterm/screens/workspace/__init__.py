@@ -1,1 +1,1 @@
-"""A document's boxes: their tree, code and output."""
+"""The workspace, which shows a document's boxes with their code and output."""

@@ -1,58 +1,70 @@
-"""Keeping the editor's text and the engine's box in step, so that neither text is ever lost."""
+"""Keeps the editor's text and the engine's box the same, without losing an edit on either side."""
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
 
-from fieldterm.engine import protocol as p
-from fieldterm.screens.workspace import prompts
+from fieldterm.engine import protocol
+from fieldterm.engine.protocol import Box
+from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.workspace.code_editor import CodeEditor
-
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
+from fieldterm.screens.workspace.prompts import confirm_overwrite
 
 
-class BoxEditing:
-    def __init__(self, app: "FieldtermApp", editor: CodeEditor) -> None:
-        self._app, self._editor = app, editor
-        self.box: p.Box | None = None
-        """What the editor's text was loaded from, or last saved as."""
+class EditorSync:
+    def __init__(self, app: BaseApp, editor: CodeEditor) -> None:
+        self.box: Box | None = None
+        """The revision of the box that the editor last loaded or saved."""
+        self._app = app
+        self._editor = editor
         self._saved_text = ""
-        self._saving = asyncio.Lock()
+        self._save_lock = asyncio.Lock()
 
     @property
     def is_dirty(self) -> bool:
         return self.box is not None and self._editor.text != self._saved_text
 
-    def follow(self, box: p.Box | None) -> None:
-        """Show this box, or a newer revision of it, unless there is text to save first."""
-        old = self.box
-        same = old is not None and box is not None and old.id == box.id
-        if self.is_dirty or (old and box and same and box.revision <= old.revision):
+    def load(self, box: Box | None) -> None:
+        """Show another box, or a newer revision of this one, unless there are unsaved changes."""
+        if self.is_dirty:
             return
-        cursor = self._editor.cursor_location if same else (0, 0)
+        cursor = (0, 0)
+        if box and self.box and box.id == self.box.id:
+            if box.revision <= self.box.revision:
+                return
+            cursor = self._editor.cursor_location
         self.box = box
         self._editor.load_text(box.code if box else "")
         self._editor.move_cursor(cursor)
-        self._saved_text = self._editor.text  # The editor may have evened out the line ends.
+        self._saved_text = self._editor.text  # The editor may have normalised the line ends.
 
     async def save(self) -> None:
-        async with self._saving:
-            if (box := self.box) is None or not self.is_dirty:
+        """Save any changes. If someone else has changed the box, the user chooses a version."""
+        async with self._save_lock:
+            box = self.box
+            if box is None or not self.is_dirty:
                 return
-            engine, text = self._app.engine, self._editor.text
+            engine = self._app.services.engine
+            text = self._editor.text
             try:
-                saved = await engine.call(p.SetCode(box.id, text, box.revision))
-            except p.EditConflictError as conflict:
-                if not await prompts.keeps_mine(self._app, conflict):
-                    self._saved_text = text
-                    self.follow(await engine.call(p.ReadBox(box.id)))
+                saved = await engine.call(protocol.SetCode(box.id, text, box.revision))
+            except protocol.EditConflictError as conflict:
+                if not await confirm_overwrite(self._app, conflict):
+                    self._saved_text = text  # The engine has kept it in conflicts/.
+                    self.load(await engine.call(protocol.ReadBox(box.id)))
                     return
-                saved = await engine.call(p.SetCode(box.id, text))
-            except p.EngineError:
-                if any(other.id == box.id for other in (await engine.call(p.ListBoxes())).boxes):
+                saved = await engine.call(protocol.SetCode(box.id, text))
+            except protocol.EngineError:
+                workspace = await engine.call(protocol.ListBoxes())
+                if any(other.id == box.id for other in workspace.boxes):
                     raise
-                name = f"{box.name[:60]} {time.strftime('%H.%M.%S')}"
-                saved = await engine.call(p.NewBox(name, text))
-                self._app.tell(f"'{box.name}' was deleted. Your text is in '{name}'.", "warning")
-            self.box, self._saved_text = saved, text
+                saved = await self._save_as_new_box(box, text)
+            self.box = saved
+            self._saved_text = text
+
+    async def _save_as_new_box(self, deleted: Box, text: str) -> Box:
+        name = f"{deleted.name[:60]} {time.strftime('%H.%M.%S')}"
+        box = await self._app.services.engine.call(protocol.NewBox(name, text))
+        self._app.show_message(
+            f"'{deleted.name}' was deleted. Your text is in '{name}'.", "warning"
+        )
+        return box

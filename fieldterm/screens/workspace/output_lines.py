@@ -1,7 +1,11 @@
-"""How each kind of output looks. All of it is untrusted: of escapes, only colours are obeyed."""
+"""Formats a box's output as lines: text, Markdown, tables and charts.
+
+Output is untrusted. Colour codes are obeyed, and every other terminal escape is shown as text.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 
 from rich.cells import cell_len, chop_cells
 from rich.style import Style
@@ -10,131 +14,184 @@ from rich.text import Text
 from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine.protocol import Chart, Entry, Table
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import fitted
+from fieldterm.screens.widgets.canvas import fit_width
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
 
 Line = Text | str
-"""A string is plain, and costs nothing until it is in view."""
+"""Unstyled lines stay strings, which cost almost nothing until they are in view."""
 
-_SHOWN_COLOUR = re.compile(r"␛(\[[0-9;:]*m)")
-_SHOWN_ERASE = re.compile(r"␛\[(?:[0-2]?K|\?25[hl])")
+# These match escape sequences after `escape_controls` has turned ESC into ␛.
+_COLOUR_CODE = re.compile(r"␛(\[[0-9;:]*m)")
+_ERASE_OR_CURSOR_CODE = re.compile(r"␛\[(?:[0-2]?K|\?25[hl])")
 _NUMBER = re.compile(r"[-+]?[\d,]*\.?\d+(e[-+]?\d+)?%?")
-_LAID_OUT_CHARS = 30_000
+
+_MAX_FORMATTED_CHARS = 30_000
+_MIN_COLUMN_WIDTH = 12
+_MAX_COLUMN_WIDTH = 48
 _PLOT_HEIGHT = 14
-_MOST_BARS = 200
+_MAX_PLOT_WIDTH = 120
+_CELLS_PER_X_LABEL = 14
+_MAX_BARS = 200
+_MAX_BAR_WIDTH = 80
 
 
-def entry_lines(entry: Entry, width: int, ink: ThemeStyles) -> Sequence[Line]:
+def entry_lines(entry: Entry, width: int, theme: ThemeStyles) -> Sequence[Line]:
     if entry.chart:
-        return _chart(entry.chart, width, ink)
+        return list(_chart_lines(entry.chart, width, theme))
     if entry.table:
-        return list(_table(entry.table, width, ink))
+        return list(_table_lines(entry.table, width, theme))
     if entry.image:
-        return [Text(f"▣ {one_line(entry.text, width - 2)}", ink.muted)]
-    if entry.form == "markdown" and len(entry.text) < _LAID_OUT_CHARS:
-        return markdown_lines(escape_controls(entry.text), width, ink) or [""]
+        return [Text(f"▣ {one_line(entry.text, width - 2)}", theme.muted)]
+    if entry.form == "markdown" and len(entry.text) < _MAX_FORMATTED_CHARS:
+        return markdown_lines(escape_controls(entry.text), width, theme) or [""]
     if entry.kind == "note":
-        return plain_lines(escape_controls(entry.text[:_LAID_OUT_CHARS]), width)
-    # After a carriage return a progress bar writes over its line.
-    lines = entry.text.replace("\r\n", "\n").removesuffix("\n").split("\n")
-    text = escape_controls("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
-    text = _SHOWN_ERASE.sub("", text).expandtabs()
-    if _SHOWN_COLOUR.search(text):
-        return list(_coloured(text, width))
-    return [
-        piece
-        for line in text.split("\n")
-        for piece in ([line] if cell_len(line) <= width else chop_cells(line, width))
-    ]
+        return plain_lines(escape_controls(entry.text[:_MAX_FORMATTED_CHARS]), width)
+    return _terminal_lines(entry.text, width)
 
 
-def _coloured(text: str, width: int) -> Iterator[Text]:
-    for line in Text.from_ansi(_SHOWN_COLOUR.sub("\x1b\\1", text)).split(allow_blank=True):
-        yield from line.divide(range(width, len(line), width))
+def _terminal_lines(output: str, width: int) -> list[Line]:
+    """Format printed text roughly as a terminal would show it."""
+    raw_lines = output.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    # A progress bar overwrites its line after each carriage return, so keep only the last version.
+    text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in raw_lines)
+    text = _ERASE_OR_CURSOR_CODE.sub("", escape_controls(text)).expandtabs()
 
-
-def _table(table: Table, width: int, ink: ThemeStyles) -> Iterator[Text]:
-    rows = [[escape_controls(cell) for cell in row] for row in (table.columns, *table.rows)]
-    columns = list(zip(*rows, strict=False))
-    sizes = [max(1, min(48, *[max(map(cell_len, column))])) for column in columns]
-    while sum(sizes) + 2 * (len(sizes) - 1) > width and (len(sizes) > 1 or sizes[0] > 12):
-        if max(sizes) > 12:
-            sizes[sizes.index(max(sizes))] -= 1
+    lines: list[Line] = []
+    if _COLOUR_CODE.search(text):
+        coloured = Text.from_ansi(_COLOUR_CODE.sub("\x1b\\1", text))
+        for coloured_line in coloured.split(allow_blank=True):
+            lines += coloured_line.divide(range(width, len(coloured_line), width))
+        return lines
+    for line in text.split("\n"):
+        if cell_len(line) <= width:
+            lines.append(line)
         else:
-            sizes.pop()
+            lines += chop_cells(line, width)
+    return lines
+
+
+def _table_lines(table: Table, width: int, theme: ThemeStyles) -> Iterator[Text]:
+    header = [escape_controls(name) for name in table.columns]
+    rows = [[escape_controls(cell) for cell in row] for row in table.rows]
+    columns = list(zip(header, *rows, strict=False))
+    widths = _column_widths(columns, width)
     numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell) for column in columns]
-    for number, row in enumerate(rows):
-        cells = zip(row, sizes, numeric, strict=False)
-        line = Text("  ").join(fitted(Text(c.rjust(s) if right else c), s) for c, s, right in cells)
-        yield line if number else Text.assemble(line, style=ink.strong)
-        if not number:
-            yield Text("  ".join("─" * size for size in sizes), ink.faint)
-    hidden = len(columns) - len(sizes)
-    if notes := list(
-        filter(None, [table.note, f"{hidden} more columns need more room" * bool(hidden)])
-    ):
-        yield Text(one_line(", ".join(notes), width), ink.muted)
 
-
-def _chart(chart: Chart, width: int, ink: ThemeStyles) -> list[Text]:
-    colours = [ink.user, ink.reply, ink.lens, ink.code, ink.error]
-    styles = {name: colours[n % len(colours)] for n, name in enumerate(chart.series)}
-    heading = Text(one_line(chart.title, width), ink.strong)
-    for name in filter(None, chart.series):
-        heading += Text(
-            f"{'  ' * bool(heading)}■ {one_line(name, 20)}", styles[name] + Style(bold=False)
+    def format_row(row: list[str]) -> Text:
+        return Text("  ").join(
+            fit_width(Text(cell.rjust(cell_width) if is_numeric else cell), cell_width)
+            for cell, cell_width, is_numeric in zip(row, widths, numeric, strict=False)
         )
-    lines = [heading] if heading else []
+
+    yield Text.assemble(format_row(header), style=theme.strong)
+    yield Text("  ".join("─" * column_width for column_width in widths), theme.faint)
+    for row in rows:
+        yield format_row(row)
+
+    notes = [table.note] if table.note else []
+    if hidden_count := len(columns) - len(widths):
+        notes.append(f"{hidden_count} more columns need more room")
+    if notes:
+        yield Text(one_line(", ".join(notes), width), theme.muted)
+
+
+def _column_widths(columns: list[tuple[str, ...]], total_width: int) -> list[int]:
+    """Return the widths of the columns that fit. Wide ones are narrowed before any is dropped."""
+    widths = [max(1, min(_MAX_COLUMN_WIDTH, max(map(cell_len, column)))) for column in columns]
+    while sum(widths) + 2 * (len(widths) - 1) > total_width:
+        if max(widths) > _MIN_COLUMN_WIDTH:
+            widths[widths.index(max(widths))] -= 1
+        elif len(widths) > 1:
+            widths.pop()
+        else:
+            break
+    return widths
+
+
+def _chart_lines(chart: Chart, width: int, theme: ThemeStyles) -> Iterator[Text]:
+    colours = cycle([theme.user, theme.reply, theme.lens, theme.code, theme.error])
+    series_styles = {name: next(colours) for name in chart.series}
+    heading = Text(one_line(chart.title, width), theme.strong)
+    for name, style in series_styles.items():
+        if name:
+            gap = "  " if heading else ""
+            heading += Text(f"{gap}■ {one_line(name, 20)}", style + Style(bold=False))
+    if heading:
+        yield heading
+
     if all(y is None for ys in chart.series.values() for y in ys):
-        return [*lines, Text("nothing to chart", ink.muted)]
-    return [*lines, *(_bars if chart.kind == "bar" else _plot)(chart, width, styles, ink)]
+        yield Text("nothing to chart", theme.muted)
+    elif chart.kind == "bar":
+        yield from _bar_chart_lines(chart, width, series_styles, theme)
+    else:
+        yield from _plot_lines(chart, width, series_styles, theme)
 
 
-def _label(x: float | str) -> str:
-    return (
-        one_line(x, 24)
-        if isinstance(x, str)
-        else f"{x:,.0f}"
-        if x.is_integer() and abs(x) < 1e15
-        else f"{x:.4g}"
-    )
+def _format_value(value: float | str) -> str:
+    if isinstance(value, str):
+        return one_line(value, 24)
+    if value.is_integer() and abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
 
 
-def _bars(chart: Chart, width: int, styles: dict[str, Style], ink: ThemeStyles) -> Iterator[Text]:
-    """Sideways, so that every label and every value can be read."""
-    labels = [x if isinstance(x, str) else f"{x:g}" for x in chart.x[:_MOST_BARS]]
+def _bar_chart_lines(
+    chart: Chart, width: int, series_styles: dict[str, Style], theme: ThemeStyles
+) -> Iterator[Text]:
+    """Draw horizontal bars, which leave room for every label and every value."""
+    labels = [one_line(x if isinstance(x, str) else f"{x:g}", 40) for x in chart.x[:_MAX_BARS]]
     values = [y for ys in chart.series.values() for y in ys if y is not None]
-    label_width = min(width // 3, max(cell_len(one_line(label, 40)) for label in labels))
-    room = max(1, min(80, width - label_width - 2 - max(len(_label(y)) for y in values)))
-    most = max(map(abs, values)) or 1
-    for place, label in enumerate(labels):
-        for number, (name, ys) in enumerate(chart.series.items()):
-            if place < len(ys) and (y := ys[place]) is not None:
-                named = fitted(Text("" if number else one_line(label, 40), ink.muted), label_width)
-                bar = ("▆" if y > 0 else "░") * max(bool(y), round(room * (abs(y) / most)))
-                yield Text.assemble(named, " ", (bar, styles[name]), f" {_label(y)}")
-    if len(chart.x) > _MOST_BARS:
-        yield Text(f"{_MOST_BARS} of {len(chart.x):,} bars", ink.muted)
+    label_width = min(width // 3, max(cell_len(label) for label in labels))
+    value_width = max(len(_format_value(value)) for value in values)
+    max_bar_width = max(1, min(_MAX_BAR_WIDTH, width - label_width - 2 - value_width))
+    largest = max(abs(value) for value in values) or 1
+
+    for index, label in enumerate(labels):
+        for series_index, (name, ys) in enumerate(chart.series.items()):
+            value = ys[index] if index < len(ys) else None
+            if value is None:
+                continue
+            bar_width = round(max_bar_width * (abs(value) / largest))
+            if value != 0:
+                bar_width = max(1, bar_width)
+            bar = ("▆" if value > 0 else "░") * bar_width
+            row_label = Text(label if series_index == 0 else "", theme.muted)
+            yield Text.assemble(
+                fit_width(row_label, label_width),
+                " ",
+                (bar, series_styles[name]),
+                f" {_format_value(value)}",
+            )
+    if len(chart.x) > _MAX_BARS:
+        yield Text(f"{_MAX_BARS} of {len(chart.x):,} bars", theme.muted)
 
 
-def _plot(chart: Chart, width: int, styles: dict[str, Style], ink: ThemeStyles) -> Iterator[Text]:
+def _plot_lines(
+    chart: Chart, width: int, series_styles: dict[str, Style], theme: ThemeStyles
+) -> Iterator[Text]:
+    """Draw a line chart or a scatter plot."""
     from fieldterm.screens.widgets.plots import new_plot, rgb
 
-    plot = new_plot(min(width, 120), _PLOT_HEIGHT, ink)
-    xs = [float(n) if isinstance(x, str) else x for n, x in enumerate(chart.x)]
+    plot_width = min(width, _MAX_PLOT_WIDTH)
+    plot = new_plot(plot_width, _PLOT_HEIGHT, theme)
+    draw_series = plot.plot if chart.kind == "line" else plot.scatter
+    xs = [float(index) if isinstance(x, str) else x for index, x in enumerate(chart.x)]
     for name, ys in chart.series.items():
-        if points := [(x, y) for x, y in zip(xs, ys, strict=False) if y is not None]:
-            draw = plot.plot if chart.kind == "line" else plot.scatter
-            colour = styles[name].color
-            draw(
-                *zip(*points, strict=True),
+        points = [(x, y) for x, y in zip(xs, ys, strict=False) if y is not None]
+        if points:
+            colour = series_styles[name].color
+            draw_series(
+                [x for x, _ in points],
+                [y for _, y in points],
                 marker="hd",
                 color=rgb(colour.name if colour else "default"),
             )
     if isinstance(chart.x[0], str):
-        named = range(0, len(xs), max(1, len(xs) * 14 // min(width, 120) + 1))
-        plot.xticks([xs[n] for n in named], [_label(chart.x[n]) for n in named])
+        labelled = range(0, len(xs), len(xs) * _CELLS_PER_X_LABEL // plot_width + 1)
+        plot.xticks(
+            [xs[index] for index in labelled], [_format_value(chart.x[index]) for index in labelled]
+        )
     try:
         yield from Text.from_ansi(plot.build()).split()
-    except (ArithmeticError, ValueError, IndexError):  # Values too extreme, or no room at all.
-        yield Text("this cannot be plotted here", ink.muted)
+    except (ArithmeticError, ValueError, IndexError):  # The values are extreme, or there is no room.
+        yield Text("this cannot be plotted here", theme.muted)

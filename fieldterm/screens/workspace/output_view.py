@@ -1,135 +1,163 @@
-"""A box's numbered output. It stays at the end as more comes, unless scrolled away from there."""
+"""The pane that shows a box's numbered output entries."""
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.strip import Strip
 
 from fieldterm.engine.format import format_dropped_output
-from fieldterm.engine.protocol import EngineError, Entry, Output, ReadOutput
-from fieldterm.screens.refresher import Refresher
-from fieldterm.screens.widgets.canvas import CONSOLE, fitted, scroll_marks, to_strip
+from fieldterm.engine.protocol import Entry, Output
+from fieldterm.screens.widgets.canvas import CONSOLE, fit_width, scrollbar_thumb, to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.pictures import picture_lines
 from fieldterm.screens.widgets.viewport import Viewport
 from fieldterm.screens.workspace.output_lines import Line, entry_lines
 
-if TYPE_CHECKING:
-    from fieldterm.screens.app import FieldtermApp
+_GUTTER_WIDTH = 5
 
-_GUTTER = 5
-_BETWEEN_READINGS = 0.05
+
+class _FormattedEntry(NamedTuple):
+    entry: Entry
+    lines: Sequence[Line]
 
 
 class OutputView(CursorCanvas):
-    app: "FieldtermApp"
+    """It scrolls to new output, unless the user has scrolled away from the end."""
 
-    def __init__(self, *, id: str) -> None:
+    def __init__(self, *, show_pictures: bool, id: str) -> None:
         super().__init__(id=id)
-        self.box = self.when_empty = ""
-        self.version = self._run = 0
+        self.box_id = ""
+        self.version = 0
+        """The version of the box's output that is shown. The engine sends only what is newer."""
         self.entries: list[Entry] = []
-        self._view = Viewport(lambda: len(self.entries), lambda row: len(self._lines_of(row)))
-        self._lines: dict[int, tuple[Entry, Sequence[Line]]] = {}
-        self._laid_out_for: object = None
-        self._at_end = True
-        self._reading = Refresher(self, self._read)
+        """A note that stands for dropped output has the next entry's number, negated."""
+        self.empty_text = ""
+        self._show_pictures = show_pictures
+        self._run_number = 0
+        self._viewport = Viewport(lambda: len(self.entries), lambda row: len(self._row_lines(row)))
+        self._formatted: dict[int, _FormattedEntry] = {}
+        self._layout_key: object = None
+        self._follows_end = True
 
-    def begin(self, box: str) -> None:
-        self.box, self.version, self._run = box, 0, 0
-        self.entries, self._lines = [], {}
+    def switch_to_box(self, box_id: str) -> None:
+        """Clear the pane, ready for another box's output."""
+        self.box_id = box_id
+        self.version = 0
+        self.entries = []
+        self._run_number = 0
+        self._formatted = {}
         self.redraw()
 
-    def catch_up(self) -> None:
-        if self.app.engine.is_attached:
-            self._reading.request()
+    def apply_update(self, output: Output) -> None:
+        """Merge the engine's new and changed entries with those that are shown."""
+        top_number = 0
+        if self._viewport.row < len(self.entries):
+            top_number = abs(self.entries[self._viewport.row].number)
+        if output.run != self._run_number:
+            self.entries = []
+            self._follows_end = True
+        self._run_number = output.run
+        self.version = output.version
+        self.entries = _merge_entries(self.entries, output)
 
-    async def _read(self) -> None:
-        """Only what is new: a flood costs a few readings a second."""
-        if not (box := self.box):
-            return
-        asked_at = self.version
-        try:
-            output = await self.app.engine.call(ReadOutput(box, asked_at))
-        except EngineError:
-            return  # The box has just been deleted.
-        if (box, asked_at) == (self.box, self.version):
-            self.take(output)
-        await asyncio.sleep(_BETWEEN_READINGS if output.dropped_chars else 0)
-
-    def take(self, output: Output) -> None:
-        top = self.entries[self._view.row].number if self._view.row < len(self.entries) else 0
-        known = {entry.number: entry for entry in self.entries}
-        if output.run != self._run:
-            known, self._at_end = {}, True
-        known |= {entry.number: entry for entry in output.entries}
-        self._run, self.version, self.entries = output.run, output.version, []
-        for number in filter(known.__contains__, output.numbers):
-            if self.entries and number > self.entries[-1].number + 1:
-                self.entries.append(Entry("note", format_dropped_output(output), number=-number))
-            self.entries.append(known[number])
-        self._lines = {
-            e.number: self._lines[e.number] for e in self.entries if e.number in self._lines
+        self._formatted = {
+            entry.number: self._formatted[entry.number]
+            for entry in self.entries
+            if entry.number in self._formatted
         }
-        rows = (row for row, entry in enumerate(self.entries) if abs(entry.number) >= abs(top))
-        self._view.row = next(rows, 0)
+        # Entries above may have been dropped, so find the one that was at the top of the view.
+        rows = (row for row, entry in enumerate(self.entries) if abs(entry.number) >= top_number)
+        self._viewport.row = next(rows, 0)
         self.redraw()
 
-    def page(self, lines: int) -> None:
-        self._view.scroll(lines, self.size.height)
+    def move_by_lines(self, lines: int) -> None:
         height = self.size.height
-        self._at_end = sum(1 for _ in self._view.visible(height + 1)) <= height
+        self._viewport.scroll(lines, height)
+        has_more_below = len(list(self._viewport.visible_lines(height + 1))) > height
+        self._follows_end = not has_more_below
 
-    def jump(self, to_end: bool) -> None:
-        self._at_end, self._view.row, self._view.line = to_end, 0, 0
+    def move_to_start(self) -> None:
+        self._follows_end = False
+        self._viewport.reset()
+
+    def move_to_end(self) -> None:
+        self._follows_end = True
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
+        theme = self.theme_styles
         if not self.entries:
-            for words in Text(self.when_empty, self.ink.faint).wrap(CONSOLE, max(1, width - 2)):
-                yield to_strip(Text.assemble(" ", words))
+            for text in Text(self.empty_text, theme.faint).wrap(CONSOLE, max(1, width - 2)):
+                yield to_strip(Text.assemble(" ", text))
             return
-        ink, last = self.ink, len(self.entries) - 1
-        if self._at_end:
-            lines = len(self._lines_of(last))
-            # A table, a chart or a picture is read from its top.
-            drawn = (entry := self.entries[last]).table or entry.chart or entry.image
-            self._view.place(last, 0 if drawn else lines - 1, 0, height)
-        self._view.scroll(0, height)
-        shown = list(self._view.visible(height))
-        thumb = scroll_marks(height, self._view.row, len({row for row, _ in shown}), last + 1)
-        styles = {"stderr": ink.warning, "error": ink.error, "note": ink.lens}
-        for y, (row, at) in enumerate(shown):
-            entry, line = self.entries[row], self._lines_of(row)[at]
-            number = str(entry.number) if entry.number > 0 and (at == 0 or y == 0) else ""
-            gutter = Text(f"{number:>{_GUTTER - 1}} ", ink.user if self.has_focus else ink.faint)
-            text = Text.assemble(line, style=styles.get(entry.kind, ""))
-            end = "▕" if y in thumb else " ", ink.faint
-            yield to_strip(Text.assemble(gutter, fitted(text, width - len(gutter) - 1), end))
+        if self._follows_end:
+            self._scroll_to_last_entry(height)
+        self._viewport.clamp(height)
 
-    def _lines_of(self, row: int) -> Sequence[Line]:
-        width, entry = max(8, self.size.width - _GUTTER - 2), self.entries[row]
-        if self._laid_out_for != (self.size, self.ink):
-            self._laid_out_for, self._lines = (self.size, self.ink), {}
-        if entry.number not in self._lines or self._lines[entry.number][0] is not entry:
-            self._lines[entry.number] = entry, entry_lines(entry, width, self.ink) or [""]
-            if entry.image and self.app.settings.images and not self.ink.colourless:
-                self.app.attempt(self, lambda: self._add_picture(entry, width))
-        return self._lines[entry.number][1]
+        visible_lines = list(self._viewport.visible_lines(height))
+        visible_row_count = len({row for row, _ in visible_lines})
+        thumb = scrollbar_thumb(height, self._viewport.row, visible_row_count, len(self.entries))
+        kind_styles = {"stderr": theme.warning, "error": theme.error, "note": theme.lens}
+        gutter_style = theme.user if self.has_focus else theme.faint
+        for y, (row, line) in enumerate(visible_lines):
+            entry = self.entries[row]
+            shows_number = entry.number > 0 and (line == 0 or y == 0)
+            number = str(entry.number) if shows_number else ""
+            gutter = Text(f"{number} ".rjust(_GUTTER_WIDTH), gutter_style)
+            text = Text.assemble(self._row_lines(row)[line], style=kind_styles.get(entry.kind, ""))
+            scrollbar = ("▕" if y in thumb else " ", theme.faint)
+            text_width = width - len(gutter) - 1
+            yield to_strip(Text.assemble(gutter, fit_width(text, text_width), scrollbar))
 
-    async def _add_picture(self, entry: Entry, width: int) -> None:
-        caption, ground = self._lines.get(entry.number), self.ink.palette.background
-        rows = max(4, self.size.height - 1)
+    def _scroll_to_last_entry(self, height: int) -> None:
+        row = len(self.entries) - 1
+        entry = self.entries[row]
+        is_read_from_top = entry.table or entry.chart or entry.image
+        line = 0 if is_read_from_top else len(self._row_lines(row)) - 1
+        self._viewport.scroll_to(row, line, 0, height)
 
-        def paint() -> list[Text]:
+    def _row_lines(self, row: int) -> Sequence[Line]:
+        theme = self.theme_styles
+        if self._layout_key != (self.size, theme):
+            self._layout_key = self.size, theme
+            self._formatted = {}
+        entry = self.entries[row]
+        formatted = self._formatted.get(entry.number)
+        if formatted is None or formatted.entry is not entry:
+            width = max(8, self.size.width - _GUTTER_WIDTH - 2)
+            formatted = _FormattedEntry(entry, entry_lines(entry, width, theme) or [""])
+            self._formatted[entry.number] = formatted
+            if entry.image and self._show_pictures and not theme.colourless:
+                self.app.start_worker(self, lambda: self._load_picture(entry, width))
+        return formatted.lines
+
+    async def _load_picture(self, entry: Entry, width: int) -> None:
+        """Draw an entry's picture in a thread, and add it under the entry's caption."""
+        caption = self._formatted.get(entry.number)
+        background = self.theme_styles.palette.background
+        height = max(4, self.size.height - 1)
+
+        def draw_picture() -> list[Text]:
             try:
-                return picture_lines(Path(entry.image).read_bytes(), width, rows, ground)
-            except OSError:  # Replaced on its channel since.
+                return picture_lines(Path(entry.image).read_bytes(), width, height, background)
+            except OSError:  # The box has already replaced this picture with a newer one.
                 return []
 
-        lines = await self.app.in_thread(paint)
-        if caption and caption is self._lines.get(entry.number):
-            self._lines[entry.number] = entry, [*caption[1], *lines]
+        lines = await self.app.run_in_thread(draw_picture)
+        if caption and caption is self._formatted.get(entry.number):
+            self._formatted[entry.number] = _FormattedEntry(entry, [*caption.lines, *lines])
             self.redraw()
+
+
+def _merge_entries(old_entries: list[Entry], output: Output) -> list[Entry]:
+    """Return the entries that the engine still has, with a note wherever some were dropped."""
+    by_number = {entry.number: entry for entry in [*old_entries, *output.entries]}
+    entries: list[Entry] = []
+    for number in output.numbers:
+        if number not in by_number:
+            continue
+        if entries and number > entries[-1].number + 1:
+            entries.append(Entry("note", format_dropped_output(output), number=-number))
+        entries.append(by_number[number])
+    return entries

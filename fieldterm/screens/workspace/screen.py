@@ -1,47 +1,76 @@
-"""The workspace: what can be done to a document and its boxes."""
+"""The workspace screen: the tree of a document's boxes, beside one box's code and output."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import ClassVar
 
+from rich.text import Text
+from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.timer import Timer
+from textual.widget import Widget
 
-from fieldterm.engine import protocol as p
-from fieldterm.screens import external_programs
+from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.engine import protocol
+from fieldterm.engine.protocol import Box, Workspace
+from fieldterm.errors import FieldtermError
+from fieldterm.screens.base_screen import BaseScreen
+from fieldterm.screens.external_programs import edit_in_editor
 from fieldterm.screens.keys import key
+from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.theme import ThemeStyles
+from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title, tabs
+from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.workspace import prompts
-from fieldterm.screens.workspace.panes import WorkspacePanes
+from fieldterm.screens.workspace.box_tree import BoxTree
+from fieldterm.screens.workspace.code_editor import CodeEditor
+from fieldterm.screens.workspace.editor_sync import EditorSync
+from fieldterm.screens.workspace.format import (
+    builds_bar,
+    code_heading,
+    no_boxes_message,
+    open_failed_message,
+    output_heading,
+)
+from fieldterm.screens.workspace.output_view import OutputView
 
-_NEED_A_BOX = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside", "edit"}
-_CHANGE = _NEED_A_BOX - {"edit"} | {"new", "undo", "redo", "python", "restart", "save"}
+_AUTOSAVE_SECONDS = 3
+_FLOOD_PAUSE_SECONDS = 0.05
+_NOT_RUN_YET = "What it prints, and its last value, show here."
+_BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
+_WRITE_ACTIONS = _BOX_ACTIONS | {"new", "undo", "redo", "python", "restart", "save"}
 
 
-class WorkspaceScreen(WorkspacePanes):
+class WorkspaceScreen(BaseScreen[None]):
     ABOUT = (
-        "A box is a piece of Python that sees the names of its ancestors. Run executes it once;"
-        " launch keeps its tasks and timers alive. Marks: ○ not run, ✓ ran, ✗ failed, ▶ running,"
-        " ◉ live, ■ stopped, and * if its code, an ancestor or the kernel has changed since. Boxes"
-        " have archive, display, chart, markdown, every, on_stop, embed, onnx_session, ai_tool,"
-        " agent_extension, build_runner and qualified_source."
+        "A box is a piece of Python that can use the names defined by its ancestors. Running"
+        " executes it once, and launching also keeps its tasks and timers alive. Marks: ○ not run,"
+        " ✓ ran, ✗ failed, ▶ running, ◉ live, ■ stopped, and * if its code, an ancestor or the"
+        " kernel has changed since it ran. Every box can use archive, display, chart, markdown,"
+        " every, on_stop, embed, onnx_session, ai_tool, agent_extension, build_runner and"
+        " qualified_source."
     )
     CSS_PATH = "screen.tcss"
+    IN_WORKSPACE = True
     AUTO_FOCUS = "#boxes"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("r,ctrl+r", "box.run", "Run the box, after any ancestor that has not run", "run"),
         key("x,ctrl+g", "box.stop", "Interrupt the box, or stop it if it is live", "stop"),
-        key("enter,i,right,l", "box.edit", "Edit its code", "edit"),
+        key("enter,i,right,l", "box.edit", "Edit the box's code", "edit"),
         key("n", "box.new", "Make a box", "new"),
         key("a", "box.chat", "Talk to the agent about this box", "agent"),
         key("A", "workspace.document_chat", "Talk to the agent about the whole document"),
-        key("M", "workspace.outside_chat", "See, and approve, what other agents call over MCP"),
+        key("M", "workspace.outside_chat", "See and approve the calls of other agents over MCP"),
         key("b", "workspace.builds", "See the builds, and what waits for your approval", "builds"),
         key("L,ctrl+l", "box.launch", "Launch the box: keep it alive until stopped", "launch"),
         key("N", "box.child", "Make a box under this one", "child"),
-        key("c", "box.parents", "Connect it to a parent, or disconnect it", "connect"),
-        key("e", "box.outside", "Edit it in $EDITOR"),
-        key("R", "box.rename", "Rename it"),
-        key("d", "box.delete", "Delete it"),
-        key("ctrl+s", "box.save", "Save now; it is also saved as you pause or leave"),
+        key("c", "box.parents", "Connect the box to a parent, or disconnect it", "connect"),
+        key("e", "box.outside", "Edit the box in $EDITOR"),
+        key("R", "box.rename", "Rename the box"),
+        key("d", "box.delete", "Delete the box"),
+        key("ctrl+s", "box.save", "Save now; the box is also saved when you pause or leave"),
         key("u", "workspace.undo", "Undo the last edit, whoever made it", "undo"),
         key("U", "workspace.redo", "Redo"),
         key("H", "workspace.history", "List the edits and who made them"),
@@ -54,41 +83,111 @@ class WorkspaceScreen(WorkspacePanes):
         key("q", "workspace.quit", "Quit"),
     ]
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.workspace: Workspace | None = None
+        """The engine's latest description of the document. It is None until the first arrives."""
+        self.boxes = BoxTree(id="boxes")
+        self.editor = CodeEditor(self._get_suggestions, id="code")
+        self.editor_sync = EditorSync(self.app, self.editor)
+        self.output = OutputView(show_pictures=self.services.settings.images, id="output")
+        self._engine = self.services.engine
+        self._output_refresher = Refresher(self, self._load_output)
+        self._autosave_timer: Timer | None = None
+
+    @property
+    def box(self) -> Box | None:
+        """The selected box."""
+        return self.boxes.selected.box if self.boxes.selected else None
+
+    def compose(self) -> ComposeResult:
+        self.editor.read_only = self._engine.read_only
+        yield Bar(self._title_bar, id="title")
+        with Horizontal(id="panes"):
+            yield Vertical(self.boxes, id="side")
+            with Vertical(id="box"):
+                with Vertical(id="source"):
+                    yield Bar(self._code_heading, id="code-heading", shaded=False)
+                    yield self.editor
+                    yield Bar(self.editor.hint_bar, id="hint", shaded=False)
+                yield Bar(lambda theme: output_heading(self.box, theme), id="output-heading")
+                yield self.output
+        yield Bar(self._builds_bar, id="builds", shaded=False)
+        yield KeyBar(self.key_hint_for)
+
+    # Events
+
+    def on_mount(self) -> None:
+        self.services.engine_events.subscribe(self, self._on_engine_event)
+        self.boxes.empty_text = Text("Starting the engine…")
+        self._update_layout()
+
+    def on_screen_resume(self) -> None:
+        if self.workspace is None:
+            self.start_worker(self._open_document, group="open")
+
+    def on_resize(self) -> None:
+        self._update_layout()
+
+    def on_descendant_focus(self) -> None:
+        self._update_layout()
+
+    def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
+        if event.widget is self.boxes:
+            self._show_selected_box()
+
+    def on_text_area_changed(self) -> None:
+        if self._autosave_timer:
+            self._autosave_timer.stop()
+        if self.editor_sync.is_dirty:
+            self._autosave_timer = self.set_timer(_AUTOSAVE_SECONDS, self.action_save)
+        self.redraw_bars()
+
+    def on_code_editor_hint_changed(self) -> None:
+        self.redraw_bars()
+
+    def _on_engine_event(self, event: protocol.Event | None) -> None:
+        if isinstance(event, protocol.BoxesChanged):
+            self._show_workspace(event.workspace)
+        elif isinstance(event, protocol.OutputChanged) and self.output.box_id in event.boxes:
+            self._request_output()
+        self._show_or_hide_builds_bar()
+        self.redraw_bars()
+
+    # Actions
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _CHANGE and self.app.engine.read_only:
+        has_box = self.box is not None
+        if action in _WRITE_ACTIONS and self._engine.read_only:
             return False
         if action == "stop":
-            return bool(self._to_stop())
-        if action in ("leave", "edit"):
-            return self.box is not None and self.focused is not (
-                self.boxes if action == "leave" else self.editor
-            )
-        return self.box is not None or action not in {*_NEED_A_BOX, "switch_pane"}
+            return self._box_to_stop() is not None
+        if action == "leave":
+            return has_box and self.focused is not self.boxes
+        if action == "edit":
+            return has_box and self.focused is not self.editor
+        if action in _BOX_ACTIONS or action == "switch_pane":
+            return has_box
+        return True
 
-    def action_run(self, launch: bool = False) -> None:
-        async def run(box: p.Box) -> None:
-            width = max(20, (self.output.size.width or self.size.width) - 8)
-            outcome = await self.app.engine.call(p.Run(box.id, launch, width=width))
-            if outcome.blamed not in ("", box.id):
-                self.app.tell(f"'{box.name}' {outcome.reason}", "warning")
-
-        self._with_box(run)
+    def action_run(self) -> None:
+        self._change_selected_box(lambda box: self._run_box(box, launch=False))
 
     def action_launch(self) -> None:
-        self.action_run(launch=True)
+        self._change_selected_box(lambda box: self._run_box(box, launch=True))
 
     def action_stop(self) -> None:
-        if box := self._to_stop():
-            self.attempt(lambda: self.app.engine.call(p.Stop(box.id)))
+        if box := self._box_to_stop():
+            self.start_worker(lambda: self._engine.call(protocol.Stop(box.id)))
 
     def action_chat(self) -> None:
-        self._open_chat(self.box.id if self.box else "")
+        self._open_agent_chat(self.box.id if self.box else "")
 
     def action_document_chat(self) -> None:
-        self._open_chat("")
+        self._open_agent_chat("")
 
     def action_outside_chat(self) -> None:
-        self._open_chat(p.OUTSIDE_CHAT)
+        self._open_agent_chat(protocol.OUTSIDE_CHAT)
 
     def action_builds(self) -> None:
         from fieldterm.screens.builds.screen import BuildsScreen
@@ -97,87 +196,239 @@ class WorkspaceScreen(WorkspacePanes):
         self.app.push_screen(BuildsScreen())
 
     def action_edit(self) -> None:
-        self.focus_pane(self.editor)
+        self._focus_pane(self.editor)
 
     def action_leave(self) -> None:
-        self.focus_pane(self.boxes)
+        self._focus_pane(self.boxes)
         self.action_save()
 
     def action_switch_pane(self) -> None:
-        self.focus_pane(self.boxes if self.focused is self.output else self.output)
+        self._focus_pane(self.boxes if self.focused is self.output else self.output)
         self.action_save()
 
-    def action_new(self, under: bool = False) -> None:
-        async def create() -> None:
-            if box := await prompts.new_box(self.app, self.box if under else None):
-                self.show(await self.app.engine.call(p.ListBoxes()), select=box.id)
-                self.focus_pane(self.editor)
+    def action_save(self) -> None:
+        if self.editor_sync.is_dirty:
+            self._change_document()
 
-        self.change(create)
+    def action_new(self) -> None:
+        self._change_document(lambda: self._create_box(parent=None))
 
     def action_child(self) -> None:
-        self.action_new(under=True)
+        self._change_document(lambda: self._create_box(parent=self.box))
 
     def action_rename(self) -> None:
-        self._with_box(lambda box: prompts.rename(self.app, box))
+        self._change_selected_box(lambda box: prompts.rename_box(self.app, box))
 
     def action_parents(self) -> None:
-        self._with_box(lambda box: prompts.choose_parent(self.app, box, self.boxes.by_id))
+        self._change_selected_box(
+            lambda box: prompts.toggle_parent(self.app, box, self.boxes.by_id)
+        )
 
     def action_delete(self) -> None:
-        async def delete(box: p.Box) -> None:
-            await self.app.engine.call(p.DeleteBox(box.id))
-            self.app.tell(
-                f"Deleted '{box.name}'. {self.app.key_for('workspace.undo', 'u')} undoes it."
-            )
+        async def delete(box: Box) -> None:
+            await self._engine.call(protocol.DeleteBox(box.id))
+            undo_key = self.app.key_label("workspace.undo", "u")
+            self.app.show_message(f"Deleted '{box.name}'. Press {undo_key} to undo.")
 
-        self._with_box(delete)
+        self._change_selected_box(delete)
 
     def action_outside(self) -> None:
-        async def edit(box: p.Box) -> None:
-            self.editor.text = external_programs.edit(
-                self.app, self.editor.text, Path(box.file).name
-            )
-            await self.editing.save()
+        async def edit(box: Box) -> None:
+            self.editor.text = edit_in_editor(self.app, self.editor.text, Path(box.file).name)
+            await self.editor_sync.save()
 
-        self._with_box(edit)
+        self._change_selected_box(edit)
 
-    def action_undo(self, redo: bool = False) -> None:
-        async def reverse() -> None:
-            what = await self.app.engine.call(p.Redo() if redo else p.Undo())
-            self.app.tell(f"{'Redid' if redo else 'Undid'}: {what}")
+    def action_undo(self) -> None:
+        async def undo() -> None:
+            description = await self._engine.call(protocol.Undo())
+            self.app.show_message(f"Undid: {description}")
 
-        self.change(reverse)
+        self._change_document(undo)
 
     def action_redo(self) -> None:
-        self.action_undo(redo=True)
+        async def redo() -> None:
+            description = await self._engine.call(protocol.Redo())
+            self.app.show_message(f"Redid: {description}")
+
+        self._change_document(redo)
 
     def action_history(self) -> None:
         async def choose() -> None:
-            if (box := await prompts.show_history(self.app)) and self.workspace:
-                self.show(self.workspace, select=box)
+            box_id = await prompts.choose_from_history(self.app)
+            if box_id and self.workspace:
+                self._show_workspace(self.workspace, select_id=box_id)
 
-        self.change(choose)
+        self._change_document(choose)
 
     def action_python(self) -> None:
         current = self.workspace.python if self.workspace else ""
-        self.change(lambda: prompts.choose_python(self.app, current))
+        self._change_document(lambda: prompts.choose_python(self.app, current))
 
     def action_restart(self) -> None:
-        self.change(lambda: self.app.engine.call(p.RestartKernel()))
+        self._change_document(lambda: self._engine.call(protocol.RestartKernel()))
 
-    async def action_quit(self) -> None:
-        await self.app.action_quit()
+    def action_quit(self) -> None:
+        self.app.navigator.quit()
 
-    def _open_chat(self, box: str) -> None:
-        self.action_save()
-        self.app.rooms.open_agent_chat(box)
+    # Requests to the engine
 
-    def _with_box(self, work: Callable[[p.Box], Awaitable[object]]) -> None:
+    def _change_document(self, change: Callable[[], Awaitable[object]] | None = None) -> None:
+        """In a worker, save the editor's text, run `change`, and then show the result."""
+
+        async def run() -> None:
+            await self.editor_sync.save()
+            if change:
+                await change()
+            if self._engine.is_connected:
+                self._show_workspace(await self._engine.call(protocol.ListBoxes()))
+
+        self.start_worker(run)
+
+    def _change_selected_box(self, change: Callable[[Box], Awaitable[object]]) -> None:
         if box := self.box:
-            self.change(lambda: work(box))
+            self._change_document(lambda: change(box))
 
-    def _to_stop(self) -> p.Box | None:
-        """The selected box if it is busy, or else the one that holds the kernel."""
-        running = (box for box in self.boxes.by_id.values() if box.state == "running")
-        return self.box if self.box and self.box.state in p.BUSY_STATES else next(running, None)
+    async def _run_box(self, box: Box, launch: bool) -> None:
+        width = max(20, (self.output.size.width or self.size.width) - 8)
+        outcome = await self._engine.call(protocol.Run(box.id, launch, width=width))
+        if outcome.blamed not in ("", box.id):  # An ancestor failed, and its output is not in view.
+            self.app.show_message(f"'{box.name}' {outcome.reason}", "warning")
+
+    async def _create_box(self, parent: Box | None) -> None:
+        if box := await prompts.create_box(self.app, parent):
+            self._show_workspace(await self._engine.call(protocol.ListBoxes()), select_id=box.id)
+            self._focus_pane(self.editor)
+
+    def _box_to_stop(self) -> Box | None:
+        """Return the selected box if it is busy, or else the box that is running in the kernel."""
+        if self.box and self.box.state in protocol.BUSY_STATES:
+            return self.box
+        return next((box for box in self.boxes.by_id.values() if box.state == "running"), None)
+
+    def _open_agent_chat(self, box_id: str) -> None:
+        self.action_save()
+        self.app.navigator.open_agent_chat(box_id)
+
+    async def _open_document(self) -> None:
+        app = self.app
+        try:
+            workspace = await self._engine.call(protocol.ListBoxes())
+        except (FieldtermError, OSError) as error:
+            self.boxes.empty_text = open_failed_message(error, app.theme_styles)
+            self.boxes.redraw()
+            return
+        is_new = not workspace.boxes and not workspace.undo
+        if self.services.is_demo and is_new and not self._engine.read_only:
+            from fieldterm.demo import example_boxes
+
+            for request in example_boxes():
+                await self._engine.call(request)
+            workspace = await self._engine.call(protocol.ListBoxes())
+        self.boxes.empty_text = no_boxes_message(
+            app.key_label("box.new", "n"), app.key_label("box.chat", "a"), app.theme_styles
+        )
+        self._show_workspace(workspace, select_id=workspace.boxes[0].id if workspace.boxes else "")
+
+    def _request_output(self) -> None:
+        if self._engine.is_connected:
+            self._output_refresher.request()
+
+    async def _load_output(self) -> None:
+        """Fetch the output that is newer than what the output pane shows."""
+        box_id = self.output.box_id
+        version = self.output.version
+        if not box_id:
+            return
+        try:
+            output = await self._engine.call(protocol.ReadOutput(box_id, version))
+        except protocol.EngineError:
+            return  # The box has just been deleted.
+        if box_id == self.output.box_id and version == self.output.version:
+            self.output.apply_update(output)
+        # A box that floods its output must not keep the UI busy with reading it.
+        await asyncio.sleep(_FLOOD_PAUSE_SECONDS if output.dropped_chars else 0)
+
+    async def _get_suggestions(self, code: str, line: int, column: int) -> protocol.Suggestions:
+        box = self.editor_sync.box
+        if box is None:
+            return protocol.Suggestions()
+        return await self._engine.call(protocol.Suggest(box.id, code, line, column))
+
+    # Keeping the panes up to date
+
+    def _show_workspace(self, workspace: Workspace, select_id: str = "") -> None:
+        self.workspace = workspace
+        self.boxes.show_boxes(workspace.boxes, select_id)
+        if self.box is None and self.focused is not self.boxes and not self.editor_sync.is_dirty:
+            self._focus_pane(self.boxes)
+        self._show_selected_box()
+        self._update_layout()
+
+    def _show_selected_box(self) -> None:
+        box = self.box
+        box_id = box.id if box else ""
+        edited_box = self.editor_sync.box
+        if edited_box and edited_box.id != box_id:
+            self.action_save()
+        self.editor_sync.load(box)
+        if self.output.box_id != box_id:
+            self.output.switch_to_box(box_id)
+        self.output.empty_text = _NOT_RUN_YET if box and box.state == "idle" else ""
+        self.output.redraw()
+        self._request_output()
+        self.refresh_bindings()
+        self.redraw_bars()
+
+    def _focus_pane(self, pane: Widget) -> None:
+        for container in self.query("#side, #box, #source"):
+            container.display = True  # A hidden widget cannot take the focus.
+        self.set_focus(pane)
+        self._update_layout()
+
+    def _update_layout(self) -> None:
+        """On a narrow screen, the focused pane hides the panes that come before it."""
+        is_narrow = self.is_narrow
+        has_box = self.editor_sync.box is not None
+        can_undo = self.workspace is not None and bool(self.workspace.undo)
+        self.key_hints = {
+            "workspace.undo": "undo" if can_undo else "",
+            "workspace.switch_pane": "" if self.focused is self.output else "output",
+        }
+        self._show_or_hide_builds_bar()
+        self.set_class(is_narrow, "-narrow")
+        self.set_class(not has_box, "-empty")
+        hides_tree = is_narrow and self.focused in (self.editor, self.output)
+        hides_code = is_narrow and self.focused is self.output
+        self.set_displayed(self.query_one("#side"), not hides_tree)
+        self.set_displayed(self.query_one("#box"), has_box)
+        self.set_displayed(self.query_one("#source"), not hides_code)
+        self.refresh_bindings()
+        self.redraw_bars()
+
+    def _show_or_hide_builds_bar(self) -> None:
+        summary = self._engine.build_summary
+        self.set_displayed(self.query_one("#builds"), bool(summary.running or summary.reviews))
+
+    def _title_bar(self, theme: ThemeStyles) -> BarText:
+        engine = self._engine
+        left = document_title("workspace", self.services.document_name, engine.read_only, theme)
+        if self.workspace is None:
+            return left, Text()
+        if not engine.is_connected:
+            left.append("  the engine has stopped; any action starts it", theme.warning)
+        if self.is_narrow and self.box:
+            panes: list[Widget | None] = [self.boxes, self.editor, self.output]
+            active = panes.index(self.focused) if self.focused in panes else 0
+            return left, tabs(["Boxes", "Code", "Output"], active, theme)
+        summary = format_count(len(self.workspace.boxes), "box", "boxes")
+        if self.workspace.python:
+            summary += f" · {self.workspace.python}"
+        return left, Text(one_line(summary, 60), theme.muted)
+
+    def _code_heading(self, theme: ThemeStyles) -> BarText:
+        return code_heading(self.box, self.boxes.by_id, self.editor_sync.is_dirty, theme)
+
+    def _builds_bar(self, theme: ThemeStyles) -> BarText:
+        builds_key = self.app.key_label("workspace.builds", "b")
+        return builds_bar(self._engine.build_summary, builds_key, theme)

@@ -1,0 +1,109 @@
+"""`Services`, the one object through which screens reach data and other processes."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from textual.dom import DOMNode
+from textual.signal import Signal
+
+from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.model import Image
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.text import one_line
+from fieldterm.screens.services.indexer import Indexer
+from fieldterm.settings import Settings, is_over_ssh
+
+if TYPE_CHECKING:
+    from fieldterm.engine.protocol import Event
+    from fieldterm.lenses.library import Library
+    from fieldterm.screens.services.engine import EngineConnection
+    from fieldterm.screens.services.semantic_search import SemanticSearch
+
+
+class Services:
+    """Lenses, the engine and semantic search are loaded on first use, for a quick start."""
+
+    def __init__(
+        self,
+        signal_owner: DOMNode,
+        archive: Archive,
+        settings: Settings,
+        *,
+        is_demo: bool,
+        document: str | None,
+        read_only: bool,
+    ) -> None:
+        self.archive = archive
+        self.settings = settings
+        self.is_demo = is_demo
+        self.index_events: Signal[IndexEvent] = Signal(signal_owner, "index")
+        self.engine_events: Signal[Event | None] = Signal(signal_owner, "engine")
+        """None is published when the connection to the engine is lost."""
+        self.indexer = Indexer(archive.folder, self.index_events.publish)
+        self._document = document
+        self._read_only = read_only
+        self._engine: EngineConnection | None = None
+        self._semantic_search: SemanticSearch | None = None
+
+    @cached_property
+    def library(self) -> "Library":
+        from fieldterm.lenses.library import Library
+
+        return Library(self.archive)
+
+    @property
+    def image_reader(self) -> Callable[[Image], bytes | None] | None:
+        """The function that reads a chat's pictures, or None if the settings turn pictures off."""
+        return self.archive.image_bytes if self.settings.images else None
+
+    @property
+    def semantic_search(self) -> "SemanticSearch":
+        if self._semantic_search is None:
+            from fieldterm.screens.services.semantic_search import SemanticSearch
+
+            model = self.settings.embedding_model
+            self._semantic_search = SemanticSearch(self.archive.folder, model)
+        return self._semantic_search
+
+    @property
+    def has_engine(self) -> bool:
+        """Whether anything has used `engine` yet."""
+        return self._engine is not None
+
+    @property
+    def engine(self) -> "EngineConnection":
+        if self._engine is None:
+            self._engine = self._create_engine_connection()
+        return self._engine
+
+    @property
+    def document_name(self) -> str:
+        return "demo" if self.is_demo else one_line(self.engine.document.name, 40)
+
+    async def close(self) -> None:
+        """Stop the child processes, and disconnect from the engine without stopping it."""
+        await self.indexer.close()
+        if self._engine:
+            self._engine.disconnect()
+        if self._semantic_search:
+            await self._semantic_search.close()
+
+    def _create_engine_connection(self) -> "EngineConnection":
+        from fieldterm.notebook.locations import document_folder
+        from fieldterm.screens.services.engine import EngineConnection, EventHandler
+        from fieldterm.screens.services.event_batcher import EventBatcher
+
+        demo_archive = self.archive.folder if self.is_demo else None
+        if demo_archive and not self._document:
+            folder = document_folder(demo_archive / "document")
+        else:
+            folder = document_folder(self._document or None)
+
+        low_bandwidth = self.settings.low_bandwidth
+        if low_bandwidth is None:
+            low_bandwidth = is_over_ssh()
+        on_event: EventHandler = self.engine_events.publish
+        if low_bandwidth:
+            on_event = EventBatcher(on_event).add
+        return EngineConnection(folder, self._read_only, demo_archive, on_event)
