@@ -68,7 +68,7 @@ class FieldtermApp(BaseApp):
         self._starts_in_workspace = bool(document)
         self._dictation: DictationController | None = None
         self._chats_awaiting_approval: set[str] = set()
-        self._fatal_error: BaseException | None = None
+        self._exit_error: BaseException | None = None
 
         self._startup_warnings = list(settings.problems)
         self._register_themes()
@@ -82,8 +82,8 @@ class FieldtermApp(BaseApp):
         Returns True if the user asked to switch between the demo and their own archive.
         """
         toggle_demo = self.run()
-        if self._fatal_error:
-            raise self._fatal_error
+        if self._exit_error:
+            raise self._exit_error
         return bool(toggle_demo)
 
     # Start-up and shutdown
@@ -153,7 +153,7 @@ class FieldtermApp(BaseApp):
 
     def _on_index_event(self, event: IndexEvent) -> None:
         if event.damaged:
-            self._fatal_error = FieldtermError(event.error)
+            self._exit_error = FieldtermError(event.error)
             self.exit()
         elif event.error:
             self.show_message(event.error, "error")
@@ -251,8 +251,8 @@ class FieldtermApp(BaseApp):
 
         That traceback would show local variables, which can hold private chat text.
         """
-        if self._fatal_error is None:
-            self._fatal_error = error.error if isinstance(error, WorkerFailed) else error
+        if self._exit_error is None:
+            self._exit_error = error.error if isinstance(error, WorkerFailed) else error
         super()._handle_exception(error)
         self._exit_renderables.clear()
 

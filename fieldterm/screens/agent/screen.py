@@ -131,9 +131,10 @@ class AgentChatScreen(BaseScreen[None]):
             self.live.status.activity = ""
             self.live.status.approval = None
             self._update_layout()
-        elif isinstance(event, protocol.ChatChanged):
-            if self.live.key in event.chats and self.is_current:
-                self.start_worker(self._update_chat_if_connected)
+            return
+        has_changed = isinstance(event, protocol.ChatChanged) and self.live.key in event.chats
+        if has_changed and self.is_current:
+            self.start_worker(self._update_chat_if_connected)
 
     # Actions
 
@@ -161,7 +162,7 @@ class AgentChatScreen(BaseScreen[None]):
         if self.focused is self.input and len(commands) == 1:
             self.input.set_text(f"{commands[0]} ")
         elif self.focused is self.input and commands:
-            self.input.set_text(os.path.commonprefix(commands))
+            self.input.set_text(os.path.commonprefix(commands))  # noqa: RUF071 (not paths)
         elif self.focused is self.branches or not self.live.chat.nodes:
             self.action_write()
         elif self.focused is self.input:
@@ -222,7 +223,7 @@ class AgentChatScreen(BaseScreen[None]):
     # Sending
 
     def _submit(self) -> None:
-        """Handle Enter in the message field: send its text, answer an approval, or take a choice."""
+        """Handle Enter: send the typed text, answer an approval, or take the selected choice."""
         if self.app.is_dictating:
             self.app.finish_dictation(self.input, self._submit)
             return

@@ -11,7 +11,7 @@ from textual.widgets import Static
 from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine import protocol
 from fieldterm.lenses.recall import recall_offline
-from fieldterm.lenses.requests import Citation, Recalled
+from fieldterm.lenses.requests import Citation, RecallResult
 from fieldterm.screens.agent.jobs import models_with_consent, run_job
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
@@ -104,7 +104,7 @@ class RecallScreen(BaseScreen[None]):
         self.citations.styles.height = min(len(result.citations), _MAX_VISIBLE_CITATIONS)
         self._update_key_hints()
 
-    async def _find_answer(self, question: str) -> Recalled | None:
+    async def _find_answer(self, question: str) -> RecallResult | None:
         """Ask the model if there is one that may be used, and otherwise search offline."""
         app = self.app
         models = await models_with_consent(app) if self.services.settings.model else None

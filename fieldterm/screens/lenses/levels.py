@@ -27,7 +27,7 @@ class Level:
 
 
 def load_levels(library: Library, name: str, loaded_chat: Chat | None = None) -> list[Level]:
-    """Return the levels from `name` downwards. `loaded_chat` is used instead of loading it again."""
+    """Load the levels from `name` down. `loaded_chat` does not have to be loaded again."""
     chat = loaded_chat if loaded_chat and loaded_chat.info.id == name else library.open_chat(name)
     base = library.base_of(chat.info.id) if chat.info.source == "lens" else None
     if base is None:

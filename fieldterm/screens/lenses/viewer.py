@@ -185,7 +185,7 @@ class LensViewer(TranscriptScreen):
         return bool(self.level.lens or self._series_member_at_cursor())
 
     def _series_member_at_cursor(self) -> tuple[str, str] | None:
-        """In a series of lenses, return the id of the cursor's lens and its address in that lens."""
+        """In a series of lenses, return the lens at the cursor and the block's address in it."""
         chat = self.transcript.chat
         address = self.transcript.address
         if chat is None or address is None or chat.info.source != "series":

@@ -48,7 +48,7 @@ class EngineConnection:
         return await asyncio.wrap_future(client.request(request))
 
     async def stop_engine(self, even_if_busy: bool = False) -> list[str]:
-        """Stop the engine, unless other clients use it. Returns the running work that prevents it."""
+        """Stop the engine, unless other clients use it. Returns any work that prevents this."""
         if self._client and self.is_connected:
             with suppress(EngineGoneError, TimeoutError):
                 response = asyncio.wrap_future(self._client.request(Quit(even_if_busy)))

@@ -1,4 +1,4 @@
-"""Formats a block, or a round of tool calls, as lines: a heading with its address, then its text."""
+"""Formats a block, or a round of tool calls, as a heading with its address, then its text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

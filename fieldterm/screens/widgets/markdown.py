@@ -80,7 +80,7 @@ def _highlight_syntax(code: str, language: str, theme: ThemeStyles) -> Text:
         lexer = get_lexer_by_name(language or "text", stripnl=False, ensurenl=False)
     except ClassNotFound:
         return Text(code)
-    styles = {
+    styles: dict[Any, Style] = {
         token.Comment: theme.muted,
         token.Keyword: theme.code,
         token.String: theme.reply,

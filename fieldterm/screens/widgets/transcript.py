@@ -119,7 +119,7 @@ class Transcript(CursorCanvas):
         self.move_to_row(self.rows.index_at(position))
 
     def move_to_row(self, index: int) -> None:
-        """Put the cursor on a row, and scroll so that the row or its first match is easy to read."""
+        """Put the cursor on a row, and scroll the row or its first match into view."""
         self.cursor = max(0, min(index, len(self.rows) - 1))
         self._must_scroll_to_cursor = True
         self.redraw()
@@ -142,7 +142,7 @@ class Transcript(CursorCanvas):
         self.redraw()
 
     def band_extent(self) -> tuple[int, int] | None:
-        """Return the band's first line in the view and the line after its last, if it is in view."""
+        """Return the band's first visible line and the line after its last, if it is in view."""
         self.lines()  # Drawing applies any pending scroll.
         lines_in_band = [
             y

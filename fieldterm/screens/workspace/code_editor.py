@@ -133,7 +133,8 @@ class CodeEditor(TextArea):
         if not (is_current and completions):
             return
         typed_chars = completions[0].typed
-        shared_prefix = os.path.commonprefix([completion.name for completion in completions])
+        names = [completion.name for completion in completions]
+        shared_prefix = os.path.commonprefix(names)  # noqa: RUF071 (not paths)
         if len(shared_prefix) > typed_chars:
             self._type_text(shared_prefix, replace_chars=typed_chars)
         else:

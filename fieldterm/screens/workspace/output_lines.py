@@ -193,5 +193,9 @@ def _plot_lines(
         )
     try:
         yield from Text.from_ansi(plot.build()).split()
-    except (ArithmeticError, ValueError, IndexError):  # The values are extreme, or there is no room.
+    except (
+        ArithmeticError,
+        ValueError,
+        IndexError,
+    ):  # The values are extreme, or there is no room.
         yield Text("this cannot be plotted here", theme.muted)
