@@ -1,14 +1,15 @@
-"""Driving the app as a person would, and reading what is on its screen."""
+"""Helpers that run the app, press keys as a user would, and read what is on its screen."""
 
 import asyncio
 from contextlib import asynccontextmanager
 
 from fieldterm.screens.app import FieldtermApp
 from fieldterm.screens.dialogs import Dialog
+from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.settings import Settings
 
 SMALL, LARGE, README = (80, 24), (200, 50), (136, 30)
-GIVE_UP_AFTER = 30
+TIMEOUT_SECONDS = 30
 
 
 class Driver:
@@ -25,25 +26,25 @@ class Driver:
 
     @property
     def messages(self):
-        return "\n".join(notice.message for notice in self.app._notifications)
+        """The text of the notifications that are showing."""
+        return "\n".join(notification.message for notification in self.app._notifications)
 
     async def until(self, condition):
-        async with asyncio.timeout(GIVE_UP_AFTER):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while not condition():
                 await self.pilot.pause(0.01)
 
     async def settle(self):
-        """Until the only work left is indexing, or waits for an answer from a dialog."""
+        """Wait until every worker has finished, except the indexer and those awaiting a dialog."""
 
-        def quiet():
+        def is_idle():
             busy = [w for w in self.app.workers if not w.is_finished and w.group != "indexer"]
-            return len(busy) <= sum(isinstance(s, Dialog) for s in self.app.screen_stack) and not (
-                getattr(self.screen, "_saving", False)
-            )
+            dialogs = [screen for screen in self.app.screen_stack if isinstance(screen, Dialog)]
+            return len(busy) <= len(dialogs) and not getattr(self.screen, "is_saving", False)
 
         for _ in range(2):
             await self.pilot.pause(0)
-            await self.until(quiet)
+            await self.until(is_idle)
         await self.pilot.pause(0)
 
     async def press(self, *keys):
@@ -75,3 +76,32 @@ async def run_app(
         driver = Driver(pilot)
         await driver.settle()
         yield driver
+
+
+@asynccontextmanager
+async def run_workspace(archive, boxes, size=SMALL, **options):
+    async with run_app(archive, size, demo=False, document=str(boxes.folder), **options) as app:
+        await app.until(lambda: getattr(app.screen, "workspace", None))
+        await app.settle()
+        yield app
+
+
+async def wait_for_text(app, text):
+    await app.until(lambda: text in app.text)
+
+
+async def open_in_reader(app, chat):
+    await app.app.push_screen(ReaderScreen(chat, [], None, None))
+    await app.settle()
+
+
+def matches_snapshot(snap_compare, archive, scene, size, document=None, **settings):
+    """Run the coroutine `scene` on the app, and compare the screen with its snapshot."""
+
+    async def play(pilot):
+        app = Driver(pilot)
+        await app.settle()
+        await scene(app)
+
+    app = FieldtermApp(archive, Settings(**settings), demo=True, document=document)
+    return snap_compare(app, terminal_size=size, run_before=play)

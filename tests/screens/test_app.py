@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -7,7 +9,7 @@ from msgspec.structs import asdict
 
 from fieldterm.folders import config_folder
 from fieldterm.screens.dialogs import Choice, Picker
-from fieldterm.screens.keys import all_bindings, usable_keymap
+from fieldterm.screens.keys import all_bindings, validate_keymap
 from fieldterm.settings import load_settings, settings_path
 from tests.screens.driver import run_app
 
@@ -49,7 +51,7 @@ async def test_an_unknown_theme_is_named(demo):
 
 
 @pytest.mark.parametrize("keys", ["nosuchkey", "", "control+n", "n,,x"])
-async def test_a_key_that_does_not_exist_is_named_and_the_action_keeps_its_own(demo, keys):
+async def test_a_key_that_does_not_exist_is_named_and_the_action_keeps_its_default(demo, keys):
     async with run_app(demo, keys={"move.down": keys}) as app:
         await app.press("j")
         assert app.screen.list.index == 1 and "is not a key, so move.down" in app.messages
@@ -57,7 +59,7 @@ async def test_a_key_that_does_not_exist_is_named_and_the_action_keeps_its_own(d
 
 def test_every_key_of_ours_could_be_written_in_the_settings():
     keymap = {name: binding.key for name, binding in all_bindings().items()} | {"a": "+,/,f12"}
-    assert usable_keymap(keymap) == (keymap, [])
+    assert validate_keymap(keymap) == (keymap, [])
 
 
 async def test_mistakes_in_the_settings_make_one_short_message(demo):
@@ -70,8 +72,8 @@ async def test_mistakes_in_the_settings_make_one_short_message(demo):
 
 async def test_a_long_message_stays_longer(demo):
     async with run_app(demo) as app:
-        app.app.tell("Saved.")
-        app.app.tell("Wrote a file with a long name. " * 5)
+        app.app.show_message("Saved.")
+        app.app.show_message("Wrote a file with a long name. " * 5)
         await app.until(lambda: "Wrote" in app.messages)
         short, long = app.app._notifications
         assert long.timeout > 2 * short.timeout
@@ -84,14 +86,14 @@ async def test_a_long_question_is_not_cut_for_the_sake_of_its_keys(demo):
         await app.until(lambda: question in app.text)
 
 
-async def test_the_way_out_is_the_last_hint_to_go(demo):
+async def test_the_exit_key_is_the_last_hint_to_be_dropped(demo):
     async with run_app(demo, (20, 6)) as app:
         assert app.text.splitlines()[-1].strip() == "W workspace"
         await app.press("?")
         assert "esc close" in app.text
 
 
-def test_a_home_that_cannot_be_written_comes_with_a_way_out(run, monkeypatch):
+def test_a_home_that_cannot_be_written_is_reported_with_advice(run, monkeypatch):
     def refuse(folder, **options):
         raise OSError(errno.EROFS, "Read-only file system", str(folder))
 
@@ -109,3 +111,19 @@ def test_every_key_survives_ssh_and_tmux():
     chords -= set(all_bindings()["message.new_line"].key.split(",")[1:])  # Extras, where they work.
     # Ctrl with a letter is one byte; these letters are Backspace, Tab, Enter or tmux's prefix.
     assert all(key[:-1] == "ctrl+" and key[-1] not in "hijmb" for key in chords)
+
+
+def test_the_app_imports_no_heavy_library():
+    code = (
+        "import sys; from fieldterm.screens.keys import all_bindings; all_bindings();"
+        "print({'litellm', 'onnxruntime', 'faster_whisper', 'sounddevice'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+async def test_what_a_terminal_cannot_copy_is_saved(demo, home):
+    async with run_app(demo) as app:
+        app.app.copy_to_clipboard("tide " * 20_000)
+        await app.until(lambda: "too long for a terminal" in app.messages)
+    (saved,) = home.rglob("copied.txt")
+    assert saved.stat().st_size == 100_000 and saved.stat().st_mode & 0o077 == 0

@@ -11,20 +11,19 @@ from fieldterm.agent import decisions
 from fieldterm.agent.providers.models import Model
 from fieldterm.engine import protocol as p
 from fieldterm.screens import typeahead
-from fieldterm.screens.agent.jobs import consented_models
+from fieldterm.screens.agent.jobs import models_with_consent
 from fieldterm.voice import messages as m
 from fieldterm.voice import talk_key
 from tests.agent.provider_server import ModelReply
 from tests.cli.test_ask import FIELDTERM, Terminal
 from tests.screens.builds.test_builds import change_a_fare
-from tests.screens.driver import run_app
-from tests.screens.workspace.test_workspace import run_workspace, wait_for_text
+from tests.screens.driver import run_app, run_workspace, wait_for_text
 
 QUESTION = "Let run_box run code?"
 
 
 @pytest.fixture
-def read_the_question(monkeypatch):
+def skip_reading_time(monkeypatch):
     """The guard's clock all but stands still until this is called."""
     skipped = [0.0]
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + sum(skipped))
@@ -34,20 +33,20 @@ def read_the_question(monkeypatch):
 
 
 @pytest.fixture
-def hear(monkeypatch):
+def transcribe(monkeypatch):
     """Stands in for the transcriber's process, which answers only when this is called."""
     monkeypatch.setattr(talk_key, "_REPEATS_WITHIN", 0)
     monkeypatch.setattr(talk_key.TalkKey, "dictation", SimpleNamespace(send=lambda command: None))
 
     def answer(app, text):
-        talk = app.app.dictating.talk
+        talk = app.app.dictation.talk_key
         talk._on_event(m.Heard(min(talk.waiting), text))
 
     return answer
 
 
 @pytest.fixture
-def asked(archive, boxes, provider):
+def chat_at_approval(archive, boxes, provider):
     """A chat at the question whether Kite may run. `typed_ahead` is in the field before it."""
 
     @asynccontextmanager
@@ -72,7 +71,7 @@ def has_run(boxes):
     return boxes.box("Kite").state != "idle"
 
 
-def is_open(boxes):
+def is_approval_pending(boxes):
     return boxes(p.ReadChat("")).status.approval is not None
 
 
@@ -87,16 +86,18 @@ def test_an_ambiguous_answer_is_no_decision(text):
 @pytest.mark.parametrize(
     ("typed", "runs"), [("y", True), ("1", True), ("Yes, go ahead.", True), ("n", False)]
 )
-async def test_a_plain_answer_decides_and_is_no_message(asked, boxes, provider, typed, runs):
-    async with asked() as app:
+async def test_a_plain_answer_decides_and_is_no_message(
+    chat_at_approval, boxes, provider, typed, runs
+):
+    async with chat_at_approval() as app:
         await app.pilot.press(*typed, "enter")
         await wait_for_text(app, "Turn over.")
         assert [b.text for b in app.screen.live.chat.branch() if b.kind == "user"] == ["Fly"]
     assert has_run(boxes) == runs
 
 
-async def test_a_sentence_refuses_with_its_reason(asked, boxes, provider):
-    async with asked() as app:
+async def test_a_sentence_refuses_with_its_reason(chat_at_approval, boxes, provider):
+    async with chat_at_approval() as app:
         await app.pilot.press(*"yes, but not Kite")
         await wait_for_text(app, "enter refuse")
         await app.pilot.press("enter")
@@ -107,46 +108,50 @@ async def test_a_sentence_refuses_with_its_reason(asked, boxes, provider):
 
 
 @pytest.mark.parametrize("keys", [["ctrl+t"], ["ctrl+t", "ctrl+t"]], ids=["recording", "ended"])
-async def test_enter_waits_for_the_transcript(asked, boxes, provider, hear, keys):
-    async with asked() as app:
+async def test_enter_waits_for_the_transcript(chat_at_approval, boxes, provider, transcribe, keys):
+    async with chat_at_approval() as app:
         await app.pilot.press(*keys, "enter", "enter")
         await wait_for_text(app, "transcribing…")
-        assert is_open(boxes)
-        hear(app, "No, do not run that.")
+        assert is_approval_pending(boxes)
+        transcribe(app, "No, do not run that.")
         await wait_for_text(app, "Turn over.")
     assert "No, do not run that." in provider.sent and not has_run(boxes)
 
 
-async def test_enter_after_speech_that_was_not_heard_refuses(asked, boxes, hear):
-    async with asked() as app:
+async def test_enter_after_speech_that_was_not_heard_refuses(chat_at_approval, boxes, transcribe):
+    async with chat_at_approval() as app:
         await app.pilot.press("ctrl+t", "enter")
-        hear(app, "")
-        assert is_open(boxes)
+        transcribe(app, "")
+        assert is_approval_pending(boxes)
         await app.pilot.press("enter")
         await wait_for_text(app, "Turn over.")
     assert not has_run(boxes)
 
 
 @pytest.mark.parametrize("typed_ahead", ["", "y"])
-async def test_keys_typed_ahead_do_not_approve(asked, boxes, read_the_question, typed_ahead):
-    async with asked(typed_ahead) as app:
+async def test_keys_typed_ahead_do_not_approve(
+    chat_at_approval, boxes, skip_reading_time, typed_ahead
+):
+    async with chat_at_approval(typed_ahead) as app:
         if typed_ahead:
-            read_the_question()
+            skip_reading_time()
         await app.pilot.press("enter", "enter", "enter")
         await app.until(lambda: "nothing was approved" in app.messages)
-        assert is_open(boxes)
-        read_the_question()
+        assert is_approval_pending(boxes)
+        skip_reading_time()
         await app.pilot.press("enter")
         await wait_for_text(app, "Turn over.")
     assert has_run(boxes)
 
 
-async def test_a_message_begun_earlier_leaves_the_question_open(asked, boxes, read_the_question):
-    async with asked("And be ") as app:
-        read_the_question()
+async def test_a_message_begun_earlier_leaves_the_question_open(
+    chat_at_approval, boxes, skip_reading_time
+):
+    async with chat_at_approval("And be ") as app:
+        skip_reading_time()
         await app.pilot.press(*"quick", "enter", "enter")
         await wait_for_text(app, "queued: And be quick")
-        assert is_open(boxes)
+        assert is_approval_pending(boxes)
 
 
 @pytest.fixture
@@ -160,9 +165,9 @@ def consent(archive, monkeypatch):
         async with run_app(archive, model="openai/any", api_base="http://127.0.0.1:9") as app:
 
             async def ask():
-                outcome.append(await consented_models(app.app) is not None)
+                outcome.append(await models_with_consent(app.app) is not None)
 
-            app.app.attempt(app.app, ask)
+            app.app.start_worker(app.app, ask)
             await wait_for_text(app, "Send text from your archive")
             await app.settle()
             yield app, outcome
@@ -174,21 +179,23 @@ def consent(archive, monkeypatch):
 async def test_only_a_plain_yes_consents(consent, typed):
     async with consent() as (app, outcome):
         await app.type(typed, "enter")
-        assert outcome == [typed == "yes"] and not app.app.settings.allow_remote
+        assert outcome == [typed == "yes"] and not app.app.services.settings.allow_remote
 
 
-async def test_consent_waits_for_the_reader_and_the_transcript(consent, read_the_question, hear):
+async def test_consent_waits_for_the_reader_and_the_transcript(
+    consent, skip_reading_time, transcribe
+):
     async with consent() as (app, outcome):
         await app.press("up", "enter")
-        read_the_question()
+        skip_reading_time()
         await app.press("ctrl+t", "enter")
         assert not outcome
-        hear(app, "No, do not send it.")
+        transcribe(app, "No, do not send it.")
         await app.until(lambda: outcome)
         assert outcome == [False]
 
 
-async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, read_the_question):
+async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, skip_reading_time):
     change_a_fare(boxes)
     async with run_workspace(archive, boxes) as app:
         boxes(p.ReplayRule("fares"))
@@ -196,7 +203,7 @@ async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, rea
         await wait_for_text(app, "a new outcome for 'cyclists'")
         await app.press("enter", "y")
         assert boxes(p.ListStudies()).reviews
-        read_the_question()
+        skip_reading_time()
         await app.press("y")
         assert not boxes(p.ListStudies()).reviews
 

@@ -15,7 +15,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.keys import active_keys, all_bindings
-from fieldterm.screens.services.engine import EngineLink
+from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.workspace.box_tree import BoxTree
 from tests.agent.provider_server import ModelReply
 from tests.engine.helpers import BoxDriver
@@ -23,7 +23,7 @@ from tests.screens.driver import LARGE, SMALL, run_app
 from tests.studies.helpers import TIDES, copy_ferry_example
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
-KEYS_A_SCREEN = int(os.environ.get("KEYS", "6"))
+KEYS_PER_SCREEN = int(os.environ.get("KEYS", "6"))
 _LOG = logging.getLogger(__name__)  # Shown if the test fails.
 _LOG.setLevel(logging.INFO)
 SIZES = [SMALL, SMALL, LARGE, (110, 30), (109, 9), (38, 40), (20, 6), (3, 2), (1, 1)]
@@ -44,19 +44,19 @@ ROUTES = {
     "Picker": "colon",
     "Prompt": "o",
     "ModelSetup": "f2 escape A f3",
-    "Waiting": "g S enter",
+    "ProgressDialog": "g S enter",
 }
 """The keys that lead from the archive to each screen."""
 
 
 @pytest.fixture
-def fenced(monkeypatch, tmp_path, provider):
+def sandboxed(monkeypatch, tmp_path, provider):
     """No key can start a program, a microphone or a download, or reach any other server."""
 
     def refuse(*arguments, **options):
         raise FieldtermError("Not in this test.")
 
-    async def call(link, request, call=EngineLink.call):
+    async def call(link, request, call=EngineConnection.call):
         if isinstance(request, p.TryModel | p.SetPython):
             refuse()
         return await call(link, request)
@@ -64,12 +64,13 @@ def fenced(monkeypatch, tmp_path, provider):
     models = Models(Model("openai/any", provider.base("openai")))
     provider.otherwise = lambda body: ModelReply("So it is.")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(EngineLink, "call", call)
+    monkeypatch.setattr(EngineConnection, "call", call)
     for name, stand_in in {
-        "links.outside.run": refuse,
-        "links.meaning.Meaning._start": refuse,
-        "links.dictating.Dictating.press": lambda self: None,
-        "rooms.Rooms.leave": lambda self, switch=False: None,
+        "external_programs.run_in_terminal": refuse,
+        "chat.chat_screen.run_in_terminal": refuse,
+        "services.semantic_search.SemanticSearch._start": refuse,
+        "dictation.DictationController.press_talk_key": lambda self: None,
+        "navigator.Navigator.quit": lambda self, toggle_demo=False: None,
         "agent.screen.choose_models": lambda settings: models,
         "agent.jobs.choose_models": lambda settings: models,
     }.items():
@@ -77,7 +78,7 @@ def fenced(monkeypatch, tmp_path, provider):
 
 
 @pytest.fixture
-def furnished(document):
+def document_with_builds(document):
     """A document with stages, and a review that waits."""
     boxes = BoxDriver(document)
     (document / "readings.txt").write_text("1 2 3")
@@ -88,7 +89,7 @@ def furnished(document):
     return str(document)
 
 
-class Monkey:
+class RandomUser:
     def __init__(self, driver, seed):
         self.driver, self.app, self.random = driver, driver.app, random.Random(seed)
         self.every_key = sorted({k for b in all_bindings().values() for k in b.key.split(",")})
@@ -115,7 +116,7 @@ class Monkey:
         await self.catch_up()
 
     async def play(self):
-        for _ in range(KEYS_A_SCREEN):
+        for _ in range(KEYS_PER_SCREEN):
             if self.random.random() < 0.1:
                 await self.resize(self.random.choice(SIZES))
             live = [b.key for keys in active_keys(self.app.screen).values() for _, b in keys]
@@ -125,12 +126,12 @@ class Monkey:
                 burst = [key for key in burst if key != "slash"]  # Paths stay in the test's folder.
             await self.send(*burst)
 
-    async def go_home(self):
-        """Escape, or the key that switches rooms, leads out of everything."""
+    async def return_to_archive(self):
+        """Escape, or the key that closes the workspace, leads from any screen to the archive."""
         await self.resize(SMALL)
         for _ in range(200):
-            is_home = len(self.app.screen_stack) == 1
-            if is_home and "archive.clear" not in active_keys(self.app.screen):
+            is_on_archive = len(self.app.screen_stack) == 1
+            if is_on_archive and "archive.clear" not in active_keys(self.app.screen):
                 await self.driver.settle()
                 if len(self.app.screen_stack) == 1:
                     return
@@ -145,16 +146,18 @@ def screen_classes(base=BaseScreen):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-async def test_random_keys_and_sizes_raise_nothing(demo, furnished, fenced, seed):
-    model = "openai/any" * (seed % 2)
-    async with run_app(demo, demo=False, document=furnished, clipboard="file", model=model) as app:
-        monkey = Monkey(app, seed)
+async def test_random_keys_and_sizes_raise_nothing(demo, document_with_builds, sandboxed, seed):
+    model = "openai/any" if seed % 2 else ""
+    async with run_app(
+        demo, demo=False, document=document_with_builds, clipboard="file", model=model
+    ) as app:
+        user = RandomUser(app, seed)
         for name, route in ROUTES.items():
-            await monkey.go_home()
+            await user.return_to_archive()
             for key in route.split():
                 await app.settle()
-                await monkey.send(key)
-            await app.until(lambda name=name: name in monkey.reached)
-            await monkey.play()
-        await monkey.go_home()
-    assert monkey.reached == screen_classes() == set(ROUTES)
+                await user.send(key)
+            await app.until(lambda name=name: name in user.reached)
+            await user.play()
+        await user.return_to_archive()
+    assert user.reached == screen_classes() == set(ROUTES)

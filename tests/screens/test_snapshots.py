@@ -4,9 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fieldterm.screens.app import FieldtermApp
-from fieldterm.settings import Settings
-from tests.screens.driver import LARGE, README, SMALL, Driver
+from tests.screens.driver import LARGE, README, SMALL, matches_snapshot
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,16 +65,6 @@ async def palette(app):
 async def every_key(app):
     await app.press("?", "tab")
     assert "agent.escape" in app.text
-
-
-def matches_snapshot(snap_compare, archive, scene, size, document=None, **settings):
-    async def play(pilot):
-        app = Driver(pilot)
-        await app.settle()
-        await scene(app)
-
-    app = FieldtermApp(archive, Settings(**settings), demo=True, document=document)
-    return snap_compare(app, terminal_size=size, run_before=play)
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE], ids=["80x24", "200x50"])

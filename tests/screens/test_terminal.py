@@ -13,7 +13,7 @@ import pytest
 
 from tests.engine.helpers import BoxDriver, is_alive, wait_until
 from tests.requirements import require
-from tests.screens.driver import GIVE_UP_AFTER
+from tests.screens.driver import TIMEOUT_SECONDS
 
 FIELDTERM = Path(sys.executable).with_name("fieldterm")
 
@@ -31,7 +31,7 @@ class Terminal:
 
     def send(self, *keys, then):
         self.tmux("send-keys", *keys)
-        deadline = time.monotonic() + GIVE_UP_AFTER
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while then not in (screen := self.tmux("capture-pane", "-p")):
             assert time.monotonic() < deadline, f"no '{then}' in\n{screen}"
             time.sleep(0.02)

@@ -17,9 +17,15 @@ from fieldterm.screens.workspace.screen import WorkspaceScreen
 from fieldterm.settings import load_settings, settings_path
 from tests.agent.helpers import COUNTER, KEY
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
-from tests.screens.driver import LARGE, README, SMALL, run_app
-from tests.screens.test_snapshots import matches_snapshot
-from tests.screens.workspace.test_workspace import run_workspace, wait_for_text
+from tests.screens.driver import (
+    LARGE,
+    README,
+    SMALL,
+    matches_snapshot,
+    run_app,
+    run_workspace,
+    wait_for_text,
+)
 from tests.studies.helpers import TIDES
 
 
@@ -29,13 +35,13 @@ def model(provider):
 
 
 async def send(app, text, *, until):
-    """Not waiting for the app to be quiet, which it is not during a turn."""
-    app.screen.input.put(text)
+    """Send a message without waiting for the workers, which stay busy during a turn."""
+    app.screen.input.set_text(text)
     await app.pilot.press("enter")
     await wait_for_text(app, until)
 
 
-async def test_the_scene_a_tool_mid_conversation_then_rewind_and_return(
+async def test_a_tool_added_mid_conversation_then_rewind_and_return(
     archive, boxes, provider, model
 ):
     provider.will(
@@ -178,7 +184,7 @@ async def test_with_no_model_it_says_what_to_do_and_set_up_tests_first(archive, 
 
 async def test_keys_that_arrive_before_the_chat_is_drawn_are_its_message(archive, boxes):
     async with run_workspace(archive, boxes) as app:
-        app.app.rooms.open_agent_chat("")
+        app.app.navigator.open_agent_chat("")
         for key in "ire":
             await app.app.on_event(events.Key(key, key))
         await wait_for_text(app, "No model is set up yet")
@@ -209,7 +215,7 @@ async def test_one_key_leads_from_a_chat_to_the_archive_and_the_message_waits(ar
 async def test_a_message_does_not_cover_an_approval(demo):
     async with run_app(demo, notifications=True) as app:
         await start_the_tour(app)
-        app.app.tell("Elsewhere, something happened. " * 4)
+        app.app.show_message("Elsewhere, something happened. " * 4)
         await wait_for_text(app, "Elsewhere")
         assert app.screen.query_one("Toast").region.bottom <= app.screen.panel.region.y
         assert "enter choose" in app.text
@@ -236,7 +242,7 @@ async def start_the_tour(app):
     assert "scripted: no model is called" in app.text
 
 
-async def test_the_demo_plays_the_scene_with_a_script(demo):
+async def test_the_demo_plays_its_tour_from_a_script(demo):
     async with run_app(demo) as app:
         await start_the_tour(app)
         shown = ["gives me log_tide", "Logged 3.4 m, as entry 1", "as entry 2", "holds [3.4, 0.6]"]
@@ -267,12 +273,12 @@ async def rewound(app):
 )
 def test_picture(snap_compare, demo, scene, size, monkeypatch):
     """Addresses are random and times vary, so the picture has neither."""
-    heading = block_lines.BlockPainter._heading
+    heading = block_lines.BlockFormatter._heading
 
-    def without_address(painter, label, block, **options):
-        return heading(painter, label, type(block)(block.kind), **options)
+    def without_address(formatter, label, block, **options):
+        return heading(formatter, label, type(block)(block.kind), **options)
 
-    monkeypatch.setattr(block_lines.BlockPainter, "_heading", without_address)
+    monkeypatch.setattr(block_lines.BlockFormatter, "_heading", without_address)
     monkeypatch.setattr(block_lines, "format_duration", lambda ms: "")
     monkeypatch.setattr("fieldterm.chatlog.rounds.format_duration", lambda ms: "<1 s")
     assert matches_snapshot(snap_compare, demo, scene, size)

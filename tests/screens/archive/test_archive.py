@@ -36,7 +36,7 @@ async def test_a_match_inside_a_folded_round_is_unfolded(demo):
         assert "tzdata" in app.text
 
 
-async def test_the_filter_forgives_a_slip_and_escape_clears_it(demo):
+async def test_the_filter_tolerates_a_typo_and_escape_clears_it(demo):
     async with run_app(demo) as app:
         await app.type("fgreenhuose frost")
         assert [chat.name for chat in app.screen.list.items] == ["greenhouse/frost"]
@@ -122,7 +122,7 @@ async def test_progress_says_what_search_does_not_cover(demo):
     from fieldterm.chatlog.indexing.events import IndexEvent
 
     async with run_app(demo) as app:
-        app.app.indexer._hear(IndexEvent(Progress("tools", 1, 4)))
+        app.app.services.indexer._handle_event(IndexEvent(Progress("tools", 1, 4)))
         await app.type("/tide")
         assert "Indexing tool output 25%" in app.text
         assert "not searched yet: tool output" in app.text
@@ -151,7 +151,7 @@ async def test_the_longest_chats_can_come_first(demo):
         assert app.screen.list.items == newest
 
 
-def test_a_word_that_is_there_is_not_taken_for_a_slip():
+def test_a_word_that_is_there_is_not_treated_as_a_typo():
     names = ["project1", "project2", "project23"]
     assert fuzzy_filter(names, "project2", str) == ["project2", "project23"]
     assert fuzzy_filter(names, "projct", str) == names
@@ -172,7 +172,7 @@ async def test_an_empty_archive_offers_only_what_can_be_done(archive):
         assert "a add" in foot and "D demo" in foot and "open" not in foot
 
 
-async def test_a_refused_answer_can_be_mended_where_it_is(demo, tmp_path):
+async def test_a_refused_answer_can_be_corrected_in_place(demo, tmp_path):
     async with run_app(demo) as app:
         await app.press("#")
         await app.type("sea, oh!", "enter")

@@ -18,7 +18,7 @@ async def test_a_suggested_spelling_can_be_taken(demo):
 
 async def test_a_hit_in_a_lens_is_previewed_and_opened(demo):
     async with run_app(demo, LARGE) as app:
-        library = app.app.library
+        library = app.app.services.library
         chat = library.open_chat("tides/rollover")
         library.save(chat, "mine", "<<summary>>\n<<source:x1.b0>>\nA zephyr.")
         await app.type("/zeph")
@@ -35,7 +35,7 @@ async def test_the_download_is_asked_about_and_can_be_declined(demo):
         assert "invented/model" in app.text
         await app.press("enter")
         assert not app.screen.searcher.by_meaning
-        assert app.app.meaning.percent is None
+        assert app.app.services.semantic_search.percent is None
         assert not app.messages
 
 
@@ -44,7 +44,7 @@ async def test_embedding_shows_progress_and_can_be_stopped(demo, model):
         await app.pilot.press("/", "ctrl+s")
         await app.until(lambda: "^s stops" in app.text)
         await app.press("ctrl+s")
-        assert not app.app.meaning.embedding
+        assert not app.app.services.semantic_search.is_embedding
         assert "stops" not in app.text
 
 
@@ -52,10 +52,10 @@ def test_search_by_meaning_keeps_the_model_out_of_the_app(demo, model):
     script = f"""
 import asyncio, sys
 from fieldterm.chatlog.store import Archive
-from tests.screens.driver import running
+from tests.screens.driver import run_app
 
 async def drive(archive):
-    async with running(archive, embedding_model={str(model)!r}) as app:
+    async with run_app(archive, embedding_model={str(model)!r}) as app:
         await app.type("/bakery pastry")
         print(len(app.screen.list.items))
         await app.press("ctrl+s")

@@ -5,8 +5,7 @@ import pytest
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.screens.archive.screen import ArchiveScreen
 from tests.claude_logs import START, ClaudeLog
-from tests.screens.driver import LARGE, SMALL, run_app
-from tests.screens.test_snapshots import matches_snapshot
+from tests.screens.driver import LARGE, SMALL, matches_snapshot, run_app
 
 
 @pytest.fixture
@@ -89,6 +88,6 @@ async def test_an_empty_archive_fills_when_a_chat_without_tokens_is_indexed(arch
         log.turn("Hello")
         log.write(home)
         run("index")
-        app.app.indexed.publish(IndexEvent(changed=True))
+        app.app.services.index_events.publish(IndexEvent(changed=True))
         await app.until(lambda: "No token counts were reported" in app.text)
         assert "nothing to count" not in app.text

@@ -2,9 +2,7 @@ import pytest
 
 from fieldterm.engine import protocol as p
 from fieldterm.screens.builds.screen import BuildsScreen
-from tests.screens.driver import SMALL
-from tests.screens.test_snapshots import matches_snapshot
-from tests.screens.workspace.test_workspace import run_workspace, wait_for_text
+from tests.screens.driver import SMALL, matches_snapshot, run_workspace, wait_for_text
 from tests.studies.helpers import TIDES, copy_ferry_example
 
 

@@ -55,15 +55,15 @@ async def test_the_band_joins_the_columns_and_the_rest_is_dimmed(demo):
     async with run_app(demo, LARGE) as app:
         await app.press("enter", "z", "j")
         lens, chat = app.screen.columns
-        ribbon, ink = app.screen.query_one(Ribbon).lines(), app.app.ink
+        ribbon, theme = app.screen.query_one(Ribbon).lines(), app.app.theme_styles
         for column, x in ((lens, 0), (chat, -1)):
             top, bottom = column.band_extent()
             assert all(
-                list(line)[x].style.bgcolor == ink.band.bgcolor for line in ribbon[top:bottom]
+                list(line)[x].style.bgcolor == theme.band.bgcolor for line in ribbon[top:bottom]
             )
         colours = {s.text: s.style.color for line in chat.lines() for s in line}
-        assert {c for text, c in colours.items() if "Give each" in text} == {ink.faint.color}
-        assert {c for text, c in colours.items() if "Found it" in text} == {ink.page.color}
+        assert {c for text, c in colours.items() if "Give each" in text} == {theme.faint.color}
+        assert {c for text, c in colours.items() if "Found it" in text} == {theme.page.color}
 
 
 async def test_moving_in_the_chat_finds_the_block_that_cites_it(demo):

@@ -8,13 +8,8 @@ from fieldterm.screens.lenses.viewer import LensViewer
 from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.screens.widgets import block_lines
 from tests.claude_logs import ClaudeLog
-from tests.screens.driver import LARGE, SMALL, run_app
+from tests.screens.driver import LARGE, SMALL, open_in_reader, run_app
 from tests.support import make_chat
-
-
-async def show(app, chat):
-    await app.app.push_screen(ReaderScreen(chat, [], None, None))
-    await app.settle()
 
 
 @pytest.mark.parametrize("size", [SMALL, LARGE])
@@ -39,7 +34,7 @@ async def test_a_round_unfolds_into_its_calls_and_folds_again(demo):
         assert len(app.screen.transcript.rows) == rows
 
 
-async def test_switching_branch_lands_where_they_part(demo):
+async def test_switching_branch_lands_on_the_first_block_that_differs(demo):
     async with run_app(demo, LARGE) as app:
         await app.press("enter", "b")
         assert app.screen.transcript.address == "x1.b0"
@@ -104,7 +99,7 @@ async def test_only_rows_in_view_are_laid_out(demo, monkeypatch):
     )
     chat = make_chat(("n", None, *(("reply", f"reply {n}") for n in range(20_000))))
     async with run_app(demo) as app:
-        await show(app, chat)
+        await open_in_reader(app, chat)
         await app.press("G", "ctrl+u", "g")
         assert "reply 19999" in painted and len(painted) < 100
 
@@ -112,7 +107,7 @@ async def test_only_rows_in_view_are_laid_out(demo, monkeypatch):
 async def test_a_tall_block_scrolls_line_by_line_both_ways(demo):
     tall = "\n".join(f"line {n}." for n in range(60))
     async with run_app(demo) as app:
-        await show(app, make_chat(("n", None, ("user", tall), ("reply", "done"))))
+        await open_in_reader(app, make_chat(("n", None, ("user", tall), ("reply", "done"))))
         for key, end in (("j", 1), ("k", 0)):
             seen = ""
             for _ in range(18):
@@ -125,7 +120,7 @@ async def test_a_tall_block_scrolls_line_by_line_both_ways(demo):
 async def test_a_match_deep_in_a_huge_block_is_shown(demo):
     huge = Block("context", "filler line\n" * 50_000 + "the needle\n" + "after\n" * 9000)
     async with run_app(demo) as app:
-        await show(app, make_chat(("n", None, ("user", "hi"), huge)))
+        await open_in_reader(app, make_chat(("n", None, ("user", "hi"), huge)))
         await app.press("/")
         await app.type("needle", "enter")
         assert "the needle" in app.text
@@ -133,7 +128,7 @@ async def test_a_match_deep_in_a_huge_block_is_shown(demo):
 
 async def test_an_empty_branch_survives_every_key(demo):
     async with run_app(demo) as app:
-        await show(app, make_chat(("n", None)))
+        await open_in_reader(app, make_chat(("n", None)))
         await app.press(*"jkGg][vwYny", "enter", "pagedown", "tab", "j", "tab")
         assert isinstance(app.screen, ReaderScreen) and app.screen.transcript.address is None
 
@@ -144,7 +139,7 @@ async def test_marking_a_range_writes_a_lens_block_over_it(demo):
         await app.type("Quoting <<you>>", "escape", "w")
         await app.type(" safely.", "ctrl+s")
         chat = app.screen.chat
-        (block,) = app.app.library.read(chat, "notes").blocks
+        (block,) = app.app.services.library.read(chat, "notes").blocks
         assert block.text == "Quoting <<you>> safely."
         assert chat.resolve(block.sources[0])[0].address == chat.branch()[0].address
         assert app.screen.transcript.mark is None
@@ -180,12 +175,14 @@ async def test_a_long_draft_opens_under_an_overview_but_spares_one_that_was_writ
         await app.press("enter", "d", "enter")
         assert [level.lens for level in app.screen.levels] == ["overview", "storyline", ""]
         overview, storyline, _ = (level.chat for level in app.screen.levels)
-        assert app.screen.level == 0 and len(overview.branch()) <= 30 < len(storyline.branch())
+        assert app.screen.level_index == 0 and len(overview.branch()) <= 30 < len(
+            storyline.branch()
+        )
         mine = "<<summary>>\n<<source:lens:storyline.b0>>\nA boat gets her planks."
-        assert app.app.library.save(storyline, "overview", mine).ok
+        assert app.app.services.library.save(storyline, "overview", mine).ok
         await app.press("escape", "d", "enter", "enter")
         assert [level.lens for level in app.screen.levels] == ["storyline", ""]
-        assert "gets her planks" in app.app.library.read(storyline, "overview").markup
+        assert "gets her planks" in app.app.services.library.read(storyline, "overview").markup
         await app.press("d", "enter")
         assert "There is a lens 'overview'" in app.text
 
@@ -199,7 +196,7 @@ async def test_editor_text_that_is_refused_is_kept_with_the_saved_lens(demo, tmp
 
     async with run_app(demo) as app:
         await app.press("enter")
-        library, chat = app.app.library, app.screen.chat
+        library, chat = app.app.services.library, app.screen.chat
         saved = library.read(chat, "story").markup
         editor(r" + '<<ai>>\n<<source:gone.b0>>\nMine.\n<<ai>>\nUncited.'")
         await app.press("e", "enter")

@@ -8,9 +8,7 @@ from fieldterm.chatlog.model import Block, Node, Tool
 from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.screens.reader.time_axis import TimeAxis
 from tests.claude_logs import START
-from tests.screens.driver import LARGE, SMALL, run_app
-from tests.screens.reader.test_reader import show
-from tests.screens.test_snapshots import matches_snapshot
+from tests.screens.driver import LARGE, SMALL, matches_snapshot, open_in_reader, run_app
 from tests.support import make_chat
 
 
@@ -31,7 +29,7 @@ def long_chat(turns, timed=True):
     chat = make_chat(*nodes)
     chat.info.title = "A long job"
     for node, time in zip(chat.nodes.values(), times, strict=True):
-        node.time = time * timed
+        node.time = time if timed else 0
     return chat
 
 
@@ -41,7 +39,7 @@ def selected(app):
 
 async def test_keys_move_between_spans_and_lanes_and_enter_jumps(archive):
     async with run_app(archive) as app:
-        await show(app, long_chat(12))
+        await open_in_reader(app, long_chat(12))
         await app.press("t", "l", "right", "h")
         assert selected(app).text == "Step 1" and "you  Step 1" in app.text
         await app.press("j")
@@ -72,7 +70,7 @@ async def test_it_opens_where_the_reader_is_and_escape_leaves_the_reader_there(d
 
 async def test_a_click_on_a_failure_jumps_to_it_and_one_on_nothing_does_not(archive):
     async with run_app(archive) as app:
-        await show(app, long_chat(12))
+        await open_in_reader(app, long_chat(12))
         await app.press("t")
         await app.pilot.click(offset=(3, 5))
         await app.settle()
@@ -87,7 +85,7 @@ async def test_zoom_tells_neighbours_apart_among_50_000_blocks(archive):
         return next(line.index("▲") for line in app.text.splitlines() if "▲" in line)
 
     async with run_app(archive) as app:
-        await show(app, chat := long_chat(4000))
+        await open_in_reader(app, chat := long_chat(4000))
         assert len(chat.nodes) >= 50_000
         await app.press("t", "n", "n")
         before = marker()
@@ -105,12 +103,12 @@ async def test_zoom_tells_neighbours_apart_among_50_000_blocks(archive):
 
 async def test_a_chat_with_no_times_is_in_order_and_one_with_no_spans_is_refused(archive):
     async with run_app(archive) as app:
-        await show(app, long_chat(8, timed=False))
+        await open_in_reader(app, long_chat(8, timed=False))
         await app.press("t")
         assert "in order, not by time" in app.text and "┊" not in app.text
         await app.pilot.resize_terminal(10, 4)
         await app.press("l", "q")
-        await show(app, make_chat(("a", None, ("context", "Rules"))))
+        await open_in_reader(app, make_chat(("a", None, ("context", "Rules"))))
         await app.press("t")
         assert isinstance(app.screen, ReaderScreen) and "no requests" in app.messages
 
@@ -118,19 +116,19 @@ async def test_a_chat_with_no_times_is_in_order_and_one_with_no_spans_is_refused
 @given(st.lists(st.one_of(st.just(0.0), st.floats(1, 4e9)), min_size=1))
 def test_spans_keep_their_order_and_pauses_are_cut_whatever_the_clock_did(times):
     axis = TimeAxis([Node("n", None, [Block("user"), Block("reply")], time) for time in times])
-    assert [span.place for span in axis.spans] == list(range(2 * len(times)))
+    assert [span.position for span in axis.spans] == list(range(2 * len(times)))
     assert all(a.start < a.end <= b.start for a, b in pairwise(axis.spans))
     assert axis.length <= 301 * len(times)
 
 
 async def paused(app):
-    await show(app, long_chat(12))
+    await open_in_reader(app, long_chat(12))
     await app.press("t", "l", "l")
     assert "┊22 h 30 min" in app.text and "✗" in app.text
 
 
 async def crowded(app):
-    await show(app, long_chat(2000))
+    await open_in_reader(app, long_chat(2000))
     await app.press("t", "n", "n", "+")
     assert "zoom 2x" in app.text
 

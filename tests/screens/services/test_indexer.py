@@ -9,7 +9,6 @@ from textual.worker import WorkerFailed
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.database import set_aside_files
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import data_folder
 from tests.archives import contents, finish, orchard, start, write_all
@@ -21,7 +20,7 @@ async def test_an_open_chat_follows_its_log_and_outlives_it(archive, home):
     (log := ClaudeLog()).turn("apples", "Ripe.")
     path = log.write(home)
     async with run_app(archive, LARGE, demo=False) as ui:
-        await ui.until(lambda: ui.app.indexer.caught_up and "apples" in ui.text)
+        await ui.until(lambda: ui.app.services.indexer.is_up_to_date and "apples" in ui.text)
         await ui.press("enter")
         log.turn("pears", "Hard as wood.")
         with path.open("ab") as file:
@@ -44,7 +43,7 @@ async def test_two_indexers_and_the_app_at_once(home):
             for process in indexers:
                 assert (await asyncio.to_thread(finish, process))[0] == 0
             await ui.until(lambda: sum(chat.user_turns for chat in archive.chats()) == 49)
-            await ui.until(lambda: ui.app.indexer.caught_up)
+            await ui.until(lambda: ui.app.services.indexer.is_up_to_date)
             assert ui.messages == ""
         index(archive)
     with Archive.open(home / "clean") as clean:
@@ -65,9 +64,9 @@ async def test_damage_met_in_the_app_is_set_aside_once_and_salvaged(run, home, f
                     await ui.pilot.press("enter")
                 else:
                     write_all(orchard(count=2, turns=4), home)
-                await ui.until(lambda: ui.app._failure)
-        raise ui.app._failure  # As `run_to_end` does.
-    assert len(set_aside_files(data_folder())) == 1
+                await ui.until(lambda: ui.app._exit_error)
+        raise ui.app._exit_error  # As `run_to_end` does.
+    assert len(list(data_folder().glob("archive.damaged-*.db"))) == 1
     with Archive.open() as archive:
         async with run_app(archive, demo=False) as ui:
             await ui.until(lambda: "Salvaged" in ui.messages and "apples" in ui.text)

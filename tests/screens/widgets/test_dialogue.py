@@ -3,10 +3,8 @@
 import pytest
 
 from fieldterm.chatlog.indexing import catch_up
-from fieldterm.screens.reader.screen import open_reader
 from tests.claude_logs import ClaudeLog
-from tests.screens.driver import run_app
-from tests.screens.test_snapshots import matches_snapshot
+from tests.screens.driver import matches_snapshot, run_app
 
 STEPS = ["Mark out the pond", "Lay the liner", "Fill it from the butt"]
 PLAN = "# A pond by the shed\n\n1. Dig to **60 cm**.\n2. Line it with `butyl`."
@@ -40,7 +38,7 @@ def pond(archive, home):
 
 async def test_a_list_is_whole_when_new_and_then_one_line_until_unfolded(archive, pond):
     async with run_app(archive, (80, 40)) as app:
-        await open_reader(app.app, pond)
+        await app.app.navigator.open_chat(pond)
         await app.settle()
         assert "○ Fill it" in app.text and "✓" not in app.text
         assert "to-do · 1 of 3 done · Lay the liner" in app.text
@@ -50,7 +48,7 @@ async def test_a_list_is_whole_when_new_and_then_one_line_until_unfolded(archive
 
 async def test_a_match_in_a_part_that_is_not_drawn_shows_the_call(archive, pond):
     async with run_app(archive) as app:
-        await open_reader(app.app, pond)
+        await app.app.navigator.open_chat(pond)
         await app.settle()
         await app.type("/")
         await app.type("has approved", "enter")
@@ -59,7 +57,7 @@ async def test_a_match_in_a_part_that_is_not_drawn_shows_the_call(archive, pond)
 
 def test_picture(snap_compare, archive, pond):
     async def scene(app):
-        await open_reader(app.app, pond)
+        await app.app.navigator.open_chat(pond)
         await app.settle()
         assert "● Butyl" in app.text and "plan · approved" in app.text and "{" not in app.text
         assert "◐ Mark out the pond" in app.text

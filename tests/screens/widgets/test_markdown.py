@@ -10,11 +10,11 @@ from fieldterm.screens.widgets.markdown import markdown_lines
 from fieldterm.screens.widgets.pictures import picture_lines
 from fieldterm.theme_files import SHIPPED, Palette, read_toml
 
-INK = ThemeStyles(Palette(**read_toml(SHIPPED / "dark.toml")))
+THEME = ThemeStyles(Palette(**read_toml(SHIPPED / "dark.toml")))
 
 
 def shown(text, width=40):
-    return [line.plain.rstrip() for line in markdown_lines(text, width, INK)]
+    return [line.plain.rstrip() for line in markdown_lines(text, width, THEME)]
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def test_rendering(text, lines):
 
 
 def test_code_is_highlighted():
-    (line,) = markdown_lines("```python\nreturn x\n```", 40, INK)
-    assert [line.plain[s.start : s.end] for s in line.spans if s.style == INK.code] == ["return"]
+    (line,) = markdown_lines("```python\nreturn x\n```", 40, THEME)
+    assert [line.plain[s.start : s.end] for s in line.spans if s.style == THEME.code] == ["return"]
 
 
 PIECES = [
@@ -56,7 +56,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join), st.integers(24, 60))
 def test_any_markdown_fits_and_holds_no_control_character(text, width):
-    for line in markdown_lines(escape_controls(text), width, INK):
+    for line in markdown_lines(escape_controls(text), width, THEME):
         line.rstrip()
         assert line.cell_len <= width
         assert not re.search("[\x00-\x1f]", line.plain)

@@ -1,6 +1,6 @@
 """The keys that act on a selection in a box's editor."""
 
-from tests.screens.workspace.test_workspace import run_workspace
+from tests.screens.driver import run_workspace
 
 CODE = "a = 1\n\nb = 2\nc = 3"
 

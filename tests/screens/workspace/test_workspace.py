@@ -1,7 +1,6 @@
 import os
 import signal
 import sys
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -10,20 +9,15 @@ from fieldterm.engine import protocol as p
 from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.screens.workspace.screen import WorkspaceScreen
 from tests.engine.helpers import BoxDriver, is_alive, wait_until
-from tests.screens.driver import LARGE, README, SMALL, run_app
-from tests.screens.test_snapshots import matches_snapshot
-
-
-@asynccontextmanager
-async def run_workspace(archive, boxes, size=SMALL, **options):
-    async with run_app(archive, size, demo=False, document=str(boxes.folder), **options) as app:
-        await app.until(lambda: getattr(app.screen, "workspace", None))
-        await app.settle()
-        yield app
-
-
-async def wait_for_text(app, text):
-    await app.until(lambda: text in app.text)
+from tests.screens.driver import (
+    LARGE,
+    README,
+    SMALL,
+    matches_snapshot,
+    run_app,
+    run_workspace,
+    wait_for_text,
+)
 
 
 async def test_write_run_and_inherit(archive, boxes):
@@ -98,7 +92,7 @@ async def test_an_outside_edit_shows_and_a_conflict_keeps_both(archive, boxes):
         app.screen.editor.insert("mine ")
         file.write_text("third")
         await app.press("escape")
-        assert "Two edits met" in app.text and file.read_text() == "third"
+        assert "The box changed while you were editing" in app.text and file.read_text() == "third"
         await app.press("down", "enter")
         assert file.read_text() == "mine second"
         await app.press("u")
@@ -157,7 +151,7 @@ async def test_a_killed_engine_is_replaced_and_typed_text_survives(archive, boxe
         await wait_for_text(app, "1 42")
 
 
-async def test_one_key_moves_between_the_rooms_and_each_keeps_its_place(demo):
+async def test_one_key_moves_between_archive_and_workspace_and_each_keeps_its_place(demo):
     async with run_app(demo) as app:
         await app.press("enter", "j", "W", "j")
         assert isinstance(app.screen, WorkspaceScreen)

@@ -3,34 +3,28 @@
 import asyncio
 import hashlib
 import json
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from fieldterm.engine import protocol as p
-from fieldterm.screens.services import event_batcher
 from fieldterm.settings import settings_path
 from fieldterm.voice import messages as m
 from fieldterm.voice import talk_key
-from tests.agent.helpers import COUNTER, eventually
+from tests.agent.helpers import COUNTER
 from tests.cli.test_ask import FIELDTERM, Terminal
 from tests.engine.helpers import BoxDriver
-from tests.screens.driver import SMALL, run_app
-from tests.screens.test_snapshots import matches_snapshot
-from tests.screens.workspace.test_workspace import run_workspace, wait_for_text
+from tests.screens.driver import SMALL, matches_snapshot, run_app, run_workspace, wait_for_text
 from tests.voice.support import raw_audio, recorder_of, speak
 
 
 @pytest.fixture(autouse=True)
-def presses_may_come_at_once(monkeypatch):
+def no_key_repeat_filter(monkeypatch):
     monkeypatch.setattr(talk_key, "_REPEATS_WITHIN", 0)
 
 
 @pytest.fixture
-def saying(whisper, tmp_path):
+def voice_settings(whisper, tmp_path):
     """Settings with which each recording is this sentence."""
     audio = raw_audio(speak(tmp_path / "speech.wav"))
     return {
@@ -57,13 +51,13 @@ async def test_speech_goes_through_a_microphone_and_whisper_into_a_turn(
         await playing
         await app.press("ctrl+t")
         await wait_for_text(app, "Here they are.")
-        assert app.app.dictating.talk.dictation._hints[:2] == ["Counter", "bump"]
+        assert app.app.dictation.talk_key.dictation._hints[:2] == ["Counter", "bump"]
     said = provider.requests[0]["messages"][-1]["content"]
     assert "please: open the settings" in said.lower() and "latest messages" in said
 
 
-async def test_it_works_in_each_kind_of_field(demo, saying):
-    async with run_app(demo, **saying) as app:
+async def test_it_works_in_each_kind_of_field(demo, voice_settings):
+    async with run_app(demo, **voice_settings) as app:
         await app.press("ctrl+t")
         await app.until(lambda: app.screen.input.value.endswith("latest messages"))
         await app.press("ctrl+u", "escape", "enter", "ctrl+t")
@@ -73,8 +67,8 @@ async def test_it_works_in_each_kind_of_field(demo, saying):
         await app.until(lambda: "said: open the settings" in app.text.lower())
 
 
-async def test_escape_discards_and_typed_text_stays(demo, saying, tmp_path):
-    endless = saying | {
+async def test_escape_discards_and_typed_text_stays(demo, voice_settings, tmp_path):
+    endless = voice_settings | {
         "voice_recorder": recorder_of(tmp_path / "b", (tmp_path / "a").read_bytes())
     }
     async with run_app(demo, **endless) as app:
@@ -82,7 +76,7 @@ async def test_escape_discards_and_typed_text_stays(demo, saying, tmp_path):
         await wait_for_text(app, "● recording")
         await app.press("escape")
         assert "recording" not in app.text and app.screen.focused is app.screen.input
-        app.app.settings.voice_recorder = "no-such-recorder"
+        app.app.services.settings.voice_recorder = "no-such-recorder"
         await app.press("ctrl+t")
         await app.until(lambda: "No microphone" in app.messages)
         assert app.screen.input.value == "tide"
@@ -128,8 +122,8 @@ def hub(whisper, monkeypatch):
     server.shutdown()
 
 
-async def test_the_first_download_asks_and_shows_progress(demo, saying, hub, home):
-    async with run_app(demo, **saying | {"voice_model": "", "voice_device": "cpu"}) as app:
+async def test_the_first_download_asks_and_shows_progress(demo, voice_settings, hub, home):
+    async with run_app(demo, **voice_settings | {"voice_model": "", "voice_device": "cpu"}) as app:
         await app.press("ctrl+t")
         await wait_for_text(app, "Download the speech model small.en")
         assert not list(home.rglob("models--*"))
@@ -141,9 +135,9 @@ async def test_the_first_download_asks_and_shows_progress(demo, saying, hub, hom
         await app.until(lambda: "settings" in app.screen.input.value)
 
 
-def test_line_mode_dictates(document, provider, saying):
+def test_line_mode_dictates(document, provider, voice_settings):
     settings_path().parent.mkdir(parents=True)
-    settings_path().write_text(f"voice_recorder = {json.dumps(saying['voice_recorder'])}")
+    settings_path().write_text(f"voice_recorder = {json.dumps(voice_settings['voice_recorder'])}")
     provider.will("Here they are.")
     model = "--model", "openai/any", "--api-base", provider.base("openai")
     terminal = Terminal([*FIELDTERM, "chat", "--doc", document, *model])
@@ -158,31 +152,6 @@ def test_line_mode_dictates(document, provider, saying):
     assert "now open the settings" in provider.sent.lower()
 
 
-def test_the_app_imports_no_heavy_library():
-    code = (
-        "import sys; from fieldterm.screens.keys import all_bindings; all_bindings();"
-        "print({'litellm', 'onnxruntime', 'faster_whisper', 'sounddevice'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-async def test_on_a_slow_link_nudges_are_merged_and_none_is_lost(monkeypatch):
-    monkeypatch.setattr(event_batcher, "SECONDS", 0.01)
-    batcher = event_batcher.Batcher((heard := []).append)
-    for event in (p.ChatChanged(["a"]), p.ChatChanged(["b"]), p.ChatChanged(["c"]), None):
-        batcher(event)
-    assert heard == [p.ChatChanged(["a"]), None]
-    await eventually(lambda: heard[2:] == [p.ChatChanged(["b", "c"])])
-
-
-async def test_what_a_terminal_cannot_copy_is_saved(demo, home):
-    async with run_app(demo) as app:
-        app.app.copy_to_clipboard("tide " * 20_000)
-        await app.until(lambda: "too long for a terminal" in app.messages)
-    (saved,) = home.rglob("copied.txt")
-    assert saved.stat().st_size == 100_000 and saved.stat().st_mode & 0o077 == 0
-
-
 def test_picture(snap_compare, demo, monkeypatch):
     class Quiet:
         def send(self, command):
@@ -191,7 +160,7 @@ def test_picture(snap_compare, demo, monkeypatch):
     async def scene(app):
         await app.press("enter", "w")
         await app.type("So far,", "ctrl+t")
-        talk = app.app.dictating.talk
+        talk = app.app.dictation.talk_key
         talk._on_event(m.Level(talk.recording, 0.6, 7, 120))
         await wait_for_text(app, "0:07 of 2:00")
 
