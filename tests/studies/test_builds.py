@@ -225,9 +225,9 @@ async def test_pruning_is_a_dry_run_and_keeps_attempts_that_are_needed(harness):
 
 
 async def test_the_agents_tools(harness):
-    assert "start_build" not in [tool.name for tool in harness.chat.offered_tools()]
+    assert "start_build" not in [tool.name for tool in harness.chat.session.tools.offered()]
     await add_tides_box(harness)
-    assert "start_build" in [tool.name for tool in harness.chat.offered_tools()]
+    assert "start_build" in [tool.name for tool in harness.chat.session.tools.offered()]
     fingerprint = (await harness.call("list_builds"))["stages"][0]["fingerprint"]
     assert "fingerprint" in (await harness.call("start_build", stage="tides.clean"))["message"]
     for _ in range(2):
