@@ -11,8 +11,7 @@ from msgspec import Struct
 from fieldterm.chatlog.model import Kind
 from fieldterm.chatlog.store.index_entries import TAG_MARK, tag
 from fieldterm.chatlog.store.labels import Labels
-from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, TextQuery
-from fieldterm.chatlog.store.queries import Term as Term
+from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, Term, TextQuery
 from fieldterm.errors import FieldtermError
 from fieldterm.text import clean_text
 

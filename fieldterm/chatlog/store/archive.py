@@ -145,14 +145,6 @@ class Archive:
         """The lenses found in source files: all, or those that Field filed under one folder."""
         return self.store.files.found_lenses(folder)
 
-    @property
-    def db(self) -> object:
-        assert isinstance(self.store, SqliteStore)
-        return self.store.database.connection.raw
-
-    def chats_where(self, condition: str, values: tuple[str]) -> list[ChatInfo]:
-        return self.children_of(values[0], include_empty="blocks" not in condition)
-
     def _with_labels(self, chats: list[ChatInfo]) -> list[ChatInfo]:
         labels = self.labels.by_chat()
         for chat in chats:
