@@ -42,6 +42,7 @@ ROUTES = {
     "RecallScreen": "A",
     "HelpScreen": "f1",
     "Picker": "colon",
+    "Consent": "slash ctrl+s",
     "Prompt": "o",
     "ModelSetup": "f2 escape A f3",
     "ProgressDialog": "g S enter",
@@ -141,8 +142,11 @@ class RandomUser:
 
 
 def screen_classes(base=BaseScreen):
-    below = base.__subclasses__()
-    return set().union(*map(screen_classes, below)) if below else {base.__name__}
+    """Return the names of the screen classes that have no subclass."""
+    subclasses = base.__subclasses__()
+    if not subclasses:
+        return {base.__name__}
+    return set().union(*map(screen_classes, subclasses))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -160,4 +164,4 @@ async def test_random_keys_and_sizes_raise_nothing(demo, document_with_builds, s
             await app.until(lambda name=name: name in user.reached)
             await user.play()
         await user.return_to_archive()
-    assert user.reached == screen_classes() == set(ROUTES)
+    assert user.reached == screen_classes() | {"Picker"} == set(ROUTES)

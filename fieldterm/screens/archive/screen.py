@@ -426,12 +426,12 @@ class ArchiveScreen(ChatScreen):
             return Text(warning, theme.warning), Text()
 
         count = len(self.list.items)
-        matches = ""
+        matches = Text()
         if is_searching and count == MAX_HITS:
-            matches = f"the best {count} matches"
+            matches = Text(f"the best {count} matches", theme.muted)
         elif self.input.value and count > 0:
-            matches = format_count(count, "match", "matches")
+            matches = Text(format_count(count, "match", "matches"), theme.muted)
         skipped = ""
         if indexer.skipped_count:
             skipped = f"{indexer.skipped_count:,} skipped: see `fieldterm doctor`"
-        return Text(matches, theme.muted), Text(skipped, theme.faint)
+        return matches, Text(skipped, theme.faint)
