@@ -145,6 +145,12 @@ class ChatInfo(Struct, kw_only=True):
     """The chat's sort key in a series, for a source that does not order its chats by time."""
     id_is_local: bool = False
     """True if unrelated chats elsewhere may have the same `id`. The archive keeps them apart."""
+    git_branches: tuple[str, ...] = ()
+    """The git branches that the log names outside its tool calls, in order of first use."""
+    git_remotes: tuple[str, ...] = ()
+    """Likewise the remotes, each as `host/owner/name`."""
+    git_commits: tuple[str, ...] = ()
+    """Likewise the hashes of commits, such as the one that the chat started on."""
 
     # Filled in by the archive; counts are over all branches.
     path: str = ""

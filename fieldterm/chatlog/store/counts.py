@@ -5,13 +5,10 @@ from collections.abc import Container, Iterable, Mapping
 from msgspec import Struct, field
 
 from fieldterm.chatlog.limits import MAX_COUNT
-from fieldterm.chatlog.model import Block, Node, Tool, Usage
-from fieldterm.chatlog.text import one_line
+from fieldterm.chatlog.model import Node, Tool, Usage
+from fieldterm.chatlog.titles import TitleFinder
 
-MAX_TITLE_CHARS = 80
 QUARTER_HOUR = 900
-# How good a title a block would make.
-_NO_TITLE, _REPLY_TITLE, _COMMAND_TITLE, _REQUEST_TITLE = range(4)
 
 
 class Activity(Struct):
@@ -64,7 +61,7 @@ def count_nodes(
     counts = ChatCounts()
     tokens = _TokenCounter(largest_outputs or {})
     requests = counts.activity.requests
-    title_rank = _NO_TITLE
+    titles = TitleFinder()
     is_start_of_turn = True
     node_ids: list[str] = []
     parent_ids: set[str | None] = set()
@@ -88,15 +85,14 @@ def count_nodes(
                     requests[quarter] = requests.get(quarter, 0) + 1
             elif block.kind == "failure":
                 counts.failures += 1
-            if title_rank < _REQUEST_TITLE and _title_rank(block) > title_rank:
-                title_rank = _title_rank(block)
-                counts.opening = one_line(block.text, MAX_TITLE_CHARS)
+            titles.add(block)
         if usage := node.usage:
             if is_start_of_turn and usage.key:
                 counts.turn_keys.append(usage.key)
                 is_start_of_turn = False
             if usage.key not in copied:
                 tokens.add(node.model, usage)
+    counts.opening = titles.title
     counts.activity.tokens = tokens.by_model()
     counts.branches = len([node_id for node_id in node_ids if node_id not in parent_ids])
     return counts
@@ -142,15 +138,3 @@ class _TokenCounter:
             model: [min(MAX_COUNT, inputs), min(MAX_COUNT, outputs)]
             for model, (inputs, outputs) in self._totals.items()
         }
-
-
-def _title_rank(block: Block) -> int:
-    if block.kind not in ("user", "reply") or not block.body.strip():
-        return _NO_TITLE
-    if block.kind == "reply":
-        return _REPLY_TITLE
-    first_word = block.body[:200].strip().partition(" ")[0]
-    is_path = "/" in first_word[1:]
-    if first_word.startswith(("/", "!")) and not is_path:
-        return _COMMAND_TITLE
-    return _REQUEST_TITLE

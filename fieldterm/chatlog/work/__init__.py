@@ -1,0 +1,1 @@
+"""What coding chats did: their edits, commands and commits."""

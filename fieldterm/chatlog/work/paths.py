@@ -1,0 +1,53 @@
+"""Finding a file's path within its repository, from the text of the paths alone.
+
+The folders may be on another machine, or gone, so nothing here looks at the disk.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+_DRIVE = re.compile(r"[A-Za-z]:[/\\]")
+# These programs give each worktree a folder of one name. Under `.worktrees` it can have several.
+_WORKTREE = re.compile(r"\.(?:(?:claude|gemini)/)?worktrees/[^/]+/")
+
+
+def normal_path(path: str) -> str:
+    """Return a path of any system with forward slashes, and without `.` or `..` in the middle."""
+    if _DRIVE.match(path):
+        path = path[0].upper() + path[1:].replace("\\", "/")
+    return posixpath.normpath(path) if path else ""
+
+
+def absolute_path(path: str, folder: str) -> str:
+    """Return the normal form of a path that a chat working in `folder` gave."""
+    if _DRIVE.match(path) or path.startswith(("/", "~/")):
+        return normal_path(path)
+    if _DRIVE.match(folder):
+        path = path.replace("\\", "/")
+    return normal_path(posixpath.join(folder, path))
+
+
+def repository_path(path: str, folder: str, roots: Iterable[str] = ()) -> str | None:
+    """Return a file's path within its repository, or None if the file is outside it.
+
+    `folder` is the chat's working folder. `roots` are the top folders of the repository's clones
+    and worktrees, if any are known. The deepest one that holds the file is used, and if none holds
+    it then `folder` is taken to be a top folder.
+    """
+    path = absolute_path(path, folder)
+    if not folder and not (_DRIVE.match(path) or path.startswith(("/", "~/", "../"))):
+        return path or None
+    known_roots = sorted(map(normal_path, roots), key=len, reverse=True)
+    for root in [*known_roots, normal_path(folder)]:
+        prefix = root.removesuffix("/") + "/"
+        if root and path.startswith(prefix):
+            relative = path.removeprefix(prefix)
+            worktree = _WORKTREE.match(relative)
+            return relative[worktree.end() :] if worktree else relative
+    return None
+
+
+def display_path(path: str, folder: str, roots: Iterable[str] = ()) -> str:
+    """Return a file's path within its repository, or its whole path if it is outside."""
+    return repository_path(path, folder, roots) or absolute_path(path, folder)
