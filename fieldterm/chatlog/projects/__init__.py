@@ -1,0 +1,1 @@
+"""Projects: one repository, with all its clones, worktrees and sub-folders."""
