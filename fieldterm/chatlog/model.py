@@ -61,7 +61,7 @@ class Tool(Struct, array_like=True, gc=False):
 
 
 class Usage(Struct, array_like=True, gc=False):
-    """The tokens of one model response. No amount includes another."""
+    """The tokens of one model response. `input` does not include the cached ones."""
 
     key: str = ""
     """The same for every copy of one response, in any chat, so that it is counted once."""
@@ -70,6 +70,8 @@ class Usage(Struct, array_like=True, gc=False):
     cache_read: int = 0
     cache_write: int = 0
     cost: float = 0.0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, which costs more."""
 
 
 class Block(Struct, gc=False):

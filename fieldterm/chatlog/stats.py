@@ -104,12 +104,13 @@ def _add_up(counted_chats: Iterable[_CountedChat]) -> Stats:
             sub_agents += 1
         else:
             chats += 1
-        if not any(inputs or outputs for inputs, outputs in chat.activity.tokens.values()):
+        if not (chat.activity.input_tokens or chat.activity.output_tokens):
             without_tokens += 1
         requests += chat.requests
         requests_by_quarter.update(chat.activity.requests)
-        for model, tokens in chat.activity.tokens.items():
-            _add_pair(models, model, tokens)
+        for usage in chat.activity.usage:
+            tokens = [usage.prompt_tokens, usage.output]
+            _add_pair(models, usage.model, tokens)
             _add_pair(projects, chat.project, tokens)
         for family, calls_and_failures in chat.activity.tools.items():
             _add_pair(tools, family, calls_and_failures)

@@ -9,6 +9,30 @@ from fieldterm.chatlog.model import Node, Tool, Usage
 from fieldterm.chatlog.titles import TitleFinder
 
 QUARTER_HOUR = 900
+PRICE_TIERS = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+"""The lengths of prompt above which some models charge more."""
+
+
+class UsageTotal(Struct, array_like=True, gc=False):
+    """The sum of responses that have the same price and day, whatever the prices and time zone."""
+
+    model: str
+    quarter: int
+    """The quarter of an hour since 1970, or 0 if the time is unknown."""
+    min_prompt: int
+    """Each prompt had at least this many tokens, which can put it in a dearer tier."""
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that was kept for an hour."""
+    recorded_cost: float = 0.0
+    """The cost in US dollars, if the source recorded one for each of the responses."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input + self.cache_read + self.cache_write
 
 
 class Activity(Struct):
@@ -16,18 +40,17 @@ class Activity(Struct):
 
     requests: dict[int, int] = {}
     """Requests by quarter of an hour since 1970. A quarter is within one day in any time zone."""
-    tokens: dict[str, list[int]] = {}
-    """Input tokens (cached included) and output tokens, by model."""
+    usage: list[UsageTotal] = []
     tools: dict[str, list[int]] = {}
     """Calls and failed calls, by tool family."""
 
     @property
     def input_tokens(self) -> int:
-        return min(MAX_COUNT, sum(inputs for inputs, _ in self.tokens.values()))
+        return min(MAX_COUNT, sum(total.prompt_tokens for total in self.usage))
 
     @property
     def output_tokens(self) -> int:
-        return min(MAX_COUNT, sum(outputs for _, outputs in self.tokens.values()))
+        return min(MAX_COUNT, sum(total.output for total in self.usage))
 
 
 class ChatCounts(Struct):
@@ -91,9 +114,9 @@ def count_nodes(
                 counts.turn_keys.append(usage.key)
                 is_start_of_turn = False
             if usage.key not in copied:
-                tokens.add(node.model, usage)
+                tokens.add(node, usage)
     counts.opening = titles.title
-    counts.activity.tokens = tokens.by_model()
+    counts.activity.usage = tokens.totals()
     counts.branches = len([node_id for node_id in node_ids if node_id not in parent_ids])
     return counts
 
@@ -116,25 +139,41 @@ class _TokenCounter:
 
     def __init__(self, largest_outputs: Mapping[str, int]) -> None:
         self._largest_outputs = largest_outputs
-        self._counted_outputs: dict[str, int] = {}
-        self._totals: dict[str, list[int]] = {}
+        self._counted: dict[str, tuple[UsageTotal, int]] = {}
+        """For each usage key, the total that has it and the output tokens counted so far."""
+        self._totals: dict[tuple[str, int, int, bool], UsageTotal] = {}
 
-    def add(self, model: str, usage: Usage) -> None:
-        totals = self._totals.setdefault(model, [0, 0])
-        output = max(usage.output, self._largest_outputs.get(usage.key, 0))
-        counted = self._counted_outputs.get(usage.key)
-        if counted is None:
-            totals[0] += usage.input + usage.cache_read + usage.cache_write
-            totals[1] += output
-        elif output > counted:
-            totals[1] += output - counted
+    def add(self, node: Node, usage: Usage) -> None:
+        if usage.key in self._counted:
+            total, counted_output = self._counted[usage.key]
         else:
-            return
+            total, counted_output = self._total_for(node, usage), 0
+            total.input = min(MAX_COUNT, total.input + usage.input)
+            total.cache_read = min(MAX_COUNT, total.cache_read + usage.cache_read)
+            total.cache_write = min(MAX_COUNT, total.cache_write + usage.cache_write)
+            total.cache_write_1h = min(
+                total.cache_write, total.cache_write_1h + usage.cache_write_1h
+            )
+            total.recorded_cost += usage.cost
+        output = max(usage.output, self._largest_outputs.get(usage.key, 0), counted_output)
+        total.output = min(MAX_COUNT, total.output + output - counted_output)
         if usage.key:
-            self._counted_outputs[usage.key] = output
+            self._counted[usage.key] = total, output
 
-    def by_model(self) -> dict[str, list[int]]:
-        return {
-            model: [min(MAX_COUNT, inputs), min(MAX_COUNT, outputs)]
-            for model, (inputs, outputs) in self._totals.items()
-        }
+    def totals(self) -> list[UsageTotal]:
+        return list(self._totals.values())
+
+    def _total_for(self, node: Node, usage: Usage) -> UsageTotal:
+        quarter = int(node.time // QUARTER_HOUR)
+        min_prompt = _min_prompt(usage)
+        key = node.model, quarter, min_prompt, usage.cost > 0
+        if key not in self._totals:
+            self._totals[key] = UsageTotal(node.model, quarter, min_prompt)
+        return self._totals[key]
+
+
+def _min_prompt(usage: Usage) -> int:
+    if not usage.key:  # It may be the sum of a whole run, which says nothing of one prompt.
+        return 0
+    prompt = usage.input + usage.cache_read + usage.cache_write
+    return next((tier + 1 for tier in reversed(PRICE_TIERS) if prompt > tier), 0)

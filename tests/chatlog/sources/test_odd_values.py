@@ -78,7 +78,7 @@ def test_a_sum_of_tokens_stays_small_enough_to_store():
     activity = count_nodes(
         Node(str(n), None, [], model="ab"[n % 2], usage=spent) for n in range(6)
     ).activity
-    assert activity.input_tokens == activity.tokens["a"][0] == MAX_COUNT
+    assert activity.input_tokens == activity.usage[0].input == MAX_COUNT
 
 
 def test_a_number_among_a_replys_content_is_passed_over(tmp_path):

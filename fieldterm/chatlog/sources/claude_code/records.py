@@ -35,6 +35,7 @@ class Tokens(Struct, gc=False):
     output_tokens: Any = None
     cache_read_input_tokens: Any = None
     cache_creation_input_tokens: Any = None
+    cache_creation: Any = None
     iterations: Any = None
 
     def as_usage(self, key: str) -> Usage:
@@ -44,6 +45,7 @@ class Tokens(Struct, gc=False):
             as_count(self.output_tokens),
             as_count(self.cache_read_input_tokens),
             as_count(self.cache_creation_input_tokens),
+            cache_write_1h=as_count(as_dict(self.cache_creation).get("ephemeral_1h_input_tokens")),
         )
 
     def advisor_calls(self) -> Iterator[tuple[int, str, "Tokens"]]:
