@@ -32,6 +32,7 @@ from fieldterm.errors import FieldtermError
 
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
+    from fieldterm.chatlog.store.work_interface import WorkStore
 
 
 class ChatStore(ABC):
@@ -299,6 +300,11 @@ class Store(ABC):
     text: TextIndex
     disk_is_full: bool
     """There was no room to open the database for writing, so it can only be read."""
+
+    @property
+    @abstractmethod
+    def work(self) -> "WorkStore":
+        """What the chats did."""
 
     @abstractmethod
     def close(self) -> None:

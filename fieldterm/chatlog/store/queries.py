@@ -1,6 +1,6 @@
 """The plain structs that tell a `Store` what to search for."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Match = tuple[float, int]
 """A block's score, where lower is better, and a key with which to fetch the block."""
@@ -27,8 +27,8 @@ class TextQuery(Struct):
 class NameFilter(Struct):
     """Allows any of `included`, or every name if that is empty, but none of `excluded`."""
 
-    included: list[str]
-    excluded: list[str]
+    included: list[str] = []
+    excluded: list[str] = []
 
 
 class ChatFilter(Struct, kw_only=True):
@@ -37,10 +37,16 @@ class ChatFilter(Struct, kw_only=True):
     Names ignore case. A source or project name that no chat has in full matches as a prefix.
     """
 
-    sources: NameFilter
-    projects: NameFilter
-    hosts: NameFilter
+    sources: NameFilter = field(default_factory=NameFilter)
+    projects: NameFilter = field(default_factory=NameFilter)
+    hosts: NameFilter = field(default_factory=NameFilter)
     """The machines that chats were pulled from. `local` is this machine."""
+    files: NameFilter = field(default_factory=NameFilter)
+    """Files that a chat changed: a path, its last parts, a folder or a glob."""
+    branches: NameFilter = field(default_factory=NameFilter)
+    """Git branches that a chat was on: a name or a glob."""
+    commits: NameFilter = field(default_factory=NameFilter)
+    """Commits that a chat made, by their full or abbreviated hashes."""
     ids: list[str] | None = None
     """None allows every chat."""
     excluded_ids: list[str] = []

@@ -113,3 +113,30 @@ def m001_chats(db: Database) -> None:
         db.conn.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('hashsize', {32 << 20})")
         db.conn.execute(f"INSERT INTO {tier} ({tier}, rank) VALUES ('automerge', 8)")
     db.execute("PRAGMA user_version = 1")
+
+
+@migrations()
+def m002_work(db: Database) -> None:
+    # This only adds tables, so it is quick at any size. `indexing.derivations` fills them.
+    db.table("found_lenses").create_index(["folder"])
+
+    # The chats for which something, named in `indexing.derivations`, is still to be derived.
+    db.table("underived").create({"name": str, "chat": str}, pk=("name", "chat"))
+
+    # What was done in each chunk of a chat. `work_records` explains the columns.
+    location = {"chat": str, "chunk": int, "address": str, "time": float}
+    edits = db.table("edits").create(
+        location | {"name": str, "path": str, "added": bytes, "removed": bytes}
+    )
+    edits.create_index(["chat", "chunk"])
+    edits.create_index(["name", "time"])
+    commits = db.table("commits").create(location | {"hash": str, "subject": str})
+    for columns in (["chat", "chunk"], ["hash"], ["time"]):
+        commits.create_index(columns)
+
+    # A fact that a reader reported, and that no block shows, is in the chunk `REPORTED_FACTS`.
+    facts = db.table("git_facts").create({"chat": str, "chunk": int, "kind": str, "value": str})
+    facts.create_index(["chat", "chunk", "kind", "value"], unique=True)
+    facts.create_index(["kind", "value"])
+
+    db.execute("PRAGMA user_version = 2")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from fieldterm.chatlog.store.errors import (
     CorruptionError,
@@ -19,6 +19,9 @@ from fieldterm.chatlog.store.sqlite.files import SqliteFileStore
 from fieldterm.chatlog.store.sqlite.text_index import SqliteTextIndex
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
+
+if TYPE_CHECKING:
+    from fieldterm.chatlog.store.work_interface import WorkStore
 
 
 class SqliteStore(Store):
@@ -39,6 +42,13 @@ class SqliteStore(Store):
             raise store.handle_failure(error) from error
         store.disk_is_full = store.database.is_read_only
         return store
+
+    @property
+    def work(self) -> "WorkStore":
+        # Imported late, to keep a search quick to start.
+        from fieldterm.chatlog.store.sqlite.work import SqliteWorkStore
+
+        return SqliteWorkStore(self.database)
 
     def close(self) -> None:
         self.database.close()

@@ -1,0 +1,158 @@
+"""The SQL for what chats did. `schema` describes the tables."""
+
+import struct
+from collections.abc import Collection, Mapping, Sequence, Set
+
+from fieldterm.chatlog.store.sqlite.conditions import Condition, all_of, is_in
+from fieldterm.chatlog.store.sqlite.connection import Connection
+from fieldterm.chatlog.store.sqlite.database import Database
+from fieldterm.chatlog.store.work_interface import WorkStore
+from fieldterm.chatlog.store.work_records import (
+    ChangedFile,
+    ChunkWork,
+    GitFactKind,
+    StoredCommit,
+    StoredEdit,
+    file_name,
+)
+
+_HASH_BYTES = 4
+_SHORTEST_ABBREVIATION = 4
+_OLDEST_FIRST = "ORDER BY time, chat, chunk, rowid"
+
+
+class SqliteWorkStore(WorkStore):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    @property
+    def _db(self) -> Connection:
+        return self._database.connection
+
+    def edits_named(
+        self,
+        names: Collection[str],
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        with_lines: Set[int] | None = None,
+    ) -> list[StoredEdit]:
+        conditions = [is_in("name", list(names))]
+        if since is not None:
+            conditions.append(Condition("time >= ? OR time = 0", [since]))
+        if until is not None:
+            conditions.append(Condition("time <= ?", [until]))
+        return self._edits_where(all_of(conditions), with_lines)
+
+    def edits_of_chat(self, chat_id: str) -> list[StoredEdit]:
+        return self._edits_where(Condition("chat = ?", [chat_id]))
+
+    def changed_files(self, chat_ids: Sequence[str]) -> list[ChangedFile]:
+        where = is_in("chat", chat_ids)
+        files: dict[tuple[str, str], ChangedFile] = {}
+        for chat_id, path, address, time, added_bytes, removed_bytes in self._db.stream(
+            "SELECT chat, path, address, time, length(added), length(removed)"
+            f" FROM edits WHERE {where.sql} {_OLDEST_FIRST}",
+            where.values,
+        ):
+            if (chat_id, path) not in files:
+                files[chat_id, path] = ChangedFile(chat_id, path, 0, 0, 0, time, address)
+            file = files[chat_id, path]
+            file.edits += 1
+            file.added += added_bytes // _HASH_BYTES
+            file.removed += removed_bytes // _HASH_BYTES
+            file.last_time = time
+        return list(files.values())
+
+    def paths_by_chat(self) -> dict[str, list[str]]:
+        return self._by_chat("SELECT DISTINCT chat, path FROM edits ORDER BY chat, path")
+
+    def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
+        lengths = range(_SHORTEST_ABBREVIATION, len(full_hash) + 1)
+        return self._commits_where(is_in("hash", [full_hash[:length] for length in lengths]))
+
+    def commits_between(self, since: float, until: float) -> list[StoredCommit]:
+        return self._commits_where(Condition("time BETWEEN ? AND ?", [since, until]))
+
+    def commits_of_chats(self, chat_ids: Sequence[str]) -> list[StoredCommit]:
+        return self._commits_where(is_in("chat", chat_ids))
+
+    def git_facts(
+        self, kind: GitFactKind, chat_ids: Sequence[str] | None = None
+    ) -> dict[str, list[str]]:
+        if chat_ids is None:
+            where = Condition("kind = ?", [kind])
+        else:  # The `+` makes SQLite seek by chat.
+            where = all_of([Condition("+kind = ?", [kind]), is_in("chat", chat_ids)])
+        return self._by_chat(
+            f"SELECT DISTINCT chat, value FROM git_facts WHERE {where.sql} ORDER BY chat, value",
+            where.values,
+        )
+
+    def replace(self, chat_id: str, by_chunk: Mapping[int, ChunkWork]) -> None:
+        with self._database.transaction() as db:
+            for number, work in by_chunk.items():
+                write_chunk_work(db, chat_id, number, work)
+
+    def _edits_where(
+        self, where: Condition, with_lines: Set[int] | None = None
+    ) -> list[StoredEdit]:
+        edits = []
+        for chat_id, address, time, path, packed_added, packed_removed in self._db.stream(
+            "SELECT chat, address, time, path, added, removed"
+            f" FROM edits WHERE {where.sql} {_OLDEST_FIRST}",
+            where.values,
+        ):
+            added, removed = _unpack_hashes(packed_added), _unpack_hashes(packed_removed)
+            if with_lines is None or not with_lines.isdisjoint(added + removed):
+                edits.append(StoredEdit(chat_id, address, time, path, added, removed))
+        return edits
+
+    def _commits_where(self, where: Condition) -> list[StoredCommit]:
+        rows = self._db.rows(
+            "SELECT chat, address, time, hash, subject"
+            f" FROM commits WHERE {where.sql} {_OLDEST_FIRST}",
+            where.values,
+        )
+        return [StoredCommit(*row) for row in rows]
+
+    def _by_chat(self, statement: str, values: Sequence[str] = ()) -> dict[str, list[str]]:
+        by_chat: dict[str, list[str]] = {}
+        for chat_id, value in self._db.stream(statement, values):
+            by_chat.setdefault(chat_id, []).append(value)
+        return by_chat
+
+
+def write_chunk_work(db: Connection, chat_id: str, number: int, work: ChunkWork) -> None:
+    """Replace the rows of one chunk."""
+    for table in ("edits", "commits", "git_facts"):
+        db.execute(f"DELETE FROM {table} WHERE chat = ? AND chunk = ?", [chat_id, number])
+    db.execute_many(
+        "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (
+                chat_id, number, edit.address, edit.time, file_name(edit.path), edit.path,
+                _pack_hashes(edit.added), _pack_hashes(edit.removed),
+            )
+            for edit in work.edits
+        ],
+    )  # fmt: skip
+    db.execute_many(
+        "INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            (chat_id, number, commit.address, commit.time, commit.hash, commit.subject)
+            for commit in work.commits
+        ],
+    )
+    db.execute_many(
+        "INSERT INTO git_facts VALUES (?, ?, ?, ?)",
+        [(chat_id, number, kind, value) for kind, value in sorted(work.git_facts)],
+    )
+
+
+def _pack_hashes(hashes: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(hashes)}I", *hashes)
+
+
+def _unpack_hashes(packed: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(packed) // _HASH_BYTES}I", packed)

@@ -1,0 +1,67 @@
+"""The part of the storage interface that says what chats did, without loading any of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence, Set
+
+from fieldterm.chatlog.store.work_records import (
+    ChangedFile,
+    ChunkWork,
+    GitFactKind,
+    StoredCommit,
+    StoredEdit,
+)
+
+
+class WorkStore(ABC):
+    """The edits and commits of all chats and sub-agents, on all branches, oldest first.
+
+    `ChatStore.write` keeps them up to date. A fork repeats those of the history that it copied.
+    """
+
+    @abstractmethod
+    def edits_named(
+        self,
+        names: Collection[str],
+        *,
+        since: float | None = None,
+        until: float | None = None,
+        with_lines: Set[int] | None = None,
+    ) -> list[StoredEdit]:
+        """The edits to files with these names, in any folder. One without a time is in any span.
+
+        With `with_lines`, only those that added or removed a line with one of these hashes.
+        """
+
+    @abstractmethod
+    def edits_of_chat(self, chat_id: str) -> list[StoredEdit]:
+        """The edits of one chat, without those of its sub-agents."""
+
+    @abstractmethod
+    def changed_files(self, chat_ids: Sequence[str]) -> list[ChangedFile]:
+        """One entry for each of these chats and each file that it changed."""
+
+    @abstractmethod
+    def paths_by_chat(self) -> dict[str, list[str]]:
+        """The paths that each chat changed."""
+
+    @abstractmethod
+    def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
+        """The commits whose hash is this one, or an abbreviation of it."""
+
+    @abstractmethod
+    def commits_between(self, since: float, until: float) -> list[StoredCommit]:
+        """The commits that were made in this span."""
+
+    @abstractmethod
+    def commits_of_chats(self, chat_ids: Sequence[str]) -> list[StoredCommit]:
+        """The commits that these chats made."""
+
+    @abstractmethod
+    def git_facts(
+        self, kind: GitFactKind, chat_ids: Sequence[str] | None = None
+    ) -> dict[str, list[str]]:
+        """The branches, remotes or commit hashes of all chats or of these, sorted, by chat."""
+
+    @abstractmethod
+    def replace(self, chat_id: str, by_chunk: Mapping[int, ChunkWork]) -> None:
+        """Replace the work of some of a chat's chunks, given by their numbers."""

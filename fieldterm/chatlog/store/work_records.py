@@ -1,0 +1,68 @@
+"""The structs in which the store keeps what chats did: edits, commits and facts about git."""
+
+import zlib
+from typing import Literal
+
+from msgspec import Struct
+
+GitFactKind = Literal["branch", "remote", "commit"]
+GitFact = tuple[GitFactKind, str]
+"""A branch that a chat was on, a remote of its repository, or a hash that it made or saw."""
+
+
+class StoredEdit(Struct, gc=False):
+    """A successful change to one file, on any branch of a chat."""
+
+    chat: str
+    address: str
+    time: float
+    """The time of its node, or 0 if the source gives none."""
+    path: str
+    """The file's path within its repository, as far as the chat shows where that begins."""
+    added: tuple[int, ...]
+    """The `line_hash` of each line that it added, in order."""
+    removed: tuple[int, ...]
+
+
+class StoredCommit(Struct, gc=False):
+    """A commit that a chat made."""
+
+    chat: str
+    address: str
+    time: float
+    hash: str
+    """As git printed it, which is usually abbreviated. Empty if it printed none."""
+    subject: str
+
+
+class ChangedFile(Struct, gc=False):
+    """The sum of one chat's edits to one file."""
+
+    chat: str
+    path: str
+    edits: int
+    added: int
+    removed: int
+    last_time: float
+    first_address: str
+
+
+class ChunkWork(Struct):
+    """All that was done in one chunk of a chat."""
+
+    edits: list[StoredEdit] = []
+    commits: list[StoredCommit] = []
+    git_facts: set[GitFact] = set()
+
+
+def line_hash(line: str) -> int:
+    """A hash that ignores white space. A blank line's is 0.
+
+    Hashes are stored, so a change here needs a new version of "work" in `indexing.derivations`.
+    """
+    return zlib.crc32("".join(line.split()).encode(errors="replace"))
+
+
+def file_name(path: str) -> str:
+    """The last part of a path, by which edits are looked up."""
+    return path.rpartition("/")[2]
