@@ -1,16 +1,17 @@
 """What chats cost. The archive stores only tokens, and prices are applied when a cost is shown."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.prices import rates_for
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.counts import UsageTotal, count_nodes
 
-NO_PRICE = "–"
+NO_PRICE = "-"
+PART_NAMES = ("input", "output", "cache read", "cache write")
 
 
 class CostPart(Struct):
@@ -24,33 +25,26 @@ class CostPart(Struct):
             self.cost = (self.cost or 0.0) + cost
 
 
-class Cost:
-    """The cost of some responses, in US dollars."""
+class Cost(Struct):
+    """The cost of some responses, in US dollars. The fields are the keys of `cost_parts`."""
 
-    def __init__(self, usage: Iterable[UsageTotal] = ()) -> None:
-        self.input = CostPart()
-        self.output = CostPart()
-        self.cache_read = CostPart()
-        self.cache_write = CostPart()
-        self.recorded = 0.0
-        """The costs that sources recorded themselves, which are not split into parts."""
-        self.unpriced_tokens = 0
-        for total in usage:
-            self.add(total)
+    input: CostPart = field(default_factory=CostPart)
+    output: CostPart = field(default_factory=CostPart)
+    cache_read: CostPart = field(default_factory=CostPart)
+    cache_write: CostPart = field(default_factory=CostPart)
+    recorded: float = 0.0
+    """The costs that sources recorded themselves, which are not split into parts."""
+    unpriced_tokens: int = 0
 
     @property
-    def parts(self) -> dict[str, CostPart]:
-        return {
-            "input": self.input,
-            "output": self.output,
-            "cache_read": self.cache_read,
-            "cache_write": self.cache_write,
-        }
+    def parts(self) -> tuple[CostPart, ...]:
+        """The parts, in the order of `PART_NAMES`."""
+        return self.input, self.output, self.cache_read, self.cache_write
 
     @property
     def total(self) -> float | None:
         """The sum of all that has a price, or None if nothing has."""
-        total = self.recorded + sum(part.cost or 0.0 for part in self.parts.values())
+        total = self.recorded + sum(part.cost or 0.0 for part in self.parts)
         return round(total, 8) if total else None
 
     @property
@@ -81,45 +75,59 @@ class Cost:
             self.unpriced_tokens += usage.prompt_tokens + usage.output
 
 
+def sum_cost(usage: Iterable[UsageTotal]) -> Cost:
+    cost = Cost()
+    for total in usage:
+        cost.add(total)
+    return cost
+
+
 def chat_cost(archive: Archive, chat: Chat) -> Cost:
     """The cost of a chat on all its branches, with its sub-agents.
 
     History that a fork copied counts only towards the original.
     """
     if not archive.get(chat.info.id):  # A lens or a series.
-        return Cost(count_nodes(chat.nodes.values()).activity.usage)
+        return sum_cost(count_nodes(chat.nodes.values()).activity.usage)
     return stored_cost(archive, chat.info.id)
 
 
 def stored_cost(archive: Archive, chat_id: str) -> Cost:
     """`chat_cost` for a stored chat, without loading it."""
     family = archive.store.chats.activity(chat_id)
-    return Cost(usage for member in family for usage in member.activity.usage)
+    return sum_cost(usage for member in family for usage in member.activity.usage)
 
 
 def cost_by_chat(archive: Archive) -> dict[str, Cost]:
     """`chat_cost` for every stored chat, by its id."""
-    store = archive.store.chats
-    parents = {chat.id: chat.parent for chat in store.all()}
+    chats = archive.store.chats.activity()
+    parents = {chat.id: chat.parent for chat in chats}
     costs: dict[str, Cost] = defaultdict(Cost)
-    for chat in store.activity():
-        for chat_id in _with_ancestors(chat.id, parents):
+    for chat in chats:
+        for chat_id in with_ancestors(chat.id, parents):
             for usage in chat.activity.usage:
                 costs[chat_id].add(usage)
     return costs
 
 
-def _with_ancestors(chat_id: str, parents: dict[str, str]) -> set[str]:
-    found = set()
-    while chat_id and chat_id not in found:
-        found.add(chat_id)
-        chat_id = parents.get(chat_id, "")
+def with_ancestors(chat_id: str, parents: Mapping[str, str]) -> list[str]:
+    """A chat, then the chat that started it, and so on, for as long as they are in `parents`."""
+    found = [chat_id]
+    while (parent := parents[found[-1]]) in parents and parent not in found:
+        found.append(parent)
     return found
 
 
-def format_dollars(dollars: float | None) -> str:
+def cost_keys(cost: Cost) -> dict[str, float | bool | None]:
+    """The keys with which a cost appears in JSON."""
+    return {"cost": cost.total, "cost_is_partial": cost.is_partial}
+
+
+def format_dollars(dollars: float | None, *, is_partial: bool = False) -> str:
     if dollars is None:
         return NO_PRICE
+    if is_partial:
+        return f"${dollars:,.2f}+"
     if 0 < dollars < 0.005:
         return "<$0.01"
     return f"${dollars:,.2f}"
@@ -127,6 +135,4 @@ def format_dollars(dollars: float | None) -> str:
 
 def format_cost(cost: Cost) -> str:
     """Such as `$4.20`. It is `$4.20+` if some tokens have no price, and a dash if none has."""
-    if not cost.is_partial:
-        return format_dollars(cost.total)
-    return f"${cost.total:,.2f}+"
+    return format_dollars(cost.total, is_partial=cost.is_partial)

@@ -1,18 +1,30 @@
 """Statistics for the archive or for one chat, added up from what the indexer counted."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.cost import Cost, with_ancestors
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.counts import QUARTER_HOUR, Activity, count_nodes
 
-_PairsByName = dict[str, list[int]]
-"""Input and output tokens, or calls and failures, by the name of a model, project or family."""
+_MAX_COSTLIEST_CHATS = 50
+
+
+class Priced(Struct, kw_only=True):
+    """Anything that has a cost. Only `cost_parts` is given, and the rest follows from it."""
+
+    cost: float | None = None
+    cost_is_partial: bool = False
+    cost_parts: Cost
+
+    def __post_init__(self) -> None:
+        self.cost = self.cost_parts.total
+        self.cost_is_partial = self.cost_parts.is_partial
 
 
 class Day(Struct):
@@ -20,7 +32,19 @@ class Day(Struct):
     requests: int
 
 
-class TokenUse(Struct):
+class DayCost(Priced):
+    day: date
+
+
+class ChatCost(Priced):
+    """The cost of a chat with its sub-agents."""
+
+    chat: str
+    name: str
+    title: str
+
+
+class TokenUse(Priced):
     name: str
     """The name of a model or a project. It is empty when the source gives none."""
     input_tokens: int
@@ -38,7 +62,7 @@ class ToolUse(Struct):
     failure_rate: float
 
 
-class Stats(Struct, kw_only=True):
+class Stats(Priced, kw_only=True):
     """The fields are the keys of `stats --json`."""
 
     chats: int
@@ -54,32 +78,36 @@ class Stats(Struct, kw_only=True):
     models: list[TokenUse]
     projects: list[TokenUse]
     tools: list[ToolUse]
+    cost_by_day: list[DayCost]
+    costliest_chats: list[ChatCost]
 
 
 class Periods(NamedTuple):
     unit: str
-    requests: list[tuple[str, int]]
-    """A label and a count for each period, oldest first, including those with no requests."""
+    amounts: list[tuple[str, float]]
+    """A label and a sum for each period, oldest first, including those with nothing in them."""
 
 
 class _CountedChat(NamedTuple):
+    id: str
     project: str
-    is_sub_agent: bool
+    parent: str
     requests: int
     activity: Activity
 
 
 def archive_stats(archive: Archive) -> Stats:
     """The statistics of the whole archive. No chat is loaded for them."""
-    return _add_up(_stored_counts(archive))
+    return _add_up(archive, list(_stored_counts(archive)))
 
 
 def chat_stats(archive: Archive, chat: Chat) -> Stats:
     """The statistics of a stored chat with its sub-agents, or of a lens or a series."""
     if archive.get(chat.info.id):
-        return _add_up(_stored_counts(archive, chat.info.id))
+        return _add_up(archive, list(_stored_counts(archive, chat.info.id)))
     counts = count_nodes(chat.nodes.values())
-    return _add_up([_CountedChat(chat.info.project, False, counts.user_turns, counts.activity)])
+    counted = _CountedChat(chat.info.id, chat.info.project, "", counts.user_turns, counts.activity)
+    return _add_up(archive, [counted])
 
 
 def _stored_counts(archive: Archive, chat_id: str | None = None) -> Iterator[_CountedChat]:
@@ -90,96 +118,145 @@ def _stored_counts(archive: Archive, chat_id: str | None = None) -> Iterator[_Co
         requests = sum(chat.activity.requests.values())
         if requests < chat.user_turns and store.sharing_history_with(chat.id)[:1] == [chat.id]:
             requests = chat.user_turns
-        yield _CountedChat(chat.project, chat.is_sub_agent, requests, chat.activity)
+        yield _CountedChat(chat.id, chat.project, chat.parent, requests, chat.activity)
 
 
-def _add_up(counted_chats: Iterable[_CountedChat]) -> Stats:
-    requests_by_quarter: Counter[int] = Counter()
-    models: _PairsByName = {}
-    projects: _PairsByName = {}
-    tools: _PairsByName = {}
-    chats = sub_agents = requests = without_tokens = 0
-    for chat in counted_chats:
-        if chat.is_sub_agent:
-            sub_agents += 1
-        else:
-            chats += 1
-        if not (chat.activity.input_tokens or chat.activity.output_tokens):
-            without_tokens += 1
-        requests += chat.requests
-        requests_by_quarter.update(chat.activity.requests)
-        for usage in chat.activity.usage:
-            tokens = [usage.prompt_tokens, usage.output]
-            _add_pair(models, usage.model, tokens)
-            _add_pair(projects, chat.project, tokens)
-        for family, calls_and_failures in chat.activity.tools.items():
-            _add_pair(tools, family, calls_and_failures)
-    days = _local_days(requests_by_quarter)
+class _CostTotals:
+    """The cost of some chats, added up in each of the ways that the statistics show."""
+
+    def __init__(self, chats: Sequence[_CountedChat]) -> None:
+        self.overall = Cost()
+        self.by_model: dict[str, Cost] = defaultdict(Cost)
+        self.by_project: dict[str, Cost] = defaultdict(Cost)
+        self.by_day: dict[date, Cost] = defaultdict(Cost)
+        self.by_chat: dict[str, Cost] = defaultdict(Cost)
+        parents = {chat.id: chat.parent for chat in chats}
+        for chat in chats:
+            top_chat = with_ancestors(chat.id, parents)[-1]
+            for usage in chat.activity.usage:
+                self.overall.add(usage)
+                self.by_model[usage.model].add(usage)
+                self.by_project[chat.project].add(usage)
+                self.by_chat[top_chat].add(usage)
+                if day := _local_day(usage.quarter):
+                    self.by_day[day].add(usage)
+
+
+def _add_up(archive: Archive, chats: Sequence[_CountedChat]) -> Stats:
+    costs = _CostTotals(chats)
+    models = _token_uses(costs.by_model)
+    tools = _tool_uses(chats)
+    days = _requests_by_day(chats)
+    requests = sum(chat.requests for chat in chats)
+    sub_agents = len([chat for chat in chats if chat.parent])
+    with_tokens = [c for c in chats if c.activity.input_tokens or c.activity.output_tokens]
     return Stats(
-        chats=chats,
+        chats=len(chats) - sub_agents,
         sub_agents=sub_agents,
         requests=requests,
-        tool_calls=sum(calls for calls, _ in tools.values()),
-        failures=sum(failures for _, failures in tools.values()),
-        input_tokens=sum(inputs for inputs, _ in models.values()),
-        output_tokens=sum(outputs for _, outputs in models.values()),
+        tool_calls=sum(use.calls for use in tools),
+        failures=sum(use.failures for use in tools),
+        input_tokens=sum(use.input_tokens for use in models),
+        output_tokens=sum(use.output_tokens for use in models),
         undated_requests=requests - sum(day.requests for day in days),
-        chats_without_tokens=without_tokens,
+        chats_without_tokens=len(chats) - len(with_tokens),
         days=days,
-        models=_token_uses(models),
-        projects=_token_uses(projects),
-        tools=_tool_uses(tools),
+        models=models,
+        projects=_token_uses(costs.by_project),
+        tools=tools,
+        cost_parts=costs.overall,
+        cost_by_day=[DayCost(day, cost_parts=costs.by_day[day]) for day in sorted(costs.by_day)],
+        costliest_chats=_costliest_chats(archive, costs.by_chat),
     )
 
 
-def _add_pair(sums: _PairsByName, name: str, pair: list[int]) -> None:
-    total = sums.setdefault(name, [0, 0])
-    total[0] += pair[0]
-    total[1] += pair[1]
-
-
-def _token_uses(tokens: _PairsByName) -> list[TokenUse]:
-    uses = [TokenUse(name, *pair) for name, pair in tokens.items() if any(pair)]
+def _token_uses(costs: Mapping[str, Cost]) -> list[TokenUse]:
+    uses = []
+    for name, cost in costs.items():
+        input_tokens = cost.input.tokens + cost.cache_read.tokens + cost.cache_write.tokens
+        if input_tokens or cost.output.tokens or cost.total:
+            uses.append(TokenUse(name, input_tokens, cost.output.tokens, cost_parts=cost))
     return sorted(uses, key=lambda use: (-use.total, use.name))
 
 
-def _tool_uses(tools: _PairsByName) -> list[ToolUse]:
+def by_cost(uses: Sequence[TokenUse]) -> list[TokenUse]:
+    """The costliest first, and those with no price last."""
+    return sorted(uses, key=lambda use: -(use.cost or 0))
+
+
+def _costliest_chats(archive: Archive, costs: Mapping[str, Cost]) -> list[ChatCost]:
+    totals = {chat_id: total for chat_id, cost in costs.items() if (total := cost.total)}
+    chats = []
+    for chat_id, _ in Counter(totals).most_common(_MAX_COSTLIEST_CHATS):
+        if info := archive.get(chat_id):
+            chats.append(ChatCost(chat_id, info.name, info.title, cost_parts=costs[chat_id]))
+    return chats
+
+
+def _tool_uses(chats: Sequence[_CountedChat]) -> list[ToolUse]:
+    calls: Counter[str] = Counter()
+    failures: Counter[str] = Counter()
+    for chat in chats:
+        for family, (called, failed) in chat.activity.tools.items():
+            calls[family] += called
+            failures[family] += failed
     uses = [
-        ToolUse(family, calls, failures, failures / calls)
-        for family, (calls, failures) in tools.items()
+        ToolUse(family, called, failures[family], failures[family] / called)
+        for family, called in calls.items()
     ]
     return sorted(uses, key=lambda use: (-use.calls, use.family))
 
 
-def _local_days(requests_by_quarter: Mapping[int, int]) -> list[Day]:
+def _requests_by_day(chats: Sequence[_CountedChat]) -> list[Day]:
     requests_by_day: Counter[date] = Counter()
-    for quarter, requests in requests_by_quarter.items():
-        try:
-            requests_by_day[date.fromtimestamp(quarter * QUARTER_HOUR)] += requests
-        except (ValueError, OverflowError, OSError):
-            continue  # A time that is outside the calendar counts as undated.
+    for chat in chats:
+        for quarter, requests in chat.activity.requests.items():
+            if day := _local_day(quarter):
+                requests_by_day[day] += requests
     return [Day(day, requests) for day, requests in sorted(requests_by_day.items())]
 
 
+def _local_day(quarter: int) -> date | None:
+    """None if the time is unknown, or outside the calendar."""
+    try:
+        return date.fromtimestamp(quarter * QUARTER_HOUR) if quarter else None
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def daily_requests(days: Sequence[Day]) -> dict[date, float]:
+    return {day.day: day.requests for day in days}
+
+
+def daily_dollars(days: Sequence[DayCost]) -> dict[date, float]:
+    """The cost of each day that has a known one."""
+    return {day.day: day.cost for day in days if day.cost}
+
+
 def by_period(
-    days: list[Day], max_periods: int, *, daily: bool = False, min_periods: int = 1
+    days: Mapping[date, float], max_periods: int, *, daily: bool = False, min_periods: int = 1
 ) -> Periods:
-    """Group requests by the shortest of days, weeks, months and years that fits in `max_periods`.
+    """Add amounts up by the shortest of days, weeks, months and years that fits in `max_periods`.
 
     With `daily`, the unit is always days. If the periods do not fit, the latest are kept.
     """
     units = ("day",) if daily else ("day", "week", "month", "year")
     for unit in units:
-        first, last = _period_number(days[0].day, unit), _period_number(days[-1].day, unit)
+        first, last = _period_number(min(days), unit), _period_number(max(days), unit)
         if last - first < max_periods:
             break
-    requests: Counter[int] = Counter()
-    for day in days:
-        requests[_period_number(day.day, unit)] += day.requests
+    sums: dict[int, float] = defaultdict(int)
+    for day, amount in days.items():
+        sums[_period_number(day, unit)] += amount
     first = min(first, last - min_periods + 1)
     first = max(first, last - max_periods + 1, _period_number(date.min, unit))
-    periods = [(_period_label(number, unit), requests[number]) for number in range(first, last + 1)]
+    periods = [(_period_label(number, unit), sums[number]) for number in range(first, last + 1)]
     return Periods(unit, periods)
+
+
+def period_of(day: date, unit: str) -> str:
+    """The label that `by_period` gives to the period in which a day falls."""
+    return _period_label(_period_number(day, unit), unit)
 
 
 def _period_number(day: date, unit: str) -> int:
@@ -215,11 +292,11 @@ def short_number(number: int) -> str:
     return f"{number / 1000**4:.1f}T"
 
 
-def text_bar(amount: int, largest: int, width: int) -> str:
+def text_bar(amount: float, largest: float, width: int) -> str:
     """A bar that is `width` cells long for `largest`. Any amount above 0 gets half a cell."""
     if amount <= 0:
         return ""
-    half_cells = max(1, amount * width * 2 // largest)
+    half_cells = max(1, int(amount / largest * width * 2))
     bar = "━" * (half_cells // 2)
     if half_cells % 2:
         bar += "╸"

@@ -5,7 +5,19 @@ from collections.abc import Iterator
 
 from rich.cells import set_cell_size
 
-from fieldterm.chatlog.stats import Stats, TokenUse, archive_stats, by_period, chat_stats, text_bar
+from fieldterm.chatlog.cost import PART_NAMES, Cost, format_cost, format_dollars
+from fieldterm.chatlog.stats import (
+    Stats,
+    TokenUse,
+    archive_stats,
+    by_cost,
+    by_period,
+    chat_stats,
+    daily_dollars,
+    daily_requests,
+    period_of,
+    text_bar,
+)
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared.archive import NO_CHATS, current_archive, open_chat
 from fieldterm.cli.shared.command import (
@@ -20,6 +32,8 @@ _NAME_WIDTH = 36
 _BAR_WIDTH = 50
 _MAX_PERIODS = 31
 _MAX_TOKEN_ROWS = 10
+_COST_NAME_WIDTH = 28
+_COST_WIDTHS = (8, 8, 11, 12, 12)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -54,6 +68,13 @@ def _format_stats(title: str, stats: Stats) -> str:
         "\n".join(_token_lines("Tokens by project", stats.projects)),
         "\n".join(_tool_lines(stats)),
     ]
+    if stats.cost is not None:
+        sections += [
+            "\n".join(_cost_lines("Cost by model", stats.models)),
+            "\n".join(_cost_lines("Cost by project", stats.projects)),
+            "\n".join(_period_cost_lines(stats)),
+            "\n".join(_chat_cost_lines(stats)),
+        ]
     return "\n\n".join(section for section in sections if section)
 
 
@@ -67,13 +88,27 @@ def _total_lines(stats: Stats) -> Iterator[str]:
         yield "No token counts were reported."
         return
     yield f"{stats.input_tokens:,} tokens in (cached included) · {stats.output_tokens:,} out"
+    yield from _total_cost_lines(stats.cost_parts)
     if stats.chats_without_tokens:
         yield f"No token counts for {format_count(stats.chats_without_tokens, 'chat')}."
 
 
+def _total_cost_lines(cost: Cost) -> Iterator[str]:
+    if cost.total is None:
+        yield "No price is known for these models."
+        return
+    yield f"{format_cost(cost)} at list prices"
+    for name, part in zip(PART_NAMES, cost.parts, strict=True):
+        yield f"  {name:<12} {format_dollars(part.cost):>12} {part.tokens:>18,} tokens"
+    if cost.recorded:
+        yield f"  {'recorded':<12} {format_dollars(cost.recorded):>12}  by the sources themselves"
+    if cost.is_partial:
+        yield f"The cost leaves out {format_count(cost.unpriced_tokens, 'token')} with no price."
+
+
 def _activity_lines(stats: Stats) -> Iterator[str]:
     if stats.days:
-        unit, periods = by_period(stats.days, _MAX_PERIODS)
+        unit, periods = by_period(daily_requests(stats.days), _MAX_PERIODS)
         busiest = max(requests for _, requests in periods)
         yield f"Requests by {unit}"
         for label, requests in periods:
@@ -89,8 +124,52 @@ def _token_lines(heading: str, uses: list[TokenUse]) -> Iterator[str]:
     for use in uses[:_MAX_TOKEN_ROWS]:
         name = one_line(use.name, _NAME_WIDTH - 2) or "(not named)"
         yield _table_row(f"  {name}", f"{use.input_tokens:,}", f"{use.output_tokens:,}")
+    yield from _more_line(uses)
+
+
+def _more_line(uses: list[TokenUse]) -> Iterator[str]:
     if len(uses) > _MAX_TOKEN_ROWS:
         yield f"  and {len(uses) - _MAX_TOKEN_ROWS:,} more, which --json lists"
+
+
+def _cost_lines(heading: str, uses: list[TokenUse]) -> Iterator[str]:
+    yield _cost_row(heading, [*PART_NAMES, "total"])
+    for use in by_cost(uses)[:_MAX_TOKEN_ROWS]:
+        name = one_line(use.name, _COST_NAME_WIDTH - 2) or "(not named)"
+        parts = [format_dollars(part.cost) for part in use.cost_parts.parts]
+        yield _cost_row(f"  {name}", [*parts, format_cost(use.cost_parts)])
+    yield from _more_line(uses)
+
+
+def _cost_row(name: str, cells: list[str]) -> str:
+    """Large amounts take their room from the name."""
+    amounts = "".join(f" {cell}".rjust(n) for cell, n in zip(cells, _COST_WIDTHS, strict=True))
+    return (
+        set_cell_size(name, max(2, _COST_NAME_WIDTH + sum(_COST_WIDTHS) - len(amounts))) + amounts
+    )
+
+
+def _period_cost_lines(stats: Stats) -> Iterator[str]:
+    dollars_by_day = daily_dollars(stats.cost_by_day)
+    if not dollars_by_day:
+        return
+    unit, periods = by_period(dollars_by_day, _MAX_PERIODS)
+    partial = {period_of(d.day, unit) for d in stats.cost_by_day if d.cost_parts.unpriced_tokens}
+    largest = max(dollars for _, dollars in periods)
+    yield f"Cost by {unit}"
+    for label, dollars in periods:
+        if dollars:
+            amount = format_dollars(dollars, is_partial=label in partial)
+            yield f"  {label:<10} {amount:>9}  {text_bar(dollars, largest, _BAR_WIDTH)}"
+
+
+def _chat_cost_lines(stats: Stats) -> Iterator[str]:
+    if len(stats.costliest_chats) < 2:
+        return
+    yield "Costliest chats"
+    for chat in stats.costliest_chats[:_MAX_TOKEN_ROWS]:
+        description = set_cell_size(one_line(f"{chat.name}  {chat.title}", 66), 66).rstrip()
+        yield f"  {format_cost(chat.cost_parts):>9}  {description}"
 
 
 def _tool_lines(stats: Stats) -> Iterator[str]:

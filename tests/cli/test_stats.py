@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from fieldterm.chatlog.stats import Day, by_period, short_number
+from fieldterm.chatlog.stats import by_period, short_number
 from fieldterm.chatlog.store import Archive
 from tests.claude_logs import START, ClaudeLog
 
@@ -40,7 +40,12 @@ def test_totals_agree_with_the_list_and_load_no_chat(run, home, monkeypatch):
         ("model-1", 100),
         ("small", 7),
     ]
-    assert stats["projects"] == [{"name": "tides", "input_tokens": 107, "output_tokens": 13}]
+    [project] = stats["projects"]
+    assert (project["name"], project["input_tokens"], project["output_tokens"]) == (
+        "tides",
+        107,
+        13,
+    )
     assert stats["tools"] == [{"family": "reading", "calls": 2, "failures": 1, "failure_rate": 0.5}]
     assert stats["chats_without_tokens"] == 1
 
@@ -102,7 +107,7 @@ def test_an_empty_archive(run):
 
 @given(st.sets(st.dates(date(2000, 1, 1), date(2030, 1, 1)), min_size=1), st.integers(31, 200))
 def test_periods_fit_and_lose_no_request(dates, max_periods):
-    periods = by_period([Day(day, 2) for day in sorted(dates)], max_periods).requests
+    periods = by_period(dict.fromkeys(dates, 2), max_periods).amounts
     assert len(periods) <= max_periods and sum(number for _, number in periods) == 2 * len(dates)
 
 

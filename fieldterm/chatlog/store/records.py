@@ -77,7 +77,7 @@ class ChatActivity(Struct):
 
     id: str
     project: str
-    is_sub_agent: bool
+    parent: str
     user_turns: int
     activity: Activity
 

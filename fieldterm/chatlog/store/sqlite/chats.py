@@ -86,7 +86,7 @@ class SqliteChatStore(ChatStore):
             values.append(chat_id)
         decode = msgspec.msgpack.Decoder(Activity).decode
         return [
-            ChatActivity(row_id, project, bool(parent), user_turns, decode(activity))
+            ChatActivity(row_id, project, parent, user_turns, decode(activity))
             for row_id, project, parent, user_turns, activity in self._db.rows(statement, values)
         ]
 
