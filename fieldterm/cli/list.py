@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from fieldterm.chatlog.cost import Cost, cost_by_chat, cost_keys, format_cost
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
@@ -24,18 +25,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with current_archive() as archive:
         chats = archive.chats(sub_agents=args.all)
+        costs = cost_by_chat(archive)
     if args.json:
-        print_json([_as_json(chat) for chat in chats])
+        print_json([_as_json(chat) | cost_keys(costs[chat.id]) for chat in chats])
         return 0
     if not chats:
         warn(NO_CHATS)
     width = min(40, max((len(chat.name) for chat in chats), default=0))
+    shows_cost = any(costs[chat.id].total for chat in chats)
     for chat in _grouped_by_parent(chats):
-        print_text(_format_row(chat, width))
+        print_text(_format_row(chat, width, costs[chat.id] if shows_cost else None))
     return 0
 
 
-def _format_row(chat: ChatInfo, name_width: int) -> str:
+def _format_row(chat: ChatInfo, name_width: int, cost: Cost | None) -> str:
     title = one_line(chat.labelled_title, 70)
     if chat.parent:
         title = f"↳ {title}"
@@ -45,9 +48,10 @@ def _format_row(chat: ChatInfo, name_width: int) -> str:
         title += f" (on {chat.host})"
     name = one_line(chat.name, 200)
     turns = "turn " if chat.user_turns == 1 else "turns"
+    cost_column = "" if cost is None else f" {format_cost(cost):>8}"
     return (
         f"{local_time(chat.updated):<10}  {name:<{name_width}}  {chat.user_turns:>4} {turns}"
-        f"  {title}"
+        f"{cost_column}  {title}"
     )
 
 

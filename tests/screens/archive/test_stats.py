@@ -5,11 +5,12 @@ import pytest
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.screens.archive.screen import ArchiveScreen
 from tests.claude_logs import START, ClaudeLog
+from tests.price_table import use_price_table
 from tests.screens.driver import LARGE, SMALL, matches_snapshot, run_app
 
 
 @pytest.fixture
-def years(archive, home, run):
+def years(archive, home, run, tmp_path):
     """Three sparse years."""
     chance = random.Random(1)
     for number in range(60):
@@ -23,7 +24,8 @@ def years(archive, home, run):
             log.reply("Done.", usage=(chance.randint(1, 90_000), 700), model=model)
         log.write(home)
     assert run("index").code == 0
-    return archive
+    with use_price_table(tmp_path):
+        yield archive
 
 
 async def overview(app):
@@ -42,10 +44,37 @@ async def models(app):
     assert "[red]owl␛[2J" in app.text and "Requests by" not in app.text
 
 
+async def cost(app):
+    await app.press("s", "c")
+    assert "Cost by " in app.text and "cache write" in app.text and "no price for" in app.text
+    assert ("Costliest chats" in app.text) != app.screen.is_narrow
+
+
+async def model_costs(app):
+    await app.press("s", "tab", "c")
+    rows = {line.split()[-6]: line.split()[-1] for line in app.text.splitlines()[7:12:2]}
+    assert list(rows) == ["heron-large", "wren-small", "[red]owl␛[2J"]
+    assert rows["heron-large"].startswith("$") and rows["[red]owl␛[2J"] == "-"
+
+
 @pytest.mark.parametrize(
     ("scene", "size"),
-    [(overview, SMALL), (overview, LARGE), (models, SMALL)],
-    ids=["overview-80x24", "overview-200x50", "models-80x24"],
+    [
+        (overview, SMALL),
+        (overview, LARGE),
+        (models, SMALL),
+        (cost, SMALL),
+        (cost, (120, 36)),
+        (model_costs, SMALL),
+    ],
+    ids=[
+        "overview-80x24",
+        "overview-200x50",
+        "models-80x24",
+        "cost-80x24",
+        "cost-120x36",
+        "model-costs-80x24",
+    ],
 )
 def test_screen(snap_compare, years, scene, size):
     assert matches_snapshot(snap_compare, years, scene, size)
@@ -70,6 +99,7 @@ async def test_the_figures_are_those_of_the_command_and_d_shows_days(years, run)
         await app.press("s")
         keys = "chats", "sub_agents", "requests", "tool_calls", "failures"
         assert app.text.splitlines()[2].split()[:5] == [str(stats[key]) for key in keys]
+        assert app.text.splitlines()[2].split()[-1] == f"${stats['cost']:.2f}+"
         await app.press("d")
         assert "Requests by day" in app.text and stats["days"][-1]["day"] in app.text
         for size in ((30, 10), (12, 5), LARGE):
