@@ -9,14 +9,15 @@ _STAGE_LABELS = {
     "salvaging": "Salvaging the damaged archive",
     "reading": "Reading chats",
     "rebuilding": "Rebuilding the search indexes",
+    "deriving": "Working out edits, commits and costs",
     "tools": "Indexing tool output",
 }
 
 
 class Progress(Struct, frozen=True):
-    """How far a stage has come: in bytes while reading, and otherwise in chunks."""
+    """How far a stage has come: in bytes while reading, and otherwise in chats or chunks."""
 
-    stage: Literal["waiting", "salvaging", "reading", "rebuilding", "tools"]
+    stage: Literal["waiting", "salvaging", "reading", "rebuilding", "deriving", "tools"]
     done: int = 0
     total: int = 0
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from fieldterm.chatlog.indexing.derivations import derive_outdated, is_outdated, queue_everything
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
 from fieldterm.chatlog.indexing.events import Progress
 from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
@@ -91,13 +92,15 @@ def index(
 def rebuild(
     archive: Archive, *, quick: bool = False, on_progress: ProgressCallback = ignore_progress
 ) -> IndexReport:
-    """Make the search indexes again from our copy. No source is read."""
+    """Make the indexes and all that is derived again from our copy. No source is read."""
     with index_lock(archive, on_progress):
         salvaged = _salvage(archive, on_progress)
         archive.store.set_note(QUICK_RUN_NOTE, present=quick)
         archive.store.text.rebuild(
             lambda done, total: on_progress(Progress("rebuilding", done, total))
         )
+        queue_everything(archive)
+        _derive_and_reconcile(archive, on_progress)
         if not quick:
             _index_backlog(archive, on_progress)
     report = empty_report(archive)
@@ -138,13 +141,13 @@ def catch_up(archive: Archive, on_progress: ProgressCallback = ignore_progress) 
 
 def apply_scan(archive: Archive, found: Scan, on_progress: ProgressCallback) -> None:
     """Read the changed files, and record those that are gone. The caller holds the index lock."""
-    from fieldterm.chatlog.store.reconcile import reconcile
-
+    # An upgrade is finished first, because reading every source again can take much longer.
+    _derive_and_reconcile(archive, on_progress)
     if found.changed:
         _read_changed(archive, found.changed, on_progress)
     if found.gone:
         archive.store.files.remove(found.gone)
-    reconcile(archive)
+    _derive_and_reconcile(archive, on_progress)
 
 
 def index_lock(
@@ -200,7 +203,17 @@ def explain_empty_path(path: str, report: IndexReport) -> str:
     return f"No chats in {path}: {os.path.relpath(skip.path, path)}: {skip.reason}"
 
 
+def _derive_and_reconcile(archive: Archive, on_progress: ProgressCallback) -> None:
+    from fieldterm.chatlog.store.reconcile import reconcile
+
+    for done, total in derive_outdated(archive):
+        on_progress(Progress("deriving", done, total))
+    reconcile(archive)
+
+
 def _has_unfinished_work(archive: Archive) -> bool:
+    if is_outdated(archive):
+        return True
     if archive.store.chats.unreconciled() or _unsalvaged_copies(archive):
         return True
     return QUICK_RUN_NOTE not in archive.store.notes() and backlog_size(archive) > 0

@@ -110,7 +110,7 @@ class ChatStore(ABC):
     def write(
         self, changes: Sequence[ChatChange], read_image: Callable[[str], bytes | None]
     ) -> None:
-        """Apply the changes, index their prose, and add their chunks to the backlog.
+        """Apply the changes, index their prose and work, and add their chunks to the backlog.
 
         A change with counts leaves its chat unreconciled. Raises ConflictError if a chat is no
         longer at the revision that its change was made against.
@@ -292,12 +292,33 @@ class TextIndex(ABC):
         """
 
 
+class DerivationQueue(ABC):
+    """The chats that wait to have something derived again, under the name of that thing."""
+
+    @abstractmethod
+    def add_all(self, name: str) -> None:
+        """Queue every chat, newest first."""
+
+    @abstractmethod
+    def size(self, name: str) -> int:
+        """How many chats are waiting."""
+
+    @abstractmethod
+    def chats(self, name: str, limit: int) -> list[str]:
+        """The ids of the first chats that are waiting."""
+
+    @abstractmethod
+    def remove(self, name: str, chat_id: str) -> None:
+        """Take a chat off the queue."""
+
+
 class Store(ABC):
     """An open database. It is safe to share between threads."""
 
     chats: ChatStore
     files: FileStore
     text: TextIndex
+    queue: DerivationQueue
     disk_is_full: bool
     """There was no room to open the database for writing, so it can only be read."""
 

@@ -12,17 +12,17 @@ from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.block_merge import is_earlier_state, merge_blocks
+from fieldterm.chatlog.store.chunk_work import chunk_work
 from fieldterm.chatlog.store.counts import count_nodes
 from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS, index_entries
 from fieldterm.chatlog.store.interface import ChatStore
 from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ChunkChange
 from fieldterm.chatlog.text import one_line
+from fieldterm.chatlog.work.evidence import header_evidence
 
 _NODE_OVERHEAD_CHARS = 100
 _MAX_TITLE_CHARS = 200
-# A log that is being followed is merged again every second, with most of its chunks unchanged.
-_cached_outline = lru_cache(maxsize=700)(chunks.unpack_outline)
 
 
 @dataclass(slots=True)
@@ -52,6 +52,7 @@ class ChatMerger:
         """The file is only the start of our copy, as a backup is. Known after the last part."""
         self._stored = self._store.get(self.id)
         self._revision = self._stored.revision if self._stored else 0
+        self._folder = self._stored.folder if self._stored else info.folder
         self._open_chunks: dict[int, _OpenChunk] = {}
         self._last_chunk = -1
         self._chunk_of_node: dict[str, int] = {}
@@ -84,9 +85,11 @@ class ChatMerger:
             for node in self._shortened:
                 self._update(node)
 
-        change = ChatChange(self.id, self._revision)
+        change = ChatChange(self.id, self._revision, evidence=header_evidence(info))
         if is_current and (last or self._has_changed_nodes):
             change.description = self._description(info)
+            change.outdates_work = info.folder != self._folder
+            self._folder = info.folder
         if last:
             self._finish(change, info, nodes, is_current)
         self._pack_changed_chunks(change, default_time=info.updated)
@@ -246,12 +249,12 @@ class ChatMerger:
         return self._open_chunks[number]
 
     def _stored_outlines(self) -> Iterator[tuple[int, list[Node]]]:
-        unpack = chunks.unpack_outline if self._reads_whole_file else _cached_outline
+        unpack = _outline if self._reads_whole_file else _cached_outline
         for number, packed_nodes in self._store.all_chunk_nodes(self.id):
-            yield number, unpack(packed_nodes)
+            yield number, unpack(self._store, self.id, number, packed_nodes)
 
     def _all_nodes(self) -> Iterator[Node]:
-        """The chat's nodes as merged so far. Those of unopened chunks have no tool text."""
+        """The chat's nodes as merged so far. Unopened chunks load tool text if it is asked for."""
         first_new_chunk = 0
         if not self.is_new:
             for number, stored_nodes in self._stored_outlines():
@@ -269,7 +272,8 @@ class ChatMerger:
                 continue
             time = next((node.time for node in chunk.nodes if node.time), default_time)
             prose = list(index_entries(chunk.nodes, "prose"))
-            change.chunks.append(ChunkChange(number, time, chunks.pack(chunk.nodes), prose))
+            work = chunk_work(self.id, self._folder, chunk.nodes)
+            change.chunks.append(ChunkChange(number, time, chunks.pack(chunk.nodes), prose, work))
             change.image_keys.update(
                 image.key
                 for node in chunk.nodes
@@ -278,6 +282,20 @@ class ChatMerger:
                 if image.key
             )
         self._open_chunks = {}
+
+
+def _outline(store: ChatStore, chat_id: str, number: int, packed_nodes: bytes) -> list[Node]:
+    """A stored chunk's nodes. Counting needs the text of very few tool blocks, so none is kept."""
+
+    def tool_text(index: int) -> str:
+        current = store.chunk(chat_id, number)
+        return chunks.tool_texts_for(packed_nodes, current)[index] if current else ""
+
+    return chunks.unpack_lazily(packed_nodes, tool_text)
+
+
+# A log that is being followed is merged again every second, with most of its chunks unchanged.
+_cached_outline = lru_cache(maxsize=700)(_outline)
 
 
 def _id_in_archive(store: ChatStore, info: ChatInfo, path: str) -> str:

@@ -8,8 +8,12 @@ from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.store.counts import Activity, ChatCounts
 from fieldterm.chatlog.store.index_entries import IndexEntry
 
-if TYPE_CHECKING:  # A search needs no reader, and importing one would slow it.
+if TYPE_CHECKING:  # A search needs none of these, and importing them would slow it.
     from fieldterm.chatlog.sources.reader import FoundLens
+    from fieldterm.chatlog.store.work_records import ChunkWork, Evidence
+
+WORK = "work"
+"""The name under which a chat waits to have its edits, commits and evidence derived again."""
 
 
 class PackedChunk(Struct, frozen=True):
@@ -31,6 +35,7 @@ class ChunkChange(Struct):
     packed: PackedChunk
     prose: list[IndexEntry]
     """Its entries for the prose index. The detail index gets its entries later."""
+    work: "ChunkWork"
 
 
 class ChatDescription(Struct, kw_only=True):
@@ -70,6 +75,10 @@ class ChatChange(Struct):
     dropped_nodes: list[str] | None = None
     """The ids of the nodes that the source no longer has."""
     hinted_title: str | None = None
+    evidence: "set[Evidence]" = set()
+    """What the source says about the repository outside any block. It is added to the rest."""
+    outdates_work: bool = False
+    """The chat's folder has changed, so the paths in the work of its other chunks are wrong."""
 
 
 class ChatActivity(Struct):

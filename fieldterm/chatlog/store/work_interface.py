@@ -1,12 +1,11 @@
 """The part of the storage interface that says what chats did, without loading any of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Sequence, Set
 
 from fieldterm.chatlog.store.work_records import (
     ChangedFile,
     ChunkWork,
-    GitFactKind,
     StoredCommit,
     StoredEdit,
 )
@@ -57,11 +56,9 @@ class WorkStore(ABC):
         """The commits that these chats made."""
 
     @abstractmethod
-    def git_facts(
-        self, kind: GitFactKind, chat_ids: Sequence[str] | None = None
-    ) -> dict[str, list[str]]:
-        """The branches, remotes or commit hashes of all chats or of these, sorted, by chat."""
+    def evidence(self, kind: str, chat_ids: Sequence[str] | None = None) -> dict[str, list[str]]:
+        """The sorted values of one kind of evidence, by chat, for all chats or for these."""
 
     @abstractmethod
-    def replace(self, chat_id: str, by_chunk: Mapping[int, ChunkWork]) -> None:
-        """Replace the work of some of a chat's chunks, given by their numbers."""
+    def replace(self, chat_id: str, number: int, work: ChunkWork) -> None:
+        """Replace the work of one chunk, and leave its chat unreconciled."""

@@ -1,13 +1,11 @@
-"""The structs in which the store keeps what chats did: edits, commits and facts about git."""
+"""The structs in which the store keeps what chats did: edits, commits and evidence."""
 
 import zlib
-from typing import Literal
 
 from msgspec import Struct
 
-GitFactKind = Literal["branch", "remote", "commit"]
-GitFact = tuple[GitFactKind, str]
-"""A branch that a chat was on, a remote of its repository, or a hash that it made or saw."""
+Evidence = tuple[str, str]
+"""A fact about a chat's repository, as a kind and a value, such as `("branch", "main")`."""
 
 
 class StoredEdit(Struct, gc=False):
@@ -18,10 +16,17 @@ class StoredEdit(Struct, gc=False):
     time: float
     """The time of its node, or 0 if the source gives none."""
     path: str
-    """The file's path within its repository, as far as the chat shows where that begins."""
+    """The file's path within its repository, as far as the chat shows where that begins.
+
+    A file outside the chat's folder has its full path here too.
+    """
     added: tuple[int, ...]
     """The `line_hash` of each line that it added, in order."""
     removed: tuple[int, ...]
+    full_path: str = ""
+    """The absolute path, if the chat's folder is known."""
+    position: int = 0
+    """The position of its block in its chunk."""
 
 
 class StoredCommit(Struct, gc=False):
@@ -33,6 +38,7 @@ class StoredCommit(Struct, gc=False):
     hash: str
     """As git printed it, which is usually abbreviated. Empty if it printed none."""
     subject: str
+    position: int = 0
 
 
 class ChangedFile(Struct, gc=False):
@@ -52,7 +58,7 @@ class ChunkWork(Struct):
 
     edits: list[StoredEdit] = []
     commits: list[StoredCommit] = []
-    git_facts: set[GitFact] = set()
+    evidence: set[Evidence] = set()
 
 
 def line_hash(line: str) -> int:

@@ -12,6 +12,7 @@ from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.interface import ChatStore
 from fieldterm.chatlog.store.queries import ChatFilter
 from fieldterm.chatlog.store.records import (
+    WORK,
     ChatActivity,
     ChatChange,
     ChunkChange,
@@ -134,6 +135,7 @@ class SqliteChatStore(ChatStore):
             prose_by_slot = {}
             for change in changes:
                 _write_chat(db, change)
+                _write_work(db, change)
                 for chunk in change.chunks:
                     slot = _write_chunk(db, change.id, chunk)
                     prose_by_slot[slot] = chunk.prose
@@ -255,6 +257,16 @@ def _write_chat(db: Connection, change: ChatChange) -> None:
         db.execute("INSERT OR IGNORE INTO unsettled VALUES (?)", [change.id])
 
 
+def _write_work(db: Connection, change: ChatChange) -> None:
+    from fieldterm.chatlog.store.sqlite import work  # Late, to keep a search quick to start.
+
+    for chunk in change.chunks:
+        work.write_chunk_work(db, change.id, chunk.number, chunk.work)
+    work.add_evidence(db, change.id, work.REPORTED, change.evidence)
+    if change.outdates_work:
+        db.execute("INSERT OR IGNORE INTO underived VALUES (?, ?)", [WORK, change.id])
+
+
 def _write_chunk(db: Connection, chat_id: str, chunk: ChunkChange) -> int:
     """Add or replace a chunk, put it in the backlog, and return its slot."""
     old = db.row(
@@ -308,6 +320,6 @@ def _remove_chat(db: Connection, chat_id: str) -> None:
     )
     for table in ("chunks", "blob_uses", "holdings", "marks", "anchors", "unsettled"):
         db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
-    for table in ("edits", "commits", "git_facts", "underived"):
+    for table in ("edits", "commits", "evidence", "underived"):
         db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
     db.execute("DELETE FROM chats WHERE id = ?", [chat_id])

@@ -124,9 +124,9 @@ def m002_work(db: Database) -> None:
     db.table("underived").create({"name": str, "chat": str}, pk=("name", "chat"))
 
     # What was done in each chunk of a chat. `work_records` explains the columns.
-    location = {"chat": str, "chunk": int, "address": str, "time": float}
+    location = {"chat": str, "chunk": int, "position": int, "address": str, "time": float}
     edits = db.table("edits").create(
-        location | {"name": str, "path": str, "added": bytes, "removed": bytes}
+        location | {"name": str, "path": str, "full_path": str, "added": bytes, "removed": bytes}
     )
     edits.create_index(["chat", "chunk"])
     edits.create_index(["name", "time"])
@@ -134,9 +134,9 @@ def m002_work(db: Database) -> None:
     for columns in (["chat", "chunk"], ["hash"], ["time"]):
         commits.create_index(columns)
 
-    # A fact that a reader reported, and that no block shows, is in the chunk `REPORTED_FACTS`.
-    facts = db.table("git_facts").create({"chat": str, "chunk": int, "kind": str, "value": str})
-    facts.create_index(["chat", "chunk", "kind", "value"], unique=True)
-    facts.create_index(["kind", "value"])
+    # Evidence that a reader reported is in the chunk `work.REPORTED`, and cannot be derived.
+    evidence = db.table("evidence").create({"chat": str, "chunk": int, "kind": str, "value": str})
+    evidence.create_index(["chat", "chunk", "kind", "value"], unique=True)
+    evidence.create_index(["kind", "value"])
 
     db.execute("PRAGMA user_version = 2")

@@ -15,6 +15,7 @@ from fieldterm.chatlog.store.index_entries import TIERS
 from fieldterm.chatlog.store.interface import Store
 from fieldterm.chatlog.store.sqlite.chats import SqliteChatStore
 from fieldterm.chatlog.store.sqlite.database import Database
+from fieldterm.chatlog.store.sqlite.derivation_queue import SqliteDerivationQueue
 from fieldterm.chatlog.store.sqlite.files import SqliteFileStore
 from fieldterm.chatlog.store.sqlite.text_index import SqliteTextIndex
 from fieldterm.errors import FieldtermError
@@ -30,6 +31,7 @@ class SqliteStore(Store):
         self.chats = SqliteChatStore(database)
         self.files = SqliteFileStore(database)
         self.text = SqliteTextIndex(database)
+        self.queue = SqliteDerivationQueue(database)
 
     @classmethod
     def open(cls, folder: Path) -> Self:

@@ -1,7 +1,7 @@
 """The SQL for what chats did. `schema` describes the tables."""
 
 import struct
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Sequence, Set
 
 from fieldterm.chatlog.store.sqlite.conditions import Condition, all_of, is_in
 from fieldterm.chatlog.store.sqlite.connection import Connection
@@ -10,7 +10,7 @@ from fieldterm.chatlog.store.work_interface import WorkStore
 from fieldterm.chatlog.store.work_records import (
     ChangedFile,
     ChunkWork,
-    GitFactKind,
+    Evidence,
     StoredCommit,
     StoredEdit,
     file_name,
@@ -18,7 +18,9 @@ from fieldterm.chatlog.store.work_records import (
 
 _HASH_BYTES = 4
 _SHORTEST_ABBREVIATION = 4
-_OLDEST_FIRST = "ORDER BY time, chat, chunk, rowid"
+_OLDEST_FIRST = "ORDER BY time, chat, chunk, position, rowid"
+REPORTED = -1
+"""Stands for the chunk of evidence that a reader reported, and that no block shows."""
 
 
 class SqliteWorkStore(WorkStore):
@@ -77,40 +79,38 @@ class SqliteWorkStore(WorkStore):
     def commits_of_chats(self, chat_ids: Sequence[str]) -> list[StoredCommit]:
         return self._commits_where(is_in("chat", chat_ids))
 
-    def git_facts(
-        self, kind: GitFactKind, chat_ids: Sequence[str] | None = None
-    ) -> dict[str, list[str]]:
+    def evidence(self, kind: str, chat_ids: Sequence[str] | None = None) -> dict[str, list[str]]:
         if chat_ids is None:
             where = Condition("kind = ?", [kind])
         else:  # The `+` makes SQLite seek by chat.
             where = all_of([Condition("+kind = ?", [kind]), is_in("chat", chat_ids)])
         return self._by_chat(
-            f"SELECT DISTINCT chat, value FROM git_facts WHERE {where.sql} ORDER BY chat, value",
+            f"SELECT DISTINCT chat, value FROM evidence WHERE {where.sql} ORDER BY chat, value",
             where.values,
         )
 
-    def replace(self, chat_id: str, by_chunk: Mapping[int, ChunkWork]) -> None:
+    def replace(self, chat_id: str, number: int, work: ChunkWork) -> None:
         with self._database.transaction() as db:
-            for number, work in by_chunk.items():
-                write_chunk_work(db, chat_id, number, work)
+            write_chunk_work(db, chat_id, number, work)
+            db.execute("INSERT OR IGNORE INTO unsettled VALUES (?)", [chat_id])
 
     def _edits_where(
         self, where: Condition, with_lines: Set[int] | None = None
     ) -> list[StoredEdit]:
         edits = []
-        for chat_id, address, time, path, packed_added, packed_removed in self._db.stream(
-            "SELECT chat, address, time, path, added, removed"
+        for chat_id, address, time, path, packed_added, packed_removed, *rest in self._db.stream(
+            "SELECT chat, address, time, path, added, removed, full_path, position"
             f" FROM edits WHERE {where.sql} {_OLDEST_FIRST}",
             where.values,
         ):
             added, removed = _unpack_hashes(packed_added), _unpack_hashes(packed_removed)
             if with_lines is None or not with_lines.isdisjoint(added + removed):
-                edits.append(StoredEdit(chat_id, address, time, path, added, removed))
+                edits.append(StoredEdit(chat_id, address, time, path, added, removed, *rest))
         return edits
 
     def _commits_where(self, where: Condition) -> list[StoredCommit]:
         rows = self._db.rows(
-            "SELECT chat, address, time, hash, subject"
+            "SELECT chat, address, time, hash, subject, position"
             f" FROM commits WHERE {where.sql} {_OLDEST_FIRST}",
             where.values,
         )
@@ -125,28 +125,33 @@ class SqliteWorkStore(WorkStore):
 
 def write_chunk_work(db: Connection, chat_id: str, number: int, work: ChunkWork) -> None:
     """Replace the rows of one chunk."""
-    for table in ("edits", "commits", "git_facts"):
+    for table in ("edits", "commits", "evidence"):
         db.execute(f"DELETE FROM {table} WHERE chat = ? AND chunk = ?", [chat_id, number])
     db.execute_many(
-        "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [
             (
-                chat_id, number, edit.address, edit.time, file_name(edit.path), edit.path,
+                chat_id, number, edit.position, edit.address, edit.time,
+                file_name(edit.path), edit.path, edit.full_path,
                 _pack_hashes(edit.added), _pack_hashes(edit.removed),
             )
             for edit in work.edits
         ],
     )  # fmt: skip
     db.execute_many(
-        "INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?, ?)",
         [
-            (chat_id, number, commit.address, commit.time, commit.hash, commit.subject)
-            for commit in work.commits
+            (chat_id, number, made.position, made.address, made.time, made.hash, made.subject)
+            for made in work.commits
         ],
     )
+    add_evidence(db, chat_id, number, work.evidence)
+
+
+def add_evidence(db: Connection, chat_id: str, number: int, evidence: Set[Evidence]) -> None:
     db.execute_many(
-        "INSERT INTO git_facts VALUES (?, ?, ?, ?)",
-        [(chat_id, number, kind, value) for kind, value in sorted(work.git_facts)],
+        "INSERT OR IGNORE INTO evidence VALUES (?, ?, ?, ?)",
+        [(chat_id, number, kind, value) for kind, value in sorted(evidence)],
     )
 
 

@@ -1,0 +1,127 @@
+"""Derives things again from our copy of the chats, after an upgrade has changed how they are made.
+
+To have something derived again for every stored chat, add it to `DERIVATIONS` or raise its version.
+The next indexer puts all the chats in a queue, and works through it, newest first. It commits as it
+goes, so a run that is cut off is continued by the next. No source is read.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store import Archive, chunks
+from fieldterm.chatlog.store.counts import count_nodes
+from fieldterm.chatlog.store.records import WORK, ChatChange
+
+_CHARS_PER_COMMIT = 20_000_000
+_MAX_CHATS_PER_COMMIT = 200
+
+
+class Derivation(NamedTuple):
+    name: str
+    version: int
+    derive: Callable[[Archive, ChatInfo], None]
+    """Replaces what was derived for one chat. It is called in a transaction.
+
+    Every search imports this module, so the function imports what it needs when it runs.
+    """
+
+    @property
+    def note(self) -> str:
+        """The archive has this note once its chats have been queued for this version."""
+        return f"derived: {self.name} {self.version}"
+
+
+def _derive_counts(archive: Archive, chat: ChatInfo) -> None:
+    """This leaves the chat unreconciled, so its shared tokens and its project follow."""
+    if not chat.blocks:  # It may be stored only in part, and is counted when the rest is read.
+        return
+    store = archive.store.chats
+    nodes = (
+        node
+        for number in store.chunk_numbers(chat.id)
+        for node in archive.excerpt(chat, number).nodes.values()
+    )
+    store.write([ChatChange(chat.id, chat.revision, counts=count_nodes(nodes))], lambda key: None)
+
+
+def _derive_work(archive: Archive, chat: ChatInfo) -> None:
+    from fieldterm.chatlog.store.chunk_work import chunk_work
+
+    store = archive.store
+    for number in store.chats.chunk_numbers(chat.id):
+        if packed := store.chats.chunk(chat.id, number):
+            work = chunk_work(chat.id, chat.folder, chunks.unpack_for_reading(packed))
+            store.work.replace(chat.id, number, work)
+
+
+DERIVATIONS = [
+    Derivation("counts", 1, _derive_counts),
+    Derivation(WORK, 1, _derive_work),
+]
+
+
+def is_outdated(archive: Archive) -> bool:
+    """Whether anything is still to be derived for any chat."""
+    store = archive.store
+    if _unqueued(archive) and not store.chats.is_empty():
+        return True
+    return any(store.queue.chats(derivation.name, limit=1) for derivation in DERIVATIONS)
+
+
+def queue_everything(archive: Archive) -> None:
+    """Have everything derived again, whatever its version."""
+    with archive.store.transaction():
+        for derivation in DERIVATIONS:
+            _queue(archive, derivation)
+
+
+def derive_outdated(archive: Archive) -> Iterator[tuple[int, int]]:
+    """Derive all that is outdated. The caller holds the index lock, and then reconciles.
+
+    Unless there is nothing to do, this yields the steps done and their total, at the start and
+    after each commit. A step is one derivation for one chat.
+    """
+    for derivation in _unqueued(archive):
+        _queue(archive, derivation)
+    queue = archive.store.queue
+    total = sum(queue.size(derivation.name) for derivation in DERIVATIONS)
+    if not total:
+        return
+    done = 0
+    yield done, total
+    for derivation in DERIVATIONS:
+        while chat_ids := queue.chats(derivation.name, limit=_MAX_CHATS_PER_COMMIT):
+            done += _derive_some(archive, derivation, chat_ids)
+            yield done, total
+
+
+def _unqueued(archive: Archive) -> list[Derivation]:
+    notes = archive.store.notes()
+    return [derivation for derivation in DERIVATIONS if derivation.note not in notes]
+
+
+def _queue(archive: Archive, derivation: Derivation) -> None:
+    store = archive.store
+    with store.transaction():
+        for note in store.notes():
+            if note.startswith(f"derived: {derivation.name} "):
+                store.set_note(note, present=False)
+        store.set_note(derivation.note)
+        store.queue.add_all(derivation.name)
+
+
+def _derive_some(archive: Archive, derivation: Derivation, chat_ids: list[str]) -> int:
+    """Derive the first of these chats in one transaction. Returns how many that was."""
+    store = archive.store
+    done = chars = 0
+    with store.transaction():
+        for chat_id in chat_ids:
+            if chat := store.chats.get(chat_id):
+                derivation.derive(archive, chat)
+                chars += chat.chars
+            store.queue.remove(derivation.name, chat_id)
+            done += 1
+            if chars > _CHARS_PER_COMMIT:
+                break
+    return done
