@@ -255,7 +255,7 @@ def _usage_totals(stats: Stats) -> dict[str, str]:
         "chats": short_number(stats.chats),
         "sub-agents": short_number(stats.sub_agents),
         "requests": short_number(stats.requests),
-        "tool calls": short_number(stats.tool_calls),
+        "calls": short_number(stats.tool_calls),
         "failed": short_number(stats.failures),
         "tokens in": short_number(stats.input_tokens) if stats.models else "-",
         "tokens out": short_number(stats.output_tokens) if stats.models else "-",
