@@ -19,6 +19,7 @@ from fieldterm.lenses.record import ModelUsage
 from fieldterm.lenses.search import search_chats_and_lenses
 
 Page = Annotated[int, Meta(ge=1)]
+OpenView = Callable[[ToolContext], ArchiveView]
 _ROWS_PER_PAGE = 25
 _CHARS_PER_HIT = 800
 _MIN_HITS_PER_PAGE = 3
@@ -28,7 +29,7 @@ _MAX_PICTURES = 4
 class ArchiveTools:
     """`open_view` is called in a thread, once for each call."""
 
-    def __init__(self, open_view: Callable[[ToolContext], ArchiveView]) -> None:
+    def __init__(self, open_view: OpenView) -> None:
         self._open_view = open_view
 
     def tools(self) -> list[Tool]:
@@ -64,15 +65,15 @@ class ArchiveTools:
             rows = [
                 view.describe_chat(info)
                 | {"date": views.local_time(info.updated), "turns": info.user_turns}
-                for info in chats[_page_slice(page)]
+                for info in chats[page_slice(page)]
             ]
-            return ToolResult(_page_numbers(chats, page) | {"chats": rows})
+            return ToolResult(page_numbers(chats, page) | {"chats": rows})
 
-        return await self._in_thread(context, work)
+        return await run_with_view(self._open_view, context, work)
 
     async def chatlog_outline(self, context: ToolContext, chat: str, page: Page = 1) -> ToolResult:
         """One line for each block of a chat, with its address. `chat` is an id or a name."""
-        return await self._in_thread(context, lambda view: ToolResult(view.outline(chat, page)))
+        return await run_with_view(self._open_view, context, lambda view: ToolResult(view.outline(chat, page)))
 
     async def chatlog_read(
         self,
@@ -85,13 +86,13 @@ class ArchiveTools:
         """Read a chat, or an address or range `A..B` of it. `full` unfolds tool calls. If there is
         more, call again with the arguments in `next`.
         """
-        return await self._in_thread(
+        return await run_with_view(self._open_view, 
             context, lambda view: ToolResult(view.read(chat, range, full, offset))
         )
 
     async def chatlog_search(self, context: ToolContext, query: str, page: Page = 1) -> ToolResult:
         """Find blocks that have all these words, in every chat. Takes "a phrase", prefix*, -word,
-        and project: source: kind: tool: after: before: filters.
+        and project: source: kind: tool: after: before: file: branch: commit: filters.
         """
 
         def work(view: ArchiveView) -> ToolResult:
@@ -103,7 +104,7 @@ class ArchiveTools:
             rows = [view.describe_hit(hit, matcher) for hit in hits[end - hits_per_page : end]]
             return ToolResult({"hits": rows, "more": len(hits) > end})
 
-        return await self._in_thread(context, work)
+        return await run_with_view(self._open_view, context, work)
 
     async def chatlog_images(
         self, context: ToolContext, chat: str, address: str = "", page: Page = 1
@@ -124,10 +125,10 @@ class ArchiveTools:
                 for image in opened.block(address).images[:_MAX_PICTURES]:
                     if data := view.library.archive.image_bytes(image):
                         pictures.append(to_model_png(data))
-            listing = _page_numbers(rows, page) | {"images": rows[_page_slice(page)]}
+            listing = page_numbers(rows, page) | {"images": rows[page_slice(page)]}
             return ToolResult(listing, pictures=pictures)
 
-        return await self._in_thread(context, work)
+        return await run_with_view(self._open_view, context, work)
 
     async def lens_list(self, context: ToolContext, chat: str = "", page: Page = 1) -> ToolResult:
         """List the lenses (short, cited summaries) over a chat, or all of them."""
@@ -135,9 +136,9 @@ class ArchiveTools:
         def work(view: ArchiveView) -> ToolResult:
             lenses = view.library.lenses(view.identify(chat) if chat else None)
             rows = [{"chat": lens.chat_id, "name": lens.name} for lens in lenses]
-            return ToolResult(_page_numbers(rows, page) | {"lenses": rows[_page_slice(page)]})
+            return ToolResult(page_numbers(rows, page) | {"lenses": rows[page_slice(page)]})
 
-        return await self._in_thread(context, work)
+        return await run_with_view(self._open_view, context, work)
 
     async def lens_read(
         self, context: ToolContext, chat: str, name: str, page: Page = 1
@@ -152,11 +153,11 @@ class ArchiveTools:
                 "page": page,
                 "pages": math.ceil(len(text) / view.page_chars),
                 "stale": view.library.review(opened, lens).stale,
-                "markdown": text[_page_slice(page, view.page_chars)],
+                "markdown": text[page_slice(page, view.page_chars)],
             }
             return ToolResult(data)
 
-        return await self._in_thread(context, work)
+        return await run_with_view(self._open_view, context, work)
 
     async def lens_write(
         self, context: ToolContext, chat: str, name: str, markdown: str, brief: str = ""
@@ -175,13 +176,15 @@ class ArchiveTools:
             changed = [f"{opened.info.name}#{name}"] if report.ok else []
             return ToolResult(describe_check(report), changed=changed)
 
-        return await self._in_thread(context, work)
+        return await run_with_view(self._open_view, context, work)
 
-    async def _in_thread(
-        self, context: ToolContext, work: Callable[[ArchiveView], ToolResult]
-    ) -> ToolResult:
-        context.from_archive = True
-        return await asyncio.to_thread(lambda: work(self._open_view(context)))
+
+async def run_with_view(
+    open_view: OpenView, context: ToolContext, work: Callable[[ArchiveView], ToolResult]
+) -> ToolResult:
+    """Do a tool's work in a thread. Its result, or its error, counts as text from the archive."""
+    context.from_archive = True
+    return await asyncio.to_thread(lambda: work(open_view(context)))
 
 
 def describe_check(report: CheckReport) -> JsonObject:
@@ -199,9 +202,9 @@ def _has_words(info: ChatInfo, words: str) -> bool:
     return all(word in text for word in words.lower().split())
 
 
-def _page_slice(page: int, size: int = _ROWS_PER_PAGE) -> slice:
+def page_slice(page: int, size: int = _ROWS_PER_PAGE) -> slice:
     return slice((page - 1) * size, page * size)
 
 
-def _page_numbers(rows: Sequence[object], page: int) -> JsonObject:
-    return {"page": page, "pages": max(1, math.ceil(len(rows) / _ROWS_PER_PAGE))}
+def page_numbers(rows: Sequence[object], page: int, size: int = _ROWS_PER_PAGE) -> JsonObject:
+    return {"page": page, "pages": max(1, math.ceil(len(rows) / size))}
