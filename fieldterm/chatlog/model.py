@@ -58,6 +58,8 @@ class Tool(Struct, array_like=True, gc=False):
     changed: tuple[str, ...] = ()
     """The files or boxes that the call wrote to."""
     calls: tuple[Call, ...] = ()
+    details: bytes = b""
+    """What the log adds about the call's work. Only `sources.work` reads it."""
 
 
 class Usage(Struct, array_like=True, gc=False):

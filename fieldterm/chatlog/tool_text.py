@@ -47,6 +47,13 @@ def add_result(block: Block, result: str) -> None:
     block.body = f"{block.body}{RESULT_MARK}{result}"
 
 
+def has_result(block: Block) -> bool:
+    """Whether a call has a result, even an empty one. Its text is not loaded."""
+    assert block.tool
+    arguments = sum(len(f"\n{key}: ") + abs(length) for key, length in block.tool.layout)
+    return block.size > len(block.tool.name) + arguments
+
+
 def split_tool_text(block: Block) -> tuple[dict[str, Any], str]:
     """Return a call's arguments and its result. Text with no call in it is all result."""
     text, tool = block.text, block.tool

@@ -80,6 +80,7 @@ class Redactor:
         if tool:
             tool.calls = tuple(replace(call, gist=self.excerpt(call.gist)) for call in tool.calls)
             tool.changed = tuple(map(self.excerpt, tool.changed))
+            tool.details = b""  # It has lines of the file, cut where a secret may go unrecognised.
         return replace(block, body=text, tool=tool, images=images, fetch=None)
 
     def node(self, node: Node) -> Node:

@@ -76,6 +76,8 @@ class Command(Struct, frozen=True, gc=False):
     exit_status: int | None = None
     """None if the log has no status, as for a command that was refused or is still running."""
     failed: bool = False
+    folder: str = ""
+    """The folder in which it started, if the call names one."""
 
 
 class Commit(Struct, frozen=True, gc=False):
@@ -87,6 +89,8 @@ class Commit(Struct, frozen=True, gc=False):
     branch: str = ""
     amended: bool = False
     """True if the commit replaced the one before it."""
+    folder: str = ""
+    """Where git ran, if the command says. It may be in another repository than the chat's."""
 
 
 class Work(Struct, frozen=True, gc=False):
@@ -98,14 +102,3 @@ class Work(Struct, frozen=True, gc=False):
 
     def __bool__(self) -> bool:
         return bool(self.edits or self.commands or self.commits)
-
-
-class GitEvidence(Struct, frozen=True, gc=False):
-    """What git's output in one tool block says about the repository that it ran in."""
-
-    branches: tuple[str, ...] = ()
-    """The branches that were checked out."""
-    remotes: tuple[str, ...] = ()
-    """Each remote as `host/owner/name`, without a scheme, a user or a password."""
-    hashes: tuple[str, ...] = ()
-    """The hashes of the commits that were listed or made, which may be abbreviated."""

@@ -48,6 +48,16 @@ def repository_path(path: str, folder: str, roots: Iterable[str] = ()) -> str | 
     return None
 
 
+def is_near(place: str, folder: str) -> bool:
+    """Whether a folder that a chat names is its own `folder`, or inside it, or above it."""
+    if place.startswith(("$", "~", "`")):
+        return False
+    if not folder:
+        return not place or repository_path(place, "") is not None
+    place, folder = absolute_path(place, folder) + "/", normal_path(folder) + "/"
+    return place.startswith(folder) or folder.startswith(place)
+
+
 def display_path(path: str, folder: str, roots: Iterable[str] = ()) -> str:
     """Return a file's path within its repository, or its whole path if it is outside."""
     return repository_path(path, folder, roots) or absolute_path(path, folder)

@@ -128,6 +128,7 @@ class SessionLog(Struct):
             head=thread.tip,
             updated=thread.updated,
             forked=thread.forked,
+            git_branches=tuple(thread.git_branches),
         )
         if thread.agent:
             info.id = agent_chat_id(thread.session, thread.agent)

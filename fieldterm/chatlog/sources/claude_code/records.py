@@ -82,6 +82,7 @@ class Record(Struct, rename="camel", gc=False):
     agent_id: str | None = None
     timestamp: str | float | None = None
     cwd: str | None = None
+    git_branch: Any = None
     message: Message | str | None = None
     content: Any = None
     attachment: Attachment | None = None

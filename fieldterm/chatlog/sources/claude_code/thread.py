@@ -29,8 +29,9 @@ from fieldterm.chatlog.sources.claude_code.records import (
     contents,
 )
 from fieldterm.chatlog.sources.claude_code.user_text import is_plan_handover
+from fieldterm.chatlog.sources.claude_code.work import add_details
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_count
+from fieldterm.chatlog.sources.shared.coerce import as_count, as_text
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 # A result that comes more than this many nodes after its call is shown on its own.
@@ -62,6 +63,7 @@ class Thread(Struct):
     agent: str
     session: str
     folder: str = ""
+    git_branches: list[str] = []
     forked: bool = False
     node_of_record: dict[str, str | None] = {}
     """The node that stands for each record, by the record's short id."""
@@ -95,6 +97,9 @@ class Thread(Struct):
             return
         if not self.folder:
             self.folder = record.cwd or ""
+        branch = record.git_branch
+        if branch and branch not in self.git_branches and as_text(branch) not in ("", "HEAD"):
+            self.git_branches.append(branch)
         if record.forked_from:
             self.forked = True
         parent = self.last_record_node  # Most records simply follow the one before.
@@ -340,6 +345,8 @@ class Thread(Struct):
             time = record.time
             self.updated = max(self.updated, time)
             tool.failed = bool(item.is_error)
+            if len(results) == 1:  # A record has the details of only one result.
+                add_details(block, record)
             if called_at:
                 tool.ms = max(0, round((time - called_at) * 1000))
             if tool.family == "agents" and (agent := record.started_agent):

@@ -21,6 +21,7 @@ class Record(Struct, gc=False):
 
     # Headers and turns.
     cwd: Any = None
+    git: Any = None
     source: Any = None
     forked_from_id: Any = None
     parent_thread_id: Any = None
@@ -52,6 +53,7 @@ class Record(Struct, gc=False):
     reason: Any = None
     exit_code: Any = None
     success: Any = None
+    changes: Any = None
     num_turns: Any = None
     thread_name: Any = None
     info: Any = None

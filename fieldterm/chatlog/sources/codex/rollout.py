@@ -85,4 +85,7 @@ def _info(thread: Thread) -> ChatInfo:
         created=thread.created,
         updated=thread.updated,
         forked=thread.forked,
+        git_branches=(thread.git_branch,) if thread.git_branch else (),
+        git_remotes=(thread.git_remote,) if thread.git_remote else (),
+        git_commits=(thread.git_commit,) if thread.git_commit else (),
     )

@@ -20,6 +20,7 @@ from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, 
 from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.tools import orphan_result_block
 from fieldterm.chatlog.sources.shared.user_answers import user_text_in_result
+from fieldterm.chatlog.work.evidence import remote_name
 
 _HIDDEN_LINES = {"world_state", "inter_agent_communication_metadata", "security_risk_score"}
 _HIDDEN_ITEMS = {"ghost_snapshot", "compaction", "compaction_summary"}
@@ -38,6 +39,9 @@ class Thread(Struct):
     id: str
     lines_read: int = 0
     folder: str = ""
+    git_branch: str = ""
+    git_remote: str = ""
+    git_commit: str = ""
     name: str = ""
     parent: str = ""
     is_sub_agent: bool = False
@@ -79,6 +83,10 @@ class Thread(Struct):
         """Apply the log's first header. Later headers are copies of its ancestors'."""
         self.id = as_text(header.id) or self.id
         self.folder = as_text(header.cwd)
+        git = as_dict(header.git)
+        self.git_branch = as_text(git.get("branch"))
+        self.git_remote = remote_name(as_text(git.get("repository_url")))
+        self.git_commit = as_text(git.get("commit_hash"))
         self.created = self.updated = self.time = parse_time(header.timestamp)
         sub_agent_source = as_dict(header.source).get("subagent")
         spawn = as_dict(as_dict(sub_agent_source).get("thread_spawn"))
@@ -210,7 +218,7 @@ class Thread(Struct):
         elif kind == "item_completed" and isinstance(event.item, Record):
             self._complete_item(event.item)
         elif kind.endswith("_end"):
-            self._mark_failure(as_text(event.call_id), event)
+            self._end_call(as_text(event.call_id), event)
 
     def _roll_back(self, turns: int) -> None:
         turns = min(turns, len(self.request_parents))
@@ -224,7 +232,7 @@ class Thread(Struct):
             self._confirm_typed(messages.join_texts(texts))
         elif item.type == "SubAgentActivity":
             self._link_sub_agent(as_text(item.id), as_text(item.agent_thread_id))
-        self._mark_failure(as_text(item.id), item)
+        self._end_call(as_text(item.id), item)
 
     def _end_turn(self, event: Record) -> None:
         if event.error:
@@ -255,10 +263,9 @@ class Thread(Struct):
                 first.kind = "user"
                 self.request_parents.append(node.parent)
 
-    def _mark_failure(self, call_id: str, end: Record) -> None:
-        failed = end.exit_code or end.success is False or end.status in ("failed", "declined")
-        if failed and (block := self.nodes.find_call(call_id)) and block.tool:
-            block.tool.failed = True
+    def _end_call(self, call_id: str, end: Record) -> None:
+        if (block := self.nodes.find_call(call_id)) and block.tool:
+            tools.add_ending(block.tool, end)
 
     def _add_usage(self, usage: Usage | None) -> None:
         if usage is None or self.is_inheriting:

@@ -1,17 +1,19 @@
 """Tool calls and their outputs. Codex has no error flag, so failure is read from the output."""
 
 import re
-import shlex
 from typing import Any, NamedTuple
 
-from fieldterm.chatlog.model import Block, Family, Image
+from fieldterm.chatlog.model import Block, Family, Image, Tool
 from fieldterm.chatlog.sources.codex.messages import texts_and_images
 from fieldterm.chatlog.sources.codex.records import Record
 from fieldterm.chatlog.sources.reader import Reading
-from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
+from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
 from fieldterm.chatlog.sources.shared.json_text import decode_or_keep, text_or_json
 from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
+from fieldterm.chatlog.sources.work.commands import command_line
+from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs, record_exit_status
+from fieldterm.chatlog.sources.work.hunks import unified_hunks, whole_file_hunks
 from fieldterm.chatlog.tool_text import call_block, gist_of
 
 CALLS = {
@@ -64,7 +66,7 @@ def call_block_of(item: Record, reading: Reading) -> Block:
     family = _FAMILIES.get(name, "other")
     if family == "agents" and _ENCRYPTED_TEXT.fullmatch(as_text(given.get("message"))):
         arguments = given | {"message": "(encrypted)"}
-    command = _command_line(given.get("command") or given.get("cmd"))
+    command = command_line(given.get("command") or given.get("cmd"))
     if family == "computing" and command.startswith("apply_patch"):
         family = "editing"
     block = call_block(name, family, arguments)
@@ -98,6 +100,25 @@ def output_of(item: Record, reading: Reading) -> Output:
     return Output(text, _reports_failure(text), agent=agent, task=task)
 
 
+def add_ending(tool: Tool, end: Record) -> None:
+    """Add what the event that ends a call says: its failure, its exit status, or its diffs."""
+    if end.exit_code or end.success is False or end.status in ("failed", "declined"):
+        tool.failed = True
+        record_exit_status(tool, end.exit_code)
+        return
+    diffs = []
+    for path, change in as_dict(end.changes).items():
+        fields = as_dict(change)
+        if fields.get("type") == "delete":
+            hunks = whole_file_hunks(as_text(fields.get("content")), "-")
+        else:  # An added file has no diff, and is already whole in the call.
+            hunks = unified_hunks(as_text(fields.get("unified_diff")))
+        if hunks:
+            diffs.append(FileDiff(hunks, path=path))
+    if diffs:
+        record_diffs(tool, diffs)
+
+
 def goal_set_by(call: Record) -> str:
     """Return the objective that the model gives itself with this call, or ""."""
     arguments = as_dict(_decode_object(call.arguments)) if call.name == "create_goal" else {}
@@ -108,15 +129,6 @@ def _decode_object(value: Any) -> Any:
     """Decode a string that holds a JSON object. Any other value is returned as it is."""
     looks_like_object = isinstance(value, str) and value.lstrip().startswith("{")
     return decode_or_keep(value) if looks_like_object else value
-
-
-def _command_line(command: Any) -> str:
-    words = [as_text(word) for word in as_list(command)]
-    if len(words) == 3 and words[1] in ("-lc", "-c", "-Command"):
-        return words[2]
-    if words and words[0] == "apply_patch":
-        return "\n".join(words)
-    return shlex.join(words) or as_text(command)
 
 
 def _reports_failure(text: str) -> bool:

@@ -11,6 +11,8 @@ from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.images import image_from_base64
 from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.sources.shared.tools import families_by_name
+from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs
+from fieldterm.chatlog.sources.work.hunks import unified_hunks
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 _TOOLS: dict[Family, str] = {
@@ -91,6 +93,9 @@ class BlockBuilder:
         path = as_text(as_dict(call.get("args")).get("file_path"))
         if path and tool.family == "editing" and not tool.failed:
             tool.changed = (path,)
+            hunks = unified_hunks(as_text(call.get("fileDiff")))
+            if hunks and hunks[0].old_start:  # A new file is already whole in the call.
+                record_diffs(tool, [FileDiff(hunks)])
         self._call_ids.add(call_id)
         parts = parts_of(call.get("result"))
         if response := _find_response(call, parts, message.calls):

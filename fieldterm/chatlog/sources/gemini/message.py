@@ -34,7 +34,8 @@ class Message:
         calls = [as_dict(call) for call in as_list(record.get("toolCalls"))]
         for call in calls:
             if call.get("result"):
-                call.pop("resultDisplay", None)  # Often far larger than the result.
+                # The display is often far larger than the result. Only an edit's diff is kept.
+                call["fileDiff"] = as_dict(call.pop("resultDisplay", None)).get("fileDiff")
         return cls(
             id=as_text(record.get("id")),
             type=as_text(record.get("type")),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fieldterm.chatlog.addresses import chat_id
-from fieldterm.chatlog.model import Block, Family, Image, Kind
+from fieldterm.chatlog.model import Block, Family, Image, Kind, Tool
 from fieldterm.chatlog.sources.opencode.detect import SOURCE
 from fieldterm.chatlog.sources.opencode.records import Json, Message
 from fieldterm.chatlog.sources.reader import Reading
@@ -11,6 +11,8 @@ from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, 
 from fieldterm.chatlog.sources.shared.images import image_from_base64
 from fieldterm.chatlog.sources.shared.json_text import text_or_json
 from fieldterm.chatlog.sources.shared.tools import PATCHED_FILE, families_by_name
+from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs, record_exit_status
+from fieldterm.chatlog.sources.work.hunks import indented_like, unified_hunks
 from fieldterm.chatlog.tool_text import add_result, call_block, gist_of
 
 _TOOLS: dict[Family, str] = {
@@ -129,9 +131,30 @@ def _tool(part: Json, reading: Reading) -> Block:
         paths = [path or as_text(arguments.get("path"))]
         paths += PATCHED_FILE.findall(as_text(arguments.get("patchText")))
         tool.changed = tuple(dict.fromkeys(filter(None, paths)))
+        _add_diffs(tool, arguments, details)
+    record_exit_status(tool, details.get("exit"))
     if path:
         tool.gist = gist_of({"path": path})
     return block
+
+
+def _add_diffs(tool: Tool, arguments: Json, details: Json) -> None:
+    old, new = as_text(arguments.get("oldString")), as_text(arguments.get("newString"))
+    # A patch has all the lines that it changes, except those of the files that it deletes.
+    deletions = [
+        FileDiff(
+            unified_hunks(as_text(file.get("patch") or file.get("diff"))),
+            path=as_text(file.get("filePath")),
+        )
+        for file in map(as_dict, as_list(details.get("files")))
+        if file.get("type") == "delete"
+    ]
+    if deletions:
+        record_diffs(tool, deletions)
+    elif details.get("exists") is False:
+        record_diffs(tool, [FileDiff((), "create")])
+    elif old and (hunks := unified_hunks(as_text(details.get("diff")))):
+        record_diffs(tool, [FileDiff(indented_like(hunks, f"{old}\n{new}"))])
 
 
 def _is_image(file: Json) -> bool:

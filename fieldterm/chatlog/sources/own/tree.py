@@ -12,7 +12,7 @@ from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, ChatInfo, Image, Kind, Node, Usage
 from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
-from fieldterm.chatlog.tool_text import RESULT_MARK, call_block
+from fieldterm.chatlog.tool_text import RESULT_MARK, call_block, has_result
 
 SOURCE = "fieldterm"
 _ENDING_NOTES: dict[records.Ending, str] = {
@@ -250,9 +250,7 @@ class LogTree:
 def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
     assert block.tool is not None
     tool = block.tool
-    arguments_length = sum(len(f"\n{key}: ") + abs(length) for key, length in tool.layout)
-    has_output = len(block.body) != len(tool.name) + arguments_length
-    block.body += "\n" if has_output else RESULT_MARK
+    block.body += "\n" if has_result(block) else RESULT_MARK
     if isinstance(line, records.Nested):
         block.body += line.text
         if line.made:

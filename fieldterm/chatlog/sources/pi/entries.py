@@ -1,4 +1,4 @@
-"""The fields of a log line that we read. Signatures, details and other bulk are skipped."""
+"""The fields of a log line that we read. Signatures and other bulk are skipped."""
 
 from typing import Any
 
@@ -17,6 +17,7 @@ class Message(Struct, rename="camel", gc=False):
     tool_call_id: Any = None
     tool_name: Any = None
     is_error: Any = None
+    details: Any = None
     command: Any = None
     output: Any = None
     exit_code: Any = None

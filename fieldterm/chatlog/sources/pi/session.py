@@ -24,6 +24,8 @@ from fieldterm.chatlog.sources.shared.recent_nodes import RecentNodes
 from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 from fieldterm.chatlog.sources.shared.tools import orphan_result_block
 from fieldterm.chatlog.sources.shared.user_answers import user_text_in_result
+from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs
+from fieldterm.chatlog.sources.work.hunks import numbered_hunks
 
 _HIDDEN_TYPES = {
     "model_change", "thinking_level_change", "label", "custom", "context_edit", "usage",
@@ -180,6 +182,8 @@ class Session(Struct):
             block.images = images
             if block.tool:
                 block.tool.failed = bool(message.is_error)
+                if hunks := numbered_hunks(as_text(as_dict(message.details).get("diff"))):
+                    record_diffs(block.tool, [FileDiff(hunks)])
             return [] if call else [block]
         if message.role not in ("custom", "hookMessage", "system"):
             reading.unknown[f"role {as_text(message.role) or '(none)'}"] += 1

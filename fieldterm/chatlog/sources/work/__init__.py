@@ -1,48 +1,57 @@
-"""Saying what a tool call did, for every coding source."""
+"""Saying what a tool call did, for every coding source.
 
-import re
+This is worked out when it is asked for, from a stored block alone, so that it also serves a chat
+whose log is gone. A call of an unexpected shape has no work, and stays an ordinary call.
+"""
+
+from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.shared.coerce import as_text
-from fieldterm.chatlog.sources.work.git_output import commits_made, evidence_in
-from fieldterm.chatlog.sources.work.hunks import replacement_hunks, whole_file_hunks
-from fieldterm.chatlog.tool_text import split_tool_text
-from fieldterm.chatlog.work.model import Command, Edit, GitEvidence, Work
+from fieldterm.chatlog.sources.work import commands, edits, patches
+from fieldterm.chatlog.sources.work.call import StoredCall
+from fieldterm.chatlog.sources.work.details import details_of
+from fieldterm.chatlog.tool_text import has_result, split_tool_text
+from fieldterm.chatlog.work.model import Work
 
+_TOOLS: dict[Callable[[StoredCall], Work], str] = {
+    edits.replace_in_file: "Edit MultiEdit edit multiedit edit_file replace",
+    edits.write_file: "Write write write_file",
+    edits.edit_notebook: "NotebookEdit",
+    edits.new_box: "new_box",
+    edits.set_box: "set_box",
+    edits.patch_box: "patch_box",
+    edits.delete_box: "delete_box",
+    patches.apply_patch: "apply_patch patch",
+    commands.claude_command: "Bash PowerShell",
+    commands.plain_command: "bash powershell",
+    commands.gemini_command: "run_shell_command",
+    commands.codex_command: "shell shell_command local_shell container.exec exec_command",
+    commands.codex_script: "exec",
+    commands.codex_later_output: "write_stdin",
+}
+_FUNCTIONS = {name: function for function, names in _TOOLS.items() for name in names.split()}
+_MAY_RUN_PATCHES = (commands.codex_command, commands.codex_script)
 _NO_WORK = Work()
-
-
-def may_edit(block: Block) -> bool:
-    """Whether the block is a call of a tool that edits. Its text is not loaded."""
-    return block.tool is not None and block.tool.name in ("Edit", "Write")
 
 
 def may_have_work(block: Block) -> bool:
     """Whether `work_of` could find anything in the block. Its text is not loaded."""
-    return block.tool is not None and block.tool.name in ("Edit", "Write", "Bash")
+    return block.tool is not None and block.tool.name in _FUNCTIONS
+
+
+def may_edit(block: Block) -> bool:
+    """Whether `work_of` could find an edit in the block. Its text is not loaded."""
+    if block.tool is None or block.tool.name not in _FUNCTIONS:
+        return False
+    function = _FUNCTIONS[block.tool.name]
+    return function in _MAY_RUN_PATCHES or function.__module__ != commands.__name__
 
 
 def work_of(block: Block) -> Work:
     """Return what a block did. The result is false if it did no work."""
     tool = block.tool
-    if tool is None or not may_have_work(block):
+    if tool is None or tool.name not in _FUNCTIONS:
         return _NO_WORK
     arguments, result = split_tool_text(block)
-    if tool.name == "Bash":
-        status = re.match(r"Exit code (\d+)\n?", result) if tool.failed else None
-        exit_status = int(status[1]) if status else None if tool.failed else 0
-        output = result[status.end() :] if status else result
-        command = Command(as_text(arguments.get("command")), output, exit_status, tool.failed)
-        return Work(commands=(command,), commits=commits_made(command))
-    path = as_text(arguments.get("file_path"))
-    if tool.name == "Write":
-        hunks = whole_file_hunks(as_text(arguments.get("content")))
-        is_new = result.startswith("File created")
-        return Work((Edit(path, hunks, "create" if is_new else "overwrite", tool.failed),))
-    old, new = as_text(arguments.get("old_string")), as_text(arguments.get("new_string"))
-    return Work((Edit(path, replacement_hunks(old, new), failed=tool.failed),))
-
-
-def git_evidence(work: Work) -> GitEvidence:
-    """Return the branches, remotes and commits that git's output shows in a block's commands."""
-    return evidence_in(work.commands[0]) if work.commands else GitEvidence()
+    call = StoredCall(tool, arguments, result, not has_result(block), details_of(tool))
+    return _FUNCTIONS[tool.name](call)
