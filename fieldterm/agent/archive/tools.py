@@ -73,7 +73,9 @@ class ArchiveTools:
 
     async def chatlog_outline(self, context: ToolContext, chat: str, page: Page = 1) -> ToolResult:
         """One line for each block of a chat, with its address. `chat` is an id or a name."""
-        return await run_with_view(self._open_view, context, lambda view: ToolResult(view.outline(chat, page)))
+        return await run_with_view(
+            self._open_view, context, lambda view: ToolResult(view.outline(chat, page))
+        )
 
     async def chatlog_read(
         self,
@@ -86,8 +88,8 @@ class ArchiveTools:
         """Read a chat, or an address or range `A..B` of it. `full` unfolds tool calls. If there is
         more, call again with the arguments in `next`.
         """
-        return await run_with_view(self._open_view, 
-            context, lambda view: ToolResult(view.read(chat, range, full, offset))
+        return await run_with_view(
+            self._open_view, context, lambda view: ToolResult(view.read(chat, range, full, offset))
         )
 
     async def chatlog_search(self, context: ToolContext, query: str, page: Page = 1) -> ToolResult:
