@@ -169,6 +169,10 @@ class ChatInfo(Struct, kw_only=True):
     input_tokens: int = 0
     """This includes cached tokens."""
     output_tokens: int = 0
+    project_names: tuple[str, ...] = ()
+    """Every name that the chat's project has had. The archive sets `project` to the present one."""
+    root: str = ""
+    """The top folder of the checkout that holds `folder`, as far as that is known."""
 
     # Set by the user, who can also change `title`.
     starred: bool = False
@@ -180,6 +184,14 @@ class ChatInfo(Struct, kw_only=True):
         star = "★ " if self.starred else ""
         tags = "".join(f" #{tag}" for tag in self.tags)
         return f"{star}{self.title}{tags}"
+
+    @property
+    def project_aliases(self) -> tuple[str, ...]:
+        """The chat's name under each name that its project has had."""
+        prefix, slash, rest = self.name.partition("/")
+        if not slash or prefix not in self.project_names:
+            return ()
+        return tuple(f"{project}/{rest}" for project in self.project_names)
 
     @property
     def host(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from fieldterm.chatlog.hosts.mirror import forget_pulled
 from fieldterm.chatlog.indexing.run import index_lock
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.projects.update import forget_in_projects
 from fieldterm.chatlog.search.vectors import forget_vectors
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.forget import erase_forgotten_text, remove_chats, with_sub_agents
@@ -57,7 +58,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _forget(archive: Archive, chats: list[ChatInfo]) -> None:
     """Remove the chats, with their pulled logs, labels and vectors."""
-    remove_chats(archive, chats)
+    with archive.store.transaction():
+        remove_chats(archive, chats)
+        forget_in_projects(archive, [chat.id for chat in chats])
     emptied_files = [chat.path for chat in chats if not archive.is_source_file(Path(chat.path))]
     forget_pulled(archive.folder, emptied_files)
     for chat in chats:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
 from fieldterm.chatlog.indexing.detail import index_detail
+from fieldterm.chatlog.projects.update import update_projects
 from fieldterm.chatlog.sources.reader import Reading
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.merge import ChatMerger
@@ -50,6 +51,7 @@ def _add_chats(archive: Archive) -> None:
             record.chats.add(merger.id)
         batch.add_file(record)
         batch.commit()
+    update_projects(archive)
     reconcile(archive)
     for _ in index_detail(archive):
         pass

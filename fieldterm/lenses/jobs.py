@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo
+from fieldterm.chatlog.projects.overview import find_project
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts, names, series, staleness
 from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.citations import in_chat_order, resolve_sources
 from fieldterm.lenses.dependents import DependentLenses, moves_between
-from fieldterm.lenses.globs import escape_glob
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.record import HAND_WRITTEN, Lens, ModelUsage
@@ -322,12 +322,6 @@ def _draft_or_update(library: Library, chat_name: str, request: LensRequest) -> 
 
 def _project_chats(library: Library, project: str) -> tuple[str, list[str]]:
     """Return a glob that matches the project's chats, and their ids, oldest first."""
-    chats = [chat for chat in library.archive.chats() if chat.project == project]
-    if not chats:
-        recent = ", ".join(library.archive.recent_projects(8)) or "none"
-        raise FieldtermError(f"No project is named '{project}'. The latest are: {recent}.")
-    if all(chat.name.startswith(f"{project}/") for chat in chats):
-        glob = f"{escape_glob(project)}/**"
-    else:  # The names of Field's chats do not begin with their project.
-        glob = "{" + ",".join(sorted(escape_glob(chat.name) for chat in chats)) + "}"
+    chats = library.archive.chats()
+    glob = series.project_glob(find_project(library.archive, project).name, chats)
     return glob, [chat.id for chat in series.members(glob, chats, library.archive.roots())]

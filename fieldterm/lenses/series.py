@@ -7,9 +7,12 @@ from pathlib import PurePath
 from fieldterm.chatlog.addresses import split_address, split_range
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo, Node
+from fieldterm.chatlog.projects.overview import chats_of_project
 from fieldterm.chatlog.sources.shared.chat_names import worktree_aliases
 from fieldterm.lenses.as_chat import with_counts
-from fieldterm.lenses.globs import Glob
+from fieldterm.lenses.globs import Glob, escape_glob
+
+_WHOLE_PROJECT = "project:"
 
 
 class Series(Chat):
@@ -96,12 +99,9 @@ class Series(Chat):
 
 def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[ChatInfo]:
     """Return the chats that match, oldest first, except that Field's chats keep Field's order."""
-    pattern = Glob(glob)
     ordered = []
     dated = []
-    for chat in chats:
-        if not any(map(pattern.matches, (chat.name, *worktree_aliases(chat)))):
-            continue
+    for chat in _matching(glob, list(chats)):
         if chat.order:
             ordered.append(chat)
         else:
@@ -109,6 +109,30 @@ def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[
     ordered.sort(key=lambda chat: (_root_number(chat, roots), chat.order))
     dated.sort(key=_start_time_key)
     return list(heapq.merge(ordered, dated, key=_start_time_key))
+
+
+def project_glob(project: str, chats: Sequence[ChatInfo]) -> str:
+    """Return the plainest glob that matches a project's chats, and no others of these."""
+    own = [chat for chat in chats if chat.project == project]
+    glob = f"{escape_glob(project)}/**"
+    if _matching(glob, chats) == own:
+        return glob
+    if any(chat.name.startswith(f"{project}/") or chat.project_aliases for chat in own):
+        return f"{_WHOLE_PROJECT}{project}"
+    # The names of Field's chats do not begin with their project.
+    return "{" + ",".join(sorted(escape_glob(chat.name) for chat in own)) + "}"
+
+
+def _matching(glob: str, chats: Sequence[ChatInfo]) -> list[ChatInfo]:
+    project = glob.removeprefix(_WHOLE_PROJECT)
+    if project != glob and (found := chats_of_project(project, chats)):
+        return found
+    pattern = Glob(glob)
+    return [
+        chat
+        for chat in chats
+        if any(map(pattern.matches, {chat.name, *chat.project_aliases, *worktree_aliases(chat)}))
+    ]
 
 
 def _nodes_off_branch(chat: Chat, branch: list[Node]) -> list[Node]:

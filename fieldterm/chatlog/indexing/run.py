@@ -204,10 +204,12 @@ def explain_empty_path(path: str, report: IndexReport) -> str:
 
 
 def _derive_and_reconcile(archive: Archive, on_progress: ProgressCallback) -> None:
+    from fieldterm.chatlog.projects.update import update_projects
     from fieldterm.chatlog.store.reconcile import reconcile
 
     for done, total in derive_outdated(archive):
         on_progress(Progress("deriving", done, total))
+    update_projects(archive)
     reconcile(archive)
 
 

@@ -65,21 +65,21 @@ class Archive:
 
     def chats(self, sub_agents: bool = False, limit: int | None = None) -> list[ChatInfo]:
         """The chats that have blocks."""
-        return self._with_labels(self.store.chats.newest(sub_agents=sub_agents, limit=limit))
+        return self._completed(self.store.chats.newest(sub_agents=sub_agents, limit=limit))
 
     def all_chats(self) -> list[ChatInfo]:
         """Every chat and sub-agent, even one that has no blocks."""
-        return self._with_labels(self.store.chats.all())
+        return self._completed(self.store.chats.all())
 
     def children_of(self, chat_id: str, *, include_empty: bool = False) -> list[ChatInfo]:
         """The sub-agents that a chat started."""
         children = self.store.chats.children_of(chat_id)
-        return self._with_labels([child for child in children if child.blocks or include_empty])
+        return self._completed([child for child in children if child.blocks or include_empty])
 
     def get(self, chat_id: str) -> ChatInfo | None:
         """The chat with exactly this id."""
         chat = self.store.chats.get(chat_id)
-        return self._with_labels([chat])[0] if chat else None
+        return self._completed([chat])[0] if chat else None
 
     def find(self, name: str) -> ChatInfo:
         """The chat with this id, name or source id, or else the one that has it as a prefix."""
@@ -87,7 +87,8 @@ class Archive:
         if chat := self.get(name):
             return chat
         candidates = self.store.chats.with_name_containing(name)
-        found = self._with_labels(_best_matches(name, candidates))
+        found = self._completed(_best_matches(name, candidates))
+        found = found or self._find_by_project_alias(name)
         if not found:
             raise NotFoundError(f"No chat is named '{name}'. `fieldterm list` shows them all.")
         if len(found) > 1:
@@ -145,9 +146,26 @@ class Archive:
         """The lenses found in source files: all, or those that Field filed under one folder."""
         return self.store.files.found_lenses(folder)
 
-    def _with_labels(self, chats: list[ChatInfo]) -> list[ChatInfo]:
+    def _find_by_project_alias(self, name: str) -> list[ChatInfo]:
+        """These names are tried last, so that a merge never makes a chat's own name ambiguous."""
+        _, slash, rest = name.partition("/")
+        if not slash:
+            return []
+        chats = self._completed(self.store.chats.with_name_containing(f"/{rest}"))
+        named = [chat for chat in chats if name in chat.project_aliases]
+        return named or [
+            chat for chat in chats if any(alias.startswith(name) for alias in chat.project_aliases)
+        ]
+
+    def _completed(self, chats: list[ChatInfo]) -> list[ChatInfo]:
+        """Give the chats their projects and their labels."""
+        placements = self.store.projects.placements_of_chats([chat.id for chat in chats])
         labels = self.labels.by_chat()
         for chat in chats:
+            if placement := placements.get(chat.id):
+                chat.project = placement.project
+                chat.project_names = placement.names
+                chat.root = placement.root
             if label := labels.get(chat.id):
                 chat.title = label.title or chat.title
                 chat.starred = label.starred

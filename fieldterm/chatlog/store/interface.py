@@ -14,6 +14,7 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store.counts import Activity
 from fieldterm.chatlog.store.errors import StoreError
 from fieldterm.chatlog.store.index_entries import IndexEntry, Tier
+from fieldterm.chatlog.store.project_interface import ProjectStore
 from fieldterm.chatlog.store.queries import ChatFilter, Match, TextQuery
 from fieldterm.chatlog.store.records import (
     BacklogChunk,
@@ -318,6 +319,7 @@ class Store(ABC):
     chats: ChatStore
     files: FileStore
     text: TextIndex
+    projects: ProjectStore
     queue: DerivationQueue
     disk_is_full: bool
     """There was no room to open the database for writing, so it can only be read."""

@@ -25,8 +25,7 @@ EvidenceKind = Literal[
     "top folder",  # The top of the checkout, according to the disk.
     "main folder",  # The top of a checkout that this is a worktree or a clone of.
 ]
-Evidence = set[tuple[str, str]]
-"""Pairs of an `EvidenceKind` and a value."""
+"""Evidence is a set of pairs, each of one of these kinds and a value."""
 
 _HASH_LENGTH = 7
 _SEARCHED_CHARACTERS = 4000
@@ -59,7 +58,7 @@ def remote_name(url: str) -> str:
     return f"{match[1]}/{match[2]}".lower()
 
 
-def header_evidence(info: ChatInfo) -> Evidence:
+def header_evidence(info: ChatInfo) -> set[tuple[str, str]]:
     """What a log says about its repository outside its tool calls."""
     evidence = {("branch", branch) for branch in info.git_branches}
     evidence.update(("commit", commit[:_HASH_LENGTH]) for commit in info.git_commits)
@@ -67,13 +66,13 @@ def header_evidence(info: ChatInfo) -> Evidence:
     return evidence
 
 
-def evidence_in(block: Block, work: Work, folder: str) -> Evidence:
+def evidence_in(block: Block, work: Work, folder: str) -> set[tuple[str, str]]:
     """What a block of any kind shows. `work` is what it did, and `folder` is its chat's."""
     if not folder:
         return set()
     if block.tool is None:
         return set(_mentions(block.text)) if block.kind in ("user", "reply") else set()
-    evidence: Evidence = set()
+    evidence: set[tuple[str, str]] = set()
     for edit in work.edits:
         if edit.applied and not edit.is_box:
             evidence.update(_path_evidence(edit.path, folder))

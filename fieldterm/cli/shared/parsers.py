@@ -15,6 +15,7 @@ COMMANDS = {
     "outline": "show a chat as one line for each block",
     "read": "read a chat, or a range of it",
     "search": "find blocks in every chat",
+    "projects": "list the projects, or merge or split them",
     "lens": "write and read lenses: summaries that cite their chat",
     "recall": "answer a question from the archive, with citations",
     "export": "write a chat or a lens as Markdown, HTML, JSON or ATIF",

@@ -21,7 +21,7 @@ from fieldterm.chatlog.store.records import (
     Totals,
 )
 from fieldterm.chatlog.store.sqlite import columns, text_index
-from fieldterm.chatlog.store.sqlite.conditions import chat_condition
+from fieldterm.chatlog.store.sqlite.conditions import PROJECT, chat_condition
 from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
 
@@ -72,11 +72,13 @@ class SqliteChatStore(ChatStore):
 
     def recent_projects(self, limit: int) -> list[str]:
         return self._db.column(
-            "SELECT project FROM chats GROUP BY project ORDER BY max(updated) DESC LIMIT ?", [limit]
+            f"SELECT {PROJECT} FROM chats GROUP BY 1 ORDER BY max(updated) DESC LIMIT ?", [limit]
         )
 
     def activity(self, chat_id: str | None = None) -> list[ChatActivity]:
-        statement = "SELECT id, project, parent, user_turns, activity FROM chats WHERE blocks > 0"
+        statement = (
+            f"SELECT id, {PROJECT}, parent, user_turns, activity FROM chats WHERE blocks > 0"
+        )
         values = []
         if chat_id is not None:
             statement += (

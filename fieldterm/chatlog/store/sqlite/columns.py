@@ -30,7 +30,16 @@ NEW_CHAT_COLUMNS = {
 }
 
 _MARK_BYTES = 6
-_UNSTORED_FIELDS = ("id_is_local", "git_branches", "git_remotes", "git_commits", "starred", "tags")
+_UNSTORED_FIELDS = (
+    "project_names",
+    "root",
+    "id_is_local",
+    "git_branches",
+    "git_remotes",
+    "git_commits",
+    "starred",
+    "tags",
+)
 _FIELDS = [name for name in ChatInfo.__struct_fields__ if name not in _UNSTORED_FIELDS]
 _FIELD_EXPRESSIONS = {
     "title": CHAT_TITLE,

@@ -14,6 +14,9 @@ from fieldterm.chatlog.store.sqlite.connection import json_text
 
 TOKENIZER = "unicode61 remove_diacritics 2"
 """How FTS5 splits both the indexed text and the terms of an expression into words."""
+_FOLDER_OF_CHAT = "project_chats JOIN project_folders USING (folder)"
+PROJECT = f"coalesce((SELECT project FROM {_FOLDER_OF_CHAT} WHERE chat = chats.id), chats.project)"
+"""A chat's project. Until its folder is placed in one, that is the name that its reader gave."""
 
 
 class Condition(Struct):
@@ -40,7 +43,7 @@ def chat_condition(chats: ChatFilter) -> Condition:
     """The filter as a condition on the `chats` table."""
     conditions = [
         *_name_conditions(chats.sources, partial(_has_name, "source")),
-        *_name_conditions(chats.projects, partial(_has_name, "project")),
+        *_name_conditions(chats.projects, _is_in_project),
         *_name_conditions(chats.hosts, _is_from_host),
     ]
     if chats.ids is not None:
@@ -96,6 +99,25 @@ def _has_name(column: str, name: str) -> Condition:
         f" THEN {column} = ? COLLATE NOCASE ELSE instr(lower({column}), lower(?)) = 1 END",
         [name, name, name],
     )
+
+
+def _is_in_project(name: str) -> Condition:
+    """A project's present name wins over an earlier one, and a whole name over a prefix."""
+
+    def any_name(test: str) -> str:
+        return (
+            f"({test.format('chats.project')} OR EXISTS (SELECT 1 FROM {_FOLDER_OF_CHAT},"
+            f" json_each(names) WHERE chat = chats.id AND {test.format('value')}))"
+        )
+
+    has_name = f"{PROJECT} = ? COLLATE NOCASE"
+    had_name = any_name("{} = ? COLLATE NOCASE")
+    sql = (
+        f"CASE WHEN EXISTS (SELECT 1 FROM chats WHERE {has_name}) THEN {has_name}"
+        f" WHEN EXISTS (SELECT 1 FROM chats WHERE {had_name}) THEN {had_name}"
+        f" ELSE {any_name('instr(lower({}), lower(?)) = 1')} END"
+    )
+    return Condition(sql, [name] * sql.count("?"))
 
 
 def _is_from_host(name: str) -> Condition:

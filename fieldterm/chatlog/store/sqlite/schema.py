@@ -139,4 +139,19 @@ def m002_work(db: Database) -> None:
     evidence.create_index(["chat", "chunk", "kind", "value"], unique=True)
     evidence.create_index(["kind", "value"])
 
+    # Each working folder with its project, its chats, and their evidence (see `project_records`).
+    # `names` is a JSON list. `ending` is the part of `value` after its last slash.
+    db.table("project_folders").create(
+        dict.fromkeys(["folder", "host", "path", "name", "project", "root", "names"], str)
+        | {"created": float},
+        pk="folder",
+    )
+    project_chats = db.table("project_chats").create({"chat": str, "folder": str}, pk="chat")
+    project_chats.create_index(["folder"])
+    db.execute(
+        "CREATE TABLE project_evidence (folder TEXT, kind TEXT, value TEXT, ending TEXT,"
+        " PRIMARY KEY (folder, kind, value)) WITHOUT ROWID"
+    )
+    db.table("project_evidence").create_index(["ending"])
+
     db.execute("PRAGMA user_version = 2")

@@ -17,6 +17,7 @@ from fieldterm.chatlog.store.sqlite.chats import SqliteChatStore
 from fieldterm.chatlog.store.sqlite.database import Database
 from fieldterm.chatlog.store.sqlite.derivation_queue import SqliteDerivationQueue
 from fieldterm.chatlog.store.sqlite.files import SqliteFileStore
+from fieldterm.chatlog.store.sqlite.projects import SqliteProjectStore
 from fieldterm.chatlog.store.sqlite.text_index import SqliteTextIndex
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
@@ -30,6 +31,7 @@ class SqliteStore(Store):
         self.database = database
         self.chats = SqliteChatStore(database)
         self.files = SqliteFileStore(database)
+        self.projects = SqliteProjectStore(database)
         self.text = SqliteTextIndex(database)
         self.queue = SqliteDerivationQueue(database)
 
