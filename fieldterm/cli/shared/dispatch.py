@@ -47,7 +47,8 @@ def _dispatch(arguments: list[str]) -> int:
     if arguments and arguments[0] in COMMANDS:
         command, *arguments = arguments
     parser = parser_for(command)
-    if not arguments and any(action.metavar == "ACTION" for action in parser._actions):
+    needs_action = any(each.metavar == "ACTION" and each.required for each in parser._actions)
+    if needs_action and not arguments:
         parser.print_help(sys.stderr)
         return 2
     args = _parse(parser, command, arguments)
