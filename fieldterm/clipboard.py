@@ -8,7 +8,7 @@ import sys
 
 from fieldterm.text import clean_text
 
-LONGEST_BY_TERMINAL = 74_000
+MAX_TERMINAL_BYTES = 74_000
 """Some terminals silently drop a sequence of more than 100,000 bytes, and base64 adds a third."""
 
 

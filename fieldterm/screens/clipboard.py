@@ -8,6 +8,7 @@ from fieldterm.files import write_atomically
 from fieldterm.folders import data_folder
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.settings import is_over_ssh
+from fieldterm.text import clean_text
 from fieldterm.voice import relay
 
 
@@ -23,7 +24,7 @@ async def copy_text(
         app.show_message(copied)
     elif not is_over_ssh() and await app.run_in_thread(clipboard.set_on_this_machine, text):
         app.show_message(copied)
-    elif len(text.encode(errors="replace")) > clipboard.LONGEST_BY_TERMINAL:
+    elif len(clean_text(text).encode()) > clipboard.MAX_TERMINAL_BYTES:
         await save_to_file(app, text, reason="That is too long for a terminal to copy. ")
     elif clipboard.terminal_cannot_copy():
         await save_to_file(app, text, reason="This terminal cannot copy. ")
@@ -38,5 +39,5 @@ async def copy_text(
 
 async def save_to_file(app: BaseApp, text: str, reason: str = "") -> None:
     path = data_folder() / "copied.txt"
-    await app.run_in_thread(write_atomically, path, text.encode(errors="replace"))
+    await app.run_in_thread(write_atomically, path, clean_text(text))
     app.show_message(f"{reason}Saved in {path}", "warning")

@@ -26,8 +26,9 @@ async def test_an_open_chat_follows_its_log_and_outlives_it(archive, home):
         with path.open("ab") as file:
             file.writelines(log.lines()[2:])
         await ui.until(lambda: "Hard as wood." in ui.text)
-        log.write(home, b"".join(log.lines()[:2]))
-        await ui.until(lambda: len(ui.screen.chat.branch()) == 2)
+        log.user("plums", parent=log.records[1]["uuid"])
+        log.write(home, b"".join(log.lines()[:2] + log.lines()[4:]))
+        await ui.until(lambda: len(ui.screen.chat.branch()) == 3)
         await ui.press("left", "end")
         await ui.until(lambda: "not in the source" in ui.text)
         path.unlink()
