@@ -19,6 +19,7 @@ from tests.agent.provider_server import ModelReply
 from tests.chatlog.specimens import chatgpt
 from tests.claude_logs import ClaudeLog
 from tests.engine.helpers import BoxDriver
+from tests.git_repositories import GitRepository
 from tests.studies.helpers import copy_ferry_example
 
 ROOT = Path(__file__).parents[2]
@@ -92,6 +93,7 @@ def shell(archive, home, provider, tmp_path, monkeypatch, run):
     write_chatgpt_export(home / "Downloads/export.zip", tmp_path / "export")
     work = tmp_path / "work"
     work.mkdir()
+    GitRepository(work).commit({"tides.py": "HOURS = 24\n"})
     (work / "examples").symlink_to(ROOT / "examples")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.defpath}")
     monkeypatch.setenv("FIELDTERM_MODEL", "openai/any")

@@ -118,11 +118,14 @@ class Repository:
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").strip() == "true"
 
-    def changes(self, commit: GitCommit, context: int = 0) -> list[FileChange]:
+    def is_merge(self, commit: GitCommit) -> bool:
+        return bool(self.known_commits([f"{commit.hash}^2"]))
+
+    def changes(self, commit: GitCommit) -> list[FileChange]:
         """What a commit changed. For a merge, that is only what differs from every parent."""
         output = self._run(
             "diff-tree", "--root", "--always", "--format=%P", "--patch", "--cc", "--find-renames",
-            f"--unified={context}", "--no-ext-diff", "--no-textconv", "--no-color",
+            "--unified=0", "--no-ext-diff", "--no-textconv", "--no-color",
             "--ignore-submodules=dirty", commit.hash, "--",
         )  # fmt: skip
         parents, _, patch = output.partition("\n")

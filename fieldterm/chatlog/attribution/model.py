@@ -4,14 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-Evidence = Literal["commit", "lines", "files", "command"]
+Evidence = Literal["commit", "lines", "files", "command", "other_file"]
 """What an answer rests on, strongest first."""
 
 EVIDENCE_TEXT: dict[Evidence, str] = {
     "commit": "made the commit",
     "lines": "wrote its lines",
     "files": "edited its files at about that time, though not these lines",
-    "command": "ran a command that could change its files at about that time",
+    "command": "named its files in a command or a sub-agent's changes, at about that time",
+    "other_file": "wrote some of its lines in another file at about that time",
 }
 
 
@@ -29,6 +30,9 @@ class Contribution(Struct):
     """Blocks of `chat`, oldest first. A sub-agent's edit is given as the call that started it."""
     request: str | None = None
     """The person's words that led to the block that accounts for the most."""
+    request_address: str | None = None
+    sub_agents: dict[str, list[str]] = {}
+    """The blocks in its sub-agents, by the id of each."""
 
 
 class Why(Struct):
@@ -40,6 +44,8 @@ class Why(Struct):
     lines: int
     """How many lines the commit adds and removes."""
     chats: list[Contribution]
+    is_merge: bool = False
+    """A merge's lines are only those that differ from every parent."""
 
 
 class BlamedLine(Struct):
@@ -58,3 +64,6 @@ class BlamedLine(Struct):
     request_address: str | None = None
     name: str | None = None
     title: str | None = None
+    sub_agent: str | None = None
+    """The id of the sub-agent that made the edit, if one did."""
+    sub_agent_address: str | None = None

@@ -16,6 +16,8 @@ COMMANDS = {
     "read": "read a chat, or a range of it",
     "search": "find blocks in every chat",
     "projects": "list the projects, or merge or split them",
+    "why": "name the chats that made a commit",
+    "blame": "give each line of a file the chat and the request behind it",
     "lens": "write and read lenses: summaries that cite their chat",
     "recall": "answer a question from the archive, with citations",
     "export": "write a chat or a lens as Markdown, HTML, JSON or ATIF",
