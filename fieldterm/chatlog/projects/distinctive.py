@@ -6,13 +6,15 @@ from functools import cache
 from pathlib import Path
 
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}")
-_INSTALLED_FILE = re.compile(r"(?:^|/)(?:node_modules|vendor|site-packages|components/ui|\.\w+)/")
+_INSTALLED_OR_SETTINGS = re.compile(
+    r"(?:^|/)(?:\.|(?:node_modules|vendor|site-packages|components/ui|config)/)|\.config\.\w+$"
+)
 _MIN_BRANCH_WORDS = 3
 
 
 def is_distinctive_path(path: str) -> bool:
     """Whether a path has a word that neither convention nor a framework's template explains."""
-    if _INSTALLED_FILE.search(path):
+    if _INSTALLED_OR_SETTINGS.search(path):
         return False
     return _has_uncommon_word(posixpath.splitext(path)[0])
 
