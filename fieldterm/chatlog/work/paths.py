@@ -38,8 +38,12 @@ def repository_path(path: str, folder: str, roots: Iterable[str] = ()) -> str | 
     path = absolute_path(path, folder)
     if not folder and not (_DRIVE.match(path) or path.startswith(("/", "~/", "../"))):
         return path or None
+    folder = normal_path(folder)
     known_roots = sorted(map(normal_path, roots), key=len, reverse=True)
-    for root in [*known_roots, normal_path(folder)]:
+    if "/.worktrees/" in folder:  # A root above that folder is the top of another checkout.
+        inside = [root for root in known_roots if "/.worktrees/" in root]
+        known_roots = [*inside, folder, *known_roots]
+    for root in [*known_roots, folder]:
         prefix = root.removesuffix("/") + "/"
         if root and path.startswith(prefix):
             relative = path.removeprefix(prefix)

@@ -60,7 +60,8 @@ def _add_edit_details(block: Block, result: _Result) -> None:
         for edit in as_list(arguments.get("edits")):
             texts += map(as_text, as_dict(edit).values())
         tabbed_lines = _tabbed_lines(texts)
-        record_diffs(block.tool, [FileDiff(tuple(_hunk(item, tabbed_lines) for item in patch))])
+        hunks = [_hunk(item, tabbed_lines) for item in patch]
+        record_diffs(block.tool, [FileDiff(tuple(hunk for hunk in hunks if hunk.lines))])
 
 
 def _tabbed_lines(texts: list[str]) -> dict[str, str]:

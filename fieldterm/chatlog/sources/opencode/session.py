@@ -17,6 +17,7 @@ from fieldterm.chatlog.tool_text import split_tool_text
 _PLACEHOLDER_TITLE = re.compile(r"(?:New|Child) session - \d{4}-\S*(?: \(fork #\d+\))?")
 _FORK_TITLE = re.compile(r"\(fork #\d+\)$")
 _WORKTREE = re.compile(r"[/\\]opencode[/\\]worktree[/\\]")
+_COMMIT_HASH = re.compile(r"[0-9a-f]{40}")
 _SHELL_NOTICE = "The following tool was executed by the user"
 _CHARS_PER_PART = 16 << 20
 
@@ -99,6 +100,8 @@ def _info(session: Json) -> ChatInfo:
         updated=as_time(time.get("updated")),
         forked=bool(session.get("fork") or _FORK_TITLE.search(title)),
     )
+    if _COMMIT_HASH.fullmatch(project_id := as_text(session.get("projectID"))):
+        info.git_commits = (project_id,)  # A repository's project is named by its first commit.
     _set_folder(info, as_text(session.get("directory")))
     # OpenCode keeps worktrees in its own data folder, so their paths do not name the repository.
     if _WORKTREE.search(info.folder) and (repository := as_text(session.get("repository"))):

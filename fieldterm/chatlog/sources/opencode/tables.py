@@ -126,6 +126,7 @@ def _session(row: Json) -> Json:
     return {
         "id": row["id"],
         "parentID": row.get("parent_id"),
+        "projectID": row.get("project_id"),
         "directory": row.get("directory"),
         "title": row.get("title"),
         "revert": {key: revert.get(key) for key in ("messageID", "partID")},

@@ -53,14 +53,6 @@ def reported_commits(output: str) -> tuple[Commit, ...]:
     )
 
 
-def _log_entries(output: str) -> list[tuple[str, str]]:
-    """Return the hash and the subject, which may be empty, of each commit that git lists."""
-    return [
-        (entry["long"] or entry["short"], (entry["indented"] or entry["subject"] or "").strip())
-        for entry in _LOG_ENTRY.finditer(output)
-    ]
-
-
 def _may_commit(call: GitCall) -> bool:
     return call.subcommand in _COMMITTING and "--dry-run" not in call.arguments
 
@@ -87,6 +79,14 @@ def _quiet_commits(command: Command, output: str, calls: list[GitCall]) -> tuple
         if not (subject and message):  # If it has both then they differ.
             return (_commit(commit_hash, subject or message, "", last),)
     return ()
+
+
+def _log_entries(output: str) -> list[tuple[str, str]]:
+    """Return the hash and the subject, which may be empty, of each commit that git lists."""
+    return [
+        (entry["long"] or entry["short"], (entry["indented"] or entry["subject"] or "").strip())
+        for entry in _LOG_ENTRY.finditer(output)
+    ]
 
 
 def _gives(command: Command, subject: str) -> bool:

@@ -14,7 +14,7 @@ from fieldterm.chatlog.work.model import Action, Hunk
 
 
 class Site(Struct, array_like=True, frozen=True, gc=False):
-    """A run of whole lines in which a call replaced some text."""
+    """A run of whole lines in which a call replaced some text, with a few lines around it."""
 
     line: int
     around: tuple[str, ...]

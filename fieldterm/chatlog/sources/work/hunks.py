@@ -7,6 +7,7 @@ from fieldterm.chatlog.sources.work.details import Site
 from fieldterm.chatlog.work.model import Hunk
 
 MARKS = (" ", "+", "-")
+_CONTEXT_LINES = 3
 _HEADER = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@")
 _NUMBERED_LINE = re.compile(r"([ +-]) *(\d{1,9}) (.*)")
 # Finding the shortest diff takes a bit of memory for each pair of lines.
@@ -35,22 +36,36 @@ def replacement_hunks(old: str, new: str) -> tuple[Hunk, ...]:
 
 
 def find_sites(original: str, old: str, *, replace_all: bool) -> Iterator[Site]:
-    """Yield where `old` is in a file. Occurrences that share a line share a site."""
+    """Yield where `old` is in a file. Occurrences whose context overlaps share a site."""
     line, counted_to = 1, 0
     found = original.find(old) if old else -1
     while found >= 0:
-        start = original.rfind("\n", 0, found) + 1
+        start = _context_start(original, found)
         around = [original[start:found]]
         while True:
             after = found + len(old)
-            end = original.find("\n", after) + 1 or len(original)
+            end = _context_end(original, after)
             found = original.find(old, after) if replace_all else -1
-            if not 0 <= found < end:
+            if found < 0 or _context_start(original, found) >= end:
                 break
             around.append(original[after:found])
         line += original.count("\n", counted_to, start)
         counted_to = start
         yield Site(line, (*around, original[after:end]))
+
+
+def _context_start(text: str, position: int) -> int:
+    for _ in range(_CONTEXT_LINES + 1):
+        position = text.rfind("\n", 0, position)
+        if position < 0:
+            break
+    return position + 1
+
+
+def _context_end(text: str, position: int) -> int:
+    for _ in range(_CONTEXT_LINES + 1):
+        position = text.find("\n", position) + 1 or len(text)
+    return position
 
 
 def site_hunks(sites: Sequence[Site], old: str, new: str) -> tuple[Hunk, ...]:

@@ -7,9 +7,10 @@ import re
 
 from fieldterm.chatlog.sources.work.patches import PATCH_OPENING
 
+# The closing quote is optional, or a script with many that are missing would take quadratic time.
 _STRING = re.compile(
     r"""(?P<raw>String\.raw)?"""
-    r"""(?P<literal>"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\]|\\.)*+`)""",
+    r"""(?P<literal>"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?)""",
     re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)", re.DOTALL)
