@@ -5,10 +5,12 @@ from typing import Any
 
 from fieldterm.chatlog.cost import Cost, cost_by_chat, cost_keys, format_cost
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.search import Query
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
 from fieldterm.cli.shared.archive import NO_CHATS, current_archive
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
+from fieldterm.cli.shared.filters import add_filter_flags, with_filter_flags
 
 _JSON_KEYS = (
     "id", "name", "source", "title", "project", "updated", "user_turns", "branches",
@@ -20,17 +22,20 @@ _JSON_KEYS = (
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="include the chats of sub-agents")
     add_json_flag(parser)
+    add_filter_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     with current_archive() as archive:
-        chats = archive.chats(sub_agents=args.all)
+        chat_filter = with_filter_flags(Query(), args).chat_filter(archive.labels)
+        chats = archive.chats_matching(chat_filter, sub_agents=args.all)
+        is_empty = archive.store.chats.is_empty()
         costs = cost_by_chat(archive)
     if args.json:
         print_json([_as_json(chat) | cost_keys(costs[chat.id]) for chat in chats])
         return 0
     if not chats:
-        warn(NO_CHATS)
+        warn(NO_CHATS if is_empty or chat_filter is None else "No chat passes these filters.")
     width = min(40, max((len(chat.name) for chat in chats), default=0))
     shows_cost = any(costs[chat.id].total for chat in chats)
     for chat in _grouped_by_parent(chats):

@@ -12,6 +12,7 @@ from fieldterm.cli.shared.command import (
     print_text,
     warn,
 )
+from fieldterm.cli.shared.filters import add_filter_flags, with_filter_flags
 from fieldterm.lenses.search import search_chats_and_lenses
 
 
@@ -21,20 +22,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="QUERY",
         nargs="*",
         help='words, "a phrase", prefix*, -without, and the filters source: project: host: kind:'
-        " tag: tool: after: before: failed",
+        " tag: tool: file: branch: commit: after: before: failed",
     )
     parser.add_argument(
         "--limit", type=positive_number, default=20, metavar="N", help="at most N hits (default 20)"
     )
     parser.add_argument("--semantic", action="store_true", help="also find what is near in meaning")
     add_json_flag(parser)
+    add_filter_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    if not args.words:
-        args.usage_error("the following arguments are required: QUERY")
     text = " ".join(args.words)
-    query = parse_query(text)
+    query = with_filter_flags(parse_query(text), args)
+    if not args.words and query.is_empty:
+        args.usage_error("the following arguments are required: QUERY")
     near = None
     suggestion = None
     with current_archive() as archive:
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             suggestion = did_you_mean(archive, text)
             if archive.store.chats.is_empty():
                 warn(NO_CHATS)
-        if len(hits) < args.limit and backlog_size(archive):
+        if len(hits) < args.limit and not query.asks_only_for_work and backlog_size(archive):
             warn(
                 "Tool output and thinking are not all searchable yet; `fieldterm index` adds them."
             )

@@ -83,6 +83,7 @@ def _copy_chat(
         if is_last and nodes and info.head not in node_ids:
             info.head = nodes[-1].id
         change = merger.add(info, nodes, last=is_last)
+        change.evidence |= chat.evidence
         if is_last and chat.dropped_nodes is not None:
             change.dropped_nodes = sorted(node_ids.intersection(chat.dropped_nodes))
             change.hinted_title = chat.hinted_title

@@ -36,7 +36,7 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
 
     with archive.store.snapshot():
         collector = HitCollector(archive, query, Matcher(terms))
-        collector.fill(keys(), limit)
+        collector.fill(_work_keys(archive, query) if query.asks_only_for_work else keys(), limit)
     return collector.hits
 
 
@@ -50,6 +50,21 @@ def ranked_keys(
     if scored:
         return best_first(matches, window)
     return (key for _, key in matches)
+
+
+def _work_keys(archive: Archive, query: Query) -> Iterator[int]:
+    """The edits and commits that the query names. The newest of each chat comes before the rest."""
+    chats = query.chat_filter(archive.labels)
+    assert chats is not None
+    seen_chats = set()
+    older_keys = []
+    for chat_id, key in archive.store.text.work_matches(chats):
+        if chat_id in seen_chats:
+            older_keys.append(key)
+        else:
+            seen_chats.add(chat_id)
+            yield key
+    yield from older_keys
 
 
 def _tiers_to_search(query: Query) -> list[Tier]:

@@ -1,14 +1,13 @@
 """Parses the search language, and turns a query into the conditions that the store takes."""
 
 import re
-import time
 from collections.abc import Callable
-from datetime import datetime
 from typing import get_args
 
 from msgspec import Struct
 
 from fieldterm.chatlog.model import Kind
+from fieldterm.chatlog.search.dates import EXAMPLES, start_of
 from fieldterm.chatlog.store.index_entries import TAG_MARK, tag
 from fieldterm.chatlog.store.labels import Labels
 from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, Term, TextQuery
@@ -19,14 +18,15 @@ KINDS: tuple[str, ...] = get_args(Kind)
 MAX_TOKENS = 64
 WORD = re.compile(r"[^\W_]+")
 # A token is a word or a quoted phrase, with perhaps a minus sign and a filter's key before it.
+# A `file://` URL is not a filter, and nor is `commit:` before anything but a hash.
 _TOKEN = re.compile(
-    r'(?P<minus>-(?=[\w"]))?(?:(?P<key>source|project|host|tag|kind|tool|after|before):(?=\S))?'
+    r'(?P<minus>-(?=[\w"]))?'
+    r"(?:(?P<key>source|project|host|tag|kind|tool|after|before|branch"
+    r"|file(?!://)|commit(?=:[0-9a-fA-F]+(?!\S))):(?=\S))?"
     r'(?:"(?P<quoted>[^"]*)"?(?P<star>\*)?|(?P<bare>\S+))'
 )
 _BLOCK_FILTERS = ("kind", "tool", "failed")
-_CHAT_FILTERS = ("source", "project", "host", "tag")
-_DAYS_PER_UNIT = {"h": 1 / 24, "d": 1, "w": 7, "m": 30, "y": 365}
-_SECONDS_PER_DAY = 86400
+_CHAT_FILTERS = ("source", "project", "host", "tag", "file", "branch", "commit")
 
 
 class QueryError(FieldtermError):
@@ -64,6 +64,13 @@ class Query(Struct):
         """Whether only tool calls and failures can match, and so no request or reply."""
         return any(given.key in ("tool", "failed") and not given.negated for given in self.filters)
 
+    @property
+    def asks_only_for_work(self) -> bool:
+        """Whether it names a file or a commit, and sets no condition on a block's text or tags."""
+        if self.terms or self.excluded or any(f.key in _BLOCK_FILTERS for f in self.filters):
+            return False
+        return bool(self.values("file").included or self.values("commit").included)
+
     def allows_time(self, timestamp: float) -> bool:
         if self.after is not None and timestamp < self.after:
             return False
@@ -98,6 +105,9 @@ class Query(Struct):
             sources=self.values("source"),
             projects=self.values("project"),
             hosts=self.values("host"),
+            files=self.values("file"),
+            branches=self.values("branch"),
+            commits=self.values("commit"),
             ids=labels.chats_tagged(tags.included) if tags.included else None,
             excluded_ids=labels.chats_tagged(tags.excluded),
             updated_after=self.after,
@@ -145,6 +155,10 @@ def replace_words(text: str, replace: Callable[[str], str]) -> str:
     return _TOKEN.sub(replace_in, text)
 
 
+def is_commit_hash(text: str) -> bool:
+    return re.fullmatch("[0-9a-fA-F]+", text) is not None
+
+
 def _filter_value(key: str, value: str) -> str:
     if key == "tag":
         return value.removeprefix("#").lower()
@@ -156,17 +170,7 @@ def _filter_value(key: str, value: str) -> str:
 
 
 def _parse_time(key: str, value: str) -> float:
-    """The start of a local day, month or year, or a time ago such as `7d`."""
-    if ago := re.fullmatch(r"(?P<number>[0-9]{1,5})(?P<unit>[hdwmy])", value):
-        return time.time() - int(ago["number"]) * _DAYS_PER_UNIT[ago["unit"]] * _SECONDS_PER_DAY
-    date = value
-    if len(value) == len("2026"):
-        date += "-01-01"
-    elif len(value) == len("2026-03"):
-        date += "-01"
     try:
-        return datetime.fromisoformat(date).timestamp()
-    except (ValueError, OverflowError):
-        raise QueryError(
-            f"{key}:{value} is not a date. Write {key}:2026-03-14, {key}:2026-03 or {key}:7d."
-        ) from None
+        return start_of(value)
+    except ValueError:
+        raise QueryError(f"{key}:{value} is not a date. Write {key}:{EXAMPLES}.") from None

@@ -9,7 +9,6 @@ import msgspec
 
 from fieldterm.chatlog.sources.places import Place
 from fieldterm.chatlog.sources.registry import READERS_FOLDER, readers
-from fieldterm.files import write_atomically
 from fieldterm.folders import cache_folder
 
 
@@ -35,6 +34,8 @@ def declared_places() -> list[Place]:
         cached_key, places = msgspec.json.decode(cached, type=tuple[int, list[Place]])
         if cached_key == key:
             return places
+
+    from fieldterm.files import write_atomically  # Late, to keep a search quick to start.
 
     places = [place for reader in readers() for place in reader.places]
     with suppress(OSError):

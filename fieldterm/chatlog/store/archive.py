@@ -14,6 +14,7 @@ from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.errors import StoreError
 from fieldterm.chatlog.store.interface import ChatStore, Store
 from fieldterm.chatlog.store.labels import Labels
+from fieldterm.chatlog.store.queries import ChatFilter
 from fieldterm.chatlog.store.sqlite.store import SqliteStore
 from fieldterm.errors import AmbiguousNameError, NotFoundError
 from fieldterm.folders import data_folder
@@ -66,6 +67,14 @@ class Archive:
     def chats(self, sub_agents: bool = False, limit: int | None = None) -> list[ChatInfo]:
         """The chats that have blocks."""
         return self._completed(self.store.chats.newest(sub_agents=sub_agents, limit=limit))
+
+    def chats_matching(self, chats: ChatFilter | None, sub_agents: bool = False) -> list[ChatInfo]:
+        """The chats that have blocks and pass the filter, if there is one."""
+        found = self.chats(sub_agents)
+        if chats is None:
+            return found
+        allowed = set(self.store.chats.ids_matching(chats))
+        return [chat for chat in found if chat.id in allowed]
 
     def all_chats(self) -> list[ChatInfo]:
         """Every chat and sub-agent, even one that has no blocks."""

@@ -242,6 +242,10 @@ class TextIndex(ABC):
         """
 
     @abstractmethod
+    def work_matches(self, chats: ChatFilter) -> Iterator[tuple[str, int]]:
+        """The chat and the key of each edit or commit that the filter names, newest first."""
+
+    @abstractmethod
     def blocks(self, keys: Sequence[int]) -> list[IndexedBlock | None]:
         """The block for each key from `matches`, or None where it no longer exists."""
 

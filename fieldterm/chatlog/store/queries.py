@@ -34,7 +34,8 @@ class NameFilter(Struct):
 class ChatFilter(Struct, kw_only=True):
     """Conditions on whole chats.
 
-    Names ignore case. A source or project name that no chat has in full matches as a prefix.
+    Sources, projects and hosts ignore case. A source or project name that no chat has in full
+    matches as a prefix.
     """
 
     sources: NameFilter = field(default_factory=NameFilter)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import Progress, catch_up
+from fieldterm.chatlog.indexing.derivations import is_outdated
 from fieldterm.chatlog.indexing.run import ProgressCallback
 from fieldterm.chatlog.store import DISK_FULL, Archive, StoreError, is_damage
 from fieldterm.cli.shared.command import clear_progress, show_progress, warn
@@ -13,6 +14,9 @@ from fieldterm.errors import describe
 from fieldterm.logs import logger
 
 NO_CHATS = "No chats yet. `fieldterm index PATH` adds some; `fieldterm doctor` says where we look."
+UPGRADE_UNFINISHED = (
+    "The archive's upgrade is not finished, so edits, commits, costs and projects are incomplete."
+)
 
 
 @contextmanager
@@ -45,6 +49,8 @@ def current_archive() -> Iterator[Archive]:
             warn(DISK_FULL)
         else:
             _add_new_chats(archive)
+        if is_outdated(archive):
+            warn(UPGRADE_UNFINISHED)
         yield archive
 
 

@@ -17,6 +17,8 @@ TOKENIZER = "unicode61 remove_diacritics 2"
 _FOLDER_OF_CHAT = "project_chats JOIN project_folders USING (folder)"
 PROJECT = f"coalesce((SELECT project FROM {_FOLDER_OF_CHAT} WHERE chat = chats.id), chats.project)"
 """A chat's project. Until its folder is placed in one, that is the name that its reader gave."""
+_MAX_HASH_LENGTH = 64
+_SELECT_WORK = "SELECT DISTINCT chat, chunk, position, time FROM"
 
 
 class Condition(Struct):
@@ -45,6 +47,9 @@ def chat_condition(chats: ChatFilter) -> Condition:
         *_name_conditions(chats.sources, partial(_has_name, "source")),
         *_name_conditions(chats.projects, _is_in_project),
         *_name_conditions(chats.hosts, _is_from_host),
+        *_name_conditions(chats.files, lambda path: _in_chat_or_below(_edits_of(path))),
+        *_name_conditions(chats.branches, _was_on_branch),
+        *_name_conditions(chats.commits, lambda name: _in_chat_or_below(_commits_named(name))),
     ]
     if chats.ids is not None:
         conditions.append(is_in("chats.id", chats.ids))
@@ -53,8 +58,19 @@ def chat_condition(chats: ChatFilter) -> Condition:
     if chats.updated_after is not None:
         conditions.append(Condition("updated >= ?", [chats.updated_after]))
     if chats.created_before is not None:
-        conditions.append(Condition("created < ?", [chats.created_before]))
+        conditions.append(
+            Condition("coalesce(nullif(created, 0), updated) < ?", [chats.created_before])
+        )
     return all_of(conditions)
+
+
+def work_rows(chats: ChatFilter) -> Condition:
+    """A SELECT of where the edits and commits are that the filter names. It must name some."""
+    selects = [*map(_edits_of, chats.files.included), *map(_commits_named, chats.commits.included)]
+    return Condition(
+        " UNION ".join(select.sql for select in selects),
+        [value for select in selects for value in select.values],
+    )
 
 
 def match_expression(query: TextQuery) -> str:
@@ -130,3 +146,56 @@ def _is_from_host(name: str) -> Condition:
         f"instr(lower(path), ?) OR ({is_pulled} AND instr(lower(path), ?))",
         [f"/{HOSTS_FOLDER}/{name}/", f"@{name}/files/"],
     )
+
+
+def _edits_of(path: str) -> Condition:
+    """Selects the edits of a file, given by the last parts of its path, or of a folder or a glob.
+
+    A name is taken for a folder if it ends in a slash, or if no file has it.
+    """
+    path = path.removeprefix("./")
+    ending = "/" + path.removeprefix("/")
+    name = path.rpartition("/")[2]
+    edits = f"{_SELECT_WORK} edits"
+    if "*" in path or "?" in path:
+        return Condition(f"{edits} WHERE '/' || full_path GLOB ?", [f"*{_as_glob(ending)}"])
+    # Only the first half can use an index, so the second is skipped if a file has the name.
+    folder_column = "full_path" if path.startswith("/") else "path"
+    return Condition(
+        f"{edits} WHERE name = ? AND ? IN (substr('/' || path, ?), substr('/' || full_path, ?))"
+        f" UNION {edits} WHERE NOT EXISTS (SELECT 1 FROM edits WHERE name = ?)"
+        f" AND instr('/' || {folder_column}, ?)",
+        [name, ending, -len(ending), -len(ending), name, ending.removesuffix("/") + "/"],
+    )
+
+
+def _commits_named(commit_hash: str) -> Condition:
+    """Selects the commits with this hash. Either it or the stored one may be the abbreviation."""
+    commit_hash = commit_hash.lower()[:_MAX_HASH_LENGTH]
+    abbreviations = is_in("hash", [commit_hash[: end + 1] for end in range(len(commit_hash))])
+    return Condition(
+        f"{_SELECT_WORK} commits WHERE {abbreviations.sql} OR hash BETWEEN ? AND ?",
+        [*abbreviations.values, commit_hash, f"{commit_hash}g"],  # `g` follows every hex digit.
+    )
+
+
+def _was_on_branch(name: str) -> Condition:
+    return Condition(
+        "chats.id IN (SELECT chat FROM evidence WHERE kind = 'branch' AND value GLOB ?)",
+        [_as_glob(name)],
+    )
+
+
+def _in_chat_or_below(work: Condition) -> Condition:
+    """What a sub-agent did also counts for the chats above it."""
+    return Condition(
+        f"chats.id IN (WITH RECURSIVE found(id) AS (SELECT chat FROM ({work.sql})"
+        " UNION SELECT child.parent FROM found CROSS JOIN chats child USING (id))"
+        " SELECT id FROM found)",
+        work.values,
+    )
+
+
+def _as_glob(pattern: str) -> str:
+    """Only `*` and `?` are special, because paths such as `pages/[id].tsx` are common."""
+    return pattern.replace("[", "[[]")

@@ -15,6 +15,8 @@ from fieldterm.chatlog.sources.reader import FoundLens
 from fieldterm.chatlog.store.records import ForgottenChat
 from fieldterm.chatlog.store.sqlite.connection import as_store_errors
 from fieldterm.chatlog.store.sqlite.database import PAGE_BYTES, create_database
+from fieldterm.chatlog.store.sqlite.work import REPORTED
+from fieldterm.chatlog.store.work_records import Evidence
 
 _MAX_UNREADABLE_ROWS = 20_000
 """After this many failures in a row, the rest of a table is given up."""
@@ -31,6 +33,7 @@ class DamagedChat(Struct):
     """The keys with which to read its chunks, in order."""
     dropped_nodes: list[str] | None = None
     hinted_title: str | None = None
+    evidence: set[Evidence] = set()
 
 
 class DamagedDatabase:
@@ -57,16 +60,28 @@ class DamagedDatabase:
         for row in self._rows("chunks", "chat, number"):
             if isinstance(row["chat"], str) and isinstance(row["number"], int):
                 chunks_by_chat.setdefault(row["chat"], []).append((row["number"], row["row_id"]))
+        evidence = self._reported_evidence()
         chats = []
         for chat_id, numbered_chunks in chunks_by_chat.items():
             row = chat_rows.get(chat_id, {})
             chunk_keys = [row_id for _, row_id in sorted(numbered_chunks)]
             chat = DamagedChat(_chat_info(chat_id, row), chunk_keys)
+            chat.evidence = evidence.get(chat_id, set())
             with suppress(KeyError, TypeError, msgspec.DecodeError):
                 chat.dropped_nodes = msgspec.json.decode(row["dropped"], type=list[str])
                 chat.hinted_title = row["hinted_title"]
             chats.append(chat)
         return chats
+
+    def _reported_evidence(self) -> dict[str, set[Evidence]]:
+        """The evidence that cannot be derived from the chunks, by chat."""
+        by_chat: dict[str, set[Evidence]] = {}
+        for chat, chunk, kind, value in self._complete_rows(
+            "evidence", "chat", "chunk", "kind", "value"
+        ):
+            if chunk == REPORTED:
+                by_chat.setdefault(chat, set()).add((kind, value))
+        return by_chat
 
     def chunk_nodes(self, key: int) -> bytes | None:
         return self._chunk_column("nodes", key)
@@ -144,9 +159,13 @@ def _has_readable_schema(path: Path) -> bool:
 
 
 def _replace_first_page(path: Path) -> None:
-    """The page that says where each table starts is the same in every archive of one format."""
+    """The first page says where each table starts.
+
+    The tables of format 1 start on the same pages in every archive. Later ones do not, because a
+    migration puts them at the end of the file.
+    """
     empty_archive = path.with_name("empty.db")
-    create_database(empty_archive)
+    create_database(empty_archive, version=1)
     page = bytearray(empty_archive.read_bytes()[:PAGE_BYTES])
     page[_HEADER_PAGE_COUNT] = bytes(4)
     with path.open("r+b") as file:

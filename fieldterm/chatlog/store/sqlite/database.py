@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
-from fieldterm.chatlog.store.errors import DamagedArchiveError
+from fieldterm.chatlog.store.errors import DamagedArchiveError, WriteError
 from fieldterm.chatlog.store.sqlite.connection import (
     BUSY_TIMEOUT_SECONDS,
     Connection,
@@ -124,12 +124,15 @@ class Database:
             raise DamagedArchiveError("the file is empty")
         try:
             return self._connect_with_options("")
+        except WriteError:  # There is no room to migrate.
+            options = "?mode=ro"
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode not in _NO_ROOM_FOR_SHARED_MEMORY:
                 raise
-        # Even a reader needs the log's index, a 32 KB `-shm` file. With `readonly_shm` it builds
-        # that in memory instead. Unlike `immutable`, it still reads the log and sees other writers.
-        connection = self._connect_with_options("?mode=ro&readonly_shm=1")
+            # Even a reader needs the log's index, a 32 KB `-shm` file. `readonly_shm` builds
+            # that in memory. Unlike `immutable`, it still reads the log and sees other writers.
+            options = "?mode=ro&readonly_shm=1"
+        connection = self._connect_with_options(options)
         self.is_read_only = True
         return connection
 
@@ -142,7 +145,7 @@ class Database:
             check_same_thread=False,
         )
         try:
-            self._check_version(connection)
+            self._check_version(connection, is_read_only="mode=ro" in uri_options)
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA journal_size_limit = 4194304")
             # Some builds turn this on, which slows indexing. `forget` rewrites the file instead.
@@ -152,7 +155,7 @@ class Database:
             raise
         return connection
 
-    def _check_version(self, connection: sqlite3.Connection) -> None:
+    def _check_version(self, connection: sqlite3.Connection, is_read_only: bool) -> None:
         """Refuse a newer format, and migrate an older one."""
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
@@ -164,10 +167,13 @@ class Database:
         if version < 1:
             raise DamagedArchiveError("it has no format version")
         if version < VERSION:
-            from fieldterm.chatlog.store.sqlite.schema import migrate
+            from fieldterm.chatlog.store.sqlite.schema import add_temporary_tables, migrate
 
-            with self.write_lock():
-                migrate(connection)
+            if is_read_only:
+                add_temporary_tables(connection)
+            else:
+                with self.write_lock(), as_store_errors():
+                    migrate(connection)
 
     def _close_without_checkpoint(self, connection: sqlite3.Connection) -> None:
         """The last connection to close copies the log into the database, unless it is read-only."""
@@ -179,7 +185,7 @@ class Database:
                 connection.close()
 
 
-def create_database(path: Path) -> None:
+def create_database(path: Path, version: int = VERSION) -> None:
     """Create an empty archive atomically, so a database without tables is always a damaged one."""
     from fieldterm.chatlog.store.sqlite.requirements import sqlite_problem
     from fieldterm.chatlog.store.sqlite.schema import migrate
@@ -194,7 +200,7 @@ def create_database(path: Path) -> None:
         connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         connection.execute("PRAGMA journal_mode = MEMORY")
         connection.execute("PRAGMA synchronous = OFF")
-        migrate(connection)
+        migrate(connection, version)
         # This puts each table on the page where a later VACUUM would, which salvage relies on.
         connection.execute("VACUUM")
         connection.execute("PRAGMA journal_mode = WAL")

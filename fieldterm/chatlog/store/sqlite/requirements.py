@@ -24,14 +24,16 @@ def sqlite_problem() -> str:
     """Why this Python's SQLite cannot hold the archive, or empty if it can."""
     if sqlite3.sqlite_version_info < MIN_SQLITE_VERSION:
         problem = "is too old"
-    elif not _has_fts5():
+    elif not _can_run("CREATE VIRTUAL TABLE probe USING fts5(text)"):
         problem = "was built without FTS5"
+    elif not _can_run("SELECT value FROM json_each('[]')"):
+        problem = "was built without the JSON functions"
     else:
         return ""
     minimum = ".".join(map(str, MIN_SQLITE_VERSION))
     return (
         f"This Python's SQLite {sqlite_version()} {problem}. The archive needs SQLite {minimum}"
-        " or newer with FTS5, as in the Pythons of python.org, Homebrew and uv."
+        " or newer with FTS5 and JSON, as in the Pythons of python.org, Homebrew and uv."
     )
 
 
@@ -46,10 +48,10 @@ def file_system_problem(folder: Path) -> str:
     )
 
 
-def _has_fts5() -> bool:
+def _can_run(statement: str) -> bool:
     with closing(sqlite3.connect(":memory:")) as db:
         try:
-            db.execute("CREATE VIRTUAL TABLE probe USING fts5(text)")
+            db.execute(statement)
         except sqlite3.DatabaseError:
             return False
     return True

@@ -4,6 +4,7 @@ To change them, add a migration and raise `database.VERSION`. Never edit a relea
 """
 
 import sqlite3
+from contextlib import closing
 
 from sqlite_utils import Database, Migrations
 
@@ -13,9 +14,24 @@ from fieldterm.chatlog.store.sqlite.conditions import TOKENIZER
 migrations = Migrations("fieldterm")
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Apply the migrations that the database has not had yet."""
-    migrations.apply(Database(connection, execute_plugins=False, recursive_triggers=False))
+def migrate(connection: sqlite3.Connection, version: int | None = None) -> None:
+    """Apply the migrations that the database has not had yet. Migration N makes version N."""
+    db = Database(connection, execute_plugins=False, recursive_triggers=False)
+    later = [] if version is None else migrations.pending(db)[version:]
+    migrations.apply(db, stop_before=[migration.name for migration in later])
+
+
+def add_temporary_tables(connection: sqlite3.Connection) -> None:
+    """Let an older archive be read unchanged, by giving it the tables that it lacks, in memory."""
+    list_tables = "SELECT name, sql FROM sqlite_master WHERE type = 'table'"
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as current:
+        migrate(current)
+        wanted = current.execute(list_tables).fetchall()
+    existing = dict(connection.execute(list_tables).fetchall())
+    connection.execute("PRAGMA temp_store = MEMORY")
+    for name, statement in wanted:
+        if name not in existing:
+            connection.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE", 1))
 
 
 @migrations()

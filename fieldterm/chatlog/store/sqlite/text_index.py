@@ -25,6 +25,7 @@ from fieldterm.chatlog.store.sqlite.conditions import (
     chat_condition,
     match_expression,
     phrase,
+    work_rows,
 )
 from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
@@ -54,6 +55,16 @@ class SqliteTextIndex(TextIndex):
         where = all_of(conditions)
         score = f"bm25({tier}, 1, 0)" if scored else "0"  # The weight of tags is 0.
         return self._db.stream(f"SELECT {score}, rowid FROM {tier} WHERE {where.sql}", where.values)
+
+    def work_matches(self, chats: ChatFilter) -> Iterator[tuple[str, int]]:
+        work, allowed = work_rows(chats), chat_condition(chats)
+        return self._db.stream(
+            f"SELECT work.chat, slot * {BLOCKS_PER_CHUNK} + position FROM ({work.sql}) work"
+            " CROSS JOIN chunks ON chunks.chat = work.chat AND number = work.chunk"
+            f" CROSS JOIN chats ON chats.id = work.chat WHERE {allowed.sql}"
+            " ORDER BY work.time DESC, slot, position DESC",
+            [*work.values, *allowed.values],
+        )
 
     def blocks(self, keys: Sequence[int]) -> list[IndexedBlock | None]:
         found = []

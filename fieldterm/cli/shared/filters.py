@@ -1,0 +1,61 @@
+"""The flags with which `list` and `search` choose chats."""
+
+import argparse
+from collections.abc import Callable
+
+from fieldterm.chatlog.search import dates
+from fieldterm.chatlog.search.query import Filter, Query, is_commit_hash
+from fieldterm.text import clean_text
+
+
+def add_filter_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("filters")
+    for flag, metavar, parse, description in (
+        ("--project", "NAME", _name, "chats in this project"),
+        ("--file", "PATH", _name, "chats that changed this file, folder or glob"),
+        ("--branch", "NAME", _name, "chats on this git branch"),
+        ("--commit", "HASH", _commit_hash, "chats that made this commit"),
+    ):
+        group.add_argument(
+            flag, metavar=metavar, type=parse, action="append", default=[], help=description
+        )
+    group.add_argument(
+        "--since", metavar="DATE", type=_date(dates.start_of), help=f"such as {dates.EXAMPLES}"
+    )
+    group.add_argument(
+        "--until", metavar="DATE", type=_date(dates.end_of), help="up to the end of this date"
+    )
+
+
+def with_filter_flags(query: Query, args: argparse.Namespace) -> Query:
+    """Add the flags to the query, and return it. Of two limits on time, the stricter holds."""
+    for key in ("project", "file", "branch", "commit"):
+        query.filters += [Filter(key, value) for value in getattr(args, key)]
+    query.after = max((t for t in (query.after, args.since) if t is not None), default=None)
+    query.before = min((t for t in (query.before, args.until) if t is not None), default=None)
+    return query
+
+
+def _name(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("it cannot be empty")
+    return clean_text(text)
+
+
+def _commit_hash(text: str) -> str:
+    if not is_commit_hash(text):
+        raise argparse.ArgumentTypeError(
+            f"'{text}' is not a commit's hash. `fieldterm why` takes any revision."
+        )
+    return text
+
+
+def _date(parse: Callable[[str], float]) -> Callable[[str], float]:
+    def parse_argument(text: str) -> float:
+        try:
+            return parse(text)
+        except ValueError:
+            message = f"'{text}' is not a date. Write {dates.EXAMPLES}."
+            raise argparse.ArgumentTypeError(message) from None
+
+    return parse_argument
