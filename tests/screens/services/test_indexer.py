@@ -29,7 +29,7 @@ async def test_an_open_chat_follows_its_log_and_outlives_it(archive, home):
         log.user("plums", parent=log.records[1]["uuid"])
         log.write(home, b"".join(log.lines()[:2] + log.lines()[4:]))
         await ui.until(lambda: len(ui.screen.chat.branch()) == 3)
-        await ui.press("left", "end")
+        await ui.press("left", "home", "down")
         await ui.until(lambda: "not in the source" in ui.text)
         path.unlink()
         await ui.until(lambda: "source deleted" in ui.text)
