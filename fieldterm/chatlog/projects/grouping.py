@@ -118,7 +118,7 @@ def _join_by_paths(groups: Groups) -> None:
     index = Index(candidates, lambda group: group.evidence["distinctive path"])
     links = []
     for group in candidates:
-        for other, shared in index.matches(_possible_paths(group, "path"), group):
+        for other, shared in _path_matches(group, _possible_paths(group, "path"), index):
             fewest = min(len(each.evidence["distinctive path"]) for each in (group, other))
             needed = min(fewest, PLENTY_OF_PATHS) // _PATHS_PER_SHARED_PATH
             if shared >= max(needed, _MIN_SHARED_PATHS):
@@ -168,9 +168,20 @@ def _matches_by_few_paths(group: Group, index: Index) -> list[tuple[Group, int]]
     has_deep_match = {other for other, _ in index.matches(deep_paths, group)}
     return [
         (other, shared)
-        for other, shared in index.matches(paths, group)
+        for other, shared in _path_matches(group, paths, index)
         if 2 * shared >= len(group.evidence["distinctive path"])
         and (shared > 1 or other in has_deep_match)
+    ]
+
+
+def _path_matches(group: Group, paths: set[str], index: Index) -> list[tuple[Group, int]]:
+    """A group is a sub-folder only of a repository, and not of a folder that looked into it."""
+    own_paths = group.evidence["path"] | group.evidence["mention"]
+    same_top = {other for other, _ in index.matches(own_paths | _deep_folders(own_paths), group)}
+    return [
+        (other, shared)
+        for other, shared in index.matches(paths, group)
+        if other in same_top or any(map(_is_in_repository, other.folders))
     ]
 
 
@@ -224,8 +235,10 @@ def _deep_folders(paths: Iterable[str]) -> set[str]:
 
 
 def _possible_paths(group: Group, kind: str) -> set[str]:
-    """A group's paths as seen from each folder that could be the top of their checkout."""
+    """A group's paths. If it may be only a sub-folder, also as seen from the folders above."""
     paths = set(group.evidence[kind])
+    if group.evidence["remote"] or group.evidence["top folder"]:
+        return paths
     for folder in group.folders:
         values = _values(folder, kind)
         for ending in _endings(folder.path):
@@ -258,15 +271,18 @@ def _is_sub_folder(folder: WorkingFolder, parent: WorkingFolder) -> bool:
     """Whether `parent` is in a repository, and `folder` is not another one inside it."""
     if _values(folder, "top folder") or _THIRD_PARTY.search(folder.path, len(parent.path)):
         return False
-    if ("other repository", "") in parent.evidence and _has_git_evidence(folder):
-        return False
-    has_manifest = any(("path", name) in parent.evidence for name in _MANIFESTS)
-    # Claude Code reports the branch HEAD outside a repository.
-    return has_manifest or _has_git_evidence(parent) or bool(_values(parent, "branch") - {"HEAD"})
+    inner_names = folder.path.removeprefix(parent.path).split("/")
+    return _is_in_repository(parent) and _values(parent, "cloned").isdisjoint(inner_names)
 
 
-def _has_git_evidence(folder: WorkingFolder) -> bool:
-    return any(kind in _GIT_EVIDENCE for kind, _ in folder.evidence)
+def _is_in_repository(folder: WorkingFolder) -> bool:
+    """Claude Code reports the branch HEAD outside a repository too."""
+    return any(
+        kind in _GIT_EVIDENCE
+        or (kind == "branch" and value != "HEAD")
+        or (kind == "path" and value in _MANIFESTS)
+        for kind, value in folder.evidence
+    )
 
 
 def _checkout_path(folder: WorkingFolder) -> str:

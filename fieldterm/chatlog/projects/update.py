@@ -105,10 +105,11 @@ def _add_to_folder(store: ProjectStore, folder: WorkingFolder, chat_ids: list[st
     is_new = store.add_chats(folder, chat_ids)
     known = store.evidence_of_folder(folder.key)
     by_chat = store.evidence_of_chats(chat_ids).values()
+    trusted = _trusted(by_chat)
     removed: set[Evidence] = set()
-    if known and any(_VISITED_OTHER_REPOSITORY in evidence for evidence in by_chat):
+    if not known.isdisjoint(set().union(*by_chat) - trusted):
         removed = _unsupported_evidence(store, folder.key)
-    added = (_trusted(by_chat) | disk_evidence(folder)) - known
+    added = (trusted | disk_evidence(folder)) - known
     store.change_evidence(folder.key, added, removed)
     return is_new or bool(removed) or _could_change_projects(store, folder.key, known, added)
 
@@ -140,11 +141,13 @@ def _unsupported_evidence(store: ProjectStore, key: str) -> set[Evidence]:
 
 
 def _trusted(evidence_of_chats: Iterable[set[Evidence]]) -> set[Evidence]:
-    """The chats' evidence, without git's output in those that also handled another repository."""
+    """The chats' evidence, without what may be about other repositories that they handled."""
     trusted: set[Evidence] = set()
     for evidence in evidence_of_chats:
-        if _VISITED_OTHER_REPOSITORY in evidence:
-            trusted.update(each for each in evidence if each[0] not in _FROM_GIT_OUTPUT)
-        else:
-            trusted |= evidence
+        doubtful_kinds = _FROM_GIT_OUTPUT if _VISITED_OTHER_REPOSITORY in evidence else ()
+        clones = {value for kind, value in evidence if kind == "cloned"}
+        for kind, value in evidence:
+            is_in_clone = kind == "path" and value.partition("/")[0] in clones
+            if not (is_in_clone or kind in doubtful_kinds):
+                trusted.add((kind, value))
     return trusted

@@ -3,6 +3,7 @@
 The archive keeps this evidence for each chat, and `chatlog.projects` groups folders by it.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import Literal
@@ -21,7 +22,8 @@ EvidenceKind = Literal[
     "path",  # A file that was read or edited, relative to the folder.
     "mention",  # A relative path that was only written or printed.
     "elsewhere",  # The chat looked outside its folder, so what it mentions may be there.
-    "other repository",  # It cloned or fetched one, so git's output may be about that one.
+    "other repository",  # It entered or fetched one, so git's output may be about that one.
+    "cloned",  # A name that a clone which the chat made may have.
     "top folder",  # The top of the checkout, according to the disk.
     "main folder",  # The top of a checkout that this is a worktree or a clone of.
 ]
@@ -30,6 +32,7 @@ EvidenceKind = Literal[
 _HASH_LENGTH = 7
 _SEARCHED_CHARACTERS = 4000
 _MAX_MENTIONS = 10
+_MAX_PATH_LENGTH = 500
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "directory", "dir_path")
 _URL = re.compile(r"(?:\w+://)?(?:[^/\s]+@)?([\w.-]+)(?::\d+/|[:/])/*([\w~][^\s?#]*?)(?:\.git)?/*")
 _FILE_PATH = re.compile(r"[^*?|()\n]*(?<!\\)\.[a-z]\w*|[^*?|()\n]*/[^*?|()\n]+")
@@ -39,9 +42,11 @@ _CHANGE_OF_FOLDER = re.compile(
     r"""("[^"]*"|'[^']*'|[^\s;&|)]+)"""
 )
 _OTHER_REPOSITORY = re.compile(
-    r"\b(?:git|gh repo) (?:-\S+ (?:\S+ )?)*(?:clone\b|remote add (?!origin\b)|subtree\b"
+    r"\bgit (?:remote add (?!origin\b)|subtree\b"
     r"|(?:fetch|pull) [^\n;&|]*(?:://|@| \.*/))|\A\s*cd +\S+\s*\Z"
 )
+_CLONE = re.compile(r"\b(?:git|gh repo) (?:-\S+ (?:[^-\s]\S* )?)*clone +([^\n;&|]+)")
+_FOLDER_NAME = re.compile(r"\w[\w.-]*")
 _RUNS_ELSEWHERE = re.compile(r"\b(?:ssh|docker|kubectl|submodule|ls-remote|FETCH_HEAD|gh)\b")
 _LISTS_COMMITS = re.compile(r"\bgit\b[^\n;&|]* (?:log|show|reflog|rev-parse|rev-list)\b")
 _LISTED_COMMIT = re.compile(r"^(?:[*|\\/] *)*(?:commit )?([0-9a-f]{7,64})(?: |$)", re.M)
@@ -89,7 +94,7 @@ def _reading_evidence(block: Block, gist: str, folder: str) -> Iterator[tuple[st
     if gist.endswith("…"):
         values = split_tool_text(block)[0].values()
         gist = next((str(value) for value in values if str(value).startswith(gist[:-1])), "")
-    if _FILE_PATH.fullmatch(gist):
+    if len(gist) <= _MAX_PATH_LENGTH and _FILE_PATH.fullmatch(gist):
         yield from _path_evidence(gist, folder)
     else:  # It is a search, whose result lists files.
         text = block.text[:_SEARCHED_CHARACTERS].replace(f"{folder}/", "")
@@ -116,7 +121,17 @@ def _command_evidence(
     block: Block, work: Work, command: Command, folder: str
 ) -> Iterator[tuple[str, str]]:
     # A commit's message can hold any words, and comes after the commands that matter here.
-    text = command.text.partition("<<")[0]
+    text = command.text[:_SEARCHED_CHARACTERS].partition("<<")[0]
+    if clone := _CLONE.search(text):
+        words = [word.strip("\"'") for word in clone[1].split()]
+        for word in words:
+            name = posixpath.basename(word.rstrip("/"))
+            if _FOLDER_NAME.fullmatch(name):
+                yield "cloned", name.removesuffix(".git")
+        if "." in words or _CHANGE_OF_FOLDER.search(text):
+            yield "other repository", ""
+        yield "elsewhere", ""
+        return
     if _OTHER_REPOSITORY.search(text):
         yield "other repository", ""
         yield "elsewhere", ""

@@ -44,10 +44,15 @@ def asking(text):
     return chat
 
 
+def cloning(then="", reads=()):
+    return CodingChat(OTHER, reads=reads, branch="main").shell(f"git clone {SHOP_URL}{then}")
+
+
 SAME = {
     "remote": lambda: CodingChat(OTHER, remote="https://bob:secret@example.com/team/shop"),
     "commit": lambda: CodingChat(OTHER).shell("git show", f"commit {'1a2b3c4':0<40}\nAuthor: A"),
     "fork": lambda: CodingChat(OTHER, log=SHOP_LOG, remote="git@example.com:bob/fork.git"),
+    "cloned another too": lambda: CodingChat(OTHER, log=SHOP_LOG).shell(f"git clone {KITE_URL}"),
     "paths": lambda: CodingChat(OTHER, reads=SHOP_FILES, log=KITE_LOG),
     "sub-folder": lambda: CodingChat(f"{SHOP}/docs"),
     "worktree": lambda: CodingChat(f"{SHOP}/.worktrees/bob/fix"),
@@ -67,7 +72,8 @@ APART = {
     "looked with cd": lambda: CodingChat(OTHER).shell(f"cd {SHOP} && git log", SHOP_LOG),
     "looked with -C": lambda: CodingChat(OTHER).shell("git -C ../shop log", SHOP_LOG),
     "changed folder": lambda: CodingChat(OTHER).shell("cd shop").shell("git log", SHOP_LOG),
-    "cloned": lambda: CodingChat(OTHER).shell(f"git clone {SHOP_URL}").shell("git log", SHOP_LOG),
+    "cloned and entered": lambda: cloning(" && cd shop").shell("git log", SHOP_LOG),
+    "cloned and read": lambda: cloning(reads=[f"shop/{path}" for path in SHOP_FILES]),
     "fetched": lambda: CodingChat(OTHER).shell(f"git fetch {SHOP_URL}", f"From {SHOP_URL}"),
     "edited and named": lambda: asking(f"See {DEEP_FILES[0]}").edit(f"{SHOP}/{DEEP_FILES[0]}"),
     "home": lambda: CodingChat("/home/ann", log=SHOP_LOG, branch="main"),
@@ -89,6 +95,20 @@ def test_what_proves_nothing_leaves_two(home, run, case):
     found = projects(run)
     assert found.pop("shop") == [SHOP]
     assert list(found.values()) == [[second.folder]]
+
+
+@pytest.mark.parametrize("outer", ["/home/ann/code", "/home/bob/code"])
+def test_a_chat_above_two_repositories_does_not_join_them(home, run, outer):
+    files = [f"shop/{path}" for path in SHOP_FILES] + [f"kite/{path}" for path in KITE_FILES]
+    kite = CodingChat("/home/ann/code/kite", reads=KITE_FILES)
+    add(home, run, CodingChat(SHOP, reads=SHOP_FILES), kite, CodingChat(outer, reads=files))
+    assert sorted(projects(run)) == ["code", "kite", "shop"]
+
+
+def test_a_clone_that_a_chat_made_in_its_folder_is_another_project(home, run):
+    inside = CodingChat(f"{OTHER}/shop", reads=SHOP_FILES)
+    add(home, run, shop(), cloning(reads=[f"shop/{path}" for path in SHOP_FILES]), inside)
+    assert projects(run) == {"shop": [SHOP, inside.folder], "second": [OTHER]}
 
 
 def test_neither_names_nor_groups_depend_on_the_order_of_indexing(tmp_path):
