@@ -14,7 +14,6 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store.counts import Activity
 from fieldterm.chatlog.store.errors import StoreError
 from fieldterm.chatlog.store.index_entries import IndexEntry, Tier
-from fieldterm.chatlog.store.project_interface import ProjectStore
 from fieldterm.chatlog.store.queries import ChatFilter, Match, TextQuery
 from fieldterm.chatlog.store.records import (
     BacklogChunk,
@@ -33,6 +32,7 @@ from fieldterm.errors import FieldtermError
 
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
+    from fieldterm.chatlog.store.project_interface import ProjectStore
     from fieldterm.chatlog.store.work_interface import WorkStore
 
 
@@ -323,7 +323,6 @@ class Store(ABC):
     chats: ChatStore
     files: FileStore
     text: TextIndex
-    projects: ProjectStore
     queue: DerivationQueue
     disk_is_full: bool
     """There was no room to open the database for writing, so it can only be read."""
@@ -332,6 +331,11 @@ class Store(ABC):
     @abstractmethod
     def work(self) -> "WorkStore":
         """What the chats did."""
+
+    @property
+    @abstractmethod
+    def projects(self) -> "ProjectStore":
+        """The working folders, and the projects that they belong to."""
 
     @abstractmethod
     def close(self) -> None:

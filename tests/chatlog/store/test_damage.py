@@ -132,7 +132,7 @@ def test_a_process_that_opened_the_archive_before_it_was_set_aside_harms_neither
 
 @pytest.mark.parametrize("ending", ["db.close()", "os._exit(0)"])
 def test_a_newer_archive_is_left_byte_for_byte(run, path, ending):
-    upgrade = f"db = sqlite3.connect({str(path)!r}); db.execute('PRAGMA user_version = 2')"
+    upgrade = f"db = sqlite3.connect({str(path)!r}); db.execute('PRAGMA user_version = 99')"
     finish(start(before=f"import os, sqlite3; {upgrade}; {ending}; os._exit(0)"))
     files = [file for file in path.parent.glob("archive.db*") if not file.name.endswith("-shm")]
     before = [file.read_bytes() for file in files]

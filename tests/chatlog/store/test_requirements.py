@@ -65,3 +65,20 @@ def test_a_local_disk_within_or_beside_a_network_folder_is_not(run, home, mounts
     assert run("doctor", "--json").json["ok"]
     mounts(f"files:/people on {str(home.resolve())[:-1]} type nfs (rw)")
     assert run("doctor", "--json").json["ok"]
+
+
+def test_an_sqlite_without_json_is_named(run, archive, monkeypatch):
+    connect = sqlite3.connect
+
+    def deny_json(action, table, *_):
+        return sqlite3.SQLITE_DENY if table == "json_each" else sqlite3.SQLITE_OK
+
+    def without_json(path, **options):
+        db = connect(path, **options)
+        if path == ":memory:":
+            db.set_authorizer(deny_json)
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", without_json)
+    (problem,) = run("doctor", "--json").json["problems"]
+    assert "built without the JSON functions" in problem

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,12 +18,12 @@ from fieldterm.chatlog.store.sqlite.chats import SqliteChatStore
 from fieldterm.chatlog.store.sqlite.database import Database
 from fieldterm.chatlog.store.sqlite.derivation_queue import SqliteDerivationQueue
 from fieldterm.chatlog.store.sqlite.files import SqliteFileStore
-from fieldterm.chatlog.store.sqlite.projects import SqliteProjectStore
 from fieldterm.chatlog.store.sqlite.text_index import SqliteTextIndex
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
 
 if TYPE_CHECKING:
+    from fieldterm.chatlog.store.project_interface import ProjectStore
     from fieldterm.chatlog.store.work_interface import WorkStore
 
 
@@ -31,7 +32,6 @@ class SqliteStore(Store):
         self.database = database
         self.chats = SqliteChatStore(database)
         self.files = SqliteFileStore(database)
-        self.projects = SqliteProjectStore(database)
         self.text = SqliteTextIndex(database)
         self.queue = SqliteDerivationQueue(database)
 
@@ -47,9 +47,15 @@ class SqliteStore(Store):
         store.disk_is_full = store.database.is_read_only
         return store
 
-    @property
+    @cached_property
+    def projects(self) -> "ProjectStore":
+        # This and `work` are imported late, to keep a search quick to start.
+        from fieldterm.chatlog.store.sqlite.projects import SqliteProjectStore
+
+        return SqliteProjectStore(self.database)
+
+    @cached_property
     def work(self) -> "WorkStore":
-        # Imported late, to keep a search quick to start.
         from fieldterm.chatlog.store.sqlite.work import SqliteWorkStore
 
         return SqliteWorkStore(self.database)
