@@ -19,6 +19,7 @@ from fieldterm.chatlog.dialogue import (
 from fieldterm.chatlog.model import Block, ChatInfo, Image
 from fieldterm.chatlog.rounds import fold_rounds, format_duration, format_round
 from fieldterm.chatlog.sources.dialogue import DialogueFinder, awaits_person
+from fieldterm.chatlog.sources.work import may_edit, work_of
 from fieldterm.chatlog.text import (
     display_text,
     escape_controls,
@@ -26,6 +27,8 @@ from fieldterm.chatlog.text import (
     one_line,
     without_colour_codes,
 )
+from fieldterm.chatlog.work.model import Work
+from fieldterm.chatlog.work_text import work_gist, work_lines
 
 PAGE_CHARS = 24_000
 _CLIP_LENGTH = 400
@@ -202,14 +205,30 @@ def _block_lines(block: Block, dialogue: Dialogue | None, full: bool) -> list[st
         return [_with_gist(heading, dialogue)]
     if dialogue:
         text = dialogue_text(dialogue)
+    elif work := work_of(block):
+        text = _work_text(block, work, full)
     else:
         text = display_text(block)
-        if not full and block.kind in _CLIPPED_KINDS and len(text) > _CLIP_LENGTH:
-            text = f"{text[:_CLIP_LENGTH]}… ({len(text) - _CLIP_LENGTH:,} more characters)"
+        if not full and block.kind in _CLIPPED_KINDS:
+            text = _clipped(text)
     lines = [heading]
     if text:
         lines.append(_escape_chat_text(text))
     return lines + [f"({image_label(image)})" for image in block.images]
+
+
+def _work_text(block: Block, work: Work, full: bool) -> str:
+    """Return a block's diffs and commands. When they are clipped, the last status is kept."""
+    lines = list(work_lines(block, work))
+    status = [lines.pop().text] if lines[-1].kind == "status" else []
+    text = "\n".join(line.text for line in lines)
+    return "\n".join([text if full else _clipped(text), *status])
+
+
+def _clipped(text: str) -> str:
+    if len(text) <= _CLIP_LENGTH:
+        return text
+    return f"{text[:_CLIP_LENGTH]}… ({len(text) - _CLIP_LENGTH:,} more characters)"
 
 
 def _branch_outline(blocks: list[Block], find_chat: FindChat) -> Iterator[str]:
@@ -230,6 +249,8 @@ def _outline_entry(
         yield _with_gist(f"[{block.address}] {block_label(block, dialogue)}", dialogue)
     else:
         gist = block.tool.gist if block.tool else without_colour_codes(block.text[:2000])
+        if may_edit(block):
+            gist = work_gist(work_of(block)) or gist
         yield f"[{block.address}] {block_label(block)}: {one_line(gist, _OUTLINE_WIDTH)}"
     yield from _sub_agent_lines(group, find_chat)
 

@@ -30,7 +30,7 @@ def test_long_output_is_clipped_unless_it_is_read_alone():
     chat = make_chat(("a", None, ("reply", "x" * 900 + "said"), call("y" * 900 + "printed")))
     text = read(chat, find_no_chat).text
     assert "said" in text and "printed" not in text and "more characters)" in text
-    assert read(chat, find_no_chat, "a.b1").text.endswith("printed")
+    assert read(chat, find_no_chat, "a.b1").text.endswith("printed\n(exit status 0)")
 
 
 def test_an_abandoned_branch_is_labelled():

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.sentences import sentences_in
 from fieldterm.chatlog.tool_text import add_result, call_block
 from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.drafts import KINDS, NothingToDraftError, draft_lens, save_draft
-from fieldterm.lenses.drafts.sentences import sentences_in
 from fieldterm.lenses.drafts.storyline import LONG_CHAT
 from fieldterm.lenses.markup import parse_lens
 from tests.lenses.documents import KITE

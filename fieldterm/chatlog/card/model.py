@@ -66,3 +66,5 @@ class Card(Struct, kw_only=True):
     """How long the chat was active, without its long pauses."""
     cost: float | None = None
     """In US dollars, with sub-agents, or None if unknown."""
+    cost_is_partial: bool = False
+    """True if some tokens had no known price."""

@@ -2,10 +2,11 @@
 
 import base64
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,10 @@ from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.image_types import image_type
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.sources.dialogue import with_dialogues
+from fieldterm.chatlog.sources.work import work_of
 from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.views import block_label, image_label, local_time
+from fieldterm.chatlog.work_text import Line, work_lines
 from fieldterm.files import read_text
 
 _CONTENT_SECURITY_POLICY = (
@@ -163,10 +166,21 @@ def _gist(block: Block) -> str:
 
 
 def _text(block: Block) -> str:
+    if work := work_of(block):
+        return _work(work_lines(block, work))
     text = display_text(block)
     if block.kind in ("reply", "summary", "thinking"):
         return _rendered_markdown(text)
     return _verbatim(text, "div" if block.kind in _EXPANDED_KINDS else "pre")
+
+
+def _work(lines: Iterable[Line]) -> str:
+    """Render diffs and commands, with an element for each run of lines of one kind."""
+    spans = []
+    for kind, run in groupby(lines, lambda line: line.kind):
+        text = escape(escape_controls("\n".join(line.text for line in run)))
+        spans.append(f'<span class="line-{kind}">{text}\n</span>')
+    return f'<pre class="work">{"".join(spans)}</pre>'
 
 
 def _rendered_markdown(markdown: str) -> str:

@@ -15,8 +15,10 @@ from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.chatlog.sources.dialogue import with_dialogues
+from fieldterm.chatlog.sources.work import work_of
 from fieldterm.chatlog.text import display_text, escape_controls, one_line
 from fieldterm.chatlog.views import block_label, image_label
+from fieldterm.chatlog.work_text import work_lines
 
 _PROSE_KINDS = ("user", "reply", "summary", "queued", "thinking")
 _parse_markdown = mistune.create_markdown(renderer="ast")
@@ -47,6 +49,9 @@ def _block(block: Block, dialogue: Dialogue | None, sources: tuple[str, ...]) ->
     elif dialogue:
         if text := escape_controls(dialogue_text(dialogue)):
             yield text if _is_harmless(text) else _fenced(text)
+    elif work := work_of(block):
+        text = escape_controls("\n".join(line.text for line in work_lines(block, work)))
+        yield _fenced(text, "diff" if work.edits else "console")
     elif text := display_text(block).strip("\n"):
         yield text if block.kind in _PROSE_KINDS and _is_harmless(text) else _fenced(text)
     yield from (f"({_escaped_line(image_label(image))})" for image in block.images)
@@ -76,10 +81,10 @@ def _escaped_line(text: str) -> str:
     return line.replace("\0", REDACTED)
 
 
-def _fenced(text: str) -> str:
+def _fenced(text: str, language: str = "text") -> str:
     longest_run = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest_run + 1)
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def _is_harmless(text: str) -> bool:

@@ -15,6 +15,8 @@ COMMANDS = {
     "outline": "show a chat as one line for each block",
     "read": "read a chat, or a range of it",
     "search": "find blocks in every chat",
+    "show": "show what a chat was for, what it changed and what it left open",
+    "diff": "show a chat's whole change as unified diffs",
     "projects": "list the projects, or merge or split them",
     "why": "name the chats that made a commit",
     "blame": "give each line of a file the chat and the request behind it",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
+from fieldterm.chatlog.sentences import sentences_in, shorten, with_full_stop
 from fieldterm.chatlog.tool_text import split_tool_text
 from fieldterm.lenses.details import details_in
 from fieldterm.lenses.drafts.extracts import summarize_intent, summarize_request
@@ -16,7 +17,6 @@ from fieldterm.lenses.drafts.format import (
     grounded_name,
     spell_times,
 )
-from fieldterm.lenses.drafts.sentences import sentences_in, shorten, with_full_stop
 from fieldterm.lenses.drafts.turns import is_prose, turns_of
 from fieldterm.lenses.markup import LensBlock
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from fieldterm.chatlog.sentences import with_full_stop
 from fieldterm.lenses.drafts.extracts import summarize_replies, summarize_request
 from fieldterm.lenses.drafts.format import (
     cite_range,
@@ -11,7 +12,6 @@ from fieldterm.lenses.drafts.format import (
     spell_times,
     total_length,
 )
-from fieldterm.lenses.drafts.sentences import with_full_stop
 from fieldterm.lenses.drafts.turns import Turn, is_prose
 from fieldterm.lenses.markup import LensBlock
 

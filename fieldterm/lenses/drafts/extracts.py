@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from fieldterm.lenses.drafts.sentences import Sentence, sentences_in, shorten, with_full_stop
+from fieldterm.chatlog.sentences import Sentence, sentences_in, shorten, with_full_stop
 
 _PLEASANTRY = re.compile(
     r"(?:(?:ok(?:ay)?|so|well|great|perfect|excellent|sure|certainly|absolutely|of course|got it|"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from fieldterm.chatlog.addresses import join_range
 from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.sentences import shorten
 from fieldterm.chatlog.text import one_line, without_colour_codes
 from fieldterm.chatlog.tool_text import split_tool_text
-from fieldterm.lenses.drafts.sentences import shorten
 from fieldterm.lenses.evidence import NUMBER_WORDS, Evidence
 from fieldterm.lenses.markup import LensBlock
 

@@ -10,6 +10,7 @@ from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
+from fieldterm.chatlog.sentences import with_full_stop
 from fieldterm.chatlog.text import one_line
 from fieldterm.lenses.drafts.episodes import draft_episodes, summarize_member
 from fieldterm.lenses.drafts.extracts import summarize_replies, summarize_request
@@ -23,7 +24,6 @@ from fieldterm.lenses.drafts.format import (
     spell_count,
     total_length,
 )
-from fieldterm.lenses.drafts.sentences import with_full_stop
 from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
 from fieldterm.lenses.markup import LensBlock
 

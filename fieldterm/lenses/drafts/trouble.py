@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
+from fieldterm.chatlog.sentences import sentences_in, shorten, with_full_stop
 from fieldterm.lenses.drafts.extracts import summarize_replies
 from fieldterm.lenses.drafts.format import (
     as_code,
@@ -17,7 +18,6 @@ from fieldterm.lenses.drafts.format import (
     list_some,
     spell_times,
 )
-from fieldterm.lenses.drafts.sentences import sentences_in, shorten, with_full_stop
 from fieldterm.lenses.drafts.turns import Turn, is_prose, turns_of
 from fieldterm.lenses.markup import LensBlock
 

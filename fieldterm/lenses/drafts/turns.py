@@ -1,17 +1,10 @@
 """Splitting the current branch into turns, each a request and the work that followed it."""
 
-import re
 from dataclasses import dataclass, field
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-
-_COMMAND = re.compile(r"/[\w:-]+(?:\s+|$)|!(?=[\w.])")
-_GO_ON = re.compile(
-    r"(?:(?:y|yes|yep|yeah|ok|okay|sure|please|continue|go on|go ahead|do it|do that|proceed|"
-    r"keep going|try again|retry|thanks|thank you|great|sounds good)[\s,.!]*){1,4}",
-    re.IGNORECASE,
-)
+from fieldterm.chatlog.turns import COMMAND, GO_ON
 
 
 @dataclass(slots=True)
@@ -43,7 +36,7 @@ def turns_of(chat: Chat) -> list[Turn]:
         for block in node.blocks:
             turn = turns[-1]
             if block.kind == "user":
-                continues_turn = turn.work and _GO_ON.fullmatch(block.text.strip())
+                continues_turn = turn.work and GO_ON.fullmatch(block.text.strip())
                 if not continues_turn:
                     turns.append(Turn([block]))
             elif block.kind == "context":
@@ -68,9 +61,9 @@ def is_action(block: Block) -> bool:
 
 def _without_command(block: Block) -> str:
     text = block.text.strip()
-    command = _COMMAND.match(text)
+    command = COMMAND.match(text)
     return text[command.end() :] if command else text
 
 
 def _is_only_commands(turn: Turn) -> bool:
-    return all(_COMMAND.match(block.text.strip()) for block in turn.requests)
+    return all(COMMAND.match(block.text.strip()) for block in turn.requests)
