@@ -18,7 +18,8 @@ class CodingChat(ClaudeLog):
         number = next(_numbers)
         self.folder, self.branch = str(folder), branch
         super().__init__(f"{number:08x}", self.folder.rpartition("/")[2], START + 100 * number)
-        self.turn("Please carry on.")
+        self.user("Please carry on.")
+        self.reply("Done.", usage=(10, 5))
         for path in reads:
             self.result(self.call("Read", file_path=f"{folder}/{path}"), "text")
         if log:

@@ -32,7 +32,7 @@ def test_the_list_shows_each_project_with_its_size(run, chats):
     lines = [line[12:] for line in run("projects").out.splitlines()]
     assert lines == ["kite  1 chat in 1 folder", "shop  2 chats in 2 folders"]
     assert f"    {COPY}" in run("projects", "--folders").out.splitlines()
-    assert {row["name"] for row in run("stats", "--json").json["projects"]} <= {"shop", "kite"}
+    assert {row["name"] for row in run("stats", "--json").json["projects"]} == {"shop", "kite"}
 
 
 def test_every_earlier_name_works_after_a_merge(run, chats):
@@ -129,3 +129,17 @@ for command in ("index", "lens story copy", "lens story fix", "lens story shop")
         assert requests_in(run, chat.name) == 1
         assert chat.name in names_in(run, chat.project)
         assert run("lens", "read", f"series:{chat.project}/**@story", "story").out
+
+
+def test_a_lens_over_a_series_opens_after_a_merge_adds_a_chat_in_its_middle(home, run):
+    chats = [CodingChat(SHOP), CodingChat(KITE), CodingChat(SHOP)]
+    add(home, run, *chats)
+    assert run("lens", "draft", "series:shop/*", "week").code == 0
+    assert run("lens", "story", "shop").code == 0
+    before = run("read", "series:shop/*#week").out
+
+    run("projects", "merge", "shop", "kite")
+    assert before and run("read", "series:shop/*#week").out == before
+    assert run("lens", "update", "series:shop/*", "week").code == 0
+    assert run("lens", "story", "shop").code == 0
+    assert run("lens", "read", chats[1].name, "story").out
