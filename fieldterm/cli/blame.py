@@ -59,10 +59,10 @@ def _as_text(lines: list[BlamedLine]) -> str:
 
 
 def _heading(line: BlamedLine) -> str:
-    commit = line.commit[:7] if line.commit else "not committed"
     if line.chat is None:
-        return f"{commit}  no chat"
-    heading = f"{commit}  {line.name}  {line.address}"
+        return "No chat" if line.commit else "No chat, and not committed"
+    commit = f"commit {line.commit[:7]}" if line.commit else "not committed"
+    heading = f"{line.name}  {line.address}  {commit}"
     if line.request:
         return f"{heading}\n> {one_line(line.request, _MAX_REQUEST_CHARS)}"
     return heading

@@ -33,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
         print_json(answer)
         return 0
     print_text(f"{answer.commit[:7]}  {one_line(answer.subject, _WIDTH - 9)}")
+    if answer.chats and answer.chats[0].evidence not in ("commit", "lines"):
+        print_text("\nNo chat's edits match this commit. The evidence below is weaker.")
     for chat in answer.chats:
         print_text(f"\n{_describe(chat, answer)}")
     if not answer.chats:

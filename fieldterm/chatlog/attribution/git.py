@@ -90,7 +90,8 @@ class Repository:
         return found
 
     def find_commit(self, revision: str) -> GitCommit | None:
-        hashes = self.known_commits([revision])
+        # Two steps, since `^{commit}` would become part of a search such as `:/some words`.
+        hashes = self.known_commits(self._object_ids([revision]))
         if not hashes:
             return None
         output = self._run(
@@ -106,14 +107,7 @@ class Repository:
 
     def known_commits(self, revisions: Iterable[str]) -> list[str]:
         """The full hashes of those revisions that name a commit here."""
-        # They go to git's input, where nothing is an option.
-        names = [name for name in revisions if name and name.isprintable()]
-        requests = "".join(f"{name}^{{commit}}\n" for name in names)
-        try:
-            output = self._run("cat-file", "--batch-check=%(objectname)", stdin=requests)
-        except GitError:  # Some expressions, such as `@{upstream}`, fail instead of being missing.
-            return []
-        return [line for line in output.splitlines() if " " not in line]
+        return self._object_ids(f"{revision}^{{commit}}" for revision in revisions)
 
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").strip() == "true"
@@ -166,6 +160,15 @@ class Repository:
             return _split_lines(self._run("cat-file", "blob", f"{revision}:{path}"))
         except GitError:
             return []
+
+    def _object_ids(self, names: Iterable[str]) -> list[str]:
+        # The names go to git's input, where nothing is an option.
+        requests = "".join(f"{name}\n" for name in names if name.isprintable())
+        try:
+            output = self._run("cat-file", "--batch-check=%(objectname)", stdin=requests)
+        except GitError:  # Some expressions, such as `@{upstream}`, fail instead of being missing.
+            return []
+        return [line for line in output.splitlines() if " " not in line]
 
     def _has_file(self, commit: GitCommit, path: str) -> bool:
         entry = self._run("ls-tree", "--full-tree", commit.hash, "--", path).splitlines()

@@ -21,11 +21,12 @@ from fieldterm.chatlog.tool_text import split_tool_text
 _WINDOW = HOUR
 _MAX_HASHES_CHECKED = 200
 _MIN_SHARED_WEIGHT = 0.75
-# What follows a match, up to the end of its command, holds the files that may be written.
-_WRITING_COMMAND = re.compile(
-    r"\b(?:sed|perl) +(?:-\w+ +)*-\w*i.*"
-    r"|(?:\b(?:mv|cp|rm|tee|touch|patch) |\s(?:-w|--write|--fix) )[^|;&\n]*"
-    r"|(?<![-=<])>>? *[^\s|;&]+"
+# The group of each pattern holds the arguments of a shell command that may be files it writes.
+_WRITING_COMMANDS = (
+    re.compile(r"""\b(?:sed|perl) +(?:-\w+ +)*-\w*i((?:'[^']*'|"[^"]*"|[^|;&\n])*)"""),
+    re.compile(r"(?:\b(?:mv|rm|tee|touch|patch)|fmt -w| --write| --fix) ([^|;&\n]*)"),
+    re.compile(r"\bcp [^|;&\n]* ([^\s|;&]+)"),
+    re.compile(r"(?<![-=<])>>? *([^\s|;&]+)"),
 )
 _PATH = re.compile(r"(?:\./)?([\w./@+-]*\w)")
 _REPORTED_CHANGE = re.compile(r"\b(?:creat|modifi|updat|edit|add|remov|delet|renam)ed\b", re.I)
@@ -123,8 +124,8 @@ class IndirectEvidence:
                 return []  # Its own edits say what it did.
             report = split_tool_text(block)[1]
             return [line for line in report.splitlines() if _REPORTED_CHANGE.search(line)]
-        commands = work_of(block).commands
-        return [part for command in commands for part in _WRITING_COMMAND.findall(command.text)]
+        script = "\n".join(command.text for command in work_of(block).commands)
+        return [arguments for pattern in _WRITING_COMMANDS for arguments in pattern.findall(script)]
 
     def _edits_with_its_lines(self, edits: Sequence[StoredEdit]) -> Iterator[Clue]:
         """The person may have moved a chat's lines, or renamed its file, before committing."""

@@ -23,7 +23,7 @@ _MIN_RECENT_WEIGHT = 0.5
 _MIN_RECENT_SHARE = 0.1
 _MIN_DISTANT_WEIGHT = 0.75
 _MIN_DISTANT_SHARE = 0.25
-_MIN_KEPT_WEIGHT = 1.5
+_MIN_KEPT_WEIGHT = 1.0
 _MIN_KEPT_SHARE = 0.5
 _NOISE_WEIGHT = 0.15
 # An edit counts as kept if the change holds this share of the edit's own lines.

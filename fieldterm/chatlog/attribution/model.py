@@ -11,7 +11,7 @@ EVIDENCE_TEXT: dict[Evidence, str] = {
     "commit": "made the commit",
     "lines": "wrote its lines",
     "files": "edited its files at about that time, though not these lines",
-    "command": "named its files in a command or a sub-agent's changes, at about that time",
+    "command": "changed its files through the shell or a sub-agent at about that time",
     "other_file": "wrote some of its lines in another file at about that time",
 }
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.work_records import StoredCommit, StoredEdit
+from fieldterm.chatlog.store.work_records import StoredCommit, StoredEdit, file_name
 from fieldterm.errors import NotFoundError
 
 MAX_REQUEST_CHARS = 500
@@ -55,13 +55,13 @@ class Origins:
     def without_copies(self, records: Iterable[_Record]) -> list[_Record]:
         """Leave out the edits or commits that a fork only has because it copied a history."""
         records = list(records)
-        chats_by_content: dict[object, set[str]] = {}
+        alike: dict[object, list[_Record]] = {}
         for record in records:
-            chats_by_content.setdefault(_content_of(record), set()).add(record.chat)
+            alike.setdefault(_content_of(record), []).append(record)
         return [
             record
             for record in records
-            if self._is_original(record.chat, chats_by_content[_content_of(record)])
+            if not any(self._is_copy(record, other) for other in alike[_content_of(record)])
         ]
 
     def top_level_address(self, block: BlockRef) -> str:
@@ -93,11 +93,16 @@ class Origins:
             lineage.append(parent_id)
         return lineage
 
-    def _is_original(self, chat_id: str, holders: set[str]) -> bool:
-        if len(holders) == 1:
-            return True
-        related = (other for other in self._sharing_history(chat_id) if other in holders)
-        return next(related, chat_id) == chat_id
+    def _is_copy(self, record: _Record, other: _Record) -> bool:
+        """Whether the first of two records with the same content was copied from the second."""
+        if record.chat == other.chat:
+            return False
+        is_same_block = (record.address, record.time) == (other.address, other.time)
+        if not (is_same_block or other.chat in self._sharing_history(record.chat)):
+            return False
+        # The store orders the chats that share a history in the same way.
+        ours, theirs = self.info(record.chat), self.info(other.chat)
+        return (theirs.forked, theirs.updated, theirs.id) < (ours.forked, ours.updated, ours.id)
 
 
 def request_text(request: Block) -> str:
@@ -110,7 +115,7 @@ def _content_of(record: StoredEdit | StoredCommit) -> object:
     """What a copy has in common with its original. Some sources change its id and its time."""
     if isinstance(record, StoredCommit):
         return record.hash, record.subject
-    return record.added, record.removed
+    return file_name(record.path), record.added, record.removed
 
 
 def _request_before(chat: Chat, address: str) -> Block | None:
