@@ -1,6 +1,7 @@
 """Turns a theme file's colours into Rich styles for our widgets, and a theme for Textual's."""
 
 from rich.style import Style
+from textual.color import Color
 from textual.theme import Theme
 
 from fieldterm.theme_files import Palette
@@ -26,6 +27,15 @@ class ThemeStyles:
         self.code = Style(color=palette.code)
         self.warning = Style(color=palette.warning)
         self.error = Style(color=palette.error)
+        # A diff's colours are mixed from the palette's, so that they suit a user's theme too.
+        self.added = Style(color=palette.reply, bgcolor=_tint(palette, palette.reply, 0.1))
+        self.removed = Style(color=palette.error, bgcolor=_tint(palette, palette.error, 0.1))
+        self.added_words = Style(
+            color=palette.foreground, bgcolor=_tint(palette, palette.reply, 0.28), bold=True
+        )
+        self.removed_words = Style(
+            color=palette.foreground, bgcolor=_tint(palette, palette.error, 0.28), bold=True
+        )
         self.key = self.lens + self.strong
         # Reversed, so that a match shows without colour too.
         self.match = Style(color=palette.lens, bgcolor=palette.background, reverse=True, bold=True)
@@ -39,6 +49,10 @@ class ThemeStyles:
             "failure": self.error,
         }
         return styles.get(kind, self.muted)
+
+
+def _tint(palette: Palette, colour: str, strength: float) -> str:
+    return Color.parse(palette.background).blend(Color.parse(colour), strength).hex
 
 
 def textual_theme(name: str, palette: Palette) -> Theme:

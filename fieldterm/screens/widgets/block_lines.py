@@ -12,10 +12,12 @@ from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import format_duration, format_round
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import display_text, one_line, without_colour_codes
+from fieldterm.chatlog.work.model import Work
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
+from fieldterm.screens.widgets.work_lines import WorkFormatter, drawable_work, omission_note
 
 KIND_LABELS = {"user": "you", "queued": "you, queued"}
 """Labels for the kinds of block that are not shown under their own name."""
@@ -52,15 +54,19 @@ class BlockFormatter:
     theme: ThemeStyles
     matcher: Matcher | None = None
     requests_are_markdown: bool = False
+    folder: str = ""
+    """The chat's working folder."""
 
     def round_lines(
         self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
     ) -> list[Text]:
-        """Format a round's summary, followed by the to-do list that the round updated, if any."""
+        """Format a round's summary, and then the files and the to-do list that it changed."""
         theme = self.theme
         summary = Text(f"{_fold_marker(is_open)}{format_round(blocks)}", theme.muted)
         summary.highlight_regex(r"\d+ failed", theme.error)
         lines = [self._heading(summary, blocks[0], address_is_optional=True)]
+        if not is_open:
+            lines += _indented(self._work_formatter.changed_files(blocks))
         if isinstance(dialogue, TodoList):
             heading = dialogue_heading(dialogue, theme, with_gist=not dialogue.is_new)
             lines.append(fit_width(Text.assemble("  ", heading), self.width))
@@ -74,6 +80,8 @@ class BlockFormatter:
         """Format a block. `dialogue` is the plan, question or to-do list that it holds, if any."""
         if dialogue:
             return self._dialogue_lines(block, dialogue, expanded)
+        if work := drawable_work(block):
+            return self._work_lines(block, work, expanded)
         if starts_folded(block):
             heading = self._heading(self._foldable_label(block, expanded), block)
             body = self._unfolded_text(block) if expanded else self._nested_calls(block)
@@ -83,12 +91,17 @@ class BlockFormatter:
         return [self._heading(label, block), *self._message_body(block, expanded)]
 
     def _heading(self, label: Text, block: Block, address_is_optional: bool = False) -> Text:
-        right = Text(one_line(block.address, 60), self.theme.faint)
-        if block.dropped:
-            right = Text.assemble(("not in the source ", self.theme.warning), right)
-        elif address_is_optional and label.cell_len + right.cell_len >= self.width:
+        right = self._address_label(block)
+        is_crowded = label.cell_len + right.cell_len >= self.width
+        if address_is_optional and is_crowded and not block.dropped:
             right = Text()
         return left_and_right(label, right, self.width)
+
+    def _address_label(self, block: Block) -> Text:
+        address = Text(one_line(block.address, 60), self.theme.faint)
+        if block.dropped:
+            return Text.assemble(("not in the source ", self.theme.warning), address)
+        return address
 
     # Requests, replies and summaries
 
@@ -156,6 +169,26 @@ class BlockFormatter:
         lines = self._with_omission_notes(self._highlight_matches(lines), excerpt)
         return [Text.assemble(("│ ", self.theme.faint), line) for line in lines]
 
+    # Edits and commands
+
+    @property
+    def _work_formatter(self) -> WorkFormatter:
+        return WorkFormatter(max(2, self.width - 2), self.theme, self.folder)
+
+    def _work_lines(self, block: Block, work: Work, expanded: bool) -> list[Text]:
+        formatter = self._work_formatter
+        label_width = formatter.width - self._address_label(block).cell_len - 1
+        label = formatter.label(block, work, expanded, label_width)
+        marker = (_fold_marker(expanded), self.theme.muted)
+        heading = self._heading(Text.assemble(marker, label), block)
+        if not expanded:
+            return [heading, *_indented(formatter.folded_lines(work))]
+        body = formatter.unfolded_lines(block, work)
+        lines = self._highlight_matches([heading, *_indented(body)])
+        if self._match_is_only_in_call(block, " ".join(line.plain.rstrip() for line in lines)):
+            return [heading, *self._unfolded_text(block)]
+        return lines
+
     # Plans, questions and to-do lists
 
     def _dialogue_lines(self, block: Block, dialogue: Dialogue, expanded: bool) -> list[Text]:
@@ -168,13 +201,13 @@ class BlockFormatter:
         else:
             label = dialogue_heading(dialogue, theme, with_gist=False)
             body = self._plan_or_questions(dialogue, expanded)
-        if expanded and self._match_is_only_in_call(block, dialogue):
+        if expanded and self._match_is_only_in_call(block, dialogue_text(dialogue)):
             body += self._unfolded_text(block)
         return [self._heading(label, block), *body]
 
     def _checklist(self, todos: TodoList) -> list[Text]:
         lines = dialogue_body(todos, max(2, self.width - 2), self.theme)
-        return [Text.assemble("  ", line) for line in self._highlight_matches(lines)]
+        return _indented(self._highlight_matches(lines))
 
     def _plan_or_questions(self, dialogue: Dialogue, expanded: bool) -> list[Text]:
         plan_chars = 0
@@ -185,14 +218,14 @@ class BlockFormatter:
         if plan_chars > _LONG_BLOCK_CHARS and not expanded:
             return self._preview_of_long_text(lines, plan_chars)
         if plan_chars > _MAX_SHOWN_CHARS:
-            lines.append(self._omission_note(plan_chars - _MAX_SHOWN_CHARS))
+            lines.append(omission_note(plan_chars - _MAX_SHOWN_CHARS, self.theme))
         return lines
 
-    def _match_is_only_in_call(self, block: Block, dialogue: Dialogue) -> bool:
-        """Return whether the search matches the raw tool call, but not the dialogue as drawn."""
+    def _match_is_only_in_call(self, block: Block, drawn_text: str) -> bool:
+        """Return whether the search matches the raw tool call, but not the text that is drawn."""
         if self.matcher is None:
             return False
-        if self.matcher.spans(dialogue_text(dialogue)[:_MAX_SHOWN_CHARS], 1):
+        if self.matcher.spans(drawn_text[:_MAX_SHOWN_CHARS], 1):
             return False
         return bool(self.matcher.spans(block.text, 1))
 
@@ -214,13 +247,10 @@ class BlockFormatter:
 
     def _with_omission_notes(self, lines: list[Text], excerpt: _Excerpt) -> list[Text]:
         if excerpt.omitted_before:
-            lines = [self._omission_note(excerpt.omitted_before), *lines]
+            lines = [omission_note(excerpt.omitted_before, self.theme), *lines]
         if excerpt.omitted_after:
-            lines = [*lines, self._omission_note(excerpt.omitted_after)]
+            lines = [*lines, omission_note(excerpt.omitted_after, self.theme)]
         return lines
-
-    def _omission_note(self, count: int) -> Text:
-        return Text(f"… {count:,} more characters; p shows the whole block", self.theme.warning)
 
     def _highlight_matches(self, lines: list[Text]) -> list[Text]:
         """Style the search matches in place. A phrase may be wrapped, so all lines are joined."""
@@ -235,6 +265,10 @@ class BlockFormatter:
                     line.stylize(self.theme.match, max(0, start - offset), stop - offset)
             offset += len(text) + 1
         return lines
+
+
+def _indented(lines: list[Text]) -> list[Text]:
+    return [Text.assemble("  ", line) for line in lines]
 
 
 def _fold_marker(is_open: bool) -> str:

@@ -225,7 +225,9 @@ class Transcript(CursorCanvas):
 
             is_dimmed = self.undimmed is not None and not self._row_has_any(index, self.undimmed)
             if is_dimmed and not at_cursor:
-                strip = Strip(Segment.apply_style(strip, post_style=theme.faint))
+                # The background is given too, to cover the tint of a diff's lines.
+                background = theme.band if in_band else theme.page
+                strip = Strip(Segment.apply_style(strip, post_style=background + theme.faint))
             if at_cursor:
                 marker = Segment("▌ ", theme.user)
             else:
@@ -308,7 +310,8 @@ class Transcript(CursorCanvas):
     def _row_lines(self, index: int) -> list[Strip]:
         is_lens = self.chat is not None and "#" in self.chat.info.id
         width = max(4, self.size.width - _MARGINS_WIDTH)
-        formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens)
+        folder = self.chat.info.folder if self.chat else ""
+        formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens, folder)
         if self._renderer is None or self._renderer.formatter != formatter:
             self._renderer = TranscriptRenderer(formatter, self._request_picture)
         return self._renderer.row_lines(self.rows, index, self._expanded_addresses, self.warnings)

@@ -1,6 +1,7 @@
 """Renders the rows of a transcript, with their pictures and warnings, and caches the lines."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rich.text import Text
@@ -76,8 +77,7 @@ class TranscriptRenderer:
         if row.is_round:
             return formatter.round_lines(rows.blocks_of(row), is_expanded, dialogue)
         if row.inside_round:
-            indented_width = max(2, formatter.width - 2)
-            formatter = BlockFormatter(indented_width, formatter.theme, formatter.matcher)
+            formatter = replace(formatter, width=max(2, formatter.width - 2))
         block = rows.first_block(row)
         lines = formatter.block_lines(block, is_expanded, dialogue)
         lines += self._picture_lines(block, is_expanded)
