@@ -1,0 +1,1 @@
+"""The screens that show what a chat did: its card, and its whole change."""
