@@ -66,6 +66,12 @@ class Navigation(Protocol):
     async def open_origin(self, branch: Sequence[Block]) -> None:
         """Open the chat that this branch continues, at the block where the agent took over."""
 
+    async def open_card(self, chat_id: str) -> None:
+        """Open a chat's card."""
+
+    async def open_diff(self, chat_id: str, path: str | None = None) -> None:
+        """Open a chat's whole change, with the cursor on the file at `path`."""
+
     def open_agent_chat(self, box: str, message: str = "") -> None:
         """Open the agent's chat for a box, and send `message`. An empty `box` is the document."""
 

@@ -72,6 +72,24 @@ class Navigator:
             raise FieldtermError("This branch does not continue another chat.")
         await self.open_chat(origin["chat"], origin["address"])
 
+    async def open_card(self, chat_id: str) -> None:
+        from fieldterm.screens.work.card import CardScreen
+
+        if info := self._app.services.archive.get(chat_id):
+            await self._app.push_screen(CardScreen(info))
+
+    async def open_diff(self, chat_id: str, path: str | None = None) -> None:
+        from fieldterm.screens.work.diff import DiffScreen
+        from fieldterm.screens.work.diff_rows import ChatDiff
+
+        app = self._app
+        archive = app.services.archive
+        diff = await app.run_in_thread(lambda: ChatDiff(archive, archive.load(chat_id)))
+        if diff.files:
+            await app.push_screen(DiffScreen(diff, path))
+        else:
+            app.show_message("This chat edited no files.")
+
     def open_agent_chat(self, box: str, message: str = "") -> None:
         from fieldterm.screens.agent.screen import AgentChatScreen
 

@@ -36,6 +36,8 @@ ROUTES = {
     "ArchiveScreen": "",
     "ReaderScreen": _OPEN,
     "TimelineScreen": f"{_OPEN} t",
+    "CardScreen": f"{_OPEN} i",
+    "DiffScreen": f"{_OPEN} equals_sign",
     "BlockEditor": f"{_OPEN} w",
     "LensViewer": "z enter",
     "StatsScreen": "s",

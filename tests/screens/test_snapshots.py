@@ -83,7 +83,7 @@ def test_small_screen(snap_compare, demo, scene):
 def test_archive_for_the_readme(snap_compare, demo):
     async def scene(app):
         await app.type("/day")
-        assert len(app.screen.list.items) > 5 and app.screen.preview.chat
+        assert len(app.screen.list.items) > 5 and app.screen.preview.transcript.chat
 
     assert matches_snapshot(snap_compare, demo, scene, README)
 

@@ -99,8 +99,7 @@ class ArchiveScreen(ChatScreen):
         self.list = ResultList(id="list")
         self.list.empty_text = Text(_LOADING)
         self.input = QueryInput(self.list, id="query")
-        self._preview_pane = PreviewPane(self.services.image_reader, id="side")
-        self.preview = self._preview_pane.transcript
+        self.preview = PreviewPane(self.services.image_reader, id="side")
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")
@@ -109,7 +108,7 @@ class ArchiveScreen(ChatScreen):
             yield self.input
         with Horizontal(id="panes"):
             yield self.list
-            yield self._preview_pane
+            yield self.preview
         yield Bar(self._status_bar, id="status", shaded=False)
         yield KeyBar(self.key_hint_for)
 
@@ -118,6 +117,9 @@ class ArchiveScreen(ChatScreen):
         if result is None:
             return None
         return result.chat if isinstance(result, Hit) else result.id
+
+    def current_path(self) -> str | None:
+        return self.preview.card.view.selected_path
 
     # Events
 
@@ -208,7 +210,7 @@ class ArchiveScreen(ChatScreen):
         self.start_worker(self._update_list, group="list")
 
     def action_clear(self) -> None:
-        if self.focused is not self.preview:
+        if self.focused is not self.preview.view:
             self.input.value = ""
             self.mode = "search"
         self._focus_pane(preview=False)
@@ -339,18 +341,17 @@ class ArchiveScreen(ChatScreen):
         self.start_worker(self._load_preview, group="preview")
 
     async def _load_preview(self) -> None:
-        if not self._preview_pane.display:
+        if not self.preview.display:
             return
         await asyncio.sleep(_PREVIEW_DELAY_SECONDS)  # A held key passes rows without loading them.
         result = self.list.selected
         if result is None:
-            self._preview_pane.show_chat(None)
+            self.preview.show_chat(None)
         elif isinstance(result, Hit):
             chat = await self._load_around_hit(result)
-            self._preview_pane.show_hit(chat, result.address, self.list.matcher)
+            self.preview.show_hit(chat, result.address, self.list.matcher)
         else:
-            chat = await self.app.run_in_thread(self.services.archive.excerpt, result, 0)
-            self._preview_pane.show_chat(chat)
+            self.preview.show_chat(result)
 
     async def _load_around_hit(self, hit: Hit) -> Chat | None:
         archive = self.services.archive
@@ -365,22 +366,24 @@ class ArchiveScreen(ChatScreen):
 
     def _focus_pane(self, preview: bool) -> None:
         self.list.display = True
-        self._preview_pane.display = True
-        self.set_focus(self.preview if preview else self.list)
+        self.preview.display = True
+        self.set_focus(self.preview.view if preview else self.list)
         self._update_layout()
 
     def _update_layout(self) -> None:
-        preview_is_focused = self.focused is self.preview
+        preview_is_focused = self.focused is self.preview.view
         self.set_class(self.is_narrow, "-narrow")
         self.list.display = not (self.is_narrow and preview_is_focused)
         shows_preview = preview_is_focused or (bool(self._chats) and not self.is_narrow)
-        may_be_outdated = not self._preview_pane.display or self.preview.chat is None
+        may_be_outdated = not self.preview.display or self.preview.is_empty
         if shows_preview and (may_be_outdated or preview_is_focused):
             self._update_preview()
-        self._preview_pane.display = shows_preview
+        self.preview.display = shows_preview
 
         self.key_hints = {
             "archive.switch_pane": "preview" if self.focused is self.list else "list",
+            "whole.card": "",
+            "whole.diff": "diff" if preview_is_focused else "",
             "archive.demo": "" if self._chats else "demo",
         }
         self.refresh_bindings()
@@ -405,7 +408,7 @@ class ArchiveScreen(ChatScreen):
         if not (self.is_narrow and self._chats):
             return left, Text()
         names = ["Results" if self.input.value else "Chats", "Preview"]
-        return left, tabs(names, 1 if self.focused is self.preview else 0, theme)
+        return left, tabs(names, 1 if self.focused is self.preview.view else 0, theme)
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         if embedding_status := self.searcher.embedding_status(theme):

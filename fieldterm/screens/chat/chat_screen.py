@@ -1,4 +1,4 @@
-"""The actions on a whole chat: resume, export, rename, star and tag."""
+"""The actions on a whole chat: its card and diff, resume, export, rename, star and tag."""
 
 import os
 import re
@@ -39,6 +39,8 @@ class ChatScreen(BaseScreen[None]):
     """The base class of screens on which one chat is selected or open."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
+        key("i", "whole.card", "Show the chat's card: goal, ending, files and commits", "card"),
+        key("equals_sign", "whole.diff", "Show the chat's whole change, as a diff", "diff"),
         key("r", "whole.resume", "Resume the chat in the program that wrote it"),
         key("E", "whole.export", "Export the chat, with secrets redacted", "export"),
         key("R", "whole.rename", "Rename the chat"),
@@ -50,20 +52,33 @@ class ChatScreen(BaseScreen[None]):
         """Return the id of the chat that the actions apply to."""
         raise NotImplementedError
 
+    def current_path(self) -> str | None:
+        """Return the path of the file at which the chat's diff opens, if one is selected."""
+        return None
+
     def export_scopes(self) -> list[Choice[ExportScope]]:
         """Return the parts of the chat that can be exported on their own."""
         return []
 
-    def run_on_current_chat(self, work: Callable[[ChatInfo], Awaitable[None]]) -> None:
+    def run_on_current_chat(
+        self, work: Callable[[ChatInfo], Awaitable[None]], group: str = ""
+    ) -> None:
         """Start `work` on the current chat or, if that is a lens, on the chat under it."""
         chat_id = self.current_chat_id()
         if not chat_id:
             return
         chat = self.services.archive.get(chat_id.partition("#")[0])
         if chat:
-            self.start_worker(lambda: work(chat))
+            self.start_worker(lambda: work(chat), group)
         else:
             self.app.show_message("A series is several chats. Open one of them to do this.")
+
+    def action_card(self) -> None:
+        self.run_on_current_chat(lambda chat: self.app.navigator.open_card(chat.id), "open")
+
+    def action_diff(self) -> None:
+        path = self.current_path()
+        self.run_on_current_chat(lambda chat: self.app.navigator.open_diff(chat.id, path), "open")
 
     def action_resume(self) -> None:
         self.run_on_current_chat(self._resume)

@@ -1,7 +1,7 @@
 """Formats a block, or a round of tool calls, as a heading with its address, then its text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,7 +17,12 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
-from fieldterm.screens.widgets.work_lines import WorkFormatter, drawable_work, omission_note
+from fieldterm.screens.widgets.work_lines import (
+    Folders,
+    WorkFormatter,
+    drawable_work,
+    omission_note,
+)
 
 KIND_LABELS = {"user": "you", "queued": "you, queued"}
 """Labels for the kinds of block that are not shown under their own name."""
@@ -54,8 +59,7 @@ class BlockFormatter:
     theme: ThemeStyles
     matcher: Matcher | None = None
     requests_are_markdown: bool = False
-    folder: str = ""
-    """The chat's working folder."""
+    folders: Folders = field(default_factory=Folders)
 
     def round_lines(
         self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
@@ -173,7 +177,7 @@ class BlockFormatter:
 
     @property
     def _work_formatter(self) -> WorkFormatter:
-        return WorkFormatter(max(2, self.width - 2), self.theme, self.folder)
+        return WorkFormatter(max(2, self.width - 2), self.theme, self.folders)
 
     def _work_lines(self, block: Block, work: Work, expanded: bool) -> list[Text]:
         formatter = self._work_formatter

@@ -1,8 +1,7 @@
 """Formats the lines of a diff, and the path and line counts of a changed file."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
-from os.path import commonprefix
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
@@ -137,10 +136,15 @@ def _counterparts(lines: tuple[str, ...]) -> dict[int, str]:
 
 def _changed_span(text: str, other: str) -> tuple[int, int]:
     """Return the part of a line that differs from a similar line. It is empty if most does."""
-    start = len(commonprefix([text, other]))
-    ending = len(commonprefix([text[start:][::-1], other[start:][::-1]]))
+    start = _common_length(text, other)
+    ending = _common_length(text[start:][::-1], other[start:][::-1])
     stop = len(text) - ending
     unchanged = (text[:start] + text[stop:]).strip()
     if len(unchanged) * 3 < len(text.strip()):
         return 0, 0
     return start, stop
+
+
+def _common_length(first: str, second: str) -> int:
+    pairs = zip(first, second, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))

@@ -39,6 +39,10 @@ class RowView(CursorCanvas, Generic[Row]):
             return self.rows[self.cursor]
         return None
 
+    @property
+    def row_width(self) -> int:
+        return max(4, self.size.width - _MARGINS_WIDTH)
+
     def show_rows(self, rows: Sequence[Row], keep_place: bool = False) -> None:
         self.rows = rows
         self._line_cache.clear()
@@ -48,17 +52,17 @@ class RowView(CursorCanvas, Generic[Row]):
         self.cursor = self._nearest_selectable(self.cursor, 1)
         self.redraw()
 
-    def jump_to(self, index: int, lines_above: int = 0) -> None:
-        """Select a row, and scroll it to the top of the view, or to `lines_above` below it."""
+    def jump_to(self, index: int, rows_above: int = 0) -> None:
+        """Select a row, and scroll so that the view starts this many rows above it."""
         self.cursor = self._nearest_selectable(index, 1)
-        self._viewport.scroll_to(self.cursor, 0, lines_above, self.size.height)
+        self._viewport.reset()
+        self._viewport.row = max(0, self.cursor - rows_above)
+        if self.size.height > 0:  # The rows above may be tall.
+            self._viewport.bring_into_view(self.cursor, self.size.height)
         self.redraw()
 
     def move_one_step(self, direction: int) -> None:
-        old_cursor = self.cursor
         self._select(self.cursor + direction, direction)
-        if self.cursor == old_cursor:  # Show what lies beyond the last row that can be selected.
-            self._viewport.scroll(direction * self.page_height, self.size.height)
 
     def move_by_lines(self, lines: int) -> None:
         viewport = self._viewport
@@ -123,7 +127,7 @@ class RowView(CursorCanvas, Generic[Row]):
         return 0
 
     def _lines_of(self, index: int) -> list[Text]:
-        width = max(4, self.size.width - _MARGINS_WIDTH)
+        width = self.row_width
         cache_key = index, width, self.theme_styles
         if cache_key not in self._line_cache:
             self._line_cache[cache_key] = self.format_row(self.rows[index], width)

@@ -18,6 +18,7 @@ from fieldterm.screens.widgets.pictures import picture_lines
 from fieldterm.screens.widgets.transcript_renderer import GAP, PictureRequest, TranscriptRenderer
 from fieldterm.screens.widgets.transcript_rows import TranscriptRows
 from fieldterm.screens.widgets.viewport import Viewport
+from fieldterm.screens.widgets.work_lines import Folders
 
 ImageReader = Callable[[Image], bytes | None]
 
@@ -310,8 +311,9 @@ class Transcript(CursorCanvas):
     def _row_lines(self, index: int) -> list[Strip]:
         is_lens = self.chat is not None and "#" in self.chat.info.id
         width = max(4, self.size.width - _MARGINS_WIDTH)
-        folder = self.chat.info.folder if self.chat else ""
-        formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens, folder)
+        info = self.chat.info if self.chat else None
+        folders = Folders(info.folder, info.root) if info else Folders()
+        formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens, folders)
         if self._renderer is None or self._renderer.formatter != formatter:
             self._renderer = TranscriptRenderer(formatter, self._request_picture)
         return self._renderer.row_lines(self.rows, index, self._expanded_addresses, self.warnings)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -36,6 +37,16 @@ _PREVIEW_LINES = 4
 _ACTION_LABELS = {"create": "new", "delete": "deleted"}
 
 
+class Folders(NamedTuple):
+    """A chat's working folder, and the top folder of the checkout that holds it."""
+
+    working: str = ""
+    root: str = ""
+
+    def display_path(self, path: str) -> str:
+        return display_path(path, self.working, [self.root])
+
+
 def drawable_work(block: Block) -> Work | None:
     """Return a block's work, or None if it has no edit or command, or is too large to parse."""
     if block.size > _MAX_PARSED_CHARS:
@@ -48,8 +59,7 @@ def drawable_work(block: Block) -> Work | None:
 class WorkFormatter:
     width: int
     theme: ThemeStyles
-    folder: str
-    """The chat's working folder. Paths are shown relative to it."""
+    folders: Folders
 
     def label(self, block: Block, work: Work, expanded: bool, width: int) -> Text:
         """Format the text of a block's heading, so that its counts or status fit in `width`."""
@@ -76,10 +86,8 @@ class WorkFormatter:
     def folded_lines(self, work: Work) -> list[Text]:
         """Format the first changed lines of a single edit, or else the files and the commits."""
         theme = self.theme
-        if _is_one_edit(work):
-            lines = self._preview(work.edits[0])
-        else:
-            lines = self._file_list(work.edits)
+        edits = work.edits
+        lines = self._preview(edits[0]) if _is_one_edit(work) else self._file_list(edits)
         for commit in work.commits[:_MAX_LISTED_FILES]:
             subject = (f" {one_line(commit.subject, self.width)}", theme.muted)
             lines.append(Text.assemble((one_line(commit.hash[:7], 7), theme.lens), subject))
@@ -114,7 +122,7 @@ class WorkFormatter:
     # Edits
 
     def _path(self, edit: Edit) -> str:
-        return edit.path if edit.is_box else display_path(edit.path, self.folder)
+        return edit.path if edit.is_box else self.folders.display_path(edit.path)
 
     def _edit_label(self, edit: Edit, width: int) -> Text:
         return file_label(self._path(edit), self._edits_status([edit]), width, self.theme)
@@ -171,7 +179,7 @@ class WorkFormatter:
             if not _is_one_edit(work):
                 yield self._edit_label(edit, self.width)
             if edit.moved_from:
-                source = one_line(display_path(edit.moved_from, self.folder), 200)
+                source = one_line(self.folders.display_path(edit.moved_from), 200)
                 yield fit_width(Text(f"moved from {source}", self.theme.muted), self.width)
             digits = number_width(edit.hunks)
             for index, hunk in enumerate(edit.hunks):

@@ -128,7 +128,7 @@ class CardPane(Vertical):
         yield self.view
 
     def show_chat(self, info: ChatInfo | None) -> None:
-        """Show a chat's card. If the chat has changed, its old card stays until the new is built."""
+        """Show a chat's card. If the chat has changed, its old card stays for the moment."""
         self.info = info
         built_for, card = self._cards.get(info.id, (None, None)) if info else (None, None)
         self._heading.show(info, card)

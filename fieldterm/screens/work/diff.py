@@ -26,7 +26,7 @@ from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.screens.widgets.row_view import RowView
 from fieldterm.screens.work.diff_rows import ChatDiff, DiffRow, FileSection
 
-_LINES_ABOVE_HUNK = 4
+_ROWS_ABOVE_HUNK = 4
 
 
 class DiffView(RowView[DiffRow]):
@@ -134,7 +134,7 @@ class DiffScreen(BaseScreen[None]):
 
     def _go_to_hunk(self, index: int) -> None:
         if 0 <= index < len(self._diff.hunk_rows):
-            self.view.jump_to(self._diff.hunk_rows[index], _LINES_ABOVE_HUNK)
+            self.view.jump_to(self._diff.hunk_rows[index], _ROWS_ABOVE_HUNK)
             self._follow_cursor()
 
     def _go_to_file(self, index: int) -> None:

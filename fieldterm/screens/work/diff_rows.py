@@ -24,7 +24,7 @@ class FileSection(NamedTuple):
 
 
 class DiffRow(NamedTuple):
-    """A line of a hunk. The other rows are a file's heading, and the gaps before files and hunks."""
+    """A line of a hunk. Other rows are a file's heading, and the gaps before files and hunks."""
 
     file: int
     """An index into `ChatDiff.files`."""

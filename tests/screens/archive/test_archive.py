@@ -61,7 +61,7 @@ async def test_a_bad_filter_is_explained(demo):
 async def test_the_preview_follows_the_cursor(demo):
     async with run_app(demo, LARGE) as app:
         await app.press("j", "j")
-        assert app.screen.preview.chat.info.name == "greenhouse/frost"
+        assert app.screen.preview.card.view.card.name == "greenhouse/frost"
 
 
 async def test_on_a_narrow_screen_the_preview_is_a_tab(demo):

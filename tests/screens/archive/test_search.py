@@ -22,7 +22,7 @@ async def test_a_hit_in_a_lens_is_previewed_and_opened(demo):
         chat = library.open_chat("tides/rollover")
         library.save(chat, "mine", "<<summary>>\n<<source:x1.b0>>\nA zephyr.")
         await app.type("/zeph")
-        assert app.screen.preview.address == "lens:mine.b0"
+        assert app.screen.preview.transcript.address == "lens:mine.b0"
         await app.press("enter")
         assert isinstance(app.screen, LensViewer)
         assert app.screen.transcript.address == "lens:mine.b0"
