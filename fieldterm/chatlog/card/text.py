@@ -77,6 +77,11 @@ def format_facts(card: Card) -> str:
     return " · ".join(parts)
 
 
+def item_text(item: Correction | OpenItem) -> str:
+    """Return an item's text, after its kind if the text alone would not say it."""
+    return _PREFIXES.get(item.kind, "") + item.text
+
+
 def _lines(card: Card, width: int, limits: _Limits) -> Iterator[str]:
     yield from _wrapped(card.title or card.name, width, 1)
     yield from _wrapped(f"{card.name} · {format_facts(card)}", width, 2)
@@ -118,7 +123,7 @@ def _lines(card: Card, width: int, limits: _Limits) -> Iterator[str]:
 
 
 def _item_entry(item: Correction | OpenItem) -> _Entry:
-    return _Entry(_PREFIXES.get(item.kind, "") + item.text, item.address)
+    return _Entry(item_text(item), item.address)
 
 
 def _first(entries: list[_Entry], limit: int) -> list[_Entry]:

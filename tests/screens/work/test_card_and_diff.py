@@ -142,6 +142,6 @@ def test_work_screen(snap_compare, demo, scene, size):
     assert matches_snapshot(snap_compare, demo, scene, size)
 
 
-@pytest.mark.parametrize("theme", ["light", "contrast"])
+@pytest.mark.parametrize("theme", ["light", "high-contrast"])
 def test_diff_in_theme(snap_compare, demo, theme):
     assert matches_snapshot(snap_compare, demo, diff, SMALL, theme=theme)
