@@ -6,6 +6,7 @@ The folders may be on another machine, or gone, so nothing here looks at the dis
 import posixpath
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 # These programs give each worktree a folder of one name. Under `.worktrees` it can have several.
@@ -19,6 +20,7 @@ def normal_path(path: str) -> str:
     return posixpath.normpath(path) if path else ""
 
 
+@lru_cache(maxsize=1024)  # A chat names the same few files again and again.
 def absolute_path(path: str, folder: str) -> str:
     """Return the normal form of a path that a chat working in `folder` gave."""
     if _DRIVE.match(path) or path.startswith(("/", "~/")):
@@ -35,6 +37,11 @@ def repository_path(path: str, folder: str, roots: Iterable[str] = ()) -> str | 
     and worktrees, if any are known. The deepest one that holds the file is used, and if none holds
     it then `folder` is taken to be a top folder.
     """
+    return _repository_path(path, folder, tuple(roots))
+
+
+@lru_cache(maxsize=1024)
+def _repository_path(path: str, folder: str, roots: tuple[str, ...]) -> str | None:
     path = absolute_path(path, folder)
     if not folder and not (_DRIVE.match(path) or path.startswith(("/", "~/", "../"))):
         return path or None

@@ -53,5 +53,6 @@ def work_of(block: Block) -> Work:
     if tool is None or tool.name not in _FUNCTIONS:
         return _NO_WORK
     arguments, result = split_tool_text(block)
-    call = StoredCall(tool, arguments, result, not has_result(block), details_of(tool))
+    pending = not (result or has_result(block))
+    call = StoredCall(tool, arguments, result, pending, details_of(tool))
     return _FUNCTIONS[tool.name](call)

@@ -23,7 +23,7 @@ _NOTHING_COMMITTED = re.compile(r"^(?:nothing (?:added )?to commit|no changes ad
 
 def commits_made(command: Command) -> tuple[Commit, ...]:
     """Return a command's commits. One that runs no committing git command can only quote them."""
-    if not any(word in command.text for word in _COMMITTING):
+    if "git" not in command.text or not any(word in command.text for word in _COMMITTING):
         return ()
     calls = git_calls(command.text, command.folder)
     makers = [call for call in calls if _may_commit(call)]

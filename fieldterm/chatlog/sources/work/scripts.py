@@ -34,7 +34,7 @@ def commands_in_script(script: str) -> tuple[list[str], str]:
 
 def _strings(script: str) -> list[tuple[str, str]]:
     """Return each string with the key that it is the value of, or with "" if it has none."""
-    strings = []
+    strings: list[tuple[str, str]] = []
     previous_end = 0
     for match in _STRING.finditer(script):
         text = match["literal"][1:-1]
