@@ -1,7 +1,5 @@
 """Ids, addresses and ranges. Lenses cite these, so their derivation never changes."""
 
-from hashlib import blake2b
-
 from fieldterm.errors import FieldtermError
 
 
@@ -11,7 +9,9 @@ class AddressError(FieldtermError):
 
 def short_id(source_id: str) -> str:
     """Return 12 hex digits that depend only on the source's own id."""
-    return blake2b(source_id.encode("utf-8", "replace"), digest_size=6).hexdigest()
+    import hashlib  # Loading OpenSSL would slow every search, which makes no ids.
+
+    return hashlib.blake2b(source_id.encode("utf-8", "replace"), digest_size=6).hexdigest()
 
 
 def chat_id(source: str, key: str) -> str:

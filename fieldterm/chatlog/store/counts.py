@@ -6,7 +6,6 @@ from msgspec import Struct, field
 
 from fieldterm.chatlog.limits import MAX_COUNT
 from fieldterm.chatlog.model import Node, Tool, Usage
-from fieldterm.chatlog.titles import TitleFinder
 
 QUARTER_HOUR = 900
 PRICE_TIERS = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
@@ -81,6 +80,8 @@ def count_nodes(
     `copied` holds the node ids and usage keys that count towards another chat's activity.
     `largest_outputs` has, by usage key, the most output tokens that any copy of a response reports.
     """
+    from fieldterm.chatlog.titles import TitleFinder  # Late, to keep a search quick to start.
+
     counts = ChatCounts()
     tokens = _TokenCounter(largest_outputs or {})
     requests = counts.activity.requests
