@@ -58,7 +58,7 @@ def work_lines(block: Block, work: Work) -> Iterator[Line]:
         yield from _command_lines(command)
     for edit in work.edits:
         yield from _edit_lines(edit)
-    if result and not work.commands:
+    if result and not work.commands and not _repeats_edit(result, work):
         yield from _lines("output", f"=> {without_colour_codes(result)}")
 
 
@@ -98,6 +98,13 @@ def _edit_lines(edit: Edit) -> Iterator[Line]:
         yield Line("status", "(the log has no result)")
     elif edit.action == "overwrite":
         yield Line("status", "(the whole file was written)")
+
+
+def _repeats_edit(result: str, work: Work) -> bool:
+    """Whether a result quotes the lines that the diff has just shown, as some tools' results do."""
+    hunks = [hunk for edit in work.edits if edit.applied for hunk in edit.hunks]
+    lines = [line[1:] for hunk in hunks[:1] for line in hunk.lines if not line.startswith("-")]
+    return "\n" in result.strip() and bool(lines) and all(line in result for line in lines[:20])
 
 
 def _lines(kind: LineKind, text: str) -> list[Line]:

@@ -30,7 +30,8 @@ def make_card(archive: Archive, chat: Chat, redactor: Redactor | None = None) ->
     if redactor:
         # Every block is redacted, since a reply may repeat a secret that only a result gives away.
         blocks = [redactor.block(block) for block in blocks]
-    _add_conversation(card, _turns(blocks, is_sub_agent=bool(info.parent)))
+    turns = _turns(blocks, is_sub_agent=bool(info.parent))
+    _add_conversation(card, turns, is_coding_chat=bool(info.folder))
 
     work = branch_work(archive, chat)
     for diff in file_diffs(work):
@@ -57,12 +58,12 @@ def _turns(blocks: list[Block], *, is_sub_agent: bool) -> list[Turn]:
     return split_turns(blocks)
 
 
-def _add_conversation(card: Card, turns: list[Turn]) -> None:
+def _add_conversation(card: Card, turns: list[Turn], *, is_coding_chat: bool) -> None:
     card.turns = sum(1 for turn in turns if turn.request)
     if goal := find_goal(turns):
         request, card.goal = goal
         card.goal_address = request.address
-    if ending := find_ending(turns):
+    if ending := find_ending(turns, is_coding_chat=is_coding_chat):
         card.outcome, card.ending = ending.outcome, ending.text
         card.ending_address = ending.block.address
     card.corrections = find_corrections(turns)

@@ -18,6 +18,7 @@ _THANKS = re.compile(
     r"(?:thanks|thank you|thx|cheers|bye)(?: (?:a lot|so much|very much|again))?\W*",
     re.IGNORECASE,
 )
+_WORDLESS = re.compile(r"\W{1,8}")
 _CALL_CHARS = 80
 
 
@@ -28,8 +29,11 @@ class Ending(NamedTuple):
     """The evidence: the last reply, or the block at which the chat stopped."""
 
 
-def find_ending(turns: Sequence[Turn]) -> Ending | None:
-    """Say how the last turn ended. A closing exchange of thanks does not count."""
+def find_ending(turns: Sequence[Turn], *, is_coding_chat: bool = True) -> Ending | None:
+    """Say how the last turn ended. A closing exchange of thanks does not count.
+
+    A coding agent ends a turn with a reply. A web chat may end one with a call, as for an artifact.
+    """
     turn = last_real_turn(turns)
     if turn is None:
         return None
@@ -50,15 +54,27 @@ def find_ending(turns: Sequence[Turn]) -> Ending | None:
         return Ending("replied", reply_gist(last.text), last)
     if isinstance(dialogue, Questions) and dialogue.verdict == "unanswered":
         return Ending("unfinished", "Stopped to ask a question.", last)
+    if last.tool and not (is_coding_chat or last.failed):
+        replies = [block for block in turn.work if block.kind == "reply"]
+        said = reply_gist(replies[-1].text) if replies else ""
+        return Ending("replied", f"{said} Ends with {describe_call(last)}.".strip(), last)
     return Ending("unfinished", f"The log stops in mid-turn, at {describe_call(last)}.", last)
 
 
 def last_real_turn(turns: Sequence[Turn]) -> Turn | None:
     for turn in reversed(turns):
-        has_calls = any(block.tool for block in turn.work)
-        if has_calls or turn is turns[0] or not _THANKS.fullmatch(turn.text):
+        if turn is turns[0] or not _is_courtesy(turn):
             return turn
     return None
+
+
+def _is_courtesy(turn: Turn) -> bool:
+    """Whether a turn is only thanks, or got a reply with no words, such as an emoji."""
+    if any(block.tool for block in turn.work):
+        return False
+    replies = [block.text for block in turn.work if block.kind == "reply"]
+    is_wordless = bool(replies) and all(_WORDLESS.fullmatch(reply) for reply in replies)
+    return is_wordless or bool(_THANKS.fullmatch(turn.text))
 
 
 def describe_call(block: Block) -> str:

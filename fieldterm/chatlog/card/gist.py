@@ -23,6 +23,7 @@ _NARRATION = re.compile(
     r"|(?:\w+ )?(?:changes|files|findings)(?: made| changed| modified| updated)?:?$",
     re.IGNORECASE,
 )
+_OFFER = re.compile(r"\b(?:you|me|i|we|ready|which)\b.*\?$", re.IGNORECASE)
 _CONCLUSION = re.compile(r"(?:my )?(?:recommendation|conclusion|verdict|bottom line|tl;dr)\b", re.I)
 # These lead to a table or to code, and are not whole without it.
 _INCOMPLETE = re.compile(r"^(?:when|if|for|so|and)\b|\b(?:be|is|are|do|like|with|now):$", re.I)
@@ -41,7 +42,7 @@ def request_gist(text: str) -> str:
 
 def reply_gist(text: str) -> str:
     """Return a reply's first statements. Passing checks come last, since most replies say that."""
-    sentences = sentences_in(text)
+    sentences = sentences_in(text.replace("：", ":"))
     checks = [sentence for sentence in sentences if _CHECKS_PASS.fullmatch(sentence.text)]
     sentences = [sentence for sentence in sentences if sentence not in checks]
     gist = ""
@@ -74,12 +75,13 @@ def _start_of_gist(sentences: list[Sentence]) -> int:
 
 def _is_filler(sentence: Sentence) -> bool:
     text = sentence.text
-    return bool(_EXCLAMATION.fullmatch(text) or _NARRATION.match(text) or text.endswith("?"))
+    return bool(_EXCLAMATION.fullmatch(text) or _NARRATION.match(text) or _OFFER.search(text))
 
 
 def _statements(sentences: list[Sentence]) -> Iterator[str]:
     """Yield the sentences that say something. One that introduces a list is given its items."""
     listed_depth = None
+    is_first = True
     for index, sentence in enumerate(sentences):
         if listed_depth is not None and sentence.depth > listed_depth:
             continue
@@ -91,8 +93,11 @@ def _statements(sentences: list[Sentence]) -> Iterator[str]:
         if introduces and (items := list_after(sentences, index)):
             listed_depth = sentence.depth
             yield with_full_stop(f"{text.rstrip(':')}: {'; '.join(items)}")
-        elif not introduces or _stands_alone(text):
+        elif not introduces or (_stands_alone(text) and (is_first or not sentence.is_heading)):
             yield with_full_stop(text)
+        else:
+            continue
+        is_first = False
 
 
 def _stands_alone(introduction: str) -> bool:

@@ -78,8 +78,7 @@ def _unfinished_request(turn: Turn, turns: Sequence[Turn]) -> str:
     index = next(index for index, other in enumerate(turns) if other is turn)
     responses = turns[index - 1].responses if index else []
     is_bare_answer = GO_ON.fullmatch(turn.text) or turn.text.isdigit()
-    follows_reply = responses and responses[-1].kind == "reply"
-    question = _closing_question(_last_sentences(responses[-1])) if follows_reply else ""
+    question = _closing_question(_last_sentences(responses[-1])) if responses else ""
     if is_bare_answer and question:
         return request_gist(f"{question} → {turn.text}")
     return request_gist(turn.text)
@@ -87,7 +86,7 @@ def _unfinished_request(turn: Turn, turns: Sequence[Turn]) -> str:
 
 def _last_sentences(reply: Block) -> list[Sentence]:
     """Return the sentences of a reply, or those of its last paragraphs if it is very long."""
-    text = reply.text
+    text = reply.text if reply.kind == "reply" else ""
     if len(text) > _REPLY_END_CHARS:
         start = text.find("\n\n", len(text) - _REPLY_END_CHARS)
         is_in_code = text.count("```", 0, start) % 2 == 1

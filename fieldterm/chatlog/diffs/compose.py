@@ -6,8 +6,8 @@ was at first and as it is now, and joins the stretches that a later edit connect
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
 
+from fieldterm.chatlog.sources.work.hunks import replacement_hunks
 from fieldterm.chatlog.work.model import Action, Edit, Hunk
 
 _CONTEXT_LINES = 3
@@ -207,13 +207,9 @@ def _marked_lines(old: list[str], new: list[str]) -> list[str]:
     old, new = old[: len(old) - tail], new[: len(new) - tail]
     head = _common_length(old, new)
     lines = [f" {line}" for line in old[:head]]
-    old, new = old[head:], new[head:]
-    for tag, old_from, old_to, new_from, new_to in SequenceMatcher(None, old, new).get_opcodes():
-        if tag == "equal":
-            lines += [f" {line}" for line in old[old_from:old_to]]
-        else:
-            lines += [f"-{line}" for line in old[old_from:old_to]]
-            lines += [f"+{line}" for line in new[new_from:new_to]]
+    old_text, new_text = ("".join(f"{line}\n" for line in side[head:]) for side in (old, new))
+    for hunk in replacement_hunks(old_text, new_text):
+        lines += hunk.lines
     return lines + [f" {line}" for line in ending]
 
 
