@@ -20,6 +20,9 @@ from fieldterm.screens.dialogs import Choice, Consent, Picker, Prompt, prompt_un
 from fieldterm.screens.external_programs import run_in_terminal
 from fieldterm.screens.keys import key
 
+CARD_KEY = key("i", "whole.card", "Show the chat's card: goal, ending, files and commits", "card")
+"""A screen repeats this binding to put it earlier in its footer."""
+
 _EXPORT_FORMATS = (
     Choice("html", "A web page", "one file, with lenses beside the chat"),
     Choice("md", "Markdown"),
@@ -39,7 +42,7 @@ class ChatScreen(BaseScreen[None]):
     """The base class of screens on which one chat is selected or open."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("i", "whole.card", "Show the chat's card: goal, ending, files and commits", "card"),
+        CARD_KEY,
         key("equals_sign", "whole.diff", "Show the chat's whole change, as a diff", "diff"),
         key("r", "whole.resume", "Resume the chat in the program that wrote it"),
         key("E", "whole.export", "Export the chat, with secrets redacted", "export"),

@@ -9,6 +9,7 @@ from fieldterm.chatlog.addresses import AddressError, split_range
 from fieldterm.chatlog.branches import branch_ends
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.sources.work import may_edit
 from fieldterm.chatlog.text import display_text, format_count
 from fieldterm.chatlog.views import address_range
 from fieldterm.errors import FieldtermError
@@ -19,6 +20,7 @@ from fieldterm.screens.dialogs import Choice, Prompt, prompt_until_accepted
 from fieldterm.screens.external_programs import show_in_pager
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.transcript import Transcript
+from fieldterm.screens.widgets.work_lines import Folders, drawable_work
 
 
 class TranscriptScreen(ChatScreen):
@@ -73,6 +75,13 @@ class TranscriptScreen(ChatScreen):
 
     def current_chat_id(self) -> str | None:
         return self.transcript.chat.info.id if self.transcript.chat else None
+
+    def current_path(self) -> str | None:
+        info = self.chat.info
+        for block in self.transcript.blocks_at_cursor:
+            if may_edit(block) and (work := drawable_work(block)) and work.edits:
+                return Folders(info.folder, info.root).path_of(work.edits[0])
+        return None
 
     def export_scopes(self) -> list[Choice[ExportScope]]:
         transcript = self.transcript

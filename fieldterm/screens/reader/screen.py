@@ -15,6 +15,7 @@ from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import format_chat_counts, local_time
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.chat.chat_screen import CARD_KEY
 from fieldterm.screens.chat.lens_actions import choose_lens, lens_names
 from fieldterm.screens.chat.transcript_screen import TranscriptScreen
 from fieldterm.screens.dialogs import Choice, Picker
@@ -40,6 +41,7 @@ class ReaderScreen(TranscriptScreen):
         key("enter", "reader.enter", "Unfold or fold; in the tree, read from here", "unfold"),
         key("z", "reader.zoom_out", "Zoom out to a lens over this chat", "lens"),
         key("tab,shift+tab", "reader.switch_pane", "Switch between transcript and tree", "tree"),
+        CARD_KEY,
         key("left,h", "reader.to_tree", "Go to the tree"),
         key("right,l", "reader.to_transcript", "Go to the transcript"),
         key("s", "reader.sub_agent", "Open the sub-agent of this call, or choose one"),
@@ -162,6 +164,10 @@ class ReaderScreen(TranscriptScreen):
         blocks = self.transcript.blocks_at_cursor
         return [block.tool.child for block in blocks if block.tool and block.tool.child]
 
+    def _is_edit_at_cursor(self) -> bool:
+        blocks = self.transcript.blocks_at_cursor
+        return any(block.tool and block.tool.family == "editing" for block in blocks)
+
     async def _open_timeline(self) -> None:
         chat = self.chat
         tip = self.transcript.tip
@@ -242,6 +248,9 @@ class ReaderScreen(TranscriptScreen):
         elif self._sub_agents_at_cursor():
             open_key = self.app.key_label("reader.sub_agent", "s")
             left.append(f"{open_key} opens the sub-agent", theme.lens)
+        elif self._is_edit_at_cursor():
+            diff_key = self.app.key_label("whole.diff", "=")
+            left.append(f"{diff_key} shows the whole change", theme.lens)
         elif self._lens_count:
             left.append(format_count(self._lens_count, "lens", "lenses"), theme.lens)
 

@@ -1,5 +1,6 @@
 """Formats the lines of a diff, and the path and line counts of a changed file."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from rich.text import Text
 from fieldterm.chatlog.text import escape_controls
 from fieldterm.chatlog.work.model import Hunk
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import fit_width
+from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 
+_WORD = re.compile(r"\w+|\W")
 _MAX_LINE_CHARS = 2000
 _MIN_WIDTH_FOR_NUMBERS = 40
+_MIN_FOLDER_WIDTH = 10
 
 
 class DiffLine(NamedTuple):
@@ -113,6 +116,16 @@ def file_label(path: str, after: Text, width: int, theme: ThemeStyles) -> Text:
     return Text.assemble(path_text(path, width - after.cell_len - 1, theme), " ", after)
 
 
+def file_row(path: str, counts: Text, width: int, theme: ThemeStyles) -> Text:
+    """Format a line of a list of files: the name, as much of its folder as fits, and the counts."""
+    folder, _, name = _displayable(path).rpartition("/")
+    label = Text(name)
+    folder_width = width - counts.cell_len - label.cell_len - 3
+    if folder and folder_width >= min(_MIN_FOLDER_WIDTH, cell_len(folder)):
+        label.append(f"  {path_text(folder, folder_width, theme).plain}", theme.faint)
+    return left_and_right(label, counts, width)
+
+
 def _displayable(text: str) -> str:
     if len(text) > _MAX_LINE_CHARS:
         text = f"{text[:_MAX_LINE_CHARS]}… {len(text) - _MAX_LINE_CHARS:,} more characters"
@@ -135,16 +148,17 @@ def _counterparts(lines: tuple[str, ...]) -> dict[int, str]:
 
 
 def _changed_span(text: str, other: str) -> tuple[int, int]:
-    """Return the part of a line that differs from a similar line. It is empty if most does."""
-    start = _common_length(text, other)
-    ending = _common_length(text[start:][::-1], other[start:][::-1])
-    stop = len(text) - ending
+    """Return the words of a line that differ from a similar line. It is empty if most do."""
+    words, other_words = _WORD.findall(text), _WORD.findall(other)
+    opening = _common_start(words, other_words)
+    ending = _common_start(words[len(opening) :][::-1], other_words[len(opening) :][::-1])
+    start, stop = len("".join(opening)), len(text) - len("".join(ending))
     unchanged = (text[:start] + text[stop:]).strip()
-    if len(unchanged) * 3 < len(text.strip()):
+    if len(unchanged) * 3 < min(len(text.strip()), len(other.strip())):
         return 0, 0
     return start, stop
 
 
-def _common_length(first: str, second: str) -> int:
+def _common_start(first: list[str], second: list[str]) -> list[str]:
     pairs = zip(first, second, strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]

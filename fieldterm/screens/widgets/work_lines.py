@@ -17,6 +17,7 @@ from fieldterm.chatlog.work.paths import display_path
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width
 from fieldterm.screens.widgets.diff_lines import (
+    DiffLine,
     file_label,
     format_diff_line,
     hunk_separator,
@@ -45,6 +46,9 @@ class Folders(NamedTuple):
 
     def display_path(self, path: str) -> str:
         return display_path(path, self.working, [self.root])
+
+    def path_of(self, edit: Edit) -> str:
+        return edit.path if edit.is_box else self.display_path(edit.path)
 
 
 def drawable_work(block: Block) -> Work | None:
@@ -121,11 +125,8 @@ class WorkFormatter:
 
     # Edits
 
-    def _path(self, edit: Edit) -> str:
-        return edit.path if edit.is_box else self.folders.display_path(edit.path)
-
     def _edit_label(self, edit: Edit, width: int) -> Text:
-        return file_label(self._path(edit), self._edits_status([edit]), width, self.theme)
+        return file_label(self.folders.path_of(edit), self._edits_status([edit]), width, self.theme)
 
     def _edits_status(self, edits: Sequence[Edit]) -> Text:
         theme = self.theme
@@ -144,7 +145,7 @@ class WorkFormatter:
     def _file_list(self, edits: Sequence[Edit]) -> list[Text]:
         edits_by_path: dict[str, list[Edit]] = {}
         for edit in edits:
-            edits_by_path.setdefault(self._path(edit), []).append(edit)
+            edits_by_path.setdefault(self.folders.path_of(edit), []).append(edit)
         shown = list(edits_by_path)
         if len(shown) > _MAX_LISTED_FILES:
             shown = shown[: _MAX_LISTED_FILES - 1]
@@ -163,15 +164,16 @@ class WorkFormatter:
         changed = (line for hunk in edit.hunks for line in numbered_lines(hunk) if line.mark != " ")
         total = edit.added + edit.removed
         shown_count = total if total <= _PREVIEW_LINES else _PREVIEW_LINES - 1
+        shown = list(islice((line for line in changed if line.text.strip()), shown_count))
         lines = []
-        for line in islice(changed, shown_count):
+        for line in _dedented(shown):
             first, *rest = format_diff_line(line, digits, self.width, self.theme)
             if rest:
                 first.append("…")
             lines.append(first)
-        if total > shown_count:
+        if total > _PREVIEW_LINES:
             indent = " " * (digits + 1) if digits else ""
-            lines.append(Text(f"{indent}… {total - shown_count:,} more lines", self.theme.faint))
+            lines.append(Text(f"{indent}… {total - len(shown):,} more lines", self.theme.faint))
         return lines
 
     def _diffs(self, work: Work) -> Iterator[Text]:
@@ -228,6 +230,17 @@ class WorkFormatter:
 
 def omission_note(count: int, theme: ThemeStyles) -> Text:
     return Text(f"… {count:,} more characters; p shows the whole block", theme.warning)
+
+
+def _dedented(lines: list[DiffLine]) -> list[DiffLine]:
+    """Remove the indentation that all the lines share, to leave more room for their text."""
+    indent = min((len(line.text) - len(line.text.lstrip()) for line in lines), default=0)
+    return [
+        line._replace(
+            text=line.text[indent:], counterpart=line.counterpart and line.counterpart[indent:]
+        )
+        for line in lines
+    ]
 
 
 def _is_one_edit(work: Work) -> bool:

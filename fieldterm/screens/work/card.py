@@ -23,13 +23,13 @@ from fieldterm.screens.widgets.canvas import Canvas, fit_width, left_and_right, 
 from fieldterm.screens.widgets.row_view import RowView
 from fieldterm.screens.work.card_rows import LIMITS, CardRow, Hidden, card_rows, format_card_row
 
+_OPEN_KEY = key("enter", "card.open", "Open this line's evidence, or unfold the list", "evidence")
+
 
 class CardView(RowView[CardRow]):
     """The entries of a card. Each one opens its evidence."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "card.open", "Open this line's evidence, or unfold the list", "evidence"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [_OPEN_KEY]
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
@@ -156,7 +156,10 @@ class CardScreen(ChatScreen):
         " words, without a model, and each line opens the block that it comes from."
     )
     AUTO_FOCUS = "#card-entries"
-    BINDINGS: ClassVar[list[BindingType]] = [key("escape,q", "screen.back", "Go back", "back")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        _OPEN_KEY,  # It is repeated here to come first in the footer.
+        key("escape,q", "screen.back", "Go back", "back"),
+    ]
 
     def __init__(self, info: ChatInfo) -> None:
         super().__init__()
@@ -178,6 +181,9 @@ class CardScreen(ChatScreen):
 
     def current_path(self) -> str | None:
         return self.pane.view.selected_path
+
+    def action_open(self) -> None:
+        self.pane.view.action_open()
 
     def action_card(self) -> None:
         self.action_back()

@@ -1,5 +1,6 @@
 """Divides a card into rows that a cursor can select, and formats them."""
 
+import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
@@ -9,13 +10,13 @@ from fieldterm.chatlog.card import Card, ChangedFile, Correction, MadeCommit, Op
 from fieldterm.chatlog.card.text import item_text
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.canvas import left_and_right
-from fieldterm.screens.widgets.diff_lines import line_counts, path_text
-from fieldterm.screens.widgets.markdown import plain_lines
+from fieldterm.screens.widgets.canvas import CONSOLE, left_and_right
+from fieldterm.screens.widgets.diff_lines import file_row, line_counts
 
 _LABEL_WIDTH = 11
-_MAX_TEXT_WIDTH = 90
+_MAX_TEXT_WIDTH = 72
 _MAX_TEXT_CHARS = 1000
+_CODE_SPAN = re.compile(r"`([^`]+)`")
 
 
 class Statement(NamedTuple):
@@ -49,6 +50,8 @@ class Limits(NamedTuple):
     """The most entries in a section, before the rest are folded."""
     entry_lines: int
     statement_lines: int
+    has_gaps: bool = True
+    """Whether there is a blank line between sections."""
 
 
 LIMITS = (
@@ -59,6 +62,8 @@ LIMITS = (
     Limits(3, 2, 3),
     Limits(3, 1, 3),
     Limits(2, 1, 2),
+    Limits(3, 1, 2, has_gaps=False),
+    Limits(2, 1, 2, has_gaps=False),
 )
 """From the most generous down. A card is drawn with the first that lets it fit."""
 
@@ -69,7 +74,7 @@ def card_rows(card: Card, limits: Limits, unfolded_sections: Container[str]) -> 
         if not entries:
             continue
         is_elsewhere = section == "Elsewhere"
-        if rows and not (is_elsewhere and card.files):
+        if rows and limits.has_gaps and not (is_elsewhere and card.files):
             rows.append(CardRow())
         limit = 0 if is_elsewhere else limits.entries
         contents: list[Entry | Hidden] = list(entries)
@@ -119,22 +124,22 @@ def _content_lines(
 ) -> list[Text]:
     match content:
         case Statement():
-            lines = _wrapped(content.text, width, max_lines)
-            return [Text(line, theme.warning if content.is_warning else "") for line in lines]
+            style = theme.warning if content.is_warning else ""
+            lines = _wrapped(content.text, width, max_lines, theme)
+            return [Text.assemble(line, style=style) for line in lines]
         case ChangedFile():
             counts = line_counts(content.added, content.removed, theme)
-            path = path_text(content.path, width - counts.cell_len - 1, theme)
-            return [left_and_right(path, counts, width)]
+            return [file_row(content.path, counts, width, theme)]
         case MadeCommit():
             short_hash = one_line(content.commit[:7], 7) or "commit"
-            subject = _wrapped(content.subject, width - len(short_hash) - 1, 1)[0]
+            subject = _wrapped(content.subject, width - len(short_hash) - 1, 1, theme)[0]
             return [Text.assemble((short_hash, theme.lens), " ", subject)]
         case Hidden():
             return [_hidden_line(content, width, theme)]
         case _:
-            first, *rest = _wrapped(item_text(content), width - 2, max_lines)
+            first, *rest = _wrapped(item_text(content), width - 2, max_lines, theme)
             bullet = ("› ", theme.user) if isinstance(content, Correction) else ("○ ", theme.muted)
-            return [Text.assemble(bullet, first), *(Text(f"  {line}") for line in rest)]
+            return [Text.assemble(bullet, first), *(Text.assemble("  ", line) for line in rest)]
 
 
 def _hidden_line(hidden: Hidden, width: int, theme: ThemeStyles) -> Text:
@@ -146,12 +151,17 @@ def _hidden_line(hidden: Hidden, width: int, theme: ThemeStyles) -> Text:
     return left_and_right(Text(f"▸ {label}", theme.muted), counts, width)
 
 
-def _wrapped(text: str, width: int, max_lines: int) -> list[str]:
-    """Wrap text, and end it with an ellipsis if it needs more than `max_lines`."""
+def _wrapped(text: str, width: int, max_lines: int, theme: ThemeStyles) -> list[Text]:
+    """Wrap text with its `code` coloured, and end it with an ellipsis if it is too long."""
     width = max(4, width)
-    lines = [line.plain.rstrip() for line in plain_lines(one_line(text, _MAX_TEXT_CHARS), width)]
-    if len(lines) <= max_lines:
-        return lines
-    last = Text(f"{lines[max_lines - 1].rstrip(',;:.')}…")
-    last.truncate(width, overflow="ellipsis")
-    return [*lines[: max_lines - 1], last.plain]
+    styled = Text()
+    for index, part in enumerate(_CODE_SPAN.split(one_line(text, _MAX_TEXT_CHARS))):
+        is_code = index % 2 == 1
+        styled.append(part, theme.code if is_code else None)
+    lines = list(styled.wrap(CONSOLE, width, overflow="fold"))
+    if len(lines) > max_lines:
+        last = lines[max_lines - 1]
+        last.rstrip()
+        last.append("…")
+        last.truncate(width, overflow="ellipsis")
+    return lines[:max_lines]

@@ -13,10 +13,10 @@ from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
-from fieldterm.screens.widgets.canvas import left_and_right
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.diff_lines import (
     file_label,
+    file_row,
     format_diff_line,
     hunk_separator,
     line_counts,
@@ -42,7 +42,10 @@ class DiffView(RowView[DiffRow]):
             return format_diff_line(row.line, section.digits, width, theme)
         if row.is_heading:
             return [_file_heading(section, width, theme)]
-        return [hunk_separator(section.digits, theme) if row.hunk else Text()]
+        if row.hunk is None:
+            return [Text()]
+        separator = hunk_separator(section.digits, theme)
+        return [separator.append(" and later") if row.starts_patch else separator]
 
     def is_selectable(self, row: DiffRow) -> bool:
         return row.is_heading or row.line is not None
@@ -182,5 +185,4 @@ def _file_heading(section: FileSection, width: int, theme: ThemeStyles) -> Text:
 
 def _file_row(section: FileSection, width: int, theme: ThemeStyles) -> list[Text]:
     counts = line_counts(section.diff.added, section.diff.removed, theme)
-    path = path_text(section.diff.path, width - counts.cell_len - 2, theme)
-    return [left_and_right(path, counts, width - 1)]
+    return [file_row(section.diff.path, counts, width - 1, theme)]

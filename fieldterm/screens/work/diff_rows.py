@@ -32,6 +32,8 @@ class DiffRow(NamedTuple):
     hunk: Hunk | None = None
     """In a gap, the hunk that follows. It is None in the gap before a file."""
     is_heading: bool = False
+    starts_patch: bool = False
+    """True in the gap before edits that could not be joined to the earlier ones."""
 
 
 class ChatDiff:
@@ -79,27 +81,31 @@ class ChatDiff:
 
     def _add_file(self, diff: FileDiff) -> None:
         file = len(self.files)
-        hunks = list(_parse_hunks(diff.text))
+        # Every line of a hunk starts with a mark, so none can be taken for a header.
+        patches = [list(_parse_hunks(patch)) for patch in diff.text.split("\ndiff --git ")]
+        hunks = [hunk for patch in patches for hunk in patch]
         if self.rows:
             self.rows.append(DiffRow(file))
         self.files.append(FileSection(diff, _note(diff), number_width(hunks), len(self.rows)))
         self.rows.append(DiffRow(file, is_heading=True))
-        for index, hunk in enumerate(hunks):
-            if index > 0:
-                self.rows.append(DiffRow(file, hunk=hunk))
-            changes = (offset for offset, line in enumerate(hunk.lines) if line[:1] != " ")
-            self.hunk_rows.append(len(self.rows) + next(changes, 0))
-            self.rows += [DiffRow(file, line, hunk) for line in numbered_lines(hunk)]
+        for patch in patches:
+            for index, hunk in enumerate(patch):
+                if hunk is not hunks[0]:
+                    self.rows.append(DiffRow(file, hunk=hunk, starts_patch=index == 0))
+                self._add_hunk(file, hunk)
+
+    def _add_hunk(self, file: int, hunk: Hunk) -> None:
+        changes = (offset for offset, line in enumerate(hunk.lines) if line[:1] != " ")
+        self.hunk_rows.append(len(self.rows) + next(changes, 0))
+        self.rows += [DiffRow(file, line, hunk) for line in numbered_lines(hunk)]
 
 
-def _parse_hunks(text: str) -> Iterator[Hunk]:
-    # Every line of a hunk starts with a mark, so none can be taken for a header.
-    for patch in f"\n{text}".removesuffix("\n").split("\ndiff --git "):
-        for hunk_text in patch.split("\n@@")[1:]:
-            header, *lines = f"@@{hunk_text}".split("\n")
-            numbers = _HUNK_HEADER.match(header)
-            assert numbers is not None
-            yield Hunk(tuple(lines), int(numbers[1] or 0), int(numbers[2] or 0))
+def _parse_hunks(patch: str) -> Iterator[Hunk]:
+    for hunk_text in patch.removesuffix("\n").split("\n@@")[1:]:
+        header, *lines = f"@@{hunk_text}".split("\n")
+        numbers = _HUNK_HEADER.match(header)
+        assert numbers is not None
+        yield Hunk(tuple(lines), int(numbers[1] or 0), int(numbers[2] or 0))
 
 
 def _note(diff: FileDiff) -> str:

@@ -80,6 +80,15 @@ async def test_the_diff_opens_at_the_cards_file_and_a_line_opens_its_edit(demo):
         assert isinstance(app.screen, DiffScreen)
 
 
+async def test_in_the_reader_the_diff_opens_at_the_edit_under_the_cursor(demo):
+    async with run_app(demo) as app:
+        await app.app.navigator.open_chat("tides/rollover", "a5.b1")
+        await app.settle()
+        assert "= shows the whole change" in app.text
+        await app.press("=")
+        assert app.screen.files.selected.diff.path == "tides/calendar.py"
+
+
 async def test_a_chat_without_edits_has_no_diff_to_open(demo):
     async with run_app(demo, notifications=True) as app:
         await app.app.navigator.open_diff(demo.find("tides/audit").id)
