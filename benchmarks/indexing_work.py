@@ -24,7 +24,9 @@ sys.exit(main())
 """
 WITHOUT_WORK = """
 from fieldterm.chatlog.projects import update
+from fieldterm.chatlog.sources.claude_code import thread
 from fieldterm.chatlog.store import merge, work_records
+thread.add_details = lambda block, record: None
 merge.chunk_work = lambda *arguments: work_records.ChunkWork()
 update.update_projects = lambda archive: None
 """

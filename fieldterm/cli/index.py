@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rebuild",
         action="store_true",
-        help="make the search indexes again from the archive alone",
+        help="make the indexes of words and work again from the archive alone",
     )
     add_json_flag(parser)
 

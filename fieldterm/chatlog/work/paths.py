@@ -7,12 +7,14 @@ import posixpath
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from functools import lru_cache
 
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 # These programs give each worktree a folder of one name. Under `.worktrees` it can have several.
 _WORKTREE = re.compile(r"\.(?:(?:claude|gemini)/)?worktrees/[^/]+/")
 
 
+@lru_cache(maxsize=1024)  # A chat names the same few paths again and again.
 def normal_path(path: str) -> str:
     """Return a path of any system with forward slashes, and without `.` or `..` in the middle."""
     if _DRIVE.match(path):
@@ -21,6 +23,7 @@ def normal_path(path: str) -> str:
 
 
 @lru_cache(maxsize=1024)  # A chat names the same few files again and again.
+@lru_cache(maxsize=1024)
 def absolute_path(path: str, folder: str) -> str:
     """Return the normal form of a path that a chat working in `folder` gave."""
     if _DRIVE.match(path) or path.startswith(("/", "~/")):
