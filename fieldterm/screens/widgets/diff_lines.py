@@ -16,7 +16,6 @@ from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 _WORD = re.compile(r"\w+|\W")
 _MAX_LINE_CHARS = 2000
 _MIN_WIDTH_FOR_NUMBERS = 40
-_MIN_FOLDER_WIDTH = 10
 
 
 class DiffLine(NamedTuple):
@@ -120,8 +119,9 @@ def file_row(path: str, counts: Text, width: int, theme: ThemeStyles) -> Text:
     """Format a line of a list of files: the name, as much of its folder as fits, and the counts."""
     folder, _, name = _displayable(path).rpartition("/")
     label = Text(name)
-    folder_width = width - counts.cell_len - label.cell_len - 3
-    if folder and folder_width >= min(_MIN_FOLDER_WIDTH, cell_len(folder)):
+    folder_width = width - counts.cell_len - label.cell_len - 4
+    shortest = f"…/{folder.rpartition('/')[2]}"
+    if folder and min(cell_len(folder), cell_len(shortest)) <= folder_width:
         label.append(f"  {path_text(folder, folder_width, theme).plain}", theme.faint)
     return left_and_right(label, counts, width)
 
