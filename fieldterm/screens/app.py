@@ -6,6 +6,7 @@ Only the entry point imports this module. Screens use `BaseApp`.
 import asyncio
 import gc
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.binding import BindingType
@@ -18,6 +19,7 @@ from fieldterm.chatlog.store import DISK_FULL, Archive
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.base_app import BaseApp, TextField
+from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import find_unknown_key_ids, key, validate_keymap
 from fieldterm.screens.navigator import Navigator
 from fieldterm.screens.services.container import Services
@@ -229,6 +231,19 @@ class FieldtermApp(BaseApp):
         from fieldterm.screens.palette import choose_theme
 
         self.start_worker(self, lambda: choose_theme(self))
+
+    def action_blame_path(self) -> None:
+        from fieldterm.screens.blame.prompts import ask_and_blame
+
+        self.start_worker(self, partial(ask_and_blame, self, self._current_project()))
+
+    def action_explain_commit(self) -> None:
+        from fieldterm.screens.blame.prompts import ask_and_explain_commit
+
+        self.start_worker(self, partial(ask_and_explain_commit, self, self._current_project()))
+
+    def _current_project(self) -> str:
+        return self.screen.current_project() if isinstance(self.screen, BaseScreen) else ""
 
     def action_talk(self) -> None:
         self.dictation.press_talk_key()

@@ -63,6 +63,15 @@ class Navigation(Protocol):
         `loaded_chat` is a chat under the lens that does not have to be loaded again.
         """
 
+    async def open_with_lens(self, chat_id: str, address: str | None) -> None:
+        """Open a chat at `address`, beside a lens that cites that block if there is one."""
+
+    def open_projects(self, selected: str) -> None:
+        """Open the list of projects, with the cursor on the one named `selected`."""
+
+    async def open_blame(self, project: str, path: str) -> None:
+        """Blame a project's file. If no checkout is found, the user is asked for one."""
+
     async def open_origin(self, branch: Sequence[Block]) -> None:
         """Open the chat that this branch continues, at the block where the agent took over."""
 

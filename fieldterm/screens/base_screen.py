@@ -35,6 +35,10 @@ class BaseScreen(Screen[Result]):
     def is_narrow(self) -> bool:
         return self.app.size.width < MIN_WIDE_COLUMNS
 
+    def current_project(self) -> str:
+        """The name of the project that the screen is about, or an empty string."""
+        return ""
+
     def dictation_changed(self) -> None:
         """Called when `app.is_dictating` changes. Subclasses may override it."""
 

@@ -31,13 +31,17 @@ class Navigator:
     async def open_chat(
         self, name: str, address: str | None = None, matcher: Matcher | None = None
     ) -> None:
-        from fieldterm.screens.reader.screen import ReaderScreen
-
         app = self._app
         chat = await app.run_in_thread(app.services.library.open_chat, name)
         if chat.info.source == "lens":
             await self.open_lens(chat.info.id, address, matcher)
-            return
+        else:
+            await self._open_reader(chat, address, matcher)
+
+    async def _open_reader(self, chat: Chat, address: str | None, matcher: Matcher | None) -> None:
+        from fieldterm.screens.reader.screen import ReaderScreen
+
+        app = self._app
         rows = await app.run_in_thread(tree_rows, chat)
         if address:
             chat.locate(address)  # Raises here, before a screen opens, if the address is wrong.
@@ -63,6 +67,30 @@ class Navigator:
         if address:
             top.chat.locate(address)  # Raises here, before a screen opens, if it is wrong.
         await app.push_screen(LensViewer(levels, address, matcher))
+
+    async def open_with_lens(self, chat_id: str, address: str | None) -> None:
+        from fieldterm.screens.lenses.levels import levels_citing
+        from fieldterm.screens.lenses.viewer import LensViewer
+
+        app = self._app
+        library = app.services.library
+        chat = await app.run_in_thread(library.open_chat, chat_id)
+        if address and (levels := await app.run_in_thread(levels_citing, library, chat, address)):
+            await app.push_screen(LensViewer(levels, address, None, len(levels) - 1))
+        else:
+            await self._open_reader(chat, address, None)
+
+    def open_projects(self, selected: str) -> None:
+        from fieldterm.screens.projects.project_list import ProjectListScreen
+
+        self._app.push_screen(ProjectListScreen(selected))
+
+    async def open_blame(self, project: str, path: str) -> None:
+        from fieldterm.screens.blame.checkouts import find_or_ask
+        from fieldterm.screens.blame.screen import BlameScreen
+
+        if repository := await find_or_ask(self._app, project):
+            await self._app.push_screen(BlameScreen(project, repository, path))
 
     async def open_origin(self, branch: Sequence[Block]) -> None:
         origin = None

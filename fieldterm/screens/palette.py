@@ -8,6 +8,11 @@ from fieldterm.screens.keys import active_keys, key_name
 from fieldterm.settings import save_setting
 
 _HIDDEN_ID_PREFIXES = ("move.", "typing.", "message.", "code.", "app.command_palette")
+_ACTIONS_WITHOUT_KEYS = {
+    "blame_path": "Blame a file, by its path",
+    "explain_commit": "Why was a commit made? Find its chats",
+    "change_theme": "Change the theme",
+}
 
 
 async def choose_action(app: BaseApp) -> None:
@@ -18,10 +23,9 @@ async def choose_action(app: BaseApp) -> None:
             node, binding = keys[0]
             choice = Choice((node, binding.action), binding.tooltip, key_name(binding.key))
             choices.setdefault(binding.tooltip, choice)
-    change_theme: Choice[tuple[DOMNode, str]] = Choice((app, "change_theme"), "Change the theme")
-    chosen = await app.push_screen_wait(
-        Picker("Choose an action", [*choices.values(), change_theme])
-    )
+    for action, description in _ACTIONS_WITHOUT_KEYS.items():
+        choices[description] = Choice((app, action), description)
+    chosen = await app.push_screen_wait(Picker("Choose an action", list(choices.values())))
     if chosen:
         node, action = chosen
         await app.run_action(action, node)

@@ -42,10 +42,10 @@ Mode = Literal["search", "filter"]
 
 _CHATS_IN_FIRST_FRAME = 100
 _PREVIEW_DELAY_SECONDS = 0.06
-_ACTIONS_NEEDING_CHATS = {"open", "filter", "sort", "switch_pane", "ask", "story", "export"}
+_ACTIONS_NEEDING_CHATS = {"open", "filter", "projects", "sort", "switch_pane", "ask", "story", "export"}
 _LOADING = "Looking for chats…"
 _PLACEHOLDERS = {
-    "search": 'words, "a phrase", -without, project: kind: tool: after: failed',
+    "search": 'words, "a phrase", -without, project: file: branch: commit: after:',
     "filter": "part of a title, a project or a source",
 }
 
@@ -62,8 +62,9 @@ class ArchiveScreen(ChatScreen):
     ABOUT = (
         "Every chat in your archive is listed here. Search covers all their text, on every branch."
         ' It understands words, "a phrase", prefix*, -without, and the filters source: project:'
-        " host: tag: kind: tool: after: before: and failed. A chat marked 'kept' has lost its"
-        " source file, and is read from the archive's copy."
+        " host: tag: file: branch: commit: after: before: kind: tool: and failed. With no words,"
+        " filters such as file:main.py after:7d list the chats that pass them. A chat marked"
+        " 'kept' has lost its source file, and is read from the archive's copy."
     )
     AUTO_FOCUS = "#list"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -73,6 +74,7 @@ class ArchiveScreen(ChatScreen):
         key("ctrl+r", "archive.respell", "Use the suggested spelling"),
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
         key("L", "archive.sort", "Put the longest chats first, or the newest again"),
+        key("p", "archive.projects", "List the projects, with their commits and files", "projects"),
         key("z", "archive.lenses", "Choose from all lenses", "lenses"),
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
         key("A", "archive.ask", "Ask the archive a question", "ask"),
@@ -221,6 +223,9 @@ class ArchiveScreen(ChatScreen):
     def action_lenses(self) -> None:
         self.start_worker(partial(prompts.open_any_lens, self.app), group="open")
 
+    def action_projects(self) -> None:
+        self.app.navigator.open_projects(self.current_project())
+
     def action_stats(self) -> None:
         from fieldterm.screens.archive.stats import StatsScreen
 
@@ -300,7 +305,7 @@ class ArchiveScreen(ChatScreen):
         elif query.text.strip() and query.mode == "filter":
             results = await self.app.run_in_thread(fuzzy_filter, chats, query.text, filter_text)
         elif query.text.strip():
-            results, matcher, query_error = await self.searcher.search(query.text)
+            results, matcher, query_error = await self.searcher.search(query.text, chats)
             if query_error:
                 empty_text = Text(query_error, self.app.theme_styles.warning)
             elif not results:
@@ -430,7 +435,7 @@ class ArchiveScreen(ChatScreen):
 
         count = len(self.list.items)
         matches = Text()
-        if is_searching and count == MAX_HITS:
+        if isinstance(self.list.selected, Hit) and count == MAX_HITS:
             matches = Text(f"the best {count} matches", theme.muted)
         elif self.input.value and count > 0:
             matches = Text(format_count(count, "match", "matches"), theme.muted)

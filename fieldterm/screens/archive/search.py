@@ -2,14 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
+from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Hit, QueryError, parse_query
 from fieldterm.chatlog.search.as_you_type import terms_while_typing
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.search import search_chats_and_lenses
@@ -25,7 +27,7 @@ _LENS_REFRESH_SECONDS = 2.0
 
 
 class SearchResults(NamedTuple):
-    hits: list[Hit]
+    results: Sequence[Hit | ChatInfo]
     matcher: Matcher
     query_error: str = ""
 
@@ -47,11 +49,15 @@ class Searcher:
         """Make the next search check the lens files for changes."""
         self._lenses_refreshed_at = None
 
-    async def search(self, text: str) -> SearchResults:
+    async def search(self, text: str, chats: Sequence[ChatInfo]) -> SearchResults:
+        """Find blocks. A query that only has conditions on whole chats selects from `chats`."""
         try:
             query = parse_query(text)
         except QueryError as error:
             return SearchResults([], Matcher(), one_line(str(error), 300))
+        if query.is_about_whole_chats:
+            passing = await self._app.run_in_thread(self._chats_passing, query, chats)
+            return SearchResults(passing, Matcher())
         semantic_hits = await self._semantic_hits(text)
 
         now = time.monotonic()
@@ -111,6 +117,11 @@ class Searcher:
         if semantic_search.was_interrupted:
             return Text("Embedding stopped: some chats match by words only.", theme.warning), Text()
         return None
+
+    def _chats_passing(self, query: Query, chats: Sequence[ChatInfo]) -> list[ChatInfo]:
+        archive = self._services.archive
+        ids = set(archive.store.chats.ids_matching(query.chat_filter(archive.labels)))
+        return [chat for chat in chats if chat.id in ids]
 
     async def _semantic_hits(self, text: str) -> list[Hit] | None:
         if not (self.by_meaning and self._services.semantic_search.has_model):

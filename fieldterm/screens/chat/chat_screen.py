@@ -59,6 +59,11 @@ class ChatScreen(BaseScreen[None]):
         """Return the path of the file at which the chat's diff opens, if one is selected."""
         return None
 
+    def current_project(self) -> str:
+        chat_id = self.current_chat_id() or ""
+        chat = self.services.archive.get(chat_id.partition("#")[0])
+        return chat.project if chat else ""
+
     def export_scopes(self) -> list[Choice[ExportScope]]:
         """Return the parts of the chat that can be exported on their own."""
         return []

@@ -1,9 +1,11 @@
 """Loads the levels of the lens viewer: a lens, the lenses under it, and the chat at the bottom."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.text import one_line
+from fieldterm.errors import FieldtermError
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import LensBlock
 
@@ -52,6 +54,16 @@ def load_levels(library: Library, name: str, loaded_chat: Chat | None = None) ->
         elif findings.changed:
             warnings.append("the cited text has changed since this was written")
     return [level, *lower_levels]
+
+
+def levels_citing(library: Library, chat: Chat, address: str) -> list[Level]:
+    """Load the first lens over a chat that cites the address. There may be none."""
+    for lens in library.lenses(chat.info):
+        with suppress(FieldtermError):  # A lens that cannot be read must not hide the chat.
+            levels = load_levels(library, f"{chat.info.id}#{lens.name}", chat)
+            if address in levels[0].cited_by:
+                return levels
+    return []
 
 
 def _compression_label(ratio: str) -> str:

@@ -48,12 +48,18 @@ class LensViewer(TranscriptScreen):
         key("o", "viewer.open", "Open the evidence in the reader"),
     ]
 
-    def __init__(self, levels: list[Level], address: str | None, matcher: Matcher | None) -> None:
-        """`levels` run from the top lens down to the chat. The cursor starts at `address`."""
+    def __init__(
+        self,
+        levels: list[Level],
+        address: str | None,
+        matcher: Matcher | None,
+        level_index: int = 0,
+    ) -> None:
+        """`levels` run from the top lens down to the chat. `address` is in the focused level."""
         super().__init__()
         self.levels: list[Level] = []
         self.columns: list[Transcript] = []
-        self.level_index = 0
+        self.level_index = level_index
         """The index of the focused level."""
         self._first_visible_index = 0
         self._set_levels(levels)

@@ -41,6 +41,8 @@ class Services:
         self.engine_events: Signal[Event | None] = Signal(signal_owner, "engine")
         """None is published when the connection to the engine is lost."""
         self.indexer = Indexer(archive.folder, self.index_events.publish)
+        self.chosen_checkouts: dict[str, str] = {}
+        """The folder in which the user said that a project is checked out, by its name."""
         self._document = document
         self._read_only = read_only
         self._engine: EngineConnection | None = None

@@ -58,7 +58,7 @@ def markdown_lines(text: str, width: int, theme: ThemeStyles) -> list[Text]:
 def code_lines(code: str, language: str, width: int, theme: ThemeStyles) -> list[Text]:
     code = code.expandtabs(4).rstrip("\n")
     if len(code) < _MAX_HIGHLIGHTED_CHARS:
-        text = _highlight_syntax(code, language, theme)
+        text = highlight_syntax(code, language, theme)
     else:
         text = Text(code)
     return [piece for line in text.split(allow_blank=True) for piece in _wrap(line, width)]
@@ -71,7 +71,7 @@ def _parser() -> Any:
     return mistune.create_markdown(renderer="ast", plugins=["table", "strikethrough"])
 
 
-def _highlight_syntax(code: str, language: str, theme: ThemeStyles) -> Text:
+def highlight_syntax(code: str, language: str, theme: ThemeStyles) -> Text:
     from pygments import token
     from pygments.lexers import get_lexer_by_name
     from pygments.util import ClassNotFound

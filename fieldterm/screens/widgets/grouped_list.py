@@ -1,0 +1,41 @@
+"""A list whose rows come in groups, such as days, that are each named once."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from fieldterm.screens.theme import ThemeStyles
+from fieldterm.screens.widgets.row_list import Item, RowList
+
+
+class GroupedList(RowList[Item]):
+    def __init__(
+        self,
+        draw_line: Callable[[Item, bool, int, ThemeStyles], Text],
+        group_of: Callable[[Item], object],
+        *,
+        id: str,
+    ) -> None:
+        """`draw_line` is told whether the item is the first of its group that is in view."""
+        super().__init__(self._item_lines, id=id)
+        self._draw_line = draw_line
+        self._group_of = group_of
+        self._first_item_ids: set[int] = set()
+
+    def show(self, items: Sequence[Item], index: int = 0) -> None:
+        self._first_item_ids = {id(next(group)) for _, group in groupby(items, self._group_of)}
+        super().show(items, index)
+
+    def move_to_next_group(self, direction: int) -> None:
+        """Go to the nearest start of a group: below if `direction` is 1, and above if it is -1."""
+        stop = len(self.items) if direction > 0 else -1
+        for index in range(self.index + direction, stop, direction):
+            if id(self.items[index]) in self._first_item_ids:
+                self.select(index)
+                self.announce_move()
+                return
+
+    def _item_lines(self, item: Item, width: int, theme: ThemeStyles) -> list[Text]:
+        is_first = id(item) in self._first_item_ids or item is self.items[self._top]
+        return [self._draw_line(item, is_first, width, theme)]
