@@ -19,6 +19,7 @@ from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.workspace.box_tree import BoxTree
 from tests.agent.provider_server import ModelReply
 from tests.engine.helpers import BoxDriver
+from tests.git_repositories import GitRepository
 from tests.screens.driver import LARGE, SMALL, run_app
 from tests.studies.helpers import TIDES, copy_ferry_example
 
@@ -28,6 +29,7 @@ _LOG = logging.getLogger(__name__)  # Shown if the test fails.
 _LOG.setLevel(logging.INFO)
 SIZES = [SMALL, SMALL, LARGE, (110, 30), (109, 9), (38, 40), (20, 6), (3, 2), (1, 1)]
 _OPEN = "o t i d e s / r enter"  # By name, since the keys make other chats, some of them empty.
+_PROJECTS = "f t i d e s enter escape p"
 ROUTES = {
     "ReviewScreen": "f2 escape b g enter",
     "BuildsScreen": "f2 escape b",
@@ -40,6 +42,11 @@ ROUTES = {
     "DiffScreen": f"{_OPEN} equals_sign",
     "BlockEditor": f"{_OPEN} w",
     "LensViewer": "z enter",
+    "ProjectListScreen": _PROJECTS,
+    "ProjectScreen": f"{_PROJECTS} enter",
+    "FileHistoryScreen": f"{_PROJECTS} enter left enter",
+    "BlameScreen": "colon b l a m e enter t i d e enter",
+    "WhyScreen": "colon w h y enter m a i n enter",
     "StatsScreen": "s",
     "RecallScreen": "A",
     "HelpScreen": "f1",
@@ -66,7 +73,8 @@ def sandboxed(monkeypatch, tmp_path, provider):
 
     models = Models(Model("openai/any", provider.base("openai")))
     provider.otherwise = lambda body: ModelReply("So it is.")
-    monkeypatch.chdir(tmp_path)
+    GitRepository(tmp_path / "clone").commit({"tide": "High at noon.\nLow at six.\n"})
+    monkeypatch.chdir(tmp_path / "clone")
     monkeypatch.setattr(EngineConnection, "call", call)
     for name, stand_in in {
         "external_programs.run_in_terminal": refuse,

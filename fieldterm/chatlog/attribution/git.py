@@ -63,6 +63,8 @@ class Repository:
     def __init__(self, root: Path, *, is_bare: bool = False) -> None:
         self.root = root
         self.is_bare = is_bare
+        self._is_cancelled = False
+        self._process: subprocess.Popen[bytes] | None = None
 
     @classmethod
     def open(cls, folder: Path | str) -> Self:
@@ -71,7 +73,7 @@ class Repository:
         if not folder.is_dir():
             raise NotFoundError(f"There is no folder {folder}.")
         try:
-            output = _run_git(folder, "rev-parse", "--is-inside-work-tree", "--show-cdup")
+            output = cls(folder)._run("rev-parse", "--is-inside-work-tree", "--show-cdup")
         except GitError as error:
             if "not a git repository" in str(error):
                 raise NotFoundError(f"{folder} is not in a git repository.") from None
@@ -108,6 +110,29 @@ class Repository:
     def known_commits(self, revisions: Iterable[str]) -> list[str]:
         """The full hashes of those revisions that name a commit here."""
         return self._object_ids(f"{revision}^{{commit}}" for revision in revisions)
+
+    def recent_commits(self, limit: int) -> list[GitCommit]:
+        """The latest commits that lead to HEAD, newest first, without the merges."""
+        head = self.find_commit("HEAD")
+        if head is None:
+            return []
+        output = self._run(
+            "rev-list", f"--max-count={limit}", "--no-merges", "--encoding=UTF-8",
+            "--format=%at %ct %s", head.hash, "--",
+        )  # fmt: skip
+        rows = output.split("\n")
+        commits = []
+        for header, row in zip(rows[::2], rows[1::2], strict=False):
+            authored, committed, subject = row.split(" ", 2)
+            times = float(authored or 0), float(committed or 0)
+            commits.append(GitCommit(header.removeprefix("commit "), subject, *times))
+        return commits
+
+    def cancel(self) -> None:
+        """From any thread, end the git command that is running, and refuse all later ones."""
+        self._is_cancelled = True
+        if self._process:
+            self._process.kill()
 
     def is_shallow(self) -> bool:
         return self._run("rev-parse", "--is-shallow-repository").strip() == "true"
@@ -188,32 +213,40 @@ class Repository:
         return "\nparent " in headers
 
     def _run(self, *arguments: str, stdin: str = "") -> str:
-        return _run_git(self.root, *arguments, stdin=stdin)
+        process = self._process = _start_git(self.root, arguments)
+        if self._is_cancelled:
+            process.kill()
+        return _output_of(process, self.root, stdin)
 
 
-def _run_git(folder: Path, *arguments: str, stdin: str = "") -> str:
+def _start_git(folder: Path, arguments: Iterable[str]) -> subprocess.Popen[bytes]:
     environment = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name in _KEPT_VARIABLES
     }
     try:
-        done = subprocess.run(
+        return subprocess.Popen(
             ["git", "-C", str(folder), *_OPTIONS, *arguments],
             env=environment | _NO_FETCH | {"LC_ALL": "C"},
-            input=stdin.encode(),
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
     except FileNotFoundError:
         raise GitError("This needs git, which is not installed.") from None
     except ValueError:
         raise GitError("A path cannot hold a NUL character.") from None
-    if done.returncode:
-        cause = " ".join(done.stderr.decode(errors="replace").split()).removeprefix("fatal: ")
+
+
+def _output_of(process: subprocess.Popen[bytes], folder: Path, stdin: str = "") -> str:
+    output, errors = process.communicate(stdin.encode())
+    if process.returncode:
+        cause = " ".join(errors.decode(errors="replace").split()).removeprefix("fatal: ")
         if "promisor" in cause or "lazy fetching" in cause:
             cause = "it is a partial clone that lacks some files, and fieldterm never fetches"
         raise GitError(f"git could not read {folder}: {cause}")
-    return done.stdout.decode(errors="replace")
+    return output.decode(errors="replace")
 
 
 def _refuse_binary(path: str, content: str) -> None:

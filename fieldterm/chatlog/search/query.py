@@ -71,6 +71,13 @@ class Query(Struct):
             return False
         return bool(self.values("file").included or self.values("commit").included)
 
+    @property
+    def asks_only_for_chats(self) -> bool:
+        """Whether it has conditions, and none of them singles out any blocks of a chat."""
+        if self.terms or self.excluded or self.asks_only_for_work:
+            return False
+        return not (self.is_empty or any(given.key in _BLOCK_FILTERS for given in self.filters))
+
     def allows_time(self, timestamp: float) -> bool:
         if self.after is not None and timestamp < self.after:
             return False

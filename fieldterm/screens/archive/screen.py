@@ -42,7 +42,16 @@ Mode = Literal["search", "filter"]
 
 _CHATS_IN_FIRST_FRAME = 100
 _PREVIEW_DELAY_SECONDS = 0.06
-_ACTIONS_NEEDING_CHATS = {"open", "filter", "projects", "sort", "switch_pane", "ask", "story", "export"}
+_ACTIONS_NEEDING_CHATS = {
+    "open",
+    "filter",
+    "projects",
+    "sort",
+    "switch_pane",
+    "ask",
+    "story",
+    "export",
+}
 _LOADING = "Looking for chats…"
 _PLACEHOLDERS = {
     "search": 'words, "a phrase", -without, project: file: branch: commit: after:',
@@ -62,8 +71,8 @@ class ArchiveScreen(ChatScreen):
     ABOUT = (
         "Every chat in your archive is listed here. Search covers all their text, on every branch."
         ' It understands words, "a phrase", prefix*, -without, and the filters source: project:'
-        " host: tag: file: branch: commit: after: before: kind: tool: and failed. With no words,"
-        " filters such as file:main.py after:7d list the chats that pass them. A chat marked"
+        " host: tag: file: branch: commit: after: before: kind: tool: and failed. Filters need no"
+        " words: project:tides after:7d lists chats, and file:main.py lists edits. A chat marked"
         " 'kept' has lost its source file, and is read from the archive's copy."
     )
     AUTO_FOCUS = "#list"

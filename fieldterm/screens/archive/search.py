@@ -55,7 +55,7 @@ class Searcher:
             query = parse_query(text)
         except QueryError as error:
             return SearchResults([], Matcher(), one_line(str(error), 300))
-        if query.is_about_whole_chats:
+        if query.asks_only_for_chats:
             passing = await self._app.run_in_thread(self._chats_passing, query, chats)
             return SearchResults(passing, Matcher())
         semantic_hits = await self._semantic_hits(text)
@@ -120,7 +120,9 @@ class Searcher:
 
     def _chats_passing(self, query: Query, chats: Sequence[ChatInfo]) -> list[ChatInfo]:
         archive = self._services.archive
-        ids = set(archive.store.chats.ids_matching(query.chat_filter(archive.labels)))
+        conditions = query.chat_filter(archive.labels)
+        assert conditions is not None
+        ids = {chat.id for chat in archive.chats_matching(conditions)}
         return [chat for chat in chats if chat.id in ids]
 
     async def _semantic_hits(self, text: str) -> list[Hit] | None:

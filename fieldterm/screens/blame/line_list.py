@@ -33,8 +33,22 @@ class LineList(GroupedList[BlamedLine]):
         chats = dict.fromkeys(line.chat for line in items if line.chat)
         self._chat_numbers = {chat: number for number, chat in enumerate(chats)}
         self.highlighted = ()
-        self._top = max(0, index - self.size.height // 2)
-        super().show(items, index)
+        super().show(items)
+        self._jump_to(index)
+
+    def move_to_next_run(self, direction: int) -> None:
+        """Go to the start of a chat's lines: below if `direction` is 1, and above if it is -1."""
+        stop = len(self.items) if direction > 0 else -1
+        for index in range(self.index + direction, stop, direction):
+            if self.items[index].chat and self.starts_group(self.items[index]):
+                self._jump_to(index)
+                self.announce_move()
+                return
+
+    def _jump_to(self, index: int) -> None:
+        """Select a line, and scroll so that it has some lines above it and more below."""
+        self._top = max(0, index - self.size.height // 4)
+        self.select(index)
 
     def scroll_sideways(self, direction: int) -> None:
         longest = max((len(line.text.expandtabs(4)) for line in self.items), default=0)
@@ -55,7 +69,7 @@ class LineList(GroupedList[BlamedLine]):
             rule = Text("┃", style)
         else:
             label = Text("no chat", theme.faint)
-            rule = Text(" ")
+            rule = Text("│", theme.faint)
         number = Text(str(line.line).rjust(len(str(len(self.items)))), theme.faint)
         code = self.highlighted[line.line - 1] if self.highlighted else Text(_printable(line))
         return Text(" ").join(

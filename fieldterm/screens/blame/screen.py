@@ -97,10 +97,10 @@ class BlameScreen(ListScreen[BlamedLine]):
             self.app.push_screen(WhyScreen(self._project, self._repository, line.commit))
 
     def action_next(self) -> None:
-        self.lines.move_to_next_group(1)
+        self.lines.move_to_next_run(1)
 
     def action_previous(self) -> None:
-        self.lines.move_to_next_group(-1)
+        self.lines.move_to_next_run(-1)
 
     def action_right(self) -> None:
         self.lines.scroll_sideways(1)

@@ -56,10 +56,12 @@ class WhyScreen(ListScreen[Contribution]):
         else:
             find_chats = partial(why, self.services.archive, revision=self._commit)
             self._answer = await run_with_git(self.app, self._source, find_chats)
-        if self._answer.is_merge:
-            self.list.empty_text = Text("No chat in the archive made this merge.")
-        else:
-            self.list.empty_text = Text("No chat in the archive made this commit.")
+        reason = "It may have been written by hand, or in a chat that you do not have."
+        if self._answer.is_merge and not self._answer.lines:
+            reason = "It is a merge, with no changes of its own."
+        self.list.empty_text = Text.assemble(
+            "No chat in the archive made this commit.\n", (reason, self.app.theme_styles.muted)
+        )
         self.list.show(self._answer.chats)
 
     def selection_changed(self) -> None:

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from fieldterm.chatlog.attribution.git import Repository
+from fieldterm.chatlog.attribution.git import GitCommit, Repository
 from fieldterm.chatlog.attribution.model import Contribution, Why
 from fieldterm.chatlog.attribution.origins import BlockRef, Origins, request_text
 from fieldterm.chatlog.projects.overview import Overview, ProjectCommit
@@ -11,6 +11,8 @@ from fieldterm.chatlog.store import Archive
 
 _RECENT_COMMITS = 200
 _FILES_TO_COMPARE = 20
+_MAX_DELAY_SECONDS = 15 * 60
+"""How long a person's approval and git's hooks may take, between a call and its commit."""
 
 
 class ListedCommit(NamedTuple):
@@ -22,15 +24,24 @@ class ListedCommit(NamedTuple):
 
 def list_commits(overview: Overview, repository: Repository | None = None) -> list[ListedCommit]:
     """Newest first. A commit that both the logs and git know is listed once."""
-    listed = [ListedCommit(made.commit, made.subject, made.time, made) for made in overview.commits]
-    if repository:
-        short_hashes = tuple(commit.hash for commit in listed)
-        listed += [
-            ListedCommit(commit.hash, commit.subject, commit.committed)
-            for commit in repository.recent_commits(_RECENT_COMMITS)
-            if not commit.hash.startswith(short_hashes)
-        ]
-    return sorted(listed, key=lambda commit: commit.time, reverse=True)
+    recent = repository.recent_commits(_RECENT_COMMITS) if repository else []
+    listed = {
+        commit.hash: ListedCommit(commit.hash, commit.subject, commit.authored) for commit in recent
+    }
+    for made in overview.commits:
+        same = next((commit.hash for commit in recent if _is_same(made, commit)), None)
+        if same:
+            listed[same] = listed[same]._replace(made_in_chat=made)
+        else:
+            listed[made.commit] = ListedCommit(made.commit, made.subject, made.time, made)
+    return sorted(listed.values(), key=lambda commit: commit.time, reverse=True)
+
+
+def _is_same(made: ProjectCommit, commit: GitCommit) -> bool:
+    """A rebase changes a commit's hash, but keeps its subject and the time of its writing."""
+    if commit.hash.startswith(made.commit):
+        return True
+    return made.subject == commit.subject and abs(made.time - commit.authored) < _MAX_DELAY_SECONDS
 
 
 def is_checkout_of(overview: Overview, repository: Repository) -> bool:

@@ -1,5 +1,6 @@
 """Formats the rows of the project screens."""
 
+import os
 import posixpath
 
 from rich.text import Text
@@ -60,6 +61,14 @@ def change_line(change: FileChange, shows_day: bool, width: int, theme: ThemeSty
     return left_and_right(title, details, width)
 
 
+def folder_label(folder: str) -> str:
+    """A folder's path, with `~` for the home folder."""
+    home = os.path.expanduser("~")
+    if folder.startswith(f"{home}/"):
+        folder = "~" + folder.removeprefix(home)
+    return one_line(folder, 400)
+
+
 def _day_column(time: float, is_shown: bool, theme: ThemeStyles) -> Text:
     day = local_time(time) if is_shown else ""
     return Text.assemble((day.ljust(_DAY_WIDTH), theme.muted))
@@ -72,6 +81,4 @@ def _count_column(number: int, noun: str, digits: int = 3) -> str:
 
 
 def _line_counts(added: int, removed: int, theme: ThemeStyles) -> Text:
-    return Text.assemble(
-        (f"+{added}".rjust(6), theme.reply), (f"−{removed}".rjust(6), theme.error)
-    )
+    return Text.assemble((f"+{added}".rjust(6), theme.reply), (f"−{removed}".rjust(6), theme.error))

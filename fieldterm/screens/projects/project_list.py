@@ -10,11 +10,11 @@ from textual.binding import BindingType
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.projects.corrections import merge, split
 from fieldterm.chatlog.projects.overview import Project, list_projects
-from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.chatlog.text import format_count
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
 from fieldterm.screens.list_screen import ListScreen
-from fieldterm.screens.projects.format import project_row
+from fieldterm.screens.projects.format import folder_label, project_row
 from fieldterm.screens.projects.screen import ProjectScreen
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
@@ -76,7 +76,7 @@ class ProjectListScreen(ListScreen[Project]):
             self._show_change(merged, f"{project.name} is now part of {merged.name}.")
 
     async def _split(self, project: Project) -> None:
-        choices = [Choice(folder, folder) for folder in project.folders]
+        choices = [Choice(folder, folder_label(folder)) for folder in project.folders]
         picker = Picker("Make a new project of", choices)
         if folder := await self.app.push_screen_wait(picker):
             new = await self.app.run_in_thread(split, self.services.archive, project.name, folder)
@@ -97,7 +97,7 @@ class ProjectListScreen(ListScreen[Project]):
     ) -> Iterator[Text]:
         shown = item.folders if len(item.folders) <= height else item.folders[: height - 1]
         for folder in shown:
-            yield Text(one_line(folder, width), theme.muted)
+            yield Text(folder_label(folder), theme.muted)
         if len(shown) < len(item.folders):
             yield Text(f"and {len(item.folders) - len(shown)} more", theme.faint)
         elif not shown:

@@ -14,6 +14,7 @@ from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.projects.overview import FileActivity, Overview, overview
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import local_time
+from fieldterm.errors import FieldtermError, describe
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.blame.checkouts import (
     ask_for_checkout,
@@ -32,7 +33,7 @@ from fieldterm.screens.projects.commits import (
     why_from_logs,
 )
 from fieldterm.screens.projects.file_history import FileHistoryScreen
-from fieldterm.screens.projects.format import chat_line, commit_line, file_row
+from fieldterm.screens.projects.format import chat_line, commit_line, file_row, folder_label
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.grouped_list import GroupedList
@@ -56,7 +57,9 @@ class ProjectScreen(BaseScreen[None]):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#chats"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "project.open", "Open the chat, the commit's why, or the file's chats", "open"),
+        key(
+            "enter", "project.open", "Open the chat, the commit's why, or the file's chats", "open"
+        ),
         key("b", "project.blame", "Blame the file: show the chat behind each line", "blame"),
         key("tab,right,l", "project.next_pane", "Go to the next list", "next"),
         key("shift+tab,left,h", "project.previous_pane", "Go to the previous list"),
@@ -162,8 +165,7 @@ class ProjectScreen(BaseScreen[None]):
 
     async def _find_row(self) -> None:
         pane = self._panes[self._pane_index]
-        rows = pane.rows.items
-        choices = [Choice(row, *_label_and_detail(row)) for row in rows]
+        choices = [Choice(row, *_label_and_detail(row)) for row in pane.rows.items]
         chosen = await self.app.push_screen_wait(Picker(pane.name, choices))
         if chosen in pane.rows.items:
             pane.rows.select(pane.rows.items.index(chosen))
@@ -182,8 +184,11 @@ class ProjectScreen(BaseScreen[None]):
                 self._overview = await self.app.run_in_thread(overview, archive, self._project)
                 self._show_overview(self._overview)
             await self._add_commits_from_git(self._overview)
-        finally:
-            self._is_reading_git = False
+        except FieldtermError as error:
+            self.chats.empty_text = Text("The project could not be loaded.")
+            self.chats.redraw()
+            self.app.show_message(describe(error), "error")
+        self._is_reading_git = False
         self._focus_pane(self._pane_index)
 
     def _show_overview(self, project: Overview) -> None:
@@ -200,8 +205,11 @@ class ProjectScreen(BaseScreen[None]):
             return
         commits = await run_with_git(self.app, self._repository, partial(list_commits, project))
         selected = self.commits.selected
-        keeps_row = selected is not None and self.commits.index > 0 and selected in commits
-        self.commits.show(commits, commits.index(selected) if selected and keeps_row else 0)
+        index = 0
+        if selected and self.commits.index > 0:  # A cursor that was moved stays on its commit.
+            subjects = [commit.subject for commit in commits]
+            index = subjects.index(selected.subject) if selected.subject in subjects else 0
+        self.commits.show(commits, index)
 
     def _find_checkout(self, project: Overview) -> Repository | None:
         if own := own_checkout(self.services, self._project):
@@ -249,7 +257,7 @@ class ProjectScreen(BaseScreen[None]):
         if self.commits.items and (self.focused is self.commits or not self.is_narrow):
             legend = Text.assemble(("●", theme.reply), (" made in a chat", theme.muted))
         if self._repository:
-            checkout = f"checkout: {one_line(str(self._repository.root), 200)}"
+            checkout = f"checkout: {folder_label(str(self._repository.root))}"
         elif self._is_reading_git:
             checkout = ""
         else:

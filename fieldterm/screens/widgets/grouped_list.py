@@ -27,15 +27,9 @@ class GroupedList(RowList[Item]):
         self._first_item_ids = {id(next(group)) for _, group in groupby(items, self._group_of)}
         super().show(items, index)
 
-    def move_to_next_group(self, direction: int) -> None:
-        """Go to the nearest start of a group: below if `direction` is 1, and above if it is -1."""
-        stop = len(self.items) if direction > 0 else -1
-        for index in range(self.index + direction, stop, direction):
-            if id(self.items[index]) in self._first_item_ids:
-                self.select(index)
-                self.announce_move()
-                return
+    def starts_group(self, item: Item) -> bool:
+        return id(item) in self._first_item_ids
 
     def _item_lines(self, item: Item, width: int, theme: ThemeStyles) -> list[Text]:
-        is_first = id(item) in self._first_item_ids or item is self.items[self._top]
+        is_first = self.starts_group(item) or item is self.items[self._top]
         return [self._draw_line(item, is_first, width, theme)]
