@@ -1,7 +1,6 @@
 """Formats the rows of the project screens."""
 
 import os
-import posixpath
 
 from rich.text import Text
 
@@ -13,6 +12,7 @@ from fieldterm.screens.blame.format import SHORT_HASH
 from fieldterm.screens.projects.commits import ListedCommit
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import left_and_right
+from fieldterm.screens.widgets.diff_lines import path_text
 
 _DAY_WIDTH = 12
 
@@ -41,12 +41,12 @@ def commit_line(commit: ListedCommit, shows_day: bool, width: int, theme: ThemeS
 
 
 def file_row(file: FileActivity, width: int, theme: ThemeStyles) -> list[Text]:
-    folder, name = posixpath.split(one_line(file.path, 400))
     details = Text.assemble(
         (_count_column(file.chats, "chat"), theme.muted),
         _line_counts(file.added, file.removed, theme),
     )
-    return [left_and_right(Text.assemble(name, (f"  {folder}", theme.faint)), details, width)]
+    path = path_text(file.path, width - details.cell_len - 1, theme)
+    return [left_and_right(path, details, width)]
 
 
 def change_line(change: FileChange, shows_day: bool, width: int, theme: ThemeStyles) -> Text:
@@ -81,4 +81,7 @@ def _count_column(number: int, noun: str, digits: int = 3) -> str:
 
 
 def _line_counts(added: int, removed: int, theme: ThemeStyles) -> Text:
-    return Text.assemble((f"+{added}".rjust(6), theme.reply), (f"−{removed}".rjust(6), theme.error))
+    """Two columns of counts. A count of 0 is left out."""
+    plus = f"+{added:,}" if added else ""
+    minus = f"−{removed:,}" if removed else ""
+    return Text.assemble((plus.rjust(7), theme.reply), (minus.rjust(7), theme.error))
