@@ -18,6 +18,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from fieldterm import __version__
 from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.archive.view import ArchiveView
+from fieldterm.agent.archive.work_tools import WorkTools, opener_for
 from fieldterm.agent.tools.definition import JsonObject, ToolContext, ToolResult, wire_name
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor
@@ -38,12 +39,19 @@ _POLL_SECONDS = 1.0
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--doc", metavar="DIR", help="serve this document's tools too")
     parser.add_argument("--yes", action="store_true", help="approve every call to the document")
+    parser.add_argument(
+        "--repo",
+        metavar="DIR",
+        action="append",
+        help="a repository that why and blame may read, in place of this folder's; can be repeated",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    repositories = [Path(folder).resolve() for folder in args.repo or ["."]]
     with Archive.open() as archive, ExitStack() as exit_stack:
         document = document_folder(args.doc) if args.doc else None
-        asyncio.run(_McpServer(archive, document, args.yes, exit_stack).serve())
+        asyncio.run(_McpServer(archive, repositories, document, args.yes, exit_stack).serve())
     return 0
 
 
@@ -51,16 +59,18 @@ class _McpServer:
     """The archive's tools run in this process. A document's tools run in its engine."""
 
     def __init__(
-        self, archive: Archive, document: Path | None, yes: bool, exit_stack: ExitStack
+        self, archive: Archive, repositories: list[Path], document: Path | None, yes: bool, exit_stack: ExitStack
     ) -> None:
         self._archive = archive
         self._document = document
         self._yes = yes
         self._exit_stack = exit_stack
         self._engine: Client | None = None
-        self._archive_tools = {
-            tool.wire_name: tool for tool in ArchiveTools(self._open_view).tools()
-        }
+        tools = [
+            *ArchiveTools(self._open_view).tools(),
+            *WorkTools(self._open_view, opener_for(repositories)).tools(),
+        ]
+        self._archive_tools = {tool.wire_name: tool for tool in tools}
         self._document_tools: list[p.ToolInfo] | None = None
         """The document's tools, as the client was last told of them."""
         self._subscriptions = InMemorySubscriptionBus()

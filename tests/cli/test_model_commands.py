@@ -96,7 +96,7 @@ async def called(client, name, /, **arguments):
 async def test_the_sdks_client_reads_and_writes_through_mcp(log, run):
     async with served() as client:
         hints = {t.name: t.annotations.read_only_hint for t in (await client.list_tools()).tools}
-        assert hints.pop("lens_write") is False and len(hints) == 7 and all(hints.values())
+        assert hints.pop("lens_write") is False and len(hints) == 12 and all(hints.values())
         _, found = await called(client, "chatlog_search", query="chart")
         chat = found["hits"][0]["chat"]
         _, read = await called(client, "chatlog_read", chat=chat)

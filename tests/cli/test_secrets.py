@@ -7,6 +7,7 @@ import pytest
 from fieldterm.lenses.drafts import KINDS
 from tests.agent.provider_server import ModelReply, calls
 from tests.agent.test_lens_writing import write_valid_lens
+from tests.agent.tools.test_work_tools import make_repository, write_file
 from tests.claude_logs import ClaudeLog
 from tests.cli.test_export import FORMATS
 from tests.cli.test_model_commands import served
@@ -51,6 +52,31 @@ def log(home, run):
     return log
 
 
+@pytest.fixture
+def repo(home, tmp_path):
+    """A chat asks for a file with each secret, writes it, edits it and commits it."""
+    coder = ClaudeLog("cccccccc", "quay")
+    files = {}
+    for number, (text, _) in enumerate(PLANTED):
+        name, first_line = f"berth{number}.txt", f"the ropes and fenders of berth {number}\n"
+        files[name] = f"{first_line}{text}\nmoored\n"
+        coder.user(f"No, that is wrong. Note {'tide ' * (number * 7 % 48)}{text}")
+        path, before = f"/home/someone/quay/{name}", files[name].replace("moored", "adrift")
+        if number % 2:
+            write_file(coder, name, before)
+        # Here the secret is only in the lines around the change.
+        edit = {"file_path": path, "old_string": "adrift", "new_string": "moored"}
+        lines = [f" {line}" for line in before.splitlines()[:-1]] + ["-adrift", "+moored"]
+        patch = [{"oldStart": 1, "newStart": 1, "lines": lines}]
+        outcome = {"filePath": path, "originalFile": before, "structuredPatch": patch}
+        coder.result(coder.call("Edit", **edit), "Updated.", toolUseResult=outcome)
+        subject = f"Note {text}".partition("\n")[0]
+        commit = coder.call("Bash", command="git commit -F message")
+        coder.result(commit, f"[main {0xABC0000 + number:x}] {subject}\n 1 file changed")
+    coder.write(home)
+    return make_repository(tmp_path / "quay", files)
+
+
 def test_the_log_holds_every_secret(run, log):
     assert len(leaks(run("export", log.name, "--format", "md", "--no-redact").out)) == len(SECRETS)
 
@@ -72,9 +98,9 @@ def test_no_draft_or_offline_answer_holds_one(run, log):
         assert "harbour" in said and leaks(said) == []
 
 
-async def test_no_mcp_result_holds_one(log):
+async def test_no_mcp_result_holds_one(log, repo):
     said, used = [], set()
-    async with served() as client:
+    async with served("--repo", repo) as client:
 
         async def call(tool, **arguments):
             said.append((await client.call_tool(tool, arguments)).content[0].text)
@@ -86,6 +112,12 @@ async def test_no_mcp_result_holds_one(log):
             ("chatlog_outline", {"chat": log.name}),
             ("chatlog_search", {"query": "harbour"}),
             ("chatlog_images", {"chat": log.name}),
+            ("chatlog_show", {"chat": log.name}),
+            ("chatlog_show", {"chat": "quay"}),
+            ("chatlog_diff", {"chat": "quay"}),
+            ("chatlog_projects", {}),
+            ("chatlog_why", {"commit": "HEAD"}),
+            *(("chatlog_blame", {"path": file.name}) for file in repo.glob("*.txt")),
             ("lens_list", {}),
             ("lens_read", {"chat": log.name, "name": "trouble"}),
             ("lens_read", {"chat": log.name, "name": "storyline"}),
@@ -102,7 +134,9 @@ async def test_no_mcp_result_holds_one(log):
         assert "2 chats" in (await call("chatlog_read", chat="tides"))["message"]
         await call("lens_write", chat=log.name, name="a", markdown="<<ai>>\n<<source:no.b0>>\nNo.")
         assert used == {tool.name for tool in (await client.list_tools()).tools}
-    assert leaks("\n".join(said)) == []
+    everything = "\n".join(said)
+    assert "+moored" in everything and '"request":"No, that is wrong.' in everything
+    assert leaks(everything) == []
 
 
 def test_no_remote_request_holds_one(run, log, provider, document, monkeypatch):

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from fieldterm.agent.archive.seeds import seed_text
 from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.archive.view import ArchiveView
+from fieldterm.agent.archive.work_tools import WorkTools, open_with_approval
 from fieldterm.agent.hooks import Hook, HookKind
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.session import RESERVED_TOOL_NAMES
 from fieldterm.agent.templates import prompt
-from fieldterm.agent.tools.definition import Tool
+from fieldterm.agent.tools.definition import Tool, ToolContext
 from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.boxes import BoxTools
@@ -39,7 +40,8 @@ class DocumentHost:
         self._fixed_tools = [
             *BoxTools(operations).tools(),
             *RunTools(operations).tools(),
-            *ArchiveTools(lambda context: open_archive(context.secret_values())).tools(),
+            *ArchiveTools(self._open_view).tools(),
+            *WorkTools(self._open_view, open_with_approval).tools(),
         ]
         build_tools = BuildTools(operations.studies)
         self._direct_build_tools = build_tools.tools("direct")
@@ -94,6 +96,9 @@ class DocumentHost:
             return opened.info.id, seed_text(view, opened, address, max_chars)
 
         return await asyncio.to_thread(read)
+
+    def _open_view(self, context: ToolContext) -> ArchiveView:
+        return self._open_archive(context.secret_values())
 
     def _marked_box_names(self) -> dict[str, str]:
         """Return the names that may quote the archive, by their boxes' ids."""
