@@ -59,7 +59,12 @@ class _McpServer:
     """The archive's tools run in this process. A document's tools run in its engine."""
 
     def __init__(
-        self, archive: Archive, repositories: list[Path], document: Path | None, yes: bool, exit_stack: ExitStack
+        self,
+        archive: Archive,
+        repositories: list[Path],
+        document: Path | None,
+        yes: bool,
+        exit_stack: ExitStack,
     ) -> None:
         self._archive = archive
         self._document = document

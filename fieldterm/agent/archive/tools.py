@@ -12,8 +12,10 @@ from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, Tool
 from fieldterm.agent.tools.pictures import to_model_png
 from fieldterm.chatlog import views
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import parse_query
+from fieldterm.chatlog.search import dates, parse_query
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.search.query import Filter, Query, is_commit_hash
+from fieldterm.errors import FieldtermError
 from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.record import ModelUsage
 from fieldterm.lenses.search import search_chats_and_lenses
@@ -54,14 +56,33 @@ class ArchiveTools:
         return tools
 
     async def chatlog_list(
-        self, context: ToolContext, words: str = "", page: Page = 1
+        self,
+        context: ToolContext,
+        words: str = "",
+        page: Page = 1,
+        project: str = "",
+        since: str = "",
+        until: str = "",
+        file: str = "",
+        branch: str = "",
+        commit: str = "",
     ) -> ToolResult:
         """List the person's past chats, newest first; with `words`, those whose name or title has
-        them.
+        them. Dates are like 2026-03-14 or 7d. `file` is one that they changed.
         """
+        if commit and not is_commit_hash(commit):
+            raise FieldtermError(f"'{commit}' is not a hash. chatlog_why takes any revision.")
+        names = {"project": project, "file": file, "branch": branch, "commit": commit}
+        query = Query(
+            filters=[Filter(key, name) for key, name in names.items() if name],
+            after=_parse_date(since, dates.start_of),
+            before=_parse_date(until, dates.end_of),
+        )
 
         def work(view: ArchiveView) -> ToolResult:
-            chats = [info for info in view.library.archive.chats() if _has_words(info, words)]
+            archive = view.library.archive
+            matching = archive.chats_matching(query.chat_filter(archive.labels), sub_agents=False)
+            chats = [info for info in matching if _has_words(info, words)]
             rows = [
                 view.describe_chat(info)
                 | {"date": views.local_time(info.updated), "turns": info.user_turns}
@@ -197,6 +218,13 @@ def describe_check(report: CheckReport) -> JsonObject:
         "problems": report.problems,
         "ungrounded": [{"block": item.block, "text": item.text} for item in report.ungrounded],
     }
+
+
+def _parse_date(text: str, parse: Callable[[str], float]) -> float | None:
+    try:
+        return parse(text) if text else None
+    except ValueError:
+        raise FieldtermError(f"'{text}' is not a date. Write {dates.EXAMPLES}.") from None
 
 
 def _has_words(info: ChatInfo, words: str) -> bool:

@@ -5,6 +5,7 @@ must be allowed to open it, and even then gets none of its text: only line numbe
 """
 
 import asyncio
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from itertools import groupby
@@ -73,11 +74,12 @@ class WorkTools:
     async def diff(
         self, context: ToolContext, chat: str, path: str = "", page: Page = 1
     ) -> ToolResult:
-        """A past chat's edits to all files, or to one `path`, as unified diffs."""
+        """A past chat's edits to its repository, or to one `path`, as unified diffs."""
 
         def work(view: ArchiveView) -> ToolResult:
             opened = view.open(chat)
             diffs = chat_diff(view.library.archive, opened, path or None, view.redactor)
+            diffs = [diff for diff in diffs if diff.in_repository or path]
             text = "".join(diff.text for diff in diffs)
             return ToolResult(
                 view.describe_chat(opened.info)
@@ -124,10 +126,9 @@ class WorkTools:
         repository = await self._open_repository(context, "chatlog.blame", repo)
 
         def work(view: ArchiveView) -> ToolResult:
-            lines = blame(view.library.archive, repository, path, rev or None)
-            if first > max(1, len(lines)):
-                raise FieldtermError(f"The file ends at line {len(lines)}.")
-            runs = [list(run) for _, run in groupby(lines[first - 1 : last], _origin)]
+            span = first, last or sys.maxsize
+            lines = blame(view.library.archive, repository, path, rev or None, span)
+            runs = [list(run) for _, run in groupby(lines, _origin)]
             ranges = _describe_runs(view, runs[page_slice(page, _LONG_ROWS_PER_PAGE)])
             return ToolResult(page_numbers(runs, page, _LONG_ROWS_PER_PAGE) | {"ranges": ranges})
 

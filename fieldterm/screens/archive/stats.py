@@ -67,22 +67,30 @@ class Totals(Canvas):
 class CostList(RowList[TokenUse | ChatCost]):
     """Models, projects or chats, the costliest first. A wide list also has each cost's parts."""
 
-    def __init__(self, *, id: str) -> None:
+    def __init__(self, *, id: str, has_parts: bool = True) -> None:
         super().__init__(self._cost_row, id=id)
+        self._has_parts = has_parts
         self.empty_text = Text("No cost is known.")
 
     def labels(self) -> str:
-        return _cost_columns([*PART_NAMES, "total"], self.size.width - _ROW_MARGINS)
+        return self._columns([*PART_NAMES, "total"], self.size.width - _ROW_MARGINS)
 
     def _cost_row(self, item: TokenUse | ChatCost, width: int, theme: ThemeStyles) -> list[Text]:
         name = item.title if isinstance(item, ChatCost) else item.name
         parts = [format_dollars(part.cost) for part in item.cost_parts.parts]
-        amounts = _cost_columns([*parts, format_cost(item.cost_parts)], width)
+        amounts = self._columns([*parts, format_cost(item.cost_parts)], width)
         bar = text_bar(item.cost or 0, self.items[0].cost or 0, width)
         return [
             left_and_right(_name_text(name, theme), Text(amounts, theme.muted), width),
             Text(bar, theme.reply),
         ]
+
+    def _columns(self, cells: list[str], row_width: int) -> str:
+        """The parts of a cost and its total, or only the total."""
+        if not self._has_parts or row_width < _MIN_WIDTH_FOR_PARTS:
+            return f" {cells[-1]}"
+        columns = "".join(f" {cell}".rjust(n) for cell, n in zip(cells, _COST_WIDTHS, strict=True))
+        return f" {columns.lstrip()}"
 
 
 class StatsScreen(BaseScreen[None]):
@@ -111,7 +119,7 @@ class StatsScreen(BaseScreen[None]):
         self.tools = RowList[ToolUse](self._tool_row, id="tools")
         self.model_costs = CostList(id="model-costs")
         self.project_costs = CostList(id="project-costs")
-        self.chat_costs = CostList(id="chat-costs")
+        self.chat_costs = CostList(id="chat-costs", has_parts=False)  # Titles need the room.
         self._pane_index = 0
         self._stats_refresher = Refresher(self, self._load_stats)
 
@@ -271,14 +279,6 @@ def _cost_totals(stats: Stats) -> dict[str, str]:
     if cost.recorded:
         totals["recorded by sources"] = format_dollars(cost.recorded)
     return totals
-
-
-def _cost_columns(cells: list[str], row_width: int) -> str:
-    """The parts of a cost and its total, or only the total in a narrow row."""
-    if row_width < _MIN_WIDTH_FOR_PARTS:
-        return f" {cells[-1]}"
-    columns = "".join(f" {cell}".rjust(n) for cell, n in zip(cells, _COST_WIDTHS, strict=True))
-    return f" {columns.lstrip()}"
 
 
 def _name_text(name: str, theme: ThemeStyles) -> Text:

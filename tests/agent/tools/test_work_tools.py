@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import subprocess
 
 import pytest
 
@@ -13,7 +11,7 @@ from tests.agent.helpers import step
 from tests.agent.provider_server import calls
 from tests.claude_logs import START, ClaudeLog, address
 from tests.cli.test_model_commands import called, served
-from tests.requirements import require_programs
+from tests.git_repositories import GitRepository
 
 WRITTEN = "def high_water(port):\n    return read_table(port).peak()\n"
 BY_HAND = "harbour_master_phone_number = 'ask at the quay'\n"
@@ -23,15 +21,7 @@ NAMES = ["chatlog_show", "chatlog_diff", "chatlog_why", "chatlog_blame", "chatlo
 
 def make_repository(folder, files):
     """A repository with one commit, made an hour after the invented chats start."""
-    require_programs("git")
-    folder.mkdir()
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    when = f"@{START + 3600:.0f} +0000"
-    environment = os.environ | {"GIT_AUTHOR_DATE": when, "GIT_COMMITTER_DATE": when}
-    git = ["git", "-C", folder, "-c", "user.name=Someone", "-c", "user.email=a@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", SUBJECT]):
-        subprocess.run([*git, *arguments], env=environment, check=True)
+    GitRepository(folder).commit(files, START + 3600, SUBJECT)
     return folder.resolve()
 
 
@@ -117,7 +107,7 @@ async def test_why_and_blame_name_the_chat_and_give_none_of_the_repositorys_text
     arguments = {"path": "tides.py", "repo": str(repo)}
     [only] = (await harness.call("chatlog.blame", **arguments, first=2, last=2))["ranges"]
     assert (only["first"], only["last"]) == (2, 2)
-    assert "line 3" in (await harness.call("chatlog.blame", **arguments, first=4))["message"]
+    assert "3 lines" in (await harness.call("chatlog.blame", **arguments, first=4))["message"]
     outside = await harness.call("chatlog.blame", path="../doc/x", repo=str(repo))
     assert "outside the repository" in outside["message"]
 
