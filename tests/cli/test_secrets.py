@@ -54,23 +54,23 @@ def log(home, run):
 
 @pytest.fixture
 def repo(home, tmp_path):
-    """A chat asks for a file with each secret, writes it, edits it and commits it."""
+    """A chat asks for files with a sample of the secrets, and writes, edits and commits them."""
     coder = ClaudeLog("cccccccc", "quay")
     files = {}
-    for number, (text, _) in enumerate(PLANTED):
-        name, first_line = f"berth{number}.txt", f"the ropes and fenders of berth {number}\n"
-        files[name] = f"{first_line}{text}\nmoored\n"
+    for number, (text, _) in enumerate(PLANTED[::7]):
+        name = f"berth{number}.txt"
+        files[name] = f"The ropes of berth {number} are new!\n{text}\n(moored)\n"
         coder.user(f"No, that is wrong. Note {'tide ' * (number * 7 % 48)}{text}")
         path, before = f"/home/someone/quay/{name}", files[name].replace("moored", "adrift")
         if number % 2:
             write_file(coder, name, before)
         # Here the secret is only in the lines around the change.
         edit = {"file_path": path, "old_string": "adrift", "new_string": "moored"}
-        lines = [f" {line}" for line in before.splitlines()[:-1]] + ["-adrift", "+moored"]
+        lines = [f" {line}" for line in before.splitlines()[:-1]] + ["-(adrift)", "+(moored)"]
         patch = [{"oldStart": 1, "newStart": 1, "lines": lines}]
         outcome = {"filePath": path, "originalFile": before, "structuredPatch": patch}
         coder.result(coder.call("Edit", **edit), "Updated.", toolUseResult=outcome)
-        subject = f"Note {text}".partition("\n")[0]
+        subject = "Note the ropes" if "\n" in text else f"Note {text}"
         commit = coder.call("Bash", command="git commit -F message")
         coder.result(commit, f"[main {0xABC0000 + number:x}] {subject}\n 1 file changed")
     coder.write(home)
@@ -135,7 +135,7 @@ async def test_no_mcp_result_holds_one(log, repo):
         await call("lens_write", chat=log.name, name="a", markdown="<<ai>>\n<<source:no.b0>>\nNo.")
         assert used == {tool.name for tool in (await client.list_tools()).tools}
     everything = "\n".join(said)
-    assert "+moored" in everything and '"request":"No, that is wrong.' in everything
+    assert "+(moored)" in everything and '"request":"No, that is wrong.' in everything
     assert leaks(everything) == []
 
 

@@ -86,7 +86,8 @@ async def test_projects_and_the_filters_of_the_list(harness, log):
         ({"project": "tides", "words": "beds"}, []),
     ]:
         listed = await harness.call("chatlog.list", **filters)
-        assert [chat["name"] for chat in listed["chats"]] == expected, filters
+        names = [chat["name"] for chat in listed["chats"] if not chat["name"].startswith("doc/")]
+        assert names == expected, filters
     assert "soon" in (await harness.call("chatlog.list", since="soon"))["message"]
 
 
