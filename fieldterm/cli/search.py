@@ -1,9 +1,9 @@
-"""`fieldterm search` finds blocks in chats and lenses."""
+"""`fieldterm search` finds blocks in chats and lenses, or ranks whole chats."""
 
 import argparse
 
 from fieldterm.chatlog.indexing.detail import backlog_size
-from fieldterm.chatlog.search import Hit, parse_query
+from fieldterm.chatlog.search import Hit, Query, parse_query
 from fieldterm.cli.shared.archive import NO_CHATS, current_archive
 from fieldterm.cli.shared.command import (
     add_json_flag,
@@ -27,6 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--limit", type=positive_number, default=20, metavar="N", help="at most N hits (default 20)"
     )
+    parser.add_argument(
+        "--chats", action="store_true", help="rank whole chats for a question in any words"
+    )
     parser.add_argument("--semantic", action="store_true", help="also find what is near in meaning")
     add_json_flag(parser)
     add_filter_flags(parser)
@@ -37,6 +40,27 @@ def run(args: argparse.Namespace) -> int:
     query = with_filter_flags(parse_query(text), args)
     if not args.words and query.is_empty:
         args.usage_error("the following arguments are required: QUERY")
+    if args.chats:
+        _print_chats(query, args)
+    else:
+        _print_blocks(query, text, args)
+    return 0
+
+
+def _print_chats(query: Query, args: argparse.Namespace) -> None:
+    from fieldterm.cli.shared.chat_results import print_chat_results
+    from fieldterm.lenses.search.chats import find_chats
+
+    with current_archive() as archive:
+        results = find_chats(archive, query, args.limit)
+        if not results and archive.store.chats.is_empty():
+            warn(NO_CHATS)
+    print_chat_results(results, as_json=args.json)
+    if not results:
+        warn("Nothing found.")
+
+
+def _print_blocks(query: Query, text: str, args: argparse.Namespace) -> None:
     near = None
     suggestion = None
     with current_archive() as archive:
@@ -64,7 +88,6 @@ def run(args: argparse.Namespace) -> int:
         warn(f"Nothing found. Did you mean: {suggestion.strip()}")
     elif not hits:
         warn("Nothing found.")
-    return 0
 
 
 def _as_json(hit: Hit) -> dict[str, object]:

@@ -30,7 +30,7 @@ def search_chats_and_lenses(
         from fieldterm.chatlog.search.hybrid import hybrid_search
 
         chat_hits = hybrid_search(archive, query, near, limit)
-    if not (query.terms and _may_have_lenses(archive)):
+    if not (query.terms and may_have_lenses(archive)):
         return chat_hits
     from fieldterm.lenses.search.index import search_lenses
 
@@ -51,7 +51,7 @@ def _count_leading_prose(hits: list[Hit]) -> int:
     return len(hits)
 
 
-def _may_have_lenses(archive: Archive) -> bool:
+def may_have_lenses(archive: Archive) -> bool:
     """A quick check, which spares a search the lens index when there are no lenses."""
     with suppress(OSError), os.scandir(archive.folder / "lenses") as folders:
         if any(folders):
