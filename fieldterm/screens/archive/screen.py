@@ -52,6 +52,10 @@ _ACTIONS_NEEDING_CHATS = {
     "story",
     "export",
 }
+_LIST_KEY_IDS = [
+    f"archive.{action}"
+    for action in ("open", "filter", "lenses", "projects", "ask", "stats", "clear", "add", "quit")
+]
 _LOADING = "Looking for chats…"
 _PLACEHOLDERS = {
     "search": 'words, "a phrase", -without, project: file: branch: commit: after:',
@@ -394,12 +398,15 @@ class ArchiveScreen(ChatScreen):
             self._update_preview()
         self.preview.display = shows_preview
 
-        self.key_hints = {
+        hints = {
             "archive.switch_pane": "preview" if self.focused is self.list else "list",
             "whole.card": "",
             "whole.diff": "diff" if preview_is_focused else "",
             "archive.demo": "" if self._chats else "demo",
         }
+        if self.focused is self.preview.card.view:  # Make room for the card's own keys.
+            hints |= dict.fromkeys(_LIST_KEY_IDS, "")
+        self.key_hints = hints
         self.refresh_bindings()
         if self.focused is self.input:
             self.input.placeholder = _PLACEHOLDERS[self.mode]

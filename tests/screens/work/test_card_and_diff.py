@@ -9,13 +9,14 @@ from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.screens.work.card import CardScreen
 from fieldterm.screens.work.diff import DiffScreen, DiffView
 from fieldterm.screens.work.diff_rows import ChatDiff
-from tests.screens.driver import LARGE, SMALL, matches_snapshot, run_app
+from tests.screens.driver import SMALL, matches_snapshot, run_app
 from tests.screens.work.helpers import coding_chat, edit, write
 
 
 async def test_each_line_of_the_preview_opens_its_evidence(demo):
-    async with run_app(demo, LARGE) as app:
+    async with run_app(demo) as app:
         await app.press("tab")
+        assert "enter evidence" in app.text
         view = app.screen.preview.card.view
         addresses = [row.content.address for row in view.rows if row.content]
         assert addresses[0] == "u1.b0" and {"a2.b0", "a7.b1"} < set(addresses)
@@ -67,7 +68,7 @@ async def test_a_long_list_is_folded_to_fit_and_enter_unfolds_it(demo):
 
 
 async def test_the_diff_opens_at_the_cards_file_and_a_line_opens_its_edit(demo):
-    async with run_app(demo, LARGE) as app:
+    async with run_app(demo) as app:
         await app.press("tab")
         while app.screen.current_path() != "tides/table.py":
             await app.press("j")
