@@ -142,7 +142,7 @@ class Matcher:
 
     def _match(self, edit: StoredEdit, path: str) -> EditMatch:
         """Compare an edit with what changed in one file."""
-        lines = set()
+        lines: set[ChangedLine] = set()
         edit_size = 0
         for is_added, hashes in ((True, edit.added), (False, edit.removed)):
             if wanted := self._hashes.get((path, is_added)):

@@ -73,7 +73,7 @@ def _committing_calls(origins: Origins, commit: GitCommit) -> dict[str, list[Blo
 def _telling_edits(matcher: Matcher, found: ChatMatch) -> list[BlockRef]:
     """A chat's edits, most telling first, without those that only repeat another's common lines."""
     unexplained = set(found.lines)
-    blocks = []
+    blocks: list[BlockRef] = []
     for match in sorted(found.matches, key=lambda match: -matcher.score([match], found.lines)):
         if match.is_kept or matcher.has_words(match.lines & unexplained) or not blocks:
             blocks.append(BlockRef(match.edit.chat, match.edit.address, match.edit.time))
