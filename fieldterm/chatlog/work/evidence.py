@@ -112,7 +112,7 @@ def _path_evidence(path: str, folder: str) -> Iterator[tuple[str, str]]:
 
 
 def _mentions(text: str) -> Iterator[tuple[str, str]]:
-    # Most lines have no slash, and leaving them out first is much quicker than splitting them.
+    # Most lines have no slash, and leaving them out first is quicker than splitting them.
     lines = [line for line in text[:_SEARCHED_CHARACTERS].split("\n") if "/" in line]
     words = [word for line in lines for word in line.split() if "/" in word]
     for path in _MENTION.findall(" ".join(words))[:_MAX_MENTIONS]:
