@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from fieldterm.chatlog.work.paths import absolute_path
 
-_HERE_DOCUMENT = re.compile(
-    r"""<<-?[ ]?\\?(["']?)(\w+)\1([^\n]*+).*?(?:^\t*\2$|\Z)""", re.S | re.M
-)
+_HERE_DOCUMENT = re.compile(r"""<<-?[ ]?\\?(["']?)(\w+)\1([^\n]*+).*?(?:^\t*\2$|\Z)""", re.S | re.M)
 _TOKEN = re.compile(
     r"""\#[^\n]*"""
     r"""|(?P<word>(?:[^\s;&|()"'\\]|(?<=>)&|\\[^\n]|"(?:[^"\\]|\\.)*+"|'[^']*+')++)"""
