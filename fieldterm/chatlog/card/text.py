@@ -87,8 +87,9 @@ def _lines(card: Card, width: int, limits: _Limits) -> Iterator[str]:
     yield from _wrapped(f"{card.name} · {format_facts(card)}", width, 2)
     yield ""
     addresses = [card.goal_address or "", card.ending_address or ""]
-    addresses += [item.address for item in (*card.corrections, *card.open)]
-    addresses += [_address(card, item) for item in (*card.files, *card.other_files, *card.commits)]
+    addresses += [correction.address for correction in card.corrections]
+    addresses += [item.address for item in card.open]
+    addresses += [_address(card, item) for item in _work_items(card)]
     text_width = max(_MIN_TEXT_WIDTH, width - _LABEL_WIDTH - max(map(cell_len, addresses)) - 2)
 
     def section(label: str, entries: Sequence[_Entry], max_lines: int) -> Iterator[str]:
@@ -154,13 +155,16 @@ def _path_end(path: str, width: int) -> str:
     return path
 
 
+def _work_items(card: Card) -> list[ChangedFile | MadeCommit]:
+    return [*card.files, *card.other_files, *card.commits]
+
+
 def _address(card: Card, item: ChangedFile | MadeCommit) -> str:
     return item.address if item.chat == card.chat else f"{_SUB_AGENT_MARK}{item.address}"
 
 
 def _sub_agent_notes(card: Card) -> Iterator[str]:
-    items = [*card.files, *card.other_files, *card.commits]
-    places = {item.address: item.chat for item in items if item.chat != card.chat}
+    places = {item.address: item.chat for item in _work_items(card) if item.chat != card.chat}
     for address, chat in places.items():
         yield one_line(f"{_SUB_AGENT_MARK}{address} is in the sub-agent {chat}", _MAX_LINE_CHARS)
 
