@@ -28,11 +28,13 @@ class ListScreen(BaseScreen[None], Generic[Item]):
     AUTO_FOCUS = "#list"
     BINDINGS: ClassVar[list[BindingType]] = [key("escape,q", "screen.back", "Go back", "back")]
     LOADING = "Loading…"
+    LINES_PER_ITEM = 0
+    """If this is set, the list is only as tall as its items, and the panes below get the rest."""
 
     def __init__(self, row_list: RowList[Item]) -> None:
         super().__init__()
         self.list = row_list
-        self.details = self.make_details()
+        self.details = _Details(self)
 
     async def load(self) -> None:
         """Fill the list. The message of an expected error is shown in its place."""
@@ -46,18 +48,13 @@ class ListScreen(BaseScreen[None], Generic[Item]):
     ) -> Iterable[Text]:
         return ()
 
-    def make_details(self) -> Canvas:
-        """Make the pane below the list. By default it shows `detail_lines`."""
-        return _Details(self)
-
-    def above_list(self) -> Iterable[Widget]:
-        return ()
+    def panes(self) -> list[Widget]:
+        """The widgets between the title and the footer, from the top."""
+        return [self.list, self.details]
 
     def compose(self) -> ComposeResult:
         yield Bar(self.title_bar, id="title")
-        yield from self.above_list()
-        yield self.list
-        yield self.details
+        yield from self.panes()
         yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
@@ -73,7 +70,11 @@ class ListScreen(BaseScreen[None], Generic[Item]):
         self.start_worker(self._load_and_show, group="load")
 
     def selection_changed(self) -> None:
-        self.set_displayed(self.details, bool(self.list.items))
+        for pane in self.query("#details, #preview"):
+            self.set_displayed(pane, bool(self.list.items))
+        fitted_height = self.LINES_PER_ITEM * len(self.list.items)
+        self.set_class(fitted_height > 0, "-short-list")
+        self.list.styles.height = fitted_height or None
         self.details.redraw()
         self.redraw_bars()
         self.refresh_bindings()

@@ -31,7 +31,7 @@ class BlameScreen(ListScreen[BlamedLine]):
     )
     LOADING = "Reading the file's history…"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter", "blame.open", "Open the edit, and the lens over it if there is one", "edit"),
+        key("enter", "blame.open", "Open the edit, and the lens over it if there is one", "open"),
         key("r", "blame.request", "Open the request that led to this line", "request"),
         key("w", "blame.why", "Show why this line's commit was made", "why commit"),
         key("s", "blame.sub_agent", "Open the edit in the sub-agent that made it", "sub-agent"),

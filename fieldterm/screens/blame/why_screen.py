@@ -19,6 +19,7 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.list_screen import ListScreen
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
+from fieldterm.screens.widgets.block_preview import BlockPreview
 from fieldterm.screens.widgets.canvas import left_and_right
 from fieldterm.screens.widgets.row_list import RowList
 
@@ -26,18 +27,20 @@ from fieldterm.screens.widgets.row_list import RowList
 class WhyScreen(ListScreen[Contribution]):
     ABOUT = (
         "These are the chats that made the commit, the likeliest first. Under each is what that"
-        " rests on, and below the list is the request that led to the selected chat's part."
+        " rests on, and below the list are the selected chat's request and its evidence."
     )
     LOADING = "Looking for the chats that made it…"
+    LINES_PER_ITEM = 2
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "why.open", "Open the evidence, and the lens over it if there is one", "open"),
         key("r", "why.request", "Open the request that led to it", "request"),
-        key("n", "why.next", "Select this chat's next block of evidence", "next block"),
+        key("n", "why.next", "Show this chat's next block of evidence", "next block"),
     ]
 
     def __init__(self, project: str, source: Repository | Why, commit: str) -> None:
         """`source` is the checkout that has the commit, or else what the logs alone say of it."""
         super().__init__(RowList(_contribution_row, id="list"))
+        self.preview = BlockPreview(self.services)
         self._project = project
         self._source = source
         self._commit = commit
@@ -47,8 +50,9 @@ class WhyScreen(ListScreen[Contribution]):
     def current_project(self) -> str:
         return self._project
 
-    def above_list(self) -> Iterator[Widget]:
-        yield Bar(self._summary_bar, id="summary", shaded=False)
+    def panes(self) -> list[Widget]:
+        summary = Bar(self._summary_bar, id="summary", shaded=False)
+        return [summary, self.list, self.details, self.preview]
 
     async def load(self) -> None:
         if isinstance(self._source, Why):
@@ -67,6 +71,7 @@ class WhyScreen(ListScreen[Contribution]):
     def selection_changed(self) -> None:
         self._block_index = 0
         super().selection_changed()
+        self._update_preview()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         chat = self.list.selected
@@ -90,6 +95,12 @@ class WhyScreen(ListScreen[Contribution]):
         if chat := self.list.selected:
             self._block_index = (self._block_index + 1) % len(chat.addresses)
             self.details.redraw()
+            self._update_preview()
+
+    def _update_preview(self) -> None:
+        chat = self.list.selected
+        if chat and chat.addresses:
+            self.preview.show_block(chat.chat, chat.addresses[self._block_index])
 
     def _open(self, chat: Contribution, address: str | None) -> None:
         self.start_worker(partial(self.app.navigator.open_with_lens, chat.chat, address), "open")

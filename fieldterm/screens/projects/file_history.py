@@ -1,12 +1,12 @@
 """The screen that lists every chat that changed one file, above the selected chat's edit."""
 
-import asyncio
 import posixpath
 from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import BindingType
+from textual.widget import Widget
 
 from fieldterm.chatlog.projects.overview import FileChange, file_history
 from fieldterm.chatlog.text import format_count, one_line
@@ -16,10 +16,8 @@ from fieldterm.screens.list_screen import ListScreen
 from fieldterm.screens.projects.format import change_line
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
+from fieldterm.screens.widgets.block_preview import BlockPreview
 from fieldterm.screens.widgets.grouped_list import GroupedList
-from fieldterm.screens.widgets.transcript import Transcript
-
-_PREVIEW_DELAY_SECONDS = 0.06
 
 
 class FileHistoryScreen(ListScreen[FileChange]):
@@ -27,6 +25,7 @@ class FileHistoryScreen(ListScreen[FileChange]):
         "These are the chats that changed the file, newest first. Below them is one of the"
         " selected chat's edits to it."
     )
+    LINES_PER_ITEM = 1
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "file.open", "Open the chat at this edit", "open"),
         key("n", "file.next", "Show this chat's next edit to the file", "next edit"),
@@ -37,6 +36,7 @@ class FileHistoryScreen(ListScreen[FileChange]):
         super().__init__(
             GroupedList(change_line, lambda change: local_time(change.time), id="list")
         )
+        self.preview = BlockPreview(self.services)
         self._project = project
         self._path = path
         self._edit_index = 0
@@ -44,10 +44,8 @@ class FileHistoryScreen(ListScreen[FileChange]):
     def current_project(self) -> str:
         return self._project
 
-    def make_details(self) -> Transcript:
-        self.preview = Transcript(self.services.image_reader, id="preview")
-        self.preview.can_focus = False
-        return self.preview
+    def panes(self) -> list[Widget]:
+        return [self.list, self.preview]
 
     async def load(self) -> None:
         archive = self.services.archive
@@ -58,7 +56,7 @@ class FileHistoryScreen(ListScreen[FileChange]):
     def selection_changed(self) -> None:
         self._edit_index = 0
         super().selection_changed()
-        self.start_worker(self._load_preview, group="preview")
+        self._update_preview()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "next":
@@ -76,21 +74,14 @@ class FileHistoryScreen(ListScreen[FileChange]):
         if change := self.list.selected:
             self._edit_index = (self._edit_index + 1) % len(change.addresses)
             self.redraw_bars()
-            self.start_worker(self._load_preview, group="preview")
+            self._update_preview()
 
     def action_blame(self) -> None:
         self.start_worker(partial(self.app.navigator.open_blame, self._project, self._path), "open")
 
-    async def _load_preview(self) -> None:
-        await asyncio.sleep(_PREVIEW_DELAY_SECONDS)  # A held key passes rows without loading them.
-        change = self.list.selected
-        if change is None:
-            return
-        address = change.addresses[self._edit_index]
-        if self.preview.chat is None or self.preview.chat.info.id != change.chat.id:
-            chat = await self.app.run_in_thread(self.services.archive.load, change.chat.id)
-            self.preview.show(chat)
-        self.preview.reveal(address)
+    def _update_preview(self) -> None:
+        if change := self.list.selected:
+            self.preview.show_block(change.chat.id, change.addresses[self._edit_index])
 
     def title_bar(self, theme: ThemeStyles) -> BarText:
         folder, name = posixpath.split(one_line(self._path, 400))

@@ -26,6 +26,7 @@ class ProjectListScreen(ListScreen[Project]):
         "A project is a repository, with all its clones, worktrees and sub-folders. The selected"
         " project's folders are below the list. If they are grouped wrongly, merge or split them."
     )
+    LINES_PER_ITEM = 1
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "projects.open", "Open the project", "open"),
         key("m", "projects.merge", "Merge this project into another", "merge"),

@@ -56,6 +56,16 @@ async def test_the_lens_that_cites_the_edit_opens_beside_it(archive, tides):
         assert addresses == ["lens:done.b1", tides.height_edit]
 
 
+async def test_why_steps_through_the_evidence(archive, tides):
+    async with run_app(archive) as app:
+        await from_palette(app, "why", tides.height_commit[:7])
+        assert app.screen.preview.address == tides.height_edit
+        await app.press("n", "enter")
+        assert "git commit" in app.screen.chat.block(app.screen.transcript.address).text
+        await from_palette(app, "why", "HEAD")
+        assert "No chat in the archive made this commit." in app.text
+
+
 async def test_a_checkout_is_asked_for_once(archive, tides, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with run_app(archive) as app:
@@ -141,6 +151,7 @@ async def blame(app):
 async def why(app):
     await from_palette(app, "why", "HEAD~2")
     assert "made the commit" in app.text
+    assert app.screen.preview.address == app.screen.list.selected.addresses[0]
 
 
 @pytest.mark.parametrize(

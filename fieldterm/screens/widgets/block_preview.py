@@ -1,0 +1,25 @@
+"""A transcript that follows the selection of a list, and shows one block unfolded."""
+
+import asyncio
+from functools import partial
+
+from fieldterm.screens.services.container import Services
+from fieldterm.screens.widgets.transcript import Transcript
+
+_DELAY_SECONDS = 0.06
+
+
+class BlockPreview(Transcript, can_focus=False):
+    def __init__(self, services: Services) -> None:
+        super().__init__(services.image_reader, id="preview")
+        self._archive = services.archive
+
+    def show_block(self, chat_id: str, address: str) -> None:
+        """Load the chat in a worker, which the next call cancels."""
+        self.app.start_worker(self, partial(self._load, chat_id, address), group="preview")
+
+    async def _load(self, chat_id: str, address: str) -> None:
+        await asyncio.sleep(_DELAY_SECONDS)  # A held key passes rows without loading them.
+        if self.chat is None or self.chat.info.id != chat_id:
+            self.show(await self.app.run_in_thread(self._archive.load, chat_id))
+        self.reveal(address)
