@@ -155,7 +155,8 @@ class ProjectScreen(BaseScreen[None]):
     async def _open_commit(self, commit: ListedCommit) -> None:
         app = self.app
         repository = self._repository
-        if repository and await app.run_in_thread(repository.find_commit, commit.hash):
+        found = await app.run_in_thread(repository.find_commit, commit.hash) if repository else None
+        if repository and found:
             await app.push_screen(WhyScreen(self._project, repository, commit.hash))
         elif made := commit.made_in_chat:
             answer = await app.run_in_thread(why_from_logs, self.services.archive, made)
