@@ -95,6 +95,12 @@ def test_no_part_of_a_planted_secret_is_left(seed):
     assert [text for text, _ in redacted if Redactor().text(text) != text] == []
 
 
+@pytest.mark.parametrize("around", ["the ropes\n{}\nmoored\n", "see\n{}", "{}\nand then more"])
+def test_words_on_the_neighbouring_lines_do_not_hide_a_wrapped_key(around):
+    redacted = [(Redactor().text(around.format(text)), secret) for text, secret in planted(7)]
+    assert [text for text, secret in redacted if leaked(secret, text)] == []
+
+
 def test_secrets_are_found_inside_a_json_string():
     redacted = [(Redactor().text(json.dumps(text, ensure_ascii=False)), s) for text, s in planted()]
     assert [text for text, secret in redacted if leaked(secret, text)] == []

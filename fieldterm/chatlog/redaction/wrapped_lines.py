@@ -17,6 +17,7 @@ _END_OF_LINE = re.compile(rf"(\r? {{0,3}}\\? ?)({_CHARACTER}+)", re.ASCII)
 """Matched against the reversed line: any trailing space or backslash, then the last word."""
 _HEX = re.compile(r"[0-9a-f-]*")
 _LAST_PART = re.compile(r"[A-Za-z0-9]{0,4}")
+_SPACE = re.compile(r"\s")
 _LOOK_BACK_LENGTH = 40
 
 
@@ -27,17 +28,41 @@ def wrapped_spans(
 
     `found` are the spans that were found before joining.
     """
+    breaks = list(_breaks_within_secrets(text, {end for _, end in found}))
+    for chosen in _ways_to_join(text, breaks):
+        yield from _spans_across(text, chosen, find)
+
+
+def _ways_to_join(text: str, breaks: list[Span]) -> list[list[Span]]:
+    """Joining every suspect break can glue an ordinary word to a key, which then hides it.
+
+    So where breaks follow one another, each run of them is also joined without its first break,
+    without its last, and without either.
+    """
+    runs: list[list[Span]] = []
+    for start, end in breaks:
+        if runs and not _SPACE.search(text, runs[-1][-1][1], start):
+            runs[-1].append((start, end))
+        else:
+            runs.append([(start, end)])
+    ways = [breaks]
+    for inner in (slice(1, None), slice(None, -1), slice(1, -1)):
+        ways.append([span for run in runs if len(run) > 1 for span in run[inner]])
+    return [way for way in ways if way]
+
+
+def _spans_across(
+    text: str, breaks: list[Span], find: Callable[[str], Iterable[Span]]
+) -> Iterator[Span]:
     pieces = []
     joints = []  # The position of each removed break in the joined text.
     removed_before = [0]  # For each count of breaks, how many characters they held.
     position = 0
-    for start, end in _breaks_within_secrets(text, {end for _, end in found}):
+    for start, end in breaks:
         pieces.append(text[position:start])
         joints.append(start - removed_before[-1])
         removed_before.append(removed_before[-1] + end - start)
         position = end
-    if not joints:
-        return
     for start, end in find("".join(pieces) + text[position:]):
         breaks_before_start = bisect_right(joints, start)
         breaks_before_end = bisect_left(joints, end)
