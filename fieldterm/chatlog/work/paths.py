@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from functools import lru_cache
 
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
 # These programs give each worktree a folder of one name. Under `.worktrees` it can have several.
