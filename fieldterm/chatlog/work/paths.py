@@ -21,7 +21,6 @@ def normal_path(path: str) -> str:
     return posixpath.normpath(path) if path else ""
 
 
-@lru_cache(maxsize=1024)  # A chat names the same few files again and again.
 @lru_cache(maxsize=1024)
 def absolute_path(path: str, folder: str) -> str:
     """Return the normal form of a path that a chat working in `folder` gave."""
