@@ -1,10 +1,12 @@
 """Turns the blocks that an index found into a search's hits."""
 
+import posixpath
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from msgspec import Struct
 
+from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
@@ -36,6 +38,18 @@ def best_first(matches: Iterator[Match], window: int) -> Iterator[int]:
     """The keys of the matches, sorted by score within each run of `window` matches."""
     while run := sorted(islice(matches, window)):
         yield from (key for _, key in run)
+
+
+def _work_summary(block: Block) -> str:
+    """A call's commits, and its edits with their changed lines, in place of its raw arguments."""
+    from fieldterm.chatlog.sources.work import work_of  # Other searches need no reader.
+
+    work = work_of(block)
+    parts = [f"{commit.hash} {commit.subject}" for commit in work.commits]
+    for edit in work.edits:
+        parts.append(f"{posixpath.basename(edit.path)} +{edit.added} -{edit.removed}")
+        parts += edit.added_lines or edit.removed_lines
+    return "\n".join(parts) or block.text
 
 
 class HitCollector:
@@ -79,7 +93,8 @@ class HitCollector:
                 self._kept[identity] = index, originality
             return None
         self._kept[identity] = len(self.hits), originality
-        hit.snippet = self._matcher.snippet(found.block.text)
+        text = _work_summary(found.block) if self._query.asks_only_for_work else found.block.text
+        hit.snippet = self._matcher.snippet(text)
         self.hits.append(hit)
         return hit
 

@@ -103,6 +103,7 @@ async def test_filters_need_no_words(archive, tides):
         assert await found("branch:divers") == [slack]
         assert await found(f"commit:{tides.height_commit}") == [height]
         assert await found("file:README.md") == [slack]
+        assert "README.md +1 -1 Tides, and slack water." in app.text
         assert set(await found("file:tides.py water")) == {height, slack}
         assert await found("branch:divers readings between") == []
         await app.press("?")
