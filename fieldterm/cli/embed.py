@@ -10,6 +10,7 @@ from fieldterm.chatlog.search import Hit, Query, vectors
 from fieldterm.chatlog.search.hybrid import MIN_RANKING_DEPTH
 from fieldterm.chatlog.search.model_files import download_model, find_model
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.records import BlockLocation
 from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared.archive import current_archive
 from fieldterm.cli.shared.command import (
@@ -47,11 +48,21 @@ def run(args: argparse.Namespace) -> int:
 
 
 def near_in_meaning(archive: Archive, query: Query, limit: int) -> list[Hit]:
-    """The nearest blocks, for `search --semantic`.
-
-    If few vectors are missing, they are made first. If many are, the user is warned.
-    """
+    """The nearest blocks, for `search --semantic`."""
     from fieldterm.chatlog.search.dense import nearest
+
+    return nearest(archive, _prepare_search(archive), query, max(limit, MIN_RANKING_DEPTH))
+
+
+def locations_near_in_meaning(archive: Archive, query: Query) -> list[BlockLocation]:
+    """Where the nearest blocks are, for `search --chats --semantic`."""
+    from fieldterm.chatlog.search.dense import nearest_locations
+
+    return nearest_locations(archive, _prepare_search(archive), query)
+
+
+def _prepare_search(archive: Archive) -> "Encoder":
+    """Load the model. If few vectors are missing, make them. If many are, warn the user."""
     from fieldterm.chatlog.search.embedding import embed_archive, is_quick_to_embed, uncovered_chats
 
     encoder = _load_encoder(may_download=False)
@@ -63,7 +74,7 @@ def near_in_meaning(archive: Archive, query: Query, limit: int) -> list[Hit]:
             f"Search by meaning does not cover all of {format_count(len(uncovered), 'chat')} yet;"
             " the rest is searched only by its words. `fieldterm embed` adds it."
         )
-    return nearest(archive, encoder, query, max(limit, MIN_RANKING_DEPTH))
+    return encoder
 
 
 def _remove(as_json: bool) -> None:

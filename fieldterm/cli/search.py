@@ -52,7 +52,12 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
     from fieldterm.lenses.search.chats import find_chats
 
     with current_archive() as archive:
-        results = find_chats(archive, query, args.limit)
+        near = []
+        if args.semantic:
+            from fieldterm.cli.embed import locations_near_in_meaning
+
+            near = locations_near_in_meaning(archive, query)
+        results = find_chats(archive, query, args.limit, near=near)
         if not results and archive.store.chats.is_empty():
             warn(NO_CHATS)
     print_chat_results(results, as_json=args.json)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ from fieldterm.chatlog.search.hits import MAX_BLOCKS_PER_FETCH, Hit, HitCollecto
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.records import BlockLocation
 from fieldterm.chatlog.store.sqlite.vector_index import (
     Passage,
     PassageFilter,
@@ -20,20 +22,40 @@ from fieldterm.chatlog.store.sqlite.vector_index import (
 
 # Passages of one block, copies made by forks and excluded words all thin the candidates out.
 _CANDIDATES_PER_HIT = 20
+_PASSAGES_FOR_CHATS = 60
 
 
 def nearest(archive: Archive, encoder: Encoder, query: Query, limit: int) -> list[Hit]:
     """The nearest blocks first. Only prose has vectors, so no tool call or failure is found."""
-    if not query.terms or query.needs_tool_or_failure:
-        return []
-    vector = encoder.encode(" ".join(term.text for term in query.terms))
+    with _nearest_passages(archive, encoder, query, limit * _CANDIDATES_PER_HIT) as passages:
+        return _hits(archive, query, passages, limit)
+
+
+def nearest_locations(archive: Archive, encoder: Encoder, query: Query) -> list[BlockLocation]:
+    """Where the nearest blocks are, nearest first. A search for chats takes this as `near`."""
+    with _nearest_passages(archive, encoder, query, _PASSAGES_FOR_CHATS) as found:
+        passages = list(found)
+        blocks = archive.store.text.blocks_at([passage.location for passage in passages])
+    locations = []
+    for passage, stored in zip(passages, blocks, strict=True):
+        is_current = stored is not None and stored.block.address == passage.address
+        if is_current and passage.location not in locations:
+            locations.append(passage.location)
+    return locations
+
+
+@contextmanager
+def _nearest_passages(
+    archive: Archive, encoder: Encoder, query: Query, count: int
+) -> Iterator[Iterator[Passage]]:
+    """Gives the nearest passages first, and holds a snapshot of the archive meanwhile."""
     with open_vector_index(archive.folder) as index:
-        if not index.is_made_by(encoder.identity):
-            return []
-        passages = _passage_filter(archive, query)
-        keys = _nearest_keys(index, passages, vector, limit * _CANDIDATES_PER_HIT)
+        keys = []
+        if query.terms and not query.needs_tool_or_failure and index.is_made_by(encoder.identity):
+            vector = encoder.encode(" ".join(term.text for term in query.terms))
+            keys = _nearest_keys(index, _passage_filter(archive, query), vector, count)
         with archive.store.snapshot():
-            return _hits(archive, query, index.passages(keys), limit)
+            yield index.passages(keys)
 
 
 def _passage_filter(archive: Archive, query: Query) -> PassageFilter:

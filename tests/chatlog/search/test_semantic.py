@@ -39,6 +39,13 @@ def test_a_paraphrase_is_found_on_first_use(run, model, bakery):
     assert projects(run, "boat departure time") == ["tides", "tides", "bakery", "bakery"]
 
 
+def test_a_chat_is_found_by_meaning_alone(run, model, bakery):
+    assert run("search", "--chats", "baking loaf", "--json").json == []
+    first, _ = run("search", "--chats", "--semantic", "baking loaf", "--json").json
+    assert first["name"] == bakery.name
+    assert "dough" in first["hits"][0]["snippet"]
+
+
 @pytest.mark.parametrize(
     ("filters", "expected"),
     [
