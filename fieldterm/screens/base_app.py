@@ -17,7 +17,7 @@ from textual.worker import Worker
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent
-from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import StoreError, is_damage
 from fieldterm.chatlog.text import escape_controls
@@ -77,6 +77,9 @@ class Navigation(Protocol):
 
     async def open_card(self, chat_id: str) -> None:
         """Open a chat's card."""
+
+    async def open_related(self, chat: ChatInfo) -> None:
+        """List the chats that are related to this one."""
 
     async def open_diff(self, chat_id: str, path: str | None = None) -> None:
         """Open a chat's whole change, with the cursor on the file at `path`."""

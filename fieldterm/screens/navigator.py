@@ -3,21 +3,19 @@
 Screens are imported when they are first opened, so that the app starts quickly.
 """
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.sources.links import CONTINUED_FROM
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_app import BaseApp
 
 if TYPE_CHECKING:
     from fieldterm.screens.workspace.screen import WorkspaceScreen
-
-_CONTINUED_FROM = re.compile(r"Continued from (?P<chat>.+?) at (?P<address>\S+) ")
 
 
 class Navigator:
@@ -95,7 +93,7 @@ class Navigator:
     async def open_origin(self, branch: Sequence[Block]) -> None:
         origin = None
         if branch and branch[0].kind == "context":
-            origin = _CONTINUED_FROM.match(branch[0].text)
+            origin = CONTINUED_FROM.match(branch[0].text)
         if origin is None:
             raise FieldtermError("This branch does not continue another chat.")
         await self.open_chat(origin["chat"], origin["address"])
@@ -105,6 +103,11 @@ class Navigator:
 
         if info := self._app.services.archive.get(chat_id):
             await self._app.push_screen(CardScreen(info))
+
+    async def open_related(self, chat: ChatInfo) -> None:
+        from fieldterm.screens.work.related import RelatedScreen
+
+        await self._app.push_screen(RelatedScreen(chat))
 
     async def open_diff(self, chat_id: str, path: str | None = None) -> None:
         from fieldterm.screens.work.diff import DiffScreen

@@ -40,6 +40,7 @@ ROUTES = {
     "TimelineScreen": f"{_OPEN} t",
     "CardScreen": f"{_OPEN} i",
     "DiffScreen": f"{_OPEN} equals_sign",
+    "RelatedScreen": f"{_OPEN} m",
     "BlockEditor": f"{_OPEN} w",
     "LensViewer": "z enter",
     "ProjectListScreen": _PROJECTS,

@@ -1,4 +1,4 @@
-"""Works out what was done in a chunk, for the tables of edits, commits and evidence.
+"""Works out what was done in a chunk, for the tables of edits, commits, evidence and links.
 
 After a change to what is found here, raise the version of "work" in `indexing.derivations`.
 """
@@ -6,11 +6,13 @@ After a change to what is found here, raise the version of "work" in `indexing.d
 from collections.abc import Iterable
 
 from fieldterm.chatlog.model import Node
+from fieldterm.chatlog.sources.links import links_in
 from fieldterm.chatlog.sources.work import work_of
 from fieldterm.chatlog.store.work_records import (
     ChunkWork,
     StoredCommit,
     StoredEdit,
+    StoredLink,
     line_hash,
 )
 from fieldterm.chatlog.work.evidence import evidence_in
@@ -22,6 +24,8 @@ def chunk_work(chat_id: str, folder: str, nodes: Iterable[Node]) -> ChunkWork:
     found = ChunkWork()
     blocks = ((node, index, block) for node in nodes for index, block in enumerate(node.blocks))
     for position, (node, index, block) in enumerate(blocks):
+        for kind, key in links_in(block):
+            found.links.append(StoredLink(chat_id, f"{node.id}.b{index}", kind, key))
         work = work_of(block)
         found.evidence |= evidence_in(block, work, folder)
         if not (work.edits or work.commits):

@@ -6,8 +6,10 @@ from collections.abc import Collection, Sequence, Set
 from fieldterm.chatlog.store.work_records import (
     ChangedFile,
     ChunkWork,
+    EditedFile,
     StoredCommit,
     StoredEdit,
+    StoredLink,
 )
 
 
@@ -38,6 +40,20 @@ class WorkStore(ABC):
     @abstractmethod
     def changed_files(self, chat_ids: Sequence[str]) -> list[ChangedFile]:
         """One entry for each of these chats and each file that it changed."""
+
+    @abstractmethod
+    def edited_files(
+        self, *, chat_ids: Collection[str] | None = None, names: Collection[str] | None = None
+    ) -> list[EditedFile]:
+        """One entry for each chat and file, of these chats, or of the files with these names."""
+
+    @abstractmethod
+    def links_of_chat(self, chat_id: str) -> list[StoredLink]:
+        """The links in one chat."""
+
+    @abstractmethod
+    def links_with_key(self, key: str) -> list[StoredLink]:
+        """The links, in any chat, that have this key."""
 
     @abstractmethod
     def paths_by_chat(self) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""The structs in which the store keeps what chats did: edits, commits and evidence."""
+"""The structs in which the store keeps what chats did: edits, commits, evidence and links."""
 
 import zlib
 
@@ -53,12 +53,33 @@ class ChangedFile(Struct, gc=False):
     first_address: str
 
 
+class EditedFile(Struct, gc=False):
+    """A chat's first edit to a file, with what is needed to place the file in its repository."""
+
+    chat: str
+    parent: str
+    folder: str
+    full_path: str
+    address: str
+    time: float
+
+
+class StoredLink(Struct, gc=False):
+    """A block that links its chat to another. `sources.links` explains kinds and keys."""
+
+    chat: str
+    address: str
+    kind: str
+    key: str
+
+
 class ChunkWork(Struct):
     """All that was done in one chunk of a chat."""
 
     edits: list[StoredEdit] = []
     commits: list[StoredCommit] = []
     evidence: set[Evidence] = set()
+    links: list[StoredLink] = []
 
 
 def line_hash(line: str) -> int:

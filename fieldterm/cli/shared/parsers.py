@@ -17,6 +17,7 @@ COMMANDS = {
     "search": "find blocks in every chat",
     "show": "show what a chat was for, what it changed and what it left open",
     "diff": "show a chat's whole change as unified diffs",
+    "related": "list the chats that share a plan, a history or files with one",
     "projects": "list the projects, or merge or split them",
     "why": "name the chats that made a commit",
     "blame": "give each line of a file the chat and the request behind it",

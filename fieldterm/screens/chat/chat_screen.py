@@ -44,6 +44,7 @@ class ChatScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         CARD_KEY,
         key("equals_sign", "whole.diff", "Show the chat's whole change, as a diff", "diff"),
+        key("m", "whole.related", "List related chats: its plan, its forks, others on its files"),
         key("r", "whole.resume", "Resume the chat in the program that wrote it"),
         key("E", "whole.export", "Export the chat, with secrets redacted", "export"),
         key("R", "whole.rename", "Rename the chat"),
@@ -87,6 +88,9 @@ class ChatScreen(BaseScreen[None]):
     def action_diff(self) -> None:
         path = self.current_path()
         self.run_on_current_chat(lambda chat: self.app.navigator.open_diff(chat.id, path), "open")
+
+    def action_related(self) -> None:
+        self.run_on_current_chat(self.app.navigator.open_related, "open")
 
     def action_resume(self) -> None:
         self.run_on_current_chat(self._resume)

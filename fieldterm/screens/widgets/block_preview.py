@@ -14,12 +14,15 @@ class BlockPreview(Transcript, can_focus=False):
         super().__init__(services.image_reader, id="preview")
         self._archive = services.archive
 
-    def show_block(self, chat_id: str, address: str) -> None:
-        """Load the chat in a worker, which the next call cancels."""
+    def show_block(self, chat_id: str, address: str | None) -> None:
+        """Show a block, or else the start. A worker loads the chat; the next call cancels it."""
         self.app.start_worker(self, partial(self._load, chat_id, address), group="preview")
 
-    async def _load(self, chat_id: str, address: str) -> None:
+    async def _load(self, chat_id: str, address: str | None) -> None:
         await asyncio.sleep(_DELAY_SECONDS)  # A held key passes rows without loading them.
         if self.chat is None or self.chat.info.id != chat_id:
             self.show(await self.app.run_in_thread(self._archive.load, chat_id))
-        self.reveal(address)
+        if address:
+            self.reveal(address)
+        else:
+            self.action_first()

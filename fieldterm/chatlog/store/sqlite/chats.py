@@ -322,6 +322,6 @@ def _remove_chat(db: Connection, chat_id: str) -> None:
     )
     for table in ("chunks", "blob_uses", "holdings", "marks", "anchors", "unsettled"):
         db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
-    for table in ("edits", "commits", "evidence", "underived"):
+    for table in ("edits", "commits", "evidence", "links", "underived"):
         db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
     db.execute("DELETE FROM chats WHERE id = ?", [chat_id])

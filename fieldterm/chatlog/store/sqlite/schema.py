@@ -149,6 +149,11 @@ def m002_work(db: Database) -> None:
     commits = db.table("commits").create(location | {"hash": str, "subject": str})
     for columns in (["chat", "chunk"], ["hash"], ["time"]):
         commits.create_index(columns)
+    links = db.table("links").create(
+        {"chat": str, "chunk": int, "address": str, "kind": str, "key": str}
+    )
+    links.create_index(["chat", "chunk"])
+    links.create_index(["key"])
 
     # Evidence that a reader reported is in the chunk `work.REPORTED`, and cannot be derived.
     evidence = db.table("evidence").create({"chat": str, "chunk": int, "kind": str, "value": str})

@@ -10,9 +10,11 @@ from fieldterm.chatlog.store.work_interface import WorkStore
 from fieldterm.chatlog.store.work_records import (
     ChangedFile,
     ChunkWork,
+    EditedFile,
     Evidence,
     StoredCommit,
     StoredEdit,
+    StoredLink,
     file_name,
 )
 
@@ -66,6 +68,27 @@ class SqliteWorkStore(WorkStore):
             file.last_time = time
         return list(files.values())
 
+    def edited_files(
+        self, *, chat_ids: Collection[str] | None = None, names: Collection[str] | None = None
+    ) -> list[EditedFile]:
+        if chat_ids is not None:
+            where = is_in("edits.chat", list(chat_ids))
+        else:
+            where = is_in("edits.name", list(names or ()))
+        rows = self._db.stream(
+            "SELECT edits.chat, parent, folder, full_path, address, min(time)"
+            f" FROM edits CROSS JOIN chats ON chats.id = edits.chat WHERE {where.sql}"
+            " GROUP BY full_path, edits.chat ORDER BY min(time), edits.chat",
+            where.values,
+        )
+        return [EditedFile(*row) for row in rows]
+
+    def links_of_chat(self, chat_id: str) -> list[StoredLink]:
+        return self._links_where(Condition("chat = ?", [chat_id]))
+
+    def links_with_key(self, key: str) -> list[StoredLink]:
+        return self._links_where(Condition("key = ?", [key]))
+
     def paths_by_chat(self) -> dict[str, list[str]]:
         return self._by_chat("SELECT DISTINCT chat, path FROM edits ORDER BY chat, path")
 
@@ -116,6 +139,14 @@ class SqliteWorkStore(WorkStore):
         )
         return [StoredCommit(*row) for row in rows]
 
+    def _links_where(self, where: Condition) -> list[StoredLink]:
+        rows = self._db.rows(
+            f"SELECT chat, address, kind, key FROM links WHERE {where.sql}"
+            " ORDER BY chat, chunk, rowid",
+            where.values,
+        )
+        return [StoredLink(*row) for row in rows]
+
     def _by_chat(self, statement: str, values: Sequence[str] = ()) -> dict[str, list[str]]:
         by_chat: dict[str, list[str]] = {}
         for chat_id, value in self._db.stream(statement, values):
@@ -125,7 +156,7 @@ class SqliteWorkStore(WorkStore):
 
 def write_chunk_work(db: Connection, chat_id: str, number: int, work: ChunkWork) -> None:
     """Replace the rows of one chunk."""
-    for table in ("edits", "commits", "evidence"):
+    for table in ("edits", "commits", "evidence", "links"):
         db.execute(f"DELETE FROM {table} WHERE chat = ? AND chunk = ?", [chat_id, number])
     db.execute_many(
         "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -144,6 +175,10 @@ def write_chunk_work(db: Connection, chat_id: str, number: int, work: ChunkWork)
             (chat_id, number, made.position, made.address, made.time, made.hash, made.subject)
             for made in work.commits
         ],
+    )
+    db.execute_many(
+        "INSERT INTO links VALUES (?, ?, ?, ?, ?)",
+        [(chat_id, number, link.address, link.kind, link.key) for link in work.links],
     )
     add_evidence(db, chat_id, number, work.evidence)
 
