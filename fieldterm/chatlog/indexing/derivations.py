@@ -11,7 +11,7 @@ from typing import NamedTuple
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.counts import count_nodes
-from fieldterm.chatlog.store.records import WORK, ChatChange
+from fieldterm.chatlog.store.records import TURNS, WORK, ChatChange
 
 _CHARS_PER_COMMIT = 20_000_000
 _MAX_CHATS_PER_COMMIT = 200
@@ -55,9 +55,23 @@ def _derive_work(archive: Archive, chat: ChatInfo) -> None:
             store.work.replace(chat.id, number, work)
 
 
+def _derive_turns(archive: Archive, chat: ChatInfo) -> None:
+    from fieldterm.chatlog.store.chunk_work import chunk_work
+    from fieldterm.chatlog.store.turn_entries import turn_entries
+
+    store = archive.store
+    turns_by_chunk = {}
+    for number in store.chats.chunk_numbers(chat.id):
+        if packed := store.chats.chunk(chat.id, number):
+            nodes = chunks.unpack_for_reading(packed)
+            turns_by_chunk[number] = turn_entries(nodes, chunk_work(chat.id, chat.folder, nodes))
+    store.turns.replace(chat.id, turns_by_chunk)
+
+
 DERIVATIONS = [
     Derivation("counts", 1, _derive_counts),
     Derivation(WORK, 1, _derive_work),
+    Derivation(TURNS, 1, _derive_turns),
 ]
 
 
@@ -72,6 +86,7 @@ def is_outdated(archive: Archive) -> bool:
 def queue_everything(archive: Archive) -> None:
     """Have everything derived again, whatever its version."""
     with archive.store.transaction():
+        archive.store.turns.clear()  # A damaged turn could not be replaced.
         for derivation in DERIVATIONS:
             _queue(archive, derivation)
 

@@ -27,7 +27,7 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
     window = max(window, min(limit, sys.maxsize))
 
     def keys() -> Iterator[int]:
-        for tier in _tiers_to_search(query):
+        for tier in tiers_to_search(query):
             if typing:
                 for lookup in lookups_while_typing(archive.store.text, tier, query):
                     yield from ranked_keys(archive, tier, query, lookup, window)
@@ -36,7 +36,7 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
 
     with archive.store.snapshot():
         collector = HitCollector(archive, query, Matcher(terms))
-        collector.fill(_work_keys(archive, query) if query.asks_only_for_work else keys(), limit)
+        collector.fill(work_keys(archive, query) if query.asks_only_for_work else keys(), limit)
     return collector.hits
 
 
@@ -52,7 +52,7 @@ def ranked_keys(
     return (key for _, key in matches)
 
 
-def _work_keys(archive: Archive, query: Query) -> Iterator[int]:
+def work_keys(archive: Archive, query: Query) -> Iterator[int]:
     """The edits and commits that the query names. The newest of each chat comes before the rest."""
     chats = query.chat_filter(archive.labels)
     assert chats is not None
@@ -67,7 +67,7 @@ def _work_keys(archive: Archive, query: Query) -> Iterator[int]:
     yield from older_keys
 
 
-def _tiers_to_search(query: Query) -> list[Tier]:
+def tiers_to_search(query: Query) -> list[Tier]:
     """The tiers that can hold a match, given the query's filters."""
     kinds = query.values("kind").included
     possible = {"prose" if kind in PROSE_KINDS else "detail" for kind in kinds} or set(TIERS)

@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     r'(?P<minus>-(?=[\w"]))?'
     r"(?:(?P<key>source|project|host|tag|kind|tool|after|before|branch"
     r"|file(?!://)|commit(?=:[0-9a-fA-F]+(?!\S))):(?=\S))?"
-    r'(?:"(?P<quoted>[^"]*)"?(?P<star>\*)?|(?P<bare>\S+))'
+    r'(?:"(?P<quoted>[^"]*)(?P<closed>")?(?P<star>\*)?|(?P<bare>\S+))'
 )
 _BLOCK_FILTERS = ("kind", "tool", "failed")
 _CHAT_FILTERS = ("source", "project", "host", "tag", "file", "branch", "commit")
@@ -49,6 +49,8 @@ class Query(Struct):
     before: float | None = None
     ends_in_term: bool = False
     """The text ends with its last term, which may be only half typed."""
+    phrases: list[Term] = []
+    """Those of the terms that were in quotes."""
 
     @property
     def is_empty(self) -> bool:
@@ -146,6 +148,8 @@ def parse_query(text: str) -> Query:
                 query.excluded.append(term)
             else:
                 query.terms.append(term)
+                if token["closed"]:
+                    query.phrases.append(term)
                 query.ends_in_term = token.end() == len(text) and text[-1].isalnum()
     return query
 

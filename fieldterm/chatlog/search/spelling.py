@@ -30,7 +30,7 @@ def did_you_mean(archive: Archive, text: str) -> str | None:
         may_correct = word not in corrections and len(corrections) < _MAX_CORRECTED_WORDS
         if may_correct and _commonest(index, [word]) is None:
             corrections[word] = (
-                _commonest(index, _one_edit_from(word)) or _two_edits_from(index, word) or typed
+                _commonest(index, one_edit_from(word)) or _two_edits_from(index, word) or typed
             )
         return corrections.get(word, typed)
 
@@ -48,7 +48,7 @@ def _commonest(index: TextIndex, words: list[str]) -> str | None:
     return str(word) if any(counts) else None
 
 
-def _one_edit_from(word: str) -> list[str]:
+def one_edit_from(word: str) -> list[str]:
     """These few hundred words are looked up one by one, so the vocabulary's size hardly matters."""
     edits: set[str] = set()
     for position in range(len(word) + 1):

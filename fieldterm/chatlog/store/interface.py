@@ -33,6 +33,7 @@ from fieldterm.errors import FieldtermError
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
     from fieldterm.chatlog.store.project_interface import ProjectStore
+    from fieldterm.chatlog.store.turn_interface import TurnIndex
     from fieldterm.chatlog.store.work_interface import WorkStore
 
 
@@ -111,7 +112,7 @@ class ChatStore(ABC):
     def write(
         self, changes: Sequence[ChatChange], read_image: Callable[[str], bytes | None]
     ) -> None:
-        """Apply the changes, index their prose and work, and add their chunks to the backlog.
+        """Apply the changes, index their prose, turns and work, and add them to the backlog.
 
         A change with counts leaves its chat unreconciled. Raises ConflictError if a chat is no
         longer at the revision that its change was made against.
@@ -331,6 +332,11 @@ class Store(ABC):
     @abstractmethod
     def work(self) -> "WorkStore":
         """What the chats did."""
+
+    @property
+    @abstractmethod
+    def turns(self) -> "TurnIndex":
+        """The terms of each turn, by which chats are ranked."""
 
     @property
     @abstractmethod

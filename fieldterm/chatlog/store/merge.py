@@ -18,6 +18,7 @@ from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS, index_entries
 from fieldterm.chatlog.store.interface import ChatStore
 from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ChunkChange
+from fieldterm.chatlog.store.turn_entries import turn_entries
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.work.evidence import header_evidence
 
@@ -273,7 +274,9 @@ class ChatMerger:
             time = next((node.time for node in chunk.nodes if node.time), default_time)
             prose = list(index_entries(chunk.nodes, "prose"))
             work = chunk_work(self.id, self._folder, chunk.nodes)
-            change.chunks.append(ChunkChange(number, time, chunks.pack(chunk.nodes), prose, work))
+            turns = turn_entries(chunk.nodes, work)
+            packed = chunks.pack(chunk.nodes)
+            change.chunks.append(ChunkChange(number, time, packed, prose, work, turns))
             change.image_keys.update(
                 image.key
                 for node in chunk.nodes

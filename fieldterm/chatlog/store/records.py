@@ -10,10 +10,13 @@ from fieldterm.chatlog.store.index_entries import IndexEntry
 
 if TYPE_CHECKING:  # A search needs none of these, and importing them would slow it.
     from fieldterm.chatlog.sources.reader import FoundLens
+    from fieldterm.chatlog.store.turn_records import TurnEntry
     from fieldterm.chatlog.store.work_records import ChunkWork, Evidence
 
 WORK = "work"
 """The name under which a chat waits to have its edits, commits and evidence derived again."""
+TURNS = "turns"
+"""The name under which a chat waits to have its turns indexed again."""
 
 
 class PackedChunk(Struct, frozen=True):
@@ -36,6 +39,7 @@ class ChunkChange(Struct):
     prose: list[IndexEntry]
     """Its entries for the prose index. The detail index gets its entries later."""
     work: "ChunkWork"
+    turns: "list[TurnEntry]"
 
 
 class ChatDescription(Struct, kw_only=True):

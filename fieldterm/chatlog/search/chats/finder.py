@@ -1,18 +1,27 @@
-"""Runs a search for chats."""
+"""Runs a search for chats: it picks candidate turns, scores them, and ranks their chats."""
 
 from collections.abc import Sequence
-from itertools import islice
 
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
-from fieldterm.chatlog.search.as_you_type import Lookup, terms_while_typing
-from fieldterm.chatlog.search.chats.results import ChatResult, Moment
-from fieldterm.chatlog.search.hits import HitCollector
-from fieldterm.chatlog.search.lexical import RANKING_WINDOW, ranked_keys
-from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.search.as_you_type import terms_while_typing
+from fieldterm.chatlog.search.chats.candidates import Budget, add_turns_at, find_candidates
+from fieldterm.chatlog.search.chats.chat_scores import headings_with_parents, rank_chats
+from fieldterm.chatlog.search.chats.fusion import fuse
+from fieldterm.chatlog.search.chats.moments import MomentLoader
+from fieldterm.chatlog.search.chats.results import ChatResult
+from fieldterm.chatlog.search.chats.scope import Scope, as_question
+from fieldterm.chatlog.search.chats.snippets import WordMarker
+from fieldterm.chatlog.search.chats.turn_scores import ScoredTurn, TurnScorer
+from fieldterm.chatlog.search.chats.words import query_words
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.records import BlockLocation
+
+BUDGET = Budget(postings=100_000, turns=400)
+BUDGET_WHILE_TYPING = Budget(postings=20_000, turns=120)
+_TURNS_PER_RESULT = 2
+_MAX_TURNS = 20_000
 
 
 def search_chats(
@@ -31,19 +40,36 @@ def search_chats(
     """
     if query.is_empty:
         return []
-    terms = terms_while_typing(query) if typing else query.terms
-    matcher = Matcher(terms)
-    collector = HitCollector(archive, query, matcher)
-    lookup = Lookup(query.text_query([terms] if terms else []))
-    results: dict[str, ChatResult] = {}
+    query = as_question(query)
+    budget = BUDGET_WHILE_TYPING if typing else BUDGET
+    budget = replace(budget, turns=min(max(budget.turns, limit * _TURNS_PER_RESULT), _MAX_TURNS))
+    index = archive.store.turns
     with archive.store.snapshot():
-        keys = list(islice(ranked_keys(archive, "prose", query, lookup, RANKING_WINDOW), 200))
-        blocks = archive.store.text.blocks(keys) + archive.store.text.blocks_at(near)
-    for rank, found in enumerate(blocks, 1):
-        if found and (hit := collector.add(found)):
-            new = ChatResult(hit.chat, hit.name, hit.title, found.chat_updated, 1 / rank, [])
-            hits = results.setdefault(hit.chat, new).hits
-            if len(hits) < moments:
-                marks = matcher.spans(hit.snippet)
-                hits.append(Moment(**asdict(hit), marks=marks, text=found.block.text))
-    return list(results.values())[:limit]
+        scope = Scope(archive, query)
+        words = query_words(index, terms_while_typing(query) if typing else query.terms)
+        candidates = find_candidates(archive, scope, words, budget, typing=typing)
+        near_keys = add_turns_at(archive, scope, candidates, index.keys_at(near)) if near else []
+
+        scorer = TurnScorer(words, scope)
+        turns = [scorer.score(candidate) for candidate in candidates.values()]
+        turns = [scored for scored in turns if _is_in_dates(scored, query)]
+        fuse(turns, near_keys)
+        headings = headings_with_parents(archive, {scored.turn.chat for scored in turns})
+
+        marker = WordMarker(words, query.phrases)
+        loader = MomentLoader(archive, query, marker, headings, scorer.weights)
+        results: list[ChatResult] = []
+        for chat in rank_chats(turns, headings, scorer):
+            if len(results) == limit or (query.terms and not chat.score and not query.phrases):
+                break
+            if hits := loader.load(chat, moments):
+                shown = chat.heading if hits[0].call else headings[hits[0].chat]
+                results.append(
+                    ChatResult(shown.id, shown.name, shown.title, shown.updated, chat.score, hits)
+                )
+    return results
+
+
+def _is_in_dates(scored: ScoredTurn, query: Query) -> bool:
+    """A turn with no time is judged later, by the time of its block or its chat."""
+    return not scored.turn.time or query.allows_time(scored.turn.time)

@@ -133,14 +133,18 @@ class SqliteChatStore(ChatStore):
     def write(
         self, changes: Sequence[ChatChange], read_image: Callable[[str], bytes | None]
     ) -> None:
+        from fieldterm.chatlog.store.sqlite.turn_index import replace_turns
+
         with self._database.transaction() as db:
             prose_by_slot = {}
+            turns_by_slot = {}
             for change in changes:
                 _write_chat(db, change)
                 _write_work(db, change)
                 for chunk in change.chunks:
                     slot = _write_chunk(db, change.id, chunk)
                     prose_by_slot[slot] = chunk.prose
+                    turns_by_slot[slot] = chunk.turns
                 for key in change.image_keys:
                     db.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", [change.id, key])
                     if (data := read_image(key)) is not None:
@@ -148,6 +152,7 @@ class SqliteChatStore(ChatStore):
             # Index last and in order, because FTS5 writes out a segment whenever a row id falls.
             for slot in sorted(prose_by_slot):
                 text_index.add_entries(db, "prose", slot, prose_by_slot[slot])
+            replace_turns(db, turns_by_slot)
 
     def restore_images(self, images: Iterable[tuple[str, bytes]]) -> int:
         restored = 0
@@ -308,6 +313,10 @@ def _remove_title_hints(db: Connection, chat_id: str) -> list[str]:
 
 
 def _remove_chat(db: Connection, chat_id: str) -> None:
+    from fieldterm.chatlog.store.sqlite.turn_index import replace_turns
+
+    slots = db.column("SELECT slot FROM chunks WHERE chat = ?", [chat_id])
+    replace_turns(db, dict.fromkeys(slots, ()))
     for slot, nodes, tools in db.stream(
         "SELECT slot, nodes, tools FROM chunks WHERE chat = ?", [chat_id]
     ):

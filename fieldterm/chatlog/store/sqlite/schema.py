@@ -31,7 +31,9 @@ def add_temporary_tables(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA temp_store = MEMORY")
     for name, statement in wanted:
         if name not in existing:
-            connection.execute(statement.replace("CREATE TABLE", "CREATE TEMP TABLE", 1))
+            # A virtual table makes the tables that hold its data, and they are listed after it.
+            temporary = statement.replace("CREATE TABLE", "CREATE TEMP TABLE IF NOT EXISTS", 1)
+            connection.execute(temporary.replace("VIRTUAL TABLE ", "VIRTUAL TABLE temp.", 1))
 
 
 @migrations()
@@ -176,3 +178,20 @@ def m002_work(db: Database) -> None:
     db.table("project_evidence").create_index(["ending"])
 
     db.execute("PRAGMA user_version = 2")
+
+
+@migrations()
+def m003_turns(db: Database) -> None:
+    # `turn_index` explains these tables, and `indexing.derivations` fills them.
+    db.table("turns").create(
+        {"id": int, "time": float, "fingerprint": int, "packed": bytes}, pk="id"
+    )
+    db.execute("CREATE TABLE turn_vocabulary (term TEXT PRIMARY KEY, turns INTEGER) WITHOUT ROWID")
+    db.conn.execute(
+        "CREATE VIRTUAL TABLE turn_postings"
+        " USING fts5(words, content='', detail=none, columnsize=0, tokenize='ascii')"
+    )
+    db.conn.execute(
+        f"INSERT INTO turn_postings (turn_postings, rank) VALUES ('hashsize', {8 << 20})"
+    )
+    db.execute("PRAGMA user_version = 3")

@@ -24,6 +24,7 @@ from fieldterm.logs import logger
 
 if TYPE_CHECKING:
     from fieldterm.chatlog.store.project_interface import ProjectStore
+    from fieldterm.chatlog.store.turn_interface import TurnIndex
     from fieldterm.chatlog.store.work_interface import WorkStore
 
 
@@ -49,7 +50,7 @@ class SqliteStore(Store):
 
     @cached_property
     def projects(self) -> "ProjectStore":
-        # This and `work` are imported late, to keep a search quick to start.
+        # This, `work` and `turns` are imported late, to keep a search quick to start.
         from fieldterm.chatlog.store.sqlite.projects import SqliteProjectStore
 
         return SqliteProjectStore(self.database)
@@ -59,6 +60,12 @@ class SqliteStore(Store):
         from fieldterm.chatlog.store.sqlite.work import SqliteWorkStore
 
         return SqliteWorkStore(self.database)
+
+    @cached_property
+    def turns(self) -> "TurnIndex":
+        from fieldterm.chatlog.store.sqlite.turn_index import SqliteTurnIndex
+
+        return SqliteTurnIndex(self.database)
 
     def close(self) -> None:
         self.database.close()
@@ -91,8 +98,9 @@ class SqliteStore(Store):
     def erase_deleted_data(self) -> bool:
         try:
             with self.database.transaction() as db:
-                for tier in TIERS:  # An index keeps deleted words until its segments are merged.
-                    db.execute(f"INSERT INTO {tier} ({tier}) VALUES ('optimize')")
+                # An index keeps deleted words until its segments are merged.
+                for table in (*TIERS, "turn_postings"):
+                    db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
             with self.database.write_lock():
                 db.execute("VACUUM")  # Rows that were moved leave copies in the gaps of pages.
                 blocked_by_reader = db.value("PRAGMA wal_checkpoint(TRUNCATE)")

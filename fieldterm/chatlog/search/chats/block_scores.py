@@ -1,0 +1,54 @@
+"""Orders a chat's blocks by how well each shows why the chat was found."""
+
+from fieldterm.chatlog.search.chats.turn_scores import Feature, MatchedPassage, ScoredTurn
+from fieldterm.chatlog.store.turn_records import Role
+
+_MAX_TURNS = 6
+_TURN_WEIGHT = 0.7
+_SATURATION = 1.2
+_USUAL_CHARS = 400
+_LENGTH_EFFECT = 0.3
+_ROLE_WEIGHTS: dict[Role, float] = {
+    "answer": 1.0, "reply": 1.0, "request": 0.9,
+    "pasted": 0.6, "work": 0.5, "code": 0.4, "output": 0.3,
+}  # fmt: skip
+_ANSWER_BONUS = 0.25
+"""A turn's last reply often answers in other words than those of the question."""
+_REPEAT_DISCOUNT = 0.85
+
+
+def best_blocks(
+    turns: list[ScoredTurn], weights: dict[Feature, float]
+) -> list[tuple[ScoredTurn, int]]:
+    """The blocks of a chat's best turns, each as its turn and its position, best first."""
+    ranked = []
+    for scored in turns[:_MAX_TURNS]:
+        scores = _score_blocks(scored, weights)
+        for rank, position in enumerate(sorted(scores, key=lambda at: (-scores[at], at))):
+            ranked.append((scores[position] * _REPEAT_DISCOUNT**rank, scored, position))
+    ranked.sort(key=lambda entry: -entry[0])
+    return [(scored, position) for _, scored, position in ranked]
+
+
+def _score_blocks(scored: ScoredTurn, weights: dict[Feature, float]) -> dict[int, float]:
+    scores: dict[int, float] = {}
+    is_matched = any(match.counts for match in scored.passages)
+    is_asked = any(match.counts for match in scored.passages if match.passage.role == "request")
+    for match in scored.passages:
+        role, position = match.passage.role, match.passage.position
+        is_answer = role == "answer" and (is_asked or bool(match.counts))
+        if is_matched and not (match.counts or is_answer):
+            continue
+        score = _ROLE_WEIGHTS[role] * (_own_score(match, weights) + _TURN_WEIGHT * scored.score)
+        if is_answer:
+            score += _ANSWER_BONUS * scored.score
+        scores[position] = max(score, scores.get(position, 0))
+    return scores
+
+
+def _own_score(match: MatchedPassage, weights: dict[Feature, float]) -> float:
+    length = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(match.passage.terms) / _USUAL_CHARS
+    return sum(
+        weights[feature] * count / (count + _SATURATION * length)
+        for feature, count in match.counts.items()
+    )

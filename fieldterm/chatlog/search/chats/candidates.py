@@ -1,0 +1,177 @@
+"""Picks the few hundred turns that are worth scoring, in about the same time in any archive.
+
+Each term has a list of turns for each impact. The lists that can add most to a score are read
+first, until a budget is spent, so it is the weak matches of common words that go unread.
+"""
+
+from collections.abc import Sequence
+from heapq import nlargest
+from itertools import islice
+
+from msgspec import Struct
+
+from fieldterm.chatlog.search.chats.scope import Scope
+from fieldterm.chatlog.search.chats.words import Word, inverse_frequency
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK, TIERS, Tier
+from fieldterm.chatlog.store.queries import ChatFilter, Term
+from fieldterm.chatlog.store.records import TURNS
+from fieldterm.chatlog.store.turn_records import IMPACTS, StoredTurn
+from fieldterm.chatlog.terms import STOP_WORDS, terms_of
+
+_RARE_FREQUENCY = 20
+"""A word that fewer turns have is also looked for in tool output, thinking and titles."""
+_MAX_RARE_WORDS = 4
+_BLOCKS_PER_RARE_WORD = 20
+_BLOCKS_PER_WORD = 1000
+_MAX_TITLES = 20
+_MIN_ROOT_CHARS = 4
+
+
+class Budget(Struct, frozen=True):
+    postings: int
+    turns: int
+
+
+class Candidate(Struct, gc=False):
+    turn: StoredTurn
+    blocks: dict[int, set[int]]
+    """The blocks that the index of blocks found in it, by position, with the indexes of the words
+    that each has. These pass the query's filters."""
+
+
+def find_candidates(
+    archive: Archive, scope: Scope, words: list[Word], budget: Budget, *, typing: bool
+) -> dict[int, Candidate]:
+    """The candidates, by the keys of their turns."""
+    index = archive.store.turns
+    keys = []
+    if not scope.query.needs_tool_or_failure:
+        keys = _best_listed_turns(archive, scope, words, budget)
+    blocks = _blocks_with_words(archive, scope, words, budget, typing=typing)
+    if scope.required_blocks is not None:
+        listed_chunks = {key // BLOCKS_PER_CHUNK for key in keys}
+        for rank, key in enumerate(scope.required_blocks):
+            if rank < budget.turns or key // BLOCKS_PER_CHUNK in listed_chunks:
+                blocks.setdefault(key, set())
+    elif not scope.query.terms:
+        keys = index.first_blocks(scope.chats or ChatFilter(), [], budget.turns)
+    elif not scope.limits_blocks:
+        keys += _chats_by_title(archive, scope, words)
+
+    candidates: dict[int, Candidate] = {}
+    for key, turn in index.turns_at({*keys, *blocks}).items():
+        candidate = candidates.setdefault(turn.key, Candidate(turn, {}))
+        if key in blocks:
+            candidate.blocks[key % BLOCKS_PER_CHUNK] = blocks[key]
+    return candidates
+
+
+def add_turns_at(
+    archive: Archive, scope: Scope, candidates: dict[int, Candidate], keys: Sequence[int]
+) -> list[int]:
+    """Add the allowed turns that hold these blocks. Returns the turns' keys, in the same order."""
+    turns = archive.store.turns.turns_at([key for key in keys if scope.allows_key(key)])
+    for turn in turns.values():
+        candidates.setdefault(turn.key, Candidate(turn, {}))
+    return list(dict.fromkeys(turns[key].key for key in keys if key in turns))
+
+
+def _best_listed_turns(
+    archive: Archive, scope: Scope, words: list[Word], budget: Budget
+) -> list[int]:
+    lists: dict[tuple[str, int], float] = {}
+    for word in words:
+        for term, share in word.variants.items():
+            for impact, value in enumerate(IMPACTS):
+                lists[term, impact] = lists.get((term, impact), 0) + word.weight * share * value
+    scores: dict[int, float] = {}
+    unspent = budget.postings
+    for (term, impact), gain in sorted(lists.items(), key=lambda item: -item[1]):
+        if unspent <= 0 and len(scores) >= budget.turns:
+            break
+        # The turns that a filter allows can be anywhere in a list.
+        limit = max(unspent, budget.turns) if scope.chunks is None else None
+        keys = archive.store.turns.postings(term, impact, limit)
+        unspent -= len(keys)
+        if (chunks := scope.chunks) is not None:
+            keys = [key for key in keys if key // BLOCKS_PER_CHUNK in chunks]
+        for key in keys:
+            scores[key] = scores.get(key, 0) + gain
+    return nlargest(budget.turns, scores, key=scores.__getitem__)
+
+
+def _blocks_with_words(
+    archive: Archive, scope: Scope, words: list[Word], budget: Budget, *, typing: bool
+) -> dict[int, set[int]]:
+    """Ask the index of blocks for what the index of turns lacks. Returns each block's words."""
+    is_being_built = bool(archive.store.queue.chats(TURNS, limit=1)) or _has_no_turns(archive)
+    has_only_stop_words = all(word.text in STOP_WORDS for word in words)
+    tiers: Sequence[Tier] = TIERS
+    if is_being_built or scope.limits_blocks or has_only_stop_words:
+        wanted, limit = words, _BLOCKS_PER_WORD
+        if not scope.limits_blocks:
+            tiers = ["prose"]
+    else:
+        wanted, limit = [], 0
+    rare = _rare_words(words)
+    lookups = [(word, tier, limit) for word in wanted for tier in tiers]
+    lookups += [
+        (word, tier, _BLOCKS_PER_RARE_WORD)
+        for word in rare
+        for tier in TIERS
+        if not (wanted and tier in tiers)
+    ]
+
+    blocks: dict[int, set[int]] = {}
+    for word, tier, limit in lookups:
+        keys = list(islice(scope.blocks_with(tier, [[_as_term(word, typing=typing)]]), limit))
+        if is_being_built and tier == "prose":  # The turns indexed so far say little about it.
+            word.weight = inverse_frequency(len(keys), 10 * _BLOCKS_PER_WORD)
+        for key in keys:
+            blocks.setdefault(key, set()).add(words.index(word))
+    if wanted and len(words) > 1:  # An old block that has every word is past those limits.
+        every_word = [[Term(word.text)] for word in words]
+        for tier in tiers:
+            for key in islice(scope.blocks_with(tier, every_word), budget.turns):
+                blocks[key] = set(range(len(words)))
+
+    def weight_of(key: int) -> float:
+        return sum(words[number].weight for number in blocks[key])
+
+    return {key: blocks[key] for key in nlargest(budget.turns, blocks, key=weight_of)}
+
+
+def _has_no_turns(archive: Archive) -> bool:
+    return archive.store.turns.size() == 0
+
+
+def _as_term(word: Word, *, typing: bool) -> Term:
+    """The index of blocks has no stems. It reads every match of a prefix, which is slow."""
+    if word.is_prefix and len(word.variants) == 1 and len(word.text) >= _MIN_ROOT_CHARS:
+        return Term(word.text, prefix=True)
+    if typing or len(word.root) < _MIN_ROOT_CHARS:
+        return Term(word.text)
+    return Term(word.root, prefix=True)
+
+
+def _rare_words(words: list[Word]) -> list[Word]:
+    rare = [word for word in words if word.frequency < _RARE_FREQUENCY]
+    return sorted(rare, key=lambda word: word.frequency)[:_MAX_RARE_WORDS]
+
+
+def _chats_by_title(archive: Archive, scope: Scope, words: list[Word]) -> list[int]:
+    """The first blocks of the chats that may be found by their titles alone."""
+    index = archive.store.turns
+    keys = []
+    if roots := [word.root for word in _rare_words(words) if len(word.root) > 1]:
+        keys = index.first_blocks(ChatFilter(), roots, _MAX_TITLES)
+    terms = {term for word in words for term in word.variants}
+    renamed = [
+        chat_id
+        for chat_id, label in archive.labels.by_chat().items()
+        if label.title and not terms.isdisjoint(terms_of(label.title))
+    ]
+    if renamed:
+        keys += index.first_blocks(ChatFilter(ids=renamed), [], _MAX_TITLES)
+    return [key for key in keys if scope.allows_key(key)]

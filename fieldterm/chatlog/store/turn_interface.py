@@ -1,0 +1,68 @@
+"""The part of the storage interface with which chats are ranked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+
+from fieldterm.chatlog.store.index_entries import Tier
+from fieldterm.chatlog.store.queries import ChatFilter, TextQuery
+from fieldterm.chatlog.store.records import BlockLocation
+from fieldterm.chatlog.store.turn_records import ChatHeading, StoredTurn, TurnEntry
+
+
+class TurnIndex(ABC):
+    """The terms of every turn. `ChatStore.write` keeps it up to date.
+
+    Blocks and turns are named by the keys of the `TextIndex`. A key is its chunk's key times
+    `BLOCKS_PER_CHUNK`, plus the block's position.
+    """
+
+    @abstractmethod
+    def size(self) -> int:
+        """The number of turns, in constant time."""
+
+    @abstractmethod
+    def frequencies(self, terms: Collection[str]) -> dict[str, int]:
+        """How many turns have each term. A term that none has is left out."""
+
+    @abstractmethod
+    def starting_with(self, prefix: str, limit: int) -> dict[str, int]:
+        """The first terms, in order, that have this prefix, with how many turns have each."""
+
+    @abstractmethod
+    def postings(self, term: str, impact: int, limit: int | None) -> list[int]:
+        """The keys of the newest turns that have the term at this index of `IMPACTS`."""
+
+    @abstractmethod
+    def turns_at(self, keys: Collection[int]) -> dict[int, StoredTurn]:
+        """The turn that holds each of these blocks. A block that does not exist is left out."""
+
+    @abstractmethod
+    def keys_at(self, locations: Sequence[BlockLocation]) -> list[int]:
+        """The keys of those of the blocks whose chunks exist, in the same order."""
+
+    @abstractmethod
+    def chunk_keys(self, chats: ChatFilter) -> set[int]:
+        """The keys of the chunks of the chats that pass the filter."""
+
+    @abstractmethod
+    def chats_with(self, tier: Tier, query: TextQuery) -> set[str]:
+        """The ids of the chats that have a matching block."""
+
+    @abstractmethod
+    def first_blocks(self, chats: ChatFilter, titles: Sequence[str], limit: int) -> list[int]:
+        """The key of the first block of each of the newest chats that pass the filter.
+
+        If any `titles` are given, a chat's title must contain one, in any case.
+        """
+
+    @abstractmethod
+    def headings(self, chat_ids: Collection[str]) -> dict[str, ChatHeading]:
+        """The heading of each of these chats that is stored."""
+
+    @abstractmethod
+    def replace(self, chat_id: str, by_chunk: Mapping[int, Sequence[TurnEntry]]) -> None:
+        """Replace the turns of the chunks that have these numbers."""
+
+    @abstractmethod
+    def clear(self) -> None:
+        """Remove every turn, without reading any."""
