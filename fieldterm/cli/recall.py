@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "question", metavar="QUESTION", nargs="+", help="a question about your chats"
     )
     parser.add_argument(
-        "--offline", action="store_true", help="show the best passages, without a model"
+        "--offline", action="store_true", help="quote the sentences that say it, without a model"
     )
     add_model_flags(parser)
     add_json_flag(parser)

@@ -359,6 +359,14 @@ async def ask_recall(work, question="Which datum did we choose?"):
     return await work.harness.do(p.Recall("job", question, work.models))
 
 
+async def test_a_model_can_answer_from_the_moments_that_it_is_given_first(work, provider):
+    provider.will(f"Chart datum [{work.id} {SECOND}].")
+    answer = await ask_recall(work)
+    assert answer.answer == "Chart datum. [1]"
+    assert len(provider.requests) == 1
+    assert f"[{work.id} {SECOND}] reply: " in provider.sent
+
+
 async def test_an_answers_claims_are_checked_and_mended_once(work, provider):
     wrong = f"Chart datum [{work.id} {SECOND}].\n\nIt was on a Tuesday [{work.id} nowhere.b0]."
     still = f"It is 2.4 m down [{work.id} {SECOND}].\n\n- Or 8.8 m [{SECOND}]\n- And it rained."

@@ -74,9 +74,10 @@ def test_headless_a_remote_model_is_refused_by_name_before_anything_starts(
     assert not document.exists()
 
 
-def test_with_no_model_recall_gives_the_best_passages(run, log):
+def test_with_no_model_recall_quotes_the_answer(run, log):
     found = run("recall", "What did we say about the chart datum?", "--json").json
-    assert [citation["address"] for citation in found["citations"]] == [SECOND, FIRST]
+    assert [citation["address"] for citation in found["citations"]] == [SECOND]
+    assert found["answer"].startswith("Use chart datum.")
     nothing = run("recall", "Which anchor chain for the table?", "--json").json
     assert nothing["citations"] == [] and "No evidence" in nothing["answer"]
 

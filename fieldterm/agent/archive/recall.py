@@ -9,12 +9,11 @@ from fieldterm.agent.subagent import Send, SubagentRunner
 from fieldterm.agent.templates import prompt, prompt_file
 from fieldterm.agent.types import TurnResult
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.search import parse_query
-from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.evidence import Evidence
-from fieldterm.lenses.recall import NO_EVIDENCE, best_passages, make_citation
+from fieldterm.lenses.recall import NO_EVIDENCE, make_citation
+from fieldterm.lenses.recall.excerpts import excerpts_for
 from fieldterm.lenses.requests import Citation, RecallResult
 
 _ADDRESS = r"[^\s\[\](),;`]+?\.b\d+"
@@ -37,11 +36,15 @@ async def recall(view: ArchiveView, runner: SubagentRunner, question: str) -> Re
 
 def _first_request(view: ArchiveView, question: str) -> str:
     """Return the question, with the passages that a first search finds."""
-    matcher = Matcher(parse_query(question).terms)
-    hits = [
-        view.describe_hit(hit, matcher) for hit in best_passages(view.library.archive, question)
-    ]
-    found = "\n".join(f"[{hit['chat']} {hit['address']}] {hit['snippet']}" for hit in hits)
+    excerpts = []
+    room = view.page_chars
+    for passage, text in excerpts_for(view.library.archive, question, view.redactor):
+        chat_id, block = passage.chat.id, passage.block
+        if len(text) <= room:
+            room -= len(text)
+            view.shown[chat_id].add(block.address)
+            excerpts.append(f"[{chat_id} {block.address}] {block.kind}: {text}")
+    found = "\n\n".join(excerpts)
     return prompt("recall", question=view.redactor.text(question), found=found or "(none)")
 
 
