@@ -41,6 +41,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-lenses", action="store_true", help="leave the chat's lenses out of an HTML page"
     )
+    parser.add_argument(
+        "--cited-only", action="store_true", help="leave out of an HTML page what no lens cites"
+    )
     add_json_flag(parser)
 
 
@@ -49,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
         args.usage_error("give a RANGE or --branch, not both")
     output = None if str(args.output) in ("-", "/dev/stdout") else args.output
     format_name = args.format or _default_format(output, args.json)
+    if args.cited_only and format_name != "html":
+        args.usage_error("--cited-only is for --format html")
     with current_archive() as archive:
         if output and archive.is_source_file(output):
             raise FieldtermError(f"{output} is a source of the archive, which is only ever read.")
@@ -61,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
             branch=args.branch,
             redact=not args.no_redact,
             with_lenses=not args.no_lenses,
+            cited_only=args.cited_only,
         )
     if output:
         _save(exported, output, args.json)

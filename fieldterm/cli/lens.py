@@ -1,4 +1,4 @@
-"""`fieldterm lens`: check, write, draft, update, read and list lenses."""
+"""`fieldterm lens`: check, write, draft, update, read, rename, delete and list lenses."""
 
 import argparse
 import sys
@@ -12,6 +12,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.cli.shared import lens_removal
 from fieldterm.cli.shared.agent import add_model_flags
 from fieldterm.cli.shared.command import (
     LENS_NAME_HELP,
@@ -83,6 +84,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     read = add_action("read", _read, "print a lens's markup")
     _add_lens_arguments(read)
+
+    rename = add_action("rename", lens_removal.rename, "rename a lens, keeping those over it valid")
+    _add_lens_arguments(rename)
+    rename.add_argument("new_name", metavar="NEW", help="its new name")
+    delete = add_action("delete", lens_removal.delete, "delete a lens, and those over it")
+    _add_lens_arguments(delete)
+    for removal in (rename, delete):
+        removal.add_argument("--yes", action="store_true", help="do not ask about lenses over it")
 
     listing = add_action("list", _list, "list the lenses over a chat, or all of them")
     add_chat_argument(listing, optional=True)

@@ -54,6 +54,20 @@ def lens_node(label: str, lens: Lens, open_below: Callable[[], Chat]) -> Node:
     return Node(lens_node_id(label), None, blocks, time=lens.record.written / 1000)
 
 
+def member_label(chat: ChatInfo, lens: str) -> str:
+    """Return the label from which a lens's node gets its id in `series:GLOB@LENS`.
+
+    A chat in a worktree was first named after that folder, and keeps that name as an alias. Stored
+    citations hold that name, so it stays in the id.
+    """
+    if not chat.order:  # Field's chats have aliases of another kind, and were never renamed.
+        short_id = chat.name.rpartition("/")[2]
+        for alias in chat.aliases:
+            if alias.endswith(f"/{short_id}"):
+                return f"{alias}#{lens}"
+    return f"{chat.name}#{lens}"
+
+
 def lens_node_id(label: str) -> str:
     return f"lens:{_UNCITABLE.sub('_', label)}"
 

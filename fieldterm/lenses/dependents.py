@@ -8,7 +8,7 @@ from fieldterm.chatlog.addresses import AddressError, join_range, split_address
 from fieldterm.chatlog.chat import Chat
 from fieldterm.errors import NotFoundError
 from fieldterm.lenses import names
-from fieldterm.lenses.as_chat import lens_info, lens_node_id
+from fieldterm.lenses.as_chat import lens_info, lens_node_id, member_label
 from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.library import LensEntry, Library
 from fieldterm.lenses.markup import LensBlock
@@ -73,7 +73,7 @@ class DependentLenses:
 
     def record_moves(self, chat: Chat, name: str, moves: Moves) -> None:
         # A lens's node has one id when it is read alone, and another as a member of a series.
-        for label in (name, f"{chat.info.name}#{name}"):
+        for label in (name, member_label(chat.info, name)):
             self._moves_by_node[lens_node_id(label)] = moves
 
     def update_citations(self) -> None:

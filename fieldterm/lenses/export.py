@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from fieldterm.files import write_atomically
 from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.names import base_of
+from fieldterm.lenses.quotations import quotations_for
 
 
 @dataclass
@@ -64,21 +65,27 @@ def export(
     branch: int | None = None,
     redact: bool = True,
     with_lenses: bool = True,
+    cited_only: bool = False,
 ) -> Export:
     """Export the chat, or only a `span` or a `branch` of it.
 
     The HTML page of a whole chat shows its lenses beside it, unless `with_lenses` is false.
+    With `cited_only`, the page leaves out the blocks that no lens on it cites.
     """
     redactor = Redactor() if redact else None
     exporter = _Exporter(library, redactor)
     excerpt = exporter.excerpt(chat, span, branch)
     is_whole = not (span or branch)
     if format_name == "md":
+        if base := base_of(chat.info.id):
+            excerpt.quotations = quotations_for(excerpt, library.open_chat(base.chat), redactor)
         documents = [render_markdown(excerpt)]
     elif format_name == "json":
         documents = [json_text(render_json(excerpt))]
     elif format_name == "html":
         columns = exporter.columns(chat, excerpt, with_lenses and is_whole)
+        if cited_only:
+            _keep_only_cited(columns, chat)
         documents = [render_html(columns, library.archive.image_bytes)]
     else:
         documents = exporter.trajectories(excerpt, is_whole)
@@ -149,6 +156,16 @@ class _Exporter:
         for trajectory in trajectories:
             trajectory["extra"]["fieldterm"]["redacted"] = self._redactor is not None
         return list(map(json_text, trajectories))
+
+
+def _keep_only_cited(columns: list[Column], chat: Chat) -> None:
+    """From each column but the first, remove the blocks that the column before it does not cite."""
+    if len(columns) == 1:
+        raise FieldtermError(f"This page of {chat.info.name} has no lens, so nothing is cited.")
+    for above, below in pairwise(columns):
+        sources = {s for lens in above.excerpts for cited in lens.sources.values() for s in cited}
+        above.cited = {s: addresses for s, addresses in above.cited.items() if s in sources}
+        below.excerpts[0].keep_only(set(chain.from_iterable(above.cited.values())))
 
 
 def _addresses_by_source(chat: Chat, lenses: list[Excerpt]) -> dict[str, list[str]]:

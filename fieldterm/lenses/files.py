@@ -97,6 +97,32 @@ class LensFiles:
         write_atomically(path.with_suffix(".json"), encode_record(record))
         unsaved.unlink(missing_ok=True)
 
+    def copy(self, chat: ChatInfo, name: str, new_chat: ChatInfo, new_name: str) -> None:
+        """Save a lens, with its earlier versions and unsaved text, under another chat or name."""
+        path = self.path(chat, name)
+        record = _read_record(path.with_suffix(".json"))
+        record.chat = new_chat.name
+        record.chat_id = new_chat.id
+        record.name = new_name
+        for version in self.previous(chat, name):
+            self._keep_version(new_chat, new_name, version.read_bytes())
+        self.write(new_chat, new_name, read_text(path), record)
+        unsaved = self.unsaved_path(chat, name)
+        if unsaved.is_file():
+            write_atomically(self.unsaved_path(new_chat, new_name), unsaved.read_bytes())
+
+    def remove(self, chat: ChatInfo, name: str, *, keep: bool) -> None:
+        """Remove a lens. With `keep`, its text becomes its last version; otherwise all go."""
+        path = self.path(chat, name)
+        files = [self.unsaved_path(chat, name), path]
+        if keep:
+            for file in filter(Path.is_file, files):
+                self._keep_version(chat, name, file.read_bytes())
+        else:
+            files += self.previous(chat, name)
+        for file in [*files, path.with_suffix(".json")]:
+            file.unlink(missing_ok=True)
+
     def unsaved_path(self, chat: ChatInfo, name: str) -> Path:
         path = self.path(chat, name)
         return path.parent / "unsaved" / path.name

@@ -15,7 +15,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
 from fieldterm.files import read_text, write_atomically
 from fieldterm.lenses import names, series, staleness
-from fieldterm.lenses.as_chat import chain_as_chat, lens_info, lens_node, series_info
+from fieldterm.lenses.as_chat import chain_as_chat, lens_info, lens_node, member_label, series_info
 from fieldterm.lenses.checks import CheckReport, check_lens
 from fieldterm.lenses.citations import insertion_index
 from fieldterm.lenses.field_lenses import field_lenses_over, match_to_chats, read_field_lens
@@ -49,8 +49,8 @@ class Library:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self._files = LensFiles(archive.folder / "lenses")
-        self.locked = self._files.locked
+        self.files = LensFiles(archive.folder / "lenses")
+        self.locked = self.files.locked
 
     def open_chat(self, name: str) -> Chat:
         """Open a plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
@@ -66,13 +66,13 @@ class Library:
         """List the lenses directly over a chat, or all lenses. This loads no chat."""
         if chat is not None:
             field_names = (lens.name for lens in field_lenses_over(chat, self.archive))
-            lens_names = {*self._files.names(chat), *field_names}
+            lens_names = {*self.files.names(chat), *field_names}
             return [LensEntry(chat.id, chat.name, name) for name in sorted(lens_names)]
         field_lenses = self.archive.found_lenses()
         chats = self.archive.chats(sub_agents=True)
         chat_names = {chat.id: chat.name for chat in chats}
         entries = []
-        for chat_id, name in {*self._files.all_lenses(), *match_to_chats(field_lenses, chats)}:
+        for chat_id, name in {*self.files.all_lenses(), *match_to_chats(field_lenses, chats)}:
             root = names.root_chat_of(chat_id)
             chat_name = chat_names.get(root, root) + chat_id.removeprefix(root)
             entries.append(LensEntry(chat_id, chat_name, name))
@@ -127,7 +127,7 @@ class Library:
                 fingerprints=fingerprints,
                 spend=earlier_spend + (spend or ModelUsage()),
             )
-            self._files.write(chat.info, name, normalize_markup(markup), record)
+            self.files.write(chat.info, name, normalize_markup(markup), record)
         return report
 
     def add_block(self, chat: Chat, name: str, block: LensBlock) -> CheckReport:
@@ -176,35 +176,35 @@ class Library:
                 _, end = split_range(translate(old_extent.end)[-1])
                 record.extent = replace(old_extent, end=end)
             if markup != lens.markup or record.extent != old_extent:
-                self._files.write(chat.info, name, markup, record)
+                self.files.write(chat.info, name, markup, record)
 
     def checkpoint_path(self, chat: Chat, name: str) -> Path:
         """Return the file in which a model's finished work is kept until the lens is saved."""
-        return self._files.unsaved_path(chat.info, name).with_suffix(".stretches.json")
+        return self.files.unsaved_path(chat.info, name).with_suffix(".stretches.json")
 
     def keep_unsaved(self, chat: Chat, name: str, markup: str) -> Path:
         """Keep text that could not be saved, until a later save of that lens succeeds."""
-        path = self._files.unsaved_path(chat.info, name)
+        path = self.files.unsaved_path(chat.info, name)
         write_atomically(path, markup)
         return path
 
     def unsaved(self, chat: Chat, name: str) -> str | None:
-        path = self._files.unsaved_path(chat.info, name)
+        path = self.files.unsaved_path(chat.info, name)
         return read_text(path) if path.is_file() else None
 
     def has_changed_since_unsaved(self, chat: Chat, name: str) -> bool:
         """Whether the lens's file was edited on disk after `keep_unsaved`."""
         saved = self.path(chat, name)
-        unsaved = self._files.unsaved_path(chat.info, name)
+        unsaved = self.files.unsaved_path(chat.info, name)
         return saved.is_file() and saved.stat().st_mtime_ns > unsaved.stat().st_mtime_ns
 
     def path(self, chat: Chat, name: str) -> Path:
         """Return the file in which the lens is saved, or would be."""
-        return self._files.path(chat.info, name)
+        return self.files.path(chat.info, name)
 
     def previous_versions(self, chat: Chat, name: str) -> list[Path]:
         """Return the files of the lens's earlier versions, oldest first."""
-        return self._files.previous(chat.info, name)
+        return self.files.previous(chat.info, name)
 
     def identify(self, name: str) -> ChatInfo:
         """Find the chat, lens or series that has this name, without loading it."""
@@ -230,7 +230,7 @@ class Library:
         return lens_info(below, base.lens)
 
     def _read_if_exists(self, chat: ChatInfo, name: str) -> Lens | None:
-        if ours := self._files.read(chat, name):
+        if ours := self.files.read(chat, name):
             return ours
         found = field_lenses_over(chat, self.archive)
         return next((read_field_lens(lens) for lens in found if lens.name == name), None)
@@ -267,7 +267,7 @@ class Library:
         if not members:
             raise NotFoundError(f"{name}: no chat that matches '{glob}' has a lens '{lens}'")
         nodes = series.join_branches(
-            (member, [self._lens_node(member, lens, label=f"{member.name}#{lens}")])
+            (member, [self._lens_node(member, lens, label=member_label(member, lens))])
             for member in members
         )
         return chain_as_chat(info, nodes)

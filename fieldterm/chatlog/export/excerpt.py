@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import branch_ends
 from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.model import Block, ChatInfo, Node
+from fieldterm.chatlog.model import Block, ChatInfo, Kind, Node
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.errors import FieldtermError
 
@@ -23,6 +23,16 @@ class Branch:
     node_ids: list[str]
 
 
+@dataclass(frozen=True, slots=True)
+class Quotation:
+    """A few words from what a citation covers, with who said them and when."""
+
+    text: str
+    kind: Kind
+    time: float
+    cited_blocks: int
+
+
 @dataclass
 class Excerpt:
     """A whole chat, one of its branches or a range of it."""
@@ -34,6 +44,8 @@ class Excerpt:
     """The last node of each branch, starting with the current one."""
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For a lens, the citations of each block, by the block's address."""
+    quotations: dict[tuple[str, str], Quotation] = field(default_factory=dict)
+    """For a lens, a quotation for each citation, by the block's address and the citation."""
 
     def path_to(self, end: str) -> list[Node]:
         path = []

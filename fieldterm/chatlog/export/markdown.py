@@ -11,16 +11,17 @@ from typing import Any
 import mistune
 
 from fieldterm.chatlog.dialogue import Dialogue, TodoList, dialogue_gist, dialogue_text
-from fieldterm.chatlog.export.excerpt import Excerpt
+from fieldterm.chatlog.export.excerpt import Excerpt, Quotation
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.chatlog.sources.dialogue import with_dialogues
 from fieldterm.chatlog.sources.work import work_of
 from fieldterm.chatlog.text import display_text, escape_controls, one_line
-from fieldterm.chatlog.views import block_label, image_label
+from fieldterm.chatlog.views import block_label, image_label, local_time
 from fieldterm.chatlog.work_text import work_lines
 
 _PROSE_KINDS = ("user", "reply", "summary", "queued", "thinking")
+_SPEAKERS = {"user": "The user", "queued": "The user", "reply": "The model", "tool": "A tool call"}
 _parse_markdown = mistune.create_markdown(renderer="ast")
 _END_MARKER = "end-of-block"
 _LIKE_OUR_HEADING = re.compile(r"^ {0,3}#+ .*\.b\d+|^ {0,3}\[[^\]\n]+\]:", re.MULTILINE)
@@ -33,16 +34,36 @@ def render_markdown(excerpt: Excerpt) -> str:
         f"# {_escaped_line(info.title or info.name)}",
         _escaped_line(f"{info.name} · {info.source}"),
     ]
+    footnotes: list[str] = []
     for number, (origin, nodes) in enumerate(excerpt.branch_sections()):
         if number:
             where = f"after {_escaped_line(origin.address)}" if origin else "from the start"
             parts.append(f"## Another branch, {where}")
         for block, dialogue in with_dialogues(nodes):
-            parts += _block(block, dialogue, excerpt.sources.get(block.address, ()))
-    return "\n\n".join(parts) + "\n"
+            parts += _block(block, dialogue)
+            marks = []
+            for source in excerpt.sources.get(block.address, ()):
+                marks.append(f"[^{len(footnotes) + 1}]")
+                quotation = excerpt.quotations.get((block.address, source))
+                footnotes.append(f"{marks[-1]}: {_footnote(source, quotation)}")
+            if marks:
+                parts.append(f"Sources: {' '.join(marks)}")
+    return "\n\n".join([*parts, *footnotes]) + "\n"
 
 
-def _block(block: Block, dialogue: Dialogue | None, sources: tuple[str, ...]) -> Iterator[str]:
+def _footnote(source: str, quotation: Quotation | None) -> str:
+    if quotation is None:
+        return f"Not in the chat ({_escaped_line(source)})"
+    speaker = _SPEAKERS.get(quotation.kind, quotation.kind.capitalize())
+    if quotation.time:
+        speaker += f", {local_time(quotation.time)}"
+    place = source
+    if quotation.cited_blocks > 1:
+        place += f", {quotation.cited_blocks} blocks"
+    return f"{speaker}: “{_escaped_line(quotation.text)}” ({_escaped_line(place)})"
+
+
+def _block(block: Block, dialogue: Dialogue | None) -> Iterator[str]:
     yield f"### {_escaped_line(block_label(block, dialogue))} · {_escaped_line(block.address)}"
     if isinstance(dialogue, TodoList):
         yield from _checklist(dialogue)
@@ -55,8 +76,6 @@ def _block(block: Block, dialogue: Dialogue | None, sources: tuple[str, ...]) ->
     elif text := display_text(block).strip("\n"):
         yield text if block.kind in _PROSE_KINDS and _is_harmless(text) else _fenced(text)
     yield from (f"({_escaped_line(image_label(image))})" for image in block.images)
-    if sources:
-        yield f"Sources: {_escaped_line(', '.join(sources))}"
 
 
 def _checklist(todos: TodoList) -> Iterator[str]:

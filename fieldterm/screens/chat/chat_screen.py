@@ -23,11 +23,13 @@ from fieldterm.screens.keys import key
 CARD_KEY = key("i", "whole.card", "Show the chat's card: goal, ending, files and commits", "card")
 """A screen repeats this binding to put it earlier in its footer."""
 
+_CITED_HTML = "cited.html"
 _EXPORT_FORMATS = (
     Choice("html", "A web page", "one file, with lenses beside the chat"),
     Choice("md", "Markdown"),
     Choice("json", "JSON", "every node and block"),
     Choice("atif", "ATIF", "a trajectory for each branch"),
+    Choice(_CITED_HTML, "Only what lenses cite", "a web page without the rest of the chat"),
 )
 
 
@@ -193,7 +195,8 @@ class ChatScreen(BaseScreen[None]):
             export,
             self.services.library,
             chat,
-            file_format,
+            "html" if file_format == _CITED_HTML else file_format,
+            cited_only=file_format == _CITED_HTML,
             span=scope.address_range,
             branch=scope.branch_number,
         )

@@ -20,6 +20,7 @@ from fieldterm.screens.chat.transcript_screen import TranscriptScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.lenses.band import update_band
 from fieldterm.screens.lenses.levels import Level, load_levels
+from fieldterm.screens.lenses.removal import ask_and_delete, ask_and_rename
 from fieldterm.screens.lenses.ribbon import Ribbon
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
@@ -45,6 +46,8 @@ class LensViewer(TranscriptScreen):
         key("c", "viewer.change", "Change this lens block", "change"),
         key("t", "viewer.refine", "Tell a model how to change this lens"),
         key("u", "viewer.update", "Bring this lens up to date with its chat", "update"),
+        key("M", "viewer.rename_lens", "Rename this lens"),
+        key("X,delete", "viewer.delete_lens", "Delete this lens"),
         key("o", "viewer.open", "Open the evidence in the reader"),
     ]
 
@@ -126,7 +129,7 @@ class LensViewer(TranscriptScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "update":
             return bool(self.level.stale_reasons)
-        if action in ("change", "refine"):
+        if action in ("change", "refine", "rename_lens", "delete_lens"):
             return bool(self.level.lens)
         if action == "zoom_in":
             return self._can_zoom_in()
@@ -177,6 +180,29 @@ class LensViewer(TranscriptScreen):
                 lambda chat: lens_actions.change_block(self.app, chat, name, block),
                 over=self._chat_below,
             )
+
+    def action_rename_lens(self) -> None:
+        self.start_worker(self._rename_lens, group="lens")
+
+    def action_delete_lens(self) -> None:
+        self.start_worker(self._delete_lens, group="lens")
+
+    async def _rename_lens(self) -> None:
+        below = self._chat_below
+        old_id = self.chat.info.id
+        if name := await ask_and_rename(self.app, below, self.level.lens):
+            new_id = f"{below.info.id}#{name}"
+            higher_levels = self.levels[0].chat.info.id.removeprefix(old_id)
+            await self._reload_levels(top_id=new_id + higher_levels, focus_id=new_id)
+
+    async def _delete_lens(self) -> None:
+        below = self._chat_below
+        if not await ask_and_delete(self.app, below, self.level.lens):
+            return
+        if below is self.levels[-1].chat:
+            self.action_back()
+        else:
+            await self._reload_levels(top_id=below.info.id, focus_id=below.info.id)
 
     def action_edit(self) -> None:
         """Edit the focused lens or, from the chat's column, the lens next to it."""
