@@ -62,7 +62,7 @@ def _entry(turn: ChunkTurn, subjects: dict[int, str]) -> TurnEntry:
 
 
 def _conversation(turn: ChunkTurn) -> Iterator[_Text]:
-    replies = [placed for placed in turn.blocks if placed.block.kind == "reply"]
+    responses = [placed for placed in turn.blocks if placed.block.kind in ("reply", "tool")]
     todo_lists = [placed for placed in turn.blocks if todos.changes_list(placed.block)]
     for placed in turn.blocks:
         position, block = placed.position, placed.block
@@ -71,7 +71,7 @@ def _conversation(turn: ChunkTurn) -> Iterator[_Text]:
             yield position, block, "request", typed
             yield position, block, "pasted", pasted
         elif block.kind == "reply":
-            role: Role = "answer" if placed is replies[-1] else "reply"
+            role: Role = "answer" if placed is responses[-1] else "reply"
             yield position, block, role, block.text[:_MAX_REPLY_CHARS]
         elif block.kind == "summary":
             yield position, block, "pasted", block.text[:_MAX_PASTED_CHARS]

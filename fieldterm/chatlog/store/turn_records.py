@@ -10,9 +10,9 @@ from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.errors import DamagedArchiveError
 
 Role = Literal["request", "pasted", "answer", "reply", "work", "code", "output"]
-"""What a passage is to its turn. `pasted` is the rest of a long request, `answer` is the last
-reply, `work` is a changed file's path or a commit's subject, and `code` is the changed lines.
-`output` is any other text. It is not stored, because the index of blocks finds it."""
+"""What a passage is to its turn. `pasted` is the rest of a long request, `answer` is a reply
+that ends the turn, `work` is a changed file's path or a commit's subject, and `code` is the changed
+lines. `output` is any other text. It is not stored, because the index of blocks finds it."""
 
 ROLE_WEIGHTS: dict[Role, float] = {
     "request": 3.0, "answer": 1.5, "reply": 1.0, "work": 1.0,

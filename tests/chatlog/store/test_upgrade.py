@@ -120,7 +120,7 @@ def test_a_derivation_runs_once_for_each_version(archive, home, monkeypatch):
     index(archive)
     names = []
     for number in (1, 1, 2, 2):
-        derivation = Derivation("turns", number, lambda archive, chat: names.append(chat.name))
+        derivation = Derivation("names", number, lambda archive, chat: names.append(chat.name))
         monkeypatch.setattr(derivations, "DERIVATIONS", [derivation])
         catch_up(archive)
     assert names == ["tides/bbbbbbbb", "tides/aaaaaaaa"] * 2
