@@ -1,7 +1,7 @@
 """Turns a question into a query, and into the keywords that an answer should have."""
 
-from fieldterm.chatlog.search import Query, Term, parse_query
-from fieldterm.chatlog.search.query import Filter
+from fieldterm.chatlog.search import Query, parse_query
+from fieldterm.chatlog.search.chats.scope import as_question
 from fieldterm.chatlog.terms import terms_of
 
 _WORDS_OF_ASKING = set(
@@ -11,11 +11,7 @@ _WORDS_OF_ASKING = set(
 
 
 def question_query(question: str) -> Query:
-    query = parse_query(question)
-    if Filter("failed") in query.filters:  # In a question, this is only a word.
-        query.filters = [given for given in query.filters if given != Filter("failed")]
-        query.terms.append(Term("failed"))
-    return query
+    return as_question(parse_query(question))
 
 
 def keywords_of(query: Query) -> set[str]:
