@@ -179,7 +179,7 @@ async def test_the_app_asks_before_text_leaves_and_an_answer_opens_its_block(
         await app.type("Which chart datum?", "enter")
         assert "Send text from your archive to 127.0.0.1" in app.text
         await app.press("down", "down", "enter")
-        assert "best passages" in app.text and not provider.requests
+        assert "Use chart datum." in app.text and not provider.requests
         await app.type("?", "enter", "up", "enter")
         await wait_for_text(app, "Chart datum. [1]")
         await app.press("enter")

@@ -30,7 +30,7 @@ _INTRODUCTION = (
 class RecallScreen(BaseScreen[None]):
     ABOUT = (
         "A model searches your archive and answers your question. Every claim must cite a block"
-        " that the model has read, or it is dropped. Without a model, you get the best passages."
+        " that the model has read, or it is dropped. Without one, the chats are quoted."
     )
     CSS_PATH = "recall.tcss"
     AUTO_FOCUS = "#question"
@@ -116,7 +116,7 @@ class RecallScreen(BaseScreen[None]):
         )
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
-        model = one_line(self.services.settings.model, 50) or "no model: passages only"
+        model = one_line(self.services.settings.model, 50) or "no model: quotes only"
         return Text("Ask the archive", theme.strong), Text(model, theme.muted)
 
 
