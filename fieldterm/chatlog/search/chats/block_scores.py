@@ -4,17 +4,15 @@ from fieldterm.chatlog.search.chats.turn_scores import Feature, MatchedPassage, 
 from fieldterm.chatlog.store.turn_records import Role
 
 _MAX_TURNS = 6
-_TURN_WEIGHT = 0.7
 _SATURATION = 1.2
 _USUAL_CHARS = 400
-_LENGTH_EFFECT = 0.3
+_LENGTH_EFFECT = 0.5
 _ROLE_WEIGHTS: dict[Role, float] = {
-    "answer": 1.0, "reply": 1.0, "request": 0.9,
+    "request": 1.2, "answer": 1.0, "reply": 0.8,
     "pasted": 0.6, "work": 0.5, "code": 0.4, "output": 0.3,
 }  # fmt: skip
-_ANSWER_BONUS = 0.25
+_ANSWER_BONUS = 0.4
 """A turn's last reply often answers in other words than those of the question."""
-_REPEAT_DISCOUNT = 0.85
 
 
 def best_blocks(
@@ -24,8 +22,7 @@ def best_blocks(
     ranked = []
     for scored in turns[:_MAX_TURNS]:
         scores = _score_blocks(scored, weights)
-        for rank, position in enumerate(sorted(scores, key=lambda at: (-scores[at], at))):
-            ranked.append((scores[position] * _REPEAT_DISCOUNT**rank, scored, position))
+        ranked += [(scores[position], scored, position) for position in sorted(scores)]
     ranked.sort(key=lambda entry: -entry[0])
     return [(scored, position) for _, scored, position in ranked]
 
@@ -39,7 +36,7 @@ def _score_blocks(scored: ScoredTurn, weights: dict[Feature, float]) -> dict[int
         is_answer = role == "answer" and (is_asked or bool(match.counts))
         if is_matched and not (match.counts or is_answer):
             continue
-        score = _ROLE_WEIGHTS[role] * (_own_score(match, weights) + _TURN_WEIGHT * scored.score)
+        score = _ROLE_WEIGHTS[role] * (_own_score(match, weights) + scored.score)
         if is_answer:
             score += _ANSWER_BONUS * scored.score
         scores[position] = max(score, scores.get(position, 0))
