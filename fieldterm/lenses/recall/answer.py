@@ -19,6 +19,7 @@ from fieldterm.lenses.requests import Citation, RecallResult
 
 NO_EVIDENCE = "No evidence for that was found in the archive."
 _MAX_QUOTES = 3
+_MAX_ANSWER_CHARS = 600
 _MIN_SHARE_OF_BEST_SCORE = 0.6
 _MAX_SHARE_OF_WORDS_REPEATED = 0.7
 
@@ -40,15 +41,21 @@ def recall_offline(archive: Archive, question: str) -> RecallResult:
 
 
 def choose_quotes(ranked: Sequence[Quote]) -> list[Quote]:
-    """The best few that do not repeat each other. Those of one block keep their order in it."""
+    """The best few that do not repeat each other. Those of one chat are in the order said."""
     chosen: list[Quote] = []
+    room = _MAX_ANSWER_CHARS
     for quote in ranked:
         if len(chosen) == _MAX_QUOTES or quote.score < _MIN_SHARE_OF_BEST_SCORE * ranked[0].score:
             break
-        if not any(_repeat_each_other(quote.text, other.text) for other in chosen):
+        chars = min(len(quote.text), MAX_STATEMENT_CHARS)
+        if chars <= room and not any(_repeat_each_other(quote.text, q.text) for q in chosen):
             chosen.append(quote)
-    passages = [quote.passage for quote in chosen]
-    return sorted(chosen, key=lambda quote: (passages.index(quote.passage), quote.position))
+            room -= chars
+    chat_ids = [quote.passage.chat.id for quote in chosen]
+    return sorted(
+        chosen,
+        key=lambda q: (chat_ids.index(q.passage.chat.id), q.passage.place, q.position),
+    )
 
 
 def make_citation(chat: ChatInfo, address: str, text: str) -> Citation:

@@ -9,7 +9,7 @@ from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.search import Query
 from fieldterm.chatlog.search.chats import Moment
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.chunk_turns import chunk_turns
+from fieldterm.chatlog.store.chunk_turns import TurnBlock, chunk_turns
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.search.chats import find_chats
@@ -25,6 +25,8 @@ class Passage(Struct):
     block: Block
     chat_rank: int
     """The place of its chat among the search's results, from 0."""
+    place: tuple[int, int]
+    """Its chunk, and its position in that."""
     is_moment: bool
     """Whether the search found this very block, and not just another in its turn."""
 
@@ -35,26 +37,28 @@ class Passage(Struct):
 
 def find_passages(archive: Archive, query: Query, redactor: Redactor) -> list[Passage]:
     """The moments of the best chats, best first, and then the other prose of their turns."""
-    moments: dict[tuple[str, str], Passage] = {}
-    others: dict[tuple[str, str], Passage] = {}
     results = find_chats(archive, query, _CHATS, moments=_MOMENTS_PER_CHAT)
+    found = [(moment.chat, moment.address) for result in results for moment in result.hits]
+    passages: dict[tuple[str, str], Passage] = {}
     for rank, result in enumerate(results):
         for moment in result.hits:
-            for chat, block in _blocks_of_turn(archive, moment):
-                key = chat.id, block.address
-                if block.address == moment.address:
-                    moments[key] = Passage(chat, redactor.block(block), rank, is_moment=True)
-                elif key not in others and block.kind in PROSE_KINDS:
-                    others[key] = Passage(chat, redactor.block(block), rank, is_moment=False)
-    return [*moments.values(), *(others[key] for key in others if key not in moments)]
+            for chat, placed in _blocks_of_turn(archive, moment):
+                key = moment.chat, placed.address
+                if key not in passages and (key in found or placed.block.kind in PROSE_KINDS):
+                    block = redactor.block(placed.block)
+                    place = moment.chunk, placed.position
+                    passages[key] = Passage(chat, block, rank, place, is_moment=key in found)
+    moments = [passages.pop(key) for key in found if key in passages]
+    return [*moments, *passages.values()]
 
 
-def _blocks_of_turn(archive: Archive, moment: Moment) -> Iterator[tuple[ChatInfo, Block]]:
+def _blocks_of_turn(archive: Archive, moment: Moment) -> Iterator[tuple[ChatInfo, TurnBlock]]:
     info = archive.get(moment.chat)
     if info is None:  # The moment is in a lens, which has no turns.
         lens = Library(archive).open_chat(moment.chat)
-        yield lens.info, lens.block(moment.address)
+        _, index = lens.locate(moment.address)
+        yield lens.info, TurnBlock(index, moment.address, lens.block(moment.address))
         return
     for turn in chunk_turns(archive.excerpt(info, moment.chunk).nodes.values()):
         if any(placed.address == moment.address for placed in turn.blocks):
-            yield from ((info, placed.block) for placed in turn.blocks)
+            yield from ((info, placed) for placed in turn.blocks)

@@ -9,10 +9,11 @@ from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sentence_kinds import is_narration, refers_back, without_pleasantry
 from fieldterm.chatlog.sentences import Sentence, sentences_in, with_full_stop
 
-MAX_STATEMENT_CHARS = 360
+MAX_STATEMENT_CHARS = 300
 _MIN_WORDS_IN_LEAD_IN = 8
 _POINTS_AHEAD = re.compile(
-    r"\b(?:following|below|like this)\b|\b(?:is|are|was|be|to|with|as|by|like|that|it|will|now):$"
+    r"\b(?:following|below|like this)\b|"
+    r"\b(?:is|are|was|be|to|with|as|by|like|that|it|will|now|and|or|because):$"
 )
 
 
