@@ -47,6 +47,15 @@ def test_a_reply_answers_a_request_whose_words_it_does_not_repeat(run, home):
     assert "A Danforth holds best in soft ground." in answer
 
 
+def test_quotes_from_one_chat_are_in_the_order_said(run, home):
+    log = ClaudeLog()
+    log.turn("Look.", "The bilge pump hums all day, and the bilge stays full of brown water.")
+    log.turn("Mend it.", "The bilge pump now drains, because I cleared the weed from its inlet.")
+    log.write(home)
+    first, second = run("recall", "bilge pump", "--json").json["answer"].split("\n\n")
+    assert first.endswith("brown water. [1]") and second.endswith("its inlet. [2]")
+
+
 def test_words_that_only_a_tool_printed_are_quoted(run, cause):
     assert "barnacle overflow" in run("recall", "barnacle overflow", "--json").json["answer"]
 
@@ -86,6 +95,7 @@ def test_a_models_excerpt_of_a_long_reply_keeps_the_answer(run, home, archive):
         ("The seal split. It was old.", ["The seal split.", "The seal split. It was old."]),
         ("```\nseal = 0\n```\nThis is why.", []),
         ("The fix is:\n```\nseal = 1\n```", []),
+        ("When the pump starts on a cold morning, you'll see:\n```\nE4\n```", []),
         ("We need:\n- rope\n- tar", ["We need: rope; tar.", "rope.", "tar."]),
         ("## Summary\nIs it dry?", []),
     ],

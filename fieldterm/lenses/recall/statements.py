@@ -12,9 +12,11 @@ from fieldterm.chatlog.sentences import Sentence, sentences_in, with_full_stop
 MAX_STATEMENT_CHARS = 300
 _MIN_WORDS_IN_LEAD_IN = 8
 _POINTS_AHEAD = re.compile(
-    r"\b(?:following|below|like this)\b|"
-    r"\b(?:is|are|was|be|to|with|as|by|like|that|it|will|now|and|or|because):$"
+    r"\b(?:following|below|like this)\b|(?:\bwill|'ll|\bcan|\bshould|\bto)(?: \w+){1,2}:$|"
+    r"\b(?:is|are|was|be|to|with|as|by|like|that|it|will|now|and|or|because|"
+    r"(?:see|show|say|use|include|return|print)s?):$"
 )
+"""Matches a sentence that is unfinished without the code or the list after its colon."""
 
 
 class Statement(NamedTuple):

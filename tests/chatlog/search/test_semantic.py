@@ -47,6 +47,21 @@ def test_a_chat_is_found_by_meaning_alone(run, model, bakery):
 
 
 @pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("baking loaf project:tides", ["tides"]),
+        ("baking loaf after:2026-04", ["bakery"]),
+        ("baking loaf -sourdough -dough", ["tides"]),
+        ('baking loaf "high water"', ["tides"]),
+        ("baking loaf tool:Bash", []),
+    ],
+)
+def test_filters_and_quotes_bind_chats_found_by_meaning(run, model, bakery, query, expected):
+    found = run("search", "--chats", "--semantic", "--json", "--", query).json
+    assert [chat["name"].partition("/")[0] for chat in found] == expected
+
+
+@pytest.mark.parametrize(
     ("filters", "expected"),
     [
         ("project:tides", "tides tides"),

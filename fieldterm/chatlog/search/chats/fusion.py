@@ -6,7 +6,7 @@ from fieldterm.chatlog.search.chats.turn_scores import ScoredTurn
 
 _FIRST_PLACE_SHARE = 0.6
 """The other ranking's first turn gains this share of the best score by words."""
-_HALVING_RANK = 5
+_HALVING_RANK = 15
 """The turn at this rank gains half as much as the first."""
 
 
