@@ -61,6 +61,11 @@ def related_chats(archive: Archive, chat: ChatInfo) -> list[RelatedChat]:
         return [*found.values(), *_on_same_files(archive, chat, excluded={chat.id, *found})]
 
 
+def linked_chat_ids(archive: Archive, chat: ChatInfo) -> list[str]:
+    """The chats that a plan, a continuation or a fork links to this one. Some may be gone."""
+    return [chat_id for chat_id, _, _ in chain(_linked(archive, chat), _family(archive, chat))]
+
+
 _Candidate = tuple[str, Relation, str | None]
 """A chat's id, its relation, and the address of the block in it that shows this."""
 

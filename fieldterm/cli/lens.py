@@ -22,16 +22,17 @@ from fieldterm.cli.shared.command import (
     print_text,
     warn,
 )
+from fieldterm.cli.shared.lens_story import add_story_arguments, print_story, story_request
 from fieldterm.cli.shared.model_jobs import write_lens
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import decode_text, read_text
 from fieldterm.lenses.checks import CheckReport, check_lens
 from fieldterm.lenses.drafts import KINDS, save_draft
-from fieldterm.lenses.jobs import STORY_BRIEF, is_model_written
+from fieldterm.lenses.jobs import is_model_written
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import parse_lens
 from fieldterm.lenses.names import checked_name
-from fieldterm.lenses.requests import STORY, LensRequest
+from fieldterm.lenses.requests import LensRequest
 
 Action = Callable[[Library, argparse.Namespace], int]
 
@@ -76,9 +77,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     refine.add_argument("change", metavar="TEXT", help="the change, such as 'name the files'")
     _add_job_flags(refine)
 
-    story = add_action("story", _story, "write a lens for each chat of a project, and one over all")
-    story.add_argument("project", metavar="PROJECT", help="the project's name")
-    story.add_argument("--name", default=STORY, help="the lenses' name (default: %(default)s)")
+    story = add_action("story", _story, "tell what was done in a project, or on some days")
+    add_story_arguments(story)
     _add_brief_flag(story)
     _add_job_flags(story)
 
@@ -158,12 +158,7 @@ def _refine(library: Library, args: argparse.Namespace) -> int:
 
 def _story(library: Library, args: argparse.Namespace) -> int:
     by_model = bool(args.brief or args.model or args.script)
-    brief = ""
-    if by_model:
-        brief = args.brief or STORY_BRIEF
-    return _run_request(
-        library, args, LensRequest("story", args.project, args.name, brief), by_model
-    )
+    return _run_request(library, args, story_request(args, by_model), by_model)
 
 
 def _run_request(
@@ -176,7 +171,9 @@ def _run_request(
         job_fields = {"top": result.top, "saved": result.saved, "spend": result.spend}
         print_json(msgspec.structs.asdict(report) | job_fields)
     _print_warnings(report)
-    if not args.json:
+    if request.kind == "story" and not args.json:
+        print_story(library, result)
+    elif not args.json:
         print_text("\n".join(f"Saved {name}" for name in result.saved) or "It is up to date.")
     return 0
 

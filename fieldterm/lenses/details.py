@@ -31,7 +31,9 @@ _DETAIL = re.compile(
     | (?<![\w"])"(?P<straight>[^\s"](?:[^"\n]|\n(?!\n)){{0,2000}})"
       # Text that looks like a detail but claims nothing.
     | (?P<unchecked>
-          data:image/[^\s)]+                              # a picture's bytes
+          ^\*\*(?:(?:\d+|[A-Z][a-z]{{2}})[ –]){{2,5}}\d{{4}}\*\*    # a story's dateline, which is
+          (?:\ ·\ [\d,]+\ chats?)?(?:\ ·\ in\ .{{1,40}})?$       # made from the chats' times
+        | data:image/[^\s)]+                              # a picture's bytes
         | ^[ \t#*_]*\d{{1,3}}[.)](?=[\s*_])                  # a list's numbering
         | (?<![\w:#/.-])[\w:#/-]+\.b\d+(?:\.\.[\w:#/-]+\.b\d+)?\b   # an address
       )

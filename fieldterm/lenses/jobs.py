@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.chatlog.projects.overview import find_project
-from fieldterm.errors import FieldtermError
+from fieldterm.errors import FieldtermError, NotFoundError
 from fieldterm.lenses import drafts, names, series, staleness
 from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.citations import in_chat_order, resolve_sources
@@ -25,9 +25,10 @@ from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.record import HAND_WRITTEN, Lens, ModelUsage
 from fieldterm.lenses.requests import LensRequest, LensResult
+from fieldterm.lenses.story.draft import fits_two_screens
+from fieldterm.lenses.story.levels import OVERVIEW, draft_level, is_story_level
+from fieldterm.lenses.time_span import parse_span
 
-OVERVIEW = "overview"
-"""The name of the lens that is written over a lens which is still too long."""
 STORY_BRIEF = "The story: what was asked, what was decided and why, and what came of it."
 _MAX_OVERVIEW_LEVELS = 6
 _MAX_BLOCKS_WITHOUT_OVERVIEW = 30
@@ -114,7 +115,7 @@ class LensJob:
     async def run(self, request: LensRequest) -> LensResult:
         names.checked_name(request.name)
         if request.kind == "story":
-            glob, chat_ids = await asyncio.to_thread(_project_chats, self._library, request.chat)
+            glob, chat_ids = await asyncio.to_thread(_story_chats, self._library, request)
             await self._write_for_each_chat(chat_ids, request)
             self._on_progress("the whole project")
             series_name = f"{names.SERIES}{glob}@{request.name}"
@@ -161,6 +162,9 @@ class LensJob:
     async def _write_lens(self, request: LensRequest) -> _Outcome:
         chat = await asyncio.to_thread(self._library.open_chat, request.chat)
         plan = await asyncio.to_thread(_make_plan, self._library, chat, request)
+        is_offline = self._author.name == drafts.DRAFTED
+        if is_offline and not plan.brief and is_story_level(chat.info.id, request.name):
+            return await asyncio.to_thread(self._write_story_level, chat, request.name, plan)
         if plan.changes_nothing():
             return _Outcome(None)
         replaced = await asyncio.to_thread(self._replaced_blocks, chat, request, plan)
@@ -173,10 +177,36 @@ class LensJob:
             raise drafts.NothingToDraftError(
                 f"There is nothing to write about in {chat.info.name}."
             )
-        report = await asyncio.to_thread(self._save, chat, request.name, plan, added)
+        blocks = in_chat_order(chat, plan.kept, added)
+        report = await asyncio.to_thread(self._save, chat, request.name, plan, blocks, added)
         if plan.earlier:
             return _Outcome(report)
         return _Outcome(report, self._needs_overview(plan.ranges[0], added))
+
+    def _write_story_level(self, chat: Chat, name: str, plan: _Plan) -> _Outcome:
+        drafted = draft_level(self._library, chat)
+        report = self._replace_drafted(chat, name, plan, drafted)
+        return _Outcome(report, chat.info.source == "series" and not fits_two_screens(drafted))
+
+    def _replace_drafted(
+        self, chat: Chat, name: str, plan: _Plan, drafted: list[LensBlock]
+    ) -> CheckReport | None:
+        """Put a whole new draft in the place of the old one, keeping what others wrote.
+
+        This is for a lens in which a new turn or chat changes the earlier blocks too.
+        """
+        kept = []
+        if plan.earlier:
+            authors = dict(
+                zip(plan.earlier.blocks, staleness.authors_of(plan.earlier), strict=True)
+            )
+            kept = [block for block in plan.kept if authors[block] != drafts.DRAFTED]
+        rewritten_by_others = {_cited(chat, block) for block in kept}
+        added = [block for block in drafted if _cited(chat, block) not in rewritten_by_others]
+        blocks = in_chat_order(chat, added, kept)
+        if plan.earlier and plan.changes_nothing() and blocks == plan.earlier.blocks:
+            return None
+        return self._save(chat, name, plan, blocks, added)
 
     def _replaced_blocks(self, chat: Chat, request: LensRequest, plan: _Plan) -> list[LensBlock]:
         """Return the blocks of the earlier version that the author may see."""
@@ -198,10 +228,13 @@ class LensJob:
         covered_size = sum(block.size for block in covered)
         return 3 * written_size < 2 * covered_size
 
-    def _save(self, chat: Chat, name: str, plan: _Plan, added: list[LensBlock]) -> CheckReport:
+    def _save(
+        self, chat: Chat, name: str, plan: _Plan, blocks: list[LensBlock], added: list[LensBlock]
+    ) -> CheckReport:
+        """Save the lens as `blocks`, of which `added` were written by this job."""
         library = self._library
         earlier = plan.earlier
-        markup = write_lens(in_chat_order(chat, plan.kept, added))
+        markup = write_lens(blocks)
         with library.locked():
             if earlier and library.read(chat, name).markup != earlier.markup:
                 raise FieldtermError(
@@ -260,7 +293,7 @@ def draft_overview(library: Library, chat: Chat, name: str) -> bool:
 def blocks_to_cover(library: Library, request: LensRequest) -> list[list[Block]]:
     """Return the ranges that an author would be given, overviews aside, to estimate the cost."""
     if request.kind == "story":
-        _, chat_ids = _project_chats(library, request.chat)
+        _, chat_ids = _story_chats(library, request)
         ranges = []
         for chat_id in chat_ids:
             ranges += blocks_to_cover(library, _draft_or_update(library, chat_id, request))
@@ -309,6 +342,10 @@ def _ranges_holding(chat: Chat, addresses: set[str]) -> list[list[Block]]:
     return [group for group in groups if any(block.address in addresses for block in group)]
 
 
+def _cited(chat: Chat, block: LensBlock) -> frozenset[str]:
+    return frozenset(cited.address for cited in resolve_sources(chat, block.sources).blocks)
+
+
 def _has_lens(library: Library, chat: ChatInfo, name: str) -> bool:
     return any(entry.name == name for entry in library.lenses(chat))
 
@@ -320,8 +357,17 @@ def _draft_or_update(library: Library, chat_name: str, request: LensRequest) -> 
     return LensRequest("draft", chat_name, request.name, request.brief)
 
 
-def _project_chats(library: Library, project: str) -> tuple[str, list[str]]:
-    """Return a glob that matches the project's chats, and their ids, oldest first."""
-    chats = library.archive.chats()
-    glob = series.project_glob(find_project(library.archive, project).name, chats)
-    return glob, [chat.id for chat in series.members(glob, chats, library.archive.roots())]
+def _story_chats(library: Library, request: LensRequest) -> tuple[str, list[str]]:
+    """Return a glob that matches the story's chats, and their ids, oldest first."""
+    archive = library.archive
+    chats = archive.chats()
+    span = parse_span(request.since, request.until)
+    glob = "**"
+    if request.chat or not span.prefix:
+        glob = series.project_glob(find_project(archive, request.chat).name, chats)
+    glob = span.prefix + glob
+    members = series.members(glob, chats, archive.roots())
+    if not members:
+        of_project = f" of {request.chat}" if request.chat else ""
+        raise NotFoundError(f"No chat{of_project} was active {span.in_words}.")
+    return glob, [chat.id for chat in members]

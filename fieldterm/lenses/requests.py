@@ -13,10 +13,14 @@ STORY = "story"
 class LensRequest(Struct, omit_defaults=True):
     kind: Literal["draft", "update", "refine", "story"]
     chat: str
-    """The chat's name, or for a story the project's."""
+    """The chat's name, or for a story the project's, which is empty for all projects."""
     name: str = STORY
     brief: str = ""
     """What the lens should tell, or for a refinement what to change."""
+    since: str = ""
+    """For a story, the first day whose chats it tells, as YYYY-MM-DD."""
+    until: str = ""
+    """Likewise the last day."""
 
 
 class LensResult(Struct):

@@ -11,6 +11,7 @@ from fieldterm.chatlog.projects.overview import chats_of_project
 from fieldterm.chatlog.sources.shared.chat_names import worktree_aliases
 from fieldterm.lenses.as_chat import with_counts
 from fieldterm.lenses.globs import Glob, escape_glob
+from fieldterm.lenses.time_span import split_span
 
 _WHOLE_PROJECT = "project:"
 
@@ -101,7 +102,8 @@ def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[
     """Return the chats that match, oldest first, except that Field's chats keep Field's order."""
     ordered = []
     dated = []
-    for chat in _matching(glob, list(chats)):
+    span, glob = split_span(glob)
+    for chat in filter(span.includes, _matching(glob, list(chats))):
         if chat.order:
             ordered.append(chat)
         else:
@@ -120,7 +122,11 @@ def project_glob(project: str, chats: Sequence[ChatInfo]) -> str:
     if any(chat.name.startswith(f"{project}/") or chat.project_aliases for chat in own):
         return f"{_WHOLE_PROJECT}{project}"
     # The names of Field's chats do not begin with their project.
-    return "{" + ",".join(sorted(escape_glob(chat.name) for chat in own)) + "}"
+    return glob_of_names(own)
+
+
+def glob_of_names(chats: Iterable[ChatInfo]) -> str:
+    return "{" + ",".join(sorted(escape_glob(chat.name) for chat in chats)) + "}"
 
 
 def _matching(glob: str, chats: Sequence[ChatInfo]) -> list[ChatInfo]:

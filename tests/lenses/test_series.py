@@ -176,6 +176,8 @@ async def test_a_model_is_not_shown_what_it_wrote_of_a_forgotten_chat(run, libra
     shown = []
 
     class Summariser(OfflineAuthor):
+        name = "a-model"
+
         async def write_blocks(self, chat, name, blocks, brief, earlier):
             shown.extend(earlier)
             return [LensBlock("summary", " ".join(texts(blocks)), (address_range(blocks),))]

@@ -19,6 +19,10 @@ def add_filter_flags(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             flag, metavar=metavar, type=parse, action="append", default=[], help=description
         )
+    add_date_flags(group)
+
+
+def add_date_flags(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--since", metavar="DATE", type=_date(dates.start_of), help=f"such as {dates.EXAMPLES}"
     )

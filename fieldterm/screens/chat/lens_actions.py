@@ -13,10 +13,11 @@ from fieldterm.chatlog.views import address_range
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import drafts, edits
 from fieldterm.lenses.checks import CheckReport
-from fieldterm.lenses.jobs import OVERVIEW, draft_overview, is_model_written
+from fieldterm.lenses.jobs import draft_overview, is_model_written
 from fieldterm.lenses.markup import LensBlock, write_lens
 from fieldterm.lenses.names import checked_name
 from fieldterm.lenses.requests import LensRequest
+from fieldterm.lenses.story.levels import OVERVIEW
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.chat.block_editor import PLACEHOLDER, BlockDraft, BlockEditor
 from fieldterm.screens.dialogs import Choice, Picker, Prompt
