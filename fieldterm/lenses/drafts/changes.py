@@ -17,7 +17,7 @@ from fieldterm.lenses.drafts.format import (
     grounded_name,
     spell_times,
 )
-from fieldterm.lenses.drafts.turns import is_prose, turns_of
+from fieldterm.lenses.drafts.turns import is_in_lens, is_prose, request_text, steps_of, turns_of
 from fieldterm.lenses.markup import LensBlock
 
 _CHANGING_COMMAND = re.compile(
@@ -46,17 +46,17 @@ def draft_changes(chat: Chat) -> list[LensBlock]:
     histories: dict[str, _History] = {}
     blocks = []
     for turn in turns_of(chat):
-        reason_block = turn.requests[0] if turn.request_text else None
-        for block in turn.work:
+        reason_block = turn.request if request_text(turn) else None
+        for block in steps_of(turn):
             if is_prose(block):
                 reason_block = block
-                if block.address.startswith("lens:"):
+                if is_in_lens(block):
                     sentences = _sentences_about_changes(block)
                     blocks += grounded_blocks("summary", sentences, [block], cite_each([block]))
             for change in _describe_changes(block, chat.info.folder):
                 history = histories.setdefault(change, _History())
                 if reason_block and reason_block.address not in history.reasons:
-                    _add_reason(history, reason_block, turn.request_text)
+                    _add_reason(history, reason_block, request_text(turn))
                 history.cited.append(block)
                 history.edits += 1
     for change, history in histories.items():
@@ -88,13 +88,13 @@ def _describe_changes(block: Block, folder: str) -> list[str]:
     return [f"Ran {as_code(command, 160)}" for command in commands]
 
 
-def _add_reason(history: _History, reason_block: Block, request_text: str) -> None:
+def _add_reason(history: _History, reason_block: Block, request: str) -> None:
     if len(history.reasons) >= _MAX_REASONS:
         return
     if is_prose(reason_block):
         sentences = summarize_intent(reason_block.text, _MAX_QUOTE_CHARS)
     else:
-        sentences = summarize_request(request_text, _MAX_QUOTE_CHARS)
+        sentences = summarize_request(request, _MAX_QUOTE_CHARS)
     history.reasons[reason_block.address] = " ".join(map(with_full_stop, sentences))
     history.cited.append(reason_block)
 

@@ -91,11 +91,16 @@ def grounded_blocks(
     """
     parts = [part for part in parts if part]
     evidence = Evidence(cited)
-    text = " ".join(parts)
+    text = _joined(parts)
     if evidence.ungrounded(text):
         text = ""
         for part in parts:
-            longer = f"{text} {part}".strip()
+            longer = _joined([text, part])
             if not evidence.ungrounded(longer):
                 text = longer
     return [LensBlock(role, text, sources)] if text else []
+
+
+def _joined(parts: Iterable[str]) -> str:
+    """Join with spaces, except before a part that begins a new line."""
+    return " ".join(parts).replace(" \n", "\n").strip()

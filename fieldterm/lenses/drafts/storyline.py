@@ -1,224 +1,152 @@
-"""The `storyline` draft: for each turn, the request, the steps taken and the outcome."""
+"""The `storyline` draft: what the person wanted, what came of each request, and what is open."""
 
-import math
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import groupby
 
 from fieldterm.chatlog.addresses import node_of
+from fieldterm.chatlog.card.ending import find_ending
+from fieldterm.chatlog.card.open_items import find_open_items
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
-from fieldterm.chatlog.sentences import with_full_stop
-from fieldterm.chatlog.text import one_line
-from fieldterm.lenses.drafts.episodes import draft_episodes, summarize_member
+from fieldterm.chatlog.sentence_kinds import is_narration
+from fieldterm.chatlog.sentences import sentences_in, shorten, with_full_stop
+from fieldterm.chatlog.turns import Turn
+from fieldterm.lenses.drafts.exchanges import Exchange, exchanges_of
 from fieldterm.lenses.drafts.extracts import summarize_replies, summarize_request
 from fieldterm.lenses.drafts.format import (
     as_code,
+    cite_each,
     cite_range,
-    error_line,
     grounded_blocks,
-    grounded_name,
     list_some,
-    spell_count,
     total_length,
 )
-from fieldterm.lenses.drafts.turns import Turn, is_action, is_prose, turns_of
+from fieldterm.lenses.drafts.selection import select
+from fieldterm.lenses.drafts.statements import Statement, count_words, join_statements, lay_out
+from fieldterm.lenses.drafts.turns import is_in_lens, is_prose, steps_of, turns_of
 from fieldterm.lenses.markup import LensBlock
 
 COMPRESSION = 8.2
 """How many times shorter than a long chat its storyline is."""
 LONG_CHAT = 4_000
-"""The characters from which a chat is long. A shorter one is only halved."""
-_MIN_BLOCK_CHARS = 72
-_MAX_BLOCK_CHARS = 640
-_MIN_STEP_CHARS = 3_000
-_MIN_STEP_ACTIONS = 3
-_MAX_STEP_SUMMARIES = 4
-_MAX_STEPS = 8
-_MAX_REPLIES = 40
-_FILE = re.compile(r"[^\s*]*\w\.\w+")
-
-
-@dataclass(frozen=True, slots=True)
-class _Section:
-    """The part of a turn that one lens block covers: the request, or one step of the work."""
-
-    turn: Turn
-    blocks: list[Block]
-    is_request: bool = False
-    is_outcome: bool = False
-
-    @property
-    def weight(self) -> float:
-        """Its share of the lens's length. Prose counts towards it, and tool output does not."""
-        weight = math.sqrt(sum(block.size for block in self.blocks if not is_action(block)))
-        if self.is_request or self.is_outcome:
-            weight *= 1.5
-        return weight + 6
+"""The characters from which a chat is long."""
+_MAX_WORDS = 600
+_MIN_WORDS_PER_TURN = 8
+"""A chat with very many turns gets more than `_MAX_WORDS`."""
+_SHORT_CHAT_WORDS = 150
+_MAX_MEMBER_CHARS = 200
+_MAX_OPEN_ITEMS = 4
 
 
 def draft_storyline(chat: Chat) -> list[LensBlock]:
+    if len(chat.nodes) > 1 and all(node_id.startswith("lens:") for node_id in chat.nodes):
+        members = groupby(chat.branch(), lambda block: node_of(block.address))
+        return [block for _, member in members for block in _summarize_member(list(member))]
+
     turns = turns_of(chat)
-    is_series_of_lenses = len(chat.nodes) > 1 and all(
-        node_id.startswith("lens:") for node_id in chat.nodes
-    )
-    if is_series_of_lenses:
-        members = groupby(turns, lambda turn: node_of(turn.blocks[0].address))
-        return [block for _, member in members for block in summarize_member(list(member))]
-
-    size = sum(turn.size for turn in turns)
-    is_long = size >= LONG_CHAT
-    budget = size / COMPRESSION if is_long else size / 2
-    sections = [section for turn in turns for section in _sections_of(turn)]
-    if is_long and len(sections) * _MIN_BLOCK_CHARS > budget:
-        return draft_episodes(turns, budget)
-
-    # Start with generous limits, and shrink them until the draft fits its budget.
-    weights = [section.weight for section in sections]
-    scale = min(1.3 * budget / (sum(weights) or 1), 12)
-    while True:
-        limits = [_block_limit(scale * weight) for weight in weights]
-        summaries = list(map(_summarize_section, sections, limits))
-        blocks = [block for summary in summaries for block in summary]
-        length = total_length(blocks)
-        if length <= budget:
-            return _finish_cut_sentences(sections, summaries, budget - length)
-        if max(limits) == _MIN_BLOCK_CHARS:
-            return draft_episodes(turns, budget) if is_long else blocks
-        scale *= min(0.93, budget / length)
-
-
-def _block_limit(chars: float) -> int:
-    return int(min(max(chars, _MIN_BLOCK_CHARS), _MAX_BLOCK_CHARS))
-
-
-def _finish_cut_sentences(
-    sections: Sequence[_Section], summaries: list[list[LensBlock]], spare_chars: float
-) -> list[LensBlock]:
-    """Spend the rest of the budget on sentences that were cut short, starting from the end."""
-    for index in reversed(range(len(sections))):
-        summary = summaries[index]
-        if summary and "…" in summary[0].text:
-            longer = _summarize_section(sections[index], total_length(summary))
-            cost = total_length(longer) - total_length(summary)
-            if longer and "…" not in longer[0].text and cost <= spare_chars:
-                summaries[index] = longer
-                spare_chars -= cost
-    return [block for summary in summaries for block in summary]
-
-
-def _sections_of(turn: Turn) -> Iterator[_Section]:
-    if turn.request_text:
-        yield _Section(turn, turn.requests, is_request=True)
-    steps = _split_into_steps(turn.work)
-    for step in steps:
-        yield _Section(turn, step, is_outcome=step is steps[-1])
-
-
-def _split_into_steps(work: Sequence[Block]) -> list[list[Block]]:
-    """Start a new step where the agent speaks again, once the step before has done enough."""
-    total_size = sum(min(block.size, _MIN_STEP_CHARS) for block in work)
-    step_size = max(_MIN_STEP_CHARS, total_size / _MAX_STEPS)
-    steps: list[list[Block]] = []
-    size = actions = summaries = 0
-    for block in work:
-        has_enough_actions = actions >= _MIN_STEP_ACTIONS
-        is_full = (size >= step_size and has_enough_actions) or summaries >= _MAX_STEP_SUMMARIES
-        is_final_report = block is work[-1] and has_enough_actions and block.size > 300
-        if not steps or (is_prose(block) and (is_full or is_final_report)):
-            steps.append([])
-            size = actions = summaries = 0
-        steps[-1].append(block)
-        size += min(block.size, _MIN_STEP_CHARS)
-        if is_action(block):
-            actions += 1
-        elif block.kind == "summary":
-            summaries += 1
-    return steps
-
-
-def _summarize_section(section: _Section, max_chars: int) -> list[LensBlock]:
-    blocks = section.blocks
-    if section.is_request:
-        role = "you" if blocks[0].kind == "user" else "summary"
-        request = section.turn.request_text
-        parts = summarize_request(request, max_chars) or [as_code(request)]
-    else:
-        role = "summary" if any(block.kind == "summary" for block in blocks) else "ai"
-        parts = _summarize_step(section, max_chars)
-    return grounded_blocks(role, parts, blocks, cite_range(blocks))
-
-
-def _summarize_step(step: _Section, max_chars: int) -> list[str]:
-    """Return the step's best sentences, followed by a note of what its tools did."""
-    blocks = step.blocks
-    note = _describe_actions(blocks, include_reads=max_chars > 2 * _MIN_BLOCK_CHARS)
-    max_chars = max(max_chars - len(note) // 2, _MIN_BLOCK_CHARS)
-    is_conclusion = step.is_outcome and is_prose(blocks[-1])
-    sentences = summarize_replies(
-        _sample_replies(blocks), max_chars, step.turn.request_text, is_conclusion=is_conclusion
-    )
-    if blocks[-1].kind == "failure":
-        error = error_line(blocks[-1], max(max_chars, 160))
-        note = f"{note} Ended in a failure: {error}".strip()
-    elif not (sentences or note):
-        note = _describe_wordless_step(blocks)
-    if not note:
-        return sentences
-    return [*map(with_full_stop, sentences), note]
-
-
-def _sample_replies(blocks: Sequence[Block]) -> list[str]:
-    """Return evenly spaced replies, ending with the last. Only a few sentences will fit anyway."""
-    replies = [block for block in blocks if is_prose(block)]
-    stride = 1 + len(replies) // _MAX_REPLIES
-    return [reply.text for reply in reversed(replies[::-stride])]
-
-
-def _describe_actions(blocks: Sequence[Block], *, include_reads: bool) -> str:
-    """Say in parentheses what the tools did, which replies tend to leave out."""
-    succeeded = [block.tool for block in blocks if block.tool and not block.tool.failed]
-    phrases = []
-    tasks = [one_line(tool.gist, 60) for tool in succeeded if tool.family == "agents" and tool.gist]
-    if tasks:
-        phrases.append(f"delegated: {list_some(tasks, separator=' / ')}")
-    changed = [name for block in blocks for name in _changed_files(block)]
-    if changed:
-        phrases.append(f"changed {list_some(changed)}")
-    lookups = [tool for tool in succeeded if tool.family == "web"]
-    if lookups:
-        phrases.append(spell_count(len(lookups), "web lookup"))
-    read = [
-        as_code(_file_name(tool.gist))
-        for tool in succeeded
-        if tool.family == "reading" and _FILE.fullmatch(tool.gist)
-    ]
-    if read and include_reads and not phrases:
-        phrases.append(f"read {list_some(read)}")
-    failed = [as_code(call.name) for call in calls_in(blocks) if call.failed]
-    if failed:
-        phrases.append(f"{list_some(failed, 2)} failed")
-    return f"({'; '.join(phrases)})" if phrases else ""
-
-
-def _changed_files(block: Block) -> list[str]:
-    if block.tool is None or block.tool.failed:
+    exchanges = exchanges_of(turns, chat.info.folder)
+    if not exchanges:
         return []
-    names = [grounded_name(_file_name(path), block) for path in block.tool.changed]
-    return [name for name in names if name]
+    exchanges[0].weight += 0.6
+    exchanges[-1].weight += 0.2
+    closing = _left_open(chat, turns)
+
+    size = sum(len(turn.text) + sum(step.size for step in steps_of(turn)) for turn in turns)
+    max_words: float = max(_MAX_WORDS, _MIN_WORDS_PER_TURN * len(turns))
+    if size < LONG_CHAT:
+        max_words = _SHORT_CHAT_WORDS
+    max_words -= sum(count_words(block.text) for block in closing)
+    while True:
+        selection = select(exchanges, max_words)
+        blocks = []
+        for exchange in exchanges:
+            if exchange in selection.chosen:
+                blocks += _tell(exchange, selection.chosen[exchange])
+        blocks += closing
+        excess = total_length(blocks) * COMPRESSION / max(size, 1)
+        if size < LONG_CHAT or excess <= 1 or selection.words > max_words:
+            return blocks
+        max_words = min(selection.words - 1, selection.words / excess)
 
 
-def _file_name(path: str) -> str:
-    return re.split(r"[/\\]", path)[-1] or path
+def _tell(exchange: Exchange, chosen: Sequence[Statement]) -> list[LensBlock]:
+    """Write a block for the request, and one for what came of it."""
+    steps = steps_of(exchange.turn)
+    request = exchange.turn.request
+    outcome = _outcome(exchange, chosen)
+    if steps and not outcome and (request is None or is_prose(steps[-1])):
+        outcome = [_describe(steps)]
+    answer = grounded_blocks("ai", outcome, steps, cite_range(steps)) if steps else []
+    if request is None:
+        return answer
+
+    asked = [statement for statement in exchange.asked if statement in chosen]
+    parts = join_statements(asked) if len(asked) > 1 else [said.text for said in asked]
+    if exchange.label and parts and not (is_in_lens(request) or exchange.context):
+        parts[0] = f"**{exchange.label}:** {parts[0]}"
+    # Work that nothing is said about is still found by zooming into its request.
+    own = [request] if answer else [request, *steps]
+    sources = (*cite_each(exchange.context), *cite_range(own))
+    return grounded_blocks("you", parts, [*exchange.context, *own], sources) + answer
 
 
-def _describe_wordless_step(blocks: Sequence[Block]) -> str:
-    if calls := calls_in(blocks):
-        return f"(used {list_some(as_code(call.name) for call in calls)})"
-    if any(block.images for block in blocks):
+def _outcome(exchange: Exchange, chosen: Sequence[Statement]) -> list[str]:
+    """Return what was reported, then what was only suggested, and then the log's records."""
+    answered = [statement for statement in exchange.answered if statement in chosen]
+    parts = lay_out([statement for statement in answered if not statement.is_suggestion])
+    if suggested := lay_out([statement for statement in answered if statement.is_suggestion]):
+        # One part, so that no suggestion can be left without its label.
+        parts.append(f"\n\n**Suggested:** {' '.join(suggested)}")
+    return parts + [f"\n\n{record}" for record in exchange.records]
+
+
+def _describe(steps: Sequence[Block]) -> str:
+    """Say what a turn holds if it has no statement."""
+    if any(block.images for block in steps):
         return "(a picture)"
-    if any(map(is_prose, blocks)):
+    if not is_prose(steps[-1]):
+        return f"(used {list_some(as_code(call.name) for call in calls_in(steps)) or 'no tool'})"
+    sentences = [sentence.text for sentence in sentences_in(steps[-1].text)]
+    if not sentences:
         return "(code or a table)"
-    return as_code(blocks[-1].text)
+    if sentences[-1].endswith("?"):
+        return f"**Asked:** {shorten(sentences[-1], _MAX_MEMBER_CHARS)}"
+    is_brief = len(sentences) == 1 and not (is_narration(sentences[0]) or sentences[0][-1] == ":")
+    return shorten(sentences[0], _MAX_MEMBER_CHARS) if is_brief else ""
+
+
+def _left_open(chat: Chat, turns: Sequence[Turn]) -> list[LensBlock]:
+    if any(map(is_in_lens, turns[-1].work)):
+        return []
+    is_coding_chat = bool(chat.info.folder)
+    ending = find_ending(turns, is_coding_chat=is_coding_chat)
+    if ending is None:
+        return []
+    items = find_open_items(turns, ending)
+    parts = []
+    for kind, group in groupby(items, lambda item: item.kind):
+        texts = [item.text for item in group]
+        if kind == "request":  # The request is shown just above.
+            parts.append(ending.text.partition(" Before it:")[0])
+        elif kind == "todo":
+            parts.append(f"Not done: {list_some(texts, separator='; ')}.")
+        elif kind != "question":
+            parts += map(with_full_stop, texts[:_MAX_OPEN_ITEMS])
+        elif is_coding_chat:  # A web chat's closing question is nearly always a courtesy.
+            parts.append(f"The agent asked: {' '.join(texts)}")
+    addresses = {ending.block.address, *(item.address for item in items)}
+    cited = [block for block in chat.branch() if block.address in addresses]
+    blocks = grounded_blocks("summary", parts, cited, cite_each(cited))
+    return [LensBlock("summary", f"**Left open:** {block.text}", block.sources) for block in blocks]
+
+
+def _summarize_member(cited: Sequence[Block]) -> list[LensBlock]:
+    """Say how one chat in a series of lenses began, and how it ended."""
+    first = cited[0]
+    parts = [with_full_stop(text) for text in summarize_request(first.text, _MAX_MEMBER_CHARS)]
+    replies = [block for block in cited[1:] if block.kind == "reply"]
+    for last in (replies or list(filter(is_prose, cited[1:])))[-1:]:
+        if ending := " ".join(summarize_replies([last.text], _MAX_MEMBER_CHARS)):
+            parts.append(f"In the end: {ending}" if len(cited) > 2 else f"→ {ending}")
+    return grounded_blocks("summary", parts, cited, cite_range(cited))

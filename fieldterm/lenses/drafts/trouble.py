@@ -8,17 +8,17 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.chatlog.sentences import sentences_in, shorten, with_full_stop
+from fieldterm.chatlog.turns import Turn
 from fieldterm.lenses.drafts.extracts import summarize_replies
 from fieldterm.lenses.drafts.format import (
     as_code,
     cite_each,
-    cite_range,
     error_line,
     grounded_blocks,
     list_some,
     spell_times,
 )
-from fieldterm.lenses.drafts.turns import Turn, is_prose, turns_of
+from fieldterm.lenses.drafts.turns import is_in_lens, is_prose, request_text, steps_of, turns_of
 from fieldterm.lenses.markup import LensBlock
 
 _COMPLAINT = re.compile(
@@ -47,7 +47,7 @@ def draft_trouble(chat: Chat) -> list[LensBlock]:
         blocks += _draft_failures(turn, is_last=turn is turns[-1])
         # A lens has no failed blocks, only words about them.
         for block in turn.work:
-            if block.address.startswith("lens:") and (complaints := _complaints_in(block.text)):
+            if is_in_lens(block) and (complaints := _complaints_in(block.text)):
                 blocks += grounded_blocks("summary", complaints, [block], cite_each([block]))
     return blocks
 
@@ -59,11 +59,11 @@ def _complaints_in(text: str) -> list[str]:
 
 def _draft_complaint(turn: Turn) -> list[LensBlock]:
     """If the person complained, write a block for that and one for the answer."""
-    complaints = _complaints_in(turn.request_text)
-    if not complaints or turn.requests[0].kind != "user":
+    complaints = _complaints_in(request_text(turn))
+    if not complaints or turn.request is None:
         return []
-    blocks = grounded_blocks("you", complaints, turn.requests, cite_range(turn.requests))
-    replies = [block for block in turn.work if is_prose(block)]
+    blocks = grounded_blocks("you", complaints, [turn.request], cite_each([turn.request]))
+    replies = [block for block in steps_of(turn) if is_prose(block)]
     if not (blocks and replies):
         return blocks
     # The first full reply tends to hold the diagnosis, and the last one the ending.
@@ -72,14 +72,14 @@ def _draft_complaint(turn: Turn) -> list[LensBlock]:
     parts = [
         with_full_stop(sentence)
         for reply in cited
-        for sentence in summarize_replies([reply.text], _MAX_QUOTE_CHARS, turn.request_text)
+        for sentence in summarize_replies([reply.text], _MAX_QUOTE_CHARS)
     ]
     return blocks + grounded_blocks("ai", parts, cited, cite_each(cited))
 
 
 def _draft_failures(turn: Turn, *, is_last: bool) -> Iterator[LensBlock]:
     """Write one block for each attempt that failed, however often it was tried."""
-    work = turn.work
+    work = steps_of(turn)
     failures, successes = _find_failures(work)
     for attempt, indexes in failures.items():
         failed = [work[index] for index in indexes]
@@ -89,7 +89,7 @@ def _draft_failures(turn: Turn, *, is_last: bool) -> Iterator[LensBlock]:
         reply_index = next((index for index in following if is_prose(work[index])), None)
         if reply_index is not None:
             reply = work[reply_index].text
-            if sentences := summarize_replies([reply], _MAX_QUOTE_CHARS, error_line(failed[-1])):
+            if sentences := summarize_replies([reply], _MAX_QUOTE_CHARS):
                 parts.append(f"Then: {' '.join(map(with_full_stop, sentences))}")
             cited_indexes.add(reply_index)
         if attempt in successes:

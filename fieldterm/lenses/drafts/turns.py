@@ -1,69 +1,66 @@
-"""Splitting the current branch into turns, each a request and the work that followed it."""
+"""The turns of a chat, a lens or a series, as drafts read them."""
 
-from dataclasses import dataclass, field
+from msgspec.structs import replace
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.turns import COMMAND, GO_ON
-
-
-@dataclass(slots=True)
-class Turn:
-    requests: list[Block] = field(default_factory=list)
-    work: list[Block] = field(default_factory=list)
-    """The blocks that followed the request, apart from injected context and recaps."""
-
-    @property
-    def request_text(self) -> str:
-        """What the person typed, without the name of any slash command."""
-        return "\n\n".join(filter(None, map(_without_command, self.requests)))
-
-    @property
-    def blocks(self) -> list[Block]:
-        return [*self.requests, *self.work]
-
-    @property
-    def size(self) -> int:
-        return sum(block.size for block in self.blocks)
+from fieldterm.chatlog.turns import COMMAND, GO_ON, Turn, split_turns
 
 
 def turns_of(chat: Chat) -> list[Turn]:
-    """Split the chat. A bare "go on" continues its turn, and a command with no work is no turn."""
-    turns = [Turn()]
+    """Split the current branch. No turn runs on from one member of a series into the next."""
+    members: list[list[Block]] = [[]]
     for node in chat.path_to(chat.head):
-        if node.label:  # The next member of a series begins here.
-            turns.append(Turn())
-        for block in node.blocks:
-            turn = turns[-1]
-            if block.kind == "user":
-                continues_turn = turn.work and GO_ON.fullmatch(block.text.strip())
-                if not continues_turn:
-                    turns.append(Turn([block]))
-            elif block.kind == "context":
-                is_first_block = len(turns) == 1 and not (turn.requests or turn.work)
-                if is_first_block and chat.info.parent:  # This is a sub-agent's task.
-                    turn.requests.append(block)
-            elif block.kind not in ("summary", "queued") or node.id.startswith("lens:"):
-                turn.work.append(block)
-    for turn in turns:
-        while turn.work and not (is_prose(turn.work[-1]) or is_action(turn.work[-1])):
-            turn.work.pop()
-    return [turn for turn in turns if turn.work or not _is_only_commands(turn)]
+        if node.label:
+            members.append([])
+        members[-1] += map(_as_spoken, node.blocks)
+    first = members[0]
+    if chat.info.parent and first and first[0].kind == "context":  # This is a sub-agent's task.
+        first[0] = replace(first[0], kind="user")
+    return [turn for blocks in members for turn in _join_resumed(split_turns(blocks))]
+
+
+def request_text(turn: Turn) -> str:
+    """Return what the person typed, without the name of any slash command."""
+    command = COMMAND.match(turn.text)
+    return turn.text[command.end() :] if command else turn.text
+
+
+def steps_of(turn: Turn) -> list[Block]:
+    """Return what the agent said and did, without its thinking."""
+    return [block for block in turn.responses if block.kind != "thinking"]
 
 
 def is_prose(block: Block) -> bool:
     return block.kind in ("reply", "summary")
 
 
-def is_action(block: Block) -> bool:
-    return block.kind in ("tool", "failure", "build")
+def is_in_lens(block: Block) -> bool:
+    return block.address.startswith("lens:")
 
 
-def _without_command(block: Block) -> str:
-    text = block.text.strip()
-    command = COMMAND.match(text)
-    return text[command.end() :] if command else text
+def _as_spoken(block: Block) -> Block:
+    """A lens's summary is read as a reply. In a chat, a summary is a recap that nobody typed."""
+    if block.kind == "summary" and is_in_lens(block):
+        return replace(block, kind="reply")
+    return block
 
 
-def _is_only_commands(turn: Turn) -> bool:
-    return all(COMMAND.match(block.text.strip()) for block in turn.requests)
+def _join_resumed(turns: list[Turn]) -> list[Turn]:
+    """Join a turn that was cut short to the one in which the person only said to go on."""
+    joined: list[Turn] = []
+    for turn in turns:
+        if joined and _resumes(turn, joined[-1]):
+            joined[-1].work += turn.work
+        else:
+            joined.append(turn)
+    return joined
+
+
+def _resumes(turn: Turn, previous: Turn) -> bool:
+    steps = steps_of(previous)
+    if steps and steps[-1].kind == "reply" and not previous.interruption:
+        return False
+    if turn.text == previous.text:
+        return True
+    return bool(GO_ON.fullmatch(turn.text)) and turn.arrival != "answer"
