@@ -50,6 +50,9 @@ def contents(folder=None):
             db.execute(f"INSERT INTO {tier} ({tier}) VALUES ('integrity-check')")
             db.execute(f"CREATE VIRTUAL TABLE temp.{tier}_words USING fts5vocab(main, {tier}, row)")
             words[tier] = db.execute(f"SELECT * FROM {tier}_words").fetchall()
+        db.execute("CREATE VIRTUAL TABLE temp.turn_words USING fts5vocab(main, turn_postings, row)")
+        words["turns"] = db.execute("SELECT term, doc FROM turn_words").fetchall()
+        words["turn vocabulary"] = db.execute("SELECT * FROM turn_vocabulary").fetchall()
         hits = {
             word: sorted(hit.address for hit in search(archive, parse_query(word), 500))
             for word in ("apples", "harvest")

@@ -2,8 +2,9 @@
 
 import argparse
 
+from fieldterm.chatlog.indexing.derivations import has_deferred
 from fieldterm.chatlog.indexing.detail import backlog_size
-from fieldterm.chatlog.search import Hit, Query, parse_query
+from fieldterm.chatlog.search import Hit, Query, QueryError, parse_query
 from fieldterm.cli.shared.archive import NO_CHATS, current_archive
 from fieldterm.cli.shared.command import (
     add_json_flag,
@@ -37,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     text = " ".join(args.words)
-    query = with_filter_flags(parse_query(text), args)
+    query = with_filter_flags(parse_query(text, _warn_of_words if args.chats else None), args)
     if not args.words and query.is_empty:
         args.usage_error("the following arguments are required: QUERY")
     if args.chats:
@@ -45,6 +46,10 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_blocks(query, text, args)
     return 0
+
+
+def _warn_of_words(error: QueryError) -> None:
+    warn(f"{error} It is searched for as words instead.")
 
 
 def _print_chats(query: Query, args: argparse.Namespace) -> None:
@@ -60,6 +65,8 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
         results = find_chats(archive, query, args.limit, near=near)
         if not results and archive.store.chats.is_empty():
             warn(NO_CHATS)
+        if has_deferred(archive):
+            warn("Older chats are ranked only roughly so far; `fieldterm index` finishes that.")
     print_chat_results(results, as_json=args.json)
     if not results:
         warn("Nothing found.")

@@ -25,6 +25,8 @@ class Derivation(NamedTuple):
 
     Every search imports this module, so the function imports what it needs when it runs.
     """
+    is_deferred: bool = False
+    """Everything works without it, only less well, so no command waits for all of it."""
 
     @property
     def note(self) -> str:
@@ -71,16 +73,20 @@ def _derive_turns(archive: Archive, chat: ChatInfo) -> None:
 DERIVATIONS = [
     Derivation("counts", 1, _derive_counts),
     Derivation(WORK, 1, _derive_work),
-    Derivation(TURNS, 1, _derive_turns),
+    Derivation(TURNS, 1, _derive_turns, is_deferred=True),
 ]
 
 
 def is_outdated(archive: Archive) -> bool:
-    """Whether anything is still to be derived for any chat."""
-    store = archive.store
-    if _unqueued(archive) and not store.chats.is_empty():
+    """Whether anything is still to be derived for any chat, apart from what is deferred."""
+    if _unqueued(archive) and not archive.store.chats.is_empty():
         return True
-    return any(store.queue.chats(derivation.name, limit=1) for derivation in DERIVATIONS)
+    return _has_queued(archive, deferred=False)
+
+
+def has_deferred(archive: Archive) -> bool:
+    """Whether `derive_deferred` has anything to do."""
+    return _has_queued(archive, deferred=True)
 
 
 def queue_everything(archive: Archive) -> None:
@@ -92,20 +98,37 @@ def queue_everything(archive: Archive) -> None:
 
 
 def derive_outdated(archive: Archive) -> Iterator[tuple[int, int]]:
-    """Derive all that is outdated. The caller holds the index lock, and then reconciles.
+    """Derive all that is outdated, apart from what is deferred, which is only queued.
+
+    The caller holds the index lock, and then reconciles.
 
     Unless there is nothing to do, this yields the steps done and their total, at the start and
     after each commit. A step is one derivation for one chat.
     """
     for derivation in _unqueued(archive):
         _queue(archive, derivation)
+    yield from _derive_queued(archive, deferred=False)
+
+
+def derive_deferred(archive: Archive) -> Iterator[tuple[int, int]]:
+    """Derive what was deferred, and yield as `derive_outdated` does. It needs no lock."""
+    return _derive_queued(archive, deferred=True)
+
+
+def _has_queued(archive: Archive, *, deferred: bool) -> bool:
+    names = [derivation.name for derivation in DERIVATIONS if derivation.is_deferred == deferred]
+    return any(archive.store.queue.chats(name, limit=1) for name in names)
+
+
+def _derive_queued(archive: Archive, *, deferred: bool) -> Iterator[tuple[int, int]]:
+    derivations = [derivation for derivation in DERIVATIONS if derivation.is_deferred == deferred]
     queue = archive.store.queue
-    total = sum(queue.size(derivation.name) for derivation in DERIVATIONS)
+    total = sum(queue.size(derivation.name) for derivation in derivations)
     if not total:
         return
     done = 0
     yield done, total
-    for derivation in DERIVATIONS:
+    for derivation in derivations:
         while chat_ids := queue.chats(derivation.name, limit=_MAX_CHATS_PER_COMMIT):
             done += _derive_some(archive, derivation, chat_ids)
             yield done, total

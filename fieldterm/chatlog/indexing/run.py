@@ -7,7 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from fieldterm.chatlog.indexing.derivations import derive_outdated, is_outdated, queue_everything
+from fieldterm.chatlog.indexing.derivations import (
+    derive_deferred,
+    derive_outdated,
+    has_deferred,
+    is_outdated,
+    queue_everything,
+)
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
 from fieldterm.chatlog.indexing.events import Progress
 from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
@@ -79,6 +85,7 @@ def index(
         empty_paths = [path for path in given if not _has_content(archive, path)]
         archive.store.files.remove_roots([path for path in empty_paths if path in new_roots])
         if not quick:
+            _derive_all_deferred(archive, on_progress)
             _index_backlog(archive, on_progress)
     report = empty_report(archive)
     report.files_read = len(found.changed)
@@ -101,6 +108,7 @@ def rebuild(
         )
         queue_everything(archive)
         _derive_and_reconcile(archive, on_progress)
+        _derive_all_deferred(archive, on_progress)
         if not quick:
             _index_backlog(archive, on_progress)
     report = empty_report(archive)
@@ -132,6 +140,9 @@ def catch_up(archive: Archive, on_progress: ProgressCallback = ignore_progress) 
             if archive.store.files.is_empty():
                 mark_outdated_files(archive)  # This records which readers read the first files.
             apply_scan(archive, found, on_progress)
+            for done, _ in derive_deferred(archive):
+                if done:  # Each command does one commit's worth, so that none waits for long.
+                    break
             if QUICK_RUN_NOTE not in archive.store.notes():
                 _index_backlog(archive, on_progress)
             return salvaged
@@ -213,8 +224,13 @@ def _derive_and_reconcile(archive: Archive, on_progress: ProgressCallback) -> No
     reconcile(archive)
 
 
+def _derive_all_deferred(archive: Archive, on_progress: ProgressCallback) -> None:
+    for done, total in derive_deferred(archive):
+        on_progress(Progress("deriving", done, total))
+
+
 def _has_unfinished_work(archive: Archive) -> bool:
-    if is_outdated(archive):
+    if is_outdated(archive) or has_deferred(archive):
         return True
     if archive.store.chats.unreconciled() or _unsalvaged_copies(archive):
         return True

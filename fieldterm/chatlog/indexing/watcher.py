@@ -17,6 +17,7 @@ from pathlib import Path
 
 import msgspec
 
+from fieldterm.chatlog.indexing.derivations import derive_deferred
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
 from fieldterm.chatlog.indexing.events import IndexEvent, Progress
 from fieldterm.chatlog.indexing.run import (
@@ -59,6 +60,9 @@ class _Watcher:
         if paths:
             self._index_quickly(paths)
         report = self._index_quickly([])
+        for done, total in derive_deferred(self._archive):
+            _send_progress(Progress("deriving", done, total))
+            self._apply(scan_files(self._archive, self.open_files))
         self._index_backlog()
         self._archive.store.set_note(QUICK_RUN_NOTE, present=False)
         _send(IndexEvent(changed=True, idle=True, skipped=len(report.skipped)))

@@ -124,8 +124,11 @@ class Query(Struct):
         )
 
 
-def parse_query(text: str) -> Query:
-    """Any text is a query, except that a bad kind or date raises QueryError."""
+def parse_query(text: str, on_error: Callable[[QueryError], None] | None = None) -> Query:
+    """Any text is a query, except that a bad kind or date raises QueryError.
+
+    If there is an `on_error`, it gets the error instead, and that filter is taken for words.
+    """
     query = Query()
     text = clean_text(text).replace("\x00", " ").replace(TAG_MARK, " ")
     for token in list(_TOKEN.finditer(text))[:MAX_TOKENS]:
@@ -133,12 +136,14 @@ def parse_query(text: str) -> Query:
         value = bare or token["quoted"]
         negated = bool(token["minus"])
         query.ends_in_term = False
-        if key == "after":
-            query.after = _parse_time(key, value)
-        elif key == "before":
-            query.before = _parse_time(key, value)
-        elif key:
-            query.filters.append(Filter(key, _filter_value(key, value), negated))
+        if key:
+            try:
+                _add_filter(query, key, value, negated)
+            except QueryError as error:
+                if on_error is None:
+                    raise
+                on_error(error)
+                query.terms.append(Term(token[0]))
         elif bare == "failed":
             query.filters.append(Filter("failed", "", negated))
         elif WORD.search(value):
@@ -168,6 +173,15 @@ def replace_words(text: str, replace: Callable[[str], str]) -> str:
 
 def is_commit_hash(text: str) -> bool:
     return re.fullmatch("[0-9a-fA-F]+", text) is not None
+
+
+def _add_filter(query: Query, key: str, value: str, negated: bool) -> None:
+    if key == "after":
+        query.after = _parse_time(key, value)
+    elif key == "before":
+        query.before = _parse_time(key, value)
+    else:
+        query.filters.append(Filter(key, _filter_value(key, value), negated))
 
 
 def _filter_value(key: str, value: str) -> str:

@@ -81,7 +81,7 @@ def test_an_upgrade_that_is_cut_off_continues_where_it_stopped(expected, monkeyp
     with Archive.open() as archive:
         catch_up(archive, steps.append)
         assert derived(archive) == expected
-    assert steps[0].total == len(logs()) * len(derivations.DERIVATIONS) - 7
+    assert steps[0].total == 3
 
 
 @pytest.mark.parametrize("kilobytes", [0, 40], ids=["no room at all", "no room to migrate"])

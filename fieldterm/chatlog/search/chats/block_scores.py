@@ -19,8 +19,10 @@ def best_blocks(
     turns: list[ScoredTurn], weights: dict[Feature, float]
 ) -> list[tuple[ScoredTurn, int]]:
     """The blocks of a chat's best turns, each as its turn and its position, best first."""
+    turns = [scored for scored in turns if scored.passages]
+    matching_turns = [scored for scored in turns if scored.score] or turns
     ranked = []
-    for scored in turns[:_MAX_TURNS]:
+    for scored in matching_turns[:_MAX_TURNS]:
         scores = _score_blocks(scored, weights)
         ranked += [(scores[position], scored, position) for position in sorted(scores)]
     ranked.sort(key=lambda entry: -entry[0])

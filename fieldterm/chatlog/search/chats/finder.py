@@ -62,6 +62,8 @@ def search_chats(
         for chat in rank_chats(turns, headings, scorer):
             if len(results) == limit or (query.terms and not chat.score and not query.phrases):
                 break
+            if scope.excludes_chat(chat.heading.id):
+                continue
             if hits := loader.load(chat, moments):
                 shown = chat.heading if hits[0].call else headings[hits[0].chat]
                 results.append(

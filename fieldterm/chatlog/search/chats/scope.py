@@ -45,6 +45,10 @@ class Scope:
     def allows_key(self, key: int) -> bool:
         return self.chunks is None or key // BLOCKS_PER_CHUNK in self.chunks
 
+    def excludes_chat(self, chat_id: str) -> bool:
+        """A chat that is excluded must not be found through a sub-agent that is not."""
+        return self.chats is not None and chat_id in self.chats.excluded_ids
+
     def allows_kind(self, kind: Kind) -> bool:
         """Whether a block passes the filters, if nothing but its kind is known."""
         if self._names_tools and (kind == "tool" or self.query.needs_tool_or_failure):
