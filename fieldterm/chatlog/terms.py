@@ -68,6 +68,7 @@ def with_parts(word: str) -> list[str]:
     return [word.lower(), *(part.lower() for part in parts if len(part) > 1)]
 
 
+@lru_cache(maxsize=5000)
 def stem(word: str) -> str:
     """The stem of a plain word in lower case."""
     with _STEMMER_LOCK:

@@ -5,8 +5,10 @@ A long chat then opens without unpacking it.
 """
 
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -66,6 +68,16 @@ _RAW_TEXTS = msgspec.msgpack.Decoder(list[Raw])
 _COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
+class _ThreadState(threading.local):
+    """Making a decompressor takes longer than unpacking a turn, and threads cannot share one."""
+
+    def __init__(self) -> None:
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_THREAD = _ThreadState()
+
+
 def compress(data: bytes) -> bytes:
     """Compress with a shared compressor. Only one thread of a process may call this."""
     return _COMPRESSOR.compress(data)
@@ -73,7 +85,7 @@ def compress(data: bytes) -> bytes:
 
 def decompress(data: bytes) -> bytes:
     try:
-        return zstandard.decompress(data)
+        return _THREAD.decompressor.decompress(data)
     except (zstandard.ZstdError, TypeError) as error:
         raise DamagedArchiveError(f"stored text cannot be unpacked: {error}") from None
 
@@ -161,7 +173,7 @@ def unpack_block(
 ) -> tuple[Block, float] | None:
     """The block at a position in the chunk, and its node's time. No other block is decoded."""
     earlier: list[Raw] = []
-    for node in _decode(_NODE_HEADERS, packed_nodes):
+    for node in _node_headers(packed_nodes):
         index = position - len(earlier)
         if index >= len(node.blocks):
             earlier += node.blocks
@@ -177,6 +189,11 @@ def unpack_block(
         block = Block(stored.kind, text, stored.tool, stored.images, stored.dropped, address)
         return block, node.time
     return None
+
+
+@lru_cache(maxsize=1)  # A search often shows several blocks of one chunk in a row.
+def _node_headers(packed_nodes: bytes) -> list[_NodeHeader]:
+    return _decode(_NODE_HEADERS, packed_nodes)
 
 
 def tool_texts_for(loaded_nodes: bytes, current: PackedChunk) -> list[str]:

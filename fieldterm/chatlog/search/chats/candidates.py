@@ -98,7 +98,7 @@ def _best_listed_turns(
             keys = [key for key in keys if key // BLOCKS_PER_CHUNK in chunks]
         for key in keys:
             scores[key] = scores.get(key, 0) + gain
-    return nlargest(budget.turns, scores, key=scores.__getitem__)
+    return sorted(scores, key=scores.__getitem__, reverse=True)[: budget.turns]
 
 
 def _blocks_with_words(

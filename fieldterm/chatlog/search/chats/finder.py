@@ -19,7 +19,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.records import BlockLocation
 
 BUDGET = Budget(postings=100_000, turns=400)
-BUDGET_WHILE_TYPING = Budget(postings=20_000, turns=120)
+BUDGET_WHILE_TYPING = Budget(postings=12_000, turns=100)
 _TURNS_PER_RESULT = 2
 _MAX_TURNS = 20_000
 

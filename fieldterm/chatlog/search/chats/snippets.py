@@ -1,22 +1,21 @@
 """Finds a query's words in a text in any of their forms, and cuts out the line that has most."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
 
 from fieldterm.chatlog.search.chats.words import Word
 from fieldterm.chatlog.search.matcher import Matcher, Span, fold
 from fieldterm.chatlog.store.queries import Term
-from fieldterm.chatlog.terms import joined_terms
+from fieldterm.chatlog.terms import stem
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
 
 _SNIPPET_CHARS = 200
 _CHARS_BEFORE = 30
 _WINDOW_CHARS = 110
 """Matches are compared within this length, because a narrow terminal shows little more."""
-_MAX_MATCHES_PER_TERM = 12
-_MAX_PLACES_PER_TERM = 100
+_MAX_MATCHES_PER_TERM = 8
 _PHRASE_WEIGHT = 100.0
+_LETTERS = re.compile("[a-z]*")
+_START_OF_PART = re.compile("(?<=[a-z])[A-Z]|(?<=[A-Z])[A-Z][a-z]{2}")
 _Match = tuple[int, int, int]
 """A start, an end, and the index of the word that is there."""
 
@@ -63,8 +62,8 @@ class WordMarker:
         matches = []
         for number, word, term, start in self._terms:
             if start in folded:
-                spans = islice(_spans_of(text, folded, word, term, start), _MAX_MATCHES_PER_TERM)
-                matches += [(*span, number) for span in spans]
+                for first, end in _spans_of(text, folded, word, term, start):
+                    matches.append((first, end, number))
         if self._phrases:
             matches += [(*span, len(self._weights) - 1) for span in self._phrases.spans(text, 20)]
         return sorted(matches)
@@ -88,29 +87,26 @@ def _start_of(term: str) -> str:
     return term[:-1] if len(term) > 2 and term[-1] in "ie" else term
 
 
-def _spans_of(text: str, folded: str, word: Word, term: str, start: str) -> Iterator[Span]:
+def _spans_of(text: str, folded: str, word: Word, term: str, start: str) -> list[Span]:
     """Searching for the term's start is much quicker than stemming every word of the text."""
-    at = -1
-    for _ in range(_MAX_PLACES_PER_TERM):
-        at = folded.find(start, at + 1)
-        if at < 0:
-            return
+    spans: list[Span] = []
+    at = folded.find(start)
+    while at >= 0 and len(spans) < _MAX_MATCHES_PER_TERM:
         end = at + len(start)
         if not start.isascii():
-            yield at, end
-        elif at == 0 or not _continues_word(text, folded, at):
-            while end < len(text) and _continues_word(text, folded, end):
-                end += 1
+            spans.append((at, end))
+        elif at == 0 or not "a" <= folded[at - 1] <= "z" or _START_OF_PART.match(text, at):
+            end = _end_of_part(text, folded, end)
             found = folded[at:end]
-            is_completion = word.is_prefix and found.startswith(word.text)
-            if found == word.text or is_completion or joined_terms(found) == term:
-                yield at, end
+            if stem(found) == term or (word.is_prefix and found.startswith(word.text)):
+                spans.append((at, end))
+        at = folded.find(start, end)
+    return spans
 
 
-def _continues_word(text: str, folded: str, at: int) -> bool:
-    """Whether two Latin letters meet here, and the second does not start a part of `camelCase`."""
-    if not ("a" <= folded[at] <= "z" and "a" <= folded[at - 1] <= "z"):
-        return False
-    if not text[at].isupper():
-        return True
-    return text[at - 1].isupper() and not text[at + 1 : at + 2].islower()
+def _end_of_part(text: str, folded: str, at: int) -> int:
+    """Where the word ends that goes on here, or its part if it is like `camelCase`."""
+    letters = _LETTERS.match(folded, at)
+    assert letters
+    next_part = _START_OF_PART.search(text, at, letters.end())
+    return next_part.start() if next_part else letters.end()
