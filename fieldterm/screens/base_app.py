@@ -18,6 +18,7 @@ from textual.worker import Worker
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.model import Block, ChatInfo
+from fieldterm.chatlog.search.chats import ChatResult, Moment
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import StoreError, is_damage
 from fieldterm.chatlog.text import escape_controls
@@ -47,6 +48,9 @@ class Navigation(Protocol):
         self, name: str, address: str | None = None, matcher: Matcher | None = None
     ) -> None:
         """Open a chat in the reader, or a lens in the lens viewer, with the cursor at `address`."""
+
+    async def open_moment(self, result: ChatResult, moment: Moment) -> None:
+        """Open one of a result's moments. The keys for matches then step through the others."""
 
     async def open_lens(
         self,

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo
+from fieldterm.chatlog.search.chats import ChatResult, Moment
+from fieldterm.chatlog.search.chats.highlight import matcher_of
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.sources.links import CONTINUED_FROM
 from fieldterm.errors import FieldtermError
@@ -35,6 +37,19 @@ class Navigator:
             await self.open_lens(chat.info.id, address, matcher)
         else:
             await self._open_reader(chat, address, matcher)
+
+    async def open_moment(self, result: ChatResult, moment: Moment) -> None:
+        from fieldterm.screens.chat.transcript_screen import TranscriptScreen
+
+        await self.open_chat(moment.chat, moment.address, matcher_of(result.hits))
+        addresses = []
+        for other in result.hits:
+            if other.chat == moment.chat:
+                addresses.append(other.address)
+            elif other.call and moment.chat == result.chat:
+                addresses.append(other.call)
+        if isinstance(screen := self._app.screen, TranscriptScreen):
+            screen.set_moments(list(dict.fromkeys(addresses)), moment.address)
 
     async def _open_reader(self, chat: Chat, address: str | None, matcher: Matcher | None) -> None:
         from fieldterm.screens.reader.screen import ReaderScreen

@@ -37,6 +37,7 @@ class ThemeStyles:
             color=palette.foreground, bgcolor=_tint(palette, palette.error, 0.28), bold=True
         )
         self.key = self.lens + self.strong
+        self.marked_word = Style(color=palette.lens, bold=True)
         # Reversed, so that a match shows without colour too.
         self.match = Style(color=palette.lens, bgcolor=palette.background, reverse=True, bold=True)
 

@@ -16,7 +16,7 @@ async def chats(app):
 
 async def search(app):
     await app.type("/janu")
-    assert "x2.b2" in [hit.address for hit in app.screen.list.items]
+    assert "x2.b2" in [hit.address for hit in app.screen.list.selected.hits]
 
 
 async def reader(app):
@@ -83,7 +83,7 @@ def test_small_screen(snap_compare, demo, scene):
 def test_archive_for_the_readme(snap_compare, demo):
     async def scene(app):
         await app.type("/day")
-        assert len(app.screen.list.items) > 5 and app.screen.preview.transcript.chat
+        assert len(app.screen.list.items) > 1 and app.screen.preview.transcript.chat
 
     assert matches_snapshot(snap_compare, demo, scene, README)
 

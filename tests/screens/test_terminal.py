@@ -50,7 +50,7 @@ def terminal():
 def test_from_a_search_to_a_lens_over_a_lens_and_back_down(terminal, samples):
     terminal.start(samples / "claude-code", samples / "chatgpt")
     terminal.send(then="10 chats")
-    terminal.send("/", '"much like this"', then="1 match")
+    terminal.send("/", '"much like this"', then="1 chat")
     reader = terminal.send("Enter", then="branch 2 of 2, abandoned")
     address = reader.partition("▌ you")[2].split()[0]
     terminal.send("w", then="New lens block")

@@ -13,12 +13,14 @@ from fieldterm.agent.tools.pictures import to_model_png
 from fieldterm.chatlog import views
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import dates, parse_query
+from fieldterm.chatlog.search.chats.highlight import matcher_of
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Filter, Query, is_commit_hash
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.record import ModelUsage
 from fieldterm.lenses.search import search_chats_and_lenses
+from fieldterm.lenses.search.chats import find_chats
 
 Page = Annotated[int, Meta(ge=1)]
 OpenView = Callable[[ToolContext], ArchiveView]
@@ -113,19 +115,28 @@ class ArchiveTools:
             self._open_view, context, lambda view: ToolResult(view.read(chat, range, full, offset))
         )
 
-    async def chatlog_search(self, context: ToolContext, query: str, page: Page = 1) -> ToolResult:
-        """Find blocks that have all these words, in every chat. Takes "a phrase", prefix*, -word,
-        and project: source: kind: tool: after: before: file: branch: commit: filters.
+    async def chatlog_search(
+        self, context: ToolContext, query: str, page: Page = 1, every_block: bool = False
+    ) -> ToolResult:
+        """Find the chats that best match any words or a question, with the best blocks of each.
+        `every_block` lists all blocks that have all the words instead. Takes "a phrase", prefix*,
+        -word, and project: source: kind: tool: after: before: file: branch: commit: filters.
         """
 
         def work(view: ArchiveView) -> ToolResult:
+            archive = view.library.archive
             parsed = parse_query(query)
             hits_per_page = max(_MIN_HITS_PER_PAGE, view.page_chars // _CHARS_PER_HIT)
-            end = page * hits_per_page
-            hits = search_chats_and_lenses(view.library.archive, parsed, end + 1)
-            matcher = Matcher(parsed.terms)
-            rows = [view.describe_hit(hit, matcher) for hit in hits[end - hits_per_page : end]]
-            return ToolResult({"hits": rows, "more": len(hits) > end})
+            shown = page_slice(page, hits_per_page)
+            if every_block:
+                hits = search_chats_and_lenses(archive, parsed, shown.stop + 1)
+                matcher = Matcher(parsed.terms)
+                rows = [view.describe_hit(hit, matcher) for hit in hits[shown]]
+                return ToolResult({"hits": rows, "more": len(hits) > shown.stop})
+            results = find_chats(archive, parsed, shown.stop + 1)
+            moments = [moment for result in results for moment in result.hits]
+            rows = [view.describe_hit(moment, matcher_of([moment])) for moment in moments[shown]]
+            return ToolResult({"hits": rows, "more": len(moments) > shown.stop})
 
         return await run_with_view(self._open_view, context, work)
 

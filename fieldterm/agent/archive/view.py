@@ -70,7 +70,10 @@ class ArchiveView:
         chat = archive.excerpt(info, hit.chunk) if info else self.open(hit.chat)
         block = chat.block(hit.address)
         self.mark_shown(chat, [block])
-        snippet = matcher.snippet(self.redactor.block(block).text)
+        # A hit's own snippet was cut from raw text, perhaps through a secret.
+        redacted = self.redactor.block(block).text
+        has_no_secret = redacted == block.text and self.redactor.text(hit.snippet) == hit.snippet
+        snippet = hit.snippet if has_no_secret and hit.snippet else matcher.snippet(redacted)
         return self.describe_chat(chat.info) | {
             "address": hit.address,
             "kind": hit.kind,

@@ -51,9 +51,9 @@ class _Pattern(Struct):
         # Word boundaries are checked here, and not in the regex: a class of all the scripts without
         # spaces takes milliseconds to compile, and a matcher is made for each keystroke.
         for match in self.regex.finditer(folded_text):
-            if self.must_start_word and _is_inside_word(folded_text, match.start()):
+            if self.must_start_word and is_inside_word(folded_text, match.start()):
                 continue
-            if self.must_end_word and _is_inside_word(folded_text, match.end()):
+            if self.must_end_word and is_inside_word(folded_text, match.end()):
                 continue
             yield match.span()
 
@@ -97,7 +97,7 @@ class Matcher:
         return line
 
 
-def _is_inside_word(text: str, position: int) -> bool:
+def is_inside_word(text: str, position: int) -> bool:
     """Whether the characters on both sides of a position belong to one word."""
     pair = text[max(0, position - 1) : position + 1]
     return len(pair) == 2 and pair.isalnum() and searchable(pair) == pair

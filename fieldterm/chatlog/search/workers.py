@@ -16,7 +16,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fieldterm.chatlog.search.hits import Hit
 from fieldterm.chatlog.search.model_files import download_model, find_model
 from fieldterm.chatlog.search.query import parse_query
 from fieldterm.chatlog.store import Archive
@@ -27,15 +26,11 @@ from fieldterm.logs import logger
 
 class SearchRequest(Struct):
     text: str
-    limit: int = 0
-    for_chats: bool = False
-    """Whether to answer with `near`, in place of at most `limit` hits."""
 
 
 class WorkerMessage(Struct, omit_defaults=True):
     percent: int | None = None
     """How far embedding has come. The first such message also means that the model is loaded."""
-    hits: list[Hit] = []
     near: list[BlockLocation] = []
     """The nearest blocks, for a search for chats."""
     error: str = ""
@@ -56,7 +51,7 @@ def _embed(archive: Archive, model: str) -> None:
 
 
 def _answer(archive: Archive, model: str) -> None:
-    from fieldterm.chatlog.search.dense import nearest, nearest_locations
+    from fieldterm.chatlog.search.dense import nearest_locations
     from fieldterm.chatlog.search.encoder import Encoder
 
     files = find_model(model)
@@ -66,10 +61,7 @@ def _answer(archive: Archive, model: str) -> None:
     for line in sys.stdin.buffer:
         request = msgspec.json.decode(line, type=SearchRequest)
         query = parse_query(request.text)
-        if request.for_chats:
-            _send(WorkerMessage(near=nearest_locations(archive, encoder, query)))
-        else:
-            _send(WorkerMessage(hits=nearest(archive, encoder, query, request.limit)))
+        _send(WorkerMessage(near=nearest_locations(archive, encoder, query)))
 
 
 def _send(message: WorkerMessage) -> None:

@@ -1,20 +1,21 @@
 """Formats the archive screen's rows, its status bar, and the messages for an empty list."""
 
 import os
+import re
 
 from rich.text import Text
 
 from fieldterm.chatlog.indexing import Progress
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import Hit
-from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.search.chats import ChatResult, Moment
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 
 _PROGRESS_BAR_WIDTH = 16
-_KIND_WIDTH = 9
+_KIND_WIDTH = 6
+_KIND_LABELS = {"user": "you", "queued": "you", "thinking": "think", "failure": "error"}
 
 
 def chat_row(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
@@ -51,18 +52,43 @@ def _chat_columns(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
     return [project, source, date, Text(f"{chat.user_turns:>4} {unit}", theme.faint)]
 
 
-def hit_row(hit: Hit, matcher: Matcher, width: int, theme: ThemeStyles) -> list[Text]:
-    if hit.address.startswith("lens:"):
-        kind = Text("lens".ljust(_KIND_WIDTH), theme.lens)
-    else:
-        label = "you" if hit.kind == "user" else hit.kind
-        kind = Text(label.ljust(_KIND_WIDTH), theme.for_block_kind(hit.kind))
-    chat_and_date = Text(f"{one_line(hit.name, 28)}  {local_time(hit.time)}", theme.faint)
-    heading = left_and_right(Text.assemble(kind, (hit.title, theme.muted)), chat_and_date, width)
-    snippet = Text(hit.snippet)
-    for start, stop in matcher.spans(hit.snippet):
-        snippet.stylize(theme.match, start, stop)
-    return [heading, Text.assemble(" " * _KIND_WIDTH, snippet)]
+def result_heading(result: ChatResult, width: int, theme: ThemeStyles) -> Text:
+    project = one_line(result.name.partition("/")[0], 16)
+    details = Text(f"  {project}  {local_time(result.updated)}", theme.muted)
+    return left_and_right(Text(one_line(result.title, 200), theme.strong), details, width)
+
+
+def moment_line(moment: Moment, is_selected: bool, width: int, theme: ThemeStyles) -> Text:
+    line = Text.assemble(("› " if is_selected else "  ", theme.user), _moment_kind(moment, theme))
+    snippet = Text(moment.snippet, "" if is_selected else theme.muted)
+    for start, stop in moment.marks:
+        snippet.stylize(theme.marked_word, start, stop)
+    if cut := _start_of_most_marks(moment, width - line.cell_len - 2):
+        snippet = Text.assemble(("…", theme.muted), snippet[cut:])
+    return line + snippet
+
+
+def _moment_kind(moment: Moment, theme: ThemeStyles) -> Text:
+    label, style = _KIND_LABELS.get(moment.kind, moment.kind), theme.for_block_kind(moment.kind)
+    if moment.address.startswith("lens:"):
+        label, style = "lens", theme.lens
+    elif moment.call:
+        label, style = "agent", theme.muted
+    elif len(label) >= _KIND_WIDTH:
+        label = "note"
+    return Text(label.ljust(_KIND_WIDTH), style)
+
+
+def _start_of_most_marks(moment: Moment, width: int) -> int:
+    """The first start of a word in the snippet from which the most marked words fit the width."""
+    snippet = moment.snippet
+
+    def words_shown(start: int) -> int:
+        marks = [mark for mark in moment.marks if start <= mark[0] and mark[1] <= start + width]
+        return len({snippet[first:stop].lower() for first, stop in marks})
+
+    starts = [0, *(space.end() for space in re.finditer(r"[ /]", snippet))]
+    return max(starts, key=words_shown)
 
 
 def filter_text(chat: ChatInfo) -> str:
@@ -95,6 +121,17 @@ def spelling_message(suggestion: str, accept_key: str, theme: ThemeStyles) -> Te
         (accept_key, theme.key),
         "  search for that",
     )
+
+
+def nothing_found_message(meaning_key: str, theme: ThemeStyles) -> Text:
+    """Say what else to try. `meaning_key` is empty if search by meaning is on already."""
+    message = Text.assemble(
+        "Nothing found.\n\n",
+        ("Any one word is enough, but phrases, -words and filters must all hold.", theme.muted),
+    )
+    if meaning_key:
+        message += Text.assemble("\n\n", (meaning_key, theme.key), "  search by meaning")
+    return message
 
 
 def empty_archive_message(

@@ -1,39 +1,79 @@
-"""The archive screen's list, which shows either chats or search hits."""
+"""The archive screen's list, which shows either chats, or chats with the moments that match."""
 
 from collections.abc import Sequence
 
 from rich.text import Text
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import Hit
-from fieldterm.chatlog.search.matcher import Matcher
-from fieldterm.screens.archive.format import chat_row, hit_row
+from fieldterm.chatlog.search.chats import ChatResult
+from fieldterm.screens.archive.format import chat_row, moment_line, result_heading
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.row_list import RowList
 
-Result = ChatInfo | Hit
+Result = ChatInfo | ChatResult
+
+_TALL_LIST_LINES = 28
 
 
 class ResultList(RowList[Result]):
     def __init__(self, *, id: str) -> None:
         super().__init__(self._result_row, id=id)
-        self.matcher = Matcher()
-        """Finds the words to highlight in a hit."""
+        self.moment_index = 0
+        """Which of the selected chat's moments is selected."""
+
+    @property
+    def moment_count(self) -> int:
+        """How many moments the selected chat has."""
+        return len(self.selected.hits) if isinstance(self.selected, ChatResult) else 0
 
     def show_results(self, results: Sequence[Result], keep_selection: bool) -> None:
         """Show new results. With `keep_selection`, a cursor that was moved stays on its item."""
-        index = 0
-        if keep_selection and self.index > 0 and self.selected:
-            selected = _identity(self.selected)
-            matches = (row for row, result in enumerate(results) if _identity(result) == selected)
-            index = next(matches, 0)
+        index = moment_index = 0
+        if keep_selection and self.selected and (self.index or self.moment_index):
+            chat_ids = [_chat_id(result) for result in results]
+            if (selected := _chat_id(self.selected)) in chat_ids:
+                index, moment_index = chat_ids.index(selected), self.moment_index
         self.show(results, index)
+        self.moment_index = moment_index if moment_index < self.moment_count else 0
+
+    def select(self, index: int) -> None:
+        self.moment_index = 0
+        super().select(index)
+
+    def step_moment(self, direction: int) -> None:
+        if self.moment_count:
+            self.moment_index = (self.moment_index + direction) % self.moment_count
+            self.announce_move()
+
+    def item_height(self, item: Result) -> int:
+        if isinstance(item, ChatResult):
+            return 1 + len(self._shown_moments(item))
+        return 1
+
+    def move_to_clicked_line(self, y: int) -> None:
+        index, line = self.item_at_line(y)
+        result = self.items[index] if index < len(self.items) else None
+        moment_index = 0
+        if isinstance(result, ChatResult) and line > 0:
+            moment_index = self._shown_moments(result)[line - 1]
+        self.select(index)
+        self.moment_index = moment_index
+
+    def _shown_moments(self, result: ChatResult) -> range:
+        """The indexes of the moments that have a line. They scroll to show the selected one."""
+        count = min(len(result.hits), 3 if self.size.height >= _TALL_LIST_LINES else 2)
+        first = max(0, self.moment_index - count + 1) if result is self.selected else 0
+        return range(first, first + count)
 
     def _result_row(self, result: Result, width: int, theme: ThemeStyles) -> list[Text]:
-        if isinstance(result, Hit):
-            return hit_row(result, self.matcher, width, theme)
-        return chat_row(result, width, theme)
+        if isinstance(result, ChatInfo):
+            return chat_row(result, width, theme)
+        lines = [result_heading(result, width, theme)]
+        for index in self._shown_moments(result):
+            is_selected = result is self.selected and index == self.moment_index
+            lines.append(moment_line(result.hits[index], is_selected, width, theme))
+        return lines
 
 
-def _identity(result: Result) -> object:
-    return (result.chat, result.address) if isinstance(result, Hit) else result.id
+def _chat_id(result: Result) -> str:
+    return result.chat if isinstance(result, ChatResult) else result.id

@@ -15,20 +15,21 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.indexing.run import all_roots
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import Hit
-from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.search.chats import ChatResult, Moment
+from fieldterm.chatlog.search.chats.highlight import matcher_of
 from fieldterm.chatlog.text import format_count
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive import prompts
 from fieldterm.screens.archive.format import (
     empty_archive_message,
     filter_text,
+    nothing_found_message,
     progress_bar,
     spelling_message,
 )
 from fieldterm.screens.archive.preview import PreviewPane
 from fieldterm.screens.archive.result_list import Result, ResultList
-from fieldterm.screens.archive.search import MAX_HITS, Searcher
+from fieldterm.screens.archive.search import MAX_CHATS, Searcher
 from fieldterm.screens.chat.chat_screen import ChatScreen
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.keys import key
@@ -58,7 +59,7 @@ _LIST_KEY_IDS = [
 ]
 _LOADING = "Looking for chats…"
 _PLACEHOLDERS = {
-    "search": 'words, "a phrase", -without, project: file: branch: commit: after:',
+    "search": 'what you remember, "a phrase", -without, project: file: after:',
     "filter": "part of a title, a project or a source",
 }
 
@@ -73,16 +74,24 @@ class ListQuery(NamedTuple):
 
 class ArchiveScreen(ChatScreen):
     ABOUT = (
-        "Every chat in your archive is listed here. Search covers all their text, on every branch."
-        ' It understands words, "a phrase", prefix*, -without, and the filters source: project:'
+        "Every chat in your archive is listed here. Search finds chats from any words that you"
+        " remember, on every branch, and shows the best moments of each."
+        ' It understands "a phrase", prefix*, -without, and the filters source: project:'
         " host: tag: file: branch: commit: after: before: kind: tool: and failed. Filters need no"
         " words: project:tides after:7d lists chats, and file:main.py lists edits. A chat marked"
         " 'kept' has lost its source file, and is read from the archive's copy."
     )
     AUTO_FOCUS = "#list"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("enter,right,l", "archive.open", "Open the chat, at the match if there is one", "open"),
+        key(
+            "enter,right,l",
+            "archive.open",
+            "Open the chat, at the selected moment of a search",
+            "open",
+        ),
         key("slash", "archive.search", "Search the text of every chat", "search"),
+        key("n,ctrl+g", "archive.next_moment", "Select this chat's next moment", "moment"),
+        key("N", "archive.previous_moment", "Select this chat's previous moment"),
         key("ctrl+s", "archive.meaning", "Search by meaning, or by words again", "meaning"),
         key("ctrl+r", "archive.respell", "Use the suggested spelling"),
         key("f", "archive.filter", "Filter chats by title, project or source", "filter"),
@@ -110,6 +119,7 @@ class ArchiveScreen(ChatScreen):
         self._shown_query = ListQuery()
         self._spelling_suggestion: str | None = None
         self._needs_reload = False
+        self._could_step_moments = False
         self._chats_refresher = Refresher(self, self._load_chats)
         self.list = ResultList(id="list")
         self.list.empty_text = Text(_LOADING)
@@ -131,7 +141,7 @@ class ArchiveScreen(ChatScreen):
         result = self.list.selected
         if result is None:
             return None
-        return result.chat if isinstance(result, Hit) else result.id
+        return result.chat if isinstance(result, ChatResult) else result.id
 
     def current_path(self) -> str | None:
         return self.preview.card.view.selected_path
@@ -167,7 +177,7 @@ class ArchiveScreen(ChatScreen):
 
     def on_cursor_canvas_moved(self, event: CursorCanvas.Moved) -> None:
         if event.widget is self.list:
-            self._update_preview()
+            self._selection_changed()
 
     def _on_index_event(self, event: IndexEvent) -> None:
         self.redraw_bars()
@@ -197,6 +207,8 @@ class ArchiveScreen(ChatScreen):
             return self.mode == "search" and (is_typing or self.searcher.by_meaning)
         if action == "search":
             return not is_typing
+        if action in ("next_moment", "previous_moment"):
+            return self.list.moment_count > 1
         if action == "respell":
             return self._spelling_suggestion is not None
         if action == "clear":
@@ -211,6 +223,12 @@ class ArchiveScreen(ChatScreen):
 
     def action_filter(self) -> None:
         self._start_typing("filter")
+
+    def action_next_moment(self) -> None:
+        self.list.step_moment(1)
+
+    def action_previous_moment(self) -> None:
+        self.list.step_moment(-1)
 
     def action_meaning(self) -> None:
         self.start_worker(self.searcher.toggle_meaning, group="meaning")
@@ -276,8 +294,8 @@ class ArchiveScreen(ChatScreen):
         result = self.list.selected
         if result is None:
             return
-        if isinstance(result, Hit):
-            await self.app.navigator.open_chat(result.chat, result.address, self.list.matcher)
+        if isinstance(result, ChatResult):
+            await self.app.navigator.open_moment(result, result.hits[self.list.moment_index])
         else:
             await self.app.navigator.open_chat(result.id)
         if self.focused is self.input:
@@ -305,32 +323,42 @@ class ArchiveScreen(ChatScreen):
         self._update_layout()
 
     async def _update_list(self) -> None:
-        """Fill the list with all chats, the filtered chats, or the hits of the search."""
+        """Fill the list with all chats, the filtered chats, or the results of the search."""
         query = self._current_query()
         chats = self._chats
         if query.longest_first:
             chats = sorted(chats, key=lambda chat: (-chat.user_turns, -chat.blocks))
         results: Sequence[Result] = chats
-        matcher = Matcher()
         empty_text = Text("Nothing found.")
         if not chats:
             empty_text = self._empty_archive_text()
         elif query.text.strip() and query.mode == "filter":
             results = await self.app.run_in_thread(fuzzy_filter, chats, query.text, filter_text)
         elif query.text.strip():
-            results, matcher, query_error = await self.searcher.search(query.text, chats)
+            results, query_error = await self.searcher.search(query.text, chats)
             if query_error:
                 empty_text = Text(query_error, self.app.theme_styles.warning)
             elif not results:
+                empty_text = self._nothing_found_text()
                 self.start_worker(partial(self._suggest_spelling, query), group="spelling")
 
         if query == self._current_query():  # Otherwise the user has typed more in the meantime.
-            self.list.matcher = matcher
             self.list.empty_text = empty_text
             self.list.show_results(results, keep_selection=query == self._shown_query)
             self._shown_query = query
+        self._selection_changed()
+
+    def _selection_changed(self) -> None:
+        if self._could_step_moments != (self.list.moment_count > 1):
+            self._could_step_moments = not self._could_step_moments
+            self.refresh_bindings()
         self.redraw_bars()
         self._update_preview()
+
+    def _nothing_found_text(self) -> Text:
+        meaning_key = self.app.key_label("archive.meaning", "ctrl+s")
+        by_meaning = self.searcher.by_meaning
+        return nothing_found_message("" if by_meaning else meaning_key, self.app.theme_styles)
 
     async def _suggest_spelling(self, query: ListQuery) -> None:
         suggestion = await self.searcher.suggest_spelling(query.text)
@@ -365,19 +393,20 @@ class ArchiveScreen(ChatScreen):
         result = self.list.selected
         if result is None:
             self.preview.show_chat(None)
-        elif isinstance(result, Hit):
-            chat = await self._load_around_hit(result)
-            self.preview.show_hit(chat, result.address, self.list.matcher)
+        elif isinstance(result, ChatResult):
+            moment = result.hits[self.list.moment_index]
+            chat = await self._load_around(moment)
+            self.preview.show_hit(chat, moment.address, matcher_of(result.hits))
         else:
             self.preview.show_chat(result)
 
-    async def _load_around_hit(self, hit: Hit) -> Chat | None:
+    async def _load_around(self, moment: Moment) -> Chat | None:
         archive = self.services.archive
-        if info := archive.get(hit.chat):
-            return await self.app.run_in_thread(archive.excerpt, info, hit.chunk)
-        # The hit is in a lens, whose file may have been deleted since the search.
+        if info := archive.get(moment.chat):
+            return await self.app.run_in_thread(archive.excerpt, info, moment.chunk)
+        # The moment is in a lens, whose file may have been deleted since the search.
         with suppress(FieldtermError):
-            return await self.app.run_in_thread(self.services.library.open_chat, hit.chat)
+            return await self.app.run_in_thread(self.services.library.open_chat, moment.chat)
         return None
 
     # Layout and bars
@@ -449,13 +478,18 @@ class ArchiveScreen(ChatScreen):
             warning = f"Indexing is stopped; search may miss things. {pause_key} restarts it."
             return Text(warning, theme.warning), Text()
 
-        count = len(self.list.items)
-        matches = Text()
-        if isinstance(self.list.selected, Hit) and count == MAX_HITS:
-            matches = Text(f"the best {count} matches", theme.muted)
-        elif self.input.value and count > 0:
-            matches = Text(format_count(count, "match", "matches"), theme.muted)
         skipped = ""
         if indexer.skipped_count:
             skipped = f"{indexer.skipped_count:,} skipped: see `fieldterm doctor`"
-        return matches, Text(skipped, theme.faint)
+        return Text(self._count_of_results(), theme.muted), Text(skipped, theme.faint)
+
+    def _count_of_results(self) -> str:
+        if not (self.input.value and self.list.items):
+            return ""
+        count = len(self.list.items)
+        text = format_count(count, "chat")
+        if self.list.moment_count and count == MAX_CHATS:
+            text = f"the best {text}"
+        if self.list.moment_count > 1:
+            text += f" · moment {self.list.moment_index + 1} of {self.list.moment_count}"
+        return text

@@ -8,27 +8,27 @@ from typing import NamedTuple
 from rich.text import Text
 
 from fieldterm.chatlog.model import ChatInfo
-from fieldterm.chatlog.search import Hit, QueryError, parse_query
-from fieldterm.chatlog.search.as_you_type import terms_while_typing
-from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.search import QueryError, parse_query
+from fieldterm.chatlog.search.chats import ChatResult
 from fieldterm.chatlog.search.query import Query
+from fieldterm.chatlog.store.records import BlockLocation
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
-from fieldterm.lenses.search import search_chats_and_lenses
+from fieldterm.lenses.search.chats import find_chats
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
 
-MAX_HITS = 50
+MAX_CHATS = 20
+_MOMENTS_PER_CHAT = 5
 _DEBOUNCE_SECONDS = 0.15
 """Slow work waits this long, so that the next key can cancel it before it starts."""
 _LENS_REFRESH_SECONDS = 2.0
 
 
 class SearchResults(NamedTuple):
-    results: Sequence[Hit | ChatInfo]
-    matcher: Matcher
+    results: Sequence[ChatResult | ChatInfo]
     query_error: str = ""
 
 
@@ -50,31 +50,32 @@ class Searcher:
         self._lenses_refreshed_at = None
 
     async def search(self, text: str, chats: Sequence[ChatInfo]) -> SearchResults:
-        """Find blocks. A query that only has conditions on whole chats selects from `chats`."""
+        """Rank chats. A query that only has conditions on whole chats selects from `chats`."""
         try:
             query = parse_query(text)
         except QueryError as error:
-            return SearchResults([], Matcher(), one_line(str(error), 300))
+            return SearchResults([], one_line(str(error), 300))
         if query.asks_only_for_chats:
             passing = await self._app.run_in_thread(self._chats_passing, query, chats)
-            return SearchResults(passing, Matcher())
-        semantic_hits = await self._semantic_hits(text)
+            return SearchResults(passing)
+        near = await self._nearest_blocks(text)
 
         now = time.monotonic()
         refreshed_at = self._lenses_refreshed_at
         refresh_lenses = refreshed_at is None or now - refreshed_at > _LENS_REFRESH_SECONDS
-        hits = await self._app.run_in_thread(
-            search_chats_and_lenses,
+        results = await self._app.run_in_thread(
+            find_chats,
             self._services.archive,
             query,
-            MAX_HITS,
+            MAX_CHATS,
             typing=True,
-            near=semantic_hits,
+            near=near,
+            moments=_MOMENTS_PER_CHAT,
             refresh_lenses=refresh_lenses,
         )
         if refresh_lenses and query.terms:
             self._lenses_refreshed_at = now
-        return SearchResults(hits, Matcher(terms_while_typing(query)))
+        return SearchResults(results)
 
     async def suggest_spelling(self, text: str) -> str | None:
         from fieldterm.chatlog.search.spelling import did_you_mean
@@ -125,16 +126,16 @@ class Searcher:
         ids = {chat.id for chat in archive.chats_matching(conditions)}
         return [chat for chat in chats if chat.id in ids]
 
-    async def _semantic_hits(self, text: str) -> list[Hit] | None:
+    async def _nearest_blocks(self, text: str) -> list[BlockLocation]:
         if not (self.by_meaning and self._services.semantic_search.has_model):
-            return None
+            return []
         await asyncio.sleep(_DEBOUNCE_SECONDS)
         try:
-            return await self._services.semantic_search.search(text, MAX_HITS)
+            return await self._services.semantic_search.search(text)
         except FieldtermError as error:
             self.by_meaning = False
             self._app.show_message(str(error), "error")
-            return None
+            return []
 
     async def _has_model_or_consent(self) -> bool:
         """Return whether the embedding model is installed, or the user agrees to download it."""

@@ -53,6 +53,8 @@ class TranscriptScreen(ChatScreen):
         self._find_text = ""
         self._match_addresses: list[str] = []
         self._match_index = 0
+        self._matches_are_moments = False
+        """Whether the matches came from the archive's search, to which Esc then returns at once."""
         self._block_drafts: dict[str, BlockDraft] = {}
 
     @property
@@ -104,7 +106,8 @@ class TranscriptScreen(ChatScreen):
         if self._match_addresses:
             next_key = self.app.key_label("chat.next_match", "n")
             total = len(self._match_addresses)
-            return f"match {self._match_index + 1} of {total:,}: {next_key} for the next"
+            noun = "moment" if self._matches_are_moments else "match"
+            return f"{noun} {self._match_index + 1} of {total:,}: {next_key} for the next"
         return ""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -118,7 +121,7 @@ class TranscriptScreen(ChatScreen):
     def action_back(self) -> None:
         if self.transcript.mark:
             self.action_mark()
-        elif self._match_addresses:
+        elif self._match_addresses and not self._matches_are_moments:
             self.clear_matches()
             self.cursor_moved()
         else:
@@ -196,6 +199,14 @@ class TranscriptScreen(ChatScreen):
     def action_previous_match(self) -> None:
         self._go_to_match(self._match_index - 1)
 
+    def set_moments(self, addresses: list[str], current: str) -> None:
+        """Make the keys for matches step through a search's moments, if there are several."""
+        if len(addresses) > 1:
+            self._match_addresses = addresses
+            self._match_index = addresses.index(current)
+            self._matches_are_moments = True
+            self.redraw_bars()
+
     def clear_matches(self) -> None:
         self._match_addresses = []
         self.transcript.highlight(None)
@@ -208,6 +219,7 @@ class TranscriptScreen(ChatScreen):
         self._find_text = text
         matcher = Matcher(literal=text)
         self._match_addresses = await self.app.run_in_thread(_matching_addresses, chat, matcher)
+        self._matches_are_moments = False
         if not self._match_addresses:
             transcript.highlight(None)
             self.cursor_moved()

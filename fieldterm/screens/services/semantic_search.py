@@ -8,8 +8,8 @@ from typing import Literal
 
 import msgspec
 
-from fieldterm.chatlog.search import Hit
 from fieldterm.chatlog.search.workers import SearchRequest, WorkerMessage
+from fieldterm.chatlog.store.records import BlockLocation
 from fieldterm.errors import FieldtermError
 from fieldterm.processes import kill_process, module_command, start_process
 
@@ -54,7 +54,7 @@ class SemanticSearch:
             self.was_interrupted = not finished
             kill_process(self._processes.get("embed"))
 
-    async def search(self, text: str, limit: int) -> list[Hit]:
+    async def search(self, text: str) -> list[BlockLocation]:
         """Return the blocks that are nearest in meaning to `text`."""
         async with self._search_lock:
             try:
@@ -66,7 +66,7 @@ class SemanticSearch:
                 if self._has_unread_response:  # The previous search was cancelled by more typing.
                     await self._read_response(process)
                 self._has_unread_response = True
-                process.stdin.write(msgspec.json.encode(SearchRequest(text, limit)) + b"\n")
+                process.stdin.write(msgspec.json.encode(SearchRequest(text)) + b"\n")
                 return await self._read_response(process)
             except FieldtermError:
                 await self._stop("answer")
@@ -76,13 +76,13 @@ class SemanticSearch:
         for job in list(self._processes):
             await self._stop(job)
 
-    async def _read_response(self, process: Process) -> list[Hit]:
+    async def _read_response(self, process: Process) -> list[BlockLocation]:
         assert process.stdout
         line = await process.stdout.readline()
         if not line:
             raise FieldtermError("Search by meaning stopped unexpectedly.")
         self._has_unread_response = False
-        return _decode(line).hits
+        return _decode(line).near
 
     async def _start(self, job: Job) -> Process:
         await self._stop(job)

@@ -1,6 +1,6 @@
 """A list of any length that draws only its visible rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 from rich.text import Text
@@ -17,7 +17,7 @@ class RowList(CursorCanvas, Generic[Item]):
     def __init__(
         self, draw_row: Callable[[Item, int, ThemeStyles], list[Text]], *, id: str
     ) -> None:
-        """`draw_row` returns an item's lines for a width. Every item must have equally many."""
+        """`draw_row` returns an item's lines for a width, as many as `item_height` says."""
         super().__init__(id=id)
         self.items: Sequence[Item] = ()
         self.index = 0
@@ -40,6 +40,18 @@ class RowList(CursorCanvas, Generic[Item]):
         self.index = max(0, min(index, len(self.items) - 1))
         self.redraw()
 
+    def item_height(self, item: Item) -> int:
+        """Every item is as tall as the selected one, unless a subclass says otherwise."""
+        return self._row_height
+
+    def item_at_line(self, y: int) -> tuple[int, int]:
+        """The index of the item on this line of the widget, and the line within that item."""
+        index = self._top
+        while index < len(self.items) and y >= (height := self.item_height(self.items[index])):
+            y -= height
+            index += 1
+        return index, y
+
     def move_one_step(self, direction: int) -> None:
         self.select(self.index + direction)
 
@@ -53,7 +65,8 @@ class RowList(CursorCanvas, Generic[Item]):
         self.select(len(self.items) - 1)
 
     def move_to_clicked_line(self, y: int) -> None:
-        self.select(self._top + y // self._row_height)
+        index, _ = self.item_at_line(y)
+        self.select(index)
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
         theme = self.theme_styles
@@ -64,12 +77,12 @@ class RowList(CursorCanvas, Generic[Item]):
             return
 
         self._row_height = len(self._draw_row(self.items[self.index], row_width, theme))
-        visible_count = max(1, height // self._row_height)
-        self._scroll_to_cursor(visible_count)
+        self._scroll_to_cursor(height)
+        visible_count = self._count_fitting(range(self._top, len(self.items)), height)
         thumb = scrollbar_thumb(height, self._top, visible_count, len(self.items))
         is_active = self.has_focus or self.looks_focused
         y = 0
-        for index in range(self._top, min(len(self.items), self._top + visible_count)):
+        for index in range(self._top, self._top + visible_count):
             is_selected = index == self.index
             for line in self._draw_row(self.items[index], row_width, theme):
                 marker = Text("▌ " if is_selected and is_active else "  ", theme.user)
@@ -80,6 +93,18 @@ class RowList(CursorCanvas, Generic[Item]):
                 yield strip
                 y += 1
 
-    def _scroll_to_cursor(self, visible_count: int) -> None:
-        self._top = min(self._top, self.index, max(0, len(self.items) - visible_count))
-        self._top = max(self._top, self.index - visible_count + 1)
+    def _scroll_to_cursor(self, height: int) -> None:
+        on_last_page = self._count_fitting(reversed(range(len(self.items))), height)
+        up_to_cursor = self._count_fitting(range(self.index, -1, -1), height)
+        self._top = min(self._top, self.index, len(self.items) - on_last_page)
+        self._top = max(self._top, self.index - up_to_cursor + 1)
+
+    def _count_fitting(self, indexes: Iterable[int], height: int) -> int:
+        """How many of these items, taken in order, fit in the height. It is at least 1."""
+        count = 0
+        for index in indexes:
+            height -= self.item_height(self.items[index])
+            if height < 0:
+                break
+            count += 1
+        return max(1, count)

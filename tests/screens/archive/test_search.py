@@ -1,8 +1,11 @@
 import subprocess
 import sys
 
+import pytest
+
 from fieldterm.screens.dialogs import Picker
 from fieldterm.screens.lenses.viewer import LensViewer
+from tests.claude_logs import ClaudeLog
 from tests.conftest import ROOT
 from tests.screens.driver import LARGE, run_app
 
@@ -69,3 +72,62 @@ print("onnxruntime" in sys.modules)
     before, best, labelled, imported = ran.stdout.split()
     assert (before, labelled, imported) == ("0", "True", "False"), ran.stderr
     assert best.endswith("/rye")
+
+
+@pytest.fixture
+def moorings(run, home):
+    """One chat with three moments about buoys and a fork of it, and nine chats with one each."""
+    log = ClaudeLog("aaaaaaaa")
+    log.turn("Check the moorings.")
+    for place in ("north", "south", "west"):
+        log.user(f"The buoy in the {place} has drifted.")
+        log.reply("It is back.", usage=(10, 5))
+    fork = ClaudeLog("bbbbbbbb", start=log.time)
+    fork.records = [record | {"sessionId": fork.session} for record in log.records]
+    fork.last = log.last
+    fork.turn("Now paint the shed.")
+    for number in range(9):
+        other = ClaudeLog(f"cccccc0{number}")
+        other.turn(f"Errand {number}.", "We passed a buoy on the long way over to the far shore.")
+        other.write(home)
+    log.write(home)
+    fork.write(home)
+    assert run("index").code == 0
+    return log
+
+
+async def test_moments_are_stepped_through_in_the_list_and_in_the_chat(archive, moorings):
+    async with run_app(archive) as app:
+        await app.type("/buoy drifted")
+        results = app.screen.list.items
+        drifted = [result for result in results if "drifted" in result.hits[0].snippet]
+        assert [result.name for result in drifted] == [results[0].name] == [moorings.name]
+        first, second, third = results[0].hits[:3]
+        assert third.snippet not in app.text
+        await app.press("ctrl+g", "ctrl+g")
+        assert f"› you   {third.snippet}" in app.text and "moment 3 of 3" in app.text
+
+        await app.press("enter")
+        assert app.screen.transcript.address == third.address
+        assert app.screen.transcript.matcher.spans("a buoy") == [(2, 6)]
+        await app.press("n")
+        assert app.screen.transcript.address == first.address
+        assert "moment 1 of 3: n for the next" in app.text
+        await app.press("escape", "N", "enter")
+        assert app.screen.transcript.address == second.address
+
+
+async def test_rows_of_unequal_height_scroll_and_can_be_clicked(archive, moorings):
+    async with run_app(archive) as app:
+        await app.type("/buoy")
+        results = app.screen.list
+        await app.pilot.click("#list", offset=(10, 2))
+        assert (results.index, results.moment_index) == (0, 1)
+        await app.press("G")
+        assert results.selected.title in app.text and results.items[0].title not in app.text
+
+
+async def test_a_search_that_finds_nothing_says_what_to_try(archive, moorings):
+    async with run_app(archive) as app:
+        await app.type('/"shed buoy"')
+        assert "Nothing found." in app.text and "^s  search by meaning" in app.text
