@@ -101,7 +101,7 @@ async def test_moments_are_stepped_through_in_the_list_and_in_the_chat(archive, 
         await app.type("/buoy drifted")
         results = app.screen.list.items
         drifted = [result for result in results if "drifted" in result.hits[0].snippet]
-        assert [result.name for result in drifted] == [results[0].name] == [moorings.name]
+        assert drifted == [results[0]]  # The fork's copies are not listed again.
         first, second, third = results[0].hits[:3]
         assert third.snippet not in app.text
         await app.press("ctrl+g", "ctrl+g")
