@@ -98,6 +98,25 @@ def test_no_draft_or_offline_answer_holds_one(run, log):
         assert "harbour" in said and leaks(said) == []
 
 
+async def test_no_moment_of_a_search_holds_one(home):
+    """A search shows few blocks of one chat, so here each secret has a chat of its own."""
+    for number, (text, _) in enumerate(PLANTED):
+        log = ClaudeLog(f"d{number:07}")
+        log.turn(f"Mend the jetty {'tide ' * (number * 7 % 40)}{text}")
+        log.write(home)
+    hits, page, more = [], 0, True
+    async with served() as client:
+        while more:
+            page += 1
+            result = await client.call_tool("chatlog_search", {"query": "jetties", "page": page})
+            found = json.loads(result.content[0].text)
+            hits += found["hits"]
+            more = found["more"]
+    hits = [hit for hit in hits if "jetty" in hit["snippet"]]
+    assert len({hit["chat"] for hit in hits}) == len(hits) == len(PLANTED)
+    assert leaks(json.dumps(hits, ensure_ascii=False)) == []
+
+
 async def test_no_mcp_result_holds_one(log, repo):
     said, used = [], set()
     async with served("--repo", repo) as client:
@@ -111,6 +130,8 @@ async def test_no_mcp_result_holds_one(log, repo):
             ("chatlog_list", {}),
             ("chatlog_outline", {"chat": log.name}),
             ("chatlog_search", {"query": "harbour"}),
+            ("chatlog_search", {"query": "harbour", "every_block": True}),
+            ("chatlog_search", {"query": "file:*.txt"}),
             ("chatlog_images", {"chat": log.name}),
             ("chatlog_show", {"chat": log.name}),
             ("chatlog_show", {"chat": "quay"}),

@@ -70,10 +70,11 @@ class ArchiveView:
         chat = archive.excerpt(info, hit.chunk) if info else self.open(hit.chat)
         block = chat.block(hit.address)
         self.mark_shown(chat, [block])
-        # A hit's own snippet was cut from raw text, perhaps through a secret.
+        # A hit's own snippet was cut from raw text, perhaps through a secret. A call's snippet may
+        # also show its changed lines, which are not in its text.
         redacted = self.redactor.block(block).text
-        has_no_secret = redacted == block.text and self.redactor.text(hit.snippet) == hit.snippet
-        snippet = hit.snippet if has_no_secret and hit.snippet else matcher.snippet(redacted)
+        is_safe = redacted == block.text and block.tool is None
+        snippet = hit.snippet if is_safe and hit.snippet else matcher.snippet(redacted)
         return self.describe_chat(chat.info) | {
             "address": hit.address,
             "kind": hit.kind,

@@ -40,7 +40,7 @@ def best_first(matches: Iterator[Match], window: int) -> Iterator[int]:
         yield from (key for _, key in run)
 
 
-def _work_summary(block: Block) -> str:
+def work_summary(block: Block) -> str:
     """A call's commits, and its edits with their changed lines, in place of its raw arguments."""
     from fieldterm.chatlog.sources.work import work_of  # Other searches need no reader.
 
@@ -93,7 +93,7 @@ class HitCollector:
                 self._kept[identity] = index, originality
             return None
         self._kept[identity] = len(self.hits), originality
-        text = _work_summary(found.block) if self._query.asks_only_for_work else found.block.text
+        text = work_summary(found.block) if self._query.asks_only_for_work else found.block.text
         hit.snippet = self._matcher.snippet(text)
         self.hits.append(hit)
         return hit

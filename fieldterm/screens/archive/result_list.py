@@ -12,7 +12,7 @@ from fieldterm.screens.widgets.row_list import RowList
 
 Result = ChatInfo | ChatResult
 
-_TALL_LIST_LINES = 28
+_TALL_LIST_LINES = 24
 
 
 class ResultList(RowList[Result]):
@@ -25,6 +25,10 @@ class ResultList(RowList[Result]):
     def moment_count(self) -> int:
         """How many moments the selected chat has."""
         return len(self.selected.hits) if isinstance(self.selected, ChatResult) else 0
+
+    @property
+    def _is_tall(self) -> bool:
+        return self.size.height >= _TALL_LIST_LINES
 
     def show_results(self, results: Sequence[Result], keep_selection: bool) -> None:
         """Show new results. With `keep_selection`, a cursor that was moved stays on its item."""
@@ -47,21 +51,22 @@ class ResultList(RowList[Result]):
 
     def item_height(self, item: Result) -> int:
         if isinstance(item, ChatResult):
-            return 1 + len(self._shown_moments(item))
+            gap = 1 if self._is_tall else 0
+            return 1 + len(self._shown_moments(item)) + gap
         return 1
 
     def move_to_clicked_line(self, y: int) -> None:
         index, line = self.item_at_line(y)
         result = self.items[index] if index < len(self.items) else None
         moment_index = 0
-        if isinstance(result, ChatResult) and line > 0:
-            moment_index = self._shown_moments(result)[line - 1]
+        if isinstance(result, ChatResult) and 0 < line <= len(shown := self._shown_moments(result)):
+            moment_index = shown[line - 1]
         self.select(index)
         self.moment_index = moment_index
 
     def _shown_moments(self, result: ChatResult) -> range:
         """The indexes of the moments that have a line. They scroll to show the selected one."""
-        count = min(len(result.hits), 3 if self.size.height >= _TALL_LIST_LINES else 2)
+        count = min(len(result.hits), 3 if self._is_tall else 2)
         first = max(0, self.moment_index - count + 1) if result is self.selected else 0
         return range(first, first + count)
 

@@ -17,7 +17,7 @@ class RowList(CursorCanvas, Generic[Item]):
     def __init__(
         self, draw_row: Callable[[Item, int, ThemeStyles], list[Text]], *, id: str
     ) -> None:
-        """`draw_row` returns an item's lines for a width, as many as `item_height` says."""
+        """`draw_row` returns an item's lines for a width, and no more than `item_height`."""
         super().__init__(id=id)
         self.items: Sequence[Item] = ()
         self.index = 0
@@ -41,7 +41,10 @@ class RowList(CursorCanvas, Generic[Item]):
         self.redraw()
 
     def item_height(self, item: Item) -> int:
-        """Every item is as tall as the selected one, unless a subclass says otherwise."""
+        """Every item is as tall as the selected one, unless a subclass says otherwise.
+
+        Lines that an item does not fill are a gap below it.
+        """
         return self._row_height
 
     def item_at_line(self, y: int) -> tuple[int, int]:
@@ -83,8 +86,10 @@ class RowList(CursorCanvas, Generic[Item]):
         is_active = self.has_focus or self.looks_focused
         y = 0
         for index in range(self._top, self._top + visible_count):
-            is_selected = index == self.index
-            for line in self._draw_row(self.items[index], row_width, theme):
+            lines = self._draw_row(self.items[index], row_width, theme)
+            gap = [Text()] * (self.item_height(self.items[index]) - len(lines))
+            for number, line in enumerate([*lines, *gap]):
+                is_selected = index == self.index and number < len(lines)
                 marker = Text("▌ " if is_selected and is_active else "  ", theme.user)
                 scrollbar = ("▕" if y in thumb else " ", theme.faint)
                 strip = to_strip(Text.assemble(marker, fit_width(line, row_width), scrollbar))

@@ -5,17 +5,21 @@ import pytest
 
 from fieldterm.screens.dialogs import Picker
 from fieldterm.screens.lenses.viewer import LensViewer
+from tests.chatlog.attribution.history import HEIGHT, CodingLog
 from tests.claude_logs import ClaudeLog
 from tests.conftest import ROOT
 from tests.screens.driver import LARGE, run_app
 
 
-async def test_a_suggested_spelling_can_be_taken(demo):
+async def test_a_typo_is_forgiven_and_in_a_phrase_its_correction_is_offered(demo):
     async with run_app(demo) as app:
         await app.type("/januray")
-        assert "Did you mean january?" in app.text
+        assert app.screen.list.selected.name == "tides/rollover"
+        await app.press("ctrl+u")
+        await app.type('"januray"')
+        assert 'Did you mean "january"?' in app.text
         await app.press("ctrl+r")
-        assert app.screen.input.value == "january"
+        assert app.screen.input.value == '"january"'
         assert app.screen.list.items
 
 
@@ -59,8 +63,8 @@ from tests.screens.driver import run_app
 
 async def drive(archive):
     async with run_app(archive, embedding_model={str(model)!r}) as app:
-        await app.type("/bakery pastry")
-        print(len(app.screen.list.items))
+        await app.type("/croissant sourdough")
+        print(any(result.name.endswith("/rye") for result in app.screen.list.items))
         await app.press("ctrl+s")
         print(app.screen.list.selected.name, "meaning" in app.text.splitlines()[1])
 
@@ -70,7 +74,7 @@ print("onnxruntime" in sys.modules)
 """
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
     before, best, labelled, imported = ran.stdout.split()
-    assert (before, labelled, imported) == ("0", "True", "False"), ran.stderr
+    assert (before, labelled, imported) == ("False", "True", "False"), ran.stderr
     assert best.endswith("/rye")
 
 
@@ -105,14 +109,16 @@ async def test_moments_are_stepped_through_in_the_list_and_in_the_chat(archive, 
         first, second, third = results[0].hits[:3]
         assert third.snippet not in app.text
         await app.press("ctrl+g", "ctrl+g")
-        assert f"› you   {third.snippet}" in app.text and "moment 3 of 3" in app.text
+        assert f"› you   {third.snippet}" in app.text and "moment 3 of" in app.text
 
         await app.press("enter")
         assert app.screen.transcript.address == third.address
         assert app.screen.transcript.matcher.spans("a buoy") == [(2, 6)]
-        await app.press("n")
+        await app.press("N", "N")
         assert app.screen.transcript.address == first.address
-        assert "moment 1 of 3: n for the next" in app.text
+        assert "moment 1 of" in app.text
+        await app.press("n")
+        assert app.screen.transcript.address == second.address
         await app.press("escape", "N", "enter")
         assert app.screen.transcript.address == second.address
 
@@ -131,3 +137,13 @@ async def test_a_search_that_finds_nothing_says_what_to_try(archive, moorings):
     async with run_app(archive) as app:
         await app.type('/"shed buoy"')
         assert "Nothing found." in app.text and "^s  search by meaning" in app.text
+
+
+async def test_a_file_filter_shows_what_each_edit_changed(archive, run, home):
+    log = CodingLog()
+    log.append("src/tides.py", HEIGHT)
+    log.write(home)
+    assert run("index").code == 0
+    async with run_app(archive) as app:
+        await app.type("/file:tides.py")
+        assert "tides.py +3 -0 def height_at(table, minute):" in app.text

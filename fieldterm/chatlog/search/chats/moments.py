@@ -8,6 +8,7 @@ from fieldterm.chatlog.search.chats.chat_scores import ScoredChat, ancestry
 from fieldterm.chatlog.search.chats.results import Moment
 from fieldterm.chatlog.search.chats.snippets import WordMarker
 from fieldterm.chatlog.search.chats.turn_scores import Feature
+from fieldterm.chatlog.search.hits import work_summary
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive, chunks
@@ -73,6 +74,10 @@ class MomentLoader:
 
     def _moment(self, found: IndexedBlock) -> Moment:
         snippet, marks = self._marker.snippet(found.block.text)
+        if found.block.tool:  # Changed lines read better than a call's raw arguments.
+            work_snippet, work_marks = self._marker.snippet(work_summary(found.block))
+            if work_marks or not marks:
+                snippet, marks = work_snippet, work_marks
         return Moment(
             chat=found.chat_id,
             address=found.block.address,
