@@ -37,7 +37,8 @@ _LEAD_IN = re.compile(
 )
 _PASTED_OUTPUT_OPENINGS = ("```", "$ ", "❯", "•", "Traceback ")
 _FOLDERS = re.compile(r"(?<![^\s`'\"(])~?/?(?:[\w.-]+/){3,}(?=\w)")
-_SCHEME = re.compile(r"\bhttps?://(?:www\.)?")
+# A URL with credentials keeps its scheme, by which redaction recognises them.
+_SCHEME = re.compile(r"\bhttps?://(?![^/\s]*@)(?:www\.)?")
 
 
 class _Rank(IntEnum):

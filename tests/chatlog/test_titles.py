@@ -2,6 +2,7 @@ import pytest
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.model import Block
+from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.titles import TitleFinder
 from fieldterm.chatlog.tool_text import call_block
@@ -65,3 +66,11 @@ def test_a_released_archive_gains_titles_for_chats_whose_logs_are_gone(home, tmp
     with Archive.open() as archive:
         index(archive, [])
         assert [chat.title for chat in archive.chats()] == ["Cache tides"]
+
+
+def test_a_url_with_credentials_can_still_be_redacted_in_a_shortened_title():
+    finder = TitleFinder()
+    url = "https://q7Xk2LmV9zTb4RcW8nHs@example.org/x.git"
+    finder.add(Block("user", f"Can you please clone {url} for the harbour office"))
+    redacted = Redactor().excerpt(finder.title)
+    assert redacted == "clone https://[REDACTED]@example.org/x.git for the harbour office"

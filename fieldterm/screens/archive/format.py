@@ -80,15 +80,16 @@ def _moment_kind(moment: Moment, theme: ThemeStyles) -> Text:
 
 
 def _start_of_most_marks(moment: Moment, width: int) -> int:
-    """The first start of a word in the snippet from which the most marked words fit the width."""
+    """Where to start the snippet so that the most marked words fit, with some text after them."""
     snippet = moment.snippet
 
-    def words_shown(start: int) -> int:
+    def words_shown(start: int, width: int) -> int:
         marks = [mark for mark in moment.marks if start <= mark[0] and mark[1] <= start + width]
         return len({snippet[first:stop].lower() for first, stop in marks})
 
     starts = [0, *(space.end() for space in re.finditer(r"[ /]", snippet))]
-    return max(starts, key=words_shown)
+    best = max(starts, key=lambda at: (words_shown(at, width), words_shown(at, width * 3 // 4)))
+    return best if words_shown(best, width) > words_shown(0, width) else 0
 
 
 def filter_text(chat: ChatInfo) -> str:
