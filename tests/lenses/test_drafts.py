@@ -6,27 +6,12 @@ from hypothesis import strategies as st
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sentences import sentences_in
-from fieldterm.chatlog.tool_text import add_result, call_block
 from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.drafts import KINDS, NothingToDraftError, draft_lens, save_draft
 from fieldterm.lenses.drafts.storyline import LONG_CHAT
-from fieldterm.lenses.markup import parse_lens
 from tests.lenses.documents import KITE
+from tests.lenses.drafting import call, drafted
 from tests.support import make_chat
-
-
-def call(name, family, result, failed=False, changed=(), **arguments):
-    block = call_block(name, family, arguments)
-    add_result(block, result)
-    block.tool.failed, block.tool.changed = failed, changed
-    return block
-
-
-def drafted(chat, kind="storyline"):
-    markup = draft_lens(chat, kind)
-    report = check_lens(chat, markup)
-    assert (report.problems, report.ungrounded) == ([], [])
-    return [(block.role, ", ".join(block.sources), block.text) for block in parse_lens(markup)]
 
 
 @pytest.fixture
@@ -59,15 +44,14 @@ def tides():
     return chat
 
 
-def test_a_storyline_tells_the_request_the_steps_and_the_outcome(tides):
+def test_a_storyline_tells_the_request_the_cause_and_the_outcome(tides):
     assert drafted(tides) == [
         ("you", "b.b0", "Can you fix the tide table? It is an hour late."),
-        ("ai", "c.b0..c.b3", "Let me look at the parser. (`Bash`, `Edit` failed)"),
         (
             "ai",
-            "d.b0..d.b3",
-            "The offset ignores summer time. I fixed the offset, and all 4 tests pass. "
-            "(changed `tides.py`)",
+            "c.b0..d.b3",
+            "The offset ignores summer time. I fixed the offset, and all 4 tests pass.\n\n"
+            "**Changed:** `tides.py`.",
         ),
     ]
 
@@ -113,7 +97,7 @@ def test_nothing_to_say_is_a_clear_error(kind):
         draft_lens(make_chat(("a", None, ("context", "Notice."), ("user", "/exit"))), kind)
 
 
-def test_many_short_turns_are_grouped_and_all_cited():
+def test_many_short_turns_are_thinned_and_all_cited():
     turns = [
         (f"n{n}", f"n{n - 1}", ("user", f"What is tide {n}?"), ("reply", f"Tide {n} is a neap."))
         for n in range(400)
@@ -138,7 +122,7 @@ def test_drafts_work_over_lenses_and_series(library, documents, kind):
         documents.write(
             name,
             f"<<you>>\nMend sail {name}.\n<<progress>>\nRunBoxRequest failed\n"
-            "<<progress>>\nEditFileRequest finished\n<<ai>>\nI changed `sail.kt`.",
+            "<<progress>>\nEditFileRequest finished\n<<ai>>\nThe seam was broken, so I changed `sail.kt`.",
         )
         assert save_draft(library, library.open_chat(name), "story").ok
     for name in ("one#story", "series:*", "series:*@story"):

@@ -23,7 +23,7 @@ CONCLUSION = _cue(
     r"|^(?:yes|no)[,.! ][ -]"
 )
 CAVEAT = _cue(
-    r"\b(?:not yet|still (?:fail|need|miss|us)\w*|unrelated|pre-existing|except|but one)\b"
+    r"\b(?:not yet|still (?:fail|need|miss|us)\w*|unrelated|pre-existing|except|but one|set aside|out of scope|deferred|for now|left as)\b"
 )
 KEY_HEADING = _cue(
     r"\b(?:cause|problem|bug|the (?:issue|fix)|fix|solution|verdict|conclusion|recommend\w*"
@@ -32,13 +32,13 @@ KEY_HEADING = _cue(
 VERDICT_HEADING = _cue(r"(?:verdict|recommendation|conclusion|root cause|result): \w")
 
 CLOSING_HEADING = _cue(r"verdict|conclusion|(?:the )?(?:current|problem|root cause|bug)")
-NAMING_TOPIC = _cue(r"`|^option\b|\w\.\w")
+NAMING_TOPIC = _cue(r"`|option\b|\S*\w\.\w")
 
 # What was only put forward.
 PROPOSAL = _cue(r"\b(?:options? \w|the options|propos\w+|plan|i'd|i would|would look)\b")
 PROPOSING = _cue(
     r"\b(?:options?|propos\w+|plan|approach\w*|recommend\w*|suggest\w*|alternatives?|would|could"
-    r"|should|needed|needs? to|next steps?|to fix|possible|potential|i'd|solutions?|i'll|we'll)\b"
+    r"|should|changes? (?:needed|required)|needs? to|next steps?|to fix|possible|potential|i'd|solutions?|i'll|we'll)\b"
     r"|^(?:the |suggested )?fix\b"
 )
 LEFT_TO_DO = _cue(r"\b(?:next steps?|options|you (?:can|could|need|should)|recommend\w*|to do)\b")
@@ -46,30 +46,36 @@ SUGGESTING = _cue(
     r"\b(?:i'd|i would|i (?:recommend|suggest|propose)|(?:we|you|i) (?:could|should|might))\b"
     r"|^(?:option \w+|recommendation|suggestion|alternatively|consider)\b"
 )
+INTENDING = _cue(
+    r"\b(?:(?:approach|fix|solution|option|plan|idea) (?:is|would be) to|we can \w+"
+    r"|would (?:be|get|need|make|give|let|allow|require|add|use|keep|mean|work)|we'd)\b"
+)
+ABOUT_OPTION = _cue(r"(option \w) (?:is|would|seems|feels|has|gives|keeps|makes)\b")
 ORDER = _cue(
     r"(?:[^:]{1,50}(?::| [-–—]) )?(?:(?:just|then|also|only|always|don't) )?"
-    r"(?:add|change|create|delete|drop|extract|implement|keep|make|merge|move|pass|refactor"
+    r"(?:add|change|create|delete|drop|extract|implement|keep|make|merge|move|refactor"
     r"|remove|rename|replace|run|set|skip|split|store|switch|update|use|write) (?!is\b|was\b)"
 )
 HEDGE = _cue(r"\b(?:might|may|maybe|probably|likely|seems?|perhaps|could|if|whether)\b")
 
 # What a reader can do without.
 CHECKS_PASS = _cue(r"\b(?:tests?|checks?|lint\w*|build|ci)\b.{0,30}\b(?:pass\w*|clean|0 issues)\b")
-HOUSEKEEPING = _cue(r"\b(?:imports?|formatting|gofmt|nolint)\b")
+HOUSEKEEPING = _cue(r"\b(?:imports?|formatting|remains? (?:unchanged|the same)|still maintains)\b")
 OPENING_REMARK = _cue(
     r"^(?:(?:you're (?:absolutely )?(?:right|correct)[\w ]{0,20}|exactly|fixed|all done|agreed"
-    r"|(?:that )?makes sense|(?:i )?(?:see|found) (?:it|the \w+)(?: now)?|understood|ah|now i see"
+    r"|(?:that )?makes sense|(?:i )?(?:see|found) (?:it|the \w+)(?: now)?|understood|interesting|ah|now i see"
     r"|(?:good|great|fair|nice) \w+)(?:[,.!:] | [-–—] ))+"
+    r"|^(?:right - |(?:looking at|based on) [^,`]{1,40}, )"
 )
 CHATTER = _cue(
     r"^(?:(?:that|this)(?:'s| is) (?:an? )?(?:\w+ )?(?:good|great|helpful|excellent|better|cleaner)"
     r"|(?:good|great|excellent|nice|fair|perfect)\b.{0,25}$|you're (?:\w+ )?(?:right|welcome)"
-    r"|(?:that )?makes sense|i (?:like|love|see|understand|apologi[sz]e|hope)|sorry|my apolog"
+    r"|(?:that )?makes sense|i(?:'ve)? (?:fixed|found|found and fixed) (?:it|the \w+)\W*$|i (?:think i )?(?:like|love|see|understand|apologi[sz]e|hope)|sorry|my apolog"
     r"|i(?: now)? have (?:a|the|all|enough)\b|i'm using|ready (?:to|for|when)|hope |happy "
     r"|if you(?:'d| would)? (?:like|want|need)|generated with|co-authored-by|sources?:)"
     r"|^(?:(?:all|the|both) )?(?:\w+ ){0,3}(?:is|are|has been|have been) (?:now )?(?:fully )?"
-    r"(?:complete|done|implemented|ready|in place)\w*(?: and \w+)?[.!:]?$"
-    r"|\b(?:here's|here is|here are|that clarifies|let me know|as follows|(?:shown|see|described) (?:above|below))\b"
+    r"(?:complete|done|implemented|ready|in place|updated|made)\w*(?: and \w+| successfully)?[.!:]?$"
+    r"|\b(?:here's|here is|here are|that clarifies|let me know|as follows|the following (?:\w+ )?(?:changes?|updates?)|(?:shown|see|described) (?:above|below))\b"
 )
 ASIDE = _cue(r"^(?:test plan|examples?|for example|usage|sources|references|legend|pros|cons)\b")
 EMPTY_LABEL = _cue(
@@ -83,6 +89,11 @@ INCOMPLETE = _cue(
     r"|says?|means|because|when|where|uses?|includes?|follows|following|happens|here)\b:$"
 )
 FINITE_VERB = _cue(r"\b(?:is|are|was|were|has|have|had|does|did|can|will|\w+n't|\w{3,}ed)\b|'s\b")
+DEPENDENT = _cue(
+    r"^(?:all (?:are|of|three|four)|because|he|she|his|her|each (?:one|of)|neither|either|same"
+    r"|the (?:same|other|latter|former|rest)|(?:after|with|for|without) (?:that|this|these),)\b"
+    r"|\bthe (?:key )?difference is\b|\b(?:the above|either\.$)"
+)
 SELF_CONTAINED = _cue(r"this (?:pr|branch|commit|repo\w*|project)\b|both (?!are|of|have)\w")
 
 # What the person says.
@@ -99,8 +110,8 @@ ASSENT = _cue(
     r"|that|that's|this|is|both|proceed|continue|sounds|looks|good|great|fine|perfect|right|let's"
     r"|lets|all|thanks|fix|add|them|implement|to|me)\b[\s,.!]*){1,6}"
 )
-VAGUE = _cue(r"\b(?:this|that|these|those|it|them|either|any|proceed|ready)\b")
+VAGUE = _cue(r"\b(?:this|that|these|those|it|them|either|any|which|proceed|ready)\b")
 CHOICE = _cue(
     r"(?:(?:yes|yeah|ok|let's|lets|do|go|with|implement|try|use|for)\W+)*"
-    r"(?:options? )?(?P<choice>\d|(?<=option )[a-d]|[a-d](?=\W*$))(?=$|[\s.,)])"
+    r"(?:options? )?(?P<choice>\d|(?<=option )[a-d]|[a-d](?=\W*$))(?!\w|[.:/-]\d)"
 )

@@ -17,9 +17,10 @@ from fieldterm.lenses.drafts.statements import Statement, count_words, join_item
 _MAX_SENTENCE_CHARS = 260
 _MAX_TOPIC_CHARS = 90
 _MIN_WORDS = 4
-_MIN_FINDING_WORDS = 8
+_MIN_FINDING_WORDS = 5
 _SHORT_LIST_WORDS = 36
 _DEPTHS = 3
+_ROW_SEPARATOR = " – "
 _MAX_READ_CHARS = 16_000
 _THINKING = re.compile(r"<thinking>.*?(?:</thinking>|\Z)", re.DOTALL)
 _ONE_LINE_OF_CODE = re.compile(r":\**\n\n? *```\w*\n *([^\n`]{1,90})\n *```")
@@ -110,11 +111,23 @@ class _Reader:
             return bool(cues.LEFT_TO_DO.search(label))
         return bool(cues.PROPOSING.search(label))
 
+    def _option_named(self, name: str) -> Statement | None:
+        """Return the statement that sets out "option 2", or else the start of the last list."""
+        for said in self.statements:
+            if (said.topic or said.text).lower().startswith(name) and not said.follows:
+                return said
+        items = [said for said in self.statements if said.is_item and said.topic]
+        return next((said for said in items if said.topic == items[-1].topic), None)
+
     def _statement(self, text: str, sentence: Sentence, scope: _Scope) -> Statement | None:
         if scope.mood == "aside" or _is_filler(text, scope):
             return None
         follows = scope.head
-        if refers_back(text) and not cues.SELF_CONTAINED.match(text):
+        if option := cues.ABOUT_OPTION.match(text):
+            follows = self._option_named(option[1].lower())
+            if follows is None:
+                return None
+        elif _needs_neighbour(text):
             if self._previous is None:
                 return None
             follows = self._previous
@@ -122,12 +135,12 @@ class _Reader:
             follows = self._previous
 
         is_suggestion = scope.mood == "suggestion" or bool(cues.SUGGESTING.search(text))
-        if cues.ORDER.match(text) and not self._did_work:
+        if not self._did_work and (cues.ORDER.match(text) or cues.INTENDING.search(text)):
             is_suggestion = True
         if follows and follows.is_suggestion:
             is_suggestion = True
         # A paragraph needs its heading only to say which file or option it is about.
-        has_topic = sentence.depth or cues.NAMING_TOPIC.search(scope.topic)
+        has_topic = sentence.depth or cues.NAMING_TOPIC.match(scope.topic)
         return Statement(
             shorten(_capitalized(text).rstrip(":"), _MAX_SENTENCE_CHARS),
             _value(text, sentence.depth, len(self.statements)) + scope.bonus,
@@ -152,13 +165,12 @@ def statements_in(reply: str, *, did_work: bool) -> list[Statement]:
     return _with_short_lists_whole(reader.statements)
 
 
-def findings_in(reply: str) -> list[Statement]:
-    """Return the causes and decisions that a reply states in the middle of the work."""
+def findings_in(remark: str) -> list[Statement]:
+    """Return what a remark between calls states as certain. Most such remarks state nothing."""
     return [
         statement
-        for statement in statements_in(reply, did_work=False)
-        if cues.DIAGNOSIS.search(statement.text)
-        and statement.words >= _MIN_FINDING_WORDS
+        for statement in statements_in(remark, did_work=False)
+        if statement.words >= _MIN_FINDING_WORDS
         and not (statement.is_suggestion or statement.follows or cues.HEDGE.search(statement.text))
     ]
 
@@ -178,7 +190,7 @@ def _rows_as_items(rows: str) -> Iterator[str]:
         # Without its column's heading, a number or a mark means nothing.
         phrases = [cell for cell in cells if len(re.findall(r"[^\W\d]{2,}", cell)) > 1]
         if name and phrases and len(cells) <= 3:
-            yield f"- {name} – {', '.join(phrases)}\n"
+            yield f"- {name}{_ROW_SEPARATOR}{', '.join(phrases)}\n"
 
 
 def _tidied(text: str) -> str:
@@ -208,6 +220,12 @@ def _is_filler(text: str, scope: _Scope) -> bool:
     return count_words(text) < min_words
 
 
+def _needs_neighbour(text: str) -> bool:
+    if cues.SELF_CONTAINED.match(text):
+        return False
+    return refers_back(text) or bool(cues.DEPENDENT.search(text))
+
+
 def _capitalized(text: str) -> str:
     first_word = text.partition(" ")[0].replace("'", "")
     return text[0].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text
@@ -227,7 +245,7 @@ def _value(text: str, depth: int, position: int) -> float:
         value += 0.7
     if cues.HOUSEKEEPING.search(text):
         value -= 1.2
-    if count_words(text) < 6:
+    if count_words(text) < 6 or _ROW_SEPARATOR in text:
         value -= 0.4
     return value
 
@@ -239,7 +257,7 @@ def _with_short_lists_whole(statements: list[Statement]) -> list[Statement]:
     for (topic, is_item, _), members in groupby(statements, _list_key):
         first, *rest = group = list(members)
         if topic and is_item and sum(item.words for item in group) <= _SHORT_LIST_WORDS:
-            first.value = max(item.value for item in group) + 0.25 * len(rest)
+            first.value = max(item.value for item in group) + 0.15 * len(rest)
             first.text = join_items(group)
             merged_into.update(dict.fromkeys(rest, first))
             group = [first]

@@ -11,7 +11,7 @@ from fieldterm.lenses.drafts.format import as_code
 from fieldterm.lenses.drafts.statements import Statement, count_words
 
 _MAX_SENTENCE_CHARS = 320
-_MAX_OPTION_CHARS = 90
+_MAX_OPTION_CHARS = 120
 _SHORT_REQUEST_WORDS = 45
 _BARE_CHOICE_WORDS = 5
 _PASTED_LINE = re.compile(r"^(?: {4}|\t|\s*[❯$⏺⎿│├└✓✗{}]|\s*\S+:\d+:|\s*\d+ [+-]).*$", re.MULTILINE)
@@ -50,7 +50,7 @@ def chosen_options(reply: str, answer: str) -> str:
     if is_bare_answer(answer):
         names += re.findall(r"\d", answer)[1:]
     options = [found[-1] for name in names if (found := _options(reply, name))]
-    return "; ".join(shorten(option, _MAX_OPTION_CHARS) for option in options)
+    return "; ".join(map(_option_name, options))
 
 
 def closing_question(reply: str) -> str:
@@ -62,6 +62,13 @@ def closing_question(reply: str) -> str:
     # "Does this plan look right? Anything else?" is about the plan.
     question = next((found for found in reversed(questions) if found.is_first), questions[-1])
     return shorten(question.text, _MAX_SENTENCE_CHARS)
+
+
+def _option_name(option: str) -> str:
+    """Drop the description after an option's name, unless the name says too little."""
+    name = re.split(" [-–—] ", option)[0]
+    is_telling = len(name.split()) >= 3 and not cues.VAGUE.search(name) and "above" not in name
+    return shorten(name if is_telling else option, _MAX_OPTION_CHARS)
 
 
 def _options(reply: str, name: str) -> list[str]:

@@ -16,10 +16,12 @@ _MAX_BLOCK_WORDS = 80
 _MIN_VALUE = 0.45
 """A statement that adds less is left out even if there is room."""
 _MIN_EXCHANGE_VALUE = 1.7
-_HALVING_WORDS = 60
+"""An exchange worth less is left out, unless it changed something or corrected the agent."""
+_HALVING_WORDS = 30
 """When an exchange has this many words, further ones are worth half as much."""
-_OVERHEAD_WORDS = 12
+_OVERHEAD_WORDS = 16
 """Added to each length, so that a fragment does not win just by being short."""
+_SUGGESTION_SHARE = 0.85
 _MAX_OVERLAP = 0.7
 
 
@@ -61,11 +63,12 @@ class Selection:
             best = max(answers, key=self._new_value)
             statements.append(best)
             value += self._new_value(best)
-        elif exchange.turn.text.endswith("?") and not exchange.label:
-            value /= 2
-        if value < _MIN_EXCHANGE_VALUE and not (exchange.records or exchange.label):
+        if value < _MIN_EXCHANGE_VALUE and not (
+            exchange.changed or exchange.records or exchange.label
+        ):
             value = 0
-        words = _words_of(statements, []) + sum(map(count_words, exchange.records)) + 1
+        words = _words_of(statements, []) + sum(map(count_words, exchange.records))
+        words += len(exchange.changed[:3])
         return _Offer(exchange.weight * value / (words + _OVERHEAD_WORDS), statements, words)
 
     def _addition(self, exchange: Exchange) -> _Offer | None:
@@ -74,20 +77,24 @@ class Selection:
         offers = []
         for side in (exchange.asked, exchange.answered):
             told = [statement for statement in chosen if statement in side]
-            room = _MAX_BLOCK_WORDS - _words_of(told, [])
+            # Suggestions get a block of their own.
+            rooms = {
+                kind: _MAX_BLOCK_WORDS - _words_of(_of_kind(told, kind), [])
+                for kind in (False, True)
+            }
             for statement in side:
                 if not _can_add(statement, told):
                     continue
                 value = statement.value if side is exchange.asked else self._new_value(statement)
                 words = _words_of([statement], told)
-                if value >= _MIN_VALUE and words <= room:
+                if value >= _MIN_VALUE and words <= rooms[statement.is_suggestion]:
                     priority = exchange.weight * value / (words + _OVERHEAD_WORDS) / discount
                     offers.append(_Offer(priority, [statement], words))
         return max(offers, key=lambda offer: offer.priority, default=None)
 
     def _new_value(self, statement: Statement) -> float:
         """Return the statement's value, less the part of it that has been told."""
-        value = statement.value * (0.75 if statement.is_suggestion else 1.0)
+        value = statement.value * (_SUGGESTION_SHARE if statement.is_suggestion else 1.0)
         if not statement.terms:
             return value / 2
         repeated = len(statement.terms & self._told_terms) / len(statement.terms)
@@ -112,6 +119,10 @@ def select(exchanges: Sequence[Exchange], max_words: float) -> Selection:
             selection.add(exchanges[index], offer)
             heapq.heappush(queue, (float("-inf"), index))
     return selection
+
+
+def _of_kind(statements: list[Statement], is_suggestion: bool) -> list[Statement]:
+    return [statement for statement in statements if statement.is_suggestion == is_suggestion]
 
 
 def _can_add(statement: Statement, told: list[Statement]) -> bool:

@@ -82,7 +82,7 @@ def _sentences(statements: Iterable[Statement]) -> Iterator[tuple[Statement, str
         if not topic:
             yield from ((statement, with_full_stop(statement.text)) for statement in group)
         elif group[0].is_item:
-            yield group[0], with_full_stop(f"{topic}: {join_items(group)}")
+            yield group[0], with_full_stop(f"{topic.replace(': ', ', ', 1)}: {join_items(group)}")
         else:
             texts = [with_full_stop(statement.text) for statement in group]
             yield group[0], f"{topic}: {' '.join(texts)}"

@@ -1,6 +1,7 @@
 """The `storyline` draft: what the person wanted, what came of each request, and what is open."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from fieldterm.chatlog.addresses import node_of
@@ -10,9 +11,9 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import calls_in
 from fieldterm.chatlog.sentence_kinds import is_narration
-from fieldterm.chatlog.sentences import sentences_in, shorten, with_full_stop
+from fieldterm.chatlog.sentences import sentences_in, with_full_stop
 from fieldterm.chatlog.turns import Turn
-from fieldterm.lenses.drafts.exchanges import Exchange, exchanges_of
+from fieldterm.lenses.drafts.exchanges import Exchange, exchanges_of, with_subject
 from fieldterm.lenses.drafts.extracts import summarize_replies, summarize_request
 from fieldterm.lenses.drafts.format import (
     as_code,
@@ -20,9 +21,10 @@ from fieldterm.lenses.drafts.format import (
     cite_range,
     grounded_blocks,
     list_some,
+    spell_count,
     total_length,
 )
-from fieldterm.lenses.drafts.selection import select
+from fieldterm.lenses.drafts.selection import Selection, select
 from fieldterm.lenses.drafts.statements import Statement, count_words, join_statements, lay_out
 from fieldterm.lenses.drafts.turns import is_in_lens, is_prose, steps_of, turns_of
 from fieldterm.lenses.markup import LensBlock
@@ -35,6 +37,7 @@ _MAX_WORDS = 600
 _MIN_WORDS_PER_TURN = 8
 """A chat with very many turns gets more than `_MAX_WORDS`."""
 _SHORT_CHAT_WORDS = 150
+_BRIEF_REPLY_WORDS = 20
 _MAX_MEMBER_CHARS = 200
 _MAX_OPEN_ITEMS = 4
 
@@ -50,34 +53,48 @@ def draft_storyline(chat: Chat) -> list[LensBlock]:
         return []
     exchanges[0].weight += 0.6
     exchanges[-1].weight += 0.2
-    closing = _left_open(chat, turns)
+    closing = _left_open(chat, turns, exchanges[-1])
 
     size = sum(len(turn.text) + sum(step.size for step in steps_of(turn)) for turn in turns)
-    max_words: float = max(_MAX_WORDS, _MIN_WORDS_PER_TURN * len(turns))
-    if size < LONG_CHAT:
-        max_words = _SHORT_CHAT_WORDS
-    max_words -= sum(count_words(block.text) for block in closing)
+    is_long = size >= LONG_CHAT
+    max_words = max(_MAX_WORDS, _MIN_WORDS_PER_TURN * len(turns)) if is_long else _SHORT_CHAT_WORDS
+    # Labels and notes are not counted while choosing, so the allowance shrinks until all fits.
+    allowance: float = max_words
     while True:
-        selection = select(exchanges, max_words)
-        blocks = []
-        for exchange in exchanges:
-            if exchange in selection.chosen:
-                blocks += _tell(exchange, selection.chosen[exchange])
-        blocks += closing
-        excess = total_length(blocks) * COMPRESSION / max(size, 1)
-        if size < LONG_CHAT or excess <= 1 or selection.words > max_words:
+        selection = select(exchanges, allowance)
+        blocks = _tell_all(exchanges, selection) + closing
+        excess = sum(count_words(block.text) for block in blocks) / max_words
+        if is_long:
+            excess = max(excess, total_length(blocks) * COMPRESSION / size)
+        if excess <= 1 or selection.words > allowance:
             return blocks
-        max_words = min(selection.words - 1, selection.words / excess)
+        allowance = min(selection.words - 1, selection.words / excess)
+
+
+def _tell_all(exchanges: Sequence[Exchange], selection: Selection) -> list[LensBlock]:
+    """Tell the chosen exchanges. The block before a gap counts the others, and cites them."""
+    blocks: list[LensBlock] = []
+    for is_chosen, members in groupby(exchanges, lambda exchange: exchange in selection.chosen):
+        group = list(members)
+        if is_chosen:
+            for exchange in group:
+                blocks += _tell(exchange, selection.chosen[exchange])
+        elif blocks:
+            turns = [exchange.turn for exchange in group]
+            skipped = [
+                block for turn in turns for block in (turn.request, *steps_of(turn)) if block
+            ]
+            last = blocks.pop()
+            text = f"{last.text}\n\n*({spell_count(len(turns), 'turn')} omitted)*"
+            blocks.append(LensBlock(last.role, text, last.sources + cite_range(skipped)))
+    return blocks
 
 
 def _tell(exchange: Exchange, chosen: Sequence[Statement]) -> list[LensBlock]:
     """Write a block for the request, and one for what came of it."""
     steps = steps_of(exchange.turn)
     request = exchange.turn.request
-    outcome = _outcome(exchange, chosen)
-    if steps and not outcome and (request is None or is_prose(steps[-1])):
-        outcome = [_describe(steps)]
-    answer = grounded_blocks("ai", outcome, steps, cite_range(steps)) if steps else []
+    answer = _tell_outcome(exchange, chosen) if steps else []
     if request is None:
         return answer
 
@@ -91,14 +108,31 @@ def _tell(exchange: Exchange, chosen: Sequence[Statement]) -> list[LensBlock]:
     return grounded_blocks("you", parts, [*exchange.context, *own], sources) + answer
 
 
-def _outcome(exchange: Exchange, chosen: Sequence[Statement]) -> list[str]:
-    """Return what was reported, then what was only suggested, and then the log's records."""
+def _tell_outcome(exchange: Exchange, chosen: Sequence[Statement]) -> list[LensBlock]:
+    """Write a block for what was reported or recorded, and one for what was only suggested."""
+    steps = steps_of(exchange.turn)
     answered = [statement for statement in exchange.answered if statement in chosen]
-    parts = lay_out([statement for statement in answered if not statement.is_suggestion])
-    if suggested := lay_out([statement for statement in answered if statement.is_suggestion]):
-        # One part, so that no suggestion can be left without its label.
-        parts.append(f"\n\n**Suggested:** {' '.join(suggested)}")
-    return parts + [f"\n\n{record}" for record in exchange.records]
+    reported = lay_out([statement for statement in answered if not statement.is_suggestion])
+    told = " ".join(reported)
+    if any(name.strip("`") not in told for name in exchange.changed):
+        reported.append(f"\n\n**Changed:** {list_some(exchange.changed)}.")
+    reported += [f"\n\n{record}" for record in exchange.records]
+    suggested = lay_out([statement for statement in answered if statement.is_suggestion])
+    if not (reported or suggested) and (exchange.turn.request is None or is_prose(steps[-1])):
+        reported = [_describe(steps)]
+    sources = cite_range(steps)
+    return [
+        *grounded_blocks("ai", reported, steps, sources),
+        *_labelled("Suggested", grounded_blocks("ai", suggested, steps, sources)),
+    ]
+
+
+def _labelled(label: str, blocks: list[LensBlock]) -> list[LensBlock]:
+    labelled = []
+    for block in blocks:
+        separator = "\n\n" if block.text.startswith("- ") else " "
+        labelled.append(replace(block, text=f"**{label}:**{separator}{block.text}"))
+    return labelled
 
 
 def _describe(steps: Sequence[Block]) -> str:
@@ -110,13 +144,13 @@ def _describe(steps: Sequence[Block]) -> str:
     sentences = [sentence.text for sentence in sentences_in(steps[-1].text)]
     if not sentences:
         return "(code or a table)"
-    if sentences[-1].endswith("?"):
-        return f"**Asked:** {shorten(sentences[-1], _MAX_MEMBER_CHARS)}"
-    is_brief = len(sentences) == 1 and not (is_narration(sentences[0]) or sentences[0][-1] == ":")
-    return shorten(sentences[0], _MAX_MEMBER_CHARS) if is_brief else ""
+    whole = " ".join(sentences)
+    if count_words(whole) <= _BRIEF_REPLY_WORDS and not (is_narration(whole) or ":" in whole):
+        return whole
+    return ""
 
 
-def _left_open(chat: Chat, turns: Sequence[Turn]) -> list[LensBlock]:
+def _left_open(chat: Chat, turns: Sequence[Turn], last: Exchange) -> list[LensBlock]:
     if any(map(is_in_lens, turns[-1].work)):
         return []
     is_coding_chat = bool(chat.info.folder)
@@ -124,6 +158,7 @@ def _left_open(chat: Chat, turns: Sequence[Turn]) -> list[LensBlock]:
     if ending is None:
         return []
     items = find_open_items(turns, ending)
+    addresses = {ending.block.address, *(item.address for item in items)}
     parts = []
     for kind, group in groupby(items, lambda item: item.kind):
         texts = [item.text for item in group]
@@ -134,11 +169,10 @@ def _left_open(chat: Chat, turns: Sequence[Turn]) -> list[LensBlock]:
         elif kind != "question":
             parts += map(with_full_stop, texts[:_MAX_OPEN_ITEMS])
         elif is_coding_chat:  # A web chat's closing question is nearly always a courtesy.
-            parts.append(f"The agent asked: {' '.join(texts)}")
-    addresses = {ending.block.address, *(item.address for item in items)}
+            parts.append(with_subject(" ".join(texts), last))
+            addresses.update(step.address for step in steps_of(last.turn) if is_prose(step))
     cited = [block for block in chat.branch() if block.address in addresses]
-    blocks = grounded_blocks("summary", parts, cited, cite_each(cited))
-    return [LensBlock("summary", f"**Left open:** {block.text}", block.sources) for block in blocks]
+    return _labelled("Left open", grounded_blocks("summary", parts, cited, cite_each(cited)))
 
 
 def _summarize_member(cited: Sequence[Block]) -> list[LensBlock]:

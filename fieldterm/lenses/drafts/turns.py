@@ -47,7 +47,7 @@ def _as_spoken(block: Block) -> Block:
 
 
 def _join_resumed(turns: list[Turn]) -> list[Turn]:
-    """Join a turn that was cut short to the one in which the person only said to go on."""
+    """Join a turn to the one before, if the person only repeated it or said to go on with it."""
     joined: list[Turn] = []
     for turn in turns:
         if joined and _resumes(turn, joined[-1]):
@@ -58,9 +58,8 @@ def _join_resumed(turns: list[Turn]) -> list[Turn]:
 
 
 def _resumes(turn: Turn, previous: Turn) -> bool:
+    if not GO_ON.fullmatch(turn.text):
+        return turn.text == previous.text and not turn.text[:1].isdigit()
     steps = steps_of(previous)
-    if steps and steps[-1].kind == "reply" and not previous.interruption:
-        return False
-    if turn.text == previous.text:
-        return True
-    return bool(GO_ON.fullmatch(turn.text)) and turn.arrival != "answer"
+    was_finished = bool(steps) and steps[-1].kind == "reply" and not previous.interruption
+    return not was_finished and turn.arrival != "answer"
