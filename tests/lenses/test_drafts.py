@@ -122,7 +122,8 @@ def test_drafts_work_over_lenses_and_series(library, documents, kind):
         documents.write(
             name,
             f"<<you>>\nMend sail {name}.\n<<progress>>\nRunBoxRequest failed\n"
-            "<<progress>>\nEditFileRequest finished\n<<ai>>\nThe seam was broken, so I changed `sail.kt`.",
+            "<<progress>>\nEditFileRequest finished\n"
+            "<<ai>>\nThe seam was broken, so I changed `sail.kt`.",
         )
         assert save_draft(library, library.open_chat(name), "story").ok
     for name in ("one#story", "series:*", "series:*@story"):

@@ -23,7 +23,8 @@ CONCLUSION = _cue(
     r"|^(?:yes|no)[,.! ][ -]"
 )
 CAVEAT = _cue(
-    r"\b(?:not yet|still (?:fail|need|miss|us)\w*|unrelated|pre-existing|except|but one|set aside|out of scope|deferred|for now|left as)\b"
+    r"\b(?:not yet|still (?:fail|need|miss|us)\w*|unrelated|pre-existing|except|but one|set aside"
+    r"|out of scope|deferred|for now|left as)\b"
 )
 KEY_HEADING = _cue(
     r"\b(?:cause|problem|bug|the (?:issue|fix)|fix|solution|verdict|conclusion|recommend\w*"
@@ -38,7 +39,8 @@ NAMING_TOPIC = _cue(r"`|option\b|\S*\w\.\w")
 PROPOSAL = _cue(r"\b(?:options? \w|the options|propos\w+|plan|i'd|i would|would look)\b")
 PROPOSING = _cue(
     r"\b(?:options?|propos\w+|plan|approach\w*|recommend\w*|suggest\w*|alternatives?|would|could"
-    r"|should|changes? (?:needed|required)|needs? to|next steps?|to fix|possible|potential|i'd|solutions?|i'll|we'll)\b"
+    r"|should|changes? (?:needed|required)|needs? to|next steps?|to fix|possible|potential|i'd"
+    r"|solutions?|i'll|we'll)\b"
     r"|^(?:the |suggested )?fix\b"
 )
 LEFT_TO_DO = _cue(r"\b(?:next steps?|options|you (?:can|could|need|should)|recommend\w*|to do)\b")
@@ -63,25 +65,30 @@ CHECKS_PASS = _cue(r"\b(?:tests?|checks?|lint\w*|build|ci)\b.{0,30}\b(?:pass\w*|
 HOUSEKEEPING = _cue(r"\b(?:imports?|formatting|remains? (?:unchanged|the same)|still maintains)\b")
 OPENING_REMARK = _cue(
     r"^(?:(?:you're (?:absolutely )?(?:right|correct)[\w ]{0,20}|exactly|fixed|all done|agreed"
-    r"|(?:that )?makes sense|(?:i )?(?:see|found) (?:it|the \w+)(?: now)?|understood|interesting|ah|now i see"
+    r"|(?:that )?makes sense|(?:i )?(?:see|found) (?:it|the \w+)(?: now)?|understood|interesting"
+    r"|ah|now i see"
     r"|(?:good|great|fair|nice) \w+)(?:[,.!:] | [-–—] ))+"
     r"|^(?:right - |(?:looking at|based on) [^,`]{1,40}, )"
 )
 CHATTER = _cue(
     r"^(?:(?:that|this)(?:'s| is) (?:an? )?(?:\w+ )?(?:good|great|helpful|excellent|better|cleaner)"
     r"|(?:good|great|excellent|nice|fair|perfect)\b.{0,25}$|you're (?:\w+ )?(?:right|welcome)"
-    r"|(?:that )?makes sense|i(?:'ve)? (?:fixed|found|found and fixed) (?:it|the \w+)\W*$|i (?:think i )?(?:like|love|see|understand|apologi[sz]e|hope)|sorry|my apolog"
+    r"|(?:that )?makes sense|i(?:'ve)? (?:fixed|found|found and fixed) (?:it|the \w+)\W*$"
+    r"|i (?:think i )?(?:like|love|see|understand|apologi[sz]e|hope)|sorry|my apolog"
     r"|i(?: now)? have (?:a|the|all|enough)\b|i'm using|ready (?:to|for|when)|hope |happy "
     r"|if you(?:'d| would)? (?:like|want|need)|generated with|co-authored-by|sources?:)"
     r"|^(?:(?:all|the|both) )?(?:\w+ ){0,3}(?:is|are|has been|have been) (?:now )?(?:fully )?"
-    r"(?:complete|done|implemented|ready|in place|updated|made)\w*(?: and \w+| successfully)?[.!:]?$"
-    r"|\b(?:here's|here is|here are|that clarifies|let me know|as follows|the following (?:\w+ )?(?:changes?|updates?)|(?:shown|see|described) (?:above|below))\b"
+    r"(?:complete|done|implemented|ready|in place|updated|made)\w*(?: and \w+"
+    r"| successfully)?[.!:]?$"
+    r"|\b(?:here's|here is|here are|that clarifies|let me know|as follows"
+    r"|the following (?:\w+ )?(?:changes?|updates?)|(?:shown|see|described) (?:above|below))\b"
 )
 ASIDE = _cue(r"^(?:test plan|examples?|for example|usage|sources|references|legend|pros|cons)\b")
 EMPTY_LABEL = _cue(
     r"(?:(?:the|a|my|key|main|core|all|additional|final|overall|quick|brief|of|what|was|is|i|i've"
     r"|summary|overview|changes?|changed|made|files?|modified|updated|implementation|details"
-    r"|done|did|found|findings|results?|analysis|verification|notes?|how|it|works|now|and|looking|back|behaviou?r)\b\W*)*"
+    r"|done|did|found|findings|results?|analysis|verification|notes?|how|it|works|now|and|looking"
+    r"|back|behaviou?r)\b\W*)*"
 )
 INCOMPLETE = _cue(
     r"^(?:when|if|since|because|once|for|so|and|looking|based on|from|in|at|after|with)\b[^,]*:$"

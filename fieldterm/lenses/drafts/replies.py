@@ -231,8 +231,14 @@ def _capitalized(text: str) -> str:
     return text[0].upper() + text[1:] if first_word.isalpha() and first_word.islower() else text
 
 
+def _only_reports_checks(text: str) -> bool:
+    """Whether the text says no more than that the tests pass, as most replies do."""
+    says_more = cues.CAVEAT.search(text) or cues.CHANGE.search(text.replace(" now", ""))
+    return bool(cues.CHECKS_PASS.search(text)) and count_words(text) < 14 and not says_more
+
+
 def _value(text: str, depth: int, position: int) -> float:
-    if cues.CHECKS_PASS.search(text) and count_words(text) < 14 and not cues.CAVEAT.search(text):
+    if _only_reports_checks(text):
         return 0.1
     value = 1.0 + 0.8 / (1 + position) - 0.2 * depth
     if cues.DIAGNOSIS.search(text):

@@ -9,10 +9,10 @@ from itertools import groupby
 from fieldterm.chatlog.sentences import with_full_stop
 
 _WORD = re.compile(r"[^\W_]{4,}")
-_COMMON_WORDS = frozenset(
-    "about after also been before being both could does each from have here instead into just like "
-    "make more need only other same should some still than that their them then there these they "
-    "this those using want were what when where which will with would your".split()
+_COMMON_WORD = re.compile(
+    "about|after|also|been|before|being|both|could|does|each|from|have|here|instead|into|just|like"
+    "|make|more|need|only|other|same|should|some|still|than|that|their|them|then|there|these|they"
+    "|this|those|using|want|were|what|when|where|which|will|with|would|your"
 )
 _STEM_CHARS = 5
 _CHARS_PER_UNSPACED_WORD = 12
@@ -44,7 +44,7 @@ class Statement:
 def terms_in(text: str) -> frozenset[str]:
     """Return the starts of the words that carry meaning, so that their endings do not matter."""
     words = _WORD.findall(text.lower())
-    return frozenset(word[:_STEM_CHARS] for word in words if word not in _COMMON_WORDS)
+    return frozenset(word[:_STEM_CHARS] for word in words if not _COMMON_WORD.fullmatch(word))
 
 
 def count_words(text: str) -> int:
