@@ -4,13 +4,15 @@ import json
 import sys
 import time
 
-from fieldterm.chatlog.search import parse_query, search
+from fieldterm.chatlog.search import parse_query
 from fieldterm.chatlog.store import Archive
+from fieldterm.lenses.search.chats import find_chats
 
 QUERIES = [
     "the", "self", "return", "a", "if not", "the file is", "import os", "def __init__",
     "raise ValueError", "socket timeout", "encoding of the stream", "isinstance", "os.path.join",
     '"of the"', "thread -lock", "kind:tool error", "project:project7 the", "tool:Bash class",
+    "why does the parser return an empty string when the file is closed",
 ]  # fmt: skip
 
 
@@ -23,7 +25,7 @@ def main(needles: list[str]) -> None:
                 if typed.startswith("kind:") and length < len("kind:tool"):
                     continue  # It is refused at once, which would flatter the figure.
                 start = time.perf_counter()
-                search(archive, parse_query(typed), 50, typing=True)
+                find_chats(archive, parse_query(typed), 20, typing=True, moments=5)
                 times[typed] = 1000 * (time.perf_counter() - start)
     print(json.dumps(times))
 

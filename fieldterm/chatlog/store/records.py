@@ -10,7 +10,6 @@ from fieldterm.chatlog.store.index_entries import IndexEntry
 
 if TYPE_CHECKING:  # A search needs none of these, and importing them would slow it.
     from fieldterm.chatlog.sources.reader import FoundLens
-    from fieldterm.chatlog.store.turn_records import TurnEntry
     from fieldterm.chatlog.store.work_records import ChunkWork, Evidence
 
 WORK = "work"
@@ -30,6 +29,17 @@ class PackedChunk(Struct, frozen=True):
         return len(self.nodes) + len(self.tools)
 
 
+class TurnEntry(Struct, gc=False):
+    """A turn that is ready to be stored. `turn_records` explains its content."""
+
+    position: int
+    time: float
+    fingerprint: int
+    """A fork's copy of the turn has the same one."""
+    packed: bytes
+    terms_by_impact: list[str]
+
+
 class ChunkChange(Struct):
     """A new or rewritten chunk of a chat."""
 
@@ -39,7 +49,7 @@ class ChunkChange(Struct):
     prose: list[IndexEntry]
     """Its entries for the prose index. The detail index gets its entries later."""
     work: "ChunkWork"
-    turns: "list[TurnEntry]"
+    turns: list[TurnEntry]
 
 
 class ChatDescription(Struct, kw_only=True):

@@ -13,13 +13,13 @@ from fieldterm.chatlog.model import Block, Node
 from fieldterm.chatlog.sources.dialogue import awaits_person, todos
 from fieldterm.chatlog.sources.work import may_edit, work_of
 from fieldterm.chatlog.store.chunk_turns import REQUEST_KINDS, ChunkTurn, chunk_turns
+from fieldterm.chatlog.store.records import TurnEntry
 from fieldterm.chatlog.store.turn_records import (
     IMPACTS,
     SATURATION,
     Passage,
     Role,
     TurnContent,
-    TurnEntry,
     occurrence_weights,
     pack_turn,
 )

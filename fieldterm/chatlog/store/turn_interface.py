@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from fieldterm.chatlog.store.index_entries import Tier
 from fieldterm.chatlog.store.queries import ChatFilter, TextQuery
-from fieldterm.chatlog.store.records import BlockLocation
-from fieldterm.chatlog.store.turn_records import ChatHeading, StoredTurn, TurnEntry
+from fieldterm.chatlog.store.records import BlockLocation, TurnEntry
+from fieldterm.chatlog.store.turn_records import ChatHeading, StoredTurn
 
 
 class TurnIndex(ABC):

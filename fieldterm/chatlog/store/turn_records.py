@@ -43,17 +43,6 @@ class TurnContent(Struct, array_like=True, gc=False):
     """For each of `IMPACTS`, the terms that the turn is listed under. Removing it needs them."""
 
 
-class TurnEntry(Struct, gc=False):
-    """A turn that is ready to be stored."""
-
-    position: int
-    time: float
-    fingerprint: int
-    """A fork's copy of the turn has the same one."""
-    packed: bytes
-    terms_by_impact: list[str]
-
-
 class StoredTurn(Struct, gc=False):
     key: int
     """The key of its first block in the `TextIndex`."""

@@ -114,7 +114,7 @@ def _add_compounds(index: TurnIndex, words: list[Word], texts: list[str]) -> dic
 def _add_longer_and_shorter(index: TurnIndex, word: Word) -> dict[str, int]:
     """Let `config` find `configuration` and the reverse, and finish an unfinished word."""
     text = word.text
-    added = {}
+    added: dict[str, int] = {}
     if word.is_prefix and len(text) > 1:
         longer = index.starting_with(text, _MAX_TERMS_READ)
         # A stem can be shorter than what was typed, as `vanish` is than `vanishi`.

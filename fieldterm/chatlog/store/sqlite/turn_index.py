@@ -12,7 +12,7 @@ import msgspec
 
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK, Tier
 from fieldterm.chatlog.store.queries import ChatFilter, TextQuery
-from fieldterm.chatlog.store.records import BlockLocation
+from fieldterm.chatlog.store.records import BlockLocation, TurnEntry
 from fieldterm.chatlog.store.sqlite.columns import CHAT_TITLE
 from fieldterm.chatlog.store.sqlite.conditions import (
     Condition,
@@ -23,7 +23,7 @@ from fieldterm.chatlog.store.sqlite.conditions import (
 from fieldterm.chatlog.store.sqlite.connection import Connection, json_text
 from fieldterm.chatlog.store.sqlite.database import Database
 from fieldterm.chatlog.store.turn_interface import TurnIndex
-from fieldterm.chatlog.store.turn_records import ChatHeading, StoredTurn, TurnEntry, unpack_turn
+from fieldterm.chatlog.store.turn_records import ChatHeading, StoredTurn, unpack_turn
 
 _EVERY_TURN = ""
 """Every turn counts as having this term, so its frequency is the number of turns."""
