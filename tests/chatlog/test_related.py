@@ -94,3 +94,12 @@ async def test_a_key_lists_them_and_opens_one_at_its_edit(run, home, archive):
         await app.press("enter")
         assert isinstance(app.screen, ReaderScreen)
         assert app.screen.transcript.address == earlier.edits[0]
+
+
+def test_a_sub_agents_edits_count_for_its_chat(run, home, archive):
+    this, other = chat("a", 0, ["tides.py"]), chat("b", 1)
+    helper = chat("b", 1, ["tides.py"], agent="f00dcafe")
+    index(run, home, this, other, helper)
+    assert relations(archive, this) == [(other.name, "files")]
+    assert relations(archive, other) == [(this.name, "files")]
+    assert relations(archive, helper) == [(other.name, "parent"), (this.name, "files")]
