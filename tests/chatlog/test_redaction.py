@@ -159,6 +159,14 @@ def test_a_key_is_found_wherever_it_lies_in_a_long_text():
         assert Redactor().text(f"{'é' * offset} {key} and") == f"{'é' * offset} [REDACTED] and"
 
 
+def test_a_title_made_of_several_lines_holds_no_part_of_a_secret():
+    titles = [(one_line(f"Try this\n{text}", 200), secret) for text, secret in planted()]
+    redacted = [(Redactor().title(title), secret) for title, secret in titles]
+    assert [title for title, secret in redacted if leaked(secret, title)] == []
+    plain = "Rotate the token in getUserName, as of 4fc8f30b"
+    assert Redactor().title(plain) == plain
+
+
 def test_a_title_cut_at_any_point_holds_no_part_of_a_secret():
     redacted = [
         (Redactor().excerpt(title), secret)

@@ -102,7 +102,6 @@ async def test_no_moment_of_a_search_holds_one(home):
     """A search shows few blocks of one chat, so here each secret has a chat of its own."""
     for number, (text, _) in enumerate(PLANTED):
         log = ClaudeLog(f"d{number:07}")
-        log.turn(f"Errand {number}.")
         log.turn(f"Mend the jetty {'tide ' * (number * 7 % 40)}{text}")
         log.write(home)
     hits, page, more = [], 0, True

@@ -87,15 +87,30 @@ class Redactor:
         return replace(node, blocks=list(map(self.block, node.blocks)), label=self.text(node.label))
 
     def info(self, info: ChatInfo) -> ChatInfo:
-        redacted_fields = {
-            field: self.excerpt(getattr(info, field)) for field in ("title", "name", "project")
-        }
-        return replace(info, **redacted_fields, tags=tuple(map(self.text, info.tags)))
+        return replace(
+            info,
+            title=self.title(info.title),
+            name=self.excerpt(info.name),
+            project=self.excerpt(info.project),
+            tags=tuple(map(self.text, info.tags)),
+        )
+
+    def title(self, title: str) -> str:
+        """Redact a title, which may be several lines that were joined with spaces.
+
+        Rules that depend on line breaks cannot work there, so it loses every random-looking word.
+        """
+        count_before = self.count
+        title = self.excerpt(title) if title.endswith("…") else title
+        title = self.text(title.replace(" ", "\n")).replace("\n", " ")
+        title = _without_random_words(self.text(title))
+        self.count = count_before
+        return title
 
     def excerpt(self, line: str) -> str:
-        """Redact a title or a gist. These repeat other text, so their secrets are not counted.
+        """Redact a line that repeats other text, such as a gist. Its secrets are not counted.
 
-        The archive stores them already shortened, perhaps through a secret that can then no longer
+        The archive stores such lines shortened, perhaps through a secret that can then no longer
         be recognised. So a shortened line also loses whatever could be a piece of one.
         """
         count_before = self.count
@@ -106,7 +121,7 @@ class Redactor:
         last = _LAST_WORD.search(line)
         if last and not (_PLAIN_WORD.fullmatch(last[0]) and looks_like_words(last[0])):
             line = f"{line[: last.start()]}…"
-        return _NOT_A_HASH.sub(lambda word: REDACTED if looks_random(word[0]) else word[0], line)
+        return _without_random_words(line)
 
     def _redact_in_context(self, context: str, text: str) -> str:
         """Redact the text as if it followed the context, which is left out of the result."""
@@ -149,3 +164,7 @@ class Redactor:
             context = "".join(f"{argument[-_MAX_NAME_LENGTH:]} " for argument in earlier)
             redacted.append(self._redact_in_context(context, item))
         return redacted
+
+
+def _without_random_words(line: str) -> str:
+    return _NOT_A_HASH.sub(lambda word: REDACTED if looks_random(word[0]) else word[0], line)
