@@ -72,7 +72,7 @@ def test_a_complaint_is_trouble_though_no_tool_failed():
 
 def test_changes_leave_out_edits_that_failed(tides):
     assert drafted(tides, "changes") == [
-        ("summary", "d.b0, d.b1", "Changed `tides.py`. I'll read it from the zone.")
+        ("summary", "d.b0, d.b1", "Changed `tides.py`. The offset ignores summer time.")
     ]
 
 

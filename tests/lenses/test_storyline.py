@@ -55,6 +55,7 @@ def test_a_reply_gives_only_statements_that_stand_alone(reply, expected):
         "We could hold the lock in a file.",
         "The fix is to hold the lock in a file.",
         "- Move the lock into a file",
+        "**Suggested:** The lock is held in a file.",
     ],
 )
 def test_a_proposal_is_labelled(reply):

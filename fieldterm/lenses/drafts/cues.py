@@ -71,6 +71,7 @@ OPENING_REMARK = _cue(
     r"|^(?:right - |(?:looking at|based on) [^,`]{1,40}, )"
 )
 CHATTER = _cue(
+    r"^(?:you (?:raise|make) an? \w+ point|i can see|i found an? \w+\W*$)|\byou're right\b|"
     r"^(?:(?:that|this)(?:'s| is) (?:an? )?(?:\w+ )?(?:good|great|helpful|excellent|better|cleaner)"
     r"|(?:good|great|excellent|nice|fair|perfect)\b.{0,25}$|you're (?:\w+ )?(?:right|welcome)"
     r"|(?:that )?makes sense|i(?:'ve)? (?:fixed|found|found and fixed) (?:it|the \w+)\W*$"

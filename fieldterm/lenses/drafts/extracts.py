@@ -6,7 +6,10 @@ from fieldterm.chatlog.sentence_kinds import is_narration
 from fieldterm.chatlog.sentences import sentences_in, shorten
 from fieldterm.lenses.drafts.replies import statements_in
 from fieldterm.lenses.drafts.requests import request_statements
-from fieldterm.lenses.drafts.statements import Statement, join_statements
+from fieldterm.lenses.drafts.statements import Statement, count_words, join_statements
+
+_MIN_INTENT_WORDS = 7
+"""A shorter announcement, such as "Let me fix that", gives no reason."""
 
 
 def summarize_request(text: str, max_chars: int) -> list[str]:
@@ -21,11 +24,13 @@ def summarize_replies(texts: Sequence[str], max_chars: int) -> list[str]:
 
 
 def summarize_intent(text: str, max_chars: int) -> list[str]:
-    """Choose the last sentence in which a reply says what it will do, or else summarise it."""
+    """Choose what a remark before an edit found, or else the last step that it announced."""
+    if found := summarize_replies([text], max_chars):
+        return found
     for sentence in reversed(sentences_in(text)):
-        if is_narration(sentence.text):
+        if is_narration(sentence.text) and count_words(sentence.text) >= _MIN_INTENT_WORDS:
             return [shorten(sentence.text, max_chars)]
-    return summarize_replies([text], max_chars)
+    return []
 
 
 def _best(statements: Sequence[Statement], max_chars: int) -> list[str]:

@@ -20,6 +20,8 @@ _MIN_WORDS = 4
 _MIN_FINDING_WORDS = 5
 _SHORT_LIST_WORDS = 36
 _DEPTHS = 3
+_SUGGESTED = "**Suggested:**"
+_DRAFT_NOTE = re.compile(r"^\*\(\w+ turns? omitted\)\*$", re.MULTILINE)
 _ROW_SEPARATOR = " – "
 _MAX_READ_CHARS = 16_000
 _THINKING = re.compile(r"<thinking>.*?(?:</thinking>|\Z)", re.DOTALL)
@@ -153,7 +155,9 @@ class _Reader:
 
 def statements_in(reply: str, *, did_work: bool) -> list[Statement]:
     """Return the statements in order. If the turn changed nothing, an order is a suggestion."""
-    sentences = sentences_in(_prepared(reply))
+    # A lens over a draft must not turn that draft's suggestions into facts.
+    is_suggestion = reply.startswith(_SUGGESTED)
+    sentences = sentences_in(_prepared(reply.removeprefix(_SUGGESTED)))
     reader = _Reader(did_work)
     for sentence, following in zip_longest(sentences, sentences[1:]):
         text = _tidied(sentence.text)
@@ -162,6 +166,9 @@ def statements_in(reply: str, *, did_work: bool) -> list[Statement]:
         else:
             has_items = following is not None and following.depth > sentence.depth
             reader.read_sentence(text, sentence, has_items)
+    if is_suggestion:
+        for statement in reader.statements:
+            statement.is_suggestion = True
     return _with_short_lists_whole(reader.statements)
 
 
@@ -178,7 +185,7 @@ def findings_in(remark: str) -> list[Statement]:
 def _prepared(reply: str) -> str:
     """Turn tables into lists, and bring one line of code into the sentence that announces it."""
     text = _THINKING.sub("", reply[:_MAX_READ_CHARS]).replace("：", ":")
-    text = _UNCHECKED_BOX.sub("", text)
+    text = _DRAFT_NOTE.sub("", _UNCHECKED_BOX.sub("", text))
     text = _BOLD_ITEM.sub(r"\1 **", text)
     text = _ONE_LINE_OF_CODE.sub(r": `\1`", text)
     return _TABLE.sub(lambda table: "".join(_rows_as_items(table[1])), text)

@@ -33,6 +33,8 @@ COMPRESSION = 8.2
 """How many times shorter than a long chat its storyline is."""
 LONG_CHAT = 4_000
 """The characters from which a chat is long."""
+_LONG_LENS = 8_000
+"""A lens is dense already, so an eighth of a shorter one would say almost nothing."""
 _MAX_WORDS = 600
 _MIN_WORDS_PER_TURN = 8
 """A chat with very many turns gets more than `_MAX_WORDS`."""
@@ -56,7 +58,8 @@ def draft_storyline(chat: Chat) -> list[LensBlock]:
     closing = _left_open(chat, turns, exchanges[-1])
 
     size = sum(len(turn.text) + sum(step.size for step in steps_of(turn)) for turn in turns)
-    is_long = size >= LONG_CHAT
+    is_lens = any(map(is_in_lens, turns[0].work))
+    is_long = size >= (_LONG_LENS if is_lens else LONG_CHAT)
     max_words = max(_MAX_WORDS, _MIN_WORDS_PER_TURN * len(turns)) if is_long else _SHORT_CHAT_WORDS
     # Labels and notes are not counted while choosing, so the allowance shrinks until all fits.
     allowance: float = max_words
