@@ -17,7 +17,7 @@ VERSION = 1
 Seconds = Annotated[float, Meta(ge=1, le=86_400)]
 _FROM_ENVIRONMENT = {
     name: f"FIELDTERM_{name.upper()}"
-    for name in ("theme", "embedding_model", "model", "api_base", "voice_model", "ssh_command")
+    for name in ("theme", "embedding_model", "claims_model", "model", "api_base", "voice_model", "ssh_command")
 }
 
 
@@ -29,6 +29,8 @@ class Settings(Struct):
     """Keys, separated by commas, by the id of the action."""
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     """For search by meaning: a model's name on Hugging Face, or a folder."""
+    claims_model: str = "cross-encoder/nli-MiniLM2-L6-H768"
+    """For checking a lens's sentences: a model's name on Hugging Face, or a folder."""
     engine_idle_minutes: float = 30
     """An engine with no client and nothing running stops after this long."""
     model: str = ""

@@ -26,13 +26,10 @@ class Encoder:
     """A loaded embedding model."""
 
     def __init__(self, files: ModelFiles) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = _LOG_ONLY_FATAL
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._tokenizer = _load_tokenizer(files.tokenizer)
+            self._tokenizer = load_tokenizer(files.tokenizer)
             self._session = onnxruntime.InferenceSession(
-                str(files.network), options, providers=["CPUExecutionProvider"]
+                str(files.network), session_options(), providers=["CPUExecutionProvider"]
             )
             self._input_names = [model_input.name for model_input in self._session.get_inputs()]
             self.encode("ready")  # A model of the wrong kind fails here, and not in a search.
@@ -77,7 +74,15 @@ def cosines(packed: Sequence[bytes], vector: Vector) -> NDArray[np.float32]:
     return np.asarray(np.einsum("ij,j->i", rows, vector) / lengths, dtype=np.float32)
 
 
-def _load_tokenizer(path: Path) -> Any:
+def session_options() -> Any:
+    """Options that keep onnxruntime quiet, and its threads idle between runs."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _LOG_ONLY_FATAL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
+
+
+def load_tokenizer(path: Path) -> Any:
     """The settings are changed in the JSON, which is all that tokenizers 0.x and 1.x share."""
     settings = json.loads(path.read_bytes())
     settings["padding"] = None

@@ -27,7 +27,7 @@ def find_model(name: str) -> ModelFiles | None:
             f"{folder} is not an embedding model: it needs {_TOKENIZER} and one of"
             f" {', '.join(_NETWORKS)}."
         )
-    if not _HUB_NAME.fullmatch(name) or "--" in name or ".." in name:
+    if not is_hub_name(name):
         raise FieldtermError(
             f"The embedding model '{name}' is neither a folder nor a name like owner/model."
         )
@@ -35,6 +35,10 @@ def find_model(name: str) -> ModelFiles | None:
 
     cached = try_to_load_from_cache(name, _TOKENIZER)
     return _files_in(Path(cached).parent) if isinstance(cached, str) else None
+
+
+def is_hub_name(name: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(name)) and "--" not in name and ".." not in name
 
 
 def download_model(name: str) -> ModelFiles:
