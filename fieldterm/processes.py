@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Container
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -45,6 +46,16 @@ async def start_watchdog(group: int) -> "Process":
     The group cannot be trusted to notice by itself, since it may be stuck in a native call.
     """
     return await start_process(["/bin/sh", "-c", _WATCHDOG, str(group)], stdout=subprocess.DEVNULL)
+
+
+def exit_when_input_ends() -> None:
+    """In a child process, stop as soon as the parent closes our input, or dies."""
+
+    def wait_and_exit() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait_and_exit, daemon=True).start()
 
 
 def signal_group(group: int, number: int) -> None:

@@ -17,7 +17,15 @@ VERSION = 1
 Seconds = Annotated[float, Meta(ge=1, le=86_400)]
 _FROM_ENVIRONMENT = {
     name: f"FIELDTERM_{name.upper()}"
-    for name in ("theme", "embedding_model", "claims_model", "model", "api_base", "voice_model", "ssh_command")
+    for name in (
+        "theme",
+        "embedding_model",
+        "claims_model",
+        "model",
+        "api_base",
+        "voice_model",
+        "ssh_command",
+    )
 }
 
 

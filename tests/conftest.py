@@ -164,3 +164,15 @@ def pytest_addoption(parser):
         action="store_true",
         help="record today's commands, keys and names as released (see test_public_surface.py)",
     )
+
+
+@pytest.fixture
+def claims_model(home, monkeypatch):
+    """The real entailment model's folder, which the product is set to use."""
+    folder = ROOT / ".models" / "nli-MiniLM2-L6-H768"
+    require(
+        (folder / "model.safetensors").is_file(),
+        "the entailment model, which .ci/fetch-claims-model downloads",
+    )
+    monkeypatch.setenv("FIELDTERM_CLAIMS_MODEL", str(folder))
+    return folder

@@ -49,6 +49,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     check = add_action("check", _check, "check a lens against a chat, without saving it")
     add_chat_argument(check)
     _add_file_argument(check)
+    check.add_argument(
+        "--claims",
+        action="store_true",
+        help="also have a local model judge each sentence against what it cites",
+    )
+    check.add_argument(
+        "--yes", action="store_true", help="download the model for --claims without asking"
+    )
 
     write = add_action("write", _write, "check a lens and save it")
     _add_lens_arguments(write)
@@ -125,8 +133,21 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check(library: Library, args: argparse.Namespace) -> int:
-    report = check_lens(library.open_chat(args.chat), _read_markup(args.file))
-    return _print_report(args, report, passed="The lens passes", refused="The lens fails its check")
+    chat = library.open_chat(args.chat)
+    markup = _read_markup(args.file)
+    unsupported = None
+    if args.claims:
+        from fieldterm.cli.shared.lens_claims import check_claims
+
+        found = check_claims(chat, markup, may_download=args.yes)
+        unsupported = [{"block": item.block, "text": item.text} for item in found]
+    return _print_report(
+        args,
+        check_lens(chat, markup),
+        passed="The lens passes",
+        refused="The lens fails its check",
+        unsupported=unsupported,
+    )
 
 
 def _write(library: Library, args: argparse.Namespace) -> int:
@@ -272,11 +293,21 @@ def _print_saved(
 
 
 def _print_report(
-    args: argparse.Namespace, report: CheckReport, *, passed: str, refused: str
+    args: argparse.Namespace,
+    report: CheckReport,
+    *,
+    passed: str,
+    refused: str,
+    unsupported: list[dict[str, object]] | None = None,
 ) -> int:
     """Print the outcome of a check, and return the exit code."""
+    fields = msgspec.structs.asdict(report)
+    warning_counts = f"{len(report.ungrounded)} ungrounded"
+    if unsupported is not None:
+        fields["unsupported"] = unsupported
+        warning_counts += f", {len(unsupported)} unsupported"
     if args.json:
-        print_json(report)
+        print_json(fields)
     _print_warnings(report)
     if not report.ok:
         warn(f"{refused}: {format_count(len(report.problems), 'problem')}.")
@@ -286,7 +317,7 @@ def _print_report(
         print_text(
             f"{passed}: {blocks} citing {stats['citedBlocks']} of "
             f"{stats['chatBlocks']}, compression {stats['compression']}, "
-            f"{len(report.ungrounded)} ungrounded."
+            f"{warning_counts}."
         )
     return 0 if report.ok else 1
 

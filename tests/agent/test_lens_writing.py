@@ -127,6 +127,37 @@ async def test_ungrounded_details_go_back_once_and_what_remains_is_marked(work, 
     assert work.library.review(work.chat(), work.lens()).blocks[0].ungrounded == ["9.9"]
 
 
+async def test_unsupported_sentences_go_back_once(claims_model, work, provider):
+    work.add_turns(("Run the tests.", "Three of the tests failed."))
+    turn = work.chat().branch()[-1].address
+    provider.will(
+        work.lens_write_call(block(turn, "The tests passed.")),
+        work.lens_write_call(block(turn, "The tests all passed.")),
+    )
+    written = await work.order()
+    answer = provider.requests[1]["messages"][-1]["content"]
+    assert "unsupported" in answer and "The tests passed." in answer and turn in answer
+    assert written.report.ok and len(provider.requests) == 2
+
+    saved = await work.harness.call(
+        "lens.write", chat=work.id, name="a", markdown=block(turn, "The tests passed.")
+    )
+    assert saved["success"]
+    assert saved["unsupported"] == [{"block": 0, "text": "The tests passed.", "closest": turn}]
+
+
+async def test_unsupported_prose_goes_back_once(claims_model, work, provider):
+    provider.will(ModelReply("They refused to keep UTC."), ModelReply("They kept UTC."))
+    await work.order(models=Models(work.models.main, calls_tools=False))
+    assert "may not bear out these sentences: They refused" in request_in(provider.requests[1])
+    assert [found.text for found in work.lens().blocks] == ["They kept UTC."]
+
+
+async def test_a_broken_entailment_model_stops_no_lens(work, monkeypatch, tmp_path):
+    monkeypatch.setenv("FIELDTERM_CLAIMS_MODEL", str(tmp_path))
+    assert (await work.order()).report.ok
+
+
 async def test_it_may_cite_only_what_it_was_shown(work, provider):
     hidden = address(work.log.user("An abandoned thought", parent="aaaaaaaa-1"))
     work.log.last = "aaaaaaaa-3"

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from fieldterm.agent.archive.claims import ClaimChecker
 from fieldterm.agent.archive.tools import ArchiveTools, describe_check
 from fieldterm.agent.archive.view import PAGE_CHARS, ArchiveView, Section
 from fieldterm.agent.providers import provider
@@ -75,6 +76,7 @@ class ModelAuthor:
         self._view = view
         self._runner = runner
         self._on_progress = on_progress
+        self._claims = ClaimChecker()
         self._context_tokens = 0
         self._uses_tools = runner.models.calls_tools
         self._needs_room_to_think = False
@@ -194,7 +196,7 @@ class ModelAuthor:
         self._view.mark_shown(chat, covered)
         try:
             if not self._uses_tools:
-                return await self._write_as_prose(covered, request)
+                return await self._write_as_prose(chat, covered, request)
             lens_blocks = await self._write_with_tools(chat, name, request)
         except _ContextOverflowError as error:
             self._shrink_context(str(error))
@@ -222,7 +224,7 @@ class ModelAuthor:
         """Return None if the model wrote no lens that passed its check."""
         view = self._view
         view.page_chars = min(PAGE_CHARS, self._max_stretch_chars // 3)
-        drafts = _DraftCollector(view, chat, name)
+        drafts = _DraftCollector(view, chat, name, self._claims)
         tools = [*ArchiveTools(lambda context: view).read_only_tools(), drafts.tool()]
         target = prompt("lens_target", chat=chat.info.id, name=name)
         with self._runner.chat(prompt_file("lens_writer.md"), tools, _MAX_ROUNDS) as send:
@@ -235,14 +237,22 @@ class ModelAuthor:
             raise FieldtermError("The script wrote no lens that passed its check.")
         return None
 
-    async def _write_as_prose(self, covered: list[Block], request: str) -> list[LensBlock]:
-        """Write one block. Details that the stretch does not hold are sent back once."""
+    async def _write_as_prose(
+        self, chat: Chat, covered: list[Block], request: str
+    ) -> list[LensBlock]:
+        """Write one block. Doubtful sentences, and then ungrounded details, are sent back once."""
+        sources = (address_range(covered),)
         text = await self._ask_for_prose(f"{request}\n\n{prompt('lens_prose')}")
+        draft = [LensBlock("summary", text, sources)]
+        if unsupported := await asyncio.to_thread(self._claims.unsupported, chat, draft):
+            sentences = " ".join(str(item["text"]) for item in unsupported)
+            correction = prompt("lens_prose_unsupported", text=text, sentences=sentences)
+            text = await self._ask_for_prose(f"{request}\n\n{correction}")
         ungrounded = await asyncio.to_thread(Evidence(covered, {}).ungrounded, text)
         if ungrounded:
             correction = prompt("lens_prose_again", text=text, details=", ".join(ungrounded))
             text = await self._ask_for_prose(correction)
-        return [LensBlock("summary", text, (address_range(covered),))]
+        return [LensBlock("summary", text, sources)]
 
     async def _ask_for_prose(self, request: str) -> str:
         """An answer that is empty or cut short is asked for again, with room for more tokens."""
@@ -274,12 +284,13 @@ class ModelAuthor:
 class _DraftCollector:
     """The `lens.write` tool for one stretch. It checks each draft, and saves nothing."""
 
-    def __init__(self, view: ArchiveView, chat: Chat, name: str) -> None:
+    def __init__(self, view: ArchiveView, chat: Chat, name: str, claims: ClaimChecker) -> None:
         self.accepted: str | None = None
         """The markup of the latest draft that passed its check."""
         self._view = view
         self._chat = chat
         self._name = name
+        self._claims = claims
         self._refused_drafts = 0
 
     def tool(self) -> Tool:
@@ -299,8 +310,15 @@ class _DraftCollector:
             return ToolResult(data, ends_turn=self._refused_drafts == _MAX_REFUSED_DRAFTS)
         is_first = self.accepted is None
         self.accepted = markdown
-        if report.ungrounded and is_first:  # The model gets one chance to correct them.
-            return ToolResult(data | {"success": False, "message": prompt("lens_ungrounded")})
+        if not is_first:  # The model gets one chance to act on warnings.
+            return ToolResult(data, ends_turn=True)
+        messages = [prompt("lens_ungrounded")] if report.ungrounded else []
+        blocks = parse_lens(markdown)
+        if unsupported := await asyncio.to_thread(self._claims.unsupported, self._chat, blocks):
+            data["unsupported"] = unsupported
+            messages.append(prompt("lens_unsupported"))
+        if messages:
+            return ToolResult(data | {"success": False, "message": "\n".join(messages)})
         return ToolResult(data, ends_turn=True)
 
     def _check(self, markdown: str) -> CheckReport:

@@ -7,7 +7,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from fieldterm.agent.archive.claims import ClaimChecker
 from fieldterm.agent.archive.view import ArchiveView
+from fieldterm.agent.templates import prompt
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
 from fieldterm.agent.tools.pictures import to_model_png
 from fieldterm.chatlog import views
@@ -18,6 +20,7 @@ from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Filter, Query, is_commit_hash
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.checks import CheckReport
+from fieldterm.lenses.markup import parse_lens
 from fieldterm.lenses.record import ModelUsage
 from fieldterm.lenses.search import search_chats_and_lenses
 from fieldterm.lenses.search.chats import find_chats
@@ -208,7 +211,10 @@ class ArchiveTools:
                 opened, name, markdown, brief=brief, model=context.caller, spend=usage
             )
             changed = [f"{opened.info.name}#{name}"] if report.ok else []
-            return ToolResult(describe_check(report), changed=changed)
+            data = describe_check(report)
+            if report.ok and (found := ClaimChecker().unsupported(opened, parse_lens(markdown))):
+                data |= {"unsupported": found, "message": prompt("lens_saved_unsupported")}
+            return ToolResult(data, changed=changed)
 
         return await run_with_view(self._open_view, context, work)
 

@@ -8,9 +8,7 @@ and both end when their input does.
 """
 
 import os
-import signal
 import sys
-import threading
 from pathlib import Path
 
 import msgspec
@@ -22,6 +20,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.records import BlockLocation
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
+from fieldterm.processes import exit_when_input_ends
 
 
 class SearchRequest(Struct):
@@ -44,7 +43,7 @@ def _embed(archive: Archive, model: str) -> None:
         _send(WorkerMessage(percent=100 * done // total))
 
     os.nice(10)
-    threading.Thread(target=_exit_when_input_ends, daemon=True).start()
+    exit_when_input_ends()
     encoder = Encoder(find_model(model) or download_model(model))
     _send(WorkerMessage(percent=0))
     embed_archive(archive, encoder, send_progress)
@@ -67,11 +66,6 @@ def _answer(archive: Archive, model: str) -> None:
 def _send(message: WorkerMessage) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
     sys.stdout.buffer.flush()
-
-
-def _exit_when_input_ends() -> None:
-    os.read(0, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _main(job: str, folder: str, model: str) -> None:

@@ -40,14 +40,14 @@ def download_model(name: str) -> Path:
     except Exception as error:  # The client's errors have no common base.
         reason = " ".join(describe(error).split())[:300]
         raise FieldtermError(
-            f"Cannot download {name} ({reason}). The setting claims_model can name a folder instead."
+            f"Cannot download {name} ({reason}). The setting claims_model can name a folder."
         ) from None
     return Path(paths[-1]).parent
 
 
-def download_question(name: str) -> str:
-    size = " (330 MB)" if name == Settings().claims_model else ""
-    return f"Download {name}{size} from Hugging Face? No chat text leaves this machine."
+def describe_model(name: str) -> str:
+    """Return the name, with the size of the download if we know it."""
+    return f"{name} (330 MB)" if name == Settings().claims_model else name
 
 
 def _missing_files(folder: Path) -> list[str]:

@@ -13,12 +13,15 @@ from textual.events import DescendantFocus
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.lenses.claims.model_files import describe_model, find_model
 from fieldterm.lenses.names import split_series
 from fieldterm.screens.chat import lens_actions
 from fieldterm.screens.chat.block_editor import BlockDraft
 from fieldterm.screens.chat.transcript_screen import TranscriptScreen
+from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.keys import key
 from fieldterm.screens.lenses.band import update_band
+from fieldterm.screens.lenses.claims import mark_unsupported
 from fieldterm.screens.lenses.levels import Level, load_levels
 from fieldterm.screens.lenses.removal import ask_and_delete, ask_and_rename
 from fieldterm.screens.lenses.ribbon import Ribbon
@@ -35,7 +38,7 @@ class LensViewer(TranscriptScreen):
         "Each column is a lens that summarises the column to its right, and the last column is the"
         " chat itself. The band leads from a block to the blocks that it cites. A lens that you"
         " draft or write here summarises the column that you are in. A line with ! names a detail"
-        " that is not in the cited text, or a citation that is out of date."
+        " that is not in the cited text, a doubtful sentence, or a citation that is out of date."
     )
     CSS_PATH = "viewer.tcss"
     AUTO_FOCUS = ""
@@ -48,6 +51,7 @@ class LensViewer(TranscriptScreen):
         key("u", "viewer.update", "Bring this lens up to date with its chat", "update"),
         key("M", "viewer.rename_lens", "Rename this lens"),
         key("X,delete", "viewer.delete_lens", "Delete this lens"),
+        key("exclamation_mark", "viewer.check_claims", "Get the model that checks each sentence"),
         key("o", "viewer.open", "Open the evidence in the reader"),
     ]
 
@@ -65,6 +69,8 @@ class LensViewer(TranscriptScreen):
         self.level_index = level_index
         """The index of the focused level."""
         self._first_visible_index = 0
+        self._lacks_claims_model = False
+        self._claims_status = ""
         self._set_levels(levels)
         self.transcript.highlight(matcher)
         if address:
@@ -91,6 +97,7 @@ class LensViewer(TranscriptScreen):
 
     def on_mount(self) -> None:
         self._focus_level(self.level_index)
+        self.start_worker(self._check_claims_if_installed, group="claims")
 
     def on_resize(self) -> None:
         self._update_layout()
@@ -131,6 +138,8 @@ class LensViewer(TranscriptScreen):
             return bool(self.level.stale_reasons)
         if action in ("change", "refine", "rename_lens", "delete_lens"):
             return bool(self.level.lens)
+        if action == "check_claims":
+            return self._lacks_claims_model
         if action == "zoom_in":
             return self._can_zoom_in()
         return super().check_action(action, parameters)
@@ -213,6 +222,44 @@ class LensViewer(TranscriptScreen):
             over=self.levels[index + 1].chat,
         )
 
+    def action_check_claims(self) -> None:
+        self.start_worker(self._offer_claims_model, group="claims")
+
+    async def _offer_claims_model(self) -> None:
+        model = self.services.settings.claims_model
+        choices = [
+            Choice(False, "Not now"),
+            Choice(True, "Download it from Hugging Face", "no chat text leaves this machine"),
+        ]
+        question = Consent(f"Checking needs {describe_model(model)}", choices)
+        if await self.app.push_screen_wait(question):
+            await self._check_claims("downloading the model…")
+            self._lacks_claims_model = False
+            self.app.show_message("Checked. From now on, each lens is checked when you open it.")
+
+    async def _check_claims_if_installed(self) -> None:
+        folder = await self.app.run_in_thread(find_model, self.services.settings.claims_model)
+        self._lacks_claims_model = folder is None
+        if folder:
+            await self._check_claims("checking sentences…")
+
+    async def _check_claims(self, status: str) -> None:
+        columns = self.columns
+
+        def show_warnings(level_index: int) -> None:
+            columns[level_index].warnings_changed()
+            self._redraw_ribbons()
+
+        self._claims_status = status
+        self.redraw_bars()
+        try:
+            model = self.services.settings.claims_model
+            await mark_unsupported(self.services.archive.folder, model, self.levels, show_warnings)
+        finally:
+            if columns is self.columns:  # Otherwise, a check of the new columns has begun.
+                self._claims_status = ""
+                self.redraw_bars()
+
     def _can_zoom_in(self) -> bool:
         return bool(self.level.lens or self._series_member_at_cursor())
 
@@ -251,6 +298,7 @@ class LensViewer(TranscriptScreen):
             await panes.mount_all(self._panes())
             self.cursor_moved()
             self._focus_level(index_by_id.get(focus_id, 0))
+        self.start_worker(self._check_claims_if_installed, group="claims")
 
     def _set_levels(self, levels: list[Level]) -> None:
         """Make a column for each level. A level that was shown before keeps its cursor."""
@@ -313,10 +361,10 @@ class LensViewer(TranscriptScreen):
         return Text(one_line(title, 200), theme.strong), level_tabs
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
-        right = Text()
+        right = Text(self._claims_status, theme.faint)
         chat_column = self.columns[-1]
         if chat_column.chat and chat_column.tip != chat_column.chat.head:
-            right.append("abandoned branch", theme.warning)
+            right.append("  abandoned branch" if right else "abandoned branch", theme.warning)
         if self.transcript.rows:
             right.append(f"  {self.transcript.position_label}", theme.faint)
 

@@ -47,7 +47,7 @@ class Transcript(CursorCanvas):
         self.undimmed: Container[str] | None = None
         """If this is set, every block whose address is not in it is dimmed."""
         self.warnings: Mapping[str, Sequence[str]] = {}
-        """Warnings to show under blocks, by address. Set this before calling `show`."""
+        """Warnings to show under blocks, by address. After a change, call `warnings_changed`."""
         self.matcher: Matcher | None = None
         self._read_image = read_image
         self._open_rounds: set[str] = set()
@@ -102,6 +102,11 @@ class Transcript(CursorCanvas):
         if self._renderer:
             self._renderer.clear_cache()
         self._restore_cursor(old_address, was_on_round)
+        self.redraw()
+
+    def warnings_changed(self) -> None:
+        if self._renderer:
+            self._renderer.clear_cache()
         self.redraw()
 
     def reveal(self, address: str, *, unfold: bool = True) -> None:
