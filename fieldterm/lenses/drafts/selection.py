@@ -51,7 +51,7 @@ class Selection:
 
     def opening(self, exchange: Exchange) -> _Offer:
         """Offer the least that tells an exchange: its request, one answer, and its records."""
-        statements = []
+        statements: list[Statement] = []
         if exchange.asked:
             best = max(exchange.asked, key=lambda statement: statement.value)
             first = next((said for said in exchange.asked if said.value >= 1), best)
