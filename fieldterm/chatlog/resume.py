@@ -1,4 +1,4 @@
-"""Building the command that continues a chat in the program that wrote it."""
+"""Building the command that continues a chat, or that starts a new one in its folder."""
 
 import os
 import shlex
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources import readers
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.text import escape_controls
 from fieldterm.errors import FieldtermError
 
 
@@ -32,13 +33,43 @@ def build_resume_command(archive: Archive, chat: ChatInfo) -> ResumeCommand:
         raise FieldtermError(
             "This chat's id or folder is not one that a program would have given it."
         )
+    gone = "Its own program no longer has it." if chat.source_gone else ""
+    return _in_folder_of(chat, command, gone)
+
+
+def starting_programs() -> dict[str, tuple[str, ...]]:
+    """The programs that can be started with a first message, each with its command."""
+    commands = [reader.start_command for reader in readers() if reader.start_command]
+    return {command[0]: command for command in commands}
+
+
+def build_start_command(
+    archive: Archive, chat: ChatInfo, message: str, program: str = ""
+) -> ResumeCommand:
+    """Build the command for a new chat in this one's folder, by default in the same program."""
+    chat = _top_level_chat(archive, chat)
+    programs = starting_programs()
+    own = next((reader.start_command for reader in readers() if reader.name == chat.source), ())
+    start = programs.get(program, ()) if program else own
+    if not start:
+        unable = f"'{program}'" if program else f"The program that wrote this {chat.source} chat"
+        raise FieldtermError(
+            f"{unable} cannot be started from a hand-over. "
+            f"Give --to with one of {', '.join(programs)}."
+        )
+    if not chat.folder.isprintable():
+        raise FieldtermError("This chat's folder is not one that a program would have given it.")
+    return _in_folder_of(chat, [*start, escape_controls(message)])
+
+
+def _in_folder_of(chat: ChatInfo, command: list[str], obstacle: str = "") -> ResumeCommand:
     line = shlex.join(command)
     if chat.folder:
         line = f"cd -- {shlex.quote(chat.folder)} && {line}"
     if chat.host:
         line = shlex.join(["ssh", "-t", chat.host, line])
     program = shutil.which(command[0])
-    obstacle = _obstacle(chat)
+    obstacle = f"It is on {chat.host}." if chat.host else obstacle or _folder_obstacle(chat)
     if program:
         command = [os.path.abspath(program), *command[1:]]
     elif not obstacle:
@@ -65,11 +96,7 @@ def _is_safe(command: list[str], chat: ChatInfo) -> bool:
     return not any(word.startswith("-") and word in command[1:] for word in from_log)
 
 
-def _obstacle(chat: ChatInfo) -> str:
-    if chat.host:
-        return f"It is on {chat.host}."
-    if chat.source_gone:
-        return "Its own program no longer has it."
+def _folder_obstacle(chat: ChatInfo) -> str:
     if chat.folder and not (os.path.isabs(chat.folder) and os.path.isdir(chat.folder)):
         return "Its folder is not on this machine."
     return ""

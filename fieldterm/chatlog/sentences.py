@@ -104,3 +104,11 @@ def with_full_stop(text: str) -> str:
     """End the text as a sentence, so that another can follow it."""
     text = text.rstrip(":;, ")
     return text if re.search(r"[.?!…。？！][\"”)]?$|^\(.*\)$", text) else f"{text}."
+
+
+def capitalised(text: str) -> str:
+    """A first word that may be a name in code, such as `readFile` or `a.py`, is left alone."""
+    first_word = text.partition(" ")[0].rstrip(",:").replace("'", "")
+    if first_word.isalpha() and first_word.islower():
+        return text[0].upper() + text[1:]
+    return text

@@ -12,7 +12,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count, one_line
-from fieldterm.cli.shared import lens_removal
+from fieldterm.cli.shared import lens_briefings, lens_removal
 from fieldterm.cli.shared.agent import add_model_flags
 from fieldterm.cli.shared.command import (
     LENS_NAME_HELP,
@@ -89,6 +89,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_story_arguments(story)
     _add_brief_flag(story)
     _add_job_flags(story)
+
+    handover = add_action("handover", lens_briefings.handover, "brief the next agent on a chat")
+    add_chat_argument(handover)
+    lens_briefings.add_thread_flag(handover)
+
+    corrections = add_action(
+        "corrections", lens_briefings.corrections, "list what you keep telling a project's agents"
+    )
+    corrections.add_argument("project", metavar="PROJECT", help="the project's name")
 
     read = add_action("read", _read, "print a lens's markup")
     _add_lens_arguments(read)

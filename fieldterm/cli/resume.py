@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-from fieldterm.chatlog.resume import build_resume_command
+from fieldterm.chatlog.resume import build_resume_command, build_start_command
 from fieldterm.cli.shared.archive import current_archive
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 
@@ -12,12 +12,29 @@ from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("chat", metavar="CHAT", help="a chat's name or id, or the start of one")
     parser.add_argument("--show", action="store_true", help="print the command without running it")
+    parser.add_argument(
+        "--handover", action="store_true", help="start a new chat from a hand-over of this one"
+    )
+    parser.add_argument(
+        "--thread", action="store_true", help="likewise, of all the chats on this piece of work"
+    )
+    parser.add_argument(
+        "--to", metavar="PROGRAM", default="", help="likewise, in another program, such as codex"
+    )
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     with current_archive() as archive:
-        resume = build_resume_command(archive, archive.find(args.chat))
+        chat = archive.find(args.chat)
+        if args.handover or args.thread or args.to:
+            from fieldterm.lenses.briefings import write_handover
+            from fieldterm.lenses.library import Library
+
+            briefing = write_handover(Library(archive), chat, of_thread=args.thread)
+            resume = build_start_command(archive, chat, briefing.text, args.to)
+        else:
+            resume = build_resume_command(archive, chat)
     if args.json:
         print_json(resume._asdict())
     elif args.show or resume.obstacle or not sys.stdin.isatty():

@@ -167,6 +167,11 @@ class LensJob:
             return await asyncio.to_thread(self._write_story_level, chat, request.name, plan)
         if plan.changes_nothing():
             return _Outcome(None)
+        drafted = await asyncio.to_thread(drafts.redraft, chat, plan.brief) if is_offline else None
+        if drafted is not None:
+            return _Outcome(
+                await asyncio.to_thread(self._replace_drafted, chat, request.name, plan, drafted)
+            )
         replaced = await asyncio.to_thread(self._replaced_blocks, chat, request, plan)
         added = []
         for blocks in plan.ranges:
@@ -201,12 +206,14 @@ class LensJob:
                 zip(plan.earlier.blocks, staleness.authors_of(plan.earlier), strict=True)
             )
             kept = [block for block in plan.kept if authors[block] != drafts.DRAFTED]
-        rewritten_by_others = {_cited(chat, block) for block in kept}
-        added = [block for block in drafted if _cited(chat, block) not in rewritten_by_others]
-        blocks = in_chat_order(chat, added, kept)
+        blocks = _with_kept_blocks(chat, drafted, kept)
+        if not blocks:
+            raise drafts.NothingToDraftError(
+                f"There is nothing to write about in {chat.info.name}."
+            )
         if plan.earlier and plan.changes_nothing() and blocks == plan.earlier.blocks:
             return None
-        return self._save(chat, name, plan, blocks, added)
+        return self._save(chat, name, plan, blocks, drafted)
 
     def _replaced_blocks(self, chat: Chat, request: LensRequest, plan: _Plan) -> list[LensBlock]:
         """Return the blocks of the earlier version that the author may see."""
@@ -340,6 +347,22 @@ def _ranges_holding(chat: Chat, addresses: set[str]) -> list[list[Block]]:
 
     groups = [list(group) for _, group in groupby(chat.branch(), may_be_in_range)]
     return [group for group in groups if any(block.address in addresses for block in group)]
+
+
+def _with_kept_blocks(
+    chat: Chat, drafted: list[LensBlock], kept: list[LensBlock]
+) -> list[LensBlock]:
+    """A kept block takes the place of a drafted one that cites the same, or else is added."""
+    places = {_cited(chat, block): index for index, block in enumerate(drafted)}
+    blocks = list(drafted)
+    added = []
+    for block in kept:
+        index = places.pop(_cited(chat, block), None)
+        if index is None:
+            added.append(block)
+        else:
+            blocks[index] = block
+    return in_chat_order(chat, blocks, added)
 
 
 def _cited(chat: Chat, block: LensBlock) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import PurePath
 
 from fieldterm.chatlog.addresses import split_address, split_range
@@ -27,7 +28,7 @@ class Series(Chat):
         branches = [chat.path_to(chat.head) for chat in chats]
         current = join_branches(zip((chat.info for chat in chats), branches, strict=True))
         self._joined = {node.id: node for node in current}
-        self._member_ids = [chat.info.id for chat in chats]
+        self._members = [chat.info for chat in chats]
         self._member_number: dict[str, int] = {}
         """Maps a node's id to the index of the member that it came from."""
 
@@ -63,12 +64,22 @@ class Series(Chat):
         self._joined[node.id] = node
         self._member_number[node.id] = number
 
+    def member_chats(self) -> list[Chat]:
+        """Return each member's part of the current branch, with the addresses that it has here."""
+        chats = []
+        path = self.path_to(self.head)
+        for number, nodes in groupby(path, lambda node: self._member_number[node.id]):
+            chat = self.subset([block for node in nodes for block in node.blocks])
+            chat.info = self._members[number]
+            chats.append(chat)
+        return chats
+
     def locate(self, address: str) -> tuple[Node, int]:
         """Find a block. `<id>~<member id>` still works after the clash of ids has gone."""
         node_id, index = split_address(address)
         plain_id, _, member_id = node_id.rpartition("~")
         has_lost_suffix = node_id not in self.nodes and plain_id in self.nodes
-        if has_lost_suffix and self._member_ids[self._member_number[plain_id]] == member_id:
+        if has_lost_suffix and self._members[self._member_number[plain_id]].id == member_id:
             address = f"{plain_id}.b{index}"
         return super().locate(address)
 
@@ -96,6 +107,11 @@ class Series(Chat):
         nodes = [*side_branch, *reversed(later_nodes)]
         blocks = [block for node in nodes for block in node.blocks]
         return [*blocks[start_index:], *end_node.blocks[: end_index + 1]]
+
+
+def chats_in(chat: Chat) -> list[Chat]:
+    """Return the members of a series, or else the one chat."""
+    return chat.member_chats() if isinstance(chat, Series) else [chat]
 
 
 def members(glob: str, chats: Iterable[ChatInfo], roots: Sequence[str]) -> list[ChatInfo]:

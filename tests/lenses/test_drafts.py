@@ -116,7 +116,7 @@ def test_sentences_end_only_where_a_reader_would_stop():
     ]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "corrections"])
 def test_drafts_work_over_lenses_and_series(library, documents, kind):
     for name in ("one", "two"):
         documents.write(

@@ -87,6 +87,8 @@ class Reader(ABC):
     """Where the program keeps its chats. Every file under these is looked at."""
     claims_loosely = False
     """True if it might claim another format's file, so that the other readers are asked first."""
+    start_command: tuple[str, ...] = ()
+    """The command that starts a new chat, if the first message can be its last argument."""
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
         """Whether an unclaimed file belongs to this program, and so need not be reported."""

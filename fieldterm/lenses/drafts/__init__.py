@@ -8,6 +8,8 @@ from fieldterm.chatlog.model import Block
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.checks import CheckReport
 from fieldterm.lenses.drafts.changes import draft_changes
+from fieldterm.lenses.drafts.corrections import draft_corrections
+from fieldterm.lenses.drafts.handover import draft_handover
 from fieldterm.lenses.drafts.redaction import redacted_branch, with_ellipses
 from fieldterm.lenses.drafts.storyline import draft_storyline
 from fieldterm.lenses.drafts.trouble import draft_trouble
@@ -16,12 +18,16 @@ from fieldterm.lenses.markup import LensBlock, write_lens
 
 DRAFTED = "offline-draft"
 """The author's name that is recorded for an offline draft."""
+HANDOVER = "handover"
+CORRECTIONS = "corrections"
 
 
 class _DraftKind(NamedTuple):
     draft: Callable[[Chat], list[LensBlock]]
     brief: str
     reason_if_empty: str
+    is_of_whole_chat: bool = False
+    """Whether it sums up the chat, so that an update drafts it anew. It does its own redaction."""
 
 
 _KINDS = {
@@ -30,6 +36,15 @@ _KINDS = {
     ),
     "trouble": _DraftKind(draft_trouble, "Failures and how they ended.", "nothing failed"),
     "changes": _DraftKind(draft_changes, "The files that were touched.", "no file was changed"),
+    HANDOVER: _DraftKind(
+        draft_handover, "What the next agent needs to know.", "nothing was said", True
+    ),
+    CORRECTIONS: _DraftKind(
+        draft_corrections,
+        "What the person keeps having to say.",
+        "no instruction was repeated",
+        True,
+    ),
 }
 KINDS = tuple(_KINDS)
 
@@ -56,8 +71,17 @@ def draft_over(chat: Chat, blocks: list[Block], brief: str) -> list[LensBlock]:
     return _draft_blocks(chat.subset(blocks), kind)
 
 
+def redraft(chat: Chat, brief: str) -> list[LensBlock] | None:
+    """Draft the whole chat again, or return None if the brief is of a kind that is extended."""
+    for kind, details in _KINDS.items():
+        if details.is_of_whole_chat and details.brief == brief:
+            return _draft_blocks(chat, kind)
+    return None
+
+
 def _draft_blocks(chat: Chat, kind: str) -> list[LensBlock]:
-    blocks = _KINDS[kind].draft(redacted_branch(chat))
+    details = _KINDS[kind]
+    blocks = details.draft(chat if details.is_of_whole_chat else redacted_branch(chat))
     return [with_ellipses(block) for block in blocks]
 
 

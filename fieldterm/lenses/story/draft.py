@@ -7,7 +7,6 @@ from datetime import date
 from fieldterm.chatlog.addresses import join_range, node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sentences import with_full_stop
 from fieldterm.chatlog.text import format_count
 from fieldterm.lenses.citations import resolve_each
 from fieldterm.lenses.drafts.format import spell_count
@@ -50,9 +49,8 @@ def _thread_blocks(thread: OutlineThread) -> Iterator[LensBlock]:
 
 
 def _chat_text(chat: OutlineChat) -> str:
-    if outcome := chat_outcome(chat.lens):
-        return f"{with_full_stop(chat.title)} → {outcome}"
-    return chat.title
+    outcome = chat_outcome(chat.title, chat.lens)
+    return _lines(chat.title, outcome and f"→ {outcome}")
 
 
 def _lines(*lines: str) -> str:
@@ -102,9 +100,9 @@ def _by_period(outline: Sequence[OutlineThread]) -> list[list[OutlineThread]]:
 
 
 def _share_lines(periods: Sequence[Sequence[OutlineThread]]) -> list[int]:
-    """Give each period one line, and each further line to the one that has the most left out."""
-    counts = [1] * len(periods)
-    for _ in range(_LINES - len(periods) * (_LINES_AROUND_BLOCK + 2)):
+    """Give each period two lines, and each further line to the one that has the most left out."""
+    counts = [min(2, len(threads)) for threads in periods]
+    for _ in range(_LINES - len(periods) * (_LINES_AROUND_BLOCK + 1) - sum(counts)):
         crowding = [len(threads) / count for threads, count in zip(periods, counts, strict=True)]
         if max(crowding, default=0) <= 1:
             break

@@ -15,6 +15,7 @@ from fieldterm.lenses.story.wording import chat_title, thread_name
 from fieldterm.lenses.time_span import split_span
 
 _PROJECT_CHARS = 40
+_REQUESTS_PER_CHAT = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +45,8 @@ class OutlineThread:
 
     @property
     def size(self) -> int:
-        """How much work it was, in requests."""
-        return sum(chat.info.user_turns for chat in self.chats)
+        """How much work it was, in requests. Starting a chat counts as several."""
+        return sum(_REQUESTS_PER_CHAT + chat.info.user_turns for chat in self.chats)
 
 
 def outline_of(archive: Archive, lenses: Chat) -> list[OutlineThread]:

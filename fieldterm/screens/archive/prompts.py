@@ -43,24 +43,3 @@ async def open_any_lens(app: BaseApp) -> None:
         return
     if lens_id := await app.push_screen_wait(Picker("Lenses", choices)):
         await app.navigator.open_lens(lens_id)
-
-
-async def write_project_story(app: BaseApp, project: str) -> None:
-    """Write the lenses that summarise all of a project's chats, and open the top one."""
-    from fieldterm.lenses.jobs import STORY_BRIEF
-    from fieldterm.lenses.requests import LensRequest
-    from fieldterm.screens.agent.jobs import run_lens_job
-
-    use_model = False
-    if model := app.services.settings.model:
-        choices = [
-            Choice(False, "Offline", "from the chats' own sentences"),
-            Choice(True, f"By {model}"),
-        ]
-        answer = await app.push_screen_wait(Picker(f"The story of {project}", choices))
-        if answer is None:
-            return
-        use_model = answer
-    request = LensRequest("story", project, brief=STORY_BRIEF if use_model else "")
-    if result := await run_lens_job(app, request, use_model):
-        await app.navigator.open_lens(result.top)

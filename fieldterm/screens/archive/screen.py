@@ -31,6 +31,7 @@ from fieldterm.screens.archive.preview import PreviewPane
 from fieldterm.screens.archive.result_list import Result, ResultList
 from fieldterm.screens.archive.search import MAX_CHATS, Searcher
 from fieldterm.screens.chat.chat_screen import ChatScreen
+from fieldterm.screens.chat.story_actions import write_story, write_week_story
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
@@ -51,6 +52,7 @@ _ACTIONS_NEEDING_CHATS = {
     "switch_pane",
     "ask",
     "story",
+    "week",
     "export",
 }
 _LIST_KEY_IDS = [
@@ -101,6 +103,7 @@ class ArchiveScreen(ChatScreen):
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
         key("A", "archive.ask", "Ask the archive a question", "ask"),
         key("S", "archive.story", "Write the story of this chat's project, as lenses"),
+        key("W", "archive.week", "Write the story of the last seven days, in all projects"),
         key("s", "archive.stats", "Show statistics", "stats"),
         key("escape", "archive.clear", "Clear the search or the filter", "clear"),
         key("a", "archive.add", "Add a log, an export or a folder", "add"),
@@ -267,8 +270,11 @@ class ArchiveScreen(ChatScreen):
 
         self.app.push_screen(RecallScreen())
 
+    def action_week(self) -> None:
+        self.start_worker(lambda: write_week_story(self.app), group="open")
+
     def action_story(self) -> None:
-        self.run_on_current_chat(lambda chat: prompts.write_project_story(self.app, chat.project))
+        self.run_on_current_chat(lambda chat: write_story(self.app, chat.project))
 
     def action_open_name(self) -> None:
         self.start_worker(partial(prompts.open_by_name, self.app), group="open")

@@ -48,6 +48,7 @@ class ChatScreen(BaseScreen[None]):
         key("equals_sign", "whole.diff", "Show the chat's whole change, as a diff", "diff"),
         key("m", "whole.related", "List related chats: its plan, its forks, others on its files"),
         key("r", "whole.resume", "Resume the chat in the program that wrote it"),
+        key("H", "whole.hand_over", "Hand the chat or its thread over to a new agent"),
         key("E", "whole.export", "Export the chat, with secrets redacted", "export"),
         key("R", "whole.rename", "Rename the chat"),
         key("asterisk", "whole.star", "Star or unstar the chat"),
@@ -96,6 +97,11 @@ class ChatScreen(BaseScreen[None]):
 
     def action_resume(self) -> None:
         self.run_on_current_chat(self._resume)
+
+    def action_hand_over(self) -> None:
+        from fieldterm.screens.chat.briefing_actions import hand_over
+
+        self.run_on_current_chat(lambda chat: hand_over(self.app, chat), "open")
 
     def action_rename(self) -> None:
         self.run_on_current_chat(self._rename)

@@ -28,6 +28,7 @@ _DRAFT_KINDS = [
     Choice("storyline", "storyline", "what was asked, and what came of it"),
     Choice("trouble", "trouble", "failures, and how they ended"),
     Choice("changes", "changes", "the files that were touched"),
+    Choice("handover", "handover", "what the next agent needs to know"),
 ]
 _BRIEFS = [
     Choice("", "A brief of your own…"),

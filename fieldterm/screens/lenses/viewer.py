@@ -15,6 +15,8 @@ from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.lenses.claims.model_files import describe_model, find_model
 from fieldterm.lenses.names import split_series
+from fieldterm.lenses.story.levels import is_story_level
+from fieldterm.lenses.time_span import split_span
 from fieldterm.screens.chat import lens_actions
 from fieldterm.screens.chat.block_editor import BlockDraft
 from fieldterm.screens.chat.transcript_screen import TranscriptScreen
@@ -31,6 +33,8 @@ from fieldterm.screens.widgets.transcript import Transcript
 
 _MIN_COLUMN_WIDTH = 38
 _MAX_TITLE_TABS = 4
+_STORY_ALONE_BELOW = 160
+"""On a narrower screen, the top of a story has the whole width, since its lines are long."""
 
 
 class LensViewer(TranscriptScreen):
@@ -83,6 +87,11 @@ class LensViewer(TranscriptScreen):
     @property
     def level(self) -> Level:
         return self.levels[self.level_index]
+
+    @property
+    def _is_story(self) -> bool:
+        top, below = self.levels[:2]
+        return is_story_level(below.chat.info.id, top.lens)
 
     @property
     def _chat_below(self) -> Chat:
@@ -334,6 +343,8 @@ class LensViewer(TranscriptScreen):
     def _update_layout(self) -> None:
         """Show as many columns as fit, including the focused one and, if possible, the next."""
         count = max(1, min(len(self.levels), self.app.size.width // _MIN_COLUMN_WIDTH))
+        if self.level_index == 0 and self._is_story and self.app.size.width < _STORY_ALONE_BELOW:
+            count = 1
         first = max(self._first_visible_index, self.level_index + 2 - count)
         first = min(first, self.level_index, len(self.levels) - count)
         self._first_visible_index = first
@@ -352,7 +363,9 @@ class LensViewer(TranscriptScreen):
         title = info.title
         if info.source == "series":
             pattern, _ = split_series(info.id)
-            title = f"The chats of {pattern}"
+            span, pattern = split_span(pattern)
+            chats = "All chats" if pattern == "**" else f"The chats of {pattern}"
+            title = f"{chats} {span.in_words}"
         names = [one_line(level.lens, 16) or "chat" for level in self.levels]
         first = max(0, min(self.level_index - 1, len(names) - _MAX_TITLE_TABS))
         level_tabs = tabs(

@@ -24,6 +24,7 @@ from fieldterm.screens.blame.checkouts import (
 )
 from fieldterm.screens.blame.format import SHORT_HASH
 from fieldterm.screens.blame.why_screen import WhyScreen
+from fieldterm.screens.chat.story_actions import write_story
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
 from fieldterm.screens.projects.commits import (
@@ -64,6 +65,8 @@ class ProjectScreen(BaseScreen[None]):
         key("tab,right,l", "project.next_pane", "Go to the next list", "next"),
         key("shift+tab,left,h", "project.previous_pane", "Go to the previous list"),
         key("slash", "project.find", "Find a row of this list by typing", "find"),
+        key("S", "project.story", "Write the project's story, as lenses"),
+        key("T", "project.corrections", "List what you keep telling its agents, for an AGENTS.md"),
         key("c", "project.checkout", "Say where the project is checked out"),
         key("escape,q", "screen.back", "Go back", "back"),
     ]
@@ -125,6 +128,14 @@ class ProjectScreen(BaseScreen[None]):
         if action == "blame":
             return rows is self.files and bool(rows.items)
         return True
+
+    def action_story(self) -> None:
+        self.start_worker(lambda: write_story(self.app, self._project), group="open")
+
+    def action_corrections(self) -> None:
+        from fieldterm.screens.chat.briefing_actions import gather_corrections
+
+        self.start_worker(lambda: gather_corrections(self.app, self._project), group="open")
 
     def action_open(self) -> None:
         selected = self._panes[self._pane_index].rows.selected

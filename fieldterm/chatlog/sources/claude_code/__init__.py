@@ -23,6 +23,7 @@ _LINE_OPENING = re.compile(rb'^[ \t]*\{[ \t]*"', re.MULTILINE)
 
 class ClaudeCodeReader(Reader):
     name = SOURCE
+    start_command = ("claude",)
     version = 2
     places = (Place("CLAUDE_CONFIG_DIR", "projects", ("~/.claude", "~/.config/claude")),)
     claims_loosely = True

@@ -24,6 +24,7 @@ _ONE_OBJECT = re.compile(rb'\s*\{\s*"session"\s*:\s*\{[^{}]*"instructions"\s*:')
 
 class CodexReader(Reader):
     name = SOURCE
+    start_command = ("codex",)
     version = 2
     places = tuple(Place("CODEX_HOME", below, ("~/.codex",)) for below in (*FOLDERS, INDEX_NAME))
 

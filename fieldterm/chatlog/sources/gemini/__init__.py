@@ -16,6 +16,7 @@ _DISTINCTIVE_JSON = re.compile(rb'"type"\s*:\s*"gemini"|"\$(?:set|rewindTo)"\s*:
 
 class GeminiReader(Reader):
     name = SOURCE
+    start_command = ("gemini", "--prompt-interactive")
     version = 2
     places = (Place("GEMINI_CLI_HOME", ".gemini/tmp", ("~",)),)
 

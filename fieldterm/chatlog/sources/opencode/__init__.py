@@ -23,6 +23,7 @@ _IN_DATA_FOLDER = (*(f"opencode{channel}.db" for channel in _CHANNELS), "storage
 
 class OpenCodeReader(Reader):
     name = SOURCE
+    start_command = ("opencode", "--prompt")
     version = 2
     places = (
         *(

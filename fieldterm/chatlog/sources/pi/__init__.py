@@ -41,6 +41,7 @@ def _first_record_line(head: bytes) -> bytes:
 
 class PiReader(Reader):
     name = "pi"
+    start_command = ("pi",)
     version = 2
     places: tuple[Place, ...] = (
         Place("PI_CODING_AGENT_DIR", "sessions", ("~/.pi/agent",)),
