@@ -40,7 +40,7 @@ def build_resume_command(archive: Archive, chat: ChatInfo) -> ResumeCommand:
 def starting_programs() -> dict[str, tuple[str, ...]]:
     """The programs that can be started with a first message, each with its command."""
     commands = [reader.start_command for reader in readers() if reader.start_command]
-    return {command[0]: command for command in commands}
+    return {command[0]: command for command in sorted(commands)}
 
 
 def build_start_command(

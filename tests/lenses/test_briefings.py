@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,7 @@ def thread(run, home):
     first.done("store/tables.py", report="The tables are now saved as CSV files.")
     first.user("No, don't use feet for the heights.")
     first.done("store/tables.py", report="Heights are now stored in metres.")
+    first.user("Commit it.")
     first.shell("git commit -m 'Store the tables'", "[tables 1a2b3c4] Store the tables\n")
     first.reply("The work is committed.")
     second = WorkChat(2, 2, "Review the tables' code.", branch="tables")
@@ -60,9 +62,9 @@ async def test_an_agent_can_follow_a_citation(run, thread, archive):
     tool, chat = re.search(r"tool `(.+?)` with `chat` set to `(.+?)`", text).groups()
     cited = re.search(r"\[(\S+\.b\d+)", sections(text)["Corrections"])[1]
     server = StdioServerParameters(
-        command=sys.executable, args=["-m", "fieldterm", "mcp"], env=dict(os.environ)
+        command=str(Path(sys.executable).with_name("fieldterm")), args=["mcp"], env=dict(os.environ)
     )
-    async with stdio_client(server) as streams, ClientSession(*streams) as session:
+    async with stdio_client(server, sys.__stderr__) as streams, ClientSession(*streams) as session:
         await session.initialize()
         result = await session.call_tool(tool, {"chat": chat, "range": cited})
     assert "use feet for the heights" in result.content[0].text
@@ -139,8 +141,8 @@ async def test_handing_over_in_the_app(archive, thread):
         await app.press("down", "enter")
         await app.until(lambda: "Copy it" in app.text)
         await app.press("enter")
-        await app.until(lambda: isinstance(app.screen, LensViewer))
-        assert "Later: Review" in app.text
+        await app.until(lambda: "Later: Review" in app.text)
+        assert isinstance(app.screen, LensViewer)
 
 
 async def test_copying_corrections_in_the_app(archive, nagging):

@@ -68,10 +68,13 @@ def test_a_long_story_has_an_overview_of_two_screens(run, library, month):
     outcome = run("lens", "story", "tides")
     assert outcome.code == 0 and not outcome.err
     lines = [part for line in outcome.out.splitlines() for part in textwrap.wrap(line, 80) or [""]]
-    assert len(lines) <= 46 and lines[:2] == ["2–8 Mar 2026 · 14 chats", "- Draw buoys · 2 chats"]
+    assert len(lines) <= 46 and lines[:2] == [
+        "2–8 Mar 2026 · 14 chats",
+        "- Draw buoys by name · 2 chats",
+    ]
     assert run("lens", "story", "tides", "--json").json["top"] == f"{STORY}#overview"
     assert texts(library, STORY)[:2] == [
-        "**2 Mar 2026** · 2 chats\nDraw buoys",
+        "**2 Mar 2026** · 2 chats\nDraw buoys by name",
         "**2 Mar 2026**\nDraw buoys by name.\n→ The program can now draw buoys by name.",
     ]
     for name in (STORY, f"{STORY}#overview"):
@@ -91,13 +94,16 @@ def test_an_update_saves_what_changed_and_keeps_a_persons_words(run, home, libra
     saved = run("lens", "story", "tides", "--json").json["saved"]
     assert saved == [f"{late.name}#story", STORY, f"{STORY}#overview"]
     story = texts(library, STORY)
-    assert story[0] == "**2–4 Mar 2026** · 3 chats\nDraw buoys" and story[4] == "My own heading."
+    assert (
+        story[0] == "**2–4 Mar 2026** · 3 chats\nDraw buoys by name"
+        and story[4] == "My own heading."
+    )
     assert_sound(library, f"{STORY}#overview")
 
     run("forget", late.name, "--yes")
     assert run("lens", "update", "series:tides/**@story", "story").code == 0
     assert "Review" not in "".join(texts(library, STORY))
-    assert "- Draw buoys · 2 chats" in texts(library, f"{STORY}#overview")[0]
+    assert "- Draw buoys by name · 2 chats" in texts(library, f"{STORY}#overview")[0]
 
 
 def test_a_story_of_one_undated_block_for_each_chat_is_brought_up_to_date(run, home, library):
@@ -147,8 +153,8 @@ def test_only_a_whole_dateline_goes_unchecked():
 async def test_the_overview_has_the_whole_width_and_zooms_to_a_message(archive, month):
     async with run_app(archive, demo=False) as app:
         await app.press("p", "enter", "S")
-        await app.until(lambda: isinstance(app.screen, LensViewer))
-        assert "2–8 Mar 2026 · 14 chats" in app.text and "→ The program" not in app.text
+        await app.until(lambda: "2–8 Mar 2026 · 14 chats" in app.text)
+        assert isinstance(app.screen, LensViewer) and "→ The program" not in app.text
         await app.press("right", "down", "right", "right", "right")
         await app.until(lambda: app.screen.chat.info.name == month[0].name)
         assert app.screen.chat.block(app.screen.transcript.address).kind == "user"

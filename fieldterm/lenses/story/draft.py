@@ -19,7 +19,7 @@ from fieldterm.lenses.story.wording import chat_outcome, shorten_grounded
 # What two screens of 80 by 24 show in the app, which has bars above and below.
 _LINES = 39
 _LINE_CHARS = 72
-_LINES_AROUND_BLOCK = 2
+_LINES_AROUND_BLOCK = 3
 _LINES_PER_SHARED_LINE = 6
 _MAX_LISTED_CHARS = 50
 
@@ -39,7 +39,7 @@ def _thread_blocks(thread: OutlineThread) -> Iterator[LensBlock]:
     if len(thread.chats) == 1:
         (chat,) = thread.chats
         heading = dateline(chat.days, project=thread.project)
-        name = thread.name if chat.title not in thread.name else ""
+        name = thread.name if chat.title.rstrip(".") not in thread.name else ""
         yield LensBlock("summary", _lines(heading, name, _chat_text(chat)), _cite([chat]))
         return
     heading = dateline(thread.days, len(thread.chats), thread.project)

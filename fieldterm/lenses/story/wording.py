@@ -65,7 +65,8 @@ def thread_name(branch: str, titles: Sequence[str], lenses: Sequence[Block]) -> 
         return [*headings, *titles][0]
     on_subject = [title for title in headings if subject_terms(title) & subject_terms(subject)]
     if on_subject and len(subject.split()) < _MIN_BRANCH_WORDS:
-        return f"{subject}: {on_subject[0]}"
+        title = on_subject[0].rstrip(".")
+        return title if subject.lower() in title.lower() else f"{subject}: {title}"
     return subject
 
 
