@@ -1,6 +1,9 @@
 import json
 
+from fieldterm.agent.templates import prompt
+from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.related import related_chats
+from fieldterm.chatlog.sources.links import links_in
 from fieldterm.screens.reader.screen import ReaderScreen
 from tests.chatlog.attribution.history import DAY, HEIGHT, CodingLog
 from tests.claude_logs import START, address
@@ -103,3 +106,8 @@ def test_a_sub_agents_edits_count_for_its_chat(run, home, archive):
     assert relations(archive, this) == [(other.name, "files")]
     assert relations(archive, other) == [(this.name, "files")]
     assert relations(archive, helper) == [(other.name, "parent"), (this.name, "files")]
+
+
+def test_the_agents_continuation_of_a_chat_names_its_origin():
+    seed = prompt("seed", chat="c0ffee", address="a1.b0", name="tides/a", title="Tides", text="…")
+    assert list(links_in(Block("context", seed))) == [("origin", "c0ffee")]

@@ -21,7 +21,6 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
 
 MAX_CHATS = 20
-_MOMENTS_PER_CHAT = 5
 _DEBOUNCE_SECONDS = 0.15
 """Slow work waits this long, so that the next key can cancel it before it starts."""
 _LENS_REFRESH_SECONDS = 2.0
@@ -70,7 +69,6 @@ class Searcher:
             MAX_CHATS,
             typing=True,
             near=near,
-            moments=_MOMENTS_PER_CHAT,
             refresh_lenses=refresh_lenses,
         )
         if refresh_lenses and query.terms:
