@@ -25,7 +25,7 @@ def main(needles: list[str]) -> None:
                 if typed.startswith("kind:") and length < len("kind:tool"):
                     continue  # It is refused at once, which would flatter the figure.
                 start = time.perf_counter()
-                find_chats(archive, parse_query(typed), 20, typing=True, moments=5)
+                find_chats(archive, parse_query(typed), 20, typing=True)
                 times[typed] = 1000 * (time.perf_counter() - start)
     print(json.dumps(times))
 

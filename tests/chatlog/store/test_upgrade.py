@@ -91,6 +91,7 @@ def test_on_a_full_disk_it_is_read_as_it_is(expected, kilobytes, run):
         (["list", "--project", "tides"], "Mend the gauge"),
         (["read", "tides/aaaaaaaa"], "Mended."),
         (["search", "moon"], "Describe the moon"),
+        (["search", "--chats", "describing moons"], "Describe the moon"),
     ]:
         process = start(*arguments, prefix=limit)
         out, err = process.communicate(timeout=120)

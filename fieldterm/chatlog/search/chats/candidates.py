@@ -23,7 +23,8 @@ _RARE_FREQUENCY = 20
 """A word that fewer turns have is also looked for in tool output, thinking and titles."""
 _MAX_RARE_WORDS = 4
 _BLOCKS_PER_RARE_WORD = 20
-_BLOCKS_PER_WORD = 1000
+_BLOCKS_READ_PER_TURN = 3
+_ASSUMED_BLOCKS = 10_000
 _MAX_TITLES = 20
 _MIN_ROOT_CHARS = 4
 
@@ -50,10 +51,8 @@ def find_candidates(
         keys = _best_listed_turns(archive, scope, words, budget)
     blocks = _blocks_with_words(archive, scope, words, budget, typing=typing)
     if scope.required_blocks is not None:
-        listed_chunks = {key // BLOCKS_PER_CHUNK for key in keys}
-        for rank, key in enumerate(scope.required_blocks):
-            if rank < budget.turns or key // BLOCKS_PER_CHUNK in listed_chunks:
-                blocks.setdefault(key, set())
+        for key in _required_blocks(scope.required_blocks, keys, budget):
+            blocks.setdefault(key, set())
     elif not scope.query.terms:
         keys = index.first_blocks(scope.chats or ChatFilter(), [], budget.turns)
     elif not scope.limits_blocks:
@@ -101,38 +100,44 @@ def _best_listed_turns(
     return sorted(scores, key=scores.__getitem__, reverse=True)[: budget.turns]
 
 
+def _required_blocks(required: list[int], turn_keys: list[int], budget: Budget) -> list[int]:
+    """Of the blocks that may be shown, the first few, and those that are near the best turns."""
+    ranks = {key // BLOCKS_PER_CHUNK: rank for rank, key in reversed(list(enumerate(turn_keys)))}
+    near_best = [key for key in required if key // BLOCKS_PER_CHUNK in ranks]
+    near_best.sort(key=lambda key: ranks[key // BLOCKS_PER_CHUNK])
+    return [*near_best[: budget.turns], *required[: budget.turns]]
+
+
 def _blocks_with_words(
     archive: Archive, scope: Scope, words: list[Word], budget: Budget, *, typing: bool
 ) -> dict[int, set[int]]:
     """Ask the index of blocks for what the index of turns lacks. Returns each block's words."""
-    is_being_built = bool(archive.store.queue.chats(TURNS, limit=1)) or _has_no_turns(archive)
-    has_only_stop_words = all(word.text in STOP_WORDS for word in words)
-    tiers: Sequence[Tier] = TIERS
-    if is_being_built or scope.limits_blocks or has_only_stop_words:
-        wanted, limit = words, _BLOCKS_PER_WORD
-        if not scope.limits_blocks:
-            tiers = ["prose"]
-    else:
-        wanted, limit = [], 0
-    rare = _rare_words(words)
-    lookups = [(word, tier, limit) for word in wanted for tier in tiers]
-    lookups += [
-        (word, tier, _BLOCKS_PER_RARE_WORD)
-        for word in rare
-        for tier in TIERS
-        if not (wanted and tier in tiers)
-    ]
+    # After an upgrade, chats wait for their turns. On a full disk they cannot even be queued.
+    lacks_turns = bool(archive.store.queue.chats(TURNS, limit=1)) or not archive.store.turns.size()
+    tiers_for_every_word: Sequence[Tier] = []
+    if scope.limits_blocks:
+        tiers_for_every_word = TIERS
+    elif lacks_turns or all(word.text in STOP_WORDS for word in words):
+        tiers_for_every_word = ["prose"]
 
     blocks: dict[int, set[int]] = {}
-    for word, tier, limit in lookups:
-        keys = list(islice(scope.blocks_with(tier, [[_as_term(word, typing=typing)]]), limit))
-        if is_being_built and tier == "prose":  # The turns indexed so far say little about it.
-            word.weight = inverse_frequency(len(keys), 10 * _BLOCKS_PER_WORD)
-        for key in keys:
-            blocks.setdefault(key, set()).add(words.index(word))
-    if wanted and len(words) > 1:  # An old block that has every word is past those limits.
+    rare_words = _rare_words(words)
+    for number, word in enumerate(words):
+        for tier in TIERS:
+            if tier in tiers_for_every_word:
+                limit = budget.turns * _BLOCKS_READ_PER_TURN
+            elif word in rare_words:
+                limit = _BLOCKS_PER_RARE_WORD
+            else:
+                continue
+            keys = list(islice(scope.blocks_with(tier, [[_as_term(word, typing=typing)]]), limit))
+            if lacks_turns and tier == "prose":  # The turns so far say little about its rarity.
+                word.weight = inverse_frequency(len(keys), _ASSUMED_BLOCKS)
+            for key in keys:
+                blocks.setdefault(key, set()).add(number)
+    if len(words) > 1:  # An old block that has every word is past those limits.
         every_word = [[Term(word.text)] for word in words]
-        for tier in tiers:
+        for tier in tiers_for_every_word:
             for key in islice(scope.blocks_with(tier, every_word), budget.turns):
                 blocks[key] = set(range(len(words)))
 
@@ -140,10 +145,6 @@ def _blocks_with_words(
         return sum(words[number].weight for number in blocks[key])
 
     return {key: blocks[key] for key in nlargest(budget.turns, blocks, key=weight_of)}
-
-
-def _has_no_turns(archive: Archive) -> bool:
-    return archive.store.turns.size() == 0
 
 
 def _as_term(word: Word, *, typing: bool) -> Term:
@@ -156,7 +157,8 @@ def _as_term(word: Word, *, typing: bool) -> Term:
 
 
 def _rare_words(words: list[Word]) -> list[Word]:
-    rare = [word for word in words if word.frequency < _RARE_FREQUENCY]
+    # A stop word has no frequency, because the index of turns leaves it out.
+    rare = [w for w in words if w.frequency < _RARE_FREQUENCY and w.text not in STOP_WORDS]
     return sorted(rare, key=lambda word: word.frequency)[:_MAX_RARE_WORDS]
 
 
