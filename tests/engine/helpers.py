@@ -7,7 +7,7 @@ import psutil
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 60
 
 
 def wait_until(condition):

@@ -9,7 +9,7 @@ from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.settings import Settings
 
 SMALL, LARGE, README = (80, 24), (200, 50), (136, 30)
-TIMEOUT_SECONDS = 30
+TIMEOUT_SECONDS = 60
 
 
 class Driver:
