@@ -53,13 +53,15 @@ def test_the_graph_gives_each_of_the_three_answers(claims_model):
     assert 0 <= model.judge("word " * 5000 + "\ud800", "字" * 5000).entailment <= 1
 
 
-def test_a_copied_sentence_needs_no_model():
-    support = measure_support("I removed the old cache", PassageIndex(TURN), model=None)
+@pytest.mark.parametrize("label", ["", "The fix: "])
+def test_a_copied_sentence_needs_no_model(label):
+    support = measure_support(f"{label}I removed the old cache", PassageIndex(TURN), model=None)
     assert support.score >= MIN_SUPPORT
 
 
 def test_only_statements_are_claims():
     text = "## The tests passed\nWhat went wrong:\n- The cache was stale. Was it the zone?\nDone."
+    text += "\n*(two turns omitted)*\nChanged: `a.py`, `b.py`, `c.py`."
     assert claims_in(f"{text}\n```\nthe code is here\n```") == ["The cache was stale."]
 
 

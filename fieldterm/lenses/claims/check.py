@@ -1,5 +1,6 @@
 """Judges each sentence of a lens against the passages of its cited blocks that bear on it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from fieldterm.lenses.claims.entailment import EntailmentModel
 
 _MIN_WORDS = 3
+_ASIDE = re.compile(r"\*?\([^()]*\)\*?")
+_CODE_LIST = re.compile(r"`[^`]*`(?:, `[^`]*`)*")
 
 
 class Unsupported(Struct, frozen=True):
@@ -58,12 +61,13 @@ def load_installed_model() -> "EntailmentModel | None":
 
 
 def claims_in(text: str) -> list[str]:
-    """Return the sentences that state something. Headings, labels and questions do not."""
-    claims = [
-        sentence.text
-        for sentence in sentences_in(text)
-        if not sentence.is_heading
-        and not sentence.text.endswith(("?", ":"))
-        and len(sentence.text.split()) >= _MIN_WORDS
-    ]
-    return list(dict.fromkeys(claims))
+    """Return the sentences that state something, each once."""
+    sentences = [sentence.text for sentence in sentences_in(text) if not sentence.is_heading]
+    return list(dict.fromkeys(filter(_is_claim, sentences)))
+
+
+def _is_claim(sentence: str) -> bool:
+    """A question, an introduction, an aside or a list of names is not a claim."""
+    if sentence.endswith(("?", ":")) or _ASIDE.fullmatch(sentence):
+        return False
+    return len(_CODE_LIST.sub("code", sentence).split()) >= _MIN_WORDS

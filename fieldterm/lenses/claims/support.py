@@ -34,6 +34,7 @@ _NOT_ASSERTED = re.compile(
     r"(?:offer|propos|suggest|recommend|ask|want|plan)\w*)\b",
     re.IGNORECASE,
 )
+_LABEL = re.compile(r"^\w+(?: \w+){0,2}: ")
 _FINISHED = re.compile(r"\b(?:now|done)\b", re.IGNORECASE)
 
 
@@ -49,8 +50,9 @@ def measure_support(sentence: str, index: PassageIndex, model: "EntailmentModel"
     short = index.best(sentence, _PASSAGES_OF_EACH_LENGTH, max_lines=1)
     if not short:
         return Support(-math.inf, None)
+    forms = {with_full_stop(sentence), with_full_stop(_LABEL.sub("", sentence))}
     for passage in short:
-        if with_full_stop(passage.text) == with_full_stop(sentence):
+        if with_full_stop(passage.text) in forms:
             return Support(math.inf, passage)
 
     premises = {passage.text: _premise(passage) for passage in long + short}
