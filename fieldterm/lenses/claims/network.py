@@ -68,8 +68,8 @@ class _GraphBuilder:
         self._graph.node.append(helper.make_node("Identity", [logits], ["logits"]))
 
     def _embeddings(self, name: str) -> str:
-        table = self._read_tensor(f"{name}.word_embeddings.weight").astype(np.float16)
-        words = self._node("Gather", self._constant(table), "input_ids")
+        vocabulary = self._read_tensor(f"{name}.word_embeddings.weight").astype(np.float16)
+        words = self._node("Gather", self._constant(vocabulary), "input_ids")
         words = self._node("Cast", words, to=TensorProto.FLOAT)
 
         # RoBERTa counts positions from after the padding token's id, and has one type of token.

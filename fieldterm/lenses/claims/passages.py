@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ class PassageIndex:
             if stem in self._lines_with
         }
         starts = {number for stem in weights for number in self._lines_with[stem]}
-        scores: Counter[range] = Counter()
+        scores: dict[range, float] = {}
         for start in sorted(starts):
             for span in self._spans_from(start, max_lines):
                 shared = {stem for n in span for stem in self._lines[n].stems & weights.keys()}
@@ -76,7 +76,7 @@ class PassageIndex:
                 scores[span] = score
         passages: dict[str, Passage] = {}
         used: set[int] = set()
-        for span, _ in scores.most_common():
+        for span in sorted(scores, key=lambda span: -scores[span]):
             if len(passages) == limit:
                 break
             if used.isdisjoint(span):

@@ -242,7 +242,7 @@ class LensViewer(TranscriptScreen):
         ]
         question = Consent(f"Checking needs {describe_model(model)}", choices)
         if await self.app.push_screen_wait(question):
-            await self._check_claims("downloading the model…")
+            await self._check_claims("downloading, then checking…")
             self._lacks_claims_model = False
             self.app.show_message("Checked. From now on, each lens is checked when you open it.")
 
