@@ -12,13 +12,13 @@ from fieldterm.lenses.time_span import local_day
 
 
 def add_story_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    project = parser.add_argument(
         "project",
         metavar="PROJECT",
-        nargs="?",
         default="",
         help="the project's name; with --since or --until, leave it out for all projects",
     )
+    project.required = False
     parser.add_argument("--name", default=STORY, help="the lenses' name (default: %(default)s)")
     add_date_flags(parser)
 

@@ -25,7 +25,13 @@ from fieldterm.chatlog.turns import Turn, split_turns
 from fieldterm.chatlog.work.paths import is_near, repository_path
 from fieldterm.lenses.drafts import cues
 from fieldterm.lenses.drafts.extracts import summarize_replies, summarize_request
-from fieldterm.lenses.drafts.format import as_code, cite_each, list_some, spell_count
+from fieldterm.lenses.drafts.format import (
+    as_code,
+    cite_each,
+    grounded_blocks,
+    list_some,
+    spell_count,
+)
 from fieldterm.lenses.drafts.replies import statements_in
 from fieldterm.lenses.drafts.requests import chosen_options, closing_question, is_bare_answer
 from fieldterm.lenses.drafts.statements import join_statements
@@ -116,8 +122,7 @@ def _best(items: Iterable[_Item]) -> list[_Item]:
 
 def _grounded(parts: Iterable[str], block: Block) -> str:
     """Join the sentences, without any that a cut has left with half of a name or a number."""
-    evidence = Evidence([block])
-    return " ".join(part for part in parts if not evidence.ungrounded(part))
+    return "".join(joined.text for joined in grounded_blocks("summary", parts, [block], ()))
 
 
 def _request_text(request: Block, max_chars: int = _REQUEST_CHARS) -> str:
@@ -197,7 +202,9 @@ def _exchange(turn: Turn, request: Block, weight: int) -> _Item:
     said = f"The person: {_request_text(request) or request_gist(turn.text)}"
     reply = _closing_reply(turn)
     if reply and _made_edits(turn) and (report := _report(reply, _RESULT_CHARS)):
-        return _Item(f"{said}\n  The agent: {report}", [request, reply], weight)
+        text = f"{said}\n  The agent: {report}"
+        if not Evidence([request, reply]).ungrounded(text):  # As when a quotation was cut open.
+            return _Item(text, [request, reply], weight)
     return _Item(said, [request], weight)
 
 
