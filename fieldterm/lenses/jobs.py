@@ -182,8 +182,8 @@ class LensJob:
             raise drafts.NothingToDraftError(
                 f"There is nothing to write about in {chat.info.name}."
             )
-        blocks = in_chat_order(chat, plan.kept, added)
-        report = await asyncio.to_thread(self._save, chat, request.name, plan, blocks, added)
+        merged = in_chat_order(chat, plan.kept, added)
+        report = await asyncio.to_thread(self._save, chat, request.name, plan, merged, added)
         if plan.earlier:
             return _Outcome(report)
         return _Outcome(report, self._needs_overview(plan.ranges[0], added))
