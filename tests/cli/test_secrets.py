@@ -40,7 +40,7 @@ def log(home, run):
             log.result(copying, "error", failed=number % 8 == 2)
         else:
             log.result(log.call("Bash", command="make"), f"error: {lead}{text}", failed=True)
-    log.reply("That is all.")
+    log.turn(f"Never log in to the harbour with PASSWORD={IN_AN_ARGUMENT} again.", "That is all.")
     log.write(home)
     twin = ClaudeLog("aaaaaaab")
     twin.turn(f"psql --dbname=postgres://r:{IN_A_TITLE}@db/x")
@@ -91,6 +91,9 @@ def test_no_export_holds_one(run, log, form):
 def test_no_draft_or_offline_answer_holds_one(run, log):
     for command in [
         *(("lens", "read", log.name, kind) for kind in KINDS),
+        ("lens", "story", "tides"),
+        ("lens", "handover", log.name, "--thread"),
+        ("lens", "corrections", "tides"),
         ("recall", "harbour tide", "--offline", "--json"),
         ("recall", "harbour psql", "--offline", "--json"),
     ]:
