@@ -89,8 +89,8 @@ def test_the_app_lists_searches_and_reads(on_a_full_disk, terminal):  # noqa: F8
     screen = terminal.send("", then="The disk is full")
     assert screen.count("disk") == 1
     terminal.send("", then="When is high water?")
-    terminal.send("/", "harbour", then="#story")
-    terminal.send("Enter", then="harbour wall")
+    terminal.send("/", "harbour", then="harbour wall")
+    assert "Results" not in terminal.send("Enter", then="esc back")
 
 
 def test_catching_up_does_not_stop_a_reader(on_a_full_disk):
