@@ -12,9 +12,9 @@ from fieldterm.lenses.citations import resolve_each
 from fieldterm.lenses.drafts.format import spell_count
 from fieldterm.lenses.evidence import Evidence
 from fieldterm.lenses.markup import LensBlock
+from fieldterm.lenses.story.captions import chat_outcome, shorten_grounded
 from fieldterm.lenses.story.outline import OutlineChat, OutlineThread
 from fieldterm.lenses.story.periods import dateline, period_function
-from fieldterm.lenses.story.wording import chat_outcome, shorten_grounded
 
 # What two screens of 80 by 24 show in the app, which has bars above and below.
 _LINES = 39

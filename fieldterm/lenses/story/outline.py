@@ -10,8 +10,8 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
 from fieldterm.lenses import names, series
 from fieldterm.lenses.as_chat import lens_node_id
+from fieldterm.lenses.story.captions import chat_title, thread_name
 from fieldterm.lenses.story.threads import find_threads
-from fieldterm.lenses.story.wording import chat_title, thread_name
 from fieldterm.lenses.time_span import split_span
 
 _PROJECT_CHARS = 40
