@@ -27,7 +27,7 @@ _SPOKEN = re.compile(r"[?…]|\b(?:I|me|my|we|you|this)\b")
 
 def chat_title(chat: ChatInfo, lens: Sequence[Block]) -> str:
     """The chat's title, or the start of its lens if the title has a detail that the lens lacks."""
-    title = Redactor().excerpt(chat.title).replace(REDACTED, "[…]")
+    title = Redactor().title(chat.title).replace(REDACTED, "[…]")
     if not title or Evidence(lens).ungrounded(title):
         title = lens[0].text.replace("**", "")
     title = one_line(title, 4 * _TITLE_CHARS)

@@ -139,6 +139,15 @@ def test_a_queued_message_at_the_end_of_a_log_keeps_its_address(log, read):
     assert read().block(last.address).text == last.text == "In feet"
 
 
+def test_a_queued_messages_address_does_not_depend_on_how_its_time_is_written(log, read):
+    queue(log, "enqueue", "In feet")
+    queue(log, "remove")
+    log.reply("Six.")
+    before = read().branch()[1].address
+    log.records[1]["timestamp"] = "2026-03-01T13:00:00+01:00"
+    assert read().branch()[1].address == before
+
+
 def test_a_message_left_in_the_queue_does_not_take_a_later_ones_place(log, read):
     queue(log, "enqueue", "Never sent")
     log.user("After a restart")

@@ -40,7 +40,7 @@ class MessageQueue(Struct):
         """Follow one `queue-operation` record."""
         text = typed_text(_text_of(record.content))
         if record.operation == "enqueue":
-            node_id = _unused_id(f"queued:{record.timestamp}:{text}", self.node_ids)
+            node_id = _unused_id(f"queued:{record.time:.3f}:{text}", self.node_ids)
             self.node_ids.add(node_id)
             self.waiting.append(QueuedMessage(node_id, text, record.time))
         elif record.operation == "popAll":  # Back into the editor, as a draft.
