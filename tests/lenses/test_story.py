@@ -165,6 +165,6 @@ async def test_the_week_of_all_projects(run, home, archive):
     chats = [WorkChat(1, today - 9, "Draw the buoys."), WorkChat(2, today - 1, "Clear the fog.")]
     add(home, run, *(chat.done() for chat in chats))
     async with run_app(archive, demo=False) as app:
-        await app.press("W")
+        await app.press("w")
         await app.until(lambda: "All chats since" in app.text)
         assert "Clear the fog." in app.text and "buoys" not in app.text

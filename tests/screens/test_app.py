@@ -127,3 +127,10 @@ async def test_what_a_terminal_cannot_copy_is_saved(demo, home):
         await app.until(lambda: "too long for a terminal" in app.messages)
     (saved,) = home.rglob("copied.txt")
     assert saved.stat().st_size == 100_000 and saved.stat().st_mode & 0o077 == 0
+
+
+def test_no_screen_takes_the_key_that_switches_to_the_workspace():
+    bindings = all_bindings()
+    keys = set(bindings["app.switch_room"].key.split(","))
+    takers = [name for name, binding in bindings.items() if keys & set(binding.key.split(","))]
+    assert takers == ["app.switch_room"]

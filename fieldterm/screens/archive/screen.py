@@ -103,7 +103,7 @@ class ArchiveScreen(ChatScreen):
         key("tab,shift+tab", "archive.switch_pane", "Switch between list and preview", "preview"),
         key("A", "archive.ask", "Ask the archive a question", "ask"),
         key("S", "archive.story", "Write the story of this chat's project, as lenses"),
-        key("W", "archive.week", "Write the story of the last seven days, in all projects"),
+        key("w", "archive.week", "Write the story of the last seven days, in all projects"),
         key("s", "archive.stats", "Show statistics", "stats"),
         key("escape", "archive.clear", "Clear the search or the filter", "clear"),
         key("a", "archive.add", "Add a log, an export or a folder", "add"),

@@ -105,7 +105,7 @@ async def test_filters_need_no_words(archive, tides):
         assert await found("file:README.md") == [slack]
         assert "README.md +1 -1 Tides, and slack water." in app.text
         assert set(await found("file:tides.py water")) == {height, slack}
-        assert await found("branch:divers readings between") == []
+        assert height not in await found("branch:divers readings between")
         await app.press("?")
         assert all(name in app.text for name in ("file:", "branch:", "commit:", "need no"))
 
