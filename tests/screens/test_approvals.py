@@ -12,6 +12,7 @@ from fieldterm.agent.providers.models import Model
 from fieldterm.engine import protocol as p
 from fieldterm.screens import typeahead
 from fieldterm.screens.agent.jobs import models_with_consent
+from fieldterm.screens.builds.review import ReviewScreen
 from fieldterm.voice import messages as m
 from fieldterm.voice import talk_key
 from tests.agent.provider_server import ModelReply
@@ -199,9 +200,12 @@ async def test_a_review_is_not_approved_by_a_key_typed_ahead(archive, boxes, ski
     change_a_fare(boxes)
     async with run_workspace(archive, boxes) as app:
         boxes(p.ReplayRule("fares"))
+        await app.until(lambda: boxes(p.ListStudies()).reviews)  # So that it is the first row.
         await app.press("b")
         await wait_for_text(app, "a new outcome for 'cyclists'")
-        await app.press("enter", "y")
+        await app.press("enter")
+        await app.until(lambda: isinstance(app.screen, ReviewScreen))
+        await app.press("y")
         assert boxes(p.ListStudies()).reviews
         skip_reading_time()
         await app.press("y")

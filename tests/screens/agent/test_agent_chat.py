@@ -143,7 +143,9 @@ async def test_a_question_waits_for_an_app_that_comes_back(archive, boxes, provi
     assert boxes(p.Quit(even_if_shared=True)) == ["the chat of the document"]
     async with run_workspace(archive, boxes, **model) as app:
         await app.until(lambda: "needs your approval" in app.messages)
-        await app.press("A", "enter")
+        await app.press("A")
+        await wait_for_text(app, "Let run_box run code?")
+        await app.press("enter")
         await wait_for_text(app, "Flown.")
 
 
