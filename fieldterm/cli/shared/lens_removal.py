@@ -1,9 +1,8 @@
 """`fieldterm lens rename` and `lens delete`."""
 
 import argparse
-import sys
 
-from fieldterm.cli.shared.command import print_json, print_text, warn
+from fieldterm.cli.shared.command import confirm, print_json, print_text, warn
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.removal import LensesAbove, delete_lens, full_name, lenses_above, rename_lens
@@ -13,8 +12,8 @@ def rename(library: Library, args: argparse.Namespace) -> int:
     chat = library.open_chat(args.chat)
     above = lenses_above(library, chat, args.name)
     _name_lenses(above, "It will move with it, and stay valid.")
-    if above.over_series:
-        _confirm(args, "Rename it?", "Nothing was renamed")
+    if above.over_series and not (args.yes or confirm("Rename it?")):
+        raise FieldtermError("Nothing was renamed. Give --yes to go ahead.")
     rename_lens(library, chat, args.name, args.new_name)
     if args.json:
         names = {"chat": chat.info.name, "old": args.name, "name": args.new_name}
@@ -28,8 +27,9 @@ def delete(library: Library, args: argparse.Namespace) -> int:
     chat = library.open_chat(args.chat)
     above = lenses_above(library, chat, args.name)
     _name_lenses(above, "It will be deleted too.")
-    if above.stacked or above.over_series:
-        _confirm(args, "Delete it?", "Nothing was deleted")
+    affects_others = above.stacked or above.over_series
+    if affects_others and not (args.yes or confirm("Delete it?")):
+        raise FieldtermError("Nothing was deleted. Give --yes to go ahead.")
     delete_lens(library, chat, args.name)
     warn(f"Its text is kept as {library.previous_versions(chat, args.name)[-1]}")
     if args.json:
@@ -51,13 +51,3 @@ def _above_as_json(above: LensesAbove) -> dict[str, list[str]]:
         "above": [full_name(entry) for entry in above.stacked],
         "stale": [full_name(entry) for entry in above.over_series],
     }
-
-
-def _confirm(args: argparse.Namespace, question: str, refusal: str) -> None:
-    if args.yes:
-        return
-    if sys.stdin and sys.stdin.isatty():
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            return
-    raise FieldtermError(f"{refusal}. Give --yes to go ahead.")

@@ -19,7 +19,7 @@ from fieldterm.chatlog.store.work_records import (
 )
 
 _HASH_BYTES = 4
-_SHORTEST_ABBREVIATION = 4
+_MIN_ABBREVIATION_LENGTH = 4
 _OLDEST_FIRST = "ORDER BY time, chat, chunk, position, rowid"
 REPORTED = -1
 """Stands for the chunk of evidence that a reader reported, and that no block shows."""
@@ -93,7 +93,7 @@ class SqliteWorkStore(WorkStore):
         return self._by_chat("SELECT DISTINCT chat, path FROM edits ORDER BY chat, path")
 
     def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
-        lengths = range(_SHORTEST_ABBREVIATION, len(full_hash) + 1)
+        lengths = range(_MIN_ABBREVIATION_LENGTH, len(full_hash) + 1)
         return self._commits_where(is_in("hash", [full_hash[:length] for length in lengths]))
 
     def commits_between(self, since: float, until: float) -> list[StoredCommit]:
