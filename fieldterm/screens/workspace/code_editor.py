@@ -80,6 +80,12 @@ class CodeEditor(TextArea):
         """Show each control character as one symbol, so that columns still match the text."""
         return Text(escape_controls(self.document.get_line(line_index)), end="", no_wrap=True)
 
+    def go_to_line(self, line: int) -> None:
+        """Put the cursor before the first word of a line, which counts from 1."""
+        row = max(0, min(line, self.document.line_count) - 1)
+        text = self.document.get_line(row)
+        self.move_cursor((row, len(text) - len(text.lstrip())), center=True)
+
     def hint_bar(self, theme: ThemeStyles) -> BarText:
         """Return the line under the editor: the completions, or else the call's signature."""
         hint = Text()

@@ -72,6 +72,15 @@ class OutputView(CursorCanvas):
         self._viewport.row = next(rows, 0)
         self.redraw()
 
+    def content_height(self, limit: int) -> int:
+        """Return the number of lines that the whole output needs, or `limit` if that is less."""
+        height = 0
+        for row in range(len(self.entries)):
+            height += len(self._row_lines(row))
+            if height >= limit:
+                return limit
+        return height
+
     def move_by_lines(self, lines: int) -> None:
         height = self.size.height
         self._viewport.scroll(lines, height)

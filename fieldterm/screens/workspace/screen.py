@@ -100,6 +100,17 @@ class WorkspaceScreen(BaseScreen[None]):
         """The selected box."""
         return self.boxes.selected.box if self.boxes.selected else None
 
+    def go_to_line(self, box_id: str, line: int) -> None:
+        """Open a box in the editor, with the cursor on this line. Lines count from 1."""
+
+        async def go() -> None:
+            self._show_workspace(await self._engine.call(protocol.ListBoxes()), select_id=box_id)
+            if self.box and self.box.id == box_id:
+                self._focus_pane(self.editor)
+                self.call_after_refresh(self.editor.go_to_line, line)
+
+        self._change_document(go)
+
     def compose(self) -> ComposeResult:
         self.editor.read_only = self._engine.read_only
         yield Bar(self._title_bar, id="title")
