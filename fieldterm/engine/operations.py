@@ -55,7 +55,10 @@ class Operations:
                 await self.runner.stop_kernel()
                 return None
             case p.Suggest():
-                return await self._suggest(request)
+                return msgspec.convert(await self._ask_jedi("suggest", request), p.Suggestions)
+            case p.ReadDocumentation():
+                found = await self._ask_jedi("documentation", request)
+                return msgspec.convert(found, p.Documentation)
 
         await self.sync_from_disk()
         if isinstance(request, p.StudyRequest):
@@ -69,6 +72,8 @@ class Operations:
                 return self._read_history(request)
             case p.Run():
                 return await self._run(request, by_a_person)
+            case p.RunBoxes():
+                return await self._run_boxes(request, by_a_person)
 
         result = self.edit(request, who)
         await self.after_edit()
@@ -119,14 +124,13 @@ class Operations:
             p.Edit(line.number, line.time, line.who, line.what, list(line.after)) for line in lines
         ]
 
-    async def _suggest(self, request: p.Suggest) -> p.Suggestions:
+    async def _ask_jedi(self, query: str, request: p.Suggest | p.ReadDocumentation) -> object:
         boxes = self.document.boxes
         box_id = self.document.find(request.box).id
         sources = {other: self.document.code(boxes[other]) for other in ancestors(boxes, box_id)}
-        suggestions = await self.runner.kernel.ask_jedi(
-            "suggest", box_id, sources, request.code, request.line, request.column
+        return await self.runner.kernel.ask_jedi(
+            query, box_id, sources, request.code, request.line, request.column
         )
-        return msgspec.convert(suggestions, p.Suggestions)
 
     # Running.
 
@@ -140,6 +144,12 @@ class Operations:
             width=request.width,
             by_a_person=by_a_person,
         )
+
+    async def _run_boxes(self, request: p.RunBoxes, by_a_person: bool) -> list[p.Outcome]:
+        box_ids = [self.document.find(box).id for box in request.boxes]
+        for box_id in box_ids:
+            self._require_readable(*ancestors(self.document.boxes, box_id), box_id)
+        return await self.runner.run_batch(box_ids, width=request.width, by_a_person=by_a_person)
 
     def _on_box_ran(self, box: str, by_a_person: bool) -> None:
         self.studies.record_declarations(box, by_a_person)

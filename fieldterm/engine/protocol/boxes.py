@@ -92,6 +92,22 @@ class Suggest(Request[Suggestions], tag="suggest"):
     """Counts from 0."""
 
 
+class Documentation(Struct):
+    name: str = ""
+    """The full name of what is described; empty if nothing is known."""
+    text: str = ""
+    """Its signature, if it has one, and its docstring."""
+
+
+class ReadDocumentation(Request[Documentation], tag="read_documentation"):
+    """Describes the name at a cursor, or else the call around it. Its fields are `Suggest`'s."""
+
+    box: str
+    code: str
+    line: int
+    column: int
+
+
 class NewBox(WriteRequest[Box], tag="new_box"):
     name: str
     code: str = ""
@@ -148,6 +164,13 @@ class Run(WriteRequest[Outcome], tag="run"):
     """The number of columns that displayed values may fill."""
 
 
+class RunBoxes(WriteRequest[list[Outcome]], tag="run_boxes"):
+    """Queues boxes in this order. If one fails or is stopped, those after it do not run."""
+
+    boxes: list[str]
+    width: int = 80
+
+
 class Stop(WriteRequest[None], tag="stop"):
     """Interrupts a running or queued box, and ends its tasks, timers, processes and tools."""
 
@@ -178,6 +201,7 @@ class OutputChanged(Message, tag="output_changed"):
 
 BoxRequest = (
     Hello | ReadVersion | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
+    | ReadDocumentation | RunBoxes
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
     | SetPython | Run | Stop | RestartKernel | Quit
 )  # fmt: skip

@@ -7,6 +7,7 @@ this module and calls them with source code alone.
 from __future__ import annotations
 
 import importlib.util
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from .box_api import box_globals
 
 _MAX_COMPLETIONS = 200
 _MAX_DOCSTRING_CHARS = 4000
+_MAX_DOCUMENTATION_CHARS = 100_000
 _jedi_lock = threading.Lock()  # jedi is not thread-safe.
 fallback_libraries: dict[str, str] = {}
 """The paths of the engine's own parso and jedi, for a Python that does not have them."""
@@ -40,6 +42,26 @@ def suggest(
             return None
 
 
+def documentation(
+    sources: list[str], variables: dict[str, Any], code: str, line: int, column: int
+) -> dict[str, Any] | None:
+    """Return the docstring of the name at a cursor, or else of the call that the cursor is in."""
+    words = re.finditer(r"\b[^\W\d]\w*", "".join(code.split("\n")[line - 1 : line]))
+    is_on_name = any(word.start() <= column <= word.end() for word in words)
+    prefix = "".join(f"{source}\n" for source in sources)
+    line += prefix.count("\n")
+    with _jedi_lock, suppress(Exception):  # As in `suggest`.
+        script = _interpreter(prefix + code, variables)
+        names = script.infer(line, column) if is_on_name else []
+        for name in [*names, *script.get_signatures(line, column)]:
+            if text := name.docstring():
+                return {
+                    "name": name.full_name or name.name,
+                    "text": text[:_MAX_DOCUMENTATION_CHARS],
+                }
+    return None
+
+
 def look_up(sources: list[str], variables: dict[str, Any], symbol: str) -> dict[str, Any] | None:
     """Describe a dotted name. It is sought in the boxes first, and then as a module's member."""
     import_statement = f"import {symbol.partition('.')[0]}"
@@ -53,6 +75,7 @@ def look_up(sources: list[str], variables: dict[str, Any], symbol: str) -> dict[
 
 QUERIES: dict[str, Callable[..., dict[str, Any] | None]] = {
     "suggest": suggest,
+    "documentation": documentation,
     "look_up": look_up,
 }
 

@@ -30,6 +30,8 @@ class _Job:
     launch: bool
     width: int
     by_a_person: bool
+    batch: object = None
+    """Shared by the jobs that were queued together. When one of them fails, the others stop."""
     executing_box: str = ""
     """The box that the kernel is executing for this job. Empty while the job is queued."""
     stop_reason: str = ""
@@ -120,14 +122,15 @@ class Runner:
         timeout: float | None = None,
         width: int = 80,
         by_a_person: bool = False,
+        batch: object = None,
     ) -> Outcome:
         """Run a box, after any ancestors that need it. Cancelling this interrupts the run.
 
         With `launch`, the box's tasks and timers stay alive. The timeout includes the time spent in
         the queue, so that a caller who gives one never waits for ever.
         """
-        job = _Job(self._document.find(box).id, launch, width, by_a_person)
-        task = asyncio.create_task(self._run_job(job))
+        job = _Job(self._document.find(box).id, launch, width, by_a_person, batch)
+        task = asyncio.create_task(self._run_job_in_batch(job))
         self._jobs[job] = task
         self._unfinished_jobs[job.box] += 1
         task.add_done_callback(lambda _: self._unfinished_jobs.subtract([job.box]))
@@ -147,6 +150,12 @@ class Runner:
         if task.cancelled():
             return Outcome("interrupted", f"{job.stop_reason} while it waited for another box")
         return task.result()
+
+    async def run_batch(self, boxes: list[str], *, width: int, by_a_person: bool) -> list[Outcome]:
+        """Queue boxes in this order. If one fails or is stopped, those after it do not run."""
+        batch = object()
+        runs = [self.run(box, width=width, by_a_person=by_a_person, batch=batch) for box in boxes]
+        return await asyncio.gather(*runs)
 
     async def run_exclusively(
         self, use_kernel: Callable[[], Coroutine[Any, Any, Result]], seconds: float
@@ -172,6 +181,17 @@ class Runner:
 
         task.add_done_callback(on_done)
         await asyncio.wait([task])
+
+    async def _run_job_in_batch(self, job: _Job) -> Outcome:
+        outcome = await self._run_job(job)
+        if outcome.reason:
+            self._stop_rest_of_batch(job)
+        return outcome
+
+    def _stop_rest_of_batch(self, job: _Job) -> None:
+        for other in self._jobs:
+            if job.batch and other.batch is job.batch and other is not job:
+                self._stop_job(other, "was cancelled")
 
     async def _run_job(self, job: _Job) -> Outcome:
         async with self._kernel_lock:
@@ -256,6 +276,7 @@ class Runner:
         jobs = [job for job in self._jobs if box in (job.box, job.executing_box)]
         for job in jobs:
             self._stop_job(job, "was interrupted")
+            self._stop_rest_of_batch(job)
         if jobs:
             await asyncio.wait([self._jobs[job] for job in jobs])
         self.registrations.remove_box(box)
