@@ -17,10 +17,26 @@ _MAX_SOCKET_PATH_BYTES = 100
 
 def document_folder(given: str | Path | None = None) -> Path:
     """Return the given folder (from `--doc`), else FIELDTERM_DOC, else the default document."""
-    chosen = given or os.environ.get("FIELDTERM_DOC") or data_folder() / "documents" / "main"
+    chosen = given or os.environ.get("FIELDTERM_DOC") or default_document()
     folder = Path(chosen).expanduser().resolve()
     if folder.exists() and not folder.is_dir():
         raise FieldtermError(f"{folder} is a file; a document is a folder")
+    return folder
+
+
+def default_document() -> Path:
+    """Return the document that commands use when none is named."""
+    return (data_folder() / "documents" / "main").resolve()
+
+
+def existing_folder(path: Path) -> Path:
+    """Return the real path of a folder in which boxes can run. Raise if it is not one."""
+    folder = Path(os.path.realpath(os.path.expanduser(path))) if "\0" not in str(path) else path
+    if not str(folder).isprintable():
+        raise FieldtermError(f"{str(folder)!r} has a character that cannot be printed.")
+    if not folder.is_dir():
+        problem = "is a file, not a folder" if folder.exists() else "does not exist"
+        raise FieldtermError(f"{folder} {problem}.")
     return folder
 
 

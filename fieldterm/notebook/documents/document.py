@@ -18,12 +18,14 @@ from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
 from fieldterm.files import decode_text, read_text, write_atomically
 from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import (
+    VERSION,
     BoxRecord,
     DocumentFiles,
     HistoryLine,
     Manifest,
     file_name_for,
 )
+from fieldterm.notebook.locations import existing_folder
 from fieldterm.notebook.model import MAX_CODE_CHARS
 
 _MAX_NAME_CHARS = 80
@@ -54,6 +56,7 @@ class Document:
     def load(self) -> None:
         manifest = self.files.read_manifest()
         self.python = manifest.python
+        self.cwd = manifest.cwd
         self.boxes = {box.id: box for box in manifest.boxes}
         """Each edit replaces this dict, so a cache can tell by its identity that it is outdated."""
         self.history: list[HistoryLine] = []
@@ -62,6 +65,11 @@ class Document:
         self._code_by_digest: dict[str, str] = {}
         for line in self.files.read_history():
             self._add_to_history(line)
+
+    @property
+    def working_folder(self) -> Path:
+        """The folder in which the boxes run."""
+        return self.files.working_folder(self.cwd)
 
     def find(self, name: str) -> BoxRecord:
         """Return the box with this id or name. Case matters only if there is an exact match."""
@@ -157,8 +165,18 @@ class Document:
         self.commit_all(who, edits, already_on_disk=already_on_disk)
 
     def set_python(self, python: str) -> None:
-        self.files.write_manifest(Manifest(python=python, boxes=list(self.boxes.values())))
+        self.files.write_manifest(Manifest(VERSION, python, list(self.boxes.values()), self.cwd))
         self.python = python
+
+    def set_cwd(self, cwd: str) -> None:
+        """Choose the folder in which boxes run. A relative path starts at the present one."""
+        if cwd:
+            folder = existing_folder(self.working_folder / os.path.expanduser(cwd))
+            if folder.is_relative_to(self.folder):  # The two can then be moved together.
+                folder = folder.relative_to(self.folder)
+            cwd = str(folder)
+        self.files.write_manifest(Manifest(VERSION, self.python, list(self.boxes.values()), cwd))
+        self.cwd = cwd
 
     def _validate_new_name(self, name: str) -> str:
         name = name.strip()
@@ -305,7 +323,7 @@ class Document:
                     self._update_box_file(line.before[box_id], box)
         for line in lines:
             self.files.append_history(line)
-        self.files.write_manifest(Manifest(python=self.python, boxes=list(boxes.values())))
+        self.files.write_manifest(Manifest(VERSION, self.python, list(boxes.values()), self.cwd))
 
     def _update_box_file(self, old: BoxRecord | None, new: BoxRecord | None) -> None:
         folder = self.files.boxes

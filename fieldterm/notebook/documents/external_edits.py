@@ -35,7 +35,7 @@ class ExternalEdits:
         document = self._document
         if not document.files.manifest.exists() and not document.boxes:
             return False  # It is not a document yet, so any `boxes` folder is somebody else's.
-        before = (document.boxes, document.python)
+        before = (document.boxes, document.python, document.cwd)
         self._reload_if_manifest_changed()
 
         stamps = document.files.box_files()
@@ -46,7 +46,7 @@ class ExternalEdits:
         self._file_stamps = stamps
 
         self._delete_missing_boxes()
-        return before != (document.boxes, document.python)
+        return before != (document.boxes, document.python, document.cwd)
 
     def _reload_if_manifest_changed(self) -> None:
         """Load the document again if its manifest was replaced, as `git checkout` does."""
@@ -55,7 +55,8 @@ class ExternalEdits:
             return
         document = self._document
         manifest = document.files.read_manifest()
-        if manifest.boxes != list(document.boxes.values()) or manifest.python != document.python:
+        known = (list(document.boxes.values()), document.python, document.cwd)
+        if (manifest.boxes, manifest.python, manifest.cwd) != known:
             document.load()
             self._file_stamps = {}
         self._manifest_stamp = stamp

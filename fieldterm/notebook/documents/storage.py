@@ -43,6 +43,8 @@ class Manifest(Struct):
     version: int = VERSION
     python: str = ""
     boxes: list[BoxRecord] = []
+    cwd: Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")] = ""
+    """The folder in which boxes run, absolute or relative to the document. Empty for its own."""
 
 
 class HistoryLine(Struct):
@@ -116,6 +118,10 @@ class DocumentFiles:
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_atomically(self.manifest, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+    def working_folder(self, cwd: str) -> Path:
+        """Return the folder that a manifest's `cwd` names."""
+        return Path(os.path.normpath(self.folder / os.path.expanduser(cwd)))
 
     def read_history(self) -> list[HistoryLine]:
         if not self._history.exists():
