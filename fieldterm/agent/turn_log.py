@@ -142,6 +142,7 @@ class CallLog:
         self._tools = tools
         self._emit = emit
         self._pictures: list[bytes] = []
+        self._shown: list[r.Shown] = []
         self._edits: list[int] = []
         self._changed: list[str] = []
         self._progress_lines = 0
@@ -152,6 +153,9 @@ class CallLog:
     def after_run(self, result: ToolResult) -> None:
         """Keep what a tool did at once, since the turn may be stopped before the call ends."""
         self._pictures += result.pictures
+        for caption, png in result.shown:
+            blob = self._log.store_blob(png, ".png")
+            self._shown.append(r.Shown(blob, one_line(self._log.secrets.hide(caption), 100)))
         self._edits += result.edits
         self._changed += result.changed
 
@@ -192,6 +196,7 @@ class CallLog:
             text=text,
             ms=int(1000 * seconds),
             images=[log.store_blob(picture, ".png") for picture in self._pictures],
+            shown=self._shown,
             whole=blob,
             edits=self._edits,
             changed=tuple(dict.fromkeys(self._changed)),

@@ -31,6 +31,11 @@ class Question(NamedTuple):
     choices: list[str]
 
 
+class ShownPicture(NamedTuple):
+    caption: str
+    png: bytes
+
+
 @dataclass(frozen=True)
 class ToolResult:
     data: JsonObject
@@ -47,6 +52,8 @@ class ToolResult:
     """End the turn now, with a question for the person."""
     awaited: Await | None = None
     """End the turn now, and start another when these jobs have ended."""
+    shown: Sequence[ShownPicture] = ()
+    """Pictures for the person to see in the chat. The model is not sent them."""
 
     @property
     def ok(self) -> bool:

@@ -15,7 +15,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status, format_dropped_output
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.boxes import AUTHOR
-from fieldterm.engine.tools.capture import capture_png, last_picture
+from fieldterm.engine.tools.capture import capture_png, last_picture, pictures_to_show
 from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.graph import parents_first
@@ -95,12 +95,14 @@ class RunTools:
                 run = partial(kernel.run, self._document.python, request)
                 state, reason = await self._runner.run_exclusively(run, _DEFAULT_TIMEOUT)
                 output = self._output_text(context, _EXPRESSION_ID)
+                shown = await pictures_to_show(self._outputs[_EXPRESSION_ID].read().entries)
             finally:
                 await kernel.tear_down(_EXPRESSION_ID, forget=True)
                 self._outputs.discard(_EXPRESSION_ID)
         if state != "ok":
-            return ToolResult({"success": False, "message": reason or state, "output": output})
-        return ToolResult({"success": True, "output": output})
+            failure = {"success": False, "message": reason or state, "output": output}
+            return ToolResult(failure, shown=shown)
+        return ToolResult({"success": True, "output": output}, shown=shown)
 
     async def look_up(self, context: ToolContext, symbol: str, box: str = "") -> ToolResult:
         """The kind, signature, docstring and members of a dotted name: of a box, or of any module,
@@ -127,10 +129,12 @@ class RunTools:
         context.from_archive |= reads_archive(self._document, [box_id])
 
         output = ""
+        shown = []
         if outcome.blamed and outcome.blamed != box_id:  # An ancestor failed.
             output = self._output_text(context, outcome.blamed)
         elif self._outputs[box_id].run != previous_run:
             output = self._output_text(context, box_id)
+            shown = await pictures_to_show(self._outputs[box_id].read().entries)
         if len(output) > _MAX_RUN_OUTPUT_CHARS:
             output = _cut_middle(output, context.redactor())
 
@@ -138,7 +142,7 @@ class RunTools:
         if outcome.reason:
             data["message"] = f"The box {outcome.reason}"
         data["output"] = output
-        return ToolResult(data)
+        return ToolResult(data, shown=shown)
 
     def _with_ancestors(self, box: str) -> list[str]:
         return parents_first(self._document.boxes, [self._document.find(box).id])

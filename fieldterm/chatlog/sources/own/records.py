@@ -133,6 +133,13 @@ class Nested(Line, tag="nested"):
     made: Call | None = None
 
 
+class Shown(Struct):
+    """A picture that a call made, for people. The model was not sent it."""
+
+    blob: str
+    caption: str
+
+
 class Result(Line, tag="result"):
     """The result of one tool call."""
 
@@ -150,6 +157,7 @@ class Result(Line, tag="result"):
     """The numbers, in the document's history, of the edits that the call made."""
     changed: tuple[str, ...] = ()
     from_archive: bool = False
+    shown: list[Shown] = []
 
 
 class Setup(Line, tag="setup"):

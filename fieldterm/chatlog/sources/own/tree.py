@@ -231,7 +231,9 @@ class LogTree:
             _add_to_call(block, line)
             if isinstance(line, records.Result):
                 entry.results[line.call] = line
-                block.images = tuple(map(self._output_image, line.images))
+                images = [self._output_image(shown.blob, shown.caption) for shown in line.shown]
+                images += [self._output_image(blob, "output") for blob in line.images]
+                block.images = tuple(images)
         elif isinstance(line, records.Saved):
             entry.states |= line.states
             if line.before:
@@ -242,9 +244,9 @@ class LogTree:
             entry.end = line
             self.open_turn = ""
 
-    def _output_image(self, blob: str) -> Image:
+    def _output_image(self, blob: str, caption: str) -> Image:
         path = blob_file(self._document, blob)
-        return Image(caption="output", file=str(path) if path else "")
+        return Image(caption=caption, file=str(path) if path else "")
 
 
 def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
