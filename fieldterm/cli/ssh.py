@@ -7,10 +7,11 @@ import os
 import sys
 
 from fieldterm.cli.shared.command import warn
+from fieldterm.cli.shared.parsers import COMMANDS
 from fieldterm.cli.shared.speech_download import ensure_speech_model
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import load_settings, ssh_command
-from fieldterm.voice.ssh_session import NOT_INSTALLED, SSH_FAILED, run_session
+from fieldterm.voice.ssh_session import NOT_INSTALLED, is_link_failure, run_session
 
 # ssh's own options, in getopt's syntax. They are parsed only to find the host among them.
 _SSH_OPTIONS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
@@ -39,14 +40,18 @@ def run(args: argparse.Namespace) -> int:
         ensure_speech_model(settings, ask_once=True)
     except FieldtermError as error:
         warn(f"Going on without voice: {error}")
-    code = asyncio.run(run_session(settings, ssh, ssh_arguments, remote_arguments, terminal))
+    # Only the app is started again, because running a command twice could do its work twice.
+    opens_app = not remote_arguments or remote_arguments[0] not in COMMANDS
+    code = asyncio.run(
+        run_session(settings, ssh, ssh_arguments, remote_arguments, terminal, reconnects=opens_app)
+    )
     if code == NOT_INSTALLED:
         raise FieldtermError(
             f"{host} has no `{settings.remote_fieldterm}`. Install fieldterm there, or give its"
             f" path as remote_fieldterm in the settings. `fieldterm index {host}:` reads that"
             " machine's chats without it."
         )
-    if code == SSH_FAILED or code < 0:
+    if is_link_failure(code):
         raise FieldtermError(
             f"the connection to {host} failed or was lost. Boxes and turns that were running"
             " there go on: connect again to see them."

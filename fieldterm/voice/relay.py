@@ -33,14 +33,15 @@ class RelayServer:
         self._settings = settings
         self._on_microphone = on_microphone
         self._copy = copy
-        self._has_client = False
+        self._client: asyncio.StreamWriter | None = None
+        self._client_done = asyncio.Event()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Serve the first connection only. The remote fieldterm connects as soon as it starts."""
-        if self._has_client:
+        if self._client:
             writer.close()
             return
-        self._has_client = True
+        self._client = writer
         loop = asyncio.get_running_loop()
         last_level_time = 0.0
 
@@ -68,9 +69,16 @@ class RelayServer:
         finally:
             writer.close()
             await dictation.close()
+            self._client_done.set()
 
     async def listen(self, path: str) -> asyncio.Server:
         return await asyncio.start_unix_server(self._serve, path, limit=_MAX_LINE_BYTES)
+
+    async def close(self) -> None:
+        """Drop the client, and wait until the microphone has closed."""
+        if self._client:
+            self._client.transport.abort()
+            await self._client_done.wait()
 
 
 @cache

@@ -6,10 +6,12 @@ import secrets
 import shlex
 import signal
 import tempfile
+import time
 from contextlib import suppress
 
 from fieldterm import clipboard
 from fieldterm.settings import Settings
+from fieldterm.voice.reconnection import RETRY_DELAYS, SESSION_VARIABLE, Keyboard
 from fieldterm.voice.relay import SOCKET_VARIABLE, RelayServer
 
 # Exit codes of ssh.
@@ -24,6 +26,16 @@ _REMOTE_SCRIPT = (
     ' | tail -n 1); [ -x "$found" ] && exec "$found" "$@";'
     f' rm -f "${SOCKET_VARIABLE}"; exit {NOT_INSTALLED}'
 )
+# ssh gives up after 12 s of silence. A shared connection would not obey this, so none is used.
+_KEEP_ALIVE = (
+    "ServerAliveInterval=3",
+    "ServerAliveCountMax=3",
+    "ConnectTimeout=10",
+    "ControlPath=none",
+)
+# A shorter connection counts as a failed attempt, so that a crash at each start is not endless.
+_STEADY_SECONDS = 20
+_LINK_LOST = "The link was lost. The microphone is off, and your work goes on over there."
 _BADGE = " ● MICROPHONE ON "
 # The first byte ends any sequence that the remote side has left open to swallow ours.
 _AT_TOP_RIGHT = "\x18\x1b7\x1b[1;999H\x1b[{back}D\x1b[0;{style}m{text}\x1b8"
@@ -65,38 +77,121 @@ async def run_session(
     ssh_arguments: list[str],
     arguments: list[str],
     terminal: int,
+    reconnects: bool = False,
 ) -> int:
-    """Run fieldterm on the host, and return ssh's exit code. `terminal` is the local terminal."""
-    indicator = _MicrophoneIndicator(terminal)
-    loop = asyncio.get_running_loop()
+    """Run fieldterm on the host, and return ssh's last exit code. `terminal` is the local one.
 
-    def copy(text: str) -> None:
-        if not clipboard.set_on_this_machine(text):
-            indicator.write(clipboard.osc52(text))
+    With `reconnects`, fieldterm is run again whenever a link that once worked is lost.
+    """
+    session = _Session(settings, ssh, ssh_arguments, arguments, terminal)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, session.end, number)
 
-    # Not TMPDIR, which can be too long for a socket, or hold a colon that ssh would split at.
-    with tempfile.TemporaryDirectory(prefix="fieldterm-", dir="/tmp") as folder:
-        local_socket = f"{folder}/voice"
+    delays = iter(RETRY_DELAYS)
+    while True:
+        code, seconds_connected = await session.connect()
+        if not (reconnects and is_link_failure(code) and session.may_reconnect):
+            return code
+        if seconds_connected > _STEADY_SECONDS:
+            delays = iter(RETRY_DELAYS)
+        delay = next(delays, None)
+        if delay is None:
+            return code
+        await session.wait_to_reconnect(delay, was_connected=seconds_connected > 0)
+        if not session.may_reconnect:
+            return code
+
+
+def is_link_failure(code: int) -> bool:
+    return code == SSH_FAILED or code < 0
+
+
+class _Session:
+    """One run of `fieldterm ssh`, which may take several connections."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        ssh: list[str],
+        ssh_arguments: list[str],
+        arguments: list[str],
+        terminal: int,
+    ) -> None:
+        self._settings = settings
+        self._ssh = ssh
+        self._ssh_arguments = ssh_arguments
+        self._arguments = arguments
+        self._name = secrets.token_hex(12)
+        self._indicator = _MicrophoneIndicator(terminal)
+        self._keyboard = Keyboard()
+        self._process: asyncio.subprocess.Process | None = None
+        self._has_logged_in = False
+        self._ended = asyncio.Event()
+
+    @property
+    def may_reconnect(self) -> bool:
+        """A host that never let us in is not tried again, since its name or key may be wrong."""
+        return self._has_logged_in and not self._ended.is_set()
+
+    def end(self, signal_number: int) -> None:
+        self._ended.set()
+        if self._process:
+            with suppress(ProcessLookupError):
+                self._process.send_signal(signal_number)
+
+    async def connect(self) -> tuple[int, float]:
+        """Run ssh once. Returns its exit code, and for how many seconds it was logged in."""
+        # Not TMPDIR, which can be too long for a socket, or hold a colon that ssh would split at.
+        with tempfile.TemporaryDirectory(prefix="fieldterm-", dir="/tmp") as folder:
+            local_socket = f"{folder}/voice"
+            relay = RelayServer(self._settings, self._indicator.show, self._copy)
+            listener = await relay.listen(local_socket)
+            # Not `start_process`: ssh needs our terminal and our session.
+            self._process = await asyncio.create_subprocess_exec(*self._command(local_socket))
+            login = asyncio.create_task(self._wait_for_login())
+            code = await self._process.wait()
+            seconds_connected = time.monotonic() - login.result() if login.done() else 0
+            login.cancel()
+            listener.close()
+            await relay.close()
+        if code == SSH_FAILED or not 0 <= code < 128:
+            self._indicator.write(f"\x1b7{_RESET_TERMINAL}")
+            self._keyboard.reset()
+        return code, seconds_connected
+
+    async def wait_to_reconnect(self, seconds: float, was_connected: bool) -> None:
+        if was_connected:
+            self._indicator.write(f"\r\n{_LINK_LOST}\r\n")
+        self._indicator.write(
+            f"Connecting again in {seconds} s. Enter tries now; Ctrl+C quits.\r\n"
+        )
+        waits = [
+            asyncio.create_task(self._keyboard.wait_for_enter()),
+            asyncio.create_task(self._ended.wait()),
+        ]
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        for wait in waits:
+            wait.cancel()
+        await asyncio.wait(waits)
+        self._keyboard.reset()  # In the app, what was typed meanwhile would be commands.
+
+    async def _wait_for_login(self) -> float:
+        await self._keyboard.wait_for_session()
+        self._has_logged_in = True
+        return time.monotonic()
+
+    def _command(self, local_socket: str) -> list[str]:
         remote_socket = f"/tmp/fieldterm-voice-{secrets.token_hex(12)}"
-        listener = await RelayServer(settings, indicator.show, copy).listen(local_socket)
-        remote_command = ["sh", "-c", _REMOTE_SCRIPT, "sh"]
-        remote_command += [remote_socket, settings.remote_fieldterm, *arguments]
+        remote_command = ["env", f"{SESSION_VARIABLE}={self._name}", "sh", "-c", _REMOTE_SCRIPT]
+        remote_command += ["sh", remote_socket, self._settings.remote_fieldterm, *self._arguments]
         forwarding = ["-o", "ExitOnForwardFailure=no", "-R", f"{remote_socket}:{local_socket}"]
         # ssh refuses a command for a host whose config has a RemoteCommand.
         session = ["-t", "-o", "RemoteCommand=none"]
-        # Not `start_process`: ssh needs our terminal and our session.
-        process = await asyncio.create_subprocess_exec(
-            *ssh, *session, *forwarding, *ssh_arguments, shlex.join(remote_command)
-        )
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, _forward_signal, process, number)
-        code = await process.wait()
-        listener.close()
-    if code == SSH_FAILED or not 0 <= code < 128:
-        indicator.write(f"\x1b7{_RESET_TERMINAL}")
-    return code
+        # ssh takes an option's first value, so the person's own arguments come before these.
+        keep_alive = [f"-o{option}" for option in _KEEP_ALIVE]
+        options = [*session, *forwarding, *self._ssh_arguments, *keep_alive]
+        return [*self._ssh, *options, shlex.join(remote_command)]
 
-
-def _forward_signal(process: asyncio.subprocess.Process, number: int) -> None:
-    with suppress(ProcessLookupError):
-        process.send_signal(number)
+    def _copy(self, text: str) -> None:
+        if not clipboard.set_on_this_machine(text):
+            self._indicator.write(clipboard.osc52(text))
