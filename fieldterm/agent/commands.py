@@ -25,6 +25,8 @@ _COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _ONLY_BETWEEN_TURNS = frozenset(
     ["/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune"]
 )
+_NEW_CHAT_COMMANDS = ("/new", "/clear")
+"""Unlike the other built-in commands, these give way to a box's command of the same name."""
 _MAX_FORK_NAME_CHARS = 60
 _NO_LONGER_WAITING = "The chat no longer waits. The builds go on."
 _EMPTY_CHAT = "Nothing has been said yet."
@@ -74,8 +76,9 @@ class Commands:
 
     def descriptions(self) -> dict[str, str]:
         """Return the help of each command. A box's command cannot replace a built-in one."""
+        reserved = COMMANDS.keys() - _NEW_CHAT_COMMANDS
         hooks = self._host.hooks("command")
-        return COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in COMMANDS}
+        return COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in reserved}
 
     async def run(
         self, command: Command, models: Models, is_turn_running: bool
@@ -92,11 +95,34 @@ class Commands:
                 return await self._rewind(argument)
             case "/continue":
                 reply = await self._continue(argument, models)
+            case _ if name in _NEW_CHAT_COMMANDS and not self._is_box_command(name):
+                reply = await self._new(command, is_turn_running)
             case _ if name in self._text_commands:
                 reply = await self._text_commands[name](argument)
             case _:
                 reply = await self._run_hook(command)
         return TurnResult(self._tree.info().id, reply)
+
+    def _is_box_command(self, name: str) -> bool:
+        return any(hook.name == name for hook in self._host.hooks("command"))
+
+    async def _new(self, command: Command, is_turn_running: bool) -> str:
+        """Move the head above every request. The boxes and their states stay as they are."""
+        if is_turn_running:
+            raise FieldtermError(f"A turn is running. Stop it before {command.name}.")
+        if command.argument:
+            raise FieldtermError(f"Write {command.name} alone, and then send your message.")
+        tree = self._tree
+        if not tree.entries:
+            return _EMPTY_CHAT
+        lines = ["This is a new chat. /branches has the earlier ones."]
+        if tree.awaited:
+            lines.append(_NO_LONGER_WAITING)
+        self._session.states.notes = Notes()
+        self._session.approvals.saved_decisions.clear()
+        empty_notes = await self._session.states.capture(lines.append, only=())
+        self._log.append(r.Head(None, time.time(), empty_notes), sync=True)
+        return "\n".join(lines)
 
     async def _run_hook(self, command: Command) -> str:
         for hook in self._host.hooks("command"):
@@ -182,7 +208,9 @@ class Commands:
             count = format_count(len(requests), "request")
             last_request = one_line(requests[-1].text, 50) if requests else ""
             lines.append(f"{marker} {index + 1}. {name}{count}, {last_request}")
-        if lines and tree.head not in tree.tips:
+        if lines and tree.head is None and not tree.rewound_from:
+            lines.append("* A new chat.")
+        elif lines and tree.head not in tree.tips:
             lines.append(f"* Rewound to before request {len(tree.requests(tree.head)) + 1}.")
         return "\n".join(lines) or _EMPTY_CHAT
 

@@ -10,7 +10,7 @@ from fieldterm.agent.loop import run_turn
 from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.definition import Tool
-from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
+from fieldterm.agent.types import AgentStatus, Permissions, TurnEnd, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
@@ -25,8 +25,11 @@ class Conversation:
         self.permissions = Permissions()
         """This and `models` came with the latest message. The next turn uses them."""
         self.is_calling_tool = False
+        self.last_end: TurnEnd | None = None
         self._on_change = on_change
         self._activity = ""
+        self._activity_began = 0.0
+        """On the approvals' clock, which stands still while a person decides."""
         self._waiting_until = 0.0
         self._submit_lock = asyncio.Lock()
         self._task: asyncio.Task[None] | None = None
@@ -45,11 +48,13 @@ class Conversation:
         activity = self._activity
         if self.is_busy and not activity:
             activity = "starting"
+        seconds = self.session.approvals.clock() - self._activity_began
         return AgentStatus(
             activity=activity,
             until=self._waiting_until,
             approval=self.session.approvals.pending,
             awaiting=self.log.tree.awaited is not None,
+            since=time.time() - seconds if self._activity else 0.0,
         )
 
     def tools(self) -> dict[str, Tool]:
@@ -143,6 +148,8 @@ class Conversation:
                 texts = list(tree.waiting)
                 if not texts:  # A turn that is stopped or fails takes the queue with it.
                     self._mark_queue_delivered()
+                    if self.permissions.attended and result.ending != "command":
+                        self.last_end = TurnEnd(time.time(), result.ending)
                 for answer in self._delivered:
                     answer.set_result(result)
                 self._delivered, self._queued = self._queued, []
@@ -186,5 +193,6 @@ class Conversation:
 
     def _show(self, activity: Activity) -> None:
         self._activity = activity.text
+        self._activity_began = self.session.approvals.clock()
         self._waiting_until = time.time() + activity.wait_seconds if activity.wait_seconds else 0.0
         self._on_change()

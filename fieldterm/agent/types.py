@@ -9,6 +9,8 @@ from fieldterm.chatlog.sources.own.records import Ending
 Decision = Literal["once", "chat", "no", "never"]
 """An answer to an approval. `chat` and `never` hold for the rest of the chat."""
 COMMANDS = {
+    "/new": "start afresh; what was said stays as a branch",
+    "/clear": "the same as /new",
     "/rewind": "[N]  go back to before request N, or the last one",
     "/edit": "N TEXT  rewind to before request N, and send TEXT in its place",
     "/branches": "list the branches",
@@ -65,6 +67,20 @@ class AgentStatus(Struct, omit_defaults=True):
     approval: Approval | None = None
     awaiting: bool = False
     """A turn will begin by itself when some builds have ended."""
+    since: float = 0.0
+    """When the activity began, in Unix seconds, moved on by any time that a person took."""
+    behind: str = ""
+    """What keeps the agent's call from running: the name of a box, or "the kernel"."""
+
+
+class TurnEnd(Struct):
+    """How the latest turn that a person attended has ended."""
+
+    time: float
+    ending: Ending
+    is_read: bool = False
+    """Whether a client has read the chat since."""
+    title: str = ""
 
 
 class CallSummary(Struct, omit_defaults=True):

@@ -221,7 +221,7 @@ class Server:
             self._events.send_missed_announcements(connection)
             self._events.studies_changed()
             if self._chats:
-                for key in self._chats.asking():
+                for key in [*self._chats.asking(), *self._chats.ended()]:
                     self._events.chat_changed(key)
 
     def _was_started_by_a_box(self, connection: Connection) -> bool:
@@ -267,7 +267,7 @@ class Server:
         if changes.studies:
             yield studies_changed_event(self._operations.studies)
         if changes.chats and self._chats:
-            yield p.ChatChanged(sorted(changes.chats), self._chats.asking())
+            yield p.ChatChanged(sorted(changes.chats), self._chats.asking(), self._chats.ended())
 
 
 def _decode(decoder: msgspec.json.Decoder[Any], data: bytes | msgspec.Raw) -> Any:

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.history import sent_turns
-from fieldterm.agent.providers.models import Models, Script, ScriptStep
+from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
 from fieldterm.agent.session import Session
-from fieldterm.agent.types import Permissions, TurnResult
+from fieldterm.agent.types import Permissions, TurnEnd, TurnResult
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.own.tree import LogTree
@@ -27,6 +28,7 @@ from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.notebook.runs.kernel_lock import REQUESTER
 
 _TITLES = {p.DOCUMENT_CHAT: "the document", p.OUTSIDE_CHAT: "other agents"}
 
@@ -67,6 +69,14 @@ class ChatService:
     def asking(self) -> dict[str, str]:
         """Return the title of each chat that waits for an approval, by its key."""
         return {key: self._title(key) for key, chat in self._chats.items() if chat.status.approval}
+
+    def ended(self) -> dict[str, TurnEnd]:
+        """Return how each chat's latest attended turn ended. Other agents' calls are left out."""
+        return {
+            key: replace(chat.last_end, title=self._title(key))
+            for key, chat in self._chats.items()
+            if chat.last_end and key != p.OUTSIDE_CHAT
+        }
 
     def resume_waits(self) -> None:
         for key in [*self._waits.saved_chat_keys(), *self._chats]:
@@ -133,6 +143,7 @@ class ChatService:
     async def _say(self, request: p.Say) -> TurnResult:
         await self._operations.sync_from_disk()
         chat = self.chat_for(request.box)
+        REQUESTER.set(chat.session.key)
         result = await chat.say(request.text, request.models, request.permissions)
         await self._archiver.before_reply(chat.log.path)
         return result
@@ -141,20 +152,27 @@ class ChatService:
         chat = self.chat_for(request.box)
         if request.warm and not self._litellm_import:
             self._litellm_import = asyncio.create_task(provider.load())
+            # The model's context window is known from then on.
+            self._litellm_import.add_done_callback(lambda _: self._on_change(chat.session.key))
+        if chat.last_end and not chat.last_end.is_read:
+            chat.last_end.is_read = True
+            self._on_change(chat.session.key)
         if request.after < 0:
             start = len(chat.log.lines)
         elif request.reading == self._instance_id:
             start = request.after
         else:  # The client's lines came from another engine.
             start = 0
+        blocker = self._operations.runner.blocker_of(chat.session.key)
         return p.ChatState(
             key=chat.session.key,
             title=self._title(chat.session.key),
             reading=self._instance_id,
             after=start,
             lines=chat.log.lines[start:],
-            status=chat.status,
+            status=replace(chat.status, behind=blocker),
             commands=chat.commands.descriptions(),
+            context_window=_context_window(chat.log.tree),
         )
 
     def _vocabulary(self) -> list[str]:
@@ -182,6 +200,7 @@ class ChatService:
         async with self._outside_call_lock:
             await self._operations.sync_from_disk()
             chat = self.chat_for(p.OUTSIDE_CHAT)
+            REQUESTER.set(p.OUTSIDE_CHAT)
             permissions = Permissions(
                 attended=self._is_watched(), yes=request.yes, rounds=2, withheld=[AWAIT_BUILDS]
             )
@@ -218,3 +237,15 @@ class ChatService:
         if self._evidence_recorder:
             self._evidence_recorder.on_chat_changed()
         self._archiver.on_log_changed(chat.log.path)
+
+
+def _context_window(tree: LogTree) -> int:
+    """Return the window of the model that last replied, if that is known without a guess."""
+    names = (entry.node.model for entry in reversed(tree.path_to(tree.head)))
+    name = next(filter(None, names), "")
+    if not (name and provider.is_loaded()):
+        return 0
+    model = Model(name)
+    if model.is_ollama or provider.model_info(model).get("max_input_tokens"):
+        return provider.context_tokens(Models(main=model))
+    return 0

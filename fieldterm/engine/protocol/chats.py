@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from fieldterm.agent.providers.models import Model, Models
-from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnResult
+from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, TurnResult
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.engine.protocol.evidence import Evidence
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
@@ -29,6 +29,8 @@ class ChatState(Struct):
     lines: list[Record]
     status: AgentStatus = field(name="standing")
     commands: dict[str, str]
+    context_window: int = 0
+    """The window of the model that last replied on this branch, in tokens, or 0 if unknown."""
 
 
 class ToolInfo(Struct):
@@ -155,6 +157,8 @@ class ChatChanged(Message, tag="chat_changed"):
     chats: list[str]
     asking: dict[str, str] = {}
     """The title of each chat that waits for an approval, by its key."""
+    ended: dict[str, TurnEnd] = {}
+    """How each chat's latest attended turn ended, by the chat's key."""
 
 
 class Progress(Message, tag="progress"):

@@ -12,6 +12,7 @@ from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import BoxRecord
 from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason
+from fieldterm.notebook.runs.kernel_lock import KernelLock
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest, KernelProcess
 from fieldterm.notebook.runs.lineages import Lineage, compute_lineages
 from fieldterm.notebook.runs.output_store import OutputStore
@@ -60,7 +61,7 @@ class Runner:
         self._announce = announce
         self._on_success = on_success
 
-        self._kernel_lock = asyncio.Lock()
+        self._kernel_lock = KernelLock(on_change)
         self._jobs: dict[_Job, asyncio.Task[Outcome]] = {}
         self._unfinished_jobs = Counter[str]()
         """For each box, how many of its jobs are queued or running."""
@@ -88,6 +89,15 @@ class Runner:
         if self._unfinished_jobs[box] and state != "running":
             return "queued"
         return state
+
+    def blocker_of(self, requester: str) -> str:
+        """Return what a requester waits behind: a box's name, "the kernel", or "" for nothing."""
+        if requester not in self._kernel_lock.waiting:
+            return ""
+        for job in self._jobs:
+            if box := self._document.boxes.get(job.executing_box):
+                return box.name
+        return "the kernel"
 
     def stale(self, box: BoxRecord) -> StaleReason:
         """Return what has changed since the box last ran, or "" if nothing has."""
