@@ -48,6 +48,11 @@ class Operations:
         match request:
             case p.ReadOutput():
                 return self.outputs[self.document.find(request.box).id].read(request.after)
+            case p.ReadTable():
+                bounds = request.row, request.column, request.row_count, request.column_count
+                page = await self.runner.kernel.read_table(request.table, bounds)
+                self.outputs.hide_secrets(page)
+                return page
             case p.Stop():
                 await self.runner.stop(self.document.find(request.box).id)
                 return None

@@ -37,6 +37,26 @@ class Table(Struct):
     rows: list[list[str]]
     note: str = ""
     """How many rows or columns were left out, or an array's shape and type."""
+    row_count: int | None = None
+    """The size of the whole value, of which `rows` is the start. Older output does not have it."""
+    column_count: int | None = None
+    index_columns: int = 0
+    """How many of the first columns label the rows."""
+    id: str = ""
+    """If set, `ReadTable` returns the other rows and columns, while the kernel has them."""
+    is_shared: bool = False
+    """Whether `ReadTable` sees changes that were made to the value after it was shown."""
+
+
+class TablePage(Struct):
+    """Some rows and columns of a table."""
+
+    columns: list[str] = []
+    rows: list[list[str]] = []
+    state: Literal["ok", "busy", "gone", "failed"] = "ok"
+    """Only an `ok` page has cells. A `busy` kernel did not answer in time, and may later."""
+    error: str = ""
+    """For a `failed` page, the name of the exception that reading it raised."""
 
 
 class Chart(Struct):

@@ -1,9 +1,11 @@
 """The requests and events about boxes, and about the engine itself."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
-from fieldterm.notebook.model import Box, Outcome, Output
+from fieldterm.notebook.model import Box, Outcome, Output, TablePage
 
 
 class Workspace(Struct):
@@ -74,6 +76,17 @@ class ReadOutput(Request[Output], tag="read_output"):
     box: str
     after: int = 0
     """The `version` of the last output that was read, to get only the entries changed since."""
+
+
+class ReadTable(Request[TablePage], tag="read_table"):
+    """Returns part of a table that was too large for its entry. It works while a box runs."""
+
+    table: str
+    """The table's `id`."""
+    row: Annotated[int, Meta(ge=0)] = 0
+    column: Annotated[int, Meta(ge=0)] = 0
+    row_count: Annotated[int, Meta(ge=1, le=1000)] = 100
+    column_count: Annotated[int, Meta(ge=1, le=100)] = 30
 
 
 class ReadHistory(Request[list[Edit]], tag="read_history"):
@@ -202,6 +215,7 @@ class OutputChanged(Message, tag="output_changed"):
 BoxRequest = (
     Hello | ReadVersion | ListBoxes | ReadBox | ReadOutput | ReadHistory | Suggest
     | ReadDocumentation | RunBoxes
+    | ReadTable
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
     | SetPython | Run | Stop | RestartKernel | Quit
 )  # fmt: skip

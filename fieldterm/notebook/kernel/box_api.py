@@ -16,6 +16,7 @@ from .display import DisplayData, table_data
 from .json_values import Record
 from .registration import SendMessage
 from .scopes import require_scope
+from .tables import from_rows
 
 CallService = Callable[..., Any]
 """Calls one of the engine's services (runs/services.py) by name, with keyword arguments."""
@@ -79,7 +80,7 @@ def chart(data: Any, kind: str = "bar", title: str = "") -> DisplayData:
     }
     is_numeric = all(hasattr(x, "__float__") and _finite_or_none(x) is not None for x in xs)
     axis = [float(x) if is_numeric else str(x) for x in xs]
-    as_table = table_data([title, *series], zip(axis, *series.values()), len(xs))
+    as_table = table_data(from_rows([title, *series], list(zip(axis, *series.values()))))
     return DisplayData(
         text=as_table["text"].lstrip("\n"),
         chart={"kind": kind, "x": axis, "series": series, "title": str(title)},

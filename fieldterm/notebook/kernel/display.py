@@ -12,14 +12,14 @@ import pprint
 import struct
 import sys
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from html.parser import HTMLParser
-from itertools import islice
 from typing import Any
+
+from . import tables
 
 _MAX_ROWS = 200
 _MAX_COLUMNS = 30
-_MAX_CELL_CHARS = 200
 _MAX_TEXT_CHARS = 1_000_000
 _MAX_PICTURE_BYTES = 20 << 20
 _PICTURE_SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/gif": ".gif"}
@@ -39,6 +39,9 @@ _MIME_TYPES = (*_REPR_METHODS, "image/gif", "text/plain")
 class DisplayData(dict[str, Any]):
     """The fields of an output entry, and for a picture, `picture`: [base64 data, file suffix]."""
 
+    table_source: tables.TableSource | None = None
+    """The whole of a table, if the entry has room for only a part."""
+
 
 # `execution.is_in_box_code` recognises this function by its name.
 def to_display_data(value: Any, width: int, quote_strings: bool = False) -> DisplayData:
@@ -56,15 +59,11 @@ def to_display_data(value: Any, width: int, quote_strings: bool = False) -> Disp
     return data
 
 
-def table_data(
-    columns: Sequence[Any], rows: Iterable[Iterable[Any]], row_count: int, note: str = ""
-) -> DisplayData:
+def table_data(source: tables.TableSource, note: str = "") -> DisplayData:
     """Make a table of the first rows and columns, with a note on how many were left out."""
-    header = [_format_cell(name) for name in columns[:_MAX_COLUMNS]]
-    body = []
-    for row in islice(rows, _MAX_ROWS):
-        cells = [_format_cell(value) for value in islice(row, len(header))]
-        body.append(_pad(cells, len(header)))
+    table = source.page(0, 0, _MAX_ROWS, _MAX_COLUMNS)
+    header, body = table["columns"], table["rows"]
+    row_count, columns = source.row_count, source.columns
 
     notes = [note] if note else []
     if row_count > _MAX_ROWS:
@@ -77,7 +76,17 @@ def table_data(
     lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in (header, *body)]
     if note:
         lines.append(f"({note})")
-    return DisplayData(text="\n".join(lines), table={"columns": header, "rows": body, "note": note})
+    table.update(
+        note=note,
+        row_count=row_count,
+        column_count=len(columns),
+        index_columns=source.index_columns,
+        is_shared=source.is_shared,
+    )
+    data = DisplayData(text="\n".join(lines), table=table)
+    if row_count > _MAX_ROWS or len(columns) > _MAX_COLUMNS:
+        data.table_source = source
+    return data
 
 
 def _picture_data(content: bytes, suffix: str, caption: str) -> DisplayData:
@@ -90,13 +99,6 @@ def _pad(cells: list[str], length: int) -> list[str]:
     return cells + [""] * (length - len(cells))
 
 
-def _format_cell(value: Any) -> str:
-    if value is None:
-        return ""
-    text = f"{value:.6g}" if isinstance(value, float) else str(value)
-    return " ".join(text[:_MAX_CELL_CHARS].split())
-
-
 def _is_instance(value: Any, module: str, class_name: str) -> bool:
     """Like `isinstance`, but False if the class's module has not been imported."""
     return isinstance(value, getattr(sys.modules.get(module), class_name, ()))
@@ -105,12 +107,12 @@ def _is_instance(value: Any, module: str, class_name: str) -> bool:
 def _from_library(value: Any, width: int) -> DisplayData | None:
     if _is_instance(value, "numpy", "ndarray") and value.ndim:
         return _from_array(value)
-    if _is_instance(value, "pandas", "Series"):
+    if _is_instance(value, "pandas", "Series") or _is_instance(value, "polars", "Series"):
         value = value.to_frame()
     if _is_instance(value, "pandas", "DataFrame"):
-        return table_data([value.index.name, *value.columns], value.itertuples(), len(value))
+        return table_data(tables.from_pandas(value))
     if _is_instance(value, "polars", "DataFrame"):
-        return table_data(value.columns, value.iter_rows(), len(value))
+        return table_data(tables.from_polars(value))
     if _is_instance(value, "matplotlib.figure", "Figure"):
         return _from_figure(value)
     if _is_instance(value, "rich.markdown", "Markdown"):
@@ -144,9 +146,9 @@ def _from_array(array: Any) -> DisplayData:
     is_picture = array.ndim == 3 and array.shape[2] in (3, 4) and array.dtype == "uint8"
     if is_picture and array.size:
         return _picture_data(_encode_png(array), ".png", note)
-    if array.ndim == 2 and array.size:
-        rows = ([index, *row[:_MAX_COLUMNS].tolist()] for index, row in enumerate(array))
-        return table_data(["", *range(array.shape[1])], rows, len(array), note)
+    has_columns = array.ndim == 2 or (array.ndim == 1 and array.dtype.names)
+    if has_columns and array.size:
+        return table_data(tables.from_array(array), note)
     return DisplayData(text=f"{array!r}\n({note})")
 
 
@@ -168,11 +170,8 @@ def _encode_png(pixels: Any) -> bytes:
 def _from_list_of_dicts(value: Any) -> DisplayData | None:
     if not isinstance(value, list) or not all(isinstance(item, Mapping) for item in value):
         return None
-    columns = list(dict.fromkeys(key for item in value[:_MAX_ROWS] for key in item))
-    if not columns:
-        return None
-    rows = ([item.get(key) for key in columns] for item in value)
-    return table_data(columns, rows, len(value))
+    source = tables.from_dicts(value)
+    return table_data(source) if source.columns else None
 
 
 def _from_reprs(value: Any) -> DisplayData | None:
@@ -228,7 +227,7 @@ class _HtmlExtractor(HTMLParser):
         rows = [row for row in self._rows if row]
         if rows:
             header = _pad(rows[0], max(map(len, rows)))
-            return table_data(header, rows[1:], len(rows) - 1, note=text[:_MAX_CELL_CHARS])
+            return table_data(tables.from_rows(header, rows[1:]), text[: tables.MAX_CELL_CHARS])
         return DisplayData(text=text) if text else None
 
     def handle_starttag(self, tag: str, attrs: object) -> None:

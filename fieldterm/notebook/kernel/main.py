@@ -28,6 +28,7 @@ from .execution import execute, format_error, is_in_box_code
 from .scopes import Scope, TrackingLoop, current_scope, track_threads_and_processes
 from .streams import Streams
 from .study_api import study_globals
+from .tables import TableStore
 
 RunResult = tuple[str, str]
 """A box's state after a run, and the one-line summary of its error, if it had one."""
@@ -77,6 +78,7 @@ class Kernel:
         }
         self._namespaces: dict[str, _Namespace] = {}
         self._scopes: dict[str, Scope] = {}
+        self._tables = TableStore()
         self._request_tasks: set[asyncio.Task[None]] = set()
         self._foreground_task: asyncio.Task[Any] | None = None
         """The run or tool call that the engine is waiting for, which an interrupt cancels."""
@@ -103,6 +105,8 @@ class Kernel:
     def _on_request(self, request: dict[str, Any]) -> None:
         if request["do"] == "ask_jedi":  # In a thread, so that completion works while a box runs.
             threading.Thread(target=self._ask_jedi, args=(request,), daemon=True).start()
+        elif request["do"] == "read_table":
+            threading.Thread(target=self._read_table, args=(request,), daemon=True).start()
         else:
             self._loop.call_soon_threadsafe(self._start_handler, request)
 
@@ -128,6 +132,7 @@ class Kernel:
             await scope.tear_down()
         if forget:
             self._namespaces.pop(box, None)
+            self._tables.forget(box)
 
     async def _close(self) -> None:
         await asyncio.gather(*(self._tear_down(box, forget=True) for box in list(self._scopes)))
@@ -203,6 +208,10 @@ class Kernel:
         result = completion.QUERIES[request["query"]](sources, variables, *request["arguments"])
         self._connection.send({"id": request["id"], "result": result})
 
+    def _read_table(self, request: dict[str, Any]) -> None:
+        page = self._tables.read(request["table"], request["bounds"])
+        self._connection.send({"id": request["id"], "result": page})
+
     # Running box code.
 
     async def _run_in_foreground(
@@ -269,6 +278,8 @@ class Kernel:
         scope = current_scope()
         width = scope.width if scope else _DEFAULT_WIDTH
         entry = to_display_data(value, width, quote_strings=kind == "result")
+        if source := entry.table_source:
+            entry["table"]["id"] = self._tables.keep(self._current_box(), channel, source)
         picture = entry.pop("picture", None)
         entry.update(kind=kind, channel=channel)
         self._streams.flush({"box": self._current_box(), "entry": entry, "picture": picture})

@@ -22,7 +22,7 @@ import msgspec
 
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
-from fieldterm.notebook.model import BoxState, Entry
+from fieldterm.notebook.model import BoxState, Entry, TablePage
 from fieldterm.notebook.runs import services
 from fieldterm.notebook.runs.interpreter import (
     completion_libraries,
@@ -37,6 +37,7 @@ _MAX_MESSAGE_BYTES = 128 << 20
 _GRACE_SECONDS = 0.7
 _START_TIMEOUT_SECONDS = 30.0
 _JEDI_TIMEOUT_SECONDS = 10.0
+_TABLE_TIMEOUT_SECONDS = 1.0
 
 
 class ExecuteRequest(NamedTuple):
@@ -152,6 +153,17 @@ class KernelProcess:
             sources = list(ancestors.values())
             result = await asyncio.to_thread(QUERIES[query], sources, {}, *arguments)
         return result or {}
+
+    async def read_table(self, table: str, bounds: tuple[int, int, int, int]) -> TablePage:
+        """`bounds` are the first row, the first column, and how many of each."""
+        request = self._request("read_table", table=table, bounds=bounds)
+        try:
+            page = await asyncio.wait_for(request, _TABLE_TIMEOUT_SECONDS)
+        except _KernelGoneError:
+            return TablePage(state="gone")
+        except TimeoutError:
+            return TablePage(state="busy")
+        return msgspec.convert(page, TablePage)
 
     async def call_tool(self, registration: Registration, arguments: dict[str, Any]) -> Any:
         """Call a box's tool. Like a run, it has the kernel to itself and can be interrupted."""

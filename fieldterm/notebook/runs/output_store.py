@@ -7,7 +7,7 @@ from pathlib import Path
 from fieldterm.blobs import digest_of
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.folders import make_private
-from fieldterm.notebook.model import Entry
+from fieldterm.notebook.model import Entry, Table, TablePage
 from fieldterm.notebook.runs.run_record import RunRecord
 from fieldterm.provider_keys import provider_keys
 
@@ -48,9 +48,13 @@ class OutputStore:
             return  # The box was deleted, but one of its threads is still printing.
         entry.text = self.secrets.hide(entry.text)
         if entry.table:
-            entry.table.rows = [list(map(self.secrets.hide, row)) for row in entry.table.rows]
+            self.hide_secrets(entry.table)
         self._records[box].add(entry)
         self.mark_changed(box)
+
+    def hide_secrets(self, table: Table | TablePage) -> None:
+        table.columns = list(map(self.secrets.hide, table.columns))
+        table.rows = [list(map(self.secrets.hide, row)) for row in table.rows]
 
     def store_picture(self, box: str, data: bytes, suffix: str) -> str:
         """Write a picture beside the box's output, and return its path."""
