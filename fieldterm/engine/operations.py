@@ -8,13 +8,14 @@ from typing import Any
 import msgspec
 
 from fieldterm.engine import protocol as p
+from fieldterm.engine.interchange import export_boxes, import_boxes
 from fieldterm.engine.study_requests import handle_study_request
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.external_edits import ExternalEdits
 from fieldterm.notebook.documents.graph import ancestors, parents_first
 from fieldterm.notebook.documents.storage import BoxRecord
-from fieldterm.notebook.runs.interpreter import find_python
+from fieldterm.notebook.runs.interpreter import python_setting
 from fieldterm.notebook.runs.output_store import OutputStore
 from fieldterm.notebook.runs.runner import Runner
 from fieldterm.studies.service import StudyService
@@ -73,6 +74,13 @@ class Operations:
                 return self.workspace()
             case p.ReadBox():
                 return self.describe_box(self.document.find(request.box))
+            case p.ImportBoxes():
+                imported = await import_boxes(self.document, self.outputs, request, who)
+                await self.after_edit()
+                return imported
+            case p.ExportBoxes():
+                self._require_readable(*self.document.boxes)
+                return await export_boxes(self.document, self.outputs, request)
             case p.ReadHistory():
                 return self._read_history(request)
             case p.Run():
@@ -82,7 +90,9 @@ class Operations:
 
         result = self.edit(request, who)
         await self.after_edit()
-        return self.workspace() if isinstance(request, p.SetPython) else result
+        if isinstance(request, p.SetPython | p.SetWorkingFolder):
+            return self.workspace()
+        return result
 
     # Reading.
 
@@ -95,6 +105,7 @@ class Operations:
             pid=os.getpid(),
             undo=self.document.next_undo,
             redo=self.document.next_redo,
+            cwd=str(self.document.working_folder),
         )
 
     def describe_box(self, box: BoxRecord) -> p.Box:
@@ -212,8 +223,10 @@ class Operations:
                 self._require_readable(*document.boxes)
                 return document.redo(who)
             case p.SetPython():
-                find_python(request.python, document.folder)  # Raises if there is none.
-                document.set_python(request.python)
+                python = python_setting(request.python, document.folder, document.working_folder)
+                document.set_python(python)
+            case p.SetWorkingFolder():
+                document.set_cwd(request.cwd)
         return None
 
     def _require_readable(self, *boxes: str) -> None:

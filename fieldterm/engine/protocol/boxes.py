@@ -1,6 +1,6 @@
 """The requests and events about boxes, and about the engine itself."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -21,6 +21,8 @@ class Workspace(Struct):
     undo: str = ""
     """The description of the edit that `Undo` would reverse; empty if there is none."""
     redo: str = ""
+    cwd: str = ""
+    """The folder in which the boxes run. It is `folder` unless the document names another."""
 
 
 class Edit(Struct):
@@ -166,6 +168,38 @@ class SetPython(WriteRequest[Workspace], tag="set_python"):
     """An interpreter or a virtual environment; empty for fieldterm's own."""
 
 
+class SetWorkingFolder(WriteRequest[Workspace], tag="set_working_folder"):
+    """Chooses the folder in which the boxes run. A change of folder ends the kernel."""
+
+    cwd: str
+    """Absolute, or relative to the present working folder; empty for the document's own."""
+
+
+class Imported(Struct):
+    boxes: list[str]
+    """The ids of the new boxes, in the order of their cells."""
+    notes: list[str]
+    """What will not run as it did where it came from."""
+
+
+class ImportBoxes(WriteRequest[Imported], tag="import_boxes"):
+    """Adds the cells of an `.ipynb` or `.py` file as boxes, in one edit. It runs nothing."""
+
+    path: str
+    """Absolute, or relative to the working folder."""
+
+
+class Exported(Struct):
+    text: str
+    box_count: int
+    notes: list[str]
+    """What will behave differently outside fieldterm."""
+
+
+class ExportBoxes(Request[Exported], tag="export_boxes"):
+    format: Literal["ipynb", "py"]
+
+
 class Run(WriteRequest[Outcome], tag="run"):
     """Returns when the run ends or the box is live. The run goes on if the client disconnects."""
 
@@ -218,4 +252,5 @@ BoxRequest = (
     | ReadTable
     | NewBox | SetCode | RenameBox | Connect | Disconnect | DeleteBox | Undo | Redo
     | SetPython | Run | Stop | RestartKernel | Quit
+    | SetWorkingFolder | ImportBoxes | ExportBoxes
 )  # fmt: skip

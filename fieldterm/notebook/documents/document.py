@@ -98,7 +98,7 @@ class Document:
     def new_box(self, who: str, name: str, code: str, parents: list[str]) -> BoxRecord:
         name = self._validate_new_name(name)
         parent_ids = tuple(dict.fromkeys(self.find(parent).id for parent in parents))
-        file = file_name_for(name, self._taken_file_names())
+        file = file_name_for(name, self.taken_file_names())
         box = BoxRecord(new_box_id(), name, file, parent_ids, digest=self.add_code(code))
         self.commit(who, f"create {name}", {box.id: box})
         return self.boxes[box.id]
@@ -123,7 +123,7 @@ class Document:
         if new_name.strip() == box.name:
             return box
         new_name = self._validate_new_name(new_name)
-        file = file_name_for(new_name, self._taken_file_names(ignore=box.file))
+        file = file_name_for(new_name, self.taken_file_names(ignore=box.file))
         renamed = replace(box, name=new_name, file=file)
         self.commit(who, f"rename {box.name} to {new_name}", {box.id: renamed})
         return self.boxes[box.id]
@@ -186,7 +186,7 @@ class Document:
             raise FieldtermError(f"There is already a box named '{name}'.")
         return name
 
-    def _taken_file_names(self, ignore: str = "") -> set[str]:
+    def taken_file_names(self, ignore: str = "") -> set[str]:
         """Return, in lower case, the names of the files in `boxes/` and in the manifest."""
         taken = {box.file for box in self.boxes.values()}
         if self.files.boxes.is_dir():
@@ -227,7 +227,7 @@ class Document:
         """Return boxes to earlier records. A box whose old file name is in use gets a new one."""
         changes = dict(records)
         files_on_disk = self.files.box_files()
-        taken = self._taken_file_names() | {box.file.lower() for box in records.values() if box}
+        taken = self.taken_file_names() | {box.file.lower() for box in records.values() if box}
         for box_id, box in records.items():
             if box is None:
                 continue

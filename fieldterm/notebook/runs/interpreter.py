@@ -31,6 +31,24 @@ def find_python(setting: str, document: Path) -> str:
     return str(executable)
 
 
+def python_setting(given: str, document: Path, working_folder: Path) -> str:
+    """Return the setting for a Python that a person named. Raise if there is no such Python."""
+    path = os.path.expanduser(given)
+    if not os.path.exists(document / path) and os.path.exists(working_folder / path):
+        given = os.path.normpath(working_folder / path)
+    find_python(given, document)
+    return given
+
+
+def find_environment(folder: Path) -> Path | None:
+    """Return a folder's virtual environment, unless it is our own. Nothing in it is run."""
+    for name in (".venv", "venv"):
+        path = folder / name
+        if os.path.isfile(path / "pyvenv.cfg") and shutil.which(path / "bin" / "python"):
+            return None if path.samefile(sys.prefix) else path
+    return None
+
+
 def kernel_environment(executable: str) -> dict[str, str]:
     """Return our environment, with that Python first on the PATH and no windows for plots."""
     path = os.pathsep.join([os.path.dirname(executable), os.environ.get("PATH", os.defpath)])

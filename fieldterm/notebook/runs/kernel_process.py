@@ -68,6 +68,7 @@ class KernelProcess:
         self,
         document: Path,
         *,
+        working_folder: Callable[[], Path],
         on_entry: Callable[[str, Entry], None],
         on_picture: Callable[[str, bytes, str], str],
         on_registration: Callable[[str, Registration], None],
@@ -75,6 +76,7 @@ class KernelProcess:
         on_death: Callable[[str], None],
     ) -> None:
         self._document = document
+        self._working_folder = working_folder
         self._on_entry = on_entry
         self._on_picture = on_picture
         self._on_registration = on_registration
@@ -246,6 +248,11 @@ class KernelProcess:
         async with self._start_lock:
             if self._is_ready:
                 return
+            if not self._working_folder().is_dir():
+                raise FieldtermError(
+                    f"The working folder {self._working_folder()} is gone. F in the workspace, or"
+                    " `fieldterm box cwd DIR`, chooses another."
+                )
             executable = find_python(python, self._document)
             self._is_closing = False
             self._kill_reason = ""
@@ -280,7 +287,7 @@ class KernelProcess:
                 stdout=stdout_write,
                 stderr=stderr_write,
                 pass_fds=inherited,
-                cwd=self._document,
+                cwd=self._working_folder(),
                 env=kernel_environment(executable),
             )
         except OSError as error:

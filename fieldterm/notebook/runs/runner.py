@@ -67,6 +67,7 @@ class Runner:
         """For each box, how many of its jobs are queued or running."""
         self._executed_boxes: set[str] = set()
         self._python = document.python
+        self._working_folder = document.working_folder
 
         self._lineages: dict[str, Lineage] = {}
         self._lineages_boxes = document.boxes
@@ -75,6 +76,7 @@ class Runner:
         self.registrations = Registry()
         self.kernel = KernelProcess(
             document.folder,
+            working_folder=lambda: document.working_folder,
             on_entry=outputs.add,
             on_picture=outputs.store_picture,
             on_registration=self.registrations.add,
@@ -306,13 +308,15 @@ class Runner:
         self._forget_kernel_state(live_boxes_become="stopped")
 
     async def on_document_changed(self) -> None:
-        """Stop the boxes that were deleted, and end the kernel if the document's Python changed."""
+        """Stop the boxes that were deleted, and end the kernel if its Python or folder changed."""
         for box in self._executed_boxes - self._document.boxes.keys():
             self._executed_boxes.discard(box)
             await self.stop(box, forget=True)
             self._outputs.discard(box)
-        if self._python != self._document.python:
-            self._python = self._document.python
+        python, folder = self._document.python, self._document.working_folder
+        if python != self._python or folder != self._working_folder:
+            self._python = python
+            self._working_folder = folder
             await self.stop_kernel()
 
     def _stop_job(self, job: _Job, reason: str) -> None:

@@ -1,0 +1,1 @@
+"""Import and export of boxes, as Jupyter notebooks and as scripts."""
