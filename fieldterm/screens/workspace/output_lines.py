@@ -12,10 +12,11 @@ from rich.style import Style
 from rich.text import Text
 
 from fieldterm.chatlog.text import escape_controls, one_line
-from fieldterm.engine.protocol import Chart, Entry, Table
+from fieldterm.engine.protocol import Chart, Entry
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
+from fieldterm.screens.workspace.table_view import TableView
 
 Line = Text | str
 """Unstyled lines stay strings, which cost almost nothing until they are in view."""
@@ -23,23 +24,26 @@ Line = Text | str
 # These match escape sequences after `escape_controls` has turned ESC into ␛.
 _COLOUR_CODE = re.compile(r"␛(\[[0-9;:]*m)")
 _ERASE_OR_CURSOR_CODE = re.compile(r"␛\[(?:[0-2]?K|\?25[hl])")
-_NUMBER = re.compile(r"[-+]?[\d,]*\.?\d+(e[-+]?\d+)?%?")
 
 _MAX_FORMATTED_CHARS = 30_000
-_MIN_COLUMN_WIDTH = 12
-_MAX_COLUMN_WIDTH = 48
-_PLOT_HEIGHT = 14
+PLOT_HEIGHT = 14
+_MIN_PLOT_HEIGHT = 3
+_Y_LABELS = 5
 _MAX_PLOT_WIDTH = 120
 _CELLS_PER_X_LABEL = 14
 _MAX_BARS = 200
 _MAX_BAR_WIDTH = 80
 
 
-def entry_lines(entry: Entry, width: int, theme: ThemeStyles) -> Sequence[Line]:
+def entry_lines(
+    entry: Entry, width: int, theme: ThemeStyles, height: int | None = None
+) -> Sequence[Line]:
+    """A plot is made short enough for its title and its axis to fit in `height` lines."""
     if entry.chart:
-        return list(_chart_lines(entry.chart, width, theme))
+        return list(_chart_lines(entry.chart, width, height, theme))
     if entry.table:
-        return list(_table_lines(entry.table, width, theme))
+        table = TableView(entry.table)
+        return table.lines(0, len(table), width, theme)
     if entry.image:
         return [Text(f"▣ {one_line(entry.text, width - 2)}", theme.muted)]
     if entry.form == "markdown" and len(entry.text) < _MAX_FORMATTED_CHARS:
@@ -70,45 +74,9 @@ def _terminal_lines(output: str, width: int) -> list[Line]:
     return lines
 
 
-def _table_lines(table: Table, width: int, theme: ThemeStyles) -> Iterator[Text]:
-    header = [escape_controls(name) for name in table.columns]
-    rows = [[escape_controls(cell) for cell in row] for row in table.rows]
-    columns = list(zip(header, *rows, strict=False))
-    widths = _column_widths(columns, width)
-    numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:] if cell) for column in columns]
-
-    def format_row(row: list[str]) -> Text:
-        return Text("  ").join(
-            fit_width(Text(cell.rjust(cell_width) if is_numeric else cell), cell_width)
-            for cell, cell_width, is_numeric in zip(row, widths, numeric, strict=False)
-        )
-
-    yield Text.assemble(format_row(header), style=theme.strong)
-    yield Text("  ".join("─" * column_width for column_width in widths), theme.faint)
-    for row in rows:
-        yield format_row(row)
-
-    notes = [table.note] if table.note else []
-    if hidden_count := len(columns) - len(widths):
-        notes.append(f"{hidden_count} more columns need more room")
-    if notes:
-        yield Text(one_line(", ".join(notes), width), theme.muted)
-
-
-def _column_widths(columns: list[tuple[str, ...]], total_width: int) -> list[int]:
-    """Return the widths of the columns that fit. Wide ones are narrowed before any is dropped."""
-    widths = [max(1, min(_MAX_COLUMN_WIDTH, max(map(cell_len, column)))) for column in columns]
-    while sum(widths) + 2 * (len(widths) - 1) > total_width:
-        if max(widths) > _MIN_COLUMN_WIDTH:
-            widths[widths.index(max(widths))] -= 1
-        elif len(widths) > 1:
-            widths.pop()
-        else:
-            break
-    return widths
-
-
-def _chart_lines(chart: Chart, width: int, theme: ThemeStyles) -> Iterator[Text]:
+def _chart_lines(
+    chart: Chart, width: int, height: int | None, theme: ThemeStyles
+) -> Iterator[Text]:
     colours = cycle([theme.user, theme.reply, theme.lens, theme.code, theme.error])
     series_styles = {name: next(colours) for name in chart.series}
     heading = Text(one_line(chart.title, width), theme.strong)
@@ -124,13 +92,17 @@ def _chart_lines(chart: Chart, width: int, theme: ThemeStyles) -> Iterator[Text]
     elif chart.kind == "bar":
         yield from _bar_chart_lines(chart, width, series_styles, theme)
     else:
-        yield from _plot_lines(chart, width, series_styles, theme)
+        plot_height = PLOT_HEIGHT
+        if height is not None:
+            room = height - 1 if heading else height
+            plot_height = max(_MIN_PLOT_HEIGHT, min(plot_height, room))
+        yield from _plot_lines(chart, width, plot_height, series_styles, theme)
 
 
 def _format_value(value: float | str) -> str:
     if isinstance(value, str):
         return one_line(value, 24)
-    if value.is_integer() and abs(value) < 1e15:
+    if (value.is_integer() or abs(value) >= 999.95) and abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value:.4g}"
 
@@ -139,7 +111,7 @@ def _bar_chart_lines(
     chart: Chart, width: int, series_styles: dict[str, Style], theme: ThemeStyles
 ) -> Iterator[Text]:
     """Draw horizontal bars, which leave room for every label and every value."""
-    labels = [one_line(x if isinstance(x, str) else f"{x:g}", 40) for x in chart.x[:_MAX_BARS]]
+    labels = [one_line(x if isinstance(x, str) else f"{x:.15g}", 40) for x in chart.x[:_MAX_BARS]]
     values = [y for ys in chart.series.values() for y in ys if y is not None]
     label_width = min(width // 3, max(cell_len(label) for label in labels))
     value_width = max(len(_format_value(value)) for value in values)
@@ -167,13 +139,13 @@ def _bar_chart_lines(
 
 
 def _plot_lines(
-    chart: Chart, width: int, series_styles: dict[str, Style], theme: ThemeStyles
+    chart: Chart, width: int, height: int, series_styles: dict[str, Style], theme: ThemeStyles
 ) -> Iterator[Text]:
     """Draw a line chart or a scatter plot."""
     from fieldterm.screens.widgets.plots import new_plot, rgb
 
     plot_width = min(width, _MAX_PLOT_WIDTH)
-    plot = new_plot(plot_width, _PLOT_HEIGHT, theme)
+    plot = new_plot(plot_width, height, theme)
     draw_series = plot.plot if chart.kind == "line" else plot.scatter
     xs = [float(index) if isinstance(x, str) else x for index, x in enumerate(chart.x)]
     for name, ys in chart.series.items():
@@ -186,6 +158,12 @@ def _plot_lines(
                 marker="hd",
                 color=rgb(colour.name if colour else "default"),
             )
+    values = [y for ys in chart.series.values() for y in ys if y is not None]
+    low, high = min(values), max(values)
+    if high - low >= 1000:  # plotext would write these without separators, or as powers of ten.
+        steps = min(_Y_LABELS, height - 1) - 1
+        ticks = [low + (high - low) * step / steps for step in range(steps + 1)]
+        plot.yticks(ticks, [_format_value(float(round(tick, 0))) for tick in ticks])
     if isinstance(chart.x[0], str):
         labelled = range(0, len(xs), len(xs) * _CELLS_PER_X_LABEL // plot_width + 1)
         plot.xticks(

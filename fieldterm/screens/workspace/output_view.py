@@ -1,21 +1,26 @@
 """The pane that shows a box's numbered output entries."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from rich.text import Text
+from textual.binding import BindingType
 from textual.strip import Strip
 
 from fieldterm.engine.format import format_dropped_output
 from fieldterm.engine.protocol import Entry, Output
+from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.canvas import CONSOLE, fit_width, scrollbar_thumb, to_strip
-from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.pictures import picture_lines
 from fieldterm.screens.widgets.viewport import Viewport
-from fieldterm.screens.workspace.output_lines import Line, entry_lines
+from fieldterm.screens.workspace.output_lines import PLOT_HEIGHT, Line, entry_lines
+from fieldterm.screens.workspace.table_canvas import TableCanvas
+from fieldterm.screens.workspace.table_view import FRAME_LINES, TableView
 
 _GUTTER_WIDTH = 5
+_MAX_MEASURED_ENTRIES = 10
 
 
 class _FormattedEntry(NamedTuple):
@@ -23,8 +28,13 @@ class _FormattedEntry(NamedTuple):
     lines: Sequence[Line]
 
 
-class OutputView(CursorCanvas):
+class OutputView(TableCanvas):
     """It scrolls to new output, unless the user has scrolled away from the end."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("right_square_bracket", "output.next_entry", "Go to the next entry of the output"),
+        key("left_square_bracket", "output.previous_entry", "Go to the previous entry"),
+    ]
 
     def __init__(self, *, show_pictures: bool, id: str) -> None:
         super().__init__(id=id)
@@ -36,10 +46,12 @@ class OutputView(CursorCanvas):
         self.empty_text = ""
         self._show_pictures = show_pictures
         self._run_number = 0
-        self._viewport = Viewport(lambda: len(self.entries), lambda row: len(self._row_lines(row)))
+        self._viewport = Viewport(lambda: len(self.entries), self._row_height)
         self._formatted: dict[int, _FormattedEntry] = {}
         self._layout_key: object = None
         self._follows_end = True
+        self._read_to_end = 0
+        """The number of the last entry, if the user has scrolled to its last line."""
 
     def switch_to_box(self, box_id: str) -> None:
         """Clear the pane, ready for another box's output."""
@@ -48,6 +60,7 @@ class OutputView(CursorCanvas):
         self.entries = []
         self._run_number = 0
         self._formatted = {}
+        self.keep_tables([])
         self.redraw()
 
     def apply_update(self, output: Output) -> None:
@@ -58,9 +71,12 @@ class OutputView(CursorCanvas):
         if output.run != self._run_number:
             self.entries = []
             self._follows_end = True
+            self._read_to_end = 0
+            self.keep_tables([])
         self._run_number = output.run
         self.version = output.version
         self.entries = _merge_entries(self.entries, output)
+        self.keep_tables(self.entries)
 
         self._formatted = {
             entry.number: self._formatted[entry.number]
@@ -75,8 +91,11 @@ class OutputView(CursorCanvas):
     def content_height(self, limit: int) -> int:
         """Return the number of lines that the whole output needs, or `limit` if that is less."""
         height = 0
-        for row in range(len(self.entries)):
-            height += len(self._row_lines(row))
+        for row, entry in enumerate(self.entries):
+            if entry.chart and entry.chart.kind != "bar":  # It shrinks to fit the present pane.
+                height += PLOT_HEIGHT + 1
+            else:
+                height += self._row_height(row)
             if height >= limit:
                 return limit
         return height
@@ -85,7 +104,9 @@ class OutputView(CursorCanvas):
         height = self.size.height
         self._viewport.scroll(lines, height)
         has_more_below = len(list(self._viewport.visible_lines(height + 1))) > height
-        self._follows_end = not has_more_below
+        self._follows_end = False
+        if not has_more_below:
+            self.move_to_end()
 
     def move_to_start(self) -> None:
         self._follows_end = False
@@ -93,10 +114,42 @@ class OutputView(CursorCanvas):
 
     def move_to_end(self) -> None:
         self._follows_end = True
+        self._read_to_end = self.entries[-1].number if self.entries else 0
+
+    def move_to_table_row(self, table: TableView, table_row: int) -> None:
+        for row, entry in enumerate(self.entries):
+            if self.table_of(entry) is table:
+                # Stay inside the table, so that its last rows are not left above the view.
+                last_line = max(0, len(table) - self.size.height)
+                self._scroll_to(row, min(table_row, last_line))
+
+    def action_next_entry(self) -> None:
+        if self._viewport.row + 1 < len(self.entries):
+            self._scroll_to(self._viewport.row + 1, 0)
+
+    def action_previous_entry(self) -> None:
+        row = self._viewport.row
+        self._scroll_to(row if self._viewport.line else max(0, row - 1), 0)
+
+    def _scroll_to(self, row: int, line: int) -> None:
+        self._viewport.scroll_to(row, line, 0, self.size.height)
+        self.move_by_lines(0)
+        self.announce_move()
+
+    @property
+    def text_width(self) -> int:
+        return max(8, self.size.width - _GUTTER_WIDTH - 2)
+
+    @property
+    def page_height(self) -> int:
+        if self.tables_in_view:  # Their header and status line take the place of rows.
+            return max(1, self.size.height - FRAME_LINES)
+        return super().page_height
 
     def draw(self, width: int, height: int) -> Iterator[Strip]:
         theme = self.theme_styles
         if not self.entries:
+            self.show_tables([])
             for text in Text(self.empty_text, theme.faint).wrap(CONSOLE, max(1, width - 2)):
                 yield to_strip(Text.assemble(" ", text))
             return
@@ -105,8 +158,8 @@ class OutputView(CursorCanvas):
         self._viewport.clamp(height)
 
         visible_lines = list(self._viewport.visible_lines(height))
-        visible_row_count = len({row for row, _ in visible_lines})
-        thumb = scrollbar_thumb(height, self._viewport.row, visible_row_count, len(self.entries))
+        texts = self._visible_texts(visible_lines)
+        thumb = self._scrollbar_thumb(visible_lines, height)
         kind_styles = {"stderr": theme.warning, "error": theme.error, "note": theme.lens}
         gutter_style = theme.user if self.has_focus else theme.faint
         for y, (row, line) in enumerate(visible_lines):
@@ -114,16 +167,47 @@ class OutputView(CursorCanvas):
             shows_number = entry.number > 0 and (line == 0 or y == 0)
             number = str(entry.number) if shows_number else ""
             gutter = Text(f"{number} ".rjust(_GUTTER_WIDTH), gutter_style)
-            text = Text.assemble(self._row_lines(row)[line], style=kind_styles.get(entry.kind, ""))
+            text = Text.assemble(texts[y], style=kind_styles.get(entry.kind, ""))
             scrollbar = ("▕" if y in thumb else " ", theme.faint)
             text_width = width - len(gutter) - 1
             yield to_strip(Text.assemble(gutter, fit_width(text, text_width), scrollbar))
+
+    def _visible_texts(self, visible_lines: list[tuple[int, int]]) -> list[Line]:
+        texts: list[Line] = []
+        tables = []
+        for row, group in groupby(visible_lines, key=lambda position: position[0]):
+            lines = [line for _, line in group]
+            table = self.table_of(self.entries[row])
+            if table is None:
+                texts += [self._row_lines(row)[line] for line in lines]
+            else:
+                table.has_focus = self.has_focus
+                table.hint = "" if self.has_focus else self.unfocused_hint
+                texts += table.lines(lines[0], len(lines), self.text_width, self.theme_styles)
+                tables.append(table)
+        self.show_tables(tables)
+        return texts
+
+    def _scrollbar_thumb(self, visible_lines: list[tuple[int, int]], height: int) -> range:
+        """Count in lines, or in entries if there are too many to lay out."""
+        top = self._viewport
+        if len(self.entries) > _MAX_MEASURED_ENTRIES:
+            visible_row_count = len({row for row, _ in visible_lines})
+            return scrollbar_thumb(height, top.row, visible_row_count, len(self.entries))
+        heights = [self._row_height(row) for row in range(len(self.entries))]
+        return scrollbar_thumb(height, sum(heights[: top.row]) + top.line, height, sum(heights))
+
+    def _row_height(self, row: int) -> int:
+        table = self.table_of(self.entries[row])
+        return len(self._row_lines(row) if table is None else table)
 
     def _scroll_to_last_entry(self, height: int) -> None:
         row = len(self.entries) - 1
         entry = self.entries[row]
         is_read_from_top = entry.table or entry.chart or entry.image
-        line = 0 if is_read_from_top else len(self._row_lines(row)) - 1
+        line = self._row_height(row) - 1
+        if is_read_from_top and entry.number != self._read_to_end:
+            line = 0
         self._viewport.scroll_to(row, line, 0, height)
 
     def _row_lines(self, row: int) -> Sequence[Line]:
@@ -134,8 +218,10 @@ class OutputView(CursorCanvas):
         entry = self.entries[row]
         formatted = self._formatted.get(entry.number)
         if formatted is None or formatted.entry is not entry:
-            width = max(8, self.size.width - _GUTTER_WIDTH - 2)
-            formatted = _FormattedEntry(entry, entry_lines(entry, width, theme) or [""])
+            width = self.text_width
+            formatted = _FormattedEntry(
+                entry, entry_lines(entry, width, theme, self.size.height) or [""]
+            )
             self._formatted[entry.number] = formatted
             if entry.image and self._show_pictures and not theme.colourless:
                 self.app.start_worker(self, lambda: self._load_picture(entry, width))
