@@ -3,14 +3,14 @@
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 from rich.style import Style
 from rich.text import Text
 from textual.binding import BindingType
 from textual.message import Message
-from textual.widgets import TextArea
 from textual.widgets.text_area import Selection, TextAreaTheme
 
 from fieldterm.chatlog.text import escape_controls, one_line
@@ -19,6 +19,8 @@ from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
+from fieldterm.screens.workspace.comments import toggle_comments
+from fieldterm.screens.workspace.fast_text_area import FastTextArea
 
 _DEBOUNCE_SECONDS = 0.2
 _INDENT = "    "
@@ -28,11 +30,13 @@ _MAX_CHARS_BEFORE_PARAMETER = 40
 _ENDS_IN_NAME = re.compile(r"(?<![\w.])[^\W\d][\w.]*$|[)\]'\"]\.\w*$")
 
 
-class CodeEditor(TextArea):
+class CodeEditor(FastTextArea):
     app: BaseApp
     BINDINGS: ClassVar[list[BindingType]] = [
         key("tab", "code.complete", "Complete the name, again for the next; or indent", "complete"),
         key("shift+tab", "code.dedent", "Dedent the selected lines, or this one"),
+        # Most terminals send Ctrl+/ as Ctrl+_.
+        key("ctrl+slash,ctrl+underscore", "code.comment", "Comment or uncomment the lines"),
         key("enter", "code.new_line", "Begin a line, indented as needed"),
     ]
 
@@ -50,6 +54,8 @@ class CodeEditor(TextArea):
         self._get_suggestions = get_suggestions
         self._suggestions = Suggestions()
         self._is_waiting_for_completions = False
+        self._is_looking = False
+        self._marked_pattern: re.Pattern[str] | None = None
         self._completion_index = -1
         """The completion that Tab last inserted, or -1."""
         self._state_after_completion: object = None
@@ -78,7 +84,29 @@ class CodeEditor(TextArea):
 
     def get_line(self, line_index: int) -> Text:
         """Show each control character as one symbol, so that columns still match the text."""
-        return Text(escape_controls(self.document.get_line(line_index)), end="", no_wrap=True)
+        line = self.document.get_line(line_index)
+        text = Text(escape_controls(line), end="", no_wrap=True)
+        if self._marked_pattern:
+            for match in self._marked_pattern.finditer(line):
+                is_current = self.selection.end == (line_index, match.end())
+                style = Style(reverse=True) if is_current else Style(underline=True, bold=True)
+                text.stylize(style, *match.span())
+        return text
+
+    def mark_matches(self, pattern: re.Pattern[str] | None) -> None:
+        self._marked_pattern = pattern
+        self.redraw_text()
+
+    @contextmanager
+    def looking(self) -> Iterator[None]:
+        """Say under the editor that something is being looked up."""
+        self._is_looking = True
+        self.post_message(self.HintChanged())
+        try:
+            yield
+        finally:
+            self._is_looking = False
+            self.post_message(self.HintChanged())
 
     def go_to_line(self, line: int) -> None:
         """Put the cursor before the first word of a line, which counts from 1."""
@@ -93,7 +121,7 @@ class CodeEditor(TextArea):
             return hint, Text()
         if self._suggestions.completions:
             hint = self._completions_text(theme)
-        elif self._is_waiting_for_completions:
+        elif self._is_waiting_for_completions or self._is_looking:
             hint = Text("looking…", theme.muted)
         elif self._suggestions.signature:
             hint = _signature_text(self._suggestions, theme)
@@ -107,7 +135,10 @@ class CodeEditor(TextArea):
         return super().check_action(action, parameters)
 
     def action_dedent(self) -> None:
-        self._reindent_selected_lines(lambda line: re.sub(r"^(?: {1,4}|\t)", "", line))
+        self._change_selected_lines(_dedent)
+
+    def action_comment(self) -> None:
+        self._change_selected_lines(toggle_comments)
 
     def action_new_line(self) -> None:
         before = self._line_before_cursor()
@@ -119,7 +150,7 @@ class CodeEditor(TextArea):
     def action_complete(self) -> None:
         completions = self._suggestions.completions
         if not self.selection.is_empty:
-            self._reindent_selected_lines(lambda line: _INDENT + line if line.strip() else line)
+            self._change_selected_lines(_indent)
         elif completions and self._state_after_completion == self._text_and_cursor():
             previous = completions[self._completion_index]
             next_index = (self._completion_index + 1) % len(completions)
@@ -187,8 +218,8 @@ class CodeEditor(TextArea):
             (row, column), end = sorted(self.selection)
             self.replace(text, (row, column - replace_chars), end, maintain_selection_offset=False)
 
-    def _reindent_selected_lines(self, reindent: Callable[[str], str]) -> None:
-        """Apply `reindent` to each selected line as one undo step, and keep the selection."""
+    def _change_selected_lines(self, change: Callable[[list[str]], list[str]]) -> None:
+        """Apply `change` to the selected lines as one undo step, and keep the selection."""
         if self.read_only:
             return
         selection = self.selection
@@ -196,7 +227,7 @@ class CodeEditor(TextArea):
         if last_row > first_row and end_column == 0:  # No character of that line is selected.
             last_row -= 1
         old = {row: self.document.get_line(row) for row in range(first_row, last_row + 1)}
-        new = {row: reindent(line) for row, line in old.items()}
+        new = dict(zip(old, change(list(old.values())), strict=True))
 
         def shifted(row: int, column: int) -> tuple[int, int]:
             if row not in old or column == 0:
@@ -219,6 +250,14 @@ class CodeEditor(TextArea):
         name = f"fieldterm-{self.app.theme}"
         self.register_theme(_editor_theme(name, self.app.theme_styles))
         self.theme = name
+
+
+def _indent(lines: list[str]) -> list[str]:
+    return [_INDENT + line if line.strip() else line for line in lines]
+
+
+def _dedent(lines: list[str]) -> list[str]:
+    return [re.sub(r"^(?: {1,4}|\t)", "", line) for line in lines]
 
 
 def _signature_text(suggestions: Suggestions, theme: ThemeStyles) -> Text:

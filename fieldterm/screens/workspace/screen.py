@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,10 +13,11 @@ from textual.containers import Horizontal, Vertical
 from textual.timer import Timer
 from textual.widget import Widget
 
-from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.chatlog.text import format_count, one_line, without_colour_codes
 from fieldterm.engine import protocol
 from fieldterm.engine.protocol import Box, Workspace
 from fieldterm.errors import FieldtermError
+from fieldterm.notebook import selections
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.external_programs import edit_in_editor
 from fieldterm.screens.keys import key
@@ -24,9 +26,13 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.workspace import prompts
+from fieldterm.screens.workspace.batch_actions import run_boxes
+from fieldterm.screens.workspace.box_panes import BoxPanes
 from fieldterm.screens.workspace.box_tree import BoxTree
 from fieldterm.screens.workspace.code_editor import CodeEditor
+from fieldterm.screens.workspace.documentation import show_documentation
 from fieldterm.screens.workspace.editor_sync import EditorSync
+from fieldterm.screens.workspace.find_bar import FindBar
 from fieldterm.screens.workspace.format import (
     builds_bar,
     code_heading,
@@ -35,12 +41,17 @@ from fieldterm.screens.workspace.format import (
     output_heading,
 )
 from fieldterm.screens.workspace.output_view import OutputView
+from fieldterm.screens.workspace.overview import Overview
 
 _AUTOSAVE_SECONDS = 3
 _FLOOD_PAUSE_SECONDS = 0.05
 _NOT_RUN_YET = "What it prints, and its last value, show here."
 _BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
-_WRITE_ACTIONS = _BOX_ACTIONS | {"new", "undo", "redo", "python", "restart", "save"}
+_BATCH_ACTIONS = {"run_all", "run_descendants", "run_stale"}
+_VIEW_ACTIONS = {"switch_pane", "enlarge", "overview", "find", "copy_output", "copy_code"}
+_WRITE_ACTIONS = (
+    _BOX_ACTIONS | _BATCH_ACTIONS | {"new", "undo", "redo", "python", "restart", "save"}
+)
 
 
 class WorkspaceScreen(BaseScreen[None]):
@@ -63,8 +74,11 @@ class WorkspaceScreen(BaseScreen[None]):
         key("a", "box.chat", "Talk to the agent about this box", "agent"),
         key("A", "workspace.document_chat", "Talk to the agent about the whole document"),
         key("M", "workspace.outside_chat", "See and approve the calls of other agents over MCP"),
+        key("S", "workspace.run_stale", "Run the stale boxes, which are marked *"),
         key("b", "workspace.builds", "See the builds, and what waits for your approval", "builds"),
         key("L,ctrl+l", "box.launch", "Launch the box: keep it alive until stopped", "launch"),
+        key("T", "workspace.run_all", "Run all the boxes, from top to bottom"),
+        key("D", "box.run_descendants", "Run the box and its descendants"),
         key("N", "box.child", "Make a box under this one", "child"),
         key("c", "box.parents", "Connect the box to a parent, or disconnect it", "connect"),
         key("e", "box.outside", "Edit the box in $EDITOR"),
@@ -79,6 +93,12 @@ class WorkspaceScreen(BaseScreen[None]):
         key(
             "tab,o,shift+tab", "workspace.switch_pane", "Switch between boxes and output", "output"
         ),
+        key("ctrl+f,slash", "box.find", "Find text in the box's code"),
+        key("ctrl+o", "box.documentation", "Show the docstring of the name at the cursor", "docs"),
+        key("z,f4", "workspace.enlarge", "Enlarge the code or the output, or restore it"),
+        key("B", "workspace.overview", "Show the code and output of all boxes, or of one"),
+        key("y", "box.copy_output", "Copy the box's output"),
+        key("Y", "box.copy_code", "Copy the box's code"),
         key("escape,left,h", "workspace.leave", "Go back to the boxes", "boxes"),
         key("q", "workspace.quit", "Quit"),
     ]
@@ -91,6 +111,11 @@ class WorkspaceScreen(BaseScreen[None]):
         self.editor = CodeEditor(self._get_suggestions, id="code")
         self.editor_sync = EditorSync(self.app, self.editor)
         self.output = OutputView(show_pictures=self.services.settings.images, id="output")
+        self.panes = BoxPanes(self.editor, self.output)
+        self.find_bar = FindBar(self.editor)
+        self.overview = Overview(self._select_box)
+        self._shows_overview = False
+        self._is_enlarged = False
         self._engine = self.services.engine
         self._output_refresher = Refresher(self, self._load_output)
         self._autosave_timer: Timer | None = None
@@ -116,13 +141,15 @@ class WorkspaceScreen(BaseScreen[None]):
         yield Bar(self._title_bar, id="title")
         with Horizontal(id="panes"):
             yield Vertical(self.boxes, id="side")
-            with Vertical(id="box"):
+            with self.panes:
                 with Vertical(id="source"):
                     yield Bar(self._code_heading, id="code-heading", shaded=False)
                     yield self.editor
                     yield Bar(self.editor.hint_bar, id="hint", shaded=False)
+                    yield self.find_bar
                 yield Bar(lambda theme: output_heading(self.box, theme), id="output-heading")
                 yield self.output
+            yield self.overview
         yield Bar(self._builds_bar, id="builds", shaded=False)
         yield KeyBar(self.key_hint_for)
 
@@ -162,6 +189,8 @@ class WorkspaceScreen(BaseScreen[None]):
             self._show_workspace(event.workspace)
         elif isinstance(event, protocol.OutputChanged) and self.output.box_id in event.boxes:
             self._request_output()
+        if isinstance(event, protocol.OutputChanged):
+            self.overview.output_changed(event.boxes)
         self._show_or_hide_builds_bar()
         self.redraw_bars()
 
@@ -177,7 +206,9 @@ class WorkspaceScreen(BaseScreen[None]):
             return has_box and self.focused is not self.boxes
         if action == "edit":
             return has_box and self.focused is not self.editor
-        if action in _BOX_ACTIONS or action == "switch_pane":
+        if action == "documentation":
+            return has_box and self.focused is self.editor
+        if action in _BOX_ACTIONS | _BATCH_ACTIONS | _VIEW_ACTIONS:
             return has_box
         return True
 
@@ -186,6 +217,44 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def action_launch(self) -> None:
         self._change_selected_box(lambda box: self._run_box(box, launch=True))
+
+    def action_run_all(self) -> None:
+        self._run_boxes(selections.all_boxes, "Every box is live, so none was run.")
+
+    def action_run_stale(self) -> None:
+        self._run_boxes(selections.stale_boxes, "No box is stale.")
+
+    def action_run_descendants(self) -> None:
+        if box := self.box:
+            choose = partial(selections.box_and_descendants, box_id=box.id)
+            self._run_boxes(choose, f"'{box.name}' was deleted.")
+
+    def action_find(self) -> None:
+        self._focus_pane(self.find_bar.input)
+
+    def action_documentation(self) -> None:
+        if box := self.editor_sync.box:
+            self.start_worker(partial(show_documentation, self.app, box.id, self.editor), "docs")
+
+    def action_enlarge(self) -> None:
+        self._is_enlarged = not self._is_enlarged
+        if self.focused is self.boxes:
+            self._focus_pane(self.output)
+        self._update_layout()
+
+    def action_overview(self) -> None:
+        self._shows_overview = not self.overview.display
+        self._focus_pane(self.boxes)
+
+    def action_copy_output(self) -> None:
+        texts = [entry.image or entry.text.removesuffix("\n") for entry in self.output.entries]
+        if texts:
+            self.app.copy_to_clipboard(without_colour_codes("\n".join(texts)), "the output.")
+        else:
+            self.app.show_message("This box has no output to copy.")
+
+    def action_copy_code(self) -> None:
+        self.app.copy_to_clipboard(self.editor.text, "the code.")
 
     def action_stop(self) -> None:
         if box := self._box_to_stop():
@@ -267,8 +336,8 @@ class WorkspaceScreen(BaseScreen[None]):
     def action_history(self) -> None:
         async def choose() -> None:
             box_id = await prompts.choose_from_history(self.app)
-            if box_id and self.workspace:
-                self._show_workspace(self.workspace, select_id=box_id)
+            if box_id:
+                self._select_box(box_id)
 
         self._change_document(choose)
 
@@ -300,8 +369,14 @@ class WorkspaceScreen(BaseScreen[None]):
         if box := self.box:
             self._change_document(lambda: change(box))
 
+    def _run_boxes(self, choose: Callable[[list[Box]], list[Box]], if_none: str) -> None:
+        self._change_document(lambda: run_boxes(self.app, choose, self._output_width(), if_none))
+
+    def _output_width(self) -> int:
+        return max(20, (self.output.size.width or self.overview.size.width or self.size.width) - 8)
+
     async def _run_box(self, box: Box, launch: bool) -> None:
-        width = max(20, (self.output.size.width or self.size.width) - 8)
+        width = self._output_width()
         outcome = await self._engine.call(protocol.Run(box.id, launch, width=width))
         if outcome.blamed not in ("", box.id):  # An ancestor failed, and its output is not in view.
             self.app.show_message(f"'{box.name}' {outcome.reason}", "warning")
@@ -357,6 +432,7 @@ class WorkspaceScreen(BaseScreen[None]):
             return  # The box has just been deleted.
         if box_id == self.output.box_id and version == self.output.version:
             self.output.apply_update(output)
+            self.panes.fit()
         # A box that floods its output must not keep the UI busy with reading it.
         await asyncio.sleep(_FLOOD_PAUSE_SECONDS if output.dropped_chars else 0)
 
@@ -376,6 +452,10 @@ class WorkspaceScreen(BaseScreen[None]):
         self._show_selected_box()
         self._update_layout()
 
+    def _select_box(self, box_id: str) -> None:
+        if self.workspace:
+            self._show_workspace(self.workspace, select_id=box_id)
+
     def _show_selected_box(self) -> None:
         box = self.box
         box_id = box.id if box else ""
@@ -387,33 +467,52 @@ class WorkspaceScreen(BaseScreen[None]):
             self.output.switch_to_box(box_id)
         self.output.empty_text = _NOT_RUN_YET if box and box.state == "idle" else ""
         self.output.redraw()
+        self.panes.is_box_running = box is not None and box.state in ("queued", "running")
+        self.overview.show([row.box for row in self.boxes.items], self.boxes.index)
         self._request_output()
         self.refresh_bindings()
         self.redraw_bars()
 
     def _focus_pane(self, pane: Widget) -> None:
-        for container in self.query("#side, #box, #source"):
-            container.display = True  # A hidden widget cannot take the focus.
+        for widget in pane.ancestors_with_self:
+            if not widget.display:
+                widget.display = True  # A hidden widget cannot take the focus.
         self.set_focus(pane)
         self._update_layout()
 
     def _update_layout(self) -> None:
         """On a narrow screen, the focused pane hides the panes that come before it."""
+        is_finding = self.focused is self.find_bar.input
+        is_editing = self.focused is self.editor or is_finding
+        is_in_output = self.focused is self.output
+        if self.focused is self.boxes:
+            self._is_enlarged = False
         is_narrow = self.is_narrow
         has_box = self.editor_sync.box is not None
         can_undo = self.workspace is not None and bool(self.workspace.undo)
+        has_stale_box = any(row.box.stale for row in self.boxes.items)
         self.key_hints = {
             "workspace.undo": "undo" if can_undo else "",
             "workspace.switch_pane": "" if self.focused is self.output else "output",
+            "workspace.enlarge": "restore" if self._is_enlarged else "",
+            "workspace.overview": "one box" if self._shows_overview else "",
+            "workspace.run_stale": "run stale" if has_stale_box else "",
         }
         self._show_or_hide_builds_bar()
         self.set_class(is_narrow, "-narrow")
         self.set_class(not has_box, "-empty")
-        hides_tree = is_narrow and self.focused in (self.editor, self.output)
-        hides_code = is_narrow and self.focused is self.output
+        hides_tree = (is_narrow or self._is_enlarged) and (is_editing or is_in_output)
+        hides_code = (is_narrow or self._is_enlarged) and is_in_output
+        shows_overview = has_box and self._shows_overview and not (is_editing or is_in_output)
         self.set_displayed(self.query_one("#side"), not hides_tree)
-        self.set_displayed(self.query_one("#box"), has_box)
+        self.set_displayed(self.overview, shows_overview)
+        self.set_displayed(self.panes, has_box and not shows_overview)
+        self.set_displayed(self.output, not (self._is_enlarged and is_editing))
+        self.set_displayed(self.find_bar, is_finding)
+        self.set_displayed(self.query_one("#hint"), not is_finding)
         self.set_displayed(self.query_one("#source"), not hides_code)
+        self.panes.is_editing = is_editing
+        self.panes.fit()
         self.refresh_bindings()
         self.redraw_bars()
 
@@ -430,7 +529,8 @@ class WorkspaceScreen(BaseScreen[None]):
             left.append("  the engine has stopped; any action starts it", theme.warning)
         if self.is_narrow and self.box:
             panes: list[Widget | None] = [self.boxes, self.editor, self.output]
-            active = panes.index(self.focused) if self.focused in panes else 0
+            focused = self.editor if self.find_bar.display else self.focused
+            active = panes.index(focused) if focused in panes else 0
             return left, tabs(["Boxes", "Code", "Output"], active, theme)
         summary = format_count(len(self.workspace.boxes), "box", "boxes")
         if self.workspace.python:
