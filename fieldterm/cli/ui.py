@@ -40,9 +40,14 @@ def run(args: argparse.Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise FieldtermError("the app needs a terminal; `fieldterm --help` lists the commands")
 
+    from fieldterm.screens.saved_state.store import take_over_session
+    from fieldterm.voice.reconnection import SESSION_VARIABLE
+
+    ssh_session = os.environ.pop(SESSION_VARIABLE, "")
+    is_reconnection = bool(ssh_session and take_over_session(ssh_session))
     is_demo = args.demo
     # The person can switch between the demo and their own archive, which starts a new app.
-    while _run_app(args, paths, is_demo):
+    while _run_app(args, paths, is_demo, ssh_session, is_reconnection):
         is_demo = not is_demo
         paths = []
     return 0
@@ -55,7 +60,13 @@ def _refuse_mistyped_command(args: argparse.Namespace, word: str) -> None:
         args.usage_error(f"'{word}' is neither a command nor a file{hint}")
 
 
-def _run_app(args: argparse.Namespace, paths: list[str], is_demo: bool) -> bool:
+def _run_app(
+    args: argparse.Namespace,
+    paths: list[str],
+    is_demo: bool,
+    ssh_session: str,
+    is_reconnection: bool,
+) -> bool:
     """Run the app until it exits, and return whether the person asked to switch archives."""
     from fieldterm.screens.app import FieldtermApp
 
@@ -66,6 +77,7 @@ def _run_app(args: argparse.Namespace, paths: list[str], is_demo: bool) -> bool:
             app = FieldtermApp(
                 archive, settings, paths, document=args.doc, read_only=args.read_only
             )
+            app.keep_state(ssh_session, is_reconnection)
             return app.run_to_end()
 
     from fieldterm.demo import install_demo

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from textual import events
 from textual.binding import BindingType
 from textual.screen import Screen
 from textual.theme import BUILTIN_THEMES
@@ -30,6 +31,7 @@ from fieldterm.theme_files import load_themes
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
     from fieldterm.screens.dictation import DictationController
+    from fieldterm.screens.saved_state.keeper import StateKeeper
 
 
 class FieldtermApp(BaseApp):
@@ -44,6 +46,7 @@ class FieldtermApp(BaseApp):
             "ctrl+t", "app.talk", "Start or end dictating into a text field", "talk", priority=True
         ),
         key("escape", "app.discard_speech", "Discard what is being dictated", priority=True),
+        key("enter", "app.end_speech", "End the recording", priority=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
         key("ctrl+c,ctrl+q", "app.quit", "Quit", priority=True),
     ]
@@ -71,12 +74,23 @@ class FieldtermApp(BaseApp):
         self._dictation: DictationController | None = None
         self._chats_awaiting_approval: set[str] = set()
         self._exit_error: BaseException | None = None
+        self._state_keeper: StateKeeper | None = None
 
         self._startup_warnings = list(settings.problems)
         self._register_themes()
         settings.keys, keymap_problems = validate_keymap(settings.keys)
         self._startup_warnings += keymap_problems
         self._apply_theme_setting()
+
+    def keep_state(self, ssh_session: str = "", is_reconnection: bool = False) -> None:
+        """Start where the user last was in this document, and save their place from now on."""
+        from fieldterm.screens.saved_state.keeper import StateKeeper
+        from fieldterm.screens.saved_state.store import StateStore
+
+        store = StateStore(self.services.document_path, ssh_session, self.services.read_only)
+        self._state_keeper = StateKeeper(
+            self, store, self._installed_screens.values, is_reconnection
+        )
 
     def run_to_end(self) -> bool:
         """Run the app, and raise the error that ended it, if any.
@@ -117,7 +131,9 @@ class FieldtermApp(BaseApp):
         self.services.index_events.subscribe(self, self._on_index_event, immediate=True)
         self.services.engine_events.subscribe(self, self._on_engine_event, immediate=True)
         self.call_after_refresh(self._finish_startup)
-        if self._starts_in_workspace:
+        if self._state_keeper:
+            self._state_keeper.start(self._starts_in_workspace, bool(self._paths_to_index))
+        elif self._starts_in_workspace:
             self.navigator.toggle_workspace()
 
     def _finish_startup(self) -> None:
@@ -206,6 +222,8 @@ class FieldtermApp(BaseApp):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "discard_speech":
             return self._dictation is not None and self._dictation.is_busy
+        if action == "end_speech":
+            return self._dictation is not None and self._dictation.enter_only_ends_recording
         if action == "save_copy":
             return bool(self.clipboard)
         if action == "switch_room":
@@ -251,6 +269,9 @@ class FieldtermApp(BaseApp):
     def action_discard_speech(self) -> None:
         self.dictation.discard()
 
+    def action_end_speech(self) -> None:
+        self.dictation.talk_key.stop()
+
     def action_save_copy(self) -> None:
         from fieldterm.screens.clipboard import save_to_file
 
@@ -260,6 +281,18 @@ class FieldtermApp(BaseApp):
         self.navigator.quit()
 
     # Overrides of Textual's internals
+
+    async def on_event(self, event: events.Event) -> None:
+        is_typed = isinstance(event, events.Key | events.Paste)
+        is_quit = isinstance(event, events.Key) and event.key == "ctrl+c"
+        if is_typed and not is_quit and self._state_keeper and self._state_keeper.drops_keys:
+            return
+        await super().on_event(event)
+
+    async def _close_all(self) -> None:
+        if self._state_keeper:
+            self._state_keeper.finish()
+        await super()._close_all()
 
     def _handle_exception(self, error: Exception) -> None:
         """Keep the error for `run_to_end`, and stop Textual from printing its traceback.

@@ -88,6 +88,9 @@ class Navigation(Protocol):
     async def open_diff(self, chat_id: str, path: str | None = None) -> None:
         """Open a chat's whole change, with the cursor on the file at `path`."""
 
+    def toggle_workspace(self) -> None:
+        """Open the workspace, or close it together with every screen above it."""
+
     def open_agent_chat(self, box: str, message: str = "") -> None:
         """Open the agent's chat for a box, and send `message`. An empty `box` is the document."""
 

@@ -8,6 +8,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from fieldterm.screens.base_app import BaseApp
+from fieldterm.screens.saved_state.model import AppState, Location
 from fieldterm.screens.services.container import Services
 from fieldterm.screens.widgets.bars import Bar
 
@@ -24,6 +25,8 @@ class BaseScreen(Screen[Result]):
     """The first paragraph of this screen's help. A screen without one has no help or palette."""
     IN_WORKSPACE = False
     """Whether the screen belongs to the workspace rather than to the archive."""
+    is_restoring = False
+    """Whether the screen is still putting the focus back where it was in the app's last run."""
     key_hints: Mapping[str, str] = {}
     """Labels that replace the usual ones in the footer, by key id. An empty label hides the key."""
 
@@ -38,6 +41,13 @@ class BaseScreen(Screen[Result]):
     def current_project(self) -> str:
         """The name of the project that the screen is about, or an empty string."""
         return ""
+
+    def location(self) -> Location | None:
+        """What `saved_state/reopening.py` needs to open this screen again, if it should."""
+        return None
+
+    def remember(self, state: AppState) -> None:
+        """Put what the user has not yet sent or saved into `state`. Subclasses may override it."""
 
     def dictation_changed(self) -> None:
         """Called when `app.is_dictating` changes. Subclasses may override it."""

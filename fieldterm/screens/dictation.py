@@ -13,7 +13,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.base_app import BaseApp, TextField
 from fieldterm.screens.base_screen import BaseScreen
-from fieldterm.screens.dialogs import Choice, Consent
+from fieldterm.screens.dialogs import Choice, Consent, Picker
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
 from fieldterm.screens.workspace.code_editor import CodeEditor
@@ -42,6 +42,13 @@ class DictationController:
     @property
     def is_busy(self) -> bool:
         return self.is_dictating or bool(self._download_status)
+
+    @property
+    def enter_only_ends_recording(self) -> bool:
+        """In a chat or a question, Enter also sends the words. Elsewhere it does nothing more."""
+        screen = self._app.screen
+        sends = isinstance(screen, Picker) or isinstance(screen.focused, MessageInput)
+        return bool(self.talk_key.recording) and not sends
 
     def press_talk_key(self) -> None:
         """Start or stop a recording."""
@@ -169,7 +176,7 @@ class DictationController:
         app.show_message(f"The speech model is ready. Press {talk_key} and talk.")
 
     def _update_meter(self) -> None:
-        """Show, redraw or remove the meter, which covers the top line of the visible screen."""
+        """Show, redraw or remove the meter, which covers the footer of the visible screen."""
         if not self._app.screen_stack:
             return
         screen = self._app.screen
@@ -192,6 +199,8 @@ class DictationController:
         hints = f"   {self._app.key_label('app.discard_speech', 'escape')} discards"
         style = theme.lens
         if self.talk_key.recording:
+            if not self.enter_only_ends_recording:
+                hints = f"   {self._app.key_label('message.send', 'enter')} sends{hints}"
             hints = f"   {self._app.key_label('app.talk', 'ctrl+t')} ends{hints}"
             style = theme.error
         return Text.assemble(Text(status, style), (hints, theme.muted)), Text()

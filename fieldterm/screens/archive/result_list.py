@@ -44,6 +44,12 @@ class ResultList(RowList[Result]):
         self.moment_index = 0
         super().select(index)
 
+    def select_chat(self, chat_id: str) -> None:
+        """Move the cursor to a chat, if it is listed."""
+        chat_ids = [_chat_id(result) for result in self.items]
+        if chat_id in chat_ids:
+            self.select(chat_ids.index(chat_id))
+
     def step_moment(self, direction: int) -> None:
         if self.moment_count:
             self.moment_index = (self.moment_index + direction) % self.moment_count

@@ -35,6 +35,7 @@ from fieldterm.screens.chat.story_actions import write_story, write_week_story
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -122,6 +123,7 @@ class ArchiveScreen(ChatScreen):
         self._shown_query = ListQuery()
         self._spelling_suggestion: str | None = None
         self._needs_reload = False
+        self._chat_to_select = ""
         self._could_step_moments = False
         self._chats_refresher = Refresher(self, self._load_chats)
         self.list = ResultList(id="list")
@@ -148,6 +150,19 @@ class ArchiveScreen(ChatScreen):
 
     def current_path(self) -> str | None:
         return self.preview.card.view.selected_path
+
+    def location(self) -> Location:
+        chat_id = self._chat_to_select or self.current_chat_id() or ""
+        return Location(self.mode, self.input.value, chat_id, is_typing=self.focused is self.input)
+
+    def return_to(self, location: Location) -> None:
+        self.mode = "filter" if location.screen == "filter" else "search"
+        self._chat_to_select = location.position
+        self.input.value = location.subject
+        if location.is_typing:
+            self.set_focus(self.input)
+            self.input.call_later(self.input.action_end)
+        self._reload_when_visible()
 
     # Events
 
@@ -326,6 +341,10 @@ class ArchiveScreen(ChatScreen):
     async def _load_chats(self) -> None:
         self._chats = await self.app.run_in_thread(self.services.archive.chats)
         await self._update_list()
+        if self._chat_to_select:
+            self.list.select_chat(self._chat_to_select)
+            self._chat_to_select = ""
+            self._selection_changed()
         self._update_layout()
 
     async def _update_list(self) -> None:

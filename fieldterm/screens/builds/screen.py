@@ -17,6 +17,7 @@ from fieldterm.screens.builds.review import ReviewScreen
 from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title
 from fieldterm.screens.widgets.canvas import left_and_right
@@ -71,6 +72,9 @@ class BuildsScreen(BaseScreen[None]):
         self.rows: RowList[Row] = RowList(_format_row, id="rows")
         self.details = Page(id="details")
         self._refresher = Refresher(self, self._load_builds)
+
+    def location(self) -> Location:
+        return Location("builds")
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")

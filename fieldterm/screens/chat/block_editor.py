@@ -1,7 +1,6 @@
 """The dialog for writing one lens block. The blocks that it cites stay visible above it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar
 
 from rich.text import Text
@@ -15,17 +14,10 @@ from fieldterm.errors import FieldtermError, describe
 from fieldterm.lenses.checks import CheckReport
 from fieldterm.screens.dialogs import Dialog
 from fieldterm.screens.keys import key
+from fieldterm.screens.saved_state.model import AppState, BlockDraft, Location
 from fieldterm.screens.widgets.bars import Bar
 
 PLACEHOLDER = "What happened here?"
-
-
-@dataclass(slots=True)
-class BlockDraft:
-    """The contents of the editor. The caller keeps it, so closing the editor loses nothing."""
-
-    lens: str = ""
-    text: str = ""
 
 
 class BlockEditor(Dialog[CheckReport]):
@@ -68,6 +60,14 @@ class BlockEditor(Dialog[CheckReport]):
 
     def on_mount(self) -> None:
         self._text_area.move_cursor(self._text_area.document.end)
+
+    def location(self) -> Location | None:
+        is_new_block = not self._lens_input.disabled
+        return Location("lens block") if is_new_block else None
+
+    def remember(self, state: AppState) -> None:
+        if not self.is_saving:
+            self._update_draft()
 
     def on_input_submitted(self) -> None:
         self._text_area.focus()

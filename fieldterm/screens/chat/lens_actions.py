@@ -19,9 +19,10 @@ from fieldterm.lenses.names import checked_name
 from fieldterm.lenses.requests import LensRequest
 from fieldterm.lenses.story.levels import OVERVIEW
 from fieldterm.screens.base_app import BaseApp
-from fieldterm.screens.chat.block_editor import PLACEHOLDER, BlockDraft, BlockEditor
+from fieldterm.screens.chat.block_editor import PLACEHOLDER, BlockEditor
 from fieldterm.screens.dialogs import Choice, Picker, Prompt
 from fieldterm.screens.external_programs import edit_in_editor
+from fieldterm.screens.saved_state.model import BlockDraft
 
 _DEFAULT_LENS_NAME = "notes"
 _DRAFT_KINDS = [

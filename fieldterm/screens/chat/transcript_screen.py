@@ -14,11 +14,11 @@ from fieldterm.chatlog.text import display_text, format_count
 from fieldterm.chatlog.views import address_range
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.chat import lens_actions
-from fieldterm.screens.chat.block_editor import BlockDraft
 from fieldterm.screens.chat.chat_screen import ChatScreen, ExportScope
 from fieldterm.screens.dialogs import Choice, Prompt, prompt_until_accepted
 from fieldterm.screens.external_programs import show_in_pager
 from fieldterm.screens.keys import key
+from fieldterm.screens.saved_state.model import BlockDraft, Location
 from fieldterm.screens.widgets.transcript import Transcript
 from fieldterm.screens.widgets.work_lines import Folders, drawable_work
 
@@ -77,6 +77,11 @@ class TranscriptScreen(ChatScreen):
 
     def current_chat_id(self) -> str | None:
         return self.transcript.chat.info.id if self.transcript.chat else None
+
+    def location(self) -> Location:
+        transcript = self.transcript
+        chat_id = self.current_chat_id() or ""
+        return Location("reader", chat_id, transcript.address or "", transcript.mark or "")
 
     def current_path(self) -> str | None:
         info = self.chat.info
@@ -293,8 +298,13 @@ class TranscriptScreen(ChatScreen):
         self.run_lens_action(lambda chat: lens_actions.edit_markup(self.app, chat, None, blocks))
 
     def block_draft(self, chat: Chat) -> BlockDraft:
-        """Return the unsaved lens block for a chat, which is empty at first."""
-        return self._block_drafts.setdefault(chat.info.id, BlockDraft())
+        """Return the unsaved lens block for a chat, which may be from an earlier run."""
+        saved = self.services.app_state.lens_blocks
+        chat_id = chat.info.id
+        if chat_id in saved and saved[chat_id].text:
+            self._block_drafts[chat_id] = saved[chat_id]
+        saved[chat_id] = self._block_drafts.setdefault(chat_id, BlockDraft())
+        return saved[chat_id]
 
     def run_lens_action(
         self,

@@ -18,7 +18,6 @@ from fieldterm.lenses.names import split_series
 from fieldterm.lenses.story.levels import is_story_level
 from fieldterm.lenses.time_span import split_span
 from fieldterm.screens.chat import lens_actions
-from fieldterm.screens.chat.block_editor import BlockDraft
 from fieldterm.screens.chat.transcript_screen import TranscriptScreen
 from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.keys import key
@@ -27,6 +26,7 @@ from fieldterm.screens.lenses.claims import mark_unsupported
 from fieldterm.screens.lenses.levels import Level, load_levels
 from fieldterm.screens.lenses.removal import ask_and_delete, ask_and_rename
 from fieldterm.screens.lenses.ribbon import Ribbon
+from fieldterm.screens.saved_state.model import BlockDraft, Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.transcript import Transcript
@@ -97,6 +97,13 @@ class LensViewer(TranscriptScreen):
     def _chat_below(self) -> Chat:
         """The chat or lens that the focused lens is written over."""
         return self.levels[self.level_index + 1].chat
+
+    def location(self) -> Location:
+        location = super().location()
+        location.screen = "lens"
+        location.subject = self.levels[0].chat.info.id
+        location.level = self.level_index
+        return location
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")

@@ -16,6 +16,7 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.list_screen import ListScreen
 from fieldterm.screens.projects.format import folder_label, project_row
 from fieldterm.screens.projects.screen import ProjectScreen
+from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
 from fieldterm.screens.widgets.row_list import RowList
@@ -39,6 +40,9 @@ class ProjectListScreen(ListScreen[Project]):
 
     def current_project(self) -> str:
         return self.list.selected.name if self.list.selected else ""
+
+    def location(self) -> Location:
+        return Location("projects", position=self.current_project() or self._name_to_select)
 
     async def load(self) -> None:
         projects = await self.app.run_in_thread(list_projects, self.services.archive)

@@ -35,6 +35,7 @@ from fieldterm.screens.projects.commits import (
 )
 from fieldterm.screens.projects.file_history import FileHistoryScreen
 from fieldterm.screens.projects.format import chat_line, commit_line, file_row, folder_label
+from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.grouped_list import GroupedList
@@ -93,6 +94,9 @@ class ProjectScreen(BaseScreen[None]):
 
     def current_project(self) -> str:
         return self._project
+
+    def location(self) -> Location:
+        return Location("project", self._project)
 
     def compose(self) -> ComposeResult:
         chats, commits, files = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual.dom import DOMNode
@@ -11,6 +12,7 @@ from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
+from fieldterm.screens.saved_state.model import AppState
 from fieldterm.screens.services.indexer import Indexer
 from fieldterm.settings import Settings, is_over_ssh
 
@@ -43,8 +45,10 @@ class Services:
         self.indexer = Indexer(archive.folder, self.index_events.publish)
         self.chosen_checkouts: dict[str, str] = {}
         """The folder in which the user said that a project is checked out, by its name."""
+        self.app_state = AppState()
+        """The user's place and unsent text, which outlast this run of the app."""
         self._document = document
-        self._read_only = read_only
+        self.read_only = read_only
         self._engine: EngineConnection | None = None
         self._semantic_search: SemanticSearch | None = None
 
@@ -79,6 +83,15 @@ class Services:
             self._engine = self._create_engine_connection()
         return self._engine
 
+    @cached_property
+    def document_path(self) -> Path:
+        """The folder of the workspace's document. Asking for it starts no engine."""
+        from fieldterm.notebook.locations import document_folder
+
+        if self.is_demo and not self._document:
+            return document_folder(self.archive.folder / "document")
+        return document_folder(self._document or None)
+
     @property
     def document_name(self) -> str:
         return "demo" if self.is_demo else one_line(self.engine.document.name, 40)
@@ -92,20 +105,14 @@ class Services:
             await self._semantic_search.close()
 
     def _create_engine_connection(self) -> "EngineConnection":
-        from fieldterm.notebook.locations import document_folder
         from fieldterm.screens.services.engine import EngineConnection, EventHandler
         from fieldterm.screens.services.event_batcher import EventBatcher
 
         demo_archive = self.archive.folder if self.is_demo else None
-        if demo_archive and not self._document:
-            folder = document_folder(demo_archive / "document")
-        else:
-            folder = document_folder(self._document or None)
-
         low_bandwidth = self.settings.low_bandwidth
         if low_bandwidth is None:
             low_bandwidth = is_over_ssh()
         on_event: EventHandler = self.engine_events.publish
         if low_bandwidth:
             on_event = EventBatcher(on_event).add
-        return EngineConnection(folder, self._read_only, demo_archive, on_event)
+        return EngineConnection(self.document_path, self.read_only, demo_archive, on_event)

@@ -17,6 +17,7 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.screens.chat.chat_screen import ChatScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.canvas import Canvas, fit_width, left_and_right, to_strip
@@ -166,6 +167,9 @@ class CardScreen(ChatScreen):
         self._info = info
         self.pane = CardPane(id="card-pane")
         self.key_hints = {"whole.card": ""}
+
+    def location(self) -> Location:
+        return Location("card", self._info.id)
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")

@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
+from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -81,6 +82,10 @@ class DiffScreen(BaseScreen[None]):
         starts = (index for index, file in enumerate(diff.files) if file.diff.path == path)
         self.files.show(diff.files, next(starts, 0))
         self.view.jump_to(diff.files[self.files.index].first_row)
+
+    def location(self) -> Location:
+        path = self._diff.files[self.files.index].diff.path
+        return Location("diff", self._diff.info.id, path)
 
     def compose(self) -> ComposeResult:
         self.files.display = not self.is_narrow

@@ -1,0 +1,1 @@
+"""Keeps the open screens and unsent text, so that they come back when the app starts again."""
