@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.history import sent_turns
@@ -29,6 +30,7 @@ _NEW_CHAT_COMMANDS = ("/new", "/clear")
 """Unlike the other built-in commands, these give way to a box's command of the same name."""
 _MAX_FORK_NAME_CHARS = 60
 _NO_LONGER_WAITING = "The chat no longer waits. The builds go on."
+_RESTORE_BOXES = "/restore boxes"
 _EMPTY_CHAT = "Nothing has been said yet."
 
 
@@ -60,7 +62,6 @@ class Commands:
         self._all_trees = all_trees
         self._text_commands: dict[str, Callable[[str], Awaitable[str]]] = {
             "/approvals": self._approvals,
-            "/branch": self._branch,
             "/branches": self._branches,
             "/context": self._context,
             "/fork": self._fork,
@@ -93,6 +94,8 @@ class Commands:
                 return await self._edit(argument, models)
             case "/rewind":
                 return await self._rewind(argument)
+            case "/branch":
+                return await self._branch(argument)
             case "/continue":
                 reply = await self._continue(argument, models)
             case _ if name in _NEW_CHAT_COMMANDS and not self._is_box_command(name):
@@ -167,32 +170,47 @@ class Commands:
 
         lines = [f"Rewound to before request {number}. /branches has what came after."]
         lines += await self._move_head(entry.node.parent, states, rewound=True)
-        undoable, skipped = await self._host.undo_edits(self._abandoned_edits(), apply=False)
+        restored = await self._restore_point(current_point(tree), apply=False)
         choices = []
-        if undoable:
-            lines.append(f"Those turns edited {', '.join(undoable)}. /undo-edits undoes that.")
+        if restored.changed:
+            names = ", ".join(restored.changed)
+            lines.append(f"Those turns edited {names}. /undo-edits undoes that.")
             choices.append("/undo-edits")
-        lines += _describe_skipped(skipped)
+        lines += _describe_skipped(restored.skipped)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices, draft=request.text)
 
     async def _undo_edits(self, argument: str) -> str:
-        undone, skipped = await self._host.undo_edits(self._abandoned_edits(), apply=True)
+        restored = await self._restore_point(last_rewind_point(self._tree), apply=True)
         summary = "There is no edit to undo."
-        if undone:
-            summary = f"Undid the edits to {', '.join(undone)}."
-        return "\n".join([summary, *_describe_skipped(skipped)])
+        if restored.changed:
+            summary = f"Undid the edits to {', '.join(restored.changed)}."
+        elif (await self._restore_point(current_point(self._tree), apply=False)).changed:
+            summary += f" {_RESTORE_BOXES} brings the boxes to this branch."
+        return "\n".join([summary, *_describe_skipped(restored.skipped)])
+
+    async def _restore_boxes(self, force: bool) -> str:
+        restored = await self._restore_point(current_point(self._tree), apply=True, force=force)
+        lines = []
+        if restored.changed:
+            lines.append(f"Brought to this point of the chat: {', '.join(restored.changed)}.")
+        if force and restored.skipped:
+            names = ", ".join(restored.skipped)
+            lines.append(f"Left alone because of another box or an unreadable file: {names}.")
+        else:
+            lines += _describe_skipped(restored.skipped)
+        return "\n".join(lines) or "The boxes are already at this point of the chat."
+
+    async def _restore_point(
+        self, point: BranchPoint | None, *, apply: bool, force: bool = False
+    ) -> Restored:
+        if point is None:
+            return Restored([], [])
+        return await self._host.restore(point, apply=apply, force=force)
 
     def _abandoned_entries(self) -> list[LogEntry]:
         """Return the entries that the latest rewinds left behind."""
         tree = self._tree
         return tree.path_to(tree.rewound_from)[len(tree.path_to(tree.head)) :]
-
-    def _abandoned_edits(self) -> list[int]:
-        numbers = []
-        for entry in self._abandoned_entries():
-            for result in entry.results.values():
-                numbers += result.edits
-        return numbers
 
     def _forks(self) -> list[LogEntry]:
         return [entry for entry in self._tree.entries.values() if entry.node.label]
@@ -214,7 +232,7 @@ class Commands:
             lines.append(f"* Rewound to before request {len(tree.requests(tree.head)) + 1}.")
         return "\n".join(lines) or _EMPTY_CHAT
 
-    async def _branch(self, name: str) -> str:
+    async def _branch(self, name: str) -> TurnResult:
         tree = self._tree
         indexes = {fork.node.label: fork.branch for fork in self._forks()}
         indexes |= {str(index + 1): index for index in range(len(tree.tips))}
@@ -222,8 +240,16 @@ class Commands:
             raise FieldtermError(f"/branch takes one of: {', '.join(indexes) or 'nothing yet'}.")
         tip = tree.tips[indexes[name]]
         count = format_count(len(tree.requests(tip)), "request")
-        notices = await self._move_head(tip, states_at(tree, tip))
-        return "\n".join([f"On branch {indexes[name] + 1}, after {count}.", *notices])
+        lines = [f"On branch {indexes[name] + 1}, after {count}."]
+        lines += await self._move_head(tip, states_at(tree, tip))
+        restored = await self._restore_point(current_point(tree), apply=False)
+        choices = []
+        if restored.changed:
+            names = ", ".join(restored.changed)
+            lines.append(f"Not as this branch left them: {names}. {_RESTORE_BOXES} puts them back.")
+            choices.append(_RESTORE_BOXES)
+        lines += _describe_skipped(restored.skipped)
+        return TurnResult(tree.info().id, "\n".join(lines), choices=choices)
 
     async def _fork(self, name: str) -> str:
         if not name or name.isdigit() or len(name) > _MAX_FORK_NAME_CHARS or not name.isprintable():
@@ -265,6 +291,8 @@ class Commands:
         return _NO_LONGER_WAITING
 
     async def _restore(self, prefix: str) -> str:
+        if prefix.split() in (["boxes"], ["boxes", "all"]):
+            return await self._restore_boxes(force=prefix.endswith("all"))
         tree = self._tree
         if prefix:
             states = {key: digest for key, digest in tree.kept if digest.startswith(prefix)}
@@ -348,4 +376,9 @@ def _size_line(name: str, kind: str, chars: int) -> str:
 
 
 def _describe_skipped(names: list[str]) -> list[str]:
-    return [f"Changed since then, so left alone: {', '.join(names)}."] if names else []
+    if not names:
+        return []
+    return [
+        f"Changed since then, so left alone: {', '.join(names)}.",
+        f"{_RESTORE_BOXES} all replaces those changes too, in a step that you can undo.",
+    ]

@@ -16,6 +16,7 @@ _ANSWERS: dict[Decision, tuple[str, ...]] = {
     "chat": ("2", "chat", "yes always in this chat"),
     "no": ("3", "n", "no"),
     "never": ("4", "never", "no never in this chat"),
+    "undo": ("5", "undo", "no undo", "no and undo", "no and undo the edits"),
 }  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Protocol
 
+from fieldterm.agent.branch_edits import BranchPoint, Restored
 from fieldterm.agent.hooks import Hook, HookKind
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.tools.definition import Tool
@@ -20,10 +21,10 @@ class Host(Protocol):
     def environment_prompt(self, chat: str) -> str:
         """Describe the document as it is now, in Markdown, for the model in this chat."""
 
-    async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
-        """Undo edits by their numbers in the history, or without `apply` only look.
+    async def restore(self, point: BranchPoint, *, apply: bool, force: bool = False) -> Restored:
+        """Bring the document to a point in the chat, or without `apply` only look.
 
-        Returns the names of what is undone, and of what is skipped because it has changed since.
+        With `force`, this also replaces what was edited from outside the chat.
         """
 
     async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:

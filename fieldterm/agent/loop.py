@@ -132,7 +132,7 @@ async def _run_call(call_log: CallLog, context: ToolContext, setup: TurnSetup) -
     call = call_log.call
     clock = setup.approver.approvals.clock
     started = clock()
-    result = ToolResult(_STOPPED)
+    result = ToolResult(_STOPPED, cancelled="stopped")
     try:
         setup.emit(TurnEvent.CALL_STARTED)
         setup.emit(Activity(f"calling {call.tool}"))
@@ -148,12 +148,12 @@ async def _run_nested_call(
 ) -> ToolResult:
     """Run a call that a program makes. It is logged under the program's call, even if cut off."""
     tool = setup.tools.by_name().get(name)
-    result = ToolResult(_STOPPED)
+    result = ToolResult(_STOPPED, cancelled="stopped")
     try:
         result = await _dispatch(setup, call_log, context, name, arguments, from_program=True)
         return result
     finally:
-        call_log.write_nested_call(name, tool, arguments, result.ok)
+        call_log.write_nested_call(name, tool, arguments, result)
 
 
 async def _dispatch(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import msgspec
+from msgspec.structs import replace
 
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.context import ContextPart, join_parts
@@ -16,6 +17,7 @@ from fieldterm.blobs import store_blob
 from fieldterm.chatlog.model import Call
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.tool_text import gist_of
 from fieldterm.errors import describe
@@ -145,6 +147,7 @@ class CallLog:
         self._shown: list[r.Shown] = []
         self._edits: list[int] = []
         self._changed: list[str] = []
+        self._diffs: list[Diff] = []
         self._progress_lines = 0
 
     async def before_run(self) -> None:
@@ -158,6 +161,10 @@ class CallLog:
             self._shown.append(r.Shown(blob, one_line(self._log.secrets.hide(caption), 100)))
         self._edits += result.edits
         self._changed += result.changed
+        hide = self._log.secrets.hide
+        self._diffs += [
+            replace(diff, path=hide(diff.path), text=hide(diff.text)) for diff in result.diffs
+        ]
 
     def warn(self, text: str) -> None:
         self._log.warn(text)
@@ -170,11 +177,12 @@ class CallLog:
             self._log.chat.append(r.Nested(self.node, self.call.id, f"… {text}"))
 
     def write_nested_call(
-        self, name: str, tool: Tool | None, arguments: JsonObject, ok: bool
+        self, name: str, tool: Tool | None, arguments: JsonObject, result: ToolResult
     ) -> None:
         gist = one_line(self._log.secrets.hide(gist_of(arguments)), 100)
+        ok = result.ok
         if tool:
-            call = Call(tool.name, tool.family, not ok, gist)
+            call = Call(tool.name, tool.family, not ok, gist, result.cancelled)
         else:
             call = Call(one_line(name, 80), "other", not ok, gist)
         text = f"{'✓' if ok else '✗'} {call.name} {gist}".rstrip()
@@ -201,6 +209,8 @@ class CallLog:
             edits=self._edits,
             changed=tuple(dict.fromkeys(self._changed)),
             from_archive=context.from_archive,
+            diffs=self._diffs,
+            cancelled=result.cancelled,
         )
         log.chat.append(record)
         log.calls.append(CallSummary(self.call.tool, result.ok, self._nested_calls()))

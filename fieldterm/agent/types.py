@@ -4,10 +4,14 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.own.records import Ending
 
-Decision = Literal["once", "chat", "no", "never"]
-"""An answer to an approval. `chat` and `never` hold for the rest of the chat."""
+Decision = Literal["once", "chat", "no", "never", "undo"]
+"""An answer to an approval. `chat` and `never` hold for the rest of the chat.
+
+`undo` refuses, and also undoes the edits that the approval showed, if it offered that.
+"""
 COMMANDS = {
     "/new": "start afresh; what was said stays as a branch",
     "/clear": "the same as /new",
@@ -19,7 +23,7 @@ COMMANDS = {
     "/continue": "CHAT ADDRESS  start a branch from a block of any archived chat",
     "/undo-edits": "undo the box edits of the turns that you rewound",
     "/states": "list the states that follow the branch, and those that were set aside",
-    "/restore": "[ID]  put back this branch's states, or one that was set aside",
+    "/restore": "[ID|boxes]  put back this branch's states or boxes, or a state set aside",
     "/prune": "[apply]  find, or remove, states that only abandoned turns need",
     "/stop-waiting": "stop waiting for builds, which go on",
     "/context": "list the parts of the instructions, their sizes, and the tools",
@@ -55,6 +59,9 @@ class Approval(Struct):
     question: str
     detail: str
     """The code or the arguments to be approved. This text is untrusted."""
+    diffs: list[Diff] = []
+    """The agent's edits that would run for the first time."""
+    can_undo: bool = False
 
 
 class AgentStatus(Struct, omit_defaults=True):

@@ -18,6 +18,9 @@ Family = Literal[
 ]  # fmt: skip
 """What sort of work a tool does, whichever program it belongs to."""
 
+Cancelled = Literal["", "refused", "stopped"]
+"""Why a call did not succeed, if it was not allowed to run or to finish."""
+
 # Image, Call, Tool and Usage are stored as arrays: add fields at the end, with a default.
 
 
@@ -40,6 +43,7 @@ class Call(Struct, array_like=True, frozen=True, gc=False):
     family: Family = "other"
     failed: bool = False
     gist: str = ""
+    cancelled: Cancelled = ""
 
 
 class Tool(Struct, array_like=True, gc=False):
@@ -60,6 +64,7 @@ class Tool(Struct, array_like=True, gc=False):
     calls: tuple[Call, ...] = ()
     details: bytes = b""
     """What the log adds about the call's work. Only `sources.work` reads it."""
+    cancelled: Cancelled = ""
 
 
 class Usage(Struct, array_like=True, gc=False):

@@ -60,15 +60,19 @@ def calls_in(blocks: Sequence[Block]) -> list[Tool | Call]:
     return calls
 
 
+def failure_word(call: Tool | Call) -> str:
+    """Return "failed", "refused" or "stopped", for a call that did not succeed."""
+    return call.cancelled or "failed"
+
+
 def format_round(blocks: Sequence[Block]) -> str:
     calls = calls_in(blocks)
     parts = [format_count(len(calls), "tool call")]
     if ms := sum(block.tool.ms for block in blocks if block.tool):
         parts.append(format_duration(ms))
-    failed_calls = [call for call in calls if call.failed]
-    failure_blocks = [block for block in blocks if block.kind == "failure"]
-    if failed_calls or failure_blocks:
-        parts.append(f"{len(failed_calls) + len(failure_blocks)} failed")
+    failures = Counter(failure_word(call) for call in calls if call.failed)
+    failures.update("failed" for block in blocks if block.kind == "failure")
+    parts += [f"{count} {word}" for word, count in sorted(failures.items())]
     calls_by_family = Counter(call.family for call in calls)
     for family, noun in FAMILY_NOUNS.items():
         if family in calls_by_family:

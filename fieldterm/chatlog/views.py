@@ -17,7 +17,7 @@ from fieldterm.chatlog.dialogue import (
     dialogue_text,
 )
 from fieldterm.chatlog.model import Block, ChatInfo, Image
-from fieldterm.chatlog.rounds import fold_rounds, format_duration, format_round
+from fieldterm.chatlog.rounds import failure_word, fold_rounds, format_duration, format_round
 from fieldterm.chatlog.sources.dialogue import DialogueFinder, awaits_person
 from fieldterm.chatlog.sources.work import may_edit, work_of
 from fieldterm.chatlog.text import (
@@ -81,7 +81,7 @@ def block_label(block: Block, dialogue: Dialogue | None = None) -> str:
         if tool.ms:
             parts.append(format_duration(tool.ms))
         if block.failed:
-            parts.append("failed")
+            parts.append(failure_word(tool))
     if block.dropped:
         parts.append("no longer in the source")
     return " · ".join(parts)

@@ -191,6 +191,11 @@ class Operations:
         if self._external_edits.sync():
             await self.after_edit()
 
+    def unreadable_boxes(self) -> set[str]:
+        """Return the ids of the boxes whose files could not be read when last synced."""
+        files = self._external_edits.unreadable
+        return {box.id for box in self.document.boxes.values() if box.file in files}
+
     def allow_writing(self) -> None:
         """Make a read-only document writable, when the first client that may write connects."""
         if self.document.read_only:

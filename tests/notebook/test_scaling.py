@@ -7,7 +7,7 @@ import pytest
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.operations import Operations
-from fieldterm.notebook.documents.agent_edits import undo_edits
+from fieldterm.notebook.documents.agent_edits import boxes_at, restore_boxes
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.external_edits import ExternalEdits
 from fieldterm.notebook.documents.storage import BoxRecord, DocumentFiles
@@ -125,14 +125,14 @@ def restoring_every_box(document, counter):
     for box in boxes.values():
         (document.files.boxes / box.file).touch()
     with counter:
-        reverted, skipped = undo_edits(document, [2], apply=True)
+        reverted, skipped = restore_boxes(document, *boxes_at(document, 0, [], [2]), apply=True)
     assert len(reverted) == len(document.boxes) == len(boxes) and not skipped
 
 
 def rewinding_under_a_persons_edit(document, counter):
     document.set_code("you", list(document.boxes)[-1], "'mine'", None)
     with counter:
-        reverted, skipped = undo_edits(document, [1], apply=False)
+        reverted, skipped = restore_boxes(document, *boxes_at(document, 0, [], [1]), apply=False)
     assert not reverted and len(skipped) == len(document.boxes)
 
 

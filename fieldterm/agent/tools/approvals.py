@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 
-from fieldterm.agent.tools.definition import Effect, Tool
+from fieldterm.agent.decisions import APPROVING
+from fieldterm.agent.tools.definition import Effect, Preview, Tool
 from fieldterm.agent.types import Approval, Decision, Permissions
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings
@@ -22,10 +23,15 @@ _ACTION_BY_EFFECT: dict[Effect, str] = {
     "NETWORK": _USE_NETWORK,
 }
 _ACTION_BY_SETTING = {"code": _RUN_CODE, "files": _WRITE_FILES, "network": _USE_NETWORK}
+_REFUSED = "The person refused this call."
 
 
 class RefusedError(FieldtermError):
     """A person or a guard refused a call, or it needed approval and nobody could be asked."""
+
+
+class UndoRequestedError(RefusedError):
+    """A person refused a call, and asked for the edits in its preview to be undone."""
 
 
 class Approvals:
@@ -47,7 +53,17 @@ class Approvals:
 
     async def ask(self, actions: list[str], question: str, detail: str) -> bool:
         """Wait for the person's decision, and return whether it allows the actions."""
-        self.pending = Approval(secrets.token_hex(6), question, detail)
+        return await self.decide(actions, question, Preview(detail)) in APPROVING
+
+    async def decide(self, actions: list[str], question: str, preview: Preview) -> Decision:
+        """Wait for the person's decision. One that holds for the chat is saved."""
+        self.pending = Approval(
+            secrets.token_hex(6),
+            question,
+            preview.text,
+            list(preview.diffs),
+            can_undo=preview.undo is not None,
+        )
         self._asked_at = time.monotonic()
         self._decision = asyncio.get_running_loop().create_future()
         self._on_change()
@@ -57,10 +73,9 @@ class Approvals:
             self.pending = None
             self._seconds_waited += time.monotonic() - self._asked_at
             self._on_change()
-        is_allowed = decision in ("once", "chat")
         if decision in ("chat", "never"):
-            self.saved_decisions |= dict.fromkeys(actions, is_allowed)
-        return is_allowed
+            self.saved_decisions |= dict.fromkeys(actions, decision in APPROVING)
+        return decision
 
     def answer(self, approval_id: str, decision: Decision) -> None:
         is_pending = self.pending is not None and self.pending.id == approval_id
@@ -77,7 +92,7 @@ class Approver:
     permissions: Permissions
     settings: Settings
 
-    async def approve_call(self, tool: Tool, detail: str) -> None:
+    async def approve_call(self, tool: Tool, preview: Preview) -> None:
         """Approve the actions that follow from a tool's effects."""
         actions = [
             _ACTION_BY_EFFECT[effect] for effect in tool.effects if effect in _ACTION_BY_EFFECT
@@ -87,10 +102,10 @@ class Approver:
             for name, action in _ACTION_BY_SETTING.items()
             if name not in self.settings.ask_before
         }
-        await self.approve(tool.name, list(dict.fromkeys(actions)), detail, exempt)
+        await self.approve(tool.name, list(dict.fromkeys(actions)), preview, exempt)
 
     async def approve(
-        self, tool_name: str, actions: list[str], detail: str, exempt: Container[str] = ()
+        self, tool_name: str, actions: list[str], detail: str | Preview, exempt: Container[str] = ()
     ) -> None:
         """Approve actions. A saved "never" beats both `exempt` and `--yes`."""
         saved = self.approvals.saved_decisions
@@ -103,5 +118,9 @@ class Approver:
         if not self.permissions.attended:
             raise RefusedError(f"Refused: to {undecided[0]} needs a person's approval, or --yes.")
         question = f"Let {tool_name} {' and '.join(undecided)}?"
-        if not await self.approvals.ask(undecided, question, detail):
-            raise RefusedError("The person refused this call.")
+        preview = Preview(detail) if isinstance(detail, str) else detail
+        decision = await self.approvals.decide(undecided, question, preview)
+        if decision == "undo":
+            raise UndoRequestedError(_REFUSED)
+        if decision not in APPROVING:
+            raise RefusedError(_REFUSED)

@@ -10,8 +10,9 @@ from typing import Any, Literal, NamedTuple, NoReturn, get_type_hints
 
 import msgspec
 
-from fieldterm.chatlog.model import Family
+from fieldterm.chatlog.model import Cancelled, Family
 from fieldterm.chatlog.redaction import KnownSecrets, Redactor
+from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.errors import FieldtermError
 
@@ -43,7 +44,7 @@ class ToolResult:
     pictures: Sequence[bytes] = ()
     """PNG files for the model to see."""
     edits: Sequence[int] = ()
-    """The numbers of its edits in the document's history, for /undo-edits."""
+    """The numbers of its edits in the document's history, so that they can follow the branch."""
     changed: Sequence[str] = ()
     """The names of what it changed, for people."""
     ends_turn: bool = False
@@ -54,6 +55,9 @@ class ToolResult:
     """End the turn now, and start another when these jobs have ended."""
     shown: Sequence[ShownPicture] = ()
     """Pictures for the person to see in the chat. The model is not sent them."""
+    diffs: Sequence[Diff] = ()
+    """What its edits changed, for people. The model is not sent these."""
+    cancelled: Cancelled = ""
 
     @property
     def ok(self) -> bool:
@@ -114,6 +118,16 @@ class ToolContext:
         return await asyncio.to_thread(self.redactor().text, text)
 
 
+class Preview(NamedTuple):
+    """What a person is shown before approving a call."""
+
+    text: str
+    diffs: Sequence[Diff] = ()
+    """Edits that the call would make, or would run for the first time."""
+    undo: Callable[[], Awaitable[ToolResult]] | None = None
+    """Undoes those edits, if they have been made. Its result's `message` tells the model."""
+
+
 class Origin(NamedTuple):
     """The box whose code defined a tool."""
 
@@ -133,8 +147,8 @@ class Tool:
     """What it may do. These decide whether a call needs approval."""
     exposure: Exposure = "direct"
     family: Family = "other"
-    preview: Callable[[JsonObject], str] | None = None
-    """Turns the arguments into the text that a person reads before approving the call."""
+    preview: Callable[[JsonObject], str | Preview] | None = None
+    """Turns the arguments into what a person reads before approving the call."""
     origin: Origin | None = None
 
     @property
@@ -203,7 +217,7 @@ def tool(
     name: str = "",
     exposure: Exposure = "direct",
     family: Family = "other",
-    preview: Callable[[JsonObject], str] | None = None,
+    preview: Callable[[JsonObject], str | Preview] | None = None,
 ) -> Tool:
     """Make a tool from a function whose first parameter is a `ToolContext`.
 

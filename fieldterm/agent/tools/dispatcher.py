@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 from fieldterm.agent.hooks import HookError, Hooks
 from fieldterm.agent.provenance import read_marks
-from fieldterm.agent.tools.approvals import RefusedError
+from fieldterm.agent.tools.approvals import RefusedError, UndoRequestedError
 from fieldterm.agent.tools.definition import (
     JsonObject,
+    Preview,
     Tool,
     ToolCancelledError,
     ToolContext,
@@ -42,7 +43,7 @@ async def call_tool(
     *,
     tools: dict[str, Tool],
     hooks: Hooks,
-    approve: Callable[[Tool, str], Awaitable[None]],
+    approve: Callable[[Tool, Preview], Awaitable[None]],
     listener: CallListener,
     context: ToolContext,
     from_program: bool = False,
@@ -52,7 +53,11 @@ async def call_tool(
         tool = _find_tool(tools, name, from_program)
         parsed = tool.parse_arguments(arguments)
         await _run_guards(hooks, _describe_call(tool, parsed), context, listener)
-        await approve(tool, _preview(tool, parsed))
+        preview = _preview(tool, parsed)
+        try:
+            await approve(tool, preview)
+        except UndoRequestedError as refusal:
+            raise RefusedError(f"{refusal} {await _undo(preview, listener)}".strip()) from None
     except (FieldtermError, OSError) as error:
         return _failure(name, error, context)
 
@@ -123,17 +128,32 @@ async def _run_observers(hooks: Hooks, outcome: JsonObject, listener: CallListen
             listener.warn(f"The observer {observer.name} was skipped: {error}")
 
 
-def _preview(tool: Tool, arguments: JsonObject) -> str:
-    if tool.preview:
-        return tool.preview(arguments)
-    return "\n".join(f"{name}: {value}" for name, value in arguments.items())
+def _preview(tool: Tool, arguments: JsonObject) -> Preview:
+    if tool.preview is None:
+        return Preview("\n".join(f"{name}: {value}" for name, value in arguments.items()))
+    preview = tool.preview(arguments)
+    return Preview(preview) if isinstance(preview, str) else preview
+
+
+async def _undo(preview: Preview, listener: CallListener) -> str:
+    """Undo the edits that a refused call would have run. Returns what the model is told."""
+    if preview.undo is None:
+        return ""
+    try:
+        result = await preview.undo()
+    except ToolCancelledError as cancelled:
+        listener.after_run(cancelled.result)
+        raise
+    listener.after_run(result)
+    return str(result.data["message"])
 
 
 def _failure(name: str, error: Exception, context: ToolContext) -> ToolResult:
     if isinstance(error, NotFoundError | AmbiguousNameError):  # These list the boxes' names.
         context.from_archive |= bool(read_marks(context.folder).boxes)
     data = {"error": True, "tool": name[:_MAX_NAME_CHARS], "message": describe(error)}
-    return ToolResult(_make_storable(data, context.secrets))
+    result = ToolResult(_make_storable(data, context.secrets))
+    return replace(result, cancelled="refused") if isinstance(error, RefusedError) else result
 
 
 def _make_storable(value: Any, secrets: KnownSecrets) -> Any:

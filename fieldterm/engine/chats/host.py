@@ -7,6 +7,7 @@ from fieldterm.agent.archive.seeds import seed_text
 from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.archive.view import ArchiveView
 from fieldterm.agent.archive.work_tools import WorkTools, open_with_approval
+from fieldterm.agent.branch_edits import BranchPoint, Restored
 from fieldterm.agent.hooks import Hook, HookKind
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import provider
@@ -20,7 +21,7 @@ from fieldterm.engine.tools.boxes import BoxTools
 from fieldterm.engine.tools.builds import BuildTools
 from fieldterm.engine.tools.extensions import BoxExtensions
 from fieldterm.engine.tools.runs import RunTools
-from fieldterm.notebook.documents.agent_edits import undo_edits
+from fieldterm.notebook.documents.agent_edits import boxes_at, restore_boxes
 
 _MAX_BOXES_LISTED = 60
 _MAX_SEED_CHARS = 100_000
@@ -80,11 +81,15 @@ class DocumentHost:
         subject = f"the box '{names[chat]}'" if chat in names else "the whole document"
         return prompt("boxes", about=subject, boxes="\n".join(lines) or "(none)")
 
-    async def undo_edits(self, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
+    async def restore(self, point: BranchPoint, *, apply: bool, force: bool = False) -> Restored:
         await self._operations.sync_from_disk()
-        undone, skipped = undo_edits(self._document, numbers, apply)
+        changes, edited_since = boxes_at(self._document, *point)
+        keep = self._operations.unreadable_boxes()  # The history does not have their text.
+        if not force:
+            keep |= edited_since
+        restored = Restored(*restore_boxes(self._document, changes, keep, apply=apply))
         await self._operations.after_edit()
-        return undone, skipped
+        return restored
 
     async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
         # One character for each token of the window fills about a third of it.

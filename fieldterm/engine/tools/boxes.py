@@ -1,14 +1,12 @@
 """The agent's tools for reading and editing boxes. The model reads their docstrings."""
 
-import asyncio
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from fieldterm.agent.provenance import mark_box, read_marks
 from fieldterm.agent.tools.definition import (
     JsonObject,
     Tool,
-    ToolCancelledError,
     ToolContext,
     ToolResult,
     tool,
@@ -17,6 +15,7 @@ from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.tools.box_diffs import finish_edit
 from fieldterm.errors import FieldtermError
 
 AUTHOR = "agent"
@@ -90,9 +89,8 @@ class BoxTools:
     ) -> ToolResult:
         """Delete a box. Its children stay."""
         found = await self._read_at_revision(context, box, revision)
-        _, edits = await self._apply(context, p.DeleteBox(found.id))
-        data = {"success": True, "deleted": found.name}
-        return ToolResult(data, edits=edits, changed=[found.name])
+        _, result = await self._apply(context, p.DeleteBox(found.id))
+        return replace(result, data={"success": True, "deleted": found.name}, changed=[found.name])
 
     async def connect_boxes(self, context: ToolContext, parent: str, child: str) -> ToolResult:
         """Make one box a parent of another, which then sees its names."""
@@ -124,29 +122,24 @@ class BoxTools:
 
     async def _edit(self, context: ToolContext, request: p.Request[Any]) -> ToolResult:
         """Make an edit that leaves a box, and describe that box."""
-        box, edits = await self._apply(context, request)
+        box, result = await self._apply(context, request)
         assert isinstance(box, p.Box)
         if _writes_code(request):
             context.seen_revisions[box.id] = box.revision
         data = {"success": True} | self._describe(context, box)
-        return ToolResult(data, edits=edits, changed=[box.name])
+        return replace(result, data=data, changed=[box.name])
 
     async def _apply(
         self, context: ToolContext, request: p.Request[Any]
-    ) -> tuple[object, Sequence[int]]:
-        """Make an edit. Returns its answer, and its numbers in the document's history."""
+    ) -> tuple[object, ToolResult]:
+        """Make an edit. Returns its answer, and a result that records it."""
         await self._operations.sync_from_disk()
         history_length = len(self._document.history)
         answer = self._operations.edit(request, AUTHOR)
-        edits = [line.number for line in self._document.history[history_length:]]
         if context.from_archive and _writes_code(request):
             assert isinstance(answer, p.Box)
             mark_box(self._document.folder, answer.id)
-        try:
-            await self._operations.after_edit()
-        except asyncio.CancelledError as error:
-            raise ToolCancelledError(ToolResult({}, edits=edits)) from error
-        return answer, edits
+        return answer, await finish_edit(self._operations, history_length)
 
     def _describe(self, context: ToolContext, box: p.Box) -> JsonObject:
         self._track_provenance(context, box)

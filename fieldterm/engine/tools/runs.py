@@ -7,13 +7,21 @@ from typing import Annotated
 from msgspec import Meta
 
 from fieldterm.agent.provenance import read_marks
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
+from fieldterm.agent.tools.definition import (
+    JsonObject,
+    Preview,
+    Tool,
+    ToolContext,
+    ToolResult,
+    tool,
+)
 from fieldterm.agent.truncation import safe_cut
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status, format_dropped_output
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.tools.box_diffs import preview_run
 from fieldterm.engine.tools.boxes import AUTHOR
 from fieldterm.engine.tools.capture import capture_png, last_picture, pictures_to_show
 from fieldterm.engine.tools.provenance import reads_archive
@@ -37,11 +45,11 @@ class RunTools:
         self._evaluate_lock = asyncio.Lock()
 
     def tools(self) -> list[Tool]:
-        run_tool = partial(tool, family="builds", preview=self._preview_code)
+        run_tool = partial(tool, family="computing", preview=self._preview_code)
         return [
             run_tool(self.run_box, "boxes", "EXECUTE_CODE"),
             run_tool(self.launch_box, "boxes", "EXECUTE_CODE", "CONTROL_RUNTIME"),
-            tool(self.stop_box, "boxes", "CONTROL_RUNTIME", family="builds"),
+            tool(self.stop_box, "boxes", "CONTROL_RUNTIME", family="computing"),
             tool(self.read_output, "boxes", "READ_DOCUMENT", family="reading"),
             tool(self.view_output, "boxes", "READ_DOCUMENT", "CAPTURE_IMAGE", family="looking"),
             tool(self.evaluate, "python", "EXECUTE_CODE", family="computing"),
@@ -170,13 +178,9 @@ class RunTools:
             pieces.append(text)
         return without_colour_codes("".join(pieces)).removesuffix("\n")
 
-    def _preview_code(self, arguments: JsonObject) -> str:
+    def _preview_code(self, arguments: JsonObject) -> Preview:
         """Show the box's code first, and then each ancestor's, since those may run too."""
-        sections = []
-        for box_id in reversed(self._with_ancestors(arguments["box"])):
-            box = self._document.boxes[box_id]
-            sections.append(f"# {box.name}\n{self._document.code(box).rstrip()}")
-        return "\n\n".join(sections)
+        return preview_run(self._operations, AUTHOR, self._with_ancestors(arguments["box"])[::-1])
 
 
 def _cut_middle(output: str, redactor: Redactor) -> str:

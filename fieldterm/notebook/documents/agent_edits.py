@@ -1,45 +1,102 @@
-"""Reverts the edits that the agent made in turns that have been rewound.
+"""Brings the boxes to a point in one of the agent's chats, after a rewind or a switch of branch.
 
-A box is skipped if someone has edited it since, or if reverting it would leave the document invalid
+A box is skipped if someone has edited it since, or if changing it would leave the document invalid
 because another box was skipped.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import Literal
 
 from fieldterm.notebook.documents.document import Changes, Document
 from fieldterm.notebook.documents.graph import ancestors, find_box_on_cycle
-from fieldterm.notebook.documents.storage import BoxRecord
+from fieldterm.notebook.documents.storage import BoxRecord, HistoryLine
+
+RESTORE = "restore the boxes of a branch"
+"""The history's description of a restore. It is how a later restore tells one from a real edit."""
+_RESTORES = (RESTORE, "revert the edits of rewound turns")  # Older histories have the second.
+
+_Origin = Literal["branch", "other branch", "restore", "outside"]
 
 
-def undo_edits(document: Document, numbers: list[int], apply: bool) -> tuple[list[str], list[str]]:
-    """Revert the edits with these history numbers in one step, or only plan to if not `apply`.
+@dataclass
+class _Departure:
+    """A box that has left the state that it has on the branch."""
 
-    Returns the names of the boxes that are reverted, and of those that are skipped.
+    wanted: BoxRecord | None
+    latest: BoxRecord | None
+    """As the chat, or a restore, last left it."""
+    was_edited: bool = False
+    """Another branch has built on an edit from outside the chat."""
+
+
+def boxes_at(
+    document: Document, time: float, edits: Container[int], other_edits: Container[int]
+) -> tuple[Changes, set[str]]:
+    """Return the changes that bring the boxes to a point on a branch.
+
+    The point is the document at `time`, with the later `edits` of that branch, and without the
+    `other_edits` of the chat. Also returns the boxes in which that would replace someone's edit.
     """
-    rewound = set(numbers)
-    originals: Changes = {}
-    names: dict[str, str] = {}
-    edited_since: set[str] = set()
-    for line in document.history:
+    departures: dict[str, _Departure] = {}
+    edited_by_chat: set[str] = set()
+    for line, origin in _with_origins(document.history, time, edits, other_edits):
+        if line.number in edits or line.number in other_edits:
+            edited_by_chat.update(line.after)
         for box, after in line.after.items():
-            if line.number in rewound:
-                before = line.before.get(box)
-                originals.setdefault(box, before)
-                record = after or before
-                names[box] = record.name if record else box
-            elif box in originals:
-                edited_since.add(box)
+            before = line.before.get(box)
+            if origin in ("other branch", "restore"):
+                departure = departures.setdefault(box, _Departure(before, before))
+                if origin == "other branch" and not _is_same(before, departure.latest):
+                    departure.was_edited = True
+                departure.latest = after
+            if box in departures and (
+                origin == "branch" or _is_same(after, departures[box].wanted)
+            ):
+                del departures[box]
 
-    changes = {
-        box: original
-        for box, original in originals.items()
-        if not _is_same(original, document.boxes.get(box))
-    }
-    skipped = _boxes_to_skip(document, changes, edited_since)
+    changes: Changes = {}
+    edited_since = set()
+    for box, departure in departures.items():
+        current = document.boxes.get(box)
+        if box in edited_by_chat and not _is_same(departure.wanted, current):
+            changes[box] = departure.wanted
+            if departure.was_edited or not _is_same(departure.latest, current):
+                edited_since.add(box)
+    return changes, edited_since
+
+
+def restore_boxes(
+    document: Document, changes: Changes, keep: set[str], *, apply: bool, what: str = RESTORE
+) -> tuple[list[str], list[str]]:
+    """Make the changes in one step, except to the boxes in `keep`, or only plan to.
+
+    Returns the names of the boxes that are changed, and of those that are skipped.
+    """
+    records = {box: document.boxes.get(box) or record for box, record in changes.items()}
+    names = {box: record.name if record else box for box, record in records.items()}
+    skipped = _boxes_to_skip(document, changes, keep)
     changes = _without(changes, skipped)
     if apply and changes:
-        document.restore("you", "revert the edits of rewound turns", changes)
+        document.restore("you", what, changes)
     return [names[box] for box in changes], sorted(names[box] for box in skipped)
+
+
+def _with_origins(
+    history: list[HistoryLine], time: float, edits: Container[int], other_edits: Container[int]
+) -> Iterator[tuple[HistoryLine, _Origin]]:
+    origins: dict[int, _Origin] = {}
+    for line in history:
+        origin: _Origin = "outside"
+        if line.time < time or line.number in edits:
+            origin = "branch"
+        elif line.number in other_edits:
+            origin = "other branch"
+        elif line.what in _RESTORES or origins.get(line.undoes) in ("other branch", "restore"):
+            origin = "restore"
+        origins[line.number] = origin
+        yield line, origin
 
 
 def _is_same(old: BoxRecord | None, new: BoxRecord | None) -> bool:

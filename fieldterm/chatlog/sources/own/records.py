@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from fieldterm.chatlog.model import Call, Family, Usage
+from fieldterm.chatlog.model import Call, Cancelled, Family, Usage
+from fieldterm.chatlog.sources.own.diffs import Diff
 
 VERSION = 1
 FOLDER = "chats"
@@ -158,6 +159,9 @@ class Result(Line, tag="result"):
     changed: tuple[str, ...] = ()
     from_archive: bool = False
     shown: list[Shown] = []
+    diffs: list[Diff] = []
+    """What its edits changed. The model was not sent these."""
+    cancelled: Cancelled = ""
 
 
 class Setup(Line, tag="setup"):

@@ -9,9 +9,10 @@ import msgspec
 from fieldterm.blobs import blob_file
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.json_values import to_json
-from fieldterm.chatlog.model import Block, ChatInfo, Image, Kind, Node, Usage
+from fieldterm.chatlog.model import Block, Cancelled, ChatInfo, Image, Kind, Node, Usage
 from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
+from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs
 from fieldterm.chatlog.tool_text import RESULT_MARK, call_block, has_result
 
 SOURCE = "fieldterm"
@@ -68,6 +69,8 @@ class LogTree:
         """The id of the request whose turn has not ended, or ""."""
         self.rewound_from: str | None = None
         """Where the head was before the latest run of rewinds, if nothing has been said since."""
+        self.last_rewound_from: str | None = None
+        """The same, but it lasts until the head is moved to another branch."""
         self.latest_states: records.States = {}
         """Each state as the conversation last left it."""
         self.earliest_states: records.States = {}
@@ -144,10 +147,12 @@ class LogTree:
             f"This call has no result: the turn was {ending}. It may have done part of its work."
         )
         error = msgspec.json.encode({"error": True, "message": message}).decode()
+        cancelled: Cancelled = "stopped" if ending == "stopped" else ""
         for entry in self.path_to(self.head):
             for call in entry.calls:
                 if call not in entry.results:
-                    lines.append(records.Result(entry.node.id, call, False, error))
+                    result = records.Result(entry.node.id, call, False, error, cancelled=cancelled)
+                    lines.append(result)
         last = self.head
         if self.waiting and ending not in ("done", "asked", "awaiting"):
             node = short_id(f"{self.open_turn}:waiting")
@@ -155,15 +160,19 @@ class LogTree:
             last = node
         if note := _ENDING_NOTES.get(ending):
             node = short_id(f"{self.open_turn}:ending")
-            lines.append(records.Note(node, last, self.updated, "failure", note))
+            if ending == "stopped":  # The person chose this, so it is no failure.
+                lines.append(records.Note(node, last, self.updated, "status", note))
+            else:
+                lines.append(records.Note(node, last, self.updated, "failure", note))
             last = node
         return [*lines, records.End(last, ending, choices or [])]
 
     def _move_head(self, line: records.Head) -> None:
         if line.node != self.head:
             self.awaited = None
+            self.last_rewound_from = None
         if line.rewound:
-            self.rewound_from = self.rewound_from or self.head
+            self.rewound_from = self.last_rewound_from = self.rewound_from or self.head
         else:
             self.rewound_from = None
         self.head = line.node
@@ -204,6 +213,8 @@ class LogTree:
         entry = self.entries[step.id] = LogEntry(step, node, branch)
         if above:
             entry.follows_archive_text = above.follows_archive_text or above.holds_archive_text
+        if parent != self.head:
+            self.last_rewound_from = None
         self.head = step.id
         self.updated = step.time
         self.rewound_from = None
@@ -262,6 +273,10 @@ def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
         tool.failed = not line.ok
         tool.ms = as_count(line.ms)
         tool.changed = line.changed
+        tool.cancelled = line.cancelled
+        if edits := [diff.as_edit() for diff in line.diffs]:
+            diffs = [FileDiff(edit.hunks, edit.action, edit.path, edit.is_box) for edit in edits]
+            record_diffs(tool, diffs)
 
 
 def _within_limits(usage: Usage) -> Usage:

@@ -11,7 +11,7 @@ from fieldterm.chatlog.sources.work import commands, edits, patches
 from fieldterm.chatlog.sources.work.call import StoredCall
 from fieldterm.chatlog.sources.work.details import details_of
 from fieldterm.chatlog.tool_text import has_result, split_tool_text
-from fieldterm.chatlog.work.model import Work
+from fieldterm.chatlog.work.model import Edit, Work
 
 _TOOLS: dict[Callable[[StoredCall], Work], str] = {
     edits.replace_in_file: "Edit MultiEdit edit multiedit edit_file replace",
@@ -45,6 +45,14 @@ def may_edit(block: Block) -> bool:
         return False
     function = _FUNCTIONS[block.tool.name]
     return function in _MAY_RUN_PATCHES or function.__module__ != commands.__name__
+
+
+def side_edits(block: Block) -> tuple[Edit, ...]:
+    """Return the edits that the log records for a call that is not itself one, as for a program."""
+    if block.tool is None or may_have_work(block):
+        return ()
+    diffs = details_of(block.tool).diffs
+    return tuple(Edit(diff.path, diff.hunks, diff.action, is_box=diff.is_box) for diff in diffs)
 
 
 def work_of(block: Block) -> Work:

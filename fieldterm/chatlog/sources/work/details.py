@@ -28,6 +28,7 @@ class FileDiff(Struct, array_like=True, frozen=True, gc=False):
     action: Action = "modify"
     path: str = ""
     """This is empty if the call can change only one file."""
+    is_box: bool = False
 
 
 class Details(Struct, array_like=True, frozen=True, gc=False):

@@ -81,4 +81,6 @@ def _box_work(call: StoredCall, hunks: tuple[Hunk, ...], action: Action) -> Work
     name = call.tool.changed[0] if call.tool.changed else text_under(call.arguments, "box", "name")
     if not name:
         return Work()
+    if diffs := call.details.diffs:  # It was made, even if the turn was stopped just afterwards.
+        return Work((Edit(diffs[0].path, diffs[0].hunks, diffs[0].action, is_box=True),))
     return Work((Edit(name, hunks, action, call.tool.failed, call.pending, is_box=True),))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from fieldterm.chatlog.sources.work.details import Site
 from fieldterm.chatlog.work.model import Hunk
@@ -33,6 +34,29 @@ def replacement_hunks(old: str, new: str) -> tuple[Hunk, ...]:
     """Return the diff between two pieces of text, at an unknown place in their file."""
     old_lines, new_lines = lines_of(old), lines_of(new)
     return (Hunk(_diff(old_lines, new_lines)),) if old_lines != new_lines else ()
+
+
+def file_hunks(old: str, new: str) -> tuple[Hunk, ...]:
+    """Return the diff between two whole texts, with a few lines of context around each change."""
+    lines = _diff(lines_of(old), lines_of(new))
+    is_shown = [False] * len(lines)
+    for index, line in enumerate(lines):
+        if not line.startswith(" "):
+            start = max(0, index - _CONTEXT_LINES)
+            stop = min(len(lines), index + _CONTEXT_LINES + 1)
+            is_shown[start:stop] = [True] * (stop - start)
+
+    hunks = []
+    old_before = new_before = 0
+    for shown, pairs in groupby(zip(is_shown, lines, strict=True), key=lambda pair: pair[0]):
+        run = tuple(line for _, line in pairs)
+        old_count = sum(1 for line in run if not line.startswith("+"))
+        new_count = sum(1 for line in run if not line.startswith("-"))
+        if shown:  # An empty side of a hunk has the number of the line before it.
+            hunks.append(Hunk(run, old_before + min(old_count, 1), new_before + min(new_count, 1)))
+        old_before += old_count
+        new_before += new_count
+    return tuple(hunks)
 
 
 def find_sites(original: str, old: str, *, replace_all: bool) -> Iterator[Site]:
