@@ -12,6 +12,8 @@ _STALE_LABELS = {
 
 
 def format_box_status(box: Box) -> str:
+    if box.question:
+        return "waiting for input"
     state = _STATE_LABELS.get(box.state, box.state)
     return f"{state}, {_STALE_LABELS[box.stale]}" if box.stale else state
 

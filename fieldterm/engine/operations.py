@@ -9,6 +9,7 @@ import msgspec
 
 from fieldterm.engine import protocol as p
 from fieldterm.engine.interchange import export_boxes, import_boxes
+from fieldterm.engine.kernel_requests import handle_kernel_request
 from fieldterm.engine.study_requests import handle_study_request
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
@@ -46,6 +47,8 @@ class Operations:
     async def perform(self, request: p.Request[Any], who: str, by_a_person: bool = False) -> object:
         """Carry out a request about boxes or studies, and return its result."""
         # These do not read the document's files, so they work even if the manifest is broken.
+        if isinstance(request, p.KernelRequest):
+            return await handle_kernel_request(self.document, self.runner, request)
         match request:
             case p.ReadOutput():
                 return self.outputs[self.document.find(request.box).id].read(request.after)
@@ -119,6 +122,7 @@ class Operations:
             state=self.runner.state(box.id),
             stale=self.runner.stale(box) if box.id in self.document.boxes else "",
             seconds=self.outputs[box.id].seconds,
+            question=self.runner.questions.asked_by(box.id),
         )
 
     def busy(self) -> list[str]:
@@ -159,13 +163,17 @@ class Operations:
             timeout=request.timeout,
             width=request.width,
             by_a_person=by_a_person,
+            answered_by=request.answered_by,
+            install=request.install,
         )
 
     async def _run_boxes(self, request: p.RunBoxes, by_a_person: bool) -> list[p.Outcome]:
         box_ids = [self.document.find(box).id for box in request.boxes]
         for box_id in box_ids:
             self._require_readable(*ancestors(self.document.boxes, box_id), box_id)
-        return await self.runner.run_batch(box_ids, width=request.width, by_a_person=by_a_person)
+        return await self.runner.run_batch(
+            box_ids, width=request.width, by_a_person=by_a_person, answered_by=request.answered_by
+        )
 
     def _on_box_ran(self, box: str, by_a_person: bool) -> None:
         self.studies.record_declarations(box, by_a_person)

@@ -18,6 +18,29 @@ StaleReason = Literal["", "code", "ancestor", "lost"]
 """What has changed since a box ran: nothing, its code, an ancestor, or the kernel (`lost`)."""
 
 
+class Question(Struct):
+    """A call of `input()` that waits for its answer."""
+
+    id: str
+    box: str
+    prompt: str
+    hidden: bool
+    """Whether the answer is a password, which must not be shown."""
+    answered_by: str
+    """The client that offered to answer when it started the run. Any other may answer too."""
+
+
+class Variable(Struct):
+    box: str
+    """The id of the box that defined it."""
+    name: str
+    type: str
+    size: str
+    """A shape or a length, such as `600 × 9`; empty if the value has neither."""
+    preview: str
+    """One line of at most 300 characters."""
+
+
 class Box(Struct):
     id: str
     name: str
@@ -30,6 +53,7 @@ class Box(Struct):
     stale: StaleReason = ""
     seconds: float = 0.0
     """How long its last run took."""
+    question: Question | None = None
 
 
 class Table(Struct):
@@ -66,6 +90,31 @@ class Chart(Struct):
     title: str = ""
 
 
+class BoxFrame(Struct):
+    """A traceback's line in a box's code."""
+
+    box_name: str
+    line: int
+    code: str
+
+
+class Failure(Struct, omit_defaults=True):
+    """The parts of an error that the app leads with, and can act on."""
+
+    message: str
+    frames: list[BoxFrame] = []
+    """The outermost comes first."""
+    has_more: bool = False
+    """Whether the whole traceback tells more, such as a library's frames or an earlier error."""
+    package: str = ""
+    """The package that a failed import probably needs."""
+    name: str = ""
+    """The name that a NameError is about."""
+    defined_by: list[str] = []
+    """The ids of the boxes that define that name, and could be connected as parents."""
+    hint: str = ""
+
+
 class Entry(Struct, omit_defaults=True):
     """One item of a box's output."""
 
@@ -81,6 +130,7 @@ class Entry(Struct, omit_defaults=True):
     """If set, this entry replaces the last one on the same channel, and takes its number."""
     number: int = 0
     """Counts from 1 in each run. A stdout or stderr entry keeps its number as its text grows."""
+    failure: Failure | None = None
 
 
 class Output(Struct):

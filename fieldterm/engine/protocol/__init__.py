@@ -8,8 +8,9 @@ docs/engine.md is the reference.
 from fieldterm.engine.protocol.boxes import *
 from fieldterm.engine.protocol.chats import *
 from fieldterm.engine.protocol.frames import *
+from fieldterm.engine.protocol.kernel import *
 from fieldterm.engine.protocol.studies import *
 from fieldterm.notebook.model import *
 
-AnyRequest = BoxRequest | ChatRequest | StudyRequest
+AnyRequest = BoxRequest | ChatRequest | KernelRequest | StudyRequest
 Event = BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | StudiesChanged

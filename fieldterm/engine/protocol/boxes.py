@@ -209,6 +209,10 @@ class Run(WriteRequest[Outcome], tag="run"):
     timeout: float | None = None
     width: int = 80
     """The number of columns that displayed values may fill."""
+    answered_by: str = ""
+    """A name for this client, if it will answer `input()`. Otherwise `input()` raises EOFError."""
+    install: str = ""
+    """A requirement that pip installs before the box's code runs."""
 
 
 class RunBoxes(WriteRequest[list[Outcome]], tag="run_boxes"):
@@ -216,6 +220,7 @@ class RunBoxes(WriteRequest[list[Outcome]], tag="run_boxes"):
 
     boxes: list[str]
     width: int = 80
+    answered_by: str = ""
 
 
 class Stop(WriteRequest[None], tag="stop"):

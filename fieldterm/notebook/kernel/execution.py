@@ -6,16 +6,24 @@ import ast
 import inspect
 import linecache
 import os
+import re
 import traceback
+from itertools import dropwhile
 from types import FrameType
 from typing import Any
+
+from .magic_syntax import parse_box
+from .packages import missing_package
 
 _BOX_FILE_PREFIX = "<box "
 _KERNEL_FOLDER = os.path.dirname(__file__) + os.sep
 _MAX_SUMMARY_CHARS = 300
+_MAX_MESSAGE_CHARS = 2000
+_MAX_BOX_FRAMES = 8
+_UNDEFINED_NAME = re.compile(r"name '(\w+)' is not defined")
 # Displaying a value or calling a tool can loop for ever too, so these count as box code. They are
-# in display.py and calls.py.
-_INTERRUPTIBLE_FUNCTIONS = ("to_display_data", "_call_and_encode")
+# in display.py, calls.py and shell.py.
+_INTERRUPTIBLE_FUNCTIONS = ("to_display_data", "_call_and_encode", "run_shell_command")
 
 
 async def execute(box_name: str, code: str, namespace: dict[str, Any]) -> object:
@@ -24,7 +32,7 @@ async def execute(box_name: str, code: str, namespace: dict[str, Any]) -> object
     lines = [f"{line}\n" for line in code.split("\n")]
     linecache.cache[filename] = (len(code), None, lines, filename)  # For tracebacks.
 
-    module = ast.parse(code, filename)
+    module = parse_box(code, filename)
     last_statement = module.body[-1] if module.body else None
     trees: list[tuple[Any, str]] = [(module, "exec")]
     if isinstance(last_statement, ast.Expr):
@@ -73,6 +81,40 @@ def format_error(error: BaseException) -> tuple[str, str]:
     message = messages[0] if messages else type(error).__name__
     summary = message.strip().partition("\n")[0]
     return "".join(report.format()), summary[:_MAX_SUMMARY_CHARS] + location
+
+
+def describe_failure(error: BaseException) -> dict[str, Any]:
+    """Return the fields of a `Failure` (see notebook/model.py)."""
+    report = traceback.TracebackException.from_exception(error)
+    places = [(frame.filename, frame.lineno) for frame in report.stack]
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno))
+    places = [place for place in dict.fromkeys(places) if not place[0].startswith(_KERNEL_FOLDER)]
+    in_boxes = [(file, line) for file, line in places if file.startswith(_BOX_FILE_PREFIX) and line]
+    frames = [
+        {
+            "box_name": file[len(_BOX_FILE_PREFIX) : -1],
+            "line": line,
+            "code": linecache.getline(file, line).strip()[:_MAX_MESSAGE_CHARS],
+        }
+        for file, line in in_boxes[-_MAX_BOX_FRAMES:]
+    ]
+    parts = dropwhile(lambda part: part.startswith(" "), report.format_exception_only())
+    message = "".join(parts).strip()
+    is_only_syntax = isinstance(error, SyntaxError) and len(frames) == 1
+    has_other_errors = bool(report.__cause__ or report.__context__ or hasattr(error, "exceptions"))
+    undefined = _UNDEFINED_NAME.match(message.removeprefix("NameError: "))
+    return {
+        "message": message[:_MAX_MESSAGE_CHARS],
+        "frames": frames,
+        "has_more": (
+            (len(places) > len(frames) and not is_only_syntax)
+            or has_other_errors
+            or len(message) > _MAX_MESSAGE_CHARS
+        ),
+        "package": missing_package(error),
+        "name": undefined[1] if undefined else "",
+    }
 
 
 def _index_of_first_box_frame(frames: list[traceback.FrameSummary]) -> int | None:

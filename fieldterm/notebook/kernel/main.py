@@ -9,26 +9,32 @@ from __future__ import annotations
 import asyncio
 import faulthandler
 import importlib
+import shlex
 import signal
 import sys
 import threading
 import time
 import warnings
+from bdb import BdbQuit
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from types import FrameType, ModuleType
 from typing import Any
 
-from . import build_worker, calls, completion
+from . import build_worker, calls, completion, magics
 from .box_api import box_globals
 from .connection import Connection
 from .display import to_display_data
-from .execution import execute, format_error, is_in_box_code
+from .execution import describe_failure, execute, format_error, is_in_box_code
+from .magic_syntax import MAGICS_NAME
+from .packages import run_pip
+from .prompts import install_prompts, stop_debugging
 from .scopes import Scope, TrackingLoop, current_scope, track_threads_and_processes
 from .streams import Streams
 from .study_api import study_globals
 from .tables import TableStore
+from .variables import describe_variables
 
 RunResult = tuple[str, str]
 """A box's state after a run, and the one-line summary of its error, if it had one."""
@@ -66,6 +72,7 @@ class Kernel:
         self._box_globals = {
             **box_globals(self._connection.call_service, self._show, self._streams.flush),
             **study_globals(self._streams.flush),
+            MAGICS_NAME: magics,
         }
         self._handlers: dict[str, Callable[..., Awaitable[Any]]] = {
             "hello": self._hello,
@@ -92,6 +99,7 @@ class Kernel:
         warnings.filterwarnings("ignore", ".*is non-interactive, and thus cannot be shown")
         asyncio.set_event_loop(self._loop)
         self._streams.install()
+        install_prompts(self._ask_for_input)
         track_threads_and_processes()
         signal.signal(signal.SIGINT, self._on_interrupt)
         calls.install_timeout_handler(self._connection)
@@ -105,6 +113,8 @@ class Kernel:
     def _on_request(self, request: dict[str, Any]) -> None:
         if request["do"] == "ask_jedi":  # In a thread, so that completion works while a box runs.
             threading.Thread(target=self._ask_jedi, args=(request,), daemon=True).start()
+        elif request["do"] == "list_variables":
+            threading.Thread(target=self._list_variables, args=(request,), daemon=True).start()
         elif request["do"] == "read_table":
             threading.Thread(target=self._read_table, args=(request,), daemon=True).start()
         else:
@@ -138,7 +148,14 @@ class Kernel:
         await asyncio.gather(*(self._tear_down(box, forget=True) for box in list(self._scopes)))
 
     async def _run(
-        self, box: str, name: str, code: str, ancestors: list[str], launch: bool, width: int
+        self,
+        box: str,
+        name: str,
+        code: str,
+        ancestors: list[str],
+        launch: bool,
+        width: int,
+        install: str = "",
     ) -> RunResult:
         await self._tear_down(box, forget=True)
         namespace = _Namespace({**self._box_globals, **self._variables_of(ancestors)})
@@ -151,7 +168,7 @@ class Kernel:
 
         task = await self._run_in_foreground(
             scope,
-            self._execute_and_show(name, code, vars(namespace.module)),
+            self._execute_and_show(name, code, vars(namespace.module), install),
             timeout=_LAUNCH_SECONDS if launch else None,
         )
         if not task.done():
@@ -212,7 +229,18 @@ class Kernel:
         page = self._tables.read(request["table"], request["bounds"])
         self._connection.send({"id": request["id"], "result": page})
 
+    def _list_variables(self, request: dict[str, Any]) -> None:
+        variables = {box: self._variables_of([box]) for box in request["boxes"]}
+        self._connection.send({"id": request["id"], "result": describe_variables(variables)})
+
     # Running box code.
+
+    def _ask_for_input(self, prompt: str, hidden: bool) -> dict[str, str]:
+        self._streams.flush()
+        answer: dict[str, str] = self._connection.call_service(
+            "input", box=self._current_box(), prompt=prompt, hidden=hidden
+        )
+        return answer
 
     async def _run_in_foreground(
         self, scope: Scope, coroutine: Awaitable[Any], timeout: float | None = None
@@ -225,9 +253,13 @@ class Kernel:
         self._foreground_task = None
         return task
 
-    async def _execute_and_show(self, name: str, code: str, variables: dict[str, Any]) -> RunResult:
+    async def _execute_and_show(
+        self, name: str, code: str, variables: dict[str, Any], install: str
+    ) -> RunResult:
         """Execute a box, and show the value of its last line and any open matplotlib figures."""
         try:
+            if install:
+                run_pip(shlex.join(["install", "--", install]))
             value = await execute(name, code, variables)
             if value is not None:
                 self._show(value, "result", "")
@@ -236,11 +268,15 @@ class Kernel:
                     self._show(pyplot.figure(number), "display", "")
         except asyncio.CancelledError:
             raise
+        except BdbQuit:
+            return "interrupted", "the debugger was quit"
         except BaseException as error:
             is_clean_exit = isinstance(error, SystemExit) and error.code in (None, 0)
             if not is_clean_exit:
                 state = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
                 return state, self._report_error(self._current_box(), error)
+        finally:
+            stop_debugging()
         return "ok", ""
 
     def _on_launch_done(self, box: str, task: asyncio.Task[RunResult]) -> None:
@@ -287,7 +323,8 @@ class Kernel:
     def _report_error(self, box: str, error: BaseException) -> str:
         """Show the traceback in the box's output, and return the error's one-line summary."""
         traceback_text, summary = format_error(error)
-        self._streams.flush({"box": box, "entry": {"kind": "error", "text": traceback_text}})
+        entry = {"kind": "error", "text": traceback_text, "failure": describe_failure(error)}
+        self._streams.flush({"box": box, "entry": entry})
         return summary
 
     # Interrupts.

@@ -13,7 +13,7 @@ import socket
 import subprocess
 import time
 from asyncio.subprocess import Process
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -22,7 +22,7 @@ import msgspec
 
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
-from fieldterm.notebook.model import BoxState, Entry, TablePage
+from fieldterm.notebook.model import BoxState, Entry, TablePage, Variable
 from fieldterm.notebook.runs import services
 from fieldterm.notebook.runs.interpreter import (
     completion_libraries,
@@ -37,6 +37,7 @@ _MAX_MESSAGE_BYTES = 128 << 20
 _GRACE_SECONDS = 0.7
 _START_TIMEOUT_SECONDS = 30.0
 _JEDI_TIMEOUT_SECONDS = 10.0
+_VARIABLES_TIMEOUT_SECONDS = 10.0
 _TABLE_TIMEOUT_SECONDS = 1.0
 
 
@@ -50,6 +51,8 @@ class ExecuteRequest(NamedTuple):
     """The boxes whose variables it inherits, in the order that they ran."""
     launch: bool
     width: int
+    install: str = ""
+    """A requirement for pip to install first."""
 
 
 class _KernelGoneError(Exception):
@@ -61,7 +64,7 @@ class KernelProcess:
 
     Each callback but `on_death` gets a box's id first. `on_picture` stores a picture and returns
     its path. `on_launch_failed` is called when a live box fails. `on_death` is called with the
-    cause when the kernel ends without being asked to.
+    cause when the kernel ends without being asked to. `on_input` answers a box's `input()`.
     """
 
     def __init__(
@@ -74,6 +77,7 @@ class KernelProcess:
         on_registration: Callable[[str, Registration], None],
         on_launch_failed: Callable[[str], None],
         on_death: Callable[[str], None],
+        on_input: Callable[[str, str, bool], Awaitable[dict[str, str]]],
     ) -> None:
         self._document = document
         self._working_folder = working_folder
@@ -82,6 +86,7 @@ class KernelProcess:
         self._on_registration = on_registration
         self._on_launch_failed = on_launch_failed
         self._on_death = on_death
+        self._on_input = on_input
 
         self._process: Process | None = None
         self._writer: asyncio.StreamWriter | None = None
@@ -166,6 +171,19 @@ class KernelProcess:
         except TimeoutError:
             return TablePage(state="busy")
         return msgspec.convert(page, TablePage)
+
+    async def list_variables(self, boxes: list[str]) -> list[Variable]:
+        """Describe the variables that these boxes have defined. No kernel is started for this."""
+        if not self._is_ready:
+            return []
+        request = self._request("list_variables", boxes=boxes)
+        try:
+            variables = await asyncio.wait_for(request, _VARIABLES_TIMEOUT_SECONDS)
+        except _KernelGoneError:
+            return []
+        except TimeoutError:
+            raise FieldtermError("The kernel is too busy to list its variables.") from None
+        return msgspec.convert(variables, list[Variable])
 
     async def call_tool(self, registration: Registration, arguments: dict[str, Any]) -> Any:
         """Call a box's tool. Like a run, it has the kernel to itself and can be interrupted."""
@@ -391,6 +409,11 @@ class KernelProcess:
 
     async def _answer_service_call(self, message: dict[str, Any]) -> None:
         writer = self._writer
-        reply = await services.reply_to(message)
+        if message["service"] == "input":
+            asked = message["with"]
+            answer = await self._on_input(asked["box"], asked["prompt"], asked["hidden"])
+            reply = {"do": "reply", "id": message["id"], "result": answer}
+        else:
+            reply = await services.reply_to(message)
         if writer is self._writer:  # Otherwise the kernel that asked has been replaced.
             self._send(reply)

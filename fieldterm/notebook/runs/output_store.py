@@ -47,6 +47,10 @@ class OutputStore:
         if box not in self._records:
             return  # The box was deleted, but one of its threads is still printing.
         entry.text = self.secrets.hide(entry.text)
+        if failure := entry.failure:
+            failure.message = self.secrets.hide(failure.message)
+            for frame in failure.frames:
+                frame.code = self.secrets.hide(frame.code)
         if entry.table:
             self.hide_secrets(entry.table)
         self._records[box].add(entry)

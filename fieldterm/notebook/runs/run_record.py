@@ -167,6 +167,6 @@ class RunRecord:
 
 def _size(entry: Entry) -> int:
     size = len(entry.text)
-    if data := entry.table or entry.chart:
+    if data := entry.table or entry.chart or entry.failure:
         size += len(msgspec.json.encode(data))
     return size

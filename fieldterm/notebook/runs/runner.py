@@ -11,11 +11,14 @@ from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import BoxRecord
-from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason
+from fieldterm.notebook.kernel.variables import shorten
+from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason, Variable
+from fieldterm.notebook.runs.error_hints import add_hint
 from fieldterm.notebook.runs.kernel_lock import KernelLock
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest, KernelProcess
 from fieldterm.notebook.runs.lineages import Lineage, compute_lineages
 from fieldterm.notebook.runs.output_store import OutputStore
+from fieldterm.notebook.runs.questions import Questions
 from fieldterm.notebook.runs.registry import Registry
 
 Result = TypeVar("Result")
@@ -33,6 +36,9 @@ class _Job:
     by_a_person: bool
     batch: object = None
     """Shared by the jobs that were queued together. When one of them fails, the others stop."""
+    answered_by: str = ""
+    """The client that will answer `input()`, if any."""
+    install: str = ""
     executing_box: str = ""
     """The box that the kernel is executing for this job. Empty while the job is queued."""
     stop_reason: str = ""
@@ -74,14 +80,16 @@ class Runner:
         self._lineages_generation = -1
 
         self.registrations = Registry()
+        self.questions = Questions(on_change)
         self.kernel = KernelProcess(
             document.folder,
             working_folder=lambda: document.working_folder,
-            on_entry=outputs.add,
+            on_entry=self._on_entry,
             on_picture=outputs.store_picture,
             on_registration=self.registrations.add,
             on_launch_failed=self._on_launch_failed,
             on_death=self._on_kernel_death,
+            on_input=self._on_input,
         )
 
     # A box's state.
@@ -124,6 +132,12 @@ class Runner:
             self._lineages_generation = generation
         return self._lineages[box]
 
+    async def list_variables(self, boxes: list[str]) -> list[Variable]:
+        variables = await self.kernel.list_variables(boxes)
+        for variable in variables:
+            variable.preview = shorten(self._outputs.secrets.hide(variable.preview))
+        return variables
+
     # Running.
 
     async def run(
@@ -135,13 +149,17 @@ class Runner:
         width: int = 80,
         by_a_person: bool = False,
         batch: object = None,
+        answered_by: str = "",
+        install: str = "",
     ) -> Outcome:
         """Run a box, after any ancestors that need it. Cancelling this interrupts the run.
 
         With `launch`, the box's tasks and timers stay alive. The timeout includes the time spent in
         the queue, so that a caller who gives one never waits for ever.
         """
-        job = _Job(self._document.find(box).id, launch, width, by_a_person, batch)
+        job = _Job(
+            self._document.find(box).id, launch, width, by_a_person, batch, answered_by, install
+        )
         task = asyncio.create_task(self._run_job_in_batch(job))
         self._jobs[job] = task
         self._unfinished_jobs[job.box] += 1
@@ -163,10 +181,17 @@ class Runner:
             return Outcome("interrupted", f"{job.stop_reason} while it waited for another box")
         return task.result()
 
-    async def run_batch(self, boxes: list[str], *, width: int, by_a_person: bool) -> list[Outcome]:
+    async def run_batch(
+        self, boxes: list[str], *, width: int, by_a_person: bool, answered_by: str = ""
+    ) -> list[Outcome]:
         """Queue boxes in this order. If one fails or is stopped, those after it do not run."""
         batch = object()
-        runs = [self.run(box, width=width, by_a_person=by_a_person, batch=batch) for box in boxes]
+        runs = [
+            self.run(
+                box, width=width, by_a_person=by_a_person, batch=batch, answered_by=answered_by
+            )
+            for box in boxes
+        ]
         return await asyncio.gather(*runs)
 
     async def run_exclusively(
@@ -244,6 +269,7 @@ class Runner:
             ancestors=ancestors(self._document.boxes, box.id),
             launch=job.launch and box.id == job.box,
             width=job.width,
+            install=job.install if box.id == job.box else "",
         )
         job.executing_box = box.id
         self._executed_boxes.add(box.id)
@@ -253,6 +279,7 @@ class Runner:
         self.registrations.begin_run(box.id, box.revision)
         record = self._outputs.begin(box.id, box.digest)
         record.ancestry = fingerprint
+        self.questions.begin_run(box.id, job.answered_by)
         started = time.monotonic()
         self._on_change()
         try:
@@ -264,6 +291,7 @@ class Runner:
             if job.interrupt_task:  # The interrupt must not reach the next box.
                 job.interrupt_task.cancel()
             job.executing_box = ""
+            self.questions.end_run()
 
         if state in _SUCCESS_STATES:
             if box.id in self._document.boxes:
@@ -280,6 +308,13 @@ class Runner:
         self._outputs.mark_changed(box.id)
         self._on_change()
         return Outcome(state, reason, blamed=box.id if reason else "")
+
+    def _on_entry(self, box: str, entry: Entry) -> None:
+        add_hint(entry, box, self._document)
+        self._outputs.add(box, entry)
+
+    async def _on_input(self, box: str, prompt: str, hidden: bool) -> dict[str, str]:
+        return await self.questions.ask(box, self._outputs.secrets.hide(prompt), hidden)
 
     # Stopping.
 
