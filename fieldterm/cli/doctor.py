@@ -29,6 +29,7 @@ from fieldterm.folders import data_folder
 from fieldterm.logs import log_path
 from fieldterm.settings import Settings, load_settings, settings_path
 from fieldterm.theme_files import load_themes
+from fieldterm.voice.status import VoiceStatus, voice_status
 
 
 class _Embedding(Struct):
@@ -57,6 +58,7 @@ class _Report(Struct, kw_only=True):
     log: str
     embedding: _Embedding
     model: str
+    voice: VoiceStatus
     places: list[_Place] = []
     skipped: list[Skip] = []
     unknown: dict[str, int] = {}
@@ -83,6 +85,7 @@ def run(args: argparse.Namespace) -> int:
         log=str(log_path()),
         embedding=_Embedding(settings.embedding_model),
         model=settings.model,
+        voice=voice_status(settings),
     )
     problems = [*_settings_problems(settings), sqlite_problem(), file_system_problem(data_folder())]
     try:
@@ -153,6 +156,7 @@ def _print_report(report: _Report) -> None:
     print_text(f"Log file: {report.log}")
     print_text(f"Search by meaning: {_embedding_status(report.embedding)}")
     print_text(f"The agent's model: {model}")
+    print_text(f"Voice: {report.voice.summary}")
     unknown = [f"{name} × {count}" for name, count in report.unknown.items()]
     sections = {
         "Places": _place_lines(report.places),
