@@ -33,6 +33,7 @@ class Settings(Struct):
     theme: str = "dark"
     images: bool = True
     """False shows every picture as its caption."""
+    image_protocol: Literal["auto", "kitty", "sixel", "blocks"] = "auto"
     keys: dict[str, str] = {}
     """Keys, separated by commas, by the id of the action."""
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"

@@ -9,7 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from rich.console import RenderableType
+from rich.text import Text
 from textual import events
+from textual._compositor import CompositorUpdate
 from textual.binding import BindingType
 from textual.screen import Screen
 from textual.theme import BUILTIN_THEMES
@@ -23,14 +26,18 @@ from fieldterm.screens.base_app import BaseApp, TextField
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import find_unknown_key_ids, key, validate_keymap
 from fieldterm.screens.navigator import Navigator
+from fieldterm.screens.pictures.painter import PaintedUpdate
+from fieldterm.screens.pictures.terminal import Terminal
 from fieldterm.screens.services.container import Services
 from fieldterm.screens.theme import ThemeStyles, textual_theme
+from fieldterm.screens.widgets.pictures import pictures_on_screen
 from fieldterm.settings import Settings, is_over_ssh
 from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
     from fieldterm.screens.dictation import DictationController
+    from fieldterm.screens.pictures.controller import PictureController
     from fieldterm.screens.saved_state.keeper import StateKeeper
 
 
@@ -48,6 +55,7 @@ class FieldtermApp(BaseApp):
         key("escape", "app.discard_speech", "Discard what is being dictated", priority=True),
         key("enter", "app.end_speech", "End the recording", priority=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
+        key("f7,V", "app.view_picture", "Enlarge the picture that is in view, or open its file"),
         key("ctrl+c,ctrl+q", "app.quit", "Quit", priority=True),
     ]
 
@@ -72,6 +80,8 @@ class FieldtermApp(BaseApp):
         self._paths_to_index = list(paths)
         self._starts_in_workspace = bool(document)
         self._dictation: DictationController | None = None
+        self._terminal = Terminal(self.write_to_terminal)
+        self._pictures: PictureController | None = None
         self._chats_awaiting_approval: set[str] = set()
         self._exit_error: BaseException | None = None
         self._state_keeper: StateKeeper | None = None
@@ -97,6 +107,7 @@ class FieldtermApp(BaseApp):
 
         Returns True if the user asked to switch between the demo and their own archive.
         """
+        self._terminal.intercept_replies()
         toggle_demo = self.run()
         if self._exit_error:
             raise self._exit_error
@@ -130,6 +141,7 @@ class FieldtermApp(BaseApp):
         self.set_keymap(self.services.settings.keys)
         self.services.index_events.subscribe(self, self._on_index_event, immediate=True)
         self.services.engine_events.subscribe(self, self._on_engine_event, immediate=True)
+        self.app_suspend_signal.subscribe(self, lambda _: self._delete_uploads(), immediate=True)
         self.call_after_refresh(self._finish_startup)
         if self._state_keeper:
             self._state_keeper.start(self._starts_in_workspace, bool(self._paths_to_index))
@@ -217,6 +229,35 @@ class FieldtermApp(BaseApp):
         self._clipboard = text
         self.start_worker(self, lambda: copy_text(self, text, description, send_over_relay))
 
+    # Pictures
+
+    @property
+    def pictures(self) -> "PictureController":
+        """The picture controller. It is made on first use, because its imports are slow."""
+        if self._pictures is None:
+            from fieldterm.screens.pictures.controller import PictureController
+
+            self._pictures = PictureController(
+                self, self._terminal, lambda: self.dictation.talk_key.dictation
+            )
+        return self._pictures
+
+    async def draw_picture(
+        self, read: Callable[[], bytes | None], columns: int, rows: int
+    ) -> list[Text]:
+        return await self.pictures.lines(read, columns, rows)
+
+    def action_view_picture(self) -> None:
+        if in_view := pictures_on_screen(self.screen):
+            self.start_worker(self, partial(self.pictures.view, in_view), group="view picture")
+
+    def on_exit_app(self) -> None:
+        self._delete_uploads()
+
+    def _delete_uploads(self) -> None:
+        if self._pictures:
+            self.write_to_terminal(self._pictures.painter.delete_uploads())
+
     # Actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -224,6 +265,8 @@ class FieldtermApp(BaseApp):
             return self._dictation is not None and self._dictation.is_busy
         if action == "end_speech":
             return self._dictation is not None and self._dictation.enter_only_ends_recording
+        if action == "view_picture":
+            return bool(pictures_on_screen(self.screen))
         if action == "save_copy":
             return bool(self.clipboard)
         if action == "switch_room":
@@ -293,6 +336,12 @@ class FieldtermApp(BaseApp):
         if self._state_keeper:
             self._state_keeper.finish()
         await super()._close_all()
+
+    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
+        """Put the terminal's graphics into each update of the screen."""
+        if self._pictures and isinstance(renderable, CompositorUpdate):
+            renderable = PaintedUpdate(renderable, self._pictures.painter)  # type: ignore[assignment]
+        super()._display(screen, renderable)
 
     def _handle_exception(self, error: Exception) -> None:
         """Keep the error for `run_to_end`, and stop Textual from printing its traceback.

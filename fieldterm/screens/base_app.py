@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, Protocol, TypeVar
 
+from rich.text import Text
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.widgets import Input, TextArea
@@ -168,6 +169,15 @@ class BaseApp(OrderedKeysApp[bool]):
 
     def copy_to_clipboard(self, text: str, description: str = "the selection.") -> None:
         """Copy `text`, and tell the user "Copied <description>"."""
+        raise NotImplementedError
+
+    async def draw_picture(
+        self, read: Callable[[], bytes | None], columns: int, rows: int
+    ) -> list[Text]:
+        """Return lines that show a picture in this space, or none if it cannot be read.
+
+        `read` returns the picture's file, and is called in a thread.
+        """
         raise NotImplementedError
 
     @property

@@ -44,7 +44,20 @@ class Copy(_Message, tag="copy"):
     text: str
 
 
-Command = Start | Hints | Stop | Discard | Copy
+class OpenPicture(_Message, tag="open_picture"):
+    """Open or save a picture on the machine that has the microphone."""
+
+    png: bytes
+
+
+class PictureOpened(_Message, tag="picture_opened"):
+    """The answer to `OpenPicture`."""
+
+    message: str
+    failed: bool = False
+
+
+Command = Start | Hints | Stop | Discard | Copy | OpenPicture
 
 
 class Level(_Message, tag="level"):

@@ -1,4 +1,4 @@
-"""The two ends of the socket that `fieldterm ssh` forwards. It carries text, and never audio."""
+"""The two ends of the socket that `fieldterm ssh` forwards. It never carries audio."""
 
 import asyncio
 import os
@@ -10,10 +10,12 @@ from functools import cache
 
 import msgspec
 
+from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
 from fieldterm.settings import Settings
 from fieldterm.voice import messages as m
 from fieldterm.voice.local_dictation import LocalDictation
+from fieldterm.voice.picture_opener import PictureOpener
 
 SOCKET_VARIABLE = "FIELDTERM_RELAY"
 MAX_COPY_CHARS = 1_000_000
@@ -25,7 +27,7 @@ _DISCONNECTED = (
 
 
 class RelayServer:
-    """Serves dictation and copying on the machine with the microphone. Its client is untrusted."""
+    """Serves dictation, copying and pictures on the user's machine. Its client is untrusted."""
 
     def __init__(
         self, settings: Settings, on_microphone: Callable[[bool], None], copy: Callable[[str], None]
@@ -45,7 +47,7 @@ class RelayServer:
         loop = asyncio.get_running_loop()
         last_level_time = 0.0
 
-        def emit(event: m.Event) -> None:
+        def emit(event: m.Event | m.PictureOpened) -> None:
             nonlocal last_level_time
             if isinstance(event, m.Level):
                 if loop.time() - last_level_time < _LEVEL_INTERVAL_SECONDS:
@@ -55,11 +57,14 @@ class RelayServer:
                 writer.write(msgspec.json.encode(event) + b"\n")
 
         dictation = LocalDictation(self._settings, emit, self._on_microphone)
+        pictures = PictureOpener(emit)
         try:
             while line := await reader.readline():
                 with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                     command = msgspec.json.decode(line, type=m.Command)
-                    if not isinstance(command, m.Copy):
+                    if isinstance(command, m.OpenPicture):
+                        pictures.open(command.png)
+                    elif not isinstance(command, m.Copy):
                         dictation.send(command)
                     elif len(command.text) <= MAX_COPY_CHARS:
                         self._copy(command.text)
@@ -112,6 +117,7 @@ class RelayClient:
         self._emit = emit
         self._pending_clips: set[int] = set()
         self._commands: asyncio.Queue[m.Command] = asyncio.Queue()
+        self._picture_replies: asyncio.Queue[m.PictureOpened] = asyncio.Queue()
         self._task = asyncio.create_task(self._run(connection.dup()))
 
     def send(self, command: m.Command) -> None:
@@ -123,6 +129,17 @@ class RelayClient:
             self._fail_pending_clips()
         else:
             self._commands.put_nowait(command)
+
+    async def open_picture(self, png: bytes) -> str:
+        """Open or save a picture on the user's machine, and return a sentence that says which."""
+        if self._task.done():
+            raise FieldtermError("The link to your own machine has closed.")
+        self._picture_replies = asyncio.Queue()  # An earlier picture's reply may have come late.
+        self.send(m.OpenPicture(png))
+        reply = await self._picture_replies.get()
+        if reply.failed:
+            raise FieldtermError(reply.message)
+        return reply.message
 
     async def close(self) -> None:
         self._task.cancel()
@@ -140,7 +157,10 @@ class RelayClient:
             with suppress(ConnectionError):
                 async for line in reader:
                     with suppress(msgspec.DecodeError):  # A later release may have more events.
-                        event = msgspec.json.decode(line, type=m.Event)
+                        event = msgspec.json.decode(line, type=m.Event | m.PictureOpened)
+                        if isinstance(event, m.PictureOpened):
+                            self._picture_replies.put_nowait(event)
+                            continue
                         if isinstance(event, m.Heard | m.Failed):
                             self._pending_clips.discard(event.clip)
                         self._emit(event)

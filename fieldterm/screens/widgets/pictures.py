@@ -1,14 +1,46 @@
-"""Draws pictures with half-block characters, which work in every terminal, in tmux and over SSH."""
+"""Pictures in widgets. Half-block characters draw them in a terminal that has no graphics."""
 
-import io
-import warnings
+from collections.abc import Callable
+from typing import NamedTuple
 
 from rich.color import Color
 from rich.style import Style
 from rich.text import Text
+from textual.widget import Widget
 
-_FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
-_MAX_PIXELS = 40_000_000
+from fieldterm.errors import FieldtermError
+from fieldterm.pictures import decode_picture
+from fieldterm.screens.base_app import BaseApp
+
+
+class Picture(NamedTuple):
+    caption: str
+    read: Callable[[], bytes | None]
+    """Returns the picture's file. It blocks, and may raise OSError."""
+
+
+class PictureSource:
+    """A mixin for a widget whose pictures the app's key can open."""
+
+    def pictures_in_view(self) -> list[Picture]:
+        raise NotImplementedError
+
+
+def pictures_on_screen(screen: Widget) -> list[Picture]:
+    """Return the pictures of the focused widget or, if it has none, of every visible widget."""
+    pictures = []
+    for widget in screen.walk_children(Widget):
+        if isinstance(widget, PictureSource) and widget.size:
+            in_view = widget.pictures_in_view()
+            if in_view and widget.has_focus:
+                return in_view
+            pictures += in_view
+    return pictures
+
+
+def picture_hint(app: BaseApp) -> str:
+    """Return what follows a caption, to name the key that opens the picture."""
+    return f" · {app.key_label('app.view_picture', 'f7')} opens it"
 
 
 def picture_lines(data: bytes, columns: int, rows: int, background: str) -> list[Text]:
@@ -19,13 +51,8 @@ def picture_lines(data: bytes, columns: int, rows: int, background: str) -> list
     from PIL import Image
 
     try:
-        with warnings.catch_warnings(action="ignore"):
-            opened = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if opened.width * opened.height > _MAX_PIXELS:
-            return []
-        opened.thumbnail((max(1, columns), rows * 2))
-        picture = opened.convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        picture = decode_picture(data, (max(1, columns), rows * 2))
+    except FieldtermError:
         return []
 
     # A character shows two pixels, one above the other, so the height must be even.

@@ -1,9 +1,9 @@
 """The widget that shows one branch of a chat. It lays out only the rows that are in view."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 from rich.segment import Segment
-from rich.text import Text
 from textual.message import Message
 from textual.strip import Strip
 
@@ -11,10 +11,12 @@ from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.sources.own.tree import SOURCE as OWN_SOURCE
+from fieldterm.chatlog.views import image_label
 from fieldterm.screens.widgets.block_lines import BlockFormatter, is_long, starts_folded
 from fieldterm.screens.widgets.canvas import scrollbar_thumb
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.pictures import picture_lines
+from fieldterm.screens.widgets.pictures import Picture, PictureSource, picture_hint
 from fieldterm.screens.widgets.transcript_renderer import GAP, PictureRequest, TranscriptRenderer
 from fieldterm.screens.widgets.transcript_rows import TranscriptRows
 from fieldterm.screens.widgets.viewport import Viewport
@@ -27,7 +29,7 @@ _LINES_PER_STEP = 3
 """How far an arrow key scrolls inside a row that is taller than the view."""
 
 
-class Transcript(CursorCanvas):
+class Transcript(CursorCanvas, PictureSource):
     class LayoutChanged(Message):
         """Rows have moved on screen, because of a resize or because a picture has loaded."""
 
@@ -146,6 +148,21 @@ class Transcript(CursorCanvas):
         self._viewport.clamp(self.size.height)
         self._viewport.bring_into_view(self.cursor, self.size.height)
         self.redraw()
+
+    def pictures_in_view(self) -> list[Picture]:
+        if not self.rows or self._renderer is None:
+            return []
+        images = [image for block in self.blocks_at_cursor for image in block.images]
+        if not (images and self.has_focus):
+            visible = dict.fromkeys(i for i, _ in self._viewport.visible_lines(self.size.height))
+            blocks = (block for i in visible for block in self.rows.blocks_of(self.rows[i]))
+            images = [image for block in blocks for image in block.images]
+        read = self.app.services.archive.image_bytes
+        return [
+            Picture(image_label(image), partial(read, image))
+            for image in dict.fromkeys(images)
+            if image.key or image.file
+        ]
 
     def band_extent(self) -> tuple[int, int] | None:
         """Return the band's first visible line and the line after its last, if it is in view."""
@@ -320,7 +337,9 @@ class Transcript(CursorCanvas):
         folders = Folders(info.folder, info.root) if info else Folders()
         formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens, folders)
         if self._renderer is None or self._renderer.formatter != formatter:
-            self._renderer = TranscriptRenderer(formatter, self._request_picture)
+            hint = picture_hint(self.app)
+            self._renderer = TranscriptRenderer(formatter, self._request_picture, hint)
+        self._renderer.shows_run_pictures = info is not None and info.source == OWN_SOURCE
         return self._renderer.row_lines(self.rows, index, self._expanded_addresses, self.warnings)
 
     def _request_picture(self, request: PictureRequest) -> None:
@@ -330,14 +349,9 @@ class Transcript(CursorCanvas):
         if read_image is None or renderer is None or theme.colourless:
             return
 
-        def draw_picture() -> list[Text]:
-            data = read_image(request.image)
-            if not data:
-                return []
-            return picture_lines(data, request.columns, request.rows, theme.palette.background)
-
         async def load() -> None:
-            lines = await self.app.run_in_thread(draw_picture)
+            read = partial(read_image, request.image)
+            lines = await self.app.draw_picture(read, request.columns, request.rows)
             if not lines:
                 return
             height = self.size.height

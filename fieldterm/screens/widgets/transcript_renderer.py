@@ -10,6 +10,7 @@ from textual.strip import Strip
 
 from fieldterm.chatlog.dialogue import TodoList
 from fieldterm.chatlog.model import Block, Image
+from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import image_label
 from fieldterm.screens.widgets.block_lines import BlockFormatter, starts_folded
 from fieldterm.screens.widgets.canvas import fit_width, to_strip
@@ -20,6 +21,7 @@ GAP = Strip([])
 """The blank line between two rows. Compare with `is`, to tell it from a blank line of text."""
 
 _THUMBNAIL_HEIGHT = 6
+_RUN_PICTURE_HEIGHT = 14
 _PICTURE_HEIGHT = 40
 
 
@@ -33,11 +35,17 @@ class PictureRequest(NamedTuple):
 
 class TranscriptRenderer:
     def __init__(
-        self, formatter: BlockFormatter, request_picture: Callable[[PictureRequest], None]
+        self,
+        formatter: BlockFormatter,
+        request_picture: Callable[[PictureRequest], None],
+        picture_hint: str = "",
     ) -> None:
         """`request_picture` loads a picture in the background, and then calls `add_picture`."""
         self.formatter = formatter
+        self.shows_run_pictures = False
+        """Whether the pictures that a call made are shown while the call is folded."""
         self._request_picture = request_picture
+        self._picture_hint = picture_hint
         self._line_cache: LRUCache[tuple[object, ...], list[Strip]] = LRUCache(400)
         self._picture_cache: LRUCache[PictureRequest, list[Text]] = LRUCache(60)
 
@@ -75,7 +83,11 @@ class TranscriptRenderer:
         formatter = self.formatter
         dialogue = rows.dialogue_of(row)
         if row.is_round:
-            return formatter.round_lines(rows.blocks_of(row), is_expanded, dialogue)
+            lines = formatter.round_lines(rows.blocks_of(row), is_expanded, dialogue)
+            if not is_expanded:
+                for call in filter(self._made_pictures, rows.blocks_of(row)):
+                    lines += self._picture_lines(call, is_expanded=False)
+            return lines
         if row.inside_round:
             formatter = replace(formatter, width=max(2, formatter.width - 2))
         block = rows.first_block(row)
@@ -96,18 +108,32 @@ class TranscriptRenderer:
 
     def _picture_lines(self, block: Block, is_expanded: bool) -> list[Text]:
         width = self.formatter.width
+        theme = self.formatter.theme
         lines = []
         for image in block.images:
-            caption = Text(f"▣ {image_label(image)}", self.formatter.theme.muted)
+            hint = self._picture_hint if image.key or image.file else ""
+            label = one_line(image_label(image), max(10, width - 2 - len(hint)))
+            caption = Text.assemble((f"▣ {label}", theme.muted), (hint, theme.faint))
             lines.append(fit_width(caption, width))
-            if is_expanded or not starts_folded(block):
-                height = _PICTURE_HEIGHT if is_expanded else _THUMBNAIL_HEIGHT
+            if height := self._picture_height(block, is_expanded):
                 request = PictureRequest(image, width - 2, height)
                 if request not in self._picture_cache:
                     self._picture_cache[request] = []
                     self._request_picture(request)
                 lines += self._picture_cache[request]
         return lines
+
+    def _picture_height(self, block: Block, is_expanded: bool) -> int:
+        """Return the lines that each of a block's pictures may fill, or 0 for only a caption."""
+        if is_expanded:
+            return _PICTURE_HEIGHT
+        if self._made_pictures(block):
+            return _RUN_PICTURE_HEIGHT
+        return 0 if starts_folded(block) else _THUMBNAIL_HEIGHT
+
+    def _made_pictures(self, block: Block) -> bool:
+        """A call that only looked at a picture is left out, since a run has shown that already."""
+        return self.shows_run_pictures and block.tool is not None and block.tool.family != "looking"
 
 
 def _has_gap_after(rows: TranscriptRows, index: int) -> bool:

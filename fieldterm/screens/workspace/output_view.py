@@ -13,7 +13,7 @@ from fieldterm.engine.format import format_dropped_output
 from fieldterm.engine.protocol import Entry, Output
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.canvas import CONSOLE, fit_width, scrollbar_thumb, to_strip
-from fieldterm.screens.widgets.pictures import picture_lines
+from fieldterm.screens.widgets.pictures import Picture, PictureSource, picture_hint
 from fieldterm.screens.widgets.viewport import Viewport
 from fieldterm.screens.workspace.output_lines import PLOT_HEIGHT, Line, entry_lines
 from fieldterm.screens.workspace.table_canvas import TableCanvas
@@ -28,7 +28,7 @@ class _FormattedEntry(NamedTuple):
     lines: Sequence[Line]
 
 
-class OutputView(TableCanvas):
+class OutputView(TableCanvas, PictureSource):
     """It scrolls to new output, unless the user has scrolled away from the end."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -94,11 +94,22 @@ class OutputView(TableCanvas):
         for row, entry in enumerate(self.entries):
             if entry.chart and entry.chart.kind != "bar":  # It shrinks to fit the present pane.
                 height += PLOT_HEIGHT + 1
+            elif entry.image and self._show_pictures:  # It grows to fill any pane.
+                return limit
             else:
                 height += self._row_height(row)
             if height >= limit:
                 return limit
         return height
+
+    def pictures_in_view(self) -> list[Picture]:
+        """If all of the output's pictures are scrolled out of view, return them all."""
+        entries = [entry for entry in self.entries if entry.image]
+        if len(entries) > 1:
+            rows = {row for row, _ in self._viewport.visible_lines(self.size.height)}
+            visible = [self.entries[row] for row in sorted(rows) if self.entries[row].image]
+            entries = visible or entries
+        return [Picture(entry.text, Path(entry.image).read_bytes) for entry in entries]
 
     def move_by_lines(self, lines: int) -> None:
         height = self.size.height
@@ -222,6 +233,9 @@ class OutputView(TableCanvas):
             formatted = _FormattedEntry(
                 entry, entry_lines(entry, width, theme, self.size.height) or [""]
             )
+            if entry.image:
+                caption = Text.assemble(formatted.lines[0], (picture_hint(self.app), theme.faint))
+                formatted = _FormattedEntry(entry, [caption])
             self._formatted[entry.number] = formatted
             if entry.image and self._show_pictures and not theme.colourless:
                 self.app.start_worker(self, lambda: self._load_picture(entry, width))
@@ -230,16 +244,8 @@ class OutputView(TableCanvas):
     async def _load_picture(self, entry: Entry, width: int) -> None:
         """Draw an entry's picture in a thread, and add it under the entry's caption."""
         caption = self._formatted.get(entry.number)
-        background = self.theme_styles.palette.background
         height = max(4, self.size.height - 1)
-
-        def draw_picture() -> list[Text]:
-            try:
-                return picture_lines(Path(entry.image).read_bytes(), width, height, background)
-            except OSError:  # The box has already replaced this picture with a newer one.
-                return []
-
-        lines = await self.app.run_in_thread(draw_picture)
+        lines = await self.app.draw_picture(Path(entry.image).read_bytes, width, height)
         if caption and caption is self._formatted.get(entry.number):
             self._formatted[entry.number] = _FormattedEntry(entry, [*caption.lines, *lines])
             self.redraw()

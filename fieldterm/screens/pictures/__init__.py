@@ -1,0 +1,1 @@
+"""Pictures in the app: kitty graphics and Sixel, the viewer, and opening a picture's file."""
