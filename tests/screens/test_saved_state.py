@@ -7,11 +7,14 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from fieldterm.engine import protocol
 from fieldterm.folders import data_folder
 from fieldterm.screens.app import FieldtermApp
+from fieldterm.screens.dialogs import Picker
 from fieldterm.screens.saved_state.model import AppState, UnsavedCode, UnsentMessage, WorkspaceView
 from fieldterm.screens.saved_state.store import StateStore, take_over_session
 from fieldterm.settings import Settings
+from tests.engine.helpers import BoxDriver
 from tests.screens.driver import SMALL, Driver, wait_for_text
 
 
@@ -117,3 +120,39 @@ def test_a_reconnection_ends_the_app_that_the_frozen_link_left_and_no_other(tmp_
         file.write_text(original)
         assert take_over_session("ours") == tmp_path and old.poll() is not None
     assert StateStore(tmp_path, "ours").load().workspace.unsaved == UnsavedCode("x = 1", "Load", 1)
+
+
+async def type_without_saving(archive, boxes):
+    async with run_and_keep(archive, boxes.folder) as app:
+        await wait_for_text(app, "Second")
+        await app.press("down", "enter", "down")
+        app.screen.action_save = lambda: None  # The link drops before the pause that saves.
+        await app.type("my_")
+    boxes_now = boxes.client.call(protocol.ListBoxes()).boxes
+    assert not any("my_" in box.code for box in boxes_now)
+    return boxes_now[1]
+
+
+async def test_unsaved_code_comes_back_whatever_happened_to_its_box(archive, document):
+    boxes = BoxDriver(document)
+    boxes.new("First", "pass")
+    boxes.new("Second", "a = 1\nb = 2")
+    second = await type_without_saving(archive, boxes)
+    (file,) = state_files()
+    saved = file.read_bytes()
+
+    boxes.client.call(protocol.SetCode(second.id, "theirs = 3"))
+    async with run_and_keep(archive, document) as app:
+        await wait_for_text(app, "my_b = 2")
+        assert app.screen.focused is app.screen.editor
+        assert app.screen.editor.cursor_location == (1, 3)
+        await app.press("ctrl+s")
+        await app.until(lambda: isinstance(app.screen, Picker))  # It asks which version to keep.
+        assert boxes.client.call(protocol.ReadBox(second.id)).code == "theirs = 3"
+
+    file.write_bytes(saved)
+    boxes.client.call(protocol.DeleteBox(second.id))
+    async with run_and_keep(archive, document) as app:
+        await wait_for_text(app, "my_b = 2")
+        assert "'Second' was deleted" in app.messages
+    assert boxes.client.call(protocol.ListBoxes()).boxes[1].code == "a = 1\nmy_b = 2"

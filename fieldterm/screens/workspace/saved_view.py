@@ -21,7 +21,9 @@ def describe_view(sync: EditorSync, editor: CodeEditor, pane: str) -> WorkspaceV
 
 def restore_editor(view: WorkspaceView, sync: EditorSync, editor: CodeEditor) -> None:
     """Put the unsaved text and the cursor into an editor that shows the view's box."""
-    if sync.box and view.unsaved and view.unsaved.text != editor.text:
+    if sync.box is None or sync.box.id != view.box or sync.is_dirty:
+        return
+    if view.unsaved and view.unsaved.text != editor.text:
         # With the old revision, saving asks first if someone has changed the box since.
         sync.box = msgspec.structs.replace(sync.box, revision=view.unsaved.revision)
         editor.replace(view.unsaved.text, (0, 0), editor.document.end)

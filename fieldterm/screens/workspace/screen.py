@@ -22,10 +22,11 @@ from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.external_programs import edit_in_editor
 from fieldterm.screens.keys import key
 from fieldterm.screens.refresher import Refresher
+from fieldterm.screens.saved_state.model import AppState, Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.workspace import prompts
+from fieldterm.screens.workspace import prompts, saved_view
 from fieldterm.screens.workspace.batch_actions import run_boxes
 from fieldterm.screens.workspace.box_panes import BoxPanes
 from fieldterm.screens.workspace.box_tree import BoxTree
@@ -119,6 +120,8 @@ class WorkspaceScreen(BaseScreen[None]):
         self._engine = self.services.engine
         self._output_refresher = Refresher(self, self._load_output)
         self._autosave_timer: Timer | None = None
+        self.is_restoring = True
+        self._has_restored_view = False
 
     @property
     def box(self) -> Box | None:
@@ -135,6 +138,14 @@ class WorkspaceScreen(BaseScreen[None]):
                 self.call_after_refresh(self.editor.go_to_line, line)
 
         self._change_document(go)
+
+    def location(self) -> Location:
+        return Location("workspace")
+
+    def remember(self, state: AppState) -> None:
+        if self._has_restored_view:
+            pane = self.focused.id if self.focused else None
+            state.workspace = saved_view.describe_view(self.editor_sync, self.editor, pane or "")
 
     def compose(self) -> ComposeResult:
         self.editor.read_only = self._engine.read_only
@@ -161,7 +172,7 @@ class WorkspaceScreen(BaseScreen[None]):
         self._update_layout()
 
     def on_screen_resume(self) -> None:
-        if self.workspace is None:
+        if not self._has_restored_view:
             self.start_worker(self._open_document, group="open")
 
     def on_resize(self) -> None:
@@ -400,7 +411,9 @@ class WorkspaceScreen(BaseScreen[None]):
         app = self.app
         try:
             workspace = await self._engine.call(protocol.ListBoxes())
+            workspace = await saved_view.rescue_unsaved_code(app, workspace)
         except (FieldtermError, OSError) as error:
+            self.is_restoring = False
             self.boxes.empty_text = open_failed_message(error, app.theme_styles)
             self.boxes.redraw()
             return
@@ -414,7 +427,23 @@ class WorkspaceScreen(BaseScreen[None]):
         self.boxes.empty_text = no_boxes_message(
             app.key_label("box.new", "n"), app.key_label("box.chat", "a"), app.theme_styles
         )
-        self._show_workspace(workspace, select_id=workspace.boxes[0].id if workspace.boxes else "")
+        self._restore_view(workspace)
+
+    def _restore_view(self, workspace: Workspace) -> None:
+        """Show the document as it was in the app's last run, or else at its first box."""
+        view = self.services.app_state.workspace
+        box_ids = [box.id for box in workspace.boxes]
+        if view.box in box_ids:
+            self._show_workspace(workspace, select_id=view.box)
+            saved_view.restore_editor(view, self.editor_sync, self.editor)
+            for pane in (self.editor, self.output):
+                if pane.id == view.pane:
+                    self._focus_pane(pane)
+            self.call_after_refresh(self.editor.scroll_cursor_visible)
+        else:
+            self._show_workspace(workspace, select_id=box_ids[0] if box_ids else "")
+        self.is_restoring = False
+        self._has_restored_view = True
 
     def _request_output(self) -> None:
         if self._engine.is_connected:
