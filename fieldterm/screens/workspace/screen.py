@@ -527,6 +527,9 @@ class WorkspaceScreen(BaseScreen[None]):
             "workspace.overview": "one box" if self._shows_overview else "",
             "workspace.run_stale": "run stale" if has_stale_box else "",
         }
+        output_key = self.app.key_label("workspace.switch_pane", "o")
+        self.output.unfocused_hint = f"{output_key} to scroll" if self.focused is self.boxes else ""
+        self.output.redraw()
         self._show_or_hide_builds_bar()
         self.set_class(is_narrow, "-narrow")
         self.set_class(not has_box, "-empty")
