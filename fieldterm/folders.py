@@ -25,6 +25,12 @@ def cache_folder() -> Path:
     return _folder("cache")
 
 
+def path_with_tilde(path: Path) -> str:
+    """Return a path for people to read, with `~` for the home folder."""
+    home = Path.home().resolve()
+    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
+
+
 def make_private(folder: Path) -> Path:
     """Create the folder and its missing parents, open to this user alone."""
     if not folder.is_dir():

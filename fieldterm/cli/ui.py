@@ -46,11 +46,17 @@ def run(args: argparse.Namespace) -> int:
     ssh_session = os.environ.pop(SESSION_VARIABLE, "")
     is_reconnection = bool(ssh_session and take_over_session(ssh_session))
     is_demo = args.demo
-    # The person can switch between the demo and their own archive, which starts a new app.
-    while _run_app(args, paths, is_demo, ssh_session, is_reconnection):
-        is_demo = not is_demo
+    # Opening another document, or switching to or from the demo, starts a new app.
+    while True:
+        toggle_demo, next_document = _run_app(args, paths, is_demo, ssh_session, is_reconnection)
+        if toggle_demo:
+            is_demo = not is_demo
+        elif next_document:
+            args.doc = str(next_document)
+        else:
+            return 0
         paths = []
-    return 0
+        is_reconnection = False
 
 
 def _refuse_mistyped_command(args: argparse.Namespace, word: str) -> None:
@@ -66,8 +72,8 @@ def _run_app(
     is_demo: bool,
     ssh_session: str,
     is_reconnection: bool,
-) -> bool:
-    """Run the app until it exits, and return whether the person asked to switch archives."""
+) -> tuple[bool, Path | None]:
+    """Run the app, and return whether to switch archives, and any document to open next."""
     from fieldterm.screens.app import FieldtermApp
 
     settings = load_settings()
@@ -78,7 +84,7 @@ def _run_app(
                 archive, settings, paths, document=args.doc, read_only=args.read_only
             )
             app.keep_state(ssh_session, is_reconnection)
-            return app.run_to_end()
+            return app.run_to_end(), app.services.next_document
 
     from fieldterm.demo import install_demo
 
@@ -87,4 +93,5 @@ def _run_app(
         Archive.open(Path(folder)) as archive,
     ):
         install_demo(archive)
-        return FieldtermApp(archive, settings, demo=True, read_only=args.read_only).run_to_end()
+        app = FieldtermApp(archive, settings, demo=True, read_only=args.read_only)
+        return app.run_to_end(), None

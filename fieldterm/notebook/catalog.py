@@ -53,7 +53,7 @@ def document_for(folder: Path) -> Path:
 
 
 def starting_document(read_only: bool) -> Path:
-    """Return the document that the app opens when `--doc` names none.
+    """Return the document that the app opens when `--doc` names none. It may not exist yet.
 
     Work in the default document is never hidden behind a new, empty one.
     """
@@ -68,7 +68,7 @@ def starting_document(read_only: bool) -> Path:
         return own
     if read_only or is_in_use(default_document()):
         return default_document()
-    return document_for(folder)
+    return own
 
 
 def current_folder() -> Path | None:

@@ -35,7 +35,7 @@ class Plan(Protocol):
 class StagePlan:
     """The plan for a stage that a box declared with `build_runner`."""
 
-    def __init__(self, declared: DeclaredStage, document: Path, file_hashes: FileHashes) -> None:
+    def __init__(self, declared: DeclaredStage, folder: Path, file_hashes: FileHashes) -> None:
         self.name = declared.name
         self.box = declared.box
         self.version = declared.version
@@ -44,7 +44,7 @@ class StagePlan:
         self._value_hashes = declared.values
         self._file_hashes = file_hashes
         self._paths = {
-            name: document / os.path.expanduser(path) for name, path in declared.paths.items()
+            name: folder / os.path.expanduser(path) for name, path in declared.paths.items()
         }
 
     def hash_inputs(self) -> dict[str, str]:

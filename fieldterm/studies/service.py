@@ -59,7 +59,7 @@ class StudyService:
             if isinstance(declared, DeclaredRule):
                 plans[name] = ReplayPlan(declared, partial(RuleState, declared, self.document))
             else:
-                plans[name] = StagePlan(declared, self.document.folder, self._file_hashes)
+                plans[name] = StagePlan(declared, self.document.working_folder, self._file_hashes)
         return plans
 
     def changed(self) -> None:

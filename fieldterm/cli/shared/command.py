@@ -34,10 +34,33 @@ def add_chat_argument(parser: argparse.ArgumentParser, *, optional: bool = False
     )
 
 
+class _UseFolderDocument(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, *_: Any, **__: Any
+    ) -> None:
+        from fieldterm.notebook.catalog import current_folder, document_for
+
+        folder = current_folder()
+        if folder is None:
+            parser.error("--here: boxes cannot run in the current folder")
+        namespace.doc = str(document_for(folder))
+
+
+def add_here_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--here",
+        action=_UseFolderDocument,
+        nargs=0,
+        default=argparse.SUPPRESS,
+        help="use the current folder's own document, whose boxes run in it",
+    )
+
+
 def add_document_flags(parser: argparse.ArgumentParser, *, is_subcommand: bool = False) -> None:
-    """Add --doc and --read-only. A subcommand has no defaults, which would hide earlier flags."""
+    """Add --doc, --here and --read-only. A subcommand's defaults would hide earlier flags."""
     options: dict[str, Any] = {"default": argparse.SUPPRESS} if is_subcommand else {}
     parser.add_argument("--doc", metavar="DIR", help=DOC_HELP, **options)
+    add_here_flag(parser)
     parser.add_argument(
         "--read-only",
         action="store_true",

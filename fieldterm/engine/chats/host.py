@@ -79,7 +79,8 @@ class DocumentHost:
         if len(boxes) > _MAX_BOXES_LISTED:
             lines.append(f"- and {len(boxes) - _MAX_BOXES_LISTED} more")
         subject = f"the box '{names[chat]}'" if chat in names else "the whole document"
-        return prompt("boxes", about=subject, boxes="\n".join(lines) or "(none)")
+        folder = self._document.working_folder
+        return prompt("boxes", about=subject, folder=folder, boxes="\n".join(lines) or "(none)")
 
     async def restore(self, point: BranchPoint, *, apply: bool, force: bool = False) -> Restored:
         await self._operations.sync_from_disk()

@@ -47,6 +47,8 @@ class Services:
         """The folder in which the user said that a project is checked out, by its name."""
         self.app_state = AppState()
         """The user's place and unsent text, which outlast this run of the app."""
+        self.next_document: Path | None = None
+        """The document on which the app starts again when it has exited."""
         self._document = document
         self.read_only = read_only
         self._engine: EngineConnection | None = None
@@ -86,15 +88,25 @@ class Services:
     @cached_property
     def document_path(self) -> Path:
         """The folder of the workspace's document. Asking for it starts no engine."""
+        from fieldterm.notebook.catalog import starting_document
         from fieldterm.notebook.locations import document_folder
 
-        if self.is_demo and not self._document:
+        if self._document:
+            return document_folder(self._document)
+        if self.is_demo:
             return document_folder(self.archive.folder / "document")
-        return document_folder(self._document or None)
+        return starting_document(self.read_only)
 
     @property
     def document_name(self) -> str:
-        return "demo" if self.is_demo else one_line(self.engine.document.name, 40)
+        from fieldterm.notebook.catalog import document_name
+
+        return "demo" if self.is_demo else one_line(document_name(self.engine.document), 40)
+
+    @property
+    def is_document_named(self) -> bool:
+        """Whether the person said which document to open."""
+        return bool(self._document)
 
     async def close(self) -> None:
         """Stop the child processes, and disconnect from the engine without stopping it."""
@@ -105,8 +117,13 @@ class Services:
             await self._semantic_search.close()
 
     def _create_engine_connection(self) -> "EngineConnection":
+        from fieldterm.notebook import catalog
         from fieldterm.screens.services.engine import EngineConnection, EventHandler
         from fieldterm.screens.services.event_batcher import EventBatcher
+
+        here = catalog.current_folder()
+        if here and self.document_path == catalog.document_path_for(here):
+            catalog.document_for(here)  # Made only now, so that reading the archive makes none.
 
         demo_archive = self.archive.folder if self.is_demo else None
         low_bandwidth = self.settings.low_bandwidth

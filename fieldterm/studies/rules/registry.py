@@ -135,7 +135,9 @@ class Rules:
         folder = self._document.folder
         path = state.source.path
         for record_path in folder.glob(f"{STUDIES_FOLDER}/*/{RECORD_FILE}"):
-            other_path = resolve_path(folder, read_stored(record_path, RuleRecord).path)
+            other_path = resolve_path(
+                self._document.working_folder, read_stored(record_path, RuleRecord).path
+            )
             if path.is_relative_to(other_path) or other_path.is_relative_to(path):
                 return True
         return False

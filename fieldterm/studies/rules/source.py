@@ -19,12 +19,15 @@ _MAX_FILES = 1000
 class RuleSource:
     """The content of a rule's file or folder at one moment."""
 
-    def __init__(self, declared: DeclaredRule, document: Path) -> None:
+    def __init__(self, declared: DeclaredRule, document: Path, working_folder: Path) -> None:
         self._declared = declared
-        self.path = resolve_path(document, declared.path)
-        self.checks_path = resolve_path(document, declared.checks) if declared.checks else None
+        self.path = resolve_path(working_folder, declared.path)
+        self.checks_path = (
+            resolve_path(working_folder, declared.checks) if declared.checks else None
+        )
         self._is_folder = self.path.is_dir()
-        if document.is_relative_to(self.path) or self.path.is_relative_to(document / "boxes"):
+        is_too_wide = any(each.is_relative_to(self.path) for each in (document, working_folder))
+        if is_too_wide or self.path.is_relative_to(document / "boxes"):
             raise FieldtermError("A rule needs a file or folder of its own, apart from the boxes.")
         if self.checks_path == self.path:
             raise FieldtermError("The checks that are copied must be another file than the rule.")
@@ -169,9 +172,9 @@ class RuleSource:
             return False
 
 
-def resolve_path(document: Path, path: str) -> Path:
-    """Resolve a path that a box gave, which may be relative to the document."""
-    return Path(os.path.realpath(document / os.path.expanduser(path)))
+def resolve_path(working_folder: Path, path: str) -> Path:
+    """Resolve a path that a box gave, which may be relative to the working folder."""
+    return Path(os.path.realpath(working_folder / os.path.expanduser(path)))
 
 
 def _read_small_file(path: Path) -> bytes:

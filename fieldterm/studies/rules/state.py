@@ -27,7 +27,7 @@ class RuleState:
         self._document = document
         self._path = document.folder / STUDIES_FOLDER / self.name / RECORD_FILE
         self.record = read_stored(self._path, RuleRecord) if self._path.exists() else RuleRecord()
-        self.source = RuleSource(declared, document.folder)
+        self.source = RuleSource(declared, document.folder, document.working_folder)
         revisions = self.record.revisions
         if not revisions or revisions[-1].hash != self.source.hash:
             revisions.append(Revision(self.source.hash, time.time()))
