@@ -34,6 +34,8 @@ class Settings(Struct):
     images: bool = True
     """False shows every picture as its caption."""
     image_protocol: Literal["auto", "kitty", "sixel", "blocks"] = "auto"
+    bell: bool = True
+    """Ring the terminal's bell when the agent needs an approval or ends a turn."""
     keys: dict[str, str] = {}
     """Keys, separated by commas, by the id of the action."""
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"

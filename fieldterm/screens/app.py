@@ -36,6 +36,7 @@ from fieldterm.theme_files import load_themes
 
 if TYPE_CHECKING:
     from fieldterm.engine.protocol import Event
+    from fieldterm.screens.attention import Attention
     from fieldterm.screens.dictation import DictationController
     from fieldterm.screens.pictures.controller import PictureController
     from fieldterm.screens.saved_state.keeper import StateKeeper
@@ -56,6 +57,7 @@ class FieldtermApp(BaseApp):
         key("enter", "app.end_speech", "End the recording", priority=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
         key("f7,V", "app.view_picture", "Enlarge the picture that is in view, or open its file"),
+        key("f12", "app.attend", "Go to the chat in which the agent needs you"),
         key("ctrl+c,ctrl+q", "app.quit", "Quit", priority=True),
     ]
 
@@ -82,7 +84,7 @@ class FieldtermApp(BaseApp):
         self._dictation: DictationController | None = None
         self._terminal = Terminal(self.write_to_terminal)
         self._pictures: PictureController | None = None
-        self._chats_awaiting_approval: set[str] = set()
+        self._attention: Attention | None = None
         self._exit_error: BaseException | None = None
         self._state_keeper: StateKeeper | None = None
 
@@ -173,6 +175,8 @@ class FieldtermApp(BaseApp):
 
     async def on_unmount(self) -> None:
         self.workers.cancel_group(self, "embedder")
+        if self._attention:
+            self._attention.clear()
         await self.services.close()
         if self._dictation:
             await self._dictation.close()
@@ -192,15 +196,22 @@ class FieldtermApp(BaseApp):
 
     def _on_engine_event(self, event: "Event | None") -> None:
         from fieldterm.engine.protocol import Announcement, ChatChanged
+        from fieldterm.screens.attention import Attention
 
         if isinstance(event, Announcement):
             self.show_message(event.text, "warning")
         elif isinstance(event, ChatChanged) and self.screen_stack:
-            for chat, title in event.asking.items():
-                is_new = chat not in self._chats_awaiting_approval
-                if is_new and chat != self.navigator.visible_agent_chat:
-                    self.show_message(f"The agent needs your approval, in the chat of {title}.")
-            self._chats_awaiting_approval = set(event.asking)
+            if self._attention is None:
+                self._attention = Attention(self, lambda: self.navigator.visible_agent_chat)
+                self.watch(self, "app_focus", self._attention.update_title, init=False)
+            self._attention.update(event)
+        elif event is None and self._attention:
+            self._attention.clear()
+
+    @property
+    def agent_notice(self) -> str:
+        notice = self._attention.notice if self._attention else None
+        return notice.label if notice else ""
 
     # Dictation and the clipboard
 
@@ -269,6 +280,8 @@ class FieldtermApp(BaseApp):
             return bool(pictures_on_screen(self.screen))
         if action == "save_copy":
             return bool(self.clipboard)
+        if action == "attend":
+            return bool(self.agent_notice)
         if action == "switch_room":
             return self.navigator.can_toggle_workspace
         if action in ("help", "command_palette"):
@@ -282,6 +295,12 @@ class FieldtermApp(BaseApp):
 
     def action_switch_room(self) -> None:
         self.navigator.toggle_workspace()
+
+    def action_attend(self) -> None:
+        from fieldterm.engine.protocol import DOCUMENT_CHAT
+
+        if self._attention and (notice := self._attention.notice):
+            self.navigator.open_agent_chat("" if notice.chat == DOCUMENT_CHAT else notice.chat)
 
     def action_command_palette(self) -> None:
         from fieldterm.screens.palette import choose_action

@@ -95,6 +95,9 @@ class Navigation(Protocol):
     def open_agent_chat(self, box: str, message: str = "") -> None:
         """Open the agent's chat for a box, and send `message`. An empty `box` is the document."""
 
+    def open_boxes(self, edit_box: str = "") -> None:
+        """Show the workspace's own screen, with the box `edit_box` in its editor."""
+
     def quit(self, *, toggle_demo: bool = False) -> None:
         """Save and exit. With `toggle_demo`, the app starts again in or out of the demo."""
 
@@ -178,6 +181,11 @@ class BaseApp(OrderedKeysApp[bool]):
 
         `read` returns the picture's file, and is called in a thread.
         """
+        raise NotImplementedError
+
+    @property
+    def agent_notice(self) -> str:
+        """A few words if the agent needs the person in a chat that is not on screen, or else ""."""
         raise NotImplementedError
 
     @property

@@ -17,6 +17,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_app import BaseApp
 
 if TYPE_CHECKING:
+    from fieldterm.screens.agent.screen import AgentChatScreen
     from fieldterm.screens.workspace.screen import WorkspaceScreen
 
 
@@ -26,6 +27,8 @@ class Navigator:
     def __init__(self, app: BaseApp) -> None:
         self._app = app
         self._workspace: WorkspaceScreen | None = None
+        self._left_chat: AgentChatScreen | None = None
+        """The agent's chat from which the person last went to the archive, if they did."""
         self._is_quitting = False
 
     async def open_chat(
@@ -150,13 +153,27 @@ class Navigator:
         screen.pending_message = message
         app.push_screen(name)
 
+    def open_boxes(self, edit_box: str = "") -> None:
+        app = self._app
+        self._left_chat = None
+        if self._workspace not in app.screen_stack:
+            self.toggle_workspace()
+        while app.screen is not self._workspace:
+            app.pop_screen()
+        if edit_box and self._workspace:
+            self._workspace.call_after_refresh(self._workspace.go_to_line, edit_box, 1)
+
     @property
     def visible_agent_chat(self) -> str | None:
         """The key of the agent chat that is on screen, if there is one."""
+        screen = self._visible_chat_screen()
+        return screen.live.key if screen else None
+
+    def _visible_chat_screen(self) -> "AgentChatScreen | None":
         from fieldterm.screens.agent.screen import AgentChatScreen
 
-        screen = self._app.screen
-        return screen.live.key if isinstance(screen, AgentChatScreen) else None
+        stack = self._app.screen_stack
+        return stack[-1] if stack and isinstance(stack[-1], AgentChatScreen) else None
 
     @property
     def is_in_workspace(self) -> bool:
@@ -173,7 +190,7 @@ class Navigator:
         return bool(getattr(self._app.screen, "ABOUT", ""))  # Not from a dialog or the help.
 
     def toggle_workspace(self) -> None:
-        """Open the workspace, or close it together with every screen above it."""
+        """Open the workspace as it was left, or close it together with every screen above it."""
         from fieldterm.screens.workspace.screen import WorkspaceScreen
 
         app = self._app
@@ -182,7 +199,10 @@ class Navigator:
             app.install_screen(self._workspace, "workspace")
         if self._workspace not in app.screen_stack:
             app.push_screen("workspace")
+            if self._left_chat and self._left_chat not in app.screen_stack:
+                self.open_agent_chat(self._left_chat.live.box)
             return
+        self._left_chat = self._visible_chat_screen()
         self._workspace.action_save()
         while self._workspace in app.screen_stack:
             app.pop_screen()

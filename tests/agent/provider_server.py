@@ -58,6 +58,8 @@ class Provider(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.plan, self.requests, self.keys, self.violations = [], [], [], []
         self.otherwise = lambda body: ErrorReply(400, "nothing was planned")
+        self.models_reply = 200, b'{"object": "list", "data": [{"id": "local"}]}'
+        """The status and the body with which it answers `GET /v1/models`."""
         self.max_history_chars = None
         """A request whose messages, without the instructions, are longer than this overflows."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -100,6 +102,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+    def do_GET(self):
+        status, body = self.server.models_reply if self.path == "/v1/models" else (404, b"")
+        self.server.keys.append(self.headers.get("Authorization"))
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        with suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(body)
 
     def do_POST(self):
         server, wire = self.server, _WIRES.get(self.path.rpartition("/")[2])

@@ -43,7 +43,7 @@ PROVIDERS = (
     Provider("OpenAI", "openai", "gpt-5.5", "OPENAI_API_KEY"),
     Provider("OpenRouter", "openrouter", "anthropic/claude-sonnet-5", "OPENROUTER_API_KEY"),
     Provider("Ollama", "ollama_chat", "qwen3", server=_OLLAMA_SERVER),
-    Provider("An OpenAI-compatible server", "openai", "local", server=_EXAMPLE_SERVER),
+    Provider("An OpenAI-compatible server", "openai", "", server=_EXAMPLE_SERVER),
 )
 _LITELLM_NAME_BY_OPENROUTER_MAKER = {
     "google": "gemini",

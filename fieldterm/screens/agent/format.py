@@ -5,6 +5,8 @@ import time
 from rich.text import Text
 
 from fieldterm.agent.types import TurnResult
+from fieldterm.chatlog.rounds import format_duration
+from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.demo.tour import WELCOME, Tour
 from fieldterm.screens.agent.chat_panel import Card
@@ -57,29 +59,47 @@ def build_card(
     return Card(WELCOME if tour else "Ask for anything. /help lists the commands.", choices)
 
 
-def status_bar(live: LiveChat, theme: ThemeStyles) -> BarText:
+def status_bar(live: LiveChat, boxes_key: str, theme: ThemeStyles) -> BarText:
     status = live.status
     tree = live.tree
     if status.approval and tree.waiting:
         return Text(f"queued: {one_line(tree.waiting[-1], 200)}", theme.muted), Text()
     if tree.awaited and not status.activity:
         builds = one_line(", ".join(tree.awaited.jobs), 200)
-        return Text(f"waiting for {builds}…", theme.lens), Text("/stop-waiting", theme.muted)
+        waiting = Text(f"waiting for {builds}…", theme.lens)
+        # This wait can take hours, so it is not redrawn for each second.
+        waiting.append(_elapsed(tree.updated, min_seconds=60), theme.muted)
+        return waiting, Text("/stop-waiting", theme.muted)
+    if status.behind:
+        waiting = Text(f"waiting for {one_line(status.behind, 40)} to finish…", theme.warning)
+        waiting.append(_elapsed(status.since), theme.muted)
+        return waiting, Text(f"{boxes_key} goes to the boxes", theme.muted)
 
-    activity = "" if status.approval else status.activity
-    countdown = ""
+    left = Text()
     if status.until:
-        countdown = f"{max(0, status.until - time.time()):.0f} s: "
-    left = one_line(countdown + activity, 200)
-    if activity:
-        left += "…"
+        countdown = f"{max(0, status.until - time.time()):.0f} s"
+        left = Text(f"{countdown}: {one_line(status.activity, 200)}…", theme.warning)
+    elif status.activity and not status.approval:
+        left = Text(f"{one_line(status.activity, 60)}…", theme.reply)
+        left.append(_elapsed(status.since), theme.muted)
+    return left, Text(_branch_label(tree), theme.muted)
 
-    branch = ""
+
+def _elapsed(since: float, min_seconds: int = 2) -> str:
+    """Format the time since a moment, or nothing if it is too short to be worth showing."""
+    seconds = int(time.time() - since) if since else 0
+    if seconds < min_seconds:
+        return ""
+    return f" {seconds} s" if seconds < 60 else f" {format_duration(1000 * seconds)}"
+
+
+def _branch_label(tree: LogTree) -> str:
     if tree.tips and tree.head not in tree.tips:
-        branch = f"rewound · {format_count(len(tree.tips), 'branch', 'branches')}"
-    elif tree.head and len(tree.tips) > 1:
-        branch = f"branch {tree.entries[tree.head].branch + 1} of {len(tree.tips)}"
-    return Text(left, theme.warning if countdown else theme.reply), Text(branch, theme.muted)
+        place = "rewound" if tree.head or tree.rewound_from else "new chat"
+        return f"{place} · {format_count(len(tree.tips), 'branch', 'branches')}"
+    if tree.head and len(tree.tips) > 1:
+        return f"branch {tree.entries[tree.head].branch + 1} of {len(tree.tips)}"
+    return ""
 
 
 def _command_table(commands: dict[str, str]) -> str:

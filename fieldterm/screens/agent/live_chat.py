@@ -6,6 +6,7 @@ from fieldterm.agent.types import AgentStatus
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine.protocol import DOCUMENT_CHAT, ReadChat
+from fieldterm.screens.agent.header import ChatUsage, chat_usage
 from fieldterm.screens.services.engine import EngineConnection
 
 MODEL_COMMAND = "/model"
@@ -22,6 +23,8 @@ class LiveChat:
         self.chat = Chat(self.tree.info(), [])
         self.title = ""
         self.status = AgentStatus()
+        self.usage = ChatUsage()
+        self.context_window = 0
         self._commands: dict[str, str] = {}
         self._engine = engine
         self._log_id = ""
@@ -41,9 +44,11 @@ class LiveChat:
             self._lines_read = state.after + len(state.lines)
             self.title = state.title
             self.status = state.status
+            self.context_window = state.context_window
             self._commands = state.commands
             if state.lines:
                 self.chat = Chat(self.tree.info(), self.tree.nodes())
+                self.usage = chat_usage(self.tree)
             return bool(state.lines)
 
     def commands_starting_with(self, prefix: str) -> dict[str, str]:

@@ -13,8 +13,8 @@ class MessageInput(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "message.send", "Send the message, or take the selected choice", "send"),
         key("ctrl+n,ctrl+j,shift+enter", "message.new_line", "Start a new line"),
-        key("up", "message.previous", "Select the previous choice, or scroll up"),
-        key("down", "message.next", "Select the next choice, or scroll down"),
+        key("up", "message.previous", "Select the previous choice, or recall an older message"),
+        key("down", "message.next", "Select the next choice, or recall a newer message"),
         key("pageup", "message.page_up", "Scroll up a page"),
         key("pagedown", "message.page_down", "Scroll down a page"),
     ]
@@ -48,16 +48,16 @@ class MessageInput(TextArea):
         self.insert("\n")
 
     def action_previous(self) -> None:
-        if self.text:
-            self.action_cursor_up()
-        else:
+        if self.navigator.is_first_wrapped_line(self.cursor_location):
             self._move_line(-1)
+        else:
+            self.action_cursor_up()
 
     def action_next(self) -> None:
-        if self.text:
-            self.action_cursor_down()
-        else:
+        if self.navigator.is_last_wrapped_line(self.cursor_location):
             self._move_line(1)
+        else:
+            self.action_cursor_down()
 
     def action_page_up(self) -> None:
         self._move_page(-1)

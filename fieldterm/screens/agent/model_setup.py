@@ -10,17 +10,19 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Static
 
 from fieldterm.agent.providers.models import PROVIDERS, Model, Provider, with_key
-from fieldterm.chatlog.text import escape_controls, one_line
+from fieldterm.chatlog.text import escape_controls, format_count, one_line
 from fieldterm.engine.protocol import TryModel
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.provider_keys import save_key, saved_keys
 from fieldterm.screens.base_screen import BaseScreen
+from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, KeyBar
 from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.settings import Settings, save_setting
 
+_PREFIXES_THAT_LIST_MODELS = ("openai", "ollama_chat")
 _FIELD_LABELS = {
     "model": "Model",
     "server": "Server",
@@ -48,6 +50,7 @@ class ModelSetup(BaseScreen[None]):
         ),
         key("tab,down", "setup.next", "Go to the next field", "next"),
         key("shift+tab,up", "setup.previous", "Go to the previous field"),
+        key("ctrl+l", "setup.list", "Choose among the models that the server has", "list models"),
         key("ctrl+s", "setup.save", "Save without a test", "save untested"),
         key("escape", "screen.back", "Go back", "back"),
     ]
@@ -62,6 +65,11 @@ class ModelSetup(BaseScreen[None]):
     @property
     def _provider(self) -> Provider:
         return PROVIDERS[self.providers.index]
+
+    @property
+    def _can_list_models(self) -> bool:
+        has_server = bool(self.fields["server"].value.strip())
+        return has_server and self._provider.prefix in _PREFIXES_THAT_LIST_MODELS
 
     def compose(self) -> ComposeResult:
         yield Bar(lambda theme: (Text("Set up a model", theme.strong), Text()), id="title")
@@ -79,6 +87,12 @@ class ModelSetup(BaseScreen[None]):
     def on_cursor_canvas_moved(self) -> None:
         self._reset_fields()
 
+    def on_input_changed(self) -> None:
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "list" or self._can_list_models
+
     def action_next(self) -> None:
         self.focus_next()
 
@@ -90,6 +104,9 @@ class ModelSetup(BaseScreen[None]):
             self.set_focus(self.fields["model"])
         else:
             self.start_worker(self._test_and_save, group="save")
+
+    def action_list(self) -> None:
+        self.start_worker(self._choose_from_server, group="save")
 
     def action_save(self) -> None:
         self.start_worker(lambda: self._save(self._chosen_model(), "Saved."), group="save")
@@ -105,10 +122,11 @@ class ModelSetup(BaseScreen[None]):
             "fallback": settings.fallback_model,
         }
         if self.providers.index == self._saved_provider_index:
-            values["model"] = settings.model.removeprefix(prefix) or provider.example
+            values["model"] = _field_text(settings.model, prefix) or provider.example
             values["server"] = settings.api_base
-            values["fast"] = settings.fast_model.removeprefix(prefix)
+            values["fast"] = _field_text(settings.fast_model, prefix)
         placeholders = {
+            "model": "leave it empty to choose among the server's" if provider.server else "",
             "server": "the provider's own",
             "key": _key_placeholder(provider, Model(prefix, values["server"])),
             "fast": "optional: a quicker model of this provider, for /fast",
@@ -133,7 +151,33 @@ class ModelSetup(BaseScreen[None]):
             raise FieldtermError("Name a model first.")
         return with_key(name, self.fields["server"].value, self.fields["key"].value)
 
+    async def _choose_from_server(self) -> bool:
+        """Fill in the model from the server's list. Returns whether one was chosen."""
+        from fieldterm.agent.providers.model_list import list_models
+
+        fields = self.fields
+        try:
+            prefix = f"{self._provider.prefix}/"
+            server = with_key(prefix, fields["server"].value, fields["key"].value)
+            self._show_status(f"Asking {server.destination} for its models… Escape cancels.")
+            names = await list_models(server)
+        except FieldtermError as error:
+            advice = "Check the server's address, or type the model's name."
+            self._show_status(f"{describe(error)}\n{advice}", is_error=True)
+            return False
+        self._show_status(f"{server.destination} has {format_count(len(names), 'model')}.")
+        chosen: str | None = names[0]
+        if len(names) > 1:
+            choices = [Choice(name, name) for name in names]
+            chosen = await self.app.push_screen_wait(Picker("Choose a model", choices))
+        if chosen:
+            fields["model"].value = _field_text(prefix + chosen, prefix)
+        return bool(chosen)
+
     async def _test_and_save(self) -> None:
+        needs_name = self._can_list_models and not self._full_model_name("model")
+        if needs_name and not await self._choose_from_server():
+            return
         try:
             model = self._chosen_model()
             self._show_status(f"Asking {model.name} at {model.destination}… Escape cancels.")
@@ -161,6 +205,12 @@ class ModelSetup(BaseScreen[None]):
     def _show_status(self, text: str, is_error: bool = False) -> None:
         theme = self.app.theme_styles
         self._status.update(Text(escape_controls(text), theme.error if is_error else theme.muted))
+
+
+def _field_text(full_name: str, prefix: str) -> str:
+    """Leave out the provider's prefix, unless the server's own name for the model has it too."""
+    name = full_name.removeprefix(prefix)
+    return full_name if name.startswith(prefix) else name
 
 
 def _saved_provider_index(settings: Settings) -> int | None:

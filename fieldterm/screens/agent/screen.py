@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from functools import partial
 from typing import ClassVar, cast
 
 from rich.text import Text
@@ -14,19 +13,22 @@ from textual.widgets import Static
 
 from fieldterm.agent.decisions import APPROVING, parse_decision
 from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
-from fieldterm.agent.types import Approval, Decision, Permissions, TurnResult
+from fieldterm.agent.types import AgentStatus, Approval, Decision, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.indexing.events import IndexEvent
-from fieldterm.chatlog.text import one_line
 from fieldterm.demo.tour import Tour
 from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.agent.boxes_pane import BoxesPane
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
 from fieldterm.screens.agent.format import KEEP_EDITS, REFUSAL_INDEX, build_card, status_bar
+from fieldterm.screens.agent.header import model_and_usage
 from fieldterm.screens.agent.live_chat import MODEL_COMMAND, LiveChat
+from fieldterm.screens.agent.message_history import MessageHistory
 from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.agent.model_setup import ModelSetup
+from fieldterm.screens.agent.panes import ChatPanes
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
@@ -51,11 +53,14 @@ class AgentChatScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "agent.escape", "Stop the turn; or else go back", "back"),
         key("tab", "agent.next_pane", "Complete a command, or go to the next pane", "history"),
+        key("f5", "agent.tree", "Show or hide the tree of branches", "tree"),
         key("r,e", "agent.rewind", "Rewind to before this request, to edit and resend", "rewind"),
-        key("enter,space", "agent.open", "Fold or unfold; in the tree, switch branch", "open"),
+        key("enter,space", "agent.open", "Fold or unfold; switch branch; edit the box", "open"),
         key("O", "agent.origin", "Open the chat that this branch continues"),
         key("i", "agent.write", "Go to the message field"),
         key("f3", "agent.model", "Choose the provider and the models", "model"),
+        key("ctrl+o", "agent.boxes", "Go to the boxes, and let the turn go on"),
+        key("number_sign,f8", "agent.addresses", "Show or hide the addresses of blocks"),
     ]
 
     def __init__(self, box: str) -> None:
@@ -65,13 +70,17 @@ class AgentChatScreen(BaseScreen[None]):
         self.pending_message = ""
         """A message to send when the screen is next shown."""
         self.transcript = Transcript(self.services.image_reader, id="transcript")
+        self.transcript.shows_addresses = False
         self.branches = BranchTree(id="tree")
+        self.boxes = BoxesPane(box, show_pictures=self.services.settings.images, id="boxes-pane")
+        self.panes = ChatPanes(self.transcript, self.branches, self.boxes)
         self.panel = ChatPanel(id="panel")
         self.input = MessageInput(
             send=self._submit, move_line=self._move_line, move_page=self._move_page, id="message"
         )
         self._command_result: TurnResult | None = None
         """The result of the last slash command, while the panel shows it."""
+        self._history = MessageHistory()
         self._follows_end = True
         self._auto_opened_addresses: set[str] = set()
         self._guard = TypeaheadGuard(self, on_ready=self._update_layout)
@@ -79,9 +88,9 @@ class AgentChatScreen(BaseScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")
-        yield Horizontal(self.transcript, self.branches, id="panes")
+        yield self.panes
         yield self.panel
-        yield Bar(partial(status_bar, self.live), id="status", shaded=False)
+        yield Bar(self._status_bar, id="status", shaded=False)
         yield Horizontal(Static("›", id="prompt"), self.input, id="message-row")
         yield KeyBar(self.key_hint_for)
 
@@ -89,7 +98,7 @@ class AgentChatScreen(BaseScreen[None]):
 
     def on_mount(self) -> None:
         self.services.engine_events.subscribe(self, self._on_engine_event)
-        self._countdown_timer = self.set_interval(1, self.redraw_bars, pause=True)
+        self._clock_timer = self.set_interval(1, self.redraw_bars, pause=True)
         self._update_layout()
 
     def on_screen_resume(self) -> None:
@@ -99,6 +108,7 @@ class AgentChatScreen(BaseScreen[None]):
             self._send(message)
         preload_model = bool(self.services.settings.model) and not self.tour
         self.start_worker(lambda: self._update_chat(preload_model))
+        self.start_worker(self.boxes.load)
 
     def on_resize(self) -> None:
         self._update_layout()
@@ -110,6 +120,11 @@ class AgentChatScreen(BaseScreen[None]):
         self._update_layout()
 
     def dictation_changed(self) -> None:
+        self._update_layout()
+
+    def on_boxes_pane_changed(self) -> None:
+        self.transcript.names = {box.id: box.name for box in self.boxes.boxes.by_id.values()}
+        self.transcript.redraw()
         self._update_layout()
 
     def on_transcript_layout_changed(self) -> None:
@@ -128,12 +143,13 @@ class AgentChatScreen(BaseScreen[None]):
 
     def _on_engine_event(self, event: protocol.Event | None) -> None:
         if event is None:  # The engine has gone, and any turn with it.
-            self.live.status.activity = ""
-            self.live.status.approval = None
+            self.live.status = AgentStatus()
             self._update_layout()
             return
         has_changed = isinstance(event, protocol.ChatChanged) and self.live.key in event.chats
-        if has_changed and self.is_current:
+        # The box that the agent waits behind is part of its status.
+        may_wait = isinstance(event, protocol.BoxesChanged) and self.live.status.activity
+        if (has_changed or may_wait) and self.is_current:
             self.start_worker(self._update_chat_if_connected)
 
     # Actions
@@ -141,7 +157,13 @@ class AgentChatScreen(BaseScreen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "model":
             return not self.tour
-        if action in ("rewind", "open", "write", "origin"):
+        if action == "tree":
+            return bool(self.live.chat.nodes)
+        if action in ("rewind", "origin"):
+            return self.focused in (self.transcript, self.branches)
+        if action == "open":
+            return self.focused in (self.transcript, self.branches, self.boxes.boxes)
+        if action == "write":
             return self.focused is not self.input
         return True
 
@@ -163,12 +185,25 @@ class AgentChatScreen(BaseScreen[None]):
             self.input.set_text(f"{commands[0]} ")
         elif self.focused is self.input and commands:
             self.input.set_text(os.path.commonprefix(commands))  # noqa: RUF071 (not paths)
-        elif self.focused is self.branches or not self.live.chat.nodes:
-            self.action_write()
-        elif self.focused is self.input:
-            self._focus_pane(self.transcript)
+        elif pane := self.panes.next_pane(self.focused, self.is_narrow)[0]:
+            self._focus_pane(pane)
         else:
+            self.action_write()
+
+    def action_tree(self) -> None:
+        if self.branches.display:
+            self.panes.keeps_tree = False
+            self.action_write()
+        else:
+            self.panes.keeps_tree = not self.is_narrow
             self._focus_pane(self.branches)
+
+    def action_boxes(self) -> None:
+        self.app.navigator.open_boxes()
+
+    def action_addresses(self) -> None:
+        self.transcript.shows_addresses = not self.transcript.shows_addresses
+        self.transcript.redraw()
 
     def action_write(self) -> None:
         self._follows_end = True
@@ -179,6 +214,8 @@ class AgentChatScreen(BaseScreen[None]):
         if self.focused is self.transcript:
             self._follows_end = False
             self.transcript.toggle_fold()
+        elif self.focused is self.boxes.boxes and (box := self.boxes.box):
+            self.app.navigator.open_boxes(box.id)
         elif row := self.branches.selected:
             self.action_write()
             self._send(f"/branch {self.live.branch_number(row.node.id)}")
@@ -201,12 +238,13 @@ class AgentChatScreen(BaseScreen[None]):
         self.app.push_screen(ModelSetup())
 
     def _move_line(self, direction: int) -> None:
-        if self.panel.choices.items:
+        typed = self.input.text
+        if self.panel.choices.items and not typed:
             self.panel.choices.move_one_step(direction)
-        elif self.panel.can_scroll_text:
-            self.panel.scroll_text(direction)
-        else:
-            self._scroll_transcript(direction)
+        elif not self.live.status.approval:  # An old "yes" must not become its answer.
+            text = self._history.step(direction, typed, self.live.tree)
+            if text is not None:
+                self.input.set_text(text)
 
     def _move_page(self, direction: int) -> None:
         if self.panel.can_scroll_text:
@@ -233,6 +271,7 @@ class AgentChatScreen(BaseScreen[None]):
         approval = self.live.status.approval
         choice = self.panel.choices.selected
         can_send = self.services.settings.model or self.tour or choice or text.startswith("/")
+        self._history.record(text)
         if text == MODEL_COMMAND:
             self.input.set_text("")
             self.action_model()
@@ -340,17 +379,18 @@ class AgentChatScreen(BaseScreen[None]):
         self.branches.follow(self.transcript, move_cursor=self._follows_end)
 
     def _focus_pane(self, pane: Widget) -> None:
-        pane.display = True
+        for widget, is_visible in self.panes.visible_panes(pane, self.is_narrow).items():
+            self.set_displayed(widget, is_visible)  # A hidden widget cannot take the focus.
         self.set_focus(pane)
         self._update_layout()
 
     def _update_layout(self) -> None:
         is_narrow = self.is_narrow
-        tree_is_focused = self.focused is self.branches
-        has_room_for_tree = not is_narrow and bool(self.live.chat.nodes)
         self.set_class(is_narrow, "-narrow")
-        self.set_displayed(self.transcript, not (is_narrow and tree_is_focused))
-        self.set_displayed(self.branches, tree_is_focused or has_room_for_tree)
+        for pane, is_visible in self.panes.visible_panes(self.focused, is_narrow).items():
+            if pane.has_focus_within and not is_visible:
+                self.set_focus(self.input)
+            self.set_displayed(pane, is_visible)
 
         has_model = bool(self.services.settings.model)
         card = build_card(self.live, self._command_result, self.input.text, has_model, self.tour)
@@ -359,12 +399,15 @@ class AgentChatScreen(BaseScreen[None]):
         self.key_hints = {
             "agent.escape": "stop" if self.live.status.activity else "back",
             "agent.next_pane": self._tab_hint(),
+            "agent.tree": "hide tree" if self.branches.display else "tree",
+            "agent.model": "" if has_model else "model",
             "message.send": self._enter_hint(card),
         }
-        if self.live.status.until:
-            self._countdown_timer.resume()
+        status = self.live.status
+        if (status.activity or status.awaiting) and not status.approval:
+            self._clock_timer.resume()
         else:
-            self._countdown_timer.pause()
+            self._clock_timer.pause()
         self.refresh_bindings()
         self.redraw_bars()
 
@@ -383,13 +426,10 @@ class AgentChatScreen(BaseScreen[None]):
         self.input.placeholder = _HOW_TO_ANSWER if approval_id else ""
 
     def _tab_hint(self) -> str:
-        if self.focused is self.branches:
-            return "message"
-        if self.focused is self.transcript:
-            return "tree"
         if self.focused is self.input and self.live.commands_starting_with(self.input.text):
             return "complete"
-        return "history"
+        pane, name = self.panes.next_pane(self.focused, self.is_narrow)
+        return "" if pane is None and self.focused is self.input else name
 
     def _enter_hint(self, card: Card) -> str:
         typed = self.input.text
@@ -400,6 +440,9 @@ class AgentChatScreen(BaseScreen[None]):
             return "approve" if parse_decision(typed) in APPROVING else "refuse"
         return "send"
 
+    def _status_bar(self, theme: ThemeStyles) -> BarText:
+        return status_bar(self.live, self.app.key_label("agent.boxes", "ctrl+o"), theme)
+
     def _title_bar(self, theme: ThemeStyles) -> BarText:
         engine = self.services.engine
         subject = self.live.title or self.services.document_name
@@ -408,4 +451,7 @@ class AgentChatScreen(BaseScreen[None]):
             left.append("  the engine has stopped; sending starts it", theme.warning)
         if self.tour:
             return left, Text(f"{SCRIPTED}: no model is called", theme.warning)
-        return left, Text(one_line(self.services.settings.model or "no model", 50), theme.muted)
+        settings = self.services.settings
+        window = settings.context_tokens or self.live.context_window
+        width = self.size.width - left.cell_len - 5
+        return left, model_and_usage(settings.model, self.live.usage, window, width, theme)

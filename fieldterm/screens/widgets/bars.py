@@ -67,13 +67,20 @@ class KeyBar(Canvas):
                 break
 
         free_width = width - exit_hint.cell_len - help_hint.cell_len
-        line = Text()
+        line = self._agent_mark()
         for hint in hints.values():
             if line.cell_len + hint.cell_len < free_width:
                 line += hint
         if free_width <= 0:
             help_hint = Text()
         yield to_strip(left_and_right(line + exit_hint, help_hint, width))
+
+    def _agent_mark(self) -> Text:
+        label = self.app.agent_notice
+        if not label:
+            return Text()
+        name = self.app.key_label("app.attend", "f12")
+        return Text(f" ● {name} {label} ", self.theme_styles.warning + Style(reverse=True))
 
     def _hints_by_id(self) -> dict[str, Text]:
         hints = {}

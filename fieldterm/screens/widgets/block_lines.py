@@ -1,6 +1,7 @@
 """Formats a block, or a round of tool calls, as a heading with its address, then its text."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,6 +61,9 @@ class BlockFormatter:
     matcher: Matcher | None = None
     requests_are_markdown: bool = False
     folders: Folders = field(default_factory=Folders)
+    shows_addresses: bool = True
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Names that stand for ids in the summary of a call, while addresses are not shown."""
 
     def round_lines(
         self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
@@ -102,7 +106,9 @@ class BlockFormatter:
         return left_and_right(label, right, self.width)
 
     def _address_label(self, block: Block) -> Text:
-        address = Text(one_line(block.address, 60), self.theme.faint)
+        address = Text(
+            one_line(block.address, 60) if self.shows_addresses else "", self.theme.faint
+        )
         if block.dropped:
             return Text.assemble(("not in the source ", self.theme.warning), address)
         return address
@@ -144,7 +150,12 @@ class BlockFormatter:
             label.append(" ↳ sub-agent", theme.lens)
         if tool.ms >= 1000:
             label.append(f" {format_duration(tool.ms)}", theme.faint)
-        return label.append(f" {one_line(tool.gist, self.width)}", theme.muted)
+        return label.append(f" {one_line(self._with_names(tool.gist), self.width)}", theme.muted)
+
+    def _with_names(self, gist: str) -> str:
+        if self.shows_addresses:
+            return gist
+        return re.sub(r"\w+", lambda word: self.names.get(word[0], word[0]), gist)
 
     def _nested_calls(self, block: Block) -> list[Text]:
         """List the last few tool calls that the block's program made."""
@@ -157,7 +168,7 @@ class BlockFormatter:
         for call in calls[-_MAX_NESTED_CALLS:]:
             name = one_line(call.name, 40)
             label = (f"{name} failed", theme.error) if call.failed else (name, theme.code)
-            gist = (f" {one_line(call.gist, 100)}", theme.muted)
+            gist = (f" {one_line(self._with_names(call.gist), 100)}", theme.muted)
             lines.append(fit_width(Text.assemble(("  │ ", theme.faint), label, gist), self.width))
         return lines
 

@@ -51,6 +51,9 @@ class Transcript(CursorCanvas, PictureSource):
         self.warnings: Mapping[str, Sequence[str]] = {}
         """Warnings to show under blocks, by address. After a change, call `warnings_changed`."""
         self.matcher: Matcher | None = None
+        self.shows_addresses = True
+        self.names: Mapping[str, str] = {}
+        """Names to show in place of ids, while addresses are not shown."""
         self._read_image = read_image
         self._open_rounds: set[str] = set()
         self._expanded_addresses: set[str] = set()
@@ -335,7 +338,15 @@ class Transcript(CursorCanvas, PictureSource):
         width = max(4, self.size.width - _MARGINS_WIDTH)
         info = self.chat.info if self.chat else None
         folders = Folders(info.folder, info.root) if info else Folders()
-        formatter = BlockFormatter(width, self.theme_styles, self.matcher, is_lens, folders)
+        formatter = BlockFormatter(
+            width,
+            self.theme_styles,
+            self.matcher,
+            is_lens,
+            folders,
+            self.shows_addresses,
+            self.names,
+        )
         if self._renderer is None or self._renderer.formatter != formatter:
             hint = picture_hint(self.app)
             self._renderer = TranscriptRenderer(formatter, self._request_picture, hint)

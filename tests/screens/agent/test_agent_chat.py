@@ -210,7 +210,7 @@ async def test_one_key_leads_from_a_chat_to_the_archive_and_the_message_waits(ar
         assert "f2 archive" in app.text
         await app.press("f2")
         assert len(app.app.screen_stack) == 1
-        await app.press("f2", "a")
+        await app.press("f2")
         assert app.screen.input.text == "Half a thou"
 
 
@@ -274,13 +274,7 @@ async def rewound(app):
     ids=["approval-80x24", "approval-200x50", "rewound-80x24", "rewound-136x30"],
 )
 def test_picture(snap_compare, demo, scene, size, monkeypatch):
-    """Addresses are random and times vary, so the picture has neither."""
-    heading = block_lines.BlockFormatter._heading
-
-    def without_address(formatter, label, block, **options):
-        return heading(formatter, label, type(block)(block.kind), **options)
-
-    monkeypatch.setattr(block_lines.BlockFormatter, "_heading", without_address)
+    """Times vary, so the picture has none."""
     monkeypatch.setattr(block_lines, "format_duration", lambda ms: "")
     monkeypatch.setattr("fieldterm.chatlog.rounds.format_duration", lambda ms: "<1 s")
     assert matches_snapshot(snap_compare, demo, scene, size)
