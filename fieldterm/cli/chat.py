@@ -14,7 +14,7 @@ from prompt_toolkit.shortcuts import CompleteStyle
 
 from fieldterm.agent.decisions import parse_decision
 from fieldterm.agent.providers.models import NO_MODEL
-from fieldterm.agent.types import AgentStatus
+from fieldterm.agent.types import AgentStatus, Approval
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import escape_controls
@@ -25,6 +25,7 @@ from fieldterm.cli.shared.agent import (
     models_and_permissions,
 )
 from fieldterm.cli.shared.command import print_text, warn
+from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.cli.shared.line_dictation import LineDictation
 from fieldterm.cli.shared.typeahead import take_typeahead
 from fieldterm.engine import protocol as p
@@ -46,6 +47,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with Client.connect(document_folder(args.doc), CLIENT_NAME) as client:
         return _Session(client, args).run()
+
+
+def _print_approval(approval: Approval) -> None:
+    """Print the edits after the code, so that they are still in view at the question."""
+    print_text(approval.detail)
+    if approval.diffs:
+        print_text("\nThe agent's edits that have not run yet:")
+    for diff in approval.diffs:
+        print_agent_diff(diff, sys.stdout)
+    undo_hint = " Type undo to refuse, and undo those edits." if approval.can_undo else ""
+    print_text(approval.question + undo_hint)
 
 
 class _History(FileHistory):
@@ -160,7 +172,7 @@ class _Session(Completer):
         if approval is None:
             return
         self._printer.end_line()
-        print_text(f"{approval.detail}\n{approval.question}")
+        _print_approval(approval)
         *lines, unfinished = take_typeahead().split("\n")
         for line in lines:
             self._queue_message(line)

@@ -1,17 +1,15 @@
 """`fieldterm diff`: print a chat's whole change as unified diffs."""
 
 import argparse
-import os
 import sys
 
 from fieldterm.chatlog.diffs import FileDiff, chat_diff
-from fieldterm.chatlog.text import escape_controls, format_count
-from fieldterm.chatlog.work_text import LineKind, diff_line_kinds
+from fieldterm.chatlog.text import format_count
+from fieldterm.chatlog.work_text import diff_line_kinds
 from fieldterm.cli.shared.archive import current_archive, open_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, warn
+from fieldterm.cli.shared.diffs import print_diff_lines
 from fieldterm.errors import NotFoundError
-
-_COLOUR_CODES: dict[LineKind, int] = {"file": 1, "hunk": 36, "added": 32, "removed": 31}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,19 +35,10 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(shown)
         return 0
-    use_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for diff in shown:
-        _print_diff(diff.text, use_colour)
+        print_diff_lines(diff_line_kinds(diff.text.split("\n")[:-1]), sys.stdout)
     _print_notes(shown, left_out=len(diffs) - len(shown))
     return 0
-
-
-def _print_diff(text: str, use_colour: bool) -> None:
-    for kind, line in diff_line_kinds(text.split("\n")[:-1]):
-        line = escape_controls(line)
-        if use_colour and kind in _COLOUR_CODES:
-            line = f"\x1b[{_COLOUR_CODES[kind]}m{line}\x1b[0m"
-        print(line)
 
 
 def _print_notes(shown: list[FileDiff], left_out: int) -> None:

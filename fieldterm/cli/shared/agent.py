@@ -11,6 +11,7 @@ from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.cli.shared.command import DOC_HELP, positive_number, warn
+from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.evidence.calls import json_field_text
@@ -18,6 +19,7 @@ from fieldterm.settings import load_settings
 
 CLIENT_NAME = "command line"
 _POLL_SECONDS = 0.1
+_MAX_DIFF_LINES = 40
 
 
 def add_model_flags(
@@ -82,7 +84,7 @@ class RecordFormatter:
             if record.ok:
                 return f"[{tool} ok]"
             message = json_field_text("message", record.text) or record.text
-            return f"[{tool} failed: {one_line(message, 200)}]"
+            return f"[{tool} {record.cancelled or 'failed'}: {one_line(message, 200)}]"
         elif isinstance(record, r.Nested):
             return f"  {record.text}"
         elif isinstance(record, r.Note) and record.kind != "reply" and not record.fork:
@@ -153,8 +155,15 @@ class TurnPrinter:
             elif text := self._formatter.format(record):
                 self.end_line()
                 warn(text)
+                self._print_diffs(record)
             elif isinstance(record, r.Replied):
                 self.end_line()
+
+    def _print_diffs(self, record: r.Record) -> None:
+        """Show a person what a call changed. Redirected stderr keeps to one line for each call."""
+        if isinstance(record, r.Result) and sys.stderr.isatty():
+            for diff in record.diffs:
+                print_agent_diff(diff, sys.stderr, _MAX_DIFF_LINES)
 
     def end_line(self) -> None:
         if self._is_mid_line:

@@ -8,12 +8,14 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.strip import Strip
 
+from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.text import escape_controls
 from fieldterm.screens.dialogs import Choice, choice_row
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import Canvas, fit_width, left_and_right, to_strip
 from fieldterm.screens.widgets.markdown import code_lines, plain_lines
 from fieldterm.screens.widgets.row_list import RowList
+from fieldterm.screens.widgets.work_lines import Folders, WorkFormatter
 
 _MAX_VISIBLE_CHOICES = 5
 _MAX_SHARE_OF_HEIGHT = 0.42
@@ -30,6 +32,8 @@ class Card(NamedTuple):
     """Set if the card asks for an approval. Its text is then highlighted as Python."""
     is_table: bool = False
     """Whether long lines are cut instead of wrapped."""
+    diffs: Sequence[Diff] = ()
+    """Edits to show above the text."""
 
 
 class _CardText(Canvas):
@@ -111,6 +115,23 @@ class ChatPanel(Vertical):
 
 
 def _card_lines(card: Card, width: int, theme: ThemeStyles) -> list[Text]:
+    lines = _text_lines(card, width, theme)
+    if not card.diffs:
+        return lines
+    # What changed in an existing box is easy to miss, so it comes before any box that is new.
+    edits = sorted(
+        (diff.as_edit() for diff in card.diffs), key=lambda edit: edit.action == "create"
+    )
+    formatter = WorkFormatter(width, theme, Folders())
+    return [
+        *formatter.edit_lines(edits, expanded=True),
+        Text(),
+        Text("All the code that may run:", theme.muted),
+        *lines,
+    ]
+
+
+def _text_lines(card: Card, width: int, theme: ThemeStyles) -> list[Text]:
     text = escape_controls(card.text)
     if card.approval_id and len(text) < _MAX_CODE_CHARS:
         return code_lines(text, "python", width, theme)

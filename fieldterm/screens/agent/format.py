@@ -16,7 +16,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
 
 KEEP_EDITS = "keep"
-"""The value of the choice that keeps the edits made by rewound turns."""
+"""The value of the choice that leaves the boxes alone, after a rewind or a switch of branch."""
 
 _APPROVAL_CHOICES = (
     Choice("once", "1  Yes, once"),
@@ -24,6 +24,7 @@ _APPROVAL_CHOICES = (
     Choice("no", "3  No"),
     Choice("never", "4  No, never in this chat"),
 )
+_UNDO_CHOICE = Choice("undo", "5  No, and undo the edits")
 REFUSAL_INDEX = [choice.value for choice in _APPROVAL_CHOICES].index("no")
 
 
@@ -37,14 +38,14 @@ def build_card(
     """Return the most urgent thing that the panel has to show."""
     if approval := live.status.approval:
         heading = one_line(approval.question, 200)
-        return Card(approval.detail, _APPROVAL_CHOICES, heading, approval.id)
+        answers = (*_APPROVAL_CHOICES, _UNDO_CHOICE) if approval.can_undo else _APPROVAL_CHOICES
+        return Card(approval.detail, answers, heading, approval.id, diffs=approval.diffs)
     if commands := live.commands_starting_with(typed):
         return Card(_command_table(commands), is_table=True)
     if live.status.activity:
         return Card("\n".join(f"queued: {one_line(text, 200)}" for text in live.tree.waiting))
     if command_result and command_result.choices:
-        undo = [Choice(command, "Undo those edits", command) for command in command_result.choices]
-        return Card(command_result.reply, (Choice(KEEP_EDITS, "Keep those edits"), *undo))
+        return Card(command_result.reply, _restore_choices(command_result.choices[0]))
 
     choices = [Choice(str(number), answer) for number, answer in enumerate(live.tree.choices, 1)]
     if tour:
@@ -57,6 +58,14 @@ def build_card(
     if live.tree.entries:
         return Card("", choices)
     return Card(WELCOME if tour else "Ask for anything. /help lists the commands.", choices)
+
+
+def _restore_choices(command: str) -> list[Choice[str]]:
+    """Return the choices after a rewind or a switch of branch. `command` changes the boxes."""
+    keep, restore = "Keep the boxes as they are", "Bring the boxes to this branch"
+    if command == "/undo-edits":
+        keep, restore = "Keep those edits", "Undo those edits"
+    return [Choice(KEEP_EDITS, keep), Choice(command, restore, command)]
 
 
 def status_bar(live: LiveChat, boxes_key: str, theme: ThemeStyles) -> BarText:

@@ -10,8 +10,9 @@ from rich.text import Text
 
 from fieldterm.chatlog.dialogue import Dialogue, Plan, TodoList, dialogue_text
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.rounds import format_duration, format_round
+from fieldterm.chatlog.rounds import failure_word, format_duration, format_round
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.sources.work import side_edits
 from fieldterm.chatlog.text import display_text, one_line, without_colour_codes
 from fieldterm.chatlog.work.model import Work
 from fieldterm.screens.theme import ThemeStyles
@@ -93,6 +94,8 @@ class BlockFormatter:
         if starts_folded(block):
             heading = self._heading(self._foldable_label(block, expanded), block)
             body = self._unfolded_text(block) if expanded else self._nested_calls(block)
+            if edits := side_edits(block):
+                body += _indented(self._work_formatter.edit_lines(edits, expanded))
             return [heading, *body]
         label = Text(KIND_LABELS.get(block.kind, block.kind), self.theme.for_block_kind(block.kind))
         label.stylize("bold")
@@ -143,9 +146,12 @@ class BlockFormatter:
         if tool is None:
             gist = "" if expanded else one_line(without_colour_codes(block.text[:2000]), self.width)
             return Text.assemble(label, (f"{block.kind} ", theme.muted), (gist, theme.faint))
-        label.append(one_line(tool.name, 40), theme.error if block.failed else theme.code)
+        name = one_line(tool.name, 40)
         if block.failed:
-            label.append(" failed", theme.error)
+            style = theme.warning if tool.cancelled else theme.error
+            label.append(f"{name} {failure_word(tool)}", style)
+        else:
+            label.append(name, theme.code)
         if tool.child:
             label.append(" ↳ sub-agent", theme.lens)
         if tool.ms >= 1000:
@@ -167,7 +173,10 @@ class BlockFormatter:
             lines.append(Text(f"  │ … {hidden_count} before these", theme.faint))
         for call in calls[-_MAX_NESTED_CALLS:]:
             name = one_line(call.name, 40)
-            label = (f"{name} failed", theme.error) if call.failed else (name, theme.code)
+            label = (name, theme.code)
+            if call.failed:
+                style = theme.warning if call.cancelled else theme.error
+                label = (f"{name} {failure_word(call)}", style)
             gist = (f" {one_line(self._with_names(call.gist), 100)}", theme.muted)
             lines.append(fit_width(Text.assemble(("  │ ", theme.faint), label, gist), self.width))
         return lines

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from rich.text import Text
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.rounds import format_duration
-from fieldterm.chatlog.sources.work import may_edit, work_of
+from fieldterm.chatlog.rounds import failure_word, format_duration
+from fieldterm.chatlog.sources.work import may_edit, side_edits, work_of
 from fieldterm.chatlog.text import escape_controls, format_count, one_line, without_colour_codes
 from fieldterm.chatlog.tool_text import split_tool_text
 from fieldterm.chatlog.work.model import Command, Edit, Work
@@ -35,6 +35,8 @@ _MAX_TEXT_CHARS = 20_000
 
 _MAX_LISTED_FILES = 4
 _PREVIEW_LINES = 4
+_BOX_PREVIEW_LINES = 12
+"""The agent changes a person's boxes without asking, so more of such a change is shown."""
 _ACTION_LABELS = {"create": "new", "delete": "deleted"}
 
 
@@ -71,7 +73,9 @@ class WorkFormatter:
         theme = self.theme
         name = Text(one_line(block.tool.name, 40), theme.error if block.failed else theme.code)
         if _is_one_edit(work):
-            edit_label = self._edit_label(work.edits[0], width - name.cell_len - 1)
+            edit = work.edits[0]
+            edit_width = width - name.cell_len - 1
+            edit_label = self._edit_label(edit, edit_width, failure=failure_word(block.tool))
             return Text.assemble(name, " ", edit_label)
         if work.edits:
             files = format_count(len({edit.path for edit in work.edits}), "file")
@@ -112,11 +116,28 @@ class WorkFormatter:
             lines += self._command_lines(command)
         return lines
 
+    def edit_lines(self, edits: Sequence[Edit], expanded: bool) -> list[Text]:
+        """Format each edit under its name: its whole diff, or only its first changed lines."""
+        if not expanded and len(edits) > _MAX_LISTED_FILES:
+            return self._file_list(edits)
+        lines = []
+        for edit in edits:
+            lines.append(self._edit_label(edit, self.width))
+            if not expanded:
+                lines += [fit_width(line, self.width) for line in self._preview(edit)]
+                continue
+            diff_lines = self._diffs(Work((edit,)))
+            lines += islice(diff_lines, _MAX_DIFF_LINES)
+            if next(diff_lines, None) is not None:
+                lines.append(Text("… the rest of this diff is left out", self.theme.warning))
+        return lines
+
     def changed_files(self, blocks: Sequence[Block]) -> list[Text]:
         """List the files that a round of calls changed."""
         candidates = [block for block in blocks if may_edit(block)]
         works = map(drawable_work, candidates[:_MAX_EDITS_READ_IN_ROUND])
         edits = [edit for work in works if work for edit in work.edits if edit.applied]
+        edits += [edit for block in blocks[:_MAX_EDITS_READ_IN_ROUND] for edit in side_edits(block)]
         lines = self._file_list(edits)
         if lines and len(candidates) > _MAX_EDITS_READ_IN_ROUND:
             note = f"from the first {_MAX_EDITS_READ_IN_ROUND} of {len(candidates):,} calls"
@@ -125,13 +146,14 @@ class WorkFormatter:
 
     # Edits
 
-    def _edit_label(self, edit: Edit, width: int) -> Text:
-        return file_label(self.folders.path_of(edit), self._edits_status([edit]), width, self.theme)
+    def _edit_label(self, edit: Edit, width: int, failure: str = "failed") -> Text:
+        status = self._edits_status([edit], failure)
+        return file_label(self.folders.path_of(edit), status, width, self.theme)
 
-    def _edits_status(self, edits: Sequence[Edit]) -> Text:
+    def _edits_status(self, edits: Sequence[Edit], failure: str = "failed") -> Text:
         theme = self.theme
         if any(edit.failed for edit in edits):
-            return Text("failed", theme.error)
+            return Text(failure, theme.error)
         if any(edit.pending for edit in edits):
             return Text("no result", theme.muted)
         added = sum(edit.added for edit in edits)
@@ -163,7 +185,8 @@ class WorkFormatter:
         digits = number_width(edit.hunks)
         changed = (line for hunk in edit.hunks for line in numbered_lines(hunk) if line.mark != " ")
         total = edit.added + edit.removed
-        shown_count = total if total <= _PREVIEW_LINES else _PREVIEW_LINES - 1
+        limit = _BOX_PREVIEW_LINES if edit.is_box and edit.action == "modify" else _PREVIEW_LINES
+        shown_count = total if total <= limit else limit - 1
         shown = list(islice((line for line in changed if line.text.strip()), shown_count))
         lines = []
         for line in _dedented(shown):
@@ -171,7 +194,7 @@ class WorkFormatter:
             if rest:
                 first.append("…")
             lines.append(first)
-        if total > _PREVIEW_LINES:
+        if total > limit:
             indent = " " * (digits + 1) if digits else ""
             lines.append(Text(f"{indent}… {total - len(shown):,} more lines", self.theme.faint))
         return lines
