@@ -26,7 +26,7 @@ from fieldterm.screens.saved_state.model import AppState, Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.workspace import prompts, saved_view
+from fieldterm.screens.workspace import documents, prompts, saved_view
 from fieldterm.screens.workspace.batch_actions import run_boxes
 from fieldterm.screens.workspace.box_panes import BoxPanes
 from fieldterm.screens.workspace.box_tree import BoxTree
@@ -51,7 +51,9 @@ _BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete",
 _BATCH_ACTIONS = {"run_all", "run_descendants", "run_stale"}
 _VIEW_ACTIONS = {"switch_pane", "enlarge", "overview", "find", "copy_output", "copy_code"}
 _WRITE_ACTIONS = (
-    _BOX_ACTIONS | _BATCH_ACTIONS | {"new", "undo", "redo", "python", "restart", "save"}
+    _BOX_ACTIONS
+    | _BATCH_ACTIONS
+    | {"new", "undo", "redo", "python", "working_folder", "import_file", "restart", "save"}
 )
 
 
@@ -90,6 +92,10 @@ class WorkspaceScreen(BaseScreen[None]):
         key("U", "workspace.redo", "Redo"),
         key("H", "workspace.history", "List the edits and who made them"),
         key("P", "workspace.python", "Choose the Python that runs the boxes"),
+        key("F", "workspace.working_folder", "Choose the folder in which the boxes run"),
+        key("O", "workspace.open_document", "Open another document, or a folder's workspace"),
+        key("less_than_sign", "workspace.import_file", "Import a Jupyter notebook or a script"),
+        key("greater_than_sign", "workspace.export_file", "Export as a Jupyter notebook or script"),
         key("K", "workspace.restart", "Restart the kernel"),
         key(
             "tab,o,shift+tab", "workspace.switch_pane", "Switch between boxes and output", "output"
@@ -211,6 +217,8 @@ class WorkspaceScreen(BaseScreen[None]):
         has_box = self.box is not None
         if action in _WRITE_ACTIONS and self._engine.read_only:
             return False
+        if action == "open_document":
+            return not self.services.is_demo
         if action == "stop":
             return self._box_to_stop() is not None
         if action == "leave":
@@ -356,6 +364,25 @@ class WorkspaceScreen(BaseScreen[None]):
         current = self.workspace.python if self.workspace else ""
         self._change_document(lambda: prompts.choose_python(self.app, current))
 
+    def action_working_folder(self) -> None:
+        if workspace := self.workspace:
+            self._change_document(lambda: documents.choose_working_folder(self.app, workspace))
+
+    def action_open_document(self) -> None:
+        self._change_document(lambda: documents.open_other_document(self.app))
+
+    def action_import_file(self) -> None:
+        async def import_file(workspace: Workspace) -> None:
+            if first_box := await documents.import_file(self.app, workspace):
+                self._show_workspace(await self._engine.call(protocol.ListBoxes()), first_box)
+
+        if workspace := self.workspace:
+            self._change_document(lambda: import_file(workspace))
+
+    def action_export_file(self) -> None:
+        if workspace := self.workspace:
+            self._change_document(lambda: documents.export_file(self.app, workspace))
+
     def action_restart(self) -> None:
         self._change_document(lambda: self._engine.call(protocol.RestartKernel()))
 
@@ -428,6 +455,7 @@ class WorkspaceScreen(BaseScreen[None]):
             app.key_label("box.new", "n"), app.key_label("box.chat", "a"), app.theme_styles
         )
         self._restore_view(workspace)
+        self.start_worker(lambda: documents.welcome(app, workspace))
 
     def _restore_view(self, workspace: Workspace) -> None:
         """Show the document as it was in the app's last run, or else at its first box."""
@@ -554,7 +582,11 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
         engine = self._engine
-        left = document_title("workspace", self.services.document_name, engine.read_only, theme)
+        subject = self.services.document_name
+        if not self.services.is_demo:
+            room = min(60, self.size.width - 36)
+            subject = documents.header_subject(subject, self.workspace, room)
+        left = document_title("workspace", subject, engine.read_only, theme)
         if self.workspace is None:
             return left, Text()
         if not engine.is_connected:
@@ -566,7 +598,7 @@ class WorkspaceScreen(BaseScreen[None]):
             return left, tabs(["Boxes", "Code", "Output"], active, theme)
         summary = format_count(len(self.workspace.boxes), "box", "boxes")
         if self.workspace.python:
-            summary += f" · {self.workspace.python}"
+            summary += f" · {documents.python_label(self.workspace)}"
         return left, Text(one_line(summary, 60), theme.muted)
 
     def _code_heading(self, theme: ThemeStyles) -> BarText:
