@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -11,13 +12,15 @@ import msgspec
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.cli.shared.box_files import export_file, import_file
 from fieldterm.cli.shared.box_output import follow_run, print_output
 from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.format import format_box_status
 from fieldterm.files import decode_text, read_text
-from fieldterm.notebook.locations import document_folder
+from fieldterm.notebook.locations import document_folder, existing_folder
+from fieldterm.notebook.runs.interpreter import find_environment
 
 WHO = "command line"
 # Each action's help, and the names of its positional arguments.
@@ -38,8 +41,11 @@ _ACTIONS = {
     "redo": ("redo what was undone", ""),
     "history": ("list the edits and who made them", ""),
     "python": ("show or choose the Python that runs the boxes", ""),
+    "cwd": ("show or choose the folder in which the boxes run", ""),
+    "import": ("add the cells of an .ipynb or a .py file as boxes, and run nothing", "file"),
+    "export": ("write the boxes to an .ipynb or a .py file", "file"),
 }
-_READ_ONLY_ACTIONS = ("list", "output", "show", "history")
+_READ_ONLY_ACTIONS = ("list", "output", "show", "history", "export")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +67,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         actions[name].add_argument(
             "--timeout", type=_parse_seconds, metavar="S", help="interrupt the box after S seconds"
         )
+    cwd_help = "the folder in which all of the document's boxes run; '' for the document's own"
+    actions["new"].add_argument("--cwd", metavar="DIR", help=cwd_help)
+    actions["cwd"].add_argument("cwd", metavar="DIR", nargs="?", help=cwd_help)
+    actions["export"].add_argument("--force", action="store_true", help="replace the file")
     actions["python"].add_argument(
         "python", metavar="PATH", nargs="?", help="an interpreter or a venv; '' for fieldterm's own"
     )
@@ -68,7 +78,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     request = _build_request(args)
+    set_folder = _working_folder_request(args)
     folder = document_folder(args.doc)
+    _mention_folder_document(args, folder)
     if args.action == "list" and not folder.exists():  # Listing must not create a document.
         warn(f"No boxes yet: there is no document at {folder}.")
         if args.json:
@@ -79,9 +91,18 @@ def run(args: argparse.Namespace) -> int:
     with Client.connect(folder, WHO, read_only=read_only) as client:
         if client.outdated:
             warn(client.outdated)
+        if args.action == "import":
+            return import_file(client, args)
+        if args.action == "export":
+            return export_file(client, args)
         if isinstance(request, p.Run):
             return follow_run(client, request, args.json)
         result = client.call(request)
+        if set_folder:  # Last, so that a box that is refused changes nothing.
+            workspace = client.call(set_folder)
+            _mention_environment(workspace)
+            if args.action == "cwd":
+                result = workspace
 
     if isinstance(result, p.Output):
         print_output(result, args.json)
@@ -90,6 +111,30 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_result(args.action, result)
     return 0
+
+
+def _working_folder_request(args: argparse.Namespace) -> p.SetWorkingFolder | None:
+    cwd = getattr(args, "cwd", None)
+    if cwd is None:
+        return None
+    return p.SetWorkingFolder(str(existing_folder(Path(cwd))) if cwd else "")
+
+
+def _mention_folder_document(args: argparse.Namespace, document: Path) -> None:
+    """Someone who made boxes in the app would otherwise wonder where they are."""
+    if args.action != "list" or args.doc:
+        return
+    from fieldterm.notebook import catalog
+
+    if here := catalog.current_folder():
+        own = catalog.document_path_for(here)
+        if own != document and catalog.is_in_use(own):
+            warn("This folder has a document of its own. --here uses that one.")
+
+
+def _mention_environment(workspace: p.Workspace) -> None:
+    if not workspace.python and (environment := find_environment(Path(workspace.cwd))):
+        warn(f"`fieldterm box python {shlex.quote(str(environment))}` runs the boxes in that venv.")
 
 
 def _parse_seconds(text: str) -> float:
@@ -132,7 +177,7 @@ def _build_request(args: argparse.Namespace) -> p.Request[Any]:
             return p.ReadHistory()
         case "python" if args.python is not None:
             return p.SetPython(_python_setting(args.python, document_folder(args.doc)))
-        case _:  # `list`, or `python` with no path.
+        case _:  # `list`, `cwd`, or `python` with no path.
             return p.ListBoxes()
 
 
@@ -158,6 +203,8 @@ def _result_as_json(action: str, result: Any) -> object:
             return result.boxes
         case "python":
             return {"python": result.python}
+        case "cwd":
+            return {"cwd": result.cwd}
         case "history":
             return [msgspec.to_builtins(edit) | {"time": iso_time(edit.time)} for edit in result]
         case "stop" | "delete":
@@ -174,6 +221,8 @@ def _print_result(action: str, result: Any) -> None:
             _print_boxes(result.boxes)
         case "python":
             print_text(result.python or f"{sys.executable} (fieldterm's own)")
+        case "cwd":
+            print_text(result.cwd)
         case "history":
             _print_history(result)
         case "show":
