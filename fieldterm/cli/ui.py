@@ -44,7 +44,10 @@ def run(args: argparse.Namespace) -> int:
     from fieldterm.voice.reconnection import SESSION_VARIABLE
 
     ssh_session = os.environ.pop(SESSION_VARIABLE, "")
-    is_reconnection = bool(ssh_session and take_over_session(ssh_session))
+    last_document = take_over_session(ssh_session) if ssh_session else None
+    is_reconnection = last_document is not None
+    if last_document:  # The person may have opened another since the session began.
+        args.doc = str(last_document)
     is_demo = args.demo
     # Opening another document, or switching to or from the demo, starts a new app.
     while True:

@@ -10,7 +10,7 @@ from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import escape_controls, one_line
-from fieldterm.cli.shared.command import DOC_HELP, positive_number, warn
+from fieldterm.cli.shared.command import DOC_HELP, add_here_flag, positive_number, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
@@ -26,6 +26,7 @@ def add_model_flags(
     parser: argparse.ArgumentParser, remote: str = "allow sending archive text to a remote model"
 ) -> None:
     parser.add_argument("--doc", metavar="DIR", help=DOC_HELP)
+    add_here_flag(parser)
     parser.add_argument(
         "--model", default="", help="the model's litellm name, such as ollama_chat/qwen3"
     )
