@@ -31,6 +31,7 @@ from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.agent.panes import ChatPanes
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
+from fieldterm.screens.saved_state.model import AppState, Location, UnsentMessage
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title
@@ -94,9 +95,21 @@ class AgentChatScreen(BaseScreen[None]):
         yield Horizontal(Static("›", id="prompt"), self.input, id="message-row")
         yield KeyBar(self.key_hint_for)
 
+    def location(self) -> Location:
+        return Location("chat", self.live.box)
+
+    def remember(self, state: AppState) -> None:
+        if text := self.input.text:
+            state.messages[self.live.box] = UnsentMessage(text, self.input.cursor_location)
+        else:
+            state.messages.pop(self.live.box, None)
+
     # Events
 
     def on_mount(self) -> None:
+        if unsent := self.services.app_state.messages.get(self.live.box):
+            self.input.set_text(unsent.text)
+            self.input.move_cursor(self.input.clamp_visitable(unsent.cursor))
         self.services.engine_events.subscribe(self, self._on_engine_event)
         self._clock_timer = self.set_interval(1, self.redraw_bars, pause=True)
         self._update_layout()
