@@ -47,9 +47,7 @@ class CodeEditor(FastTextArea):
         self, get_suggestions: Callable[[str, int, int], Awaitable[Suggestions]], *, id: str
     ) -> None:
         """`get_suggestions` takes the code, the cursor's line (from 1) and its column (from 0)."""
-        super().__init__(
-            language="python", show_line_numbers=True, highlight_cursor_line=False, id=id
-        )
+        super().__init__(show_line_numbers=True, highlight_cursor_line=False, id=id)
         self.cursor_blink = False
         self._get_suggestions = get_suggestions
         self._suggestions = Suggestions()

@@ -1,6 +1,7 @@
 """The keys of a box's editor."""
 
 from fieldterm.screens.workspace.comments import toggle_comments
+from fieldterm.screens.workspace.highlighting import highlights
 from tests.screens.driver import run_workspace
 
 CODE = "a = 1\n\nb = 2\nc = 3"
@@ -90,3 +91,26 @@ async def test_lines_are_coloured_wherever_the_view_begins(archive, boxes):
         assert colour_of("ever") == theme.reply.color and colour_of("port") == theme.code.color
         await app.press("ctrl+underscore")
         assert colour_of("port") == theme.muted.color
+
+
+def test_any_few_lines_get_the_strings_and_comments_of_the_whole():
+    lines = [
+        "a = '\"\"\"'  # ''' is no string",
+        "b = '''one \\''' still",
+        *['for "ever" # and ever'] * 90,
+        "'''",
+        "def f():",
+        '    """A docstring',
+        *["    that goes on"] * 90,
+        '    """',
+        "    return 'é'  # end",
+    ]
+
+    def strings_and_comments(spans):
+        return sorted(span[::2] for span in spans if span[2] in ("string", "comment"))
+
+    whole = highlights(lines, range(len(lines)))
+    assert strings_and_comments(whole[50]) == [(0, "string")]
+    for row in range(len(lines)):
+        part = highlights(lines, range(row, row + 2))
+        assert strings_and_comments(part[row]) == strings_and_comments(whole[row]), row
