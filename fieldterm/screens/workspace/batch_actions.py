@@ -6,6 +6,7 @@ from fieldterm.chatlog.text import format_count
 from fieldterm.engine import protocol
 from fieldterm.engine.protocol import Box
 from fieldterm.screens.base_app import BaseApp
+from fieldterm.screens.workspace.input_bar import ANSWERED_BY_APP
 
 
 async def run_boxes(
@@ -17,7 +18,8 @@ async def run_boxes(
     if not boxes:
         app.show_message(if_none)
         return
-    outcomes = await engine.call(protocol.RunBoxes([box.id for box in boxes], width))
+    box_ids = [box.id for box in boxes]
+    outcomes = await engine.call(protocol.RunBoxes(box_ids, width, answered_by=ANSWERED_BY_APP))
     for index, (box, outcome) in enumerate(zip(boxes, outcomes, strict=True)):
         if outcome.reason:
             message = f"'{box.name}' {outcome.reason}"

@@ -16,6 +16,7 @@ from fieldterm.engine.protocol import Chart, Entry
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width
 from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
+from fieldterm.screens.workspace.error_lines import error_lines
 from fieldterm.screens.workspace.table_view import TableView
 
 Line = Text | str
@@ -39,6 +40,8 @@ def entry_lines(
     entry: Entry, width: int, theme: ThemeStyles, height: int | None = None
 ) -> Sequence[Line]:
     """A plot is made short enough for its title and its axis to fit in `height` lines."""
+    if entry.failure:
+        return error_lines(entry.failure, entry.text, width, theme)
     if entry.chart:
         return list(_chart_lines(entry.chart, width, height, theme))
     if entry.table:

@@ -215,7 +215,7 @@ class OutputView(TableCanvas, PictureSource):
     def _scroll_to_last_entry(self, height: int) -> None:
         row = len(self.entries) - 1
         entry = self.entries[row]
-        is_read_from_top = entry.table or entry.chart or entry.image
+        is_read_from_top = entry.table or entry.chart or entry.image or entry.failure
         line = self._row_height(row) - 1
         if is_read_from_top and entry.number != self._read_to_end:
             line = 0

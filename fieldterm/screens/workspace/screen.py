@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.timer import Timer
 from textual.widget import Widget
@@ -26,7 +26,7 @@ from fieldterm.screens.saved_state.model import AppState, Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.workspace import documents, prompts, saved_view
+from fieldterm.screens.workspace import documents, error_actions, prompts, saved_view
 from fieldterm.screens.workspace.batch_actions import run_boxes
 from fieldterm.screens.workspace.box_panes import BoxPanes
 from fieldterm.screens.workspace.box_tree import BoxTree
@@ -41,18 +41,22 @@ from fieldterm.screens.workspace.format import (
     open_failed_message,
     output_heading,
 )
+from fieldterm.screens.workspace.input_bar import ANSWERED_BY_APP, InputBar
 from fieldterm.screens.workspace.output_view import OutputView
 from fieldterm.screens.workspace.overview import Overview
+from fieldterm.screens.workspace.variables import VariablesScreen
 
 _AUTOSAVE_SECONDS = 3
 _FLOOD_PAUSE_SECONDS = 0.05
 _NOT_RUN_YET = "What it prints, and its last value, show here."
 _BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
+_KERNEL_ACTIONS = {"variables", "resolve"}
 _BATCH_ACTIONS = {"run_all", "run_descendants", "run_stale"}
 _VIEW_ACTIONS = {"switch_pane", "enlarge", "overview", "find", "copy_output", "copy_code"}
 _WRITE_ACTIONS = (
     _BOX_ACTIONS
     | _BATCH_ACTIONS
+    | _KERNEL_ACTIONS
     | {"new", "undo", "redo", "python", "working_folder", "import_file", "restart", "save"}
 )
 
@@ -72,6 +76,8 @@ class WorkspaceScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("r,ctrl+r", "box.run", "Run the box, after any ancestor that has not run", "run"),
         key("x,ctrl+g", "box.stop", "Interrupt the box, or stop it if it is live", "stop"),
+        key("f3", "box.resolve", "Answer input(), or supply the missing package or name"),
+        key("f8", "box.error_line", "Go to the line of the error"),
         key("enter,i,right,l", "box.edit", "Edit the box's code", "edit"),
         key("n", "box.new", "Make a box", "new"),
         key("a", "box.chat", "Talk to the agent about this box", "agent"),
@@ -90,6 +96,7 @@ class WorkspaceScreen(BaseScreen[None]):
         key("ctrl+s", "box.save", "Save now; the box is also saved when you pause or leave"),
         key("u", "workspace.undo", "Undo the last edit, whoever made it", "undo"),
         key("U", "workspace.redo", "Redo"),
+        key("v", "workspace.variables", "List the variables"),
         key("H", "workspace.history", "List the edits and who made them"),
         key("P", "workspace.python", "Choose the Python that runs the boxes"),
         key("F", "workspace.working_folder", "Choose the folder in which the boxes run"),
@@ -120,6 +127,9 @@ class WorkspaceScreen(BaseScreen[None]):
         self.output = OutputView(show_pictures=self.services.settings.images, id="output")
         self.panes = BoxPanes(self.editor, self.output)
         self.find_bar = FindBar(self.editor)
+        self.input_bar = InputBar()
+        self._before_question: tuple[str, Widget] = ("", self.boxes)
+        """The box and the pane to return to when a box has finished asking for input."""
         self.overview = Overview(self._select_box)
         self._shows_overview = False
         self._is_enlarged = False
@@ -167,6 +177,7 @@ class WorkspaceScreen(BaseScreen[None]):
                 yield Bar(lambda theme: output_heading(self.box, theme), id="output-heading")
                 yield self.output
             yield self.overview
+        yield self.input_bar
         yield Bar(self._builds_bar, id="builds", shaded=False)
         yield KeyBar(self.key_hint_for)
 
@@ -219,6 +230,10 @@ class WorkspaceScreen(BaseScreen[None]):
             return False
         if action == "open_document":
             return not self.services.is_demo
+        if action == "resolve":
+            return bool(self._resolve_label())
+        if action == "error_line":
+            return bool(self._failure and self._failure.frames)
         if action == "stop":
             return self._box_to_stop() is not None
         if action == "leave":
@@ -274,6 +289,30 @@ class WorkspaceScreen(BaseScreen[None]):
 
     def action_copy_code(self) -> None:
         self.app.copy_to_clipboard(self.editor.text, "the code.")
+
+    def action_variables(self) -> None:
+        self.action_save()
+        selected = self.box.id if self.box else ""
+        self.app.push_screen(VariablesScreen(self.boxes.by_id, selected, self._select_box))
+
+    def action_error_line(self) -> None:
+        async def go(box: Box) -> None:
+            workspace = await self._engine.call(protocol.ListBoxes())  # With the text just saved.
+            boxes = {each.id: each for each in workspace.boxes}
+            if self._failure and box.id in boxes:
+                place = await error_actions.choose_line(
+                    self.app, self._failure, boxes[box.id], boxes
+                )
+                if place:
+                    self.go_to_line(*place)
+
+        self._change_selected_box(go)
+
+    def action_resolve(self) -> None:
+        if self.input_bar.question:
+            self._focus_question(self.input_bar.question)
+        else:
+            self._change_selected_box(self._fix_and_run)
 
     def action_stop(self) -> None:
         if box := self._box_to_stop():
@@ -413,11 +452,26 @@ class WorkspaceScreen(BaseScreen[None]):
     def _output_width(self) -> int:
         return max(20, (self.output.size.width or self.overview.size.width or self.size.width) - 8)
 
-    async def _run_box(self, box: Box, launch: bool) -> None:
+    async def _run_box(self, box: Box, launch: bool, install: str = "") -> None:
         width = self._output_width()
-        outcome = await self._engine.call(protocol.Run(box.id, launch, width=width))
+        run = protocol.Run(
+            box.id, launch, width=width, answered_by=ANSWERED_BY_APP, install=install
+        )
+        outcome = await self._engine.call(run)
         if outcome.blamed not in ("", box.id):  # An ancestor failed, and its output is not in view.
             self.app.show_message(f"'{box.name}' {outcome.reason}", "warning")
+
+    async def _fix_and_run(self, box: Box) -> None:
+        failure, boxes = self._failure, self.boxes.by_id
+        if not (failure and self.workspace and error_actions.fix_label(failure, box, boxes)):
+            return
+        if failure.package:
+            if package := await error_actions.choose_package(
+                self.app, failure, self.workspace.python
+            ):
+                await self._run_box(box, launch=False, install=package)
+        elif await error_actions.connect_definer(self.app, failure, box, boxes):
+            await self._run_box(box, launch=False)
 
     async def _create_box(self, parent: Box | None) -> None:
         if box := await prompts.create_box(self.app, parent):
@@ -490,6 +544,7 @@ class WorkspaceScreen(BaseScreen[None]):
         if box_id == self.output.box_id and version == self.output.version:
             self.output.apply_update(output)
             self.panes.fit()
+            self.refresh_bindings()
         # A box that floods its output must not keep the UI busy with reading it.
         await asyncio.sleep(_FLOOD_PAUSE_SECONDS if output.dropped_chars else 0)
 
@@ -499,6 +554,45 @@ class WorkspaceScreen(BaseScreen[None]):
             return protocol.Suggestions()
         return await self._engine.call(protocol.Suggest(box.id, code, line, column))
 
+    # Errors, and a box's questions
+
+    @property
+    def _failure(self) -> protocol.Failure | None:
+        return error_actions.last_failure(self.output.entries)
+
+    def key_hint_for(self, binding: Binding) -> str:
+        if binding.id == "box.resolve":
+            return self._resolve_label()
+        if binding.id == "box.error_line":
+            return "go to error"
+        return super().key_hint_for(binding)
+
+    def _resolve_label(self) -> str:
+        if self.input_bar.question:
+            return "" if self.focused is self.input_bar.input else "answer"
+        return error_actions.fix_label(self._failure, self.box, self.boxes.by_id)
+
+    def _follow_question(self) -> None:
+        is_answering = self.focused is self.input_bar.input
+        question = self.input_bar.follow(self.boxes.by_id)
+        if is_answering and not self.input_bar.is_needed:
+            box_id, pane = self._before_question
+            self._focus_pane(pane)
+            self._select_box(box_id)
+        elif question and question.answered_by == ANSWERED_BY_APP and not self._engine.read_only:
+            is_typing = self.editor_sync.is_dirty or self.focused is self.find_bar.input
+            if not is_typing:
+                self._focus_question(question)
+            if is_typing or not self.is_active:
+                name = self.boxes.by_id[question.box].name
+                self.app.show_message(f"'{name}' is waiting for input.", "warning")
+
+    def _focus_question(self, question: protocol.Question) -> None:
+        if self.focused is not self.input_bar.input:
+            self._before_question = self.box.id if self.box else "", self.focused or self.boxes
+        self._focus_pane(self.input_bar.input)
+        self._select_box(question.box)
+
     # Keeping the panes up to date
 
     def _show_workspace(self, workspace: Workspace, select_id: str = "") -> None:
@@ -507,6 +601,7 @@ class WorkspaceScreen(BaseScreen[None]):
         if self.box is None and self.focused is not self.boxes and not self.editor_sync.is_dirty:
             self._focus_pane(self.boxes)
         self._show_selected_box()
+        self._follow_question()
         self._update_layout()
 
     def _select_box(self, box_id: str) -> None:
@@ -541,6 +636,7 @@ class WorkspaceScreen(BaseScreen[None]):
         """On a narrow screen, the focused pane hides the panes that come before it."""
         is_finding = self.focused is self.find_bar.input
         is_editing = self.focused is self.editor or is_finding
+        is_answering = self.focused is self.input_bar.input
         is_in_output = self.focused is self.output
         if self.focused is self.boxes:
             self._is_enlarged = False
@@ -561,7 +657,9 @@ class WorkspaceScreen(BaseScreen[None]):
         self._show_or_hide_builds_bar()
         self.set_class(is_narrow, "-narrow")
         self.set_class(not has_box, "-empty")
-        hides_tree = (is_narrow or self._is_enlarged) and (is_editing or is_in_output)
+        hides_tree = (is_narrow or self._is_enlarged) and (
+            is_editing or is_in_output or is_answering
+        )
         hides_code = (is_narrow or self._is_enlarged) and is_in_output
         shows_overview = has_box and self._shows_overview and not (is_editing or is_in_output)
         self.set_displayed(self.query_one("#side"), not hides_tree)
@@ -569,6 +667,7 @@ class WorkspaceScreen(BaseScreen[None]):
         self.set_displayed(self.panes, has_box and not shows_overview)
         self.set_displayed(self.output, not (self._is_enlarged and is_editing))
         self.set_displayed(self.find_bar, is_finding)
+        self.set_displayed(self.input_bar, self.input_bar.is_needed)
         self.set_displayed(self.query_one("#hint"), not is_finding)
         self.set_displayed(self.query_one("#source"), not hides_code)
         self.panes.is_editing = is_editing
