@@ -12,6 +12,7 @@ import msgspec
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.cli.shared.box_batches import run_batch
 from fieldterm.cli.shared.box_files import export_file, import_file
 from fieldterm.cli.shared.box_output import follow_run, print_output
 from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
@@ -28,6 +29,7 @@ _ACTIONS = {
     "new": ("create a box", "name"),
     "list": ("list the boxes, parents first", ""),
     "run": ("run a box once, and print its output", "box"),
+    "run-all": ("run all the boxes, or the stale ones, parents first", ""),
     "launch": ("run a box and keep its tasks and timers alive", "box"),
     "stop": ("interrupt a box, or end a launched one", "box"),
     "output": ("print a box's last output", "box"),
@@ -63,7 +65,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions["set"].add_argument(
         "--revision", type=int, help="refuse the edit unless the box is still at this revision"
     )
-    for name in ("run", "launch"):
+    actions["run"].add_argument(
+        "--descendants", action="store_true", help="then run every box that depends on it"
+    )
+    actions["run-all"].add_argument(
+        "--stale", action="store_true", help="only boxes whose code, ancestor or kernel has changed"
+    )
+    for name in ("run", "run-all", "launch"):
         actions[name].add_argument(
             "--timeout", type=_parse_seconds, metavar="S", help="interrupt the box after S seconds"
         )
@@ -95,6 +103,8 @@ def run(args: argparse.Namespace) -> int:
             return import_file(client, args)
         if args.action == "export":
             return export_file(client, args)
+        if args.action == "run-all" or (args.action == "run" and args.descendants):
+            return run_batch(client, args)
         if isinstance(request, p.Run):
             return follow_run(client, request, args.json)
         result = client.call(request)

@@ -1,6 +1,7 @@
 """Printing a box's output, as it comes or as it was left."""
 
 import sys
+from collections.abc import Callable
 from concurrent.futures import wait
 
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
@@ -44,7 +45,12 @@ def print_output(output: p.Output, as_json: bool) -> None:
         _Printer().take(output)
 
 
-def follow_run(client: Client, request: p.Run, as_json: bool) -> int:
+def follow_run(
+    client: Client,
+    request: p.Run,
+    as_json: bool,
+    report_json: Callable[[object], None] = print_json,
+) -> int:
     """Ctrl-C interrupts the box. A hang-up leaves it running."""
     box = client.call(p.ReadBox(request.box))
     request.box, printer = box.id, _Printer()
@@ -66,7 +72,7 @@ def follow_run(client: Client, request: p.Run, as_json: bool) -> int:
     if as_json:
         output = client.call(p.ReadOutput(outcome.blamed or box.id))
         entries = output.entries if output.run != earlier else []
-        print_json(
+        report_json(
             {"box": box.id, "ok": not outcome.reason, "state": outcome.state}
             | {"reason": outcome.reason, "entries": entries, "dropped_chars": output.dropped_chars}
         )
