@@ -186,12 +186,15 @@ class DictationController:
                 screen.dictation_changed()
 
         if self._meter and (not self.is_busy or self._meter.parent is not screen):
+            if self._meter.parent:
+                self._meter.parent.remove_class("-has-meter")
             self._meter.remove()
             self._meter = None
         if self._meter:
             self._meter.redraw()
         elif self.is_busy:
             self._meter = Bar(self._meter_text, id=None)
+            screen.add_class("-has-meter")
             screen.mount(self._meter.add_class("-meter"))
 
     def _meter_text(self, theme: ThemeStyles) -> BarText:
