@@ -16,20 +16,35 @@ _STDIN = 0
 _LOCAL_FLAGS = 3  # An index into the list that tcgetattr returns.
 
 
-def answerer_name() -> str:
-    """The `answered_by` of this command's runs. The command leaves other runs' questions alone."""
+def answerer_name(client: Client) -> str:
+    """Return the `answered_by` of this command's runs, or "" if it cannot answer."""
+    if sys.stdin is None or client.outdated:  # An outdated engine may not know these requests.
+        return ""
     return f"command {os.getpid()}"
 
 
+def own_question(client: Client) -> p.Question | None:
+    """Return the waiting question, unless it belongs to a run that another client started."""
+    name = answerer_name(client)
+    question = client.call(p.ReadQuestion()) if name else None
+    return question if question and question.answered_by == name else None
+
+
 def answer_question(
-    client: Client, question: p.Question, prompt_is_shown: bool, show_output: Callable[[], None]
+    client: Client, question: p.Question, show_prompt: Callable[[], None] | None = None
 ) -> str:
-    """Read a line and send it. Returns the text that the terminal has echoed."""
+    """Read a line and send it. Returns the text that the terminal has echoed.
+
+    Without `show_prompt`, a person at a terminal is shown the prompt on standard error.
+    """
     is_terminal = os.isatty(_STDIN)
     with _echo_off(is_terminal and question.hidden):
-        show_output()
-        if is_terminal and not prompt_is_shown:
-            print(escape_controls(question.prompt), end="", file=sys.stderr, flush=True)
+        if show_prompt:
+            show_prompt()
+        elif is_terminal:
+            print(
+                escape_controls(question.prompt or "input: "), end="", file=sys.stderr, flush=True
+            )
         text = _read_line(lambda: client.call(p.ReadQuestion()) == question)
     with suppress(p.EngineError):  # The run has ended meanwhile, or the app has answered.
         client.call(p.AnswerQuestion(question.id, text))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
+from fieldterm.cli.shared.box_input import answer_question, answerer_name, own_question
 from fieldterm.cli.shared.command import print_json, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
@@ -16,6 +17,8 @@ _LOOK_SECONDS = 0.1
 class _Printer:
     def __init__(self) -> None:
         self.version = 0
+        self.echoed = ""
+        """An answer to `input()` that the terminal has shown, and that the output will repeat."""
         self._printed: dict[int, int] = {}
         self._last = 0
 
@@ -27,6 +30,7 @@ class _Printer:
             if entry.kind in ("stdout", "stderr"):
                 text = entry.text[self._printed.get(entry.number, 0) :]
                 self._printed[entry.number] = len(entry.text)
+                text, self.echoed = text.removeprefix(self.echoed), ""
             else:
                 text = f"{entry.text}: {entry.image}" if entry.image else entry.text
                 text = text.removesuffix("\n") + "\n"
@@ -55,6 +59,7 @@ def follow_run(
     box = client.call(p.ReadBox(request.box))
     request.box, printer = box.id, _Printer()
     earlier = client.call(p.ReadOutput(box.id, after=2**62)).run
+    request.answered_by = answerer_name(client)
     running = client.request(request)
 
     def print_what_is_new() -> None:
@@ -62,9 +67,17 @@ def follow_run(
         if output.run != earlier and not as_json:
             printer.take(output)
 
+    def answer(question: p.Question) -> None:
+        if question.box == box.id and not as_json and sys.stdout.isatty():
+            printer.echoed = answer_question(client, question, show_prompt=print_what_is_new)
+        else:
+            answer_question(client, question)
+
     try:
         while not wait([running], _LOOK_SECONDS).done:
             print_what_is_new()
+            if question := own_question(client):
+                answer(question)
     except (KeyboardInterrupt, BrokenPipeError):
         client.call(p.Stop(box.id))
         raise
