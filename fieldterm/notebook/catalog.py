@@ -36,6 +36,10 @@ class Choices(Struct):
     """The virtual environments that were offered and refused."""
 
 
+class _VersionOnly(Struct):
+    version: int = VERSION
+
+
 def document_path_for(folder: Path) -> Path:
     """Return where a folder's document is kept, whether or not it exists."""
     folder = existing_folder(folder)
@@ -111,7 +115,11 @@ def document_name(document: Path) -> str:
 def read_choices() -> Choices:
     """These are only conveniences, so a file that cannot be read counts as empty."""
     try:
-        return msgspec.json.decode(read_text(_choices_path()), type=Choices)
+        text = read_text(_choices_path())
+        version = msgspec.json.decode(text, type=_VersionOnly).version
+        if version > VERSION:
+            return Choices(version)
+        return msgspec.json.decode(text, type=Choices)
     except (OSError, FieldtermError, msgspec.DecodeError):
         return Choices()
 

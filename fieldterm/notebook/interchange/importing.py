@@ -26,7 +26,7 @@ _UNKNOWN_MAGIC = re.compile(r"%(?!pip\b)%?[A-Za-z]\w*")
 
 
 def read_cells(path: Path) -> list[Cell]:
-    """Read a file's cells, without the empty ones that have no place in the tree."""
+    """Read a file's cells, without those that have neither text nor a name."""
     file_format = format_of(path)
     if path.exists() and not path.is_file():
         raise FieldtermError(f"{path} is not a file.")
@@ -36,12 +36,7 @@ def read_cells(path: Path) -> list[Cell]:
         cells = read_notebook(read_text(path), str(path))
     else:
         cells = read_script(read_text(path), path.stem)
-    parents = {name for cell in cells for name in cell.parents or ()}
-    cells = [
-        cell
-        for cell in cells
-        if cell.source.strip() or cell.parents is not None or cell.name in parents
-    ]
+    cells = [cell for cell in cells if cell.source.strip() or cell.name]
     if not cells:
         raise FieldtermError(f"{path} has nothing to import.")
     return cells

@@ -28,7 +28,8 @@ def read_script(text: str, name: str) -> list[Cell]:
         if cell.is_markdown:
             lines = [line.removeprefix("#").removeprefix(" ") for line in lines]
         cell.source = "\n".join(lines).strip("\n")
-    return [cell for cell, _ in sections]
+    preamble, *cells = (cell for cell, _ in sections)
+    return [preamble, *cells] if preamble.source.strip() else cells
 
 
 def _cell_with_title(title: str) -> Cell:
