@@ -89,3 +89,21 @@ def test_output_streams_ctrl_c_interrupts_and_a_hang_up_does_not(box, document, 
         assert process.stdout.readline() == b"under way\n"
         process.send_signal(sent)
     assert box("list", "--json").json[0]["state"] == state
+
+
+def test_running_all_the_stale_or_the_descendants(box):
+    box("new", "Top", code="x = 1; print('top')")
+    box("new", "Low", "--parent", "Top", code="10 // x")
+    box("new", "Apart", code="print('apart')")
+    ran = box("run-all")
+    assert ran.code == 0 and sorted(ran.out.split()) == ["10", "apart", "top"]
+    assert box("run-all", "--stale", "--json").json == []
+
+    box("set", "Top", code="x = 2")
+    top, low = box("run-all", "--stale", "--json").json
+    assert top["ok"] and low["entries"][0]["text"] == "5"
+    assert box("run", "Top", "--descendants").out == "5\n"
+
+    box("set", "Top", code="1 / 0")
+    failed = box("run", "Top", "--descendants")
+    assert failed.code == 1 and "1 box after it did not run" in failed.err

@@ -16,7 +16,7 @@ from fieldterm.screens.widgets.canvas import Canvas, left_and_right, to_strip
 BarText = tuple[Text, Text]
 """The texts at the left and the right end of a bar."""
 
-_EXIT_KEY_IDS = ("screen.back", "workspace.leave", "help.close")
+_EXIT_KEY_IDS = ("screen.back", "workspace.leave", "code_find.close", "help.close")
 
 
 class Bar(Canvas):

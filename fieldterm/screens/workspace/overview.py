@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from rich.text import Text
 from textual import events
@@ -19,6 +20,7 @@ from fieldterm.screens.widgets.markdown import highlight_syntax
 from fieldterm.screens.widgets.viewport import Viewport
 from fieldterm.screens.workspace.box_tree import state_style
 from fieldterm.screens.workspace.output_lines import entry_lines
+from fieldterm.screens.workspace.table_view import TableView
 
 _MIN_PART_LINES = 6
 _LINES_PER_WHEEL_STEP = 3
@@ -40,6 +42,7 @@ class Overview(Canvas):
         self._up_to_date: set[str] = set()
         """The boxes whose output has not changed since it was read."""
         self._formatted: dict[str, list[Text]] = {}
+        self._pictures: dict[str, list[Text]] = {}
         self._layout_key: object = None
         self._viewport = Viewport(lambda: len(self._boxes), lambda row: len(self._box_lines(row)))
         self._reader = Refresher(self, self._read_outputs)
@@ -78,6 +81,7 @@ class Overview(Canvas):
         if self._layout_key != (self.size, theme):
             self._layout_key = self.size, theme
             self._formatted = {}
+            self._pictures = {}
         self._viewport.clamp(height)
         if self._boxes and self._follows_selection:
             self._viewport.bring_into_view(self._selected, height)
@@ -105,6 +109,8 @@ class Overview(Canvas):
             with suppress(protocol.EngineError):  # The box has just been deleted.
                 self._entries[box_id] = (await engine.call(protocol.ReadOutput(box_id))).entries
             self._formatted.pop(box_id, None)
+        paths = {entry.image for entries in self._entries.values() for entry in entries}
+        self._pictures = {path: lines for path, lines in self._pictures.items() if path in paths}
         self.redraw()
         await asyncio.sleep(_PAUSE_SECONDS)  # A box may be flooding its output.
 
@@ -116,7 +122,7 @@ class Overview(Canvas):
             limit = max(_MIN_PART_LINES, self.size.height // 3)
             name = Text(one_line(box.name, 80), theme.strong + theme.user)
             status = Text(format_box_status(box), state_style(box, theme))
-            output = _output_lines(self._entries.get(box.id, []), width - 2, limit, theme)
+            output = self._output_lines(self._entries.get(box.id, []), width - 2, limit)
             self._formatted[box.id] = [
                 left_and_right(name, status, width),
                 *(Text.assemble(("│ ", theme.faint), line) for line in _code(box, limit, theme)),
@@ -124,6 +130,35 @@ class Overview(Canvas):
                 Text(),
             ]
         return self._formatted[box.id]
+
+    def _output_lines(self, entries: list[Entry], width: int, limit: int) -> list[Text]:
+        """Format the last entry, and as many before it as fit."""
+        theme = self.theme_styles
+        result: list[Text] = []
+        for index, entry in reversed(list(enumerate(entries))):
+            lines = _shortened_lines(entry, width, limit, theme)
+            if result and len(result) + len(lines) > limit:
+                earlier = format_count(index + 1, "earlier entry", "earlier entries")
+                return [_omission(earlier, theme), *result]
+            if entry.image:
+                lines += self._picture_lines(entry.image, width, limit)
+            result = lines + result
+        return result
+
+    def _picture_lines(self, path: str, width: int, height: int) -> list[Text]:
+        """Return a picture's lines. There are none until a worker has drawn it."""
+
+        async def draw_picture() -> None:
+            lines.extend(await self.app.draw_picture(Path(path).read_bytes, width, height))
+            self._formatted = {}
+            self.redraw()
+
+        if path not in self._pictures:
+            lines: list[Text] = []
+            self._pictures[path] = lines
+            if self.app.services.settings.images and not self.theme_styles.colourless:
+                self.app.start_worker(self, draw_picture)
+        return self._pictures[path]
 
 
 def _code(box: Box, limit: int, theme: ThemeStyles) -> list[Text]:
@@ -136,21 +171,16 @@ def _code(box: Box, limit: int, theme: ThemeStyles) -> list[Text]:
     return result
 
 
-def _output_lines(entries: list[Entry], width: int, limit: int, theme: ThemeStyles) -> list[Text]:
-    """Format the last entries that fit. If even the last does not, its middle is left out."""
+def _shortened_lines(entry: Entry, width: int, limit: int, theme: ThemeStyles) -> list[Text]:
+    if entry.table:
+        return TableView(entry.table).lines(0, limit, width, theme)
+    is_plot = entry.chart is not None and entry.chart.kind != "bar"
+    lines = list(entry_lines(entry, width, theme))
+    if len(lines) > limit and not is_plot:
+        hidden = _omission(format_count(len(lines) - limit + 1, "more line"), theme)
+        lines = [*lines[: limit - 3], hidden, *lines[-2:]]
     styles = {"stderr": theme.warning, "error": theme.error, "note": theme.lens}
-    result: list[Text] = []
-    for index in reversed(range(len(entries))):
-        entry = entries[index]
-        lines = list(entry_lines(entry, width, theme))
-        if result and len(result) + len(lines) > limit:
-            earlier = format_count(index + 1, "earlier entry", "earlier entries")
-            return [_omission(earlier, theme), *result]
-        if len(lines) > limit and not entry.chart:
-            hidden = _omission(format_count(len(lines) - limit + 1, "more line"), theme)
-            lines = [*lines[: limit - 3], hidden, *lines[-2:]]
-        result[:0] = [Text.assemble(line, style=styles.get(entry.kind, "")) for line in lines]
-    return result
+    return [Text.assemble(line, style=styles.get(entry.kind, "")) for line in lines]
 
 
 def _omission(what: str, theme: ThemeStyles) -> Text:

@@ -63,3 +63,14 @@ async def test_running_several_boxes_with_all_of_them_in_view(archive, boxes):
         await app.press("enter", "end", "slash", "0", "escape", "D")
         assert "'Rate' failed" in app.messages and "1 box after it did not run" in app.messages
         assert boxes(p.ReadOutput("Other")).run == other_run
+
+
+async def test_the_view_of_all_boxes_draws_pictures_and_says_what_a_table_hides(archive, boxes):
+    boxes.run("Rows", "[{'n': n} for n in range(600)]")
+    boxes.run("Red", "from PIL import Image\nImage.new('RGB', (8, 8), 'red')")
+    async with run_workspace(archive, boxes) as app:
+        await app.press("B")
+        await wait_for_text(app, "▀")
+        assert "rows 1–4 of 600" in app.text
+        await app.pilot.click("#overview", offset=(5, 12))
+        assert app.screen.box.name == "Red"
