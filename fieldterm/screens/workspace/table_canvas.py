@@ -79,17 +79,17 @@ class TableCanvas(CursorCanvas):
 
     def action_first_column(self) -> None:
         for table in self.tables_in_view:
-            table.first_column = 0
+            table.go_to_column(0)
         self.redraw()
 
     def action_last_column(self) -> None:
         for table in self.tables_in_view:
-            table.first_column = table.pages.column_count
+            table.go_to_column(table.pages.column_count)
         self.redraw()
 
     def action_widen(self) -> None:
         for table in self.tables_in_view:
-            table.is_wide = not table.is_wide
+            table.toggle_wide()
         self.redraw()
 
     def action_go_to_row(self) -> None:

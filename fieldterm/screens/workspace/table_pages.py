@@ -12,13 +12,13 @@ from fieldterm.engine.protocol import ReadTable, Table, TablePage
 PAGE_ROWS = 100
 PAGE_COLUMNS = 30
 MISSING_VALUES = {"", "nan", "NaN", "NaT", "<NA>", "None", "null"}
-_MAX_FETCHED_PAGES = 12
+_MAX_FETCHED_PAGES = 16
 _NUMBER = re.compile(r"[-+]?(inf|[\d,]*\.?\d+([eE][-+]?\d+)?%?)")
 _LEFT_OUT = re.compile(r"(?:^|, )\d+ of (\d(?:,?\d)*) (rows|columns)")
 
 ReadPage = Callable[[ReadTable], Awaitable[TablePage]]
 PageKey = tuple[int, int]
-"""A page's position, counted in pages down and pages across."""
+"""A page's position, as its first row and its first column."""
 
 
 @dataclass
@@ -85,17 +85,25 @@ class TablePages:
         if self.is_saved(row, column):
             cells = self._saved_rows[row]
             return cells[column] if column < len(cells) else ""
-        rows = self._fetched.get(page_of(row, column), [])
-        if row % PAGE_ROWS >= len(rows):
+        first_row, first_column = key = self.page_of(row, column)
+        rows = self._fetched.get(key, [])
+        if row - first_row >= len(rows):
             return None
-        return rows[row % PAGE_ROWS][column % PAGE_COLUMNS]
+        return rows[row - first_row][column - first_column]
+
+    def page_of(self, row: int, column: int) -> PageKey:
+        """The index has narrow pages of its own, as it is in view beside any other column."""
+        first_row = row - row % PAGE_ROWS
+        if column < self.table.index_columns:
+            return first_row, 0
+        return first_row, column - (column - self.table.index_columns) % PAGE_COLUMNS
 
     def want(self, rows: range, columns: list[int]) -> None:
         """Note the missing pages for a view, and for one more view below and above it."""
         below = range(rows.stop, min(self.row_count, rows.stop + len(rows)))
         above = range(max(0, rows.start - len(rows)), rows.start)
         keys = dict.fromkeys(
-            page_of(row, column)
+            self.page_of(row, column)
             for row in (*rows, *below, *above)
             for column in columns
             if not self.is_saved(row, column)
@@ -108,9 +116,10 @@ class TablePages:
 
     async def fetch_next(self, read_page: ReadPage) -> None:
         """Ask for the most urgent page. If the kernel is busy, the page stays wanted."""
-        key = self.wanted[0]
-        row, column = key[0] * PAGE_ROWS, key[1] * PAGE_COLUMNS
-        page = await read_page(ReadTable(self.table.id, row, column, PAGE_ROWS, PAGE_COLUMNS))
+        row, column = key = self.wanted[0]
+        index_columns = self.table.index_columns
+        column_count = index_columns if column < index_columns else PAGE_COLUMNS
+        page = await read_page(ReadTable(self.table.id, row, column, PAGE_ROWS, column_count))
         self.is_busy = page.state == "busy"
         if page.state == "ok":
             self._fetched[key] = self._measure(column, page.columns, page.rows)
@@ -135,7 +144,3 @@ class TablePages:
             for column, cell in zip(columns, row, strict=False):
                 column.measure(cell)
         return safe_rows
-
-
-def page_of(row: int, column: int) -> PageKey:
-    return row // PAGE_ROWS, column // PAGE_COLUMNS

@@ -9,7 +9,7 @@ from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.engine.protocol import Table
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width
-from fieldterm.screens.workspace.table_pages import MISSING_VALUES, Column, TablePages, page_of
+from fieldterm.screens.workspace.table_pages import MISSING_VALUES, Column, TablePages
 
 FRAME_LINES = 3
 """The header, the rule under it, and the status line."""
@@ -31,6 +31,8 @@ class TableView:
         """The first column in view after the index, as far as the table's ends allow."""
         self.is_wide = False
         """Whether a column of text may fill the whole width."""
+        self._text_offset = 0
+        """How many characters of a column that is wider than the view are scrolled off."""
         self.has_focus = False
         """Whether the arrow keys scroll it, in which case arrows point to the hidden columns."""
         self.hint = ""
@@ -61,12 +63,36 @@ class TableView:
     # Columns
 
     def scroll_columns(self, step: int, width: int) -> None:
-        self.first_column = self._first_scrolling_column(width) + step
-        # Past the end, the request is kept, as columns that are not read yet may turn out wider.
-        self.first_column = max(0, min(self.first_column, self.pages.column_count - 1))
+        """Move by one column, or within a widened column that does not fit the view."""
+        if step > 0 and self._has_text_to_the_right(width):
+            self._text_offset += width // 4
+        elif step < 0 and self._text_offset:
+            self._text_offset = max(0, self._text_offset - width // 4)
+        elif step < 0 or self._has_columns_to_the_right(self.layout(width)):
+            self.go_to_column(self._first_scrolling_column(width) + step)
+
+    def go_to_column(self, number: int) -> None:
+        self.first_column = number
+        self._text_offset = 0
+
+    def toggle_wide(self) -> None:
+        self.is_wide = not self.is_wide
+        self._text_offset = 0
 
     def can_scroll_left(self, width: int) -> bool:
+        if self._text_offset:
+            return True
         return self._first_scrolling_column(width) > len(self._pinned(width))
+
+    def _has_columns_to_the_right(self, layout: Layout) -> bool:
+        return max(layout, default=0) < self.pages.column_count - 1
+
+    def _has_text_to_the_right(self, width: int) -> bool:
+        number = self._first_scrolling_column(width)
+        column = self._column(number)
+        if not self.is_wide or column.is_numeric:
+            return False
+        return column.text_width - self._text_offset > self.layout(width).get(number, width)
 
     def layout(self, width: int) -> Layout:
         pinned = self._pinned(width)
@@ -142,7 +168,7 @@ class TableView:
             return "Run the box again to see every column."
         fetched = [(row, n) for row in rows for n in layout if not pages.is_saved(row, n)]
         for cell in fetched:
-            if error := pages.errors.get(page_of(*cell)):
+            if error := pages.errors.get(pages.page_of(*cell)):
                 return f"Reading these cells raised {error}."
             if pages.is_busy and pages.cell(*cell) is None:
                 return "Waiting for the kernel, which is busy…"
@@ -159,6 +185,8 @@ class TableView:
             if column.is_numeric:  # Line up the decimal points.
                 whole, point, fraction = text.partition(".")
                 text = whole.rjust(width - column.fraction_width) + point + fraction
+            elif self._text_offset and number == max(layout) and column.text_width > width:
+                text = "…" + text[self._text_offset + 1 :]
             cell = fit_width(Text(text), width)
             if value is None or value in MISSING_VALUES:
                 cell.stylize(theme.faint)
@@ -196,7 +224,7 @@ class TableView:
         if not self.has_focus:
             return label
         left = "← " if self.can_scroll_left(width) else ""
-        right = " →" if max(layout, default=0) < self.pages.column_count - 1 else ""
+        right = " →" if self._has_columns_to_the_right(layout) else ""
         return left + label + right
 
 

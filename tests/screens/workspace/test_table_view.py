@@ -97,7 +97,7 @@ async def test_only_a_few_pages_are_held_however_far_one_scrolls():
     kernel = Kernel(grid(5000, 1))
     for first in range(0, 5000, 100):
         assert (await kernel.draw(first))[2] == f"{first}:0"
-    assert sum(kernel.view.pages.cell(row, 0) is not None for row in range(5000)) <= 1400
+    assert sum(kernel.view.pages.cell(row, 0) is not None for row in range(5000)) <= 1800
 
 
 @pytest.mark.parametrize(
@@ -134,6 +134,19 @@ def test_text_is_narrowed_to_fit_and_can_be_widened_but_numbers_are_never_cut():
     assert draw(view)[2:] == [("word " * 11).strip(), "1 row · +1 column"]
 
 
+def test_a_widened_cell_can_be_read_to_its_end():
+    words = [f"w{number}" for number in range(45)]
+    view = TableView(entry_of([{"text": " ".join(words), "after": "next"}]).table)
+    view.toggle_wide()
+    seen = set()
+    for _ in range(20):
+        seen.update(draw(view)[2].split())
+        view.scroll_columns(1, 60)
+    assert seen >= {*words, "next"}
+    view.scroll_columns(-1, 60)
+    assert draw(view)[2].startswith("w0 w1") and not view.can_scroll_left(60)
+
+
 def test_chart_numbers_share_a_format_and_the_axis_fits_a_short_pane():
     def text(data, kind, height=None):
         lines = entry_lines(entry_of(chart(data, kind, "Sales")), 60, THEME, height)
@@ -142,6 +155,7 @@ def test_chart_numbers_share_a_format_and_the_axis_fits_a_short_pane():
     bars = text({1234567: 134195.4, 2: 2881, 3: 0.25}, "bar")
     assert [line.split()[-1] for line in bars[1:]] == ["134,195", "2,881", "0.25"]
     assert bars[1].startswith("1234567 ")
+    assert text([-1e308, 1e308], "line")[1] == "this cannot be plotted here"
     for height in (4, 8):
         plot = text({"Jan": 2881, "Feb": 134195.4}, "line", height)
         assert len(plot) == height and "134,195" in plot[1] and "Jan" in plot[-1]
