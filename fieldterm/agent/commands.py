@@ -246,7 +246,7 @@ class Commands:
         choices = []
         if restored.changed:
             names = ", ".join(restored.changed)
-            lines.append(f"Not as this branch left them: {names}. {_RESTORE_BOXES} puts them back.")
+            lines.append(f"Different on this branch: {names}. {_RESTORE_BOXES} changes the boxes.")
             choices.append(_RESTORE_BOXES)
         lines += _describe_skipped(restored.skipped)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices)

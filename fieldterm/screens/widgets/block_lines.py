@@ -94,9 +94,7 @@ class BlockFormatter:
         if starts_folded(block):
             heading = self._heading(self._foldable_label(block, expanded), block)
             body = self._unfolded_text(block) if expanded else self._nested_calls(block)
-            if edits := side_edits(block):
-                body += _indented(self._work_formatter.edit_lines(edits, expanded))
-            return [heading, *body]
+            return [heading, *body, *self._side_edit_lines(block, expanded)]
         label = Text(KIND_LABELS.get(block.kind, block.kind), self.theme.for_block_kind(block.kind))
         label.stylize("bold")
         return [self._heading(label, block), *self._message_body(block, expanded)]
@@ -198,6 +196,13 @@ class BlockFormatter:
     @property
     def _work_formatter(self) -> WorkFormatter:
         return WorkFormatter(max(2, self.width - 2), self.theme, self.folders)
+
+    def _side_edit_lines(self, block: Block, expanded: bool) -> list[Text]:
+        """Format the edits that a program made, or that a person undid by refusing a run."""
+        lines = self._work_formatter.edit_lines(side_edits(block), expanded)
+        if lines and block.tool and block.tool.cancelled == "refused":
+            lines.insert(0, Text("Its edits were undone:", self.theme.muted))
+        return _indented(lines)
 
     def _work_lines(self, block: Block, work: Work, expanded: bool) -> list[Text]:
         formatter = self._work_formatter

@@ -51,7 +51,7 @@ def side_edits(block: Block) -> tuple[Edit, ...]:
     """Return the edits that the log records for a call that is not itself one, as for a program."""
     if block.tool is None or may_have_work(block):
         return ()
-    diffs = details_of(block.tool).diffs
+    diffs = [diff for diff in details_of(block.tool).diffs if diff.path]
     return tuple(Edit(diff.path, diff.hunks, diff.action, is_box=diff.is_box) for diff in diffs)
 
 
