@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 from fieldterm.engine import protocol as p
 from tests.engine.conftest import boxes  # noqa: F401
@@ -11,7 +12,14 @@ from tests.engine.helpers import TIMEOUT_SECONDS
 
 
 def command(boxes, *arguments):  # noqa: F811
-    return [sys.executable, "-m", "fieldterm", "box", "run", *arguments, "--doc", boxes.folder]
+    return [
+        Path(sys.executable).with_name("fieldterm"),
+        "box",
+        "run",
+        *arguments,
+        "--doc",
+        boxes.folder,
+    ]
 
 
 def test_lines_come_from_a_pipe_until_it_ends(boxes):  # noqa: F811

@@ -1,5 +1,7 @@
 """Formats a box's error: the user's own lines first, then the message, then the whole traceback."""
 
+import re
+
 from rich.style import Style
 from rich.text import Text
 
@@ -9,6 +11,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.markdown import plain_lines
 
 _MAX_CODE_CHARS = 200
+_LIBRARY_FOLDER = re.compile(r'(?<=File ")[^"\n]*/(?:site-packages|lib/python3[\d.]+)/')
 
 
 def error_lines(failure: Failure, traceback: str, width: int, theme: ThemeStyles) -> list[Text]:
@@ -29,6 +32,7 @@ def error_lines(failure: Failure, traceback: str, width: int, theme: ThemeStyles
     if failure.has_more:
         if failure.hint:  # The text ends with the hint, for those who see only the text.
             traceback = traceback.rpartition(failure.hint)[0] or traceback
+        traceback = _LIBRARY_FOLDER.sub("…/", traceback)
         add(f"\n{traceback.rstrip()}", theme.muted)
     return lines
 

@@ -19,6 +19,7 @@ async def test_an_error_leads_with_my_line_and_keys_go_there_and_connect(archive
         await app.press("f3")
         await wait_for_text(app, "▸ Clean, line 3: parse('[red]{')")
         assert "▸ Load, line 4" in app.text and "JSONDecodeError" in app.text
+        assert "Traceback" in app.text and "/lib/python" not in app.text
         assert "f3" not in app.text and boxes.box("Clean").parents == [boxes.box("Load").id]
 
         boxes(p.SetCode("Load", "# moved\n" + boxes.box("Load").code))
