@@ -139,8 +139,9 @@ def _chart_as_text(data: bytes, columns: int, theme: ThemeStyles) -> list[Text]:
     from fieldterm.engine.protocol import Chart, Entry
     from fieldterm.screens.workspace.output_lines import entry_lines
 
+    chunk = str(decode_picture(data).info.get(CHART_KEY, ""))
     try:
-        chart = msgspec.json.decode(decode_picture(data).info.get(CHART_KEY, ""), type=Chart)
+        chart = msgspec.json.decode(chunk.encode(), type=Chart)
     except msgspec.DecodeError:
         return []
     if not chart.x:

@@ -1,6 +1,7 @@
 """Fits a picture to whole cells, and encodes it with textual-image. It is slow to import."""
 
 import math
+import re
 import sys
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -19,6 +20,8 @@ with patch.object(sys, "__stdout__", SimpleNamespace(isatty=lambda: False, filen
 _MAX_CELLS = len(_NUMBER_TO_DIACRITIC)
 _KITTY_CHUNK_CHARS = 4096
 _SIXEL_COLOURS = 256
+_SIXEL_COLOUR_DEFINITION = re.compile(r"(#\d+);2;\d+;\d+;\d+")
+_MIN_STRETCHED_CELLS = 10
 _MIN_SHARP_SCALE = 4
 """A picture that is enlarged this much, such as a small array, keeps its square pixels."""
 
@@ -77,6 +80,8 @@ class EncodedPicture:
         box = (column * width, row * height, (column + count) * width, (row + 1) * height)
         pixels = self._pixels.crop(box).convert("RGB")
         sixel = image_to_sixels(pixels, SixelOptions(quantize="adaptive"))
+        # The library takes defining a colour to select it too, which xterm does not.
+        sixel = _SIXEL_COLOUR_DEFINITION.sub(r"\g<0>\1", sixel)
         # Sixels are 6 pixels tall. The spare ones must be transparent, to spare the next row.
         return sixel.replace("\x1bP0;0;0q", "\x1bP0;1;0q", 1)
 
@@ -86,7 +91,13 @@ def _resized(picture: Image.Image, columns: int, rows: int, graphics: Graphics) 
     scale = min(
         columns * cell_width / picture.width, rows * cell_height / picture.height, cell_width
     )
-    size = max(1, int(picture.width * scale)), max(1, int(picture.height * scale))
+    size = _side(picture.width * scale, cell_width), _side(picture.height * scale, cell_height)
     if scale >= _MIN_SHARP_SCALE:
         return picture.resize(size, Image.Resampling.NEAREST)
     return picture.resize(size, Image.Resampling.LANCZOS)
+
+
+def _side(pixels: float, cell_pixels: int) -> int:
+    """A long side is stretched to whole cells, which shows less than a margin would."""
+    cells = round(pixels / cell_pixels)
+    return cells * cell_pixels if cells >= _MIN_STRETCHED_CELLS else max(1, int(pixels))
