@@ -95,6 +95,8 @@ def test_an_error_names_my_lines_and_the_box_that_defines_a_name(boxes):
     early = failure("Early", None)
     assert "runs after this box" in early.hint and not early.defined_by
     assert failure("Unknown", "nowhere").hint == ""
+    assert failure("Odd", "raise SyntaxError('odd', (3, 1, 1, 'x'))").message == "SyntaxError: odd"
+    assert failure("Odder", "raise ModuleNotFoundError('odd', name=3)").package == ""
 
 
 def test_variables_are_listed_also_while_a_box_runs(boxes):

@@ -87,7 +87,7 @@ def describe_failure(error: BaseException) -> dict[str, Any]:
     """Return the fields of a `Failure` (see notebook/model.py)."""
     report = traceback.TracebackException.from_exception(error)
     places = [(frame.filename, frame.lineno) for frame in report.stack]
-    if isinstance(error, SyntaxError) and error.filename:
+    if isinstance(error, SyntaxError) and isinstance(error.filename, str):
         places.append((error.filename, error.lineno))
     places = [place for place in dict.fromkeys(places) if not place[0].startswith(_KERNEL_FOLDER)]
     in_boxes = [(file, line) for file, line in places if file.startswith(_BOX_FILE_PREFIX) and line]

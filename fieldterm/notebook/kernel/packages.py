@@ -51,7 +51,7 @@ def missing_package(error: BaseException) -> str:
     # pandas and others raise an ImportError of their own for an optional dependency.
     if isinstance(error, ImportError) and not error.name:
         error = error.__cause__ or error.__context__ or error
-    if not isinstance(error, ModuleNotFoundError) or not error.name:
+    if not isinstance(error, ModuleNotFoundError) or not isinstance(error.name, str):
         return ""
     module = error.name  # It has a dot if the package is there, and only a part of it is not.
     is_standard = module in getattr(sys, "stdlib_module_names", ()) or module.startswith("_")
