@@ -146,6 +146,7 @@ class TurnPrinter:
 
     def print_new_records(self, quietly: bool = False) -> None:
         records_read = self.state.after + len(self.state.lines)
+        was_behind = self.state.status.behind
         self.state = self._client.call(p.ReadChat(self.box, self.state.reading, records_read))
         if quietly:
             return
@@ -159,6 +160,9 @@ class TurnPrinter:
                 self._print_diffs(record)
             elif isinstance(record, r.Replied):
                 self.end_line()
+        if self.state.status.behind not in ("", was_behind):
+            self.end_line()
+            warn(f"Waiting for {one_line(self.state.status.behind, 80)} to finish.")
 
     def _print_diffs(self, record: r.Record) -> None:
         """Show a person what a call changed. Redirected stderr keeps to one line for each call."""
