@@ -12,7 +12,7 @@ import pytest
 from fieldterm.engine import protocol as p
 from fieldterm.notebook.kernel import tables
 from fieldterm.notebook.kernel.display import to_display_data
-from tests.engine.helpers import wait_until
+from tests.engine.helpers import BoxDriver, wait_until
 
 GRID = np.arange(250 * 40).reshape(250, 40)
 NAMES = [f"c{number}" for number in range(40)]
@@ -150,3 +150,14 @@ time.sleep(600)
     assert read(299).state == "gone"
     boxes(p.RestartKernel())
     assert read(299).state == "gone"
+
+
+def test_a_provider_key_is_hidden_in_every_page(document, monkeypatch):
+    secret = "invented-key-0123456789abcdef"
+    monkeypatch.setenv("OPENAI_API_KEY", secret)
+    boxes = BoxDriver(document)
+    boxes.run("a", f"[{{{secret!r}: {secret!r}}}] * 300")
+    table = boxes.entries("a")[0].table
+    page = wait_until(lambda: (page := boxes(p.ReadTable(table.id, 299))).rows and page)
+    boxes.client.close()
+    assert len(page.rows) == 1 and secret not in repr((table, page))

@@ -79,7 +79,9 @@ def from_array(array: Any) -> TableSource:
             rows = kept[down, data_columns].tolist()
         else:
             rows = [record[data_columns] for record in kept[down].tolist()]
-        return ([*[number][across], *row] for number, row in enumerate(rows, down.start))
+        if across.start > 0:
+            return list(rows)
+        return ([number, *row] for number, row in enumerate(rows, down.start))
 
     names = range(kept.shape[1]) if kept.ndim == 2 else kept.dtype.names
     return TableSource(["", *names], len(kept), read, 1, is_shared)
