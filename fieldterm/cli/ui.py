@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     is_reconnection = last_document is not None
     if last_document:  # The person may have opened another since the session began.
         args.doc = str(last_document)
-    is_demo = args.demo
+    is_demo = args.demo and not is_reconnection
     # Opening another document, or switching to or from the demo, starts a new app.
     while True:
         toggle_demo, next_document = _run_app(args, paths, is_demo, ssh_session, is_reconnection)

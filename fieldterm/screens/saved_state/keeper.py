@@ -53,6 +53,8 @@ class StateKeeper:
                 screens = []
         self._is_reopening = True
         app.start_worker(app, lambda: self._reopen_all(screens))
+        if app.services.app_state.uses_engine:
+            app.start_worker(app, self._join_running_engine)
         app.set_interval(_CHECK_SECONDS, self._save_if_changed)
         if not app.is_headless:
             # Not the loop's handlers: on a frozen link the loop may be stuck in a write.
@@ -77,6 +79,16 @@ class StateKeeper:
         finally:
             self._is_reopening = False
 
+    async def _join_running_engine(self) -> None:
+        """Connect whichever screen is open, so that an agent that waits leaves its mark on it."""
+        from fieldterm.engine.client import connect_to_socket
+        from fieldterm.engine.protocol import ListBoxes
+
+        services = self._app.services
+        if probe := await self._app.run_in_thread(connect_to_socket, services.document_path):
+            probe.close()
+            await services.engine.call(ListBoxes())
+
     def _is_screen_loading(self) -> bool:
         screen = self._app.screen if self._app.screen_stack else None
         return isinstance(screen, BaseScreen) and screen.is_restoring
@@ -92,6 +104,7 @@ class StateKeeper:
                 screen.remember(state)
         open_screens = [screen for screen in app.screen_stack if isinstance(screen, BaseScreen)]
         state.screens = [location for screen in open_screens if (location := screen.location())]
+        state.uses_engine = app.services.has_engine
         return self._store.update(state)
 
     def _save_if_changed(self) -> None:

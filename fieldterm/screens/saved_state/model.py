@@ -58,3 +58,5 @@ class AppState(Struct):
     """By the id of the chat's box, which is empty for the document's chat."""
     lens_blocks: dict[str, BlockDraft] = {}
     """By the id of the chat that the block is about."""
+    uses_engine: bool = False
+    """Whether the app was connected to the document's engine."""
