@@ -260,12 +260,17 @@ async def test_the_demo_plays_its_tour_from_a_script(demo):
 
 async def approval(app):
     await start_the_tour(app)
+    await app.until(lambda: app.screen.boxes.box and app.screen.boxes.box.name == "Logbook")
+    assert app.screen.boxes.display != app.screen.is_narrow
 
 
 async def rewound(app):
     await start_the_tour(app)
     await app.press(*["enter"] * 7)
     await wait_for_text(app, "branch 2 of 2")
+    if not app.screen.is_narrow:
+        await app.press("f5", "i")
+        assert app.screen.branches.display
 
 
 @pytest.mark.parametrize(
