@@ -115,10 +115,11 @@ class BoxesPane(Vertical):
         box = self.box
         if box is None:
             return
-        height = self.app.size.height
+        max_list_height = max(3, int(self.size.height * _MAX_LIST_SHARE))
+        max_code_height = max(2, int(self.size.height * _MAX_CODE_SHARE))
         self._code.code_lines = box.code.rstrip().split("\n")
-        self.boxes.styles.height = min(len(self.boxes.items), int(height * _MAX_LIST_SHARE))
-        self._code.styles.height = min(len(self._code.code_lines), int(height * _MAX_CODE_SHARE))
+        self.boxes.styles.height = min(len(self.boxes.items), max_list_height)
+        self._code.styles.height = min(len(self._code.code_lines), max_code_height)
         if self.output.box_id != box.id:
             self.output.switch_to_box(box.id)
         for canvas in self.query(Canvas):
