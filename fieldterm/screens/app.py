@@ -56,7 +56,7 @@ class FieldtermApp(BaseApp):
         key("escape", "app.discard_speech", "Discard what is being dictated", priority=True),
         key("enter", "app.end_speech", "End the recording", priority=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
-        key("f7,V", "app.view_picture", "Enlarge the picture that is in view, or open its file"),
+        key("f7,V", "app.view_picture", "Enlarge or open the picture in view", priority=True),
         key("f12", "app.attend", "Go to the chat in which the agent needs you"),
         key("ctrl+c,ctrl+q", "app.quit", "Quit", priority=True),
     ]

@@ -124,6 +124,8 @@ async def test_the_agents_run_shows_its_pictures_and_the_model_is_sent_none(
             await wait_for_text(app, text)
         assert "image_url" not in provider.sent and app.text.count("f7 opens it") == 2
 
+        await app.press("V")
+        assert app.screen.input.text == "V"
         await app.press("f7")
         await app.type("bar", "enter")
         assert Image.open(saved_files()[0]).size == (800, 480)
