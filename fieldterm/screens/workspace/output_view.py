@@ -132,17 +132,17 @@ class OutputView(TableCanvas, PictureSource):
             if self.table_of(entry) is table:
                 # Stay inside the table, so that its last rows are not left above the view.
                 last_line = max(0, len(table) - self.size.height)
-                self._scroll_to(row, min(table_row, last_line))
+                self._put_at_top(row, min(table_row, last_line))
 
     def action_next_entry(self) -> None:
         if self._viewport.row + 1 < len(self.entries):
-            self._scroll_to(self._viewport.row + 1, 0)
+            self._put_at_top(self._viewport.row + 1, 0)
 
     def action_previous_entry(self) -> None:
         row = self._viewport.row
-        self._scroll_to(row if self._viewport.line else max(0, row - 1), 0)
+        self._put_at_top(row if self._viewport.line else max(0, row - 1), 0)
 
-    def _scroll_to(self, row: int, line: int) -> None:
+    def _put_at_top(self, row: int, line: int) -> None:
         self._viewport.scroll_to(row, line, 0, self.size.height)
         self.move_by_lines(0)
         self.announce_move()
