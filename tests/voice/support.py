@@ -140,4 +140,5 @@ class Host:
         with serving([sshd, "-D", "-f", self._folder / "sshd_config", "-E", log]) as process:
             wait_until(lambda: "listening" in log.read_text() or process.poll() is not None)
             assert process.poll() is None, log.read_text()
+            self.pid = process.pid
             yield self

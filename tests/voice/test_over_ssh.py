@@ -7,6 +7,7 @@ import subprocess
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fieldterm.settings import settings_path
@@ -68,14 +69,39 @@ def test_speech_drives_a_remote_turn_that_outlives_the_connection(
         ours = descendants(int(tmux.tmux("display", "-p", "#{pane_pid}")))
         (ssh,) = (pid for pid in ours if Path(f"/proc/{pid}/comm").read_text() == "ssh\n")
         os.kill(ssh, signal.SIGKILL)
-        assert "was lost" in tmux.send(then="exit 1").replace("\n", "")
-        assert tmux.tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}") == "00\n"
+        tmux.send(then="Connecting again")
         go.set()
-        wait_until(lambda: len(provider.requests) == 2)
-        tmux.start(*connect)
-        tmux.send(then="No boxes yet")
-        tmux.send("a", then="All finished.")
+        tmux.send(then="All finished.")
         tmux.send("C-c", then="exit 0")
+
+
+def test_a_host_that_stays_away_is_tried_again_until_the_person_quits(whisper, host, tmux):
+    with host.running():
+        tmux.start("ssh", "boat", "--", "--demo")
+        tmux.send(then="invented")
+        ours = descendants(int(tmux.tmux("display", "-p", "#{pane_pid}")))
+    (ssh,) = (psutil.Process(pid) for pid in ours if psutil.Process(pid).name() == "ssh")
+    client = ssh.parent()
+    ssh.kill()
+    screen = tmux.send(then="Connecting again in 2 s")
+    assert "The link was lost" in screen and "Connection refused" in screen
+    assert tmux.tmux("display", "-p", "#{alternate_on}#{mouse_any_flag}") == "00\n"
+    assert "typed" in tmux.send("typed", "Enter", then="Connecting again in 4 s")  # Echo is back.
+    client.send_signal(signal.SIGINT)
+    assert "Traceback" not in tmux.send(then="exit 1")
+
+
+def test_neither_a_first_connection_nor_a_command_is_tried_again(whisper, host, tmux):
+    tmux.start("ssh", "boat")
+    assert "Connecting again" not in tmux.send(then="exit 1")
+    with host.running():
+        program = host.home / ".local/bin/fieldterm"
+        program.unlink()
+        program.write_text("#!/bin/sh\necho started; read line; kill -9 $$")
+        program.chmod(0o700)
+        tmux.start("ssh", "boat", "--", "list")
+        tmux.send(then="started")
+        assert "Connecting again" not in tmux.send("Enter", then="exit 1")
 
 
 def test_copying_reaches_the_local_clipboard_inside_tmux(whisper, host, tmux):
