@@ -66,6 +66,8 @@ class Conversation:
         if not text:
             raise FieldtermError("The message is empty.")
         async with self._submit_lock:
+            if not self.is_busy:
+                self.session.scope = permissions.scope
             if command := parse_command(text):
                 outcome = await self.commands.run(command, models, self.is_busy)
                 if isinstance(outcome, TurnResult):

@@ -184,6 +184,7 @@ def _tool_context(
     context = ToolContext(
         folder=setup.log.chat.document,
         caller=models.label,
+        scope=setup.approver.permissions.scope,
         leaves_machine=bool(models.remote_destinations()),
         from_archive=tree.entries[call_log.node].from_archive,
         secrets=setup.log.secrets,

@@ -12,6 +12,7 @@ from fieldterm.agent.providers.client import ModelClient
 from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.providers.scripted import ScriptedModel
+from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.states import BranchStates
 from fieldterm.agent.tools.approvals import Approvals, Approver
 from fieldterm.agent.tools.chat_tools import ChatTools
@@ -33,6 +34,8 @@ class Session:
     def __init__(self, host: Host, key: str, on_change: Callable[[], None]) -> None:
         self.host = host
         self.key = key
+        self.scope: Scope | None = None
+        """The checkout that came with the latest message or command."""
         self.log = ChatLog(host.folder, key, on_change)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
@@ -65,6 +68,7 @@ class Session:
         emit: Emit,
         cancel_reason: Callable[[], r.Ending],
     ) -> TurnSetup:
+        self.scope = permissions.scope
         log = TurnLog(self.log, self.states, self.host.secrets)
         approver = Approver(self.approvals, permissions, load_settings())
         model = ModelClient(

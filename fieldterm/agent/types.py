@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.own.records import Ending
 
@@ -50,6 +51,8 @@ class Permissions(Struct, omit_defaults=True):
     """Names or globs of tools that the turn is not offered, and cannot call."""
     reasoning_effort: str = ""
     """As litellm names it: `none`, `low`, `medium` or `high`. Empty leaves it to the model."""
+    scope: Scope | None = None
+    """The checkout that the turn may work on. With none, it has no tools for files or commands."""
 
 
 class Approval(Struct):

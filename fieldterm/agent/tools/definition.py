@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, get_type_hints
 
 import msgspec
 
+from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.model import Cancelled, Family
 from fieldterm.chatlog.redaction import KnownSecrets, Redactor
 from fieldterm.chatlog.sources.own.diffs import Diff
@@ -84,6 +85,8 @@ class ToolContext:
     """The folder that the caller works in. In a chat, this is its document."""
     caller: str
     """The name of the model that made the call."""
+    scope: Scope | None = None
+    """The checkout that the person has opened to the caller."""
     leaves_machine: bool = True
     """The result may go to a model that is not on this machine."""
     from_archive: bool = False

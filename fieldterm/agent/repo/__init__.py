@@ -1,0 +1,1 @@
+"""The agent's tools for the files of a repository."""
