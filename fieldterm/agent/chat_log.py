@@ -17,6 +17,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.files import append_lines, open_to_append
 from fieldterm.locks import wait_for_lock
 from fieldterm.logs import logger
+from fieldterm.notebook.catalog import document_name
 from fieldterm.text import clean_text
 
 
@@ -41,7 +42,7 @@ class ChatLog:
             self._apply(*read_records(Reading(self.path, lambda key, data: None)))
         self._unwritten = self.tree.closing_records("interrupted")
         if self.tree.header is None:
-            project = clean_text(document.name)
+            project = clean_text(document_name(document))
             header = r.Header(r.VERSION, secrets.token_hex(16), project, time.time())
             self._unwritten.insert(0, header)
         self._apply(*self._unwritten)

@@ -14,6 +14,7 @@ from fieldterm.notebook import catalog
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.locations import default_document, document_folder
 from tests.engine.helpers import BoxDriver
+from tests.support import read_file
 
 
 @pytest.fixture
@@ -148,6 +149,16 @@ def test_here_imports_runs_and_exports(project, run):
         assert run("engine", "stop", "--here", "--json").json == {"stopped": True}
     finally:
         stop_engine(catalog.document_path_for(project))
+
+
+def test_a_chat_of_a_folders_document_has_that_folder_as_its_project(project, run):
+    Path("script.json").write_text("[]")
+    document = catalog.document_for(project)
+    try:
+        run("ask", "Hello", "--script", "script.json", "--here")
+    finally:
+        stop_engine(document)
+    assert read_file(document / "chats" / "document.jsonl").chat.info.project == "shop"
 
 
 async def test_the_agent_is_told_the_folder(project):

@@ -104,8 +104,9 @@ def _name_for(cell: Cell) -> str:
     """A cell without a name is called after its first line, which is often a heading."""
     if name := _printable(cell.name):
         return name[:_MAX_GIVEN_NAME_CHARS].rstrip()
-    lines = (_printable(line).lstrip("# ") for line in cell.source.split("\n"))
-    first = next((line for line in lines if re.search(r"\w", line) and line[0] != "%"), "Cell")
+    lines = [_printable(line).lstrip("# ") for line in cell.source.split("\n")]
+    lines.sort(key=lambda line: line.startswith("%"))  # A magic says least about the cell.
+    first = next((line for line in lines if re.search(r"\w", line)), "Cell")
     if len(first) > _MAX_MADE_NAME_CHARS:
         return f"{first[: _MAX_MADE_NAME_CHARS - 1].rstrip()}…"
     return first

@@ -233,7 +233,8 @@ async def export_file(app: BaseApp, workspace: Workspace) -> None:
 async def _confirm_replacing(app: BaseApp, path: Path) -> bool:
     choices = [Choice(True, "Yes, replace it"), Choice(False, "No, keep it")]
     title = f"{one_line(path.name, 40)} exists. Replace it?"
-    return bool(await app.push_screen_wait(Consent(title, choices)))
+    answer = await app.push_screen_wait(Consent(title, choices))
+    return bool(answer)
 
 
 def _report(app: BaseApp, message: str, notes: list[str]) -> None:
