@@ -27,13 +27,13 @@ class _Debugger(pdb.Pdb):
         except KeyboardInterrupt:  # pdb would ask again, and the box could never be stopped.
             self.set_quit()
 
-    def do_quit(self, argument: str) -> bool:
+    def do_quit(self, arg: str) -> bool:
         self.set_quit()  # Newer versions of pdb would exit the process.
         return True
 
     do_q = do_exit = do_quit
 
-    def do_EOF(self, argument: str) -> bool:
+    def do_EOF(self, arg: str) -> bool:
         raise EOFError(
             "breakpoint() has nobody to ask. Run the box in the app, or with `fieldterm box run`"
             " in a terminal"
