@@ -3,7 +3,7 @@
 from tests.agent.provider_server import calls
 from tests.cli.test_ask import FIELDTERM, Terminal
 from tests.screens.agent.test_agent_chat import send
-from tests.screens.driver import run_workspace, wait_for_text
+from tests.screens.driver import LARGE, run_workspace, wait_for_text
 
 OLD = "total = sum(sales)\nprint(total)\n"
 NEW = "total = max(sales)  # [b]\x1b[31m\nprint(total)\n"
@@ -18,7 +18,7 @@ async def test_diffs_a_refused_run_and_a_switch_of_branch(archive, boxes, provid
     edit_and_run(boxes, provider)
     provider.will(calls("delete_box", box="Chart"), "Deleted.")
     model = {"model": "openai/any", "api_base": provider.base("openai")}
-    async with run_workspace(archive, boxes, **model) as app:
+    async with run_workspace(archive, boxes, LARGE, **model) as app:
         await app.press("A")
         await send(app, "Use the peak", until="No, and undo the edits")
         chat, _, approval = app.text.partition("Let run_box run code?")
