@@ -116,6 +116,7 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
     assert len(changes) > 10
     values = {"answer": "no", "accept": True, "model": Model("a"), "models": Models()}
     values["order"] = LensRequest("draft", "a", "a")
+    values["boxes"] = ["a"]
     for kind in changes:
         required = (field.name for field in msgspec.structs.fields(kind) if field.required)
         with pytest.raises(p.EngineError, match="read-only"):
