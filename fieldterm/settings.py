@@ -33,9 +33,6 @@ class Settings(Struct):
     theme: str = "dark"
     images: bool = True
     """False shows every picture as its caption."""
-    image_protocol: Literal["auto", "kitty", "sixel", "blocks"] = "auto"
-    bell: bool = True
-    """Ring the terminal's bell when the agent needs an approval or ends a turn."""
     keys: dict[str, str] = {}
     """Keys, separated by commas, by the id of the action."""
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
@@ -74,6 +71,9 @@ class Settings(Struct):
     remote_fieldterm: str = "fieldterm"
     problems: list[str] = []
     """What was wrong with the file. Not a setting."""
+    image_protocol: Literal["auto", "kitty", "sixel", "blocks"] = "auto"
+    bell: bool = True
+    """Ring the terminal's bell when the agent needs an approval or ends a turn."""
 
 
 def is_over_ssh() -> bool:

@@ -359,7 +359,7 @@ class FieldtermApp(BaseApp):
     def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
         """Put the terminal's graphics into each update of the screen."""
         if self._pictures and isinstance(renderable, CompositorUpdate):
-            renderable = PaintedUpdate(renderable, self._pictures.painter)  # type: ignore[assignment]
+            renderable = PaintedUpdate(renderable, self._pictures.painter)
         super()._display(screen, renderable)
 
     def _handle_exception(self, error: Exception) -> None:
