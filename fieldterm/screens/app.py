@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from fieldterm.screens.attention import Attention
     from fieldterm.screens.dictation import DictationController
     from fieldterm.screens.pictures.controller import PictureController
-    from fieldterm.screens.saved_state.keeper import StateKeeper
+    from fieldterm.screens.state_keeper import StateKeeper
 
 
 class FieldtermApp(BaseApp):
@@ -96,8 +96,8 @@ class FieldtermApp(BaseApp):
 
     def keep_state(self, ssh_session: str = "", is_reconnection: bool = False) -> None:
         """Start where the user last was in this document, and save their place from now on."""
-        from fieldterm.screens.saved_state.keeper import StateKeeper
         from fieldterm.screens.saved_state.store import StateStore
+        from fieldterm.screens.state_keeper import StateKeeper
 
         store = StateStore(self.services.document_path, ssh_session, self.services.read_only)
         self._state_keeper = StateKeeper(

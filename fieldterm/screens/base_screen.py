@@ -43,7 +43,7 @@ class BaseScreen(Screen[Result]):
         return ""
 
     def location(self) -> Location | None:
-        """What `saved_state/reopening.py` needs to open this screen again, if it should."""
+        """What `reopening.py` needs to open this screen again, if it should."""
         return None
 
     def remember(self, state: AppState) -> None:

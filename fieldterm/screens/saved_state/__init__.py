@@ -1,1 +1,1 @@
-"""Keeps the open screens and unsent text, so that they come back when the app starts again."""
+"""The format and the files of the open screens and unsent text that outlast a run of the app."""

@@ -8,8 +8,8 @@ from types import FrameType
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.base_screen import BaseScreen
+from fieldterm.screens.reopening import reopen
 from fieldterm.screens.saved_state.model import Location
-from fieldterm.screens.saved_state.reopening import reopen
 from fieldterm.screens.saved_state.store import StateStore
 
 _CHECK_SECONDS = 0.5
