@@ -74,6 +74,12 @@ class Settings(Struct):
     image_protocol: Literal["auto", "kitty", "sixel", "blocks"] = "auto"
     bell: bool = True
     """Ring the terminal's bell when the agent needs an approval or ends a turn."""
+    tools: dict[str, bool] = {}
+    """Whether each of the agent's tools is on, by its name or a glob."""
+    load_tools: Literal["default", "all", "minimal", "lean"] = "default"
+    """Which tools the model is shown from the start."""
+    other_skills: Literal["read", "ask", "deny"] = "read"
+    """What to do with the skills in other programs' folders."""
 
 
 def is_over_ssh() -> bool:
@@ -98,8 +104,12 @@ def settings_path() -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(read_text(path))
+        values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise FieldtermError(f"{path} is not valid TOML: {error}") from None
     version = values.pop("version", VERSION)
@@ -119,6 +129,8 @@ def load_settings() -> Settings:
         settings.problems.append(f"{describe(error)}. The default settings are used.")
     if isinstance(values.get("keys"), dict):
         values["keys"] = _key_map(values["keys"], settings.problems)
+    if isinstance(values.get("tools"), dict):
+        values["tools"] = flattened(values["tools"])
     for name, variable in _FROM_ENVIRONMENT.items():
         if os.environ.get(variable):
             values[name] = os.environ[variable]
@@ -143,7 +155,7 @@ def _hint(name: str, known: Iterable[str]) -> str:
 
 def _key_map(table: dict[str, Any], problems: list[str]) -> dict[str, str]:
     keys = {}
-    for action, value in _flattened(table).items():
+    for action, value in flattened(table).items():
         named = value if isinstance(value, list) else [value]
         if all(type(key) in (str, int) for key in named):
             keys[action] = ",".join(map(str, named))
@@ -152,12 +164,12 @@ def _key_map(table: dict[str, Any], problems: list[str]) -> dict[str, str]:
     return keys
 
 
-def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted `reader.find = "f"` as a table within the table."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{name}.")
+            flat |= flattened(value, f"{prefix}{name}.")
         else:
             flat[prefix + name] = value
     return flat
