@@ -1,0 +1,1 @@
+"""Confining commands and box code to what a profile allows."""

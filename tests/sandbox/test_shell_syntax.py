@@ -1,0 +1,47 @@
+import pytest
+
+from fieldterm.sandbox.shell_syntax import parse
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a 1 | b && c; d &", [("a", "1"), ("b",), ("c",), ("d",)]),
+        ("X=1 \\rm 'a b' \"$HOME\"/x", [("rm", "a b", "$HOME/x")]),
+        ("echo $(a) `b`", [("echo", "$(a)", "`b`"), ("a",), ("b",)]),
+        ("a | rm > log b", [("a",), ("rm", "b")]),
+        ("for x in 1; do (a); done # b", [("a",)]),
+        ("echo '$(a)'", [("echo", "$(a)")]),
+    ],
+)
+def test_every_command_is_found(text, words):
+    assert [command.words for command in parse(text).commands] == words
+
+
+@pytest.mark.parametrize(
+    ("suffix", "writes"),
+    [
+        *[(f"{operator} f", [True]) for operator in (">", ">>", "<>", "&>", "2>", ">|", ">&")],
+        ("< f", [False]),
+        ("2>&1", []),
+        ("2>&-", []),
+        ("<<< f", []),
+    ],
+)
+def test_redirections_read_or_write(suffix, writes):
+    script = parse(f"cat {suffix}")
+    assert script.understood
+    assert [(found.path, found.writes) for found in script.redirections] == [
+        ("f", flag) for flag in writes
+    ]
+
+
+def test_a_command_knows_what_feeds_it():
+    assert [c.program for c in parse("a | b | /bin/sh").commands[2].piped_from] == ["a", "b"]
+    for text in ("sh <(a)", "sh < <(a)", 'eval "$(a)"'):
+        assert [c.program for c in parse(text).commands[0].substituted] == ["a"]
+    assert [c.function for c in parse("f() { a; }; f").commands] == ["f", ""]
+
+
+def test_bad_syntax_is_reported():
+    assert not parse("if (").understood
