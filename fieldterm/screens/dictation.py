@@ -48,7 +48,8 @@ class DictationController:
         """In a chat or a question, Enter also sends the words. Elsewhere it does nothing more."""
         screen = self._app.screen
         sends = isinstance(screen, Picker) or isinstance(screen.focused, MessageInput)
-        return bool(self.talk_key.recording) and not sends
+        awaits_words = self.is_dictating and isinstance(screen.focused, Input)
+        return not sends and (bool(self.talk_key.recording) or awaits_words)
 
     def press_talk_key(self) -> None:
         """Start or stop a recording."""
