@@ -123,6 +123,7 @@ class ArchiveScreen(ChatScreen):
         self._shown_query = ListQuery()
         self._spelling_suggestion: str | None = None
         self._needs_reload = False
+        self._has_loaded_chats = False
         self._chat_to_select = ""
         self._could_step_moments = False
         self._chats_refresher = Refresher(self, self._load_chats)
@@ -340,17 +341,15 @@ class ArchiveScreen(ChatScreen):
 
     async def _load_chats(self) -> None:
         self._chats = await self.app.run_in_thread(self.services.archive.chats)
+        self._has_loaded_chats = True
         await self._update_list()
-        if self._chat_to_select:
-            self.list.select_chat(self._chat_to_select)
-            self._chat_to_select = ""
-            self._selection_changed()
         self._update_layout()
 
     async def _update_list(self) -> None:
         """Fill the list with all chats, the filtered chats, or the results of the search."""
         query = self._current_query()
         chats = self._chats
+        is_whole_archive = self._has_loaded_chats
         if query.longest_first:
             chats = sorted(chats, key=lambda chat: (-chat.user_turns, -chat.blocks))
         results: Sequence[Result] = chats
@@ -371,6 +370,9 @@ class ArchiveScreen(ChatScreen):
             self.list.empty_text = empty_text
             self.list.show_results(results, keep_selection=query == self._shown_query)
             self._shown_query = query
+            if self._chat_to_select and is_whole_archive:
+                self.list.select_chat(self._chat_to_select)
+                self._chat_to_select = ""
         self._selection_changed()
 
     def _selection_changed(self) -> None:
