@@ -18,6 +18,7 @@ from fieldterm.agent.tools.approvals import Approvals, Approver
 from fieldterm.agent.tools.chat_tools import ChatTools
 from fieldterm.agent.tools.guides import GUIDE_TOOLS
 from fieldterm.agent.tools.programs import ProgramTool
+from fieldterm.agent.tools.repo_files import RepoTools
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.turn_log import TurnLog
 from fieldterm.agent.types import Permissions
@@ -39,8 +40,9 @@ class Session:
         self.log = ChatLog(host.folder, key, on_change)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
+        self._repo_tools = RepoTools(lambda: self.scope)
         self.tools = ToolSet(
-            list_tools=lambda: [*host.tools(), *self._own_tools],
+            list_tools=lambda: [*host.tools(), *self._own_tools, *self._repo_tools.tools()],
             list_described=lambda: self.states.notes.described,
         )
         self._own_tools = [

@@ -193,7 +193,7 @@ class CallLog:
         log = self._log
         text = msgspec.json.encode(result.data).decode()
         blob = ""
-        if len(text) > MAX_UNPAGED_CHARS and self._can_page():
+        if len(text) > MAX_UNPAGED_CHARS and not result.is_bounded and self._can_page():
             blob = log.store_blob(text.encode(), ".json")
             first_page = result_page(context.redactor(), text, blob, page=1)
             text = msgspec.json.encode({"success": result.ok, **first_page}).decode()

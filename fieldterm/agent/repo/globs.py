@@ -11,7 +11,7 @@ _SPECIAL = frozenset("*?[{\\")
 
 @lru_cache(maxsize=64)
 def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    """Return a test of whether any glob matches a path. A folder's name matches all that is in it."""
+    """Return a test of whether any glob matches a path. A folder's name matches its files."""
     from wcmatch import glob as wcglob
 
     patterns = []

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, get_type_hints
 
 import msgspec
 
+from fieldterm.agent.repo.changes import FileChange
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.model import Cancelled, Family
 from fieldterm.chatlog.redaction import KnownSecrets, Redactor
@@ -59,6 +60,10 @@ class ToolResult:
     diffs: Sequence[Diff] = ()
     """What its edits changed, for people. The model is not sent these."""
     cancelled: Cancelled = ""
+    files: Sequence[FileChange] = ()
+    """The files of the checkout that it wrote, in order, so that they can follow the branch."""
+    is_bounded: bool = False
+    """The tool limits the size of its own result, which is therefore not split into pages."""
 
     @property
     def ok(self) -> bool:
