@@ -11,12 +11,12 @@ from fieldterm.cli.shared.agent import (
     add_agent_flags,
     models_and_permissions,
 )
+from fieldterm.cli.shared.checkout import chosen_document
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.errors import FieldtermError
 from fieldterm.files import decode_text
-from fieldterm.notebook.locations import document_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if not (models.label or is_command):  # Refuse now, before an engine is started.
         raise FieldtermError(NO_MODEL)
     streams = sys.stdout.isatty() and not args.json
-    with Client.connect(document_folder(args.doc), CLIENT_NAME) as client:
+    with Client.connect(chosen_document(args), CLIENT_NAME) as client:
         printer = TurnPrinter(client, args.box, streams)
         result = printer.run_turn(text, models, permissions)
         lines = client.call(p.ReadChat(printer.box)).lines if args.trajectory else []
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.trajectory and result.span:
         from fieldterm.cli.shared.trajectory import write_trajectory
 
-        write_trajectory(args.trajectory, document_folder(args.doc), lines, span=result.span)
+        write_trajectory(args.trajectory, chosen_document(args), lines, span=result.span)
     elif args.trajectory:
         warn("No trajectory was written, because a slash command makes no turn.")
     return 1 if result.problem else 0

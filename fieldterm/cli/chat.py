@@ -24,6 +24,7 @@ from fieldterm.cli.shared.agent import (
     add_agent_flags,
     models_and_permissions,
 )
+from fieldterm.cli.shared.checkout import chosen_document
 from fieldterm.cli.shared.command import print_text, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.cli.shared.line_dictation import LineDictation
@@ -32,7 +33,6 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.files import open_to_append
 from fieldterm.folders import data_folder
-from fieldterm.notebook.locations import document_folder
 from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with Client.connect(document_folder(args.doc), CLIENT_NAME) as client:
+    with Client.connect(chosen_document(args), CLIENT_NAME) as client:
         return _Session(client, args).run()
 
 

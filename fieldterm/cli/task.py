@@ -8,6 +8,7 @@ from fieldterm.agent.lessons import LESSONS_FILE, read_lessons
 from fieldterm.agent.providers.models import SCRIPTED, read_script
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.cli.shared.agent import RecordFormatter, chosen_models
+from fieldterm.cli.shared.checkout import add_checkout_flags, chosen_scope
 from fieldterm.cli.shared.command import print_json, print_text, warn
 from fieldterm.cli.shared.task_options import (
     add_task_flags,
@@ -33,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--setup", type=Path, metavar="FILE", help="a script to play first")
     parser.add_argument("--demo", action="store_true", help="give the task the demo's archive")
     parser.add_argument("--solution", action="store_true", help="play FILE's own solution")
+    add_checkout_flags(parser)
     add_task_flags(parser)
     parser.add_argument("--trajectory", type=Path, metavar="FILE", help="write the chat as ATIF")
 
@@ -64,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
         allow_remote=args.allow_remote,
         seconds=args.timeout,
         withheld=args.withhold,
+        scope=chosen_scope(args),
     )
     if args.doc:
         _start_from_document(args.doc, task, config)

@@ -11,6 +11,7 @@ import msgspec
 from fieldterm.agent.lessons import LESSONS_FILE
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.models import NO_MODEL, Models, Script, ScriptStep
+from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.types import Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import format_count, one_line
@@ -52,6 +53,8 @@ class RunConfig:
     """Copy the boxes of the task's document, as well as its data files."""
     captures: bool = False
     """Capture the boxes' pictures even if no check needs one."""
+    scope: Scope | None = None
+    """The checkout that the agent may work on. A task's file cannot give one."""
 
 
 @dataclass
@@ -191,6 +194,7 @@ class _TaskRunner:
             allow_remote=config.allow_remote,
             rounds=self._task.rounds,
             withheld=result.withheld,
+            scope=config.scope,
         )
         self._client.call(p.BeginEvidence(warm=not config.models.script))
         self._reset_deadline()

@@ -10,6 +10,7 @@ from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import escape_controls, one_line
+from fieldterm.cli.shared.checkout import add_checkout_flags, chosen_scope
 from fieldterm.cli.shared.command import DOC_HELP, add_here_flag, positive_number, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.engine import protocol as p
@@ -45,6 +46,7 @@ def add_model_flags(
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
     parser.add_argument("--yes", action="store_true", help="approve every tool call")
+    add_checkout_flags(parser)
     add_model_flags(parser)
     parser.add_argument(
         "--rounds",
@@ -67,7 +69,9 @@ def chosen_models(args: argparse.Namespace) -> Models:
 
 
 def models_and_permissions(args: argparse.Namespace, attended: bool) -> tuple[Models, Permissions]:
-    return chosen_models(args), Permissions(attended, args.yes, args.allow_remote, args.rounds)
+    permissions = Permissions(attended, args.yes, args.allow_remote, args.rounds)
+    permissions.scope = chosen_scope(args)
+    return chosen_models(args), permissions
 
 
 class RecordFormatter:

@@ -1,0 +1,60 @@
+"""The flags that open a checkout to the agent: `--repo`, `--read` and `--write`."""
+
+import argparse
+import os
+from pathlib import Path, PurePosixPath
+
+from fieldterm.agent.repo.scope import Scope
+from fieldterm.notebook.catalog import document_for
+from fieldterm.notebook.locations import document_folder, existing_folder
+
+_EVERYTHING = ("**",)
+
+
+def add_checkout_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repo", type=_folder, metavar="DIR", help="let the agent work on the files in DIR"
+    )
+    parser.add_argument(
+        "--read",
+        action="append",
+        type=_glob,
+        metavar="GLOB",
+        help="let it read only these paths, and write only those of --write",
+    )
+    parser.add_argument(
+        "--write", action="append", type=_glob, metavar="GLOB", help="let it write only these paths"
+    )
+
+
+def chosen_scope(args: argparse.Namespace) -> Scope | None:
+    """`--repo` alone opens every file. Once a glob narrows that, writing needs `--write`."""
+    if args.repo is None:
+        if args.read or args.write:
+            args.usage_error("--read and --write need --repo")
+        return None
+    root = str(existing_folder(args.repo))
+    if not (args.read or args.write):
+        return Scope(root, _EVERYTHING, _EVERYTHING)
+    return Scope(root, tuple(args.read or _EVERYTHING), tuple(args.write or ()))
+
+
+def chosen_document(args: argparse.Namespace) -> Path:
+    """Unless a document is named, a checkout's chat is in the one that we keep for that folder."""
+    if args.repo is None or args.doc or os.environ.get("FIELDTERM_DOC"):
+        return document_folder(args.doc)
+    return document_for(args.repo)
+
+
+def _folder(text: str) -> Path:
+    if not text:  # An unset shell variable must not open the current folder.
+        raise argparse.ArgumentTypeError("it is empty")
+    return Path(text)
+
+
+def _glob(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    if text.startswith(("/", "~/")) or ".." in PurePosixPath(text).parts:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a path from the root, such as 'src/**'")
+    return text
