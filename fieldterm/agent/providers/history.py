@@ -10,6 +10,7 @@ import msgspec
 
 from fieldterm.agent.providers.disclosure import Disclosure
 from fieldterm.agent.providers.responses import Message
+from fieldterm.agent.sent_turns import sent_turns as sent_turns
 from fieldterm.agent.templates import prompt
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.sources.own import records as r
@@ -34,24 +35,6 @@ class HistoryMessage:
     message: Message
     reply: LogEntry | None = None
     """The response that the message repeats, if its reasoning may be sent with it."""
-
-
-def sent_turns(path: list[LogEntry]) -> list[list[LogEntry]]:
-    """Split a branch into turns, without those that were dropped after an overflow."""
-    turns: list[list[LogEntry]] = []
-    for entry in path:
-        step = entry.step
-        if isinstance(step, r.Request | r.Seed | r.Wake):
-            turns.append([])
-        elif isinstance(step, r.Note) and step.keep_from:
-            first_ids = [turn[0].step.id for turn in turns]
-            if step.keep_from in first_ids:
-                del turns[: first_ids.index(step.keep_from)]
-        elif isinstance(step, r.Note) and step.leave_out:
-            del turns[-1:]
-        if turns:
-            turns[-1].append(entry)
-    return turns
 
 
 def holds_archive_text(turns: list[list[LogEntry]]) -> bool:
@@ -104,16 +87,17 @@ class History:
             self._cache = options, cached
         messages = []
         for turn in turns:
-            last_id = turn[-1].step.id
-            if last_id not in cached:
-                cached[last_id] = self._turn_messages(turn, options)
-            messages.append(cached[last_id])
+            # A summary can take entries out of a turn that is past.
+            key = f"{turn[0].step.id} {turn[-1].step.id} {len(turn)}"
+            if key not in cached:
+                cached[key] = self._turn_messages(turn, options)
+            messages.append(cached[key])
         return messages
 
     def _turn_messages(self, turn: list[LogEntry], options: HistoryOptions) -> list[HistoryMessage]:
         messages = []
         for entry in turn:
-            if isinstance(entry.step, r.Request | r.Steer | r.Wake | r.Seed):
+            if isinstance(entry.step, r.Request | r.Steer | r.Wake | r.Seed | r.Summary):
                 text = options.disclosure.text(entry.step.text, entry.from_archive)
                 messages.append(_user_message(text))
             elif isinstance(entry.step, r.Reply):

@@ -14,6 +14,7 @@ VERSION = 1
 FOLDER = "chats"
 Ending = Literal["done", "asked", "awaiting", "stopped", "capped", "failed", "interrupted"]
 """How a turn ended."""
+SummaryKind = Literal["compaction", "detour", "branch"]
 States = dict[str, str]
 """The digest of each piece of state that is restored with a branch, by the state's key."""
 
@@ -91,6 +92,35 @@ class Note(Step, tag="note"):
     """If set, the note begins a branch of this name."""
     leave_out: bool = False
     """True if this turn is too large for any request, and so is not sent again."""
+    checkpoint: bool = False
+    """True if the model marked this place as the start of a detour."""
+
+
+class Point(Struct):
+    """One statement of a summary."""
+
+    section: str
+    text: str
+    sources: list[str]
+    """The addresses and ranges that it cites."""
+
+
+class Summary(Step, tag="summary"):
+    """A summary that the model is sent in the place of other nodes, or of another branch."""
+
+    kind: SummaryKind
+    text: str
+    """What the model is sent, which includes the points."""
+    points: list[Point]
+    span: str
+    """The range of addresses that it stands for."""
+    author: str
+    from_archive: bool = False
+    first: str = ""
+    last: str = ""
+    """The ends of the run of sent nodes that it replaces. A branch's summary replaces none."""
+    keeps: list[str] = []
+    """The nodes of that run that are still sent, after the summary."""
 
 
 class Words(Line, tag="words"):
@@ -221,5 +251,5 @@ class Head(Line, tag="head"):
 
 Record = (
     Header | Request | Steer | Seed | Wake | Reply | Note | Words | Replied
-    | Nested | Result | Setup | Saved | End | Await | Waiting | Head
+    | Nested | Result | Setup | Saved | End | Await | Waiting | Head | Summary
 )  # fmt: skip

@@ -1,6 +1,7 @@
 """The tree that a log's lines describe. The archive, the engine and the live screen all use it."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ SOURCE = "fieldterm"
 _ENDING_NOTES: dict[records.Ending, str] = {
     "interrupted": "Interrupted: the engine stopped during this turn.",
     "stopped": "Stopped.",
+}
+_SUMMARY_NOTES: dict[records.SummaryKind, str] = {
+    "compaction": "Compacted: the model is sent this summary in place of the older messages.",
+    "detour": "The detour is over: the model is sent this report in its place.",
+    "branch": "The model is sent this summary of another branch.",
 }
 
 
@@ -42,6 +48,8 @@ class LogEntry:
     @property
     def from_archive(self) -> bool:
         """Whether the node's own text, or its calls' arguments, may quote the archive."""
+        if isinstance(self.step, records.Summary):
+            return self.step.from_archive
         if not isinstance(self.step, records.Reply):
             return isinstance(self.step, records.Seed)
         recorded = self.step.from_archive
@@ -71,6 +79,9 @@ class LogTree:
         """Where the head was before the latest run of rewinds, if nothing has been said since."""
         self.last_rewound_from: str | None = None
         """The same, but it lasts until the head is moved to another branch."""
+        self.left_from: str | None = None
+        """Where the head was before it was last moved."""
+        self.has_summaries = False
         self.latest_states: records.States = {}
         """Each state as the conversation last left it."""
         self.earliest_states: records.States = {}
@@ -113,6 +124,10 @@ class LogTree:
         return [
             entry.step for entry in self.path_to(tip) if isinstance(entry.step, records.Request)
         ]
+
+    def latest_summary(self, tip: str | None) -> records.Summary | None:
+        steps = (entry.step for entry in reversed(self.path_to(tip)))
+        return next((step for step in steps if isinstance(step, records.Summary)), None)
 
     @property
     def choices(self) -> list[str]:
@@ -169,6 +184,7 @@ class LogTree:
 
     def _move_head(self, line: records.Head) -> None:
         if line.node != self.head:
+            self.left_from = self.head
             self.awaited = None
             self.last_rewound_from = None
         if line.rewound:
@@ -202,6 +218,9 @@ class LogTree:
             node.label = step.fork
         elif isinstance(step, records.Reply):
             node.model = step.model
+        elif isinstance(step, records.Summary):
+            node.blocks += _summary_blocks(step)
+            self.has_summaries = True
 
         above = self.entries[parent] if parent else None
         if above and self.tips[above.branch] == parent and not node.label:
@@ -258,6 +277,14 @@ class LogTree:
     def _output_image(self, blob: str, caption: str) -> Image:
         path = blob_file(self._document, blob)
         return Image(caption=caption, file=str(path) if path else "")
+
+
+def _summary_blocks(summary: records.Summary) -> list[Block]:
+    sections = [
+        "\n".join([f"**{section}**", *(f"- {point.text}" for point in points)])
+        for section, points in groupby(summary.points, lambda point: point.section)
+    ]
+    return [Block("status", _SUMMARY_NOTES[summary.kind]), Block("summary", "\n\n".join(sections))]
 
 
 def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:

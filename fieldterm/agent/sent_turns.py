@@ -1,0 +1,53 @@
+"""Works out which entries of a branch a model is sent, after summaries and overflows."""
+
+from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.sources.own.tree import LogEntry
+
+
+def sent_turns(path: list[LogEntry]) -> list[list[LogEntry]]:
+    """Split the entries that are sent into turns. The first begins with a message to the model."""
+    turns: list[list[LogEntry]] = []
+    for entry in sent_entries(path):
+        if _begins_turn(entry) or (not turns and isinstance(entry.step, r.Summary)):
+            turns.append([])
+        if turns:
+            turns[-1].append(entry)
+    return turns
+
+
+def sent_entries(path: list[LogEntry]) -> list[LogEntry]:
+    """Put each summary in the place of what it replaces, and leave out what overflowed."""
+    sent: list[LogEntry] = []
+    for entry in path:
+        step = entry.step
+        if isinstance(step, r.Summary) and _replace(sent, entry, step):
+            continue
+        if isinstance(step, r.Note) and step.keep_from:
+            del sent[: _index(sent, step.keep_from) or 0]
+        elif isinstance(step, r.Note) and step.leave_out:
+            while sent and not _begins_turn(sent.pop()):
+                pass
+        sent.append(entry)
+    return sent
+
+
+def _replace(sent: list[LogEntry], entry: LogEntry, summary: r.Summary) -> bool:
+    """Returns False if the summary replaces nothing, or if the log has lost one of its ends."""
+    first = _index(sent, summary.first)
+    last = _index(sent, summary.last)
+    if first is None or last is None or last < first:
+        return False
+    kept = [other for other in sent[first : last + 1] if other.step.id in summary.keeps]
+    sent[first : last + 1] = [entry, *kept]
+    return True
+
+
+def _index(entries: list[LogEntry], node: str) -> int | None:
+    return next((index for index, entry in enumerate(entries) if entry.step.id == node), None)
+
+
+def _begins_turn(entry: LogEntry) -> bool:
+    step = entry.step
+    if isinstance(step, r.Summary):
+        return step.kind != "detour"
+    return isinstance(step, r.Request | r.Seed | r.Wake)
