@@ -12,3 +12,5 @@ class Scope(Struct, frozen=True, omit_defaults=True):
     """Globs of the paths that may be read, relative to the root. `**` crosses folders."""
     write: tuple[str, ...] = ()
     """Globs of the paths that may be written."""
+    sandbox: str = ""
+    """The sandbox profile that the person named. Empty leaves it to the settings."""
