@@ -75,7 +75,7 @@ def kernel_layout(profile: Profile, root: Path, search_path: str, needs: Needs) 
         make_private(folder)  # Only what exists can be covered.
     rules: dict[Path, Access] = {real_path(folder): "read" for folder in _SYSTEM_FOLDERS}
     rules |= {real_path(folder): "hidden" for folder in _shared_folders()}
-    rules |= {folder: "read" for folder in _program_folders(search_path, root)}
+    rules |= dict.fromkeys(_program_folders(search_path, root), "read")
     layout = _restricted(Layout(root, rules | _allowed(profile, root)), profile, needs)
     home = real_path("~")
     if is_within(home, [root]) or layout.access(home) == "write":

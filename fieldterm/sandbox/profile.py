@@ -52,7 +52,7 @@ class Paths(_Table, frozen=True):
 class Environment(_Table, frozen=True):
     allow: tuple[NamePattern, ...] = _USUAL_VARIABLES
     deny: tuple[NamePattern, ...] = ()
-    set: dict[VariableName, Annotated[str, Meta(pattern=r"^[^\x00]*$")]] = {}  # noqa: RUF012
+    set: dict[VariableName, Annotated[str, Meta(pattern=r"^[^\x00]*$")]] = {}
 
 
 class Resources(_Table, frozen=True):
