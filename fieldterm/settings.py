@@ -15,6 +15,7 @@ from fieldterm.folders import config_folder
 
 VERSION = 1
 Seconds = Annotated[float, Meta(ge=1, le=86_400)]
+LoadMode = Literal["default", "all", "minimal", "lean"]
 _FROM_ENVIRONMENT = {
     name: f"FIELDTERM_{name.upper()}"
     for name in (
@@ -76,7 +77,7 @@ class Settings(Struct):
     """Ring the terminal's bell when the agent needs an approval or ends a turn."""
     tools: dict[str, bool] = {}
     """Whether each of the agent's tools is on, by its name or a glob."""
-    load_tools: Literal["default", "all", "minimal", "lean"] = "default"
+    load_tools: LoadMode = "default"
     """Which tools the model is shown from the start."""
     other_skills: Literal["read", "ask", "deny"] = "read"
     """What to do with the skills in other programs' folders."""

@@ -16,11 +16,15 @@ def prompt_file(name: str) -> str:
 
 def prompt(name: str, /, **values: object) -> str:
     """Return the section `## name` of phrases.md, with its `$variables` filled in."""
-    return Template(_phrases()[name]).substitute(values)
+    return prompt_from("phrases.md", name, **values)
+
+
+def prompt_from(file: str, name: str, /, **values: object) -> str:
+    return Template(_phrases(file)[name]).substitute(values)
 
 
 @cache
-def _phrases() -> dict[str, str]:
-    _, *pieces = re.split(r"^## (\w+)\n", prompt_file("phrases.md"), flags=re.MULTILINE)
+def _phrases(file: str) -> dict[str, str]:
+    _, *pieces = re.split(r"^## (\w+)\n", prompt_file(file), flags=re.MULTILINE)
     names, texts = pieces[::2], pieces[1::2]
     return {name: text.strip() for name, text in zip(names, texts, strict=True)}

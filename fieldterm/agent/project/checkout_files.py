@@ -24,8 +24,8 @@ class TextFile(NamedTuple):
 def read_file(path: Path, root: Path | None) -> TextFile | None:
     """Return a file's text, or None if there is no such file. Raises FieldtermError or OSError.
 
-    With a `root`, the file is a checkout's, and a link may lead only to another file of that
-    checkout. Otherwise a clone could have any private file sent to a model.
+    With a `root`, the file is a checkout's, and a link may lead only to a file of the same kind
+    in that checkout. Otherwise a clone could have any private file, or `.env`, sent to a model.
     """
     if not os.path.isfile(path):
         return None
@@ -34,6 +34,8 @@ def read_file(path: Path, root: Path | None) -> TextFile | None:
         root = root.resolve()
         if not target.is_relative_to(root) or ".git" in target.relative_to(root).parts:
             raise FieldtermError(f"{path} is a link that leads out of the checkout")
+        if target.suffix != path.suffix:
+            raise FieldtermError(f"{path} is a link to another kind of file")
     with target.open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
@@ -47,3 +49,9 @@ def git_root(folder: Path) -> Path:
         if os.path.exists(candidate / ".git"):
             return candidate
     return folder
+
+
+def folders_from_git_root(folder: Path) -> list[Path]:
+    """Return the top of the checkout, and each folder below it down to this one."""
+    root = git_root(folder)
+    return [parent for parent in (*reversed(folder.parents), folder) if parent.is_relative_to(root)]

@@ -71,8 +71,9 @@ class ChatTools:
         query, describe those in full, which also lets you call them.
         """
         tools = list(self._toolset.by_name().values())
+        is_direct = self._toolset.selection.is_direct
         if not names and not query:
-            return await _list_briefly(context, [t for t in tools if t.exposure != "direct"])
+            return await _list_briefly(context, [t for t in tools if not is_direct(t)])
 
         wanted = {wire_name(name) for name in names or ()}
         found = [t for t in tools if wanted & {t.wire_name, t.namespace} or _matches(t, query)]
@@ -82,7 +83,7 @@ class ChatTools:
             raise FieldtermError(f"No tool fits that. There are: {known}.")
         _track_provenance(context, found)
         notes = self._states.notes
-        on_demand = {t.wire_name for t in found if t.exposure == "on_demand"}
+        on_demand = {t.wire_name for t in found if t.exposure != "programs" and not is_direct(t)}
         notes.described = sorted(on_demand.union(notes.described))
         return ToolResult({"tools": [_summary(t) | t.declaration["function"] for t in found]})
 

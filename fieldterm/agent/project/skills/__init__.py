@@ -1,0 +1,1 @@
+"""Skills: instructions in Markdown files, which the person or the model invokes by name."""
