@@ -109,6 +109,7 @@ def test_every_key_survives_ssh_and_tmux():
     assert {"j", "down", "ctrl+s"} <= keys
     chords = {key for key in keys if "+" in key} - {"shift+tab"}
     chords -= set(all_bindings()["message.new_line"].key.split(",")[1:])  # Extras, where they work.
+    chords -= {"ctrl+slash", "ctrl+underscore"}  # Two names for the one byte that Ctrl+/ sends.
     # Ctrl with a letter is one byte; these letters are Backspace, Tab, Enter or tmux's prefix.
     assert all(key[:-1] == "ctrl+" and key[-1] not in "hijmb" for key in chords)
 

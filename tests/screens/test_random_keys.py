@@ -1,10 +1,13 @@
 """Random keys and sizes on every screen. SEEDS=20 and KEYS=40 in the environment run it longer."""
 
+import io
 import logging
 import os
 import random
+from unittest.mock import AsyncMock
 
 import pytest
+from PIL import Image
 from textual import events
 from textual.geometry import Size
 from textual.keys import key_to_character
@@ -15,8 +18,10 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.keys import active_keys, all_bindings
+from fieldterm.screens.pictures.viewer import PictureScreen
 from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.workspace.box_tree import BoxTree
+from fieldterm.screens.workspace.documentation import DocumentationDialog
 from tests.agent.provider_server import ModelReply
 from tests.engine.helpers import BoxDriver
 from tests.git_repositories import GitRepository
@@ -33,6 +38,7 @@ _PROJECTS = "f t i d e s enter escape p"
 ROUTES = {
     "ReviewScreen": "f2 escape b g enter",
     "BuildsScreen": "f2 escape b",
+    "VariablesScreen": "f2 escape v",
     "AgentChatScreen": "f2 escape A",
     "WorkspaceScreen": "f2",
     "ArchiveScreen": "",
@@ -58,6 +64,17 @@ ROUTES = {
     "ProgressDialog": "g S enter",
 }
 """The keys that lead from the archive to each screen."""
+OPENED_DIRECTLY = {
+    "DocumentationDialog": lambda: DocumentationDialog(p.Documentation(name="ebb", text="Out.")),
+    "PictureScreen": lambda: PictureScreen("Tides", plain_picture(), AsyncMock()),
+}
+"""Screens that keys reach only with a certain terminal, or with text that random keys may spoil."""
+
+
+def plain_picture():
+    file = io.BytesIO()
+    Image.new("RGB", (40, 30), "teal").save(file, "PNG")
+    return file.getvalue()
 
 
 @pytest.fixture
@@ -174,5 +191,9 @@ async def test_random_keys_and_sizes_raise_nothing(demo, document_with_builds, s
                 await user.send(key)
             await app.until(lambda name=name: name in user.reached)
             await user.play()
+        for make_screen in OPENED_DIRECTLY.values():
+            await user.return_to_archive()
+            await user.app.push_screen(make_screen())
+            await user.play()
         await user.return_to_archive()
-    assert user.reached == screen_classes() | {"Picker"} == set(ROUTES)
+    assert user.reached == screen_classes() | {"Picker"} == {*ROUTES, *OPENED_DIRECTLY}
