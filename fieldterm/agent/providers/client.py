@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from fieldterm.agent.events import Activity, Emit
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import ledger, provider
 from fieldterm.agent.providers.consent import Consent
+from fieldterm.agent.providers.disclosure import Disclosure
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.providers.history import (
     History,
@@ -21,6 +23,7 @@ from fieldterm.agent.providers.history import (
 from fieldterm.agent.providers.models import SCRIPTED, Model, Models
 from fieldterm.agent.providers.reply_writer import ReplyWriter
 from fieldterm.agent.providers.request import ModelRequest, assemble_request
+from fieldterm.agent.providers.responses import Message
 from fieldterm.agent.providers.scripted import ScriptedModel
 from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import Tool
@@ -66,6 +69,8 @@ class ModelClient:
         self.usage = ModelUsage()
         self.sent_archive_text = False
         """Archive text has gone to a model that is not on this machine."""
+        self.max_result_chars = 0
+        """The length to which the last turn's results are cut, so that they fit. 0 is no limit."""
         self._log = log
         self._history = history
         self._consent = Consent(approver, log, models.secrets)
@@ -79,8 +84,49 @@ class ModelClient:
         self._replies_with_reasoning: list[str] = []
         """The replies whose reasoning was in the last request."""
 
-    async def respond(self, context: list[ContextPart], tools: ToolSet) -> r.Replied:
-        """Get and log the next response. Raises ModelError once nothing is left to try."""
+    @property
+    def model(self) -> Model | None:
+        """The model that the next request goes to."""
+        return self._candidates[0] if self._candidates else None
+
+    async def disclosure(self, model: Model, needs_archive_text: bool) -> Disclosure:
+        return await self._consent.disclosure(model, needs_archive_text)
+
+    async def complete(
+        self, model: Model, messages: list[Message], window: int, from_archive: bool
+    ) -> str:
+        """Make one request with no tools, which only the ledger records. Raises ModelError."""
+        pieces: list[str] = []
+
+        def on_text(text: str, is_thinking: bool) -> None:
+            if not is_thinking:
+                pieces.append(text)
+
+        self.sent_archive_text |= from_archive and model.is_remote
+        limits = provider.Limits(self.models.silence, context_tokens=window)
+        started = time.monotonic()
+        outcome = "stopped"
+        usage = Usage()
+        try:
+            usage = (await provider.stream(model, messages, [], limits, on_text)).usage
+            outcome = "ok"
+        except ModelError as error:
+            outcome = error.kind
+            raise
+        finally:
+            self._record_usage(model, outcome, time.monotonic() - started, usage)
+        return "".join(pieces)
+
+    async def respond(
+        self,
+        context: list[ContextPart],
+        tools: ToolSet,
+        compact: Callable[[], Awaitable[bool]] | None = None,
+    ) -> r.Replied:
+        """Get and log the next response. Raises ModelError once nothing is left to try.
+
+        After an overflow, `compact` is tried before trimming. It returns whether it made room.
+        """
         if self._scripted_model:
             writer = ReplyWriter(self._log, lambda: self._start_reply(SCRIPTED))
             response = self._scripted_model.respond(self._log.latest_results, writer.on_text)
@@ -93,6 +139,9 @@ class ModelClient:
                 return await self._attempt(self._candidates[0], context, offered, tools)
             except ModelError as error:
                 logger().info("A request to a model failed (%s)", error.kind)
+                is_untrimmed = not self._trimming.dropped_turns
+                if error.kind == "overflow" and is_untrimmed and compact and await compact():
+                    continue
                 if self._trim_for(error) or await self._wait_to_retry(error, delays):
                     continue
                 if len(self._candidates) == 1:
@@ -179,7 +228,7 @@ class ModelClient:
             disclosure=disclosure,
             tool_names=frozenset(tool.wire_name for tool in tools),
             with_pictures=not (lacks_vision or self._trimming.drops_pictures),
-            max_result_chars=self._trimming.max_result_chars,
+            max_result_chars=self._trimming.max_result_chars or self.max_result_chars,
         )
 
         def assemble() -> ModelRequest:
