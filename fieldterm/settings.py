@@ -81,6 +81,8 @@ class Settings(Struct):
     """Which tools the model is shown from the start."""
     other_skills: Literal["read", "ask", "deny"] = "read"
     """What to do with the skills in other programs' folders."""
+    auto_compact: bool = True
+    """Summarise the agent's older messages when its context is nearly full."""
 
 
 def is_over_ssh() -> bool:

@@ -1,4 +1,4 @@
-"""The points of a summary, each with what it cites: as a model reads and writes them, and as a lens."""
+"""The points of a summary and what they cite: as a model reads and writes them, and as a lens."""
 
 import re
 from collections import Counter
