@@ -12,7 +12,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.folders import cache_folder, config_folder, data_folder, make_private
 from fieldterm.sandbox.git_paths import control_paths, shared_git_folder
 from fieldterm.sandbox.profile import Profile, allowed_paths, is_within, real_path
-from fieldterm.sandbox.profile_files import PROJECT_FOLDER
+from fieldterm.sandbox.profile_files import PROJECT_FILE
 
 Access = Literal["hidden", "read", "write"]
 
@@ -38,7 +38,7 @@ class Needs:
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
-    """These stay read-only although their folder is writable."""
+    """These are readable, and no more, even inside a writable folder."""
 
 
 @dataclass(frozen=True)
@@ -109,10 +109,11 @@ def _restricted(allowed: Layout, profile: Profile, needs: Needs) -> Layout:
     rules = {path: "write" if _is_in_writable(path, rules) else rules[path] for path in rules}
     rules |= dict.fromkeys(private, "hidden")
     layout = Layout(root, rules)
-    rules |= {path: "read" for path in _real(needs.read) if layout.access(path) == "hidden"}
+    readable = _real([*needs.read, *needs.read_only])
+    rules |= {path: "read" for path in readable if layout.access(path) == "hidden"}
     rules |= dict.fromkeys(_real(needs.write), "write")
 
-    protected = [root / PROJECT_FOLDER, *needs.read_only]
+    protected = [root / PROJECT_FILE, *needs.read_only]
     if profile.paths.protect_git:
         protected += control_paths(root)
     for path in _real(protected):

@@ -1,10 +1,9 @@
 """Checks of a path or of a command's text. They catch mistakes, and stop no one who means harm."""
 
 import os
-from pathlib import Path
 
 from fieldterm.errors import FieldtermError
-from fieldterm.sandbox.layout import Layout
+from fieldterm.sandbox.layout import Access, Layout
 from fieldterm.sandbox.profile import Profile, Programs, matches, real_path
 from fieldterm.sandbox.shell_syntax import Script
 
@@ -14,8 +13,7 @@ _NETWORK_PATHS = ("/dev/tcp/*", "/dev/udp/*")
 _NO_NETWORK = "The sandbox profile allows no network"
 
 
-def check_path(layout: Layout, path: str | Path, *, writes: bool) -> None:
-    access = layout.access(real_path(path, layout.root))
+def check_access(access: Access, path: str, *, writes: bool) -> None:
     if access == "hidden" or (writes and access != "write"):
         verb = "writing" if writes else "reading"
         raise FieldtermError(f"The sandbox profile does not allow {verb} {path}.")
@@ -41,4 +39,5 @@ def check_script(profile: Profile, layout: Layout, script: Script) -> None:
             if not profile.network.allow:
                 raise FieldtermError(f"{_NO_NETWORK}, which {path} uses.")
         elif not matches(path, _STREAMS):
-            check_path(layout, path, writes=redirection.writes)
+            access = layout.access(real_path(path, layout.root))
+            check_access(access, path, writes=redirection.writes)

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 
 from fieldterm.errors import FieldtermError
+from fieldterm.files import decode_bytes
 from fieldterm.folders import config_folder
 from fieldterm.sandbox.profile import Profile, tightened
 from fieldterm.settings import read_toml, settings_path
 
 DEFAULT_PROFILE = "workspace"
-PROJECT_FOLDER = ".fieldterm"
+PROJECT_FILE = ".fieldterm/sandbox.toml"
 _BUILT_IN_FOLDER = Path(__file__).with_name("profiles")
 _MAX_PROJECT_FILE_BYTES = 64 << 10
 
@@ -39,9 +40,11 @@ def user_choice(setting: str, default: str) -> str:
 
     `load_settings` would use the default in place of a broken file, and so might drop a sandbox.
     """
-    name = read_toml(settings_path()).get(setting, "") if settings_path().exists() else ""
+    path = settings_path()
+    is_mentioned = os.path.isfile(path) and setting in decode_bytes(path.read_bytes())[0]
+    name = read_toml(path).get(setting, "") if is_mentioned else ""
     if not isinstance(name, str):
-        raise FieldtermError(f"{settings_path()}: {setting} must be a profile's name, in quotes.")
+        raise FieldtermError(f"{path}: {setting} must be a profile's name, in quotes.")
     return name or default
 
 
@@ -49,8 +52,11 @@ def choose_profile(root: Path, flag: str = "") -> Profile:
     """The profile that a flag names, or else the user's, as the project has tightened it."""
     if flag:
         return load_profile(flag)
-    user = load_profile(user_choice("sandbox", DEFAULT_PROFILE))
-    path = root / PROJECT_FOLDER / "sandbox.toml"
+    return with_project_rules(load_profile(user_choice("sandbox", DEFAULT_PROFILE)), root)
+
+
+def with_project_rules(user: Profile, root: Path) -> Profile:
+    path = root / PROJECT_FILE
     if not os.path.lexists(path):
         return user
     return tightened(user, _project_profile(path, user), root)
