@@ -27,6 +27,7 @@ from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import data_folder
 from fieldterm.logs import log_path
+from fieldterm.sandbox.health import SandboxHealth, sandbox_health
 from fieldterm.settings import Settings, load_settings, settings_path
 from fieldterm.theme_files import load_themes
 from fieldterm.voice.status import VoiceStatus, voice_status
@@ -59,6 +60,7 @@ class _Report(Struct, kw_only=True):
     embedding: _Embedding
     model: str
     voice: VoiceStatus
+    sandbox: SandboxHealth
     places: list[_Place] = []
     skipped: list[Skip] = []
     unknown: dict[str, int] = {}
@@ -86,8 +88,10 @@ def run(args: argparse.Namespace) -> int:
         embedding=_Embedding(settings.embedding_model),
         model=settings.model,
         voice=voice_status(settings),
+        sandbox=sandbox_health(),
     )
     problems = [*_settings_problems(settings), sqlite_problem(), file_system_problem(data_folder())]
+    problems += report.sandbox.problems
     try:
         with Archive.open() as archive:
             if archive.disk_is_full:
@@ -157,6 +161,8 @@ def _print_report(report: _Report) -> None:
     print_text(f"Search by meaning: {_embedding_status(report.embedding)}")
     print_text(f"The agent's model: {model}")
     print_text(f"Voice: {report.voice.summary}")
+    print_text(f"Sandbox for commands: {report.sandbox.commands}")
+    print_text(f"Sandbox for boxes: {report.sandbox.boxes}")
     unknown = [f"{name} × {count}" for name, count in report.unknown.items()]
     sections = {
         "Places": _place_lines(report.places),

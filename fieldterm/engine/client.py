@@ -21,6 +21,7 @@ from fieldterm.files import open_to_append
 from fieldterm.notebook.locations import (
     DEMO_ARCHIVE_VARIABLE,
     IN_BOX_VARIABLE,
+    TASK_SANDBOX_VARIABLE,
     socket_path,
     stderr_path,
 )
@@ -68,6 +69,7 @@ class Client:
         read_only: bool = False,
         on_event: EventHandler | None = None,
         demo_archive: Path | None = None,
+        task_sandbox: str = "",
     ) -> Self:
         """Connect to the document's engine, blocking while one starts if need be.
 
@@ -87,7 +89,7 @@ class Client:
         while time.monotonic() < deadline:
             connection = connect_to_socket(document)
             if connection is None:
-                we_started_it = _start_engine(document, read_only, demo_archive)
+                we_started_it = _start_engine(document, read_only, demo_archive, task_sandbox)
                 if not we_started_it:
                     time.sleep(0.05)
                 continue
@@ -234,11 +236,17 @@ def _encode_request(request_id: int, request: p.Request[Any]) -> bytes:
     return line
 
 
-def _start_engine(document: Path, read_only: bool, demo_archive: Path | None) -> bool:
+def _start_engine(
+    document: Path, read_only: bool, demo_archive: Path | None, task_sandbox: str = ""
+) -> bool:
     """Start an engine. Return False if another, which is starting or stopping, has the document."""
     command = module_command("fieldterm.engine", str(document))
     if read_only:
         command.append("--read-only")
+    variables = {
+        DEMO_ARCHIVE_VARIABLE: str(demo_archive or ""),
+        TASK_SANDBOX_VARIABLE: task_sandbox,
+    }
     with open(open_to_append(stderr_path(document)), "ab") as stderr:
         # This returns as soon as the engine has forked, printed its status and closed its output.
         launcher = subprocess.run(
@@ -246,7 +254,7 @@ def _start_engine(document: Path, read_only: bool, demo_archive: Path | None) ->
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,
-            env=os.environ | {DEMO_ARCHIVE_VARIABLE: str(demo_archive or "")},
+            env=os.environ | variables,
             start_new_session=True,
             check=False,
         )

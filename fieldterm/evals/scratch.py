@@ -13,6 +13,7 @@ from fieldterm.engine.client import Client
 from fieldterm.engine.shutdown import stop_engine
 from fieldterm.folders import make_private
 from fieldterm.notebook.locations import socket_path
+from fieldterm.sandbox.profile_files import load_profile, user_choice
 
 _TERMINATING_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
@@ -25,8 +26,14 @@ class ScratchEngine:
 
 
 @contextmanager
-def scratch_engine(populate: Callable[[Path, Path], None]) -> Iterator[ScratchEngine]:
-    """Start an engine, after calling `populate` with the document's and the archive's folders."""
+def scratch_engine(
+    populate: Callable[[Path, Path], None], sandbox: str = ""
+) -> Iterator[ScratchEngine]:
+    """Start an engine, after calling `populate` with the document's and the archive's folders.
+
+    `sandbox` is the profile for its kernel, in place of the one in the settings.
+    """
+    sandbox = load_profile(sandbox or user_choice("box_sandbox", "off")).name
     cleanup = ExitStack()
     with _handle_signals(_raise_interrupt):
         try:
@@ -41,7 +48,9 @@ def scratch_engine(populate: Callable[[Path, Path], None]) -> Iterator[ScratchEn
             # An engine that was left half started would create its folder again.
             with _defer_signals():
                 cleanup.callback(_remove_engine, document)
-                client = Client.connect(document, "task", demo_archive=archive)
+                client = Client.connect(
+                    document, "task", demo_archive=archive, task_sandbox=sandbox
+                )
                 cleanup.enter_context(client)
             yield ScratchEngine(document, archive, client)
         finally:

@@ -12,6 +12,8 @@ DEMO_ARCHIVE_VARIABLE = "FIELDTERM_DEMO_ARCHIVE"
 """The environment variable that points an engine at the demo's archive instead of the user's."""
 IN_BOX_VARIABLE = "FIELDTERM_IN_A_BOX"
 """The environment variable that is set for box code, and so for every process that it starts."""
+TASK_SANDBOX_VARIABLE = "FIELDTERM_TASK_SANDBOX"
+"""The environment variable that gives a task's engine the sandbox profile for its kernel."""
 _MAX_SOCKET_PATH_BYTES = 100
 
 
@@ -66,6 +68,19 @@ def pid_path(document: Path) -> Path:
 def stderr_path(document: Path) -> Path:
     """Return the file that receives the engine's standard error."""
     return socket_path(document).with_suffix(".log")
+
+
+def build_sockets_folder(document: Path) -> Path:
+    """Return the folder for builds' sockets. It exists only while the kernel is sandboxed."""
+    return socket_path(document).with_suffix("")
+
+
+def build_socket_path(document: Path) -> Path:
+    """Return a new path at which a build can reach the engine."""
+    folder = build_sockets_folder(document)
+    if folder.is_dir():
+        return folder / os.urandom(3).hex()
+    return folder.with_name(f"{os.urandom(7).hex()}.build")
 
 
 def waits_path(document: Path) -> Path:

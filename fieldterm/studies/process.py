@@ -6,7 +6,6 @@ to us twice: once for its standard output and errors, and once for JSON messages
 
 import asyncio
 import os
-import secrets
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -18,7 +17,7 @@ import msgspec
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.errors import FieldtermError
 from fieldterm.files import open_to_append
-from fieldterm.notebook.locations import socket_path
+from fieldterm.notebook.locations import build_socket_path
 from fieldterm.notebook.runs import services
 from fieldterm.processes import describe_exit, signal_group, start_watchdog
 
@@ -59,7 +58,7 @@ class BuildProcess:
 
     async def start(self, document: Path, fork: Callable[[str], Awaitable[int]]) -> None:
         """Start the process. `fork` takes the socket for it to connect to, and returns its id."""
-        path = socket_path(document).with_name(f"{secrets.token_hex(7)}.build")
+        path = build_socket_path(document)
         listener = await asyncio.start_unix_server(self._accept, path, limit=_MAX_MESSAGE_BYTES)
         try:
             self.group = await fork(str(path))

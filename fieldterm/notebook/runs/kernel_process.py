@@ -24,13 +24,11 @@ from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
 from fieldterm.notebook.model import BoxState, Entry, TablePage, Variable
 from fieldterm.notebook.runs import services
-from fieldterm.notebook.runs.interpreter import (
-    completion_libraries,
-    find_python,
-    kernel_environment,
-)
+from fieldterm.notebook.runs.interpreter import completion_libraries, find_python
+from fieldterm.notebook.runs.kernel_sandbox import finish_kernel, kernel_launch, kernel_pid
 from fieldterm.notebook.runs.registry import Registration
 from fieldterm.processes import describe_exit, kill_process, start_process, start_watchdog
+from fieldterm.sandbox.launch import Launch
 
 _KERNEL_SCRIPT = Path(__file__).parents[1] / "kernel" / "start.py"
 _MAX_MESSAGE_BYTES = 128 << 20
@@ -89,6 +87,7 @@ class KernelProcess:
         self._on_input = on_input
 
         self._process: Process | None = None
+        self._launch = Launch([], {}, "off")
         self._writer: asyncio.StreamWriter | None = None
         self._supervisor: asyncio.Task[None] | None = None
         self._start_lock = asyncio.Lock()
@@ -239,10 +238,13 @@ class KernelProcess:
     async def interrupt(self) -> None:
         """Send SIGINT three times, then kill the kernel. Cancel this once the box has stopped."""
         # The second goes to the whole group, as `os.system` ignores SIGINT while its child runs.
-        for send_signal in (os.kill, os.killpg, os.kill):
+        for to_group in (False, True, False):
             if self._process and self._is_ready:
                 with suppress(ProcessLookupError, PermissionError):
-                    send_signal(self._process.pid, signal.SIGINT)
+                    if to_group:
+                        os.killpg(self._process.pid, signal.SIGINT)
+                    else:
+                        os.kill(kernel_pid(self._launch, self._process.pid), signal.SIGINT)
             await asyncio.sleep(_GRACE_SECONDS)
         await asyncio.sleep(_GRACE_SECONDS)
         self._kill_reason = "did not answer an interrupt and was killed"
@@ -275,6 +277,10 @@ class KernelProcess:
             self._is_closing = False
             self._kill_reason = ""
             self._final_output = ""
+            self._launch = kernel_launch(
+                [executable, str(_KERNEL_SCRIPT)], self._document, self._working_folder()
+            )
+            self._show_notice(self._launch.notice)
             await self._spawn(executable)
             try:
                 hello = self._request("hello", libraries=completion_libraries())
@@ -300,13 +306,13 @@ class KernelProcess:
         inherited = (kernel_socket.fileno(), stdout_read, stderr_read)
         try:
             process = await start_process(
-                [executable, str(_KERNEL_SCRIPT), *map(str, inherited)],
+                [*self._launch.argv, *map(str, inherited)],
                 stdin=subprocess.DEVNULL,
                 stdout=stdout_write,
                 stderr=stderr_write,
                 pass_fds=inherited,
                 cwd=self._working_folder(),
-                env=kernel_environment(executable),
+                env=self._launch.environment,
             )
         except OSError as error:
             for descriptor in (our_socket.detach(), stdout_read, stderr_read):
@@ -340,6 +346,7 @@ class KernelProcess:
         listener.cancel()
         self._read_final_output(stdout_pipe, "stdout")
         self._read_final_output(stderr_pipe, "stderr")
+        self._show_notice(await finish_kernel(self._launch, self._document))
 
         cause = self._kill_reason or describe_exit(exit_code)
         is_unexpected = self._is_ready and not self._is_closing
@@ -355,6 +362,10 @@ class KernelProcess:
         for future in self._pending.values():
             if not future.done():
                 future.set_exception(_KernelGoneError(cause))
+
+    def _show_notice(self, notice: str) -> None:
+        if notice:
+            self._on_entry(self._last_executed_box, Entry("stderr", f"{notice}\n"))
 
     def _read_final_output(self, pipe: int, kind: Literal["stdout", "stderr"]) -> None:
         """Show what the dead kernel left in a pipe, such as a crash report, and close the pipe."""

@@ -1,10 +1,11 @@
 """Confines a document's kernel, and so its boxes and builds, if the person has asked for that."""
 
 import os
+import shutil
 from pathlib import Path
 
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.folders import cache_folder, make_private
+from fieldterm.folders import make_private
 from fieldterm.notebook.locations import (
     IN_BOX_VARIABLE,
     TASK_SANDBOX_VARIABLE,
@@ -27,7 +28,8 @@ def kernel_launch(argv: list[str], document: Path, working_folder: Path) -> Laun
     """`argv` starts with the Python and the kernel's script. Raises if it may not run."""
     environment = kernel_environment(argv[0])
     task_profile = os.environ.get(TASK_SANDBOX_VARIABLE, "")
-    root = real_path(working_folder)
+    # A task brings its own manifest, which must not choose what may be written.
+    root = real_path(document if task_profile else working_folder)
     try:
         name = task_profile or user_choice("box_sandbox", "off")
         if name == "off":
@@ -59,13 +61,21 @@ def kernel_pid(launch: Launch, started: int) -> int:
         return started
 
 
+async def finish_kernel(launch: Launch, document: Path) -> str:
+    """Clean up after a kernel. Returns what the person should be told, if anything."""
+    if launch.mode == "off":
+        return ""
+    shutil.rmtree(build_sockets_folder(document), ignore_errors=True)
+    return await launch.finish(0)
+
+
 def _needs(script: Path, document: Path, is_scratch: bool) -> Needs:
     libraries = [Path(origin).parent for origin in completion_libraries().values()]
     writable = (make_private(document / "studies"), make_private(build_sockets_folder(document)))
     # The manifest names the next kernel's working folder, and is replaced on each edit, which
     # ends a mount over it. So its whole folder is protected, unless it is never opened again.
     protected = _engine_files(document) if is_scratch else [document]
-    return Needs((script.parent, cache_folder() / "models", *libraries), writable, tuple(protected))
+    return Needs((script.parent, *libraries), writable, tuple(protected))
 
 
 def _engine_files(document: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.types import Permissions
 from fieldterm.errors import FieldtermError, describe
 
 
@@ -15,8 +16,10 @@ class SandboxChoice:
     def __init__(self) -> None:
         self._name = ""
 
-    def applied_to(self, scope: Scope | None) -> Scope | None:
-        return replace(scope, sandbox=self._name) if scope and self._name else scope
+    def applied_to(self, permissions: Permissions) -> Permissions:
+        if not (permissions.scope and self._name):
+            return permissions
+        return replace(permissions, scope=replace(permissions.scope, sandbox=self._name))
 
     async def run_command(self, argument: str, scope: Scope | None) -> str:
         """`scope` is the client's own, without this choice."""
