@@ -133,7 +133,9 @@ class _Database:
             if f"{text}:".startswith((f"{name}:", f"{name}?")):
                 return name
         names = self._cut(", ".join(self._schemas), _MAX_CELL_CHARS) or "none"
-        raise FieldtermError(f"There is no table '{re.split('[:?]', text)[0]}'. There are: {names}.")
+        raise FieldtermError(
+            f"There is no table '{re.split('[:?]', text)[0]}'. There are: {names}."
+        )
 
     def _row(self, table: str, key: str) -> Data:
         columns = self._connection.execute(f"PRAGMA table_info({_quoted(table)})")

@@ -54,7 +54,7 @@ class Reader:
             return self._read_content(read_all(file, path), path, rest)
 
     def _open(self, target: str) -> tuple[BinaryIO, str, str]:
-        """Open the longest start of the target that is a file. Returns it, its path and the rest."""
+        """Return the longest start of the target that is a file, its path, and the rest."""
         ends = [match.start() for match in re.finditer("(?!^)[:?]", target)]
         for end in [len(target), *reversed(ends)]:
             try:
@@ -71,7 +71,9 @@ class Reader:
         if isinstance(found, Listing):
             self._refuse_line_options(path)
             listed = f"{path}:{inner}" if inner else path
-            return Reading({"path": listed, "entries": found.entries, "complete": found.is_complete})
+            return Reading(
+                {"path": listed, "entries": found.entries, "complete": found.is_complete}
+            )
         name = f"{path}:{inner.removesuffix(found.selector)}"
         return self._read_content(found.content, name, found.selector)
 
