@@ -1,12 +1,15 @@
 """Providers' keys. Kept apart from the settings, which people put in public repositories."""
 
 import os
+import re
 from pathlib import Path
 
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
 from fieldterm.folders import config_folder
 from fieldterm.settings import VERSION, read_toml
+
+_KEY_VARIABLE = re.compile(r"_API_KEY(_\d+)?$")
 
 
 def keys_path() -> Path:
@@ -27,7 +30,7 @@ def save_key(place: str, key: str) -> None:
 
 def provider_keys() -> list[str]:
     """Every provider's key that this process can see, in the environment or in keys.toml."""
-    given = [value for name, value in os.environ.items() if name.endswith("_API_KEY")]
+    given = [value for name, value in os.environ.items() if _KEY_VARIABLE.search(name)]
     try:
         return [*given, *saved_keys().values()]
     except (FieldtermError, OSError):  # Reported when a model is chosen.

@@ -28,6 +28,28 @@ _FROM_ENVIRONMENT = {
         "ssh_command",
     )
 }
+Role = Literal["default", "smol", "slow", "plan"]
+Thinking = Literal["", "off", "minimal", "low", "medium", "high"]
+"""How much a model thinks. Empty leaves it to the model."""
+_Text = Annotated[str, Meta(min_length=1)]
+
+
+class RoleModel(Struct, forbid_unknown_fields=True):
+    """A model of a role's chain that needs more than its name."""
+
+    model: _Text
+    api_base: str = ""
+    thinking: Thinking = ""
+
+
+class StreamRule(Struct, forbid_unknown_fields=True):
+    """When a response matches a pattern, it is stopped, and the model is told `text`."""
+
+    name: _Text
+    patterns: Annotated[list[_Text], Meta(min_length=1)]
+    text: _Text
+    thinking: bool = False
+    """Watch the model's thinking too."""
 
 
 class Settings(Struct):
@@ -49,7 +71,7 @@ class Settings(Struct):
     api_base: str = ""
     """The server of `model`, and of the other two if they have its provider."""
     fallback_api_base: str = ""
-    model_silence_seconds: Seconds = 120
+    model_silence_seconds: Seconds = 300
     context_tokens: Annotated[int, Meta(ge=0)] = 0
     model_calls_tools: bool = True
     allow_remote: tuple[str, ...] = ()
@@ -83,6 +105,14 @@ class Settings(Struct):
     """What to do with the skills in other programs' folders."""
     auto_compact: bool = True
     """Summarise the agent's older messages when its context is nearly full."""
+    roles: dict[Role, list[_Text | RoleModel]] = {}
+    """The chain of models for each role, in the order in which they are tried."""
+    thinking: Thinking = ""
+    key_variables: dict[str, str] = {}
+    """The environment variable that holds a server's key, by the server's host."""
+    label_pictures: bool = True
+    """False sends a model only the current turn's pictures, with no labels."""
+    stream_rules: list[StreamRule] = []
 
 
 def is_over_ssh() -> bool:

@@ -59,6 +59,11 @@ def to_model_error(litellm: Any, model: Model, error: Exception, silence: float)
     if status in (401, 403) or isinstance(error, litellm.AuthenticationError) or lacks_key:
         problem = f"refused the key ({message})" if model.key else "needs a key"
         advice = f"Set {model.key_variable}, or give one under /model"
+        if not model.may_have_provider_key:
+            advice = (
+                f"{model.key_variable} goes only to its own provider. Give a key under /model, or"
+                f' set `key_variables = {{"{server}" = "VARIABLE"}}` in the settings'
+            )
         return ModelError("key", f"{server} {problem}.", advice=advice)
     if status == 402 or "insufficient_quota" in f"{text} {getattr(error, 'body', '')}":
         return ModelError("quota", f"the account at {server} is out of credit: {message}")

@@ -2,21 +2,24 @@
 
 import ipaddress
 import os
+import re
 import secrets
-from collections.abc import Container
+from collections.abc import Callable, Container, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.provider_keys import saved_keys
-from fieldterm.settings import Seconds, Settings
+from fieldterm.settings import Role, RoleModel, Seconds, Settings, Thinking, load_settings
 
+ROLES: tuple[Role, ...] = get_args(Role)
 SCRIPTED = "scripted"
 """The name that stands for the model when a script is played."""
 NO_MODEL = (
@@ -45,6 +48,19 @@ PROVIDERS = (
     Provider("Ollama", "ollama_chat", "qwen3", server=_OLLAMA_SERVER),
     Provider("An OpenAI-compatible server", "openai", "", server=_EXAMPLE_SERVER),
 )
+_USUAL_DOMAINS = {
+    "anthropic": "anthropic.com",
+    "cerebras": "cerebras.ai",
+    "deepseek": "deepseek.com",
+    "fireworks_ai": "fireworks.ai",
+    "gemini": "googleapis.com",
+    "groq": "groq.com",
+    "mistral": "mistral.ai",
+    "openai": "openai.com",
+    "openrouter": "openrouter.ai",
+    "xai": "x.ai",
+}
+"""Any other provider, such as Azure, is taken to be wherever `api_base` says."""
 _LITELLM_NAME_BY_OPENROUTER_MAKER = {
     "google": "gemini",
     "mistralai": "mistral",
@@ -60,6 +76,9 @@ class Model(Struct, omit_defaults=True):
     """The name as litellm writes it, usually `provider/model`."""
     api_base: str = ""
     key: str = ""
+    spare_keys: list[str] = []
+    """They take over, in order, from a key that has met a limit."""
+    thinking: Thinking = ""
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"  # Never the key.
@@ -86,6 +105,19 @@ class Model(Struct, omit_defaults=True):
     @property
     def key_variable(self) -> str:
         return f"{self.provider.upper()}_API_KEY"
+
+    @property
+    def all_keys(self) -> list[str]:
+        return [self.key, *self.spare_keys]
+
+    @property
+    def may_have_provider_key(self) -> bool:
+        """Whether its server is the provider's own, or is on this machine."""
+        domain = _USUAL_DOMAINS.get(self.provider)
+        if not (self.api_base and domain and self.is_remote):
+            return True
+        url = urlsplit(self.api_base)
+        return url.scheme == "https" and f".{url.hostname}".endswith(f".{domain}")
 
     @property
     def price_list_names(self) -> list[str]:
@@ -141,7 +173,7 @@ class Models(Struct, omit_defaults=True):
     fast: Model | None = None
     fallback: Model | None = None
     script: Script | None = None
-    silence: Seconds = 120
+    silence: Seconds = 300
     """How many seconds a stream may send nothing."""
     context_tokens: int = 0
     """The context window. With 0, it comes from litellm's list and from the server's errors."""
@@ -149,6 +181,10 @@ class Models(Struct, omit_defaults=True):
     max_output_tokens: int = msgspec.field(default=0, name="most_output")
     secrets: list[str] = []
     """Secret values from the client's environment, which must be redacted too."""
+    alternates: list[Model] = []
+    """The rest of the main model's chain. They are tried before `fallback`."""
+    roles: dict[Role, list[Model]] = {}
+    """The chain of each role but the default. That of `smol` begins with `fast`."""
 
     def __repr__(self) -> str:
         return f"Models({self.label!r})"
@@ -161,13 +197,33 @@ class Models(Struct, omit_defaults=True):
         return self.main.name if self.main else ""
 
     def all_models(self) -> list[Model]:
-        return [model for model in (self.main, self.fast, self.fallback) if model]
+        chains = [model for chain in self.roles.values() for model in chain]
+        models = (self.main, self.fast, *self.alternates, self.fallback, *chains)
+        return [model for model in models if model]
 
     def main_and_fallback(self) -> list[Model]:
-        return [model for model in (self.main, self.fallback) if model]
+        """Return the models that a turn may ask, in the order in which they are tried."""
+        return [model for model in (self.main, *self.alternates, self.fallback) if model]
+
+    def for_role(self, role: Role) -> "Models":
+        """Return these models with the role's chain in front. A role with none has the default."""
+        chain = self.roles.get(role)
+        if not chain and role == "smol" and self.fast:
+            chain = [self.fast]
+        return replace(self, main=chain[0], alternates=chain[1:]) if chain else self
+
+    def map(self, change: Callable[[Model], Model]) -> "Models":
+        return replace(
+            self,
+            main=change(self.main) if self.main else None,
+            fast=change(self.fast) if self.fast else None,
+            fallback=change(self.fallback) if self.fallback else None,
+            alternates=[change(model) for model in self.alternates],
+            roles={role: [change(model) for model in chain] for role, chain in self.roles.items()},
+        )
 
     def api_keys(self) -> list[str]:
-        return [model.key for model in self.all_models()]
+        return [key for model in self.all_models() for key in model.all_keys]
 
     def secret_values(self) -> list[str]:
         return [*self.secrets, *self.api_keys()]
@@ -184,21 +240,17 @@ def choose_models(
     settings: Settings, name: str = "", api_base: str = "", script: Path | None = None
 ) -> Models:
     """Return the models that the flags name, or else those in the settings."""
+    default = _role_entries(settings, "default")
     if script:
         models = Models(script=read_script(script))
-    elif not name and not settings.model:
+    elif not name and not default:
         models = Models()
     elif name or api_base:
         # There is no fallback, so that nothing goes to a provider that was not named.
-        models = Models(main=_configured_model(settings, name or settings.model, api_base))
+        entry = RoleModel(name, api_base) if name else replace(default[0], api_base=api_base)
+        models = Models(main=_configured_model(settings, entry))
     else:
-        models = Models(
-            main=_configured_model(settings, settings.model),
-            fast=_configured_model(settings, settings.fast_model),
-            fallback=_configured_model(
-                settings, settings.fallback_model, settings.fallback_api_base
-            ),
-        )
+        models = _configured_chains(settings)
     models.silence = settings.model_silence_seconds
     models.context_tokens = settings.context_tokens
     models.calls_tools = settings.model_calls_tools
@@ -206,38 +258,79 @@ def choose_models(
     return models
 
 
-def _configured_model(settings: Settings, name: str, api_base: str = "") -> Model | None:
+def _role_entries(settings: Settings, role: Role) -> list[RoleModel]:
+    """`model` and `fast_model` go to the front of their roles' chains."""
+    listed = settings.roles.get(role, [])
+    entries = [RoleModel(entry) if isinstance(entry, str) else entry for entry in listed]
+    first = {"default": settings.model, "smol": settings.fast_model}.get(role)
+    if not first:
+        return entries
+    same = next((entry for entry in entries if entry.model == first and not entry.api_base), None)
+    return [same or RoleModel(first), *(entry for entry in entries if entry is not same)]
+
+
+def _configured_chains(settings: Settings) -> Models:
+    chains: dict[Role, list[Model]] = {}
+    for role in ROLES:
+        if entries := _role_entries(settings, role):
+            chains[role] = [_configured_model(settings, entry) for entry in entries]
+    main, *alternates = chains.pop("default")
+    models = Models(main=main, alternates=alternates, roles=chains)
+    if "smol" in chains:
+        models.fast = chains["smol"][0]
+    if settings.fallback_model:
+        fallback = RoleModel(settings.fallback_model, settings.fallback_api_base)
+        models.fallback = _configured_model(settings, fallback)
+    return models
+
+
+def _configured_model(settings: Settings, entry: RoleModel) -> Model:
     """The settings' `api_base` serves only the models of the main model's provider."""
-    if not name:
-        return None
-    main = Model(settings.model, settings.api_base)
+    name, api_base = entry.model, entry.api_base
+    default = _role_entries(settings, "default")
+    main = Model(default[0].model if default else "", settings.api_base)
     has_main_provider = not main.name or Model(name, main.api_base).provider == main.provider
     if not api_base and has_main_provider:
         api_base = main.api_base
-    return with_key(name, api_base)
+    model = with_key(name, api_base, settings=settings)
+    model.thinking = entry.thinking or settings.thinking
+    return model
 
 
-def with_key(name: str, api_base: str, key: str = "") -> Model:
-    """Return a checked model with this key, or with the one that is found for it."""
+def with_key(name: str, api_base: str, key: str = "", settings: Settings | None = None) -> Model:
+    """Return a checked model with this key, or with those that are found for it."""
     model = Model(name.strip(), api_base.strip())
     if model.is_ollama and not model.api_base:
         model.api_base = os.environ.get("OLLAMA_API_BASE") or _OLLAMA_SERVER
     if model.api_base and not _is_http_url(model.api_base):
         raise FieldtermError(f"The server's address (`api_base`) must look like {_EXAMPLE_SERVER}")
-    found_key = _find_key(model)
-    model.key = (key or found_key).strip()
-    if not (model.key.isascii() and model.key.isprintable()):
+    found_keys = _find_keys(model, settings or load_settings())
+    model.key, *model.spare_keys = [key.strip()] if key else found_keys or [""]
+    if not all(key.isascii() and key.isprintable() for key in model.all_keys):
         raise FieldtermError(f"The key for {model.destination} has a character that no key has.")
     return model
 
 
-def _find_key(model: Model) -> str:
+def _find_keys(model: Model, settings: Settings) -> list[str]:
     """The environment beats a key saved for a provider, but not one saved for a server."""
-    saved = saved_keys().get(model.destination, "")
-    from_environment = os.environ.get(model.key_variable, "")
+    saved = _numbered_values(saved_keys(), model.destination)
+    if variable := settings.key_variables.get(model.destination):
+        return _numbered_values(os.environ, variable) or saved
+    if not model.may_have_provider_key:
+        return saved
+    from_environment = _numbered_values(os.environ, model.key_variable)
     if model.api_base:
         return saved or from_environment
     return from_environment or saved
+
+
+def _numbered_values(values: Mapping[str, str], name: str) -> list[str]:
+    """Return the distinct values of `NAME`, `NAME_2`, `NAME_3` and so on. Gaps are allowed."""
+    numbered = re.compile(rf"{re.escape(name)}(?:_([0-9]{{1,4}}))?")
+    matches = [match for other in values if (match := numbered.fullmatch(other))]
+    matches.sort(key=lambda match: int(match[1] or 0))
+    found = (values[match[0]].strip() for match in matches)
+    return list(dict.fromkeys(value for value in found if value))
 
 
 def _is_http_url(text: str) -> bool:
