@@ -66,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
         allow_remote=args.allow_remote,
         seconds=args.timeout,
         withheld=args.withhold,
-        scope=chosen_scope(args),
+        scope=chosen_scope(args, confines_boxes=True),
+        sandbox=args.sandbox,
     )
     if args.doc:
         _start_from_document(args.doc, task, config)

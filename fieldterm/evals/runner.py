@@ -55,6 +55,8 @@ class RunConfig:
     """Capture the boxes' pictures even if no check needs one."""
     scope: Scope | None = None
     """The checkout that the agent may work on. A task's file cannot give one."""
+    sandbox: str = ""
+    """The profile that confines the task's boxes, in place of the one in the settings."""
 
 
 @dataclass
@@ -110,7 +112,7 @@ def run_task(
             with Archive.open(archive_folder) as archive:
                 install_demo(archive)
 
-    with scratch_engine(populate) as scratch:
+    with scratch_engine(populate, config.sandbox) as scratch:
         run = _TaskRunner(task, config, scratch, on_record).run()
         logger().info("A task ended after %d rounds: %s", run.result.rounds, run.result.verdict)
         before_cleanup(run, scratch)

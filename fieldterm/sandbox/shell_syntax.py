@@ -10,7 +10,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-_WRITE_OPERATORS = {">", ">>", ">|", "&>", "&>>", ">&", "<>"}
+_WRITE_OPERATORS = {">", ">>", ">|", "&>", "&>>", ">&"}
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\\n])')
 
@@ -53,11 +53,14 @@ class Script(Struct, frozen=True):
 def parse(text: str) -> Script:
     from tree_sitter import Parser
 
-    root = Parser(_bash()).parse(text.encode(errors="replace")).root_node
+    parser, source = Parser(_bash()), text.encode(errors="replace")
+    root = parser.parse(source).root_node
+    if root.has_error and b"<>" in source:  # The grammar lacks this operator, which is a write.
+        root = parser.parse(source.replace(b"<>", b">>")).root_node
     nodes = list(_descendants(root))
     found = [_redirection(node) for node in nodes if node.type == "file_redirect"]
     redirections = tuple(redirection for redirection in found if redirection)
-    understood = not any(_is_error(node) for node in nodes)
+    understood = not root.has_error
     try:
         return Script(_CommandFinder().within(root), redirections, understood)
     except RecursionError:
@@ -123,6 +126,9 @@ def _earlier_stages(node: "Node") -> list["Node"]:
     while parent := node.parent:
         if parent.type == "pipeline":
             stages[:0] = [stage for stage in parent.children if stage.end_byte <= node.start_byte]
+        elif parent.type == "heredoc_redirect" and node.type == "pipeline" and parent.parent:
+            # In `a <<END | b`, the grammar puts `| b` inside the redirection.
+            stages[:0] = parent.parent.children_by_field_name("body")
         node = parent
     return stages
 
@@ -139,22 +145,11 @@ def _redirection(node: "Node") -> Redirection | None:
     destination = node.child_by_field_name("destination")
     if destination is None or destination.type == "process_substitution":
         return None
-    operator, path = _operator(node), _unquoted(destination)
+    operator = next(child.type for child in node.children if not child.is_named)
+    path = _unquoted(destination)
     if operator in (">&-", "<&-") or (operator in (">&", "<&") and re.fullmatch(r"\d*-?", path)):
         return None
     return Redirection(path, writes=operator in _WRITE_OPERATORS)
-
-
-def _operator(redirect: "Node") -> str:
-    parts = [child for child in redirect.children if not child.is_named or child.is_error]
-    return "".join(map(_text, parts))
-
-
-def _is_error(node: "Node") -> bool:
-    """The grammar lacks `<>`, and reads one of its two characters as an error."""
-    if node.is_error and _text(node) in ("<", ">") and (parent := node.parent):
-        return _operator(parent) != "<>"
-    return node.is_error or node.is_missing
 
 
 def _unquoted(node: "Node") -> str:

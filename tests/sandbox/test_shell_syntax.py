@@ -38,6 +38,7 @@ def test_redirections_read_or_write(suffix, writes):
 
 def test_a_command_knows_what_feeds_it():
     assert [c.program for c in parse("a | b | /bin/sh").commands[2].piped_from] == ["a", "b"]
+    assert [c.program for c in parse("a <<E | sh\nx\nE").commands[1].piped_from] == ["a"]
     for text in ("sh <(a)", "sh < <(a)", 'eval "$(a)"'):
         assert [c.program for c in parse(text).commands[0].substituted] == ["a"]
     assert [c.function for c in parse("f() { a; }; f").commands] == ["f", ""]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from fieldterm.agent.repo.globs import matcher
+from fieldterm.agent.repo.sandbox_rules import check_profile
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import cache_folder, config_folder, data_folder
@@ -38,6 +39,7 @@ def check_path(scope: Scope, path: str, *, writing: bool = False) -> str:
         verb = "written" if writing else "read"
         allowed = ", ".join(globs) or "nothing"
         raise FieldtermError(f"{normal} may not be {verb}: the scope allows {allowed}.")
+    check_profile(scope, normal, writing=writing)
     return normal
 
 

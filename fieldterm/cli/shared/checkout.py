@@ -1,4 +1,4 @@
-"""The flags that open a checkout to the agent: `--repo`, `--read` and `--write`."""
+"""The flags that open a checkout to the agent: `--repo`, `--read`, `--write` and `--sandbox`."""
 
 import argparse
 import os
@@ -25,18 +25,27 @@ def add_checkout_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--write", action="append", type=_glob, metavar="GLOB", help="let it write only these paths"
     )
+    parser.add_argument(
+        "--sandbox", default="", metavar="PROFILE", help="confine its commands by this profile"
+    )
 
 
-def chosen_scope(args: argparse.Namespace) -> Scope | None:
+def chosen_scope(args: argparse.Namespace, confines_boxes: bool = False) -> Scope | None:
     """`--repo` alone opens every file. Once a glob narrows that, writing needs `--write`."""
     if args.repo is None:
         if args.read or args.write:
             args.usage_error("--read and --write need --repo")
+        if args.sandbox and not confines_boxes:
+            args.usage_error("--sandbox needs --repo; the setting box_sandbox confines boxes")
         return None
+    if args.sandbox:
+        from fieldterm.sandbox.profile_files import load_profile
+
+        load_profile(args.sandbox)  # So that a mistake shows before a model is paid.
     root = str(existing_folder(args.repo))
     if not (args.read or args.write):
-        return Scope(root, _EVERYTHING, _EVERYTHING)
-    return Scope(root, tuple(args.read or _EVERYTHING), tuple(args.write or ()))
+        return Scope(root, _EVERYTHING, _EVERYTHING, args.sandbox)
+    return Scope(root, tuple(args.read or _EVERYTHING), tuple(args.write or ()), args.sandbox)
 
 
 def chosen_document(args: argparse.Namespace) -> Path:
