@@ -17,6 +17,9 @@ MAX_LINE_BYTES = 16 << 20
 # A shell script, because nothing in our own process can act after `kill -9`.
 _WATCHDOG = 'read _; kill -s KILL -- "-$0" 2>/dev/null'
 
+command_sessions: set[int] = set()
+"""The session of each command that the agent is running. No process in one may approve a call."""
+
 
 def module_command(module: str, *arguments: str) -> list[str]:
     """The command that runs one of our modules. `-P` keeps the working folder off its path."""

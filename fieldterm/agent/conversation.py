@@ -38,6 +38,7 @@ class Conversation:
         self._delivered: list[asyncio.Future[TurnResult]] = []
         """A future for each message that the running turn has been given."""
         self._queued: list[asyncio.Future[TurnResult]] = []
+        session.jobs.on_end = self._wake_for_jobs
 
     @property
     def is_busy(self) -> bool:
@@ -104,6 +105,19 @@ class Conversation:
             if running:
                 await asyncio.wait([running])
 
+    async def _wake_for_jobs(self) -> None:
+        """Start a turn about jobs that have ended, unless the running turn learns of them."""
+        jobs = self.session.jobs
+        while jobs.should_wake:
+            async with self._submit_lock:
+                running = self._task
+                if running is None and jobs.should_wake:
+                    wake = r.Wake(*self.log.next_node(), jobs.take_reports(), about_jobs=True)
+                    self._set_options(self.models, self.permissions)
+                    self._task = asyncio.create_task(self._run_turns([], wake))
+            if running:
+                await asyncio.wait([running])
+
     async def stop(self, reason: r.Ending = "stopped") -> None:
         task = self._task
         await asyncio.sleep(0)  # A task that is cancelled before it begins cleans up nothing.
@@ -113,6 +127,12 @@ class Conversation:
                 self._is_ending = True
                 task.cancel()
             await asyncio.wait([task], timeout=0.1)
+
+    async def close(self) -> None:
+        """End the running turn and the background jobs, since the engine is stopping."""
+        self.session.jobs.is_closed = True
+        await self.stop("interrupted")
+        await self.session.jobs.stop_all()
 
     def _hide_secrets(self, text: str, models: Models) -> str:
         secrets = self.session.host.secrets

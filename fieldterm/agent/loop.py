@@ -15,7 +15,7 @@ from fieldterm.agent.hooks import Hooks
 from fieldterm.agent.providers.client import ModelClient
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.tools.approvals import Approver
-from fieldterm.agent.tools.definition import JsonObject, ToolContext, ToolResult
+from fieldterm.agent.tools.definition import JsonObject, ToolCancelledError, ToolContext, ToolResult
 from fieldterm.agent.tools.dispatcher import call_tool
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.turn_log import CallLog, TurnLog
@@ -43,6 +43,8 @@ class TurnSetup:
     emit: Emit
     cancel_reason: Callable[[], r.Ending] = lambda: "stopped"
     """Returns the ending to record if the turn is cancelled."""
+    take_job_reports: Callable[[], str] = str
+    """Returns the message about background jobs that have ended since it was last called."""
 
 
 async def run_turn(message: r.Request | r.Wake, setup: TurnSetup) -> TurnResult:
@@ -88,6 +90,8 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
 
     while result.rounds < max_rounds:
         log.write_warnings()
+        if reports := setup.take_job_reports():
+            log.chat.append(r.Steer(*log.chat.next_node(), reports, about_jobs=True))
         if result.rounds > 0 and log.tree.waiting:
             log.write_queued_messages()
             setup.emit(TurnEvent.QUEUE_DELIVERED)
@@ -138,6 +142,10 @@ async def _run_call(call_log: CallLog, context: ToolContext, setup: TurnSetup) -
         setup.emit(Activity(f"calling {call.tool}"))
         result = await _dispatch(setup, call_log, context, call.tool, call.arguments)
         return result
+    except ToolCancelledError as cancelled:
+        if cancelled.result.cancelled:  # The tool has its own account of how far it got.
+            result = cancelled.result
+        raise
     finally:
         setup.emit(TurnEvent.CALL_ENDED)
         call_log.write_result(result, context, seconds=clock() - started)

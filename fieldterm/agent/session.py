@@ -13,6 +13,8 @@ from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.providers.scripted import ScriptedModel
 from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.shell.jobs import Jobs
+from fieldterm.agent.shell.tools import ShellTools
 from fieldterm.agent.states import BranchStates
 from fieldterm.agent.tools.approvals import Approvals, Approver
 from fieldterm.agent.tools.chat_tools import ChatTools
@@ -41,8 +43,15 @@ class Session:
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
         self._repo_tools = RepoTools(lambda: self.scope)
+        self.jobs = Jobs(on_change)
+        self._shell_tools = ShellTools(self.log, self.jobs)
         self.tools = ToolSet(
-            list_tools=lambda: [*host.tools(), *self._own_tools, *self._repo_tools.tools()],
+            list_tools=lambda: [
+                *host.tools(),
+                *self._own_tools,
+                *self._repo_tools.tools(),
+                *self._shell_tools.tools(self.scope),
+            ],
             list_described=lambda: self.states.notes.described,
         )
         self._own_tools = [
@@ -91,6 +100,7 @@ class Session:
             approver=approver,
             emit=emit,
             cancel_reason=cancel_reason,
+            take_job_reports=self.jobs.take_reports,
         )
 
     def _resume_script(self, script: Script | None) -> ScriptedModel | None:

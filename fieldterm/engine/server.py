@@ -18,7 +18,7 @@ from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
 from fieldterm.notebook.documents.document import Document, RevisionConflictError
 from fieldterm.notebook.locations import socket_path, waits_path
-from fieldterm.processes import peer_is_in_sessions
+from fieldterm.processes import command_sessions, peer_is_in_sessions
 from fieldterm.text import clean_text
 
 if TYPE_CHECKING:
@@ -225,11 +225,11 @@ class Server:
                     self._events.chat_changed(key)
 
     def _was_started_by_a_box(self, connection: Connection) -> bool:
-        """Ask the operating system, since box code could leave `from_box` out of its `Hello`."""
+        """Ask the operating system, since a box or a command could leave out `from_box`."""
         kernel_session = self._operations.runner.kernel.session
         build_sessions = self._operations.studies.builds.sessions
         peer = connection.writer.get_extra_info("socket")
-        return peer_is_in_sessions(peer, {kernel_session, *build_sessions})
+        return peer_is_in_sessions(peer, {kernel_session, *build_sessions, *command_sessions})
 
     def _quit(self, connection: Connection, request: p.Quit) -> list[str]:
         """Stop if that is allowed. Return the names of any work that prevented it."""

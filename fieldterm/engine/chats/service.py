@@ -64,7 +64,12 @@ class ChatService:
     def busy(self) -> list[str]:
         """Describe the work that stopping the engine would cut off."""
         busy_keys = [key for key, chat in self._chats.items() if chat.is_busy]
-        return [f"the chat of {self._title(key)}" for key in busy_keys] + self._archive_jobs.busy()
+        jobs = [job for chat in self._chats.values() for job in chat.session.jobs.running]
+        return [
+            *(f"the chat of {self._title(key)}" for key in busy_keys),
+            *(f"the agent's job {job.id}" for job in jobs),
+            *self._archive_jobs.busy(),
+        ]
 
     def asking(self) -> dict[str, str]:
         """Return the title of each chat that waits for an approval, by its key."""
@@ -88,7 +93,7 @@ class ChatService:
     async def close(self) -> None:
         self._waits.close()
         await self._archive_jobs.close()
-        await asyncio.gather(*(chat.stop("interrupted") for chat in self._chats.values()))
+        await asyncio.gather(*(chat.close() for chat in self._chats.values()))
         self._archiver.close()
 
     async def perform(self, request: p.ChatRequest) -> object:

@@ -52,6 +52,8 @@ class Steer(Step, tag="steer"):
     """The waiting messages, delivered to the model during a turn."""
 
     text: str
+    about_jobs: bool = False
+    """True if it is fieldterm's report of background jobs. Any messages then go on waiting."""
 
 
 class Seed(Step, tag="seed"):
@@ -66,6 +68,8 @@ class Wake(Step, tag="wake"):
     """The start of a turn that reports the outcomes of awaited jobs. No person asked for it."""
 
     text: str
+    about_jobs: bool = False
+    """True if it reports background jobs. Any wait for builds then goes on."""
 
 
 class Reply(Step, tag="reply"):

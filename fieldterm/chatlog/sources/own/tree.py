@@ -207,6 +207,8 @@ class LogTree:
             node.blocks.append(Block("user", step.text))
             if step.waited:
                 self.waiting = []
+        elif isinstance(step, records.Steer | records.Wake) and step.about_jobs:
+            node.blocks.append(Block("context", step.text))
         elif isinstance(step, records.Steer):
             node.blocks.append(Block("queued", step.text))
             self.waiting = []

@@ -1,0 +1,1 @@
+"""Shell commands, background jobs and named commands, run in the checkout of a scope."""

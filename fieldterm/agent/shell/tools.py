@@ -1,0 +1,119 @@
+"""The tools that run commands. What runs them is imported at the first call."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.shell.jobs import Jobs
+from fieldterm.agent.shell.output import Tail, last_lines, last_lines_of_both
+from fieldterm.agent.tools.definition import (
+    JsonObject,
+    Tool,
+    ToolCancelledError,
+    ToolContext,
+    ToolResult,
+    tool,
+)
+from fieldterm.errors import FieldtermError
+
+DEFAULT_TIMEOUT_SECONDS = 120
+_CUT_NOTE = "Only the end is shown, of {total:,} bytes."
+
+
+class ShellTools:
+    def __init__(self, log: ChatLog, jobs: Jobs) -> None:
+        self._log = log
+        self._jobs = jobs
+        self._bash = tool(self.bash, "shell", "EXECUTE_CODE", family="computing", preview=_preview)
+        self._bash_job = tool(self.bash_job, "shell", "CONTROL_RUNTIME", family="computing")
+
+    def tools(self, scope: Scope | None) -> list[Tool]:
+        if scope is None:
+            return []
+        return [self._bash, self._bash_job] if self._jobs.all else [self._bash]
+
+    async def bash(
+        self,
+        context: ToolContext,
+        command: str,
+        timeout: Annotated[float, Meta(ge=0)] | None = None,
+        background: bool = False,
+    ) -> ToolResult:
+        """Run a command in a new shell at the repository's root, with no input. timeout: seconds
+        (default 120, 0 for none). background: start a job; you are told when it ends."""
+        from fieldterm.agent.shell import invocation as inv
+        from fieldterm.agent.shell.job import Job
+
+        if context.scope is None:
+            raise FieldtermError("No repository is open in this chat.")
+        if not command.strip():
+            raise FieldtermError("The command is empty.")
+        if background:
+            self._jobs.check_room()
+        elif timeout is None:
+            timeout = DEFAULT_TIMEOUT_SECONDS
+        invocation = await inv.prepare_command(
+            inv.shell_argv(command),
+            command,
+            context.scope,
+            inherited=inv.inherited_environment(),
+            added=inv.chat_variables(self._log),
+            timeout=timeout or None,
+        )
+        if background:
+            job = Job(command, invocation, context.redactor)
+            self._jobs.add(job)
+            return ToolResult(job.result_fields())
+
+        stdout, stderr = Tail(), Tail()
+        outcome = await invocation.run(stdout.add, stderr.add)
+        data = invocation.result_fields(outcome)
+        excerpts = last_lines_of_both(stdout, stderr, context.redactor())
+        for name, stream, excerpt in zip(
+            ("output", "stderr"), (stdout, stderr), excerpts, strict=True
+        ):
+            if excerpt.is_cut:
+                data[f"{name}_cut"] = _CUT_NOTE.format(total=stream.total)
+            if excerpt.text:
+                data[name] = excerpt.text
+        return command_result(data, context)
+
+    async def bash_job(
+        self,
+        context: ToolContext,
+        id: str,
+        action: Literal["status", "output", "stop"] = "status",
+        wait: Annotated[float, Meta(ge=0, le=900)] = 0,
+    ) -> ToolResult:
+        """Check on a background job, or stop it. wait: seconds to wait for its end first."""
+        job = self._jobs.find(id)
+        await job.wait(wait)
+        if action == "stop":
+            await job.stop()
+        data = job.result_fields()
+        job.is_reported = not job.is_running
+        if action != "status":
+            excerpt = last_lines(job.output, context.redactor())
+            if excerpt.is_cut:
+                data["output_cut"] = _CUT_NOTE.format(total=job.output.total)
+            data["output"] = excerpt.text
+        return ToolResult(data, is_bounded=True)
+
+
+def command_result(data: JsonObject, context: ToolContext) -> ToolResult:
+    """Return a command's result. If the turn was stopped, raise it, so the output is logged."""
+    if data.get("killed") != "aborted":
+        return ToolResult(data, is_bounded=True)
+    redactor = context.redactor()
+    data = {
+        name: redactor.text(value) if isinstance(value, str) else value
+        for name, value in data.items()
+    }
+    raise ToolCancelledError(ToolResult(data, is_bounded=True, cancelled="stopped"))
+
+
+def _preview(arguments: JsonObject) -> str:
+    command = str(arguments["command"])
+    return f"# In the background:\n{command}" if arguments.get("background") else command
