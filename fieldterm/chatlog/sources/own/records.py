@@ -72,6 +72,13 @@ class Wake(Step, tag="wake"):
     """True if it reports background jobs. Any wait for builds then goes on."""
 
 
+class Reminder(Step, tag="reminder"):
+    """What the model is told after a stream rule has stopped its response."""
+
+    rule: str
+    text: str
+
+
 class Reply(Step, tag="reply"):
     """One response of a model. `Words` and `Replied` fill it in."""
 
@@ -255,5 +262,5 @@ class Head(Line, tag="head"):
 
 Record = (
     Header | Request | Steer | Seed | Wake | Reply | Note | Words | Replied
-    | Nested | Result | Setup | Saved | End | Await | Waiting | Head | Summary
+    | Nested | Result | Setup | Saved | End | Await | Waiting | Head | Reminder | Summary
 )  # fmt: skip

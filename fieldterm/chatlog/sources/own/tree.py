@@ -215,6 +215,8 @@ class LogTree:
         elif isinstance(step, records.Seed | records.Wake):
             node.blocks.append(Block("context", step.text))
             self.awaited = None
+        elif isinstance(step, records.Reminder):
+            node.blocks.append(Block("context", step.text))
         elif isinstance(step, records.Note):
             node.blocks.append(Block(step.kind, step.text))
             node.label = step.fork
