@@ -35,6 +35,12 @@ def current_point(tree: LogTree) -> BranchPoint | None:
     return _point(tree, tree.entries[tree.head].step.time) if tree.head else None
 
 
+def first_point(tree: LogTree) -> BranchPoint | None:
+    """Return the point as the branch's own messages describe it: its start, with only its edits."""
+    path = tree.path_to(tree.head)
+    return _point(tree, path[0].step.time) if path else None
+
+
 def last_rewind_point(tree: LogTree) -> BranchPoint | None:
     """Return the point just before the turns that were last rewound, unless they are back."""
     on_branch = {entry.step.id for entry in tree.path_to(tree.head)}

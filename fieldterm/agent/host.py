@@ -27,5 +27,8 @@ class Host(Protocol):
         With `force`, this also replaces what was edited from outside the chat.
         """
 
+    async def checkout_of(self, chat_id: str) -> Path | None:
+        """Return the checkout on this machine in which an archived chat's work can go on."""
+
     async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
         """Return an archived chat's id, and its text up to an address, cut to fit the models."""

@@ -12,6 +12,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from fieldterm.agent.checkout.location import scope_after
 from fieldterm.agent.decisions import parse_decision
 from fieldterm.agent.providers.models import NO_MODEL
 from fieldterm.agent.types import AgentStatus, Approval
@@ -31,6 +32,7 @@ from fieldterm.cli.shared.line_dictation import LineDictation
 from fieldterm.cli.shared.typeahead import take_typeahead
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
+from fieldterm.errors import FieldtermError
 from fieldterm.files import open_to_append
 from fieldterm.folders import data_folder
 from fieldterm.provider_keys import provider_keys
@@ -149,6 +151,11 @@ class _Session(Completer):
             self._printer = TurnPrinter(self._client, rest.strip(), streams=True)
             print_text(f"Chat of {self._printer.state.title}.")
             return True
+        try:
+            self._permissions.scope = scope_after(line, self._permissions.scope)
+        except FieldtermError as error:
+            warn(str(error))
+            return False
         on_status = self._on_status if self._is_interactive else None
         result = self._printer.run_turn(line, self._models, self._permissions, on_status)
         if result.ending == "awaiting":

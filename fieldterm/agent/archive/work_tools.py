@@ -157,8 +157,13 @@ class WorkTools:
 
 async def open_with_approval(context: ToolContext, tool_name: str, folder: str) -> Repository:
     """Open a repository for the agent. "Always" holds only for the folder that it was said of."""
-    path = (context.folder / Path(folder).expanduser()).resolve()
-    await context.approve(tool_name, [f"read the git repository at {path}"], str(path))
+    scope = context.scope
+    start = Path(scope.root) if scope else context.folder
+    path = (start / Path(folder).expanduser()).resolve()
+    # Below a checkout's top, git would answer about files outside the scope too.
+    is_open = scope and path == start and "**" in scope.read and (path / ".git").exists()
+    if not is_open:
+        await context.approve(tool_name, [f"read the git repository at {path}"], str(path))
     return await asyncio.to_thread(Repository.open, path)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.redaction import Redactor
-from fieldterm.chatlog.sources.work import work_of
+from fieldterm.chatlog.sources.work import whole_work_of
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.work.model import Work
 
@@ -41,7 +41,7 @@ def _walk(
 
     for node in chat.path_to(chat.head):
         for block in node.blocks:
-            work = work_of(redactor.block(block) if redactor else block)
+            work = whole_work_of(redactor.block(block) if redactor else block)
             if work.edits or work.commits:
                 yield BlockWork(chat.info, block.address, node.time, work)
             if block.tool and block.tool.child:

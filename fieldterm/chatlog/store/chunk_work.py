@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from fieldterm.chatlog.model import Node
 from fieldterm.chatlog.sources.links import links_in
-from fieldterm.chatlog.sources.work import work_of
+from fieldterm.chatlog.sources.work import whole_work_of
 from fieldterm.chatlog.store.work_records import (
     ChunkWork,
     StoredCommit,
@@ -26,7 +26,7 @@ def chunk_work(chat_id: str, folder: str, nodes: Iterable[Node]) -> ChunkWork:
     for position, (node, index, block) in enumerate(blocks):
         for kind, key in links_in(block):
             found.links.append(StoredLink(chat_id, f"{node.id}.b{index}", kind, key))
-        work = work_of(block)
+        work = whole_work_of(block)
         found.evidence |= evidence_in(block, work, folder)
         if not (work.edits or work.commits):
             continue

@@ -4,11 +4,10 @@ import argparse
 import os
 from pathlib import Path, PurePosixPath
 
+from fieldterm.agent.checkout.location import whole_scope
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.notebook.catalog import document_for
-from fieldterm.notebook.locations import document_folder, existing_folder
-
-_EVERYTHING = ("**",)
+from fieldterm.notebook.locations import document_folder
 
 
 def add_checkout_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,10 +41,10 @@ def chosen_scope(args: argparse.Namespace, confines_boxes: bool = False) -> Scop
         from fieldterm.sandbox.profile_files import load_profile
 
         load_profile(args.sandbox)  # So that a mistake shows before a model is paid.
-    root = str(existing_folder(args.repo))
+    whole = whole_scope(args.repo)
     if not (args.read or args.write):
-        return Scope(root, _EVERYTHING, _EVERYTHING, args.sandbox)
-    return Scope(root, tuple(args.read or _EVERYTHING), tuple(args.write or ()), args.sandbox)
+        return Scope(whole.root, whole.read, whole.write, args.sandbox)
+    return Scope(whole.root, tuple(args.read or whole.read), tuple(args.write or ()), args.sandbox)
 
 
 def chosen_document(args: argparse.Namespace) -> Path:

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from fieldterm.agent.archive.seeds import seed_text
 from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.archive.view import ArchiveView
 from fieldterm.agent.archive.work_tools import WorkTools, open_with_approval
 from fieldterm.agent.branch_edits import BranchPoint, Restored
+from fieldterm.agent.checkout.location import checkout_of_chat
 from fieldterm.agent.hooks import Hook, HookKind
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import provider
@@ -91,6 +93,14 @@ class DocumentHost:
         restored = Restored(*restore_boxes(self._document, changes, keep, apply=apply))
         await self._operations.after_edit()
         return restored
+
+    async def checkout_of(self, chat_id: str) -> Path | None:
+        def find() -> Path | None:
+            archive = self._open_archive(()).library.archive
+            chat = archive.get(chat_id)
+            return checkout_of_chat(archive, chat) if chat else None
+
+        return await asyncio.to_thread(find)
 
     async def seed(self, chat: str, address: str, models: Models) -> tuple[str, str]:
         # One character for each token of the window fills about a third of it.

@@ -4,6 +4,7 @@ import time
 
 from rich.text import Text
 
+from fieldterm.agent.checkout.location import REPO_COMMAND
 from fieldterm.agent.types import TurnResult
 from fieldterm.chatlog.rounds import format_duration
 from fieldterm.chatlog.sources.own.tree import LogTree
@@ -16,7 +17,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
 
 KEEP_EDITS = "keep"
-"""The value of the choice that leaves the boxes alone, after a rewind or a switch of branch."""
+"""The value of the choice that declines what a rewind or another move has offered."""
 
 _APPROVAL_CHOICES = (
     Choice("once", "1  Yes, once"),
@@ -61,10 +62,15 @@ def build_card(
 
 
 def _restore_choices(command: str) -> list[Choice[str]]:
-    """Return the choices after a rewind or a switch of branch. `command` changes the boxes."""
-    keep, restore = "Keep the boxes as they are", "Bring the boxes to this branch"
-    if command == "/undo-edits":
+    """Return the choices after a move in the chat's tree. `command` is what is on offer."""
+    name, _, argument = command.partition(" ")
+    if name == "/undo-edits":
         keep, restore = "Keep those edits", "Undo those edits"
+    elif name == REPO_COMMAND:
+        keep, restore = "Go on without it", "Let the agent work there"
+    else:
+        what = " and ".join(argument.split())
+        keep, restore = f"Keep the {what} as they are", f"Bring the {what} to this branch"
     return [Choice(KEEP_EDITS, keep), Choice(command, restore, command)]
 
 

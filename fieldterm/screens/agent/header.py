@@ -1,9 +1,11 @@
-"""Formats the right end of the chat's header: the model, the cost and the context used."""
+"""Formats the chat's header: the checkout, the model, the cost and the context used."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from rich.text import Text
 
+from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.cost import format_dollars
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.stats import short_number
@@ -29,6 +31,10 @@ def chat_usage(tree: LogTree) -> ChatUsage:
             tokens = usage.input + usage.cache_read + usage.cache_write + usage.output
             return ChatUsage(cost, tokens)
     return ChatUsage(cost)
+
+
+def checkout_label(scope: Scope) -> str:
+    return f"{_SEPARATOR}in {one_line(Path(scope.root).name, 20)}/"
 
 
 def model_and_usage(

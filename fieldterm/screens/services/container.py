@@ -17,6 +17,7 @@ from fieldterm.screens.services.indexer import Indexer
 from fieldterm.settings import Settings, is_over_ssh
 
 if TYPE_CHECKING:
+    from fieldterm.agent.repo.scope import Scope
     from fieldterm.engine.protocol import Event
     from fieldterm.lenses.library import Library
     from fieldterm.screens.services.engine import EngineConnection
@@ -96,6 +97,18 @@ class Services:
         if self.is_demo:
             return document_folder(self.archive.folder / "document")
         return starting_document(self.read_only)
+
+    @cached_property
+    def scope(self) -> "Scope | None":
+        """What the agent may work on. At first it is the checkout that the app was opened in."""
+        from fieldterm.agent.checkout.location import find_checkout, whole_scope
+        from fieldterm.notebook.catalog import current_folder
+
+        here = current_folder()
+        if self.is_demo or self.read_only or here is None:
+            return None
+        checkout = find_checkout(here)
+        return whole_scope(checkout) if checkout else None
 
     @property
     def document_name(self) -> str:

@@ -12,6 +12,7 @@ from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.own.tree import SOURCE, LogTree
 from fieldterm.chatlog.sources.reader import Part, Reader, Reading, SourceError
 from fieldterm.chatlog.sources.shared.json_lines import JsonLines
+from fieldterm.folders import data_folder
 from fieldterm.locks import try_lock
 
 _HEADER = re.compile(rb'\s*\{[^\n]*?"type"\s*:\s*"fieldterm-chat"')
@@ -47,7 +48,12 @@ class OwnReader(Reader):
         return (document / "fieldterm.json").exists()
 
     def resume_command(self, chat: ChatInfo) -> list[str]:
-        command = ["fieldterm", "chat", "--doc", chat.folder]
+        document = Path(chat.path).parent.parent
+        command = ["fieldterm", "chat", "--doc", str(document)]
+        # Anyone may have written a document that is kept elsewhere, so its log opens no folder.
+        is_ours = document.is_relative_to((data_folder() / "documents").resolve())
+        if is_ours and chat.folder != str(document):
+            command += ["--repo", chat.folder]
         box = Path(chat.path).stem
         return command if box == "document" else [*command, "--box", box]
 
@@ -73,7 +79,7 @@ class OwnReader(Reader):
                     block.kind = "user"
                 block.images = tuple(_copy_to_archive(reading, image) for image in block.images)
         info = tree.info()
-        info.folder = str(document)
+        info.folder = info.folder or str(document)
         yield Part(info, nodes)
 
 

@@ -7,7 +7,7 @@ whose log is gone. A call of an unexpected shape has no work, and stays an ordin
 from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.work import commands, edits, patches
+from fieldterm.chatlog.sources.work import commands, edits, own, patches
 from fieldterm.chatlog.sources.work.call import StoredCall
 from fieldterm.chatlog.sources.work.details import details_of
 from fieldterm.chatlog.tool_text import has_result, split_tool_text
@@ -21,6 +21,11 @@ _TOOLS: dict[Callable[[StoredCall], Work], str] = {
     edits.set_box: "set_box",
     edits.patch_box: "patch_box",
     edits.delete_box: "delete_box",
+    own.patch_file: "repo.patch",
+    own.write_file: "repo.write",
+    own.recorded_edits: "repo.edit",
+    commands.named_command: "repo.run",
+    commands.job_output: "bash_job",
     patches.apply_patch: "apply_patch patch",
     commands.claude_command: "Bash PowerShell",
     commands.plain_command: "bash powershell",
@@ -53,6 +58,14 @@ def side_edits(block: Block) -> tuple[Edit, ...]:
         return ()
     diffs = [diff for diff in details_of(block.tool).diffs if diff.path]
     return tuple(Edit(diff.path, diff.hunks, diff.action, is_box=diff.is_box) for diff in diffs)
+
+
+def whole_work_of(block: Block) -> Work:
+    """Return what a block did, including the files that it edited on the side."""
+    if work := work_of(block):
+        return work
+    edits = tuple(edit for edit in side_edits(block) if not edit.is_box)
+    return Work(edits) if edits else _NO_WORK
 
 
 def work_of(block: Block) -> Work:

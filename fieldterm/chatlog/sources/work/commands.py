@@ -48,8 +48,22 @@ def claude_command(call: StoredCall) -> Work:
 
 
 def plain_command(call: StoredCall) -> Work:
-    """Read a command of Pi or OpenCode, whose output has no heading."""
+    """Read a command of Pi, OpenCode or our own agent, whose output has no heading."""
+    if call.arguments.get("background") is True:
+        return _work(call, (call.result, None))
     return _work(call, _plain_outcome(call))
+
+
+def named_command(call: StoredCall) -> Work:
+    """Read a command that our own agent ran by its name."""
+    words = [call.arguments.get("command"), *as_list(call.arguments.get("args"))]
+    text = shlex.join(map(as_text, words))
+    return Work(commands=(Command(text, *_plain_outcome(call), call.tool.failed),))
+
+
+def job_output(call: StoredCall) -> Work:
+    """Read the output of one of our own agent's background jobs."""
+    return Work(commits=reported_commits(call.result))
 
 
 def codex_command(call: StoredCall) -> Work:
