@@ -1,6 +1,5 @@
 """Confinement by Landlock and seccomp, for a Linux that has no usable bubblewrap."""
 
-import json
 import os
 import sys
 from collections.abc import Iterator
@@ -43,8 +42,10 @@ def caveat(confinement: Confinement) -> str:
 
 
 def _launcher(read: list[str], write: list[str], network: bool) -> list[str]:
-    rules = json.dumps({"read": read, "write": write, "network": network})
-    return [os.path.realpath(sys.executable), "-I", "-S", "-c", _LAUNCHER, rules]
+    rules = [*(f"read={path}" for path in read), *(f"write={path}" for path in write)]
+    if network:
+        rules.append("network")
+    return [os.path.realpath(sys.executable), "-I", "-S", "-c", _LAUNCHER, *rules, "--"]
 
 
 def _granted(layout: Layout, wanted: set[str]) -> list[str]:

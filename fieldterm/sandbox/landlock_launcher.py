@@ -1,12 +1,11 @@
-"""Confines its own process and becomes a command: `python -c THIS RULES COMMAND…`.
+"""Confines its own process and becomes a command: `python -c THIS RULE… -- COMMAND…`.
 
-It runs before every command, with no site packages, so it imports little.
+A rule is `read=PATH`, `write=PATH` or `network`. This runs before every command, so it imports
+little: `json` and `signal` would double its time.
 """
 
 import ctypes
-import json
 import os
-import signal
 import stat
 import struct
 import sys
@@ -29,6 +28,7 @@ _LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 _ALLOW, _PERMISSION_DENIED = 0x7FFF0000, 0x00050000 | 13
 _FIRST_X32_CALL = 0x40000000
 _AF_UNIX = 1
+_SIGNALS_THAT_PYTHON_IGNORES = (13, 25)  # SIGPIPE and SIGXFSZ.
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -41,16 +41,17 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
     return result
 
 
-def _restrict_paths(read: list[str], write: list[str]) -> None:
+def _restrict_paths(rules: list[str]) -> None:
     abi = _call("syscall", _CREATE_RULESET, None, 0, 1)
     if abi < _OLDEST_ABI:
         sys.exit("it needs Linux 6.2 or newer")
     scopes = _SIGNALS_AND_ABSTRACT_SOCKETS if abi >= _ABI_WITH_SCOPES else 0
     attributes = struct.pack("QQQ", _ALL_RIGHTS, 0, scopes)
     ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
-    for paths, rights in ((read, _READ_RIGHTS), (write, _ALL_RIGHTS)):
-        for path in paths:
-            _grant(ruleset, path, rights)
+    for rule in rules:
+        kind, _, path = rule.partition("=")
+        if path:
+            _grant(ruleset, path, _ALL_RIGHTS if kind == "write" else _READ_RIGHTS)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
@@ -90,15 +91,16 @@ def _restrict_sockets(network: bool) -> None:
 
 
 def _main() -> None:
-    rules, command = json.loads(sys.argv[1]), sys.argv[2:]
+    divider = sys.argv.index("--")
+    rules, command = sys.argv[1:divider], sys.argv[divider + 1 :]
     try:
         _call("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-        _restrict_paths(rules["read"], rules["write"])
-        _restrict_sockets(rules["network"])
+        _restrict_paths(rules)
+        _restrict_sockets("network" in rules)
         _call("capset", struct.pack("Ii", _CAPABILITIES_VERSION, 0), bytes(24))
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execvp(command[0], command)
+        for number in _SIGNALS_THAT_PYTHON_IGNORES:
+            _call("signal", number, None)
+        os.execv(command[0], command)
     except OSError as error:
         sys.exit(f"Landlock: {error.strerror}")
 

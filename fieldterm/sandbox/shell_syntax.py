@@ -92,13 +92,18 @@ class _CommandFinder:
     def _build(self, node: "Node") -> Command:
         redirects = _redirects_after(node)
         words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+        parts = list(node.children)
         for redirect in redirects:
+            # What follows `<<END` on its line is not part of the redirection.
+            following = redirect.children_by_field_name("right")
+            following += [child for child in redirect.children if child.type == "pipeline"]
+            parts += [child for child in redirect.children if child not in following]
             # The grammar takes the `b` of `rm > log b` for a second destination.
             words += redirect.children_by_field_name("destination")[1:]
         return Command(
             words=tuple(_unquoted(word) for word in words if not word.is_missing),
             piped_from=self.within(*_earlier_stages(node)),
-            substituted=self.within(*node.children, *redirects),
+            substituted=self.within(*parts),
             function=_enclosing_function(node),
         )
 

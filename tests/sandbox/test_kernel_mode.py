@@ -158,6 +158,10 @@ def test_limits_and_no_privileges(checkout, wrapper):
     assert checkout.run("grep CapEff /proc/self/status").output.split()[1] == "0" * 16
 
 
+def test_a_closed_pipe_ends_its_writer_quietly(checkout, wrapper):
+    assert checkout.run("yes | head -1").output == "y\n"
+
+
 def test_a_home_inside_the_working_folder_is_refused(checkout, wrapper):
     wide = checkout.profile(f'{KERNEL}[paths]\nwrite = [".", "~"]')
     for result in (checkout.run("true", wide), checkout.run("true", root=Path.home())):

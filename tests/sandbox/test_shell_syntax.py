@@ -11,6 +11,7 @@ from fieldterm.sandbox.shell_syntax import parse
         ("echo $(a) `b`", [("echo", "$(a)", "`b`"), ("a",), ("b",)]),
         ("a | rm > log b", [("a",), ("rm", "b")]),
         ("for x in 1; do (a); done # b", [("a",)]),
+        ("a <<E && b\nx\nE", [("a",), ("b",)]),
         ("echo '$(a)'", [("echo", "$(a)")]),
     ],
 )
