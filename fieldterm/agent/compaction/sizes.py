@@ -39,10 +39,13 @@ def budget_for(window: int, fixed_chars: int, chars_per_token: float = CHARS_PER
 
 def entry_chars(entry: LogEntry) -> int:
     step = entry.step
-    if isinstance(step, r.Request | r.Steer | r.Seed | r.Wake | r.Summary):
-        return _MESSAGE_CHARS + len(step.text)
-    if not isinstance(step, r.Reply) or (entry.replied and entry.replied.discarded):
+    if isinstance(step, r.Note) or (entry.replied and entry.replied.discarded):
         return 0
+    if isinstance(step, r.Summary):
+        return _MESSAGE_CHARS + len(step.text)
+    if not isinstance(step, r.Reply):
+        blocks = entry.node.blocks
+        return _MESSAGE_CHARS + sum(b.size + _PICTURE_CHARS * len(b.images) for b in blocks)
     # Thinking counts only if the provider wants it back.
     kinds = ("reply", "thinking") if entry.replied and entry.replied.extra else ("reply",)
     chars = _MESSAGE_CHARS + sum(block.size for block in entry.node.blocks if block.kind in kinds)

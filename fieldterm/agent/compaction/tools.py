@@ -133,7 +133,8 @@ class ContextTools:
 
 
 def _is_from_person(entry: LogEntry) -> bool:
-    return isinstance(entry.step, r.Request | r.Steer)
+    step = entry.step
+    return isinstance(step, r.Request) or (isinstance(step, r.Steer) and not step.about_jobs)
 
 
 def cited_blocks(tree: LogTree, sources: Sequence[str]) -> list[Block]:

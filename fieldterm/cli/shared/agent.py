@@ -92,6 +92,8 @@ class RecordFormatter:
             return f"[{tool} {record.cancelled or 'failed'}: {one_line(message, 200)}]"
         elif isinstance(record, r.Nested):
             return f"  {record.text}"
+        elif isinstance(record, r.Summary):
+            return f"[{record.kind} summary by {record.author}: /zoom shows what it cites]"
         elif isinstance(record, r.Note) and record.kind != "reply" and not record.fork:
             return record.text
         return ""

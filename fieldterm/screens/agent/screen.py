@@ -29,6 +29,7 @@ from fieldterm.screens.agent.message_history import MessageHistory
 from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.agent.panes import ChatPanes
+from fieldterm.screens.agent.summary_lens import save_summary_lens
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.saved_state.model import AppState, Location, UnsentMessage
@@ -58,6 +59,7 @@ class AgentChatScreen(BaseScreen[None]):
         key("r,e", "agent.rewind", "Rewind to before this request, to edit and resend", "rewind"),
         key("enter,space", "agent.open", "Fold or unfold; switch branch; edit the box", "open"),
         key("O", "agent.origin", "Open the chat that this branch continues"),
+        key("z", "agent.zoom", "Zoom into what the summary at or above the cursor cites", "zoom"),
         key("i", "agent.write", "Go to the message field"),
         key("f3", "agent.model", "Choose the provider and the models", "model"),
         key("ctrl+o", "agent.boxes", "Go to the boxes, and let the turn go on"),
@@ -174,6 +176,8 @@ class AgentChatScreen(BaseScreen[None]):
             return bool(self.live.chat.nodes)
         if action in ("rewind", "origin"):
             return self.focused in (self.transcript, self.branches)
+        if action == "zoom":
+            return self.focused is self.transcript and self.live.tree.has_summaries
         if action == "open":
             return self.focused in (self.transcript, self.branches, self.boxes.boxes)
         if action == "write":
@@ -246,6 +250,20 @@ class AgentChatScreen(BaseScreen[None]):
     def action_origin(self) -> None:
         branch = self.transcript.rows.blocks
         self.start_worker(lambda: self.app.navigator.open_origin(branch))
+
+    def action_zoom(self) -> None:
+        chat = self.live.chat
+        summary = self.live.tree.latest_summary(node_of(self.transcript.address or "") or None)
+        if summary is None:
+            self.app.show_message("There is no summary at or above the cursor.")
+            return
+
+        async def open_lens() -> None:
+            library = self.services.library
+            name = await self.app.run_in_thread(save_summary_lens, library, chat, summary)
+            await self.app.navigator.open_lens(name, loaded_chat=chat)
+
+        self.start_worker(open_lens)
 
     def action_model(self) -> None:
         self.app.push_screen(ModelSetup())
