@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.locations import socket_path
-from fieldterm.notebook.runs.kernel_sandbox import kernel_launch
+from fieldterm.notebook.runs.kernel_sandbox import KernelSandbox
 from fieldterm.provider_keys import keys_path, save_key
 from fieldterm.settings import save_setting, settings_path
 from tests.engine.helpers import BoxDriver
@@ -71,10 +73,11 @@ print("seen", os.path.exists({str(outside)!r}), os.access("chats", os.W_OK))
 def test_broken_settings_stop_a_kernel_only_if_they_name_a_sandbox(tmp_path):
     save_setting("theme", "dark")
     settings_path().write_text("theme = ")
-    assert kernel_launch(["python", "start.py"], tmp_path, tmp_path).mode == "off"
+    sandbox = KernelSandbox(tmp_path)
+    assert sandbox.prepare("python", Path("start.py"), tmp_path)[0] == ["python", "start.py"]
     settings_path().write_text('box_sandbox = "workspace"\ntheme = ')
     with pytest.raises(FieldtermError, match=r"No kernel was started.*not valid TOML"):
-        kernel_launch(["python", "start.py"], tmp_path, tmp_path)
+        sandbox.prepare("python", Path("start.py"), tmp_path)
 
 
 def test_doctor_names_the_wrapper_and_a_bad_profile(run, checkout, with_bubblewrap):

@@ -25,10 +25,9 @@ from fieldterm.logs import logger
 from fieldterm.notebook.model import BoxState, Entry, TablePage, Variable
 from fieldterm.notebook.runs import services
 from fieldterm.notebook.runs.interpreter import completion_libraries, find_python
-from fieldterm.notebook.runs.kernel_sandbox import finish_kernel, kernel_launch, kernel_pid
+from fieldterm.notebook.runs.kernel_sandbox import KernelSandbox
 from fieldterm.notebook.runs.registry import Registration
 from fieldterm.processes import describe_exit, kill_process, start_process, start_watchdog
-from fieldterm.sandbox.launch import Launch
 
 _KERNEL_SCRIPT = Path(__file__).parents[1] / "kernel" / "start.py"
 _MAX_MESSAGE_BYTES = 128 << 20
@@ -87,7 +86,7 @@ class KernelProcess:
         self._on_input = on_input
 
         self._process: Process | None = None
-        self._launch = Launch([], {}, "off")
+        self._sandbox = KernelSandbox(document)
         self._writer: asyncio.StreamWriter | None = None
         self._supervisor: asyncio.Task[None] | None = None
         self._start_lock = asyncio.Lock()
@@ -244,7 +243,7 @@ class KernelProcess:
                     if to_group:
                         os.killpg(self._process.pid, signal.SIGINT)
                     else:
-                        os.kill(kernel_pid(self._launch, self._process.pid), signal.SIGINT)
+                        os.kill(self._sandbox.kernel_pid(self._process.pid), signal.SIGINT)
             await asyncio.sleep(_GRACE_SECONDS)
         await asyncio.sleep(_GRACE_SECONDS)
         self._kill_reason = "did not answer an interrupt and was killed"
@@ -277,10 +276,6 @@ class KernelProcess:
             self._is_closing = False
             self._kill_reason = ""
             self._final_output = ""
-            self._launch = kernel_launch(
-                [executable, str(_KERNEL_SCRIPT)], self._document, self._working_folder()
-            )
-            self._show_notice(self._launch.notice)
             await self._spawn(executable)
             try:
                 hello = self._request("hello", libraries=completion_libraries())
@@ -299,6 +294,10 @@ class KernelProcess:
             logger().info("Kernel %s started", self.session)
 
     async def _spawn(self, executable: str) -> None:
+        argv, environment = self._sandbox.prepare(
+            executable, _KERNEL_SCRIPT, self._working_folder()
+        )
+        self._show_notice(self._sandbox.notice)
         our_socket, kernel_socket = socket.socketpair()
         # The kernel reads these pipes itself. We keep them open to read what it writes as it dies.
         stdout_read, stdout_write = os.pipe()
@@ -306,13 +305,13 @@ class KernelProcess:
         inherited = (kernel_socket.fileno(), stdout_read, stderr_read)
         try:
             process = await start_process(
-                [*self._launch.argv, *map(str, inherited)],
+                [*argv, *map(str, inherited)],
                 stdin=subprocess.DEVNULL,
                 stdout=stdout_write,
                 stderr=stderr_write,
                 pass_fds=inherited,
                 cwd=self._working_folder(),
-                env=self._launch.environment,
+                env=environment,
             )
         except OSError as error:
             for descriptor in (our_socket.detach(), stdout_read, stderr_read):
@@ -346,7 +345,7 @@ class KernelProcess:
         listener.cancel()
         self._read_final_output(stdout_pipe, "stdout")
         self._read_final_output(stderr_pipe, "stderr")
-        self._show_notice(await finish_kernel(self._launch, self._document))
+        self._show_notice(await self._sandbox.finish())
 
         cause = self._kill_reason or describe_exit(exit_code)
         is_unexpected = self._is_ready and not self._is_closing

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import make_private
@@ -12,11 +13,9 @@ from fieldterm.notebook.locations import (
     build_sockets_folder,
 )
 from fieldterm.notebook.runs.interpreter import completion_libraries, kernel_environment
-from fieldterm.sandbox import bubblewrap
-from fieldterm.sandbox.launch import Launch, Request, confine
-from fieldterm.sandbox.layout import Needs
-from fieldterm.sandbox.profile import real_path
-from fieldterm.sandbox.profile_files import load_profile, user_choice, with_project_rules
+
+if TYPE_CHECKING:
+    from fieldterm.sandbox.launch import Launch
 
 _ENGINE_FOLDERS = ("boxes", "blobs", "chats", "conflicts", "outputs", "states")
 _ENGINE_LOGS = ("history.jsonl", "ledger.jsonl")
@@ -24,58 +23,91 @@ _ENGINE_LOGS = ("history.jsonl", "ledger.jsonl")
 _IGNORING_INTERRUPTS = ("/bin/sh", "-c", 'trap "" INT; exec "$@"', "sandbox")
 
 
-def kernel_launch(argv: list[str], document: Path, working_folder: Path) -> Launch:
-    """`argv` starts with the Python and the kernel's script. Raises if it may not run."""
-    environment = kernel_environment(argv[0])
-    task_profile = os.environ.get(TASK_SANDBOX_VARIABLE, "")
-    # A task brings its own manifest, which must not choose what may be written.
-    root = real_path(document if task_profile else working_folder)
-    try:
-        name = task_profile or user_choice("box_sandbox", "off")
-        if name == "off":
-            return Launch(argv, environment, "off")
-        profile = load_profile(name)
-        if not task_profile:
-            profile = with_project_rules(profile, root)
-        needs = _needs(Path(argv[1]), real_path(document), is_scratch=bool(task_profile))
-        added = {name: environment[name] for name in ("MPLBACKEND", IN_BOX_VARIABLE)}
-        # The kernel names its builds by process id, so it must share our ids.
-        request = Request(argv, environment, root, added=added, needs=needs, own_process_ids=False)
-        launch = confine(request, profile)
-    except (FieldtermError, OSError) as error:
-        raise FieldtermError(f"No kernel was started. {describe(error)}") from None
-    if launch.mode == bubblewrap.NAME:
-        launch.argv[:0] = _IGNORING_INTERRUPTS
-    return launch
+class KernelSandbox:
+    def __init__(self, document: Path) -> None:
+        self._document = document.resolve()
+        self._launch: Launch | None = None
 
+    @property
+    def notice(self) -> str:
+        """What the person should be told about the sandbox of the latest kernel."""
+        return self._launch.notice if self._launch else ""
 
-def kernel_pid(launch: Launch, started: int) -> int:
-    """The id of the kernel itself, which under bubblewrap is a child of the process we started."""
-    if launch.mode != bubblewrap.NAME:
-        return started
-    import psutil
+    def prepare(
+        self, python: str, script: Path, working_folder: Path
+    ) -> tuple[list[str], dict[str, str]]:
+        """Return the command and the environment for a new kernel. Raises if it may not run."""
+        from fieldterm.sandbox.profile_files import user_choice
 
-    try:
-        return psutil.Process(started).children()[0].pid
-    except (psutil.Error, IndexError):
-        return started
+        self._launch = None
+        task_profile = os.environ.get(TASK_SANDBOX_VARIABLE, "")
+        try:
+            name = task_profile or user_choice("box_sandbox", "off")
+            if name == "off":
+                return [python, str(script)], kernel_environment(python)
+            self._launch = self._confine(python, script, working_folder, name, bool(task_profile))
+        except (FieldtermError, OSError) as error:
+            raise FieldtermError(f"No kernel was started. {describe(error)}") from None
+        prefix = _IGNORING_INTERRUPTS if self._is_bubblewrap else ()
+        return [*prefix, *self._launch.argv], self._launch.environment
 
+    def kernel_pid(self, started: int) -> int:
+        """Under bubblewrap, the kernel is a child of the process that we started."""
+        if not self._is_bubblewrap:
+            return started
+        import psutil
 
-async def finish_kernel(launch: Launch, document: Path) -> str:
-    """Clean up after a kernel. Returns what the person should be told, if anything."""
-    if launch.mode == "off":
-        return ""
-    shutil.rmtree(build_sockets_folder(document), ignore_errors=True)
-    return await launch.finish(0)
+        try:
+            return psutil.Process(started).children()[0].pid
+        except (psutil.Error, IndexError):
+            return started
 
+    async def finish(self) -> str:
+        """Clean up after a kernel. Returns what the person should be told, if anything."""
+        if self._launch is None:
+            return ""
+        shutil.rmtree(build_sockets_folder(self._document), ignore_errors=True)
+        return await self._launch.finish(0)
 
-def _needs(script: Path, document: Path, is_scratch: bool) -> Needs:
-    libraries = [Path(origin).parent for origin in completion_libraries().values()]
-    writable = (make_private(document / "studies"), make_private(build_sockets_folder(document)))
-    # The manifest names the next kernel's working folder, and is replaced on each edit, which
-    # ends a mount over it. So its whole folder is protected, unless it is never opened again.
-    protected = _engine_files(document) if is_scratch else [document]
-    return Needs((script.parent, *libraries), writable, tuple(protected))
+    @property
+    def _is_bubblewrap(self) -> bool:
+        return self._launch is not None and self._launch.mode == "bubblewrap"
+
+    def _confine(
+        self, python: str, script: Path, working_folder: Path, name: str, is_task: bool
+    ) -> "Launch":
+        from fieldterm.sandbox.launch import Request, confine
+        from fieldterm.sandbox.layout import Needs
+        from fieldterm.sandbox.profile_files import load_profile, with_project_rules
+
+        document = self._document
+        if is_task:
+            # A task brings its own manifest, which must not choose what may be written.
+            root = document
+            profile = load_profile(name)
+            protected = _engine_files(document)
+        else:
+            root = working_folder.resolve()
+            profile = with_project_rules(load_profile(name), root)
+            # The manifest names the next kernel's working folder. Each edit replaces that file,
+            # which would end a mount over it, so its whole folder is protected.
+            protected = [document]
+        libraries = [Path(origin).parent for origin in completion_libraries().values()]
+        writable = [document / "studies", build_sockets_folder(document)]
+        environment = kernel_environment(python)
+        request = Request(
+            [python, str(script)],
+            environment,
+            root,
+            added={key: environment[key] for key in ("MPLBACKEND", IN_BOX_VARIABLE)},
+            needs=Needs(
+                read=(script.parent, *libraries),
+                write=tuple(map(make_private, writable)),
+                read_only=tuple(protected),
+            ),
+            own_process_ids=False,  # The kernel names its builds to us by process id.
+        )
+        return confine(request, profile)
 
 
 def _engine_files(document: Path) -> list[Path]:
