@@ -1,5 +1,6 @@
 """Takes the selected lines of a text, as far as they fit in one result."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,9 @@ from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 MAX_LINES = 2000
 MAX_BYTES = 50_000
 _CUT_LINE_CHARS = MAX_BYTES // 5  # A character takes up to four bytes.
+_KEY_START = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
+_BASE64_LINE = re.compile(r"\s*[A-Za-z0-9+/]{16,}=*\s*")
+_MAX_KEY_LINES = 200
 
 Cut = Callable[[str, int], str]
 """Shortens a text to at most so many characters, without leaving half of a secret."""
@@ -36,6 +40,7 @@ class Excerpt:
 
 
 def take_lines(lines: Sequence[str], selector: Selector, cut: Cut) -> Excerpt:
+    lines = hide_private_keys(lines)
     excerpt = Excerpt(len(lines), selector.is_raw)
     if past := [str(part) for part in selector.ranges if part.first > len(lines)]:
         length = format_count(len(lines), "line")
@@ -59,3 +64,16 @@ def take_lines(lines: Sequence[str], selector: Selector, cut: Cut) -> Excerpt:
                 excerpt.rows.append(row)
                 excerpt.shown.add(number)
     return excerpt
+
+
+def hide_private_keys(lines: Sequence[str]) -> list[str]:
+    """Redaction knows a key by its first line, which an excerpt or a match may leave out."""
+    hidden = list(lines)
+    for start, line in enumerate(lines):
+        if "PRIVATE KEY" in line and _KEY_START.search(line):
+            for index in range(start + 1, min(start + _MAX_KEY_LINES, len(lines))):
+                if "-----" in lines[index]:
+                    break
+                if _BASE64_LINE.fullmatch(lines[index]):
+                    hidden[index] = "[REDACTED]"
+    return hidden

@@ -113,7 +113,7 @@ def _scan(folder: int) -> tuple[list[str], list[str]]:
 
 def _read_ignore_file(folder: int) -> GitIgnoreSpec:
     """As git does, this passes over a file that cannot be read and a line that is no pattern."""
-    patterns = []
+    patterns: list[Any] = []
     with suppress(FieldtermError), open_in(folder, ".gitignore") as file:
         text, _ = decode_bytes(read_all(file, ".gitignore", _MAX_IGNORE_BYTES))
         for line in lines_of(text):

@@ -1,13 +1,14 @@
 """Finds the lines of a checkout that hold some text: with ripgrep if possible, or in Python."""
 
-from collections.abc import Callable, Generator
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from functools import lru_cache, partial
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
-from fieldterm.agent.repo.access import open_file, read_all
+from fieldterm.agent.repo.access import open_folder, open_in, read_all
 from fieldterm.agent.repo.deadline import Deadline
+from fieldterm.agent.repo.excerpts import hide_private_keys
 from fieldterm.agent.repo.listing import Selection, walk
 from fieldterm.agent.repo.ripgrep import (
     MAX_SEARCHED_BYTES,
@@ -59,18 +60,24 @@ def search_files(
 def _find_hits(
     selection: Selection, query: Query, deadline: Deadline
 ) -> Generator[Hit, None, None]:
-    if program := find_ripgrep(selection.scope.root):
-        read = lru_cache(maxsize=1)(partial(_read_text, selection.scope))
+    with open_folder(selection.scope, ""):  # This refuses a root that has become a link.
+        program = find_ripgrep(selection.scope.root)
+    if program:
         with (
             suppress(UnsupportedQueryError),
             closing(search_with_ripgrep(program, selection, query, deadline)) as hits,
         ):
-            for hit in hits:
-                # ripgrep opens files by name, so a folder swapped for a link could lead it out.
-                if read(hit.path).lines[hit.line - 1 : hit.line] == [hit.text]:
-                    yield hit
+            # ripgrep opens files by name, so a folder swapped for a link could lead it outside.
+            for path, in_file in groupby(hits, key=lambda hit: hit.path):
+                for _, file in _read_files(selection.scope, [path]):
+                    lines = hide_private_keys(file.lines)
+                    yield from (hit for hit in in_file if _is_in(hit, lines))
             return
     yield from _search_in_python(selection, query, deadline)
+
+
+def _is_in(hit: Hit, lines: Sequence[str]) -> bool:
+    return hit.line <= len(lines) and lines[hit.line - 1] == hit.text
 
 
 def _search_in_python(
@@ -79,30 +86,33 @@ def _search_in_python(
     import regex  # Unlike `re`, it takes a timeout.
 
     source = query.text if query.is_regex else regex.escape(query.text)
+    flags = regex.MULTILINE | (regex.IGNORECASE if query.ignores_case else 0)
     try:
-        pattern = regex.compile(source, regex.IGNORECASE if query.ignores_case else 0)
+        pattern = regex.compile(source, flags)
     except regex.error as error:
         raise FieldtermError(f"The query is not a regular expression: {error}.") from None
+    # One search of a whole file rules most files out, unless the pattern can tell it from a line.
+    can_rule_out = not regex.search(r"\(\?(?!:)|\\[AZzG]|[*+?}]\+", source)
 
     with suppress(TimeoutError):
-        for path in walk(selection, deadline):
-            file = _read_text(selection.scope, path)
+        for path, file in _read_files(selection.scope, walk(selection, deadline)):
             if deadline.has_passed():
                 return
-            if not query.is_regex and not pattern.search(file.text):
+            text = file.text.replace("\r\n", "\n")
+            if can_rule_out and not pattern.search(text, timeout=deadline.seconds_left()):
                 continue
-            for number, line in enumerate(file.lines, 1):
+            for number, line in enumerate(hide_private_keys(file.lines), 1):
                 if match := pattern.search(line, timeout=deadline.seconds_left()):
                     yield Hit(path, number, line, match.start())
 
 
-def _read_text(scope: Scope, path: str) -> TextFile:
-    """A file that is binary, too large, gone or not allowed counts as empty."""
-    try:
-        with open_file(scope, path) as file:
-            return TextFile.decode(read_all(file, path, MAX_SEARCHED_BYTES), path)
-    except FieldtermError:
-        return TextFile()
+def _read_files(scope: Scope, paths: Iterable[str]) -> Iterator[tuple[str, TextFile]]:
+    """Read paths that a `Selection` includes, leaving out what is binary, too large or gone."""
+    for folder, in_folder in groupby(paths, key=os.path.dirname):
+        with suppress(FieldtermError), open_folder(scope, folder) as handle:
+            for path in in_folder:
+                with suppress(FieldtermError), open_in(handle, path) as file:
+                    yield path, TextFile.decode(read_all(file, path, MAX_SEARCHED_BYTES), path)
 
 
 def _excerpt(hit: Hit, safe_position: SafePosition) -> str:

@@ -129,3 +129,12 @@ async def test_an_rg_in_the_checkout_is_not_run(checkout, monkeypatch):
     monkeypatch.chdir(checkout.root)
     assert await found(checkout, "needle") == ["bin/rg"]
     assert checkout.names() == ["bin", "bin/rg"]
+
+
+async def test_the_middle_of_a_private_key_is_neither_read_nor_found(checkout, searcher):
+    body = "QUJD" * 16
+    kind = "RSA PRIVATE KEY"
+    checkout.put("key", f"-----BEGIN {kind}-----\n{body}\n-----END {kind}-----\n{body}\n")
+    assert (await checkout.read("key:2-2,4"))["text"] == f"2:[REDACTED]\n4:{body}"
+    matches = (await checkout.call("search", query="QUJD"))["matches"]
+    assert [match["line"] for match in matches] == [4]
