@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fieldterm.agent.repo.selectors import LineRange, Selector
+from fieldterm.chatlog.redaction import REDACTED
 from fieldterm.chatlog.text import format_count
 from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
@@ -75,5 +76,5 @@ def hide_private_keys(lines: Sequence[str]) -> list[str]:
                 if "-----" in lines[index]:
                     break
                 if _BASE64_LINE.fullmatch(lines[index]):
-                    hidden[index] = "[REDACTED]"
+                    hidden[index] = REDACTED
     return hidden

@@ -18,6 +18,7 @@ from fieldterm.agent.repo.access import (
 )
 from fieldterm.agent.repo.deadline import Deadline
 from fieldterm.agent.repo.globs import literal_prefix, matcher
+from fieldterm.agent.repo.sandbox_rules import hidden_by_profile
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.sources.work.hunks import lines_of
 from fieldterm.errors import FieldtermError
@@ -37,9 +38,12 @@ class Selection:
         self._matches_glob = matcher((self.glob,))
         self._is_readable = matcher(scope.read)
         self._private = private_folders(scope)
+        self._is_hidden = hidden_by_profile(scope)
 
     def includes(self, path: str) -> bool:
-        return self._matches_glob(path) and self._is_readable(path) and not self._is_private(path)
+        if self._is_private(path) or self._is_hidden(path):
+            return False
+        return self._matches_glob(path) and self._is_readable(path)
 
     def may_include_under(self, folder: str) -> bool:
         pairs = zip(folder.split("/"), self.prefix, strict=False)
