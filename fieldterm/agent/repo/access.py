@@ -34,13 +34,17 @@ def check_path(scope: Scope, path: str, *, writing: bool = False) -> str:
         raise FieldtermError("Give the path of a file, relative to the repository's root.")
     if f"{normal}/".casefold().startswith(private_folders(scope)):
         raise FieldtermError(f"{normal} is refused: fieldterm keeps its keys and chats there.")
-    globs = scope.write if writing else scope.read
-    if not matcher(globs)(normal):
-        verb = "written" if writing else "read"
-        allowed = ", ".join(globs) or "nothing"
-        raise FieldtermError(f"{normal} may not be {verb}: the scope allows {allowed}.")
+    check_globs(scope, normal, writing=writing)
     check_profile(scope, normal, writing=writing)
     return normal
+
+
+def check_globs(scope: Scope, path: str, *, writing: bool = False) -> None:
+    globs = scope.write if writing else scope.read
+    if not matcher(globs)(path):
+        verb = "written" if writing else "read"
+        allowed = ", ".join(globs) or "nothing"
+        raise FieldtermError(f"{path} may not be {verb}: the scope allows {allowed}.")
 
 
 def normalise_path(path: str) -> str:
@@ -109,7 +113,11 @@ def open_in(folder: int, path: str) -> BinaryIO:
 
 def open_file(scope: Scope, path: str, *, writing: bool = False) -> BinaryIO:
     """Open a file to read it. With `writing`, it is the write globs that must allow the path."""
-    path = check_path(scope, path, writing=writing)
+    return open_checked(scope, check_path(scope, path, writing=writing))
+
+
+def open_checked(scope: Scope, path: str) -> BinaryIO:
+    """Open a path that `check_path` has just returned."""
     with open_folder(scope, path.rpartition("/")[0]) as folder:
         return open_in(folder, path)
 

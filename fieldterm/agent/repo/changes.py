@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from fieldterm.agent.repo.access import check_path, open_folder, read_file
+from fieldterm.agent.repo.access import normalise_path, open_folder, read_file
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.sources.own.diffs import Diff, diff_between
 from fieldterm.errors import FieldtermError
@@ -68,7 +68,8 @@ class _Replacement(NamedTuple):
 
 
 def _stage(scope: Scope, change: FileChange, cleanup: ExitStack) -> _Replacement:
-    parent, _, name = check_path(scope, change.path, writing=True).rpartition("/")
+    """The scope must allow the path already."""
+    parent, _, name = normalise_path(change.path).rpartition("/")
     try:
         folder = cleanup.enter_context(open_folder(scope, parent, create=True))
         if change.after is None:

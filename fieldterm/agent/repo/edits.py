@@ -3,7 +3,14 @@
 import re
 from contextlib import suppress
 
-from fieldterm.agent.repo.access import check_path, open_file, read_all, read_file
+from fieldterm.agent.repo.access import (
+    check_globs,
+    check_path,
+    normalise_path,
+    open_checked,
+    read_all,
+    read_file,
+)
 from fieldterm.agent.repo.changes import FileChange
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.repo.text_file import NotTextError, TextFile
@@ -15,9 +22,9 @@ _MAX_PLACES_SHOWN = 8
 
 
 def read_for_edit(scope: Scope, path: str) -> tuple[bytes, TextFile]:
-    """The file must be readable as well as writable, since an edit's errors reveal its text."""
-    check_path(scope, path, writing=True)
-    with open_file(scope, path) as file:
+    """Read a path that is checked for writing. It must be readable too: errors reveal its text."""
+    check_globs(scope, path)
+    with open_checked(scope, path) as file:
         content = read_all(file, path, MAX_EDITED_BYTES)
     return content, TextFile.decode(content, path)
 
@@ -46,7 +53,7 @@ def plan_patch(
 
 
 def plan_write(scope: Scope, path: str, content: str, overwrite: bool = False) -> FileChange:
-    path = check_path(scope, path, writing=True)
+    path = normalise_path(path)
     before = read_file(scope, path, writing=True)
     if before is None:
         return FileChange(path, None, content.encode())

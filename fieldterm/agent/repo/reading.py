@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO
 
-from fieldterm.agent.repo.access import check_path, open_file, read_all
+from fieldterm.agent.repo.access import check_path, open_checked, read_all
 from fieldterm.agent.repo.archives import Listing, is_archive, read_archive
 from fieldterm.agent.repo.databases import read_database
 from fieldterm.agent.repo.deadline import Deadline
@@ -59,7 +59,7 @@ class Reader:
         for end in [len(target), *reversed(ends)]:
             try:
                 path = check_path(self.scope, target[:end])
-                return open_file(self.scope, path), path, target[end:]
+                return open_checked(self.scope, path), path, target[end:]
             except FieldtermError as error:
                 failure = error
         raise failure

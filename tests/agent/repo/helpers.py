@@ -14,7 +14,8 @@ class Checkout:
         self.tools = {tool.name: tool for tool in RepoTools(lambda: self.scope).tools()}
 
     def allow(self, read=("**",), write=("**",)):
-        self.scope = Scope(str(self.root), read, write)
+        """The sandbox's profile is off, so that it cannot mask a gap in the scope's own checks."""
+        self.scope = Scope(str(self.root), read, write, sandbox="off")
 
     def put(self, path, content=""):
         file = self.root / path

@@ -125,3 +125,12 @@ async def test_our_own_folders_are_closed_when_the_root_contains_them(checkout, 
     await assert_refused_by_every_tool(checkout, keys, "keys and chats")
     assert (await checkout.call("list"))["paths"] == []
     assert (await checkout.call("search", query="private"))["matches"] == []
+
+
+async def test_what_the_sandbox_profile_denies_is_closed_to_every_tool(checkout):
+    checkout.scope = Scope(str(checkout.root), write=("**",))
+    checkout.put(".fieldterm/sandbox.toml", '[paths]\ndeny = ["closed"]\n')
+    checkout.put("closed/a.txt", "private\n")
+    await assert_refused_by_every_tool(checkout, "closed/a.txt", "sandbox")
+    assert (await checkout.call("list"))["paths"] == [".fieldterm/sandbox.toml"]
+    assert (await checkout.call("search", query="private"))["matches"] == []

@@ -125,7 +125,7 @@ import itertools, os, signal, sys
 from fieldterm.agent.repo.changes import FileChange, apply_changes
 from fieldterm.agent.repo.scope import Scope
 
-scope, old, new = Scope(sys.argv[1], write=("**",)), b"old" * 50_000, b"new" * 50_000
+scope, old, new = Scope(sys.argv[1], write=("**",), sandbox="off"), b"old" * 50_000, b"new" * 50_000
 paths = [os.path.join(scope.root, name) for name in "ab"]
 apply_changes(scope, [FileChange(name, None, old) for name in "ab"])
 for step in itertools.count():
