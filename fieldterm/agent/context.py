@@ -30,7 +30,7 @@ class ContextPart(NamedTuple):
 
 
 def instruction_parts(with_programs: bool) -> list[ContextPart]:
-    names = ["agent.md", "programs.md"] if with_programs else ["agent.md"]
+    names = ["agent.md", "boxes.md", *(["programs.md"] if with_programs else [])]
     return [ContextPart(name, prompt_file(name), stable=True) for name in names]
 
 

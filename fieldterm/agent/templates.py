@@ -14,6 +14,15 @@ def prompt_file(name: str) -> str:
     return read_text(_FOLDER / name)
 
 
+def is_prompt_file(name: str) -> bool:
+    return name in _file_names()
+
+
+@cache
+def _file_names() -> frozenset[str]:
+    return frozenset(path.name for path in _FOLDER.iterdir())
+
+
 def prompt(name: str, /, **values: object) -> str:
     """Return the section `## name` of phrases.md, with its `$variables` filled in."""
     return prompt_from("phrases.md", name, **values)

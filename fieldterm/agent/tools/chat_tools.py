@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from fieldterm.agent.instructions import instructions_for
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import notes_are_from_archive, read_marks
 from fieldterm.agent.states import BranchStates
@@ -82,10 +83,13 @@ class ChatTools:
             known = ", ".join(t.name for t in tools)
             raise FieldtermError(f"No tool fits that. There are: {known}.")
         _track_provenance(context, found)
+        data: JsonObject = {"tools": [_summary(t) | t.declaration["function"] for t in found]}
+        if instructions := instructions_for(found, self._toolset):
+            data["instructions"] = instructions
         notes = self._states.notes
         on_demand = {t.wire_name for t in found if t.exposure != "programs" and not is_direct(t)}
         notes.described = sorted(on_demand.union(notes.described))
-        return ToolResult({"tools": [_summary(t) | t.declaration["function"] for t in found]})
+        return ToolResult(data)
 
     async def scratchpad(
         self, context: ToolContext, text: str | None = None, append: bool = False

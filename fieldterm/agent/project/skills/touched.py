@@ -28,20 +28,18 @@ def touched_paths(entries: Iterable[LogEntry], folder: Path) -> set[str]:
 
 
 def matches_any(globs: Iterable[str], root: Path, paths: Iterable[str]) -> bool:
-    """The globs are as in `.gitignore`, with `{a,b}` too. One that is malformed matches nothing."""
-    from pathspec import GitIgnoreSpec
+    """A glob with no slash matches in any folder. One with too many braces matches nothing."""
+    from wcmatch import glob
+    from wcmatch._wcparse import PatternLimitException
 
+    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE
+    patterns = [f"{each}**" if each.endswith("/") else each for each in globs]
     try:
-        spec = GitIgnoreSpec.from_lines(line for glob in globs for line in _alternatives(glob))
-    except ValueError:
+        return bool(
+            glob.globfilter([os.path.relpath(path, root) for path in paths], patterns, flags=flags)
+        )
+    except PatternLimitException:
         return False
-    return any(spec.match_file(os.path.relpath(path, root)) for path in paths)
-
-
-def _alternatives(glob: str) -> list[str]:
-    start, _, rest = glob.partition("{")
-    choices, is_closed, end = rest.partition("}")
-    return [start + choice + end for choice in choices.split(",")] if is_closed else [glob]
 
 
 def _path_argument(arguments: str) -> str:
