@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.own.records import Ending
+from fieldterm.settings import LoadMode
 
 Decision = Literal["once", "chat", "no", "never", "undo"]
 """An answer to an approval. `chat` and `never` hold for the rest of the chat.
@@ -31,6 +32,9 @@ COMMANDS = {
     "/notes": "show the scratchpad and the checklist",
     "/usage": "show this document's tokens, cost and time",
     "/approvals": "[reset]  show, or forget, what this chat may do without asking",
+    "/tools": "[on|off NAME|mode MODE|reset]  list the tools, or switch them for this chat",
+    "/skills": "[reload|import NAME]  list the skills, or copy one to your own folder",
+    "/trust": "[NAME|revoke]  see and allow what the checkout's files would run",
     "/fast": "TEXT  send TEXT to the fast model",
     "/help": "list the commands",
 }
@@ -53,6 +57,10 @@ class Permissions(Struct, omit_defaults=True):
     """As litellm names it: `none`, `low`, `medium` or `high`. Empty leaves it to the model."""
     scope: Scope | None = None
     """The checkout that the turn may work on. With none, it has no tools for files or commands."""
+    tools: dict[str, bool] = {}
+    """Tools to turn on or off, by name or glob, over every setting. The last that matches wins."""
+    load_tools: LoadMode | None = None
+    """Which tools the model is shown from the start, over every setting."""
 
 
 class Approval(Struct):

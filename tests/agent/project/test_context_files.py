@@ -25,7 +25,7 @@ def test_files_join_from_the_user_down_to_the_working_folder(checkout):
     (checkout.root / "CLAUDE.md").symlink_to("AGENTS.md")
 
     parts, warnings = read(checkout.root / "a/b")
-    assert list(parts.values())[0].endswith("Mine.")
+    assert next(iter(parts.values())).endswith("Mine.")
     assert list(parts)[1:] == names
     assert parts["a/CLAUDE.md"].startswith("## a/CLAUDE.md\n")
     assert "applyTo: '*.none'" in parts[".github/instructions/py.instructions.md"]

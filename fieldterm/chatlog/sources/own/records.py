@@ -52,6 +52,8 @@ class Steer(Step, tag="steer"):
     """The waiting messages, delivered to the model during a turn."""
 
     text: str
+    skill: str = ""
+    """If set, the text is instead that of this skill, which the request invoked."""
     about_jobs: bool = False
     """True if it is fieldterm's report of background jobs. Any messages then go on waiting."""
 

@@ -209,10 +209,10 @@ class LogTree:
                 self.waiting = []
         elif isinstance(step, records.Steer | records.Wake) and step.about_jobs:
             node.blocks.append(Block("context", step.text))
-        elif isinstance(step, records.Steer):
+        elif isinstance(step, records.Steer) and not step.skill:
             node.blocks.append(Block("queued", step.text))
             self.waiting = []
-        elif isinstance(step, records.Seed | records.Wake):
+        elif isinstance(step, records.Seed | records.Wake | records.Steer):
             node.blocks.append(Block("context", step.text))
             self.awaited = None
         elif isinstance(step, records.Reminder):
