@@ -39,7 +39,6 @@ class Selection:
         self._is_readable = matcher(scope.read)
         self._private = private_folders(scope)
         self._is_hidden = hidden_by_profile(scope)
-        self._is_hidden = hidden_by_profile(scope)
 
     def includes(self, path: str) -> bool:
         if self._is_private(path) or self._is_hidden(path):
