@@ -184,6 +184,14 @@ class Shown(Struct):
     caption: str
 
 
+class FileEdit(Struct, frozen=True):
+    """One write of a file in a checkout. Its versions name blobs, and "" means no file."""
+
+    path: str
+    before: str
+    after: str
+
+
 class Result(Line, tag="result"):
     """The result of one tool call."""
 
@@ -205,6 +213,18 @@ class Result(Line, tag="result"):
     diffs: list[Diff] = []
     """What its edits changed. The model was not sent these."""
     cancelled: Cancelled = ""
+
+    repo: str = ""
+    """The root of the checkout that was open. The paths of files are relative to it."""
+    files: list[FileEdit] = []
+
+
+class FilesRestored(Line, tag="restored"):
+    """The person has brought a checkout's files to a point in the chat."""
+
+    time: float
+    repo: str
+    files: list[FileEdit]
 
 
 class Setup(Line, tag="setup"):
@@ -265,4 +285,5 @@ class Head(Line, tag="head"):
 Record = (
     Header | Request | Steer | Seed | Wake | Reply | Note | Words | Replied
     | Nested | Result | Setup | Saved | End | Await | Waiting | Head | Reminder | Summary
+    | FilesRestored
 )  # fmt: skip

@@ -1,9 +1,10 @@
 """The tree that a log's lines describe. The archive, the engine and the live screen all use it."""
 
+import posixpath
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,11 +13,14 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.json_values import to_json
 from fieldterm.chatlog.model import Block, Cancelled, ChatInfo, Image, Kind, Node, Usage
 from fieldterm.chatlog.sources.own import records
+from fieldterm.chatlog.sources.own.diffs import Diff
+from fieldterm.chatlog.sources.shared.chat_names import project_of
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
-from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs
+from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs, record_exit_status
 from fieldterm.chatlog.tool_text import RESULT_MARK, call_block, has_result
 
 SOURCE = "fieldterm"
+COMMAND_TOOLS = ("bash", "bash_job", "repo.run")
 _ENDING_NOTES: dict[records.Ending, str] = {
     "interrupted": "Interrupted: the engine stopped during this turn.",
     "stopped": "Stopped.",
@@ -60,6 +64,14 @@ class LogEntry:
         return self.from_archive or any(result.from_archive for result in self.results.values())
 
 
+class FileWrite(NamedTuple):
+    time: float
+    node: str | None
+    """The reply whose call wrote the file, or None if the person restored it."""
+    repo: str
+    edit: records.FileEdit
+
+
 class LogTree:
     """A chat's tree and its current state, built by applying the log's lines in order."""
 
@@ -88,6 +100,10 @@ class LogTree:
         """Each state as it was first saved."""
         self.kept: list[tuple[str, str]] = []
         """The key and digest of each state that was found changed from outside."""
+        self.repo = ""
+        """The root of the checkout in which the chat last called a tool."""
+        self.file_writes: list[FileWrite] = []
+        """The writes of all the branches, in order."""
         self.call_ids: set[str] = set()
         self.updated = 0.0
         self._last_path: list[LogEntry] = []
@@ -99,7 +115,8 @@ class LogTree:
             source=SOURCE,
             source_id=header.id,
             name=f"{header.project}/{header.id[:8]}",
-            project=header.project,
+            project=project_of(self.repo, header.project),
+            folder=self.repo,
             head=self.head,
             created=as_time(header.time),
             updated=as_time(self.updated),
@@ -148,6 +165,8 @@ class LogTree:
         elif isinstance(line, records.Head):
             if line.node is None or line.node in self.entries:
                 self._move_head(line)
+        elif isinstance(line, records.FilesRestored):
+            self.file_writes += [FileWrite(line.time, None, line.repo, edit) for edit in line.files]
         elif entry := self.entries.get(line.node):
             self._update_entry(entry, line)
 
@@ -265,6 +284,10 @@ class LogTree:
             _add_to_call(block, line)
             if isinstance(line, records.Result):
                 entry.results[line.call] = line
+                self.repo = line.repo or self.repo
+                self.file_writes += [
+                    FileWrite(entry.step.time, line.node, line.repo, edit) for edit in line.files
+                ]
                 images = [self._output_image(shown.blob, shown.caption) for shown in line.shown]
                 images += [self._output_image(blob, "output") for blob in line.images]
                 block.images = tuple(images)
@@ -300,14 +323,27 @@ def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
         if line.made:
             tool.calls += (line.made,)
     else:
-        block.body += _format_result(line.text)
+        fields = _decode_or_keep(line.text)
+        if not isinstance(fields, dict):
+            block.body += line.text
+        elif line.repo and tool.name in COMMAND_TOOLS:
+            block.body += _format_command_result(fields)
+            record_exit_status(tool, fields.get("exit_code"))
+        else:
+            block.body += _format_fields(fields)
         tool.failed = not line.ok
         tool.ms = as_count(line.ms)
         tool.changed = line.changed
         tool.cancelled = line.cancelled
-        if edits := [diff.as_edit() for diff in line.diffs]:
-            diffs = [FileDiff(edit.hunks, edit.action, edit.path, edit.is_box) for edit in edits]
-            record_diffs(tool, diffs)
+        if line.diffs:
+            record_diffs(tool, [_file_diff(diff, line.repo) for diff in line.diffs])
+
+
+def _file_diff(diff: Diff, repo: str) -> FileDiff:
+    """A file's path is made absolute, since one chat may work in several checkouts."""
+    edit = diff.as_edit()
+    path = edit.path if edit.is_box else posixpath.join(repo, edit.path)
+    return FileDiff(edit.hunks, edit.action, path, edit.is_box)
 
 
 def _within_limits(usage: Usage) -> Usage:
@@ -329,11 +365,17 @@ def _decode_or_keep(text: str) -> Any:
         return text
 
 
-def _format_result(result: str) -> str:
+def _format_command_result(fields: dict[str, Any]) -> str:
+    """Show a command's output as it was printed, and below it what else the result says."""
+    streams = ("stdout", "stderr", "output")
+    shown_in_heading = ("success", "exit_code", "seconds")
+    parts = [str(fields[name]).rstrip("\n") for name in streams if fields.get(name)]
+    others = {key: value for key, value in fields.items() if key not in streams + shown_in_heading}
+    return "\n".join([*parts, _format_fields(others)]).rstrip("\n")
+
+
+def _format_fields(fields: dict[str, Any]) -> str:
     """Show a JSON result as `key: value` lines, with strings unescaped so they can be searched."""
-    fields = _decode_or_keep(result)
-    if not isinstance(fields, dict):
-        return result
     return "\n".join(
         f"{key}: {value if isinstance(value, str) else to_json(value)}"
         for key, value in fields.items()
