@@ -17,7 +17,12 @@ from fieldterm.cli.shared.task_options import (
     warn_of_unknown_tools,
 )
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.format import format_effort, format_model_usage, format_verdict
+from fieldterm.evals.format import (
+    format_checkout_work,
+    format_effort,
+    format_model_usage,
+    format_verdict,
+)
 from fieldterm.evals.results import TaskResult
 from fieldterm.evals.runner import RunConfig, run_task, scripted_models
 from fieldterm.evals.specs import Check, parse_check
@@ -121,5 +126,7 @@ def _print_result(result: TaskResult, as_json: bool) -> None:
             warn(result.problem)
         return
     print_text(f"{format_verdict(result)}\n\n{format_effort(result)}")
+    for line in format_checkout_work(result):
+        print_text(line)
     if result.model != SCRIPTED:
         print_text(format_model_usage(result))

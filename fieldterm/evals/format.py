@@ -1,7 +1,7 @@
 """The results of tasks and evals as text for a terminal."""
 
 from fieldterm.agent.providers.models import SCRIPTED
-from fieldterm.chatlog.text import format_count
+from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.engine.protocol.evidence import flatten_calls
 from fieldterm.evals.results import TaskResult, Totals
 
@@ -34,6 +34,17 @@ def format_effort(result: TaskResult) -> str:
     if notes:
         call_count += f" ({', '.join(notes)})"
     return f"{format_count(result.rounds, 'round')}, {call_count}, {result.seconds:.1f} s."
+
+
+def format_checkout_work(result: TaskResult) -> list[str]:
+    """Return a line for each write in the checkout, and for each command."""
+    lines = [f"Wrote {path}" for path in result.writes]
+    for run in result.runs:
+        outcome = "ok" if run.ok else "failed"
+        if run.exit_code is not None:
+            outcome = f"exit {run.exit_code}"
+        lines.append(f"Ran {one_line(run.command, 200)} ({outcome})")
+    return lines
 
 
 def format_model_usage(totals: Totals) -> str:

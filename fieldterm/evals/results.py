@@ -47,6 +47,13 @@ class Totals(Struct, kw_only=True):
         return self.verdict in ("pass", "unchecked")
 
 
+class CommandRun(Struct):
+    command: str
+    ok: bool
+    exit_code: int | None = None
+    """None for a command that a program ran, or that was sent to the background."""
+
+
 class TaskResult(Totals, kw_only=True):
     task: str
     group: str = ""
@@ -54,6 +61,9 @@ class TaskResult(Totals, kw_only=True):
     withheld: list[str] = []
     reply: str = ""
     problem: str = ""
+    writes: list[str] = []
+    """The path of each write in the checkout, in order."""
+    runs: list[CommandRun] = []
 
 
 class ArmResult(Struct):

@@ -19,6 +19,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.evidence.calls import CallCollector
 from fieldterm.engine.protocol.evidence import Evidence
 from fieldterm.errors import FieldtermError
+from fieldterm.evals.checkout_work import commands_run, files_written
 from fieldterm.evals.checks import Checker
 from fieldterm.evals.document_copy import copy_document
 from fieldterm.evals.leaks import saw_solution
@@ -159,6 +160,8 @@ class _TaskRunner:
             self._result.verdict = "error"
             self._result.problem = str(error)
         self._result.rounds = _count_rounds(self._run.records)
+        self._result.writes = files_written(self._run.records)
+        self._result.runs = commands_run(self._run.records)
         self._add_up_usage()
         return self._run
 

@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Static
 
+from fieldterm.agent.checkout.location import scope_after
 from fieldterm.agent.decisions import APPROVING, parse_decision
 from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
 from fieldterm.agent.types import AgentStatus, Approval, Decision, Permissions, TurnResult
@@ -23,7 +24,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.boxes_pane import BoxesPane
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
 from fieldterm.screens.agent.format import KEEP_EDITS, REFUSAL_INDEX, build_card, status_bar
-from fieldterm.screens.agent.header import model_and_usage
+from fieldterm.screens.agent.header import checkout_label, model_and_usage
 from fieldterm.screens.agent.live_chat import MODEL_COMMAND, LiveChat
 from fieldterm.screens.agent.message_history import MessageHistory
 from fieldterm.screens.agent.message_input import MessageInput
@@ -45,7 +46,8 @@ _HOW_TO_ANSWER = "Type y, n or a number. Other words refuse, and tell the agent 
 
 class AgentChatScreen(BaseScreen[None]):
     ABOUT = (
-        "The agent reads, edits and runs the document's boxes, and asks before it runs code. A"
+        "The agent reads, edits and runs the document's boxes, and asks before it runs code. In"
+        " a git checkout it also edits files and runs commands; /repo chooses another. A"
         " message that you send while it works reaches it at its next step. Rewinding loses"
         " nothing, because the later turns stay as a branch. /help lists the commands."
     )
@@ -354,7 +356,8 @@ class AgentChatScreen(BaseScreen[None]):
 
     async def _run_turn(self, text: str, was_typed: bool, rewound_request: str) -> None:
         try:
-            permissions = Permissions(attended=True)
+            self.services.scope = scope_after(text, self.services.scope)
+            permissions = Permissions(attended=True, scope=self.services.scope)
             request = protocol.Say(text, self.live.box, self._models_for(text), permissions)
             result = await self.services.engine.call(request)
         except FieldtermError as error:
@@ -478,6 +481,8 @@ class AgentChatScreen(BaseScreen[None]):
         engine = self.services.engine
         subject = self.live.title or self.services.document_name
         left = document_title("chat", subject, engine.read_only, theme)
+        if scope := self.services.scope:
+            left.append(checkout_label(scope), theme.muted)
         if self.live.title and not engine.is_connected:
             left.append("  the engine has stopped; sending starts it", theme.warning)
         if self.tour:
