@@ -14,7 +14,7 @@ from typing import Literal
 import psutil
 from psutil import Process
 
-from fieldterm.processes import command_sessions, signal_group, start_watchdog
+from fieldterm.processes import command_sessions, kill_process, signal_group, start_watchdog
 
 GRACE_SECONDS = 2.0
 """The pause between TERM and KILL."""
@@ -48,6 +48,8 @@ class _Events(asyncio.SubprocessProtocol):
     def __init__(self, sinks: dict[int, Sink]) -> None:
         self.exited = asyncio.Event()
         self.pipes_closed = asyncio.Event()
+        self.aborted = asyncio.Event()
+        self.has_stderr = 2 in sinks
         self._sinks = sinks
         self._open_pipes = set(sinks)
 
@@ -76,16 +78,36 @@ async def run_tree(
 
     Cancelling this ends the command, and it then returns as `aborted`.
     """
+    # The work is never cancelled itself: asyncio can hang on a process cancelled as it starts.
+    events = _Events({1: stdout, 2: stderr} if stderr else {1: stdout})
+    work = asyncio.create_task(_run(argv, folder, environment, timeout, events))
+    while not work.done():
+        try:
+            await asyncio.wait([work])
+        except asyncio.CancelledError:
+            events.aborted.set()
+    outcome = work.result()
+    if events.aborted.is_set():
+        outcome.killed = "aborted"
+    return outcome
+
+
+async def _run(
+    argv: Sequence[str],
+    folder: Path,
+    environment: Mapping[str, str],
+    timeout: float | None,
+    events: _Events,
+) -> Exit:
     loop = asyncio.get_running_loop()
     started = loop.time()
-    events = _Events({1: stdout, 2: stderr} if stderr else {1: stdout})
     transport, _ = await loop.subprocess_exec(
         lambda: events,
         *argv,
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
-        stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
+        stderr=subprocess.PIPE if events.has_stderr else subprocess.STDOUT,
         start_new_session=True,
     )
     leader = transport.get_pid()
@@ -93,30 +115,37 @@ async def run_tree(
     outcome = Exit()
     watchdog = None
     try:
+        watchdog = await start_watchdog(leader)
         try:
-            watchdog = await start_watchdog(leader)
             async with asyncio.timeout(timeout):
-                await events.exited.wait()
-                outcome.had_orphans = not await _happens(events.pipes_closed, PIPE_WAIT_SECONDS)
+                await _either(events.exited, events.aborted)
+                if not events.aborted.is_set():
+                    outcome.had_orphans = not await _happens(events.pipes_closed, PIPE_WAIT_SECONDS)
         except TimeoutError:
             outcome.killed = "timeout"
-        except asyncio.CancelledError:
-            outcome.killed = "aborted"
-        if outcome.killed or outcome.had_orphans:
+        if outcome.killed or outcome.had_orphans or events.aborted.is_set():
             await _end_tree(leader, environment.get(MARK_VARIABLE, ""))
             await _happens(events.pipes_closed, PIPE_WAIT_SECONDS)
-            await _happens(events.exited, PIPE_WAIT_SECONDS)
+            await _happens(events.exited, GRACE_SECONDS)
     finally:
         signal_group(leader, signal.SIGKILL)
         transport.close()  # This also kills the child itself, if it still runs.
         command_sessions.discard(leader)
         if watchdog:
-            with suppress(ProcessLookupError):
-                watchdog.kill()
+            kill_process(watchdog)
             await watchdog.wait()
     outcome.code = transport.get_returncode()
     outcome.seconds = round(loop.time() - started, 2)
     return outcome
+
+
+async def _either(*events: asyncio.Event) -> None:
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
 
 
 async def _happens(event: asyncio.Event, seconds: float) -> bool:
