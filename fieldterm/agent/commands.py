@@ -9,10 +9,11 @@ import msgspec
 from msgspec.structs import replace
 
 from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
+from fieldterm.agent.compaction import commands as summaries
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
-from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import NO_MODEL, Models
+from fieldterm.agent.sent_turns import sent_turns
 from fieldterm.agent.session import Session
 from fieldterm.agent.states import prunable_files, states_at
 from fieldterm.agent.types import COMMANDS, TurnResult
@@ -23,9 +24,10 @@ from fieldterm.errors import FieldtermError
 
 # This does not match a message that begins with a path, such as `/etc/hosts is empty`.
 _COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
-_ONLY_BETWEEN_TURNS = frozenset(
-    ["/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune"]
-)
+_ONLY_BETWEEN_TURNS = frozenset([
+    "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
+    "/compact", "/summarise",
+])  # fmt: skip
 _NEW_CHAT_COMMANDS = ("/new", "/clear")
 """Unlike the other built-in commands, these give way to a box's command of the same name."""
 _MAX_FORK_NAME_CHARS = 60
@@ -77,13 +79,13 @@ class Commands:
 
     def descriptions(self) -> dict[str, str]:
         """Return the help of each command. A box's command cannot replace a built-in one."""
-        reserved = COMMANDS.keys() - _NEW_CHAT_COMMANDS
+        reserved = COMMANDS.keys() - _NEW_CHAT_COMMANDS - summaries.NAMES
         hooks = self._host.hooks("command")
         return COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in reserved}
 
     async def run(
         self, command: Command, models: Models, is_turn_running: bool
-    ) -> TurnResult | MessageToSend:
+    ) -> TurnResult | MessageToSend | summaries.SummaryJob:
         name, argument = command
         if is_turn_running and name in _ONLY_BETWEEN_TURNS:
             raise FieldtermError(f"A turn is running. Stop it before {name}.")
@@ -96,6 +98,12 @@ class Commands:
                 return await self._rewind(argument)
             case "/branch":
                 return await self._branch(argument)
+            case "/compact" if not self._is_box_command(name):
+                return summaries.compact(self._tree, argument)
+            case "/summarise" if not self._is_box_command(name):
+                return summaries.summarise_branch(self._tree, argument)
+            case "/zoom" if not self._is_box_command(name):
+                reply = summaries.zoom(self._tree, argument)
             case "/continue":
                 reply = await self._continue(argument, models)
             case _ if name in _NEW_CHAT_COMMANDS and not self._is_box_command(name):
@@ -177,6 +185,7 @@ class Commands:
             lines.append(f"Those turns edited {names}. /undo-edits undoes that.")
             choices.append("/undo-edits")
         lines += _describe_skipped(restored.skipped)
+        lines += summaries.offer_branch_summary(tree)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices, draft=request.text)
 
     async def _undo_edits(self, argument: str) -> str:
@@ -249,6 +258,7 @@ class Commands:
             lines.append(f"Different on this branch: {names}. {_RESTORE_BOXES} changes the boxes.")
             choices.append(_RESTORE_BOXES)
         lines += _describe_skipped(restored.skipped)
+        lines += summaries.offer_branch_summary(tree)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices)
 
     async def _fork(self, name: str) -> str:
