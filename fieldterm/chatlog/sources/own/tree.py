@@ -228,10 +228,11 @@ class LogTree:
                 self.waiting = []
         elif isinstance(step, records.Steer | records.Wake) and step.about_jobs:
             node.blocks.append(Block("context", step.text))
-        elif isinstance(step, records.Steer) and not step.skill:
-            node.blocks.append(Block("queued", step.text))
-            self.waiting = []
-        elif isinstance(step, records.Seed | records.Wake | records.Steer):
+        elif isinstance(step, records.Steer):
+            node.blocks.append(Block("context" if step.skill else "queued", step.text))
+            if not step.skill:
+                self.waiting = []
+        elif isinstance(step, records.Seed | records.Wake):
             node.blocks.append(Block("context", step.text))
             self.awaited = None
         elif isinstance(step, records.Reminder):
