@@ -13,6 +13,7 @@ from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.cli.shared.checkout import add_checkout_flags, chosen_scope
 from fieldterm.cli.shared.command import DOC_HELP, add_here_flag, positive_number, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
+from fieldterm.cli.shared.tool_flags import add_tool_flags, tool_switches
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.evidence.calls import json_field_text
@@ -47,6 +48,7 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
     parser.add_argument("--yes", action="store_true", help="approve every tool call")
     add_checkout_flags(parser)
+    add_tool_flags(parser)
     add_model_flags(parser)
     parser.add_argument(
         "--rounds",
@@ -71,6 +73,8 @@ def chosen_models(args: argparse.Namespace) -> Models:
 def models_and_permissions(args: argparse.Namespace, attended: bool) -> tuple[Models, Permissions]:
     permissions = Permissions(attended, args.yes, args.allow_remote, args.rounds)
     permissions.scope = chosen_scope(args)
+    permissions.tools = tool_switches(args)
+    permissions.load_tools = args.load_tools
     return chosen_models(args), permissions
 
 
