@@ -104,6 +104,8 @@ class Commands:
                 return summaries.summarise_branch(self._tree, argument)
             case "/zoom" if not self._is_box_command(name):
                 reply = summaries.zoom(self._tree, argument)
+            case "/mcp" if not self._is_box_command(name):
+                reply = self._host.mcp_servers.describe(self._session.scope)
             case "/continue":
                 reply = await self._continue(argument, models)
             case _ if name in _NEW_CHAT_COMMANDS and not self._is_box_command(name):

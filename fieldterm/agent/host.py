@@ -5,6 +5,8 @@ from typing import Protocol
 
 from fieldterm.agent.branch_edits import BranchPoint, Restored
 from fieldterm.agent.hooks import Hook, HookKind
+from fieldterm.agent.lsp.servers import LanguageServers
+from fieldterm.agent.mcp.servers import McpServers
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.tools.definition import Tool
 from fieldterm.chatlog.redaction import KnownSecrets
@@ -13,6 +15,8 @@ from fieldterm.chatlog.redaction import KnownSecrets
 class Host(Protocol):
     folder: Path
     secrets: KnownSecrets
+    mcp_servers: McpServers
+    language_servers: LanguageServers
 
     def tools(self) -> list[Tool]: ...
 

@@ -37,6 +37,7 @@ COMMANDS = {
     "/approvals": "[reset]  show, or forget, what this chat may do without asking",
     "/tools": "[on|off NAME|mode MODE|reset]  list the tools, or switch them for this chat",
     "/skills": "[reload|import NAME]  list the skills, or copy one to your own folder",
+    "/mcp": "show the MCP servers, and whether they are connected",
     "/trust": "[NAME|revoke]  see and allow what the checkout's files would run",
     "/fast": "TEXT  send TEXT to the fast model",
     "/help": "list the commands",

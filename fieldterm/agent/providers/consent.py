@@ -24,11 +24,17 @@ class Consent:
         if not model.is_remote:
             return Disclosure()
         destination = model.destination
-        if needs_archive_text and destination not in self._answers:
-            self._answers[destination] = await self._ask(destination)
+        if needs_archive_text:
+            await self.allows(destination)
         is_allowed = self._answers.get(destination, bool(self._earlier_answer(destination)))
         secrets = frozenset([*self._log.secrets.values, *self._client_secrets])
         return Disclosure(is_remote=True, allows_archive_text=is_allowed, secrets=secrets)
+
+    async def allows(self, destination: str) -> bool:
+        """Whether archive text may go to a destination. The person is asked once in a turn."""
+        if destination not in self._answers:
+            self._answers[destination] = await self._ask(destination)
+        return self._answers[destination]
 
     def _earlier_answer(self, destination: str) -> bool | None:
         """Return the chat's saved answer, else True by a flag or setting. `--yes` is no answer."""

@@ -178,19 +178,24 @@ class RepoTools:
             raise FieldtermError(
                 "A file changed while this call awaited approval. Nothing was written."
             )
-        diffs = await asyncio.to_thread(lambda: [change.diff() for change in changes])
-        paths = [change.path for change in changes]
-        result = ToolResult({"written": paths}, changed=paths, diffs=diffs, files=changes)
-        writing = asyncio.ensure_future(asyncio.to_thread(apply_changes, self._scope, changes))
-        try:
-            await asyncio.shield(writing)
-        except asyncio.CancelledError:
-            # The thread goes on, and what it writes must reach the log, or it could not be undone.
-            await asyncio.wait([writing])
-            if writing.exception():
-                raise
-            raise ToolCancelledError(result) from None
-        return result
+        return await write_changes(self._scope, changes)
+
+
+async def write_changes(scope: Scope, changes: list[FileChange]) -> ToolResult:
+    """Make the changes, and return the result that shows them and lets a rewind undo them."""
+    diffs = await asyncio.to_thread(lambda: [change.diff() for change in changes])
+    paths = [change.path for change in changes]
+    result = ToolResult({"written": paths}, changed=paths, diffs=diffs, files=changes)
+    writing = asyncio.ensure_future(asyncio.to_thread(apply_changes, scope, changes))
+    try:
+        await asyncio.shield(writing)
+    except asyncio.CancelledError:
+        # The thread goes on, and what it writes must reach the log, or it could not be undone.
+        await asyncio.wait([writing])
+        if writing.exception():
+            raise
+        raise ToolCancelledError(result) from None
+    return result
 
 
 async def _in_thread(work: Callable[[], _T], deadline: Deadline) -> _T:

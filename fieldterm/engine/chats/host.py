@@ -11,6 +11,8 @@ from fieldterm.agent.archive.work_tools import WorkTools, open_with_approval
 from fieldterm.agent.branch_edits import BranchPoint, Restored
 from fieldterm.agent.checkout.location import checkout_of_chat
 from fieldterm.agent.hooks import Hook, HookKind
+from fieldterm.agent.lsp.servers import LanguageServers
+from fieldterm.agent.mcp.servers import McpServers
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
@@ -37,6 +39,8 @@ class DocumentHost:
     ) -> None:
         self.folder = operations.document.folder
         self.secrets = operations.outputs.secrets
+        self.mcp_servers = McpServers(self.secrets)
+        self.language_servers = LanguageServers()
         self._operations = operations
         self._document = operations.document
         self._open_archive = open_archive

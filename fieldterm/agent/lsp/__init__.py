@@ -1,0 +1,1 @@
+"""The agent as a client of language servers. Only `client.py` imports pygls, which is slow."""
