@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from fieldterm.sandbox.layout import Access, Layout
-from fieldterm.sandbox.profile import is_within, real_path
+from fieldterm.sandbox.real_paths import is_within, real_path
 from fieldterm.sandbox.wrapper import Confinement, find_program, probe
 
 NAME = "bubblewrap"

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from fieldterm.errors import FieldtermError
 from fieldterm.locks import file_lock
-from fieldterm.sandbox.profile import Cache, is_within, real_path
+from fieldterm.sandbox.profile import Cache
+from fieldterm.sandbox.real_paths import is_within, real_path
 from fieldterm.sandbox.storage import kept_folder
 
 # Copy beside the target and then rename, so that half a copy is never taken for a whole one.

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from fieldterm.sandbox.profile import real_path
+from fieldterm.sandbox.real_paths import real_path
 
 # `commondir` sends git to another folder for its settings and hooks.
 _CONTROL_FILES = ("hooks", "config", "config.worktree", "commondir")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fieldterm.sandbox.layout import Layout
-from fieldterm.sandbox.profile import is_within
+from fieldterm.sandbox.real_paths import is_within
 from fieldterm.sandbox.wrapper import Confinement, probe
 
 NAME = "landlock"
@@ -17,7 +17,7 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 
 
 def locate() -> str:
-    launcher = _launcher(read=["/"], write=[], network=False)
+    launcher = _launcher(["read=/"])
     probe("Landlock", *launcher, "/bin/sh", "-c", ":")
     return launcher[0]
 
@@ -28,7 +28,11 @@ def command(confinement: Confinement) -> list[str]:
     without_devices = Layout(layout.root, layout.rules | {Path("/dev"): "hidden"})
     read = ["/proc", *_granted(without_devices, {"read", "write"})]
     write = [*_DEVICES, *_granted(without_devices, {"write"})]
-    return _launcher(read, write, confinement.network)
+    rules = [f"list={layout.root}", *(f"read={path}" for path in read)]
+    rules += [f"write={path}" for path in write]
+    if confinement.network:
+        rules.append("network")
+    return _launcher(rules)
 
 
 def caveat(confinement: Confinement) -> str:
@@ -41,10 +45,7 @@ def caveat(confinement: Confinement) -> str:
     )
 
 
-def _launcher(read: list[str], write: list[str], network: bool) -> list[str]:
-    rules = [*(f"read={path}" for path in read), *(f"write={path}" for path in write)]
-    if network:
-        rules.append("network")
+def _launcher(rules: list[str]) -> list[str]:
     return [os.path.realpath(sys.executable), "-I", "-S", "-c", _LAUNCHER, *rules, "--"]
 
 

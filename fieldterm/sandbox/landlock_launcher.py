@@ -1,7 +1,7 @@
 """Confines its own process and becomes a command: `python -c THIS RULE… -- COMMAND…`.
 
-A rule is `read=PATH`, `write=PATH` or `network`. This runs before every command, so it imports
-little: `json` and `signal` would double its time.
+A rule is `list=PATH`, `read=PATH`, `write=PATH` or `network`. This runs before every command, so
+it imports little: `json` and `signal` would double its time.
 """
 
 import ctypes
@@ -17,7 +17,7 @@ _SIGNALS_AND_ABSTRACT_SOCKETS = 0b11
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE = 1, 2, 4, 8, 1 << 14
 _ALL_RIGHTS = (1 << 15) - 1
-_READ_RIGHTS = _EXECUTE | _READ_FILE | _READ_FOLDER
+_RIGHTS = {"list": _READ_FOLDER, "read": _EXECUTE | _READ_FILE | _READ_FOLDER, "write": _ALL_RIGHTS}
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 
 _SET_SECCOMP, _SET_NO_NEW_PRIVILEGES = 22, 38
@@ -51,7 +51,7 @@ def _restrict_paths(rules: list[str]) -> None:
     for rule in rules:
         kind, _, path = rule.partition("=")
         if path:
-            _grant(ruleset, path, _ALL_RIGHTS if kind == "write" else _READ_RIGHTS)
+            _grant(ruleset, path, _RIGHTS[kind])
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 

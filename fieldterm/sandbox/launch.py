@@ -12,8 +12,9 @@ from fieldterm.sandbox import bubblewrap, landlock, policy, seatbelt, shell_synt
 from fieldterm.sandbox.caches import CachedFolder
 from fieldterm.sandbox.git_paths import UnmountablePaths, control_paths
 from fieldterm.sandbox.layout import Layout, Needs, kernel_layout, policy_layout
-from fieldterm.sandbox.profile import Profile, Programs, Resources, matches, real_path
+from fieldterm.sandbox.profile import Profile, Programs, Resources, matches
 from fieldterm.sandbox.profile_files import choose_profile
+from fieldterm.sandbox.real_paths import real_path
 from fieldterm.sandbox.storage import temporary_folder
 from fieldterm.sandbox.wrapper import Confinement, UnavailableError, Wrapper
 

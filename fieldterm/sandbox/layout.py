@@ -1,34 +1,19 @@
 """What confined code may do at each path. Every wrapper, and policy mode, works from this."""
 
 import os
-import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import cache_folder, config_folder, data_folder, make_private
 from fieldterm.sandbox.git_paths import control_paths, shared_git_folder
-from fieldterm.sandbox.profile import Profile, allowed_paths, is_within, real_path
+from fieldterm.sandbox.host_paths import private_paths, shared_folders, toolchain_paths
+from fieldterm.sandbox.profile import Profile, allowed_paths
 from fieldterm.sandbox.profile_files import PROJECT_FILE
+from fieldterm.sandbox.real_paths import is_within, real_path, real_paths
 
 Access = Literal["hidden", "read", "write"]
-
-_SYSTEM_FOLDERS = (
-    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix", "/sys",
-)  # fmt: skip
-# Other programs listen here: tmux, ssh-agent, Docker, D-Bus. Each would run a command if asked.
-_SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run")
-_CREDENTIALS = (
-    ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".npmrc",
-    ".pypirc", ".password-store", ".config/gh", ".config/gcloud", ".config/git/credentials",
-    ".cargo/credentials.toml", ".cache/huggingface/token", ".local/share/keyrings",
-    ".claude.json", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json",
-    ".pi/agent/auth.json", ".local/share/opencode/auth.json", ".config/io.datasette.llm",
-    ".bash_history", ".zsh_history", "Library/Keychains",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -73,9 +58,8 @@ def policy_layout(profile: Profile, root: Path) -> Layout:
 def kernel_layout(profile: Profile, root: Path, search_path: str, needs: Needs) -> Layout:
     for folder in (data_folder(), config_folder(), cache_folder()):
         make_private(folder)  # Only what exists can be covered.
-    rules: dict[Path, Access] = {real_path(folder): "read" for folder in _SYSTEM_FOLDERS}
-    rules |= {real_path(folder): "hidden" for folder in _shared_folders()}
-    rules |= dict.fromkeys(_program_folders(search_path, root), "read")
+    rules: dict[Path, Access] = dict.fromkeys(shared_folders(), "hidden")
+    rules |= dict.fromkeys(toolchain_paths(search_path, root), "read")
     layout = _restricted(Layout(root, rules | _allowed(profile, root)), profile, needs)
     home = real_path("~")
     if is_within(home, [root]) or layout.access(home) == "write":
@@ -98,25 +82,27 @@ def _allowed(profile: Profile, root: Path) -> dict[Path, Access]:
 
 def _restricted(allowed: Layout, profile: Profile, needs: Needs) -> Layout:
     root = allowed.root
-    private = _private_paths()
+    private = private_paths()
     if root in private:
         raise FieldtermError(f"{root} holds keys or chats, so the sandbox does not open it.")
+    # The root itself may lie in a private folder, as a document does.
+    private_below_root = [path for path in private if not is_within(root, [path])]
     rules = {
         path: access
         for path, access in allowed.rules.items()
-        if is_within(path, [root]) or not is_within(path, private)
+        if not is_within(path, private_below_root if is_within(path, [root]) else private)
     }
     rules = {path: "write" if _is_in_writable(path, rules) else rules[path] for path in rules}
     rules |= dict.fromkeys(private, "hidden")
     layout = Layout(root, rules)
-    readable = _real([*needs.read, *needs.read_only])
+    readable = real_paths([*needs.read, *needs.read_only])
     rules |= {path: "read" for path in readable if layout.access(path) == "hidden"}
-    rules |= dict.fromkeys(_real(needs.write), "write")
+    rules |= dict.fromkeys(real_paths(needs.write), "write")
 
     protected = [root / PROJECT_FILE, *needs.read_only]
     if profile.paths.protect_git:
         protected += control_paths(root)
-    for path in _real(protected):
+    for path in real_paths(protected):
         if layout.access(path) == "write":
             rules[path] = "read"
 
@@ -129,30 +115,3 @@ def _is_in_writable(path: Path, rules: dict[Path, Access]) -> bool:
     """A folder of programs, such as `.venv`, is no exception within a writable folder."""
     writable = (folder for folder, access in rules.items() if access == "write")
     return rules[path] == "read" and is_within(path, writable)
-
-
-def _private_paths() -> list[Path]:
-    """Our archive, keys and sockets, other programs' chat logs, and well-known credentials."""
-    ours = [data_folder(), config_folder(), cache_folder(), Path(f"/tmp/fieldterm-{os.getuid()}")]
-    ours += [config_folder() / "keys.toml"]  # It may be a link into a folder of dotfiles.
-    home = Path.home()
-    return _real([*ours, *usual_places(), *(home / name for name in _CREDENTIALS)])
-
-
-def _shared_folders() -> list[str]:
-    named = [os.environ.get(name) for name in ("TMPDIR", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK")]
-    return [*_SHARED_FOLDERS, *filter(None, named)]
-
-
-def _program_folders(search_path: str, root: Path) -> list[Path]:
-    """Where the programs are, even if that is in a shared folder or the profile reads little."""
-    folders = [Path(sys.prefix), Path(sys.base_prefix), Path("/etc/resolv.conf")]
-    for entry in map(Path, search_path.split(os.pathsep)):
-        if entry.is_absolute() and not is_within(entry, [root]):
-            folders.append(entry.parent if os.path.exists(entry.parent / "pyvenv.cfg") else entry)
-    shared = _real(_shared_folders())
-    return [folder for folder in _real(folders) if folder not in shared and folder != folder.parent]
-
-
-def _real(paths: Iterable[str | Path]) -> list[Path]:
-    return [real_path(path) for path in paths]

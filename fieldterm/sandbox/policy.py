@@ -4,7 +4,8 @@ import os
 
 from fieldterm.errors import FieldtermError
 from fieldterm.sandbox.layout import Access, Layout
-from fieldterm.sandbox.profile import Profile, Programs, matches, real_path
+from fieldterm.sandbox.profile import Profile, Programs, matches
+from fieldterm.sandbox.real_paths import real_path
 from fieldterm.sandbox.shell_syntax import Script
 
 _NETWORK_PROGRAMS = ("curl", "wget", "ssh", "scp", "sftp", "ftp", "telnet", "nc", "ncat", "socat")

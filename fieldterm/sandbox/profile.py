@@ -10,6 +10,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from fieldterm.errors import FieldtermError
+from fieldterm.sandbox.host_paths import shared_folders
+from fieldterm.sandbox.real_paths import is_within, real_path
 
 NamePattern = Annotated[str, Meta(pattern=r"^[^\s/?\[\x00]+$")]
 """A name, in which `*` stands for any text."""
@@ -84,16 +86,6 @@ def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def is_within(path: Path, folders: Iterable[Path]) -> bool:
-    # Text is compared, as `is_relative_to` is too slow for the thousands of calls in a command.
-    text = f"{path}/"
-    return any(text.startswith(f"{str(folder).rstrip('/')}/") for folder in folders)
-
-
-def real_path(path: str | Path, root: Path = Path("/")) -> Path:
-    return Path(os.path.realpath(root / os.path.expanduser(path)))
-
-
 def allowed_paths(paths: Iterable[str], root: Path) -> list[Path]:
     """Resolve an allow-list. A link in the working folder must not be able to widen it."""
     resolved = []
@@ -146,11 +138,20 @@ def _common_names(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str,
     return tuple(dict.fromkeys(common))
 
 
-def _common_paths(first: Iterable[str], second: Iterable[str], root: Path) -> tuple[str, ...]:
-    first_paths, second_paths = allowed_paths(first, root), allowed_paths(second, root)
-    common = [path for path in first_paths if is_within(path, second_paths)]
-    common += [path for path in second_paths if is_within(path, first_paths)]
+def _common_paths(user: Iterable[str], project: Iterable[str], root: Path) -> tuple[str, ...]:
+    user_paths, project_paths = allowed_paths(user, root), allowed_paths(project, root)
+    common = [path for path in user_paths if is_within(path, project_paths)]
+    for path in project_paths:
+        if any(_opens(folder, path, root) for folder in user_paths):
+            common.append(path)
     return tuple(dict.fromkeys(map(str, common)))
+
+
+def _opens(folder: Path, path: Path, root: Path) -> bool:
+    """`/` does not open `/run/docker.sock`, so a project must not get that by naming it."""
+    closed = [*shared_folders(), Path("/dev"), Path("/proc")]
+    between = [place for place in closed if folder in place.parents]
+    return is_within(path, [folder]) and (is_within(path, [root]) or not is_within(path, between))
 
 
 def _lower_limit(*limits: int) -> int:

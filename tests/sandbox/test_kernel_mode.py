@@ -3,6 +3,7 @@
 import os
 import shlex
 import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from fieldterm.folders import data_folder, make_private
 from fieldterm.notebook.locations import socket_path
 from fieldterm.provider_keys import keys_path, save_key
 from fieldterm.sandbox import bubblewrap, launch
+from fieldterm.sandbox.layout import Layout
+from fieldterm.sandbox.wrapper import Confinement
 
 KERNEL = 'mode = "kernel"\n'
 
@@ -135,6 +138,7 @@ def test_a_denial_wins_and_cannot_be_moved_away(checkout, wrapper):
     (checkout.root / "src/keys/a").write_text("private-words")
     name = checkout.profile(f'{KERNEL}[paths]\nwrite = [".", "src/keys/a"]\ndeny = ["src/keys"]')
     assert "private-words" not in checkout.run("cat src/keys/a", name).output
+    assert checkout.run("ls", name).output == "src\n"
     assert checkout.run("mv src moved", name).code != 0
 
 
@@ -149,6 +153,22 @@ def test_a_profile_can_read_little_and_write_nothing(checkout, wrapper):
 def test_temporary_files_last_between_commands(checkout, wrapper):
     path = checkout.run("f=$(mktemp) && echo kept > $f && echo -n $f").output
     assert checkout.run(f"cat {path}").output == "kept\n"
+
+
+def test_tmp_itself_lasts_when_nothing_is_mounted_in_it(with_bubblewrap, tmp_path):
+    layout = Layout(Path("/"), {Path("/"): "read", Path("/tmp"): "hidden"})
+    wrapped = bubblewrap.command(Confinement(layout, tmp_path, network=False))
+    subprocess.run([*wrapped, "touch", f"/tmp/{tmp_path.name}-kept"], cwd="/", check=True)
+    assert (tmp_path / f"{tmp_path.name}-kept").exists()
+
+
+def test_a_project_cannot_name_its_way_into_a_hidden_folder(checkout, wrapper, tmp_path):
+    (tmp_path / "shared").write_text("private-words")
+    (checkout.root / ".fieldterm").mkdir()
+    rules = f'paths.read = ["/", "/tmp", "{tmp_path}/shared"]'
+    (checkout.root / ".fieldterm/sandbox.toml").write_text(rules)
+    result = checkout.run(f"cat {tmp_path}/shared")
+    assert (result.code, result.mode) == (1, wrapper)
 
 
 def test_limits_and_no_privileges(checkout, wrapper):
