@@ -1,6 +1,7 @@
 """Turns a command into one that runs within a profile, or into one that says why it cannot."""
 
 import asyncio
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,10 @@ from fieldterm.sandbox.wrapper import Confinement, UnavailableError, Wrapper
 
 WRAPPERS: list[Wrapper] = [seatbelt] if sys.platform == "darwin" else [bubblewrap, landlock]
 _REFUSE = 'printf "%s\\n" "$0" >&2; exit 127'
+_SIGNS_OF_DENIAL = re.compile(
+    "Read-only file system|Permission denied|Network is unreachable|Could not resolve host"
+    "|failure in name resolution|EAI_AGAIN"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,15 @@ class Launch:
     """What the person should be told, such as a fall to policy mode."""
     caches: list[CachedFolder] = field(default_factory=list)
     watched: UnmountablePaths | None = None
+
+    def explain_failure(self, output: str) -> str:
+        """A hint for the model, which would otherwise try to repair what the sandbox denied."""
+        if self.mode in ("off", "policy", "refused") or not _SIGNS_OF_DENIAL.search(output):
+            return ""
+        return (
+            "The sandbox may have denied this. Do not work around it: tell the person, who can"
+            " choose another profile, such as `/sandbox online` for the network."
+        )
 
     async def finish(self, exit_code: int | None) -> str:
         """Clean up after the command. Returns what the person should be told, if anything."""
