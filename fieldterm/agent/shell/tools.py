@@ -78,6 +78,8 @@ class ShellTools:
                 data[f"{name}_cut"] = _CUT_NOTE.format(total=stream.total)
             if excerpt.text:
                 data[name] = excerpt.text
+            if outcome.code and (hint := invocation.launch.explain_failure(excerpt.text)):
+                data["sandbox_hint"] = hint
         return command_result(data, context)
 
     async def bash_job(
