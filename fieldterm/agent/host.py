@@ -22,6 +22,9 @@ class Host(Protocol):
 
     def hooks(self, kind: HookKind) -> list[Hook]: ...
 
+    def has_boxes(self) -> bool:
+        """Whether any box holds code."""
+
     def environment_prompt(self, chat: str) -> str:
         """Describe the document as it is now, in Markdown, for the model in this chat."""
 

@@ -11,10 +11,8 @@ from fieldterm.settings import LoadMode
 DISCOVERY_TOOL = "describe_tools"
 _MINIMAL = frozenset(["repo_read", "repo_write", "repo_patch", "bash"])
 _LEAN = _MINIMAL | {"repo_list", "repo_search", "ask_user", "read_result", "skill", DISCOVERY_TOOL}
-_ON_DEMAND_IN_A_CHECKOUT = frozenset(
-    ["boxes", "python", "guides", "lens", "run_program", "scratchpad"]
-)
-"""The namespaces and names of tools that work on a repository seldom needs."""
+_DOCUMENT_NAMESPACES = frozenset(["boxes", "python", "guides", "lens"])
+_MEMORY_OF_CODE = "chatlog_blame"
 
 
 class Switch(NamedTuple):
@@ -34,6 +32,7 @@ class ToolSelection:
     """For each tool, the last that matches it wins."""
     mode: LoadMode = "default"
     in_checkout: bool = False
+    has_boxes: bool = True
     _reasons: dict[str, str] = field(default_factory=dict, compare=False)
 
     def why_off(self, name: str) -> str:
@@ -50,8 +49,9 @@ class ToolSelection:
             return True
         if self.mode == "lean":
             return tool.wire_name in _LEAN
-        is_seldom_needed = _ON_DEMAND_IN_A_CHECKOUT & {tool.namespace, tool.wire_name}
-        if self.in_checkout and is_seldom_needed and tool.origin is None:
+        if self.in_checkout and tool.wire_name == _MEMORY_OF_CODE:
+            return True
+        if self.in_checkout and not self.has_boxes and tool.namespace in _DOCUMENT_NAMESPACES:
             return False
         return tool.exposure == "direct"
 

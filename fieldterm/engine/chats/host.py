@@ -71,6 +71,9 @@ class DocumentHost:
             )
         return hooks
 
+    def has_boxes(self) -> bool:
+        return any(self._document.code(box).strip() for box in self._document.boxes.values())
+
     def environment_prompt(self, chat: str) -> str:
         """A box whose name may quote the archive goes by its id. A hook sends those names."""
         boxes = self._operations.workspace().boxes
