@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
+from fieldterm.agent.checkout.commands import RESTORE_FILES, CheckoutCommands
 from fieldterm.agent.compaction import commands as summaries
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
@@ -62,6 +63,7 @@ class Commands:
         self._log = session.log
         self._tree = session.log.tree
         self._all_trees = all_trees
+        self._checkout = CheckoutCommands(session)
         self._text_commands: dict[str, Callable[[str], Awaitable[str]]] = {
             "/approvals": self._approvals,
             "/branches": self._branches,
@@ -70,6 +72,7 @@ class Commands:
             "/help": self._help,
             "/notes": self._notes,
             "/prune": self._prune,
+            "/repo": self._checkout.describe,
             "/restore": self._restore,
             "/states": self._states,
             "/stop-waiting": self._stop_waiting,
@@ -107,7 +110,7 @@ class Commands:
             case "/mcp" if not self._is_box_command(name):
                 reply = self._host.mcp_servers.describe(self._session.scope)
             case "/continue":
-                reply = await self._continue(argument, models)
+                return await self._continue(argument, models)
             case _ if name in _NEW_CHAT_COMMANDS and not self._is_box_command(name):
                 reply = await self._new(command, is_turn_running)
             case _ if name in self._text_commands:
@@ -181,23 +184,35 @@ class Commands:
         lines = [f"Rewound to before request {number}. /branches has what came after."]
         lines += await self._move_head(entry.node.parent, states, rewound=True)
         restored = await self._restore_point(current_point(tree), apply=False)
+        files = await self._checkout.restore(current_point(tree), apply=False)
         choices = []
-        if restored.changed:
-            names = ", ".join(restored.changed)
+        if names := ", ".join(restored.changed + files.changed):
             lines.append(f"Those turns edited {names}. /undo-edits undoes that.")
             choices.append("/undo-edits")
-        lines += _describe_skipped(restored.skipped)
+        lines += _describe_skipped(restored.skipped) + files.notes
+        lines += self._checkout.rewound_commands()
         lines += summaries.offer_branch_summary(tree)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices, draft=request.text)
 
     async def _undo_edits(self, argument: str) -> str:
-        restored = await self._restore_point(last_rewind_point(self._tree), apply=True)
+        point = last_rewind_point(self._tree)
+        files = await self._checkout.restore(point, apply=True)
+        restored = await self._restore_point(point, apply=True)
         summary = "There is no edit to undo."
-        if restored.changed:
-            summary = f"Undid the edits to {', '.join(restored.changed)}."
+        if names := ", ".join(restored.changed + files.changed):
+            summary = f"Undid the edits to {names}."
+        elif (await self._checkout.restore(current_point(self._tree), apply=False)).changed:
+            summary += f" {RESTORE_FILES} brings the files to this branch."
         elif (await self._restore_point(current_point(self._tree), apply=False)).changed:
             summary += f" {_RESTORE_BOXES} brings the boxes to this branch."
-        return "\n".join([summary, *_describe_skipped(restored.skipped)])
+        return "\n".join([summary, *_describe_skipped(restored.skipped), *files.notes])
+
+    async def _restore_files(self, force: bool) -> str:
+        files = await self._checkout.restore(current_point(self._tree), apply=True, force=force)
+        lines = files.notes
+        if files.changed:
+            lines = [f"Brought to this point of the chat: {', '.join(files.changed)}.", *lines]
+        return "\n".join(lines) or "The files are already at this point of the chat."
 
     async def _restore_boxes(self, force: bool) -> str:
         restored = await self._restore_point(current_point(self._tree), apply=True, force=force)
@@ -254,12 +269,16 @@ class Commands:
         lines = [f"On branch {indexes[name] + 1}, after {count}."]
         lines += await self._move_head(tip, states_at(tree, tip))
         restored = await self._restore_point(current_point(tree), apply=False)
+        files = await self._checkout.restore(current_point(tree), apply=False)
+        changed = {"boxes": restored.changed, "files": files.changed}
         choices = []
-        if restored.changed:
-            names = ", ".join(restored.changed)
-            lines.append(f"Different on this branch: {names}. {_RESTORE_BOXES} changes the boxes.")
-            choices.append(_RESTORE_BOXES)
-        lines += _describe_skipped(restored.skipped)
+        if kinds := [kind for kind in changed if changed[kind]]:
+            names = ", ".join(restored.changed + files.changed)
+            command = f"/restore {' '.join(kinds)}"
+            what = " and ".join(kinds)
+            lines.append(f"Different on this branch: {names}. {command} changes the {what}.")
+            choices.append(command)
+        lines += _describe_skipped(restored.skipped) + files.notes
         lines += summaries.offer_branch_summary(tree)
         return TurnResult(tree.info().id, "\n".join(lines), choices=choices)
 
@@ -275,7 +294,7 @@ class Commands:
         self._log.append(note, sync=True)
         return f"On branch {len(self._tree.tips)}, named '{name}'."
 
-    async def _continue(self, argument: str, models: Models) -> str:
+    async def _continue(self, argument: str, models: Models) -> TurnResult:
         name, _, address = argument.strip().rpartition(" ")
         if not name:
             raise FieldtermError("Write it as: /continue CHAT ADDRESS")
@@ -283,7 +302,9 @@ class Commands:
         node, _, now = self._log.next_node()
         self._log.append(r.Seed(node, None, now, chat_id, address, text), sync=True)
         self._session.states.notes = Notes()
-        return f"On branch {len(self._tree.tips)}, which continues {name} from {address}."
+        heading = f"On branch {len(self._tree.tips)}, which continues {name} from {address}."
+        offer, choices = self._checkout.offer(await self._host.checkout_of(chat_id))
+        return TurnResult(self._tree.info().id, "\n".join([heading, *offer]), choices=choices)
 
     async def _move_head(
         self, node: str | None, states: r.States, rewound: bool = False, force: bool = False
@@ -303,8 +324,11 @@ class Commands:
         return _NO_LONGER_WAITING
 
     async def _restore(self, prefix: str) -> str:
-        if prefix.split() in (["boxes"], ["boxes", "all"]):
-            return await self._restore_boxes(force=prefix.endswith("all"))
+        words = prefix.split()
+        restorers = {"boxes": self._restore_boxes, "files": self._restore_files}
+        kinds = [word for word in words if word != "all"]
+        if kinds and all(kind in restorers for kind in kinds):
+            return "\n".join([await restorers[kind]("all" in words) for kind in kinds])
         tree = self._tree
         if prefix:
             states = {key: digest for key, digest in tree.kept if digest.startswith(prefix)}
