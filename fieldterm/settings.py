@@ -14,6 +14,7 @@ from fieldterm.files import read_text, write_atomically
 from fieldterm.folders import config_folder
 
 VERSION = 1
+ApprovalMode = Literal["default", "always-ask", "write", "yolo", "unattended"]
 Seconds = Annotated[float, Meta(ge=1, le=86_400)]
 LoadMode = Literal["default", "all", "minimal", "lean"]
 _FROM_ENVIRONMENT = {
@@ -113,6 +114,15 @@ class Settings(Struct):
     label_pictures: bool = True
     """False sends a model only the current turn's pictures, with no labels."""
     stream_rules: list[StreamRule] = []
+    approval_mode: ApprovalMode = "default"
+    approve: dict[str, Literal["allow", "ask", "deny"]] = {}
+    """What to do about the calls that match each pattern, whatever the mode."""
+    redact: Literal["repository", "on", "off"] = "repository"
+    """Which chats have secrets redacted before they are logged."""
+    redact_layers: dict[str, bool] = {}
+    redact_allow: tuple[str, ...] = ()
+    """Globs of values that look like secrets, but are none."""
+    block_credential_files: bool = False
 
 
 def is_over_ssh() -> bool:
@@ -164,6 +174,8 @@ def load_settings() -> Settings:
         values["keys"] = _key_map(values["keys"], settings.problems)
     if isinstance(values.get("tools"), dict):
         values["tools"] = flattened(values["tools"])
+    if isinstance(values.get("approve"), dict):
+        values["approve"] = flattened(values["approve"])
     for name, variable in _FROM_ENVIRONMENT.items():
         if os.environ.get(variable):
             values[name] = os.environ[variable]

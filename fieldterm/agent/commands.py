@@ -3,17 +3,20 @@
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
+from fieldterm.agent.approval_commands import approvals_command, mode_command
 from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
 from fieldterm.agent.checkout.commands import RESTORE_FILES, CheckoutCommands
 from fieldterm.agent.compaction import commands as summaries
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.models import NO_MODEL, Models
+from fieldterm.agent.secrets.commands import redact_command
 from fieldterm.agent.sent_turns import sent_turns
 from fieldterm.agent.session import Session
 from fieldterm.agent.states import prunable_files, states_at
@@ -29,8 +32,9 @@ _ONLY_BETWEEN_TURNS = frozenset([
     "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
     "/compact", "/summarise",
 ])  # fmt: skip
-_NEW_CHAT_COMMANDS = ("/new", "/clear")
+_GIVE_WAY = ("/new", "/clear", "/mode", "/redact")
 """Unlike the other built-in commands, these give way to a box's command of the same name."""
+_NEW_CHAT_COMMANDS = ("/new", "/clear")
 _MAX_FORK_NAME_CHARS = 60
 _NO_LONGER_WAITING = "The chat no longer waits. The builds go on."
 _RESTORE_BOXES = "/restore boxes"
@@ -65,7 +69,9 @@ class Commands:
         self._all_trees = all_trees
         self._checkout = CheckoutCommands(session)
         self._text_commands: dict[str, Callable[[str], Awaitable[str]]] = {
-            "/approvals": self._approvals,
+            "/approvals": partial(approvals_command, session),
+            "/redact": partial(redact_command, session.secrets),
+            "/mode": partial(mode_command, session),
             "/branches": self._branches,
             "/context": self._context,
             "/fork": self._fork,
@@ -82,7 +88,7 @@ class Commands:
 
     def descriptions(self) -> dict[str, str]:
         """Return the help of each command. A box's command cannot replace a built-in one."""
-        reserved = COMMANDS.keys() - _NEW_CHAT_COMMANDS - summaries.NAMES
+        reserved = COMMANDS.keys() - _GIVE_WAY - summaries.NAMES
         hooks = self._host.hooks("command")
         return COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in reserved}
 
@@ -111,7 +117,9 @@ class Commands:
                 reply = self._host.mcp_servers.describe(self._session.scope)
             case "/continue":
                 return await self._continue(argument, models)
-            case _ if name in _NEW_CHAT_COMMANDS and not self._is_box_command(name):
+            case _ if name in _GIVE_WAY and self._is_box_command(name):
+                reply = await self._run_hook(command)
+            case _ if name in _NEW_CHAT_COMMANDS:
                 reply = await self._new(command, is_turn_running)
             case _ if name in self._text_commands:
                 reply = await self._text_commands[name](argument)
@@ -393,18 +401,6 @@ class Commands:
 
     async def _usage(self, argument: str) -> str:
         return ledger.summary(self._host.folder)
-
-    async def _approvals(self, argument: str) -> str:
-        if argument not in ("", "reset"):
-            raise FieldtermError("Write /approvals to look, or /approvals reset to be asked again.")
-        decisions = self._session.approvals.saved_decisions
-        if argument == "reset":
-            decisions.clear()
-        lines = [
-            f"This chat may {action}." if is_allowed else f"This chat may never {action}."
-            for action, is_allowed in decisions.items()
-        ]
-        return "\n".join(lines) or "This chat has no saved answers: you are asked each time."
 
 
 def _size_line(name: str, kind: str, chars: int) -> str:

@@ -14,6 +14,7 @@ from fieldterm.agent.types import AgentStatus, Permissions, TurnEnd, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
+from fieldterm.settings import load_settings
 
 
 class Conversation:
@@ -54,6 +55,7 @@ class Conversation:
             activity=activity,
             until=self._waiting_until,
             approval=self.session.approvals.pending,
+            mode=self.session.approvals.mode,
             awaiting=self.log.tree.awaited is not None,
             since=time.time() - seconds if self._activity else 0.0,
         )
@@ -69,6 +71,8 @@ class Conversation:
         async with self._submit_lock:
             if not self.is_busy:
                 self.session.scope = permissions.scope
+            self.session.secrets.configure(self.session.scope, load_settings(), models.secrets)
+            self.session.approvals.follow_flag(permissions.mode)
             if command := parse_command(text):
                 outcome = await self.commands.run(command, models, self.is_busy)
                 if isinstance(outcome, TurnResult):
@@ -76,6 +80,7 @@ class Conversation:
                 text, models = outcome
             if not models.label:
                 raise FieldtermError(NO_MODEL)
+            text = await self.session.secrets.redact_message(text)
             answer = self._submit(text, models, permissions)
         return await asyncio.shield(answer)
 
@@ -186,6 +191,7 @@ class Conversation:
             self._show(Activity(""))
 
     def _request(self, texts: list[str]) -> r.Request:
+        self.session.approvals.forget_turn()
         waited = bool(self.log.tree.waiting)
         return r.Request(*self.log.next_node(), "\n\n".join(texts), waited)
 
@@ -201,6 +207,7 @@ class Conversation:
             case Activity():
                 self._show(event)
             case TurnEvent.QUEUE_DELIVERED:
+                self.session.approvals.forget_turn()
                 self._mark_queue_delivered()
             case TurnEvent.CALL_STARTED:
                 self.is_calling_tool = True

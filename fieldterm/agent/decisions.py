@@ -6,7 +6,7 @@ from fieldterm.agent.types import Decision
 
 READING_SECONDS = 0.7
 """A key pressed this soon after a question appeared was meant for something else."""
-APPROVING: tuple[Decision, ...] = ("once", "chat")
+APPROVING: tuple[Decision, ...] = ("once", "chat", "always")
 
 _ANSWERS: dict[Decision, tuple[str, ...]] = {
     "once": (
@@ -14,6 +14,7 @@ _ANSWERS: dict[Decision, tuple[str, ...]] = {
         "go ahead", "yes go ahead", "yes do it", "yes run it",
     ),
     "chat": ("2", "chat", "yes always in this chat"),
+    "always": ("a", "yes always in this folder"),
     "no": ("3", "n", "no"),
     "never": ("4", "never", "no never in this chat"),
     "undo": ("5", "undo", "no undo", "no and undo", "no and undo the edits"),

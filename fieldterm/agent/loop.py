@@ -196,6 +196,8 @@ def _tool_context(
         leaves_machine=bool(models.remote_destinations()),
         from_archive=tree.entries[call_log.node].from_archive,
         secrets=setup.log.secrets,
+        secret_variables=setup.log.chat_secrets.variables,
+        can_ask=setup.approver.can_ask,
         client_secrets=models.secrets,
         seen_revisions=seen_revisions,
         awaited_jobs=tree.awaited.jobs if tree.awaited else (),

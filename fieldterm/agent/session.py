@@ -13,6 +13,8 @@ from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.providers.scripted import ScriptedModel
 from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.secrets.chat_secrets import ChatSecrets
+from fieldterm.agent.secrets.request_tool import SecretTool
 from fieldterm.agent.shell.jobs import Jobs
 from fieldterm.agent.shell.tools import ShellTools
 from fieldterm.agent.states import BranchStates
@@ -42,6 +44,8 @@ class Session:
         self.log = ChatLog(host.folder, key, on_change)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
+        self.secrets = ChatSecrets(host.secrets)
+        self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
         self._repo_tools = RepoTools(lambda: self.scope)
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
@@ -49,6 +53,7 @@ class Session:
             list_tools=lambda: [
                 *host.tools(),
                 *self._own_tools,
+                *self._secret_tool.tools(),
                 *self._repo_tools.tools(),
                 *self._shell_tools.tools(self.scope),
             ],
@@ -80,8 +85,10 @@ class Session:
         cancel_reason: Callable[[], r.Ending],
     ) -> TurnSetup:
         self.scope = permissions.scope
-        log = TurnLog(self.log, self.states, self.host.secrets)
-        approver = Approver(self.approvals, permissions, load_settings())
+        log = TurnLog(self.log, self.states, self.host.secrets, self.secrets)
+        settings = load_settings()
+        self.secrets.configure(self.scope, settings, models.secrets, log.warn)
+        approver = Approver(self.approvals, permissions, settings, self.host.folder)
         model = ModelClient(
             models,
             log=log,

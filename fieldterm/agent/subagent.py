@@ -67,7 +67,7 @@ class SubagentRunner:
             raise FieldtermError(NO_MODEL)
         models = replace(self.models, max_output_tokens=max_output_tokens)
         permissions = Permissions(
-            allow_remote=True, rounds=rounds, reasoning_effort=reasoning_effort
+            allow_remote=True, mode="default", rounds=rounds, reasoning_effort=reasoning_effort
         )
         approver = Approver(Approvals(), permissions, load_settings())
 

@@ -8,8 +8,16 @@ from msgspec.structs import replace
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.context import ContextPart, join_parts
 from fieldterm.agent.events import Activity, Emit
+from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.states import BranchStates
-from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, wire_name
+from fieldterm.agent.tools.definition import (
+    JsonObject,
+    Preview,
+    Tool,
+    ToolContext,
+    ToolResult,
+    wire_name,
+)
 from fieldterm.agent.tools.paging import MAX_UNPAGED_CHARS, result_page
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.types import CallSummary, TurnResult
@@ -26,7 +34,14 @@ MAX_PROGRESS_LINES = 50
 
 
 class TurnLog:
-    def __init__(self, chat: ChatLog, states: BranchStates, secrets: KnownSecrets) -> None:
+    def __init__(
+        self,
+        chat: ChatLog,
+        states: BranchStates,
+        secrets: KnownSecrets,
+        chat_secrets: ChatSecrets | None = None,
+    ) -> None:
+        self.chat_secrets = chat_secrets or ChatSecrets(secrets)
         self.chat = chat
         self.tree = chat.tree
         self.secrets = secrets
@@ -150,6 +165,14 @@ class CallLog:
         self._diffs: list[Diff] = []
         self._progress_lines = 0
 
+    def check(self, tool: Tool, arguments: JsonObject, preview: Preview) -> None:
+        self._log.chat_secrets.check_call(tool, arguments, preview)
+
+    async def redact(
+        self, tool: Tool, arguments: JsonObject, preview: Preview, result: ToolResult
+    ) -> ToolResult:
+        return await self._log.chat_secrets.redact_result(tool, arguments, preview.command, result)
+
     async def before_run(self) -> None:
         await self._log.save_new_states()
 
@@ -170,7 +193,7 @@ class CallLog:
         self._log.warn(text)
 
     def write_progress(self, text: str) -> None:
-        text = self._log.secrets.hide(text)
+        text = self._log.secrets.hide(self._log.chat_secrets.redact_text(text, self.call.tool))
         self._emit(Activity(text))
         if self._progress_lines < MAX_PROGRESS_LINES:
             self._progress_lines += 1
@@ -213,6 +236,9 @@ class CallLog:
             cancelled=result.cancelled,
         )
         log.chat.append(record)
+        tool = self._tools.by_name().get(wire_name(self.call.tool))
+        if tool and tool.tier == "write" and result.ok:
+            log.chat_secrets.exempt_from_requests(self.call.arguments, text)
         log.calls.append(CallSummary(self.call.tool, result.ok, self._nested_calls()))
         log.latest_results[wire_name(self.call.tool)] = result.data
         log.has_pictures |= bool(self._pictures)

@@ -7,13 +7,21 @@ from msgspec import Struct, field
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.own.records import Ending
-from fieldterm.settings import LoadMode
+from fieldterm.settings import ApprovalMode, LoadMode
 
-Decision = Literal["once", "chat", "no", "never", "undo"]
+Decision = Literal["once", "chat", "no", "never", "undo", "always"]
 """An answer to an approval. `chat` and `never` hold for the rest of the chat.
 
+`always` lasts, in this folder.
 `undo` refuses, and also undoes the edits that the approval showed, if it offered that.
 """
+MODES: dict[ApprovalMode, str] = {
+    "default": "asks before code, files and the network",
+    "always-ask": "asks before every call, even a read",
+    "write": "asks before every edit and run; reads are free",
+    "yolo": "asks only before a critical command",
+    "unattended": "never asks, and refuses a critical command",
+}
 COMMANDS = {
     "/new": "start afresh; what was said stays as a branch",
     "/clear": "the same as /new",
@@ -35,7 +43,9 @@ COMMANDS = {
     "/summarise": "[N]  give the agent a summary of branch N, or of the one you left",
     "/notes": "show the scratchpad and the checklist",
     "/usage": "show this document's tokens, cost and time",
-    "/approvals": "[reset]  show, or forget, what this chat may do without asking",
+    "/approvals": "[reset|revoke N]  show, or forget, what needs no approval",
+    "/redact": "[LAYER|block] [on|off]  show or switch the redaction of secrets",
+    "/mode": "[MODE]  show or choose what the agent asks about",
     "/tools": "[on|off NAME|mode MODE|reset]  list the tools, or switch them for this chat",
     "/skills": "[reload|import NAME]  list the skills, or copy one to your own folder",
     "/mcp": "show the MCP servers, and whether they are connected",
@@ -66,6 +76,8 @@ class Permissions(Struct, omit_defaults=True):
     """Tools to turn on or off, by name or glob, over every setting. The last that matches wins."""
     load_tools: LoadMode | None = None
     """Which tools the model is shown from the start, over every setting."""
+    mode: ApprovalMode | None = None
+    """What is asked about. With none, the chat's `/mode` or the settings decide."""
 
 
 class Approval(Struct):
@@ -78,6 +90,14 @@ class Approval(Struct):
     diffs: list[Diff] = []
     """The agent's edits that would run for the first time."""
     can_undo: bool = False
+    always: str = ""
+    """What the answer `always` would allow from now on. Empty if that is not on offer."""
+    is_critical: bool = False
+    """The command could do great harm. A yes must come from a key, and not from speech."""
+    is_once_only: bool = False
+    """No answer is remembered."""
+    secret: str = ""
+    """The name of the secret that is asked for, if this is no call to approve."""
 
 
 class AgentStatus(Struct, omit_defaults=True):
@@ -94,6 +114,8 @@ class AgentStatus(Struct, omit_defaults=True):
     """When the activity began, in Unix seconds, moved on by any time that a person took."""
     behind: str = ""
     """What keeps the agent's call from running: the name of a box, or "the kernel"."""
+    mode: ApprovalMode | None = None
+    """The chat's approval mode, unless the settings decide it."""
 
 
 class TurnEnd(Struct):

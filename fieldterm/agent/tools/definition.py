@@ -24,6 +24,9 @@ Effect = Literal[
 ]  # fmt: skip
 Exposure = Literal["direct", "on_demand", "programs", "hidden"]
 """When a model may call a tool: always, once it has been described, only in a program, or never."""
+Tier = Literal["read", "write", "exec"]
+_READ_EFFECTS = {"READ_DOCUMENT", "FILESYSTEM_READ", "CAPTURE_IMAGE", "AGENT_STATE"}
+_WRITE_EFFECTS = {"MUTATE_DOCUMENT", "FILESYSTEM_WRITE"}
 JsonObject = dict[str, Any]
 _ENUM_TYPES = {str: "string", int: "integer", bool: "boolean", type(None): "null"}
 _MAX_PROBLEMS_SHOWN = 5
@@ -102,6 +105,10 @@ class ToolContext:
     """
     secrets: KnownSecrets = field(default_factory=KnownSecrets)
     """The keys that must never be stored."""
+    can_ask: bool = False
+    """A person is there to answer a question."""
+    secret_variables: dict[str, str] = field(default_factory=dict)
+    """The secrets that the person has given for commands, by the names of their variables."""
     client_secrets: Sequence[str] = ()
     """Secret values from the environment of the client that sent the message."""
     seen_revisions: dict[str, int] = field(default_factory=dict)
@@ -134,6 +141,8 @@ class Preview(NamedTuple):
     """Edits that the call would make, or would run for the first time."""
     undo: Callable[[], Awaitable[ToolResult]] | None = None
     """Undoes those edits, if they have been made. Its result's `message` tells the model."""
+    command: str = ""
+    """The shell command that the call would run. By default, its argument `command`."""
 
 
 class Origin(NamedTuple):
@@ -162,6 +171,14 @@ class Tool:
     @property
     def wire_name(self) -> str:
         return wire_name(self.name)
+
+    @property
+    def tier(self) -> Tier:
+        """The most that it may do."""
+        beyond_reading = set(self.effects) - _READ_EFFECTS
+        if beyond_reading - _WRITE_EFFECTS:
+            return "exec"
+        return "write" if beyond_reading else "read"
 
     @cached_property
     def declaration(self) -> JsonObject:

@@ -27,6 +27,14 @@ _MAX_NAME_CHARS = 80
 
 
 class CallListener(Protocol):
+    def check(self, tool: Tool, arguments: JsonObject, preview: Preview) -> None:
+        """Raise RefusedError if the call must not even be asked about."""
+
+    async def redact(
+        self, tool: Tool, arguments: JsonObject, preview: Preview, result: ToolResult
+    ) -> ToolResult:
+        """Return the result as it may be logged and sent."""
+
     async def before_run(self) -> None:
         """The call has been approved, and its tool is about to run."""
 
@@ -53,7 +61,8 @@ async def call_tool(
         tool = _find_tool(tools, name, from_program)
         parsed = tool.parse_arguments(arguments)
         await _run_guards(hooks, _describe_call(tool, parsed), context, listener)
-        preview = _preview(tool, parsed)
+        preview = _with_command(_preview(tool, parsed), tool, parsed)
+        listener.check(tool, parsed, preview)
         try:
             await approve(tool, preview)
         except UndoRequestedError as refusal:
@@ -64,7 +73,6 @@ async def call_tool(
     await listener.before_run()
     try:
         result = await tool.run(context, **parsed)
-        result = replace(result, data=_make_storable(result.data, context.secrets))
     except ToolCancelledError as cancelled:
         listener.after_run(cancelled.result)
         raise
@@ -73,6 +81,8 @@ async def call_tool(
             logger().exception("A tool raised an unexpected error")
         result = _failure(name, error, context)
     listener.after_run(result)
+    result = await listener.redact(tool, parsed, preview, result)
+    result = replace(result, data=_make_storable(result.data, context.secrets))
 
     outcome = _describe_call(tool, parsed) | {"result": result.data, "ok": result.ok}
     await _run_observers(hooks, outcome, listener)
@@ -133,6 +143,13 @@ def _preview(tool: Tool, arguments: JsonObject) -> Preview:
         return Preview("\n".join(f"{name}: {value}" for name, value in arguments.items()))
     preview = tool.preview(arguments)
     return Preview(preview) if isinstance(preview, str) else preview
+
+
+def _with_command(preview: Preview, tool: Tool, arguments: JsonObject) -> Preview:
+    command = arguments.get("command")
+    if tool.tier == "exec" and isinstance(command, str) and not preview.command:
+        return preview._replace(command=command)
+    return preview
 
 
 async def _undo(preview: Preview, listener: CallListener) -> str:

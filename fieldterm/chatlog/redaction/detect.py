@@ -21,15 +21,24 @@ def secret_spans(text: str, known: KnownSecrets, seen: Collection[str] = ()) -> 
     """Return the sorted, disjoint spans of secrets. Words that are in `seen` also count."""
     if len(text) < MIN_SECRET_LENGTH:
         return []
-    unescaped = text
-    if "\\" in text:
-        for escape, plain in _ESCAPES:
-            unescaped = unescaped.replace(escape, plain)
+    unescaped = without_escapes(text)
     spans = _apply_rules(unescaped, known, text)
     spans += list(wrapped_spans(unescaped, spans, partial(_apply_rules, known=known)))
     if seen:
         spans += [word.span() for word in _WORD.finditer(unescaped) if word[0] in seen]
     return _merge_overlaps(spans)
+
+
+def without_escapes(text: str) -> str:
+    if "\\" in text:
+        for escape, plain in _ESCAPES:
+            text = text.replace(escape, plain)
+    return text
+
+
+def lower_case(text: str) -> str:
+    # The dotted capital I is the one character that grows in lower case.
+    return text.replace("İ", "I").lower()
 
 
 def _merge_overlaps(spans: Iterable[Span]) -> list[Span]:
@@ -43,8 +52,7 @@ def _merge_overlaps(spans: Iterable[Span]) -> list[Span]:
 
 
 def _apply_rules(text: str, known: KnownSecrets, raw: str = "") -> list[Span]:
-    # The dotted capital I is the one character that grows in lower case.
-    lowered = text.replace("İ", "I").lower()
+    lowered = lower_case(text)
     return [
         *known.spans(raw or text),
         *vendor_spans(text),

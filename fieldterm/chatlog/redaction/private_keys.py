@@ -24,11 +24,11 @@ _MAX_KEY_LENGTH = 20_000
 
 
 def private_key_spans(text: str) -> Iterator[Span]:
-    yield from _keys_at_boundaries(text)
-    yield from _keys_by_first_bytes(text)
+    yield from keys_at_boundaries(text)
+    yield from keys_by_first_bytes(text)
 
 
-def _keys_at_boundaries(text: str) -> Iterator[Span]:
+def keys_at_boundaries(text: str) -> Iterator[Span]:
     """Find the key after each BEGIN line, and the key before each END line."""
     key_start = None
     previous_end = 0
@@ -51,7 +51,7 @@ def _keys_at_boundaries(text: str) -> Iterator[Span]:
         previous_end = end
 
 
-def _keys_by_first_bytes(text: str) -> Iterator[Span]:
+def keys_by_first_bytes(text: str) -> Iterator[Span]:
     """Find keys that have no BEGIN or END line."""
     for pattern in _BODY_STARTS:
         end = 0

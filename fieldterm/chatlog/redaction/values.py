@@ -5,6 +5,8 @@ import re
 Span = tuple[int, int]
 """The start and the end of a secret in a text."""
 REDACTED = "[REDACTED]"
+MARK = re.compile(r"\[REDACTED:[a-z0-9-]{1,20}\]")
+"""A mark that names the layer which made it."""
 MIN_SECRET_LENGTH = 8
 LINE_NUMBER = r"(?:[ \t]{0,12}\d{1,7}(?:[→\t:│|-]|[ ]{1,2}))"
 """A pattern for what `cat -n`, `grep -n` and agents' tools put before a line."""

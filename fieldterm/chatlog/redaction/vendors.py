@@ -6,7 +6,7 @@ The Kingfisher library has rules for most vendors, and the patterns here fill it
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -59,10 +59,26 @@ _scanner_lock = threading.Lock()
 
 def vendor_spans(text: str) -> Iterator[Span]:
     words = list(_LONG_WORD.finditer(text))
+    yield from _prefix_spans(text, words)
+    yield from _rule_spans(text, words)
+
+
+def prefix_spans(text: str) -> Iterator[Span]:
+    return _prefix_spans(text, _LONG_WORD.finditer(text))
+
+
+def rule_spans(text: str) -> Iterator[Span]:
+    return _rule_spans(text, _LONG_WORD.finditer(text))
+
+
+def _prefix_spans(text: str, words: Iterable[re.Match[str]]) -> Iterator[Span]:
     for word in words:
         for match in _PREFIXED.finditer(text, *word.span()):
             if not (match["unless_words"] and looks_like_words(match[0][:200])):
                 yield match.span()
+
+
+def _rule_spans(text: str, words: Iterable[re.Match[str]]) -> Iterator[Span]:
     # The rules are slow to load, and plain prose has no need of them.
     if any(_GENERATED.search(word[0]) for word in words):
         yield from _kingfisher_spans(text)

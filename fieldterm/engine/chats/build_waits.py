@@ -145,9 +145,9 @@ class BuildWaits:
 def _to_saved_wait(chat: Conversation, awaited: Await) -> _SavedWait:
     models = _map_models(chat.models, lambda model: Model(model.name, model.api_base))
     permissions = chat.permissions
-    if permissions.yes and chat.session.host.hooks("guard"):
+    if chat.session.host.hooks("guard"):
         # A restarted engine has no guards, so a `--yes` that relied on them must not hold there.
-        permissions = replace(permissions, yes=False)
+        permissions = replace(permissions, yes=False, mode=None)
     return _SavedWait(awaited.deadline, replace(models, secrets=[]), permissions)
 
 

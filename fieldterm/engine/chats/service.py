@@ -106,7 +106,7 @@ class ChatService:
                 await self.chat_for(request.box).stop()
             case p.Approve():
                 approvals = self.chat_for(request.box).session.approvals
-                approvals.answer(request.approval, request.answer)
+                approvals.answer(request.approval, request.answer, request.secret)
             case p.TryModel():
                 return await provider.greet(request.model, request.silence)
             case p.ReadVocabulary():

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from fieldterm.agent.providers.models import Model, Models
+from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, TurnResult
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.engine.protocol.evidence import Evidence
@@ -91,6 +92,8 @@ class Approve(WriteRequest[None], tag="approve"):
     approval: str
     answer: Decision
     box: str = ""
+    secret: SecretAnswer | None = None
+    """The answer to a question that asks for a secret. With none, it is declined."""
 
 
 class TryModel(WriteRequest[str], tag="try_model"):

@@ -1,5 +1,6 @@
 """The agent's tools for reading and editing boxes. The model reads their docstrings."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.box_diffs import finish_edit
+from fieldterm.engine.tools.box_previews import edit_previews
 from fieldterm.errors import FieldtermError
 
 AUTHOR = "agent"
@@ -37,9 +39,15 @@ class BoxTools:
             self.connect_boxes,
             self.disconnect_boxes,
         )
+        previews = edit_previews(self._document)
+
+        def edit_tool(editor: Callable[..., Awaitable[ToolResult]]) -> Tool:
+            preview = previews.get(editor.__name__)
+            return tool(editor, "boxes", "MUTATE_DOCUMENT", family="editing", preview=preview)
+
         return [
             *(tool(reader, "boxes", "READ_DOCUMENT", family="reading") for reader in readers),
-            *(tool(editor, "boxes", "MUTATE_DOCUMENT", family="editing") for editor in editors),
+            *map(edit_tool, editors),
         ]
 
     async def list_boxes(self, context: ToolContext) -> ToolResult:

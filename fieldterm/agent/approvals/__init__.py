@@ -1,0 +1,1 @@
+"""What an approval is decided from: patterns of calls, critical commands and saved answers."""
