@@ -27,7 +27,8 @@ def split_front_matter(file: TextFile) -> tuple[dict[str, Any], str]:
         line = error.problem_mark.line + 2 if error.problem_mark else 1
         raise FieldtermError(f"{file.path}: line {line} is not YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError) as error:
-        raise FieldtermError(f"{file.path}: the front matter is not YAML: {error}") from None
+        cause = str(error).partition("\n")[0]
+        raise FieldtermError(f"{file.path}: the front matter is not YAML: {cause}") from None
     if not isinstance(keys, dict):
         raise FieldtermError(f"{file.path}: the front matter must be lines of `key: value`")
     return keys, file.text[match.end() :]
