@@ -12,6 +12,7 @@ from functools import partial
 from fieldterm.agent.context import ContextPart, Warn
 from fieldterm.agent.events import Activity, Emit, TurnEvent
 from fieldterm.agent.hooks import Hooks
+from fieldterm.agent.message_expansion import ExpandMessage, MessageCallLog
 from fieldterm.agent.providers.client import ModelClient
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.tools.approvals import Approver
@@ -43,6 +44,7 @@ class TurnSetup:
     emit: Emit
     cancel_reason: Callable[[], r.Ending] = lambda: "stopped"
     """Returns the ending to record if the turn is cancelled."""
+    expand_message: ExpandMessage | None = None
     take_job_reports: Callable[[], str] = str
     """Returns the message about background jobs that have ended since it was last called."""
 
@@ -85,6 +87,7 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
     log = setup.log
     await log.save_states_before(message)
     context = await setup.build_context(log.warn)
+    await _write_invoked_skill(message, setup)
     max_rounds = max(1, min(setup.approver.permissions.rounds, MAX_ROUNDS))
     seen_revisions: dict[str, int] = {}
 
@@ -113,6 +116,17 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
     rounds = format_count(result.rounds, "round")
     result.problem = f"Stopped at the cap of {rounds}. Send a message to go on."
     return "capped"
+
+
+async def _write_invoked_skill(message: r.Step, setup: TurnSetup) -> None:
+    """This is part of the turn, so that a skill's commands can be approved and stopped."""
+    if setup.expand_message is None or not isinstance(message, r.Request):
+        return
+    log = setup.log
+    call_log = MessageCallLog(log, message.id, r.ToolCall("", "skill", ""), setup.tools, setup.emit)
+    if invoked := await setup.expand_message(message.text, _tool_context(setup, call_log, {})):
+        name, text = invoked
+        log.chat.append(r.Steer(*log.chat.next_node(), log.secrets.hide(text), skill=name))
 
 
 async def _run_calls(
@@ -172,6 +186,9 @@ async def _dispatch(
     arguments: JsonObject | str,
     from_program: bool = False,
 ) -> ToolResult:
+    if reason := setup.tools.switched_off(name):
+        message = f"The tool {name} was switched off by {reason}. Do without it."
+        return ToolResult({"error": True, "tool": name, "message": message}, cancelled="refused")
     return await call_tool(
         name,
         arguments,
