@@ -93,8 +93,12 @@ def _find_tool(tools: dict[str, Tool], name: str, from_program: bool) -> Tool:
     tool = tools.get(wire_name(name))
     if tool is None:
         similar = get_close_matches(name, tools, 3)
-        hint = f"Did you mean {' or '.join(similar)}?" if similar else "describe_tools lists them."
-        raise FieldtermError(f"There is no tool '{name[:_MAX_NAME_CHARS]}'. {hint}")
+        message = f"There is no tool '{name[:_MAX_NAME_CHARS]}'."
+        if similar:
+            message += f" Did you mean {' or '.join(similar)}?"
+        elif "describe_tools" in tools:
+            message += " describe_tools lists them."
+        raise FieldtermError(message)
     if tool.exposure == "programs" and not from_program:
         raise FieldtermError(f"{name} can be called only inside run_program.")
     if from_program and tool.name in _NOT_IN_PROGRAMS:
