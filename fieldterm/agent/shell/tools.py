@@ -8,10 +8,10 @@ from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.shell.jobs import Jobs
 from fieldterm.agent.shell.output import Tail, last_lines, last_lines_of_both
+from fieldterm.agent.shell.results import command_result
 from fieldterm.agent.tools.definition import (
     JsonObject,
     Tool,
-    ToolCancelledError,
     ToolContext,
     ToolResult,
     tool,
@@ -102,18 +102,6 @@ class ShellTools:
                 data["output_cut"] = _CUT_NOTE.format(total=job.output.total)
             data["output"] = excerpt.text
         return ToolResult(data, is_bounded=True)
-
-
-def command_result(data: JsonObject, context: ToolContext) -> ToolResult:
-    """Return a command's result. If the turn was stopped, raise it, so the output is logged."""
-    if data.get("killed") != "aborted":
-        return ToolResult(data, is_bounded=True)
-    redactor = context.redactor()
-    data = {
-        name: redactor.text(value) if isinstance(value, str) else value
-        for name, value in data.items()
-    }
-    raise ToolCancelledError(ToolResult(data, is_bounded=True, cancelled="stopped"))
 
 
 def _preview(arguments: JsonObject) -> str:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from fieldterm.chatlog.model import Call, Cancelled, Family, Usage
 from fieldterm.chatlog.sources.own.diffs import Diff
+from fieldterm.chatlog.text import format_count
 
 VERSION = 1
 FOLDER = "chats"
@@ -270,6 +271,32 @@ class Waiting(Line, tag="waiting"):
     text: str
 
 
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    name: str
+    blob: str
+    chars: int | None = None
+    """The length of a text. A picture has none."""
+
+    @property
+    def is_picture(self) -> bool:
+        return self.chars is None
+
+    @property
+    def description(self) -> str:
+        size = "picture" if self.chars is None else format_count(self.chars, "character")
+        return f"{self.name} ({size})"
+
+
+class Attached(Line, tag="attached"):
+    """Files that belong to the next message from the user."""
+
+    files: list[Attachment]
+
+    @property
+    def description(self) -> str:
+        return f"Attached: {', '.join(file.description for file in self.files)}"
+
+
 class Head(Line, tag="head"):
     """A move of the head: a rewind, a switch of branch, or a restoring of state."""
 
@@ -284,6 +311,6 @@ class Head(Line, tag="head"):
 
 Record = (
     Header | Request | Steer | Seed | Wake | Reply | Note | Words | Replied
-    | Nested | Result | Setup | Saved | End | Await | Waiting | Head | Reminder | Summary
+    | Nested | Result | Setup | Saved | End | Await | Waiting | Attached | Head | Reminder | Summary
     | FilesRestored
 )  # fmt: skip

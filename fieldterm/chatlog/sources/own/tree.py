@@ -48,6 +48,7 @@ class LogEntry:
     calls: dict[str, Block] = field(default_factory=dict)
     """The block of each tool call, by the call's id."""
     follows_archive_text: bool = False
+    attachments: tuple[records.Attachment, ...] = ()
 
     @property
     def from_archive(self) -> bool:
@@ -104,6 +105,8 @@ class LogTree:
         """The root of the checkout in which the chat last called a tool."""
         self.file_writes: list[FileWrite] = []
         """The writes of all the branches, in order."""
+        self.has_attachments = False
+        self._next_attachments: list[records.Attachment] = []
         self.call_ids: set[str] = set()
         self.updated = 0.0
         self._last_path: list[LogEntry] = []
@@ -160,6 +163,9 @@ class LogTree:
             self._add_step(line)
         elif isinstance(line, records.Waiting):
             self.waiting.append(line.text)
+        elif isinstance(line, records.Attached):
+            self.has_attachments = True
+            self._next_attachments += line.files
         elif isinstance(line, records.Await):
             self.awaited = line if line.jobs else None
         elif isinstance(line, records.Head):
@@ -254,6 +260,8 @@ class LogTree:
             branch = len(self.tips)
             self.tips.append(step.id)
         entry = self.entries[step.id] = LogEntry(step, node, branch)
+        if self._next_attachments and node.blocks and node.blocks[0].kind in ("user", "queued"):
+            self._attach_files(entry)
         if above:
             entry.follows_archive_text = above.follows_archive_text or above.holds_archive_text
         if parent != self.head:
@@ -263,6 +271,14 @@ class LogTree:
         self.rewound_from = None
         if isinstance(step, records.Request | records.Wake):
             self.open_turn = step.id
+
+    def _attach_files(self, entry: LogEntry) -> None:
+        files, self._next_attachments = self._next_attachments, []
+        entry.attachments = tuple(files)
+        block = Block("status", records.Attached(files).description)
+        pictures = [file for file in files if file.is_picture]
+        block.images = tuple(self._output_image(file.blob, file.name) for file in pictures)
+        entry.node.blocks.append(block)
 
     def _update_entry(self, entry: LogEntry, line: records.Record) -> None:
         blocks = entry.node.blocks

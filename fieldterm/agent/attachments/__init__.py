@@ -1,0 +1,1 @@
+"""Files that come with a message. Pictures are sent, and texts are read on demand."""
