@@ -1,4 +1,4 @@
-"""Finds the files that a message names as `@path`. A client does this, since it knows the folder."""
+"""Finds the files that a message names as `@path`. The client does this, in its own folder."""
 
 import os
 import re

@@ -30,7 +30,7 @@ _locks_by_root: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
 class RunTool:
-    """The commands are read once for each turn, so the one that was approved is the one that runs."""
+    """The commands are read once a turn, so the one that was approved is the one that runs."""
 
     def __init__(self, log: ChatLog) -> None:
         self._log = log
