@@ -29,7 +29,7 @@ from fieldterm.errors import FieldtermError
 # This does not match a message that begins with a path, such as `/etc/hosts is empty`.
 _COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _ONLY_BETWEEN_TURNS = frozenset([
-    "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
+    "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune", "/sandbox",
     "/compact", "/summarise",
 ])  # fmt: skip
 _GIVE_WAY = ("/new", "/clear", "/mode", "/redact")
@@ -80,6 +80,7 @@ class Commands:
             "/prune": self._prune,
             "/repo": self._checkout.describe,
             "/restore": self._restore,
+            "/sandbox": lambda argument: session.sandbox.run_command(argument, session.scope),
             "/states": self._states,
             "/stop-waiting": self._stop_waiting,
             "/undo-edits": self._undo_edits,

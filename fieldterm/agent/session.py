@@ -13,6 +13,7 @@ from fieldterm.agent.providers.history import History
 from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.providers.scripted import ScriptedModel
 from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.sandbox_choice import SandboxChoice
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.secrets.request_tool import SecretTool
 from fieldterm.agent.shell.jobs import Jobs
@@ -41,6 +42,7 @@ class Session:
         self.key = key
         self.scope: Scope | None = None
         """The checkout that came with the latest message or command."""
+        self.sandbox = SandboxChoice()
         self.log = ChatLog(host.folder, key, on_change)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
@@ -84,6 +86,7 @@ class Session:
         emit: Emit,
         cancel_reason: Callable[[], r.Ending],
     ) -> TurnSetup:
+        permissions = self.sandbox.applied_to(permissions)
         self.scope = permissions.scope
         log = TurnLog(self.log, self.states, self.host.secrets, self.secrets)
         settings = load_settings()

@@ -50,6 +50,7 @@ COMMANDS = {
     "/skills": "[reload|import NAME]  list the skills, or copy one to your own folder",
     "/mcp": "show the MCP servers, and whether they are connected",
     "/trust": "[NAME|revoke]  see and allow what the checkout's files would run",
+    "/sandbox": "[NAME|reset|reload]  list the sandbox profiles, or switch to one",
     "/fast": "TEXT  send TEXT to the fast model",
     "/help": "list the commands",
 }
