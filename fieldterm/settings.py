@@ -123,6 +123,10 @@ class Settings(Struct):
     redact_allow: tuple[str, ...] = ()
     """Globs of values that look like secrets, but are none."""
     block_credential_files: bool = False
+    sandbox: str = "workspace"
+    """The profile that confines the agent's commands."""
+    box_sandbox: str = "off"
+    """The profile that confines boxes and tasks."""
 
 
 def is_over_ssh() -> bool:
