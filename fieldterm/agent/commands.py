@@ -29,8 +29,8 @@ from fieldterm.errors import FieldtermError
 # This does not match a message that begins with a path, such as `/etc/hosts is empty`.
 _COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _ONLY_BETWEEN_TURNS = frozenset([
-    "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune", "/sandbox",
-    "/compact", "/summarise",
+    "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
+    "/compact", "/summarise", "/sandbox",
 ])  # fmt: skip
 _GIVE_WAY = ("/new", "/clear", "/mode", "/redact")
 """Unlike the other built-in commands, these give way to a box's command of the same name."""
