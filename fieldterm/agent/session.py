@@ -6,7 +6,9 @@ from fieldterm.agent import context
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
+from fieldterm.agent.instructions import fit_instructions
 from fieldterm.agent.loop import TurnSetup
+from fieldterm.agent.project.chat_project import ChatProject
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.client import ModelClient
 from fieldterm.agent.providers.history import History
@@ -55,6 +57,7 @@ class Session:
             list_tools=lambda: [
                 *host.tools(),
                 *self._own_tools,
+                *self.project.skills.tools(),
                 *self._secret_tool.tools(),
                 *self._repo_tools.tools(),
                 *self._shell_tools.tools(self.scope),
@@ -66,6 +69,7 @@ class Session:
             *ChatTools(self.tools, self.log.tree, self.states).tools(),
             *GUIDE_TOOLS,
         ]
+        self.project = ChatProject(self.tools, self.log.tree, host, key)
         self._history = History(host.folder)
         self._scripted_model: ScriptedModel | None = None
 
@@ -74,10 +78,11 @@ class Session:
         parts = [
             *context.instruction_parts(with_programs="run_program" in self.tools.by_name()),
             *context.document_parts(host.folder, host.environment_prompt(self.key), warn),
+            *self.project.context_parts(warn),
             *context.note_parts(self.states.notes, notes_are_from_archive(self.log.tree)),
             *await context.hook_parts(host.hooks, warn),
         ]
-        return context.clean_parts(parts, host.secrets, warn)
+        return context.clean_parts(fit_instructions(parts, self.tools), host.secrets, warn)
 
     def turn_setup(
         self,
@@ -92,6 +97,8 @@ class Session:
         settings = load_settings()
         self.secrets.configure(self.scope, settings, models.secrets, log.warn)
         approver = Approver(self.approvals, permissions, settings, self.host.folder)
+        self.project.reload(permissions)
+        self.project.skills.begin_turn(models, approver)
         model = ModelClient(
             models,
             log=log,
@@ -110,6 +117,7 @@ class Session:
             approver=approver,
             emit=emit,
             cancel_reason=cancel_reason,
+            expand_message=self.project.skills.expand_message,
             take_job_reports=self.jobs.take_reports,
         )
 

@@ -1,0 +1,31 @@
+"""Joins one chat to the context files, skills and tool switches of its checkout and its person."""
+
+from pathlib import Path
+
+from fieldterm.agent.context import ContextPart, Warn
+from fieldterm.agent.host import Host
+from fieldterm.agent.project.context_files import context_file_parts
+from fieldterm.agent.project.skills.chat_skills import ChatSkills
+from fieldterm.agent.project.tool_switches import ToolSwitches
+from fieldterm.agent.project.trust import TrustCommand
+from fieldterm.agent.tools.toolset import ToolSet
+from fieldterm.agent.types import Permissions
+from fieldterm.chatlog.sources.own.tree import LogTree
+
+
+class ChatProject:
+    def __init__(self, tools: ToolSet, tree: LogTree, host: Host, chat: str) -> None:
+        self.skills = ChatSkills(tree, tools)
+        self.switches = ToolSwitches(tools, host, chat)
+        self.trust = TrustCommand(self.skills)
+
+    def reload(self, permissions: Permissions) -> None:
+        """Read the files afresh, for a message or a command that came with these permissions."""
+        self.skills.reload(Path(permissions.scope.root) if permissions.scope else None)
+        self.switches.apply(permissions)
+
+    def context_parts(self, warn: Warn) -> list[ContextPart]:
+        self.skills.warn_of_problems(warn)
+        self.switches.warn_of_problems(warn)
+        folder = self.skills.folder
+        return context_file_parts(folder, warn) if folder else []
