@@ -14,6 +14,7 @@ from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, l
 from fieldterm.agent.checkout.commands import RESTORE_FILES, CheckoutCommands
 from fieldterm.agent.compaction import commands as summaries
 from fieldterm.agent.notes import Notes
+from fieldterm.agent.project.skills.commands import is_skill_command, skill_commands, skills_command
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.secrets.commands import redact_command
@@ -27,7 +28,7 @@ from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.errors import FieldtermError
 
 # This does not match a message that begins with a path, such as `/etc/hosts is empty`.
-_COMMAND = re.compile(r"(/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"(/skill:[\w-]+|/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _ONLY_BETWEEN_TURNS = frozenset([
     "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
     "/compact", "/summarise", "/sandbox",
@@ -83,6 +84,8 @@ class Commands:
             "/sandbox": lambda argument: session.sandbox.run_command(argument, session.scope),
             "/states": self._states,
             "/stop-waiting": self._stop_waiting,
+            "/skills": partial(skills_command, session.project.skills),
+            "/tools": session.project.switches.command,
             "/undo-edits": self._undo_edits,
             "/usage": self._usage,
         }
@@ -91,7 +94,8 @@ class Commands:
         """Return the help of each command. A box's command cannot replace a built-in one."""
         reserved = COMMANDS.keys() - _GIVE_WAY - summaries.NAMES
         hooks = self._host.hooks("command")
-        return COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in reserved}
+        commands = COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in reserved}
+        return commands | skill_commands(self._session.project.skills, taken=commands)
 
     async def run(
         self, command: Command, models: Models, is_turn_running: bool
@@ -116,6 +120,9 @@ class Commands:
                 reply = summaries.zoom(self._tree, argument)
             case "/mcp" if not self._is_box_command(name):
                 reply = self._host.mcp_servers.describe(self._session.scope)
+            case "/trust":
+                reply, choices = self._session.project.trust.run(argument)
+                return TurnResult(self._tree.info().id, reply, choices=choices)
             case "/continue":
                 return await self._continue(argument, models)
             case _ if name in _GIVE_WAY and self._is_box_command(name):
@@ -124,9 +131,17 @@ class Commands:
                 reply = await self._new(command, is_turn_running)
             case _ if name in self._text_commands:
                 reply = await self._text_commands[name](argument)
+            case _ if self._is_skill(name):
+                if is_turn_running:
+                    raise FieldtermError(f"A turn is running. Wait, or stop it, before {name}.")
+                return MessageToSend(f"{name} {argument}".strip(), models)
             case _:
                 reply = await self._run_hook(command)
         return TurnResult(self._tree.info().id, reply)
+
+    def _is_skill(self, name: str) -> bool:
+        skills = self._session.project.skills
+        return not self._is_box_command(name) and is_skill_command(skills, name)
 
     def _is_box_command(self, name: str) -> bool:
         return any(hook.name == name for hook in self._host.hooks("command"))
