@@ -1,4 +1,4 @@
-"""Gets the model's responses for one turn, with retries, trimming and the fallback model."""
+"""Gets the model's responses for one turn, with retries, trimming and the chain of models."""
 
 import asyncio
 import re
@@ -10,7 +10,8 @@ from pathlib import Path
 from fieldterm.agent.context import ContextPart, join_parts
 from fieldterm.agent.events import Activity, Emit
 from fieldterm.agent.provenance import read_marks
-from fieldterm.agent.providers import ledger, provider
+from fieldterm.agent.providers import ledger, provider, stream_rules
+from fieldterm.agent.providers.chain import RESTS, ModelChain
 from fieldterm.agent.providers.consent import Consent
 from fieldterm.agent.providers.disclosure import Disclosure
 from fieldterm.agent.providers.failures import ModelError
@@ -20,11 +21,20 @@ from fieldterm.agent.providers.history import (
     holds_archive_text,
     sent_turns,
 )
+from fieldterm.agent.providers.messages import Turns
 from fieldterm.agent.providers.models import SCRIPTED, Model, Models
+from fieldterm.agent.providers.pairing import is_about_pairing, repair_pairing
+from fieldterm.agent.providers.pictures import (
+    PictureLimits,
+    PlacedPictures,
+    earlier_pictures_for,
+    number_pictures,
+)
 from fieldterm.agent.providers.reply_writer import ReplyWriter
 from fieldterm.agent.providers.request import ModelRequest, assemble_request
 from fieldterm.agent.providers.responses import Message
 from fieldterm.agent.providers.scripted import ScriptedModel
+from fieldterm.agent.templates import prompt
 from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import Tool
 from fieldterm.agent.tools.toolset import ToolSet
@@ -35,6 +45,7 @@ from fieldterm.chatlog.sources.own.tree import LogEntry
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.lenses.record import ModelUsage
 from fieldterm.logs import logger
+from fieldterm.settings import StreamRule
 
 RETRY_DELAYS = (1.0, 3.0, 8.0)
 _MAX_RETRY_DELAY = 120.0
@@ -51,6 +62,8 @@ class _Trimming:
     """How many of the oldest turns. They are logged as dropped only once that has helped."""
     max_result_chars: int = 0
     drops_pictures: bool = False
+    refused_pictures: bool = False
+    renumbers_calls: bool = False
 
 
 class ModelClient:
@@ -78,8 +91,12 @@ class ModelClient:
         self._ledger_folder = ledger_folder
         self._scripted_model = scripted_model
         self._emit = emit
-        self._candidates = models.main_and_fallback()
-        """The first is the one to ask. It is dropped when it has failed for good."""
+        self._chain = ModelChain(models, log.note, RESTS, on_new_model=self._reset_trimming)
+        self._labels_pictures = approver.settings.label_pictures
+        self._rules = stream_rules.StreamRules(
+            stream_rules.load_rules(approver.settings, approver.permissions.scope, log), log.warn
+        )
+        self._sent_pictures = False
         self._trimming = _Trimming()
         self._replies_with_reasoning: list[str] = []
         """The replies whose reasoning was in the last request."""
@@ -87,7 +104,7 @@ class ModelClient:
     @property
     def model(self) -> Model | None:
         """The model that the next request goes to."""
-        return self._candidates[0] if self._candidates else None
+        return self._chain.current if self.models.main else None
 
     async def disclosure(self, model: Model, needs_archive_text: bool) -> Disclosure:
         return await self._consent.disclosure(model, needs_archive_text)
@@ -134,22 +151,34 @@ class ModelClient:
 
         offered = tools.offered()
         delays = list(RETRY_DELAYS)
+        self._chain.begin_response()
         while True:
             try:
-                return await self._attempt(self._candidates[0], context, offered, tools)
+                return await self._attempt(self._chain.current, context, offered, tools)
+            except stream_rules.RuleMatchedError as matched:
+                await self._remind(matched.rule)
             except ModelError as error:
                 logger().info("A request to a model failed (%s)", error.kind)
                 is_untrimmed = not self._trimming.dropped_turns
                 if error.kind == "overflow" and is_untrimmed and compact and await compact():
                     continue
-                if self._trim_for(error) or await self._wait_to_retry(error, delays):
+                if self._trim_for(error) or self._chain.hand_over(error):
                     continue
-                if len(self._candidates) == 1:
+                if await self._wait_to_retry(error, delays):
+                    continue
+                if not self._chain.fall_back(str(error)):
                     raise
-                del self._candidates[0]
-                self._trimming = _Trimming()
                 delays = list(RETRY_DELAYS)
-                self._log.note(f"Falling back to {self._candidates[0].name}: {error}")
+
+    def _reset_trimming(self) -> None:
+        self._trimming = _Trimming()
+
+    async def _remind(self, rule: StreamRule) -> None:
+        log = self._log
+        log.note(f"The stream rule '{one_line(rule.name, 60)}' stopped the response. Asking again.")
+        text = log.secrets.hide(prompt("stream_rule", name=rule.name, text=rule.text))
+        log.chat.append(r.Reminder(*log.chat.next_node(), rule.name, text))
+        await asyncio.sleep(stream_rules.RETRY_SECONDS)
 
     async def _wait_to_retry(self, error: ModelError, delays: list[float]) -> bool:
         """Use up the next of the delays. Returns False if trying again is not worthwhile."""
@@ -186,19 +215,31 @@ class ModelClient:
         writer = ReplyWriter(
             self._log, lambda: self._start_reply(model.name, model.destination, from_archive)
         )
+
+        def on_text(text: str, is_thinking: bool) -> None:
+            writer.on_text(text, is_thinking)
+            self._rules.on_text(text, is_thinking)
+
+        self._rules.begin_response()
         started = time.monotonic()
         outcome = "stopped"
         usage = Usage()
         try:
             response = await provider.stream(
-                model, request.messages, request.tools, limits, writer.on_text
+                model, request.messages, request.tools, limits, on_text, self._rules.on_arguments
             )
             outcome = "ok"
             usage = response.usage
             if response.refusal:
                 reason = one_line(response.refusal, 500)
                 raise ModelError("declined", f"{model.name} refused to answer: {reason}")
+            self._rules.on_end()
+            if self._trimming.refused_pictures:
+                self._history.models_without_vision.add(model.name)
             return writer.finish(response, tools.by_name(), request.digest)
+        except stream_rules.RuleMatchedError:
+            writer.discard()
+            raise
         except ModelError as error:
             outcome = error.kind
             writer.discard()
@@ -223,32 +264,59 @@ class ModelClient:
         if not disclosure.allows_archive_text:
             context = [part for part in context if not (part.from_archive and part.optional)]
             tools = [tool for tool in tools if not tool.comes_from(marked_boxes)]
-        lacks_vision = provider.is_known_to_lack(model, "supports_vision")
         options = HistoryOptions(
             disclosure=disclosure,
             tool_names=frozenset(tool.wire_name for tool in tools),
-            with_pictures=not (lacks_vision or self._trimming.drops_pictures),
             max_result_chars=self._trimming.max_result_chars or self.max_result_chars,
         )
 
-        def assemble() -> ModelRequest:
+        numbers = number_pictures(self._log.tree.path_to(self._log.tree.head))
+
+        def assemble() -> tuple[ModelRequest, PlacedPictures]:
             parts = [
                 part._replace(text=disclosure.text(part.text, part.from_archive))
                 for part in context
             ]
-            return assemble_request(
+            messages = self._history.messages(turns, join_parts(parts, stable=False), options)
+            placed = self._place_pictures(model, messages, numbers)
+            request = assemble_request(
                 model,
                 instructions=join_parts(parts, stable=True),
                 tools=[disclosure.declaration(tool.declaration) for tool in tools],
-                turns=self._history.messages(turns, join_parts(parts, stable=False), options),
+                turns=repair_pairing(placed.turns, renumber=self._trimming.renumbers_calls),
                 disclosure=disclosure,
                 rejected_reasoning=self._history.rejected_reasoning,
             )
+            return request, placed
 
         # Redacting a long history for the first time takes seconds.
-        request = await asyncio.to_thread(assemble) if model.is_remote else assemble()
+        request, placed = await asyncio.to_thread(assemble) if model.is_remote else assemble()
+        self._sent_pictures = placed.sent > 0
+        self._announce_dropped_pictures(placed.dropped)
         has_archive_text = needs_archive_text or any(part.from_archive for part in context)
         return request, has_archive_text and disclosure.allows_archive_text
+
+    def _place_pictures(
+        self, model: Model, turns: Turns, numbers: dict[str, int]
+    ) -> PlacedPictures:
+        if self._trimming.drops_pictures or provider.is_known_to_lack(model, "supports_vision"):
+            limits = PictureLimits(total=0)
+        elif model.name in self._history.models_without_vision:
+            limits = PictureLimits(earlier=0)
+        else:
+            limits = PictureLimits(
+                earlier=earlier_pictures_for(provider.context_tokens(self.models))
+            )
+        if self._labels_pictures:
+            return self._history.pictures.place(turns, numbers, limits)
+        return self._history.pictures.place_unlabelled(turns, limits)
+
+    def _announce_dropped_pictures(self, dropped: int) -> None:
+        if dropped > self._history.announced_drops:
+            self._log.note(
+                f"The model is not sent {format_count(dropped, 'picture')} of this chat."
+            )
+        self._history.announced_drops = dropped
 
     def _turns_to_send(self) -> list[list[LogEntry]]:
         tree = self._log.tree
@@ -278,7 +346,7 @@ class ModelClient:
             output=usage.output,
             cache_read=usage.cache_read,
             cache_write=usage.cache_write,
-            cost=usage.cost,
+            cost=usage.cost if usage.cost or provider.has_price(model) else None,
         )
         ledger.append(self._ledger_folder, record)
         self.usage += ModelUsage(
@@ -299,8 +367,13 @@ class ModelClient:
             self._history.rejected_reasoning.update(self._replies_with_reasoning)
             self._log.note(f"Trying again without the earlier thinking: {error}")
             return True
-        if self._log.has_pictures and not self._trimming.drops_pictures:
+        if is_about_pairing(error) and not self._trimming.renumbers_calls:
+            self._trimming.renumbers_calls = True
+            self._log.note(f"Trying again with the calls and their results paired anew: {error}")
+            return True
+        if self._sent_pictures:
             self._trimming.drops_pictures = True
+            self._trimming.refused_pictures = True
             self._log.note(f"Trying again without pictures: {error}")
             return True
         return False

@@ -1,7 +1,5 @@
-"""Turns a branch of the chat log into the messages for a model. Every call gets a result."""
+"""Turns a branch of the chat log into the messages for a model."""
 
-import base64
-import mimetypes
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,10 +7,11 @@ from pathlib import Path
 import msgspec
 
 from fieldterm.agent.providers.disclosure import Disclosure
+from fieldterm.agent.providers.messages import HistoryMessage, Turns, user_message
+from fieldterm.agent.providers.pictures import Pictures, message_pictures
 from fieldterm.agent.providers.responses import Message
 from fieldterm.agent.sent_turns import sent_turns as sent_turns
 from fieldterm.agent.templates import prompt
-from fieldterm.blobs import read_blob
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogEntry
 
@@ -25,16 +24,8 @@ class HistoryOptions:
     disclosure: Disclosure
     tool_names: frozenset[str]
     """The wire names of the tools that the request declares."""
-    with_pictures: bool = True
     max_result_chars: int = 0
     """Cuts the results of the last turn, when even that turn alone overflows. 0 is no limit."""
-
-
-@dataclass(frozen=True, slots=True)
-class HistoryMessage:
-    message: Message
-    reply: LogEntry | None = None
-    """The response that the message repeats, if its reasoning may be sent with it."""
 
 
 def holds_archive_text(turns: list[list[LogEntry]]) -> bool:
@@ -47,7 +38,11 @@ class History:
     def __init__(self, document: Path) -> None:
         self.rejected_reasoning: set[str] = set()
         """The ids of the replies whose reasoning a provider would not take back."""
-        self._document = document
+        self.models_without_vision: set[str] = set()
+        """The models that answered only once the pictures were left out."""
+        self.announced_drops = 0
+        """How many pictures the person has been told are left out."""
+        self.pictures = Pictures(document)
         self._last_remote_disclosure = Disclosure()
         self._cache: tuple[HistoryOptions | None, dict[str, list[HistoryMessage]]] = None, {}
         """The options, and the messages of past turns that were built with them.
@@ -63,24 +58,21 @@ class History:
             self._last_remote_disclosure = disclosure
         return self._last_remote_disclosure
 
-    def messages(
-        self, turns: list[list[LogEntry]], context: str, options: HistoryOptions
-    ) -> list[list[HistoryMessage]]:
+    def messages(self, turns: list[list[LogEntry]], context: str, options: HistoryOptions) -> Turns:
         """Return each turn's messages.
 
-        Only the last turn has `context` and pictures, so the turns before it never change.
+        Only the last turn has `context`, so the turns before it never change.
         """
         *past_turns, last_turn = turns
         past = self._past_messages(past_turns, options)
         request, *rest = self._turn_messages(last_turn, options)
         preamble = prompt("context", context=context) if context else ""
-        request = _user_message(f"{preamble}\n\n{request.message['content']}".lstrip())
+        content = f"{preamble}\n\n{request.message['content']}".lstrip()
+        request = replace(request, message=request.message | {"content": content})
         return [*past, [request, *rest]]
 
-    def _past_messages(
-        self, turns: list[list[LogEntry]], options: HistoryOptions
-    ) -> list[list[HistoryMessage]]:
-        options = replace(options, with_pictures=False, max_result_chars=0)
+    def _past_messages(self, turns: list[list[LogEntry]], options: HistoryOptions) -> Turns:
+        options = replace(options, max_result_chars=0)
         cached_options, cached = self._cache
         if options != cached_options:
             cached = {}
@@ -97,9 +89,13 @@ class History:
     def _turn_messages(self, turn: list[LogEntry], options: HistoryOptions) -> list[HistoryMessage]:
         messages = []
         for entry in turn:
-            if isinstance(entry.step, r.Request | r.Steer | r.Wake | r.Seed | r.Summary):
+            if isinstance(
+                entry.step, r.Request | r.Steer | r.Wake | r.Seed | r.Summary | r.Reminder
+            ):
                 text = options.disclosure.text(entry.step.text, entry.from_archive)
-                messages.append(_user_message(text))
+                is_withheld = options.disclosure.withholds(entry.from_archive)
+                message = user_message(text, () if is_withheld else message_pictures(entry))
+                messages.append(replace(message, is_foreign=isinstance(entry.step, r.Seed)))
             elif isinstance(entry.step, r.Reply):
                 messages += self._reply_messages(entry, options)
         return messages
@@ -122,37 +118,21 @@ class History:
         self, entry: LogEntry, calls: list[r.ToolCall], options: HistoryOptions
     ) -> list[HistoryMessage]:
         messages = []
-        pictures: list[Message] = []
         for call in calls:
-            result = entry.results.get(call.id) or r.Result("", "", False, prompt("lost"))
+            result = entry.results.get(call.id)
+            if result is None:  # `repair_pairing` answers such a call.
+                continue
             from_archive = result.from_archive or entry.from_archive  # It may repeat the call.
             text = options.disclosure.json(result.text, from_archive)
             if 0 < options.max_result_chars < len(text):
                 text = prompt("shortened", start=text[: options.max_result_chars])
-            if options.with_pictures and not options.disclosure.withholds(from_archive):
-                pictures += self._pictures(result.images)
-            elif result.images:
+            pictures = result.images
+            if pictures and options.disclosure.withholds(from_archive):
+                pictures = []
                 text += f"\n{prompt('unseen')}"
             message = {"role": "tool", "tool_call_id": call.id, "content": text}
-            messages.append(HistoryMessage(message))
-        if pictures:  # OpenAI's format has no place for a picture in a result.
-            caption = {"type": "text", "text": prompt("pictures")}
-            messages.append(_user_message([caption, *pictures]))
+            messages.append(HistoryMessage(message, pictures=pictures))
         return messages
-
-    def _pictures(self, blobs: list[str]) -> list[Message]:
-        pictures = []
-        for name in blobs:
-            data = read_blob(self._document, name)
-            if data is not None:
-                media_type, _ = mimetypes.guess_type(name)
-                url = f"data:{media_type};base64,{base64.b64encode(data).decode()}"
-                pictures.append({"type": "image_url", "image_url": {"url": url}})
-        return pictures
-
-
-def _user_message(content: str | list[Message]) -> HistoryMessage:
-    return HistoryMessage({"role": "user", "content": content})
 
 
 def _call(call: r.ToolCall, options: HistoryOptions, is_withheld: bool) -> Message:

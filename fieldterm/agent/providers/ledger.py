@@ -6,10 +6,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from fieldterm.chatlog.cost import NO_PRICE
 from fieldterm.chatlog.text import format_count
 from fieldterm.files import append_line
 
-VERSION = 1
+VERSION = 2
 FILE = "ledger.jsonl"
 
 
@@ -25,8 +26,8 @@ class UsageRecord(Struct):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
-    cost: float = 0.0
-    """The cost in US dollars, or 0 if litellm has no price for the model."""
+    cost: float | None = None
+    """The cost in US dollars, or None if litellm has no price for the model."""
     version: int = VERSION
 
 
@@ -44,6 +45,8 @@ def summary(document: Path) -> str:
             record = msgspec.json.decode(line, type=UsageRecord)
         except (ValueError, msgspec.DecodeError):  # A crash cut this line off.
             continue
+        if record.version == 1 and not record.cost:  # It wrote 0 for an unknown price.
+            record.cost = None
         by_model[record.model].append(record)
     if not by_model:
         return "No model has been asked anything in this document."
@@ -53,11 +56,11 @@ def summary(document: Path) -> str:
 def _format_totals(model: str, records: list[UsageRecord]) -> str:
     failed = len([record for record in records if record.outcome not in ("ok", "stopped")])
     seconds = sum(record.seconds for record in records)
-    cost = sum(record.cost for record in records)
+    costs = [record.cost for record in records if record.cost is not None]
     tokens_in = sum(record.input + record.cache_write for record in records)
     tokens_cached = sum(record.cache_read for record in records)
     tokens_out = sum(record.output for record in records)
-    price = f"${cost:.4f}" if cost else "no price known"
+    price = f"${sum(costs):.4f}" if costs else f"cost {NO_PRICE}"
     return (
         f"{model}: {format_count(len(records), 'request')} ({failed} failed), {seconds:.0f} s,"
         f" {price}\n  tokens: {tokens_in:,} in, {tokens_cached:,} cached, {tokens_out:,} out"

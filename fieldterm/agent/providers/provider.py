@@ -1,6 +1,7 @@
 """Sends one streamed request through litellm, and looks up what litellm knows of a model."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -17,8 +18,13 @@ from fieldterm.agent.providers.responses import (
     Response,
     assemble_response,
 )
+from fieldterm.agent.providers.stream_rules import RuleMatchedError
+from fieldterm.agent.providers.thinking import thinking_options
 
 DEFAULT_CONTEXT_TOKENS = 32_000
+OnArguments = Callable[[int, str], None]
+"""Receives the position of a call, and each piece of its arguments."""
+_CONNECT_SECONDS = 180
 _MAX_KEEP_ALIVE_SECONDS = 3600
 """How long a stream may send only keep-alives, as it does while a model thinks."""
 _TOKENS_PER_PICTURE = 1000
@@ -55,13 +61,21 @@ async def load() -> Any:
 
 
 async def stream(
-    model: Model, messages: list[Message], tools: list[Message], limits: Limits, on_text: OnText
+    model: Model,
+    messages: list[Message],
+    tools: list[Message],
+    limits: Limits,
+    on_text: OnText,
+    on_arguments: OnArguments = lambda call, piece: None,
 ) -> Response:
     """Send a request, and pass on its text as it arrives. Raises ModelError."""
     litellm = await load()
     name = model.name
     if model.api_base and "/" not in name:
         name = f"{model.provider}/{name}"
+    output_options = {"max_tokens": limits.max_output_tokens or None} | thinking_options(
+        model, model_info(model), limits.reasoning_effort, limits.max_output_tokens
+    )
     chunk_stream = None
     try:
         if model.is_ollama:
@@ -75,18 +89,19 @@ async def stream(
             stream=True,
             stream_options={"include_usage": True},
             # This times each read of the socket, so keep-alives count, which yield no chunk.
-            timeout=limits.silence,
+            timeout=_timeout(limits.silence),
             max_retries=0,
-            max_tokens=limits.max_output_tokens or None,
-            reasoning_effort=limits.reasoning_effort or None,
             drop_params=True,
-            **_api_specific_options(model, name, tools, limits),
+            **output_options,
+            **_api_specific_options(model, name, tools, limits, output_options),
         )
         refusal = RefusalReader(chunk_stream)
-        chunks = await _read_chunks(chunk_stream, limits, on_text)
+        chunks = await _read_chunks(chunk_stream, limits, on_text, on_arguments)
         return assemble_response(litellm, name, chunks, refusal.text)
     except TimeoutError as error:
         raise to_model_error(litellm, model, error, limits.silence) from None
+    except RuleMatchedError:
+        raise
     except OSError:
         raise  # This comes from writing the chat log. litellm wraps the network's errors.
     except Exception as error:  # litellm raises many kinds, with no base class of its own.
@@ -97,7 +112,16 @@ async def stream(
                 await chunk_stream.aclose()
 
 
-async def _read_chunks(chunk_stream: Any, limits: Limits, on_text: OnText) -> list[Any]:
+def _timeout(silence: float) -> Any:
+    """litellm keeps a client for each timeout, so this must be the same from call to call."""
+    import httpx
+
+    return httpx.Timeout(silence, connect=min(silence, _CONNECT_SECONDS))
+
+
+async def _read_chunks(
+    chunk_stream: Any, limits: Limits, on_text: OnText, on_arguments: OnArguments
+) -> list[Any]:
     chunks: list[Any] = []
     while True:
         async with asyncio.timeout(max(_MAX_KEEP_ALIVE_SECONDS, limits.silence)):
@@ -109,6 +133,8 @@ async def _read_chunks(chunk_stream: Any, limits: Limits, on_text: OnText) -> li
             delta = chunk.choices[0].delta
             on_text(getattr(delta, "reasoning_content", None) or "", True)
             on_text(delta.content or "", False)
+            for call in delta.tool_calls or ():
+                on_arguments(call.index or 0, getattr(call.function, "arguments", None) or "")
 
 
 def _api_key(model: Model) -> str | None:
@@ -118,7 +144,9 @@ def _api_key(model: Model) -> str | None:
     return "none" if model.api_base else None
 
 
-def _api_specific_options(model: Model, name: str, tools: list[Message], limits: Limits) -> Message:
+def _api_specific_options(
+    model: Model, name: str, tools: list[Message], limits: Limits, output_options: Message
+) -> Message:
     from litellm.responses.bridge_check import chat_completion_ends_in_responses_api
 
     if model.is_ollama:  # `truncate` covers a model that cannot have so large a window.
@@ -127,7 +155,7 @@ def _api_specific_options(model: Model, name: str, tools: list[Message], limits:
         name,
         None,
         tools=tools,
-        reasoning_effort=limits.reasoning_effort or None,
+        reasoning_effort=output_options.get("reasoning_effort"),
         api_base=model.api_base or None,
     ):
         # The server is to store nothing, so it must give us the reasoning to send back.
@@ -144,6 +172,7 @@ def _check_fits_context(
     for message in messages:
         if isinstance(message["content"], list):
             pictures += len([part for part in message["content"] if part["type"] == "image_url"])
+            texts += [part["text"] for part in message["content"] if part["type"] == "text"]
         else:
             texts.append(msgspec.json.encode(message).decode())
     text = "\n".join(texts)
@@ -165,6 +194,10 @@ def model_info(model: Model) -> dict[str, Any]:
     """Return a model's prices, window and abilities, if litellm knows it. Call `load` first."""
     price_list = _import_litellm().model_cost
     return next((price_list[name] for name in model.price_list_names if name in price_list), {})
+
+
+def has_price(model: Model) -> bool:
+    return "input_cost_per_token" in model_info(model)
 
 
 def is_known_to_lack(model: Model, ability: str) -> bool:

@@ -13,7 +13,7 @@ from hashlib import sha256
 import msgspec
 
 from fieldterm.agent.providers.disclosure import Disclosure
-from fieldterm.agent.providers.history import HistoryMessage
+from fieldterm.agent.providers.messages import Turns
 from fieldterm.agent.providers.models import Model
 from fieldterm.agent.providers.responses import Message
 from fieldterm.chatlog.sources.own import records as r
@@ -37,7 +37,7 @@ def assemble_request(
     *,
     instructions: str,
     tools: list[Message],
-    turns: list[list[HistoryMessage]],
+    turns: Turns,
     disclosure: Disclosure,
     rejected_reasoning: Container[str],
 ) -> ModelRequest:
