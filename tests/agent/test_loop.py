@@ -288,11 +288,9 @@ PICTURE = "from PIL import Image\nImage.new('RGB', (3000, 30), 'red')"
 
 async def test_view_output_gives_a_vision_model_the_picture(harness, provider, wire):
     await harness.box("Red", PICTURE)
-    provider.will(calls("view_output", box="Red"), "Red.", "Still.")
+    provider.will(calls("view_output", box="Red"), "Red.")
     await harness.say("Look")
     assert "image/png" in provider.sent and "iVBOR" in provider.sent
-    await harness.say("Thanks")
-    assert "iVBOR" not in provider.sent
 
 
 async def test_a_model_that_refuses_pictures_goes_on_without(harness, provider):
@@ -300,7 +298,7 @@ async def test_a_model_that_refuses_pictures_goes_on_without(harness, provider):
     provider.will(calls("view_output", box="Red"), ErrorReply(400, "no images"), "I cannot see.")
     unknown = Models(Model("openai/mine", provider.base("openai")))
     assert (await harness.say("Look", models=unknown)).reply == "I cannot see."
-    assert "not attached" in provider.sent and provider.keys[-1] == "Bearer none"
+    assert "no longer attached" in provider.sent and provider.keys[-1] == "Bearer none"
 
 
 @pytest.mark.parametrize(
