@@ -100,6 +100,9 @@ class Settings(Struct):
     """Ring the terminal's bell when the agent needs an approval or ends a turn."""
     tools: dict[str, bool] = {}
     """Whether each of the agent's tools is on, by its name or a glob."""
+    mcp_servers: dict[str, dict[str, Any]] = {}
+    language_servers: dict[str, dict[str, Any]] = {}
+    """In both, a server's table is checked when it is used."""
     load_tools: LoadMode = "default"
     """Which tools the model is shown from the start."""
     other_skills: Literal["read", "ask", "deny"] = "read"

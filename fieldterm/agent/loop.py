@@ -14,6 +14,7 @@ from fieldterm.agent.events import Activity, Emit, TurnEvent
 from fieldterm.agent.hooks import Hooks
 from fieldterm.agent.message_expansion import ExpandMessage, MessageCallLog
 from fieldterm.agent.providers.client import ModelClient
+from fieldterm.agent.providers.consent import Consent
 from fieldterm.agent.providers.failures import ModelError
 from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import JsonObject, ToolCancelledError, ToolContext, ToolResult
@@ -219,6 +220,7 @@ def _tool_context(
         seen_revisions=seen_revisions,
         awaited_jobs=tree.awaited.jobs if tree.awaited else (),
         approve=setup.approver.approve,
+        may_send_archive_text=Consent(setup.approver, setup.log, models.secrets).allows,
         report_progress=call_log.write_progress,
     )
     context.call_tool = partial(_run_nested_call, setup, call_log, context)

@@ -8,6 +8,7 @@ from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
 from fieldterm.agent.instructions import fit_instructions
 from fieldterm.agent.loop import TurnSetup
+from fieldterm.agent.lsp.tools import LspTools
 from fieldterm.agent.project.chat_project import ChatProject
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.client import ModelClient
@@ -53,6 +54,7 @@ class Session:
         self._repo_tools = RepoTools(lambda: self.scope)
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
+        self._lsp_tools = LspTools(host.language_servers)
         self.tools = ToolSet(
             list_tools=lambda: [
                 *host.tools(),
@@ -61,6 +63,8 @@ class Session:
                 *self._secret_tool.tools(),
                 *self._repo_tools.tools(),
                 *self._shell_tools.tools(self.scope),
+                *self._lsp_tools.tools(self.scope),
+                *host.mcp_servers.tools(self.scope),
             ],
             list_described=lambda: self.states.notes.described,
         )
@@ -99,6 +103,11 @@ class Session:
         approver = Approver(self.approvals, permissions, settings, self.host.folder)
         self.project.reload(permissions)
         self.project.skills.begin_turn(models, approver)
+
+        async def build_context(warn: context.Warn) -> list[context.ContextPart]:
+            await self.host.mcp_servers.begin_turn(self.scope, permissions.attended, warn)
+            return await self.build_context(warn)
+
         model = ModelClient(
             models,
             log=log,
@@ -112,7 +121,7 @@ class Session:
             log=log,
             model=model,
             tools=self.tools,
-            build_context=self.build_context,
+            build_context=build_context,
             hooks=self.host.hooks,
             approver=approver,
             emit=emit,

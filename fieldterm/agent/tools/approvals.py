@@ -257,7 +257,7 @@ class Approver:
 
 def _actions(tool: Tool) -> list[str]:
     by_effect = _ACTION_BY_EFFECT
-    if tool.namespace == "repo" and not tool.origin:
+    if tool.namespace in ("repo", "lsp") and not tool.origin:
         by_effect = by_effect | {"FILESYSTEM_WRITE": _EDIT_REPOSITORY}
     actions = [by_effect[effect] for effect in tool.effects if effect in by_effect]
     return list(dict.fromkeys(actions)) or [_READ]

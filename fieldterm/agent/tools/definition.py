@@ -117,6 +117,8 @@ class ToolContext:
     """The jobs that the chat is already waiting for."""
     approve: Callable[[str, list[str], str], Awaitable[None]] = _needs_a_turn
     """Takes a tool's name, its actions and their details. Raises RefusedError."""
+    may_send_archive_text: Callable[[str], Awaitable[bool]] = _needs_a_turn
+    """Takes a destination other than the model, and asks the person if it must."""
     call_tool: Callable[[str, JsonObject], Awaitable[ToolResult]] = _needs_a_turn
     """Calls another tool, with the same guards and approvals as a call by the model."""
     report_progress: Callable[[str], None] = lambda text: None
@@ -167,6 +169,8 @@ class Tool:
     preview: Callable[[JsonObject], str | Preview] | None = None
     """Turns the arguments into what a person reads before approving the call."""
     origin: Origin | None = None
+    checks_own_arguments: bool = False
+    """Its schema is another program's, which may refer to anything, and is only passed on."""
 
     @property
     def wire_name(self) -> str:
@@ -201,6 +205,8 @@ class Tool:
             given = msgspec.json.decode(text.strip() or "{}", type=JsonObject)
         except (ValueError, TypeError, OverflowError, msgspec.DecodeError, RecursionError) as error:
             raise FieldtermError(f"The arguments are not a JSON object: {error}") from None
+        if self.checks_own_arguments:
+            return given
         required = self.schema.get("required", ())
         properties = self.schema["properties"]
         given = {

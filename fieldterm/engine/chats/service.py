@@ -94,6 +94,7 @@ class ChatService:
         self._waits.close()
         await self._archive_jobs.close()
         await asyncio.gather(*(chat.close() for chat in self._chats.values()))
+        await asyncio.gather(self._host.mcp_servers.close(), self._host.language_servers.close())
         self._archiver.close()
 
     async def perform(self, request: p.ChatRequest) -> object:
