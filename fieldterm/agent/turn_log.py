@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.checkout.versions import edit_record, keep_versions
 from fieldterm.agent.context import ContextPart, join_parts
 from fieldterm.agent.events import Activity, Emit
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
@@ -163,6 +164,7 @@ class CallLog:
         self._edits: list[int] = []
         self._changed: list[str] = []
         self._diffs: list[Diff] = []
+        self._files: list[r.FileEdit] = []
         self._progress_lines = 0
 
     def check(self, tool: Tool, arguments: JsonObject, preview: Preview) -> None:
@@ -184,6 +186,12 @@ class CallLog:
             self._shown.append(r.Shown(blob, one_line(self._log.secrets.hide(caption), 100)))
         self._edits += result.edits
         self._changed += result.changed
+        for change in result.files:
+            self._files.append(edit_record(change, self._log.secrets))
+            try:
+                keep_versions(self._log.chat.document, change, self._log.secrets)
+            except OSError as error:
+                self.warn(f"The edit of {change.path} cannot be undone: {describe(error)}")
         hide = self._log.secrets.hide
         self._diffs += [
             replace(diff, path=hide(diff.path), text=hide(diff.text)) for diff in result.diffs
@@ -233,6 +241,8 @@ class CallLog:
             changed=tuple(dict.fromkeys(self._changed)),
             from_archive=context.from_archive,
             diffs=self._diffs,
+            repo=context.scope.root if context.scope else "",
+            files=self._files,
             cancelled=result.cancelled,
         )
         log.chat.append(record)
