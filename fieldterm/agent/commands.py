@@ -86,6 +86,7 @@ class Commands:
             "/stop-waiting": self._stop_waiting,
             "/skills": partial(skills_command, session.project.skills),
             "/tools": session.project.switches.command,
+            "/tasks": session.jobs.tasks_command,
             "/undo-edits": self._undo_edits,
             "/usage": self._usage,
         }

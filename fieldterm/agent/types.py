@@ -37,6 +37,7 @@ COMMANDS = {
     "/repo": "[DIR|off]  show or choose the repository that the agent works in",
     "/prune": "[apply]  find, or remove, states that only abandoned turns need",
     "/stop-waiting": "stop waiting for builds, which go on",
+    "/tasks": "[ID|cancel ID]  list the background jobs, show one, or end one",
     "/context": "list the parts of the instructions, their sizes, and the tools",
     "/compact": "[TEXT]  summarise the older messages now, keeping TEXT in mind",
     "/zoom": "[N]  list the latest summary's points, or show what point N cites",
@@ -115,6 +116,8 @@ class AgentStatus(Struct, omit_defaults=True):
     """When the activity began, in Unix seconds, moved on by any time that a person took."""
     behind: str = ""
     """What keeps the agent's call from running: the name of a box, or "the kernel"."""
+    jobs: int = 0
+    """How many of the chat's background jobs are running."""
     mode: ApprovalMode | None = None
     """The chat's approval mode, unless the settings decide it."""
 

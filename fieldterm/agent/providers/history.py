@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from fieldterm.agent.attachments.listing import with_attachments
 from fieldterm.agent.providers.disclosure import Disclosure
 from fieldterm.agent.providers.messages import HistoryMessage, Turns, user_message
 from fieldterm.agent.providers.pictures import Pictures, message_pictures
@@ -92,7 +93,9 @@ class History:
             if isinstance(
                 entry.step, r.Request | r.Steer | r.Wake | r.Seed | r.Summary | r.Reminder
             ):
-                text = options.disclosure.text(entry.step.text, entry.from_archive)
+                text = options.disclosure.text(
+                    with_attachments(entry.step.text, entry), entry.from_archive
+                )
                 is_withheld = options.disclosure.withholds(entry.from_archive)
                 message = user_message(text, () if is_withheld else message_pictures(entry))
                 messages.append(replace(message, is_foreign=isinstance(entry.step, r.Seed)))

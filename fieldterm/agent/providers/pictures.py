@@ -44,7 +44,7 @@ def earlier_pictures_for(context_tokens: int) -> int:
 
 def message_pictures(entry: LogEntry) -> list[str]:
     """Return the blobs of the pictures that a person attached."""
-    return getattr(entry.step, "images", [])
+    return [file.blob for file in entry.attachments if file.is_picture]
 
 
 def number_pictures(path: list[LogEntry]) -> dict[str, int]:
