@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from fieldterm.agent.commands import Commands, parse_command
+from fieldterm.agent.compaction.commands import SummaryJob
 from fieldterm.agent.events import Activity, Event, TurnEvent
 from fieldterm.agent.loop import run_turn
 from fieldterm.agent.providers.models import NO_MODEL, Models
@@ -68,6 +69,7 @@ class Conversation:
         text = self._hide_secrets(text.strip(), models)
         if not text:
             raise FieldtermError("The message is empty.")
+        job: SummaryJob | None = None
         async with self._submit_lock:
             if not self.is_busy:
                 self.session.scope = permissions.scope
@@ -77,11 +79,17 @@ class Conversation:
                 outcome = await self.commands.run(command, models, self.is_busy)
                 if isinstance(outcome, TurnResult):
                     return outcome
-                text, models = outcome
-            if not models.label:
+                if isinstance(outcome, SummaryJob):
+                    job = outcome
+                else:
+                    text, models = outcome
+            if job:
+                answer = self._submit_job(job, models, permissions)
+            elif models.label:
+                text = await self.session.secrets.redact_message(text)
+                answer = self._submit(text, models, permissions)
+            else:
                 raise FieldtermError(NO_MODEL)
-            text = await self.session.secrets.redact_message(text)
-            answer = self._submit(text, models, permissions)
         return await asyncio.shield(answer)
 
     async def wake(
@@ -165,13 +173,22 @@ class Conversation:
         self._task = asyncio.create_task(self._run_turns([*tree.waiting, text]))
         return answer
 
-    async def _run_turns(self, texts: list[str], wake: r.Wake | None = None) -> None:
+    def _submit_job(
+        self, job: SummaryJob, models: Models, permissions: Permissions
+    ) -> asyncio.Future[TurnResult]:
+        answer: asyncio.Future[TurnResult] = asyncio.get_running_loop().create_future()
+        self._set_options(models, permissions)
+        self._delivered = [answer]
+        self._task = asyncio.create_task(self._run_turns([], job))
+        return answer
+
+    async def _run_turns(self, texts: list[str], first: r.Wake | SummaryJob | None = None) -> None:
         """Run turns until the queue is empty. What is too late for one turn starts the next."""
         tree = self.log.tree
         try:
-            while texts or wake:
-                result = await self._run_turn(wake or self._request(texts))
-                wake = None
+            while texts or first:
+                result = await self._run_turn(first or self._request(texts))
+                first = None
                 texts = list(tree.waiting)
                 if not texts:  # A turn that is stopped or fails takes the queue with it.
                     self._mark_queue_delivered()
@@ -195,11 +212,15 @@ class Conversation:
         waited = bool(self.log.tree.waiting)
         return r.Request(*self.log.next_node(), "\n\n".join(texts), waited)
 
-    async def _run_turn(self, message: r.Request | r.Wake) -> TurnResult:
+    async def _run_turn(self, message: r.Request | r.Wake | SummaryJob) -> TurnResult:
         self._is_ending = False
         setup = self.session.turn_setup(
             self.models, self.permissions, self._on_event, lambda: self._cancel_reason
         )
+        if isinstance(message, SummaryJob):
+            assert setup.compactor
+            reply = await message.run(setup.compactor, setup.build_context(setup.log.warn))
+            return TurnResult(self.log.tree.info().id, reply)
         return await run_turn(message, setup)
 
     def _on_event(self, event: Event) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from fieldterm.agent.compaction.compactor import Compactor
 from fieldterm.agent.context import ContextPart, Warn
 from fieldterm.agent.events import Activity, Emit, TurnEvent
 from fieldterm.agent.hooks import Hooks
@@ -46,6 +47,8 @@ class TurnSetup:
     cancel_reason: Callable[[], r.Ending] = lambda: "stopped"
     """Returns the ending to record if the turn is cancelled."""
     expand_message: ExpandMessage | None = None
+    compactor: Compactor | None = None
+    """With none, an overflow drops the oldest turns."""
     take_job_reports: Callable[[], str] = str
     """Returns the message about background jobs that have ended since it was last called."""
 
@@ -101,7 +104,10 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
             setup.emit(TurnEvent.QUEUE_DELIVERED)
 
         log.write_setup(result.model, context, setup.tools)
-        response = await setup.model.respond(context, setup.tools)
+        if setup.compactor:
+            response = await setup.compactor.respond(context)
+        else:
+            response = await setup.model.respond(context, setup.tools)
         result.rounds += 1
         result.reply = log.reply_text(response)
         result.cut_short = response.cut_short

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from fieldterm.agent import context
 from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.compaction.compactor import Compactor
+from fieldterm.agent.compaction.tools import ContextTools
 from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
 from fieldterm.agent.instructions import fit_instructions
@@ -51,12 +53,14 @@ class Session:
         self.approvals = Approvals(on_change)
         self.secrets = ChatSecrets(host.secrets)
         self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
+        self._context_tools = ContextTools(self.log, self.states)
         self._repo_tools = RepoTools(lambda: self.scope)
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
         self._lsp_tools = LspTools(host.language_servers)
         self.tools = ToolSet(
             list_tools=lambda: [
+                *self._context_tools.tools(),  # First, so that a box may use their names.
                 *host.tools(),
                 *self._own_tools,
                 *self.project.skills.tools(),
@@ -126,6 +130,7 @@ class Session:
             approver=approver,
             emit=emit,
             cancel_reason=cancel_reason,
+            compactor=Compactor(model, log, self.tools, emit, approver.settings.auto_compact),
             expand_message=self.project.skills.expand_message,
             take_job_reports=self.jobs.take_reports,
         )
