@@ -130,6 +130,8 @@ class Settings(Struct):
     """The profile that confines the agent's commands."""
     box_sandbox: str = "off"
     """The profile that confines boxes and tasks."""
+    commands: dict[str, Any] = {}
+    """The commands that the agent may run by name. Each is checked when a turn begins."""
 
 
 def is_over_ssh() -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from fieldterm.agent.commands import Commands, parse_command
 from fieldterm.agent.compaction.commands import SummaryJob
@@ -12,6 +12,7 @@ from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.definition import Tool
 from fieldterm.agent.types import AgentStatus, Permissions, TurnEnd, TurnResult
+from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
@@ -58,13 +59,20 @@ class Conversation:
             approval=self.session.approvals.pending,
             mode=self.session.approvals.mode,
             awaiting=self.log.tree.awaited is not None,
+            jobs=len(self.session.jobs.running),
             since=time.time() - seconds if self._activity else 0.0,
         )
 
     def tools(self) -> dict[str, Tool]:
         return self.session.tools.by_name()
 
-    async def say(self, text: str, models: Models, permissions: Permissions) -> TurnResult:
+    async def say(
+        self,
+        text: str,
+        models: Models,
+        permissions: Permissions,
+        files: Mapping[str, str] | None = None,
+    ) -> TurnResult:
         """Run a slash command, or send a message and wait for the turn that answers it."""
         text = self._hide_secrets(text.strip(), models)
         if not text:
@@ -87,6 +95,8 @@ class Conversation:
                 answer = self._submit_job(job, models, permissions)
             elif models.label:
                 text = await self.session.secrets.redact_message(text)
+                if files:
+                    await self._attach(files, models)
                 answer = self._submit(text, models, permissions)
             else:
                 raise FieldtermError(NO_MODEL)
@@ -146,6 +156,14 @@ class Conversation:
         self.session.jobs.is_closed = True
         await self.stop("interrupted")
         await self.session.jobs.stop_all()
+
+    async def _attach(self, files: Mapping[str, str], models: Models) -> None:
+        from fieldterm.agent.attachments.storage import store_files
+
+        host = self.session.host
+        redactor = Redactor([*host.secrets.values, *models.secrets])
+        stored = await asyncio.to_thread(store_files, host.folder, files, redactor)
+        self.log.append(r.Attached(stored))
 
     def _hide_secrets(self, text: str, models: Models) -> str:
         secrets = self.session.host.secrets

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fieldterm.agent import context
+from fieldterm.agent.attachments.tool import AttachmentTool
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.compaction.compactor import Compactor
 from fieldterm.agent.compaction.tools import ContextTools
@@ -58,6 +59,7 @@ class Session:
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
         self._lsp_tools = LspTools(host.language_servers)
+        self._attachment_tool = AttachmentTool(self.log.tree)
         self.tools = ToolSet(
             list_tools=lambda: [
                 *self._context_tools.tools(),  # First, so that a box may use their names.
@@ -67,6 +69,7 @@ class Session:
                 *self._secret_tool.tools(),
                 *self._repo_tools.tools(),
                 *self._shell_tools.tools(self.scope),
+                *self._attachment_tool.tools(),
                 *self._lsp_tools.tools(self.scope),
                 *host.mcp_servers.tools(self.scope),
             ],
@@ -83,6 +86,7 @@ class Session:
 
     async def build_context(self, warn: context.Warn) -> list[context.ContextPart]:
         host = self.host
+        self._shell_tools.run_tool.load(self.scope, warn)
         parts = [
             *context.instruction_parts(with_programs="run_program" in self.tools.by_name()),
             *context.document_parts(host.folder, host.environment_prompt(self.key), warn),

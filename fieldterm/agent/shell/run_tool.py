@@ -70,7 +70,7 @@ class RunTool:
                 "",
                 scope,
                 inherited=inherited,
-                added=inv.chat_variables(self._log) | _GIT_VARIABLES,
+                added=context.secret_variables | inv.chat_variables(self._log) | _GIT_VARIABLES,
                 timeout=min(timeout or self._commands[command].timeout, MAX_SECONDS),
             )
             outcome = await invocation.run(output.add)

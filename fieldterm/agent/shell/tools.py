@@ -9,6 +9,7 @@ from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.shell.jobs import Jobs
 from fieldterm.agent.shell.output import Tail, last_lines, last_lines_of_both
 from fieldterm.agent.shell.results import command_result
+from fieldterm.agent.shell.run_tool import RunTool
 from fieldterm.agent.tools.definition import (
     JsonObject,
     Tool,
@@ -26,13 +27,15 @@ class ShellTools:
     def __init__(self, log: ChatLog, jobs: Jobs) -> None:
         self._log = log
         self._jobs = jobs
+        self.run_tool = RunTool(log)
         self._bash = tool(self.bash, "shell", "EXECUTE_CODE", family="computing", preview=_preview)
         self._bash_job = tool(self.bash_job, "shell", "CONTROL_RUNTIME", family="computing")
 
     def tools(self, scope: Scope | None) -> list[Tool]:
         if scope is None:
             return []
-        return [self._bash, self._bash_job] if self._jobs.all else [self._bash]
+        job_tools = [self._bash_job] if self._jobs.all else []
+        return [self._bash, *job_tools, *self.run_tool.tools(scope)]
 
     async def bash(
         self,
@@ -59,7 +62,7 @@ class ShellTools:
             command,
             context.scope,
             inherited=inv.inherited_environment(),
-            added=inv.chat_variables(self._log),
+            added=context.secret_variables | inv.chat_variables(self._log),
             timeout=timeout or None,
         )
         if background:

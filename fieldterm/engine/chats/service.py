@@ -150,7 +150,7 @@ class ChatService:
         await self._operations.sync_from_disk()
         chat = self.chat_for(request.box)
         REQUESTER.set(chat.session.key)
-        result = await chat.say(request.text, request.models, request.permissions)
+        result = await chat.say(request.text, request.models, request.permissions, request.files)
         await self._archiver.before_reply(chat.log.path)
         return result
 

@@ -82,6 +82,8 @@ class Say(WriteRequest[TurnResult], tag="say"):
     box: str = ""
     models: Models = field(default_factory=Models)
     permissions: Permissions = field(default_factory=Permissions, name="leave")
+    files: dict[str, str] = {}
+    """The absolute path of each file to attach, by its name."""
 
 
 class StopTurn(WriteRequest[None], tag="stop_turn"):
