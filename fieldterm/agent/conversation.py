@@ -81,6 +81,7 @@ class Conversation:
         async with self._submit_lock:
             if not self.is_busy:
                 self.session.scope = permissions.scope
+                self.session.project.reload(permissions)
             self.session.secrets.configure(self.session.scope, load_settings(), models.secrets)
             self.session.approvals.follow_flag(permissions.mode)
             if command := parse_command(text):
