@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fieldterm.agent import context
 from fieldterm.agent.attachments.tool import AttachmentTool
 from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.checkout.context import checkout_parts, difference_parts
 from fieldterm.agent.compaction.compactor import Compactor
 from fieldterm.agent.compaction.tools import ContextTools
 from fieldterm.agent.events import Emit
@@ -89,8 +90,10 @@ class Session:
         self._shell_tools.run_tool.load(self.scope, warn)
         parts = [
             *context.instruction_parts(with_programs="run_program" in self.tools.by_name()),
+            *checkout_parts(self.scope),
             *context.document_parts(host.folder, host.environment_prompt(self.key), warn),
             *self.project.context_parts(warn),
+            *await difference_parts(host, self.log.tree, self.scope),
             *context.note_parts(self.states.notes, notes_are_from_archive(self.log.tree)),
             *await context.hook_parts(host.hooks, warn),
         ]
