@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from fieldterm.agent.approval_commands import approvals_command, mode_command
 from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
@@ -17,6 +16,7 @@ from fieldterm.agent.notes import Notes
 from fieldterm.agent.project.skills.commands import is_skill_command, skill_commands, skills_command
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.models import NO_MODEL, Models
+from fieldterm.agent.providers.roles import describe_roles, with_named_role
 from fieldterm.agent.secrets.commands import redact_command
 from fieldterm.agent.sent_turns import sent_turns
 from fieldterm.agent.session import Session
@@ -33,7 +33,7 @@ _ONLY_BETWEEN_TURNS = frozenset([
     "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
     "/compact", "/summarise", "/sandbox",
 ])  # fmt: skip
-_GIVE_WAY = ("/new", "/clear", "/mode", "/redact")
+_GIVE_WAY = ("/new", "/clear", "/mode", "/redact", "/role")
 """Unlike the other built-in commands, these give way to a box's command of the same name."""
 _NEW_CHAT_COMMANDS = ("/new", "/clear")
 _MAX_FORK_NAME_CHARS = 60
@@ -107,6 +107,10 @@ class Commands:
         match name:
             case "/fast":
                 return self._fast(argument, models)
+            case "/role" if not self._is_box_command(name):
+                if argument:
+                    return self._role(argument, models)
+                reply = describe_roles(models)
             case "/edit":
                 return await self._edit(argument, models)
             case "/rewind":
@@ -178,7 +182,14 @@ class Commands:
     def _fast(self, text: str, models: Models) -> MessageToSend:
         if not (models.fast and text):
             raise FieldtermError("/fast needs a message, and `fast_model` in the settings.")
-        return MessageToSend(text, replace(models, main=models.fast))
+        return MessageToSend(text, models.for_role("smol"))
+
+    def _role(self, argument: str, models: Models) -> MessageToSend:
+        words = argument.split(maxsplit=1)
+        if len(words) < 2:
+            raise FieldtermError("Write /role to look, or /role NAME TEXT to send a message.")
+        name, text = words
+        return MessageToSend(text, with_named_role(models, name))
 
     async def _edit(self, argument: str, models: Models) -> MessageToSend:
         words = argument.split(maxsplit=1)

@@ -53,6 +53,7 @@ COMMANDS = {
     "/trust": "[NAME|revoke]  see and allow what the checkout's files would run",
     "/sandbox": "[NAME|reset|reload]  list the sandbox profiles, or switch to one",
     "/fast": "TEXT  send TEXT to the fast model",
+    "/role": "[NAME TEXT]  list each role's models, or send TEXT to a role",
     "/help": "list the commands",
 }
 

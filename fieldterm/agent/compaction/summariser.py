@@ -69,9 +69,10 @@ def summarisers(models: Models) -> list[Model]:
     """Return the models to try. A chat with a local model does not go to a remote fast one."""
     if models.script or not models.main:
         return []
-    candidates = models.main_and_fallback()
-    if models.fast and (models.main.is_remote or not models.fast.is_remote):
-        candidates = [models.fast, *candidates]
+    fast = [
+        model for model in models.role_chain("smol") if models.main.is_remote or not model.is_remote
+    ]
+    candidates = [*fast, *models.main_and_fallback()]
     return [model for index, model in enumerate(candidates) if model not in candidates[:index]]
 
 

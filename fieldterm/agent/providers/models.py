@@ -205,11 +205,14 @@ class Models(Struct, omit_defaults=True):
         """Return the models that a turn may ask, in the order in which they are tried."""
         return [model for model in (self.main, *self.alternates, self.fallback) if model]
 
+    def role_chain(self, role: Role) -> list[Model]:
+        if role == "smol" and self.fast and role not in self.roles:
+            return [self.fast]
+        return self.roles.get(role, [])
+
     def for_role(self, role: Role) -> "Models":
-        """Return these models with the role's chain in front. A role with none has the default."""
-        chain = self.roles.get(role)
-        if not chain and role == "smol" and self.fast:
-            chain = [self.fast]
+        """Return these models with the role's chain instead of the default one, if it is set."""
+        chain = self.role_chain(role)
         return replace(self, main=chain[0], alternates=chain[1:]) if chain else self
 
     def map(self, change: Callable[[Model], Model]) -> "Models":

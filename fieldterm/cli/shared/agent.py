@@ -5,8 +5,12 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import wait
 from pathlib import Path
+from typing import get_args
 
-from fieldterm.agent.providers.models import Models, choose_models
+from msgspec.structs import replace
+
+from fieldterm.agent.providers.models import ROLES, Models, choose_models
+from fieldterm.agent.providers.roles import with_named_role
 from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import escape_controls, one_line
@@ -17,7 +21,8 @@ from fieldterm.cli.shared.tool_flags import add_tool_flags, tool_switches
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.evidence.calls import json_field_text
-from fieldterm.settings import load_settings
+from fieldterm.errors import FieldtermError
+from fieldterm.settings import Thinking, load_settings
 
 CLIENT_NAME = "command line"
 _POLL_SECONDS = 0.1
@@ -35,6 +40,9 @@ def add_model_flags(
     parser.add_argument(
         "--api-base", default="", metavar="URL", help="the address of the model's server"
     )
+    parser.add_argument("--role", choices=ROLES, help="use this role's models from the settings")
+    levels = [level for level in get_args(Thinking) if level]
+    parser.add_argument("--thinking", choices=levels, help="how much the model thinks")
     parser.add_argument(
         "--context", type=positive_number, metavar="N", help="the model's context window, in tokens"
     )
@@ -67,7 +75,14 @@ def chosen_models(args: argparse.Namespace) -> Models:
     settings.context_tokens = args.context or settings.context_tokens
     if getattr(args, "no_tools", False):
         settings.model_calls_tools = False
-    return choose_models(settings, args.model, args.api_base, args.script)
+    models = choose_models(settings, args.model, args.api_base, args.script)
+    if args.role:
+        if args.model or args.api_base or args.script:
+            raise FieldtermError("--role cannot be used with --model, --api-base or --script.")
+        models = with_named_role(models, args.role)
+    if args.thinking:
+        models = models.map(lambda model: replace(model, thinking=args.thinking))
+    return models
 
 
 def models_and_permissions(args: argparse.Namespace, attended: bool) -> tuple[Models, Permissions]:

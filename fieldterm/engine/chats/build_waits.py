@@ -110,7 +110,7 @@ class BuildWaits:
         saved = self._saved.get(chat.session.key)
         if chat.models.label or saved is None or saved.deadline != awaited.deadline:
             return chat.models, chat.permissions
-        models = _map_models(saved.models, lambda model: with_key(model.name, model.api_base))
+        models = saved.models.map(_with_keys_found_again)
         return replace(models, secrets=secrets_in_environment()), saved.permissions
 
     def _wake_message(self, awaited: Await) -> str:
@@ -143,7 +143,7 @@ class BuildWaits:
 
 
 def _to_saved_wait(chat: Conversation, awaited: Await) -> _SavedWait:
-    models = _map_models(chat.models, lambda model: Model(model.name, model.api_base))
+    models = chat.models.map(lambda model: replace(model, key="", spare_keys=[]))
     permissions = chat.permissions
     if chat.session.host.hooks("guard"):
         # A restarted engine has no guards, so a `--yes` that relied on them must not hold there.
@@ -151,10 +151,5 @@ def _to_saved_wait(chat: Conversation, awaited: Await) -> _SavedWait:
     return _SavedWait(awaited.deadline, replace(models, secrets=[]), permissions)
 
 
-def _map_models(models: Models, change: Callable[[Model], Model]) -> Models:
-    return replace(
-        models,
-        main=change(models.main) if models.main else None,
-        fast=change(models.fast) if models.fast else None,
-        fallback=change(models.fallback) if models.fallback else None,
-    )
+def _with_keys_found_again(model: Model) -> Model:
+    return replace(with_key(model.name, model.api_base), thinking=model.thinking)

@@ -1,5 +1,7 @@
 """Roles, key rotation, thinking, prices and connections."""
 
+import argparse
+
 import msgspec
 import pytest
 from msgspec.structs import replace
@@ -7,6 +9,10 @@ from msgspec.structs import replace
 from fieldterm.agent.providers import client, ledger
 from fieldterm.agent.providers.chain import KeyRests
 from fieldterm.agent.providers.models import Model, Models, choose_models
+from fieldterm.chatlog.sources.own.records import Await
+from fieldterm.cli.shared.agent import add_model_flags, chosen_models
+from fieldterm.engine.chats.build_waits import _to_saved_wait
+from fieldterm.errors import FieldtermError
 from fieldterm.provider_keys import provider_keys, save_key
 from fieldterm.settings import Settings, load_settings, settings_path
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
@@ -175,3 +181,34 @@ async def test_rounds_share_their_connections(harness, provider, api):
     provider.will(*[calls("list_boxes")] * 9, "Done.")
     assert (await harness.say("Go", models=harness.models_for(api))).reply == "Done."
     assert len(connections) <= 2
+
+
+async def test_a_person_sees_the_roles_and_sends_a_message_to_one(harness, provider, roles):
+    assert (await harness.say("/role", models=roles)).reply.splitlines()[2:4] == [
+        "slow: openai/deep (thinking high), then ollama_chat/last (thinking low)",
+        "plan: not set",
+    ]
+    harness.models.roles = {"slow": [Model("openai/deep", provider.base("openai"))]}
+    provider.will("Deep.", "Usual.")
+    await harness.say("/role slow Think")
+    await harness.say("Next")
+    assert [request["model"] for request in provider.requests] == ["deep", "gpt-4o"]
+    for text, words in {"plan Go": "roles.plan", "x Go": "no role 'x'", "slow": "NAME"}.items():
+        with pytest.raises(FieldtermError, match=words):
+            await harness.say(f"/role {text}")
+
+
+def test_flags_choose_a_role_and_beat_its_thinking(roles):
+    parser = argparse.ArgumentParser()
+    add_model_flags(parser)
+    main = chosen_models(parser.parse_args(["--role", "slow", "--thinking", "off"])).main
+    assert (main.name, main.thinking) == ("openai/deep", "off")
+    with pytest.raises(FieldtermError, match="cannot be used with --model"):
+        chosen_models(parser.parse_args(["--role", "slow", "--model", "x/y"]))
+
+
+async def test_a_saved_wait_holds_no_key_of_any_role(harness):
+    model = Model("openai/a", "", KEYS[0], KEYS[1:], thinking="high")
+    harness.chat.models = Models(model, alternates=[model], roles={"slow": [model]})
+    saved = msgspec.json.encode(_to_saved_wait(harness.chat, Await(["job"]))).decode()
+    assert "sk-" not in saved and saved.count("high") == 3
