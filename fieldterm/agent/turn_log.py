@@ -49,7 +49,6 @@ class TurnLog:
         self.calls: list[CallSummary] = []
         self.latest_results: dict[str, JsonObject] = {}
         """The latest result of each tool in this turn, by the tool's wire name."""
-        self.has_pictures = False
         self.awaited: r.Await | None = None
         self._states = states
         self._saved_state_keys: set[str] = set()
@@ -251,7 +250,6 @@ class CallLog:
             log.chat_secrets.exempt_from_requests(self.call.arguments, text)
         log.calls.append(CallSummary(self.call.tool, result.ok, self._nested_calls()))
         log.latest_results[wire_name(self.call.tool)] = result.data
-        log.has_pictures |= bool(self._pictures)
         if result.awaited:
             log.awaited = result.awaited
 
