@@ -29,6 +29,7 @@ from fieldterm.cli.shared.checkout import chosen_document
 from fieldterm.cli.shared.command import print_text, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.cli.shared.line_dictation import LineDictation
+from fieldterm.cli.shared.secret_prompt import ask_for_secret
 from fieldterm.cli.shared.typeahead import take_typeahead
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
@@ -40,6 +41,7 @@ from fieldterm.settings import load_settings
 
 _LOCAL_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
 _HOW_TO_ANSWER = "y (once), chat (always in this chat), n, your reason to refuse, or never: "
+_HOW_TO_ANSWER_ONCE = "y (once), n, or your reason to refuse: "
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -54,12 +56,13 @@ def run(args: argparse.Namespace) -> int:
 def _print_approval(approval: Approval) -> None:
     """Print the edits after the code, so that they are still in view at the question."""
     print_text(approval.detail)
-    if approval.diffs:
+    if approval.diffs and approval.detail:
         print_text("\nThe agent's edits that have not run yet:")
     for diff in approval.diffs:
         print_agent_diff(diff, sys.stdout)
     undo_hint = " Type undo to refuse, and undo those edits." if approval.can_undo else ""
-    print_text(approval.question + undo_hint)
+    always_hint = f" Type a to always allow {approval.always} here." if approval.always else ""
+    print_text(approval.question + undo_hint + always_hint)
 
 
 class _History(FileHistory):
@@ -186,7 +189,12 @@ class _Session(Completer):
         if unfinished:
             self._draft += unfinished
             print_text("\nWhat you had begun to type is kept for the next prompt.")
-        print(_HOW_TO_ANSWER, end="", flush=True)
+        if approval.secret:
+            secret = ask_for_secret(approval.secret)
+            given = p.Approve(approval.id, "once" if secret else "no", self._printer.box, secret)
+            self._client.request(given).exception()
+            return
+        print(_HOW_TO_ANSWER_ONCE if approval.is_once_only else _HOW_TO_ANSWER, end="", flush=True)
         answer = self._read_line()
         decision = parse_decision(answer)
         if decision is None:

@@ -15,6 +15,7 @@ from textual.keys import key_to_character
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.agent.secret_dialog import SecretDialog
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.keys import active_keys, all_bindings
@@ -65,6 +66,7 @@ ROUTES = {
 }
 """The keys that lead from the archive to each screen."""
 OPENED_DIRECTLY = {
+    "SecretDialog": lambda: SecretDialog("TIDE_TOKEN", "To fetch the tides."),
     "DocumentationDialog": lambda: DocumentationDialog(p.Documentation(name="ebb", text="Out.")),
     "PictureScreen": lambda: PictureScreen("Tides", plain_picture(), AsyncMock()),
 }

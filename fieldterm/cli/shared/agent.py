@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fieldterm.agent.providers.models import ROLES, Models, choose_models
 from fieldterm.agent.providers.roles import with_named_role
-from fieldterm.agent.types import AgentStatus, Permissions, TurnResult
+from fieldterm.agent.types import MODES, AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.cli.shared.checkout import add_checkout_flags, chosen_scope
@@ -55,6 +55,9 @@ def add_model_flags(
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
     parser.add_argument("--yes", action="store_true", help="approve every tool call")
+    parser.add_argument(
+        "--approval-mode", choices=MODES, metavar="MODE", help=f"one of {', '.join(MODES)}"
+    )
     add_checkout_flags(parser)
     add_tool_flags(parser)
     add_model_flags(parser)
@@ -87,6 +90,7 @@ def chosen_models(args: argparse.Namespace) -> Models:
 
 def models_and_permissions(args: argparse.Namespace, attended: bool) -> tuple[Models, Permissions]:
     permissions = Permissions(attended, args.yes, args.allow_remote, args.rounds)
+    permissions.mode = args.approval_mode
     permissions.scope = chosen_scope(args)
     permissions.tools = tool_switches(args)
     permissions.load_tools = args.load_tools

@@ -17,7 +17,7 @@ from fieldterm.screens.widgets.markdown import code_lines, plain_lines
 from fieldterm.screens.widgets.row_list import RowList
 from fieldterm.screens.widgets.work_lines import Folders, WorkFormatter
 
-_MAX_VISIBLE_CHOICES = 5
+_MAX_VISIBLE_CHOICES = 6
 _MAX_SHARE_OF_HEIGHT = 0.42
 _MAX_CODE_CHARS = 20_000
 
@@ -123,6 +123,8 @@ def _card_lines(card: Card, width: int, theme: ThemeStyles) -> list[Text]:
         (diff.as_edit() for diff in card.diffs), key=lambda edit: edit.action == "create"
     )
     formatter = WorkFormatter(width, theme, Folders())
+    if not card.text:
+        return list(formatter.edit_lines(edits, expanded=True))
     return [
         *formatter.edit_lines(edits, expanded=True),
         Text(),

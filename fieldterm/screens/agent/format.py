@@ -5,7 +5,7 @@ import time
 from rich.text import Text
 
 from fieldterm.agent.checkout.location import REPO_COMMAND
-from fieldterm.agent.types import TurnResult
+from fieldterm.agent.types import Approval, TurnResult
 from fieldterm.chatlog.rounds import format_duration
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.text import format_count, one_line
@@ -26,7 +26,7 @@ _APPROVAL_CHOICES = (
     Choice("never", "4  No, never in this chat"),
 )
 _UNDO_CHOICE = Choice("undo", "5  No, and undo the edits")
-REFUSAL_INDEX = [choice.value for choice in _APPROVAL_CHOICES].index("no")
+_REFUSAL = Choice("no", "n  No")
 
 
 def build_card(
@@ -39,7 +39,7 @@ def build_card(
     """Return the most urgent thing that the panel has to show."""
     if approval := live.status.approval:
         heading = one_line(approval.question, 200)
-        answers = (*_APPROVAL_CHOICES, _UNDO_CHOICE) if approval.can_undo else _APPROVAL_CHOICES
+        answers = _answers(approval)
         return Card(approval.detail, answers, heading, approval.id, diffs=approval.diffs)
     if commands := live.commands_starting_with(typed):
         return Card(_command_table(commands), is_table=True)
@@ -61,6 +61,19 @@ def build_card(
     return Card(WELCOME if tour else "Ask for anything. /help lists the commands.", choices)
 
 
+def _answers(approval: Approval) -> list[Choice[str]]:
+    if approval.secret:
+        return [_REFUSAL]
+    if approval.is_once_only:  # The first is selected, so Enter alone refuses.
+        return [_REFUSAL, Choice("once", "y  Yes, once")]
+    answers = list(_APPROVAL_CHOICES)
+    if approval.can_undo:
+        answers.append(_UNDO_CHOICE)
+    if approval.always:
+        answers.append(Choice("always", "a  Yes, always in this folder", approval.always))
+    return answers
+
+
 def _restore_choices(command: str) -> list[Choice[str]]:
     """Return the choices after a move in the chat's tree. `command` is what is on offer."""
     name, _, argument = command.partition(" ")
@@ -74,7 +87,9 @@ def _restore_choices(command: str) -> list[Choice[str]]:
     return [Choice(KEEP_EDITS, keep), Choice(command, restore, command)]
 
 
-def status_bar(live: LiveChat, boxes_key: str, theme: ThemeStyles) -> BarText:
+def status_bar(
+    live: LiveChat, boxes_key: str, theme: ThemeStyles, default_mode: str = "default"
+) -> BarText:
     status = live.status
     tree = live.tree
     if status.approval and tree.waiting:
@@ -97,7 +112,17 @@ def status_bar(live: LiveChat, boxes_key: str, theme: ThemeStyles) -> BarText:
     elif status.activity and not status.approval:
         left = Text(f"{one_line(status.activity, 60)}…", theme.reply)
         left.append(_elapsed(status.since), theme.muted)
-    return left, Text(_branch_label(tree), theme.muted)
+    return left, _with_mode(
+        Text(_branch_label(tree), theme.muted), status.mode or default_mode, theme
+    )
+
+
+def _with_mode(label: Text, mode: str, theme: ThemeStyles) -> Text:
+    if mode == "default":
+        return label
+    style = theme.warning if mode in ("yolo", "unattended") else theme.muted
+    parts = [part for part in (label, Text(f"{mode} mode", style)) if part]
+    return Text(" · ", theme.muted).join(parts)
 
 
 def _elapsed(since: float, min_seconds: int = 2) -> str:

@@ -14,6 +14,7 @@ from textual.widgets import Static
 from fieldterm.agent.checkout.location import scope_after
 from fieldterm.agent.decisions import APPROVING, parse_decision
 from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
+from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Approval, Decision, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows
@@ -23,13 +24,14 @@ from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.boxes_pane import BoxesPane
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
-from fieldterm.screens.agent.format import KEEP_EDITS, REFUSAL_INDEX, build_card, status_bar
+from fieldterm.screens.agent.format import KEEP_EDITS, build_card, status_bar
 from fieldterm.screens.agent.header import checkout_label, model_and_usage
 from fieldterm.screens.agent.live_chat import MODEL_COMMAND, LiveChat
 from fieldterm.screens.agent.message_history import MessageHistory
 from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.agent.panes import ChatPanes
+from fieldterm.screens.agent.secret_dialog import SecretDialog
 from fieldterm.screens.agent.summary_lens import save_summary_lens
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
@@ -90,6 +92,8 @@ class AgentChatScreen(BaseScreen[None]):
         self._auto_opened_addresses: set[str] = set()
         self._guard = TypeaheadGuard(self, on_ready=self._update_layout)
         self._shown_approval_id = ""
+        self._secret_approval_id = ""
+        self._is_draft_dictated = False
 
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")
@@ -331,6 +335,10 @@ class AgentChatScreen(BaseScreen[None]):
         """
         choice = self.panel.choices.selected
         decision = cast(Decision, choice.value) if choice and not text else parse_decision(text)
+        if decision in APPROVING and approval.is_critical and self._is_draft_dictated:
+            self.input.set_text("")
+            self.app.show_message("Speech cannot approve this command. Type y.")
+            return
         if decision in APPROVING and not self._guard.accepts_yes():
             self._update_layout()
             return
@@ -430,6 +438,7 @@ class AgentChatScreen(BaseScreen[None]):
         card = build_card(self.live, self._command_result, self.input.text, has_model, self.tour)
         self.panel.show(card)
         self._update_approval_guard(card.approval_id)
+        self._ask_for_secret()
         self.key_hints = {
             "agent.escape": "stop" if self.live.status.activity else "back",
             "agent.next_pane": self._tab_hint(),
@@ -449,15 +458,31 @@ class AgentChatScreen(BaseScreen[None]):
         choices = self.panel.choices
         has_draft = bool(self.input.text.strip()) or self.app.is_dictating
         self._guard.track_draft(has_draft)
+        self._is_draft_dictated = has_draft and (self._is_draft_dictated or self.app.is_dictating)
         if approval_id and approval_id != self._shown_approval_id:
             self._guard.question_shown()
         self._shown_approval_id = approval_id
         if approval_id and self.app.is_dictating:
-            choices.select(REFUSAL_INDEX)  # If no words are heard, Enter must not mean yes.
+            # If no words are heard, Enter must not mean yes.
+            choices.select([choice.value for choice in choices.items].index("no"))
         # The selected choice is highlighted only while Enter would take it.
         choices.looks_focused = not approval_id or (self._guard.is_ready and not has_draft)
         choices.redraw()
         self.input.placeholder = _HOW_TO_ANSWER if approval_id else ""
+
+    def _ask_for_secret(self) -> None:
+        approval = self.live.status.approval
+        if not (approval and approval.secret and self.is_active):
+            return
+
+        def send(secret: SecretAnswer | None) -> None:
+            decision: Decision = "once" if secret else "no"
+            request = protocol.Approve(approval.id, decision, self.live.box, secret)
+            self.start_worker(lambda: self.services.engine.call(request))
+
+        if approval.id != self._secret_approval_id:
+            self._secret_approval_id = approval.id
+            self.app.push_screen(SecretDialog(approval.secret, approval.detail), send)
 
     def _tab_hint(self) -> str:
         if self.focused is self.input and self.live.commands_starting_with(self.input.text):
@@ -475,7 +500,8 @@ class AgentChatScreen(BaseScreen[None]):
         return "send"
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
-        return status_bar(self.live, self.app.key_label("agent.boxes", "ctrl+o"), theme)
+        mode = self.services.settings.approval_mode
+        return status_bar(self.live, self.app.key_label("agent.boxes", "ctrl+o"), theme, mode)
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
         engine = self.services.engine
