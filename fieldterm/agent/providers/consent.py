@@ -11,6 +11,7 @@ class Consent:
         self._approvals = approver.approvals
         self._permissions = approver.permissions
         self._trusted_destinations = approver.settings.allow_remote
+        self._never_waits = approver.mode == "unattended" and not approver.permissions.yes
         self._log = log
         self._client_secrets = client_secrets
         self._answers: dict[str, bool] = {}
@@ -21,14 +22,17 @@ class Consent:
 
         The person is asked only if the request needs archive text, and only once in a turn.
         """
+        layers = self._log.chat_secrets.requests
         if not model.is_remote:
-            return Disclosure()
+            return Disclosure(layers=layers)
         destination = model.destination
         if needs_archive_text:
             await self.allows(destination)
         is_allowed = self._answers.get(destination, bool(self._earlier_answer(destination)))
         secrets = frozenset([*self._log.secrets.values, *self._client_secrets])
-        return Disclosure(is_remote=True, allows_archive_text=is_allowed, secrets=secrets)
+        return Disclosure(
+            is_remote=True, allows_archive_text=is_allowed, secrets=secrets, layers=layers
+        )
 
     async def allows(self, destination: str) -> bool:
         """Whether archive text may go to a destination. The person is asked once in a turn."""
@@ -46,7 +50,7 @@ class Consent:
         return None
 
     async def _ask(self, destination: str) -> bool:
-        is_attended = self._permissions.attended
+        is_attended = self._permissions.attended and not self._never_waits
         answer = self._earlier_answer(destination)
         if answer is None and is_attended:
             answer = await self._approvals.ask(

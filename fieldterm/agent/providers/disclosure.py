@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from fieldterm.agent.secrets.chat_secrets import RequestRedactor
 from fieldterm.agent.templates import prompt
 from fieldterm.chatlog.redaction import Redactor
 
@@ -19,6 +20,8 @@ class Disclosure:
     allows_archive_text: bool = True
     secrets: frozenset[str] = frozenset()
     """Values known to be secret, besides those that a `Redactor` finds by itself."""
+    layers: RequestRedactor | None = None
+    """The chat's own redaction, which applies wherever the request goes."""
     _cache: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
     """A cache, since each round sends the same texts again."""
 
@@ -28,6 +31,8 @@ class Disclosure:
     def text(self, text: str, from_archive: bool = False) -> str:
         if self.withholds(from_archive):
             return prompt("withheld")
+        if self.layers:
+            text = self.layers.text(text)
         if not self.is_remote:
             return text
         if text not in self._cache:
@@ -36,8 +41,12 @@ class Disclosure:
 
     def json(self, text: str, from_archive: bool = False) -> str:
         """Like `text`, but the strings are decoded first, since escapes can disguise a secret."""
-        if self.withholds(from_archive) or not self.is_remote:
-            return self.text(text, from_archive)
+        if self.withholds(from_archive):
+            return prompt("withheld")
+        if self.layers:
+            text = self.layers.json(text)
+        if not self.is_remote:
+            return text
         if text not in self._cache:
             self._cache[text] = _redact_json(self._redactor, text)
         return self._cache[text]
