@@ -24,6 +24,7 @@ from fieldterm.agent.tools.definition import JsonObject
 from fieldterm.agent.tools.pictures import to_model_png
 from fieldterm.errors import FieldtermError
 
+_MIN_START_SECONDS = 60
 _MAX_TOOL_PAGES = 100
 _MAX_PICTURES = 20
 _MAX_EVENT_BYTES = 32 << 20  # The SDK's own limit is too small for a screenshot.
@@ -34,8 +35,9 @@ logging.getLogger("mcp").propagate = False
 
 
 class Connection:
-    def __init__(self, client: mcp.Client) -> None:
+    def __init__(self, client: mcp.Client, call_seconds: float) -> None:
         self._client = client
+        self._call_seconds = call_seconds
 
     async def list_tools(self) -> list[RemoteTool]:
         tools: list[RemoteTool] = []
@@ -52,7 +54,7 @@ class Connection:
     async def call(self, name: str, arguments: JsonObject) -> CallReply:
         """Raises TimeoutError, DisconnectedError, or FieldtermError with the server's error."""
         try:
-            result = await self._client.call_tool(name, arguments)
+            result = await self._client.call_tool(name, arguments, self._call_seconds)
         except mcp.RequestTimeoutError:
             raise TimeoutError from None
         except (mcp.ConnectionClosedError, mcp.SessionNotFoundError):
@@ -68,11 +70,11 @@ async def connect(settings: McpSettings, folder: Path) -> AsyncIterator[Connecti
         client = mcp.Client(
             await _transport(settings, folder, stack),
             client_info=types.Implementation(name="fieldterm", version=__version__),
-            read_timeout_seconds=settings.timeout_seconds,
+            read_timeout_seconds=max(settings.timeout_seconds, _MIN_START_SECONDS),
             validate_tool_results=False,
             cache=None,
         )
-        yield Connection(await stack.enter_async_context(client))
+        yield Connection(await stack.enter_async_context(client), settings.timeout_seconds)
 
 
 async def _transport(settings: McpSettings, folder: Path, stack: AsyncExitStack) -> Any:
