@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from fieldterm.agent.attachments.mentions import files_to_attach
 from fieldterm.agent.providers.models import NO_MODEL
 from fieldterm.cli.shared.agent import (
     CLIENT_NAME,
@@ -35,13 +36,15 @@ def run(args: argparse.Namespace) -> int:
     if text == "-":
         text = decode_text(sys.stdin.buffer.read(), "standard input")
     models, permissions = models_and_permissions(args, attended=False)
+    # Piped text may be anyone's, so it does not get to name the person's files.
+    files = files_to_attach(args.text, permissions.scope, args.attach or ())
     is_command = text.lstrip().startswith("/")
     if not (models.label or is_command):  # Refuse now, before an engine is started.
         raise FieldtermError(NO_MODEL)
     streams = sys.stdout.isatty() and not args.json
     with Client.connect(chosen_document(args), CLIENT_NAME) as client:
         printer = TurnPrinter(client, args.box, streams)
-        result = printer.run_turn(text, models, permissions)
+        result = printer.run_turn(text, models, permissions, files=files)
         lines = client.call(p.ReadChat(printer.box)).lines if args.trajectory else []
     if args.json:
         print_json(result)

@@ -5,6 +5,7 @@ import os
 import select
 import sys
 from collections.abc import Iterator
+from concurrent.futures import Future
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -12,10 +13,11 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from fieldterm.agent.attachments.mentions import files_to_attach
 from fieldterm.agent.checkout.location import scope_after
 from fieldterm.agent.decisions import parse_decision
 from fieldterm.agent.providers.models import NO_MODEL
-from fieldterm.agent.types import AgentStatus, Approval
+from fieldterm.agent.types import AgentStatus, Approval, TurnResult
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import escape_controls
@@ -53,6 +55,11 @@ def run(args: argparse.Namespace) -> int:
         return _Session(client, args).run()
 
 
+def _warn_of_refusal(answer: Future[TurnResult]) -> None:
+    if error := answer.exception():
+        warn(f"The message was not sent. {error}")
+
+
 def _print_approval(approval: Approval) -> None:
     """Print the edits after the code, so that they are still in view at the question."""
     print_text(approval.detail)
@@ -82,6 +89,7 @@ class _Session(Completer):
         )
         self._printer = TurnPrinter(client, args.box, streams=True)
         self._draft = ""
+        self._to_attach = args.attach or ()
         """The text with which the next prompt begins."""
 
     def run(self) -> int:
@@ -160,7 +168,12 @@ class _Session(Completer):
             warn(str(error))
             return False
         on_status = self._on_status if self._is_interactive else None
-        result = self._printer.run_turn(line, self._models, self._permissions, on_status)
+        attach = ()
+        if not line.startswith("/"):
+            attach, self._to_attach = self._to_attach, ()
+        typed = line if self._is_interactive else ""  # Piped text may be anyone's.
+        files = files_to_attach(typed, self._permissions.scope, attach)
+        result = self._printer.run_turn(line, self._models, self._permissions, on_status, files)
         if result.ending == "awaiting":
             self._printer.wait_for_builds(on_status)
         if result.ending in ("command", "asked"):
@@ -203,8 +216,17 @@ class _Session(Completer):
         self._client.request(request).exception()
 
     def _queue_message(self, line: str) -> None:
-        if line.strip():
-            self._client.request(p.Say(line, self._printer.box, self._models, self._permissions))
+        if not line.strip():
+            return
+        try:
+            files = files_to_attach(line, self._permissions.scope)
+        except FieldtermError as error:
+            warn(str(error))
+            return
+        request = p.Say(line, self._printer.box, self._models, self._permissions, files)
+        answer = self._client.request(request)
+        if files:
+            answer.add_done_callback(_warn_of_refusal)
 
     def _read_line(self) -> str:
         return os.read(sys.stdin.fileno(), 1 << 16).decode(errors="replace")

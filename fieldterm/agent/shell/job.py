@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from fieldterm.agent.shell.invocation import Invocation
-from fieldterm.agent.shell.output import Tail, last_lines
+from fieldterm.agent.shell.output import Tail
 from fieldterm.agent.shell.process_tree import Exit
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.text import one_line
@@ -21,7 +21,7 @@ MAX_LOG_BYTES = 256 * 1024
 _SAVE_SECONDS = 2.0
 _KEEP_LOGS_SECONDS = 7 * 24 * 3600
 _REPORT_LINES = 20
-_REPORT_BYTES = 2000
+_REPORT_CHARS = 2000
 
 
 class Job:
@@ -41,6 +41,7 @@ class Job:
         self._redactor = redactor
         self._started = time.monotonic()
         self._saved_bytes = -1
+        self._last_lines: list[str] = []
         self._ended = asyncio.Event()
         self._process: asyncio.Task[Exit] | None = None
         self._supervisor: asyncio.Task[None] | None = None
@@ -71,11 +72,11 @@ class Job:
         return self._invocation.describe(self.outcome)
 
     def summary(self) -> str:
-        return f"{self.id} {self.state()}: {one_line(self._redactor().text(self.command), 60)}"
+        return f"{self.id} {self.state()}: {one_line(self.command, 60)}"
 
     def report(self) -> str:
-        end = last_lines(self.output, self._redactor(), _REPORT_LINES, _REPORT_BYTES).text
-        quoted = [f"> {line}" for line in self._redactor().text(end).splitlines()]
+        """Return the summary, and the last lines of the log."""
+        quoted = [f"> {line}" for line in self._last_lines]
         return "\n".join([f"Job {self.summary()}", *quoted])
 
     def result_fields(self) -> dict[str, Any]:
@@ -114,9 +115,12 @@ class Job:
         if self.output.total == self._saved_bytes:
             return
         self._saved_bytes = self.output.total
-        text, redactor = self.output.text(), self._redactor()
+        text = self.output.text()
+        if text:
+            text = await asyncio.to_thread(self._redactor().text, text)
+        self._last_lines = text[-_REPORT_CHARS:].splitlines()[-_REPORT_LINES:]
         try:
-            await asyncio.to_thread(lambda: write_atomically(self.log_path, redactor.text(text)))
+            await asyncio.to_thread(write_atomically, self.log_path, text)
         except OSError:
             logger().exception("Could not write a job's log")
 

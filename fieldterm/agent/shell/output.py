@@ -1,4 +1,7 @@
-"""Keeps a bounded part of a command's output, and cuts it to what a model is sent."""
+"""Keeps a bounded part of a command's output, and cuts it to what a model is sent.
+
+Call the functions that take a redactor in a thread, since its first use is slow.
+"""
 
 from typing import NamedTuple
 
@@ -31,7 +34,7 @@ class Tail:
 
     def text(self) -> str:
         """Return what was kept, without a first line that has lost its start."""
-        text = _decode(self.data)
+        text = _decode(self.data.copy())  # The stream may grow while a thread reads it.
         if self.is_whole:
             return text
         return text.partition("\n")[2] or text
@@ -63,10 +66,10 @@ def last_lines(
     start = sum(len(line) + 1 for line in lines[:-max_lines])
     start = max(start, len(text) - len(text.encode()[-max_bytes:].decode(errors="ignore")))
     if start:
-        start = _next_cut(text, start)
+        start = _next_line(text, start - 1) or start
     # Half of a secret could not be recognised later, so all of it is left out.
     while safe_cut(redactor, text, start) != start:
-        start = _next_cut(text, start + _STEP_CHARS)
+        start = _next_line(text, start) or start + _STEP_CHARS
     return Excerpt(text[start:], is_cut=start > 0 or not stream.is_whole)
 
 
@@ -100,9 +103,9 @@ def start_and_end(stream: HeadAndTail, redactor: Redactor, max_bytes: int) -> tu
     return f"{first}\n[{omitted:,} bytes left out]\n{last}", omitted
 
 
-def _next_cut(text: str, position: int) -> int:
-    """Return the first start of a line from a position on, or the position if there is none."""
-    return text.find("\n", position - 1, len(text) - 1) + 1 or position
+def _next_line(text: str, position: int) -> int:
+    """Return where the first line after a position starts, or 0 if there is none."""
+    return text.find("\n", position, len(text) - 1) + 1
 
 
 def _decode(data: bytearray) -> str:

@@ -3,13 +3,12 @@
 from fieldterm.agent.tools.definition import JsonObject, ToolCancelledError, ToolContext, ToolResult
 
 
-def command_result(data: JsonObject, context: ToolContext) -> ToolResult:
+async def command_result(data: JsonObject, context: ToolContext) -> ToolResult:
     """Return a command's result. If the turn was stopped, raise it, so the output is logged."""
     if data.get("killed") != "aborted":
         return ToolResult(data, is_bounded=True)
-    redactor = context.redactor()
     data = {
-        name: redactor.text(value) if isinstance(value, str) else value
+        name: await context.redact(value) if isinstance(value, str) else value
         for name, value in data.items()
     }
     raise ToolCancelledError(ToolResult(data, is_bounded=True, cancelled="stopped"))

@@ -76,10 +76,12 @@ class RunTool:
             outcome = await invocation.run(output.add)
         data = invocation.result_fields(outcome)
         data |= {"command": shlex.join(argv), "timed_out": outcome.killed == "timeout"}
-        data["output"], omitted = start_and_end(output, context.redactor(), MAX_OUTPUT_BYTES)
+        data["output"], omitted = await asyncio.to_thread(
+            start_and_end, output, context.redactor(), MAX_OUTPUT_BYTES
+        )
         if omitted:
             data["omitted_bytes"] = omitted
-        return command_result(data, context)
+        return await command_result(data, context)
 
     def _describe(self) -> Tool:
         made = tool(

@@ -1,5 +1,6 @@
 """The tools that run commands. What runs them is imported at the first call."""
 
+import asyncio
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -66,14 +67,14 @@ class ShellTools:
             timeout=timeout or None,
         )
         if background:
-            job = Job(command, invocation, context.redactor)
+            job = Job(context.secrets.hide(command), invocation, context.redactor)
             self._jobs.add(job)
             return ToolResult(job.result_fields())
 
         stdout, stderr = Tail(), Tail()
         outcome = await invocation.run(stdout.add, stderr.add)
         data = invocation.result_fields(outcome)
-        excerpts = last_lines_of_both(stdout, stderr, context.redactor())
+        excerpts = await asyncio.to_thread(last_lines_of_both, stdout, stderr, context.redactor())
         for name, stream, excerpt in zip(
             ("output", "stderr"), (stdout, stderr), excerpts, strict=True
         ):
@@ -83,7 +84,7 @@ class ShellTools:
                 data[name] = excerpt.text
             if outcome.code and (hint := invocation.launch.explain_failure(excerpt.text)):
                 data["sandbox_hint"] = hint
-        return command_result(data, context)
+        return await command_result(data, context)
 
     async def bash_job(
         self,
@@ -100,7 +101,7 @@ class ShellTools:
         data = job.result_fields()
         job.is_reported = not job.is_running
         if action != "status":
-            excerpt = last_lines(job.output, context.redactor())
+            excerpt = await asyncio.to_thread(last_lines, job.output, context.redactor())
             if excerpt.is_cut:
                 data["output_cut"] = _CUT_NOTE.format(total=job.output.total)
             data["output"] = excerpt.text

@@ -58,6 +58,13 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--approval-mode", choices=MODES, metavar="MODE", help=f"one of {', '.join(MODES)}"
     )
+    parser.add_argument(
+        "--attach",
+        action="append",
+        type=Path,
+        metavar="FILE",
+        help="attach a text or a picture to the first message",
+    )
     add_checkout_flags(parser)
     add_tool_flags(parser)
     add_model_flags(parser)
@@ -113,6 +120,10 @@ class RecordFormatter:
                 return f"[{tool} ok]"
             message = json_field_text("message", record.text) or record.text
             return f"[{tool} {record.cancelled or 'failed'}: {one_line(message, 200)}]"
+        elif isinstance(record, r.Attached):
+            return record.description
+        elif isinstance(record, r.Steer | r.Wake) and record.about_jobs:
+            return "\n".join(line for line in record.text.split("\n") if line.startswith("Job "))
         elif isinstance(record, r.Nested):
             return f"  {record.text}"
         elif isinstance(record, r.Summary):
@@ -139,10 +150,11 @@ class TurnPrinter:
         models: Models,
         permissions: Permissions,
         on_status: Callable[[AgentStatus], None] | None = None,
+        files: dict[str, str] | None = None,
     ) -> TurnResult:
         """Send a message and print its turn. Ctrl-C stops the turn, but a hang-up does not."""
-        self.print_new_records(quietly=not self.state.status.awaiting)
-        future = self._client.request(p.Say(text, self.box, models, permissions))
+        self.print_new_records(quietly=not (self.state.status.awaiting or self.state.status.jobs))
+        future = self._client.request(p.Say(text, self.box, models, permissions, files or {}))
         try:
             while not wait([future], _POLL_SECONDS).done:
                 self.print_new_records()

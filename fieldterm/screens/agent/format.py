@@ -112,9 +112,9 @@ def status_bar(
     elif status.activity and not status.approval:
         left = Text(f"{one_line(status.activity, 60)}…", theme.reply)
         left.append(_elapsed(status.since), theme.muted)
-    return left, _with_mode(
-        Text(_branch_label(tree), theme.muted), status.mode or default_mode, theme
-    )
+    jobs = f"{format_count(status.jobs, 'job')} running (/tasks)" if status.jobs else ""
+    right = Text(" · ".join(filter(None, [jobs, _branch_label(tree)])), theme.muted)
+    return left, _with_mode(right, status.mode or default_mode, theme)
 
 
 def _with_mode(label: Text, mode: str, theme: ThemeStyles) -> Text:

@@ -11,6 +11,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Static
 
+from fieldterm.agent.attachments.mentions import files_to_attach
 from fieldterm.agent.checkout.location import scope_after
 from fieldterm.agent.decisions import APPROVING, parse_decision
 from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
@@ -366,7 +367,9 @@ class AgentChatScreen(BaseScreen[None]):
         try:
             self.services.scope = scope_after(text, self.services.scope)
             permissions = Permissions(attended=True, scope=self.services.scope)
-            request = protocol.Say(text, self.live.box, self._models_for(text), permissions)
+            # A choice is the model's text, which does not get to name the person's files.
+            files = files_to_attach(text, permissions.scope) if was_typed else {}
+            request = protocol.Say(text, self.live.box, self._models_for(text), permissions, files)
             result = await self.services.engine.call(request)
         except FieldtermError as error:
             is_in_chat = isinstance(error, protocol.EngineGoneError) and any(

@@ -1,5 +1,6 @@
 import pytest
 
+from fieldterm.agent.providers.models import Models
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.types import Permissions
 from tests.agent.helpers import AgentHarness, step
@@ -10,6 +11,7 @@ class ShellHarness(AgentHarness):
 
     def __init__(self, folder):
         super().__init__(folder / "doc")
+        self.models = Models()
         self.root = (folder / "checkout").resolve()
         self.root.mkdir()
         self.permissions = Permissions(yes=True, scope=Scope(str(self.root), sandbox="off"))
