@@ -64,9 +64,9 @@ class Session:
         self.tools = ToolSet(
             list_tools=lambda: [
                 *self._context_tools.tools(),  # First, so that a box may use their names.
+                *self.project.skills.tools(),
                 *host.tools(),
                 *self._own_tools,
-                *self.project.skills.tools(),
                 *self._secret_tool.tools(),
                 *self._repo_tools.tools(),
                 *self._shell_tools.tools(self.scope),
@@ -81,7 +81,7 @@ class Session:
             *ChatTools(self.tools, self.log.tree, self.states).tools(),
             *GUIDE_TOOLS,
         ]
-        self.project = ChatProject(self.tools, self.log.tree, host, key)
+        self.project = ChatProject(self.tools, self.log.tree, self.secrets, host, key)
         self._history = History(host.folder)
         self._scripted_model: ScriptedModel | None = None
 

@@ -8,14 +8,18 @@ from fieldterm.agent.project.context_files import context_file_parts
 from fieldterm.agent.project.skills.chat_skills import ChatSkills
 from fieldterm.agent.project.tool_switches import ToolSwitches
 from fieldterm.agent.project.trust import TrustCommand
+from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.sources.own.tree import LogTree
 
 
 class ChatProject:
-    def __init__(self, tools: ToolSet, tree: LogTree, host: Host, chat: str) -> None:
-        self.skills = ChatSkills(tree, tools)
+    def __init__(
+        self, tools: ToolSet, tree: LogTree, secrets: ChatSecrets, host: Host, chat: str
+    ) -> None:
+        self._secrets = secrets
+        self.skills = ChatSkills(tree, tools, secrets)
         self.switches = ToolSwitches(tools, host, chat)
         self.trust = TrustCommand(self.skills)
 
@@ -28,4 +32,7 @@ class ChatProject:
         self.skills.warn_of_problems(warn)
         self.switches.warn_of_problems(warn)
         folder = self.skills.folder
-        return context_file_parts(folder, warn) if folder else []
+        parts = context_file_parts(folder, warn) if folder else []
+        if requests := self._secrets.requests:  # The instructions are logged too.
+            return [part._replace(text=requests.text(part.text)) for part in parts]
+        return parts

@@ -142,3 +142,16 @@ async def test_a_fork_has_its_own_context_and_its_parents_permissions(harness, c
     assert "a long detail" in child and "parent's request" not in child
     assert "All is well." in provider.sent and "a long detail" not in provider.sent
     assert not (checkout.root / "b.py").exists()
+
+
+async def test_a_secret_in_a_projects_file_is_neither_logged_nor_sent(harness, checkout):
+    secret = "postgres://app:" + "Zq7vXk29LmPw" + "@db.example.com/app"
+    checkout.write("AGENTS.md", f"Connect to {secret}")
+    checkout.skill("db", f"Query {secret}")
+    harness.provider.will("Done.")
+    await harness.say("/db", checkout.permissions())
+    assert "Query postgres" in harness.provider.sent
+    stored = [path.read_bytes() for path in harness.folder.rglob("*") if path.is_file()]
+    assert b"Zq7vXk29LmPw" not in b"".join(
+        [*stored, json.dumps(harness.provider.requests).encode()]
+    )

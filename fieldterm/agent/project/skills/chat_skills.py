@@ -1,5 +1,6 @@
 """The skills of one chat: which of them the model knows of, and what invoking one does."""
 
+import asyncio
 import re
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from fieldterm.agent.project.skills.skill import SKILL_FILE, Skill
 from fieldterm.agent.project.skills.tool_rules import denial_patterns, grant_patterns
 from fieldterm.agent.project.skills.touched import matches_any, touched_paths
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.templates import prompt_from
 from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import Tool, ToolContext, ToolResult, tool
@@ -31,11 +33,12 @@ _phrase = partial(prompt_from, "skills.md")
 
 
 class ChatSkills:
-    def __init__(self, tree: LogTree, tools: ToolSet) -> None:
+    def __init__(self, tree: LogTree, tools: ToolSet, secrets: ChatSecrets) -> None:
         self.folder: Path | None = None
         """The working folder, if the chat has a checkout."""
         self._tree = tree
         self._tools = tools
+        self._secrets = secrets
         self._catalog: Catalog | None = None
         self._turn: tuple[Models, Approver] | None = None
         self._reported: set[str] = set()
@@ -123,6 +126,7 @@ class ChatSkills:
             "CLAUDE_SESSION_ID": self._tree.info().id,
         }
         body = await expand(skill.body, arguments, variables, run)
+        body = await asyncio.to_thread(self._secrets.redact_text, body, "skill")
         text = _phrase("invoked", name=skill.name, folder=skill.folder, body=body)
         if not skill.forks:
             return text
@@ -137,7 +141,7 @@ class ChatSkills:
             return f"[Not run, since this chat has no shell: {command}]"
         result = await context.call_tool("bash", {"command": command})
         fields = [result.data.get(key) for key in ("output", "stdout", "stderr", "message")]
-        output = await context.redact("\n".join(str(text).rstrip() for text in fields if text))
+        output = "\n".join(str(text).rstrip() for text in fields if text)
         if result.ok:
             return output
         return f"[This command failed: {command}]\n{output[-_FAILURE_CHARS:]}"
