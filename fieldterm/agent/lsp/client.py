@@ -22,6 +22,7 @@ from fieldterm.text import clean_text
 
 REQUEST_SECONDS = 30
 DIAGNOSTICS_SECONDS = 3
+_CLOSE_SECONDS = 3
 _LANGUAGES = {
     "py": "python", "pyi": "python", "rs": "rust", "h": "c", "cc": "cpp", "hpp": "cpp",
     "js": "javascript", "jsx": "javascriptreact", "ts": "typescript", "tsx": "typescriptreact",
@@ -58,7 +59,7 @@ class Client(LanguageClient):
         self._last_words = ""
         self._watchdog: asyncio.subprocess.Process | None = None
 
-        @self.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        @self.feature(lsp.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)  # type: ignore[untyped-decorator]
         def keep(published: lsp.PublishDiagnosticsParams) -> None:
             path = _path_of(published.uri)
             if path not in self._diagnostics or self._diagnostics[path].done():
@@ -94,7 +95,7 @@ class Client(LanguageClient):
         if self._watchdog:
             await self._watchdog.wait()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.stop(), DIAGNOSTICS_SECONDS)
+            await asyncio.wait_for(self.stop(), _CLOSE_SECONDS)  # type: ignore[no-untyped-call]
         await self._launch.finish(None)
 
     def set_text(self, path: str, text: str | None) -> None:
