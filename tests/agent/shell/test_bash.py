@@ -48,7 +48,7 @@ async def test_it_needs_a_scope_and_approval(shell):
 
 async def test_bad_commands_get_a_reason(shell):
     assert "empty" in (await shell.bash(" "))["message"]
-    assert "NUL" in (await shell.bash("echo \0"))["message"]
+    assert "cannot be read" in (await shell.bash("echo \0"))["message"]
     assert "timeout" in (await shell.bash("true", timeout=-1))["message"]
     shell.root.rmdir()
     assert "is gone" in (await shell.bash("true"))["message"]
