@@ -41,6 +41,10 @@ _HARMLESS_DEVICE = re.compile(
 _ACCOUNT_FILE = re.compile(r"/etc/(passwd|g?shadow|group|sudoers(\.d(/.*)?)?)")
 _ABSOLUTE = re.compile(r"[/~]|\$\{?(HOME|PWD)\b|\$\{?\w+\}?/\*?$")
 """The last form, as in `$DIR/*`, is absolute whenever its variable is empty."""
+_HERE = re.compile(
+    r"""<<<\s*(["'])(?P<string>.+?)\1|<<-?\s*["']?(\w+)[^\n]*\n(?P<document>.+?)\n\s*\3\b""",
+    re.DOTALL,
+)
 _SHUTDOWNS = {"shutdown", "reboot", "halt", "poweroff"}
 _ASSIGNMENT_OR_DURATION = re.compile(r"\w+=.*|[\d.]+[smhd]?", re.DOTALL)
 
@@ -57,6 +61,8 @@ def _script_reasons(text: str, depth: int) -> Iterator[str]:
     script = parse(text)
     for command in script.commands:
         yield from _command_reasons(command, depth)
+        for fed in _scripts_on_input(command, text):
+            yield from _script_reasons(fed, depth + 1)
     yield from _write_reasons([target.path for target in script.redirections if target.writes])
     if not script.understood:
         yield _UNREADABLE
@@ -180,6 +186,16 @@ def _is_forced_push(arguments: Sequence[str]) -> bool:
         return False
     forcing = ("--force", "--mirror", "+")
     return _has_short_option(words, "f") or any(word.startswith(forcing) for word in words)
+
+
+def _scripts_on_input(command: Command, text: str) -> list[str]:
+    """Return what a shell may be given on its input, by `echo`, a here-document or `<<<`."""
+    program, arguments, _ = _unwrap(command)
+    if program not in _SHELLS or _operands(arguments):
+        return []
+    echoes = [source for source in command.piped_from if source.program in ("echo", "printf")]
+    echoed = [" ".join(dropwhile(re.compile("-[neE]+").fullmatch, e.arguments)) for e in echoes]
+    return echoed + [match["document"] or match["string"] for match in _HERE.finditer(text)]
 
 
 def _inner_script(program: str, arguments: Sequence[str]) -> str:
