@@ -290,7 +290,8 @@ class ModelClient:
             return request, placed
 
         # Redacting a long history for the first time takes seconds.
-        request, placed = await asyncio.to_thread(assemble) if model.is_remote else assemble()
+        is_redacted = model.is_remote or disclosure.layers
+        request, placed = await asyncio.to_thread(assemble) if is_redacted else assemble()
         self._sent_pictures = placed.sent > 0
         self._announce_dropped_pictures(placed.dropped)
         has_archive_text = needs_archive_text or any(part.from_archive for part in context)
