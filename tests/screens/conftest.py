@@ -5,6 +5,12 @@ from fieldterm.engine.shutdown import stop_engine
 from tests.engine.helpers import BoxDriver
 
 
+@pytest.fixture(autouse=True)
+def outside_any_checkout(tmp_path_factory, monkeypatch):
+    """The app would otherwise open this project's own repository to its agent."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("start"))
+
+
 @pytest.fixture
 def demo(archive):
     install_demo(archive)

@@ -214,7 +214,6 @@ class Result(Line, tag="result"):
     diffs: list[Diff] = []
     """What its edits changed. The model was not sent these."""
     cancelled: Cancelled = ""
-
     repo: str = ""
     """The root of the checkout that was open. The paths of files are relative to it."""
     files: list[FileEdit] = []

@@ -384,7 +384,7 @@ def _decode_or_keep(text: str) -> Any:
 
 def _format_command_result(fields: dict[str, Any]) -> str:
     """Show a command's output as it was printed, and below it what else the result says."""
-    streams = ("stdout", "stderr", "output")
+    streams = ("output", "stderr")
     shown_in_heading = ("success", "exit_code", "seconds")
     parts = [str(fields[name]).rstrip("\n") for name in streams if fields.get(name)]
     others = {key: value for key, value in fields.items() if key not in streams + shown_in_heading}
