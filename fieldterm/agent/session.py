@@ -14,6 +14,7 @@ from fieldterm.agent.instructions import fit_instructions
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
 from fieldterm.agent.project.chat_project import ChatProject
+from fieldterm.agent.project.stream_rules import load_stream_rules
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.client import ModelClient
 from fieldterm.agent.providers.history import History
@@ -127,6 +128,7 @@ class Session:
             ledger_folder=self.host.folder,
             scripted_model=self._resume_script(models.script),
             emit=emit,
+            rules=load_stream_rules(approver.settings, permissions.scope, log.tree, log.warn),
         )
         return TurnSetup(
             log=log,

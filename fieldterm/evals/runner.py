@@ -312,7 +312,7 @@ class _TaskRunner:
             result.tokens.input += usage.input + usage.cache_write
             result.tokens.cached += usage.cache_read
             result.tokens.output += usage.output
-            result.cost += usage.cost
+            result.cost += usage.cost or 0.0
             if usage.model in remote_names:
                 result.left_machine = True
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,6 +77,7 @@ class ModelClient:
         ledger_folder: Path,
         scripted_model: ScriptedModel | None,
         emit: Emit,
+        rules: Sequence[StreamRule] = (),
     ) -> None:
         self.models = models
         self.usage = ModelUsage()
@@ -93,9 +94,7 @@ class ModelClient:
         self._emit = emit
         self._chain = ModelChain(models, log.note, RESTS, on_new_model=self._reset_trimming)
         self._labels_pictures = approver.settings.label_pictures
-        self._rules = stream_rules.StreamRules(
-            stream_rules.load_rules(approver.settings, approver.permissions.scope, log), log.warn
-        )
+        self._rules = stream_rules.StreamRules(rules, log.warn)
         self._sent_pictures = False
         self._trimming = _Trimming()
         self._replies_with_reasoning: list[str] = []

@@ -5,14 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from fieldterm.agent.project.consent import has_consent
-from fieldterm.agent.project.settings import load_project_settings
-from fieldterm.agent.repo.scope import Scope
-from fieldterm.agent.turn_log import TurnLog
-from fieldterm.chatlog.sources.own.records import Reminder
 from fieldterm.chatlog.text import one_line
-from fieldterm.errors import FieldtermError, describe
-from fieldterm.settings import Settings, StreamRule
+from fieldterm.settings import StreamRule
 
 MAX_FIRED_IN_TURN = 3
 RETRY_SECONDS = 0.05
@@ -36,30 +30,6 @@ class RuleMatchedError(Exception):
 class _Pattern(NamedTuple):
     rule: StreamRule
     compiled: Any
-
-
-def load_rules(settings: Settings, scope: Scope | None, log: TurnLog) -> list[StreamRule]:
-    """Return the rules that have not fired on this branch. A checkout's give way by name."""
-    project_rules = _project_rules(scope, log.warn) if scope else []
-    rules = {rule.name: rule for rule in (*project_rules, *settings.stream_rules)}
-    if not rules:
-        return []
-    steps = (entry.step for entry in log.tree.path_to(log.tree.head))
-    fired = {step.rule for step in steps if isinstance(step, Reminder)}
-    return [rule for name, rule in rules.items() if name not in fired]
-
-
-def _project_rules(scope: Scope, warn: Warn) -> list[StreamRule]:
-    try:
-        project = load_project_settings(scope.root)
-        rules = project.get("stream_rules", list[StreamRule], [])
-    except (FieldtermError, OSError) as error:
-        warn(f"The checkout's stream rules are not used: {describe(error)}")
-        return []
-    if rules and not has_consent(project.file):
-        warn("The checkout's stream rules are not used until you /trust its settings.")
-        return []
-    return rules
 
 
 class StreamRules:
