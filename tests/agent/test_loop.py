@@ -11,6 +11,7 @@ from fieldterm.agent.types import CallSummary, Permissions
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
+from fieldterm.settings import save_setting
 from tests.agent.helpers import ATTENDED, COUNTER, KEY, NAMES, YES, eventually
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
 
@@ -122,6 +123,7 @@ async def test_overflow_drops_whole_turns_and_stays_dropped(harness, provider, w
     for number in range(6):
         provider.will(calls("list_boxes"), f"Answer {number}")
         await harness.say(f"Question {number} {'padding ' * 200}")
+    save_setting("auto_compact", False)
     provider.max_history_chars = 6000
     provider.will("Shorter.", "Again.")
     assert (await harness.say("And now?")).reply == "Shorter."

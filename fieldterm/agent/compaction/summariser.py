@@ -60,7 +60,7 @@ def window_of(model: Model, models: Models) -> int:
     if model.is_ollama:
         return provider.context_tokens(models)
     known = int(provider.model_info(model).get("max_input_tokens") or 0)
-    if known and model != models.main:
+    if known and models.main and model.name != models.main.name:
         return known
     return models.context_tokens or known or provider.DEFAULT_CONTEXT_TOKENS
 
@@ -88,7 +88,7 @@ class Summariser:
         for model in summarisers(self._client.models):
             disclosure = await self._client.disclosure(model, stretch.holds_archive_text)
             is_withheld = disclosure.withholds(stretch.holds_archive_text)
-            if is_withheld and model != self._client.models.main:
+            if is_withheld and model != self._client.model:
                 continue  # It would miss what the main model may have been sent.
             try:
                 points = await self._fold(model, disclosure, chat, stretch)

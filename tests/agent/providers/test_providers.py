@@ -12,6 +12,7 @@ from fieldterm.agent.providers.models import Model
 from fieldterm.agent.providers.provider import load_context_tokens
 from fieldterm.agent.types import CallSummary, Permissions
 from fieldterm.engine import protocol as p
+from fieldterm.settings import save_setting
 from tests.agent.helpers import COUNTER, NAMES, eventually
 from tests.agent.provider_rules import INVALID_SIGNATURE, claude_blocks, claude_cached_prefixes
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
@@ -58,6 +59,7 @@ async def test_claude_is_sent_no_thinking_from_before_a_change(harness, provider
         assert kinds_from_claude(provider.requests[-1])[-2:] == ["thinking", "tool_use"]
         (harness.folder / "AGENTS.md").write_text(f"Rule {len(provider.requests)}")
     assert len(provider.requests) == 9
+    save_setting("auto_compact", False)
     provider.max_history_chars = 5000
     provider.will(calls("read_output", box="Long"), calls("list_boxes"), "Fits.")
     assert (await harness.say("Read")).reply == "Fits."
@@ -102,6 +104,7 @@ async def test_ollama_is_told_the_window_that_sizes_stretches(harness, provider,
 
 
 async def test_we_shorten_a_history_before_ollama_would(harness, provider):
+    save_setting("auto_compact", False)
     harness.models = harness.models_for("ollama", context_tokens=6000)
     provider.otherwise = lambda body: ModelReply("Noted.")
     for number in range(8):
