@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -156,6 +157,9 @@ class ChatService:
 
     def _read_chat(self, request: p.ReadChat) -> p.ChatState:
         chat = self.chat_for(request.box)
+        skills = chat.session.project.skills
+        if request.checkout and skills.folder is None and not chat.is_busy:
+            skills.reload(Path(request.checkout))
         if request.warm and not self._litellm_import:
             self._litellm_import = asyncio.create_task(provider.load())
             # The model's context window is known from then on.

@@ -73,6 +73,8 @@ class ReadChat(Request[ChatState], tag="read_chat"):
     """How many lines the client has from that `reading`. -1 skips all the lines so far."""
     warm: bool = False
     """Load the model library now, since a message is likely."""
+    checkout: str = ""
+    """The folder that the client will open to the agent, so that its skills are listed."""
 
 
 class Say(WriteRequest[TurnResult], tag="say"):

@@ -31,10 +31,10 @@ class LiveChat:
         self._lines_read = 0
         self._update_lock = asyncio.Lock()
 
-    async def update(self, preload_model: bool = False) -> bool:
+    async def update(self, preload_model: bool = False, checkout: str = "") -> bool:
         """Fetch the status and the log's new lines. Returns whether there were any new lines."""
         async with self._update_lock:
-            request = ReadChat(self.box, self._log_id, self._lines_read, preload_model)
+            request = ReadChat(self.box, self._log_id, self._lines_read, preload_model, checkout)
             state = await self._engine.call(request)
             if state.after == 0:  # The engine has sent the log from its start.
                 self.tree = LogTree(self._engine.document)

@@ -404,7 +404,8 @@ class AgentChatScreen(BaseScreen[None]):
                 await self._update_chat()
 
     async def _update_chat(self, preload_model: bool = False) -> None:
-        if await self.live.update(preload_model):
+        scope = self.services.scope
+        if await self.live.update(preload_model, scope.root if scope else ""):
             self.branches.show_chat(self.live.chat, tree_rows(self.live.chat))
             self._show_branch(self.transcript.tip if self.focused is self.branches else None)
         self._update_layout()

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fieldterm.agent.project.skills.catalog import user_skills_folder
+from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from tests.agent.helpers import step
 from tests.agent.project.helpers import write, write_skill
@@ -37,6 +38,7 @@ async def test_the_person_invokes_a_skill(harness, checkout):
     checkout.skill("help", "Explain.")
     checkout.skill("inner", user_invocable="false")
     permissions = checkout.permissions()
+    assert "/deploy" in (await harness.do(p.ReadChat(checkout=str(checkout.root)))).commands
     harness.provider.will("Deployed.", "Explained.")
     await harness.say("/deploy staging", permissions)
     await harness.say("/skill:help", permissions)
