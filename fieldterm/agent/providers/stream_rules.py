@@ -100,8 +100,8 @@ class StreamRules:
 
     def _warn_of_pattern(self, rule: StreamRule, pattern: str, problem: str) -> None:
         self._warn(
-            f"The stream rule '{one_line(rule.name, 60)}' goes without its pattern"
-            f" {one_line(pattern, 60)}, which {problem}."
+            f"The pattern '{one_line(pattern, 60)}' of the stream rule"
+            f" '{one_line(rule.name, 60)}' is ignored, because it {problem}."
         )
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from fieldterm.agent.providers import pictures
 from fieldterm.agent.providers.messages import HistoryMessage, user_message
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.providers.pictures import PictureLimits, Pictures
@@ -37,8 +38,8 @@ def parts(content):
     return [part.get("text", "PICTURE") for part in content]
 
 
-def result(*pictures, text="seen"):
-    return HistoryMessage({"role": "tool", "content": text}, pictures=pictures)
+def result(*blobs, text="seen"):
+    return HistoryMessage({"role": "tool", "content": text}, pictures=blobs)
 
 
 def test_a_picture_is_sent_once_after_the_run_of_results_that_first_has_it(place, blobs):
@@ -94,7 +95,7 @@ def test_a_picture_whose_file_has_gone_says_so(place, blobs, tmp_path):
     assert place([user_message("Look", blobs[:1])]) == ([("user", f"Look\n{GONE(1)}")], 0)
 
 
-async def test_pictures_through_a_real_chat(harness, provider, wire):
+async def test_pictures_through_a_real_chat(harness, provider, wire, monkeypatch):
     await harness.box("Red", PICTURE)
     twice = ModelReply(calls=[("view_output", {"box": "Red"})] * 2)
     provider.will(twice, "[Image 1] is red.", "Still.")
@@ -103,7 +104,8 @@ async def test_pictures_through_a_real_chat(harness, provider, wire):
     assert provider.sent.count("iVBOR") == 1 and provider.sent.count("[Image 1]") == 4
 
     provider.will("Gone.")
-    await harness.say("Small", models=harness.models_for(wire, context_tokens=6000))
+    monkeypatch.setattr(pictures, "_TOKENS_PER_PICTURE", 1_000_000)
+    await harness.say("No room")
     assert "iVBOR" not in provider.sent and f"{GONE(1)} is red." in provider.sent
     assert harness.notes.count("not sent 1 picture") == 1
 
