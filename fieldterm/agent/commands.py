@@ -12,8 +12,12 @@ from fieldterm.agent.approval_commands import approvals_command, mode_command
 from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
 from fieldterm.agent.checkout.commands import RESTORE_FILES, CheckoutCommands
 from fieldterm.agent.compaction import commands as summaries
+from fieldterm.agent.customization.skills.commands import (
+    is_skill_command,
+    skill_commands,
+    skills_command,
+)
 from fieldterm.agent.notes import Notes
-from fieldterm.agent.project.skills.commands import is_skill_command, skill_commands, skills_command
 from fieldterm.agent.providers import ledger
 from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.providers.roles import describe_roles, with_named_role

@@ -8,12 +8,12 @@ from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.checkout.context import checkout_parts, difference_parts
 from fieldterm.agent.compaction.compactor import Compactor
 from fieldterm.agent.compaction.tools import ContextTools
+from fieldterm.agent.customization.chat_project import ChatProject
 from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
 from fieldterm.agent.instructions import fit_instructions
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
-from fieldterm.agent.project.chat_project import ChatProject
 from fieldterm.agent.project.stream_rules import load_stream_rules
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.client import ModelClient

@@ -1,1 +1,1 @@
-"""What a checkout tells the agent: context files, skills and settings. None of it is trusted."""
+"""Reads a checkout's own files and settings, none of which is trusted without consent."""

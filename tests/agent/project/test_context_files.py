@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from fieldterm.agent.project.context_files import BUDGET_BYTES, context_file_parts
+from fieldterm.agent.customization.context_files import BUDGET_BYTES, context_file_parts
 from fieldterm.folders import config_folder
 from tests.agent.project.helpers import write
 

@@ -3,11 +3,15 @@ from pathlib import Path
 
 import pytest
 
+from fieldterm.agent.customization.skills.catalog import (
+    import_skill,
+    load_catalog,
+    user_skills_folder,
+)
+from fieldterm.agent.customization.skills.expansion import expand
+from fieldterm.agent.customization.skills.tool_rules import denial_patterns, grant_patterns
+from fieldterm.agent.customization.skills.touched import matches_any
 from fieldterm.agent.project.consent import consent_path, give_consent, has_consent
-from fieldterm.agent.project.skills.catalog import import_skill, load_catalog, user_skills_folder
-from fieldterm.agent.project.skills.expansion import expand
-from fieldterm.agent.project.skills.tool_rules import denial_patterns, grant_patterns
-from fieldterm.agent.project.skills.touched import matches_any
 from fieldterm.errors import FieldtermError
 from tests.agent.project.helpers import write, write_skill
 

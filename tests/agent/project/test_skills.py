@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fieldterm.agent.project.skills.catalog import user_skills_folder
+from fieldterm.agent.customization.skills.catalog import user_skills_folder
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from tests.agent.helpers import step

@@ -2,9 +2,13 @@
 
 from collections.abc import Container
 
-from fieldterm.agent.project.skills.catalog import import_skill, load_catalog, user_skills_folder
-from fieldterm.agent.project.skills.chat_skills import PREFIX, ChatSkills
-from fieldterm.agent.project.skills.skill import Skill
+from fieldterm.agent.customization.skills.catalog import (
+    import_skill,
+    load_catalog,
+    user_skills_folder,
+)
+from fieldterm.agent.customization.skills.chat_skills import PREFIX, ChatSkills
+from fieldterm.agent.customization.skills.skill import Skill
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import path_with_tilde

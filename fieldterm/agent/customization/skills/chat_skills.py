@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from fieldterm.agent.context import Warn
+from fieldterm.agent.customization.skills.catalog import Catalog, load_catalog
+from fieldterm.agent.customization.skills.expansion import expand
+from fieldterm.agent.customization.skills.fork import run_forked
+from fieldterm.agent.customization.skills.skill import SKILL_FILE, Skill
+from fieldterm.agent.customization.skills.tool_rules import denial_patterns, grant_patterns
+from fieldterm.agent.customization.skills.touched import matches_any, touched_paths
 from fieldterm.agent.project.checkout_files import git_root, read_file
-from fieldterm.agent.project.skills.catalog import Catalog, load_catalog
-from fieldterm.agent.project.skills.expansion import expand
-from fieldterm.agent.project.skills.fork import run_forked
-from fieldterm.agent.project.skills.skill import SKILL_FILE, Skill
-from fieldterm.agent.project.skills.tool_rules import denial_patterns, grant_patterns
-from fieldterm.agent.project.skills.touched import matches_any, touched_paths
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.templates import prompt_from

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Awaitable, Callable
 
-from fieldterm.agent.project.skills.skill import COMMAND
+from fieldterm.agent.customization.skills.skill import COMMAND
 
 RunCommand = Callable[[str], Awaitable[str]]
 """Takes a shell command, and returns the text that stands in its place."""

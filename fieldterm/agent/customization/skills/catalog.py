@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from fieldterm.agent.customization.skills.skill import SKILL_FILE, Skill, parse_skill
 from fieldterm.agent.project.checkout_files import folders_from_git_root, read_file
 from fieldterm.agent.project.consent import has_consent
-from fieldterm.agent.project.skills.skill import SKILL_FILE, Skill, parse_skill
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import config_folder, make_private, path_with_tilde
 

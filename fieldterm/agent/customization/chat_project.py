@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from fieldterm.agent.context import ContextPart, Warn
+from fieldterm.agent.customization.context_files import context_file_parts
+from fieldterm.agent.customization.skills.chat_skills import ChatSkills
+from fieldterm.agent.customization.tool_switches import ToolSwitches
+from fieldterm.agent.customization.trust import TrustCommand
 from fieldterm.agent.host import Host
-from fieldterm.agent.project.context_files import context_file_parts
-from fieldterm.agent.project.skills.chat_skills import ChatSkills
-from fieldterm.agent.project.tool_switches import ToolSwitches
-from fieldterm.agent.project.trust import TrustCommand
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.types import Permissions

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fieldterm.agent.customization.front_matter import split_front_matter
 from fieldterm.agent.project.checkout_files import TextFile
 from fieldterm.agent.project.consent import has_consent
-from fieldterm.agent.project.front_matter import split_front_matter
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 

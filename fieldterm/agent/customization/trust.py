@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from fieldterm.agent.customization.skills.chat_skills import ChatSkills
+from fieldterm.agent.customization.skills.commands import place_of
+from fieldterm.agent.customization.skills.skill import Skill
 from fieldterm.agent.project.checkout_files import TextFile, git_root
 from fieldterm.agent.project.consent import give_consent, has_consent, revoke_consent
 from fieldterm.agent.project.settings import PROJECT_SETTINGS, load_project_settings
-from fieldterm.agent.project.skills.chat_skills import ChatSkills
-from fieldterm.agent.project.skills.commands import place_of
-from fieldterm.agent.project.skills.skill import Skill
 from fieldterm.chatlog.text import escape_controls, format_count
 from fieldterm.errors import FieldtermError
 

@@ -1,0 +1,1 @@
+"""How a person and a project shape a chat: context files, skills and tool switches."""
