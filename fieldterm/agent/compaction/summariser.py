@@ -19,6 +19,7 @@ from fieldterm.chatlog.sources.own.tree import LogEntry
 from fieldterm.chatlog.text import one_line
 
 _SECTION_BY_HANDOVER_HEADING = {"Corrections": p.CONSTRAINTS, "State": p.PROGRESS}
+_NO_NEXT_STEPS = "The chat names none"
 _SPEAKERS = {"user": "person", "queued": "person", "reply": "agent"}
 _DENSE_CHARS_PER_TOKEN = 3
 """Addresses and tools' output are denser than prose, and an overflow is never retried."""
@@ -191,6 +192,8 @@ def draft_offline(chat: Chat, stretch: Stretch) -> Written:
             heading, _, text = text.partition("\n")
             heading = heading.strip("*")
             section = _SECTION_BY_HANDOVER_HEADING.get(heading, heading)
+        if section == p.NEXT_STEPS and _NO_NEXT_STEPS in text:
+            continue  # The chat goes on after this stretch, so the agent must not stop to ask.
         drafted.append(r.Point(section, one_line(text.removeprefix("- "), 600), [*block.sources]))
 
     if not drafted:

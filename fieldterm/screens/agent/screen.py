@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from typing import ClassVar, cast
 
+from msgspec.structs import replace
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
@@ -19,10 +20,12 @@ from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Approval, Decision, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.branches import tree_rows
+from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.demo.tour import Tour
 from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError
+from fieldterm.lenses.as_chat import with_counts
 from fieldterm.screens.agent.boxes_pane import BoxesPane
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
 from fieldterm.screens.agent.format import KEEP_EDITS, build_card, status_bar
@@ -259,7 +262,9 @@ class AgentChatScreen(BaseScreen[None]):
         self.start_worker(lambda: self.app.navigator.open_origin(branch))
 
     def action_zoom(self) -> None:
-        chat = self.live.chat
+        nodes = self.live.tree.nodes()
+        info = self.live.chat.info
+        chat = Chat(replace(with_counts(info, nodes), head=info.head), nodes)
         summary = self.live.tree.latest_summary(node_of(self.transcript.address or "") or None)
         if summary is None:
             self.app.show_message("There is no summary at or above the cursor.")
