@@ -88,6 +88,8 @@ class Settings(Struct):
     voice_seconds: Annotated[float, Meta(ge=1, le=600)] = 120
     voice_hold: bool = False
     voice_send: bool = False
+    voice_headphones: bool = False
+    """The microphone cannot hear spoken replies, so it stays open and speech interrupts them."""
     low_bandwidth: bool | None = None
     """Unset, it is on over SSH."""
     clipboard: Literal["auto", "file"] = "auto"

@@ -22,6 +22,23 @@ class Start(_Message, tag="start"):
 
     clip: int
     """A number that the sender chooses. Every event about this recording has it."""
+    partials: bool = False
+    """Whether to send `Partial` events."""
+
+
+class Listen(_Message, tag="listen"):
+    """Record one utterance, which ends when the person stops speaking.
+
+    While our own voice plays, the microphone waits, unless the person wears headphones.
+    """
+
+    clip: int
+    silence: float = 10.0
+    """After this many seconds in which nobody speaks, the clip ends with an empty `Heard`."""
+
+
+class EndConversation(_Message, tag="end_conversation"):
+    """Do what `Discard` does. Through the relay, the next `Listen` needs a key again."""
 
 
 class Hints(_Message, tag="hints"):
@@ -57,7 +74,7 @@ class PictureOpened(_Message, tag="picture_opened"):
     failed: bool = False
 
 
-Command = Start | Hints | Stop | Discard | Copy | OpenPicture
+Command = Start | Listen | EndConversation | Hints | Stop | Discard | Copy | OpenPicture
 
 
 class Level(_Message, tag="level"):
@@ -68,6 +85,19 @@ class Level(_Message, tag="level"):
     """The loudness, from 0 to 1."""
     seconds: float
     limit: float
+
+
+class SpeechStarted(_Message, tag="speech_started"):
+    """The person has begun to speak, in a clip that `Listen` started."""
+
+    clip: int
+
+
+class Partial(_Message, tag="partial"):
+    """All the words of a clip so far. Later events may correct them."""
+
+    clip: int
+    text: str
 
 
 class Closed(_Message, tag="closed"):
@@ -94,7 +124,7 @@ class Failed(_Message, tag="failed"):
     """The model that would have to be downloaded."""
 
 
-Event = Level | Closed | Heard | Failed
+Event = Level | SpeechStarted | Partial | Closed | Heard | Failed
 Emit = Callable[[Event], None]
 
 

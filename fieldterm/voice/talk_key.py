@@ -44,6 +44,9 @@ class TalkKey:
         self._last_press = -math.inf
         self._release_timer: asyncio.TimerHandle | None = None
         self._level: m.Level | None = None
+        self._listeners: dict[int, m.Emit] = {}
+        self.partial = ""
+        """The words so far of the clip that is being recorded."""
         self.recording = 0
         """The number of the clip that is being recorded, or 0."""
         self.waiting: set[int] = set()
@@ -75,6 +78,26 @@ class TalkKey:
             self.stop()
             return 0
         return self._start_recording()
+
+    def listen(self, on_event: m.Emit, silence: float = 10.0) -> int:
+        """Record one utterance without a key, and return its clip's number.
+
+        Its events go to `on_event`, and end with `Heard` or `Failed`.
+        """
+        clip = next(_clip_numbers)
+        self.dictation.send(m.Listen(clip, silence))
+        self._listeners[clip] = on_event
+        return clip
+
+    def stop_listening(self, end_conversation: bool = False) -> None:
+        """Drop what `listen` is recording. No more of its events arrive."""
+        if end_conversation and self._dictation:
+            self.discard()
+            self._dictation.send(m.EndConversation())
+        elif self._listeners:
+            self.discard()
+            self.dictation.send(m.Discard())
+        self._listeners.clear()
 
     def stop(self) -> None:
         if self.recording:
@@ -113,7 +136,8 @@ class TalkKey:
 
     def _start_recording(self) -> int:
         clip = next(_clip_numbers)
-        self.dictation.send(m.Start(clip))
+        self.dictation.send(m.Start(clip, partials=True))
+        self.partial = ""
         self.recording = clip
         self._level = None
         self.waiting.add(clip)
@@ -128,7 +152,17 @@ class TalkKey:
         self._on_change()
 
     def _on_event(self, event: m.Event) -> None:
-        if event.clip not in self.waiting:
+        if listener := self._listeners.get(event.clip):
+            if isinstance(event, m.Heard | m.Failed):
+                del self._listeners[event.clip]
+            listener(event)
+            return
+        if event.clip not in self.waiting or isinstance(event, m.SpeechStarted):
+            return
+        if isinstance(event, m.Partial):
+            if event.clip == self.recording:
+                self.partial = event.text
+                self._on_change()
             return
         if isinstance(event, m.Level):
             if event.clip == self.recording:
