@@ -44,6 +44,7 @@ async def time_rounds(folder: Path, turns: int) -> tuple[list[float], list[float
     ours, theirs = [], []
     provider.stream = timed_stream
     try:
+        harness.models.context_tokens = 1_000_000  # So that no turn is compacted away.
         await harness.box("Counter", COUNTER + HOOKS)
         for number in range(turns):
             reply = ScriptStep(final="A reply of some length. " * 20)
