@@ -124,7 +124,7 @@ async def test_overflow_drops_whole_turns_and_stays_dropped(harness, provider, w
         provider.will(calls("list_boxes"), f"Answer {number}")
         await harness.say(f"Question {number} {'padding ' * 200}")
     save_setting("auto_compact", False)
-    provider.max_history_chars = 6000
+    provider.max_history_chars = 6500
     provider.will("Shorter.", "Again.")
     assert (await harness.say("And now?")).reply == "Shorter."
     assert "overflowed" in harness.notes
