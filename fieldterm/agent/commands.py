@@ -10,7 +10,7 @@ import msgspec
 
 from fieldterm.agent.approval_commands import approvals_command, mode_command
 from fieldterm.agent.branch_edits import BranchPoint, Restored, current_point, last_rewind_point
-from fieldterm.agent.checkout.commands import RESTORE_FILES, CheckoutCommands
+from fieldterm.agent.checkout_commands import RESTORE_FILES, CheckoutCommands
 from fieldterm.agent.compaction import commands as summaries
 from fieldterm.agent.customization.skills.commands import (
     is_skill_command,

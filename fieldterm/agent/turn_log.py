@@ -6,9 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from fieldterm.agent.chat_log import ChatLog
-from fieldterm.agent.checkout.versions import edit_record, keep_versions
 from fieldterm.agent.context import ContextPart, join_parts
 from fieldterm.agent.events import Activity, Emit
+from fieldterm.agent.repo.versions import edit_record, keep_versions
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.states import BranchStates
 from fieldterm.agent.tools.definition import (

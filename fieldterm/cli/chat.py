@@ -63,7 +63,7 @@ def _warn_of_refusal(answer: Future[TurnResult]) -> None:
 def _print_approval(approval: Approval) -> None:
     """Print the edits after the code, so that they are still in view at the question."""
     print_text(approval.detail)
-    if approval.diffs and approval.detail:
+    if approval.detail and any(diff.is_box for diff in approval.diffs):
         print_text("\nThe agent's edits that have not run yet:")
     for diff in approval.diffs:
         print_agent_diff(diff, sys.stdout)

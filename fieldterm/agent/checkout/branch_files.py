@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fieldterm.agent.checkout.versions import edit_record, holds_secret, keep_versions, version_name
 from fieldterm.agent.repo.access import read_file
 from fieldterm.agent.repo.changes import FileChange, apply_changes
 from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.repo.versions import edit_record, holds_secret, keep_versions, version_name
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.sources.own import records as r

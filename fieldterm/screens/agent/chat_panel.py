@@ -123,7 +123,7 @@ def _card_lines(card: Card, width: int, theme: ThemeStyles) -> list[Text]:
         (diff.as_edit() for diff in card.diffs), key=lambda edit: edit.action == "create"
     )
     formatter = WorkFormatter(width, theme, Folders())
-    if not card.text:
+    if not (card.text and any(diff.is_box for diff in card.diffs)):  # No code is about to run.
         return list(formatter.edit_lines(edits, expanded=True))
     return [
         *formatter.edit_lines(edits, expanded=True),
