@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from fieldterm.agent.project.checkout_files import read_file
+from fieldterm.agent.repo.access import read_file
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.secrets.guards import credential_file_in, refuse_written_marks
 from fieldterm.agent.secrets.saved import saved_secrets
@@ -20,6 +19,7 @@ from fieldterm.agent.tools.definition import JsonObject, Preview, Tool, ToolResu
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.redaction.names import classify_name, is_secret
 from fieldterm.errors import FieldtermError
+from fieldterm.files import decode_bytes
 from fieldterm.settings import Settings
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class ChatSecrets:
         self.root = scope.root if scope else ""
         self._settings = settings
         self._client_secrets = list(client_secrets)
-        self._dotenv_secrets = _dotenv_secrets(Path(scope.root)) if scope else []
+        self._dotenv_secrets = _dotenv_secrets(scope.root) if scope else []
         self.variables.clear()
         try:
             self.variables |= saved_secrets(self.root) if scope else {}
@@ -186,18 +186,19 @@ class ChatSecrets:
             self._exempt.update(texts)
 
 
-def _dotenv_secrets(root: Path) -> list[str]:
+def _dotenv_secrets(root: str) -> list[str]:
     """Return the secrets in a checkout's `.env`, to be hidden wherever they turn up.
 
     They are not given to commands, since a clone's `.env` could set a variable that runs code.
     """
     secrets = []
-    for path in (root / ".env", root / ".env.local"):
+    for path in (".env", ".env.local"):
         with suppress(FieldtermError, OSError):
-            if path.is_file() and (file := read_file(path, root)):
+            if data := read_file(Scope(root), path):
                 from dotenv import dotenv_values
 
-                values = dotenv_values(stream=io.StringIO(file.text), interpolate=False)
+                text, _ = decode_bytes(data)
+                values = dotenv_values(stream=io.StringIO(text), interpolate=False)
                 for name, value in values.items():
                     kind = classify_name(name)
                     if kind and value and is_secret(kind, value, is_literal=True):
