@@ -1,24 +1,21 @@
 """The slash commands `/mode` and `/approvals`."""
 
-from typing import cast
-
 from fieldterm.agent.approvals.saved import Grant, load_grants, update_grants
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.approvals import grant_folder
 from fieldterm.agent.types import MODES
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
-from fieldterm.settings import ApprovalMode, load_settings
+from fieldterm.settings import load_settings
 
 
 async def mode_command(session: Session, argument: str) -> str:
     approvals = session.approvals
-    if argument and argument not in MODES:
-        raise FieldtermError(f"/mode takes one of: {', '.join(MODES)}.")
+    if argument in MODES:
+        approvals.choose_mode(argument)
+        return f"This chat is in {argument} mode: it {MODES[argument]}."
     if argument:
-        mode = cast(ApprovalMode, argument)
-        approvals.choose_mode(mode)
-        return f"This chat is in {mode} mode: it {MODES[mode]}."
+        raise FieldtermError(f"/mode takes one of: {', '.join(MODES)}.")
     current = approvals.mode or load_settings().approval_mode
     return "\n".join(
         f"{'*' if mode == current else ' '} {mode:<11} {about}" for mode, about in MODES.items()

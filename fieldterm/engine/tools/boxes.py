@@ -31,7 +31,7 @@ class BoxTools:
 
     def tools(self) -> list[Tool]:
         readers = (self.list_boxes, self.read_box)
-        editors = (
+        editors: tuple[Callable[..., Awaitable[ToolResult]], ...] = (
             self.new_box,
             self.set_box,
             self.patch_box,

@@ -341,9 +341,10 @@ class AgentChatScreen(BaseScreen[None]):
         """
         choice = self.panel.choices.selected
         decision = cast(Decision, choice.value) if choice and not text else parse_decision(text)
-        if decision in APPROVING and approval.is_critical and self._is_draft_dictated:
+        needs_a_key = approval.is_critical or decision == "always"
+        if decision in APPROVING and needs_a_key and self._is_draft_dictated:
             self.input.set_text("")
-            self.app.show_message("Speech cannot approve this command. Type y.")
+            self.app.show_message("Speech cannot approve this. Type your answer.")
             return
         if decision in APPROVING and not self._guard.accepts_yes():
             self._update_layout()

@@ -11,6 +11,8 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.dialogs import Dialog
 from fieldterm.screens.typeahead import TypeaheadGuard
 
+_SAVE_LABEL = "Save it for this repository: {}"
+
 
 class SecretDialog(Dialog[SecretAnswer]):
     AUTO_FOCUS = "#secret"
@@ -21,7 +23,7 @@ class SecretDialog(Dialog[SecretAnswer]):
         self._guard = TypeaheadGuard(self)
         self._variable = Input(name, id="variable", select_on_focus=False)
         self._secret = Input(placeholder="the model never sees this", password=True, id="secret")
-        self._save = Checkbox("Save it for this repository (space)", compact=True)
+        self._save = Checkbox(_SAVE_LABEL.format("no"), compact=True)
         self._problem = Static(id="problems")
         self._problem.display = False
         self._variable.cursor_blink = self._secret.cursor_blink = False
@@ -43,6 +45,7 @@ class SecretDialog(Dialog[SecretAnswer]):
         self._guard.track_draft(bool(self._secret.value))
 
     def on_checkbox_changed(self) -> None:
+        self._save.label = _SAVE_LABEL.format("yes" if self._save.value else "no")
         self._secret.focus()  # So that Enter now gives the secret.
 
     def on_input_submitted(self) -> None:
