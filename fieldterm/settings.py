@@ -26,6 +26,7 @@ _FROM_ENVIRONMENT = {
         "model",
         "api_base",
         "voice_model",
+        "speech_voice",
         "ssh_command",
     )
 }
@@ -90,6 +91,12 @@ class Settings(Struct):
     voice_send: bool = False
     voice_headphones: bool = False
     """The microphone cannot hear spoken replies, so it stays open and speech interrupts them."""
+    speech_voice: str = "en_US-ljspeech-medium"
+    """A Piper voice's name, or its .onnx file."""
+    speech_command: str = ""
+    """A command that speaks the text on its stdin, in place of Piper."""
+    speech_player: str = ""
+    """A command that plays the WAV file on its stdin."""
     low_bandwidth: bool | None = None
     """Unset, it is on over SSH."""
     clipboard: Literal["auto", "file"] = "auto"

@@ -14,8 +14,11 @@ from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
 from fieldterm.settings import Settings
 from fieldterm.voice import messages as m
+from fieldterm.voice import speech_messages
 from fieldterm.voice.local_dictation import LocalDictation
+from fieldterm.voice.local_speaker import LocalSpeaker
 from fieldterm.voice.picture_opener import PictureOpener
+from fieldterm.voice.relay_speaker import RelaySpeaker
 
 SOCKET_VARIABLE = "FIELDTERM_RELAY"
 MAX_COPY_CHARS = 1_000_000
@@ -24,10 +27,12 @@ _LEVEL_INTERVAL_SECONDS = 0.25
 _DISCONNECTED = (
     "The link to your own machine's microphone has closed. Connect again with `fieldterm ssh`."
 )
+_Command = m.Command | speech_messages.Command
+_Event = m.Event | m.PictureOpened | speech_messages.Event
 
 
 class RelayServer:
-    """Serves dictation, copying and pictures on the user's machine. Its client is untrusted."""
+    """Serves voice, copying and pictures on the user's machine. Its client is untrusted."""
 
     def __init__(
         self, settings: Settings, on_microphone: Callable[[bool], None], copy: Callable[[str], None]
@@ -47,7 +52,7 @@ class RelayServer:
         loop = asyncio.get_running_loop()
         last_level_time = 0.0
 
-        def emit(event: m.Event | m.PictureOpened) -> None:
+        def emit(event: _Event) -> None:
             nonlocal last_level_time
             if isinstance(event, m.Level):
                 if loop.time() - last_level_time < _LEVEL_INTERVAL_SECONDS:
@@ -58,12 +63,15 @@ class RelayServer:
 
         dictation = LocalDictation(self._settings, emit, self._on_microphone)
         pictures = PictureOpener(emit)
+        speaker = LocalSpeaker(self._settings, emit)
         try:
             while line := await reader.readline():
                 with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                    command = msgspec.json.decode(line, type=m.Command)
+                    command = msgspec.json.decode(line, type=_Command)
                     if isinstance(command, m.OpenPicture):
                         pictures.open(command.png)
+                    elif isinstance(command, speech_messages.Command):
+                        speaker.send(command)
                     elif not isinstance(command, m.Copy):
                         dictation.send(command)
                     elif len(command.text) <= MAX_COPY_CHARS:
@@ -73,7 +81,7 @@ class RelayServer:
             logger().warning("The voice relay closed its connection: %s", type(error).__name__)
         finally:
             writer.close()
-            await dictation.close()
+            await asyncio.gather(dictation.close(), speaker.close())
             self._client_done.set()
 
     async def listen(self, path: str) -> asyncio.Server:
@@ -116,7 +124,8 @@ class RelayClient:
     def __init__(self, connection: socket.socket, emit: m.Emit) -> None:
         self._emit = emit
         self._pending_clips: set[int] = set()
-        self._commands: asyncio.Queue[m.Command] = asyncio.Queue()
+        self._commands: asyncio.Queue[_Command] = asyncio.Queue()
+        self.speaker = RelaySpeaker(self._commands.put_nowait)
         self._picture_replies: asyncio.Queue[m.PictureOpened] = asyncio.Queue()
         self._task = asyncio.create_task(self._run(connection.dup()))
 
@@ -157,7 +166,10 @@ class RelayClient:
             with suppress(ConnectionError):
                 async for line in reader:
                     with suppress(msgspec.DecodeError):  # A later release may have more events.
-                        event = msgspec.json.decode(line, type=m.Event | m.PictureOpened)
+                        event = msgspec.json.decode(line, type=_Event)
+                        if isinstance(event, speech_messages.Event):
+                            self.speaker.receive(event)
+                            continue
                         if isinstance(event, m.PictureOpened):
                             self._picture_replies.put_nowait(event)
                             continue
@@ -165,6 +177,7 @@ class RelayClient:
                             self._pending_clips.discard(event.clip)
                         self._emit(event)
             self._fail_pending_clips()
+            self.speaker.disconnect()
         finally:
             sending.cancel()
             writer.write(msgspec.json.encode(m.Discard()) + b"\n")
