@@ -7,6 +7,7 @@ line with the file's digest. It changes nothing on that machine.
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import json
 import os
@@ -89,7 +90,9 @@ def main() -> None:
     for variable, below, defaults in request["places"]:
         override = os.environ.get(variable)
         folders = [override] if override else defaults
-        roots += [(os.path.join(folder, below), _LOG_SUFFIXES) for folder in folders]
+        for folder in folders:
+            pattern = os.path.join(glob.escape(os.path.expanduser(folder)), below)
+            roots += [(path, _LOG_SUFFIXES) for path in sorted(glob.glob(pattern))]
     for path_as_given, suffixes in roots:
         root = os.path.abspath(os.path.expanduser(path_as_given))
         if path_as_given in request["paths"] and not os.path.exists(root):

@@ -100,6 +100,7 @@ def _walk(
 ) -> Iterator[_FileStatus]:
     """Yield every regular file once. Links to folders are followed, but never in a circle."""
     pending = list(reversed(roots))
+    root_set = set(roots)
     visited = set()
     while pending:
         path = pending.pop()
@@ -110,7 +111,7 @@ def _walk(
                 continue
             visited.add(identity)
             if stat.S_ISDIR(status.st_mode):
-                yield from _files_in(path, roots, pending, unreadable)
+                yield from _files_in(path, root_set, pending, unreadable)
             elif stat.S_ISREG(status.st_mode):
                 yield path, status
         except FileNotFoundError:
@@ -120,7 +121,7 @@ def _walk(
 
 
 def _files_in(
-    folder: str, roots: list[str], pending: list[str], unreadable: list[tuple[str, str]]
+    folder: str, roots: set[str], pending: list[str], unreadable: list[tuple[str, str]]
 ) -> Iterator[_FileStatus]:
     """Yield the folder's files, except those that are roots, and add its folders to `pending`."""
     # Naming each file from its folder's handle spares the kernel the walk down the whole path.

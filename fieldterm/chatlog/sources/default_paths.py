@@ -13,13 +13,29 @@ from fieldterm.folders import cache_folder
 
 
 def usual_places() -> list[Path]:
-    """Return the path of each reader's places on this machine, whether or not it exists."""
-    paths = []
+    """Return the path of each reader's places on this machine, whether or not it exists.
+
+    A place with `/*/` in it gives each path that matches.
+    """
+    paths: list[Path] = []
     for place in declared_places():
         override = os.environ.get(place.variable)
         folders = (override,) if override else place.defaults
-        paths += [Path(folder, place.below).expanduser() for folder in folders]
+        for folder in folders:
+            paths += _matches(os.path.expanduser(folder), place.below)
     return paths
+
+
+def _matches(folder: str, below: str) -> list[Path]:
+    before, wildcard, after = below.partition("/*/")
+    if not wildcard:
+        return [Path(folder, below)]
+    parent = os.path.join(folder, before)
+    try:
+        candidates = [f"{parent}/{name}/{after}" for name in sorted(os.listdir(parent))]
+    except OSError:
+        return []
+    return [Path(path) for path in candidates if os.path.exists(path)]
 
 
 def declared_places() -> list[Place]:

@@ -9,7 +9,10 @@ class Place(NamedTuple):
     variable: str
     """An environment variable that names the program's folder, in place of `defaults`."""
     below: str
-    """The path within the program's folder, or "" for that folder itself."""
+    """The path within the program's folder, or "" for that folder itself.
+
+    In it, `/*/` stands for every folder at that level.
+    """
     defaults: tuple[str, ...] = ()
     """Where the program's folder may be when the variable is not set."""
     can_be_pulled: bool = True
