@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from fieldterm.screens.attention import Attention
     from fieldterm.screens.dictation import DictationController
     from fieldterm.screens.pictures.controller import PictureController
+    from fieldterm.screens.speech import SpeechController
     from fieldterm.screens.state_keeper import StateKeeper
 
 
@@ -82,6 +83,7 @@ class FieldtermApp(BaseApp):
         self._paths_to_index = list(paths)
         self._starts_in_workspace = bool(document)
         self._dictation: DictationController | None = None
+        self._speech: SpeechController | None = None
         self._terminal = Terminal(self.write_to_terminal)
         self._pictures: PictureController | None = None
         self._attention: Attention | None = None
@@ -177,6 +179,8 @@ class FieldtermApp(BaseApp):
         self.workers.cancel_group(self, "embedder")
         if self._attention:
             self._attention.clear()
+        if self._speech:
+            await self._speech.narrator.close()
         await self.services.close()
         if self._dictation:
             await self._dictation.close()
@@ -223,6 +227,15 @@ class FieldtermApp(BaseApp):
 
             self._dictation = DictationController(self)
         return self._dictation
+
+    @property
+    def speech(self) -> "SpeechController":
+        """The speech controller. It is made on first use, because its imports are slow."""
+        if self._speech is None:
+            from fieldterm.screens.speech import SpeechController
+
+            self._speech = SpeechController(self, self.dictation.talk_key)
+        return self._speech
 
     @property
     def is_dictating(self) -> bool:
@@ -349,6 +362,8 @@ class FieldtermApp(BaseApp):
         is_quit = isinstance(event, events.Key) and event.key == "ctrl+c"
         if is_typed and not is_quit and self._state_keeper and self._state_keeper.drops_keys:
             return
+        if self._speech and isinstance(event, events.Key) and not event.is_forwarded:
+            self._speech.key_pressed()
         await super().on_event(event)
 
     async def _close_all(self) -> None:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import ParamSpec, Protocol, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, Protocol, TypeVar
 
 from rich.text import Text
 from textual.dom import DOMNode
@@ -29,6 +29,10 @@ from fieldterm.screens.keys import key_name
 from fieldterm.screens.ordered_keys import OrderedKeysApp
 from fieldterm.screens.services.container import Services
 from fieldterm.screens.theme import ThemeStyles
+
+if TYPE_CHECKING:
+    from fieldterm.voice.narrator import Narrator
+    from fieldterm.voice.talk_key import TalkKey
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -100,6 +104,16 @@ class Navigation(Protocol):
 
     def quit(self, *, toggle_demo: bool = False) -> None:
         """Save and exit. With `toggle_demo`, the app starts again in or out of the demo."""
+
+
+class Speech(Protocol):
+    """What screens may use of `screens.speech.SpeechController`."""
+
+    narrator: "Narrator"
+    talk_key: "TalkKey"
+    on_change: list[Callable[[], None]]
+    on_key_stop: list[Callable[[], None]]
+    last_key_stopped_speech: bool
 
 
 class BaseApp(OrderedKeysApp[bool]):
@@ -186,6 +200,10 @@ class BaseApp(OrderedKeysApp[bool]):
     @property
     def agent_notice(self) -> str:
         """A few words if the agent needs the person in a chat that is not on screen, or else ""."""
+        raise NotImplementedError
+
+    @property
+    def speech(self) -> Speech:
         raise NotImplementedError
 
     @property
