@@ -30,6 +30,7 @@ from fieldterm.logs import log_path
 from fieldterm.sandbox.health import SandboxHealth, sandbox_health
 from fieldterm.settings import Settings, load_settings, settings_path
 from fieldterm.theme_files import load_themes
+from fieldterm.voice.speech_status import SpeechStatus, speech_status
 from fieldterm.voice.status import VoiceStatus, voice_status
 
 
@@ -60,6 +61,7 @@ class _Report(Struct, kw_only=True):
     embedding: _Embedding
     model: str
     voice: VoiceStatus
+    speech: SpeechStatus
     sandbox: SandboxHealth
     places: list[_Place] = []
     skipped: list[Skip] = []
@@ -88,6 +90,7 @@ def run(args: argparse.Namespace) -> int:
         embedding=_Embedding(settings.embedding_model),
         model=settings.model,
         voice=voice_status(settings),
+        speech=speech_status(settings),
         sandbox=sandbox_health(),
     )
     problems = [*_settings_problems(settings), sqlite_problem(), file_system_problem(data_folder())]
@@ -161,6 +164,7 @@ def _print_report(report: _Report) -> None:
     print_text(f"Search by meaning: {_embedding_status(report.embedding)}")
     print_text(f"The agent's model: {model}")
     print_text(f"Voice: {report.voice.summary}")
+    print_text(f"Speech: {report.speech.summary}")
     print_text(f"Sandbox for commands: {report.sandbox.commands}")
     print_text(f"Sandbox for boxes: {report.sandbox.boxes}")
     unknown = [f"{name} × {count}" for name, count in report.unknown.items()]

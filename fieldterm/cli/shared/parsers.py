@@ -37,6 +37,7 @@ COMMANDS = {
     "task": "give the agent a goal, and check what it makes",
     "eval": "run a suite of tasks to compare models and prompts",
     "transcribe": "turn the speech in an audio file into text",
+    "speak": "say a text aloud, or write it to a WAV file",
     "ssh": "open the app on another machine, with this one's microphone",
     "mcp": "serve the archive to other agents over MCP",
     "engine": "stop the background process of a document",
