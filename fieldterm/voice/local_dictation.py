@@ -13,6 +13,7 @@ from fieldterm.processes import kill_process, module_command, start_process
 from fieldterm.settings import Settings
 from fieldterm.voice import capture
 from fieldterm.voice import messages as m
+from fieldterm.voice.own_voice import OWN_VOICE
 from fieldterm.voice.transcriber import Job, Reply
 
 _MAX_HINTS = 40
@@ -20,6 +21,7 @@ _MAX_HINT_CHARS = 40
 _MAX_WAITING_CLIPS = 8
 # People press the key on their last syllable, and some of it is still in the recorder.
 _TAIL_SECONDS = 0.2
+_OWN_VOICE_POLL_SECONDS = 0.03
 _MODEL_SIZES = {
     "small.en": "about 490 MB",
     "small": "about 490 MB",
@@ -83,8 +85,8 @@ class LocalDictation:
         self.transcriber: Process | None = None
 
     def send(self, command: m.Command) -> None:
-        if isinstance(command, m.Start):
-            self._start(command.clip)
+        if isinstance(command, m.Start | m.Listen):
+            self._start(command)
         elif isinstance(command, m.Hints):
             words = (" ".join(word.split())[:_MAX_HINT_CHARS] for word in command.words)
             self._hints = list(dict.fromkeys(filter(None, words)))[:_MAX_HINTS]
@@ -92,7 +94,7 @@ class LocalDictation:
                 self._jobs.put_nowait(Job(0, hints=self._hints))
         elif isinstance(command, m.Stop):
             self._stop()
-        elif isinstance(command, m.Discard):
+        elif isinstance(command, m.Discard | m.EndConversation):
             self._discard()
 
     async def close(self) -> None:
@@ -101,7 +103,8 @@ class LocalDictation:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _start(self, clip: int) -> None:
+    def _start(self, command: m.Start | m.Listen) -> None:
+        clip = command.clip
         if clip in self._pending_clips or len(self._pending_clips) >= _MAX_WAITING_CLIPS:
             self._emit(m.Failed(clip, "Too many clips are waiting to be transcribed."))
             return
@@ -112,7 +115,7 @@ class LocalDictation:
             self._jobs.put_nowait(Job(0, hints=self._hints))
             self._transcribing = self._start_task(self._run_transcriber(self._jobs))
         self._stop_requested = False
-        self._recording = self._start_task(self._record(clip, self._recording))
+        self._recording = self._start_task(self._record(command, self._recording))
 
     def _stop(self) -> None:
         self._stop_requested = True
@@ -137,15 +140,24 @@ class LocalDictation:
         """Whether the clip is still the newest, and has been neither stopped nor discarded."""
         return not self._stop_requested and self._pending_clips[-1:] == [clip]
 
-    async def _record(self, clip: int, previous: asyncio.Task[None] | None) -> None:
+    async def _record(
+        self, command: m.Start | m.Listen, previous: asyncio.Task[None] | None
+    ) -> None:
         """Record a clip, limited both by the clock and by the amount of audio."""
         while previous and not previous.done():  # The microphone is never opened twice at once.
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([previous])
+        clip = command.clip
+        while isinstance(command, m.Listen) and self._hears_own_voice and self._should_record(clip):
+            await asyncio.sleep(_OWN_VOICE_POLL_SECONDS)
         if not self._should_record(clip):
             self._answer(m.Heard(clip, ""))
             return
 
+        if isinstance(command, m.Listen):
+            self._jobs.put_nowait(Job(clip, start=True, partials=True, silence=command.silence))
+        else:
+            self._jobs.put_nowait(Job(clip, start=True, partials=command.partials))
         max_seconds = self._settings.voice_seconds
         recorded_bytes = 0
         at_limit = False
@@ -156,7 +168,7 @@ class LocalDictation:
                 asyncio.timeout(max_seconds) as self._timeout,
             ):
                 async for chunk in chunks:
-                    self._jobs.put_nowait(Job(clip, chunk))
+                    self._jobs.put_nowait(self._audio_job(command, chunk))
                     recorded_bytes += len(chunk)
                     seconds = recorded_bytes / m.BYTES_PER_SECOND
                     loudness = capture.loudness(chunk)
@@ -173,6 +185,28 @@ class LocalDictation:
             self._on_microphone(False)
             self._jobs.put_nowait(Job(clip, end=True, drop=clip not in self._pending_clips))
             self._emit(m.Closed(clip, at_limit))
+
+    @property
+    def _hears_own_voice(self) -> bool:
+        return OWN_VOICE.is_audible and not self._settings.voice_headphones
+
+    def _audio_job(self, command: m.Start | m.Listen, chunk: bytes) -> Job:
+        # The talk key has just stopped our voice, and the person's first word follows at once.
+        is_own_voice = (
+            OWN_VOICE.is_playing if isinstance(command, m.Start) else OWN_VOICE.is_audible
+        )
+        if not is_own_voice:
+            return Job(command.clip, chunk)
+        audio = chunk if self._settings.voice_headphones else bytes(len(chunk))
+        return Job(command.clip, audio, own_sentences=OWN_VOICE.recent_sentences)
+
+    async def _close_microphone(self, clip: int) -> None:
+        """End the recording, if it is this clip's: the transcriber has found its end."""
+        if self._recording and self._timeout and self._should_record(clip):
+            self._stop_requested = True
+            if not self._timeout.expired():
+                self._timeout.reschedule(0)
+            await asyncio.wait([self._recording])
 
     async def _run_transcriber(self, jobs: asyncio.Queue[Job]) -> None:
         """Run the transcriber, and fail the pending clips if it ends. A new clip restarts it."""
@@ -204,7 +238,14 @@ class LocalDictation:
                 if reply.error:
                     failure = reply
                 elif reply.text is not None:
+                    await self._close_microphone(reply.clip)
                     self._answer(m.Heard(reply.clip, reply.text))
+                elif reply.clip not in self._pending_clips:
+                    continue
+                elif reply.speech_started:
+                    self._emit(m.SpeechStarted(reply.clip))
+                elif reply.partial is not None:
+                    self._emit(m.Partial(reply.clip, reply.partial))
         finally:
             sending.cancel()
             await _stop_transcriber(process)

@@ -1,6 +1,7 @@
 """Choosing, finding, downloading and running a Whisper model. The app never imports this."""
 
 import ctypes
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -11,10 +12,17 @@ from typing import Any
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
 from fieldterm.settings import Settings
+from fieldterm.voice.clip import Draft
 from fieldterm.voice.messages import SAMPLE_RATE
 
 _NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
 _VAD_PARAMETERS = {"min_silence_duration_ms": 1000, "min_speech_duration_ms": 150}
+# A draft's window. With less silence after the speech, the model tends to repeat itself.
+_MIN_WINDOW_SECONDS = 10
+_WINDOW_MARGIN_SECONDS = 3
+_MAX_TOKENS_PER_SECOND = 10
+_MIN_SURE_LOG_PROBABILITY = -0.5
+_MAX_SURE_COMPRESSION = 1.6
 _CUBLAS = "libcublas.so.12"
 
 
@@ -107,6 +115,11 @@ def _folder_size(folder: str) -> int:
     return total
 
 
+def _hotwords(hints: list[str]) -> str | None:
+    # Whisper copies its prompt's style: after a bare list it drops capitals and stops.
+    return f"Names: {', '.join(hints)}." if hints else None
+
+
 class Whisper:
     """A loaded speech model."""
 
@@ -142,6 +155,47 @@ class Whisper:
                 self._device = "cpu"
         return WhisperModel(str(folder), "cpu", compute_type="int8")
 
+    def draft(self, audio: Any, hints: list[str]) -> Draft:
+        """Transcribe speech quickly, and say whether the result can stand.
+
+        `transcribe` pads all audio to 30 s, and spends most of its time on the padding.
+        """
+        import numpy
+        from faster_whisper.tokenizer import Tokenizer
+        from faster_whisper.transcribe import get_compression_ratio
+
+        model = self._model
+        seconds = math.ceil(len(audio) / SAMPLE_RATE)
+        window = max(_MIN_WINDOW_SECONDS, seconds + _WINDOW_MARGIN_SECONDS)
+        is_long = window >= model.feature_extractor.chunk_length
+        if is_long or self._device == "cuda" or not self._language:
+            return Draft(self.transcribe(audio, hints), is_sure=True)
+
+        padded = numpy.pad(audio, (0, window * SAMPLE_RATE - len(audio)))
+        features = model.feature_extractor(padded)[:, : window * model.frames_per_second]
+        is_multilingual = model.model.is_multilingual
+        tokenizer = Tokenizer(model.hf_tokenizer, is_multilingual, "transcribe", self._language)
+        prompt = model.get_prompt(tokenizer, [], without_timestamps=True, hotwords=_hotwords(hints))
+        # CTranslate2 writes at most half of `max_length`, and no more than the prompt leaves.
+        max_tokens = _MAX_TOKENS_PER_SECOND * (seconds + 1)
+        max_length = min(model.max_length, max(2 * max_tokens, len(prompt) + max_tokens))
+        try:
+            (result,) = model.model.generate(
+                model.encode(features),
+                [prompt],
+                beam_size=1,
+                max_length=max_length,
+                return_scores=True,
+            )
+        except RuntimeError as error:
+            raise self._error("Transcribing failed", error) from None
+        tokens = result.sequences_ids[0]
+        text = " ".join(tokenizer.decode(tokens).split())
+        repeats = len(tokens) >= max_tokens or get_compression_ratio(text) > _MAX_SURE_COMPRESSION
+        if repeats or not any(character.isalnum() for character in text):
+            return Draft("", is_sure=False)
+        return Draft(text, is_sure=result.scores[0] >= _MIN_SURE_LOG_PROBABILITY)
+
     def transcribe(self, audio: Any, hints: list[str]) -> str:
         """Transcribe 16 kHz floats. Silence is cut out, or the model would invent words for it."""
         try:
@@ -154,8 +208,7 @@ class Whisper:
                 without_timestamps=len(audio) <= self._model.feature_extractor.n_samples,
                 vad_filter=True,
                 vad_parameters=_VAD_PARAMETERS,
-                # Whisper copies its prompt's style: after a bare list it drops capitals and stops.
-                hotwords=f"Names: {', '.join(hints)}." if hints else None,
+                hotwords=_hotwords(hints),
             )
             return " ".join("".join(segment.text for segment in segments).split())
         except RuntimeError as error:

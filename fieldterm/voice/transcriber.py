@@ -8,8 +8,8 @@ import os
 import queue
 import sys
 import threading
-from dataclasses import dataclass, field
-from typing import Any
+from collections import deque
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
@@ -17,65 +17,36 @@ from msgspec import Struct
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
 from fieldterm.settings import Settings
-from fieldterm.voice.messages import BYTES_PER_SECOND, SAMPLE_RATE
-
-# Long speech is transcribed in segments while it goes on. Whisper takes as long over one second
-# of audio as over thirty, so short segments would waste time.
-_MIN_SEGMENT_SECONDS = 6
-_MAX_SEGMENT_SECONDS = 28
+from fieldterm.voice.clip import Clip, SpeechModel
+from fieldterm.voice.messages import BYTES_PER_SECOND
 
 
 class Job(Struct, omit_defaults=True):
-    """Audio for a clip, the end of a clip, an order to drop it, or new hints."""
+    """The start of a clip, audio for it, its end, an order to drop it, or new hints."""
 
     clip: int
     audio: bytes = b""
     hints: list[str] | None = None
     end: bool = False
     drop: bool = False
+    start: bool = False
+    partials: bool = False
+    silence: float | None = None
+    """With `start`: the clip ends with the person's utterance, or after this long without one."""
+    own_sentences: list[str] = []
+    """With `audio`: what we were saying aloud."""
 
 
 class Reply(Struct, omit_defaults=True):
-    """A clip's text, a download's progress, or an error."""
+    """News of a clip, a download's progress, or an error."""
 
     clip: int = 0
     text: str | None = None
+    partial: str | None = None
+    speech_started: bool = False
     megabytes: int = 0
     error: str = ""
     missing_model: str = ""
-
-
-@dataclass
-class _Clip:
-    audio: bytearray = field(default_factory=bytearray)
-    texts: list[str] = field(default_factory=list)
-    has_ended: bool = False
-
-
-def cut_point(audio: Any) -> int:
-    """Return the sample at which to end a segment of this audio, or 0 to wait for more."""
-    from faster_whisper.vad import VadOptions, get_speech_timestamps
-
-    seconds = len(audio) / SAMPLE_RATE
-    if seconds < 8:
-        return 0
-    # As the segment nears its limit, a shorter pause is enough to end it.
-    pause_ms = 100 if seconds >= 20 else 350
-    window = audio[: _MAX_SEGMENT_SECONDS * SAMPLE_RATE]
-    options = VadOptions(min_silence_duration_ms=pause_ms, speech_pad_ms=0)
-    speech = get_speech_timestamps(window, options)
-    if not speech:
-        return len(window) - SAMPLE_RATE
-
-    # Cut in the middle of the last pause that is long enough.
-    pause_end = len(window)
-    for span in reversed(speech):
-        pause_start = span["end"]
-        is_long_enough = pause_end - pause_start >= pause_ms * SAMPLE_RATE // 1000
-        if is_long_enough and pause_end > _MIN_SEGMENT_SECONDS * SAMPLE_RATE:
-            return int((pause_start + pause_end) // 2)
-        pause_end = span["start"]
-    return len(window) if seconds >= _MAX_SEGMENT_SECONDS else 0
 
 
 def _send(reply: Reply) -> None:
@@ -92,53 +63,64 @@ def _read_jobs(jobs: "queue.SimpleQueue[Job]") -> None:
         os._exit(0)
 
 
-class _Transcriber:
-    """Collects the audio of clips, and transcribes them in order."""
+class Transcriber:
+    """Transcribes clips in order. It takes all the waiting audio first, so it never lags far."""
 
-    def __init__(self, whisper: Any, jobs: "queue.SimpleQueue[Job]") -> None:
-        self._whisper = whisper
-        self._jobs = jobs
-        self._clips: dict[int, _Clip] = {}
+    def __init__(self, model: SpeechModel, send: Callable[[Reply], None]) -> None:
+        self._model = model
+        self._send = send
         self._hints: list[str] = []
+        self._clips: dict[int, tuple[Clip, deque[Job]]] = {}
+        self._announced_clip = 0
+        self._last_partial = (0, "")
 
-    def run(self) -> None:
-        import numpy
+    def take(self, job: Job) -> None:
+        if job.hints is not None:
+            self._hints = job.hints
+        elif job.start:
+            self._clips[job.clip] = Clip(self._model, job.partials, job.silence), deque()
+        elif job.drop:
+            self._clips.pop(job.clip, None)
+        elif job.clip in self._clips:
+            self._clips[job.clip][1].append(job)
 
-        # This loads the voice detector before anyone is waiting for it.
-        cut_point(numpy.zeros(_MAX_SEGMENT_SECONDS * SAMPLE_RATE, "float32"))
-        while True:
-            self._take_jobs()
-            self._transcribe_oldest_clip()
+    @property
+    def has_work(self) -> bool:
+        return any(jobs or not clip.wants_audio for clip, jobs in list(self._clips.values())[:1])
 
-    def _take_jobs(self) -> None:
-        """Empty the queue, and wait until a clip has ended or half a second of audio is new."""
-        new_bytes = 0
-        while not self._jobs.empty() or not any(clip.has_ended for clip in self._clips.values()):
-            job = self._jobs.get()
-            if job.hints is not None:
-                self._hints = job.hints
-            if job.drop:
-                self._clips.pop(job.clip, None)
-            elif job.audio or job.end:
-                clip = self._clips.setdefault(job.clip, _Clip())
-                clip.audio += job.audio
-                clip.has_ended = job.end
-                new_bytes += len(job.audio)
-            if self._jobs.empty() and self._clips and new_bytes >= BYTES_PER_SECOND // 2:
-                return
-
-    def _transcribe_oldest_clip(self) -> None:
-        import numpy
-
-        number, clip = next(iter(self._clips.items()))
-        audio = numpy.frombuffer(bytes(clip.audio), "<i2").astype("float32") / 32768
-        samples = len(audio) if clip.has_ended else cut_point(audio)
-        if samples:
-            clip.texts.append(self._whisper.transcribe(audio[:samples], self._hints))
-            del clip.audio[: 2 * samples]
-        if clip.has_ended:
+    def work(self) -> None:
+        """Advance the oldest clip."""
+        number, (clip, jobs) = next(iter(self._clips.items()))
+        while jobs and clip.wants_audio:
+            job = jobs.popleft()
+            if job.end:
+                clip.end()
+            else:
+                clip.add(job.audio, job.own_sentences)
+        self._announce_speech(number, clip)
+        clip.advance(self._hints)
+        self._announce_speech(number, clip)
+        if clip.is_done:
             del self._clips[number]
-            _send(Reply(number, " ".join(text for text in clip.texts if text)))
+            self._send(Reply(number, clip.text))
+        elif clip.partials and clip.text and self._last_partial != (number, clip.text):
+            self._last_partial = (number, clip.text)
+            self._send(Reply(number, partial=clip.text))
+
+    def _announce_speech(self, number: int, clip: Clip) -> None:
+        if clip.is_person_speaking and self._announced_clip != number:
+            self._announced_clip = number
+            self._send(Reply(number, speech_started=True))
+
+
+def _transcribe_forever(model: SpeechModel, jobs: "queue.SimpleQueue[Job]") -> None:
+    # This loads the voice detector before anyone is waiting for it.
+    Clip(model, partials=False, silence=None).add(bytes(BYTES_PER_SECOND), [])
+    transcriber = Transcriber(model, _send)
+    while True:
+        while not jobs.empty() or not transcriber.has_work:
+            transcriber.take(jobs.get())
+        transcriber.work()
 
 
 def _main(action: str, settings: Settings) -> None:
@@ -150,7 +132,7 @@ def _main(action: str, settings: Settings) -> None:
     if action == "download":
         speech_model.download(name, lambda megabytes: _send(Reply(megabytes=megabytes)))
     elif folder := speech_model.find_model(name):
-        _Transcriber(speech_model.Whisper(folder, settings), jobs).run()
+        _transcribe_forever(speech_model.Whisper(folder, settings), jobs)
     else:
         advice = "`fieldterm transcribe --download` fetches it, on the machine with the microphone."
         _send(Reply(error=f"The speech model {name} is not here. {advice}", missing_model=name))

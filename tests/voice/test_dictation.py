@@ -13,10 +13,10 @@ from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings, load_settings
 from fieldterm.voice import capture, speech_model
 from fieldterm.voice import messages as m
+from fieldterm.voice.clip import cut_point
 from fieldterm.voice.local_dictation import LocalDictation
 from fieldterm.voice.relay import RelayServer
 from fieldterm.voice.talk_key import TalkKey
-from fieldterm.voice.transcriber import cut_point
 from tests.agent.helpers import eventually
 from tests.engine.helpers import is_alive
 from tests.voice.support import raw_audio, recorder_of, speak, write_wav
