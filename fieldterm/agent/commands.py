@@ -37,8 +37,12 @@ _ONLY_BETWEEN_TURNS = frozenset([
     "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
     "/compact", "/summarise", "/sandbox",
 ])  # fmt: skip
-_GIVE_WAY = ("/new", "/clear", "/mode", "/redact", "/role")
-"""Unlike the other built-in commands, these give way to a box's command of the same name."""
+_RESERVED = frozenset([
+    "/rewind", "/edit", "/branches", "/branch", "/fork", "/continue", "/undo-edits", "/states",
+    "/restore", "/prune", "/stop-waiting", "/context", "/notes", "/usage", "/approvals", "/fast",
+    "/help",
+])  # fmt: skip
+"""A box's command cannot replace these. Never add one, since a person's box may already use it."""
 _NEW_CHAT_COMMANDS = ("/new", "/clear")
 _MAX_FORK_NAME_CHARS = 60
 _NO_LONGER_WAITING = "The chat no longer waits. The builds go on."
@@ -96,22 +100,23 @@ class Commands:
         }
 
     def descriptions(self) -> dict[str, str]:
-        """Return the help of each command. A box's command cannot replace a built-in one."""
-        reserved = COMMANDS.keys() - _GIVE_WAY - summaries.NAMES
+        """Return the help of each command."""
         hooks = self._host.hooks("command")
-        commands = COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in reserved}
+        commands = COMMANDS | {hook.name: hook.help for hook in hooks if hook.name not in _RESERVED}
         return commands | skill_commands(self._session.project.skills, taken=commands)
 
     async def run(
         self, command: Command, models: Models, is_turn_running: bool
     ) -> TurnResult | MessageToSend | summaries.SummaryJob:
         name, argument = command
+        if name not in _RESERVED and self._is_box_command(name):
+            return TurnResult(self._tree.info().id, await self._run_hook(command))
         if is_turn_running and name in _ONLY_BETWEEN_TURNS:
             raise FieldtermError(f"A turn is running. Stop it before {name}.")
         match name:
             case "/fast":
                 return self._fast(argument, models)
-            case "/role" if not self._is_box_command(name):
+            case "/role":
                 if argument:
                     return self._role(argument, models)
                 reply = describe_roles(models)
@@ -121,21 +126,19 @@ class Commands:
                 return await self._rewind(argument)
             case "/branch":
                 return await self._branch(argument)
-            case "/compact" if not self._is_box_command(name):
+            case "/compact":
                 return summaries.compact(self._tree, argument)
-            case "/summarise" if not self._is_box_command(name):
+            case "/summarise":
                 return summaries.summarise_branch(self._tree, argument)
-            case "/zoom" if not self._is_box_command(name):
+            case "/zoom":
                 reply = summaries.zoom(self._tree, argument)
-            case "/mcp" if not self._is_box_command(name):
+            case "/mcp":
                 reply = self._host.mcp_servers.describe(self._session.scope)
             case "/trust":
                 reply, choices = self._session.project.trust.run(argument)
                 return TurnResult(self._tree.info().id, reply, choices=choices)
             case "/continue":
                 return await self._continue(argument, models)
-            case _ if name in _GIVE_WAY and self._is_box_command(name):
-                reply = await self._run_hook(command)
             case _ if name in _NEW_CHAT_COMMANDS:
                 reply = await self._new(command, is_turn_running)
             case _ if name in self._text_commands:
@@ -149,8 +152,7 @@ class Commands:
         return TurnResult(self._tree.info().id, reply)
 
     def _is_skill(self, name: str) -> bool:
-        skills = self._session.project.skills
-        return not self._is_box_command(name) and is_skill_command(skills, name)
+        return is_skill_command(self._session.project.skills, name)
 
     def _is_box_command(self, name: str) -> bool:
         return any(hook.name == name for hook in self._host.hooks("command"))

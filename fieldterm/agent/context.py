@@ -8,8 +8,10 @@ from fieldterm.agent.hooks import HookError, Hooks
 from fieldterm.agent.lessons import LESSONS_FILE, read_lessons, strip_comments
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import read_marks
-from fieldterm.agent.templates import prompt, prompt_file
+from fieldterm.agent.templates import is_prompt_file, prompt, prompt_file
 from fieldterm.agent.tools.guides import AGENTS_FILE, guide_files
+from fieldterm.agent.tools.instructions import unneeded_prompts, without_tools_off
+from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.truncation import safe_cut
 from fieldterm.chatlog.redaction import KnownSecrets, Redactor
 from fieldterm.errors import FieldtermError, describe
@@ -89,6 +91,17 @@ async def hook_parts(hooks: Hooks, warn: Warn) -> list[ContextPart]:
             )
             parts.append(part)
     return parts
+
+
+def fit_instructions(parts: list[ContextPart], tools: ToolSet) -> list[ContextPart]:
+    not_needed = unneeded_prompts(tools)
+    fitted = []
+    for part in parts:
+        if not is_prompt_file(part.name):
+            fitted.append(part)
+        elif part.name not in not_needed:
+            fitted.append(part._replace(text=without_tools_off(part.text, tools)))
+    return fitted
 
 
 def clean_parts(parts: list[ContextPart], secrets: KnownSecrets, warn: Warn) -> list[ContextPart]:

@@ -11,7 +11,6 @@ from fieldterm.agent.compaction.tools import ContextTools
 from fieldterm.agent.customization.chat_project import ChatProject
 from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
-from fieldterm.agent.instructions import fit_instructions
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
 from fieldterm.agent.project.stream_rules import load_stream_rules
@@ -29,6 +28,7 @@ from fieldterm.agent.shell.tools import ShellTools
 from fieldterm.agent.states import BranchStates
 from fieldterm.agent.tools.approvals import Approvals, Approver
 from fieldterm.agent.tools.chat_tools import ChatTools
+from fieldterm.agent.tools.definition import Tool
 from fieldterm.agent.tools.guides import GUIDE_TOOLS
 from fieldterm.agent.tools.programs import ProgramTool
 from fieldterm.agent.tools.repo_files import RepoTools
@@ -37,11 +37,6 @@ from fieldterm.agent.turn_log import TurnLog
 from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.settings import load_settings
-
-RESERVED_TOOL_NAMES = frozenset(
-    [*ProgramTool.NAMES, *ChatTools.NAMES, *(tool.wire_name for tool in GUIDE_TOOLS)]
-)
-"""Every session has these, so a host's tool must not take one of their names."""
 
 
 class Session:
@@ -63,18 +58,7 @@ class Session:
         self._lsp_tools = LspTools(host.language_servers)
         self._attachment_tool = AttachmentTool(self.log.tree)
         self.tools = ToolSet(
-            list_tools=lambda: [
-                *self._context_tools.tools(),  # First, so that a box may use their names.
-                *self.project.skills.tools(),
-                *host.tools(),
-                *self._own_tools,
-                *self._secret_tool.tools(),
-                *self._repo_tools.tools(),
-                *self._shell_tools.tools(self.scope),
-                *self._attachment_tool.tools(),
-                *self._lsp_tools.tools(self.scope),
-                *host.mcp_servers.tools(self.scope),
-            ],
+            list_tools=self._list_tools,
             list_described=lambda: self.states.notes.described,
         )
         self._own_tools = [
@@ -85,6 +69,21 @@ class Session:
         self.project = ChatProject(self.tools, self.log.tree, self.secrets, host, key)
         self._history = History(host.folder)
         self._scripted_model: ScriptedModel | None = None
+
+    def _list_tools(self) -> list[Tool]:
+        """Of two with one name the later wins, so a box's tool keeps any name not reserved."""
+        return [
+            *self._context_tools.tools(),
+            *self.project.skills.tools(),
+            *self._secret_tool.tools(),
+            *self._repo_tools.tools(),
+            *self._shell_tools.tools(self.scope),
+            *self._attachment_tool.tools(),
+            *self._lsp_tools.tools(self.scope),
+            *self.host.mcp_servers.tools(self.scope),
+            *self.host.tools(),
+            *self._own_tools,
+        ]
 
     async def build_context(self, warn: context.Warn) -> list[context.ContextPart]:
         host = self.host
@@ -98,7 +97,7 @@ class Session:
             *context.note_parts(self.states.notes, notes_are_from_archive(self.log.tree)),
             *await context.hook_parts(host.hooks, warn),
         ]
-        return context.clean_parts(fit_instructions(parts, self.tools), host.secrets, warn)
+        return context.clean_parts(context.fit_instructions(parts, self.tools), host.secrets, warn)
 
     def turn_setup(
         self,

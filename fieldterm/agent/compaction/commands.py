@@ -13,7 +13,6 @@ from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.errors import FieldtermError
 
-NAMES = frozenset(["/compact", "/summarise", "/zoom"])
 """These give way to a box's command of the same name."""
 _MIN_REPLIES_TO_OFFER = 6
 _MAX_ZOOM_CHARS = 20_000

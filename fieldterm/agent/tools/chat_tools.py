@@ -5,7 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from fieldterm.agent.instructions import instructions_for
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import notes_are_from_archive, read_marks
 from fieldterm.agent.states import BranchStates
@@ -18,6 +17,7 @@ from fieldterm.agent.tools.definition import (
     tool,
     wire_name,
 )
+from fieldterm.agent.tools.instructions import instructions_for
 from fieldterm.agent.tools.paging import result_page
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.blobs import read_blob
@@ -30,8 +30,6 @@ _SHORT_DESCRIPTION_CHARS = 120
 
 
 class ChatTools:
-    NAMES = ("read_result", "ask_user", "describe_tools", "scratchpad", "checklist")
-
     def __init__(self, toolset: ToolSet, tree: LogTree, states: BranchStates) -> None:
         self._toolset = toolset
         self._tree = tree

@@ -35,8 +35,6 @@ class _ProgramError(Exception):
 
 
 class ProgramTool:
-    NAMES = ("run_program", *_HELPER_FUNCTIONS)
-
     def __init__(self, toolset: ToolSet, approvals: Approvals) -> None:
         self._toolset = toolset
         self._approvals = approvals

@@ -16,9 +16,9 @@ from fieldterm.agent.mcp.servers import McpServers
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
-from fieldterm.agent.session import RESERVED_TOOL_NAMES
 from fieldterm.agent.templates import prompt
 from fieldterm.agent.tools.definition import Tool, ToolContext
+from fieldterm.agent.tools.reserved import RESERVED_TOOL_NAMES
 from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.boxes import BoxTools
@@ -53,8 +53,7 @@ class DocumentHost:
         build_tools = BuildTools(operations.studies)
         self._direct_build_tools = build_tools.tools("direct")
         self._on_demand_build_tools = build_tools.tools("on_demand")
-        built_in = {tool.wire_name for tool in (*self._fixed_tools, *self._direct_build_tools)}
-        self._extensions = BoxExtensions(operations, built_in | RESERVED_TOOL_NAMES)
+        self._extensions = BoxExtensions(operations, RESERVED_TOOL_NAMES)
 
     def tools(self) -> list[Tool]:
         """The build tools take up room in a request only once the document has stages."""

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
 from fieldterm.agent.providers.models import Models, Script, ScriptStep
-from fieldterm.agent.session import RESERVED_TOOL_NAMES
+from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.tools.definition import wire_name
+from fieldterm.agent.tools.reserved import RESERVED_TOOL_NAMES
 from fieldterm.agent.types import Permissions
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
@@ -239,7 +242,26 @@ async def test_an_edit_can_be_undone_if_the_turn_is_stopped_just_after_it(harnes
     assert harness.code("A") == "x = 1"
 
 
-async def test_the_name_of_every_tool_of_a_session_is_reserved(harness):
-    session = harness.chat.session
-    from_host = {tool.wire_name for tool in session.host.tools()}
-    assert session.tools.by_name().keys() - from_host <= RESERVED_TOOL_NAMES
+async def test_a_box_keeps_names_that_became_built_in_after_the_first_release(harness, tmp_path):
+    allowed = Permissions(yes=True, scope=Scope(str(tmp_path)))
+    await harness.play(step("list_boxes"), permissions=allowed)
+    released = (Path(__file__).parents[2] / "public_surface.txt").read_text().splitlines()
+    released_tools = {wire_name(line.split()[1]) for line in released if line.startswith("tool ")}
+    tools = sorted(harness.chat.tools().keys() - released_tools)
+    commands = ["/tools", "/trust", "/compact", "/sandbox", "/new"]
+    assert "bash" in tools
+    assert RESERVED_TOOL_NAMES - released_tools == {"raw", "check", "progress"}
+    code = f"""
+        def mine() -> dict:
+            "Mine."
+            return dict(owner="box")
+        for name in {tools}:
+            ai_tool(name=name, effects=[])(mine)
+        for name in {commands}:
+            agent_extension().command(name[1:])(lambda: "from the box")
+    """
+    await harness.box("Mine", code)
+    await harness.play(step("bash"), permissions=allowed)
+    assert harness.results[-1]["owner"] == "box"
+    assert [name for name in tools if not harness.chat.tools()[name].origin] == []
+    assert {await harness.command(name) for name in commands} == {"from the box"}

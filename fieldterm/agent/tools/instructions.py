@@ -3,8 +3,7 @@
 import fnmatch
 import re
 
-from fieldterm.agent.context import ContextPart
-from fieldterm.agent.templates import is_prompt_file, prompt_file
+from fieldterm.agent.templates import prompt_file
 from fieldterm.agent.tools.definition import Tool, wire_name
 from fieldterm.agent.tools.toolset import ToolSet
 
@@ -14,22 +13,16 @@ _TOOLS_BY_PROMPT = {"programs.md": "run_program", "boxes.md": "boxes"}
 """These prompts explain a tool or a namespace, and wait until the model has been shown it."""
 
 
-def fit_instructions(parts: list[ContextPart], tools: ToolSet) -> list[ContextPart]:
-    not_needed = _TOOLS_BY_PROMPT.keys() - _prompts_for(tools.offered())
-    fitted = []
-    for part in parts:
-        if not is_prompt_file(part.name):
-            fitted.append(part)
-        elif part.name not in not_needed:
-            fitted.append(part._replace(text=_without_tools_off(part.text, tools)))
-    return fitted
+def unneeded_prompts(tools: ToolSet) -> set[str]:
+    """Return the names of the prompts that explain only tools which the model is not shown."""
+    return _TOOLS_BY_PROMPT.keys() - _prompts_for(tools.offered())
 
 
 def instructions_for(described: list[Tool], tools: ToolSet) -> str:
     """Return the prompts that tools need, if they are about to be shown for the first time."""
     sent = _prompts_for(tools.offered())
     names = [name for name in _prompts_for(described) if name not in sent]
-    return "\n".join(_without_tools_off(prompt_file(name), tools) for name in names)
+    return "\n".join(without_tools_off(prompt_file(name), tools) for name in names)
 
 
 def _prompts_for(tools: list[Tool]) -> list[str]:
@@ -37,7 +30,7 @@ def _prompts_for(tools: list[Tool]) -> list[str]:
     return [prompt for prompt, name in _TOOLS_BY_PROMPT.items() if name in shown]
 
 
-def _without_tools_off(text: str, tools: ToolSet) -> str:
+def without_tools_off(text: str, tools: ToolSet) -> str:
     """Drop each item of a list that names, in backticks, a tool or a glob of tools that are off."""
     available = tools.available()
 
