@@ -17,6 +17,7 @@ from fieldterm.voice import messages as m
 from fieldterm.voice import speech_messages
 from fieldterm.voice.local_dictation import LocalDictation
 from fieldterm.voice.local_speaker import LocalSpeaker
+from fieldterm.voice.microphone_permission import MicrophonePermission
 from fieldterm.voice.picture_opener import PictureOpener
 from fieldterm.voice.relay_speaker import RelaySpeaker
 
@@ -40,6 +41,8 @@ class RelayServer:
         self._settings = settings
         self._on_microphone = on_microphone
         self._copy = copy
+        self.permission = MicrophonePermission(settings)
+        """Nothing opens the microphone until this is given the terminal's input."""
         self._client: asyncio.StreamWriter | None = None
         self._client_done = asyncio.Event()
 
@@ -54,6 +57,7 @@ class RelayServer:
 
         def emit(event: _Event) -> None:
             nonlocal last_level_time
+            self.permission.on_event(event)
             if isinstance(event, m.Level):
                 if loop.time() - last_level_time < _LEVEL_INTERVAL_SECONDS:
                     return
@@ -62,13 +66,16 @@ class RelayServer:
                 writer.write(msgspec.json.encode(event) + b"\n")
 
         dictation = LocalDictation(self._settings, emit, self._on_microphone)
+        self.permission.close_microphone = lambda: dictation.send(m.Discard())
         pictures = PictureOpener(emit)
         speaker = LocalSpeaker(self._settings, emit)
         try:
             while line := await reader.readline():
                 with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                     command = msgspec.json.decode(line, type=_Command)
-                    if isinstance(command, m.OpenPicture):
+                    if refusal := self.permission.refusal(command):
+                        emit(refusal)
+                    elif isinstance(command, m.OpenPicture):
                         pictures.open(command.png)
                     elif isinstance(command, speech_messages.Command):
                         speaker.send(command)

@@ -7,10 +7,11 @@ import shlex
 import signal
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from fieldterm import clipboard
 from fieldterm.settings import Settings
+from fieldterm.voice.keyboard_relay import KeyboardRelay
 from fieldterm.voice.reconnection import RETRY_DELAYS, SESSION_VARIABLE, Keyboard
 from fieldterm.voice.relay import SOCKET_VARIABLE, RelayServer
 
@@ -146,12 +147,7 @@ class _Session:
             local_socket = f"{folder}/voice"
             relay = RelayServer(self._settings, self._indicator.show, self._copy)
             listener = await relay.listen(local_socket)
-            # Not `start_process`: ssh needs our terminal and our session.
-            self._process = await asyncio.create_subprocess_exec(*self._command(local_socket))
-            login = asyncio.create_task(self._wait_for_login())
-            code = await self._process.wait()
-            seconds_connected = time.monotonic() - login.result() if login.done() else 0
-            login.cancel()
+            code, seconds_connected = await self._run_ssh(local_socket, relay)
             listener.close()
             await relay.close()
         if code == SSH_FAILED or not 0 <= code < 128:
@@ -175,8 +171,25 @@ class _Session:
         await asyncio.wait(waits)
         self._keyboard.reset()  # In the app, what was typed meanwhile would be commands.
 
-    async def _wait_for_login(self) -> float:
-        await self._keyboard.wait_for_session()
+    async def _run_ssh(self, local_socket: str, relay: RelayServer) -> tuple[int, float]:
+        # Not `start_process`: ssh needs our terminal and our session.
+        command = self._command(local_socket)
+        if not os.isatty(0):  # There are no keys, so the microphone stays closed.
+            self._process = await asyncio.create_subprocess_exec(*command)
+            return await self._process.wait(), 0
+
+        with closing(KeyboardRelay(relay.permission.on_input)) as keys:
+            self._process = await asyncio.create_subprocess_exec(*command, stdin=keys.ssh_input)
+            login = asyncio.create_task(self._forward_keys(keys, self._process))
+            code = await self._process.wait()
+            seconds_connected = time.monotonic() - login.result() if login.done() else 0
+            login.cancel()
+        return code, seconds_connected
+
+    async def _forward_keys(self, keys: KeyboardRelay, ssh: asyncio.subprocess.Process) -> float:
+        """Start passing on keys once ssh has logged in, and return the time at which it did."""
+        await keys.wait_for_session()
+        keys.forward_to(ssh)
         self._has_logged_in = True
         return time.monotonic()
 

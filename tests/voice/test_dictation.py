@@ -269,7 +269,9 @@ async def test_the_relay_server_offers_only_dictation_and_copying(whisper, speec
     settings, microphone, copied = load_settings(), [], []
     settings.voice_recorder, settings.voice_seconds = recorder_of(tmp_path / "a", speech), 4
     with tempfile.TemporaryDirectory() as folder:
-        server = await RelayServer(settings, microphone.append, copied.append).listen(f"{folder}/s")
+        relay = RelayServer(settings, microphone.append, copied.append)
+        server = await relay.listen(f"{folder}/s")
+        relay.permission.on_input(b"\x14")
         reader, writer = await asyncio.open_unix_connection(f"{folder}/s")
         asked = [{"type": "download"}, {"type": "paste"}, {"type": "copy", "text": "a"}, [1]]
         asked.append({"type": "start", "clip": 1, "limit": 9999, "voice_recorder": "touch x"})
@@ -284,8 +286,32 @@ async def test_the_relay_server_offers_only_dictation_and_copying(whisper, speec
         assert len(json.dumps(events)) < 3000 and (microphone, copied) == ([True, False], ["a"])
 
         settings.voice_seconds = 600
-        writer.write(b'{"type": "start", "clip": 2}\n')
+        writer.write(b'{"type": "start", "clip": 2}\n{"type": "listen", "clip": 3}\n')
+        assert b"only after you press ctrl+t" in await reader.readline()
+        assert b"only after you press f9" in await reader.readline()
+        assert microphone == [True, False]
+
+        relay.permission.on_input(b"\x1b[20~")
+        writer.write(b'{"type": "listen", "clip": 4, "silence": 600}\n')
+        events = [json.loads(await reader.readline())]
+        while events[-1]["type"] != "heard":
+            events.append(json.loads(await reader.readline()))
+        kinds = [event["type"] for event in events if event["type"] not in ("level", "partial")]
+        assert kinds == ["speech_started", "closed", "heard"]
+        assert "latest messages" in events[-1]["text"]
+
+        settings.voice_recorder = recorder_of(tmp_path / "a", b"")
+        writer.write(b'{"type": "listen", "clip": 5, "silence": 600}\n')
+        await reader.readline()
+        relay.permission.on_input(b"\x1b[20~")  # The host is not asked.
+        await eventually(lambda: microphone == [True, False] * 3)
+        await reader.readuntil(b'"closed"')
+        await reader.readline()
+
+        relay.permission.on_input(b"\x14")
+        writer.write(b'{"type": "start", "clip": 6}\n')
         await reader.readline()
         writer.close()
-        await eventually(lambda: microphone == [True, False] * 2)
+        await eventually(lambda: microphone == [True, False] * 4)
         server.close()
+        await relay.close()
