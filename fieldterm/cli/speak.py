@@ -16,7 +16,7 @@ from fieldterm.cli.shared.command import (
     warn,
 )
 from fieldterm.errors import FieldtermError
-from fieldterm.files import decode_text, write_atomically
+from fieldterm.files import decode_text
 from fieldterm.settings import Settings, load_settings
 from fieldterm.voice import piper_voice
 from fieldterm.voice.local_speaker import plain_words
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     if text is None:
         warn(f"The voice {settings.speech_voice} is ready.")
     elif args.output:
-        _write(args.output, asyncio.run(_wav_of(sentences, settings.speech_voice)))
+        args.output.write_bytes(asyncio.run(_wav_of(sentences, settings.speech_voice)))
     else:
         asyncio.run(_play(text, settings))
     if args.json:
@@ -119,10 +119,3 @@ async def _wav_of(sentences: list[str], voice: str) -> bytes:
                 whole.writeframes(file.readframes(file.getnframes()))
                 whole.writeframes(bytes(2 * int(_PAUSE_SECONDS * file.getframerate())))
     return sound.getvalue()
-
-
-def _write(path: Path, wav: bytes) -> None:
-    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
-        path.write_bytes(wav)
-    else:
-        write_atomically(path, wav)

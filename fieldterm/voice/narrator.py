@@ -46,6 +46,7 @@ class Narrator:
 
     def say(self, markdown: str) -> None:
         """Speak a whole text, after whatever is being spoken."""
+        self.was_interrupted = False
         self._queue(sentences_of(markdown))
 
     def feed(self, markdown: str) -> None:

@@ -21,7 +21,7 @@ _TABLE_ROW = re.compile(r"\||[│┃┌└├╭╰┏┗]|.* \| .* \| |:?-+:? *
 _RULE = re.compile(r"[-=*_ ]{3,}$")
 # Code and links are matched first, so that a full stop within them ends nothing.
 _SENTENCE_END = re.compile(
-    r"(?P<ticks>`+).*?(?:(?P=ticks)|$)|\[[^\[\]]*(?:\]\([^)]*\)?|$)"
+    r"(?P<ticks>`+).*?(?:(?P=ticks)|$)|\[[^\[\]]*(?:\]\([^)]*\)?|\]?$)"
     r"""|(?P<end>[.!?…]["'”’)*_]*(?=\s)|[。！？])"""
 )
 _ABBREVIATION = re.compile(
@@ -193,6 +193,7 @@ def _spoken_inline(nodes: list[dict[str, Any]]) -> str:
 
 def _spoken_code(code: str) -> str:
     """Read a name or a short command as words. Anything longer is only called code."""
+    code = re.sub(r"<([\w-]+)>", r"\1", code)  # A placeholder, as in logs/<day>/.
     words = _with_short_names(code, is_code=True).replace("()", "")
     if (
         len(words.split()) > _MAX_CODE_WORDS
@@ -216,5 +217,6 @@ def _with_short_names(text: str, is_code: bool = False) -> str:
     text = _ADDRESS.sub("a link", text)
     text = _EMAIL.sub("an email address", text)
     text = _PATH.sub(last_part, text)
+    text = re.sub(r"(?<=\w)/(?!\S)", "", text)
     text = _LINE_NUMBER.sub(r"\1 line \2", text)
     return _IDENTIFIER.sub("an ID", text)

@@ -13,6 +13,7 @@ from fieldterm.engine import protocol
 from fieldterm.lenses.recall import recall_offline
 from fieldterm.lenses.requests import Citation, RecallResult
 from fieldterm.screens.agent.jobs import models_with_consent, run_job
+from fieldterm.screens.archive.spoken_recall import hear_question, speak_with_evidence
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
@@ -22,6 +23,7 @@ from fieldterm.screens.widgets.query_input import QueryInput
 from fieldterm.screens.widgets.row_list import RowList
 
 _MAX_VISIBLE_CITATIONS = 8
+_MAX_QUESTION_CHARS = 2000
 _INTRODUCTION = (
     "Ask in your own words. The answer cites your chats, and each citation opens its block."
 )
@@ -37,11 +39,15 @@ class RecallScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("pagedown", "recall.down", "Scroll the answer down", priority=True),
         key("pageup", "recall.up", "Scroll the answer up", priority=True),
+        key("ctrl+r", "recall.read_aloud", "Read the answer aloud, and show what it cites"),
         key("escape", "screen.back", "Go back", "back"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, by_voice: bool = False) -> None:
         super().__init__()
+        self._starts_listening = by_voice
+        self._is_listening = False
+        self._result: RecallResult | None = None
         self.citations: RowList[tuple[int, Citation]] = RowList(_citation_row, id="citations")
         self.citations.can_focus = False
         self.input = QueryInput(self.citations, id="question", placeholder="Why did we choose…?")
@@ -58,6 +64,29 @@ class RecallScreen(BaseScreen[None]):
 
     def on_mount(self) -> None:
         self._answer_text.update(Text(_INTRODUCTION, self.app.theme_styles.muted))
+        if self._starts_listening:
+            self.converse()
+
+    def on_screen_suspend(self) -> None:
+        if self._is_listening:  # The microphone is open only while the title bar says so.
+            self.workers.cancel_group(self, "ask")
+
+    def converse(self) -> None:
+        """Take a spoken question and speak its answer, or stop listening for one."""
+        if self._is_listening:
+            self.workers.cancel_group(self, "ask")
+        else:
+            self.start_worker(self._ask_by_voice, group="ask")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "read_aloud":
+            return self._result is not None
+        return super().check_action(action, parameters)
+
+    def action_read_aloud(self) -> None:
+        result = self._result
+        if result and not self.app.speech.last_key_stopped_speech:
+            self.start_worker(lambda: speak_with_evidence(self.app, result), group="ask")
 
     def on_input_changed(self) -> None:
         self._update_key_hints()
@@ -90,10 +119,34 @@ class RecallScreen(BaseScreen[None]):
         }
         self.refresh_bindings()
 
-    async def _ask(self, question: str) -> None:
+    async def _ask_by_voice(self) -> None:
+        self.app.speech.narrator.load_voice()
+        self._set_listening(True)
+        try:
+            question = await hear_question(self.app, self._show_question)
+        finally:
+            self._set_listening(False)
+        if not question:
+            self.app.show_message("No speech was heard.")
+            return
+        self._show_question(question)
+        result = await self._ask(self.input.value.strip())
+        if result and self.is_active:
+            await speak_with_evidence(self.app, result)
+
+    def _set_listening(self, is_listening: bool) -> None:
+        self._is_listening = is_listening
+        self.redraw_bars()
+
+    def _show_question(self, words: str) -> None:
+        self.input.value = one_line(words, _MAX_QUESTION_CHARS)
+        self.input.action_end()
+
+    async def _ask(self, question: str) -> RecallResult | None:
         result = await self._find_answer(question)
         if result is None:
-            return
+            return None
+        self._result = result
         theme = self.app.theme_styles
         text = Text(escape_controls(result.answer))
         text.highlight_regex(r"\[\d+\]", theme.lens)
@@ -103,6 +156,7 @@ class RecallScreen(BaseScreen[None]):
         self.citations.show(list(enumerate(result.citations, 1)))
         self.citations.styles.height = min(len(result.citations), _MAX_VISIBLE_CITATIONS)
         self._update_key_hints()
+        return result
 
     async def _find_answer(self, question: str) -> RecallResult | None:
         """Ask the model if there is one that may be used, and otherwise search offline."""
@@ -116,8 +170,14 @@ class RecallScreen(BaseScreen[None]):
         )
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
+        title = Text("Ask the archive", theme.strong)
+        if self._is_listening:
+            stop_key = self.app.key_label("app.converse", "f9")
+            return title, Text.assemble(
+                ("● listening", theme.error), (f"   {stop_key} stops", theme.muted)
+            )
         model = one_line(self.services.settings.model, 50) or "no model: quotes only"
-        return Text("Ask the archive", theme.strong), Text(model, theme.muted)
+        return title, Text(model, theme.muted)
 
 
 def _citation_row(numbered: tuple[int, Citation], width: int, theme: ThemeStyles) -> list[Text]:

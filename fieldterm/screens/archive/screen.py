@@ -286,6 +286,11 @@ class ArchiveScreen(ChatScreen):
 
         self.app.push_screen(RecallScreen())
 
+    def converse(self) -> None:
+        from fieldterm.screens.archive.recall import RecallScreen
+
+        self.app.push_screen(RecallScreen(by_voice=True))
+
     def action_week(self) -> None:
         self.start_worker(lambda: write_week_story(self.app), group="open")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import dropwhile
 from typing import ClassVar
 
 from rich.text import Text
@@ -57,6 +58,7 @@ class LensViewer(TranscriptScreen):
         key("X,delete", "viewer.delete_lens", "Delete this lens"),
         key("exclamation_mark", "viewer.check_claims", "Get the model that checks each sentence"),
         key("o", "viewer.open", "Open the evidence in the reader"),
+        key("r", "viewer.read_aloud", "Read this lens aloud, from this block on"),
     ]
 
     def __init__(
@@ -75,6 +77,7 @@ class LensViewer(TranscriptScreen):
         self._first_visible_index = 0
         self._lacks_claims_model = False
         self._claims_status = ""
+        self._is_reading_aloud = False
         self._set_levels(levels)
         self.transcript.highlight(matcher)
         if address:
@@ -152,7 +155,7 @@ class LensViewer(TranscriptScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "update":
             return bool(self.level.stale_reasons)
-        if action in ("change", "refine", "rename_lens", "delete_lens"):
+        if action in ("change", "refine", "rename_lens", "delete_lens", "read_aloud"):
             return bool(self.level.lens)
         if action == "check_claims":
             return self._lacks_claims_model
@@ -183,6 +186,31 @@ class LensViewer(TranscriptScreen):
         chat_id = self.levels[-1].chat.info.id
         address = self.columns[-1].address
         self.start_worker(lambda: self.app.navigator.open_chat(chat_id, address), group="open")
+
+    def action_read_aloud(self) -> None:
+        if not self.app.speech.last_key_stopped_speech:
+            self.start_worker(self._read_aloud, group="speech")
+
+    def action_back(self) -> None:
+        if not self._is_reading_aloud:  # Otherwise the key only stops the speech.
+            super().action_back()
+
+    async def _read_aloud(self) -> None:
+        """Speak each block with the cursor on it, so that its evidence is shown beside it."""
+        narrator = self.app.speech.narrator
+        column = self.transcript
+        blocks = list(self.chat.blocks())
+        self._is_reading_aloud = True
+        try:
+            for block in dropwhile(lambda block: block.address != column.address, blocks):
+                column.reveal(block.address)
+                self.cursor_moved()
+                narrator.say(block.text)
+                if not await narrator.wait() or not self.is_active or column is not self.transcript:
+                    break
+        finally:
+            self._is_reading_aloud = False
+            self.redraw_bars()
 
     def action_refine(self) -> None:
         name = self.level.lens
@@ -388,6 +416,8 @@ class LensViewer(TranscriptScreen):
         if self.transcript.rows:
             right.append(f"  {self.transcript.position_label}", theme.faint)
 
+        if self._is_reading_aloud:
+            return Text("reading aloud; any key stops", theme.lens), right
         if status := self.mark_or_find_status():
             return Text(status, theme.lens), right
         if self.level.stale_reasons:
