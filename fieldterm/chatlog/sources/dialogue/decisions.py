@@ -119,7 +119,7 @@ def _answers(entries: list[dict[str, Any]], result: str, following: Sequence[Blo
             choices = as_list(as_dict(given).get("answers"))
             answers.append(as_text(given) or ", ".join(map(as_text, choices)))
         return answers
-    if result.startswith(("User selected: ", "User wrote: ")):  # Pi
+    if result.startswith(("User selected: ", "User wrote: ", "User responded: ")):  # Pi, Copilot
         prefix, _, answer = result.partition(": ")
         number, _, label = answer.partition(". ")
         if prefix == "User selected" and number.isdigit():

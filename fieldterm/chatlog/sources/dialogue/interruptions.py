@@ -20,6 +20,7 @@ _INTERRUPTIONS = (
 _REFUSAL = re.compile(
     r"(?:<tool_use_error>|Error: )?"
     r"(?:The user doesn't want to|The user rejected permission|Plan rejected"
+    r"|The user rejected this tool call|The user chose to skip the tool call"
     r"|Permission for this tool use was denied|[\w ]{0,20} rejected by user"
     r"|\[Operation Cancelled\]|The person refused this call)"
 )

@@ -19,12 +19,14 @@ _LIST_ARGUMENTS = {
     "update_plan": "plan",  # Codex
     "write_todos": "todos",  # Gemini
     "todowrite": "todos",  # OpenCode
+    "manage_todo_list": "todoList",  # Copilot in VS Code
     "todo_write": "todos",  # Pi's extensions
 }
 _TOOLS = frozenset({*_LIST_ARGUMENTS, "TaskCreate", "TaskUpdate", "todo", "checklist"})
 _STATUSES: dict[str, Status] = {
     "pending": "pending",
     "in_progress": "active",
+    "in-progress": "active",
     "completed": "done",
     "cancelled": "cancelled",
     "deleted": "cancelled",
@@ -78,7 +80,8 @@ def _whole_list(listed: object) -> Items | None:
         return None
     items = []
     for entry in map(as_dict, listed):
-        text = as_text(entry.get("content") or entry.get("step") or entry.get("description"))
+        text = as_text(entry.get("content") or entry.get("step") or entry.get("title"))
+        text = text or as_text(entry.get("description"))
         if not text:
             return None
         items.append(Todo(text, _STATUSES.get(as_text(entry.get("status")), "pending")))

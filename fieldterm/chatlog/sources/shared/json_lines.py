@@ -26,8 +26,14 @@ class JsonLines(Generic[Record]):
     """Reads a log from `reading.offset`, and moves that offset past each complete line."""
 
     def __init__(
-        self, reading: Reading, decoder: msgspec.json.Decoder[Record], lines_read: int = 0
+        self,
+        reading: Reading,
+        decoder: msgspec.json.Decoder[Record],
+        lines_read: int = 0,
+        record_start: bytes = b"",
     ) -> None:
+        """Give `record_start` if raw newlines can split a record. It is how every record begins."""
+        self._record_start = record_start
         self._reading = reading
         self._decoder = decoder
         self.lines_read = lines_read
@@ -63,6 +69,9 @@ class JsonLines(Generic[Record]):
             try:
                 batch.append(decode(line))
             except (ValueError, msgspec.DecodeError, RecursionError):
+                if is_complete and self._record_start and line.startswith(self._record_start):
+                    line = self._with_continuation(line, file)
+                    is_complete = line.endswith(b"\n")
                 if not self._recover(line, is_complete, batch):
                     unfinished_bytes = len(line)
             if not is_complete:
@@ -75,6 +84,18 @@ class JsonLines(Generic[Record]):
                 batch, batch_bytes = [], 0
         self._reading.offset = position() - unfinished_bytes
         yield batch
+
+    def _with_continuation(self, line: bytes, file: IO[bytes]) -> bytes:
+        """Join a line to those after it, up to the start of the next record."""
+        assert isinstance(file, io.BufferedReader)
+        joined = bytearray(line)
+        while len(joined) < MAX_LINE_BYTES and joined.endswith(b"\n"):
+            ahead = file.peek()[: len(self._record_start)]
+            if self._record_start.startswith(ahead):
+                break
+            joined += file.readline(MAX_LINE_BYTES)
+            self.lines_read += 1
+        return bytes(joined)
 
     def _recover(self, line: bytes, is_complete: bool, batch: list[Record]) -> bool:
         """Add what can be read of a bad line. Returns False if it is only half written so far."""

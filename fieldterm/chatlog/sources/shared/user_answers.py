@@ -16,11 +16,12 @@ from fieldterm.chatlog.tool_text import RESULT_MARK, split_tool_text
 _REJECTION = re.compile(
     r"(?:Error: )?The user rejected permission to use this specific tool call"
     r" with the following feedback:"
+    r"|The user rejected this tool call\. User feedback:"
     r"|The user doesn't want to proceed with this tool use\.[^\n]{0,300} the user said:"
 )
 _PLAN_REJECTION = "Plan rejected. User feedback:"
 _QUOTED_ANSWERS = "User has answered your questions: "
-_SINGLE_ANSWER = re.compile(r"User (?:wrote: |selected: (?:\d+\. )?)")
+_SINGLE_ANSWER = re.compile(r"User (?:wrote: |responded: |selected: (?:\d+\. )?)")
 
 
 def make_answer_node(node: Node) -> Node | None:
@@ -77,6 +78,18 @@ def _text_answers(arguments: dict[str, Any], result: str) -> list[str]:
     return [answer for answer in reversed(answers) if answer != "Unanswered"]
 
 
+def _json_or_text_answers(arguments: dict[str, Any], result: str) -> list[str]:
+    """Gemini CLI and Copilot CLI have a tool of the same name."""
+    return _json_answers(arguments, result) or _text_answers(arguments, result)
+
+
+def _vscode_answers(arguments: dict[str, Any], result: str) -> list[str]:
+    answers = []
+    for answer in map(as_dict, as_dict(json_object(result).get("answers")).values()):
+        answers += map(as_text, [*as_list(answer.get("selected")), answer.get("freeText")])
+    return answers
+
+
 def _plan_feedback(arguments: dict[str, Any], result: str) -> list[str]:
     if not result.startswith(_PLAN_REJECTION):
         return []
@@ -85,7 +98,9 @@ def _plan_feedback(arguments: dict[str, Any], result: str) -> list[str]:
 
 _ANSWER_READERS: dict[str, Callable[[dict[str, Any], str], list[str]]] = {
     "request_user_input": _json_answers,
-    "ask_user": _json_answers,
+    "ask_user": _json_or_text_answers,
+    "ask_questions": _vscode_answers,
+    "vscode_askQuestions": _vscode_answers,
     "question": _text_answers,
     "AskUserQuestion": _text_answers,
     "exit_plan_mode": _plan_feedback,

@@ -7,28 +7,33 @@ whose log is gone. A call of an unexpected shape has no work, and stays an ordin
 from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.work import commands, edits, own, patches
+from fieldterm.chatlog.sources.work import commands, copilot, edits, own, patches
 from fieldterm.chatlog.sources.work.call import StoredCall
 from fieldterm.chatlog.sources.work.details import details_of
 from fieldterm.chatlog.tool_text import has_result, split_tool_text
 from fieldterm.chatlog.work.model import Edit, Work
 
 _TOOLS: dict[Callable[[StoredCall], Work], str] = {
-    edits.replace_in_file: "Edit MultiEdit edit multiedit edit_file replace",
+    edits.replace_in_file: "replace_string_in_file str_replace"
+    " Edit MultiEdit edit multiedit edit_file replace",
     edits.write_file: "Write write write_file",
     edits.edit_notebook: "NotebookEdit",
     edits.new_box: "new_box",
     edits.set_box: "set_box",
     edits.patch_box: "patch_box",
     edits.delete_box: "delete_box",
+    copilot.replace_in_files: "multi_replace_string_in_file",
+    copilot.create_file: "create create_file",
+    copilot.editor_command: "str_replace_editor",
+    copilot.insert_code: "insert_edit_into_file edit_notebook_file textEditGroup",
     own.patch_file: "repo.patch",
     own.write_file: "repo.write",
     own.recorded_edits: "repo.edit",
     commands.named_command: "repo.run",
-    commands.job_output: "bash_job",
+    commands.job_output: "bash_job read_bash read_powershell get_terminal_output",
     patches.apply_patch: "apply_patch patch",
     commands.claude_command: "Bash PowerShell",
-    commands.plain_command: "bash powershell",
+    commands.plain_command: "bash powershell run_in_terminal",
     commands.gemini_command: "run_shell_command",
     commands.codex_command: "shell shell_command local_shell container.exec exec_command",
     commands.codex_script: "exec",

@@ -48,8 +48,8 @@ def claude_command(call: StoredCall) -> Work:
 
 
 def plain_command(call: StoredCall) -> Work:
-    """Read a command of Pi, OpenCode or our own agent, whose output has no heading."""
-    if call.arguments.get("background") is True:
+    """Read a command of Pi, OpenCode, Copilot or our own agent, whose output has no heading."""
+    if True in (call.arguments.get("background"), call.arguments.get("isBackground")):
         return _work(call, (call.result, None))
     return _work(call, _plain_outcome(call))
 

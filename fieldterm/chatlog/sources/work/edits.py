@@ -6,8 +6,8 @@ from fieldterm.chatlog.sources.work.hunks import replacement_hunks, site_hunks, 
 from fieldterm.chatlog.work.model import Action, Edit, Hunk, Work
 
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
-_OLD_KEYS = ("old_string", "oldString", "oldText", "old_text", "old")
-_NEW_KEYS = ("new_string", "newString", "newText", "new_text", "new")
+_OLD_KEYS = ("old_string", "oldString", "oldText", "old_text", "old_str", "old")
+_NEW_KEYS = ("new_string", "newString", "newText", "new_text", "new_str", "new")
 _CREATED_OPENINGS = ("File created", "Successfully created", "Created new file")
 
 
