@@ -3,6 +3,8 @@
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogEntry
 
+_TURN_STARTS = (r.Request, r.Seed, r.Wake)
+
 
 def sent_turns(path: list[LogEntry]) -> list[list[LogEntry]]:
     """Split the entries that are sent into turns. The first begins with a message to the model."""
@@ -22,11 +24,12 @@ def sent_entries(path: list[LogEntry]) -> list[LogEntry]:
         step = entry.step
         if isinstance(step, r.Summary) and _replace(sent, entry, step):
             continue
-        if isinstance(step, r.Note) and step.keep_from:
-            del sent[: _index(sent, step.keep_from) or 0]
-        elif isinstance(step, r.Note) and step.leave_out:
-            while sent and not _begins_turn(sent.pop()):
-                pass
+        if isinstance(step, r.Note):
+            if step.keep_from:
+                del sent[: _index(sent, step.keep_from) or 0]
+            elif step.leave_out:
+                while sent and not _begins_turn(sent.pop()):
+                    pass
         sent.append(entry)
     return sent
 
@@ -50,4 +53,4 @@ def _begins_turn(entry: LogEntry) -> bool:
     step = entry.step
     if isinstance(step, r.Summary):
         return step.kind != "detour"
-    return isinstance(step, r.Request | r.Seed | r.Wake)
+    return isinstance(step, _TURN_STARTS)

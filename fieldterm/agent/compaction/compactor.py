@@ -31,6 +31,7 @@ class Compactor:
         self._is_automatic = is_automatic
         self._overflows: dict[str, int] = {}
         """The estimated tokens of the last request that each model found too long."""
+        self._entry_chars: dict[str, int] = {}
         self._client = client
         self._log = log
         self._tree = log.tree
@@ -48,26 +49,27 @@ class Compactor:
     async def _shrink(self, context: list[ContextPart]) -> bool:
         """The window is smaller than was thought, or the fallback model's is. Compact for it."""
         assert self._client.model
-        before = sizes.total_chars(self._sent())
+        before = self._chars(self._sent())
         chars = self._fixed_chars(context) + before
         self._overflows[self._client.model.name] = chars // sizes.CHARS_PER_TOKEN
         await self._make_room(context)
-        return sizes.total_chars(self._sent()) < before
+        return self._chars(self._sent()) < before
 
     async def _make_room(self, context: list[ContextPart]) -> None:
         """Compact a history that is too long. Then cut its results, if that was not enough."""
         self._client.max_result_chars = 0
         sent = self._sent()
-        if sizes.total_chars(sent) < _ALWAYS_FITS_CHARS:
+        chars = self._chars(sent)
+        if chars < _ALWAYS_FITS_CHARS:
             return
         budget = await self._budget(context, sent)
-        if sizes.total_chars(sent) <= budget.history:
+        if chars <= budget.history:
             return
         cut = sizes.cut_index(sent, budget.recent)
         newest = sent[cut].step
         if isinstance(newest, r.Request) and len(newest.text) > 2 * budget.history:
             return  # No summary would make room for it, and it will not be sent again.
-        if sizes.total_chars(sent[:cut]) > budget.summary:
+        if self._chars(sent[:cut]) > budget.summary:
             await self._compact(sent, cut, budget)
         self._client.max_result_chars = sizes.result_limit(self._sent(), budget.history)
 
@@ -105,7 +107,30 @@ class Compactor:
             window = window_of(model, self._client.models)
             window = min(window, self._overflows.get(model.name, window))
         fixed_chars = self._fixed_chars(context)
-        return sizes.budget_for(window, fixed_chars, _chars_per_token(sent, fixed_chars))
+        return sizes.budget_for(window, fixed_chars, self._chars_per_token(sent, fixed_chars))
+
+    def _chars_per_token(self, sent: Sequence[LogEntry], fixed_chars: int) -> float:
+        """Measure by the latest reply, if what it was sent is still what comes before it."""
+        summarised = max(
+            (entry.step.time for entry in sent if isinstance(entry.step, r.Summary)), default=0.0
+        )
+        for index in reversed(range(len(sent))):
+            entry = sent[index]
+            if entry.node.usage and entry.step.time > summarised:
+                return sizes.measured_chars_per_token(
+                    entry, fixed_chars + self._chars(sent[:index])
+                )
+        return sizes.CHARS_PER_TOKEN
+
+    def _chars(self, entries: Sequence[LogEntry]) -> int:
+        """Each entry is measured once. Between rounds, which is when this runs, none can grow."""
+        total = 0
+        for entry in entries:
+            size = self._entry_chars.get(entry.step.id)
+            if size is None:
+                size = self._entry_chars[entry.step.id] = sizes.entry_chars(entry)
+            total += size
+        return total
 
     def _fixed_chars(self, context: list[ContextPart]) -> int:
         declarations = msgspec.json.encode([tool.declaration for tool in self._tools.offered()])
@@ -170,20 +195,6 @@ def only_on_branch(tree: LogTree, tip: str) -> list[LogEntry]:
 
 def _originals(entries: list[LogEntry]) -> list[LogEntry]:
     return [entry for entry in entries if not isinstance(entry.step, r.Summary)] or entries
-
-
-def _chars_per_token(sent: Sequence[LogEntry], fixed_chars: int) -> float:
-    """Measure by the latest reply, if what it was sent is still what comes before it."""
-    summarised = max(
-        (entry.step.time for entry in sent if isinstance(entry.step, r.Summary)), default=0.0
-    )
-    for index in reversed(range(len(sent))):
-        entry = sent[index]
-        if entry.node.usage and entry.step.time > summarised:
-            return sizes.measured_chars_per_token(
-                entry, fixed_chars + sizes.total_chars(sent[:index])
-            )
-    return sizes.CHARS_PER_TOKEN
 
 
 def _messages_of_cut_turn(sent: list[LogEntry], cut: int, max_chars: int) -> list[str]:

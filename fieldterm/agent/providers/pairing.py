@@ -51,11 +51,36 @@ def is_about_pairing(error: ModelError) -> bool:
 
 def repair_pairing(turns: Turns, renumber: bool = False) -> Turns:
     """With `renumber`, every id is replaced, for a server that refuses those of another."""
+    if not renumber and _is_paired(turns):  # As it nearly always is, and this is far quicker.
+        return turns
     ids = _CallIds(renumber)
     return [
         [item for exchange in turn for item in _paired_messages(exchange, ids)]
         for turn in _match_results(turns)
     ]
+
+
+def _is_paired(turns: Turns) -> bool:
+    """Whether every call has an id of its own, and its result directly after it, in order."""
+    taken = {""}
+    for turn in turns:
+        due: list[str] = []
+        for item in turn:
+            message = item.message
+            if message["role"] == "tool":
+                if not due or due.pop(0) != message["tool_call_id"]:
+                    return False
+            elif due:
+                return False
+            elif "tool_calls" in message:
+                for call in message["tool_calls"]:
+                    if call["id"] in taken:
+                        return False
+                    taken.add(call["id"])
+                    due.append(call["id"])
+        if due:
+            return False
+    return True
 
 
 def _match_results(turns: Turns) -> list[list[_Exchange]]:
