@@ -16,11 +16,13 @@ from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Choice, Consent, Picker
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
+from fieldterm.screens.widgets.transcript import Transcript
 from fieldterm.screens.workspace.code_editor import CodeEditor
 from fieldterm.voice import local_dictation, messages
 from fieldterm.voice.talk_key import TalkKey, with_leading_space
 
 _MAX_PROJECT_HINTS = 10
+_MAX_BOX_HINTS = 12
 _MAX_TRANSCRIPT_CHARS = 100_000
 
 
@@ -55,7 +57,7 @@ class DictationController:
         """Start or stop a recording."""
         app = self._app
         try:
-            dictation = self.talk_key.dictation  # Raises if there is no microphone.
+            _ = self.talk_key.dictation  # Raises if there is no microphone.
             field = self._target_field()
             if field is None and not self.talk_key.recording:
                 app.show_message("Put the cursor in a text field first, and then talk.")
@@ -66,10 +68,14 @@ class DictationController:
             if new_clip and field:
                 self._field_by_clip[new_clip] = field
                 field.focus()
-                app.start_worker(app, lambda: self._send_vocabulary(dictation), group="vocabulary")
+                self.send_hints()
         except FieldtermError as error:
             app.clear_notifications()  # A held key would pile them up.
             app.show_message(str(error), "warning")
+
+    def send_hints(self) -> None:
+        """Tell the transcriber the names that the user is likely to say."""
+        self._app.start_worker(self._app, self._send_vocabulary, group="vocabulary")
 
     def finish(self, field: TextField, submit: Callable[[], None]) -> None:
         """Stop recording, and call `submit` once the words are in `field`, if there are any."""
@@ -102,9 +108,11 @@ class DictationController:
                 return None if widget.read_only else widget
         return None
 
-    async def _send_vocabulary(self, dictation: messages.Dictation) -> None:
-        """Tell the transcriber the names that the user is likely to say."""
+    async def _send_vocabulary(self) -> None:
+        from fieldterm.screens import speech_hints
+
         services = self._app.services
+        chats = [each.chat for each in self._app.screen.query(Transcript) if each.chat]
         names: list[str] = []
         if services.has_engine and services.engine.is_connected:
             with suppress(FieldtermError):
@@ -112,7 +120,16 @@ class DictationController:
         projects = await self._app.run_in_thread(
             services.archive.recent_projects, _MAX_PROJECT_HINTS
         )
-        dictation.send(messages.Hints([*projects, *names]))
+
+        def find_nearby_names() -> list[str]:
+            return speech_hints.interleave(
+                speech_hints.names_in_turns(chats[0].branch()) if chats else [],
+                speech_hints.names_in_checkout(services.scope) if services.scope else [],
+                names[_MAX_BOX_HINTS:],
+            )
+
+        nearby = await asyncio.to_thread(find_nearby_names)
+        self.talk_key.dictation.send(messages.Hints([*projects, *names[:_MAX_BOX_HINTS], *nearby]))
 
     def _on_transcription(self, result: messages.Heard | messages.Failed) -> None:
         app = self._app
@@ -207,6 +224,8 @@ class DictationController:
                 hints = f"   {self._app.key_label('message.send', 'enter')} sends{hints}"
             hints = f"   {self._app.key_label('app.talk', 'ctrl+t')} ends{hints}"
             style = theme.error
+            if words := self.talk_key.last_words(self._app.size.width - len(status) - 5):
+                return Text.assemble(Text(status, style), "   ", words), Text()
         return Text.assemble(Text(status, style), (hints, theme.muted)), Text()
 
 

@@ -7,6 +7,8 @@ import socket
 import time
 from collections.abc import Callable
 
+from rich.cells import cell_len
+
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import Settings, is_over_ssh
 from fieldterm.voice import messages as m
@@ -123,6 +125,17 @@ class TalkKey:
         lit = round(_METER_CELLS * max(0, min(1, level.level)))
         meter = "█" * lit + "·" * (_METER_CELLS - lit)
         return f"● recording  {meter}  {_format_time(level.seconds)} of {_format_time(level.limit)}"
+
+    def last_words(self, width: int) -> str:
+        """Return as many of the latest words of the recording as fit in this many cells."""
+        if not self.recording or width < 2:
+            return ""
+        words = "".join(filter(str.isprintable, self.partial))
+        if cell_len(words) <= width:
+            return words
+        while cell_len(words) >= width:
+            words = words.partition(" ")[2] or words[1:]
+        return f"…{words}"
 
     def _connect(self) -> m.Dictation:
         connection = relay.claim_socket()

@@ -49,6 +49,7 @@ async def test_speech_goes_through_a_microphone_and_whisper_into_a_turn(
         playing = asyncio.create_task(asyncio.to_thread(microphone.play, speak(tmp_path / "a.wav")))
         await wait_for_text(app, "recording  ███")
         await playing
+        await app.until(lambda: "latest messages" in app.text.splitlines()[-1])
         await app.press("ctrl+t")
         await wait_for_text(app, "Here they are.")
         assert app.app.dictation.talk_key.dictation._hints[:2] == ["Counter", "bump"]

@@ -61,7 +61,11 @@ def test_speech_drives_a_remote_turn_that_outlives_the_connection(
         tmux.send("C-t", then="● recording")
         tmux.send(then="MICROPHONE ON")
         microphone.play(speak(tmp_path / "speech.wav"))
-        assert "MICROPHONE" not in tmux.send("C-t", then="latest messages")
+        assert "● recording" in tmux.send(then="latest messages")  # Words come while one speaks.
+        tmux.tmux("send-keys", "C-t")
+        busy = ("● recording", "transcribing…")
+        wait_until(lambda: not any(word in tmux.send(then="") for word in busy))
+        assert "MICROPHONE" not in tmux.send(then="latest messages")
         assert not microphone.is_open() and not provider.requests
         tmux.send("Enter", then="Looking.")
         assert "latest messages" in provider.sent

@@ -18,6 +18,8 @@ from fieldterm.settings import Settings
 from fieldterm.voice import messages as m
 from fieldterm.voice.talk_key import TalkKey, with_leading_space
 
+_PARTIAL_CELLS = 30
+
 
 class LineDictation:
     """Adds the talk key to a prompt.
@@ -34,7 +36,7 @@ class LineDictation:
         self._talk = TalkKey(settings, session.app.invalidate, self._on_answer)
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
-        session.message = lambda: f"{self._talk.status()} > ".lstrip()
+        session.message = self._prompt
         session.app.min_redraw_interval = 0.05
 
         keys = KeyBindings()
@@ -49,6 +51,10 @@ class LineDictation:
 
     def close(self) -> None:
         asyncio.run_coroutine_threadsafe(self._talk.close(), self._loop).result()
+
+    def _prompt(self) -> str:
+        parts = [self._talk.status(), self._talk.last_words(_PARTIAL_CELLS), "> "]
+        return " ".join(filter(None, parts))
 
     def _call_in_loop(self, work: Callable[[], None]) -> None:
         self._loop.call_soon_threadsafe(work)
