@@ -1,1 +1,1 @@
-"""Talking with the agent by voice. Only `controller` and `status_line` know about the screen."""
+"""Talking with the agent by voice. Only `panel` draws anything."""

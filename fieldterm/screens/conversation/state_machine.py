@@ -145,9 +145,11 @@ class Conversation:
         """Close the microphone. Words that were not sent are kept as a draft."""
         if self.is_on:
             self.is_on = False
-            self._is_listening = False
+            self._is_listening = self._is_microphone_open = False
             self._microphone.stop_listening(end_conversation=True)
-            self.edit_words()
+            if words := self.words:
+                self._chat.keep_as_draft(words)
+            self._utterance = None
             self._chat.conversation_changed()
 
     def cancel_words(self) -> None:
@@ -155,26 +157,18 @@ class Conversation:
             self._stop_listening()
             self._finish_utterance()
 
-    def edit_words(self) -> None:
-        if words := self.words:
-            self._chat.keep_as_draft(words)
-        self.cancel_words()
-
     def send_words(self) -> None:
         """Do not wait out the moment to cancel."""
         if self._utterance and not self._utterance.is_speaking:
             self._stop_listening()
             self._act_on(self._utterance)
 
-    def person_is_typing(self) -> None:
-        """Keep the conversation from ending for silence."""
+    def keep_listening(self) -> None:
+        """Count the silence from now, and open the microphone if a long turn has closed it."""
         self._listening_since = self._clock()
+        self.chat_changed()
 
     # Events
-
-    def skip_unread(self) -> None:
-        """Do not speak what was added while the chat was out of sight."""
-        self._reader.skip_to_end(self._chat.tree)
 
     def chat_changed(self) -> None:
         if not (self.is_on or self._always_speaks) or self._utterance:
@@ -319,8 +313,9 @@ class Conversation:
         elif utterance.approval:
             self._answer(utterance.approval, utterance)
         else:
-            option = parse_option(utterance.words, self._chat.tree.choices)
-            self._chat.send(option or utterance.words)
+            # Neither speech nor the model's text for an option gets to be a slash command.
+            number = parse_option(utterance.words, self._chat.tree.choices)
+            self._chat.send(str(number) if number else utterance.words.lstrip("/ "))
         self._finish_utterance()
 
     def _run_command(self, command: Command) -> None:
@@ -353,7 +348,7 @@ class Conversation:
             self._ask_again(approval, "Hear all of it first.")
         else:
             if answer.reason:
-                self._chat.send(answer.reason)
+                self._chat.send(answer.reason.lstrip("/ "))
             self._chat.answer(approval, answer.decision)
 
     def _ask_again(self, approval: Approval, why: str) -> None:

@@ -57,17 +57,17 @@ def parse_answer(text: str, approval: Approval) -> Answer | None:
     return None
 
 
-def parse_option(text: str, options: Sequence[str]) -> str | None:
-    """Return the option that is named by its words or by its number, such as "the second one"."""
+def parse_option(text: str, options: Sequence[str]) -> int | None:
+    """Return the number of the option named by its words or its place, as in "the second one"."""
     words = _normalised(text)
-    for option in options:
+    for number, option in enumerate(options, 1):
         if words and words == _normalised(option):
-            return option
-    for index, option in enumerate(options[: len(_NUMBERS)]):
+            return number
+    for index in range(min(len(options), len(_NUMBERS))):
         by_number = rf"(option |number )?({index + 1}|{_NUMBERS[index]})"
         by_ordinal = rf"(the )?{_ORDINALS[index]}( one| option)?"
         if re.fullmatch(f"{by_number}|{by_ordinal}", words):
-            return option
+            return index + 1
     return None
 
 
