@@ -91,6 +91,8 @@ class Settings(Struct):
     voice_send: bool = False
     voice_headphones: bool = False
     """The microphone cannot hear spoken replies, so it stays open and speech interrupts them."""
+    speak_replies: bool = False
+    """Speak the agent's replies outside conversation mode too."""
     speech_voice: str = "en_US-ljspeech-medium"
     """A Piper voice's name, or its .onnx file."""
     speech_command: str = ""

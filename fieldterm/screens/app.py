@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from fieldterm.screens.pictures.controller import PictureController
     from fieldterm.screens.speech import SpeechController
     from fieldterm.screens.state_keeper import StateKeeper
+    from fieldterm.voice.messages import Failed
 
 
 class FieldtermApp(BaseApp):
@@ -54,6 +55,7 @@ class FieldtermApp(BaseApp):
         key(
             "ctrl+t", "app.talk", "Start or end dictating into a text field", "talk", priority=True
         ),
+        key("f9", "app.converse", "Start or end a conversation by voice", priority=True),
         key("escape", "app.discard_speech", "Discard what is being dictated", priority=True),
         key("enter", "app.end_speech", "End the recording", priority=True),
         key("f6", "app.save_copy", "Save what you last copied to a file"),
@@ -244,6 +246,12 @@ class FieldtermApp(BaseApp):
     def finish_dictation(self, field: TextField, submit: Callable[[], None]) -> None:
         self.dictation.finish(field, submit)
 
+    def send_speech_hints(self) -> None:
+        self.dictation.send_hints()
+
+    def report_listening_failure(self, failure: "Failed") -> None:
+        self.dictation._on_failure(failure)
+
     def copy_to_clipboard(self, text: str, description: str = "the selection.") -> None:
         from fieldterm.screens.clipboard import copy_text
 
@@ -339,7 +347,12 @@ class FieldtermApp(BaseApp):
         return self.screen.current_project() if isinstance(self.screen, BaseScreen) else ""
 
     def action_talk(self) -> None:
-        self.dictation.press_talk_key()
+        if not (isinstance(self.screen, BaseScreen) and self.screen.handle_talk_key()):
+            self.dictation.press_talk_key()
+
+    def action_converse(self) -> None:
+        if isinstance(self.screen, BaseScreen):
+            self.screen.converse()
 
     def action_discard_speech(self) -> None:
         self.dictation.discard()

@@ -31,6 +31,7 @@ from fieldterm.screens.services.container import Services
 from fieldterm.screens.theme import ThemeStyles
 
 if TYPE_CHECKING:
+    from fieldterm.voice.messages import Failed
     from fieldterm.voice.narrator import Narrator
     from fieldterm.voice.talk_key import TalkKey
 
@@ -209,6 +210,14 @@ class BaseApp(OrderedKeysApp[bool]):
     @property
     def is_dictating(self) -> bool:
         """Whether speech is being recorded or transcribed."""
+        raise NotImplementedError
+
+    def send_speech_hints(self) -> None:
+        """Tell the transcriber the names that the person is likely to say."""
+        raise NotImplementedError
+
+    def report_listening_failure(self, failure: "Failed") -> None:
+        """Say why nothing could be heard, or offer to download the speech model."""
         raise NotImplementedError
 
     def finish_dictation(self, field: TextField, submit: Callable[[], None]) -> None:

@@ -52,6 +52,14 @@ class BaseScreen(Screen[Result]):
     def dictation_changed(self) -> None:
         """Called when `app.is_dictating` changes. Subclasses may override it."""
 
+    def handle_talk_key(self) -> bool:
+        """Return True if the screen has a use of its own for this press of the talk key."""
+        return False
+
+    def converse(self) -> None:
+        """Start or end a conversation by voice. Screens that can hold one override this."""
+        self.app.show_message("A conversation starts in the archive's list, the boxes or a chat.")
+
     def key_hint_for(self, binding: Binding) -> str:
         """Return the label that the footer shows beside a key."""
         if binding.id == "app.switch_room" and self.app.navigator.is_in_workspace:

@@ -37,6 +37,7 @@ from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.agent.panes import ChatPanes
 from fieldterm.screens.agent.secret_dialog import SecretDialog
 from fieldterm.screens.agent.summary_lens import save_summary_lens
+from fieldterm.screens.agent.voice_control import VoiceControl
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.saved_state.model import AppState, Location, UnsentMessage
@@ -89,6 +90,7 @@ class AgentChatScreen(BaseScreen[None]):
         self.input = MessageInput(
             send=self._submit, move_line=self._move_line, move_page=self._move_page, id="message"
         )
+        self.voice = VoiceControl(self, self.live, self._run_spoken_turn, self._add_spoken_draft)
         self._command_result: TurnResult | None = None
         """The result of the last slash command, while the panel shows it."""
         self._history = MessageHistory()
@@ -105,6 +107,7 @@ class AgentChatScreen(BaseScreen[None]):
         yield self.panel
         yield Bar(self._status_bar, id="status", shaded=False)
         yield Horizontal(Static("›", id="prompt"), self.input, id="message-row")
+        yield self.voice.panel
         yield KeyBar(self.key_hint_for)
 
     def location(self) -> Location:
@@ -123,7 +126,7 @@ class AgentChatScreen(BaseScreen[None]):
             self.input.set_text(unsent.text)
             self.input.move_cursor(self.input.clamp_visitable(unsent.cursor))
         self.services.engine_events.subscribe(self, self._on_engine_event)
-        self._clock_timer = self.set_interval(1, self.redraw_bars, pause=True)
+        self._clock_timer = self.set_interval(1, self._on_clock_tick, pause=True)
         self._update_layout()
 
     def on_screen_resume(self) -> None:
@@ -135,6 +138,14 @@ class AgentChatScreen(BaseScreen[None]):
         self.start_worker(lambda: self._update_chat(preload_model))
         self.start_worker(self.boxes.load)
 
+    def on_screen_suspend(self) -> None:
+        if not isinstance(self.app.screen, SecretDialog):
+            self.voice.screen_hidden()
+
+    def _on_clock_tick(self) -> None:
+        self.redraw_bars()
+        self.voice.tick()
+
     def on_resize(self) -> None:
         self._update_layout()
 
@@ -142,6 +153,7 @@ class AgentChatScreen(BaseScreen[None]):
         self._update_layout()
 
     def on_text_area_changed(self) -> None:
+        self.voice.text_typed()
         self._update_layout()
 
     def dictation_changed(self) -> None:
@@ -169,6 +181,7 @@ class AgentChatScreen(BaseScreen[None]):
     def _on_engine_event(self, event: protocol.Event | None) -> None:
         if event is None:  # The engine has gone, and any turn with it.
             self.live.status = AgentStatus()
+            self.voice.chat_updated()
             self._update_layout()
             return
         has_changed = isinstance(event, protocol.ChatChanged) and self.live.key in event.chats
@@ -194,7 +207,18 @@ class AgentChatScreen(BaseScreen[None]):
             return self.focused is not self.input
         return True
 
+    def converse(self) -> None:
+        if self.services.settings.model or self.tour:
+            self.voice.toggle()
+        else:
+            self.action_model()
+
+    def handle_talk_key(self) -> bool:
+        return self.voice.handle_talk_key()
+
     def action_escape(self) -> None:
+        if self.voice.handle_escape():
+            return
         engine = self.services.engine
         if self.live.status.activity and not engine.read_only:
             self.start_worker(lambda: engine.call(protocol.StopTurn(self.live.box)))
@@ -308,6 +332,8 @@ class AgentChatScreen(BaseScreen[None]):
         if self.app.is_dictating:
             self.app.finish_dictation(self.input, self._submit)
             return
+        if self.voice.handle_enter():
+            return
         # In a burst of keys, Enter is handled before the message that the text has changed.
         self._update_layout()
         text = self.input.text.strip()
@@ -369,7 +395,16 @@ class AgentChatScreen(BaseScreen[None]):
         self._update_layout()
         self.start_worker(lambda: self._run_turn(text, was_typed, rewound_request))
 
-    async def _run_turn(self, text: str, was_typed: bool, rewound_request: str) -> None:
+    async def _run_spoken_turn(self, text: str) -> TurnResult:
+        self._command_result = None
+        self._follows_end = True
+        return await self._run_turn(text, was_typed=False, rewound_request="")
+
+    def _add_spoken_draft(self, text: str) -> None:
+        self.input.set_text(f"{self.input.text} {text}".lstrip())
+        self._is_draft_dictated = True
+
+    async def _run_turn(self, text: str, was_typed: bool, rewound_request: str) -> TurnResult:
         try:
             self.services.scope = scope_after(text, self.services.scope)
             permissions = Permissions(attended=True, scope=self.services.scope)
@@ -391,6 +426,7 @@ class AgentChatScreen(BaseScreen[None]):
             self.tour.record_turn(text, result)
             self.services.index_events.publish(IndexEvent(changed=True))  # The demo has no indexer.
         await self._update_chat()
+        return result
 
     def _show_command_result(self, result: TurnResult) -> None:
         self._command_result = result
@@ -414,6 +450,7 @@ class AgentChatScreen(BaseScreen[None]):
         if await self.live.update(preload_model, scope.root if scope else ""):
             self.branches.show_chat(self.live.chat, tree_rows(self.live.chat))
             self._show_branch(self.transcript.tip if self.focused is self.branches else None)
+        self.voice.chat_updated()
         self._update_layout()
 
     def _show_branch(self, tip: str | None = None) -> None:

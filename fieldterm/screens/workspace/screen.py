@@ -105,6 +105,18 @@ class WorkspaceScreen(RunScreen):
     def action_chat(self) -> None:
         self._open_agent_chat(self.box.id if self.box else "")
 
+    def converse(self) -> None:
+        self.action_chat()
+        self.app.screen.call_after_refresh(self.app.run_action, "converse")
+
+    def handle_talk_key(self) -> bool:
+        """In the list of boxes there is no field to dictate into, so the words go to the agent."""
+        if self.focused not in (self.boxes, None) or self.app.is_dictating:
+            return False
+        self.action_chat()
+        self.app.screen.call_after_refresh(self.app.run_action, "talk")
+        return True
+
     def action_document_chat(self) -> None:
         self._open_agent_chat("")
 
