@@ -1,5 +1,6 @@
 """Reading an event log, which holds a session and all of its sub-agents."""
 
+import posixpath
 from collections.abc import Iterator
 
 import msgspec
@@ -7,7 +8,7 @@ import yaml
 from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
-from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.sources.copilot_cli.events import DECODER, RECORD_START, Data, Event
 from fieldterm.chatlog.sources.copilot_cli.thread import Thread
 from fieldterm.chatlog.sources.copilot_cli.tokens import Tokens
@@ -108,6 +109,7 @@ class Log(Struct):
             git_commits=tuple(self.git_commits),
         )
         if agent:
+            info.source_id = agent
             info.name = f"{project}/agent-{info.id[:8]}"
             info.title = thread.title
             info.parent = self._chat_id(_MAIN)
@@ -152,6 +154,7 @@ class Log(Struct):
             case "assistant.message":
                 node = thread.add_reply(key, data, time)
                 node.usage = self.tokens.of_reply(key, node.model, as_count(data.output_tokens))
+                self.folder = self.folder or _folder_of_first_edit(node)
             case "assistant.reasoning":
                 thread.add_text(key, "thinking", data.content, time)
             case "tool.user_requested":
@@ -200,6 +203,12 @@ class Log(Struct):
         if repository := as_text(context.get("repository")):
             host = as_text(context.get("repositoryHost")) or "github.com"
             _add_once(self.git_remotes, f"https://{host}/{repository}")
+
+
+def _folder_of_first_edit(node: Node) -> str:
+    """VS Code's transcripts name no folder. This is enough for the archive to find the checkout."""
+    paths = [path for block in node.blocks if block.tool for path in block.tool.changed]
+    return next((posixpath.dirname(path) for path in paths if posixpath.isabs(path)), "")
 
 
 def _named_model(choice: object) -> str:

@@ -16,11 +16,21 @@ def read_transcript(reading: Reading, source: str) -> Iterator[Part]:
     storage = path.parents[2]
     sessions = storage / "chatSessions"
     if any((sessions / f"{path.stem}{suffix}").exists() for suffix in (".json", ".jsonl")):
-        reading.offset = 0
         return
     # Where VS Code saves sessions, it does so a little later, and with other ids.
     session_may_follow = sessions.is_dir()
     for part in read_log(reading, source, folder=workspace_folder(storage, reading)):
-        for node in part.nodes:
-            node.provisional = session_may_follow
+        if session_may_follow:
+            _give_way(part)
         yield part
+
+
+def _give_way(part: Part) -> None:
+    """Let the session replace these nodes. To do so it must not seem to be the older copy."""
+    request_times = []
+    for node in part.nodes:
+        node.provisional = True
+        if any(block.kind == "user" for block in node.blocks):
+            request_times.append(node.time)
+    if part.nodes:
+        part.info.updated = max(request_times, default=part.nodes[0].time)
