@@ -82,13 +82,21 @@ def index(
         new_roots = remember_paths(archive, given)
         found = scan(archive, roots)
         apply_scan(archive, found, on_progress)
+        files_read = len(found.changed)
+        if not given:
+            project_files = _remember_project_files(archive, roots)
+            roots += project_files
+            if project_files:
+                in_projects = scan(archive, project_files)
+                apply_scan(archive, in_projects, on_progress)
+                files_read += len(in_projects.changed)
         empty_paths = [path for path in given if not _has_content(archive, path)]
         archive.store.files.remove_roots([path for path in empty_paths if path in new_roots])
         if not quick:
             _derive_all_deferred(archive, on_progress)
             _index_backlog(archive, on_progress)
     report = empty_report(archive)
-    report.files_read = len(found.changed)
+    report.files_read = files_read
     report.skipped = [skip for skip in recorded_skips(archive) if is_under(skip.path, roots)]
     report.skipped += [Skip(path, reason) for path, reason in found.unreadable]
     report.empty_paths = empty_paths
@@ -212,6 +220,14 @@ def explain_empty_path(path: str, report: IndexReport) -> str:
     if skip.path == path:
         return f"No chats in {path}: {skip.reason}"
     return f"No chats in {path}: {os.path.relpath(skip.path, path)}: {skip.reason}"
+
+
+def _remember_project_files(archive: Archive, roots: list[str]) -> list[str]:
+    """Remembering the logs that are found in projects spares each search from looking for them."""
+    from fieldterm.chatlog.indexing.project_files import find_project_files
+
+    paths = [path for path in find_project_files(archive) if not is_under(path, roots)]
+    return remember_paths(archive, paths) if paths else []
 
 
 def _derive_and_reconcile(archive: Archive, on_progress: ProgressCallback) -> None:

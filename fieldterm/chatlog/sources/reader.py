@@ -85,6 +85,8 @@ class Reader(ABC):
     """Raise this when the same file would be read differently. Its files are then read again."""
     places: tuple[Place, ...] = ()
     """Where the program keeps its chats. Every file under these is looked at."""
+    project_files: tuple[str, ...] = ()
+    """The names of logs that the program keeps in a project's own folder."""
     claims_loosely = False
     """True if it might claim another format's file, so that the other readers are asked first."""
     start_command: tuple[str, ...] = ()

@@ -73,6 +73,10 @@ class ChatStore(ABC):
         """Count the chats that have blocks, and those blocks."""
 
     @abstractmethod
+    def folders(self) -> list[str]:
+        """Every folder in which a chat was held, once each."""
+
+    @abstractmethod
     def recent_projects(self, limit: int) -> list[str]:
         """The names of the projects, most recently used first."""
 

@@ -7,7 +7,7 @@ whose log is gone. A call of an unexpected shape has no work, and stays an ordin
 from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.work import commands, copilot, edits, own, patches
+from fieldterm.chatlog.sources.work import aider, cline, commands, copilot, edits, own, patches
 from fieldterm.chatlog.sources.work.call import StoredCall
 from fieldterm.chatlog.sources.work.details import details_of
 from fieldterm.chatlog.tool_text import has_result, split_tool_text
@@ -16,7 +16,7 @@ from fieldterm.chatlog.work.model import Edit, Work
 _TOOLS: dict[Callable[[StoredCall], Work], str] = {
     edits.replace_in_file: "replace_string_in_file str_replace"
     " Edit MultiEdit edit multiedit edit_file replace",
-    edits.write_file: "Write write write_file",
+    edits.write_file: "Write write write_file aider_write",
     edits.edit_notebook: "NotebookEdit",
     edits.new_box: "new_box",
     edits.set_box: "set_box",
@@ -38,6 +38,12 @@ _TOOLS: dict[Callable[[StoredCall], Work], str] = {
     commands.codex_command: "shell shell_command local_shell container.exec exec_command",
     commands.codex_script: "exec",
     commands.codex_later_output: "write_stdin",
+    cline.session_edit: "editor",
+    cline.task_edit: "editedExistingFile newFileCreated appliedDiff insertContent searchAndReplace"
+    " fileDeleted deleteFile",
+    aider.edit_file: "aider_edit",
+    commands.reported_command: "execute_command run_commands aider_run",
+    commands.aider_commit: "aider_commit",
 }
 _FUNCTIONS = {name: function for function, names in _TOOLS.items() for name in names.split()}
 _MAY_RUN_PATCHES = (commands.codex_command, commands.codex_script)

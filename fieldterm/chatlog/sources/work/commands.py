@@ -10,7 +10,7 @@ from fieldterm.chatlog.sources.work.commits import commits_made, reported_commit
 from fieldterm.chatlog.sources.work.patches import PATCH_OPENING, patch_edits
 from fieldterm.chatlog.sources.work.scripts import commands_in_script, patches_in_script
 from fieldterm.chatlog.sources.work.shell import folder_after, starts_command
-from fieldterm.chatlog.work.model import Command, Work
+from fieldterm.chatlog.work.model import Command, Commit, Work
 
 Outcome = tuple[str, int | None]
 """A command's output, without the program's report, and its exit status if that is known."""
@@ -52,6 +52,16 @@ def plain_command(call: StoredCall) -> Work:
     if True in (call.arguments.get("background"), call.arguments.get("isBackground")):
         return _work(call, (call.result, None))
     return _work(call, _plain_outcome(call))
+
+
+def reported_command(call: StoredCall) -> Work:
+    """Read a command whose status is known only if its reader found one in the log."""
+    return _work(call, (call.result, call.details.exit_status))
+
+
+def aider_commit(call: StoredCall) -> Work:
+    commit_hash, subject = (as_text(call.arguments.get(key)) for key in ("hash", "subject"))
+    return Work(commits=(Commit(commit_hash, subject),)) if commit_hash else Work()
 
 
 def named_command(call: StoredCall) -> Work:

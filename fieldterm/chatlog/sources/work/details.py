@@ -58,6 +58,11 @@ def record_exit_status(tool: Tool, status: object) -> None:
         _record(tool, Details(exit_status=status))
 
 
+def record_reported_status(tool: Tool, status: int) -> None:
+    """Keep any status, for a program whose log does not always give one."""
+    _record(tool, Details(exit_status=status))
+
+
 def record_sites(tool: Tool, sites: Iterable[Site]) -> None:
     _record(tool, Details(sites=tuple(sites)))
 

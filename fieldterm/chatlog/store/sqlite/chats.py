@@ -70,6 +70,9 @@ class SqliteChatStore(ChatStore):
         )
         return Totals(int(chats), int(sub_agents), int(blocks))
 
+    def folders(self) -> list[str]:
+        return self._db.column("SELECT DISTINCT folder FROM chats WHERE folder != ''")
+
     def recent_projects(self, limit: int) -> list[str]:
         return self._db.column(
             f"SELECT {PROJECT} FROM chats GROUP BY 1 ORDER BY max(updated) DESC LIMIT ?", [limit]
