@@ -18,8 +18,15 @@ _BUSY_SECONDS = 2.0
 def open_read_only(reading: Reading) -> Iterator[sqlite3.Connection]:
     """Open a consistent view of `reading.path`. SQLite's errors are raised as SourceError."""
     reading.companions.append(_side_file(reading.path, "-wal"))
+    with peek_into(reading.path) as db:
+        yield db
+
+
+@contextmanager
+def peek_into(path: Path) -> Iterator[sqlite3.Connection]:
+    """Like `open_read_only`, for a database whose changes need not start another reading."""
     try:
-        with _connect(reading.path) as db:
+        with _connect(path) as db:
             yield db
     except sqlite3.Error as error:  # Otherwise the indexer would blame our own archive.
         raise SourceError(f"the database cannot be read ({error})") from error
