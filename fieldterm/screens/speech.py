@@ -1,10 +1,11 @@
 """Speech in the app: its one narrator, the key that stops it, and the offer to download a voice."""
 
+import asyncio
 from collections.abc import Callable
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.screens.base_app import BaseApp
-from fieldterm.screens.dialogs import Choice, Consent
+from fieldterm.screens.dialogs import Choice, Consent, Picker
 from fieldterm.voice import piper_voice, synthesis
 from fieldterm.voice.narrator import Narrator
 from fieldterm.voice.speaker_choice import connect_speaker, speaks_through_relay
@@ -58,9 +59,24 @@ class SpeechController:
             Choice(True, "Download it", "what it says never leaves this machine"),
         ]
         if await app.push_screen_wait(Consent(piper_voice.download_question(voice), choices)):
-            app.show_message(f"Downloading {one_line(voice, 40)}…")
-            await synthesis.download(voice)
-            app.show_message("The voice is ready.")
+            await self._download(voice)
+
+    async def _download(self, voice: str) -> None:
+        download = asyncio.create_task(synthesis.download(voice))
+        dialog = Picker(f"Downloading {one_line(voice, 40)}…", [Choice(False, "Stop")])
+
+        def stop(answer: bool | None) -> None:
+            download.cancel()
+
+        await self._app.push_screen(dialog, stop)
+        try:
+            await asyncio.wait([download])
+        finally:
+            download.cancel()
+        if not download.cancelled():
+            dialog.answer(True)
+            download.result()
+            self._app.show_message("The voice is ready.")
 
 
 def _call_all(listeners: list[Callable[[], None]]) -> None:

@@ -1,5 +1,7 @@
 """The archive by voice, and a lens read aloud."""
 
+import asyncio
+
 from fieldterm.lenses.requests import Citation, RecallResult
 from fieldterm.screens.archive.recall import RecallScreen
 from fieldterm.screens.archive.spoken_recall import claims_of
@@ -65,6 +67,28 @@ async def test_a_missing_voice_is_offered_once_and_not_fetched_unasked(demo):
         await wait_for_text(ui, "Download the voice en_US-ljspeech-medium (about 65 MB)")
         await ui.press("enter", "r")
         assert isinstance(ui.screen, LensViewer) and "speak --download" in ui.messages
+
+
+async def test_the_download_shows_itself_and_can_be_stopped(demo, monkeypatch):
+    piper_voice()
+    stopped = asyncio.Event()
+
+    async def stalled_download(voice):
+        try:
+            await asyncio.Future()
+        finally:
+            stopped.set()
+
+    monkeypatch.setattr("fieldterm.voice.synthesis.download", stalled_download)
+    async with run_app(demo, speech_player="cat") as ui:
+        await open_story(ui)
+        await ui.pilot.press("r")
+        await wait_for_text(ui, "Download the voice")
+        await ui.pilot.press("down", "enter")
+        await wait_for_text(ui, "Downloading en_US")
+        await ui.press("escape")
+        await ui.until(stopped.is_set)
+        assert isinstance(ui.screen, LensViewer) and "ready" not in ui.messages
 
 
 async def test_a_spoken_question_is_answered_aloud_over_its_evidence(demo, whisper, tmp_path):

@@ -1,6 +1,7 @@
 """Speaking: the queue, stopping, failures, the relay, the command and the real voice."""
 
 import asyncio
+import json
 import socket
 import tempfile
 import wave
@@ -10,7 +11,7 @@ import psutil
 import pytest
 
 from fieldterm.errors import FieldtermError
-from fieldterm.settings import Settings
+from fieldterm.settings import Settings, settings_path
 from fieldterm.voice import piper_voice as voices
 from fieldterm.voice import playback, relay, relay_speaker
 from fieldterm.voice import speech_messages as m
@@ -20,8 +21,9 @@ from fieldterm.voice.own_voice import OWN_VOICE
 from fieldterm.voice.playback import Player
 from fieldterm.voice.speech_status import speech_status
 from fieldterm.voice.synthesis import Synthesis
+from tests.screens.test_terminal import terminal  # noqa: F401
 from tests.voice.speaking import WritingVoice, piper_voice
-from tests.voice.support import SENTENCE, serving, write_wav
+from tests.voice.support import SENTENCE, Host, serving, write_wav
 
 
 async def until(condition):
@@ -181,3 +183,15 @@ def test_what_is_missing_is_named_with_the_way_to_get_it(run, monkeypatch, tmp_p
     assert "fieldterm[speech]" in run("doctor", "--json").json["speech"]["summary"]
     monkeypatch.setenv("SSH_CONNECTION", "127.0.0.1 1 127.0.0.1 22")
     assert "`fieldterm ssh HOST`" in run("speak", "Hello.").err
+
+
+def test_through_a_real_sshd_only_the_near_side_speaks(terminal, tmp_path, monkeypatch):  # noqa: F811
+    host = Host(tmp_path / "boat")
+    voice = WritingVoice(tmp_path)
+    monkeypatch.setenv("FIELDTERM_SSH_COMMAND", f"ssh -F {host.config}")
+    settings_path().parent.mkdir(parents=True, exist_ok=True)
+    settings_path().write_text(f"speech_command = {json.dumps(voice.command)}\n")
+    with host.running():
+        terminal.start("ssh", "boat", "--", "speak", "Low tide. See sea/moon.py.")
+        terminal.send(then="exit 0")
+    assert voice.said == ["Low tide.", "See moon.py."]
