@@ -126,6 +126,8 @@ async def measure_wait(table: Table, home: Path, model: Path, voices: Voices) ->
                 raise SystemExit(event.message)
             elif isinstance(event, m.Heard):
                 break
+        dictation.send(m.Discard())  # The next clip starts the recorder afresh.
+        await asyncio.sleep(0.05)
         start = time.perf_counter()
         old_text = whisper.transcribe(to_floats(audio + bytes(SECOND // 5)), HINTS)
         if clip > 0:  # The first clip loads the models.
@@ -167,6 +169,7 @@ async def measure_alarms(table: Table, home: Path, model: Path, voices: Voices) 
         dictation.send(m.Listen(1, silence=600))
         while not isinstance(event := await events.get(), m.Heard | m.Failed):
             pass
+        dictation.send(m.Discard())
         return event.text if isinstance(event, m.Heard) else sys.exit(event.message)
 
     listener = None

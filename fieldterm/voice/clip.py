@@ -134,6 +134,7 @@ class Clip:
 
     def advance(self, hints: list[str]) -> None:
         """Do the transcribing that the audio so far calls for."""
+        earlier_draft = self._draft
         if self._has_speech and not self._is_segment_complete:
             self._cut_long_speech(hints)
         if self._has_speech:
@@ -144,7 +145,9 @@ class Clip:
             self.is_done = True
         elif self._silence is not None and self.text:
             needed_pause = _SENTENCE_PAUSE if sounds_finished(self.text) else _LONGEST_PAUSE
-            self.is_done = pause >= needed_pause
+            # While the model ran, the person may have gone on. That audio is looked at first.
+            is_up_to_date = self._draft is earlier_draft or pause >= _LONGEST_PAUSE
+            self.is_done = pause >= needed_pause and is_up_to_date
         elif self._silence is not None and not self._has_speech:
             self.is_done = self._silent_seconds >= self._silence
         if self._is_segment_complete:

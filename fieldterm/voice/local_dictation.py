@@ -4,6 +4,7 @@ import asyncio
 from asyncio.subprocess import Process
 from collections.abc import Callable, Coroutine
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 
 import msgspec
 
@@ -13,7 +14,7 @@ from fieldterm.processes import kill_process, module_command, start_process
 from fieldterm.settings import Settings
 from fieldterm.voice import capture
 from fieldterm.voice import messages as m
-from fieldterm.voice.own_voice import OWN_VOICE
+from fieldterm.voice.own_voice import ECHO_SECONDS, OWN_VOICE
 from fieldterm.voice.transcriber import Job, Reply
 
 _MAX_HINTS = 40
@@ -22,6 +23,9 @@ _MAX_WAITING_CLIPS = 8
 # People press the key on their last syllable, and some of it is still in the recorder.
 _TAIL_SECONDS = 0.2
 _OWN_VOICE_POLL_SECONDS = 0.03
+# After an utterance, the microphone waits this long for the next `Listen`, so that no word is lost
+# in reopening it. Any longer, and our own voice could come and go unnoticed in between.
+_HANDOVER_SECONDS = ECHO_SECONDS
 _MODEL_SIZES = {
     "small.en": "about 490 MB",
     "small": "about 490 MB",
@@ -63,6 +67,16 @@ async def _stop_transcriber(process: Process) -> None:
     await process.communicate()
 
 
+@dataclass
+class _Destination:
+    """Where the open microphone's audio goes."""
+
+    command: m.Start | m.Listen
+    recorded_bytes: int = 0
+    held_chunks: list[bytes] | None = None
+    """Once the clip has ended, the audio that is kept for the next one."""
+
+
 class LocalDictation:
     """Records clips from this machine's microphone, and has a child process transcribe them."""
 
@@ -78,6 +92,7 @@ class LocalDictation:
         """The clips that have no answer yet, oldest first."""
         self._recording: asyncio.Task[None] | None = None
         self._timeout: asyncio.Timeout | None = None
+        self._destination = _Destination(m.Start(0))
         self._stop_requested = False
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
         self._transcribing: asyncio.Task[None] | None = None
@@ -108,6 +123,8 @@ class LocalDictation:
         if clip in self._pending_clips or len(self._pending_clips) >= _MAX_WAITING_CLIPS:
             self._emit(m.Failed(clip, "Too many clips are waiting to be transcribed."))
             return
+        if isinstance(command, m.Listen) and self._take_over_microphone(command):
+            return
         self._stop()
         self._pending_clips.append(clip)
         if self._transcribing is None:
@@ -116,6 +133,26 @@ class LocalDictation:
             self._transcribing = self._start_task(self._run_transcriber(self._jobs))
         self._stop_requested = False
         self._recording = self._start_task(self._record(command, self._recording))
+
+    def _take_over_microphone(self, command: m.Listen) -> bool:
+        """Go on from the end of the last utterance, if the microphone is still open."""
+        chunks = self._destination.held_chunks
+        if chunks is None or self._stop_requested or OWN_VOICE.is_audible:
+            return False
+        if not (self._transcribing and self._close_in(self._settings.voice_seconds)):
+            return False
+        self._pending_clips.append(command.clip)
+        self._begin_clip(command)
+        for chunk in chunks:
+            self._pass_on(chunk)
+        return True
+
+    def _close_in(self, seconds: float) -> bool:
+        """Set when the microphone closes. Returns False if it is closed or closing already."""
+        if not self._timeout or self._timeout.expired():
+            return False
+        self._timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+        return True
 
     def _stop(self) -> None:
         self._stop_requested = True
@@ -127,8 +164,8 @@ class LocalDictation:
         for clip in self._pending_clips:
             self._jobs.put_nowait(Job(clip, drop=True))
         self._pending_clips = []
-        if self._timeout and not self._timeout.expired():
-            self._timeout.reschedule(0)
+        self._stop_requested = True
+        self._close_in(0)
 
     def _start_task(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -154,12 +191,8 @@ class LocalDictation:
             self._answer(m.Heard(clip, ""))
             return
 
-        if isinstance(command, m.Listen):
-            self._jobs.put_nowait(Job(clip, start=True, partials=True, silence=command.silence))
-        else:
-            self._jobs.put_nowait(Job(clip, start=True, partials=command.partials))
+        self._begin_clip(command)
         max_seconds = self._settings.voice_seconds
-        recorded_bytes = 0
         at_limit = False
         self._on_microphone(True)
         try:
@@ -168,23 +201,41 @@ class LocalDictation:
                 asyncio.timeout(max_seconds) as self._timeout,
             ):
                 async for chunk in chunks:
-                    self._jobs.put_nowait(self._audio_job(command, chunk))
-                    recorded_bytes += len(chunk)
-                    seconds = recorded_bytes / m.BYTES_PER_SECOND
-                    loudness = capture.loudness(chunk)
-                    self._emit(m.Level(clip, loudness, round(seconds, 1), max_seconds))
-                    if seconds >= max_seconds:
+                    self._pass_on(chunk)
+                    if self._destination.recorded_bytes >= max_seconds * m.BYTES_PER_SECOND:
                         at_limit = True
                         break
         except TimeoutError:  # Stopping and discarding also end a recording by its timeout.
-            at_limit = self._should_record(clip)
+            at_limit = self._should_record(self._destination.command.clip)
         except FieldtermError as error:
-            self._answer(m.Failed(clip, str(error)))
+            self._answer(m.Failed(self._destination.command.clip, str(error)))
         finally:
             self._timeout = None
             self._on_microphone(False)
-            self._jobs.put_nowait(Job(clip, end=True, drop=clip not in self._pending_clips))
-            self._emit(m.Closed(clip, at_limit))
+            if self._destination.held_chunks is None:
+                clip = self._destination.command.clip
+                self._jobs.put_nowait(Job(clip, end=True, drop=clip not in self._pending_clips))
+                self._emit(m.Closed(clip, at_limit))
+            self._destination.held_chunks = None
+
+    def _begin_clip(self, command: m.Start | m.Listen) -> None:
+        self._destination = _Destination(command)
+        if isinstance(command, m.Listen):
+            job = Job(command.clip, start=True, partials=True, silence=command.silence)
+        else:
+            job = Job(command.clip, start=True, partials=command.partials)
+        self._jobs.put_nowait(job)
+
+    def _pass_on(self, chunk: bytes) -> None:
+        destination = self._destination
+        if destination.held_chunks is not None:
+            destination.held_chunks.append(chunk)
+            return
+        self._jobs.put_nowait(self._audio_job(destination.command, chunk))
+        destination.recorded_bytes += len(chunk)
+        seconds = round(destination.recorded_bytes / m.BYTES_PER_SECOND, 1)
+        limit = self._settings.voice_seconds
+        self._emit(m.Level(destination.command.clip, capture.loudness(chunk), seconds, limit))
 
     @property
     def _hears_own_voice(self) -> bool:
@@ -200,13 +251,11 @@ class LocalDictation:
         audio = chunk if self._settings.voice_headphones else bytes(len(chunk))
         return Job(command.clip, audio, own_sentences=OWN_VOICE.recent_sentences)
 
-    async def _close_microphone(self, clip: int) -> None:
+    def _end_utterance(self, clip: int) -> None:
         """End the recording, if it is this clip's: the transcriber has found its end."""
-        if self._recording and self._timeout and self._should_record(clip):
-            self._stop_requested = True
-            if not self._timeout.expired():
-                self._timeout.reschedule(0)
-            await asyncio.wait([self._recording])
+        if self._should_record(clip) and self._close_in(_HANDOVER_SECONDS):
+            self._destination.held_chunks = []
+            self._emit(m.Closed(clip))
 
     async def _run_transcriber(self, jobs: asyncio.Queue[Job]) -> None:
         """Run the transcriber, and fail the pending clips if it ends. A new clip restarts it."""
@@ -238,7 +287,7 @@ class LocalDictation:
                 if reply.error:
                     failure = reply
                 elif reply.text is not None:
-                    await self._close_microphone(reply.clip)
+                    self._end_utterance(reply.clip)
                     self._answer(m.Heard(reply.clip, reply.text))
                 elif reply.clip not in self._pending_clips:
                     continue

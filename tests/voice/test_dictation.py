@@ -300,6 +300,7 @@ async def test_the_relay_server_offers_only_dictation_and_copying(whisper, speec
         assert kinds == ["speech_started", "closed", "heard"]
         assert "latest messages" in events[-1]["text"]
 
+        await eventually(lambda: microphone == [True, False] * 2)
         settings.voice_recorder = recorder_of(tmp_path / "a", b"")
         writer.write(b'{"type": "listen", "clip": 5, "silence": 600}\n')
         await reader.readline()

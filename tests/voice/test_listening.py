@@ -11,6 +11,7 @@ from fieldterm.voice.clip import Draft, sounds_finished
 from fieldterm.voice.own_voice import OwnVoice, is_echo
 from fieldterm.voice.talk_key import TalkKey
 from fieldterm.voice.transcriber import Job, Transcriber
+from tests.agent.helpers import eventually
 from tests.voice.support import raw_audio, recorder_of, speak
 from tests.voice.test_dictation import SECOND, listening, noise
 
@@ -133,6 +134,9 @@ async def test_the_microphone_waits_for_our_voice_and_is_muted_during_it(
         voice.stopped()
         assert "latest messages" in (await talk.answer(1)).text
 
+        talk.send(m.Discard())
+        await asyncio.wait([talk.dictation._recording])
+
         # Our voice starts just as the microphone opens, and is all that it hears.
         talk.dictation._on_microphone = lambda is_open: voice.started("Something else.")
         talk.settings.voice_recorder = recorder_of(tmp_path / "a", speech + SECOND, False)
@@ -143,6 +147,38 @@ async def test_the_microphone_waits_for_our_voice_and_is_muted_during_it(
         talk.send(m.Listen(3))
         await talk.next(m.SpeechStarted, 3)
         assert "latest messages" in (await talk.answer(3)).text
+
+
+async def test_the_next_utterance_keeps_the_microphone_and_loses_no_audio(monkeypatch):
+    audio, jobs, opened, events = asyncio.Queue(), [], [], []
+
+    async def record(_):
+        while True:
+            yield await audio.get()
+
+    async def transcribe(self, queue):
+        while True:
+            jobs.append(await queue.get())
+
+    monkeypatch.setattr(local_dictation.capture, "listen", record)
+    monkeypatch.setattr(local_dictation.LocalDictation, "_run_transcriber", transcribe)
+    monkeypatch.setattr(local_dictation, "OWN_VOICE", OwnVoice())
+    monkeypatch.setattr(local_dictation, "_HANDOVER_SECONDS", 60)
+    dictation = local_dictation.LocalDictation(Settings(), events.append, opened.append)
+    dictation.send(m.Listen(1))
+    await eventually(lambda: opened)
+    dictation._end_utterance(1)
+    audio.put_nowait(b"ab")
+    await eventually(audio.empty)
+    dictation.send(m.Listen(2))
+    await eventually(lambda: Job(2, b"ab") in jobs)
+    assert opened == [True] and m.Closed(1) in events
+
+    monkeypatch.setattr(local_dictation, "_HANDOVER_SECONDS", 0)
+    dictation._end_utterance(2)
+    await eventually(lambda: opened == [True, False])
+    assert events.count(m.Closed(2)) == 1
+    await dictation.close()
 
 
 def test_the_latest_words_fit_and_hold_no_escapes():
