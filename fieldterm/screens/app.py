@@ -250,7 +250,7 @@ class FieldtermApp(BaseApp):
         self.dictation.send_hints()
 
     def report_listening_failure(self, failure: "Failed") -> None:
-        self.dictation._on_failure(failure)
+        self.dictation.report_failure(failure)
 
     def copy_to_clipboard(self, text: str, description: str = "the selection.") -> None:
         from fieldterm.screens.clipboard import copy_text

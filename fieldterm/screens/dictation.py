@@ -137,7 +137,7 @@ class DictationController:
         submit = self._pending_submit
         self._pending_submit = None
         if isinstance(result, messages.Failed):
-            self._on_failure(result)
+            self.report_failure(result)
             return
 
         text = one_line(result.text, _MAX_TRANSCRIPT_CHARS)
@@ -159,7 +159,7 @@ class DictationController:
         if submit and field.screen is app.screen and not was_cut_off:
             submit()
 
-    def _on_failure(self, failure: messages.Failed) -> None:
+    def report_failure(self, failure: messages.Failed) -> None:
         app = self._app
         is_local = isinstance(self.talk_key.dictation, local_dictation.LocalDictation)
         if failure.missing_model and is_local:

@@ -492,6 +492,7 @@ class AgentChatScreen(BaseScreen[None]):
             "agent.tree": "hide tree" if self.branches.display else "tree",
             "agent.model": "" if has_model else "model",
             "message.send": self._enter_hint(card),
+            **self.voice.key_hints,
         }
         status = self.live.status
         if (status.activity or status.awaiting) and not status.approval:

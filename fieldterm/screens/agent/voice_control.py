@@ -39,6 +39,13 @@ class VoiceControl:
     def is_on(self) -> bool:
         return self._conversation is not None and self._conversation.is_on
 
+    @property
+    def key_hints(self) -> dict[str, str]:
+        """The footer leaves out the keys that the conversation has taken over."""
+        if self.panel.phase in ("hearing", "sending"):
+            return dict.fromkeys(["agent.escape", "message.send", "app.talk"], "")
+        return {"app.talk": ""} if self.panel.phase != "off" else {}
+
     # What the screen reports
 
     def toggle(self) -> None:
@@ -179,8 +186,11 @@ class VoiceControl:
         self._screen.app.report_listening_failure(failure)
 
     def conversation_changed(self) -> None:
-        if self._conversation:
-            self.panel.show(self._conversation.phase, self._conversation.words)
+        if conversation := self._conversation:
+            old_hints = self.key_hints
+            self.panel.show(conversation.phase, conversation.words)
+            if self.key_hints != old_hints:
+                self._screen.dictation_changed()
 
     def _say(self, text: str) -> None:
         if self.is_on:

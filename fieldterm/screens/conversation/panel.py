@@ -24,7 +24,7 @@ _LABELS: dict[Phase, str] = {
 class ConversationPanel(Vertical):
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self._phase: Phase = "off"
+        self.phase: Phase = "off"
         self._shown_words = ""
         self._words = Static(id="heard")
         self._bar = Bar(self._bar_text, id=None, shaded=False)
@@ -35,9 +35,9 @@ class ConversationPanel(Vertical):
         yield self._bar
 
     def show(self, phase: Phase, words: str) -> None:
-        if (phase, words) == (self._phase, self._shown_words):
+        if (phase, words) == (self.phase, self._shown_words):
             return
-        self._phase = phase
+        self.phase = phase
         self._shown_words = words
         if len(words) > _MAX_SHOWN_CHARS:
             words = f"…{words[-_MAX_SHOWN_CHARS:]}"
@@ -49,14 +49,14 @@ class ConversationPanel(Vertical):
     def _bar_text(self, theme: ThemeStyles) -> BarText:
         key_label = self._bar.app.key_label
         hints = {}
-        if self._phase == "sending":
+        if self.phase == "sending":
             hints[key_label("message.send", "enter")] = "sends now"
-        if self._phase in ("hearing", "sending"):
+        if self.phase in ("hearing", "sending"):
             hints[key_label("agent.escape", "escape")] = "cancels"
-        elif self._phase == "speaking":
+        elif self.phase == "speaking":
             hints[key_label("app.talk", "ctrl+t")] = "interrupts"
         hints[key_label("app.converse", "f9")] = "ends"
         right = Text().join(key_hint(name, label, theme) for name, label in hints.items())
         right.rstrip()
-        style = theme.muted if self._phase == "waiting" else theme.error
-        return Text(_LABELS[self._phase], style), right
+        style = theme.muted if self.phase == "waiting" else theme.error
+        return Text(_LABELS[self.phase], style), right

@@ -23,6 +23,7 @@ from fieldterm.screens.conversation.utterances import (
     parse_option,
 )
 from fieldterm.voice import messages as m
+from fieldterm.voice.own_voice import ECHO_SECONDS
 
 CANCEL_SECONDS = 1.5
 """How long finished words wait to be cancelled or added to."""
@@ -103,9 +104,11 @@ class Conversation:
         self.is_on = False
         self._is_listening = False
         self._is_microphone_open = False
+        self._echo_ends = 0.0
         self._utterance: _Utterance | None = None
         self._asked: Approval | None = None
         self._unclear_answers = 0
+        self._has_reminded = False
         self._was_working = False
         self._listening_since = clock()
         """When the person last spoke, or it became their turn."""
@@ -178,6 +181,7 @@ class Conversation:
         if approval != self._asked:
             self._asked = approval
             self._unclear_answers = 0
+            self._has_reminded = False
             self._reader.is_muted = False
             self._listening_since = self._clock()
             if approval:
@@ -192,6 +196,8 @@ class Conversation:
     def voice_changed(self) -> None:
         if not self._voice.is_speaking:
             self._quiet_since = self._clock()
+            self._is_microphone_open = False  # It ignores the echo of our voice for a moment.
+            self._echo_ends = self._clock() + ECHO_SECONDS
             if self._voice.was_interrupted:
                 self._reader.is_muted = True
             if not self._is_working:
@@ -210,7 +216,7 @@ class Conversation:
 
     def _on_microphone_event(self, event: m.Event) -> None:
         if isinstance(event, m.Level):
-            if self._is_microphone_open:
+            if self._is_microphone_open or self._clock() < self._echo_ends:
                 return
             self._is_microphone_open = True
         elif isinstance(event, m.SpeechStarted):
@@ -221,7 +227,7 @@ class Conversation:
             if event.at_limit and self._utterance:
                 self._utterance.is_cut_off = True
         elif isinstance(event, m.Heard):
-            self._is_listening = False
+            self._is_listening = self._is_microphone_open = False
             self._on_heard(one_line(event.text, _MAX_HEARD_CHARS))
         else:
             self.end()
@@ -258,9 +264,12 @@ class Conversation:
             seconds_left = limit
         if seconds_left >= _MIN_LISTEN_SECONDS:
             self._listen(min(seconds_left, SILENCE_SECONDS))
-        elif self._is_working:
-            self._is_microphone_open = False
-        else:
+        elif self._asked and not self._has_reminded:  # A quick answer is easily missed.
+            self._has_reminded = True
+            self._listening_since = self._clock()
+            self._voice.say(announcements.approval_request(self._asked))
+            self._listen(SILENCE_SECONDS)
+        elif not self._is_working:
             self._end_aloud("Microphone off.")
 
     def _begin_speaking(self) -> _Utterance:
@@ -273,9 +282,9 @@ class Conversation:
     def _on_heard(self, text: str) -> None:
         if not text and not (self._utterance and self._utterance.words):
             # Noise is not the person speaking, so it does not keep the microphone open.
-            if self._utterance and not self._utterance.heard_whole_request:
-                self._asked = None  # It cut off our speech, so any request is made again.
-            self._utterance = None
+            noise, self._utterance = self._utterance, None
+            if noise and not noise.heard_whole_request and self._asked:
+                self._ask_again(self._asked, "Once more.")
             self.chat_changed()
             return
 

@@ -19,17 +19,15 @@ _COMMANDS: dict[Command, tuple[str, ...]] = {
     "end": ("stop listening", "end conversation", "end the conversation"),
 }
 # "OK", "sure" and "one" are left out: people say them in passing, and Whisper hears them in noise.
+# So is "go ahead", which is what remains of "don't go ahead" if the microphone opens late.
 _DECISIONS: dict[Decision, tuple[str, ...]] = {
-    "once": (
-        "yes", "yeah", "yep", "yes once", "go ahead", "yes go ahead",
-        "yes do it", "yes run it", "approve", "i approve",
-    ),
+    "once": ("yes", "yeah", "yep", "yes once", "yes go ahead", "yes do it", "yes run it"),
     "chat": ("yes always in this chat",),
     "always": ("yes always in this folder",),
     "no": ("no", "nope", "no thanks", "no thank you", "dont", "dont do it", "dont do that"),
     "never": ("never", "no never", "no never in this chat"),
     "undo": ("no undo", "no and undo", "no and undo the edits"),
-}  # fmt: skip
+}
 _REFUSAL_WITH_REASON = re.compile(r"(no|nope) (?!problem|worries|objection|doubt)")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")

@@ -7,7 +7,7 @@ import pytest
 from fieldterm.voice import messages as m
 from fieldterm.voice.talk_key import TalkKey
 from tests.agent.provider_server import calls
-from tests.screens.driver import SMALL, matches_snapshot, run_workspace, wait_for_text
+from tests.screens.driver import SMALL, matches_snapshot, run_app, run_workspace, wait_for_text
 
 
 class Transcriber:
@@ -88,11 +88,13 @@ async def test_a_job_is_asked_for_approved_and_undone_by_voice(
         assert not person.clip
 
 
-async def test_without_a_microphone_the_app_says_so_and_typing_works(archive, boxes, whisper):
-    settings = {"model": "openai/any", "voice_recorder": "no-such-recorder"}
-    async with run_workspace(archive, boxes, voice_model=str(whisper), **settings) as app:
+async def test_without_a_microphone_the_app_says_so_and_typing_works(demo, boxes, whisper):
+    settings = {"voice_model": str(whisper), "voice_recorder": "no-such-recorder"}
+    async with run_app(demo, document=str(boxes.folder), **settings) as app:
+        await app.until(lambda: getattr(app.screen, "workspace", None))
         await app.pilot.press("f9")
-        await app.until(lambda: "No microphone" in app.messages)
+        await app.until(lambda: app.messages)
+        assert "No microphone" in app.messages
         await app.pilot.press(*"tide")
         assert app.screen.input.text == "tide" and "f9 ends" not in app.text
 

@@ -208,6 +208,20 @@ async def test_three_unclear_answers_end_the_conversation(room):
     assert room.actions == [] and room.listener is None
 
 
+async def test_an_unanswered_request_is_repeated_once(room):
+    room.log(approval=RUN)
+    request = room.hear_out()
+    room.listener(m.Level(1, 0, 0, 120))
+    assert room.talk.phase == "opening"  # The echo is still being ignored.
+    room.now += 1
+    room.listener(m.Level(1, 0, 1, 120))
+    assert room.talk.phase == "listening"
+    room.end_clip()
+    assert room.hear_out() == request
+    room.end_clip()
+    assert (room.hear_out(), room.actions) == ("Microphone off.", [])
+
+
 async def test_a_yes_counts_only_for_a_request_that_was_heard_before_it(room):
     room.listener(m.SpeechStarted(1))
     room.log(approval=RUN)
@@ -227,7 +241,7 @@ async def test_a_request_that_noise_cut_off_is_made_again(room):
     assert not room.narrator.is_speaking
     room.said.clear()
     room.end_clip()
-    assert room.hear_out().startswith(RUN.question)
+    assert room.hear_out().startswith(f"Once more. {RUN.question}")
 
 
 async def test_a_critical_command_needs_a_key_and_a_secret_is_not_listened_to(room):

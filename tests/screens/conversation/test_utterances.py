@@ -19,7 +19,14 @@ ASKED = Approval("a", "Let bash run code?", "command: git status")
     "text",
     [
         *("", "...", "Okay.", "Sure.", "Thank you.", "you", "1", "One.", "a", "y", "chat"),
-        *("Yes?", "Yes, but not that file.", "Yes. No.", "Yesterday.", "I said yes to him."),
+        *(
+            "Yes?",
+            "Go ahead.",
+            "Yes, but not that file.",
+            "Yes. No.",
+            "Yesterday.",
+            "I said yes to him.",
+        ),
         *("No problem, go ahead.", "Not now", "Yes, always in this folder.", "No, and undo."),
     ],
 )
