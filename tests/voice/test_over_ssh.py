@@ -108,6 +108,24 @@ def test_neither_a_first_connection_nor_a_command_is_tried_again(whisper, host, 
         assert "Connecting again" not in tmux.send("Enter", then="exit 1")
 
 
+def test_a_resize_and_a_long_paste_reach_the_host(whisper, host, tmux, tmp_path):
+    program = host.home / ".local/bin/fieldterm"
+    program.unlink()
+    program.write_text(
+        "#!/bin/sh\nstty raw -echo; echo started; head -c 300000 | wc -c;"
+        ' until [ "$(stty size)" = "20 61" ]; do sleep 0.1; done; echo resized'
+    )
+    program.chmod(0o700)
+    (tmp_path / "paste").write_text("tide " * 60_000)
+    with host.running():
+        tmux.start("ssh", "boat", "--", "list")
+        tmux.send(then="started")
+        tmux.tmux("load-buffer", tmp_path / "paste", ";", "paste-buffer")
+        tmux.send(then="300000")
+        tmux.tmux("set", "status", "off", ";", "resize-window", "-x", "61", "-y", "20")
+        assert "resized" in tmux.send(then="exit 0")
+
+
 def test_copying_reaches_the_local_clipboard_inside_tmux(whisper, host, tmux):
     with host.running():
         tmux.start("ssh", "boat", "--", "--demo")
