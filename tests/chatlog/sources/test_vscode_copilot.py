@@ -1,10 +1,13 @@
 import json
 import subprocess
+import sys
 
 import pytest
 
+from fieldterm.chatlog.hosts import sender
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources import read_head, reader_for
+from fieldterm.chatlog.sources.vscode_copilot import READER
 from fieldterm.chatlog.sources.work import work_of
 from tests.chatlog.sources.copilot_builders import (
     SESSION,
@@ -203,3 +206,19 @@ def test_a_damaged_operation_is_counted_and_the_rest_is_read(archive, storage):
     write_operations(storage, session(), lost, push("junk", request(1, "Plant", {"kind": "new"})))
     assert "requests/7/result" in str(index(archive, []).skipped)
     assert contents(archive.load(archive.chats()[0].id)) == [("user", "Plant")]
+
+
+def test_a_copied_log_is_recognised_whatever_the_order_of_its_keys(tmp_path):
+    path = write_lines(tmp_path / "copy.jsonl", [{"v": session(), "kind": 0}])
+    assert reader_for(path, read_head(path)) is READER
+
+
+def test_another_machine_sends_its_chats_and_nothing_else_of_a_workspace(home, storage):
+    log = write_operations(storage, session())
+    write_lines(storage / "other.extension/secrets.json", [{"token": "x"}])
+    places = [(place.variable, place.below, place.defaults) for place in READER.places]
+    wanted = json.dumps({"paths": [], "places": places, "known": {}, "forgotten": []})
+    sent = subprocess.check_output(
+        [sys.executable, "-I", sender.__file__], input=wanted.encode(), env={"HOME": str(home)}
+    )
+    assert str(log).encode() in sent and b"secrets.json" not in sent

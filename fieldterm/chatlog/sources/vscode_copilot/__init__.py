@@ -15,11 +15,13 @@ _OPERATION = re.compile(rb'^\s*\{\s*"kind"\s*:\s*[0-3]\s*,\s*"[kv]"', re.MULTILI
 
 
 def _is_operation_log(path: Path, head: bytes) -> bool:
-    if path.parent.name in _SESSION_FOLDERS and path.suffix == ".jsonl":
-        return bool(_OPERATION.search(head))  # Its first line may be damaged.
-    if not _OPERATION.match(head):
+    is_in_place = path.parent.name in _SESSION_FOLDERS and path.suffix == ".jsonl"
+    if is_in_place and _OPERATION.search(head):  # Its first line may be damaged.
+        return True
+    if b'"requests"' not in head and b'"responderUsername"' not in head:
         return False
-    return bool({"v.requests", "v.responderUsername"} & outer_keys(head))
+    keys = outer_keys(head)
+    return "v.responderUsername" in keys or {"kind", "v.requests"} <= keys
 
 
 def _is_whole_session(path: Path, head: bytes) -> bool:
