@@ -84,7 +84,7 @@ def _json_or_text_answers(arguments: dict[str, Any], result: str) -> list[str]:
 
 
 def _vscode_answers(arguments: dict[str, Any], result: str) -> list[str]:
-    answers = []
+    answers: list[str] = []
     for answer in map(as_dict, as_dict(json_object(result).get("answers")).values()):
         answers += map(as_text, [*as_list(answer.get("selected")), answer.get("freeText")])
     return answers
