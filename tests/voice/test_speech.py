@@ -185,7 +185,7 @@ def test_what_is_missing_is_named_with_the_way_to_get_it(run, monkeypatch, tmp_p
     assert "`fieldterm ssh HOST`" in run("speak", "Hello.").err
 
 
-def test_through_a_real_sshd_only_the_near_side_speaks(terminal, tmp_path, monkeypatch):  # noqa: F811
+def test_the_near_side_of_sshd_speaks(whisper, terminal, tmp_path, monkeypatch):  # noqa: F811
     host = Host(tmp_path / "boat")
     voice = WritingVoice(tmp_path)
     monkeypatch.setenv("FIELDTERM_SSH_COMMAND", f"ssh -F {host.config}")

@@ -126,8 +126,9 @@ class RecallScreen(BaseScreen[None]):
             question = await hear_question(self.app, self._show_question)
         finally:
             self._set_listening(False)
-        if not question:
+        if question == "":
             self.app.show_message("No speech was heard.")
+        if not question:
             return
         self._show_question(question)
         result = await self._ask(self.input.value.strip())

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fieldterm.errors import FieldtermError
 from fieldterm.lenses.requests import Citation, RecallResult
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.voice import messages
@@ -38,11 +37,12 @@ def claims_of(result: RecallResult) -> list[Claim]:
     return claims
 
 
-async def hear_question(app: BaseApp, on_words: Callable[[str], None]) -> str:
-    """Listen for one utterance, and close the microphone. Returns "" after silence."""
+async def hear_question(app: BaseApp, on_words: Callable[[str], None]) -> str | None:
+    """Listen for one utterance, and close the microphone. Returns None after a failure."""
     talk_key = app.speech.talk_key
     events: asyncio.Queue[messages.Event] = asyncio.Queue()
     talk_key.listen(events.put_nowait)
+    app.send_speech_hints()
     try:
         while True:
             event = await events.get()
@@ -51,7 +51,8 @@ async def hear_question(app: BaseApp, on_words: Callable[[str], None]) -> str:
             elif isinstance(event, messages.Heard):
                 return event.text
             elif isinstance(event, messages.Failed):
-                raise FieldtermError(event.message)
+                app.report_listening_failure(event)
+                return None
     finally:
         talk_key.stop_listening(end_conversation=True)
 
