@@ -27,6 +27,7 @@ _MISMATCH = re.compile(r"## SearchReplaceNoExactMatch: (.* lines in (.+))")
 _OTHERS_APPLIED = re.compile(r"# The other \d+ SEARCH/REPLACE blocks? were applied")
 _SHELL_COMMAND = re.compile(r"(?:!|/run |/test |/(?=git ))(.+)", re.DOTALL)
 _QUESTION_COMMAND = re.compile(r"/(?:ask|code|architect|context|help)\s(.+)", re.DOTALL)
+_MAX_LINES_AFTER_CONSENT = 20
 _PROMPTS_BY_AIDER = ("# Fix any errors below, if possible.", "I ran this command:\n")
 
 
@@ -51,6 +52,7 @@ def read_history(reading: Reading) -> Iterator[Part]:
             source="aider",
             source_id=run_id,
             name=f"{project}/{run_id[:8]}",
+            title=_title_without_prompt(passages),
             project=project,
             folder=folder,
         )
@@ -60,8 +62,9 @@ def read_history(reading: Reading) -> Iterator[Part]:
 def _lines(reading: Reading) -> Iterator[str]:
     """Yield the lines, but for a last one that is still being written."""
     with reading.path.open("rb") as file:
-        for line in open_as_utf8(file):
-            if line.endswith(b"\n"):
+        for number, line in enumerate(open_as_utf8(file)):
+            is_mode_line = number == 0 and line.startswith(b"-*-")  # It is for an editor.
+            if line.endswith(b"\n") and not is_mode_line:
                 yield line.decode("utf-8", "replace").rstrip("\r\n")
 
 
@@ -72,6 +75,14 @@ def _opening(passages: list[Passage]) -> str | None:
             if _COMMIT.match(line) or (author != "aider" and line.strip() != "<blank>"):
                 return line.strip()
     return None
+
+
+def _title_without_prompt(passages: list[Passage]) -> str:
+    """A run of `aider --commit` has no request from which to take a title."""
+    if any(author != "aider" for author, _ in passages):
+        return ""
+    commits = (_COMMIT.match(line) for _, lines in passages for line in lines)
+    return next((commit[2] for commit in commits if commit), "")
 
 
 def _local_time(started: str) -> float:
@@ -115,7 +126,7 @@ class _Run:
 
     def _add_prompt(self, text: str) -> None:
         question = _QUESTION_COMMAND.match(self._prompt)
-        is_echo = question is not None and question[1].strip().startswith(text.strip())
+        is_echo = question is not None and question[1].strip() == text.strip()
         self._prompt = text
         if is_echo or text.strip() in ("", "<blank>"):
             return
@@ -196,4 +207,5 @@ class _Run:
 
 
 def _is_suggested_command(lines: list[str], index: int) -> bool:
-    return any(line.startswith("Run shell command") for line in lines[:index])
+    above = lines[max(0, index - _MAX_LINES_AFTER_CONSENT) : index]
+    return any(line.startswith("Run shell command") for line in above)

@@ -136,7 +136,8 @@ class _Session:
         is_from_program = message.get("role") != "user" or metadata.get("displayRole") == "system"
         if self._is_sub_agent or is_from_program:
             return [Block("context", text)]
-        if text.startswith(("<user_", *_NOTICES)) and (typed := _TYPED.search(text)):
+        typed = _TYPED.match(text, max(0, text.find("<user_")))
+        if typed and text.startswith(("<user_", *_NOTICES)):
             notice, has_notice, words = typed[2].rpartition("</mode_notice>")
             around = f"{text[: typed.start()]}{notice}{has_notice}{text[typed.end() :]}".strip()
             blocks = [Block("user", words.strip()), Block("context", around)]
