@@ -198,8 +198,27 @@ async def test_compact_on_request_can_be_stopped(harness, provider, server):
     assert "openai/main: 6 requests" in await harness.command("/usage")
 
 
+async def test_compact_never_makes_a_history_longer(harness, server):
+    await harness.say("Hello")
+    await harness.say("Thanks")
+    assert "no shorter" in await harness.command("/compact")
+    assert server.summary_requests and not summaries(harness)
+
+
+async def test_a_summary_goes_on_with_the_next_key(harness, provider, server):
+    keys = ["sk-limited-0123456789", "sk-spare-0123456789"]
+    harness.models.main = Model(
+        "openai/main", provider.base("openai"), keys[0], spare_keys=keys[1:]
+    )
+    await talk(harness, 3)
+    provider.will(ErrorReply(429, retry_after="50"))
+    await harness.command("/compact")
+    assert [key.split()[-1] for key in provider.keys[-2:]] == keys
+    assert summaries(harness)[0].author == "openai/main"
+
+
 async def test_a_summary_lists_what_was_changed_even_with_no_model(harness):
-    await harness.call("new_box", name="Tides", code="x = 1")
+    await harness.play(step("new_box", name="Tides", code="x = 1"), text=FILLER * 60)
     await harness.play(text="Thanks")
     await harness.say("/compact", models=Models())
     assert "Files: Changed `Tides`" in await harness.command("/zoom")
@@ -258,6 +277,7 @@ async def test_a_stale_checkpoint_is_closed_with_a_note(harness):
     await harness.call("checkpoint", goal="One")
     assert "error" not in await harness.call("checkpoint", goal="Two")
     assert "the person has spoken since" in harness.notes
+    await harness.play(text=FILLER * 60)
     await harness.play(text="Thanks")
     await harness.say("/compact", models=Models())
     await harness.play(step("rewind", report="Late"), step("checkpoint", goal="Three"))

@@ -13,7 +13,6 @@ from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.errors import FieldtermError
 
-"""These give way to a box's command of the same name."""
 _MIN_REPLIES_TO_OFFER = 6
 _MAX_ZOOM_CHARS = 20_000
 
@@ -38,8 +37,11 @@ def compact(tree: LogTree, focus: str) -> SummaryJob:
 
     async def write(compactor: Compactor, context: list[ContextPart]) -> str:
         before = history_tokens()
-        if await compactor.compact_now(context, focus) is None:
+        outcome = await compactor.compact_now(context, focus)
+        if outcome == "nothing":
             return "There is nothing to compact yet: the last turn always stays."
+        if outcome == "no shorter":
+            return "The history stays as it is, since its summary came out no shorter."
         return (
             f"The history was about {before:,} tokens, and is now about {history_tokens():,}."
             " /zoom shows what the summary cites."

@@ -1,6 +1,7 @@
 """Keeps a chat's history within the model's window, and writes summaries to its log."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
@@ -18,6 +19,7 @@ from fieldterm.agent.turn_log import TurnLog
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogEntry, LogTree
 
+CompactOutcome = Literal["compacted", "nothing", "no shorter"]
 _ALWAYS_FITS_CHARS = 2_000
 """A history this short is not worth a summary, whatever the window."""
 
@@ -70,20 +72,25 @@ class Compactor:
         if isinstance(newest, r.Request) and len(newest.text) > 2 * budget.history:
             return  # No summary would make room for it, and it will not be sent again.
         if self._chars(sent[:cut]) > budget.summary:
-            await self._compact(sent, cut, budget)
+            self._log.chat.append(await self._summary_of(sent, cut, budget), sync=True)
         self._client.max_result_chars = sizes.result_limit(self._sent(), budget.history)
 
-    async def compact_now(self, context: list[ContextPart], focus: str) -> r.Summary | None:
-        """Compact all but the last turn, or more if that is long. None means there was nothing."""
+    async def compact_now(self, context: list[ContextPart], focus: str) -> CompactOutcome:
+        """Compact all but the last turn, or more if that is long."""
         turns = sent_turns(self._tree.path_to(self._tree.head))
         if not turns:
-            return None
+            return "nothing"
         sent = self._sent()
         budget = await self._budget(context, sent)
         cut = max(len(sent) - len(turns[-1]), sizes.cut_index(sent, budget.recent))
         if not any(isinstance(entry.step, r.Reply) for entry in sent[:cut]):
-            return None
-        return await self._compact(sent, cut, budget, focus)
+            return "nothing"
+        summary = await self._summary_of(sent, cut, budget, focus)
+        replaced = [entry for entry in sent[:cut] if entry.step.id not in summary.keeps]
+        if len(summary.text) >= self._chars(replaced):
+            return "no shorter"
+        self._log.chat.append(summary, sync=True)
+        return "compacted"
 
     async def summarise_branch(self, context: list[ContextPart], tip: str) -> r.Summary:
         """Add to this branch a summary of what only the branch that ends at `tip` has."""
@@ -136,7 +143,7 @@ class Compactor:
         declarations = msgspec.json.encode([tool.declaration for tool in self._tools.offered()])
         return len(declarations) + sum(len(part.text) for part in context)
 
-    async def _compact(
+    async def _summary_of(
         self, sent: list[LogEntry], cut: int, budget: sizes.Budget, focus: str = ""
     ) -> r.Summary:
         replaced = sent[:cut]
@@ -162,7 +169,6 @@ class Compactor:
         summary.first = first.id
         summary.last = replaced[-1].step.id
         summary.keeps = _messages_of_cut_turn(sent, cut, budget.recent // 2)
-        self._log.chat.append(summary, sync=True)
         return summary
 
     def _record(

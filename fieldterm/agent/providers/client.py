@@ -111,7 +111,22 @@ class ModelClient:
     async def complete(
         self, model: Model, messages: list[Message], window: int, from_archive: bool
     ) -> str:
-        """Make one request with no tools, which only the ledger records. Raises ModelError."""
+        """Get a reply with no tools, which only the ledger records. Raises ModelError.
+
+        A key that meets a limit hands over to the model's next one.
+        """
+        chain = ModelChain(Models(main=model), self._log.note, RESTS, on_new_model=lambda: None)
+        chain.begin_response()
+        while True:
+            try:
+                return await self._complete_once(chain.current, messages, window, from_archive)
+            except ModelError as error:
+                if not chain.hand_over(error):
+                    raise
+
+    async def _complete_once(
+        self, model: Model, messages: list[Message], window: int, from_archive: bool
+    ) -> str:
         pieces: list[str] = []
 
         def on_text(text: str, is_thinking: bool) -> None:
@@ -290,7 +305,8 @@ class ModelClient:
 
         # Redacting a long history for the first time takes seconds.
         is_redacted = model.is_remote or disclosure.layers
-        request, placed = await asyncio.to_thread(assemble) if is_redacted else assemble()
+        secrets = self._log.chat_secrets
+        request, placed = await secrets.in_thread(assemble) if is_redacted else assemble()
         self._sent_pictures = placed.sent > 0
         self._announce_dropped_pictures(placed.dropped)
         has_archive_text = needs_archive_text or any(part.from_archive for part in context)

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
@@ -18,6 +19,7 @@ from fieldterm.agent.tools.approvals import RefusedError
 from fieldterm.agent.tools.definition import JsonObject, Preview, Tool, ToolResult
 from fieldterm.chatlog.redaction import KnownSecrets
 from fieldterm.chatlog.redaction.names import classify_name, is_secret
+from fieldterm.chatlog.redaction.vendors import are_rules_loading, compile_rules_in_background
 from fieldterm.errors import FieldtermError
 from fieldterm.files import decode_bytes
 from fieldterm.settings import Settings
@@ -38,6 +40,8 @@ LAYERS = {
     "personal": "email addresses, phone and card numbers",
 }
 PERSONS_WORDS = "your messages"
+_UNNOTICED_WAIT_SECONDS = 0.5
+_T = TypeVar("_T")
 
 
 class RequestRedactor:
@@ -73,8 +77,11 @@ class RequestRedactor:
 class ChatSecrets:
     """`known` holds the values that are hidden even while the layers are off."""
 
-    def __init__(self, known: KnownSecrets) -> None:
+    def __init__(self, known: KnownSecrets, on_change: Callable[[], None] = lambda: None) -> None:
         self.known = known
+        self.is_waiting_for_rules = False
+        """`on_change` is called when this changes."""
+        self._on_change = on_change
         self.variables: dict[str, str] = {}
         """The secrets that this checkout's commands get, by name."""
         self.switches: dict[str, bool] = {}
@@ -147,6 +154,24 @@ class ChatSecrets:
 
             redactor = LayeredRedactor(known, self.layers, settings.redact_allow)
             self.requests = RequestRedactor(redactor, self._exempt)
+            if "vendor" in self.layers:
+                compile_rules_in_background()
+
+    async def in_thread(self, redact: Callable[[], _T]) -> _T:
+        """Run work that redacts, and make it known if that has to wait for the vendors' rules."""
+        timer = asyncio.get_running_loop().call_later(
+            _UNNOTICED_WAIT_SECONDS, lambda: self._set_waiting(are_rules_loading())
+        )
+        try:
+            return await asyncio.to_thread(redact)
+        finally:
+            timer.cancel()
+            self._set_waiting(False)
+
+    def _set_waiting(self, is_waiting: bool) -> None:
+        if is_waiting != self.is_waiting_for_rules:
+            self.is_waiting_for_rules = is_waiting
+            self._on_change()
 
     def check_call(self, tool: Tool, arguments: JsonObject, preview: Preview) -> None:
         """Raise RefusedError if the call would write back a mark, or reach a blocked file."""
@@ -166,7 +191,7 @@ class ChatSecrets:
     async def redact_message(self, text: str) -> str:
         if self.requests is None:
             return text
-        return await asyncio.to_thread(self.redact_text, text, PERSONS_WORDS)
+        return await self.in_thread(partial(self.redact_text, text, PERSONS_WORDS))
 
     async def redact_result(
         self, tool: Tool, arguments: JsonObject, command: str, result: ToolResult
@@ -177,7 +202,7 @@ class ChatSecrets:
         counts = self.counts.setdefault(tool.name, Counter())
         is_credential_file = bool(credential_file_in(arguments, command)) and result.ok
         redact = self.requests.redactor.value
-        data = await asyncio.to_thread(redact, result.data, counts, is_credential_file)
+        data = await self.in_thread(partial(redact, result.data, counts, is_credential_file))
         return replace(result, data=data)
 
     def exempt_from_requests(self, *texts: str) -> None:

@@ -7,7 +7,9 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.redaction.values import Span, looks_like_words
@@ -85,8 +87,7 @@ def _rule_spans(text: str, words: Iterable[re.Match[str]]) -> Iterator[Span]:
 
 
 def _kingfisher_spans(text: str) -> Iterator[Span]:
-    with _scanner_lock:
-        scanner = _scanner()
+    scanner = _load_scanner()
     # One byte for each character, so that its offsets are ours.
     data = _FULL_STOP.sub(b" ", text.encode("ascii", "replace").translate(_AS_SPACES))
     for offset in range(0, len(data), _WINDOW):
@@ -103,9 +104,33 @@ def _is_rule_used(rule_id: str) -> bool:
 
 
 @cache
+def compile_rules_in_background() -> None:
+    """Start to compile Kingfisher's rules if they never have been, so that no scan waits long."""
+    if not any(_rules_folder().glob("*")):
+        threading.Thread(target=_try_to_load_scanner, name="secret-rules", daemon=True).start()
+
+
+def are_rules_loading() -> bool:
+    return _scanner_lock.locked()
+
+
+def _try_to_load_scanner() -> None:
+    with suppress(Exception):  # The first scan meets the same error, and reports it.
+        _load_scanner()
+
+
+def _load_scanner() -> "Scanner":
+    with _scanner_lock:
+        return _scanner()
+
+
+def _rules_folder() -> Path:
+    return Path(os.environ.get("KF_RULE_CACHE_DIR") or cache_folder() / "secret-rules")
+
+
+@cache
 def _scanner() -> "Scanner":
     """Load Kingfisher, which works offline. Its rules take seconds to compile, so are cached."""
     from kingfisher_sdk import Rules, Scanner
 
-    folder = os.environ.get("KF_RULE_CACHE_DIR") or cache_folder() / "secret-rules"
-    return Scanner(Rules(cache_dir=folder), base64=False)
+    return Scanner(Rules(cache_dir=_rules_folder()), base64=False)

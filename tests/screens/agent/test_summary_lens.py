@@ -12,7 +12,8 @@ GOAL = "Please make the tide table show high water for each harbour."
 
 async def test_z_opens_a_summary_beside_what_it_cites(archive, document, boxes):
     log = ChatLog(document, "document")
-    for question, answer in ((GOAL, "The table now shows high water."), ("Thanks", "Welcome.")):
+    long_answer = "The table now shows high water. " * 100
+    for question, answer in ((GOAL, long_answer), ("Thanks", "Welcome.")):
         log.append(r.Request(*log.next_node(), question))
         reply = r.Reply(*log.next_node(), "some-model")
         log.append(reply, r.Words(reply.id, answer), r.Replied(reply.id), r.End(reply.id, "done"))
