@@ -50,7 +50,9 @@ class Conversation:
     @property
     def status(self) -> AgentStatus:
         activity = self._activity
-        if self.is_busy and not activity:
+        if self.session.secrets.is_waiting_for_rules:
+            activity = "preparing the rules that find secrets"
+        elif self.is_busy and not activity:
             activity = "starting"
         seconds = self.session.approvals.clock() - self._activity_began
         return AgentStatus(

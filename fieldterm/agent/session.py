@@ -49,7 +49,7 @@ class Session:
         self.log = ChatLog(host.folder, key, on_change)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
-        self.secrets = ChatSecrets(host.secrets)
+        self.secrets = ChatSecrets(host.secrets, on_change)
         self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
         self._context_tools = ContextTools(self.log, self.states)
         self._repo_tools = RepoTools(lambda: self.scope)

@@ -18,6 +18,7 @@ from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
 from fieldterm.agent.session import Session
 from fieldterm.agent.types import Permissions, TurnEnd, TurnResult
 from fieldterm.blobs import read_blob
+from fieldterm.chatlog.redaction.vendors import compile_rules_in_background
 from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
@@ -160,6 +161,8 @@ class ChatService:
         skills = chat.session.project.skills
         if request.checkout and skills.folder is None and not chat.is_busy:
             skills.reload(Path(request.checkout))
+        if request.warm and request.checkout:
+            compile_rules_in_background()
         if request.warm and not self._litellm_import:
             self._litellm_import = asyncio.create_task(provider.load())
             # The model's context window is known from then on.
