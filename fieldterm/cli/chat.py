@@ -6,6 +6,7 @@ import select
 import sys
 from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -89,14 +90,17 @@ class _Session(Completer):
         )
         self._printer = TurnPrinter(client, args.box, streams=True)
         self._draft = ""
-        self._to_attach = args.attach or ()
         """The text with which the next prompt begins."""
+        self._to_attach = args.attach or ()
 
     def run(self) -> int:
         """Handle lines until the input ends. With piped input, any failure gives exit code 1."""
         label = self._models.label
         warn(f"Chat of {self._printer.state.title}, with {label}." if label else NO_MODEL)
-        self._client.request(p.ReadChat(self._printer.box, after=-1, warm=bool(self._models.main)))
+        scope = self._permissions.scope
+        warm = bool(self._models.main)
+        checkout = scope.root if scope else ""
+        self._client.request(p.ReadChat(self._printer.box, after=-1, warm=warm, checkout=checkout))
         failed = False
         for line in map(str.strip, self._prompt_lines() if self._is_interactive else sys.stdin):
             if line in ("/quit", "/exit"):
@@ -104,6 +108,9 @@ class _Session(Completer):
             try:
                 if line and not self._handle_line(line):
                     failed = True
+                elif not line and self._is_interactive and self._expects_turn:
+                    self._printer.print_new_records()
+                    self._printer.wait_for_builds(self._on_status)
             except p.EngineError as error:
                 warn(str(error))
                 failed = True
@@ -143,13 +150,34 @@ class _Session(Completer):
                 draft = self._draft
                 self._draft = ""
                 try:
-                    yield session.prompt(default=draft)
+                    yield session.prompt(default=draft, pre_run=lambda: self._watch_jobs(session))
                 except KeyboardInterrupt:
                     dictation.discard()
                 except EOFError:
                     return
         finally:
             dictation.close()
+
+    @property
+    def _expects_turn(self) -> bool:
+        """Whether a turn may run that no typed line began, as when a background job ends."""
+        status = self._printer.state.status
+        return bool(status.jobs or status.activity)
+
+    def _watch_jobs(self, session: PromptSession[str]) -> None:
+        """End the prompt with an empty line when such a turn begins, and keep what is typed."""
+
+        async def watch() -> None:
+            with suppress(FieldtermError):  # The next message reports it.
+                await self._printer.wait_for_news()
+                if not session.app.is_done:
+                    self._draft = session.default_buffer.text
+                    session.app.erase_when_done = True
+                    session.app.exit(result="")
+
+        session.app.erase_when_done = False
+        if self._expects_turn:
+            session.app.create_background_task(watch())
 
     def _dictation_hints(self) -> list[str]:
         with Archive.open() as archive:

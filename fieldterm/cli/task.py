@@ -16,6 +16,7 @@ from fieldterm.cli.shared.task_options import (
     save_trajectory,
     warn_of_unknown_tools,
 )
+from fieldterm.cli.shared.tool_flags import add_tool_flags, tool_switches
 from fieldterm.errors import FieldtermError
 from fieldterm.evals.format import (
     format_checkout_work,
@@ -40,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--demo", action="store_true", help="give the task the demo's archive")
     parser.add_argument("--solution", action="store_true", help="play FILE's own solution")
     add_checkout_flags(parser)
+    add_tool_flags(parser)
     add_task_flags(parser)
     parser.add_argument("--trajectory", type=Path, metavar="FILE", help="write the chat as ATIF")
 
@@ -73,6 +75,8 @@ def run(args: argparse.Namespace) -> int:
         withheld=args.withhold,
         scope=chosen_scope(args, confines_boxes=True),
         sandbox=args.sandbox,
+        tools=tool_switches(args),
+        load_tools=args.load_tools,
     )
     if args.doc:
         _start_from_document(args.doc, task, config)

@@ -29,6 +29,7 @@ from fieldterm.evals.specs import PICTURE_KINDS, parse_check
 from fieldterm.evals.task_file import Task
 from fieldterm.files import write_atomically
 from fieldterm.logs import logger
+from fieldterm.settings import LoadMode
 
 _POLL_SECONDS = 0.1
 _MAX_ROUNDS = 64
@@ -58,6 +59,9 @@ class RunConfig:
     """The checkout that the agent may work on. A task's file cannot give one."""
     sandbox: str = ""
     """The profile that confines the task's boxes, in place of the one in the settings."""
+    tools: dict[str, bool] = field(default_factory=dict)
+    """Globs of tools to switch on or off. The last that matches wins."""
+    load_tools: LoadMode | None = None
 
 
 @dataclass
@@ -200,6 +204,8 @@ class _TaskRunner:
             rounds=self._task.rounds,
             withheld=result.withheld,
             scope=config.scope,
+            tools=config.tools,
+            load_tools=config.load_tools,
         )
         self._client.call(p.BeginEvidence(warm=not config.models.script))
         self._reset_deadline()

@@ -1,6 +1,7 @@
 """What the commands that use a model share: their flags, and printing a turn as it runs."""
 
 import argparse
+import asyncio
 import sys
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -26,6 +27,7 @@ from fieldterm.settings import Thinking, load_settings
 
 CLIENT_NAME = "command line"
 _POLL_SECONDS = 0.1
+_IDLE_POLL_SECONDS = 0.5
 _MAX_DIFF_LINES = 40
 
 
@@ -184,6 +186,17 @@ class TurnPrinter:
             raise
         finally:
             self.end_line()
+
+    async def wait_for_news(self) -> None:
+        """Return once the chat's log has lines that have not been printed."""
+        records_read = self.state.after + len(self.state.lines)
+        while True:
+            await asyncio.sleep(_IDLE_POLL_SECONDS)
+            request = self._client.request(p.ReadChat(self.box, after=-1))
+            # The client cannot take back a request, so its future must not be cancelled.
+            state = await asyncio.shield(asyncio.wrap_future(request))
+            if state.after > records_read:
+                return
 
     def print_new_records(self, quietly: bool = False) -> None:
         records_read = self.state.after + len(self.state.lines)
