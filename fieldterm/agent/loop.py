@@ -182,7 +182,7 @@ async def _run_nested_call(
         result = await _dispatch(setup, call_log, context, name, arguments, from_program=True)
         return result
     finally:
-        call_log.write_nested_call(name, tool, arguments, result)
+        call_log.write_nested_call(name, tool, arguments, result, context)
 
 
 async def _dispatch(

@@ -10,6 +10,7 @@ from fieldterm.agent.context import ContextPart, join_parts
 from fieldterm.agent.events import Activity, Emit
 from fieldterm.agent.repo.versions import edit_record, keep_versions
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
+from fieldterm.agent.shell.commits import commits_of_call
 from fieldterm.agent.states import BranchStates
 from fieldterm.agent.tools.definition import (
     JsonObject,
@@ -29,6 +30,7 @@ from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.tool_text import gist_of
+from fieldterm.chatlog.work.model import Commit
 from fieldterm.errors import describe
 
 MAX_PROGRESS_LINES = 50
@@ -164,6 +166,7 @@ class CallLog:
         self._changed: list[str] = []
         self._diffs: list[Diff] = []
         self._files: list[r.FileEdit] = []
+        self._commits: list[Commit] = []
         self._progress_lines = 0
 
     def check(self, tool: Tool, arguments: JsonObject, preview: Preview) -> None:
@@ -207,8 +210,14 @@ class CallLog:
             self._log.chat.append(r.Nested(self.node, self.call.id, f"… {text}"))
 
     def write_nested_call(
-        self, name: str, tool: Tool | None, arguments: JsonObject, result: ToolResult
+        self,
+        name: str,
+        tool: Tool | None,
+        arguments: JsonObject,
+        result: ToolResult,
+        context: ToolContext,
     ) -> None:
+        self._commits += commits_of_call(tool, arguments, result)
         gist = one_line(self._log.secrets.hide(gist_of(arguments)), 100)
         ok = result.ok
         if tool:
@@ -242,6 +251,7 @@ class CallLog:
             diffs=self._diffs,
             repo=context.scope.root if context.scope else "",
             files=self._files,
+            commits=self._commits,
             cancelled=result.cancelled,
         )
         log.chat.append(record)

@@ -10,6 +10,7 @@ from msgspec import Struct
 from fieldterm.chatlog.model import Call, Cancelled, Family, Usage
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.text import format_count
+from fieldterm.chatlog.work.model import Commit
 
 VERSION = 1
 FOLDER = "chats"
@@ -217,6 +218,8 @@ class Result(Line, tag="result"):
     repo: str = ""
     """The root of the checkout that was open. The paths of files are relative to it."""
     files: list[FileEdit] = []
+    commits: list[Commit] = []
+    """Those made by the commands that a program or a skill ran within this call."""
 
 
 class FilesRestored(Line, tag="restored"):

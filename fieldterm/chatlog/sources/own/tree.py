@@ -16,7 +16,12 @@ from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.shared.chat_names import project_of
 from fieldterm.chatlog.sources.shared.coerce import as_amount, as_count, as_time
-from fieldterm.chatlog.sources.work.details import FileDiff, record_diffs, record_exit_status
+from fieldterm.chatlog.sources.work.details import (
+    FileDiff,
+    add_commits,
+    record_diffs,
+    record_exit_status,
+)
 from fieldterm.chatlog.tool_text import RESULT_MARK, call_block, has_result
 
 SOURCE = "fieldterm"
@@ -354,6 +359,8 @@ def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
         tool.cancelled = line.cancelled
         if line.diffs:
             record_diffs(tool, [_file_diff(diff, line.repo) for diff in line.diffs])
+        if line.commits:
+            add_commits(tool, line.commits)
 
 
 def _file_diff(diff: Diff, repo: str) -> FileDiff:

@@ -72,11 +72,12 @@ def side_edits(block: Block) -> tuple[Edit, ...]:
 
 
 def whole_work_of(block: Block) -> Work:
-    """Return what a block did, including the files that it edited on the side."""
+    """Return what a block did, including the edits and commits that it made on the side."""
     if work := work_of(block):
         return work
     edits = tuple(edit for edit in side_edits(block) if not edit.is_box)
-    return Work(edits) if edits else _NO_WORK
+    commits = details_of(block.tool).commits if block.tool else ()
+    return Work(edits, commits=commits) if edits or commits else _NO_WORK
 
 
 def work_of(block: Block) -> Work:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.model import Tool
-from fieldterm.chatlog.work.model import Action, Hunk
+from fieldterm.chatlog.work.model import Action, Commit, Hunk
 
 
 class Site(Struct, array_like=True, frozen=True, gc=False):
@@ -37,6 +37,8 @@ class Details(Struct, array_like=True, frozen=True, gc=False):
     exit_status: int | None = None
     sites: tuple[Site, ...] = ()
     packed_diffs: bytes = b""
+    commits: tuple[Commit, ...] = ()
+    """Those of a call that is not itself a command, such as a program."""
 
     @property
     def diffs(self) -> list[FileDiff]:
@@ -69,6 +71,10 @@ def record_sites(tool: Tool, sites: Iterable[Site]) -> None:
 
 def record_diffs(tool: Tool, diffs: list[FileDiff]) -> None:
     _record(tool, Details(packed_diffs=zlib.compress(msgspec.msgpack.encode(diffs))))
+
+
+def add_commits(tool: Tool, commits: Iterable[Commit]) -> None:
+    _record(tool, msgspec.structs.replace(details_of(tool), commits=tuple(commits)))
 
 
 def _record(tool: Tool, details: Details) -> None:
