@@ -144,10 +144,17 @@ def test_only_changed_chats_are_read_and_never_the_tokens(archive, path, monkeyp
         editor.execute("SELECT * FROM ItemTable").fetchall()
         write_database(path, chat_rows("new", *OPENING))
         assert len(index(archive, [path]).skipped) == 1
-    assert "bubbleId:new:b0" in keys and not any(":old" in key for key in keys)
+    assert "bubbleId:new:b0" in keys and not any("bubbleId:old" in key for key in keys)
     texts = [block.text for info in archive.chats() for block in archive.load(info.id).blocks()]
     assert len(texts) == 5 and TOKEN not in "".join(texts)
     assert [p.below for p in READER.places if p.can_be_pulled] == ["projects/*/agent-transcripts"]
+
+
+def test_a_sub_agent_that_only_its_parent_lists(path):
+    rows = chat_rows("c", *OPENING, subagentComposerIds=["sub"]) | chat_rows("sub", *OPENING)
+    chat, sub_agent = read_file(write_database(path, rows)).chats
+    assert sub_agent.info.parent == chat.info.id
+    assert said(sub_agent.blocks())[0] == ("context", "Prune")
 
 
 def test_damage_costs_only_its_own_row(path):

@@ -31,7 +31,8 @@ class Bubbles:
         self, info: ChatInfo, model: str, rows: Rows, storage: Path, reading: Reading
     ) -> None:
         self._chat = info.source_id
-        self._awaits_task = bool(info.parent)  # A sub-agent's first request is from its parent.
+        # A sub-agent's first request is from its parent, even if nothing says which chat that is.
+        self._awaits_task = bool(info.parent) or info.source_id.startswith("task-")
         self._model = model
         self._rows = rows
         self._storage = storage

@@ -8,7 +8,8 @@ from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.sources.cursor.bubbles import Bubbles, time_of
 from fieldterm.chatlog.sources.cursor.chats import chat_info, in_parts, model_name
 from fieldterm.chatlog.sources.cursor.detect import COMPOSERS_KEY, TABS_KEY
-from fieldterm.chatlog.sources.cursor.rows import Json, Rows
+from fieldterm.chatlog.sources.cursor.rows import COMPOSER_PREFIX, Json, Rows
+from fieldterm.chatlog.sources.cursor.sub_agents import Parents
 from fieldterm.chatlog.sources.cursor.workspaces import Workspaces
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.changed_chats import read_changed_chats
@@ -16,8 +17,6 @@ from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text, p
 from fieldterm.chatlog.sources.shared.foreign_database import open_read_only
 from fieldterm.chatlog.sources.shared.json_rows import object_in_row
 from fieldterm.chatlog.sources.shared.vscode import workspace_folder
-
-_COMPOSER = "composerData:"
 
 
 def read_editor_database(reading: Reading) -> Iterator[Part]:
@@ -31,13 +30,15 @@ class _Database:
         self._reading = reading
         self._workspaces = Workspaces(rows, reading.path)
         self._headers: dict[str, Json] = {}
+        self._row_ids = rows.row_ids(COMPOSER_PREFIX)
+        self._parents = Parents(rows, self._row_ids, reading)
 
     def read(self) -> Iterator[Part]:
         rows = self._rows
         headers_reading = Reading(self._reading.path, self._reading.store_blob)
         self._read_headers(headers_reading)
         fingerprints = {}
-        for chat, row_id in rows.row_ids(_COMPOSER).items():
+        for chat, row_id in self._row_ids.items():
             bubbles = rows.fingerprint(f"bubbleId:{chat}:")
             fingerprints[chat] = short_id(f"{row_id}:{bubbles}:{self._headers.get(chat)}")
         yield from read_changed_chats(self._reading, fingerprints, self._read_composer)
@@ -56,7 +57,7 @@ class _Database:
         self._headers[chat] = {key: header[key] for key in wanted if header.get(key)}
 
     def _read_composer(self, chat: str, reading: Reading) -> Iterator[Part]:
-        composer = self._rows.record(_COMPOSER + chat, reading) | self._headers.get(chat, {})
+        composer = self._rows.record(COMPOSER_PREFIX + chat, reading) | self._headers.get(chat, {})
         prefix = f"bubbleId:{chat}:"
         stored = self._rows.row_ids(prefix)
         inline = _by_id(composer.get("conversation")) | as_dict(composer.get("conversationMap"))
@@ -70,7 +71,11 @@ class _Database:
             return as_dict(inline.get(bubble))
 
         unlisted = sorted(stored.keys() - set(listed), key=lambda bubble: stored[bubble])
-        info = _info(chat, composer, self._workspaces.folder_of(chat, composer))
+        parent = self._parents.parent_of(chat, composer)
+        folder = self._workspaces.folder_of(chat, composer)
+        if parent and not folder:
+            folder = self._workspaces.folder_of(parent, self._headers.get(parent, {}))
+        info = _info(chat, composer, folder, parent)
         bubbles = self._bubbles(info, composer, reading)
         yield from in_parts(info, _nodes(info, listed, unlisted, load, bubbles))
 
@@ -114,10 +119,7 @@ def _by_id(bubbles: object) -> dict[str, Json]:
     }
 
 
-def _info(chat: str, composer: Json, folder: str) -> ChatInfo:
-    parent = as_text(as_dict(composer.get("subagentInfo")).get("parentComposerId"))
-    if composer.get("isBestOfNSubcomposer") or parent == chat:
-        parent = ""  # One of several models that the person asked at once is no sub-agent.
+def _info(chat: str, composer: Json, folder: str, parent: str = "") -> ChatInfo:
     info = chat_info(chat, folder, composer.get("name"), parent)
     info.created = parse_time(composer.get("createdAt"))
     info.updated = parse_time(composer.get("lastUpdatedAt"))

@@ -9,7 +9,8 @@ from fieldterm.chatlog.sources.shared.foreign_database import tables_in
 from fieldterm.chatlog.sources.shared.json_rows import bounded_bytes, object_in_row
 
 Json = dict[str, Any]
-CONTENT_PREFIX = "composer.content."
+COMPOSER_PREFIX = "composerData:"
+_CONTENT_PREFIX = "composer.content."
 _CHATS = "cursorDiskKV"
 _VALUE = bounded_bytes("value")
 # Unlike LIKE, a range uses the index of the keys.
@@ -31,7 +32,7 @@ class Rows:
 
     def file_content(self, key: str) -> str | None:
         """Return the text of a file before or after an edit, if the database still has it."""
-        data = self._value(_CHATS, key) if key.startswith(CONTENT_PREFIX) else None
+        data = self._value(_CHATS, key) if key.startswith(_CONTENT_PREFIX) else None
         return None if data is None else data.decode("utf-8", "replace")
 
     def row_ids(self, prefix: str) -> dict[str, int]:
