@@ -7,7 +7,16 @@ whose log is gone. A call of an unexpected shape has no work, and stays an ordin
 from collections.abc import Callable
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.work import aider, cline, commands, copilot, edits, own, patches
+from fieldterm.chatlog.sources.work import (
+    aider,
+    cline,
+    commands,
+    copilot,
+    cursor,
+    edits,
+    own,
+    patches,
+)
 from fieldterm.chatlog.sources.work.call import StoredCall
 from fieldterm.chatlog.sources.work.details import details_of
 from fieldterm.chatlog.tool_text import has_result, split_tool_text
@@ -15,7 +24,7 @@ from fieldterm.chatlog.work.model import Edit, Work
 
 _TOOLS: dict[Callable[[StoredCall], Work], str] = {
     edits.replace_in_file: "replace_string_in_file str_replace"
-    " Edit MultiEdit edit multiedit edit_file replace",
+    " Edit MultiEdit edit multiedit replace",
     edits.write_file: "Write write write_file aider_write",
     edits.edit_notebook: "NotebookEdit",
     edits.new_box: "new_box",
@@ -26,14 +35,17 @@ _TOOLS: dict[Callable[[StoredCall], Work], str] = {
     copilot.create_file: "create create_file",
     copilot.editor_command: "str_replace_editor",
     copilot.insert_code: "insert_edit_into_file edit_notebook_file textEditGroup",
+    cursor.edit_file: "edit_file edit_file_v2 search_replace StrReplace reapply",
+    cursor.delete_file: "delete_file Delete",
     own.patch_file: "repo.patch",
     own.write_file: "repo.write",
     own.recorded_edits: "repo.edit",
     commands.named_command: "repo.run",
     commands.job_output: "bash_job read_bash read_powershell get_terminal_output",
-    patches.apply_patch: "apply_patch patch",
+    patches.apply_patch: "ApplyPatch apply_patch patch",
     commands.claude_command: "Bash PowerShell",
-    commands.plain_command: "bash powershell run_in_terminal",
+    commands.plain_command: "Shell run_terminal_cmd run_terminal_command_v2"
+    " bash powershell run_in_terminal",
     commands.gemini_command: "run_shell_command",
     commands.codex_command: "shell shell_command local_shell container.exec exec_command",
     commands.codex_script: "exec",
