@@ -4,14 +4,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from fieldterm.chatlog.image_types import image_type
-from fieldterm.chatlog.limits import MAX_COPIED_ATTACHMENT_BYTES
 from fieldterm.chatlog.model import Image
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.shared.attachments import image_from_file
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
 from fieldterm.chatlog.sources.shared.export_names import CHATGPT_UPLOADS
 from fieldterm.chatlog.sources.shared.input_files import InputFile
-from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 _ORIGINAL_NAMES_FILE = "conversation_asset_file_names.json"
 
@@ -63,12 +61,4 @@ class Assets:
             caption = caption or as_text(names.get(file_id)) or file_id
         if file is None:
             return Image("", media_type, caption)
-        if file.size <= MAX_COPIED_ATTACHMENT_BYTES:
-            if data := file.read(self._reading.skipped.append):
-                return self._reading.keep_image(data, image_type(data) or media_type, caption)
-            return Image("", media_type, caption)
-        media_type = image_type(file.head()) or media_type
-        if file.disk_path is None:
-            return Image("", media_type, caption)
-        disk_path = clean_text(str(file.disk_path), REPLACEMENT_CHARACTER)
-        return Image("", media_type, caption, disk_path, file.name if file.zip_entry else "")
+        return image_from_file(file, caption, media_type, self._reading)

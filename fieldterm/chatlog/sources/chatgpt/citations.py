@@ -9,6 +9,7 @@ from typing import Any
 
 from fieldterm.chatlog.sources.shared.coerce import as_count, as_dict, as_list, as_text
 from fieldterm.chatlog.sources.shared.json_text import decode_values
+from fieldterm.chatlog.sources.shared.web_links import citation_link
 
 _BRACKETED = re.compile("【[^【】†\n]*†[^【】\n]*】")
 _MARKER = re.compile(
@@ -24,7 +25,7 @@ def resolve_citations(text: str, metadata: dict[str, Any]) -> str:
         return text
     links = _bracketed_links(text, metadata)
     for reference in map(as_dict, as_list(metadata.get("content_references"))):
-        if link := as_text(reference.get("alt")) or _link(reference):
+        if link := as_text(reference.get("alt")) or citation_link(reference):
             links[as_text(reference.get("matched_text"))] = link
 
     def replace(marker: re.Match[str]) -> str:
@@ -59,16 +60,9 @@ def _bracketed_links(text: str, metadata: dict[str, Any]) -> dict[str, str]:
     for citation in map(as_dict, citations):
         start, end = as_count(citation.get("start_ix")), as_count(citation.get("end_ix"))
         for cited in text[start:end], utf16[2 * start : 2 * end].decode("utf-16-le", "replace"):
-            if _BRACKETED.fullmatch(cited) and (link := _link(as_dict(citation.get("metadata")))):
+            if _BRACKETED.fullmatch(cited) and (
+                link := citation_link(as_dict(citation.get("metadata")))
+            ):
                 links[cited] = link
                 break
     return links
-
-
-def _link(source: dict[str, Any]) -> str:
-    url = as_text(source.get("url"))
-    if not url:
-        return ""
-    title = " ".join(re.sub(r"[\[\]]", "", as_text(source.get("title"))).split()) or "source"
-    target = url.replace(" ", "%20").replace("(", "%28").replace(")", "%29")
-    return f"([{title}]({target}))"

@@ -7,6 +7,7 @@ from fieldterm.chatlog.sources.shared.export_names import (
     CLAUDE_AI_KEY,
     PART_NAME,
     has_conversations_with,
+    is_deepseek_mapping,
 )
 
 MANIFEST = "export_manifest.json"
@@ -25,6 +26,8 @@ def holds_conversations(head: bytes) -> bool:
     if not (_JSON_START.match(head) and _has_key(head, b"mapping")):
         return False
     if has_conversations_with(CLAUDE_AI_KEY, head):  # A tool's input there may have any keys.
+        return False
+    if is_deepseek_mapping(head):
         return False
     if _has_key(head, b"current_node"):
         return True

@@ -17,6 +17,7 @@ from fieldterm.chatlog.sources.shared.export_names import (
     MAX_FILES_TRIED,
     PART_NAME,
     has_conversations_with,
+    is_deepseek_mapping,
 )
 from fieldterm.chatlog.sources.shared.head import ZIP_MAGIC, read_head
 from fieldterm.chatlog.sources.shared.input_files import InputFile, find_files_near
@@ -89,7 +90,8 @@ def _is_part(member: InputFile) -> bool:
     """Whether a file in the zip is one of those that hold the conversations."""
     name = member.base_name
     if PART_NAME.fullmatch(name):
-        return not has_conversations_with(CLAUDE_AI_KEY, member.head())
+        head = member.head()
+        return not (has_conversations_with(CLAUDE_AI_KEY, head) or is_deepseek_mapping(head))
     # An uploaded file is an attachment, even when it is itself an export.
     is_json = name.endswith(".json") and not is_asset_file(name)
     return is_json and detect.holds_conversations(member.head())
