@@ -9,7 +9,6 @@ from fieldterm.chatlog.sources.shared.input_files import InputFile
 from fieldterm.chatlog.sources.shared.json_keys import outer_keys
 
 
-
 class AiStudioReader(ExportReader):
     name = "ai-studio"
 
