@@ -1,7 +1,6 @@
 """`fieldterm doctor` reports what is set up, what is missing and what is wrong."""
 
 import argparse
-import os
 import platform
 
 from msgspec import Struct
@@ -10,12 +9,10 @@ from fieldterm import __version__
 from fieldterm.agent.providers.models import choose_models
 from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.indexing.run import Skip, all_roots, recorded_skips
-from fieldterm.chatlog.indexing.scan import is_under
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search.model_files import find_model
 from fieldterm.chatlog.search.vectors import count_passages
 from fieldterm.chatlog.sources import plugin_readers
-from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.chatlog.store import DISK_FULL, Archive
 from fieldterm.chatlog.store.sqlite.requirements import (
     file_system_problem,
@@ -23,6 +20,7 @@ from fieldterm.chatlog.store.sqlite.requirements import (
     sqlite_version,
 )
 from fieldterm.chatlog.text import format_count
+from fieldterm.cli.shared import source_report
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import data_folder
@@ -41,14 +39,6 @@ class _Embedding(Struct):
     passages: int = 0
 
 
-class _Place(Struct):
-    """A path where chats are looked for."""
-
-    path: str
-    exists: bool
-    chats: int
-
-
 class _Report(Struct, kw_only=True):
     """The fields are the keys of `doctor --json`."""
 
@@ -63,7 +53,8 @@ class _Report(Struct, kw_only=True):
     voice: VoiceStatus
     speech: SpeechStatus
     sandbox: SandboxHealth
-    places: list[_Place] = []
+    sources: list[source_report.SourceStatus] = []
+    places: list[source_report.PlaceStatus] = []
     skipped: list[Skip] = []
     unknown: dict[str, int] = {}
     notes: list[str] = []
@@ -131,9 +122,8 @@ def _settings_problems(settings: Settings) -> list[str]:
 
 def _describe_archive(archive: Archive, report: _Report) -> None:
     chats = archive.chats()
-    for root in all_roots(archive):
-        chats_here = [chat for chat in chats if is_under(chat.path, [root])]
-        report.places.append(_Place(root, os.path.exists(root), len(chats_here)))
+    report.sources = source_report.source_statuses(chats)
+    report.places = source_report.place_statuses(all_roots(archive), chats)
     report.skipped = recorded_skips(archive)
     for (reader, type_name), count in archive.store.files.unknown_types().items():
         report.unknown[f"{reader}: {type_name}"] = count
@@ -169,7 +159,11 @@ def _print_report(report: _Report) -> None:
     print_text(f"Sandbox for boxes: {report.sandbox.boxes}")
     unknown = [f"{name} × {count}" for name, count in report.unknown.items()]
     sections = {
-        "Places": _place_lines(report.places),
+        "Sources": source_report.source_lines(report.sources),
+        "To add these, export them and run `fieldterm index PATH`": source_report.export_lines(
+            report.sources
+        ),
+        "Places": source_report.place_lines(report.places),
         "Skipped": [f"{skip.path}: {skip.reason}" for skip in report.skipped],
         "Unknown types (kept or counted)": unknown,
         "Notes": report.notes,
@@ -187,20 +181,3 @@ def _print_report(report: _Report) -> None:
 def _embedding_status(embedding: _Embedding) -> str:
     state = "installed" if embedding.at_hand else "not installed (optional; see `fieldterm embed`)"
     return f"{embedding.model} is {state}; {format_count(embedding.passages, 'passage')} embedded"
-
-
-def _place_lines(places: list[_Place]) -> list[str]:
-    """The usual places that do not exist are only counted, since most machines lack most."""
-    usual = {os.path.realpath(path) for path in usual_places()}
-    lines = []
-    missing_usual = 0
-    for place in places:
-        if place.exists:
-            lines.append(f"{place.path}: {format_count(place.chats, 'chat')}")
-        elif place.path in usual:
-            missing_usual += 1
-        else:
-            lines.append(f"{place.path}: not there")
-    if missing_usual:
-        lines.append(f"{format_count(missing_usual, 'usual place')} not there; --json lists them")
-    return lines

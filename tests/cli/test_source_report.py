@@ -1,6 +1,11 @@
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.cli.shared import source_report
-from fieldterm.cli.shared.source_report import export_lines, place_lines, place_statuses, source_lines
+from fieldterm.cli.shared.source_report import (
+    export_lines,
+    place_lines,
+    place_statuses,
+    source_lines,
+)
 
 
 def chat(source, path):

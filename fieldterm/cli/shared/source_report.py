@@ -71,7 +71,9 @@ def place_lines(places: list[PlaceStatus]) -> list[str]:
     patterns = {place.below for place in declared_places() if "/*/" in place.below}
     groups: defaultdict[str, list[PlaceStatus]] = defaultdict(list)
     for place in places:
-        groups[_with_wildcard(place.path, patterns) if place.path in usual else place.path].append(place)
+        groups[_with_wildcard(place.path, patterns) if place.path in usual else place.path].append(
+            place
+        )
     lines = []
     missing_usual = 0
     for path, group in groups.items():
