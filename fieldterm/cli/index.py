@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.hosts.mirror import Mirror
 from fieldterm.chatlog.hosts.pull import PullResult
+from fieldterm.chatlog.indexing.root_summary import summarise_roots
 from fieldterm.chatlog.indexing.run import (
     IndexReport,
     ProgressCallback,
@@ -63,7 +64,8 @@ def run(args: argparse.Namespace) -> int:
     for path in report.empty_paths:
         warn(f"fieldterm: {explain_empty_path(path, report)}")
     if not (args.paths or report.blocks):
-        warn(f"No chats yet. Looked in {', '.join(roots)}. Name a log or an export to read it.")
+        places = summarise_roots(roots)
+        warn(f"No chats yet. Looked in {places}. Name a log or an export to read it.")
     # A host that is only remembered may be down without that being a failure.
     named_host_failed = args.paths and any(pull.error for pull in pulls)
     return 1 if report.empty_paths or named_host_failed else 0

@@ -6,6 +6,7 @@ import re
 from rich.text import Text
 
 from fieldterm.chatlog.indexing import Progress
+from fieldterm.chatlog.indexing.root_summary import summarise_roots
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search.chats import ChatResult, Moment
 from fieldterm.chatlog.text import format_count, one_line
@@ -140,10 +141,7 @@ def empty_archive_message(
 ) -> Text:
     """Say where fieldterm looked for chats, and what the user can do next."""
     home = os.path.expanduser("~") + "/"
-    folders = set()
-    for root in roots:
-        path = one_line(root.replace(home, "~/", 1), 200)
-        folders.add(os.path.dirname(path) if path.endswith(".db") else path)
+    places = one_line(summarise_roots(roots).replace(home, "~/"), 400)
     skipped = ""
     if skipped_count:
         items = format_count(skipped_count, "item")
@@ -151,7 +149,7 @@ def empty_archive_message(
     return Text.assemble(
         ("No chats yet.\n\n", theme.strong),
         "fieldterm looked in ",
-        (f"{', '.join(sorted(folders))}\n\n", theme.muted),
+        (f"{places}\n\n", theme.muted),
         (skipped, theme.warning),
         (demo_key, theme.key),
         "  try the demo, a small invented archive\n",
