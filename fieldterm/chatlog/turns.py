@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.dialogue import awaits_person
+from fieldterm.chatlog.sources.dialogue import awaits_person, follows_reply
 from fieldterm.chatlog.sources.dialogue.interruptions import (
     handed_over_plan,
     is_interruption,
@@ -105,6 +105,8 @@ def _arrival(request: Block, earlier: list[Turn]) -> Arrival:
         return "interruption"
     if awaits_person(last):
         return "answer"
+    if follows_reply(last):
+        return "follow-up"
     if last.kind in ("tool", "thinking") or request.kind == "queued":
         return "mid-turn"
     return "follow-up"

@@ -9,7 +9,7 @@ from fieldterm.chatlog.card.goal import plan_gist
 from fieldterm.chatlog.card.model import Outcome
 from fieldterm.chatlog.dialogue import Plan, Questions
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.dialogue import DialogueFinder, todos
+from fieldterm.chatlog.sources.dialogue import DialogueFinder, follows_reply, todos
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.turns import Turn
 
@@ -50,6 +50,8 @@ def find_ending(turns: Sequence[Turn], *, is_coding_chat: bool = True) -> Ending
         return _without_response(turn, turns)
     if last.kind == "failure":
         return Ending("failed", f"Failed: {one_line(last.text, MAX_CHARS)}", last)
+    if follows_reply(last):
+        return Ending("replied", f"Ends with {describe_call(last)}.", last)
     if last.kind == "reply":
         return Ending("replied", reply_gist(last.text), last)
     if isinstance(dialogue, Questions) and dialogue.verdict == "unanswered":
@@ -89,7 +91,7 @@ def _last_step(turn: Turn) -> Block | None:
     """Return the last thing that the agent said or did, apart from thinking and to-do updates."""
     steps = [block for block in turn.responses if block.kind != "thinking"]
     for block in reversed(steps):
-        if not todos.changes_list(block):
+        if not (todos.changes_list(block) or follows_reply(block)):
             return block
     return steps[-1] if steps else None
 

@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from fieldterm.chatlog.card.ending import find_ending
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources.work import work_of
+from fieldterm.chatlog.turns import split_turns
 from fieldterm.chatlog.work.model import Commit
 from tests.chatlog.specimens import cline
 from tests.chatlog.specimens.aider import EDIT, header, notes, prompt, reply, write_history
@@ -101,6 +103,12 @@ def test_each_edit_format_and_the_commit(tmp_path, text, action, removed):
     assert edits_of(chat) == [("trees.txt", action, removed, ["oak"], False)]
     commits = [commit for block in chat.blocks() for commit in work_of(block).commits]
     assert commits == [Commit("1234abc", "Plant an oak")]
+
+
+def test_a_turn_that_ends_with_its_commit_is_finished(tmp_path):
+    turn = prompt("Plant an oak"), reply(EDIT), notes("Commit 1234abc Plant an oak")
+    turns = split_turns(chat_of(tmp_path, *turn, *turn).branch())
+    assert (turns[-1].arrival, find_ending(turns).outcome) == ("follow-up", "replied")
 
 
 def test_the_blocks_beside_one_that_failed_were_applied(tmp_path):

@@ -188,3 +188,10 @@ def test_the_usual_places_on_linux_and_macos(archive, tmp_path, monkeypatch):
     write_session(tmp_path / ".cline/data", [message(1, "user", "Hi")])
     assert index(archive).skipped == []
     assert sorted(chat.source for chat in archive.chats()) == ["cline", "kilo", "roo"]
+
+
+def test_a_session_with_no_manifest_has_the_folder_that_the_model_was_told(tmp_path):
+    path = write_session(tmp_path, [message(1, "user", "Hi")])
+    told = {"system_prompt": "1. Platform: linux\n2. Working Directory: /srv/orchard\n"}
+    path.write_text(json.dumps(json.loads(path.read_text()) | told))
+    assert read_file(path).chat.info.folder == "/srv/orchard"

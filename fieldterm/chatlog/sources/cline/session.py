@@ -34,6 +34,7 @@ from fieldterm.chatlog.tool_text import add_result, split_tool_text
 
 _MESSAGES = re.compile(rb'"messages"\s*:\s*(?=\[)')
 _TYPED = re.compile(r"<(user_input|user_command)\b[^>]*>(.*)</\1>", re.DOTALL)
+_FOLDER = re.compile(r"Working Directory: (.+)")
 _NOTICES = ("<mode_notice", "<environment_details", "<system-reminder", "[SYSTEM]")
 _EXIT_STATUS = re.compile(r"exit(?:ed with)? code:? (\d{1,5})", re.IGNORECASE)
 
@@ -58,7 +59,10 @@ def read_session(reading: Reading) -> Iterator[Part]:
             session.add(message)
         else:
             reading.skipped.append(f"message {number}: not a JSON object")
-    info = chat_info("cline", session_id, as_text(manifest.get("cwd")), parent)
+    folder = as_text(manifest.get("cwd"))
+    if not folder and (stated := _FOLDER.search(as_text(document.get("system_prompt")))):
+        folder = stated[1].strip()
+    info = chat_info("cline", session_id, folder, parent)
     if not parent:
         info.title = as_text(as_dict(manifest.get("metadata")).get("title"))
     yield from session.nodes.as_chat(info)

@@ -14,11 +14,17 @@ from fieldterm.chatlog.sources.dialogue import decisions, todos
 
 # An answer comes after the results of any calls that were made beside the question.
 _FOLLOWING_BLOCKS = 8
+_AFTER_REPLY = ("aider_edit", "aider_write", "aider_commit", "aider_run")
 
 
 def awaits_person(block: Block) -> bool:
     """Whether the block puts a plan or a question to the user. Its text is not loaded."""
     return block.tool is not None and block.tool.name in decisions.TOOLS
+
+
+def follows_reply(block: Block) -> bool:
+    """Whether the call carries out a reply that is complete, so that a turn may end with it."""
+    return block.tool is not None and block.tool.name in _AFTER_REPLY and not block.tool.failed
 
 
 def with_dialogues(nodes: Sequence[Node]) -> Iterator[tuple[Block, Dialogue | None]]:
