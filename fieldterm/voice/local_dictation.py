@@ -208,6 +208,7 @@ class LocalDictation:
         except TimeoutError:  # Stopping and discarding also end a recording by its timeout.
             at_limit = self._should_record(self._destination.command.clip)
         except FieldtermError as error:
+            self._timeout = None  # The answer may lead to a command, which must not reschedule it.
             self._answer(m.Failed(self._destination.command.clip, str(error)))
         finally:
             self._timeout = None

@@ -90,7 +90,9 @@ class AgentChatScreen(BaseScreen[None]):
         self.input = MessageInput(
             send=self._submit, move_line=self._move_line, move_page=self._move_page, id="message"
         )
-        self.voice = VoiceControl(self, self.live, self._run_spoken_turn, self._add_spoken_draft)
+        self.voice = VoiceControl(
+            self, self.live, self._run_spoken_turn, self._add_spoken_draft, self._update_layout
+        )
         self._command_result: TurnResult | None = None
         """The result of the last slash command, while the panel shows it."""
         self._history = MessageHistory()
@@ -153,10 +155,11 @@ class AgentChatScreen(BaseScreen[None]):
         self._update_layout()
 
     def on_text_area_changed(self) -> None:
-        self.voice.text_typed()
+        self.voice.draft_changed()
         self._update_layout()
 
     def dictation_changed(self) -> None:
+        self.voice.draft_changed()
         self._update_layout()
 
     def on_boxes_pane_changed(self) -> None:

@@ -23,11 +23,13 @@ class VoiceControl:
         live: LiveChat,
         run_turn: Callable[[str], Awaitable[TurnResult]],
         keep_as_draft: Callable[[str], None],
+        on_key_hints_changed: Callable[[], None],
     ) -> None:
         self._screen = screen
         self._live = live
         self._run_turn = run_turn
         self._keep_as_draft = keep_as_draft
+        self._on_key_hints_changed = on_key_hints_changed
         self.panel = ConversationPanel(id="conversation")
         self._conversation: Conversation | None = None
         """Exists only while the chat is on screen, and has been read to its end."""
@@ -76,7 +78,7 @@ class VoiceControl:
         if self._conversation is None and self._screen.services.settings.speak_replies:
             self._connect()
             self._screen.app.speech.narrator.load_voice()
-        if self._conversation:
+        if self._conversation and self._may_speak:
             self._conversation.chat_changed()
         is_working = bool(self._live.status.activity)
         if self.is_on and self._was_working and not is_working:
@@ -94,11 +96,11 @@ class VoiceControl:
             self._conversation = None
 
     def tick(self) -> None:
-        if self._conversation:
+        if self._conversation and self._may_speak:
             self._conversation.tick()
 
-    def text_typed(self) -> None:
-        if self._conversation:
+    def draft_changed(self) -> None:
+        if self._conversation and self._may_speak:
             self._conversation.keep_listening()
 
     def handle_talk_key(self) -> bool:
@@ -108,7 +110,7 @@ class VoiceControl:
         return self.is_on
 
     def handle_enter(self) -> bool:
-        if self._conversation is None or not self._conversation.words:
+        if self._conversation is None or self._conversation.phase not in ("hearing", "sending"):
             return False
         self._conversation.send_words()
         return True
@@ -127,6 +129,11 @@ class VoiceControl:
         was_on = conversation.is_on
         conversation.end()
         return was_on
+
+    @property
+    def _may_speak(self) -> bool:
+        """A reply waits for a dictation to end, since the microphone ignores what it talks over."""
+        return self.is_on or not self._screen.app.is_dictating
 
     def _connect(self) -> Conversation:
         if self._conversation is None:
@@ -190,7 +197,7 @@ class VoiceControl:
             old_hints = self.key_hints
             self.panel.show(conversation.phase, conversation.words)
             if self.key_hints != old_hints:
-                self._screen.dictation_changed()
+                self._on_key_hints_changed()
 
     def _say(self, text: str) -> None:
         if self.is_on:
