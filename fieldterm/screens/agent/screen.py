@@ -428,7 +428,8 @@ class AgentChatScreen(BaseScreen[None]):
         if self.tour:
             self.tour.record_turn(text, result)
             self.services.index_events.publish(IndexEvent(changed=True))  # The demo has no indexer.
-        await self._update_chat()
+        if self.is_current:  # Reading a hidden chat would clear the mark that it has replied.
+            await self._update_chat()
         return result
 
     def _show_command_result(self, result: TurnResult) -> None:
