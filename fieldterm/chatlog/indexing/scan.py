@@ -61,7 +61,7 @@ def scan_files(archive: Archive, paths: list[str]) -> Scan:
 def signature_at(path: str) -> str:
     """A string that changes whenever the file does. It is empty if there is no file."""
     try:
-        return _signature(os.stat(path))
+        return _signature(path, os.stat(path))
     except (OSError, ValueError):
         return ""
 
@@ -77,14 +77,17 @@ def is_under(path: str, roots: Iterable[str]) -> bool:
     return any(path == root or path.startswith(root.rstrip("/") + "/") for root in roots)
 
 
-def _signature(status: os.stat_result) -> str:
+def _signature(path: str, status: os.stat_result) -> str:
+    if path.endswith("-wal"):
+        # When root only reads a database, SQLite sets its log's owner, and so its change time.
+        return f"{status.st_size}:{status.st_mtime_ns}:{status.st_mtime_ns}"
     # The change time catches a rewrite that put the size and the modification time back.
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def _as_changed(path: str, status: os.stat_result, known: FileSignatures) -> ChangedFile | None:
     """None if the file and its companions are as they were when it was read."""
-    old, new = known.files.get(path), _signature(status)
+    old, new = known.files.get(path), _signature(path, status)
     companion_changed = path in known.companions and _any_changed(known.companions[path])
     if old == new and not companion_changed:
         return None

@@ -144,7 +144,10 @@ def test_only_changed_chats_are_read_and_never_the_tokens(archive, path, monkeyp
         editor.execute("SELECT * FROM ItemTable").fetchall()
         write_database(path, chat_rows("new", *OPENING))
         assert len(index(archive, [path]).skipped) == 1
-    assert "bubbleId:new:b0" in keys and not any("bubbleId:old" in key for key in keys)
+        assert "bubbleId:new:b0" in keys and not any("bubbleId:old" in key for key in keys)
+        keys.clear()
+        index(archive, [path])
+        assert keys == []
     texts = [block.text for info in archive.chats() for block in archive.load(info.id).blocks()]
     assert len(texts) == 5 and TOKEN not in "".join(texts)
     assert [p.below for p in READER.places if p.can_be_pulled] == ["projects/*/agent-transcripts"]

@@ -53,7 +53,7 @@ def message_nodes(
                     block.kind, awaits_task = "context", False
         elif role in ("assistant", "tool"):
             node.model = model
-            node.blocks = [block for part in parts if (block := _reply_block(part, calls, reading))]
+            node.blocks = [new for part in parts if (new := _reply_block(part, calls, reading))]
         elif message.get("type") == "turn_ended":
             node.blocks = _ending_blocks(message)
         elif role != "system":
