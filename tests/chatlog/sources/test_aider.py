@@ -30,8 +30,9 @@ def edits_of(chat):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: re.sub(r" +\n", "\n", text).encode(),
+        lambda text: text.removesuffix("\n").encode(),
     ],
-    ids=["clean", "windows", "utf-16", "trimmed"],
+    ids=["clean", "windows", "utf-16", "trimmed", "no-last-line-end"],
 )
 def test_a_reply_may_look_like_the_person_or_like_aider(tmp_path, save):
     path = write_history(

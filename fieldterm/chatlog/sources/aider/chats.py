@@ -64,7 +64,7 @@ def _lines(reading: Reading) -> Iterator[str]:
     with reading.path.open("rb") as file:
         for number, line in enumerate(open_as_utf8(file)):
             is_mode_line = number == 0 and line.startswith(b"-*-")  # It is for an editor.
-            if line.endswith(b"\n") and not is_mode_line:
+            if line.endswith((b"\n", b"  ")) and not is_mode_line:
                 yield line.decode("utf-8", "replace").rstrip("\r\n")
 
 

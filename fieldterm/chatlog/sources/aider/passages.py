@@ -79,7 +79,7 @@ def passages_of(lines: list[str]) -> list[Passage]:
 
         if author != current or (author == "person" and follows_gap):
             passages.append(Passage(author, []))
-        passages[-1].lines.append(line if author == "model" else line.removesuffix(_LINE_END))
+        passages[-1].lines.append(line if author == "model" else line.rstrip(" "))
         is_note_open = author == "aider" and not (is_ended or is_trimmed)
         follows_gap = False
     return passages

@@ -23,7 +23,7 @@ def is_session(path: Path, head: bytes) -> bool:
     if not head.lstrip().startswith(b"{"):
         return False
     before_messages, has_messages, _ = head.partition(b'"messages"')
-    if path.name.endswith(".messages.json") and b'"sessionId"' in before_messages:
+    if path.name.endswith(".messages.json") and (has_messages or b'"sessionId"' in head):
         return True
     return bool(has_messages and _SESSION_AGENT.search(before_messages))
 
