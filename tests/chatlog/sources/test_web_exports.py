@@ -264,3 +264,8 @@ def test_the_wrong_takeout_product_and_a_cut_download_are_explained(archive, tmp
     save(tmp_path / "logs/b.zip", zipped({"conversations.json": [deepseek_mapping(ASK)]})[:-30])
     wrong, cut = sorted(index(archive, [tmp_path / "logs"]).skipped, key=lambda skip: skip.path)
     assert "export 'My Activity' instead" in wrong.reason and "download it again" in cut.reason
+
+
+def test_an_empty_grok_file_is_reported(tmp_path):
+    parts, reading = read(save(tmp_path / "prod-grok-backend.json", b""))
+    assert parts == [] and "is empty" in reading.skipped[0]

@@ -18,6 +18,7 @@ from fieldterm.chatlog.sources.shared.encoding import open_as_utf8
 from fieldterm.chatlog.sources.shared.exports import conversations_in
 from fieldterm.chatlog.sources.shared.input_files import READ_ERRORS, InputFile, describe_read_error
 from fieldterm.chatlog.sources.shared.message_tree import Message, chat_of, web_chat_info
+from fieldterm.chatlog.titles import TitleFinder
 
 _PROMPT_LABEL = re.compile(
     r"\s*(?:Prompted|Branched|Asked|Said|Wysłano zapytanie:|送信したメッセージ:|Sorulan istem:"
@@ -45,8 +46,17 @@ def read_log(log: InputFile, attachments: Attachments, reading: Reading) -> Iter
                 waiting.seek(start)
                 turns.append(msgspec.msgpack.decode(waiting.read(length), type=Activity))
             messages = _messages(source_id, turns, log, attachments, reading)
-            info = web_chat_info("gemini-web", source_id)
+            info = web_chat_info("gemini-web", source_id, _title(messages))
             yield from chat_of(info, messages, reading)
+
+
+def _title(messages: list[Message]) -> str:
+    """The archive would use the first turn that it stored, which in a cut log is a late one."""
+    finder = TitleFinder()
+    for message in messages:
+        for block in message.blocks:
+            finder.add(block)
+    return finder.title
 
 
 def _activities(log: InputFile, reading: Reading) -> Iterator[Activity]:

@@ -35,6 +35,8 @@ class GrokReader(ExportReader):
         from fieldterm.chatlog.sources.shared.exports import conversations_in
 
         for file in files:
+            if not file.size:
+                reading.skipped.append(f"{file.name} is empty; download the export again")
             for label, record in conversations_in([file], "responses", reading):
                 yield from read_conversation(record, label, file, attachments, reading)
 
