@@ -29,6 +29,10 @@ class Hook:
     """What it returns may quote the archive."""
     optional: bool = False
     """Without consent to send archive text, this context is left out and nobody is asked."""
+    is_file: bool = False
+    """This state is a file, which its hooks pass as base64."""
+    chat_wins: bool = False
+    """This state is restored even if it was changed outside the chat."""
 
 
 Hooks = Callable[[HookKind], list[Hook]]

@@ -8,12 +8,14 @@ from typing import Any
 
 from fieldterm.agent.hooks import Hook, HookError, HookKind
 from fieldterm.agent.tools.definition import Origin, Tool, ToolContext, ToolResult, wire_name
+from fieldterm.agent.tools.pictures import MAX_SIDE_PIXELS
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.protocol import Entry
 from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.engine.tools.rules import RuleTools
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.runs.registry import Registration
+from fieldterm.pictures import plain_png
 from fieldterm.studies.rules.source import resolve_path
 
 _HOOK_GRACE_SECONDS = 0.5
@@ -52,10 +54,12 @@ class BoxExtensions:
                 kind,
                 name=registration.name or registration.extension or box.name,
                 key=f"{extension}/{counts[extension]}",
-                call=partial(self._call_hook, registration),
+                call=partial(self.call_hook, registration),
                 mandatory=registration.mandatory,
                 help=registration.description,
                 from_archive=reads_archive(self._document, [box.id]),
+                is_file=registration.is_file,
+                chat_wins=registration.chat_wins,
             )
             hooks.append(hook)
         return hooks
@@ -101,10 +105,12 @@ class BoxExtensions:
     ) -> ToolResult:
         context.from_archive |= reads_archive(self._document, [registration.box])
         call = partial(self._runner.kernel.call_tool, registration, arguments)
-        value = await self._runner.run_exclusively(call, registration.timeout)
-        return ToolResult(value if isinstance(value, dict) else {"result": value})
+        value, files = await self._runner.run_exclusively(call, registration.timeout)
+        size = (MAX_SIDE_PIXELS, MAX_SIDE_PIXELS)
+        pictures = [await asyncio.to_thread(plain_png, file, size) for file in files]
+        return ToolResult(value if isinstance(value, dict) else {"result": value}, pictures)
 
-    async def _call_hook(self, registration: Registration, *values: Any) -> Any:
+    async def call_hook(self, registration: Registration, *values: Any) -> Any:
         if registration.is_lost:
             raise HookError("its kernel has gone. The person must run or stop its box")
         try:

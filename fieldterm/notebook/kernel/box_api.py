@@ -176,5 +176,5 @@ def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -
         "every": every,
         "onnx_session": onnx_session,
         "embed": embed,
-        **agent_globals(send),
+        **agent_globals(send, call_service),
     }

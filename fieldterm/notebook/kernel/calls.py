@@ -1,6 +1,7 @@
 """Calls the tools and hooks that boxes have registered for the agent.
 
 Each call returns `{"json": <its result as JSON text>}` or `{"error": <why it failed>}`.
+A tool's reply may also have `pictures`, in base64.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ from typing import Any
 from .connection import Connection
 from .json_values import Record, to_json
 from .signatures import convert_arguments
+from .tool_results import ToolPictures
 
 ReportError = Callable[[BaseException], str]
 """Shows an error in the box's output, and returns its one-line summary."""
@@ -43,7 +45,7 @@ def install_timeout_handler(connection: Connection) -> None:
 
 async def call_tool(
     function: Callable[..., Any], arguments: dict[str, Any], report_error: ReportError
-) -> dict[str, str]:
+) -> dict[str, Any]:
     def call() -> Any:
         return function(**convert_arguments(function, arguments))
 
@@ -56,8 +58,8 @@ async def call_hook(
     arguments: list[Any],
     deadline: float,
     report_error: ReportError,
-) -> dict[str, str]:
-    if kind in ("guard", "observer"):
+) -> dict[str, Any]:
+    if kind in ("guard", "observer", "test"):
         arguments = [Record(arguments[0])]
     if kind == "command" and not inspect.signature(function).parameters:
         arguments = []
@@ -84,7 +86,7 @@ def _signal_after_deadline(finished: threading.Event, deadline: float) -> None:
 # `execution.is_in_box_code` recognises this function by its name.
 async def _call_and_encode(
     call: Callable[[], Any], report_error: ReportError, *, strict: bool, deadline: float = math.inf
-) -> dict[str, str]:
+) -> dict[str, Any]:
     try:
         token = _deadline.set(deadline)
         try:
@@ -93,7 +95,10 @@ async def _call_and_encode(
                 value = await value
         finally:
             _deadline.reset(token)
-        return {"json": to_json(value, strict=strict)}
+        reply: dict[str, Any] = {"json": to_json(value, strict=strict)}
+        if isinstance(value, ToolPictures):
+            reply["pictures"] = value.encoded
+        return reply
     except asyncio.CancelledError:
         raise
     except _HookTimeout:

@@ -246,11 +246,16 @@ class Kernel:
         self, scope: Scope, coroutine: Awaitable[Any], timeout: float | None = None
     ) -> asyncio.Task[Any]:
         """Start a task that an interrupt can cancel, and return it when done or at the timeout."""
+        outer_task, outer_box = self._foreground_task, self._last_foreground_box
         self._last_foreground_box = scope.box
         task = scope.start(coroutine)
         self._foreground_task = task
         await asyncio.wait([task], timeout=timeout)
         self._foreground_task = None
+        if outer_task and not outer_task.done():  # That run waits in `ask_agent`.
+            self._foreground_task, self._last_foreground_box = outer_task, outer_box
+            if namespace := self._namespaces.get(outer_box):
+                sys.modules["__main__"] = namespace.module
         return task
 
     async def _execute_and_show(

@@ -20,7 +20,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from fieldterm.errors import FieldtermError
+from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
 from fieldterm.notebook.model import BoxState, Entry, TablePage, Variable
 from fieldterm.notebook.runs import services
@@ -50,6 +50,10 @@ class ExecuteRequest(NamedTuple):
     width: int
     install: str = ""
     """A requirement for pip to install first."""
+
+
+async def _no_agent(service: str, arguments: dict[str, Any]) -> object:
+    raise FieldtermError("This document has no agent.")
 
 
 class _KernelGoneError(Exception):
@@ -84,6 +88,8 @@ class KernelProcess:
         self._on_launch_failed = on_launch_failed
         self._on_death = on_death
         self._on_input = on_input
+        self.on_agent_call: Callable[[str, dict[str, Any]], Awaitable[object]] = _no_agent
+        """Answers the services whose names begin with `agent.`."""
 
         self._process: Process | None = None
         self._sandbox = KernelSandbox(document)
@@ -99,8 +105,8 @@ class KernelProcess:
         self._request_ids = itertools.count(1)
         self._pending: dict[int, asyncio.Future[Any]] = {}
         self._service_tasks: set[asyncio.Task[None]] = set()
-        self._is_executing = False
-        """Whether a run or a tool call is in progress."""
+        self._executions = 0
+        """The runs and tool calls in progress. All but one of them wait in `ask_agent`."""
         self._last_executed_box = ""
 
     @property
@@ -112,7 +118,7 @@ class KernelProcess:
 
     async def run(self, python: str, request: ExecuteRequest) -> tuple[BoxState, str]:
         """Run a box, and return its state and any error's summary. Raise if no kernel starts."""
-        self._is_executing = True
+        self._executions += 1
         self._last_executed_box = request.box
         try:
             await self._ensure_started(python)
@@ -121,18 +127,18 @@ class KernelProcess:
         except _KernelGoneError as cause:
             return "failed", f"the kernel {cause}"
         finally:
-            self._is_executing = False
+            self._executions -= 1
 
     async def tear_down(self, box: str, forget: bool) -> None:
         """End what the box's last run started. With `forget`, drop its variables too."""
         if not self._is_ready:
             return
-        if self._is_executing:  # Another box must not be interrupted for this, so do not wait.
+        if self._executions:  # Another box must not be interrupted for this, so do not wait.
             self._send({"do": "tear_down", "id": 0, "box": box, "forget": forget})
             return
         request = asyncio.ensure_future(self._request("tear_down", box=box, forget=forget))
         await asyncio.wait([request], timeout=2 * _GRACE_SECONDS)
-        if not request.done() and not self._is_executing:  # A live box is blocking the kernel.
+        if not request.done() and not self._executions:  # A live box is blocking the kernel.
             interrupt = asyncio.create_task(self.interrupt())
             request.add_done_callback(lambda _: interrupt.cancel())
         with suppress(_KernelGoneError):
@@ -183,14 +189,17 @@ class KernelProcess:
             raise FieldtermError("The kernel is too busy to list its variables.") from None
         return msgspec.convert(variables, list[Variable])
 
-    async def call_tool(self, registration: Registration, arguments: dict[str, Any]) -> Any:
-        """Call a box's tool. Like a run, it has the kernel to itself and can be interrupted."""
-        self._is_executing = True
+    async def call_tool(
+        self, registration: Registration, arguments: dict[str, Any]
+    ) -> tuple[Any, list[bytes]]:
+        """Return the result and pictures of a box's tool. Like a run, it can be interrupted."""
+        self._executions += 1
         self._last_executed_box = registration.box
         try:
-            return await self._call_function("call_tool", registration, arguments=arguments)
+            reply = await self._request_call("call_tool", registration, arguments=arguments)
+            return json.loads(reply["json"]), list(map(base64.b64decode, reply.get("pictures", [])))
         finally:
-            self._is_executing = False
+            self._executions -= 1
 
     async def call_hook(self, registration: Registration, arguments: list[Any]) -> Any:
         deadline = time.time() + registration.timeout
@@ -207,6 +216,10 @@ class KernelProcess:
         return int(await self._call_function("build", registration, build=build))
 
     async def _call_function(self, action: str, registration: Registration, **fields: Any) -> Any:
+        reply = await self._request_call(action, registration, **fields)
+        return json.loads(reply["json"])
+
+    async def _request_call(self, action: str, registration: Registration, **fields: Any) -> Any:
         try:
             reply = await self._request(
                 action, box=registration.box, number=registration.number, **fields
@@ -215,7 +228,7 @@ class KernelProcess:
             raise FieldtermError(f"the kernel {cause}") from None
         if "error" in reply:
             raise FieldtermError(reply["error"])
-        return json.loads(reply["json"])
+        return reply
 
     async def _request(self, action: str, **fields: Any) -> Any:
         if self._writer is None:
@@ -423,6 +436,12 @@ class KernelProcess:
             asked = message["with"]
             answer = await self._on_input(asked["box"], asked["prompt"], asked["hidden"])
             reply = {"do": "reply", "id": message["id"], "result": answer}
+        elif message["service"].startswith("agent."):
+            reply = {"do": "reply", "id": message["id"]}
+            try:
+                reply["result"] = await self.on_agent_call(message["service"], message["with"])
+            except Exception as error:  # It is raised again in the box that made the call.
+                reply["error"] = describe(error)
         else:
             reply = await services.reply_to(message)
         if writer is self._writer:  # Otherwise the kernel that asked has been replaced.

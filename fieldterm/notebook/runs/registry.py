@@ -5,11 +5,26 @@ from typing import Any, Literal
 from msgspec import Struct
 
 
+class ToolTest(Struct):
+    arguments: dict[str, Any]
+    error: str
+    """If not empty, the call must fail with this text in its message."""
+
+
 class Registration(Struct, eq=False):
     """A function in the kernel that the engine can call. kernel/registration.py sends these."""
 
     kind: Literal[
-        "tool", "context", "guard", "observer", "command", "save", "restore", "stage", "rule"
+        "tool",
+        "context",
+        "guard",
+        "observer",
+        "command",
+        "save",
+        "restore",
+        "test",
+        "stage",
+        "rule",
     ]
     number: int
     """Identifies the function in the kernel."""
@@ -20,6 +35,11 @@ class Registration(Struct, eq=False):
     # For a hook.
     extension: str = ""
     mandatory: bool = False
+    is_file: bool = False
+    chat_wins: bool = False
+
+    # For a test of the tool `name`.
+    test: ToolTest | None = None
 
     # For a tool.
     schema: dict[str, Any] = {}
