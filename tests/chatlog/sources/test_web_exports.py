@@ -269,3 +269,9 @@ def test_the_wrong_takeout_product_and_a_cut_download_are_explained(archive, tmp
 def test_an_empty_grok_file_is_reported(tmp_path):
     parts, reading = read(save(tmp_path / "prod-grok-backend.json", b""))
     assert parts == [] and "is empty" in reading.skipped[0]
+
+
+def test_a_takeout_reply_that_is_not_html_is_kept_as_it_is(tmp_path):
+    records = [activity("Prompted Hot?", "2026-03-01T10:00:00Z", "<![very hot")]
+    (part,), _ = read(save(tmp_path / "MyActivity.json", records))
+    assert said(part)[1] == ("reply", "<![very hot")

@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
 from markdownify import MarkdownConverter
 
 
@@ -27,12 +27,15 @@ def convert_reply(html: str) -> tuple[str, list[str]]:
     """Return the Markdown, in which a picture is only its description, and the pictures' paths."""
     if not html.strip():
         return "", []
-    soup = BeautifulSoup(f"<div>{html}", "html.parser")
+    try:
+        soup = BeautifulSoup(f"<div>{html}", "html.parser")
+    except ParserRejectedMarkup:
+        return html.strip(), []
     paths = []
     for image in soup.find_all("img"):
         paths.append(unquote(str(image.get("src", ""))))
         image.replace_with(str(image.get("alt", "")))
     try:
         return _CONVERTER.convert_soup(soup).strip(), paths
-    except RecursionError:
+    except (RecursionError, ValueError):  # Too deep, or a number that is not one.
         return soup.get_text().strip(), paths
