@@ -12,6 +12,7 @@ import msgspec
 
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.cli.shared import box_kits
 from fieldterm.cli.shared.box_batches import run_batch
 from fieldterm.cli.shared.box_files import export_file, import_file
 from fieldterm.cli.shared.box_output import follow_run, print_output
@@ -46,12 +47,14 @@ _ACTIONS = {
     "cwd": ("show or choose the folder in which the boxes run", ""),
     "import": ("add the cells of an .ipynb or a .py file as boxes, and run nothing", "file"),
     "export": ("write the boxes to an .ipynb or a .py file", "file"),
+    **box_kits.ACTIONS,
 }
-_READ_ONLY_ACTIONS = ("list", "output", "show", "history", "export")
+_READ_ONLY_ACTIONS = ("list", "output", "show", "history", "export", "inspect-kit")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = add_actions(parser, _ACTIONS)
+    box_kits.configure(actions)
     actions["new"].add_argument(
         "--parent",
         metavar="BOX",
@@ -85,6 +88,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.action == "kits":
+        return box_kits.list_kits(args)
     request = _build_request(args)
     set_folder = _working_folder_request(args)
     folder = document_folder(args.doc)
@@ -99,6 +104,8 @@ def run(args: argparse.Namespace) -> int:
     with Client.connect(folder, WHO, read_only=read_only) as client:
         if client.outdated:
             warn(client.outdated)
+        if args.action in box_kits.ACTIONS:
+            return box_kits.run(client, args)
         if args.action == "import":
             return import_file(client, args)
         if args.action == "export":

@@ -9,8 +9,9 @@ from fieldterm.engine.protocol.boxes import *
 from fieldterm.engine.protocol.chats import *
 from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.kernel import *
+from fieldterm.engine.protocol.kits import *
 from fieldterm.engine.protocol.studies import *
 from fieldterm.notebook.model import *
 
-AnyRequest = BoxRequest | ChatRequest | KernelRequest | StudyRequest
+AnyRequest = BoxRequest | ChatRequest | KernelRequest | KitRequest | StudyRequest
 Event = BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | StudiesChanged

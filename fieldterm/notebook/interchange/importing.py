@@ -51,7 +51,7 @@ def add_cells(
     ids_by_name: dict[str, str] = {}
     boxes: list[BoxRecord] = []
     for cell in cells:
-        name = _unused_name(_name_for(cell), taken_names)
+        name = unused_name(_name_for(cell), taken_names)
         file = file_name_for(name, taken_files)
         if cell.parents is not None and all(parent in ids_by_name for parent in cell.parents):
             parents = [ids_by_name[parent] for parent in dict.fromkeys(cell.parents)]
@@ -116,7 +116,7 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, " ".join(text.split()))).strip()
 
 
-def _unused_name(name: str, taken: set[str]) -> str:
+def unused_name(name: str, taken: set[str]) -> str:
     unused = name
     number = 1
     while unused in taken:
