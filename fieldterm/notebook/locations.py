@@ -12,6 +12,8 @@ DEMO_ARCHIVE_VARIABLE = "FIELDTERM_DEMO_ARCHIVE"
 """The environment variable that points an engine at the demo's archive instead of the user's."""
 IN_BOX_VARIABLE = "FIELDTERM_IN_A_BOX"
 """The environment variable that is set for box code, and so for every process that it starts."""
+ASSETS_VARIABLE = "FIELDTERM_ASSETS"
+"""The environment variable that gives box code the path of its document's `files/`."""
 TASK_SANDBOX_VARIABLE = "FIELDTERM_TASK_SANDBOX"
 """The environment variable that gives a task's engine the sandbox profile for its kernel."""
 _MAX_SOCKET_PATH_BYTES = 100

@@ -53,6 +53,22 @@ class Archive:
         """Read a lens's blocks, each with the sources that it cites."""
         return self._records("lens", chat=chat, name=name)
 
+    def costs(self) -> list[Record]:
+        """List what was spent, in US dollars, by chat, model and quarter of an hour."""
+        return self._records("costs")
+
+    def tool_calls(self, chats: int | None = 300) -> list[Record]:
+        """List the tool calls in this many of the newest chats and sub-agents, or in all."""
+        return self._records("tool_calls", chats=chats)
+
+    def edits(self, chats: int | None = 300) -> list[Record]:
+        """List the edits to files in this many of the newest chats and sub-agents, or in all."""
+        return self._records("edits", chats=chats)
+
+    def corrections(self, chats: int | None = 300) -> list[Record]:
+        """List where you corrected the agent, in this many of the newest chats, or in all."""
+        return self._records("corrections", chats=chats)
+
     def _records(self, service: str, **arguments: Any) -> list[Record]:
         records = [Record(fields) for fields in self._call_service(service, **arguments)]
         for record in records:
@@ -103,6 +119,11 @@ def _finite_or_none(value: Any) -> float | None:
     if value is None or not math.isfinite(value):
         return None
     return float(value)
+
+
+def asset(name: str) -> Path:
+    """Return the path of a file or a folder in the document's `files/`, where kits put theirs."""
+    return Path(os.environ["FIELDTERM_ASSETS"], name)
 
 
 def on_stop(function: Callable[[], object]) -> Callable[[], object]:
@@ -172,6 +193,7 @@ def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -
         "display": display,
         "markdown": markdown,
         "chart": chart,
+        "asset": asset,
         "on_stop": on_stop,
         "every": every,
         "onnx_session": onnx_session,

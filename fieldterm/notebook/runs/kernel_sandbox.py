@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import make_private
 from fieldterm.notebook.locations import (
+    ASSETS_VARIABLE,
     IN_BOX_VARIABLE,
     TASK_SANDBOX_VARIABLE,
     build_sockets_folder,
@@ -44,7 +45,7 @@ class KernelSandbox:
         try:
             name = task_profile or user_choice("box_sandbox", "off")
             if name == "off":
-                return [python, str(script)], kernel_environment(python)
+                return [python, str(script)], self._environment(python)
             self._launch = self._confine(python, script, working_folder, name, bool(task_profile))
         except (FieldtermError, OSError) as error:
             raise FieldtermError(f"No kernel was started. {describe(error)}") from None
@@ -73,6 +74,9 @@ class KernelSandbox:
     def _is_bubblewrap(self) -> bool:
         return self._launch is not None and self._launch.mode == "bubblewrap"
 
+    def _environment(self, python: str) -> dict[str, str]:
+        return kernel_environment(python) | {ASSETS_VARIABLE: str(self._document / "files")}
+
     def _confine(
         self, python: str, script: Path, working_folder: Path, name: str, is_task: bool
     ) -> "Launch":
@@ -94,12 +98,14 @@ class KernelSandbox:
             protected = [document]
         libraries = [Path(origin).parent for origin in completion_libraries().values()]
         writable = [document / "studies", build_sockets_folder(document)]
-        environment = kernel_environment(python)
+        environment = self._environment(python)
         request = Request(
             [python, str(script)],
             environment,
             root,
-            added={key: environment[key] for key in ("MPLBACKEND", IN_BOX_VARIABLE)},
+            added={
+                key: environment[key] for key in ("MPLBACKEND", IN_BOX_VARIABLE, ASSETS_VARIABLE)
+            },
             needs=Needs(
                 read=(script.parent, *libraries),
                 write=tuple(map(make_private, writable)),

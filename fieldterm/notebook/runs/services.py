@@ -98,6 +98,16 @@ def _read_lens(library: "Library", chat: str, name: str) -> Records:
     ]
 
 
+def _from_archive_records(name: str) -> Callable[..., Records]:
+    def call(library: "Library", **arguments: Any) -> Records:
+        from fieldterm.notebook.runs import archive_records
+
+        records: Records = getattr(archive_records, name)(library, **arguments)
+        return records
+
+    return call
+
+
 def _embed(texts: list[str], model: str | None, download: bool) -> list[list[float]]:
     encoder = _load_encoder(_find_model_files(model, download))
     return [encoder.encode(text).tolist() for text in texts]
@@ -133,5 +143,9 @@ _ARCHIVE_SERVICES: dict[str, Callable[..., Records]] = {
     "read": _read_chat,
     "lenses": _list_lenses,
     "lens": _read_lens,
+    "costs": _from_archive_records("costs"),
+    "tool_calls": _from_archive_records("tool_calls"),
+    "edits": _from_archive_records("edits"),
+    "corrections": _from_archive_records("corrections"),
 }
 _MODEL_SERVICES: dict[str, Callable[..., object]] = {"embed": _embed, "onnx_path": _onnx_path}
