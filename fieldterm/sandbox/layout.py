@@ -106,6 +106,8 @@ def _restricted(allowed: Layout, profile: Profile, needs: Needs) -> Layout:
         if layout.access(path) == "write":
             rules[path] = "read"
 
+    if not profile.paths.deny:
+        return layout
     denied = [real_path(path, root) for path in profile.paths.deny]
     kept = {path: access for path, access in rules.items() if not is_within(path, denied)}
     return Layout(root, kept | dict.fromkeys(denied, "hidden"))

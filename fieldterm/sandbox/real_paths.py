@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 
@@ -16,4 +17,20 @@ def real_path(path: str | Path, root: Path = Path("/")) -> Path:
 
 
 def real_paths(paths: Iterable[str | Path]) -> list[Path]:
-    return [real_path(path) for path in paths]
+    """`real_path` of each. Each file tool asks about 150 paths, so shared folders are read once."""
+
+    @cache
+    def resolve(path: str) -> tuple[str, bool]:
+        """Return the real path, and whether it exists."""
+        parent, _, name = path.rpartition("/")
+        if parent and name not in ("", ".", ".."):
+            real_parent, parent_exists = resolve(parent)
+            path = f"{real_parent.rstrip('/')}/{name}"
+            if not parent_exists:
+                return path, False
+            if not os.path.islink(path):
+                return path, os.path.exists(path)
+        real = os.path.realpath(path)
+        return real, os.path.exists(real)
+
+    return [Path(resolve(os.path.join("/", os.path.expanduser(path)))[0]) for path in paths]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -219,7 +220,7 @@ def _dotenv_secrets(root: str) -> list[str]:
     secrets = []
     for path in (".env", ".env.local"):
         with suppress(FieldtermError, OSError):
-            if data := read_file(Scope(root), path):
+            if Path(root, path).exists() and (data := read_file(Scope(root), path)):
                 from dotenv import dotenv_values
 
                 text, _ = decode_bytes(data)
