@@ -111,6 +111,24 @@ def open_in(folder: int, path: str) -> BinaryIO:
     return os.fdopen(handle, "rb")
 
 
+def read_small_file(folder: int, name: str, limit: int) -> bytes | None:
+    """Read a file in a folder from `open_folder`, with the fewest system calls.
+
+    Returns None unless it is a regular file that can be read and is within the limit.
+    """
+    try:
+        handle = os.open(name, _READ_FLAGS, dir_fd=folder)
+    except OSError:
+        return None
+    try:
+        status = os.fstat(handle)
+        if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+            return os.read(handle, status.st_size)
+        return None
+    finally:
+        os.close(handle)
+
+
 def open_file(scope: Scope, path: str, *, writing: bool = False) -> BinaryIO:
     """Open a file to read it. With `writing`, it is the write globs that must allow the path."""
     return open_checked(scope, check_path(scope, path, writing=writing))

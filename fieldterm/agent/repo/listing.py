@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -35,8 +35,8 @@ class Selection:
         self.scope = scope
         self.glob = normalise_path(glob) or "**"
         self.prefix = literal_prefix(self.glob)
-        self._matches_glob = matcher((self.glob,))
-        self._is_readable = matcher(scope.read)
+        self._matches_glob = _quick_matcher((self.glob,))
+        self._is_readable = _quick_matcher(scope.read)
         self._private = private_folders(scope)
         self._is_hidden = hidden_by_profile(scope)
 
@@ -57,6 +57,11 @@ class Selection:
 
     def _is_private(self, path: str) -> bool:
         return f"{path}/".casefold().startswith(self._private)
+
+
+def _quick_matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    """`**` is the usual glob, and testing it would be a large part of a search."""
+    return (lambda path: True) if "**" in globs else matcher(globs)
 
 
 class _IgnoreFile(NamedTuple):

@@ -1,12 +1,13 @@
 """Finds the lines of a checkout that hold some text: with ripgrep if possible, or in Python."""
 
-import os
+import codecs
+import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from typing import Any
 
-from fieldterm.agent.repo.access import open_folder, open_in, read_all
+from fieldterm.agent.repo.access import open_folder, read_small_file
 from fieldterm.agent.repo.deadline import Deadline
 from fieldterm.agent.repo.excerpts import hide_private_keys
 from fieldterm.agent.repo.listing import Selection, walk
@@ -25,6 +26,8 @@ from fieldterm.text import REPLACEMENT_CHARACTER, clean_text
 
 _EXCERPT_CHARS = 300
 _CHARS_BEFORE_MATCH = 100
+_UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_LITERAL_START = re.compile(r"(?:\^|\\b)?([\w ]+)(?![*+?{])")
 
 SafePosition = Callable[[str, int], int]
 """Moves a position in a text back, if need be, so that it is not inside a secret."""
@@ -94,10 +97,11 @@ def _search_in_python(
     # One search of a whole file rules most files out, unless the pattern can tell it from a line.
     can_rule_out = not regex.search(r"\(\?(?!:)|\\[AZzG]|[*+?}]\+", source)
 
+    required = _required_bytes(query) if can_rule_out else b""
+
+    paths = takewhile(lambda _: not deadline.has_passed(), walk(selection, deadline))
     with suppress(TimeoutError):
-        for path, file in _read_files(selection.scope, walk(selection, deadline)):
-            if deadline.has_passed():
-                return
+        for path, file in _read_files(selection.scope, paths, required):
             text = file.text.replace("\r\n", "\n")
             if can_rule_out and not pattern.search(text, timeout=deadline.seconds_left()):
                 continue
@@ -106,13 +110,30 @@ def _search_in_python(
                     yield Hit(path, number, line, match.start())
 
 
-def _read_files(scope: Scope, paths: Iterable[str]) -> Iterator[tuple[str, TextFile]]:
-    """Read paths that a `Selection` includes, leaving out what is binary, too large or gone."""
-    for folder, in_folder in groupby(paths, key=os.path.dirname):
+def _required_bytes(query: Query) -> bytes:
+    """Return bytes that every match in UTF-8 has. Looking for them is far quicker than matching."""
+    if query.ignores_case:
+        return b""
+    if not query.is_regex:
+        return query.text.encode() if query.text.isprintable() else b""
+    start = _LITERAL_START.match(query.text)
+    return start[1].encode() if start and "|" not in query.text else b""
+
+
+def _read_files(
+    scope: Scope, paths: Iterable[str], required: bytes = b""
+) -> Iterator[tuple[str, TextFile]]:
+    """Read paths that a `Selection` includes, leaving out what is binary, too large or gone.
+
+    A UTF-8 file that lacks the `required` bytes is left out too.
+    """
+    for folder, in_folder in groupby(paths, key=lambda path: path.rpartition("/")[0]):
         with suppress(FieldtermError), open_folder(scope, folder) as handle:
             for path in in_folder:
-                with suppress(FieldtermError), open_in(handle, path) as file:
-                    yield path, TextFile.decode(read_all(file, path, MAX_SEARCHED_BYTES), path)
+                data = read_small_file(handle, path.rpartition("/")[2], MAX_SEARCHED_BYTES)
+                if data and (required in data or data.startswith(_UTF_16_MARKS)):
+                    with suppress(FieldtermError):
+                        yield path, TextFile.decode(data, path)
 
 
 def _excerpt(hit: Hit, safe_position: SafePosition) -> str:

@@ -61,6 +61,9 @@ async def test_queries(checkout, searcher):
     assert await found(checkout, "CAFÉ", ignore_case=True) == ["a.py", "b/c.txt"]
     assert await found(checkout, r"^C\w+ = \d$", regex=True) == ["a.py"]
     assert await found(checkout, r"(?<=--)flag", regex=True) == ["a.py"]
+    assert await found(checkout, "café") == ["b/c.txt"]
+    for optional_start in ("Cafx?é", "Cafx*é", "Cafx{0}é", "absent|Café", r"\bCaf"):
+        assert await found(checkout, optional_start, regex=True) == ["a.py"]
     assert await found(checkout, "f(x)", glob="b") == ["b/latin.txt"]
     assert "**/*.txt" in (await checkout.call("search", query="f", glob="*.txt"))["notice"]
     for arguments, reason in [
