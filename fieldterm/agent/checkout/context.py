@@ -1,6 +1,7 @@
 """What the model is told of its checkout, and of boxes and files that differ from its branch."""
 
 import asyncio
+import os
 from pathlib import Path
 
 from fieldterm.agent.branch_edits import first_point
@@ -25,6 +26,11 @@ def checkout_parts(scope: Scope | None) -> list[ContextPart]:
         read=", ".join(scope.read) or "nothing",
         write=", ".join(scope.write) or "nothing",
     )
+    # It is not put on the PATH, where a clone's own `git` or `ls` would hide the real one.
+    for name in (".venv", "venv"):
+        if os.path.isfile(os.path.join(scope.root, name, "pyvenv.cfg")):
+            place += " " + prompt("checkout_environment", name=name)
+            break
     return [ContextPart("checkout.md", f"{prompt_file('checkout.md')}{place}", stable=True)]
 
 

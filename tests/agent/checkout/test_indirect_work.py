@@ -71,3 +71,13 @@ def test_a_task_takes_the_tool_flags(checkout, run, tmp_path):
     flags = ["--script", script, "--repo", checkout.folder, "--yes", "--disable-tool", "repo.write"]
     assert "switched off" in run("task", "--goal", "Write", *flags).err
     assert checkout.files == {}
+
+
+async def test_the_model_is_told_of_the_checkouts_environment(checkout):
+    provider = checkout.harness.provider
+    provider.will("Seen.", "Seen.")
+    await checkout.say("Look")
+    assert ".venv/bin/python" not in provider.sent
+    checkout.write({".venv/pyvenv.cfg": "home = /usr/bin\n"})
+    await checkout.say("Look again")
+    assert ".venv/bin/python" in provider.sent
