@@ -52,3 +52,11 @@ def test_documentation_is_of_the_name_or_else_of_the_call():
     for code in ["tide(", "tide(12", "tide('a', ", "tide(unknown"]:
         assert "High water." in text_at_end(code), code
     assert text_at_end("unknown") is None
+
+
+def test_documentation_of_an_attribute_comes_from_the_live_value():
+    from fieldterm.notebook.kernel.completion import documentation
+
+    code = "tides = load()\nprint(tides.splitlines())"
+    assert documentation([], {}, code, 2, 14)["name"] == "builtins.print"
+    assert documentation([], {"tides": "high"}, code, 2, 14)["name"].endswith("str.splitlines")

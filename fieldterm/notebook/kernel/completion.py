@@ -46,6 +46,25 @@ def documentation(
     sources: list[str], variables: dict[str, Any], code: str, line: int, column: int
 ) -> dict[str, Any] | None:
     """Return the docstring of the name at a cursor, or else of the call that the cursor is in."""
+    current_line = "".join(code.split("\n")[line - 1 : line])
+    # Inferring a variable's type from its code can take seconds, so a live value is asked first.
+    attribute = _attribute_at(current_line, column)
+    is_live = attribute.partition(".")[0] in variables
+    if is_live and (found := _documentation([], variables, attribute, 1, len(attribute))):
+        return found
+    return _documentation(sources, variables, code, line, column)
+
+
+def _attribute_at(line: str, column: int) -> str:
+    """Return a name such as `frame.groupby`, up to the end of the word at the cursor, or ""."""
+    rest_of_word = re.split(r"\W", line[column:], maxsplit=1)[0]
+    found = re.search(r"(?<![\w.])\w+(?:\.\w+)+$", line[:column] + rest_of_word)
+    return found[0] if found else ""
+
+
+def _documentation(
+    sources: list[str], variables: dict[str, Any], code: str, line: int, column: int
+) -> dict[str, Any] | None:
     words = re.finditer(r"\b[^\W\d]\w*", "".join(code.split("\n")[line - 1 : line]))
     is_on_name = any(word.start() <= column <= word.end() for word in words)
     prefix = "".join(f"{source}\n" for source in sources)
