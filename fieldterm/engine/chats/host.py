@@ -24,6 +24,7 @@ from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.boxes import BoxTools
 from fieldterm.engine.tools.builds import BuildTools
 from fieldterm.engine.tools.extensions import BoxExtensions
+from fieldterm.engine.tools.kits import KitTools
 from fieldterm.engine.tools.runs import RunTools
 from fieldterm.notebook.documents.agent_edits import boxes_at, restore_boxes
 
@@ -47,6 +48,7 @@ class DocumentHost:
         self._fixed_tools = [
             *BoxTools(operations).tools(),
             *RunTools(operations).tools(),
+            *KitTools(operations).tools(),
             *ArchiveTools(self._open_view).tools(),
             *WorkTools(self._open_view, open_with_approval).tools(),
         ]

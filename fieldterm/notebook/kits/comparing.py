@@ -51,7 +51,9 @@ def _report(document: Snapshot, kit: Kit, record: InstalledKit | None) -> KitRep
         *_file_differences(document, kit, record),
     ]
     is_installed = record is not None and record.source == kit.source
-    return KitReport(kit.name, kit.source, is_installed, differences)
+    return KitReport(
+        kit.name, kit.source, is_installed, differences, from_archive=kit.manifest.from_archive
+    )
 
 
 def _match_boxes(document: Snapshot, kit: Kit, record: InstalledKit | None) -> dict[str, str]:

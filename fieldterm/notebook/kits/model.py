@@ -24,6 +24,8 @@ class KitReport(Struct):
     differences: list[Difference] = []
     problem: str = ""
     """Why an installed kit could not be compared, as when its folder has gone."""
+    from_archive: bool = False
+    """Whether the kit says that it may quote an archive."""
 
 
 class InstalledBoxes(Struct):

@@ -11,6 +11,7 @@ from typing import Any
 from fieldterm.chatlog.card.corrections import find_corrections
 from fieldterm.chatlog.cost import Cost, with_ancestors
 from fieldterm.chatlog.model import Block, ChatInfo
+from fieldterm.chatlog.sources.dialogue.interruptions import is_refused
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.counts import QUARTER_HOUR
 from fieldterm.chatlog.tool_text import split_tool_text
@@ -72,13 +73,14 @@ def _calls(block: Block) -> Iterator[dict[str, Any]]:
     if block.tool is None:
         return
     for call in block.tool.calls or (block.tool,):
-        failed = call.failed and not call.cancelled
+        cancelled = call.cancelled or ("refused" if is_refused(block) else "")
+        failed = call.failed and not cancelled
         error = split_tool_text(block)[1].strip() if failed and call is block.tool else ""
         yield {
             "tool": call.name,
             "gist": call.gist,
             "failed": failed,
-            "cancelled": call.cancelled,
+            "cancelled": cancelled,
             "error": _both_ends(error),
         }
 

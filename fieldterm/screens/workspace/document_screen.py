@@ -35,6 +35,7 @@ from fieldterm.screens.workspace.format import (
     output_heading,
 )
 from fieldterm.screens.workspace.input_bar import ANSWERED_BY_APP, InputBar
+from fieldterm.screens.workspace.kits import kits_offer
 from fieldterm.screens.workspace.output_view import OutputView
 from fieldterm.screens.workspace.overview import Overview
 
@@ -226,7 +227,7 @@ class DocumentScreen(BaseScreen[None]):
             workspace = await self._engine.call(protocol.ListBoxes())
         self.boxes.empty_text = no_boxes_message(
             app.key_label("box.new", "n"), app.key_label("box.chat", "a"), app.theme_styles
-        )
+        ) + await kits_offer(app)
         self._restore_view(workspace)
         self.start_worker(lambda: documents.welcome(app, workspace))
 

@@ -204,7 +204,9 @@ async def import_file(app: BaseApp, workspace: Workspace) -> str:
         return ""
     count = format_count(len(imported.boxes), "box", "boxes")
     undo_key = app.key_label("workspace.undo", "u")
-    _report(app, f"Imported {count}, and ran nothing. Press {undo_key} to undo.", imported.notes)
+    show_with_notes(
+        app, f"Imported {count}, and ran nothing. Press {undo_key} to undo.", imported.notes
+    )
     return imported.boxes[0]
 
 
@@ -224,7 +226,7 @@ async def export_file(app: BaseApp, workspace: Workspace) -> None:
             return
         await app.run_in_thread(save_export, path, exported.text)
         count = format_count(exported.box_count, "box", "boxes")
-        _report(app, f"Exported {count} to {path_with_tilde(path)}", exported.notes)
+        show_with_notes(app, f"Exported {count} to {path_with_tilde(path)}", exported.notes)
 
     name = f"{app.services.document_name}.ipynb"
     await prompt_until_accepted(app, "Export to an .ipynb or a .py file", export, value=name)
@@ -237,5 +239,5 @@ async def _confirm_replacing(app: BaseApp, path: Path) -> bool:
     return bool(answer)
 
 
-def _report(app: BaseApp, message: str, notes: list[str]) -> None:
+def show_with_notes(app: BaseApp, message: str, notes: list[str]) -> None:
     app.show_message("\n".join([message, *notes]), "warning" if notes else "information")

@@ -10,6 +10,7 @@ from fieldterm.engine.protocol import Box, Workspace
 from fieldterm.screens.external_programs import edit_in_editor
 from fieldterm.screens.keys import key
 from fieldterm.screens.workspace import documents, prompts
+from fieldterm.screens.workspace.kits import choose_kit
 from fieldterm.screens.workspace.run_screen import RunScreen
 
 _BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
@@ -20,7 +21,7 @@ _WRITE_ACTIONS = (
     _BOX_ACTIONS
     | _BATCH_ACTIONS
     | _KERNEL_ACTIONS
-    | {"new", "undo", "redo", "python", "working_folder", "import_file", "restart", "save"}
+    | {"new", "undo", "redo", "python", "working_folder", "import_file", "kits", "restart", "save"}
 )
 
 
@@ -66,6 +67,7 @@ class WorkspaceScreen(RunScreen):
         key("O", "workspace.open_document", "Open another document, or a folder's workspace"),
         key("less_than_sign", "workspace.import_file", "Import a Jupyter notebook or a script"),
         key("greater_than_sign", "workspace.export_file", "Export as a Jupyter notebook or script"),
+        key("I", "workspace.kits", "Add a kit of ready boxes, compare with one, or export one"),
         key("K", "workspace.restart", "Restart the kernel"),
         key(
             "tab,o,shift+tab", "workspace.switch_pane", "Switch between boxes and output", "output"
@@ -198,6 +200,14 @@ class WorkspaceScreen(RunScreen):
 
         if workspace := self.workspace:
             self._change_document(lambda: import_file(workspace))
+
+    def action_kits(self) -> None:
+        async def choose(workspace: Workspace) -> None:
+            if first_box := await choose_kit(self.app, workspace):
+                self._show_workspace(await self._engine.call(protocol.ListBoxes()), first_box)
+
+        if workspace := self.workspace:
+            self._change_document(lambda: choose(workspace))
 
     def action_export_file(self) -> None:
         if workspace := self.workspace:

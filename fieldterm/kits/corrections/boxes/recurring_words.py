@@ -19,8 +19,16 @@ for row in corrections:
     for word in sorted(set(words) - ignored):
         with_word[word].append(row)
 
+
+def example(word, rows):
+    """Return the words around this one, in the shortest correction that has it."""
+    text = min((row.text for row in rows), key=len)
+    start = max(0, text.lower().find(word) - 25)
+    return ("…" if start else "") + text[start : start + 70]
+
+
 recurring = [
-    {"chats": len({row.chat for row in rows}), "word": word, "for example": rows[-1].text}
+    {"chats": len({row.chat for row in rows}), "word": word, "for example": example(word, rows)}
     for word, rows in with_word.items()
 ]
 recurring.sort(key=lambda row: -row["chats"])

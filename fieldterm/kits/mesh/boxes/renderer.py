@@ -26,6 +26,12 @@ void main() {
     if (dot(cut.xyz, world) > cut.w) discard;
     float light = 0.4 + 0.6 * max(dot(normal, normalize(vec3(-0.5, 0.6, 0.7))), 0.0);
     colour = vec4(paint * light, 1.0);
+    gl_FragDepth = gl_FragCoord.z;
+    // A cut shows the inside of a part. One flat colour there makes the part look solid.
+    if (cut.w == 0.0 && !gl_FrontFacing) {
+        colour = vec4(paint * 0.6, 1.0);
+        gl_FragDepth -= 0.002;
+    }
 }
 """
 

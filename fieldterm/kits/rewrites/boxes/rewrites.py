@@ -20,9 +20,16 @@ def most_rewritten(key):
     return [(name, rows) for name, rows in ranked if count(rows, "rewritten")]
 
 
+def label(project, path):
+    """A chart has little room, so the folders go unless another file has the same name."""
+    name = path.rpartition("/")[2]
+    namesakes = [key for key, _ in files[:10] if key[1].rpartition("/")[2] == name]
+    return name if len(namesakes) == 1 else f"{project}/{path}"
+
+
 files = most_rewritten(lambda edit: (edit.project, edit.path))
 added, rewritten = count(edits, "added"), count(edits, "rewritten")
 print(f"Agents added {added:,} lines, and rewrote {rewritten:,} of them.")
 if files:
-    bars = {f"{path} ({project})": count(rows, "rewritten") for (project, path), rows in files[:10]}
+    bars = {label(project, path): count(rows, "rewritten") for (project, path), rows in files[:10]}
     display(chart(bars, title="Rewritten lines"))
