@@ -20,10 +20,10 @@ from fieldterm.cli.shared.task_options import (
     save_trajectory,
     warn_of_unknown_tools,
 )
+from fieldterm.engine.evidence.format import SCRIPTED_NOTE, format_model_usage
+from fieldterm.engine.evidence.results import EvalResult, TaskResult
 from fieldterm.errors import FieldtermError
 from fieldterm.evals.arms import PLAIN, Arm, parse_arm, run_arms
-from fieldterm.evals.format import SCRIPTED_NOTE, format_model_usage
-from fieldterm.evals.results import EvalResult, TaskResult
 from fieldterm.evals.runner import RunConfig, require_usable_model, run_task
 from fieldterm.evals.table import format_table
 from fieldterm.evals.task_file import SHIPPED_SUITE, Task, read_suite

@@ -17,16 +17,16 @@ from fieldterm.cli.shared.task_options import (
     warn_of_unknown_tools,
 )
 from fieldterm.cli.shared.tool_flags import add_tool_flags, tool_switches
-from fieldterm.errors import FieldtermError
-from fieldterm.evals.format import (
+from fieldterm.engine.evidence.format import (
     format_checkout_work,
     format_effort,
     format_model_usage,
     format_verdict,
 )
-from fieldterm.evals.results import TaskResult
+from fieldterm.engine.evidence.results import TaskResult
+from fieldterm.engine.evidence.specs import Check, parse_check
+from fieldterm.errors import FieldtermError
 from fieldterm.evals.runner import RunConfig, run_task, scripted_models
-from fieldterm.evals.specs import Check, parse_check
 from fieldterm.evals.task_file import Step, Task, read_task
 from fieldterm.notebook.locations import document_folder
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
+from fieldterm.engine.evidence.results import ArmResult, EvalResult, TaskResult, Tokens, Verdict
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.results import ArmResult, EvalResult, TaskResult, Tokens, Verdict
 from fieldterm.evals.runner import RunConfig, scripted_models
 from fieldterm.evals.task_file import Task
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.sources.work import work_of
-from fieldterm.evals.results import CommandRun
+from fieldterm.engine.evidence.results import CommandRun
 
 _STARTING_TOOLS = ("bash", "repo.run")
 

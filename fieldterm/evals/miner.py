@@ -14,12 +14,12 @@ from msgspec import Struct
 from fieldterm.agent.templates import prompt
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol as p
+from fieldterm.engine.evidence.specs import Check, format_spec
 from fieldterm.engine.protocol.evidence import BoxEvidence
 from fieldterm.errors import FieldtermError
 from fieldterm.evals.document_copy import TASKS_FOLDER, copy_document
 from fieldterm.evals.runner import RunConfig, run_task, scripted_models
 from fieldterm.evals.scratch import scratch_engine
-from fieldterm.evals.specs import Check, format_spec
 from fieldterm.evals.task_file import Step, Task, list_task_files, read_task, write_task
 from fieldterm.notebook.documents.graph import ancestors
 from fieldterm.notebook.documents.storage import MANIFEST, file_name_for
@@ -221,7 +221,7 @@ def _text_requirements(box: p.Box, first: BoxEvidence, second: BoxEvidence) -> _
 def _picture_requirements(box: p.Box, first: BoxEvidence, second: BoxEvidence) -> _Requirements:
     if not first.capture or not second.capture:
         return _Requirements()
-    from fieldterm.evals.pixels import MIN_DRAWN_SHARE, Capture
+    from fieldterm.engine.evidence.pixels import MIN_DRAWN_SHARE, Capture
 
     capture = Capture(first.capture)
     if min(capture.drawn_share(), Capture(second.capture).drawn_share()) < MIN_DRAWN_SHARE:

@@ -17,15 +17,15 @@ from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.evidence.calls import CallCollector
+from fieldterm.engine.evidence.checks import Checker
+from fieldterm.engine.evidence.results import TaskResult, Verdict
+from fieldterm.engine.evidence.specs import PICTURE_KINDS, parse_check
 from fieldterm.engine.protocol.evidence import Evidence
 from fieldterm.errors import FieldtermError
 from fieldterm.evals.checkout_work import commands_run, files_written
-from fieldterm.evals.checks import Checker
 from fieldterm.evals.document_copy import copy_document
 from fieldterm.evals.leaks import saw_solution
-from fieldterm.evals.results import TaskResult, Verdict
 from fieldterm.evals.scratch import ScratchEngine, scratch_engine
-from fieldterm.evals.specs import PICTURE_KINDS, parse_check
 from fieldterm.evals.task_file import Task
 from fieldterm.files import write_atomically
 from fieldterm.logs import logger

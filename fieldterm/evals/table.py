@@ -7,8 +7,8 @@ from rich.cells import cell_len, set_cell_size
 
 from fieldterm.agent.providers.models import SCRIPTED
 from fieldterm.chatlog.text import one_line
+from fieldterm.engine.evidence.results import ArmResult, TaskResult
 from fieldterm.engine.protocol.evidence import flatten_calls
-from fieldterm.evals.results import ArmResult, TaskResult
 
 Row = list[str]
 """A label, and then a cell for each arm."""

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from fieldterm.agent.providers.models import ScriptStep
+from fieldterm.engine.evidence.specs import Check, parse_check
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.specs import Check, parse_check
 from fieldterm.files import read_text, write_atomically
 
 VERSION = 1

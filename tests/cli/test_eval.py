@@ -5,7 +5,7 @@ import pytest
 
 from fieldterm.agent.providers.models import Model
 from fieldterm.engine import protocol as p
-from fieldterm.evals.results import ArmResult, TaskResult
+from fieldterm.engine.evidence.results import ArmResult, TaskResult
 from fieldterm.evals.table import format_table
 from fieldterm.evals.task_file import SHIPPED_SUITE, Task, read_task, write_task
 from tests.agent.provider_server import calls

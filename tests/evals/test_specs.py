@@ -1,8 +1,8 @@
 import msgspec
 import pytest
 
+from fieldterm.engine.evidence.specs import Check, format_spec, parse_check
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.specs import Check, format_spec, parse_check
 from fieldterm.evals.task_file import SHIPPED_SUITE, Step, Task, read_suite, read_task, write_task
 
 

@@ -11,8 +11,8 @@ from fieldterm.agent.tools.definition import wire_name
 from fieldterm.chatlog.sources.own.records import Request
 from fieldterm.cli.shared.agent import add_model_flags
 from fieldterm.cli.shared.command import add_json_flag, warn
+from fieldterm.engine.evidence.format import format_verdict
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.format import format_verdict
 from fieldterm.evals.runner import TaskRun
 from fieldterm.evals.scratch import ScratchEngine
 

@@ -1,1 +1,1 @@
-"""Recording what the agent did in a turn, for a task's checks."""
+"""A task's checks, the record of what the agent did that they judge, and their results."""

@@ -2,8 +2,8 @@
 
 from fieldterm.agent.providers.models import SCRIPTED
 from fieldterm.chatlog.text import format_count, one_line
+from fieldterm.engine.evidence.results import TaskResult, Totals
 from fieldterm.engine.protocol.evidence import flatten_calls
-from fieldterm.evals.results import TaskResult, Totals
 
 SCRIPTED_NOTE = "(scripted replay, no model was called)"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count, one_line
-from fieldterm.evals.specs import Check
+from fieldterm.engine.evidence.specs import Check
 from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.citations import resolve_sources
 from fieldterm.lenses.library import Library

@@ -7,10 +7,16 @@ from pathlib import Path
 from fieldterm.agent.tools.definition import wire_name
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.engine import protocol as p
+from fieldterm.engine.evidence.results import CheckResult
+from fieldterm.engine.evidence.specs import (
+    PICTURE_KINDS,
+    Check,
+    colours_of,
+    format_spec,
+    format_title,
+)
 from fieldterm.engine.protocol.evidence import BoxEvidence, Evidence, RecordedCall, flatten_calls
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.results import CheckResult
-from fieldterm.evals.specs import PICTURE_KINDS, Check, colours_of, format_spec, format_title
 
 Finding = tuple[bool, str]
 """Whether a check passed, and what was found, in words."""
@@ -37,7 +43,7 @@ class Checker:
 
     def _evaluate(self, check: Check) -> Finding:
         if check.kind.startswith("lens-"):
-            from fieldterm.evals.lens_checks import evaluate_lens_check
+            from fieldterm.engine.evidence.lens_checks import evaluate_lens_check
 
             return evaluate_lens_check(check, self._archive_folder)
         if check.kind.startswith("tool-"):
@@ -127,7 +133,7 @@ def _has_integers_in_order(text: str, expected: list[int]) -> bool:
 def _check_picture(check: Check, png: bytes | None) -> Finding:
     if not png:
         return False, "its output has no picture"
-    from fieldterm.evals.pixels import MIN_DRAWN_SHARE, Capture
+    from fieldterm.engine.evidence.pixels import MIN_DRAWN_SHARE, Capture
 
     capture = Capture(png)
     colours = colours_of(check)
