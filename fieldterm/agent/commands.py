@@ -19,7 +19,7 @@ from fieldterm.agent.customization.skills.commands import (
 )
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.providers import ledger
-from fieldterm.agent.providers.models import NO_MODEL, Models
+from fieldterm.agent.providers.models import NO_MODEL, Models, Script, ScriptStep
 from fieldterm.agent.providers.roles import describe_roles, with_named_role
 from fieldterm.agent.secrets.commands import redact_command
 from fieldterm.agent.sent_turns import sent_turns
@@ -35,7 +35,7 @@ from fieldterm.errors import FieldtermError
 _COMMAND = re.compile(r"(/skill:[\w-]+|/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _ONLY_BETWEEN_TURNS = frozenset([
     "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
-    "/compact", "/summarise", "/sandbox",
+    "/compact", "/summarise", "/sandbox", "/test-tools",
 ])  # fmt: skip
 _RESERVED = frozenset([
     "/rewind", "/edit", "/branches", "/branch", "/fork", "/continue", "/undo-edits", "/states",
@@ -120,6 +120,10 @@ class Commands:
                 if argument:
                     return self._role(argument, models)
                 reply = describe_roles(models)
+            case "/test-tools":
+                call = ScriptStep("test_tools", {"tool": argument}, literal=True)
+                script = Script([call, ScriptStep(final="${test_tools.report}")])
+                return MessageToSend(f"Test {argument or 'the tools'}", Models(script=script))
             case "/edit":
                 return await self._edit(argument, models)
             case "/rewind":

@@ -105,6 +105,49 @@ class Conversation:
                 raise FieldtermError(NO_MODEL)
         return await asyncio.shield(answer)
 
+    async def say_for_box(
+        self, goal: str, models: Models, permissions: Permissions, from_archive: bool
+    ) -> TurnResult:
+        """Run a turn that a box asked for. Cancelling this stops it.
+
+        The goal is never a slash command or an answer, since a box must not approve anything.
+        """
+        async with self._submit_lock:
+            request = await self._box_request(goal, models, from_archive)
+            self.session.approvals.follow_flag(None)
+            self.session.approvals.forget_turn()
+            self._set_options(models, permissions)
+            answer: asyncio.Future[TurnResult] = asyncio.get_running_loop().create_future()
+            self._delivered = [answer]
+            self._task = asyncio.create_task(self._run_turns([], request))
+        try:
+            return await asyncio.shield(answer)
+        except asyncio.CancelledError:
+            await self.stop()
+            raise
+
+    async def record_unstarted(self, goal: str, problem: str, from_archive: bool) -> None:
+        """Log a box's goal, and why no turn could begin."""
+        async with self._submit_lock:
+            self.log.append(await self._box_request(goal, Models(), from_archive))
+            problem = self.session.host.secrets.hide(problem)
+            self.log.append(r.Note(*self.log.next_node(), "failure", problem))
+            self.log.append(*self.log.tree.closing_records("failed"), sync=True)
+
+    async def add_note(self, text: str) -> None:
+        """Add a line for the person, once no turn is running."""
+        while self._task:
+            await asyncio.wait([self._task])
+        text = self.session.host.secrets.hide(text)
+        self.log.append(r.Note(*self.log.next_node(), "status", text), sync=True)
+
+    async def _box_request(self, goal: str, models: Models, from_archive: bool) -> r.Request:
+        if self.is_busy:
+            raise FieldtermError("That chat is in the middle of a turn, so it was not asked.")
+        self.session.secrets.configure(None, load_settings(), models.secrets)
+        goal = await self.session.secrets.redact_message(self._hide_secrets(goal.strip(), models))
+        return r.Request(*self.log.next_node(), goal, from_archive=from_archive)
+
     async def wake(
         self,
         awaited: r.Await,
@@ -203,7 +246,9 @@ class Conversation:
         self._task = asyncio.create_task(self._run_turns([], job))
         return answer
 
-    async def _run_turns(self, texts: list[str], first: r.Wake | SummaryJob | None = None) -> None:
+    async def _run_turns(
+        self, texts: list[str], first: r.Request | r.Wake | SummaryJob | None = None
+    ) -> None:
         """Run turns until the queue is empty. What is too late for one turn starts the next."""
         tree = self.log.tree
         try:

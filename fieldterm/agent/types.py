@@ -48,6 +48,7 @@ COMMANDS = {
     "/redact": "[LAYER|block] [on|off]  show or switch the redaction of secrets",
     "/mode": "[MODE]  show or choose what the agent asks about",
     "/tools": "[on|off NAME|mode MODE|reset]  list the tools, or switch them for this chat",
+    "/test-tools": "[NAME]  run the tests that boxes declare for their tools",
     "/skills": "[reload|import NAME]  list the skills, or copy one to your own folder",
     "/mcp": "show the MCP servers, and whether they are connected",
     "/trust": "[NAME|revoke]  see and allow what the checkout's files would run",

@@ -53,6 +53,7 @@ class Server:
             self._events.studies_changed,
         )
         self._chats: ChatService | None = None
+        self._operations.runner.kernel.on_agent_call = self._answer_box
         self._tasks: set[asyncio.Task[None]] = set()
         self._stopping = asyncio.Event()
         self._last_used = time.monotonic()
@@ -242,6 +243,9 @@ class Server:
             return busy
         self._stopping.set()
         return []
+
+    async def _answer_box(self, service: str, arguments: dict[str, Any]) -> object:
+        return await self._chat_service().answer_box(service, arguments)
 
     def _chat_service(self) -> "ChatService":
         """Create the service on first use, since importing the agent is slow."""

@@ -201,11 +201,16 @@ class FieldtermApp(BaseApp):
             self.show_message(event.warning, "warning")
 
     def _on_engine_event(self, event: "Event | None") -> None:
-        from fieldterm.engine.protocol import Announcement, ChatChanged
+        from fieldterm.engine.protocol import Announcement, ChatChanged, ShowBox
         from fieldterm.screens.attention import Attention
 
         if isinstance(event, Announcement):
             self.show_message(event.text, "warning")
+        elif isinstance(event, ShowBox) and self.screen_stack:
+            if self.navigator.can_toggle_workspace:
+                self.navigator.open_boxes(event.box, event.line)
+            # A dialog stays open, since it may hold what the person has typed.
+            self.show_message(f"The agent points to {event.name}, line {event.line}.")
         elif isinstance(event, ChatChanged) and self.screen_stack:
             if self._attention is None:
                 self._attention = Attention(self, lambda: self.navigator.visible_agent_chat)

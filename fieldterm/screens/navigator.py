@@ -153,7 +153,7 @@ class Navigator:
         screen.pending_message = message
         app.push_screen(name)
 
-    def open_boxes(self, edit_box: str = "") -> None:
+    def open_boxes(self, edit_box: str = "", line: int = 1) -> None:
         app = self._app
         self._left_chat = None
         if self._workspace not in app.screen_stack:
@@ -161,7 +161,7 @@ class Navigator:
         while app.screen is not self._workspace:
             app.pop_screen()
         if edit_box and self._workspace:
-            self._workspace.call_after_refresh(self._workspace.go_to_line, edit_box, 1)
+            self._workspace.call_after_refresh(self._workspace.go_to_line, edit_box, line)
 
     @property
     def visible_agent_chat(self) -> str | None:

@@ -26,6 +26,7 @@ from fieldterm.engine.tools.builds import BuildTools
 from fieldterm.engine.tools.extensions import BoxExtensions
 from fieldterm.engine.tools.kits import KitTools
 from fieldterm.engine.tools.runs import RunTools
+from fieldterm.engine.tools.tool_tests import ToolTests
 from fieldterm.notebook.documents.agent_edits import boxes_at, restore_boxes
 
 _MAX_BOXES_LISTED = 60
@@ -56,6 +57,10 @@ class DocumentHost:
         self._direct_build_tools = build_tools.tools("direct")
         self._on_demand_build_tools = build_tools.tools("on_demand")
         self._extensions = BoxExtensions(operations, RESERVED_TOOL_NAMES)
+        self.add_tools(ToolTests(operations, self._extensions).tools())
+
+    def add_tools(self, tools: list[Tool]) -> None:
+        self._fixed_tools += tools
 
     def tools(self) -> list[Tool]:
         """The build tools take up room in a request only once the document has stages."""

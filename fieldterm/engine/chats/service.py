@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -24,11 +25,14 @@ from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
 from fieldterm.engine.chats.archive_access import ArchiveReader, ChatArchiver
 from fieldterm.engine.chats.archive_jobs import ArchiveJobs
+from fieldterm.engine.chats.box_tasks import BoxTasks
 from fieldterm.engine.chats.build_waits import BuildWaits
+from fieldterm.engine.chats.file_states import FileStates
 from fieldterm.engine.chats.host import DocumentHost
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
+from fieldterm.engine.tools.inspection import InspectionTools
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.notebook.runs.kernel_lock import REQUESTER
 
@@ -43,7 +47,7 @@ class ChatService:
         operations: Operations,
         on_change: Callable[[str], None],
         announce: Callable[[str], None],
-        on_progress: Callable[[p.Progress], None],
+        on_progress: Callable[[p.Event], None],
         is_watched: Callable[[], bool],
     ) -> None:
         self._operations = operations
@@ -53,6 +57,9 @@ class ChatService:
         self._is_watched = is_watched
         archive = ArchiveReader()
         self._host = DocumentHost(operations, archive.open_view)
+        self._host.add_tools(InspectionTools(operations, is_watched, on_progress).tools())
+        self._box_tasks = BoxTasks(operations, self.chat_for, is_watched)
+        self._file_states = FileStates(self._host, self._all_trees)
         self._archive_jobs = ArchiveJobs(archive, self._document.folder, on_progress)
         self._archiver = ChatArchiver(self._document, announce)
         self._waits = BuildWaits(operations.studies, announce)
@@ -62,6 +69,7 @@ class ChatService:
         self._litellm_import: asyncio.Task[object] | None = None
         self._evidence_recorder: EvidenceRecorder | None = None
         operations.studies.agent_is_calling = self._is_any_calling_tool
+        operations.runner.kernel.on_agent_call = self.answer_box
 
     def busy(self) -> list[str]:
         """Describe the work that stopping the engine would cut off."""
@@ -130,6 +138,19 @@ class ChatService:
                 return await self._archive_jobs.perform(request)
         return None
 
+    async def answer_box(self, service: str, arguments: dict[str, Any]) -> object:
+        """Answer a call from box code."""
+        match service:
+            case "agent.ask":
+                return await self._box_tasks.ask(arguments)
+            case "agent.cancel":
+                self._box_tasks.cancel(arguments["id"])
+                return None
+            case "agent.open_state":
+                kernel = self._operations.runner.kernel.session
+                return await self._file_states.open(arguments["box"], kernel)
+        raise FieldtermError(f"There is no service {service}.")
+
     def chat_for(self, box: str) -> Conversation:
         """Return the chat of a box, given by name or id, or with no box the document's chat."""
         if not box:
@@ -154,6 +175,7 @@ class ChatService:
         REQUESTER.set(chat.session.key)
         result = await chat.say(request.text, request.models, request.permissions, request.files)
         await self._archiver.before_reply(chat.log.path)
+        await self._file_states.sweep_if_due()
         return result
 
     def _read_chat(self, request: p.ReadChat) -> p.ChatState:
@@ -249,6 +271,7 @@ class ChatService:
         self._waits.update(chat)
         if self._evidence_recorder:
             self._evidence_recorder.on_chat_changed()
+        self._box_tasks.on_chat_changed()
         self._archiver.on_log_changed(chat.log.path)
 
 

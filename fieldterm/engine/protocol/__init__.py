@@ -14,4 +14,6 @@ from fieldterm.engine.protocol.studies import *
 from fieldterm.notebook.model import *
 
 AnyRequest = BoxRequest | ChatRequest | KernelRequest | KitRequest | StudyRequest
-Event = BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | StudiesChanged
+Event = (
+    BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | ShowBox | StudiesChanged
+)

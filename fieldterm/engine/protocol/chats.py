@@ -168,6 +168,14 @@ class ChatChanged(Message, tag="chat_changed"):
     """How each chat's latest attended turn ended, by the chat's key."""
 
 
+class ShowBox(Message, tag="show_box"):
+    """Asks an app to open a box, by its id, at a line that counts from 1."""
+
+    box: str
+    name: str
+    line: int
+
+
 class Progress(Message, tag="progress"):
     job: str
     text: str

@@ -48,6 +48,7 @@ class BoxTools:
         return [
             *(tool(reader, "boxes", "READ_DOCUMENT", family="reading") for reader in readers),
             *map(edit_tool, editors),
+            replace(edit_tool(self.rename_box), exposure="on_demand"),
         ]
 
     async def list_boxes(self, context: ToolContext) -> ToolResult:
@@ -100,6 +101,10 @@ class BoxTools:
         _, result = await self._apply(context, p.DeleteBox(found.id))
         return replace(result, data={"success": True, "deleted": found.name}, changed=[found.name])
 
+    async def rename_box(self, context: ToolContext, box: str, name: str) -> ToolResult:
+        """Give a box another name. Its id, code and connections stay."""
+        return await self._edit(context, p.RenameBox(box, name))
+
     async def connect_boxes(self, context: ToolContext, parent: str, child: str) -> ToolResult:
         """Make one box a parent of another, which then sees its names."""
         return await self._edit(context, p.Connect(parent, child))
@@ -144,7 +149,7 @@ class BoxTools:
         await self._operations.sync_from_disk()
         history_length = len(self._document.history)
         answer = self._operations.edit(request, AUTHOR)
-        if context.from_archive and _writes_code(request):
+        if context.from_archive and (_writes_code(request) or isinstance(request, p.RenameBox)):
             assert isinstance(answer, p.Box)
             mark_box(self._document.folder, answer.id)
         return answer, await finish_edit(self._operations, history_length)

@@ -1,6 +1,7 @@
 """The agent's tools for running code and seeing its output. The model reads their docstrings."""
 
 import asyncio
+import time
 from functools import partial
 from typing import Annotated
 
@@ -24,6 +25,7 @@ from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.box_diffs import preview_run
 from fieldterm.engine.tools.boxes import AUTHOR
 from fieldterm.engine.tools.capture import capture_png, last_picture, pictures_to_show
+from fieldterm.engine.tools.output_markers import Markers, Position
 from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.graph import parents_first
@@ -32,6 +34,8 @@ from fieldterm.notebook.runs.kernel_process import ExecuteRequest
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
 _DEFAULT_TIMEOUT = 120
 _MAX_RUN_OUTPUT_CHARS = 8000
+_DEFAULT_LINES = 60
+_POLL_SECONDS = 0.1
 _EXPRESSION_ID = "(expression)"
 """`evaluate` runs its code as a box with this id, which no real box can have."""
 
@@ -43,6 +47,7 @@ class RunTools:
         self._runner = operations.runner
         self._outputs = operations.outputs
         self._evaluate_lock = asyncio.Lock()
+        self._markers = Markers()
 
     def tools(self) -> list[Tool]:
         run_tool = partial(tool, family="computing", preview=self._preview_code)
@@ -71,10 +76,60 @@ class RunTools:
         await self._operations.perform(p.Stop(box), AUTHOR)
         return ToolResult({"success": True, "state": self._status(box)})
 
-    async def read_output(self, context: ToolContext, box: str) -> ToolResult:
-        """Read all the output of a box's last run, and how that run ended."""
-        output = self._output_text(context, self._document.find(box).id)
-        return ToolResult({"state": self._status(box), "output": output})
+    async def read_output(
+        self,
+        context: ToolContext,
+        box: str,
+        since: int = 0,
+        contains: str = "",
+        wait: float = 0,
+        limit: int = 0,
+    ) -> ToolResult:
+        """Read a box's output, or its lines `since` a marker. `wait` is in seconds."""
+        if limit < 0 or not 0 <= wait <= _DEFAULT_TIMEOUT:
+            raise FieldtermError(f"`wait` is 0 to {_DEFAULT_TIMEOUT}, and `limit` is not below 0.")
+        box_id = self._document.find(box).id
+        position = self._markers.position(box_id, since)
+        data: JsonObject = {}
+        if since or contains or wait or limit:
+            lines = await self._wait_for_lines(context, position, contains, wait)
+            limit = limit or _DEFAULT_LINES
+            data["output"] = "\n".join(lines[:limit])
+            position.unread = lines[limit:]
+            if position.unread:
+                data["more_lines"] = len(position.unread)
+            if wait and not lines:
+                data["timed_out"] = self._runner.state(box_id) in p.BUSY_STATES
+        else:
+            data["output"] = _as_plain_text(self._new_text(context, position))
+        marker = self._markers.add(position)
+        return ToolResult({"state": self._status(box_id), **data, "marker": marker})
+
+    async def _wait_for_lines(
+        self, context: ToolContext, position: Position, contains: str, seconds: float
+    ) -> list[str]:
+        """Return the unread lines that hold a text. Wait for one only while the box is at work."""
+        deadline = time.monotonic() + seconds
+        text = ""
+        while True:
+            is_at_work = self._runner.state(position.box) in p.BUSY_STATES
+            text += self._new_text(context, position)
+            is_found = bool(text) and contains in without_colour_codes(text)
+            is_found = is_found or any(contains in line for line in position.unread)
+            if is_found or not is_at_work or time.monotonic() >= deadline:
+                break
+            await asyncio.sleep(_POLL_SECONDS)
+        lines = position.unread
+        if text:
+            text = _as_plain_text(text)
+            if context.leaves_machine:  # A secret that spans lines cannot be found in one of them.
+                text = await context.redact(text)
+            lines = lines + text.split("\n")
+        return [line for line in lines if contains in line]
+
+    def _new_text(self, context: ToolContext, position: Position) -> str:
+        texts = self._entry_texts(context, position.box)
+        return position.take_new_text(self._outputs[position.box].run, texts)
 
     async def view_output(self, context: ToolContext, box: str) -> ToolResult:
         """See the last picture in a box's output, such as a chart() or a matplotlib figure."""
@@ -164,23 +219,31 @@ class RunTools:
         return format_box_status(self._operations.describe_box(self._document.find(box)))
 
     def _output_text(self, context: ToolContext, box_id: str) -> str:
+        return _as_plain_text("".join(self._entry_texts(context, box_id).values()))
+
+    def _entry_texts(self, context: ToolContext, box_id: str) -> dict[int, str]:
+        """Return each entry's text by its number. A gap has the number of its last entry."""
         context.from_archive |= reads_archive(self._document, [box_id])
         output = self._outputs[box_id].read()
-        pieces = []
+        texts = {}
         previous_number = 0
         for entry in output.entries:
             if entry.number > previous_number + 1:
-                pieces.append(f"{format_dropped_output(output)}\n")
+                texts[entry.number - 1] = f"{format_dropped_output(output)}\n"
             previous_number = entry.number
             text = f"[picture: {entry.text}; see view_output]" if entry.image else entry.text
             if entry.kind not in ("stdout", "stderr") and not text.endswith("\n"):
                 text += "\n"
-            pieces.append(text)
-        return without_colour_codes("".join(pieces)).removesuffix("\n")
+            texts[entry.number] = text
+        return texts
 
     def _preview_code(self, arguments: JsonObject) -> Preview:
         """Show the box's code first, and then each ancestor's, since those may run too."""
         return preview_run(self._operations, AUTHOR, self._with_ancestors(arguments["box"])[::-1])
+
+
+def _as_plain_text(output: str) -> str:
+    return without_colour_codes(output).removesuffix("\n")
 
 
 def _cut_middle(output: str, redactor: Redactor) -> str:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from fieldterm.errors import FieldtermError
@@ -14,6 +15,7 @@ from fieldterm.notebook.documents.storage import BoxRecord
 from fieldterm.notebook.kernel.variables import shorten
 from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason, Variable
 from fieldterm.notebook.runs.error_hints import add_hint
+from fieldterm.notebook.runs.kernel_loans import KernelLoan
 from fieldterm.notebook.runs.kernel_lock import KernelLock
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest, KernelProcess
 from fieldterm.notebook.runs.lineages import Lineage, compute_lineages
@@ -44,6 +46,8 @@ class _Job:
     stop_reason: str = ""
     """Why the job was told to stop, if it was."""
     interrupt_task: asyncio.Task[None] | None = None
+    loan: KernelLoan | None = None
+    """The latest time that its box gave up the kernel to wait for the agent."""
 
 
 class Runner:
@@ -105,7 +109,8 @@ class Runner:
         if requester not in self._kernel_lock.waiting:
             return ""
         for job in self._jobs:
-            if box := self._document.boxes.get(job.executing_box):
+            has_lent_kernel = job.loan and job.loan.is_open
+            if (box := self._document.boxes.get(job.executing_box)) and not has_lent_kernel:
                 return box.name
         return "the kernel"
 
@@ -209,6 +214,35 @@ class Runner:
         except TimeoutError:
             raise FieldtermError(f"It timed out after {seconds:g} s.") from None
 
+    async def lend_kernel(
+        self, box: str, work: Callable[[], Coroutine[Any, Any, Result]]
+    ) -> Result:
+        """Do work that a box waits for, and let others use the kernel meanwhile."""
+        job = next((job for job in self._jobs if job.executing_box == box), None)
+        is_launching = job is not None and job.launch and job.box == box
+        if is_launching or self.state(box) == "live":  # It does not keep the kernel.
+            return await work()
+        if job is None or job.stop_reason:
+            raise FieldtermError(
+                "ask_agent works only while its box runs or is launched, not in a tool or a hook."
+            )
+        if job.loan:
+            await job.loan.wait()
+        task = asyncio.create_task(work())
+        on_return = partial(self.questions.begin_run, box, job.answered_by)
+        job.loan = loan = KernelLoan(self._kernel_lock, task, on_return)
+        try:
+            await loan.wait()
+        except asyncio.CancelledError:
+            await loan.recall()
+            raise
+        return task.result()
+
+    async def _interrupt_job(self, job: _Job) -> None:
+        if job.loan:  # Until it has the kernel back, an interrupt would reach another box.
+            await job.loan.recall()
+        await self.kernel.interrupt()
+
     async def _interrupt_until_done(self, task: asyncio.Task[Any]) -> None:
         interrupt = asyncio.create_task(self.kernel.interrupt())
 
@@ -236,6 +270,8 @@ class Runner:
                 box = self._document.boxes.get(box_id)
                 if job.stop_reason or box is None:
                     break
+                if any(other.executing_box == box_id for other in self._jobs):
+                    return Outcome("failed", f"did not run: '{box.name}' is waiting for the agent")
                 if box_id == job.box:
                     return await self._execute(job, box)
                 if self._ancestor_must_run(box):
@@ -290,6 +326,11 @@ class Runner:
         finally:
             if job.interrupt_task:  # The interrupt must not reach the next box.
                 job.interrupt_task.cancel()
+            if job.loan:
+                await job.loan.recall()
+                job.loan = None
+                if job.interrupt_task:  # It may have been told to stop during that wait.
+                    job.interrupt_task.cancel()
             job.executing_box = ""
             self.questions.end_run()
 
@@ -360,7 +401,7 @@ class Runner:
         if not job.executing_box:
             self._jobs[job].cancel()
         elif not job.interrupt_task:
-            job.interrupt_task = asyncio.create_task(self.kernel.interrupt())
+            job.interrupt_task = asyncio.create_task(self._interrupt_job(job))
 
     def _end_if_live(self, box: str, new_state: BoxState) -> None:
         record = self._outputs[box]

@@ -48,6 +48,8 @@ class Request(Step, tag="request"):
     text: str
     waited: bool = False
     """True if it delivers the messages that were waiting."""
+    from_archive: bool = False
+    """True if it comes from a box that may quote the archive."""
 
 
 class Steer(Step, tag="steer"):

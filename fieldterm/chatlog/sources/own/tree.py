@@ -58,7 +58,7 @@ class LogEntry:
     @property
     def from_archive(self) -> bool:
         """Whether the node's own text, or its calls' arguments, may quote the archive."""
-        if isinstance(self.step, records.Summary):
+        if isinstance(self.step, records.Summary | records.Request):
             return self.step.from_archive
         if not isinstance(self.step, records.Reply):
             return isinstance(self.step, records.Seed)
