@@ -16,3 +16,6 @@ class Deadline:
 
     def cancel(self) -> None:
         self._end = -float("inf")
+
+    def is_cancelled(self) -> bool:
+        return self._end == -float("inf")

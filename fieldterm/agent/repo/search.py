@@ -48,7 +48,7 @@ def search_files(
         hits = list(islice(found, limit + 1))
 
     matches = [
-        {"path": hit.path, "line": hit.line, "text": _excerpt(hit, safe_position)}
+        {"path": hit.path, "line": hit.line, "text": excerpt(hit, safe_position)}
         for hit in sorted(hits[:limit])
     ]
     if len(hits) > limit:
@@ -136,7 +136,7 @@ def _read_files(
                         yield path, TextFile.decode(data, path)
 
 
-def _excerpt(hit: Hit, safe_position: SafePosition) -> str:
+def excerpt(hit: Hit, safe_position: SafePosition) -> str:
     text = clean_text(hit.text, REPLACEMENT_CHARACTER)
     if len(text) <= _EXCERPT_CHARS:
         return text

@@ -153,7 +153,9 @@ class _Search:
         for file in self._files_in(folders.document_root(document, label)):
             if paths:
                 path = file.path.removeprefix(label)
-                yield file._replace(box=paths.box_id(path), is_private=paths.may_quote_archive(path))
+                yield file._replace(
+                    box=paths.box_id(path), is_private=paths.may_quote_archive(path)
+                )
             else:
                 yield file._replace(is_private=True)
 
