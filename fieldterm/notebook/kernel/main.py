@@ -251,6 +251,8 @@ class Kernel:
         task = scope.start(coroutine)
         self._foreground_task = task
         await asyncio.wait([task], timeout=timeout)
+        if self._foreground_task is not task:  # It has stopped waiting for the agent's run.
+            return task
         self._foreground_task = None
         if outer_task and not outer_task.done():  # That run waits in `ask_agent`.
             self._foreground_task, self._last_foreground_box = outer_task, outer_box

@@ -107,6 +107,18 @@ async def test_a_box_that_gives_up_waiting_ends_the_turn(harness):
     assert output(harness) == "Here.\n"
 
 
+async def test_a_box_may_end_before_the_run_that_it_asked_for(harness):
+    await harness.box("Signal", "import asyncio\nbegun = asyncio.Event()")
+    await harness.do(p.NewBox("Slow", "begun.set()\nawait asyncio.sleep(600)", ["Signal"]))
+    script = [{"tool": "run_box", "arguments": {"box": "Slow"}}]
+    code = f'asyncio.ensure_future(ask_agent("Wait", script={script}))\nawait begun.wait()'
+    await make(harness, code, "yolo")
+    await harness.do(p.Connect("Signal", "Asker"))
+    assert (await harness.do(p.Run("Asker"))).state == "ok"
+    assert (await harness.do(p.ReadBox("Slow"))).state == "interrupted"
+    assert (await harness.call("evaluate", expression="begun.is_set()"))["output"] == "True"
+
+
 async def test_a_goal_from_the_archive_is_marked(harness):
     await make(harness, 'await ask_agent(f"Sum up {type(archive)}", script=[{"final": "Done."}])')
     await harness.do(p.Run("Asker"))

@@ -58,12 +58,13 @@ async def test_output_is_read_from_a_marker(harness):
     assert "since=0" in (await harness.call("read_output", box="Count", since=5))["message"]
 
     await harness.do(
-        p.SetCode("Count", "n = iter(range(9999))\nevery(0.02, lambda: print(next(n)))")
+        p.SetCode("Count", "n = iter(range(9999))\n_ = every(0.02, lambda: print(next(n)))")
     )
     await harness.do(p.Run("Count", launch=True))
     arguments = {"box": "Count", "since": rest["marker"], "wait": 60, "limit": 1}
     assert (await harness.call("read_output", contains="25", **arguments))["output"] == "25"
-    assert (await harness.call("read_output", box="Count", contains="x", wait=0.1))["timed_out"]
+    missed = await harness.call("read_output", box="Count", contains="x", wait=0.1)
+    assert (missed["output"], missed.get("timed_out")) == ("", True)
 
 
 async def test_rename_check_list_and_show(harness, monkeypatch):
@@ -79,6 +80,11 @@ async def test_rename_check_list_and_show(harness, monkeypatch):
     assert (tides["name"], tides["type"], tides["box"]) == ("tides", "list", "Data")
     assert len(tides["preview"]) <= 300
 
+    await harness.command("/rewind 1")
+    await harness.command("/undo-edits")
+    assert harness.names == ["Data", "Plot"]
+    await harness.do(p.RenameBox("Plot", "Chart"))
+
     monkeypatch.setattr(inspection, "APP_WAIT_SECONDS", 0.01)
     assert "No app" in (await harness.call("show_box", box="Chart"))["message"]
     assert "ends at line 2" in (await harness.call("show_box", box="Chart", line=3))["message"]
@@ -89,7 +95,7 @@ async def test_rename_check_list_and_show(harness, monkeypatch):
 @pytest.mark.parametrize(
     ("code", "ancestor", "places"),
     [
-        ("import os\nawait ask_agent('x')\n!ls\n%time 1", "", []),
+        ("import os\nawait ask_agent('x')\n!ls\n%pip list", "", []),
         ("x = (1,\ny = 2", "", [(1, 5)]),
         ("return 1", "", [(1, 1)]),
         ("print('éé', nope)", "", [(1, 13)]),
