@@ -31,7 +31,7 @@ class SecretDialog(Dialog[SecretAnswer]):
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
             hints = {"enter": "give", "tab": "next"}
-            yield self.heading("The agent asks for a secret", hints, "decline")
+            yield self.heading("Enter the secret", hints, "decline")
             yield Static(Text(one_line(self._reason, 300)), id="reason")
             yield self._problem
             yield Horizontal(Static("Name", classes="label"), self._variable)
