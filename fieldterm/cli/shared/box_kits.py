@@ -7,8 +7,8 @@ from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared.command import print_json, print_text, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
-from fieldterm.notebook.kits.comparing import describe_difference
 from fieldterm.notebook.kits.kit import kit_source, shipped_kits
+from fieldterm.notebook.kits.model import describe_difference
 
 ACTIONS = {
     "kits": ("list the kits that come with fieldterm", ""),

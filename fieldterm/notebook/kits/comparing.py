@@ -12,7 +12,6 @@ from fieldterm.notebook.kits.records import InstalledKit
 from fieldterm.notebook.kits.snapshot import Snapshot
 
 _MAX_COMPARED_LINES = 3000  # The time that difflib takes grows with the square of this.
-_SIDES = {"document": "here", "kit": "in the kit", "both": "both here and in the kit"}
 
 
 def compare(document: Snapshot, source: str = "") -> list[KitReport]:
@@ -30,17 +29,6 @@ def compare(document: Snapshot, source: str = "") -> list[KitReport]:
         except (FieldtermError, OSError) as error:
             reports.append(KitReport(record.name, record.source, True, problem=describe(error)))
     return reports
-
-
-def describe_difference(difference: Difference) -> str:
-    status: str = difference.status
-    if difference.status == "changed" and difference.changed_in:
-        status += f" {_SIDES[difference.changed_in]}"
-    elif difference.status == "only in the kit" and difference.changed_in:
-        status = "new in the kit" if difference.changed_in == "kit" else "deleted here"
-    elif difference.changed_in == "kit":
-        status = "no longer in the kit"
-    return f"{difference.kind} {difference.name}: {status}"
 
 
 def _report(document: Snapshot, kit: Kit, record: InstalledKit | None) -> KitReport:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Side = Literal["", "document", "kit", "both"]
+_SIDES = {"document": "here", "kit": "in the kit", "both": "both here and in the kit"}
 
 
 class Difference(Struct):
@@ -15,6 +16,17 @@ class Difference(Struct):
     """Which side has changed since the install, if that is known."""
     diff: str = ""
     """A unified diff from the kit's text to the document's."""
+
+
+def describe_difference(difference: Difference) -> str:
+    status: str = difference.status
+    if difference.status == "changed" and difference.changed_in:
+        status += f" {_SIDES[difference.changed_in]}"
+    elif difference.status == "only in the kit" and difference.changed_in:
+        status = "new in the kit" if difference.changed_in == "kit" else "deleted here"
+    elif difference.changed_in == "kit":
+        status = "no longer in the kit"
+    return f"{difference.kind} {difference.name}: {status}"
 
 
 class KitReport(Struct):

@@ -10,8 +10,8 @@ from fieldterm.chatlog.text import format_count
 from fieldterm.engine import protocol
 from fieldterm.engine.protocol import KitReport, Workspace
 from fieldterm.folders import path_with_tilde
-from fieldterm.notebook.kits.comparing import describe_difference
 from fieldterm.notebook.kits.kit import KitManifest, shipped_kits
+from fieldterm.notebook.kits.model import describe_difference
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.dialogs import Choice, Picker, prompt_until_accepted
 from fieldterm.screens.workspace.documents import show_with_notes

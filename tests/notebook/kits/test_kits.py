@@ -10,8 +10,8 @@ from fieldterm.agent.provenance import mark_box, read_marks
 from fieldterm.agent.providers.models import Models, Script
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
-from fieldterm.notebook.kits.comparing import describe_difference
 from fieldterm.notebook.kits.kit import kit_source, read_kit
+from fieldterm.notebook.kits.model import describe_difference
 from tests.agent.helpers import ATTENDED, step
 
 

@@ -14,12 +14,12 @@ def dollars_by(key):
 
 
 parts = {
-    "reading the cache": sum(row.cache_read for row in costs),
-    "writing the cache": sum(row.cache_write for row in costs),
+    "cache reads": sum(row.cache_read for row in costs),
+    "cache writes": sum(row.cache_write for row in costs),
     "output": sum(row.output for row in costs),
     "other input": sum(row.input for row in costs),
 }
-parts["not split by the source"] = total_cost - sum(parts.values())
+parts["not itemised"] = total_cost - sum(parts.values())
 
 if total_cost:
     shown = {name: round(amount, 2) for name, amount in parts.items() if amount >= 0.005}
