@@ -14,6 +14,7 @@ from fieldterm.agent.tools.instructions import unneeded_prompts, without_tools_o
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.truncation import safe_cut
 from fieldterm.chatlog.redaction import KnownSecrets, Redactor
+from fieldterm.diagrams.languages import language_names
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import read_text
 
@@ -33,7 +34,8 @@ class ContextPart(NamedTuple):
 
 def instruction_parts(with_programs: bool) -> list[ContextPart]:
     names = ["agent.md", "boxes.md", *(["programs.md"] if with_programs else [])]
-    return [ContextPart(name, prompt_file(name), stable=True) for name in names]
+    texts = {name: prompt_file(name).replace("$drawn", language_names()) for name in names}
+    return [ContextPart(name, text, stable=True) for name, text in texts.items()]
 
 
 def document_parts(document: Path, environment: str, warn: Warn) -> list[ContextPart]:

@@ -28,6 +28,7 @@ from fieldterm.logs import logger
 from fieldterm.screens.keys import key_name
 from fieldterm.screens.ordered_keys import OrderedKeysApp
 from fieldterm.screens.services.container import Services
+from fieldterm.screens.services.drawings import Drawings
 from fieldterm.screens.theme import ThemeStyles
 
 if TYPE_CHECKING:
@@ -128,6 +129,10 @@ class BaseApp(OrderedKeysApp[bool]):
         super().__init__(ansi_color=self._colourless)
         self._thread_pool = ThreadPoolExecutor(max_workers=3)
         self._styles_by_theme: dict[str, ThemeStyles] = {}
+        self.drawings = Drawings(lambda work: self.start_worker(self, work))
+
+    async def on_unmount(self) -> None:
+        await self.drawings.close()
 
     @property
     def theme_styles(self) -> ThemeStyles:

@@ -18,7 +18,7 @@ from fieldterm.chatlog.work.model import Work
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
-from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
+from fieldterm.screens.widgets.markdown import Draw, markdown_lines, never_drawn, plain_lines
 from fieldterm.screens.widgets.work_lines import (
     Folders,
     WorkFormatter,
@@ -65,6 +65,7 @@ class BlockFormatter:
     shows_addresses: bool = True
     names: Mapping[str, str] = field(default_factory=dict)
     """Names that stand for ids in the summary of a call, while addresses are not shown."""
+    draw: Draw = never_drawn
 
     def round_lines(
         self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
@@ -126,7 +127,7 @@ class BlockFormatter:
     def _message_text(self, block: Block, text: str) -> list[Text]:
         # People seldom mean `*` or `__init__` as Markdown, so their requests stay as typed.
         if block.kind in ("reply", "summary") or self.requests_are_markdown:
-            return self._highlight_matches(markdown_lines(text, self.width, self.theme))
+            return self._highlight_matches(markdown_lines(text, self.width, self.theme, self.draw))
         if not text:
             return []
         return self._highlight_matches(plain_lines(text, self.width))
@@ -185,7 +186,7 @@ class BlockFormatter:
         if block.tool and not excerpt.omitted_before:
             text = text.removeprefix(f"{block.tool.name}\n")  # The heading shows the name.
         if block.kind == "thinking":
-            lines = markdown_lines(text, self.width - 2, self.theme)
+            lines = markdown_lines(text, self.width - 2, self.theme, self.draw)
         else:
             lines = plain_lines(text, max(2, self.width - 2))
         lines = self._with_omission_notes(self._highlight_matches(lines), excerpt)
@@ -243,7 +244,7 @@ class BlockFormatter:
         if isinstance(dialogue, Plan):
             plan_chars = len(dialogue.markdown)
             dialogue = replace(dialogue, markdown=dialogue.markdown[:_MAX_SHOWN_CHARS])
-        lines = self._highlight_matches(dialogue_body(dialogue, self.width, self.theme))
+        lines = self._highlight_matches(dialogue_body(dialogue, self.width, self.theme, self.draw))
         if plan_chars > _LONG_BLOCK_CHARS and not expanded:
             return self._preview_of_long_text(lines, plan_chars)
         if plan_chars > _MAX_SHOWN_CHARS:

@@ -14,7 +14,7 @@ from fieldterm.chatlog.dialogue import (
 )
 from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.screens.theme import ThemeStyles
-from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
+from fieldterm.screens.widgets.markdown import Draw, markdown_lines, never_drawn, plain_lines
 
 
 def dialogue_heading(dialogue: Dialogue, theme: ThemeStyles, with_gist: bool) -> Text:
@@ -33,11 +33,13 @@ def dialogue_heading(dialogue: Dialogue, theme: ThemeStyles, with_gist: bool) ->
     )
 
 
-def dialogue_body(dialogue: Dialogue, width: int, theme: ThemeStyles) -> list[Text]:
+def dialogue_body(
+    dialogue: Dialogue, width: int, theme: ThemeStyles, draw: Draw = never_drawn
+) -> list[Text]:
     if isinstance(dialogue, TodoList):
         return [line for item in dialogue.items for line in _todo_lines(item, width, theme)]
     if isinstance(dialogue, Plan):
-        sections = [markdown_lines(escape_controls(dialogue.markdown), width, theme)]
+        sections = [markdown_lines(escape_controls(dialogue.markdown), width, theme, draw)]
     else:
         sections = [_question_lines(question, width, theme) for question in dialogue.questions]
     if dialogue.reason:

@@ -3,7 +3,7 @@
 The text is untrusted, so its HTML, links and terminal escapes are shown and never acted on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -12,11 +12,16 @@ from rich.style import Style
 from rich.text import Text
 
 from fieldterm.chatlog.text import escape_controls
+from fieldterm.diagrams.languages import languages
+from fieldterm.diagrams.model import Drawing, Source
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import CONSOLE, fit_width
+from fieldterm.screens.widgets.maths_syntax import maths_plugin
 
 Token = dict[str, Any]
 """A node of mistune's syntax tree."""
+Draw = Callable[[Source], Drawing | None]
+"""Returns the drawing of a diagram or a formula without waiting, or None if it has none yet."""
 
 _INLINE_STYLES = {
     "strong": Style(bold=True),
@@ -43,10 +48,17 @@ def plain_lines(text: str, width: int) -> list[Text]:
     return lines
 
 
-def markdown_lines(text: str, width: int, theme: ThemeStyles) -> list[Text]:
+def never_drawn(source: Source) -> None:
+    return None
+
+
+def markdown_lines(
+    text: str, width: int, theme: ThemeStyles, draw: Draw = never_drawn
+) -> list[Text]:
     try:
         tokens, state = _parser().parse(text)
-        lines = _render_blocks(tokens, width, theme, depth=0)
+        _mark_open_fence(tokens, text)
+        lines = _render_blocks(tokens, width, theme, draw, depth=0)
     except RecursionError:
         return plain_lines(text, width)
     for link in state.env.get("ref_links", {}).values():
@@ -68,7 +80,16 @@ def code_lines(code: str, language: str, width: int, theme: ThemeStyles) -> list
 def _parser() -> Any:
     import mistune
 
-    return mistune.create_markdown(renderer="ast", plugins=["table", "strikethrough"])
+    return mistune.create_markdown(renderer="ast", plugins=["table", "strikethrough", maths_plugin])
+
+
+def _mark_open_fence(tokens: list[Token], text: str) -> None:
+    """A reply that is still arriving may end inside a diagram, which is not drawn until whole."""
+    while tokens:
+        last = tokens[-1]
+        if "marker" in last:
+            last["is_open"] = not text.rstrip().endswith(last["marker"])
+        tokens = last.get("children", [])
 
 
 def highlight_syntax(code: str, language: str, theme: ThemeStyles) -> Text:
@@ -113,7 +134,7 @@ def _add_prefix(lines: list[Text], first_prefix: Text, later_prefix: Text) -> li
 
 
 def _render_blocks(
-    tokens: list[Token], width: int, theme: ThemeStyles, depth: int, tight: bool = False
+    tokens: list[Token], width: int, theme: ThemeStyles, draw: Draw, depth: int, tight: bool = False
 ) -> list[Text]:
     """Render block-level tokens, with a blank line between them unless `tight` is set."""
     lines: list[Text] = []
@@ -122,46 +143,75 @@ def _render_blocks(
             continue
         if lines and not tight:
             lines.append(Text())
-        lines += _render_block(token, width, theme, depth)
+        lines += _render_block(token, width, theme, draw, depth)
     return lines
 
 
-def _render_block(token: Token, width: int, theme: ThemeStyles, depth: int) -> list[Text]:
+def _render_block(
+    token: Token, width: int, theme: ThemeStyles, draw: Draw, depth: int
+) -> list[Text]:
     kind = token["type"]
     attributes = token.get("attrs") or {}
     border = Text("│ ", theme.faint)
     if kind == "block_code":
         language = (attributes.get("info") or "").partition(" ")[0]
-        return _add_prefix(code_lines(token["raw"], language, width - 2, theme), border, border)
+        drawing = None
+        if language.lower() in languages() and not token.get("is_open"):
+            drawing = draw(Source(language.lower(), token["raw"], width))
+        if drawing and drawing.lines:
+            return _drawing_lines(drawing, language, width, theme)
+        lines = code_lines(token["raw"], language, width - 2, theme)
+        if drawing:
+            note = escape_controls(f"Not drawn: {drawing.problem}.")
+            lines += _wrap(Text(note, theme.muted), width - 2)
+        return _add_prefix(lines, border, border)
     if kind == "block_quote" and depth < _MAX_NESTING:
-        quoted = _render_blocks(token["children"], width - 2, theme, depth + 1)
+        quoted = _render_blocks(token["children"], width - 2, theme, draw, depth + 1)
         return _add_prefix(quoted, border, border)
     if kind == "list" and depth < _MAX_NESTING:
         lines = []
         for number, item in enumerate(token["children"], attributes.get("start", 1)):
             bullet = f"{number}. " if attributes.get("ordered") else "• "
             item_width = width - len(bullet)
-            item_lines = _render_blocks(item["children"], item_width, theme, depth + 1, tight=True)
+            item_lines = _render_blocks(
+                item["children"], item_width, theme, draw, depth + 1, tight=True
+            )
             lines += _add_prefix(item_lines, Text(bullet, theme.muted), Text(" " * len(bullet)))
         return lines
     if kind == "table":
-        return list(_render_table(token, width, theme))
+        return list(_render_table(token, width, theme, draw))
     if kind == "thematic_break":
         return [Text("─" * min(width, 24), theme.faint)]
-    text = _render_inline(token, theme)
+    text = _render_inline(token, theme, draw)
     text.rstrip()
     if kind == "heading":
         text.stylize(Style(bold=True, underline=attributes.get("level") == 1))
     return _wrap(text, width)
 
 
-def _render_inline(token: Token, theme: ThemeStyles) -> Text:
+def _drawing_lines(drawing: Drawing, language: str, width: int, theme: ThemeStyles) -> list[Text]:
+    """Indent a drawing if there is room, and mute a diagram's lines so that its words stand out."""
+    indent = "  " if max(map(cell_len, drawing.lines)) + 2 <= width else ""
+    lines = [Text(indent + escape_controls(line)) for line in drawing.lines]
+    if language != "math":
+        for line in lines:
+            line.highlight_regex("[─-╿]+", theme.muted)
+    return lines
+
+
+def _render_inline(token: Token, theme: ThemeStyles, draw: Draw) -> Text:
     kind = token["type"]
+    if kind == "inline_maths":
+        drawing = draw(Source("math", token["formula"], width=0, is_inline=True))
+        if drawing and drawing.lines:
+            return Text(escape_controls(drawing.lines[0]))
     if kind in ("softbreak", "linebreak"):
         return Text("\n")
     if "raw" in token:
         return Text(escape_controls(token["raw"]), theme.code if kind == "codespan" else "")
-    text = Text.assemble(*(_render_inline(child, theme) for child in token.get("children", ())))
+    text = Text.assemble(
+        *(_render_inline(child, theme, draw) for child in token.get("children", ()))
+    )
     url = escape_controls((token.get("attrs") or {}).get("url", ""))
     if kind == "image":
         if url.startswith(("ai4img:", "data:")):
@@ -173,11 +223,11 @@ def _render_inline(token: Token, theme: ThemeStyles) -> Text:
     return text
 
 
-def _render_table(token: Token, width: int, theme: ThemeStyles) -> Iterator[Text]:
+def _render_table(token: Token, width: int, theme: ThemeStyles, draw: Draw) -> Iterator[Text]:
     head, *bodies = token["children"]
-    header = [_render_inline(cell, theme) for cell in head["children"]]
+    header = [_render_inline(cell, theme, draw) for cell in head["children"]]
     rows = [
-        [_render_inline(cell, theme) for cell in row["children"]]
+        [_render_inline(cell, theme, draw) for cell in row["children"]]
         for body in bodies
         for row in body["children"]
     ]

@@ -13,6 +13,7 @@ from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.sources.own.tree import SOURCE as OWN_SOURCE
 from fieldterm.chatlog.views import image_label
+from fieldterm.diagrams.model import Drawing, Source
 from fieldterm.screens.widgets.block_lines import BlockFormatter, is_long, starts_folded
 from fieldterm.screens.widgets.canvas import scrollbar_thumb
 from fieldterm.screens.widgets.cursor import CursorCanvas
@@ -31,7 +32,7 @@ _LINES_PER_STEP = 3
 
 class Transcript(CursorCanvas, PictureSource):
     class LayoutChanged(Message):
-        """Rows have moved on screen, because of a resize or because a picture has loaded."""
+        """Rows have moved on screen, because of a resize or a picture or diagram that is new."""
 
     def __init__(self, read_image: ImageReader | None, *, id: str | None = None) -> None:
         """Without `read_image`, pictures are shown as their captions."""
@@ -346,12 +347,28 @@ class Transcript(CursorCanvas, PictureSource):
             folders,
             self.shows_addresses,
             self.names,
+            self._drawing,
         )
         if self._renderer is None or self._renderer.formatter != formatter:
             hint = picture_hint(self.app)
             self._renderer = TranscriptRenderer(formatter, self._request_picture, hint)
         self._renderer.shows_run_pictures = info is not None and info.source == OWN_SOURCE
         return self._renderer.row_lines(self.rows, index, self._expanded_addresses, self.warnings)
+
+    def _drawing(self, source: Source) -> Drawing | None:
+        return self.app.drawings.get(source, self._show_new_drawings)
+
+    def _show_new_drawings(self) -> None:
+        if self._renderer is None or not self.is_attached or not self.rows:
+            return
+        height = self.size.height
+        was_in_view = bool(self._viewport.visible_lines_of(self.cursor, height))
+        self._renderer.clear_cache()
+        self._viewport.clamp(height)
+        if was_in_view and not self._viewport.visible_lines_of(self.cursor, height):
+            self._viewport.bring_into_view(self.cursor, height)
+        self.redraw()
+        self.post_message(self.LayoutChanged())
 
     def _request_picture(self, request: PictureRequest) -> None:
         read_image = self._read_image

@@ -15,7 +15,7 @@ from fieldterm.chatlog.text import escape_controls, one_line
 from fieldterm.engine.protocol import Chart, Entry
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width
-from fieldterm.screens.widgets.markdown import markdown_lines, plain_lines
+from fieldterm.screens.widgets.markdown import Draw, markdown_lines, never_drawn, plain_lines
 from fieldterm.screens.workspace.error_lines import error_lines
 from fieldterm.screens.workspace.table_view import TableView
 
@@ -37,7 +37,11 @@ _MAX_BAR_WIDTH = 80
 
 
 def entry_lines(
-    entry: Entry, width: int, theme: ThemeStyles, height: int | None = None
+    entry: Entry,
+    width: int,
+    theme: ThemeStyles,
+    height: int | None = None,
+    draw: Draw = never_drawn,
 ) -> Sequence[Line]:
     """A plot is made short enough for its title and its axis to fit in `height` lines."""
     if entry.failure:
@@ -50,7 +54,7 @@ def entry_lines(
     if entry.image:
         return [Text(f"▣ {one_line(entry.text, width - 2)}", theme.muted)]
     if entry.form == "markdown" and len(entry.text) < _MAX_FORMATTED_CHARS:
-        return markdown_lines(escape_controls(entry.text), width, theme) or [""]
+        return markdown_lines(escape_controls(entry.text), width, theme, draw) or [""]
     if entry.kind == "note":
         return plain_lines(escape_controls(entry.text[:_MAX_FORMATTED_CHARS]), width)
     return _terminal_lines(entry.text, width)

@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.binding import BindingType
 from textual.strip import Strip
 
+from fieldterm.diagrams.model import Drawing, Source
 from fieldterm.engine.format import format_dropped_output
 from fieldterm.engine.protocol import Entry, Output
 from fieldterm.screens.keys import key
@@ -231,7 +232,7 @@ class OutputView(TableCanvas, PictureSource):
         if formatted is None or formatted.entry is not entry:
             width = self.text_width
             formatted = _FormattedEntry(
-                entry, entry_lines(entry, width, theme, self.size.height) or [""]
+                entry, entry_lines(entry, width, theme, self.size.height, self._drawing) or [""]
             )
             if entry.image:
                 caption = Text.assemble(formatted.lines[0], (picture_hint(self.app), theme.faint))
@@ -240,6 +241,16 @@ class OutputView(TableCanvas, PictureSource):
             if entry.image and self._show_pictures and not theme.colourless:
                 self.app.start_worker(self, lambda: self._load_picture(entry, width))
         return formatted.lines
+
+    def _drawing(self, source: Source) -> Drawing | None:
+        return self.app.drawings.get(source, self._show_new_drawings)
+
+    def _show_new_drawings(self) -> None:
+        if self.is_attached:
+            for entry in self.entries:
+                if entry.form == "markdown":
+                    self._formatted.pop(entry.number, None)
+            self.redraw()
 
     async def _load_picture(self, entry: Entry, width: int) -> None:
         """Draw an entry's picture in a thread, and add it under the entry's caption."""

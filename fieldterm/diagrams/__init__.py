@@ -1,0 +1,1 @@
+"""Draws Mermaid diagrams and LaTeX formulas as lines of Unicode text."""
