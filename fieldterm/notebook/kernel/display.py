@@ -105,6 +105,8 @@ def _is_instance(value: Any, module: str, class_name: str) -> bool:
 
 
 def _from_library(value: Any, width: int) -> DisplayData | None:
+    if hasattr(type(value), "_fieldterm_view_"):
+        return _from_view(value._fieldterm_view_())
     if _is_instance(value, "numpy", "ndarray") and value.ndim:
         return _from_array(value)
     if _is_instance(value, "pandas", "Series") or _is_instance(value, "polars", "Series"):
@@ -121,6 +123,13 @@ def _from_library(value: Any, width: int) -> DisplayData | None:
     if is_renderable and "rich" in sys.modules:
         return _from_rich_renderable(value, width)
     return None
+
+
+def _from_view(view: Any) -> DisplayData:
+    """Show a `fieldterm.compute.View`."""
+    data = _picture_data(view._repr_png_(), ".png", str(view.caption))
+    data["is_line_art"] = bool(view.is_line_art)
+    return data
 
 
 def _from_figure(figure: Any) -> DisplayData:

@@ -24,6 +24,7 @@ from typing import Any
 
 from . import build_worker, calls, completion, magics
 from .box_api import box_globals
+from .compute_import import offer_compute
 from .connection import Connection
 from .display import to_display_data
 from .execution import describe_failure, execute, format_error, is_in_box_code
@@ -100,6 +101,7 @@ class Kernel:
         asyncio.set_event_loop(self._loop)
         self._streams.install()
         install_prompts(self._ask_for_input)
+        offer_compute(self._box_globals)
         track_threads_and_processes()
         signal.signal(signal.SIGINT, self._on_interrupt)
         calls.install_timeout_handler(self._connection)

@@ -107,7 +107,7 @@ class KernelSandbox:
                 key: environment[key] for key in ("MPLBACKEND", IN_BOX_VARIABLE, ASSETS_VARIABLE)
             },
             needs=Needs(
-                read=(script.parent, *libraries),
+                read=(script.parent, script.parents[2] / "compute", *libraries),
                 write=tuple(map(make_private, writable)),
                 read_only=tuple(protected),
             ),
