@@ -10,7 +10,6 @@ import msgspec
 from fieldterm.engine import protocol as p
 from fieldterm.engine.interchange import export_boxes, import_boxes
 from fieldterm.engine.kernel_requests import handle_kernel_request
-from fieldterm.engine.kit_requests import handle_kit_request
 from fieldterm.engine.study_requests import handle_study_request
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
@@ -83,6 +82,8 @@ class Operations:
                 await self.after_edit()
                 return imported
             case p.InstallKit() | p.InspectKit() | p.ExportKit():
+                from fieldterm.engine.kit_requests import handle_kit_request  # Slow to import.
+
                 self._require_readable(*self.document.boxes)
                 secrets = self.outputs.secrets.values
                 answer = await handle_kit_request(self.document, request, who, secrets)

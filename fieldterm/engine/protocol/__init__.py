@@ -11,6 +11,7 @@ from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.kernel import *
 from fieldterm.engine.protocol.kits import *
 from fieldterm.engine.protocol.studies import *
+from fieldterm.notebook.kits.model import *
 from fieldterm.notebook.model import *
 
 AnyRequest = BoxRequest | ChatRequest | KernelRequest | KitRequest | StudyRequest

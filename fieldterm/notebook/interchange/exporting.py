@@ -16,7 +16,7 @@ from fieldterm.notebook.model import Entry
 from fieldterm.notebook.runs.output_store import OutputStore
 
 _ONLY_IN_BOXES = {
-    "agent_extension", "ai_tool", "archive", "build_runner", "chart", "display", "embed", "every",
+    "agent_extension", "ai_tool", "archive", "asset", "build_runner", "chart", "display", "embed", "every",
     "markdown", "on_stop", "onnx_session", "qualified_source",
 }  # fmt: skip
 _MAX_NOTES = 5

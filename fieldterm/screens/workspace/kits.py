@@ -58,11 +58,12 @@ async def choose_kit(app: BaseApp, workspace: Workspace) -> str:
         show_with_notes(app, message, installed.notes)
         return installed.boxes[0]
 
-    async def export(folder: str) -> None:
+    async def export(folder: str) -> str:
         exported = await app.services.engine.call(protocol.ExportKit(folder))
         count = format_count(len(exported.boxes), "box", "boxes")
         message = f"Exported {count} to {path_with_tilde(Path(exported.folder))}"
         show_with_notes(app, message, exported.warnings)
+        return exported.folder
 
     shipped = await app.run_in_thread(shipped_kits)
     reports = await app.services.engine.call(protocol.InspectKit())
