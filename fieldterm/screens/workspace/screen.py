@@ -32,7 +32,7 @@ class WorkspaceScreen(RunScreen):
         " ✓ ran, ✗ failed, ▶ running, ◉ live, ■ stopped, and * if its code, an ancestor or the"
         " kernel has changed since it ran. Every box can use archive, display, chart, markdown,"
         " every, on_stop, embed, onnx_session, ai_tool, agent_extension, build_runner and"
-        " qualified_source."
+        " qualified_source. asset gives the path of a file that a kit brought."
     )
     CSS_PATH = "screen.tcss"
     IN_WORKSPACE = True
