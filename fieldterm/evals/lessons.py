@@ -20,11 +20,11 @@ from fieldterm.agent.tools.definition import wire_name
 from fieldterm.chatlog.sources.own.reader import read_records
 from fieldterm.chatlog.sources.own.records import FOLDER
 from fieldterm.chatlog.sources.reader import Reading, SourceError
+from fieldterm.engine.evidence import results
 from fieldterm.engine.evidence.calls import CallCollector
 from fieldterm.engine.protocol import OUTSIDE_CHAT
 from fieldterm.engine.protocol.evidence import RecordedCall, flatten_calls
 from fieldterm.errors import FieldtermError
-from fieldterm.evals import results
 from fieldterm.files import read_text, write_atomically
 
 _MIN_OCCURRENCES = 2
