@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 CHART_KEY = "fieldterm-chart"
 """The text chunk in which the PNG of a `chart()` keeps its data, so it can be drawn as text."""
+LINE_ART_KEY = "fieldterm-line-art"
+"""The text chunk that marks a PNG as lines or dots on a plain ground, for drawing in Braille."""
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP")
 _MAX_PIXELS = 40_000_000
@@ -44,11 +46,16 @@ def decode_picture(data: bytes, max_size: tuple[int, int] | None = None) -> "Ima
 
 
 def plain_png(data: bytes, max_size: tuple[int, int] | None = None) -> bytes:
-    """Return a new PNG that has the picture's pixels, and nothing else from its file."""
+    """Return a new PNG that has the picture's pixels, and whether it is line art, but no more."""
+    from PIL.PngImagePlugin import PngInfo
+
     picture = decode_picture(data, max_size)
+    chunks = PngInfo()
+    if LINE_ART_KEY in picture.info:
+        chunks.add_text(LINE_ART_KEY, "1")
     picture.info.clear()
     png = io.BytesIO()
-    picture.save(png, "PNG")
+    picture.save(png, "PNG", pnginfo=chunks)
     return png.getvalue()
 
 

@@ -14,7 +14,11 @@ from typing import Any
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _NAMES_BY_MODULE = {
+    "clouds": ("chamfer", "contour_components", "flow_samples", "mixture_source"),
+    "flows": ("FlowField", "flow_match"),
     "mlp": ("MlpWeights",),
+    "particles": ("Particles",),
+    "stipples": ("Stipple", "stipple"),
     "views": ("View", "animate", "curves", "draw", "picture"),
 }
 _MODULES_BY_NAME = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}

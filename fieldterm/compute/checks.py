@@ -46,6 +46,8 @@ def as_points(value: Any, name: str = "points", dimensions: Collection[int] = (2
 
 def as_drawing(value: Any, name: str = "drawing") -> Drawing:
     """Return the strokes that have points. A single stroke counts as a drawing."""
+    if isinstance(value, np.ndarray) and value.ndim < 3:
+        return [as_points(value, name)]
     try:
         items = list(value)
     except TypeError:

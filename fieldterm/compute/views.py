@@ -11,12 +11,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageColor, ImageDraw
+from PIL import Image, ImageColor, ImageDraw, PngImagePlugin
 
 from .checks import Array, as_array, as_drawing, as_image, as_points, check_count, check_positive
 
 PAPER = (250, 247, 240)
 INK = (36, 36, 40)
+_LINE_ART_KEY = "fieldterm-line-art"  # The same as in fieldterm/pictures.py.
 _MARGIN = 0.04
 _SUPERSAMPLING = 3
 _MAX_CURVE_POINTS = 150
@@ -39,7 +40,10 @@ class View:
 
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
-        self.image.save(png, "PNG", compress_level=1)
+        chunks = PngImagePlugin.PngInfo()
+        if self.is_line_art:
+            chunks.add_text(_LINE_ART_KEY, "1")
+        self.image.save(png, "PNG", compress_level=1, pnginfo=chunks)
         return png.getvalue()
 
     def _fieldterm_view_(self) -> View:
@@ -78,7 +82,16 @@ def curves(series: Any, title: str = "") -> Any:
         for name, values in arrays.items()
     }
     chart = box_function("chart")
-    return chart(points, "line", title) if chart else points
+    if chart is None:
+        return points
+    shown = chart(points, "line", title)
+    # The usual text is a table of every point, which would flood `box run` and the agent.
+    summaries = [title] if title else []
+    for name, curve in points.items():
+        values = list(curve.values())
+        summaries.append(f"{name} from {values[0]:.4g} to {values[-1]:.4g}".strip())
+    shown["text"] = "; ".join(summaries)
+    return shown
 
 
 def draw(

@@ -131,8 +131,6 @@ class Entry(Struct, omit_defaults=True):
     number: int = 0
     """Counts from 1 in each run. A stdout or stderr entry keeps its number as its text grows."""
     failure: Failure | None = None
-    is_line_art: bool = False
-    """Whether the image is lines or dots on a plain ground, which a terminal draws in Braille."""
 
 
 class Output(Struct):

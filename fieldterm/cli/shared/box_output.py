@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable
 from concurrent.futures import wait
+from contextlib import suppress
+from pathlib import Path
 
 from fieldterm.chatlog.text import escape_controls, without_colour_codes
 from fieldterm.cli.shared.box_input import answer_question, answerer_name, own_question
@@ -10,6 +12,7 @@ from fieldterm.cli.shared.command import print_json, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.format import format_dropped_output
+from fieldterm.errors import FieldtermError
 
 _LOOK_SECONDS = 0.1
 
@@ -39,7 +42,20 @@ class _Printer:
                 without_colour_codes(text).replace("\r\n", "\n").replace("\r", "\n")
             )
             print(lines, end="", file=stream, flush=True)
+            if entry.image and not entry.channel and sys.stdout.isatty():
+                _print_line_art(Path(entry.image))
         self.version = output.version
+
+
+def _print_line_art(path: Path) -> None:
+    from rich.console import Console
+
+    from fieldterm.braille import braille_lines
+
+    console = Console()
+    with suppress(FieldtermError, OSError):  # Its path has been printed, which is enough.
+        for line in braille_lines(path.read_bytes(), console.width, console.height - 4):
+            console.print(line)
 
 
 def print_output(output: p.Output, as_json: bool) -> None:

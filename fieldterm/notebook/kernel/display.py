@@ -127,9 +127,7 @@ def _from_library(value: Any, width: int) -> DisplayData | None:
 
 def _from_view(view: Any) -> DisplayData:
     """Show a `fieldterm.compute.View`."""
-    data = _picture_data(view._repr_png_(), ".png", str(view.caption))
-    data["is_line_art"] = bool(view.is_line_art)
-    return data
+    return _picture_data(view._repr_png_(), ".png", str(view.caption))
 
 
 def _from_figure(figure: Any) -> DisplayData:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from rich.text import Text
 
+from fieldterm.braille import braille_lines
 from fieldterm.errors import FieldtermError
 from fieldterm.pictures import CHART_KEY, decode_picture, open_or_save, plain_png
 from fieldterm.screens.base_app import BaseApp
@@ -52,6 +53,8 @@ class PictureController:
                 return chart
             graphics = await self._graphics()
             if graphics.protocol == "blocks":
+                if braille := await app.run_in_thread(braille_lines, data, columns, rows):
+                    return braille
                 return await app.run_in_thread(picture_lines, data, columns, rows, background)
             encoded = await app.run_in_thread(_encode, data, columns, rows, background, graphics)
         except (FieldtermError, OSError):

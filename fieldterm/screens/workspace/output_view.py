@@ -49,6 +49,7 @@ class OutputView(TableCanvas, PictureSource):
         self._run_number = 0
         self._viewport = Viewport(lambda: len(self.entries), self._row_height)
         self._formatted: dict[int, _FormattedEntry] = {}
+        self._loading_pictures: set[int] = set()
         self._layout_key: object = None
         self._follows_end = True
         self._read_to_end = 0
@@ -231,15 +232,20 @@ class OutputView(TableCanvas, PictureSource):
         formatted = self._formatted.get(entry.number)
         if formatted is None or formatted.entry is not entry:
             width = self.text_width
+            last_frame: Sequence[Line] = []  # It stays until the next is drawn, to avoid flicker.
+            if formatted and formatted.entry.image and entry.channel:
+                last_frame = formatted.lines[1:]
             formatted = _FormattedEntry(
                 entry, entry_lines(entry, width, theme, self.size.height, self._drawing) or [""]
             )
             if entry.image:
                 caption = Text.assemble(formatted.lines[0], (picture_hint(self.app), theme.faint))
-                formatted = _FormattedEntry(entry, [caption])
+                formatted = _FormattedEntry(entry, [caption, *last_frame])
             self._formatted[entry.number] = formatted
-            if entry.image and self._show_pictures and not theme.colourless:
-                self.app.start_worker(self, lambda: self._load_picture(entry, width))
+            is_drawn = entry.image and self._show_pictures and not theme.colourless
+            if is_drawn and entry.number not in self._loading_pictures:
+                self._loading_pictures.add(entry.number)
+                self.app.start_worker(self, lambda: self._load_picture(entry.number))
         return formatted.lines
 
     def _drawing(self, source: Source) -> Drawing | None:
@@ -252,14 +258,26 @@ class OutputView(TableCanvas, PictureSource):
                     self._formatted.pop(entry.number, None)
             self.redraw()
 
-    async def _load_picture(self, entry: Entry, width: int) -> None:
-        """Draw an entry's picture in a thread, and add it under the entry's caption."""
-        caption = self._formatted.get(entry.number)
-        height = max(4, self.size.height - 1)
-        lines = await self.app.draw_picture(Path(entry.image).read_bytes, width, height)
-        if caption and caption is self._formatted.get(entry.number):
-            self._formatted[entry.number] = _FormattedEntry(entry, [*caption.lines, *lines])
-            self.redraw()
+    async def _load_picture(self, number: int) -> None:
+        """Draw an entry's picture in a thread, and add it under the entry's caption.
+
+        Of the frames that arrive meanwhile, only the newest is drawn next.
+        """
+        try:
+            while (asked := self._formatted.get(number)) and asked.entry.image:
+                run = self.box_id, self._run_number
+                read = Path(asked.entry.image).read_bytes
+                height = max(4, self.size.height - 1)
+                lines = await self.app.draw_picture(read, self.text_width, height)
+                newest = self._formatted.get(number)
+                is_same_run = run == (self.box_id, self._run_number)
+                if lines and newest and newest.entry.image and is_same_run:
+                    self._formatted[number] = newest._replace(lines=[newest.lines[0], *lines])
+                    self.redraw()
+                if newest is asked:
+                    return
+        finally:
+            self._loading_pictures.discard(number)
 
 
 def _merge_entries(old_entries: list[Entry], output: Output) -> list[Entry]:
