@@ -26,7 +26,7 @@ SECONDS = 60
 MAX_QUERY_CHARS = 2000
 _EMBEDDING_SECONDS = 1.0
 """How long a search spends on missing vectors. `embed_pending` makes the rest."""
-_SHIPPED_ROOTS = {
+SHIPPED_ROOTS = {
     "library": folders.LIBRARY_ROOT,
     "manual": folders.MANUAL_ROOT,
     "examples": folders.EXAMPLES_ROOT,
@@ -122,7 +122,7 @@ class Finder:
         if {"boxes", "guides"} & set(filters.corpora):
             parts.append(self._document_items(filters, deadline))
         if not (filters.box or filters.document):
-            shipped = [corpus for corpus in filters.corpora if corpus in _SHIPPED_ROOTS]
+            shipped = [corpus for corpus in filters.corpora if corpus in SHIPPED_ROOTS]
             parts += [self._shipped_items(corpus, deadline) for corpus in shipped]
         every = [
             found
@@ -148,7 +148,7 @@ class Finder:
                 self._vectors = Vectors(Encoder(files))
             self._searched.update(corpora)
         for corpus in corpora:
-            if corpus in _SHIPPED_ROOTS:
+            if corpus in SHIPPED_ROOTS:
                 self._vectors.load(corpus)
         return self._vectors
 
@@ -163,17 +163,25 @@ class Finder:
                 return False
             items = [found.item for found in every if _is_passage(found)]
             is_done = self._vectors.embed(items, deadline)
-            if corpus in _SHIPPED_ROOTS:
+            if corpus in SHIPPED_ROOTS:
                 self._vectors.save(corpus, items)
             if not is_done:
                 return False
         return True
 
+    def any_quotes_archive(self, paths: Sequence[str]) -> bool:
+        """A box that has been deleted is no longer known by its path, so any mark then counts."""
+        known = folders.DocumentPaths(self.document)
+        has_deleted = any(path.startswith("boxes/") and path not in known.boxes for path in paths)
+        if has_deleted and known.marks.boxes:
+            return True
+        return any(map(known.may_quote_archive, paths))
+
     def _index(self, root: folders.Root) -> FolderIndex:
         return self._indexes.setdefault(root.folder, FolderIndex(root))
 
     def _shipped_items(self, corpus: Corpus, deadline: Deadline) -> Results:
-        root = _SHIPPED_ROOTS[corpus]
+        root = SHIPPED_ROOTS[corpus]
         items, changed, is_complete = self._index(root).refresh(deadline)
         if corpus == "examples":
             items += [

@@ -43,3 +43,10 @@ class Matches(Struct):
     matches: list[Match]
     notice: str = ""
     """What the search left out, if anything."""
+
+
+class Exchange(Struct):
+    """A question to the manual, and the answer that it got."""
+
+    question: str
+    answer: str

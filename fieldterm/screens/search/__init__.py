@@ -1,0 +1,1 @@
+"""The screens that search the workspace and ask the manual."""
