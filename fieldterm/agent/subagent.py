@@ -61,8 +61,12 @@ class SubagentRunner:
         rounds: int,
         max_output_tokens: int = 0,
         reasoning_effort: str = "",
+        on_text: Callable[[str], None] | None = None,
     ) -> Iterator[Send]:
-        """Yield a function that sends the sub-agent a message and runs one turn."""
+        """Yield a function that sends the sub-agent a message and runs one turn.
+
+        `on_text` is given all of the latest reply so far, as it streams in.
+        """
         if not self.models.label:
             raise FieldtermError(NO_MODEL)
         models = replace(self.models, max_output_tokens=max_output_tokens)
@@ -74,9 +78,15 @@ class SubagentRunner:
         async def build_context(warn: Warn) -> list[ContextPart]:
             return [ContextPart("role", instructions, stable=True)]
 
+        def on_change() -> None:
+            line = chat_log.lines[-1]
+            if on_text and isinstance(line, r.Words) and not line.thinking:
+                blocks = chat_log.tree.entries[line.node].node.blocks
+                on_text("".join(block.body for block in blocks if block.kind == "reply"))
+
         with tempfile.TemporaryDirectory(prefix="fieldterm-") as scratch:
             folder = Path(scratch)
-            chat_log = ChatLog(folder, "subagent")
+            chat_log = ChatLog(folder, "subagent", on_change)
             states = BranchStates(folder, chat_log.tree, no_hooks, self._secrets)
             history = History(folder)
 

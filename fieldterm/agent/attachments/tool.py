@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from fieldterm.agent.attachments.windows import read_window
+from fieldterm.agent.search.related import RelatedContext
 from fieldterm.agent.tools.definition import Tool, ToolContext, ToolResult, tool
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.sources.own import records as r
@@ -41,6 +42,10 @@ class AttachmentTool:
             raise FieldtermError(f"The copy of {attachment.name} is gone. Ask for it again.")
         text = data.decode(errors="replace")
         window = await asyncio.to_thread(read_window, text, offset, max_chars, find, expected_hash)
+        if offset == 0 and (
+            related := RelatedContext(context.folder, with_manual=False).of(attachment.name)
+        ):
+            window = {**window, "related": related}
         return ToolResult({"file": attachment.name, **window}, is_bounded=True)
 
     def _texts(self) -> dict[str, r.Attachment]:

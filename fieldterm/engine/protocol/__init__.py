@@ -10,6 +10,7 @@ from fieldterm.engine.protocol.chats import *
 from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.kernel import *
 from fieldterm.engine.protocol.kits import *
+from fieldterm.engine.protocol.search import *
 from fieldterm.engine.protocol.studies import *
 from fieldterm.notebook.kits.model import *
 from fieldterm.notebook.model import *
