@@ -10,6 +10,8 @@ import msgspec
 from fieldterm.engine import protocol as p
 from fieldterm.engine.interchange import export_boxes, import_boxes
 from fieldterm.engine.kernel_requests import handle_kernel_request
+from fieldterm.engine.slides import Slides
+from fieldterm.engine.state_trees import StateTrees
 from fieldterm.engine.study_requests import handle_study_request
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
@@ -42,6 +44,8 @@ class Operations:
         self.outputs = OutputStore(document.folder, output_changed)
         self.runner = Runner(document, self.outputs, boxes_changed, announce, self._on_box_ran)
         self.studies = StudyService(document, self.runner, self.outputs, studies_changed, announce)
+        self.state_trees = StateTrees(self.runner, self.outputs)
+        self.slides = Slides(document, self.runner)
         self._external_edits = ExternalEdits(document, announce)
 
     async def perform(self, request: p.Request[Any], who: str, by_a_person: bool = False) -> object:
@@ -70,6 +74,12 @@ class Operations:
                 return msgspec.convert(found, p.Documentation)
 
         await self.sync_from_disk()
+        if isinstance(request, p.StateTreeRequest):
+            return await self.state_trees.perform(request)
+        if isinstance(request, p.SlideRequest):
+            return await self.slides.perform(
+                request, lambda box: self._run(p.Run(box), by_a_person)
+            )
         if isinstance(request, p.StudyRequest):
             return await handle_study_request(self.studies, request, who)
         match request:

@@ -201,7 +201,13 @@ class FieldtermApp(BaseApp):
             self.show_message(event.warning, "warning")
 
     def _on_engine_event(self, event: "Event | None") -> None:
-        from fieldterm.engine.protocol import Announcement, ChatChanged, ShowBox
+        from fieldterm.engine.protocol import (
+            Announcement,
+            ChatChanged,
+            DeckChanged,
+            ShowBox,
+            ShowState,
+        )
         from fieldterm.screens.attention import Attention
 
         if isinstance(event, Announcement):
@@ -211,6 +217,10 @@ class FieldtermApp(BaseApp):
                 self.navigator.open_boxes(event.box, event.line)
             # A dialog stays open, since it may hold what the person has typed.
             self.show_message(f"The agent points to {event.name}, line {event.line}.")
+        elif isinstance(event, ShowState | DeckChanged) and self.screen_stack:
+            from fieldterm.screens.workspace.agent_requests import show_for_agent
+
+            show_for_agent(self, event)
         elif isinstance(event, ChatChanged) and self.screen_stack:
             if self._attention is None:
                 self._attention = Attention(self, lambda: self.navigator.visible_agent_chat)

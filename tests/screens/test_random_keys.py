@@ -23,6 +23,8 @@ from fieldterm.screens.pictures.viewer import PictureScreen
 from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.workspace.box_tree import BoxTree
 from fieldterm.screens.workspace.documentation import DocumentationDialog
+from fieldterm.screens.workspace.slides import SlidesScreen
+from fieldterm.screens.workspace.states import StatesScreen
 from tests.agent.provider_server import ModelReply
 from tests.engine.helpers import BoxDriver
 from tests.git_repositories import GitRepository
@@ -69,6 +71,8 @@ OPENED_DIRECTLY = {
     "SecretDialog": lambda: SecretDialog("TIDE_TOKEN", "To fetch the tides."),
     "DocumentationDialog": lambda: DocumentationDialog(p.Documentation(name="ebb", text="Out.")),
     "PictureScreen": lambda: PictureScreen("Tides", plain_picture(), AsyncMock()),
+    "SlidesScreen": lambda: SlidesScreen(p.SlidePosition("talk", p.Slide("a", "Ebb"), 0, 1, 0)),
+    "StatesScreen": lambda: StatesScreen(p.StateTree("hulls", "Hulls", can_fork=True)),
 }
 """Screens that keys reach only with a certain terminal, or with text that random keys may spoil."""
 

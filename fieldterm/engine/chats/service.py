@@ -17,6 +17,7 @@ from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
 from fieldterm.agent.session import Session
+from fieldterm.agent.tools.drawings import drawing_tool
 from fieldterm.agent.types import Permissions, TurnEnd, TurnResult
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.redaction.vendors import compile_rules_in_background
@@ -33,6 +34,8 @@ from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
 from fieldterm.engine.tools.inspection import InspectionTools
+from fieldterm.engine.tools.slides import SlideTools
+from fieldterm.engine.tools.state_trees import StateTreeTools
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.notebook.runs.kernel_lock import REQUESTER
 
@@ -58,6 +61,9 @@ class ChatService:
         archive = ArchiveReader()
         self._host = DocumentHost(operations, archive.open_view)
         self._host.add_tools(InspectionTools(operations, is_watched, on_progress).tools())
+        self._host.add_tools(StateTreeTools(operations, is_watched, on_progress).tools())
+        self._host.add_tools(SlideTools(operations, is_watched, on_progress).tools())
+        self._host.add_tools([drawing_tool()])
         self._box_tasks = BoxTasks(operations, self.chat_for, is_watched)
         self._file_states = FileStates(self._host, self._all_trees)
         self._archive_jobs = ArchiveJobs(archive, self._document.folder, on_progress)

@@ -6,6 +6,7 @@ docs/engine.md is the reference.
 
 # ruff: noqa: F403, F405
 from fieldterm.engine.protocol.boxes import *
+from fieldterm.engine.protocol.browsing import *
 from fieldterm.engine.protocol.chats import *
 from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.kernel import *
@@ -15,7 +16,23 @@ from fieldterm.engine.protocol.studies import *
 from fieldterm.notebook.kits.model import *
 from fieldterm.notebook.model import *
 
-AnyRequest = BoxRequest | ChatRequest | KernelRequest | KitRequest | StudyRequest
+AnyRequest = (
+    BoxRequest
+    | ChatRequest
+    | KernelRequest
+    | KitRequest
+    | SlideRequest
+    | StateTreeRequest
+    | StudyRequest
+)
 Event = (
-    BoxesChanged | OutputChanged | Announcement | ChatChanged | Progress | ShowBox | StudiesChanged
+    BoxesChanged
+    | OutputChanged
+    | Announcement
+    | ChatChanged
+    | Progress
+    | DeckChanged
+    | ShowBox
+    | ShowState
+    | StudiesChanged
 )

@@ -94,14 +94,18 @@ class InspectionTools:
         line_count = self._document.code(found).count("\n") + 1
         if line > line_count:
             raise FieldtermError(f"The box ends at line {line_count}.")
-        try:
-            async with asyncio.timeout(APP_WAIT_SECONDS):
-                while not self._is_watched():
-                    await asyncio.sleep(_POLL_SECONDS)
-        except TimeoutError:
-            raise FieldtermError("No app has this document open, so nothing was shown.") from None
+        await wait_for_app(self._is_watched, APP_WAIT_SECONDS)
         self._broadcast(p.ShowBox(found.id, found.name, line))
         return ToolResult({"success": True})
+
+
+async def wait_for_app(is_watched: Callable[[], bool], seconds: float) -> None:
+    try:
+        async with asyncio.timeout(seconds):
+            while not is_watched():
+                await asyncio.sleep(_POLL_SECONDS)
+    except TimeoutError:
+        raise FieldtermError("No app has this document open, so nothing was shown.") from None
 
 
 def _first(key: str, items: list[JsonObject], limit: int) -> JsonObject:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .agent_api import agent_globals
+from .browsing_api import browsing_globals
 from .display import DisplayData, table_data
 from .json_values import Record
 from .registration import SendMessage
@@ -199,4 +200,5 @@ def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -
         "onnx_session": onnx_session,
         "embed": embed,
         **agent_globals(send, call_service),
+        **browsing_globals(send),
     }

@@ -25,6 +25,8 @@ class Registration(Struct, eq=False):
         "test",
         "stage",
         "rule",
+        "state_tree",
+        "slide_show",
     ]
     number: int
     """Identifies the function in the kernel."""
@@ -49,6 +51,9 @@ class Registration(Struct, eq=False):
 
     # For a stage or a rule.
     declared: dict[str, Any] = {}
+
+    # For a state tree or a slide show.
+    details: dict[str, Any] = {}
 
     # Set by the registry.
     box: str = ""

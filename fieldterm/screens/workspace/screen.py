@@ -14,7 +14,7 @@ from fieldterm.screens.workspace.kits import choose_kit
 from fieldterm.screens.workspace.run_screen import RunScreen
 
 _BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
-_KERNEL_ACTIONS = {"variables", "resolve"}
+_KERNEL_ACTIONS = {"states", "variables", "resolve"}
 _BATCH_ACTIONS = {"run_all", "run_descendants", "run_stale"}
 _VIEW_ACTIONS = {"switch_pane", "enlarge", "overview", "find", "copy_output", "copy_code"}
 _WRITE_ACTIONS = (
@@ -62,6 +62,8 @@ class WorkspaceScreen(RunScreen):
         key("U", "workspace.redo", "Redo"),
         key("v", "workspace.variables", "List the variables"),
         key("H", "workspace.history", "List the edits and who made them"),
+        key("p", "workspace.slides", "Present a deck of slides"),
+        key("Z", "workspace.states", "Browse the states of a history that a box offers"),
         key("P", "workspace.python", "Choose the Python that runs the boxes"),
         key("F", "workspace.working_folder", "Choose the folder in which the boxes run"),
         key("O", "workspace.open_document", "Open another document, or a folder's workspace"),
@@ -130,6 +132,16 @@ class WorkspaceScreen(RunScreen):
 
         self.action_save()
         self.app.push_screen(BuildsScreen())
+
+    def action_slides(self) -> None:
+        from fieldterm.screens.workspace.slides import present_deck
+
+        self._change_document(lambda: present_deck(self.app))
+
+    def action_states(self) -> None:
+        from fieldterm.screens.workspace.states import browse_states
+
+        self._change_document(lambda: browse_states(self.app))
 
     def action_new(self) -> None:
         self._change_document(lambda: self._create_box(parent=None))
