@@ -30,6 +30,7 @@ from fieldterm.engine.chats.box_tasks import BoxTasks
 from fieldterm.engine.chats.build_waits import BuildWaits
 from fieldterm.engine.chats.file_states import FileStates
 from fieldterm.engine.chats.host import DocumentHost
+from fieldterm.engine.chats.workspace_search import WorkspaceSearch
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
@@ -67,6 +68,10 @@ class ChatService:
         self._box_tasks = BoxTasks(operations, self.chat_for, is_watched)
         self._file_states = FileStates(self._host, self._all_trees)
         self._archive_jobs = ArchiveJobs(archive, self._document.folder, on_progress)
+        self._search = WorkspaceSearch(
+            self._document.folder, lambda: bool(operations.busy() or self.busy()), on_progress
+        )
+        self._host.add_tools(self._search.tools)
         self._archiver = ChatArchiver(self._document, announce)
         self._waits = BuildWaits(operations.studies, announce)
         self._chats: dict[str, Conversation] = {}
@@ -109,6 +114,7 @@ class ChatService:
     async def close(self) -> None:
         self._waits.close()
         await self._archive_jobs.close()
+        await self._search.close()
         await asyncio.gather(*(chat.close() for chat in self._chats.values()))
         await asyncio.gather(self._host.mcp_servers.close(), self._host.language_servers.close())
         self._archiver.close()
@@ -132,6 +138,10 @@ class ChatService:
                 return self._tools_for_other_agents()
             case p.CallTool():
                 return await self._call_tool_for_other_agent(request)
+            case p.SearchWorkspace() | p.AskManual():
+                return await self._search.perform(request)
+            case p.CancelJob() if request.job in self._search.jobs:
+                self._search.cancel(request.job)
             case p.BeginEvidence():
                 if request.warm:
                     await provider.load()

@@ -10,6 +10,7 @@ from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, T
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.engine.protocol.evidence import Evidence
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
+from fieldterm.engine.protocol.search import SearchRequest
 from fieldterm.lenses.requests import LensRequest, LensResult, RecallResult
 from fieldterm.settings import Seconds
 
@@ -185,4 +186,5 @@ ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
 ChatRequest = (
     ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
     | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
+    | SearchRequest
 )  # fmt: skip
