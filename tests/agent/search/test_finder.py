@@ -25,7 +25,8 @@ def paths(results):
 def test_markdown_is_cut_at_headings_outside_fences_and_then_at_paragraphs():
     long = "\n\n".join(["word " * 100] * 3)
     page = (
-        "# Tides\n<img src=x>See <b>[this](a.md)</b> `<name>`.\n## Tables\n````sh\n```\n# no\n````\n"
+        "# Tides\n<img src=x>See <b>[this](a.md)</b> `<name>`.\n"
+        "## Tables\n````sh\n```\n# no\n````\n"
         f"### Long\n{long}\n## Ports\nDover"
     )
     items = markdown_items("tides.md", page)
