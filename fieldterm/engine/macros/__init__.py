@@ -1,0 +1,1 @@
+"""Macros: named lists of edits and runs, which can be played forwards or backwards."""

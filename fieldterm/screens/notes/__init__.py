@@ -1,0 +1,1 @@
+"""The inbox of review notes, and the dialogs that make one."""
