@@ -10,6 +10,7 @@ import msgspec
 from fieldterm.engine import protocol as p
 from fieldterm.engine.interchange import export_boxes, import_boxes
 from fieldterm.engine.kernel_requests import handle_kernel_request
+from fieldterm.engine.notes.service import NoteService
 from fieldterm.engine.slides import Slides
 from fieldterm.engine.state_trees import StateTrees
 from fieldterm.engine.study_requests import handle_study_request
@@ -46,6 +47,7 @@ class Operations:
         self.studies = StudyService(document, self.runner, self.outputs, studies_changed, announce)
         self.state_trees = StateTrees(self.runner, self.outputs)
         self.slides = Slides(document, self.runner)
+        self.notes = NoteService(document, self.outputs, self.studies, announce)
         self._external_edits = ExternalEdits(document, announce)
 
     async def perform(self, request: p.Request[Any], who: str, by_a_person: bool = False) -> object:
@@ -80,6 +82,8 @@ class Operations:
             return await self.slides.perform(
                 request, lambda box: self._run(p.Run(box), by_a_person)
             )
+        if isinstance(request, p.NoteRequest):
+            return await self.notes.perform(request, who)
         if isinstance(request, p.StudyRequest):
             return await handle_study_request(self.studies, request, who)
         match request:
@@ -221,6 +225,9 @@ class Operations:
         """Return the ids of the boxes whose files could not be read when last synced."""
         files = self._external_edits.unreadable
         return {box.id for box in self.document.boxes.values() if box.file in files}
+
+    def require_all_readable(self) -> None:
+        self._require_readable(*self.document.boxes)
 
     def allow_writing(self) -> None:
         """Make a read-only document writable, when the first client that may write connects."""

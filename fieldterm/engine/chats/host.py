@@ -23,8 +23,11 @@ from fieldterm.engine.format import format_box_status
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.boxes import BoxTools
 from fieldterm.engine.tools.builds import BuildTools
+from fieldterm.engine.tools.code_use import CodeUseTools
 from fieldterm.engine.tools.extensions import BoxExtensions
 from fieldterm.engine.tools.kits import KitTools
+from fieldterm.engine.tools.macros import MacroTools
+from fieldterm.engine.tools.notes import NoteTools
 from fieldterm.engine.tools.runs import RunTools
 from fieldterm.engine.tools.tool_tests import ToolTests
 from fieldterm.notebook.documents.agent_edits import boxes_at, restore_boxes
@@ -50,6 +53,9 @@ class DocumentHost:
             *BoxTools(operations).tools(),
             *RunTools(operations).tools(),
             *KitTools(operations).tools(),
+            *NoteTools(operations).tools(),
+            *MacroTools(operations).tools(),
+            *CodeUseTools(operations).tools(),
             *ArchiveTools(self._open_view).tools(),
             *WorkTools(self._open_view, open_with_approval).tools(),
         ]

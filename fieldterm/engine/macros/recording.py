@@ -1,7 +1,7 @@
 """Turns a stretch of a document's history into a macro's steps."""
 
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import takewhile
 
 from fieldterm.engine.macros.steps import Step, occurs_once
 from fieldterm.errors import FieldtermError
@@ -60,8 +60,8 @@ def _changed_part(before: str, after: str) -> tuple[str, str]:
     """Return the lines that differ, with enough around them to be found in either text."""
     old_lines = before.splitlines(keepends=True)
     new_lines = after.splitlines(keepends=True)
-    head = len(commonprefix([old_lines, new_lines]))
-    tail = len(commonprefix([old_lines[head:][::-1], new_lines[head:][::-1]]))
+    head = _shared_length(old_lines, new_lines)
+    tail = _shared_length(old_lines[head:][::-1], new_lines[head:][::-1])
     growth = 1
     while True:
         old = "".join(old_lines[head : len(old_lines) - tail])
@@ -71,3 +71,7 @@ def _changed_part(before: str, after: str) -> tuple[str, str]:
         head = max(0, head - growth)
         tail = max(0, tail - growth)
         growth *= 2
+
+
+def _shared_length(old: list[str], new: list[str]) -> int:
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False))))

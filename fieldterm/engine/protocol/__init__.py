@@ -11,6 +11,7 @@ from fieldterm.engine.protocol.chats import *
 from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.kernel import *
 from fieldterm.engine.protocol.kits import *
+from fieldterm.engine.protocol.notes import *
 from fieldterm.engine.protocol.search import *
 from fieldterm.engine.protocol.studies import *
 from fieldterm.notebook.kits.model import *
@@ -23,6 +24,7 @@ AnyRequest = (
     | KitRequest
     | SlideRequest
     | StateTreeRequest
+    | NoteRequest
     | StudyRequest
 )
 Event = (

@@ -170,10 +170,7 @@ class MacroTools:
             runs = [step for step in steps if step.do == "run"]
             report.skipped += [f"{step.describe()}: A run cannot be reversed." for step in runs]
             steps = [step for step in steps if step.do != "run"]
-        try:
-            Trial(self._document, steps, strict=not skip)
-        except FieldtermError as error:
-            raise FieldtermError(f"{error} Nothing was changed or run.") from None
+        self._check(steps, skip)
 
         what = f"{'reverse' if backwards else 'play'} the macro {name}"
         try:
@@ -222,9 +219,15 @@ class MacroTools:
         steps = _arranged(self._store.read(arguments["name"]), arguments.get("boxes"), backwards)
         if backwards:
             steps = [step for step in steps if step.do != "run"]
-        trial = Trial(self._document, steps, strict=not arguments.get("skip", False))
+        trial = self._check(steps, arguments.get("skip", False))
         listed = "\n".join(f"# Step: {step.describe()}" for step in trial.applied)
         return Preview("\n\n".join([listed, *trial.code_to_run]))
+
+    def _check(self, steps: list[Step], skip: bool) -> Trial:
+        try:
+            return Trial(self._document, steps, strict=not skip)
+        except FieldtermError as error:
+            raise FieldtermError(f"{error} Nothing was changed or run.") from None
 
     def _read(self, context: ToolContext, name: str) -> Macro:
         macro = self._store.read(name)

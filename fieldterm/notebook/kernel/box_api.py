@@ -15,6 +15,7 @@ from .agent_api import agent_globals
 from .browsing_api import browsing_globals
 from .display import DisplayData, table_data
 from .json_values import Record
+from .log_channels import Log
 from .registration import SendMessage
 from .scopes import require_scope
 from .tables import from_rows
@@ -195,6 +196,7 @@ def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -
         "markdown": markdown,
         "chart": chart,
         "asset": asset,
+        "log": Log(send),
         "on_stop": on_stop,
         "every": every,
         "onnx_session": onnx_session,

@@ -1,4 +1,4 @@
-"""A file of JSON lines in a document's `outputs/` folder, which keeps only its latest records."""
+"""A file of JSON lines in a document's `logs/` folder, which keeps only its latest records."""
 
 import os
 from pathlib import Path
@@ -17,11 +17,13 @@ class Journal(Generic[Record]):
     """A full file is renamed, in place of the one before it."""
 
     def __init__(self, document: Path, name: str, kind: type[Record]) -> None:
-        self._path = document / "outputs" / f"{name}.jsonl"
+        self._path = document / "logs" / f"{name}.jsonl"
         self._older_path = self._path.with_suffix(".1.jsonl")
         self._kind = kind
 
     def append(self, record: Record) -> None:
+        if self._path.parent.is_symlink():  # A document may come from anyone.
+            return
         try:
             if self._path.exists() and self._path.stat().st_size > MAX_BYTES:
                 os.replace(self._path, self._older_path)
@@ -33,7 +35,7 @@ class Journal(Generic[Record]):
         """Return the records, oldest first."""
         records = []
         for path in (self._older_path, self._path):
-            if path.is_symlink() or not path.is_file():
+            if path.is_symlink() or path.parent.is_symlink() or not path.is_file():
                 continue
             for line in path.read_bytes().splitlines():
                 try:

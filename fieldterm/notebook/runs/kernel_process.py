@@ -88,6 +88,7 @@ class KernelProcess:
         self._on_launch_failed = on_launch_failed
         self._on_death = on_death
         self._on_input = on_input
+        self.on_log: Callable[[str, list[str]], None] = lambda message, tags: None
         self.on_agent_call: Callable[[str, dict[str, Any]], Awaitable[object]] = _no_agent
         """Answers the services whose names begin with `agent.`."""
 
@@ -408,6 +409,8 @@ class KernelProcess:
         elif "registration" in message:
             registration = msgspec.convert(message["registration"], Registration)
             self._on_registration(message["box"], registration)
+        elif "log" in message:
+            self.on_log(message["log"], message["tags"])
         elif "failed" in message:
             self._on_launch_failed(message["failed"])
         elif "service" in message:

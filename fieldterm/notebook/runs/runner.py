@@ -15,6 +15,7 @@ from fieldterm.notebook.documents.storage import BoxRecord
 from fieldterm.notebook.kernel.variables import shorten
 from fieldterm.notebook.model import BoxState, Entry, Outcome, StaleReason, Variable
 from fieldterm.notebook.runs.error_hints import add_hint
+from fieldterm.notebook.runs.event_log import EventLog
 from fieldterm.notebook.runs.kernel_loans import KernelLoan
 from fieldterm.notebook.runs.kernel_lock import KernelLock
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest, KernelProcess
@@ -22,6 +23,7 @@ from fieldterm.notebook.runs.lineages import Lineage, compute_lineages
 from fieldterm.notebook.runs.output_store import OutputStore
 from fieldterm.notebook.runs.questions import Questions
 from fieldterm.notebook.runs.registry import Registry
+from fieldterm.notebook.runs.run_log import RunLog
 
 Result = TypeVar("Result")
 _SUCCESS_STATES: tuple[BoxState, ...] = ("ok", "live")
@@ -95,6 +97,8 @@ class Runner:
             on_death=self._on_kernel_death,
             on_input=self._on_input,
         )
+        self.kernel.on_log = EventLog(document.folder, outputs.secrets.hide, announce).add
+        self.run_log = RunLog(document.folder)
 
     # A box's state.
 
@@ -346,6 +350,7 @@ class Runner:
                 reason = f"failed: {reason}" if reason else "failed"
         record.state = state
         record.seconds = time.monotonic() - started
+        self.run_log.add(box.id, box.name, record)
         self._outputs.mark_changed(box.id)
         self._on_change()
         return Outcome(state, reason, blamed=box.id if reason else "")
@@ -413,6 +418,8 @@ class Runner:
         if self._outputs[box].state == "live":
             self.registrations.remove_box(box)
             self._end_if_live(box, "failed")
+            if found := self._document.boxes.get(box):
+                self.run_log.add(box, found.name, self._outputs[box])
             self._on_change()
 
     def _on_kernel_death(self, cause: str) -> None:

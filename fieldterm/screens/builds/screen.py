@@ -16,6 +16,7 @@ from fieldterm.screens.builds.report_layout import report_content
 from fieldterm.screens.builds.review import ReviewScreen
 from fieldterm.screens.dialogs import Choice, Consent
 from fieldterm.screens.keys import key
+from fieldterm.screens.notes.prompts import note_on_build
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
@@ -36,7 +37,7 @@ from fieldterm.studies.format import (
 Row = Review | Stage | Attempt
 
 _POLL_SECONDS = 3
-_WRITE_ACTIONS = ("start", "cancel", "pin", "prune")
+_WRITE_ACTIONS = ("start", "cancel", "pin", "prune", "note")
 _NO_STAGES = """No stages yet. Run a box that declares some:
 
     study = build_runner("tides")
@@ -63,6 +64,7 @@ class BuildsScreen(BaseScreen[None]):
         key("x", "builds.cancel", "Cancel the attempt", "stop"),
         key("p", "builds.pin", "Pin the attempt, so that it is never pruned; or unpin it", "pin"),
         key("d", "builds.prune", "Prune the attempts that are no longer needed", "prune"),
+        key("m", "builds.note", "Leave a review note on the attempt"),
         key("tab,shift+tab", "builds.switch_pane", "Switch between list and details", "details"),
         key("escape,q", "screen.back", "Go back", "back"),
     ]
@@ -104,6 +106,8 @@ class BuildsScreen(BaseScreen[None]):
             return isinstance(row, Stage | Attempt) and not is_running
         if action == "cancel":
             return is_running
+        if action == "note":
+            return attempt is not None
         if action == "pin":
             return attempt is not None and not attempt.pruned
         if action == "prune":
@@ -118,6 +122,10 @@ class BuildsScreen(BaseScreen[None]):
         row = self.rows.selected
         if isinstance(row, Review):
             self.app.push_screen(ReviewScreen(row))
+
+    def action_note(self) -> None:
+        if attempt := self._selected_attempt():
+            self.start_worker(lambda: note_on_build(self.app, attempt.id))
 
     def action_start(self) -> None:
         row = self.rows.selected

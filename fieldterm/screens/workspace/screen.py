@@ -13,7 +13,7 @@ from fieldterm.screens.workspace import documents, prompts
 from fieldterm.screens.workspace.kits import choose_kit
 from fieldterm.screens.workspace.run_screen import RunScreen
 
-_BOX_ACTIONS = {"run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
+_BOX_ACTIONS = {"note", "run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
 _KERNEL_ACTIONS = {"states", "variables", "resolve"}
 _BATCH_ACTIONS = {"run_all", "run_descendants", "run_stale"}
 _VIEW_ACTIONS = {"switch_pane", "enlarge", "overview", "find", "copy_output", "copy_code"}
@@ -64,6 +64,8 @@ class WorkspaceScreen(RunScreen):
         key("H", "workspace.history", "List the edits and who made them"),
         key("p", "workspace.slides", "Present a deck of slides"),
         key("Z", "workspace.states", "Browse the states of a history that a box offers"),
+        key("m", "box.note", "Leave a review note on the box, its lines or its picture"),
+        key("C", "workspace.notes", "Open the inbox of review notes"),
         key("P", "workspace.python", "Choose the Python that runs the boxes"),
         key("F", "workspace.working_folder", "Choose the folder in which the boxes run"),
         key("O", "workspace.open_document", "Open another document, or a folder's workspace"),
@@ -142,6 +144,19 @@ class WorkspaceScreen(RunScreen):
         from fieldterm.screens.workspace.states import browse_states
 
         self._change_document(lambda: browse_states(self.app))
+
+    def action_note(self) -> None:
+        from fieldterm.screens.notes.prompts import note_on_box
+
+        self._change_selected_box(
+            lambda box: note_on_box(self.app, box.id, self.editor.selection, self.output.entries)
+        )
+
+    def action_notes(self) -> None:
+        from fieldterm.screens.notes.inbox import NotesScreen
+
+        self.action_save()
+        self.app.push_screen(NotesScreen())
 
     def action_new(self) -> None:
         self._change_document(lambda: self._create_box(parent=None))
