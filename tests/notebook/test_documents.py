@@ -117,6 +117,7 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
     values = {"answer": "no", "accept": True, "model": Model("a"), "models": Models()}
     values["order"] = LensRequest("draft", "a", "a")
     values["boxes"] = ["a"]
+    values |= {"note": 1, "version": 1}
     for kind in changes:
         required = (field.name for field in msgspec.structs.fields(kind) if field.required)
         with pytest.raises(p.EngineError, match="read-only"):

@@ -41,6 +41,7 @@ _PROJECTS = "f t i d e s enter escape p"
 ROUTES = {
     "ReviewScreen": "f2 escape b g enter",
     "BuildsScreen": "f2 escape b",
+    "NotesScreen": "f2 escape m enter h i enter C",
     "VariablesScreen": "f2 escape v",
     "AgentChatScreen": "f2 escape A",
     "WorkspaceScreen": "f2",
