@@ -143,6 +143,10 @@ class Settings(Struct):
     """The profile that confines boxes and tasks."""
     commands: dict[str, Any] = {}
     """The commands that the agent may run by name. Each is checked when a turn begins."""
+    name_boxes: bool = False
+    """Let a new box go unnamed, and send its code to the fast model after its first good run."""
+    draft_documentation: bool = False
+    """Send a definition that has no docstring to the fast model, when its docs are asked for."""
 
 
 def is_over_ssh() -> bool:

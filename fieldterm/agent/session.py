@@ -45,6 +45,8 @@ class Session:
         self.key = key
         self.scope: Scope | None = None
         """The checkout that came with the latest message or command."""
+        self.request_context: list[context.ContextPart] = []
+        """What goes with the running turn's message only, such as the code in an editor."""
         self.sandbox = SandboxChoice()
         self.log = ChatLog(host.folder, key, on_change)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
@@ -96,6 +98,7 @@ class Session:
             *await difference_parts(host, self.log.tree, self.scope),
             *context.note_parts(self.states.notes, notes_are_from_archive(self.log.tree)),
             *await context.hook_parts(host.hooks, warn),
+            *self.request_context,
         ]
         return context.clean_parts(context.fit_instructions(parts, self.tools), host.secrets, warn)
 

@@ -17,7 +17,7 @@ from fieldterm.agent.archive.claims import ClaimChecker
 from fieldterm.agent.archive.tools import ArchiveTools, describe_check
 from fieldterm.agent.archive.view import PAGE_CHARS, ArchiveView, Section
 from fieldterm.agent.providers import provider
-from fieldterm.agent.providers.models import Models
+from fieldterm.agent.providers.thinking import lowest_effort
 from fieldterm.agent.subagent import SubagentRunner
 from fieldterm.agent.templates import prompt, prompt_file
 from fieldterm.agent.tools.definition import Tool, ToolContext, ToolResult, tool
@@ -266,7 +266,7 @@ class ModelAuthor:
                 tools=[],
                 rounds=1,
                 max_output_tokens=limit,
-                reasoning_effort=_lowest_effort(self._runner.models),
+                reasoning_effort=lowest_effort(self._runner.models),
             ) as send:
                 result = await send(request)
             _raise_if_failed(result)
@@ -330,14 +330,6 @@ class _DraftCollector:
             if unseen := self._view.addresses_not_shown(self._chat, cited):
                 problems.append(f"block {index} cites {unseen[0]}, which you have not been shown")
         return CheckReport(not problems, problems, report.ungrounded, report.stats)
-
-
-def _lowest_effort(models: Models) -> str:
-    """Ollama can turn thinking off. Others may refuse `none`, and `low` can turn thinking on."""
-    candidates = models.main_and_fallback()
-    if not candidates or not all(model.is_ollama for model in candidates):
-        return ""
-    return "low" if any("gpt-oss" in model.name for model in candidates) else "none"
 
 
 def _raise_if_failed(result: TurnResult) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fieldterm.agent.providers.models import Model
+from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.providers.responses import Message
 
 BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
@@ -24,6 +24,14 @@ def thinking_options(
     if budget < _MIN_BUDGET:
         return {}
     return {"thinking": {"type": "enabled", "budget_tokens": budget}, "max_tokens": limit or None}
+
+
+def lowest_effort(models: Models) -> str:
+    """Ollama can turn thinking off. Others may refuse `none`, and `low` can turn thinking on."""
+    candidates = models.main_and_fallback()
+    if not candidates or not all(model.is_ollama for model in candidates):
+        return ""
+    return "low" if any("gpt-oss" in model.name for model in candidates) else "none"
 
 
 def _takes_budget(model: Model, info: dict[str, Any]) -> bool:

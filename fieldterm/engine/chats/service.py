@@ -31,6 +31,7 @@ from fieldterm.engine.chats.build_waits import BuildWaits
 from fieldterm.engine.chats.file_states import FileStates
 from fieldterm.engine.chats.host import DocumentHost
 from fieldterm.engine.chats.workspace_search import WorkspaceSearch
+from fieldterm.engine.editor.requests import EditorRequests
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
@@ -74,6 +75,7 @@ class ChatService:
         self._host.add_tools(self._search.tools)
         self._archiver = ChatArchiver(self._document, announce)
         self._waits = BuildWaits(operations.studies, announce)
+        self._editor = EditorRequests(operations, self.chat_for)
         self._chats: dict[str, Conversation] = {}
         self._instance_id = secrets.token_hex(6)
         self._outside_call_lock = asyncio.Lock()
@@ -120,6 +122,8 @@ class ChatService:
         self._archiver.close()
 
     async def perform(self, request: p.ChatRequest) -> object:
+        if isinstance(request, p.EditorRequest):
+            return await self._editor.perform(request)
         match request:
             case p.Say():
                 return await self._say(request)

@@ -1,7 +1,10 @@
 """Asks the fast model one question about some boxes' code."""
 
+from msgspec.structs import replace
+
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.providers.thinking import lowest_effort
 from fieldterm.agent.subagent import SubagentRunner
 from fieldterm.agent.templates import prompt_from
 from fieldterm.engine.operations import Operations
@@ -15,7 +18,8 @@ class FastModel:
     def __init__(self, operations: Operations, models: Models) -> None:
         self._folder = operations.document.folder
         self._secrets = operations.outputs.secrets
-        self._models = models.for_role("smol")
+        # Thinking would use up the few tokens that the reply may have.
+        self._models = models.for_role("smol").map(lambda model: replace(model, thinking=""))
         self._marked_boxes = read_marks(self._folder).boxes
         self._unapproved = self._models.remote_destinations(excluding=load_settings().allow_remote)
 
@@ -33,7 +37,8 @@ class FastModel:
         """`task` names the instructions, which are a section of prompts/editor.md."""
         runner = SubagentRunner(self._models, self._folder, on_retry_wait=lambda text: None)
         instructions = prompt_from("editor.md", task)
-        with runner.chat(instructions, [], 1, _MAX_OUTPUT_TOKENS, reasoning_effort="none") as send:
+        effort = lowest_effort(self._models)
+        with runner.chat(instructions, [], 1, _MAX_OUTPUT_TOKENS, effort) as send:
             result = await send(self._secrets.hide(message))
         if result.problem:
             raise FieldtermError(result.problem)

@@ -112,6 +112,10 @@ class Documentation(Struct):
     """The full name of what is described; empty if nothing is known."""
     text: str = ""
     """Its signature, if it has one, and its docstring."""
+    undocumented: bool = False
+    """It is a function or a class with no docstring. Only then are `file` and `line` given."""
+    file: str = ""
+    line: int = 0
 
 
 class ReadDocumentation(Request[Documentation], tag="read_documentation"):

@@ -77,8 +77,17 @@ def _documentation(
                 return {
                     "name": name.full_name or name.name,
                     "text": text[:_MAX_DOCUMENTATION_CHARS],
+                    **_place_if_undocumented(name),
                 }
     return None
+
+
+def _place_if_undocumented(name: Any) -> dict[str, Any]:
+    if name.type not in ("function", "class") or name.docstring(raw=True):
+        return {}
+    path = name.module_path
+    file = str(path) if path and path.is_file() else ""
+    return {"undocumented": True, "file": file, "line": name.line or 0}
 
 
 def look_up(sources: list[str], variables: dict[str, Any], symbol: str) -> dict[str, Any] | None:
