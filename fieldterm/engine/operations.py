@@ -49,6 +49,8 @@ class Operations:
         self.slides = Slides(document, self.runner)
         self.notes = NoteService(document, self.outputs, self.studies, announce)
         self._external_edits = ExternalEdits(document, announce)
+        self.boxes_in_editor_turns: set[str] = set()
+        """The agent may not edit these, since its reply would overwrite the edit."""
 
     async def perform(self, request: p.Request[Any], who: str, by_a_person: bool = False) -> object:
         """Carry out a request about boxes or studies, and return its result."""
@@ -208,6 +210,8 @@ class Operations:
 
     def edit(self, request: p.Request[Any], who: str) -> p.Box | str | None:
         """Apply an editing request without yielding. The caller must then await `after_edit`."""
+        if who == "agent" and isinstance(request, p.SetCode | p.DeleteBox):
+            self._require_no_editor_turn(request.box)
         result = self._apply_edit(request, who)
         return self.describe_box(result) if isinstance(result, BoxRecord) else result
 
@@ -266,6 +270,13 @@ class Operations:
             case p.SetWorkingFolder():
                 document.set_cwd(request.cwd)
         return None
+
+    def _require_no_editor_turn(self, box: str) -> None:
+        if self.document.find(box).id in self.boxes_in_editor_turns:
+            raise FieldtermError(
+                "The editor has asked for new code for this box, so it cannot be edited now."
+                " If the request was made to you, put the whole new code in your reply."
+            )
 
     def _require_readable(self, *boxes: str) -> None:
         """Refuse a box with an unreadable file: a run would use old code, and a write lose text."""

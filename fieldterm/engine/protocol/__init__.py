@@ -8,6 +8,7 @@ docs/engine.md is the reference.
 from fieldterm.engine.protocol.boxes import *
 from fieldterm.engine.protocol.browsing import *
 from fieldterm.engine.protocol.chats import *
+from fieldterm.engine.protocol.editor import *
 from fieldterm.engine.protocol.frames import *
 from fieldterm.engine.protocol.kernel import *
 from fieldterm.engine.protocol.kits import *

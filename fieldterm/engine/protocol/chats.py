@@ -8,7 +8,7 @@ from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, TurnResult
 from fieldterm.chatlog.sources.own.records import Record
-from fieldterm.engine.protocol.editor import *  # noqa: F403
+from fieldterm.engine.protocol.editor import EditorRequest
 from fieldterm.engine.protocol.evidence import Evidence
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
 from fieldterm.engine.protocol.search import SearchRequest
