@@ -13,7 +13,7 @@ from fieldterm.agent.lessons import LESSONS_FILE, read_lessons, strip_comments
 from fieldterm.agent.providers.models import SCRIPTED, Models
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared.agent import chosen_models
-from fieldterm.cli.shared.command import print_json, print_text, warn
+from fieldterm.cli.shared.command import positive_number, print_json, print_text, warn
 from fieldterm.cli.shared.task_options import (
     add_task_flags,
     require_writable,
@@ -33,12 +33,15 @@ from fieldterm.notebook.locations import document_folder
 _DEFAULT_MINING_SECONDS = 60
 _USAGE = """fieldterm eval [PATH ...] [--arm SWITCHES ...] [--live | --model NAME] [options]
        fieldterm eval mine [BOX ...] [--doc DIR] [--timeout S]
-       fieldterm eval distil [REPORT ...] [--doc DIR]"""
+       fieldterm eval distil [REPORT ...] [--doc DIR]
+       fieldterm eval distil --improve-tools [--proposals N] [--apply] [--mark-reviewed]"""
 # `eval mine` and `eval distil` refuse these flags.
 _SUITE_FLAGS = (
     "arm", "only", "held_out", "list", "live", "report", "trajectory",
     "rounds", "withhold", "model", "api_base", "script",
 )  # fmt: skip
+_MODEL_FLAGS = ("model", "api_base", "script")
+_REVIEW_FLAGS = ("proposals", "apply", "mark_reviewed")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,6 +66,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_task_flags(parser)
     add("--report", type=Path, metavar="FILE", help="also save the results as JSON")
     add("--trajectory", type=Path, metavar="DIR", help="write each run there as ATIF")
+    add = parser.add_argument_group("for distil").add_argument
+    add("--improve-tools", action="store_true", help="have a model propose docstrings for tools")
+    add("--proposals", type=positive_number, metavar="N", help="the most edits (default 1)")
+    add("--apply", action="store_true", help="make the proposed edits")
+    add("--mark-reviewed", action="store_true", help="leave these calls out of later reviews")
 
 
 def _arm(spec: str) -> Arm:
@@ -76,12 +84,21 @@ def run(args: argparse.Namespace) -> int:
     if unknown_flags := [word for word in args.words if word.startswith("-")]:
         args.usage_error(f"unrecognized arguments: {' '.join(unknown_flags)}")
     action = args.words[0] if args.words else ""
+    if args.improve_tools and args.words != ["distil"]:
+        args.usage_error("--improve-tools goes with `eval distil`, and takes no report")
+    for flag in _REVIEW_FLAGS:
+        if getattr(args, flag) and not args.improve_tools:
+            args.usage_error(f"--{flag.replace('_', '-')} needs --improve-tools")
     if action in ("mine", "distil"):
         for flag in _SUITE_FLAGS:
-            if getattr(args, flag):
+            if getattr(args, flag) and not (args.improve_tools and flag in _MODEL_FLAGS):
                 args.usage_error(f"eval {action} does not take --{flag.replace('_', '-')}")
         if action == "mine":
             _mine(args, box_names=args.words[1:])
+        elif args.improve_tools:
+            from fieldterm.cli.shared.tool_review import improve_tools
+
+            improve_tools(args)
         else:
             _distil(args, reports=args.words[1:])
         return 0
