@@ -1,0 +1,2 @@
+model = compute.stipple(photo)
+model.view(6000)
