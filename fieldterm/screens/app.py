@@ -348,6 +348,12 @@ class FieldtermApp(BaseApp):
 
         self.start_worker(self, lambda: choose_theme(self))
 
+    def action_ask_manual(self) -> None:
+        from fieldterm.screens.search.manual import ManualScreen
+
+        if not isinstance(self.screen, ManualScreen):
+            self.push_screen(ManualScreen())
+
     def action_blame_path(self) -> None:
         from fieldterm.screens.blame.prompts import ask_and_blame
 

@@ -11,6 +11,7 @@ _HIDDEN_ID_PREFIXES = ("move.", "typing.", "message.", "code.", "app.command_pal
 _ACTIONS_WITHOUT_KEYS = {
     "blame_path": "Blame a file, by its path",
     "explain_commit": "Why was a commit made? Find its chats",
+    "ask_manual": "Ask the manual a question",
     "change_theme": "Change the theme",
 }
 

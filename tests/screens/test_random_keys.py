@@ -40,6 +40,9 @@ _OPEN = "o t i d e s / r enter"  # By name, since the keys make other chats, som
 _PROJECTS = "f t i d e s enter escape p"
 ROUTES = {
     "ReviewScreen": "f2 escape b g enter",
+    "WorkspaceSearchScreen": "f2 escape slash",
+    "SourceScreen": "f2 escape slash ctrl+o ctrl+o ctrl+o b o x enter",
+    "ManualScreen": "colon m a n u a l enter",
     "BuildsScreen": "f2 escape b",
     "NotesScreen": "f2 escape m enter h i enter C",
     "VariablesScreen": "f2 escape v",

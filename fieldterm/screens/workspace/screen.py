@@ -76,7 +76,8 @@ class WorkspaceScreen(RunScreen):
         key(
             "tab,o,shift+tab", "workspace.switch_pane", "Switch between boxes and output", "output"
         ),
-        key("ctrl+f,slash", "box.find", "Find text in the box's code"),
+        key("ctrl+f", "box.find", "Find text in the box's code"),
+        key("slash", "workspace.search", "Search the boxes, their history, guides and the manual"),
         key("ctrl+o", "box.documentation", "Show the docstring of the name at the cursor", "docs"),
         key("z,f4", "workspace.enlarge", "Enlarge the code or the output, or restore it"),
         key("B", "workspace.overview", "Show the code and output of all boxes, or of one"),
@@ -157,6 +158,16 @@ class WorkspaceScreen(RunScreen):
 
         self.action_save()
         self.app.push_screen(NotesScreen())
+
+    def action_search(self) -> None:
+        from fieldterm.screens.search.screen import WorkspaceSearchScreen
+
+        async def search() -> None:
+            await self.editor_sync.save()
+            if match := await self.app.push_screen_wait(WorkspaceSearchScreen()):
+                self.go_to_line(match.box, match.line)
+
+        self.start_worker(search)
 
     def action_new(self) -> None:
         self._change_document(lambda: self._create_box(parent=None))

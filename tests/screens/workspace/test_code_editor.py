@@ -53,7 +53,7 @@ async def test_comment_find_and_docstring(archive, boxes):
     boxes.new("use", "Tide = 1\n" + "pass\n" * 50 + "tide(1)\ntide(2)", "lib")
     async with run_workspace(archive, boxes) as app:
         editor = app.screen.editor
-        await app.press("j", "slash")
+        await app.press("j", "ctrl+f")
         await app.type("tide")
         assert "1 of 3" in app.text and editor.selected_text == "Tide"
         await app.press("up")
