@@ -13,6 +13,7 @@ from textual.geometry import Size
 from textual.keys import key_to_character
 
 from fieldterm.agent.providers.models import Model, Models
+from fieldterm.chatlog.sources.own.diffs import diff_between
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.secret_dialog import SecretDialog
@@ -23,6 +24,7 @@ from fieldterm.screens.pictures.viewer import PictureScreen
 from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.workspace.box_tree import BoxTree
 from fieldterm.screens.workspace.documentation import DocumentationDialog
+from fieldterm.screens.workspace.proposal_dialogs import EditorTurnDialog, ProposalDialog
 from fieldterm.screens.workspace.slides import SlidesScreen
 from fieldterm.screens.workspace.states import StatesScreen
 from tests.agent.provider_server import ModelReply
@@ -74,6 +76,8 @@ ROUTES = {
 OPENED_DIRECTLY = {
     "SecretDialog": lambda: SecretDialog("TIDE_TOKEN", "To fetch the tides."),
     "DocumentationDialog": lambda: DocumentationDialog(p.Documentation(name="ebb", text="Out.")),
+    "EditorTurnDialog": lambda: EditorTurnDialog("Rewriting Tides", "Tides"),
+    "ProposalDialog": lambda: ProposalDialog(p.Proposal("b", 1, "2", diff_between("T", "1", "2"))),
     "PictureScreen": lambda: PictureScreen("Tides", plain_picture(), AsyncMock()),
     "SlidesScreen": lambda: SlidesScreen(p.SlidePosition("talk", p.Slide("a", "Ebb"), 0, 1, 0)),
     "StatesScreen": lambda: StatesScreen(p.StateTree("hulls", "Hulls", can_fork=True)),
@@ -112,6 +116,7 @@ def sandboxed(monkeypatch, tmp_path, provider):
         "navigator.Navigator.quit": lambda self, toggle_demo=False: None,
         "agent.screen.choose_models": lambda settings: models,
         "agent.jobs.choose_models": lambda settings: models,
+        "workspace.model_screen.choose_models": lambda settings: models,
     }.items():
         monkeypatch.setattr(f"fieldterm.screens.{name}", stand_in)
 

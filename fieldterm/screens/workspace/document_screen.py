@@ -155,7 +155,8 @@ class DocumentScreen(BaseScreen[None]):
 
     def action_documentation(self) -> None:
         if box := self.editor_sync.box:
-            self.start_worker(partial(show_documentation, self.app, box.id, self.editor), "docs")
+            show = partial(show_documentation, self.app, box.id, self.editor, self.editor_sync)
+            self.start_worker(show, "docs")
 
     def action_enlarge(self) -> None:
         self._is_enlarged = not self._is_enlarged

@@ -12,10 +12,16 @@ from fieldterm.screens.dialogs import Choice, Picker, prompt_until_accepted
 async def create_box(app: BaseApp, parent: Box | None) -> Box | None:
     async def create(name: str) -> Box:
         parents = [parent.id] if parent else []
+        if not name:
+            return await app.services.engine.call(protocol.NewUnnamedBox(parents))
         return await app.services.engine.call(protocol.NewBox(name, parents=parents))
 
     title = f"New box under {parent.name}" if parent else "New box"
-    return await prompt_until_accepted(app, title, create, placeholder="a name for the box")
+    may_be_unnamed = app.services.settings.name_boxes
+    placeholder = "a name for the box"
+    if may_be_unnamed:
+        placeholder += ", or nothing to have it named once it has run"
+    return await prompt_until_accepted(app, title, create, placeholder, allow_empty=may_be_unnamed)
 
 
 async def rename_box(app: BaseApp, box: Box) -> None:

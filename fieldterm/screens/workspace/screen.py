@@ -11,21 +11,23 @@ from fieldterm.screens.external_programs import edit_in_editor
 from fieldterm.screens.keys import key
 from fieldterm.screens.workspace import documents, prompts
 from fieldterm.screens.workspace.kits import choose_kit
-from fieldterm.screens.workspace.run_screen import RunScreen
+from fieldterm.screens.workspace.model_screen import ModelScreen
 
 _BOX_ACTIONS = {"note", "run", "launch", "stop", "child", "rename", "parents", "delete", "outside"}
 _KERNEL_ACTIONS = {"states", "variables", "resolve"}
 _BATCH_ACTIONS = {"run_all", "run_descendants", "run_stale"}
 _VIEW_ACTIONS = {"switch_pane", "enlarge", "overview", "find", "copy_output", "copy_code"}
+_MODEL_ACTIONS = {"rewrite", "change_here", "fix_error", "continue_code"}
 _WRITE_ACTIONS = (
     _BOX_ACTIONS
+    | _MODEL_ACTIONS
     | _BATCH_ACTIONS
     | _KERNEL_ACTIONS
     | {"new", "undo", "redo", "python", "working_folder", "import_file", "kits", "restart", "save"}
 )
 
 
-class WorkspaceScreen(RunScreen):
+class WorkspaceScreen(ModelScreen):
     ABOUT = (
         "A box is a piece of Python that can use the names defined by its ancestors. Running"
         " executes it once, and launching also keeps its tasks and timers alive. Marks: ○ not run,"
@@ -55,6 +57,10 @@ class WorkspaceScreen(RunScreen):
         key("N", "box.child", "Make a box under this one", "child"),
         key("c", "box.parents", "Connect the box to a parent, or disconnect it", "connect"),
         key("e", "box.outside", "Edit the box in $EDITOR"),
+        key("W,ctrl+b", "box.rewrite", "Have the agent rewrite the box, and show a diff"),
+        key("C,f5", "box.change_here", "Have the agent change the box at the cursor"),
+        key("exclamation_mark,f10", "box.fix_error", "Have the agent fix the box's error"),
+        key("ctrl+n", "box.continue_code", "Ask the fast model how the code could go on"),
         key("R", "box.rename", "Rename the box"),
         key("d", "box.delete", "Delete the box"),
         key("ctrl+s", "box.save", "Save now; the box is also saved when you pause or leave"),
@@ -103,9 +109,11 @@ class WorkspaceScreen(RunScreen):
             return has_box and self.focused is not self.boxes
         if action == "edit":
             return has_box and self.focused is not self.editor
-        if action == "documentation":
+        if action == "fix_error":
+            return self._failure is not None
+        if action in ("documentation", "continue_code"):
             return has_box and self.focused is self.editor
-        if action in _BOX_ACTIONS | _BATCH_ACTIONS | _VIEW_ACTIONS:
+        if action in _BOX_ACTIONS | _MODEL_ACTIONS | _BATCH_ACTIONS | _VIEW_ACTIONS:
             return has_box
         return True
 
