@@ -1,6 +1,7 @@
 """Draws a LaTeX formula in Unicode, on several lines or on one."""
 
 import re
+import string
 import unicodedata
 from collections import Counter
 
@@ -46,6 +47,12 @@ _SPACE = r"\,"
 
 arts.font = arts.font_normal  # Few terminal fonts have the mathematical italics.
 arts.unicode_scripts.pop("q", None)  # Or the raised q.
+# TeXicode would write a subscript y as a small gamma, and has other such look-alikes.
+for _letter in string.ascii_letters:
+    if _small_forms := arts.unicode_scripts.get(_letter):
+        arts.unicode_scripts[_letter] = [
+            form if unicodedata.normalize("NFKD", form) == _letter else " " for form in _small_forms
+        ]
 
 
 def draw_formula(source: str, width: int) -> list[str]:
@@ -62,7 +69,9 @@ def draw_inline_formula(source: str) -> list[str]:
             quotient = f"({quotient})"  # 1/2x would be read as 1/(2x).
         source = f"{before}{{{quotient}}}{after}"
     while match := _ROOT.search(source):
-        source = f"{source[: match.start()]}{{√{_bracketed(match[1])}}}{source[match.end() :]}"
+        before, after = source[: match.start()], source[match.end() :]
+        gap = _SPACE if re.match(r"\s*\w", after) else ""  # √xy would be read as √(xy).
+        source = f"{before}{{√{_bracketed(match[1])}}}{gap}{after}"
     source = _TOKEN.sub(lambda token: _ONE_LINE_SYMBOLS.get(token[0], token[0]), source)
     lines = _draw(_with_spaces(_SCRIPT.sub(_one_line_script, source)))
     if len(lines) != 1:

@@ -104,6 +104,8 @@ def test_a_formula_is_laid_out_on_several_lines():
         (r"\sqrt{x+1} = -y", "√(x+1) = -y"),
         (r"\sum_{i=1}^n x_i", "∑ᵢ₌₁ⁿxᵢ"),
         (r"x_b \in \mathbb{R}^{n \times d}", "x_b ∈ ℝ^(n×d)"),
+        (r"P_{xy}", "P_(xy)"),
+        (r"\sqrt{x}y", "√x y"),
         (r"\operatorname{tr} A", "tr A"),
     ],
 )

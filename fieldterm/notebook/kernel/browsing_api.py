@@ -72,7 +72,7 @@ def browsing_globals(send: SendMessage) -> dict[str, Any]:
             _refuse_other_keys(slide, _SLIDE_KEYS, "a slide")
             cues = []
             for step, given in enumerate(slide.get("cues", ()), 1):
-                cue = {"markdown": given} if isinstance(given, str) else given
+                cue: Mapping[str, Any] = {"markdown": given} if isinstance(given, str) else given
                 _refuse_other_keys(cue, {"markdown", "run"}, "a cue")
                 if "run" in cue:
                     _require_functions(cue["run"])

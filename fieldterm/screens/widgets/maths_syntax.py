@@ -20,12 +20,12 @@ _COMMAND = re.compile(r"\\[a-zA-Z]{2}")
 _PROSE_OR_CODE = re.compile(r"[a-zA-Z]{4}|[\"@#;?]|^[{)/,.]|[-+*/,.:=_]$")
 
 
-def maths_plugin(markdown: Any) -> None:
-    block = markdown.block
+def maths_plugin(md: Any) -> None:
+    block = md.block
     block.register("block_maths", _BLOCK, _parse_block, before="list")
     for rules in (block.list_rules, block.block_quote_rules):
         block.insert_rule(rules, "block_maths", before="list")
-    markdown.inline.register("inline_maths", _INLINE, _parse_inline, before="escape")
+    md.inline.register("inline_maths", _INLINE, _parse_inline, before="escape")
 
 
 def _parse_block(parser: Any, match: re.Match[str], state: Any) -> int | None:
