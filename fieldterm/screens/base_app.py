@@ -101,7 +101,7 @@ class Navigation(Protocol):
     def open_agent_chat(self, box: str, message: str = "") -> None:
         """Open the agent's chat for a box, and send `message`. An empty `box` is the document."""
 
-    def open_boxes(self, edit_box: str = "") -> None:
+    def open_boxes(self, edit_box: str = "", line: int = 1) -> None:
         """Show the workspace's own screen, with the box `edit_box` in its editor."""
 
     def quit(self, *, toggle_demo: bool = False) -> None:

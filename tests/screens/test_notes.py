@@ -8,12 +8,12 @@ from tests.screens.driver import run_workspace, wait_for_text
 async def test_a_note_is_made_answered_resolved_and_followed(archive, boxes):
     boxes.new("Tide", "from PIL import Image\nImage.new('RGB', (4, 4))")
     async with run_workspace(archive, boxes) as app:
-        await app.press("C")
+        await app.press("at")
         await wait_for_text(app, "No open notes.")
         await app.press("escape", "enter", "down", "escape", "m", "enter")
         await app.type("[b]Why", "enter")
         boxes(p.SetCode("Tide", "# Black\n" + boxes.box("Tide").code))
-        await app.press("C")
+        await app.press("at")
         await wait_for_text(app, "Tide:3 *")
         assert "[b]Why" in app.text and "2 │ Image.new" in app.text
 

@@ -46,7 +46,7 @@ ROUTES = {
     "SourceScreen": "f2 escape slash ctrl+o ctrl+o ctrl+o b o x enter",
     "ManualScreen": "colon m a n u a l enter",
     "BuildsScreen": "f2 escape b",
-    "NotesScreen": "f2 escape m enter h i enter C",
+    "NotesScreen": "f2 escape m enter h i enter at",
     "VariablesScreen": "f2 escape v",
     "AgentChatScreen": "f2 escape A",
     "WorkspaceScreen": "f2",

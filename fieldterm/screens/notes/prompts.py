@@ -40,5 +40,5 @@ async def _ask_for_text(app: BaseApp, request: p.AddNote, subject: str) -> None:
             request.revision = None  # Once the user knows of a change, Enter saves the note.
 
     if view := await prompt_until_accepted(app, f"Note on {subject}", submit):
-        inbox_key = app.key_label("workspace.notes", "C")
+        inbox_key = app.key_label("workspace.notes", "@")
         app.show_message(f"Saved note {view.note.id}. {inbox_key} in the workspace lists them.")

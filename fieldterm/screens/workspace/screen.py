@@ -71,7 +71,7 @@ class WorkspaceScreen(ModelScreen):
         key("p", "workspace.slides", "Present a deck of slides"),
         key("Z", "workspace.states", "Browse the states of a history that a box offers"),
         key("m", "box.note", "Leave a review note on the box, its lines or its picture"),
-        key("C", "workspace.notes", "Open the inbox of review notes"),
+        key("at", "workspace.notes", "Open the inbox of review notes"),
         key("P", "workspace.python", "Choose the Python that runs the boxes"),
         key("F", "workspace.working_folder", "Choose the folder in which the boxes run"),
         key("O", "workspace.open_document", "Open another document, or a folder's workspace"),
