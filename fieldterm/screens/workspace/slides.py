@@ -156,10 +156,20 @@ class SlidesScreen(BaseScreen[None]):
         except protocol.EngineError as error:
             self._output.empty_text = escape_controls(str(error))
             self._output.redraw()
+            self._fit_output()
             return
         if (box, version) == (self._output.box_id, self._output.version):
             self._output.empty_text = f"Press {self.app.key_label('slides.run_cue', 'r')} to run."
             self._output.apply_update(output)
+            self._fit_output()
+
+    def on_resize(self) -> None:
+        self._fit_output()
+
+    def _fit_output(self) -> None:
+        """The output gets the lines that it needs, up to half of the screen, and its border."""
+        needed = self._output.content_height(self.size.height // 2 - 1)
+        self._output.styles.height = max(1, needed) + 1
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
         position = self.position

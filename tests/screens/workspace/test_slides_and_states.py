@@ -41,6 +41,7 @@ async def test_slides_and_states_by_key_and_at_the_agents_request(archive, boxes
         assert "Twice a day" in app.text and boxes.text("sum") == ""
         await app.press("r")
         await wait_for_text(app, "4242")
+        await app.until(lambda: app.screen.query_one("#slide-output").size.height == 1)
         await app.press("number_sign", "3", "enter")
         assert "from 1 to 2" in app.text
         await app.press("backspace", "2", "enter")
