@@ -14,9 +14,14 @@ from typing import Any
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 _NAMES_BY_MODULE = {
+    "clip_model": ("Clip", "clip"),
     "clouds": ("chamfer", "contour_components", "flow_samples", "mixture_source"),
+    "deep_sets": ("Steering", "train_deep_sets", "train_equivariant"),
+    "depth": ("Depth", "DepthWorker"),
     "flows": ("FlowField", "flow_match"),
+    "lpips_metric": ("Lpips", "lpips"),
     "mlp": ("MlpWeights",),
+    "onnx_sessions": ("sessions",),
     "particles": ("Particles",),
     "stipples": ("Stipple", "stipple"),
     "views": ("View", "animate", "curves", "draw", "picture"),

@@ -109,6 +109,14 @@ def as_image(value: Any, name: str = "picture") -> Image.Image:
     """Return an RGB Pillow image of anything that `as_pixels` takes."""
     from PIL import Image
 
+    # These are already bytes, and the way through floats would cost as much as a small model.
+    value = getattr(value, "image", value)
+    if isinstance(value, np.ndarray) and value.dtype == np.uint8 and value.shape[2:] == (3,):
+        value = Image.fromarray(value) if value.size else value
+    is_rgb = isinstance(value, Image.Image) and value.mode == "RGB"
+    if is_rgb and min(value.size) and not value.info.get("transparency"):
+        image: Image.Image = value.copy()
+        return image
     return Image.fromarray(np.rint(as_pixels(value, name) * 255).astype(np.uint8))
 
 

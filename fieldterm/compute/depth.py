@@ -75,10 +75,9 @@ class Depth:
             low = window[0] + self.adaptation * (low - window[0])
             high = window[1] + self.adaptation * (high - window[1])
         self.window = low, high
+        scaled = np.full_like(raw, 0.5)
         if high > low:
             scaled = np.clip((raw - low) / (high - low), 0, 1)
-        else:
-            scaled = np.full_like(raw, 0.5)
         depth: Array = 1 - scaled if self.invert else scaled
         self._last_map, self._last_size = depth.copy(), image.size
         return depth

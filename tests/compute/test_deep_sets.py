@@ -1,4 +1,5 @@
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -22,7 +23,7 @@ def test_the_gradients_are_autograds(train, references):
     def network(values, sizes):
         def apply(rows):
             start = 0
-            for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+            for inputs, outputs in pairwise(sizes):
                 middle = start + inputs * outputs
                 rows = xp.tanh(rows) if start else rows
                 rows = rows @ values[start:middle].reshape(outputs, inputs).T

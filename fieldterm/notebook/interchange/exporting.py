@@ -17,7 +17,7 @@ from fieldterm.notebook.runs.output_store import OutputStore
 
 _ONLY_IN_BOXES = {
     "agent_extension", "ai_tool", "archive", "asset", "build_runner", "chart", "display", "embed",
-    "every", "markdown", "on_stop", "onnx_session", "qualified_source",
+    "every", "markdown", "model_file", "on_stop", "onnx_session", "qualified_source",
 }  # fmt: skip
 _MAX_NOTES = 5
 

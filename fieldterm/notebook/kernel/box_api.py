@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -147,12 +147,9 @@ def every(seconds: float, function: Callable[[], object]) -> asyncio.Task[None]:
     return require_scope().start(repeat())
 
 
-@lru_cache(maxsize=8)
-def _load_onnx_session(path: str, modified: float) -> Any:
-    """`modified` is only part of the cache key, so that a changed file is loaded again."""
-    import onnxruntime  # type: ignore[import-untyped]
-
-    return onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+def _compute(module: str) -> Any:
+    """Import a module of the compute library, which compute_import.py offers to any Python."""
+    return importlib.import_module(f"fieldterm.compute.{module}")
 
 
 def _absolute_if_path(model: str | os.PathLike[str]) -> str:
@@ -168,15 +165,42 @@ def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -
         """Show a value. With a channel, it replaces what was last shown on that channel."""
         show(value, "display", str(channel))
 
-    def onnx_session(model: str | os.PathLike[str], download: bool = False) -> Any:
+    def model_file(model: str | os.PathLike[str], file: str, download: bool = False) -> Path:
+        """Return the path of a file of a model, which is a folder or a Hugging Face name."""
+        if Path(model).expanduser().exists():
+            return Path(_compute("model_files").find_file(model, file))
+        names = {"model": str(model), "file": str(file)}
+        path = call_service("model_file", **names, download=False)
+        if path is None and download:
+            display(f"Downloading {file} of {model}…", "download")
+            path = call_service("model_file", **names, download=True)
+            display(f"Downloaded {file} of {model}.", "download")
+        if path is None:
+            raise FileNotFoundError(
+                f"{file} of {model} is not on this machine. Pass download=True to fetch it."
+            )
+        return Path(path)
+
+    def onnx_session(
+        model: str | os.PathLike[str],
+        download: bool = False,
+        *,
+        file: str | None = None,
+        sha256: str | None = None,
+        provider: str = "auto",
+        threads: int = 0,
+        inter_threads: int = 0,
+    ) -> Any:
         """Return a cached onnxruntime session for a file, a folder or a Hugging Face name."""
-        path = _absolute_if_path(model)
+        path = _absolute_if_path(model if file is None else model_file(model, file, download))
         files_inside = list(Path(path).rglob("*.onnx")) if os.path.isdir(path) else []
         if len(files_inside) == 1:
             path = str(files_inside[0])
         elif not (os.path.isfile(path) or path.endswith(".onnx")):
             path = call_service("onnx_path", model=path, download=download)
-        return _load_onnx_session(path, os.path.getmtime(path))
+        return _compute("onnx_sessions").sessions.open(
+            path, sha256=sha256, provider=provider, threads=threads, inter_threads=inter_threads
+        )
 
     def embed(texts: Iterable[str], model: str | None = None, download: bool = False) -> Any:
         """Return a unit vector for each text, as a numpy array, or as lists without numpy."""
@@ -199,6 +223,7 @@ def box_globals(call_service: CallService, show: ShowValue, send: SendMessage) -
         "log": Log(send),
         "on_stop": on_stop,
         "every": every,
+        "model_file": model_file,
         "onnx_session": onnx_session,
         "embed": embed,
         **agent_globals(send, call_service),

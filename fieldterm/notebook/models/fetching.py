@@ -43,7 +43,9 @@ def model_file(model: str, file: str, download: bool) -> str | None:
     if model == _LPIPS:
         return _lpips_file(file, download)
     if not is_hub_name(model):
-        raise FieldtermError(f"The model '{model}' is neither a folder nor a name like owner/model.")
+        raise FieldtermError(
+            f"The model '{model}' is neither a folder nor a name like owner/model."
+        )
     inside = PurePosixPath(file)
     if not inside.parts or inside.is_absolute() or ".." in inside.parts:
         raise FieldtermError(f"'{file}' is not a path inside a model, such as onnx/model.onnx.")

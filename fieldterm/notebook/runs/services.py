@@ -117,6 +117,12 @@ def _onnx_path(model: str, download: bool) -> str:
     return str(_find_model_files(model, download).network)
 
 
+def _model_file(model: str, file: str, download: bool) -> str | None:
+    from fieldterm.notebook.models.fetching import model_file
+
+    return model_file(model, file, download)
+
+
 def _find_model_files(model: str | None, download: bool) -> "ModelFiles":
     from fieldterm.chatlog.search.model_files import download_model, find_model
     from fieldterm.settings import load_settings
@@ -148,4 +154,8 @@ _ARCHIVE_SERVICES: dict[str, Callable[..., Records]] = {
     "edits": _from_archive_records("edits"),
     "corrections": _from_archive_records("corrections"),
 }
-_MODEL_SERVICES: dict[str, Callable[..., object]] = {"embed": _embed, "onnx_path": _onnx_path}
+_MODEL_SERVICES: dict[str, Callable[..., object]] = {
+    "embed": _embed,
+    "model_file": _model_file,
+    "onnx_path": _onnx_path,
+}
