@@ -8,12 +8,12 @@ from pathlib import Path
 
 from fieldterm.agent.repo.deadline import Deadline
 from fieldterm.agent.search import text
-from fieldterm.agent.search.answer import answer_from_manual
 from fieldterm.agent.search.finder import SECONDS, Filters, Finder
 from fieldterm.agent.search.model import Corpus, Matches
 from fieldterm.agent.search.tools import SearchTools, until_deadline
 from fieldterm.agent.subagent import SubagentRunner
 from fieldterm.engine import protocol as p
+from fieldterm.engine.chats.manual_answer import answer_from_manual
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
 

@@ -168,15 +168,16 @@ class WorkspaceSearchScreen(BaseScreen[Match]):
 
     def _row(self, match: Match, width: int, theme: ThemeStyles) -> list[Text]:
         query = self.input.value.strip()
-        text = match.title or match.text
-        start = text.lower().find(query.lower())
-        if not match.title and start > width // 3:
-            text = "…" + text[max(0, start - _CHARS_BEFORE_MATCH) :]
-        left = Text(one_line(text, width))
-        if query:
-            left.highlight_words([query], theme.lens + theme.strong, case_sensitive=False)
         place = one_line(f"{match.path}:{match.line}", 500)
         room = max(2, width * 2 // 5)
         if len(place) > room:
             place = "…" + place[1 - room :]
+        text = (match.title or match.text).strip()
+        start = text.lower().find(query.lower())
+        is_out_of_view = start + len(query) > width - len(place) - 3
+        if not match.title and is_out_of_view and start > _CHARS_BEFORE_MATCH:
+            text = "…" + text[start - _CHARS_BEFORE_MATCH :]
+        left = Text(one_line(text, width))
+        if query:
+            left.highlight_words([query], theme.lens + theme.strong, case_sensitive=False)
         return [left_and_right(left, Text(f" {place}", theme.muted), width)]
