@@ -83,7 +83,7 @@ class WorkspaceScreen(ModelScreen):
             "tab,o,shift+tab", "workspace.switch_pane", "Switch between boxes and output", "output"
         ),
         key("ctrl+f", "box.find", "Find text in the box's code"),
-        key("slash", "workspace.search", "Search the boxes, their history, guides and the manual"),
+        key("slash", "workspace.search", "Search the boxes, their history and the guides"),
         key("ctrl+o", "box.documentation", "Show the docstring of the name at the cursor", "docs"),
         key("z,f4", "workspace.enlarge", "Enlarge the code or the output, or restore it"),
         key("B", "workspace.overview", "Show the code and output of all boxes, or of one"),
