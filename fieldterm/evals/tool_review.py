@@ -62,7 +62,9 @@ class Source(NamedTuple):
 
     path: str
     text: str
-    box: Box | None = None
+    box: str = ""
+    """The box's id, if it is one."""
+    revision: int = 0
 
 
 class ToolReviewer:
@@ -76,7 +78,7 @@ class ToolReviewer:
         self._edits: list[ProposedEdit] = []
         self._transcript: list[dict[str, object]] = []
         self._sources = {
-            name: Source(f"boxes/{Path(box.file).name}", box.code, box)
+            name: Source(f"boxes/{Path(box.file).name}", box.code, box.id, box.revision)
             for box in boxes
             for name in _tool_functions(box.code)
         }
@@ -155,9 +157,7 @@ class ToolReviewer:
         marks = read_marks(self._document)
         marked = marks.boxes | marks.guides
         return {
-            name
-            for name, source in self._sources.items()
-            if (source.box.id if source.box else source.path) in marked
+            name for name, source in self._sources.items() if (source.box or source.path) in marked
         }
 
     def _message(self, calls: list[LoggedCall], redactor: Redactor) -> str:

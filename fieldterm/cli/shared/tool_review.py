@@ -45,7 +45,7 @@ def _apply(client: Client, document: Path, reviewer: ToolReviewer) -> None:
     revisions = {box.id: box.revision for box in client.call(p.ListBoxes()).boxes}
     for source in reviewer.edited:
         if source.box:
-            is_current = revisions.get(source.box.id) == source.box.revision
+            is_current = revisions.get(source.box) == source.revision
         else:
             is_current = read_text(document / source.path) == source.text
         if not is_current:
@@ -53,8 +53,8 @@ def _apply(client: Client, document: Path, reviewer: ToolReviewer) -> None:
     for source, text in reviewer.edited.items():
         if source.box:
             if reviewer.saw_archive_text:
-                mark_box(document, source.box.id)
-            client.call(p.SetCode(source.box.id, text, source.box.revision))
+                mark_box(document, source.box)
+            client.call(p.SetCode(source.box, text, source.revision))
         else:
             if reviewer.saw_archive_text:
                 mark_guide(document, source.path)

@@ -31,6 +31,7 @@ async def test_a_model_fixes_changes_completes_documents_and_names(archive, boxe
         await answer_when_read(app, "Let evaluate run code?", "y")
         await press("enter")
         await app.until(lambda: "The turn has ended" in app.messages)
+        await app.until(lambda: not app.screen.live.status.activity)
         await press("escape")
         await wait_for_text(app, "+ mean([40, 44])")
         assert "It was [b]empty." in app.text and boxes.box("Mean").code == BROKEN
