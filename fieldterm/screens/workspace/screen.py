@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from textual.binding import BindingType
 
+from fieldterm.agent.search.model import Match
 from fieldterm.engine import protocol
 from fieldterm.engine.protocol import Box, Workspace
 from fieldterm.screens.external_programs import edit_in_editor
@@ -170,12 +171,12 @@ class WorkspaceScreen(ModelScreen):
     def action_search(self) -> None:
         from fieldterm.screens.search.screen import WorkspaceSearchScreen
 
-        async def search() -> None:
-            await self.editor_sync.save()
-            if match := await self.app.push_screen_wait(WorkspaceSearchScreen()):
+        def open_match(match: Match | None) -> None:
+            if match:
                 self.go_to_line(match.box, match.line)
 
-        self.start_worker(search)
+        self.action_save()
+        self.app.push_screen(WorkspaceSearchScreen(), open_match)
 
     def action_new(self) -> None:
         self._change_document(lambda: self._create_box(parent=None))
