@@ -55,7 +55,7 @@ async def test_a_model_fixes_changes_completes_documents_and_names(archive, boxe
         assert workspace.editor.text == BROKEN
 
         provider.will(ModelReply("Hm", wait=(go := threading.Event())))
-        await press("ctrl+b")
+        await press("f11")
         await wait_for_text(app, "Rewrite Mean")
         await press("z", "enter")
         await app.until(lambda: not provider.plan)
