@@ -58,7 +58,7 @@ class WorkspaceScreen(ModelScreen):
         key("N", "box.child", "Make a box under this one", "child"),
         key("c", "box.parents", "Connect the box to a parent, or disconnect it", "connect"),
         key("e", "box.outside", "Edit the box in $EDITOR"),
-        key("W,ctrl+b", "box.rewrite", "Have the agent rewrite the box, and show a diff"),
+        key("E,f11", "box.rewrite", "Have the agent rewrite the box, and show a diff"),
         key("J,f5", "box.change_here", "Have the agent change the box at the cursor"),
         key("exclamation_mark,f10", "box.fix_error", "Have the agent fix the box's error"),
         key("ctrl+n", "box.continue_code", "Ask the fast model how the code could go on"),
