@@ -3,9 +3,9 @@ import io
 import pytest
 from PIL import Image, ImageDraw
 
+from fieldterm.engine.chart_picture import COLOURS, draw_chart
 from fieldterm.engine.evidence.pixels import MIN_DRAWN_SHARE, Capture
 from fieldterm.engine.protocol import Chart
-from fieldterm.engine.tools.chart_picture import COLOURS, draw_chart
 
 RED, BLUE = "#ff0000", "#0000ff"
 

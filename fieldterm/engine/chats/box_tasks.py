@@ -28,8 +28,8 @@ from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.evidence.results import CheckResult, TaskResult, Verdict
 from fieldterm.engine.evidence.specs import PICTURE_KINDS, Check, parse_check
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
-from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.folders import data_folder
 from fieldterm.notebook.locations import DEMO_ARCHIVE_VARIABLE

@@ -21,8 +21,8 @@ from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.engine import protocol as p
+from fieldterm.engine.provenance import stages_read_archive
 from fieldterm.engine.tools.builds import describe_attempt
-from fieldterm.engine.tools.provenance import stages_read_archive
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import write_atomically
 from fieldterm.logs import logger

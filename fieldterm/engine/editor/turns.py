@@ -12,7 +12,7 @@ from fieldterm.chatlog.text import format_count, without_colour_codes
 from fieldterm.engine import protocol as p
 from fieldterm.engine.editor.replies import fenced, split_reply, syntax_error
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.tools.provenance import reads_archive
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.runs.kernel_lock import REQUESTER
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.tools.definition import wire_name
 from fieldterm.chatlog.text import without_colour_codes
+from fieldterm.engine.capture import capture_png, last_picture
 from fieldterm.engine.evidence.calls import CallCollector, FinishedCall
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.protocol.evidence import BoxEvidence, Evidence, RecordedOutput
-from fieldterm.engine.tools.capture import capture_png, last_picture
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.model import Entry
 from fieldterm.notebook.runs.run_record import RunRecord

@@ -10,7 +10,7 @@ import msgspec
 from fieldterm.blobs import digest_of
 from fieldterm.engine import protocol as p
 from fieldterm.engine.notes.store import picture_hash
-from fieldterm.engine.tools.provenance import reads_archive, stages_read_archive
+from fieldterm.engine.provenance import reads_archive, stages_read_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.documents.storage import BoxRecord
@@ -50,7 +50,7 @@ class Targets:
         target = p.NoteTarget(subject, box.id, box.name, self._box_revision(subject, box))
         pictures = []
         if subject == "picture":
-            from fieldterm.engine.tools.capture import capture_png
+            from fieldterm.engine.capture import capture_png
 
             entries = self._picture_entries(box)
             if not entries:

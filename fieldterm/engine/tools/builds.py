@@ -18,8 +18,8 @@ from fieldterm.agent.tools.definition import (
 )
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.engine import protocol as p
+from fieldterm.engine.provenance import stages_read_archive
 from fieldterm.engine.tools.boxes import AUTHOR
-from fieldterm.engine.tools.provenance import stages_read_archive
 from fieldterm.studies.service import StudyService
 
 AWAIT_BUILDS = "await_builds"

@@ -8,7 +8,7 @@ from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
 from fieldterm.chatlog.views import iso_time
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.tools.provenance import reads_archive
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.notebook.runs import code_use

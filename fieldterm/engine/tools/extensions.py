@@ -11,7 +11,7 @@ from fieldterm.agent.tools.definition import Origin, Tool, ToolContext, ToolResu
 from fieldterm.agent.tools.pictures import MAX_SIDE_PIXELS
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.protocol import Entry
-from fieldterm.engine.tools.provenance import reads_archive
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.rules import RuleTools
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.runs.registry import Registration

@@ -11,7 +11,7 @@ from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, Tool
 from fieldterm.engine import protocol as p
 from fieldterm.engine.kernel_requests import list_variables
 from fieldterm.engine.operations import Operations
-from fieldterm.engine.tools.provenance import reads_archive
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.graph import ancestors
 

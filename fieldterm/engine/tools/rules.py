@@ -15,9 +15,9 @@ from fieldterm.agent.tools.definition import (
     ToolResult,
     tool,
 )
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.boxes import AUTHOR
 from fieldterm.engine.tools.builds import describe_attempt, is_running_or_succeeded
-from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.studies.rules import changes
 from fieldterm.studies.rules.record import Edit

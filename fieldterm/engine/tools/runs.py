@@ -20,13 +20,13 @@ from fieldterm.agent.truncation import safe_cut
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.text import without_colour_codes
 from fieldterm.engine import protocol as p
+from fieldterm.engine.capture import capture_png, last_picture, pictures_to_show
 from fieldterm.engine.format import format_box_status, format_dropped_output
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.box_diffs import preview_run
 from fieldterm.engine.tools.boxes import AUTHOR
-from fieldterm.engine.tools.capture import capture_png, last_picture, pictures_to_show
 from fieldterm.engine.tools.output_markers import Markers, Position
-from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.documents.graph import parents_first
 from fieldterm.notebook.runs.kernel_process import ExecuteRequest

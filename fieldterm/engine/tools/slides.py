@@ -11,8 +11,8 @@ from fieldterm.agent.provenance import mark_guide, read_marks
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
 from fieldterm.engine import protocol as p
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.inspection import APP_WAIT_SECONDS, wait_for_app
-from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook import decks
 

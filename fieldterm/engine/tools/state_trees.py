@@ -11,8 +11,8 @@ from msgspec import Meta
 from fieldterm.agent.tools.definition import Tool, ToolContext, ToolResult, tool
 from fieldterm.engine import protocol as p
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.inspection import wait_for_app
-from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 
 APP_WAIT_SECONDS = 15.0

@@ -5,8 +5,8 @@ from fieldterm.agent.tools.definition import Tool, ToolContext, ToolResult, tool
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.tool_text import gist_of
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.provenance import reads_archive
 from fieldterm.engine.tools.extensions import BoxExtensions
-from fieldterm.engine.tools.provenance import reads_archive
 from fieldterm.errors import FieldtermError
 from fieldterm.notebook.runs.registry import Registration, ToolTest
 

@@ -50,7 +50,7 @@ def _shown_picture(entry: Entry) -> ShownPicture:
 def _chart_png(chart: Chart, with_data: bool = False) -> bytes:
     from PIL.PngImagePlugin import PngInfo
 
-    from fieldterm.engine.tools.chart_picture import draw_chart  # matplotlib is slow to import.
+    from fieldterm.engine.chart_picture import draw_chart  # matplotlib is slow to import.
 
     chunks = PngInfo()
     if with_data:
