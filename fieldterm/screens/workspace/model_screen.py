@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from fieldterm.agent.providers.models import Models, choose_models
+from fieldterm.agent.providers.models import NO_MODEL, Models, choose_models
 from fieldterm.agent.types import Permissions
 from fieldterm.engine import protocol
 from fieldterm.engine.protocol import Box, EditKind, Proposal
@@ -35,23 +35,18 @@ class ModelScreen(RunScreen):
     def action_continue_code(self) -> None:
         self.start_worker(self._continue_code, group="continuation")
 
-    async def _models(self) -> Models | None:
-        """Return the models, after offering to set one up. Returns None if there is none."""
-        from fieldterm.screens.agent.model_setup import ModelSetup
-
+    def _models(self) -> Models:
         if self.services.is_demo:
             raise FieldtermError("This needs a model, and the demo calls none.")
-        if not choose_models(self.services.settings).label:
-            await self.app.push_screen_wait(ModelSetup())
         models = choose_models(self.services.settings)
-        return models if models.label else None
+        if not models.label:
+            raise FieldtermError(NO_MODEL)
+        return models
 
     # Editor turns
 
     async def _editor_turn(self, kind: EditKind, box: Box) -> None:
-        models = await self._models()
-        if models is None:
-            return
+        models = self._models()
         first, last = self._selected_lines()
         permissions = Permissions(attended=True, scope=self.services.scope)
         request = protocol.ProposeEdit(box.id, kind, "", first, last, models, permissions)
@@ -120,8 +115,8 @@ class ModelScreen(RunScreen):
 
     async def _continue_code(self) -> None:
         box, editor = self.editor_sync.box, self.editor
-        models = await self._models()
-        if box is None or models is None:
+        models = self._models()
+        if box is None:
             return
         code, cursor = editor.text, editor.cursor_location
         request = protocol.ContinueCode(box.id, code, cursor[0] + 1, cursor[1], models)
