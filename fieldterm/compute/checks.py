@@ -52,9 +52,9 @@ def as_drawing(value: Any, name: str = "drawing") -> Drawing:
         items = list(value)
     except TypeError:
         raise ValueError(f"{name} must be a list of strokes, not {type(value).__name__}") from None
-    arrays = [as_array(item, f"stroke {index} of {name}") for index, item in enumerate(items)]
-    if arrays and all(array.ndim == 1 and array.size for array in arrays):
+    if items and _is_point(items[0]):
         return [as_points(items, name)]
+    arrays = [as_array(item, f"stroke {index} of {name}") for index, item in enumerate(items)]
     strokes = [
         as_points(array, f"stroke {index} of {name}")
         for index, array in enumerate(arrays)
@@ -65,6 +65,11 @@ def as_drawing(value: Any, name: str = "drawing") -> Drawing:
     if len({stroke.shape[1] for stroke in strokes}) > 1:
         raise ValueError(f"{name} mixes 2D and 3D strokes")
     return strokes
+
+
+def _is_point(value: Any) -> bool:
+    is_sequence = isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1
+    return is_sequence and len(value) > 0 and isinstance(value[0], Real)
 
 
 def as_pixels(value: Any, name: str = "picture") -> Array:

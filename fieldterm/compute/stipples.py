@@ -30,8 +30,12 @@ _FORMAT_VERSION = 1
 _POSITION_OCTAVES = 4
 _INPUTS = 4 + 4 * _POSITION_OCTAVES
 _LUMA = np.array([0.299, 0.587, 0.114])
-_PAIRS_AT_ONCE = 6144
-_USES_OF_A_PAIR = 16
+_R2_STEP = 1 / 1.324717957244746 ** np.array([1, 2])  # Roberts's low-discrepancy sequence.
+_TIME_GAIN = 6
+"""Times are spread over -3..3, or the network would hardly notice them beside the waves."""
+_PAIRING_BATCH = 64
+_PAIRS_AT_ONCE = 16_384
+_USES_OF_A_PAIR = 8
 """Pairing costs far more than a step of training, so each pair is used at several times."""
 
 
@@ -77,8 +81,10 @@ class Stipple:
         return self._from_model(np.stack(list(places), axis=1))
 
     def view(self, n: int = 5000, time: float = 1, movie_time: float = 0) -> View:
-        """Draw `n` dots, which start from a grid."""
-        dots = self.transport(self.source(n, grid=True), time, movie_time)
+        """Draw `n` dots, which start evenly spread, but not in rows that would show as streaks."""
+        check_count(n, "n")
+        starts = (0.5 + np.arange(n)[:, None] * _R2_STEP) % 1 * self.size
+        dots = self.transport(starts, time, movie_time)
         drawn = draw(points=dots, bounds=(0, 0, *self.size))
         # A stipple is made of tones, which Braille does not have.
         return View(drawn.image, f"a stipple of {n:,} dots")
@@ -139,10 +145,10 @@ def stipple(
     *,
     frames: Sequence[Any] | None = None,
     gamma: float = 1,
-    steps: int = 3000,
+    steps: int = 6000,
     batch: int = 256,
-    hidden: Sequence[int] = (96, 96),
-    rate: float = 6e-3,
+    hidden: Sequence[int] = (64, 64, 64),
+    rate: float = 1.5e-2,
     final_rate: float = 1e-4,
     seed: int = 1,
     progress: bool = True,
@@ -190,17 +196,16 @@ def _density(picture: Any, name: str, gamma: float) -> Array:
 
 
 def _inputs(points: Array, time: Any, movie_time: Any) -> Array:
-    times = [as_column(value, len(points)) for value in (time, movie_time)]
+    times = [_TIME_GAIN * (as_column(value, len(points)) - 0.5) for value in (time, movie_time)]
     waves = octaves(points, _POSITION_OCTAVES)
     return np.concatenate([points, *times, waves], axis=1, dtype=np.float32)
 
 
-def _points_by_density(
-    density: Array, shape: tuple[int, ...], random: np.random.Generator
-) -> Array:
+def _points_by_density(density: Array, batches: int, random: np.random.Generator) -> Array:
     """Return batches of points. Each batch takes one point from each equal share of the ink."""
     ink = np.cumsum(density)
-    shares = (np.arange(shape[-1]) + random.random(shape)) / shape[-1]
+    shape = (batches, _PAIRING_BATCH)
+    shares = (np.arange(_PAIRING_BATCH) + random.random(shape)) / _PAIRING_BATCH
     pixels = np.minimum(np.searchsorted(ink, shares * ink[-1], side="right"), density.size - 1)
     rows, columns = np.divmod(pixels, density.shape[1])
     points: Array = np.stack([columns, rows], axis=-1) + random.random((*shape, 2))
@@ -211,17 +216,17 @@ def _batches(
     model: Stipple, densities: list[Array], batch: int, random: np.random.Generator
 ) -> Iterator[tuple[Array, Array]]:
     """Yield inputs and wanted velocities, from pairs that cost least within their batch."""
-    each_frame = max(1, _PAIRS_AT_ONCE // (batch * len(densities)))
-    shape = (each_frame * len(densities), batch)
-    movie_times = np.linspace(0, 1, len(densities)).repeat(each_frame * batch)
+    each_frame = -(-max(_PAIRS_AT_ONCE, batch) // (_PAIRING_BATCH * len(densities)))
+    movie_times = np.linspace(0, 1, len(densities)).repeat(each_frame * _PAIRING_BATCH)
     white = np.ones_like(densities[0])
     while True:
-        starts = model._to_model(_points_by_density(white, shape, random))
-        dots = [_points_by_density(density, (each_frame, batch), random) for density in densities]
+        starts = model._to_model(_points_by_density(white, each_frame * len(densities), random))
+        dots = [_points_by_density(density, each_frame, random) for density in densities]
         ends = pair_by_distance(starts, model._to_model(np.concatenate(dots)))
         starts, moves = starts.reshape(-1, 2), (ends - starts).reshape(-1, 2)
-        for _ in range(_USES_OF_A_PAIR):
-            for chosen in random.permutation(len(starts)).reshape(shape):
-                times = random.random((batch, 1), np.float32)
-                between = starts[chosen] + times * moves[chosen]
-                yield _inputs(between, times, movie_times[chosen]), moves[chosen]
+        for _ in range(_USES_OF_A_PAIR * len(starts) // batch):
+            chosen = random.integers(len(starts), size=batch)
+            # Late times are favoured, since that is when edges become sharp.
+            times = 1 - random.random((batch, 1), np.float32) ** 2
+            between = starts[chosen] + times * moves[chosen]
+            yield _inputs(between, times, movie_times[chosen]), moves[chosen]

@@ -12,7 +12,7 @@ def planet(sun=-0.9):
     along, across = 0.95 * x - 0.31 * y, 0.31 * x + 0.95 * y
     ring = np.hypot(along, across / 0.3)
     is_ring = (ring > 1.05) & (ring < 1.42) & ((across > 0) | ~is_globe)
-    return np.select([is_ring, is_globe], [0.25, 0.88 * light], 0.985)
+    return np.select([is_ring, is_globe], [0.35, 0.8 * light], 0.99)
 
 
 # A photograph works too: photo = "~/portrait.jpg"

@@ -1,2 +1,2 @@
-model = compute.stipple(photo)
-model.view(6000)
+model = compute.stipple(photo, gamma=1.3, steps=12000)
+model.view(9000)
