@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..blas import one_thread
 from ..checks import Array
 from . import mixture
 from .encoding import encode, frames_of, headings_of, moves_of
@@ -30,6 +31,7 @@ def sample_moves(
     return relative * frames + drift, lifts
 
 
+@one_thread()
 def run_futures(
     model: PenModel,
     memory: Memory,

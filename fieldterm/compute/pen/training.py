@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..blas import one_thread
 from ..checks import Array, check_count, check_positive
 from ..optimizers import Adam
 from ..training import train
@@ -32,6 +33,7 @@ def examples_of(trails: list[Trail], sensing: Sensing | None) -> tuple[Array, Ar
     return np.concatenate(inputs), np.concatenate([targets_of(trail) for trail in trails])
 
 
+@one_thread()
 def mean_loss(model: PenModel, trails: list[Trail]) -> float:
     """The negative log-likelihood of a point, where each drawing starts from a blank memory."""
     network, losses, counts = model.network, [], []

@@ -52,7 +52,7 @@ def draw_mixture(pen: Pen) -> View:
         widths=[2.5] * len(ink) + list(1 + 2 * weights[shown]),
         radius=4,
         bounds=_around(pen.position, max(1.2 * reach, 3 * STEP)),
-        caption=f"{len(shown)} likely moves, and a {lift:.0%} chance of lifting",
+        caption=f"{len(shown)} of {len(weights)} components; the chance of lifting is {lift:.0%}",
     )
 
 

@@ -163,7 +163,7 @@ def test_views_draw_what_they_say():
     assert np.abs(sensed[:, 0]).min() == pytest.approx(0)
     assert compute.draw_sensing(pen).caption == f"ink in {len(sensed)} of 16 wedges"
     likely = (pen.distribution().weights > 0.01).sum()
-    assert compute.draw_mixture(pen).caption.startswith(f"{likely} likely moves")
+    assert compute.draw_mixture(pen).caption.startswith(f"{likely} of 8 components")
     assert compute.draw_cells("hershey", WAVE).caption.count(",") == 11
 
     def has_red(view):
