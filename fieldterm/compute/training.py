@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .blas import one_thread
 from .checks import Array, check_count, check_positive
 from .views import curves, show
 
@@ -16,6 +17,7 @@ _SECONDS_BETWEEN_REPORTS = 0.5
 _run_numbers = itertools.count(1)
 
 
+@one_thread()
 def train(
     step: Callable[[int, float], float],
     steps: int,
