@@ -44,7 +44,8 @@ class FlowField:
             raise ValueError(f"t must be one time or {len(rows)}, not of the shape {times.shape}")
         result = np.zeros_like(rows)
         result[:, : self._axes] = model_velocity(self.weights, self._to_model(rows), times)
-        return result.reshape(np.shape(points)) * self._scale
+        result *= self._scale
+        return result.reshape(np.shape(points))
 
     def source(self, n: int, seed: int = 1) -> Array:
         """Return random points of the source."""
