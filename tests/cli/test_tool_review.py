@@ -9,8 +9,9 @@ import pytest
 
 from fieldterm.agent.provenance import mark_box
 from fieldterm.agent.providers.models import Models
+from fieldterm.engine.protocol import ProposedEdit
+from fieldterm.engine.tool_review.reviewer import ToolReviewer, _with_edited_docstring
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.tool_review import ProposedEdit, ToolReviewer, _with_edited_docstring
 from tests.agent.helpers import AgentHarness
 from tests.engine.helpers import BoxDriver
 from tests.evals.helpers import step, write_script

@@ -34,6 +34,7 @@ from fieldterm.engine.chats.workspace_search import WorkspaceSearch
 from fieldterm.engine.editor.requests import EditorRequests
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
 from fieldterm.engine.operations import Operations
+from fieldterm.engine.tool_review.job import review_tools
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
 from fieldterm.engine.tools.inspection import InspectionTools
 from fieldterm.engine.tools.slides import SlideTools
@@ -146,6 +147,8 @@ class ChatService:
                 return await self._search.perform(request)
             case p.CancelJob() if request.job in self._search.jobs:
                 self._search.cancel(request.job)
+            case p.ReviewTools():
+                return await review_tools(self._operations, request)
             case p.BeginEvidence():
                 if request.warm:
                     await provider.load()

@@ -15,6 +15,7 @@ from fieldterm.engine.protocol.kits import *
 from fieldterm.engine.protocol.notes import *
 from fieldterm.engine.protocol.search import *
 from fieldterm.engine.protocol.studies import *
+from fieldterm.engine.protocol.tool_review import *
 from fieldterm.notebook.kits.model import *
 from fieldterm.notebook.model import *
 

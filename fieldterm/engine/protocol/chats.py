@@ -12,6 +12,7 @@ from fieldterm.engine.protocol.editor import EditorRequest
 from fieldterm.engine.protocol.evidence import Evidence
 from fieldterm.engine.protocol.frames import Message, Request, WriteRequest
 from fieldterm.engine.protocol.search import SearchRequest
+from fieldterm.engine.protocol.tool_review import ReviewTools
 from fieldterm.lenses.requests import LensRequest, LensResult, RecallResult
 from fieldterm.settings import Seconds
 
@@ -187,6 +188,5 @@ ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
 ChatRequest = (
     ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
     | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
-    | EditorRequest
-    | SearchRequest
+    | EditorRequest | SearchRequest | ReviewTools
 )  # fmt: skip

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers.models import Models
@@ -23,9 +23,9 @@ from fieldterm.agent.tools.guides import AGENTS_FILE, guide_files
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.text import format_count
 from fieldterm.engine.editor.replies import fenced
-from fieldterm.engine.protocol import Box
+from fieldterm.engine.protocol import Box, ProposedEdit, ToolReview
+from fieldterm.engine.tool_review.logs import FOLDER, LoggedCall, unreviewed_calls
 from fieldterm.errors import FieldtermError
-from fieldterm.evals.tool_logs import FOLDER, LoggedCall, unreviewed_calls
 from fieldterm.files import read_text, write_atomically
 from fieldterm.notebook.kernel.magic_syntax import parse_box
 
@@ -33,28 +33,6 @@ VERSION = 1
 _MAX_CALLS = 60
 _MAX_FIELD_CHARS = 500
 _prompt = partial(prompt_from, "tool_review.md")
-
-
-class ProposedEdit(Struct):
-    target: str
-    """A tool's name, or AGENTS.md."""
-    old: str
-    new: str
-    count: int
-    reason: str
-
-
-class ToolReview(Struct):
-    """The JSON of `eval distil --improve-tools`."""
-
-    calls: int
-    withheld: int
-    """How many calls were left out, since they may quote the archive."""
-    edits: list[ProposedEdit] = []
-    report: str = ""
-    patch: str = ""
-    folder: str = ""
-    applied: bool = False
 
 
 class Source(NamedTuple):
