@@ -37,7 +37,7 @@ def outline_mask(canvas, outline):
 
 def rounded(points):
     """Round a line's corners by Chaikin's method, and keep its ends."""
-    for _ in range(4):
+    for _ in range(6):
         cuts = np.stack([3 * points[:-1] + points[1:], points[:-1] + 3 * points[1:]], axis=1) / 4
         points = np.vstack([points[:1], cuts.reshape(-1, 2), points[-1:]])
     return points
