@@ -9,6 +9,7 @@ from fieldterm.pictures import LINE_ART_KEY, decode_picture
 _BLANK = 0x2800
 _DOT_BITS = ((1, 8), (2, 16), (4, 32), (64, 128))
 _MIN_INK = 16  # Of 255, in one pixel of the picture.
+_SHARE_OF_STRONGEST = 0.035  # Fainter specks would hide the shape.
 _SHARE_OF_NEIGHBOUR = 0.55
 _MIN_CHROMA = 24
 _BRIGHTNESS = 208
@@ -38,10 +39,10 @@ def braille_lines(data: bytes, columns: int, rows: int) -> list[Text]:
     ) -> "np.typing.NDArray[np.float32]":
         return np.asarray(Image.fromarray(np.asarray(plane)).resize(size, Image.Resampling.BOX))
 
-    # A dot competes only with its neighbours, so a faint line shows, and a strong one stays thin.
+    # A dot competes with its neighbours, so a faint line shows, and a strong one stays thin.
     dot_ink = shrink(ink, (2 * width, 4 * height))
     neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(dot_ink, 1), (3, 3))
-    has_ink = dot_ink > _MIN_INK * min(1, scale**2)
+    has_ink = dot_ink > max(_MIN_INK * min(1, scale**2), _SHARE_OF_STRONGEST * dot_ink.max())
     dots = has_ink & (dot_ink >= _SHARE_OF_NEIGHBOUR * neighbours.max(axis=(2, 3)))
     codes = np.einsum("ydxa,da->yx", dots.reshape(height, 4, width, 2), _DOT_BITS)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .assignment import pair_by_distance
+from .blas import one_thread
 from .checks import Array, as_array, as_points, check_choice, check_count, check_number
 from .clouds import as_cloud
 from .mlp import MlpWeights
@@ -71,6 +72,7 @@ class FlowField:
         """Return new points of the target."""
         return self.transport(self.source(n, seed), steps=steps, method=method)
 
+    @one_thread()
     def paths(self, n: int, seed: int = 1, steps: int = 32, method: str = "midpoint") -> Array:
         """Return the ways that `sample`'s points take: a drawing of shape (n, steps + 1, axes)."""
         starts = self._to_model(self.source(n, seed))

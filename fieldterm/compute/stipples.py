@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .assignment import pair_by_distance
+from .blas import one_thread
 from .checks import (
     Array,
     as_array,
@@ -73,6 +74,7 @@ class Stipple:
         moved = integrate(*self._problem(points, time, movie_time, start), steps)
         return self._from_model(moved)
 
+    @one_thread()
     def paths(
         self, points: Any, time: float = 1, movie_time: float = 0, steps: int = 32, start: float = 0
     ) -> Array:

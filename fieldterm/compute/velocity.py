@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .blas import one_thread
 from .checks import Array, check_choice, check_count
 from .mlp import MlpWeights, Tape
 
@@ -53,6 +54,7 @@ def trajectory(
         yield points
 
 
+@one_thread()
 def integrate(
     velocity: Velocity, points: Array, start: Any, end: Any, steps: int, method: str = "midpoint"
 ) -> Array:
