@@ -2,7 +2,7 @@
 
 Both start from the same weights and get the same batches. Run it from the checkout:
 
-    OPENBLAS_NUM_THREADS=1 PYTHONPATH=. .models/references/bin/python benchmarks/compute_deep_sets.py
+    PYTHONPATH=. .models/references/bin/python benchmarks/compute_deep_sets.py
 """
 
 import sys

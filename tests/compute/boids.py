@@ -10,8 +10,8 @@ def boids_rule(neighbours):
     if not len(neighbours):
         return np.zeros(2)
     offsets, relative = neighbours[:, :2], neighbours[:, 2:]
-    squares = np.maximum((offsets**2).sum(axis=1, keepdims=True), 25)
-    separation = -(offsets / squares).sum(axis=0)
+    distances = np.linalg.norm(offsets, axis=1, keepdims=True)
+    separation = -(offsets / distances / np.maximum(distances, SCALES["min_separation"])).sum(0)
     return separation + 0.05 * relative.mean(axis=0) + 0.004 * offsets.mean(axis=0)
 
 

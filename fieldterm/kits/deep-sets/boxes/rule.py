@@ -8,8 +8,8 @@ def boids(neighbours):
     if not len(neighbours):
         return np.zeros(2)
     offsets, relative_velocities = neighbours[:, :2], neighbours[:, 2:]
-    squares = np.maximum((offsets**2).sum(axis=1, keepdims=True), MIN_SEPARATION**2)
-    separation = -(offsets / squares).sum(axis=0)
+    distances = np.linalg.norm(offsets, axis=1, keepdims=True)
+    separation = -(offsets / distances / np.maximum(distances, MIN_SEPARATION)).sum(axis=0)
     alignment = 0.08 * relative_velocities.mean(axis=0)
     cohesion = 0.01 * offsets.mean(axis=0)
     return separation + alignment + cohesion

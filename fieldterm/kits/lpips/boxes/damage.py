@@ -1,7 +1,6 @@
 import numpy as np
-from PIL import Image, ImageFilter, ImageOps
-
 from fieldterm.compute import Lpips, picture
+from PIL import Image, ImageFilter, ImageOps
 
 SIDE = 128
 
