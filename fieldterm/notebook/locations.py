@@ -88,3 +88,8 @@ def build_socket_path(document: Path) -> Path:
 def waits_path(document: Path) -> Path:
     """Return the file that exists while one of the document's chats is waiting for builds."""
     return socket_path(document).with_suffix(".waits")
+
+
+def models_folder() -> Path:
+    """Models that the engine built. A sandboxed kernel may read them."""
+    return cache_folder() / "models"

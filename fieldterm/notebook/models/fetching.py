@@ -8,8 +8,9 @@ from typing import NamedTuple
 from fieldterm.chatlog.search.model_files import is_hub_name
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import write_atomically
-from fieldterm.folders import cache_folder, make_private
+from fieldterm.folders import make_private
 from fieldterm.locks import file_lock
+from fieldterm.notebook.locations import models_folder
 
 _LPIPS = "lpips:alex"
 _LPIPS_FOLDER = "lpips-alex-1"  # The number is the version of our graphs.
@@ -69,7 +70,7 @@ def _hub_file(model: str, file: str, download: bool) -> str | None:
 def _lpips_file(file: str, download: bool) -> str | None:
     if file not in _LPIPS_FILES:
         raise FieldtermError(f"{_LPIPS} has only {' and '.join(_LPIPS_FILES)}, not {file}.")
-    folder = cache_folder() / "models" / _LPIPS_FOLDER
+    folder = models_folder() / _LPIPS_FOLDER
     path = folder / file
     if download:
         with file_lock(make_private(folder) / "build.lock"):

@@ -12,6 +12,7 @@ from fieldterm.notebook.locations import (
     IN_BOX_VARIABLE,
     TASK_SANDBOX_VARIABLE,
     build_sockets_folder,
+    models_folder,
 )
 from fieldterm.notebook.runs.interpreter import completion_libraries, kernel_environment
 
@@ -97,6 +98,7 @@ class KernelSandbox:
             # which would end a mount over it, so its whole folder is protected.
             protected = [document]
         libraries = [Path(origin).parent for origin in completion_libraries().values()]
+        models = make_private(models_folder())
         writable = [document / "studies", build_sockets_folder(document)]
         environment = self._environment(python)
         request = Request(
@@ -107,7 +109,7 @@ class KernelSandbox:
                 key: environment[key] for key in ("MPLBACKEND", IN_BOX_VARIABLE, ASSETS_VARIABLE)
             },
             needs=Needs(
-                read=(script.parent, script.parents[2] / "compute", *libraries),
+                read=(script.parent, script.parents[2] / "compute", models, *libraries),
                 write=tuple(map(make_private, writable)),
                 read_only=tuple(protected),
             ),
