@@ -28,7 +28,8 @@ def _waves(rng: Generator, count: int, period: float) -> Array:
 
 def _curve(rng: Generator, start: complex, heading: complex, count: int, bend: float) -> Array:
     angles = np.cumsum(bend * _waves(rng, count, 45))
-    return start + np.append(0, np.cumsum(STEP * heading * np.exp(1j * angles)))
+    curve: Array = start + np.append(0, np.cumsum(STEP * heading * np.exp(1j * angles)))
+    return curve
 
 
 def _until_near(stroke: Array, ink: Array, distance: float) -> Array:

@@ -39,10 +39,13 @@ class FollowGuide:
         start, ends = pen.trail.points[-1], to_complex(proposals.points)
         finished = np.flatnonzero(pen.trail.lifts).max(initial=-1) + 1
         followed = pen.added_ink + pen.trail[: max(finished, len(pen.trail) - self.recent)]
+        furthest = np.abs(ends - start).max()
+        followed = followed.around(start, furthest + self.reach)
         scores: Array = np.abs(np.minimum(followed.distances(ends), self.reach) - self.gap)
         scores += self.lift_cost * proposals.lifts
         scores += np.maximum(np.abs(ends - start) - self.longest, 0)
         if pen.is_down:
             # The last line drawn touches every proposal, so it is left out.
-            scores[(pen.added_ink + pen.trail[:-1]).is_crossed(start, ends)] = np.inf
+            ink = (pen.added_ink + pen.trail[:-1]).around(start, furthest)
+            scores[ink.is_crossed(start, ends)] = np.inf
         return scores

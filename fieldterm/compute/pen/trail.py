@@ -95,6 +95,13 @@ class Trail:
         drawn = ~self.lifts[:-1]
         return self.points[:-1][drawn], self.points[1:][drawn]
 
+    def around(self, centre: complex, radius: float) -> Trail:
+        """A part of the trail that holds all its ink within `radius` of the centre."""
+        longest = np.abs(np.diff(self.points)).max(initial=0, where=~self.lifts[:-1])
+        is_kept = np.abs(self.points - centre) <= radius + longest
+        lifts = self.lifts | ~np.append(is_kept, False)[1:]
+        return Trail(self.points[is_kept], lifts[is_kept])
+
     def distances(self, points: Array) -> Array:
         """How far each point is from the nearest ink. It is infinite if there is none."""
         starts = self.points
