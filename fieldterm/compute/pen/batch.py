@@ -10,8 +10,8 @@ from ..blas import one_thread
 from ..checks import Array
 from . import mixture
 from .encoding import encode, frames_of, headings_of, moves_of
-from .lstm import Memory
-from .model import PenModel
+from .lstm import Lstm, Memory
+from .sensing import Sensing
 from .trail import Trail
 
 
@@ -33,7 +33,8 @@ def sample_moves(
 
 @one_thread()
 def run_futures(
-    model: PenModel,
+    network: Lstm,
+    sensing: Sensing | None,
     memory: Memory,
     trail: Trail,
     ink: Array,
@@ -43,7 +44,6 @@ def run_futures(
     steps: int,
 ) -> list[Trail]:
     """Continue the trail `count` times. Each result starts at the trail's last point."""
-    network, sensing = model.network, model.sensing
     memory = Memory(memory.hidden.repeat(count, axis=0), memory.cells.repeat(count, axis=0))
     headings = headings_of(moves_of(trail)[-1:])
     known = np.append(ink, trail.points) if sensing else trail.points[-1:]

@@ -7,16 +7,17 @@ import zipfile
 import zlib
 from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ..checks import Array
-from ..views import curves
-from .encoding import MOVE_FEATURES
+from ..views import View, draw
+from .batch import Controls, run_futures
+from .encoding import MOVE_FEATURES, encode_trail
 from .lstm import Lstm
 from .mixture import output_size
 from .sensing import Sensing
+from .trail import Trail
 
 FORMAT_VERSION = 1
 SHIPPED_FOLDER = Path(__file__).with_name("pens")
@@ -43,8 +44,14 @@ class PenModel:
         score = "" if self.held_out_loss is None else f", held-out loss {self.held_out_loss:.2f}"
         return f"<{kind} of {self.network.size} cells, {len(self.losses)} steps{score}>"
 
-    def _fieldterm_view_(self) -> Any:
-        return curves({"loss": self.losses}, repr(self)[1:-1]) if self.losses else repr(self)
+    def _fieldterm_view_(self) -> View:
+        """A sample of what it draws."""
+        network, sensing, no_ink = self.network, self.sensing, np.zeros(0)
+        start = Trail.from_strokes([np.zeros(1, complex)], lift=False)
+        memory = network.step(encode_trail(start, sensing, no_ink), network.blank_memory(1))
+        controls, rng = Controls(0.65, 0.65, 0, 0), np.random.default_rng(1)
+        (sample,) = run_futures(network, sensing, memory, start, no_ink, controls, rng, 1, 300)
+        return draw(sample.drawing(), caption=repr(self)[1:-1])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         # Given a name, numpy would add a suffix to it.

@@ -93,9 +93,9 @@ class Pen:
     def __repr__(self) -> str:
         return f"<Pen after {len(self.trail)} points>"
 
-    def _fieldterm_view_(self) -> View | str:
+    def _fieldterm_view_(self) -> View:
         drawing = (self.added_ink + self.trail).drawing()
-        return draw(drawing) if drawing else repr(self)
+        return draw(drawing or [ORIGIN], caption=repr(self)[1:-1])
 
     @property
     def drawing(self) -> Drawing:
@@ -193,8 +193,9 @@ class Pen:
         if self.guide:
             return [pen.continue_line(steps=steps) for _ in range(count)]
         ink, controls = pen.added_ink.points, pen._checked_controls()
+        network, sensing = pen.model.network, pen.model.sensing
         trails = run_futures(
-            pen.model, pen._memory, pen.trail, ink, controls, pen._rng, count, steps
+            network, sensing, pen._memory, pen.trail, ink, controls, pen._rng, count, steps
         )
         return [_new_strokes(trail) for trail in trails]
 
@@ -269,7 +270,7 @@ class PenLine:
         self.history: list[Moment] = []
         self._first = len(pen.trail) - 1
 
-    def _fieldterm_view_(self) -> View | str:
+    def _fieldterm_view_(self) -> View:
         return self.pen._fieldterm_view_()
 
     @property

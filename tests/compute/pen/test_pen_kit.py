@@ -25,8 +25,8 @@ def test_every_box_of_the_kit_runs_and_shows_its_pictures(boxes):  # noqa: F811
 
 def test_a_pen_and_its_model_show_themselves(boxes):  # noqa: F811
     code = "from fieldterm import compute\ndisplay(compute.Pen().feed([[0, 0], [9, 9]]))\n"
-    assert boxes.run("Pen", code + "compute.PenModel.load('boids')").state == "ok"
-    assert len([entry for entry in boxes.entries("Pen") if entry.image]) == 1
-    assert "pen of 32 cells" in boxes.text("Pen")
+    assert boxes.run("Pen", code + "compute.PenModel.load('echoes')").state == "ok"
+    assert len([entry for entry in boxes.entries("Pen") if entry.image]) == 2
+    assert "sensing pen of 64 cells" in boxes.text("Pen")
     assert boxes.run("Blank", code.splitlines()[0] + "\ncompute.Pen()").state == "ok"
     assert "Pen after 0 points" in boxes.text("Blank")
