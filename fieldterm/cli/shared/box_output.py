@@ -78,22 +78,31 @@ def follow_run(
     request.answered_by = answerer_name(client)
     running = client.request(request)
 
-    def print_what_is_new() -> None:
-        output = client.call(p.ReadOutput(box.id, printer.version))
+    def read_what_is_new() -> p.Output:
+        return client.call(p.ReadOutput(box.id, printer.version))
+
+    def show(output: p.Output) -> None:
         if output.run != earlier and not as_json:
             printer.take(output)
+
+    def print_what_is_new() -> None:
+        show(read_what_is_new())
 
     def answer(question: p.Question) -> None:
         if question.box == box.id and not as_json and sys.stdout.isatty():
             printer.echoed = answer_question(client, question, show_prompt=print_what_is_new)
         else:
+            print_what_is_new()
             answer_question(client, question)
 
     try:
         while not wait([running], _LOOK_SECONDS).done:
-            print_what_is_new()
+            # The output may end in a password's prompt, which must wait until echo is off.
+            output = read_what_is_new()
             if question := own_question(client):
                 answer(question)
+            else:
+                show(output)
     except (KeyboardInterrupt, BrokenPipeError):
         client.call(p.Stop(box.id))
         raise
