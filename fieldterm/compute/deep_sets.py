@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .blas import one_thread
 from .checks import Array, check_count, check_positive
 from .mlp import MlpWeights, Tape
 from .neighbourhoods import Neighbourhoods, from_examples, from_flock, from_lists
@@ -54,10 +55,12 @@ class Steering(ABC):
     def __repr__(self) -> str:
         return f"<Steering by {self.psi} and {self.phi}>"
 
+    @one_thread()
     def accelerations(self, positions: Any, velocities: Any) -> Array:
         """Steer each particle of a flock by the others within the radius."""
         return self._accelerations(from_flock(positions, velocities, self._scales.radius))
 
+    @one_thread()
     def error(self, examples: Any) -> float:
         """Return the root mean square of the error, over that of the targets."""
         packed, targets = from_examples(examples, self._scales.radius)

@@ -51,7 +51,7 @@ def test_the_gradients_are_autograds(train, references):
 def test_boids_are_learned_and_a_seed_repeats(train):
     held_out = boids_batch(10**6, 300)
     model = train(lambda step: cached_batch(step % 200), **SCALES, steps=700)
-    assert model.error(held_out) < 0.25 < 0.8 < untrained(train).error(held_out)
+    assert model.error(held_out) < 0.15 < 0.8 < untrained(train).error(held_out)
     first, again, other = (train(cached_batch, **SCALES, steps=9, seed=s) for s in (1, 1, 2))
     assert first.losses.tolist() == again.losses.tolist() != other.losses.tolist()
     assert len(model.view().image.getcolors(10**6)) > 3

@@ -4,9 +4,9 @@ STEPS = 160
 
 
 def blurred(pixels, width):
-    offsets = np.arange(SIDE) - np.arange(SIDE)[:, None]
-    kernel = np.exp(-0.5 * (offsets / width) ** 2)
-    return (kernel @ pixels.transpose(2, 0, 1) @ kernel).transpose(1, 2, 0)
+    gain = np.exp(-2 * (np.pi * width * np.fft.fftfreq(SIDE)) ** 2)
+    spectrum = np.fft.fft2(pixels, axes=(0, 1)) * np.outer(gain, gain)[:, :, None]
+    return np.fft.ifft2(spectrum, axes=(0, 1)).real
 
 
 # No pixel of the original is copied. The canvas only follows the gradient of the distance.
