@@ -1,6 +1,5 @@
 """Plays three turns in the document's chat, from scripts. Open the chat afterwards, and rewind."""
 
-# ruff: noqa: F704
 import asyncio
 
 
