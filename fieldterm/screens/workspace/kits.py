@@ -84,16 +84,18 @@ async def choose_kit(app: BaseApp, workspace: Workspace) -> str:
 def _choices(
     shipped: Mapping[str, KitManifest], reports: list[KitReport], *, has_boxes: bool
 ) -> list[Choice[_Chosen]]:
-    installed = {report.source for report in reports}
-    choices: list[Choice[_Chosen]] = [
-        Choice(name, shipped[name].title, format_count(len(shipped[name].boxes), "box", "boxes"))
-        for name in dict.fromkeys([*_OFFERED, *shipped])
-        if name not in installed
-    ]
+    # The document's own kits come first, since the shipped ones fill more than a small screen.
+    choices: list[Choice[_Chosen]] = []
     for report in reports:
         title = shipped[report.source].title if report.source in shipped else report.kit
         state = format_count(len(report.differences), "difference")
         choices.append(Choice(report, title, f"added, {'unreadable' if report.problem else state}"))
+    installed = {report.source for report in reports}
+    choices += [
+        Choice(name, shipped[name].title, format_count(len(shipped[name].boxes), "box", "boxes"))
+        for name in dict.fromkeys([*_OFFERED, *shipped])
+        if name not in installed
+    ]
     choices.append(Choice(_Action.INSTALL_FOLDER, "A kit in a folder…"))
     if has_boxes:
         choices.append(Choice(_Action.EXPORT, "Export these boxes as a kit…"))
