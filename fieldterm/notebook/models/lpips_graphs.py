@@ -17,7 +17,7 @@ Weights = Mapping[str, NDArray[np.float32]]
 _SHIFT = np.array([-0.030, -0.088, -0.188]).reshape(3, 1, 1)
 _SCALE = np.array([0.458, 0.448, 0.450]).reshape(3, 1, 1)
 _EPSILON = 1e-10
-_POOL = {"kernel_shape": [3, 3], "strides": [2, 2]}
+_POOL: dict[str, Any] = {"kernel_shape": [3, 3], "strides": [2, 2]}
 
 
 class _Layer(NamedTuple):
@@ -144,7 +144,7 @@ class _Builder:
     def _pool_gradient(self, source: str, by_pooled: str) -> str:
         """The windows overlap, so one position can get the gradients of several."""
         outputs = [f"{source} pooled", f"{source} maxima"]
-        self.graph.node.append(helper.make_node("MaxPool", [source], outputs, None, **_POOL))
+        self.graph.node.append(helper.make_node("MaxPool", [source], outputs, **_POOL))
         flat = self._integers(-1)
         shape = self.node("Shape", source)
         zeros = self.node("ConstantOfShape", shape)
