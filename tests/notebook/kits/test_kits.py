@@ -75,7 +75,7 @@ async def test_a_strangers_kit_runs_nothing_and_replaces_nothing(harness, kit, h
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (shutil.rmtree, "The shipped kits are corrections, costs"),
+        (shutil.rmtree, "The shipped kits are .*corrections, costs"),
         (lambda kit: (kit / "kit.toml").unlink(), "has no kit.toml"),
         (edit_manifest("version = 1", "version = 2\nnew = 1"), "newer fieldterm"),
         (edit_manifest("version = 1", "version ="), "line 1"),
