@@ -130,8 +130,9 @@ async def test_overflow_drops_whole_turns_and_stays_dropped(harness, provider, w
     assert "overflowed" in harness.notes
     assert "Question 0" not in provider.sent and "Question 5" in provider.sent
     before = len(provider.requests)
+    provider.max_history_chars += 500  # Room for one short turn, but not for a dropped one.
     await harness.say("More")
-    assert len(provider.requests) == before + 1
+    assert len(provider.requests) == before + 1 and "Question 0" not in provider.sent
     assert harness.blocks[0][1].startswith("Question 0")
 
 
