@@ -30,6 +30,7 @@ async def test_a_note_is_made_answered_resolved_and_followed(archive, boxes):
         boxes(p.AddNote("Tide", "Dark.", "picture"))
         await app.press("f")
         await wait_for_text(app, "1 picture from that time")
+        assert "▀" in app.text
         assert pictures_on_screen(app.screen)[0].read().startswith(b"\x89PNG")
         await app.press("down", "enter")
         await app.until(lambda: app.screen.editor.cursor_location[0] == 2)

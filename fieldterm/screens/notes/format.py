@@ -1,6 +1,7 @@
 """Formats review notes for the inbox."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from rich.style import Style
 from rich.text import Text
@@ -22,6 +23,12 @@ _REPORT_VERBS = {
 }
 
 
+class DrawnPictures(NamedTuple):
+    lines_by_hash: Mapping[str, Sequence[Text]]
+    hint: str
+    """What follows a caption, to name the key that opens the pictures."""
+
+
 def note_row(view: NoteView, width: int, theme: ThemeStyles) -> list[Text]:
     note = view.note
     kind = note.report.kind
@@ -39,7 +46,11 @@ def note_row(view: NoteView, width: int, theme: ThemeStyles) -> list[Text]:
 
 
 def note_lines(
-    view: NoteView, warnings: Sequence[str], picture_hint: str, width: int, theme: ThemeStyles
+    view: NoteView,
+    warnings: Sequence[str],
+    pictures: DrawnPictures,
+    width: int,
+    theme: ThemeStyles,
 ) -> Iterator[Text]:
     if view.current_revision == "gone":
         warnings = ["What it is about no longer exists.", *warnings]
@@ -50,7 +61,7 @@ def note_lines(
     for number, entry in enumerate(view.note.history):
         if number or warnings:
             yield Text()
-        yield from _entry_lines(entry, picture_hint, width, theme)
+        yield from _entry_lines(entry, pictures, width, theme)
 
 
 def _place(view: NoteView) -> str:
@@ -62,7 +73,7 @@ def _place(view: NoteView) -> str:
 
 
 def _entry_lines(
-    entry: NoteEntry, picture_hint: str, width: int, theme: ThemeStyles
+    entry: NoteEntry, pictures: DrawnPictures, width: int, theme: ThemeStyles
 ) -> Iterator[Text]:
     verb = _VERBS.get(entry.action) or _REPORT_VERBS[entry.kind]
     style = theme.reply if entry.who == "agent" else theme.user
@@ -70,7 +81,7 @@ def _entry_lines(
     when = Text(local_time(entry.time, "%Y-%m-%d %H:%M"), theme.muted)
     yield left_and_right(heading, when, width)
     if entry.target:
-        yield from _target_lines(entry.target, picture_hint, width, theme)
+        yield from _target_lines(entry.target, pictures, width, theme)
     if entry.text:
         yield from _wrapped(entry.text, width, Style())
     for label, text in (("Consequence", entry.consequence), ("Wanted", entry.wanted)):
@@ -81,7 +92,7 @@ def _entry_lines(
 
 
 def _target_lines(
-    target: NoteTarget, picture_hint: str, width: int, theme: ThemeStyles
+    target: NoteTarget, pictures: DrawnPictures, width: int, theme: ThemeStyles
 ) -> Iterator[Text]:
     if target.first_line:
         for number, line in enumerate(target.excerpt.split("\n"), target.first_line):
@@ -89,7 +100,9 @@ def _target_lines(
             yield Text.assemble((f"{number:>3} │ ", theme.faint), (code, theme.code))
     if target.pictures:
         count = format_count(len(target.pictures), "picture")
-        yield Text(f"▣ {count} from that time{picture_hint}", theme.muted)
+        yield Text(f"▣ {count} from that time{pictures.hint}", theme.muted)
+        for picture in target.pictures:
+            yield from pictures.lines_by_hash.get(picture, ())
 
 
 def _wrapped(text: str, width: int, style: Style) -> Iterator[Text]:

@@ -12,7 +12,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import prompt_until_accepted
 from fieldterm.screens.keys import key
-from fieldterm.screens.notes.format import note_lines, note_row
+from fieldterm.screens.notes.format import DrawnPictures, note_lines, note_row
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title
@@ -21,6 +21,7 @@ from fieldterm.screens.widgets.pictures import Picture, PictureSource, picture_h
 from fieldterm.screens.widgets.row_list import RowList
 
 _PAGE_SIZE = 50
+_PICTURE_COLUMNS, _PICTURE_ROWS = 60, 10
 _WRITE_ACTIONS = ("reply", "resolve", "ask_agent")
 
 
@@ -170,6 +171,7 @@ class NotesScreen(BaseScreen[None]):
         if view is None:
             return
         pictures = []
+        lines_by_hash = {}
         warnings = []
         for entry in view.note.history:
             for picture in entry.target.pictures if entry.target else ():
@@ -179,11 +181,16 @@ class NotesScreen(BaseScreen[None]):
                     warnings.append(str(error))
                 else:
                     caption = f"{view.name} at revision {entry.revision[:12]}"
-                    pictures.append(Picture(caption, partial(bytes, png)))
+                    read = partial(bytes, png)
+                    pictures.append(Picture(caption, read))
+                    if self.services.settings.images and not self.app.theme_styles.colourless:
+                        lines_by_hash[picture] = await self.app.draw_picture(
+                            read, _PICTURE_COLUMNS, _PICTURE_ROWS
+                        )
         if view == self.notes.selected:
             self.thread.pictures = pictures
-            hint = picture_hint(self.app) if pictures else ""
-            self.thread.show(partial(note_lines, view, warnings, hint), str(view.note.id))
+            drawn = DrawnPictures(lines_by_hash, picture_hint(self.app) if pictures else "")
+            self.thread.show(partial(note_lines, view, warnings, drawn), str(view.note.id))
             self._update_bars()
 
     def _update_bars(self) -> None:
