@@ -87,6 +87,7 @@ def test_the_agent_mends_a_test_and_the_person_rewinds_it(
         diff = terminal.send(then="Let repo.patch")
         assert "sum(prices[1:])" in diff and "return sum(prices)" in diff
         assert "code that may run" not in diff
+        assert "till.py waits for approval" in diff and "no result" not in diff
         assert "Drop the comment too." in provider.sent
         approve("Let repo.patch", then="Let bash")
         approve("Let bash", then="git commit")

@@ -8,6 +8,7 @@ from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine.protocol import DOCUMENT_CHAT, ReadChat
 from fieldterm.screens.agent.header import ChatUsage, chat_usage
 from fieldterm.screens.services.engine import EngineConnection
+from fieldterm.screens.widgets.work_lines import NO_RESULT
 
 MODEL_COMMAND = "/model"
 """The one slash command that the app handles itself, instead of sending it to the engine."""
@@ -50,6 +51,13 @@ class LiveChat:
                 self.chat = Chat(self.tree.info(), self.tree.nodes())
                 self.usage = chat_usage(self.tree)
             return bool(state.lines)
+
+    @property
+    def pending_label(self) -> str:
+        """What to say of an edit whose call has no result. During a turn, one is still to come."""
+        if self.status.approval:
+            return "waits for approval"
+        return "waits" if self.status.activity else NO_RESULT
 
     def commands_starting_with(self, prefix: str) -> dict[str, str]:
         """Return the matching slash commands with their descriptions. "" matches none."""

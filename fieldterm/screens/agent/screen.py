@@ -454,6 +454,9 @@ class AgentChatScreen(BaseScreen[None]):
         if await self.live.update(preload_model, scope.root if scope else ""):
             self.branches.show_chat(self.live.chat, tree_rows(self.live.chat))
             self._show_branch(self.transcript.tip if self.focused is self.branches else None)
+        if self.transcript.pending_label != self.live.pending_label:
+            self.transcript.pending_label = self.live.pending_label
+            self.transcript.redraw()
         self.voice.chat_updated()
         self._update_layout()
 

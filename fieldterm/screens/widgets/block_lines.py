@@ -20,6 +20,7 @@ from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.markdown import Draw, markdown_lines, never_drawn, plain_lines
 from fieldterm.screens.widgets.work_lines import (
+    NO_RESULT,
     Folders,
     WorkFormatter,
     drawable_work,
@@ -66,6 +67,7 @@ class BlockFormatter:
     names: Mapping[str, str] = field(default_factory=dict)
     """Names that stand for ids in the summary of a call, while addresses are not shown."""
     draw: Draw = never_drawn
+    pending_label: str = NO_RESULT
 
     def round_lines(
         self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
@@ -196,7 +198,7 @@ class BlockFormatter:
 
     @property
     def _work_formatter(self) -> WorkFormatter:
-        return WorkFormatter(max(2, self.width - 2), self.theme, self.folders)
+        return WorkFormatter(max(2, self.width - 2), self.theme, self.folders, self.pending_label)
 
     def _side_edit_lines(self, block: Block, expanded: bool) -> list[Text]:
         """Format the edits that a program made, or that a person undid by refusing a run."""

@@ -21,7 +21,7 @@ from fieldterm.screens.widgets.pictures import Picture, PictureSource, picture_h
 from fieldterm.screens.widgets.transcript_renderer import GAP, PictureRequest, TranscriptRenderer
 from fieldterm.screens.widgets.transcript_rows import TranscriptRows
 from fieldterm.screens.widgets.viewport import Viewport
-from fieldterm.screens.widgets.work_lines import Folders
+from fieldterm.screens.widgets.work_lines import NO_RESULT, Folders
 
 ImageReader = Callable[[Image], bytes | None]
 
@@ -55,6 +55,8 @@ class Transcript(CursorCanvas, PictureSource):
         self.shows_addresses = True
         self.names: Mapping[str, str] = {}
         """Names to show in place of ids, while addresses are not shown."""
+        self.pending_label = NO_RESULT
+        """What is said of an edit whose call has no result."""
         self._read_image = read_image
         self._open_rounds: set[str] = set()
         self._expanded_addresses: set[str] = set()
@@ -348,6 +350,7 @@ class Transcript(CursorCanvas, PictureSource):
             self.shows_addresses,
             self.names,
             self._drawing,
+            self.pending_label,
         )
         if self._renderer is None or self._renderer.formatter != formatter:
             hint = picture_hint(self.app)

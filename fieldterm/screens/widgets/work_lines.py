@@ -39,6 +39,8 @@ _BOX_PREVIEW_LINES = 12
 """The agent changes a person's boxes without asking, so more of such a change is shown."""
 _ACTION_LABELS = {"create": "new", "delete": "deleted"}
 
+NO_RESULT = "no result"
+
 
 class Folders(NamedTuple):
     """A chat's working folder, and the top folder of the checkout that holds it."""
@@ -66,6 +68,7 @@ class WorkFormatter:
     width: int
     theme: ThemeStyles
     folders: Folders
+    pending_label: str = NO_RESULT
 
     def label(self, block: Block, work: Work, expanded: bool, width: int) -> Text:
         """Format the text of a block's heading, so that its counts or status fit in `width`."""
@@ -155,7 +158,7 @@ class WorkFormatter:
         if any(edit.failed for edit in edits):
             return Text(failure, theme.error)
         if any(edit.pending for edit in edits):
-            return Text("no result", theme.muted)
+            return Text(self.pending_label, theme.muted)
         added = sum(edit.added for edit in edits)
         removed = sum(edit.removed for edit in edits)
         parts = [line_counts(added, removed, theme)]
