@@ -46,6 +46,8 @@ class HelpScreen(BaseScreen[None]):
             HelpEntry(binding_id, [active.binding.key for active in keys], keys[0].binding.tooltip)
             for binding_id, keys in active_keys(screen).items()
         ]
+        groups = [entry.group for entry in entries]
+        entries.sort(key=lambda entry: groups.index(entry.group))
         about = getattr(screen, "ABOUT", "")
         self._this_screen_page = partial(_help_lines, about, entries, show_ids=False)
         self._shows_all_keys = False
@@ -105,7 +107,7 @@ def _help_lines(
         id_text = Text()
         if show_ids:
             id_text = Text(entry.binding_id, theme.muted)
-            description_width -= id_text.cell_len + 1
+            description_width -= id_text.cell_len + 2
         for line in Text(entry.description).wrap(CONSOLE, max(8, description_width)):
             line.rstrip()
             yield left_and_right(Text.assemble((keys, theme.lens), line), id_text, width)
