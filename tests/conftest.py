@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -21,6 +22,7 @@ KEPT_VARIABLES = (
     "TEXTUAL_SNAPSHOT_TEMPDIR",
 )
 
+gc.set_threshold(20_000)  # As the `fieldterm` command does.
 SVGImageExtension.dirname = classmethod(
     lambda cls, *, test_location: str(ROOT / "snapshots" / test_location.basename)
 )

@@ -16,6 +16,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.requests import LensRequest
+from fieldterm.settings import save_setting
 from tests.agent.helpers import step
 from tests.engine.helpers import wait_until
 from tests.requirements import require
@@ -33,7 +34,8 @@ def llama(home, request):
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} -c {request.param} -np 1 -t 2".split()
+    # One thread, since two wait for each other by spinning when other tests hold a core.
+    options = f"--host 127.0.0.1 --port {port} -c {request.param} -np 1 -t 1".split()
     options += ["-n", "60", "--temp", "0", "--jinja"]
     files = [
         "-m",
@@ -61,6 +63,7 @@ def llama(home, request):
 
 @pytest.mark.parametrize("llama", [6144], indirect=True)
 async def test_a_real_server_streams_a_turn_after_a_real_overflow(harness, llama):
+    save_setting("auto_compact", False)  # So that the server itself must refuse the request.
     await harness.play(ScriptStep(final="Noted."), text="tide " * 4000)
     await harness.play(
         step("list_boxes"), ScriptStep(final="There are none."), text="List the boxes."
