@@ -19,6 +19,8 @@ from fieldterm.screens.widgets.work_lines import Folders, WorkFormatter
 
 _MAX_VISIBLE_CHOICES = 6
 _MAX_SHARE_OF_HEIGHT = 0.42
+_MIN_LINES_OUTSIDE = 7
+"""For the bars, the message field, and three lines of the chat or of a notification."""
 _MAX_CODE_CHARS = 20_000
 
 
@@ -96,9 +98,10 @@ class ChatPanel(Vertical):
         heading_style = theme.strong + theme.warning if card.approval_id else theme.strong
         card_text.heading = Text(f" {card.heading} " if card.heading else "", heading_style)
 
-        max_text_height = max(1, int(screen_size.height * _MAX_SHARE_OF_HEIGHT))
-        self._text_height = min(len(card_text.text_lines), max_text_height)
         choices_height = min(len(card.choices), _MAX_VISIBLE_CHOICES)
+        room = screen_size.height - _MIN_LINES_OUTSIDE - choices_height - 2  # A rule and a gap.
+        max_text_height = max(1, min(room, int(screen_size.height * _MAX_SHARE_OF_HEIGHT)))
+        self._text_height = min(len(card_text.text_lines), max_text_height)
         gap = 1 if choices_height and self._text_height else 0
         card_text.styles.height = 1 + self._text_height  # The rule takes one line.
         card_text.styles.margin = 0, 0, gap, 0
