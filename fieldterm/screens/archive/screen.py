@@ -168,8 +168,9 @@ class ArchiveScreen(ChatScreen):
     # Events
 
     def on_mount(self) -> None:
-        self._chats = self.services.archive.chats(limit=_CHATS_IN_FIRST_FRAME)
-        self.list.show(self._chats)
+        if not self._has_loaded_chats:  # A saved search may have been put back already.
+            self._chats = self.services.archive.chats(limit=_CHATS_IN_FIRST_FRAME)
+            self.list.show(self._chats)
         self.services.index_events.subscribe(self, self._on_index_event)
         self._update_layout()
         self.call_after_refresh(self._reload_when_visible)
