@@ -101,9 +101,10 @@ class Client:
                     busy = client.request(p.Quit()).result(_CONNECT_TIMEOUT_SECONDS)
                     if not busy and attempts_to_replace < _MAX_ATTEMPTS_TO_REPLACE:
                         # It is stopping, or it has another client, which may be asking it to stop
-                        # too. The random pause lets one of us find it alone.
+                        # too. The random pause lets one of us find it alone, and grows for the
+                        # sake of a slow machine.
                         client.close()
-                        time.sleep(random.uniform(0.02, 0.2))
+                        time.sleep(random.uniform(0.02, 0.2 * attempts_to_replace))
                         continue
                     client.outdated = _outdated_message(busy)
                 client._say_hello(hello, on_event)
