@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from fieldterm.agent.children.model import ChildInfo
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, TurnResult
@@ -103,6 +104,25 @@ class Approve(WriteRequest[None], tag="approve"):
     """The answer to a question that asks for a secret. With none, it is declined."""
 
 
+class ListChildren(Request[list[ChildInfo]], tag="list_children"):
+    """Get a chat's sub-agents, oldest first. `ChatChanged` names the chat when they change."""
+
+    box: str = ""
+
+
+class SteerChild(WriteRequest[None], tag="steer_child"):
+    """Send a sub-agent a person's message, which wakes it if it has ended. This does not wait."""
+
+    child: str
+    text: str
+    box: str = ""
+
+
+class CancelChild(WriteRequest[None], tag="cancel_child"):
+    child: str
+    box: str = ""
+
+
 class TryModel(WriteRequest[str], tag="try_model"):
     """Send a model a greeting, and get its reply."""
 
@@ -185,8 +205,9 @@ class Progress(Message, tag="progress"):
 
 
 ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
+ChildRequest = ListChildren | SteerChild | CancelChild
 ChatRequest = (
     ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
     | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
-    | EditorRequest | SearchRequest | ReviewTools
+    | EditorRequest | SearchRequest | ReviewTools | ChildRequest
 )  # fmt: skip
