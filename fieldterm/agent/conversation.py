@@ -229,6 +229,7 @@ class Conversation:
         if self.is_busy:
             self.log.append(r.Waiting(text))
             self._queued.append(answer)
+            self.session.steering.notify()
             return answer
         tree = self.log.tree
         choices = {str(number): choice for number, choice in enumerate(tree.choices, 1)}

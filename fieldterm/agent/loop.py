@@ -6,7 +6,7 @@ when a tool's result says to stop, or at the limit on rounds.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from fieldterm.agent.compaction.compactor import Compactor
@@ -17,6 +17,7 @@ from fieldterm.agent.message_expansion import ExpandMessage, MessageCallLog
 from fieldterm.agent.providers.client import ModelClient
 from fieldterm.agent.providers.consent import Consent
 from fieldterm.agent.providers.failures import ModelError
+from fieldterm.agent.steering import Steering
 from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import JsonObject, ToolCancelledError, ToolContext, ToolResult
 from fieldterm.agent.tools.dispatcher import call_tool
@@ -51,6 +52,7 @@ class TurnSetup:
     """With none, an overflow drops the oldest turns."""
     take_job_reports: Callable[[], str] = str
     """Returns the message about background jobs that have ended since it was last called."""
+    steering: Steering = field(default_factory=Steering)
 
 
 async def run_turn(message: r.Request | r.Wake, setup: TurnSetup) -> TurnResult:
@@ -102,6 +104,7 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
         if result.rounds > 0 and log.tree.waiting:
             log.write_queued_messages()
             setup.emit(TurnEvent.QUEUE_DELIVERED)
+        setup.steering.begin_round()
 
         log.write_setup(result.model, context, setup.tools)
         if setup.compactor:
@@ -177,6 +180,7 @@ async def _run_nested_call(
 ) -> ToolResult:
     """Run a call that a program makes. It is logged under the program's call, even if cut off."""
     tool = setup.tools.by_name().get(name)
+    context.steering = Steering()  # A program needs each call's real result, so messages wait.
     result = ToolResult(_STOPPED, cancelled="stopped")
     try:
         result = await _dispatch(setup, call_log, context, name, arguments, from_program=True)
@@ -228,6 +232,7 @@ def _tool_context(
         approve=setup.approver.approve,
         may_send_archive_text=Consent(setup.approver, setup.log, models.secrets).allows,
         report_progress=call_log.write_progress,
+        steering=setup.steering,
     )
     context.call_tool = partial(_run_nested_call, setup, call_log, context)
     return context

@@ -26,6 +26,7 @@ from fieldterm.agent.secrets.request_tool import SecretTool
 from fieldterm.agent.shell.jobs import Jobs
 from fieldterm.agent.shell.tools import ShellTools
 from fieldterm.agent.states import BranchStates
+from fieldterm.agent.steering import Steering
 from fieldterm.agent.tools.approvals import Approvals, Approver
 from fieldterm.agent.tools.chat_tools import ChatTools
 from fieldterm.agent.tools.definition import Tool
@@ -55,6 +56,7 @@ class Session:
         self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
         self._context_tools = ContextTools(self.log, self.states)
         self._repo_tools = RepoTools(lambda: self.scope)
+        self.steering = Steering(lambda: bool(self.log.tree.waiting))
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
         self._lsp_tools = LspTools(host.language_servers)
@@ -144,6 +146,7 @@ class Session:
             compactor=Compactor(model, log, self.tools, emit, approver.settings.auto_compact),
             expand_message=self.project.skills.expand_message,
             take_job_reports=self.jobs.take_reports,
+            steering=self.steering,
         )
 
     def _resume_script(self, script: Script | None) -> ScriptedModel | None:

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from fieldterm.agent.shell.invocation import Invocation
@@ -50,8 +51,20 @@ class Job:
     def is_running(self) -> bool:
         return self.outcome is None
 
+    def start_in_foreground(self, stdout: Tail, stderr: Tail) -> asyncio.Task[Exit]:
+        """Start the command for a call that waits for it. `start` can take it over later."""
+
+        def keep(stream: Tail, data: bytes) -> None:
+            stream.add(data)
+            self.output.add(data)
+
+        run = self._invocation.run(partial(keep, stdout), partial(keep, stderr))
+        self._process = asyncio.create_task(run)
+        return self._process
+
     def start(self, on_change: Callable[[], None], on_end: Callable[[], Awaitable[None]]) -> None:
-        self._process = asyncio.create_task(self._invocation.run(self.output.add))
+        if self._process is None:
+            self._process = asyncio.create_task(self._invocation.run(self.output.add))
         self._supervisor = asyncio.create_task(self._supervise(self._process, on_change, on_end))
         on_change()
 

@@ -36,8 +36,12 @@ class Jobs:
         """Whether a job has ended by itself, and the model does not know."""
         return not self.is_closed and any(not job.was_stopped for job in self._unreported())
 
+    @property
+    def has_room(self) -> bool:
+        return len(self.running) < MAX_RUNNING
+
     def check_room(self) -> None:
-        if len(self.running) >= MAX_RUNNING:
+        if not self.has_room:
             raise FieldtermError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
 
     def add(self, job: "Job") -> None:

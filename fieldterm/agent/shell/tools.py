@@ -11,6 +11,7 @@ from fieldterm.agent.shell.jobs import Jobs
 from fieldterm.agent.shell.output import Tail, last_lines, last_lines_of_both
 from fieldterm.agent.shell.results import command_result
 from fieldterm.agent.shell.run_tool import RunTool
+from fieldterm.agent.templates import prompt
 from fieldterm.agent.tools.definition import (
     JsonObject,
     Tool,
@@ -21,6 +22,8 @@ from fieldterm.agent.tools.definition import (
 from fieldterm.errors import FieldtermError
 
 DEFAULT_TIMEOUT_SECONDS = 120
+STEERING_GRACE_SECONDS = 2.0
+"""A command that ends this soon gives its own result, even if a message is waiting."""
 _CUT_NOTE = "Only the end is shown, of {total:,} bytes."
 
 
@@ -66,13 +69,23 @@ class ShellTools:
             added=context.secret_variables | inv.chat_variables(self._log),
             timeout=timeout or None,
         )
+        job = Job(context.secrets.hide(command), invocation, context.redactor)
         if background:
-            job = Job(context.secrets.hide(command), invocation, context.redactor)
             self._jobs.add(job)
             return ToolResult(job.result_fields())
 
         stdout, stderr = Tail(), Tail()
-        outcome = await invocation.run(stdout.add, stderr.add)
+        process = job.start_in_foreground(stdout, stderr)
+        try:
+            is_steered = await context.steering.interrupts(process, STEERING_GRACE_SECONDS)
+            if is_steered and self._jobs.has_room:
+                self._jobs.add(job)
+                return ToolResult(job.result_fields() | {"message": prompt("became_job")})
+            outcome = await process
+        except asyncio.CancelledError:
+            process.cancel()
+            outcome = await process  # It ends its processes and returns, so its output is kept.
+            outcome.killed = "aborted"
         data = invocation.result_fields(outcome)
         excerpts = await asyncio.to_thread(last_lines_of_both, stdout, stderr, context.redactor())
         for name, stream, excerpt in zip(
@@ -95,7 +108,14 @@ class ShellTools:
     ) -> ToolResult:
         """Check on a background job, or stop it. wait: seconds to wait for its end first."""
         job = self._jobs.find(id)
-        await job.wait(wait)
+        waiting = asyncio.create_task(job.wait(wait))
+        try:
+            if action == "stop":  # A message must not cut short the time that the job was given.
+                await waiting
+            else:
+                await context.steering.interrupts(waiting, STEERING_GRACE_SECONDS)
+        finally:
+            waiting.cancel()
         if action == "stop":
             await job.stop()
         data = job.result_fields()

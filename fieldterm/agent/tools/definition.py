@@ -12,6 +12,7 @@ import msgspec
 
 from fieldterm.agent.repo.changes import FileChange
 from fieldterm.agent.repo.scope import Scope
+from fieldterm.agent.steering import Steering
 from fieldterm.chatlog.model import Cancelled, Family
 from fieldterm.chatlog.redaction import KnownSecrets, Redactor
 from fieldterm.chatlog.sources.own.diffs import Diff
@@ -122,6 +123,8 @@ class ToolContext:
     call_tool: Callable[[str, JsonObject], Awaitable[ToolResult]] = _needs_a_turn
     """Calls another tool, with the same guards and approvals as a call by the model."""
     report_progress: Callable[[str], None] = lambda text: None
+    steering: Steering = field(default_factory=Steering)
+    """Lets a long call return early, with its work still running, when a message arrives."""
 
     def secret_values(self) -> list[str]:
         return [*self.secrets.values, *self.client_secrets]

@@ -31,7 +31,8 @@ async def test_the_end_of_a_job_starts_a_turn(shell):
     assert shell.chat.status.jobs == 0
 
 
-async def test_it_steers_a_running_turn_and_keeps_what_was_typed(shell):
+async def test_it_steers_a_running_turn_and_keeps_what_was_typed(shell, monkeypatch):
+    monkeypatch.setattr("fieldterm.agent.shell.tools.STEERING_GRACE_SECONDS", 600)
     steps = [
         step("bash", command=until("go"), background=True),
         step("bash", command=f"echo > begun; {until('done')}"),
