@@ -8,6 +8,7 @@ from fieldterm.agent.commands import Commands, parse_command
 from fieldterm.agent.compaction.commands import SummaryJob
 from fieldterm.agent.events import Activity, Event, TurnEvent
 from fieldterm.agent.loop import run_turn
+from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.definition import Tool
@@ -41,7 +42,12 @@ class Conversation:
         self._delivered: list[asyncio.Future[TurnResult]] = []
         """A future for each message that the running turn has been given."""
         self._queued: list[asyncio.Future[TurnResult]] = []
+        self.options_for_mail: Callable[[Message], tuple[Models, Permissions]]
+        """Chooses the models and permissions of a turn that a message starts."""
+        self.options_for_mail = lambda message: (self.models, self.permissions)
+        self._mail_task: asyncio.Task[None] | None = None
         session.jobs.on_end = self._wake_for_jobs
+        session.incoming.listeners.append(lambda message: self.check_mail())
 
     @property
     def is_busy(self) -> bool:
@@ -187,7 +193,32 @@ class Conversation:
             if running:
                 await asyncio.wait([running])
 
+    def check_mail(self) -> None:
+        """See to it that what is in `session.incoming` starts a turn, if it may."""
+        if self._mail_task is None or self._mail_task.done():
+            self._mail_task = asyncio.create_task(self._wake_for_mail())
+
+    async def _wake_for_mail(self) -> None:
+        incoming = self.session.incoming
+        while incoming.pending and not self.session.jobs.is_closed:
+            async with self._submit_lock:
+                if self._task is None:
+                    message = incoming.waking_message()
+                    if message is None or self.session.jobs.is_closed:
+                        return
+                    models, permissions = self.options_for_mail(message)
+                    if not models.label:  # The message waits for a turn that has a model.
+                        return
+                    self.session.host.secrets.add(*models.api_keys())
+                    self.session.approvals.forget_turn()
+                    self._set_options(models, permissions)
+                    wake = incoming.take_wake(message)
+                    self._task = asyncio.create_task(self._run_turns([], wake))
+                running = self._task
+            await asyncio.wait([running])
+
     async def stop(self, reason: r.Ending = "stopped") -> None:
+        self.session.incoming.hold()
         task = self._task
         await asyncio.sleep(0)  # A task that is cancelled before it begins cleans up nothing.
         while task and not task.done():  # A turn that is ending may be followed by another.

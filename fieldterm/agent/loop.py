@@ -52,6 +52,8 @@ class TurnSetup:
     """With none, an overflow drops the oldest turns."""
     take_job_reports: Callable[[], str] = str
     """Returns the message about background jobs that have ended since it was last called."""
+    write_mail: Callable[[], None] = lambda: None
+    """Adds the messages that have arrived to the log."""
     steering: Steering = field(default_factory=Steering)
 
 
@@ -101,6 +103,7 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
         log.write_warnings()
         if reports := setup.take_job_reports():
             log.chat.append(r.Steer(*log.chat.next_node(), reports, about_jobs=True))
+        setup.write_mail()
         if result.rounds > 0 and log.tree.waiting:
             log.write_queued_messages()
             setup.emit(TurnEvent.QUEUE_DELIVERED)

@@ -13,6 +13,7 @@ from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
+from fieldterm.agent.mail.incoming import Incoming
 from fieldterm.agent.project.stream_rules import load_stream_rules
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.client import ModelClient
@@ -50,6 +51,7 @@ class Session:
         """What goes with the running turn's message only, such as the code in an editor."""
         self.sandbox = SandboxChoice()
         self.log = ChatLog(host.folder, key, on_change)
+        self.incoming = Incoming(self.log, host.secrets)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals = Approvals(on_change)
         self.secrets = ChatSecrets(host.secrets, on_change)
@@ -146,6 +148,7 @@ class Session:
             compactor=Compactor(model, log, self.tools, emit, approver.settings.auto_compact),
             expand_message=self.project.skills.expand_message,
             take_job_reports=self.jobs.take_reports,
+            write_mail=self.incoming.write_pending,
             steering=self.steering,
         )
 

@@ -134,6 +134,8 @@ class ContextTools:
 
 def _is_from_person(entry: LogEntry) -> bool:
     step = entry.step
+    if isinstance(step, r.Steer | r.Wake) and step.mail:
+        return step.mail.kind in ("person", "parent")
     return isinstance(step, r.Request) or (isinstance(step, r.Steer) and not step.about_jobs)
 
 

@@ -17,6 +17,7 @@ FOLDER = "chats"
 Ending = Literal["done", "asked", "awaiting", "stopped", "capped", "failed", "interrupted"]
 """How a turn ended."""
 SummaryKind = Literal["compaction", "detour", "branch"]
+SenderKind = Literal["agent", "person", "child", "parent", "schedule"]
 States = dict[str, str]
 """The digest of each piece of state that is restored with a branch, by the state's key."""
 
@@ -52,6 +53,20 @@ class Request(Step, tag="request"):
     """True if it comes from a box that may quote the archive."""
 
 
+class Mail(Struct, omit_defaults=True):
+    """A message that was not typed into the chat, and who sent it."""
+
+    id: str
+    kind: SenderKind
+    sender: str
+    """The address for a reply, or a child's id."""
+    name: str
+    text: str
+    """What the sender wrote. The step's own text is what the model is sent."""
+    hops: int = 0
+    from_archive: bool = False
+
+
 class Steer(Step, tag="steer"):
     """The waiting messages, delivered to the model during a turn."""
 
@@ -60,6 +75,8 @@ class Steer(Step, tag="steer"):
     """If set, the text is instead that of this skill, which the request invoked."""
     about_jobs: bool = False
     """True if it is fieldterm's report of background jobs. Any messages then go on waiting."""
+    mail: Mail | None = None
+    """If set, it delivers this. Any typed messages then go on waiting."""
 
 
 class Seed(Step, tag="seed"):
@@ -76,6 +93,8 @@ class Wake(Step, tag="wake"):
     text: str
     about_jobs: bool = False
     """True if it reports background jobs. Any wait for builds then goes on."""
+    mail: Mail | None = None
+    """If set, it delivers this. Any wait for builds then goes on."""
 
 
 class Reminder(Step, tag="reminder"):

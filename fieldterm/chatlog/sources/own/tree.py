@@ -60,6 +60,8 @@ class LogEntry:
         """Whether the node's own text, or its calls' arguments, may quote the archive."""
         if isinstance(self.step, records.Summary | records.Request):
             return self.step.from_archive
+        if isinstance(self.step, records.Steer | records.Wake) and self.step.mail:
+            return self.step.mail.from_archive
         if not isinstance(self.step, records.Reply):
             return isinstance(self.step, records.Seed)
         recorded = self.step.from_archive
@@ -113,6 +115,8 @@ class LogTree:
         self.has_attachments = False
         self._next_attachments: list[records.Attachment] = []
         self.call_ids: set[str] = set()
+        self.mail_ids: set[str] = set()
+        """The messages that any branch has been given."""
         self.updated = 0.0
         self._last_path: list[LogEntry] = []
 
@@ -239,6 +243,9 @@ class LogTree:
                 self.waiting = []
         elif isinstance(step, records.Steer | records.Wake) and step.about_jobs:
             node.blocks.append(Block("context", step.text))
+        elif isinstance(step, records.Steer | records.Wake) and step.mail:
+            node.blocks.append(Block("context", step.text))
+            self.mail_ids.add(step.mail.id)
         elif isinstance(step, records.Steer):
             node.blocks.append(Block("context" if step.skill else "queued", step.text))
             if not step.skill:

@@ -1,0 +1,1 @@
+"""Mail between agents, and the queue by which anything but typed text enters a chat."""
