@@ -6,6 +6,7 @@ from fieldterm.agent import context
 from fieldterm.agent.attachments.tool import AttachmentTool
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.checkout.context import checkout_parts, difference_parts
+from fieldterm.agent.checkout.worktree_tools import WORKTREE_TOOLS
 from fieldterm.agent.compaction.compactor import Compactor
 from fieldterm.agent.compaction.tools import ContextTools
 from fieldterm.agent.customization.chat_project import ChatProject
@@ -84,6 +85,7 @@ class Session:
             *self._secret_tool.tools(),
             *self._repo_tools.tools(),
             *self._shell_tools.tools(self.scope),
+            *(WORKTREE_TOOLS if self.scope else []),
             *self._attachment_tool.tools(),
             *self._lsp_tools.tools(self.scope),
             *self.host.mcp_servers.tools(self.scope),

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from fieldterm.agent.branch_edits import first_point
 from fieldterm.agent.checkout.branch_files import BranchFiles
+from fieldterm.agent.checkout.worktree_names import worktree_names
 from fieldterm.agent.context import ContextPart
 from fieldterm.agent.host import Host
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.repo.scope import Scope
-from fieldterm.agent.templates import prompt, prompt_file
+from fieldterm.agent.templates import prompt, prompt_file, prompt_from
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.folders import path_with_tilde
 
@@ -31,7 +32,11 @@ def checkout_parts(scope: Scope | None) -> list[ContextPart]:
         if os.path.isfile(os.path.join(scope.root, name, "pyvenv.cfg")):
             place += " " + prompt("checkout_environment", name=name)
             break
-    return [ContextPart("checkout.md", f"{prompt_file('checkout.md')}{place}", stable=True)]
+    parts = [ContextPart("checkout.md", f"{prompt_file('checkout.md')}{place}", stable=True)]
+    if names := worktree_names(scope):
+        text = prompt_from("worktrees.md", "standing", names=_listed(names))
+        parts.append(ContextPart("worktrees", text, stable=False))
+    return parts
 
 
 async def difference_parts(host: Host, tree: LogTree, scope: Scope | None) -> list[ContextPart]:

@@ -23,6 +23,7 @@ _RUN_CODE = "run code"
 _WRITE_FILES = "write outside the document"
 _USE_NETWORK = "use the network"
 _EDIT_REPOSITORY = "edit the repository's files"
+_USE_WORKTREE = "make or remove a git worktree"
 _READ = "read"
 _ACTION_BY_EFFECT: dict[Effect, str] = {
     "EXECUTE_CODE": _RUN_CODE,
@@ -37,6 +38,7 @@ _SETTING_BY_ACTION = {
     _RUN_CODE: "code",
     _WRITE_FILES: "files",
     _EDIT_REPOSITORY: "files",
+    _USE_WORKTREE: "files",
     _USE_NETWORK: "network",
 }
 """The actions that the default mode asks about, by their names in `ask_before`."""
@@ -259,6 +261,8 @@ def _actions(tool: Tool) -> list[str]:
     by_effect = _ACTION_BY_EFFECT
     if tool.namespace in ("repo", "lsp") and not tool.origin:
         by_effect = by_effect | {"FILESYSTEM_WRITE": _EDIT_REPOSITORY}
+    elif tool.namespace == "worktree" and not tool.origin:
+        by_effect = by_effect | {"FILESYSTEM_WRITE": _USE_WORKTREE}
     actions = [by_effect[effect] for effect in tool.effects if effect in by_effect]
     return list(dict.fromkeys(actions)) or [_READ]
 
