@@ -16,6 +16,7 @@ from fieldterm.folders import config_folder
 VERSION = 1
 ApprovalMode = Literal["default", "always-ask", "write", "yolo", "unattended"]
 Seconds = Annotated[float, Meta(ge=1, le=86_400)]
+KeyStore = Literal["file", "keychain"]
 LoadMode = Literal["default", "all", "minimal", "lean"]
 _FROM_ENVIRONMENT = {
     name: f"FIELDTERM_{name.upper()}"
@@ -147,6 +148,9 @@ class Settings(Struct):
     """Let a new box go unnamed, and send its code to the fast model after its first good run."""
     draft_documentation: bool = False
     """Send a definition that has no docstring to the fast model, when its docs are asked for."""
+    key_store: KeyStore = "file"
+    providers: dict[str, dict[str, Any]] = {}
+    """Providers under names of the person's own. A table is checked when it is used."""
 
 
 def is_over_ssh() -> bool:

@@ -36,6 +36,8 @@ class ModelError(FieldtermError):
         self.kind = kind
         self.reason = reason
         self.retry_after = retry_after
+        self.is_unauthorized = False
+        """The server answered 401, so a refreshed token may help."""
 
     @property
     def is_temporary(self) -> bool:
@@ -59,12 +61,17 @@ def to_model_error(litellm: Any, model: Model, error: Exception, silence: float)
     if status in (401, 403) or isinstance(error, litellm.AuthenticationError) or lacks_key:
         problem = f"refused the key ({message})" if model.key else "needs a key"
         advice = f"Set {model.key_variable}, or give one under /model"
-        if not model.may_have_provider_key:
+        if model.account:
+            action = "login" if model.sign_in else "key"
+            advice = f"Run `fieldterm account {action} {model.account}`."
+        elif not model.may_have_provider_key:
             advice = (
                 f"{model.key_variable} goes only to its own provider. Give a key under /model, or"
                 f' set `key_variables = {{"{server}" = "VARIABLE"}}` in the settings'
             )
-        return ModelError("key", f"{server} {problem}.", advice=advice)
+        refusal = ModelError("key", f"{server} {problem}.", advice=advice)
+        refusal.is_unauthorized = status == 401
+        return refusal
     if status == 402 or "insufficient_quota" in f"{text} {getattr(error, 'body', '')}":
         return ModelError("quota", f"the account at {server} is out of credit: {message}")
     if status == 429:

@@ -1,6 +1,5 @@
 """Chooses a turn's models and finds their keys. A client sends them with each message."""
 
-import ipaddress
 import os
 import re
 import secrets
@@ -13,6 +12,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from fieldterm.agent.accounts.named import (
+    NamedProvider,
+    SignIn,
+    is_loopback,
+    read_provider,
+    shadowing_problem,
+)
+from fieldterm.agent.accounts.tokens import access_token
 from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
@@ -79,6 +86,10 @@ class Model(Struct, omit_defaults=True):
     spare_keys: list[str] = []
     """They take over, in order, from a key that has met a limit."""
     thinking: Thinking = ""
+    account: str = ""
+    """The named provider that it was chosen from."""
+    sign_in: SignIn | None = None
+    """With this, `key` is an access token, which can be refreshed."""
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"  # Never the key.
@@ -141,13 +152,11 @@ class Model(Struct, omit_defaults=True):
     def is_remote(self) -> bool:
         if self.is_ollama and self.name.endswith("cloud"):  # The local server passes these on.
             return True
-        host = urlsplit(self.api_base).hostname or ""
-        if host == "localhost":
-            return False
-        try:
-            return not ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return True
+        return not is_loopback(urlsplit(self.api_base).hostname or "")
+
+    @property
+    def name_in_settings(self) -> str:
+        return f"{self.account}/{self.name.partition('/')[2]}" if self.account else self.name
 
 
 class ScriptStep(Struct, omit_defaults=True):
@@ -293,7 +302,8 @@ def _configured_model(settings: Settings, entry: RoleModel) -> Model:
     default = _role_entries(settings, "default")
     main = Model(default[0].model if default else "", settings.api_base)
     has_main_provider = not main.name or Model(name, main.api_base).provider == main.provider
-    if not api_base and has_main_provider:
+    has_named_provider = name.partition("/")[0] in settings.providers
+    if not api_base and has_main_provider and not has_named_provider:
         api_base = main.api_base
     model = with_key(name, api_base, settings=settings)
     model.thinking = entry.thinking or settings.thinking
@@ -302,29 +312,57 @@ def _configured_model(settings: Settings, entry: RoleModel) -> Model:
 
 def with_key(name: str, api_base: str, key: str = "", settings: Settings | None = None) -> Model:
     """Return a checked model with this key, or with those that are found for it."""
+    settings = settings or load_settings()
     model = Model(name.strip(), api_base.strip())
+    if "/" in model.name and model.provider in settings.providers:
+        model = _at_named_provider(model, settings)
     if model.is_ollama and not model.api_base:
         model.api_base = os.environ.get("OLLAMA_API_BASE") or _OLLAMA_SERVER
     if model.api_base and not _is_http_url(model.api_base):
         raise FieldtermError(f"The server's address (`api_base`) must look like {_EXAMPLE_SERVER}")
-    found_keys = _find_keys(model, settings or load_settings())
-    model.key, *model.spare_keys = [key.strip()] if key else found_keys or [""]
+    model.key, *model.spare_keys = [key.strip()] if key else _find_keys(model, settings) or [""]
     if not all(key.isascii() and key.isprintable() for key in model.all_keys):
         raise FieldtermError(f"The key for {model.destination} has a character that no key has.")
     return model
 
 
+def named_provider(settings: Settings, name: str) -> NamedProvider:
+    """litellm's whole list of names is slow to load, so that is checked when a request is sent."""
+    if name in _USUAL_DOMAINS or any(name == provider.prefix for provider in PROVIDERS):
+        raise FieldtermError(shadowing_problem(name))
+    return read_provider(settings, name)
+
+
+def _at_named_provider(model: Model, settings: Settings) -> Model:
+    account, _, name = model.name.partition("/")
+    provider = named_provider(settings, account)
+    if model.api_base not in ("", provider.api_base):
+        raise FieldtermError(f"{account} has its own server, so it takes no other `api_base`.")
+    return Model(
+        f"{provider.api}/{name}", provider.api_base, account=account, sign_in=provider.sign_in
+    )
+
+
 def _find_keys(model: Model, settings: Settings) -> list[str]:
     """The environment beats a key saved for a provider, but not one saved for a server."""
-    saved = _numbered_values(saved_keys(), model.destination)
-    if variable := settings.key_variables.get(model.destination):
-        return _numbered_values(os.environ, variable) or saved
+    place = model.account or model.destination
+
+    def saved() -> list[str]:  # Called only when needed, since the keychain may be locked.
+        return _numbered_values(saved_keys(place), place)
+
+    if model.sign_in:
+        return [access_token(model.account)]
+    if model.account:
+        variable = named_provider(settings, model.account).key_variable
+        return (_numbered_values(os.environ, variable) if variable else []) or saved()
+    if variable := settings.key_variables.get(model.destination, ""):
+        return _numbered_values(os.environ, variable) or saved()
     if not model.may_have_provider_key:
-        return saved
+        return saved()
     from_environment = _numbered_values(os.environ, model.key_variable)
     if model.api_base:
-        return saved or from_environment
-    return from_environment or saved
+        return saved() or from_environment
+    return from_environment or saved()
 
 
 def _numbered_values(values: Mapping[str, str], name: str) -> list[str]:

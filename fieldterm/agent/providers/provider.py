@@ -8,7 +8,10 @@ from functools import cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from fieldterm.agent.accounts.named import shadowing_problem
+from fieldterm.agent.accounts.tokens import SignedOutError, refreshed_token, required_token
 from fieldterm.agent.providers.failures import ModelError, to_model_error
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.providers.responses import (
@@ -20,6 +23,7 @@ from fieldterm.agent.providers.responses import (
 )
 from fieldterm.agent.providers.stream_rules import RuleMatchedError
 from fieldterm.agent.providers.thinking import thinking_options
+from fieldterm.errors import FieldtermError
 
 DEFAULT_CONTEXT_TOKENS = 32_000
 OnArguments = Callable[[int, str], None]
@@ -69,6 +73,38 @@ async def stream(
     on_arguments: OnArguments = lambda call, piece: None,
 ) -> Response:
     """Send a request, and pass on its text as it arrives. Raises ModelError."""
+    if model.account in (await load()).provider_list:
+        raise ModelError("refused", shadowing_problem(model.account))
+    if model.sign_in is None:
+        return await _stream(model, messages, tools, limits, on_text, on_arguments)
+    # Another request may have refreshed the token since the turn began.
+    model = await _with_token(model, required_token, model.account)
+    try:
+        return await _stream(model, messages, tools, limits, on_text, on_arguments)
+    except ModelError as error:
+        if not error.is_unauthorized:
+            raise
+    model = await _with_token(model, refreshed_token, model.account, model.sign_in, model.key)
+    return await _stream(model, messages, tools, limits, on_text, on_arguments)
+
+
+async def _with_token(model: Model, find_token: Callable[..., str], *arguments: object) -> Model:
+    try:
+        return replace(model, key=await asyncio.to_thread(find_token, *arguments))
+    except SignedOutError as error:
+        raise ModelError("key", str(error)) from None
+    except FieldtermError as error:
+        raise ModelError("outage", str(error)) from None
+
+
+async def _stream(
+    model: Model,
+    messages: list[Message],
+    tools: list[Message],
+    limits: Limits,
+    on_text: OnText,
+    on_arguments: OnArguments,
+) -> Response:
     litellm = await load()
     name = model.name
     if model.api_base and "/" not in name:
@@ -141,7 +177,7 @@ def _api_key(model: Model) -> str | None:
     if model.key:
         return model.key
     # Given no key, litellm would send the person's own server whatever key it can find.
-    return "none" if model.api_base else None
+    return "none" if model.api_base or model.account else None
 
 
 def _api_specific_options(

@@ -36,6 +36,7 @@ COMMANDS = {
     "chat": "talk to the agent in plain lines, without the app",
     "task": "give the agent a goal, and check what it makes",
     "eval": "run a suite of tasks to compare models and prompts",
+    "account": "save a provider's key, or sign in through the browser",
     "transcribe": "turn the speech in an audio file into text",
     "speak": "say a text aloud, or write it to a WAV file",
     "ssh": "open the app on another machine, with this one's microphone",

@@ -152,4 +152,4 @@ def _to_saved_wait(chat: Conversation, awaited: Await) -> _SavedWait:
 
 
 def _with_keys_found_again(model: Model) -> Model:
-    return replace(with_key(model.name, model.api_base), thinking=model.thinking)
+    return replace(with_key(model.name_in_settings, model.api_base), thinking=model.thinking)

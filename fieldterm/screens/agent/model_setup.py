@@ -13,7 +13,7 @@ from fieldterm.agent.providers.models import PROVIDERS, Model, Provider, with_ke
 from fieldterm.chatlog.text import escape_controls, format_count, one_line
 from fieldterm.engine.protocol import TryModel
 from fieldterm.errors import FieldtermError, describe
-from fieldterm.provider_keys import save_key, saved_keys
+from fieldterm.provider_keys import key_stores, save_key
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
@@ -35,7 +35,8 @@ _FIELD_LABELS = {
 class ModelSetup(BaseScreen[None]):
     ABOUT = (
         "The test sends the model one greeting. An API key that you type is kept in keys.toml"
-        " beside the settings, readable only by you. /fast uses the fast model, and the fallback"
+        " beside the settings, readable only by you, or in the keychain if `key_store` says so."
+        " /fast uses the fast model, and the fallback"
         " model takes over when the main one keeps failing."
     )
     CSS_PATH = "model_setup.tcss"
@@ -226,7 +227,7 @@ def _key_placeholder(provider: Provider, model: Model) -> str:
     if provider.variable and os.environ.get(provider.variable):
         return f"${provider.variable} is set, and is used"
     try:
-        if model.destination in saved_keys():
+        if model.destination in key_stores():
             return "a key is saved; type to replace it"
     except (FieldtermError, OSError) as error:
         return describe(error)
