@@ -65,6 +65,16 @@ class Tool(Struct, array_like=True, gc=False):
     details: bytes = b""
     """What the log adds about the call's work. Only `sources.work` reads it."""
     cancelled: Cancelled = ""
+    started: float = 0.0
+    """When the call began, if the source logs that apart from the time of its message."""
+
+
+class RequestSummary(Struct, frozen=True, gc=False):
+    """What a model was sent for one response, and how long it took. Only our agent logs this."""
+
+    messages: int = 0
+    tools: int = 0
+    ms: int = 0
 
 
 class Usage(Struct, array_like=True, gc=False):
@@ -79,6 +89,7 @@ class Usage(Struct, array_like=True, gc=False):
     cost: float = 0.0
     cache_write_1h: int = 0
     """The part of `cache_write` that is kept for an hour, which costs more."""
+    request: RequestSummary | None = None
 
 
 class Block(Struct, gc=False):

@@ -17,7 +17,7 @@ from textual.strip import Strip
 from fieldterm.chatlog.rounds import format_duration
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.keys import key
-from fieldterm.screens.reader.time_axis import LANES, Span, TimeAxis, first_index_from, nearest_span
+from fieldterm.chatlog.trajectory.time_axis import LANES, Span, TimeAxis, first_index_from, nearest_span, spans_in_column
 from fieldterm.screens.widgets.canvas import to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 
@@ -46,6 +46,9 @@ class Lanes(CursorCanvas):
 
     def __init__(self, axis: TimeAxis, selected: Span, *, id: str) -> None:
         super().__init__(id=id)
+        self.show(axis, selected)
+
+    def show(self, axis: TimeAxis, selected: Span) -> None:
         self.axis = axis
         self.selected = selected
         self.zoom = 1
@@ -53,6 +56,7 @@ class Lanes(CursorCanvas):
         self._failures_by_lane = [
             [span for span in axis.failures if span.lane == lane] for lane in range(len(LANES))
         ]
+        self.redraw()
 
     @property
     def _column_count(self) -> int:
@@ -127,8 +131,8 @@ class Lanes(CursorCanvas):
         if not (0 <= lane < len(LANES) and 0 <= column < self._column_count):
             return
         start, end = self._column_edges()[column : column + 2]
-        failures = _spans_in_column(self._failures_by_lane[lane], start, end)
-        spans = failures or _spans_in_column(self.axis.lanes[lane], start, end)
+        failures = spans_in_column(self._failures_by_lane[lane], start, end)
+        spans = failures or spans_in_column(self.axis.lanes[lane], start, end)
         if spans:
             self.selected = spans[0]
             self.post_message(self.Clicked())
@@ -251,7 +255,7 @@ class Lanes(CursorCanvas):
             count = start_counts[column]
             if count == 0 and latest_span and latest_span.end > (start + end) / 2:
                 count = 1  # A span that started earlier covers this column.
-            has_failure = bool(_spans_in_column(self._failures_by_lane[lane], start, end))
+            has_failure = bool(spans_in_column(self._failures_by_lane[lane], start, end))
             selection_starts_here = (
                 self.selected.lane == lane and start <= self.selected.start < end
             )
@@ -285,14 +289,3 @@ class Lanes(CursorCanvas):
             else:
                 markers.append(background, theme.faint)
         return [*bar_lines, markers]
-
-
-def _spans_in_column(spans: Sequence[Span], start: float, end: float) -> Sequence[Span]:
-    """Return the spans that start in a column, or else the one that covers its middle."""
-    first = first_index_from(spans, start)
-    stop = first_index_from(spans, end)
-    if first < stop:
-        return spans[first:stop]
-    if first > 0 and spans[first - 1].end > (start + end) / 2:
-        return [spans[first - 1]]
-    return []

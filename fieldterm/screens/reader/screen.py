@@ -21,6 +21,7 @@ from fieldterm.screens.chat.transcript_screen import TranscriptScreen
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
 from fieldterm.screens.reader.timeline import TimelineScreen, lay_out_timeline
+from fieldterm.screens.reader.trajectory import TrajectoryScreen
 from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
@@ -46,6 +47,7 @@ class ReaderScreen(TranscriptScreen):
         key("right,l", "reader.to_transcript", "Go to the transcript"),
         key("s", "reader.sub_agent", "Open the sub-agent of this call, or choose one"),
         key("t", "reader.timeline", "Show this branch on a timeline"),
+        key("T", "reader.trajectory", "Show this branch step by step, with times and costs"),
     ]
 
     def __init__(
@@ -135,6 +137,10 @@ class ReaderScreen(TranscriptScreen):
     def action_timeline(self) -> None:
         self.start_worker(self._open_timeline, group="open")
 
+    def action_trajectory(self) -> None:
+        screen = TrajectoryScreen(self.chat, self.transcript.tip, self.transcript.address)
+        self.app.push_screen(screen, self._go_to_chosen_block)
+
     async def _open_lens(self) -> None:
         if name := await choose_lens(self.app, self.chat):
             await self.app.navigator.open_lens(
@@ -174,14 +180,14 @@ class ReaderScreen(TranscriptScreen):
         axis, span = await self.app.run_in_thread(
             lay_out_timeline, chat, tip, self.transcript.address
         )
-        await self.app.push_screen(TimelineScreen(chat, tip, axis, span), self._on_timeline_closed)
+        await self.app.push_screen(TimelineScreen(chat, tip, axis, span), self._go_to_chosen_block)
 
-    def _on_timeline_closed(self, chosen_address: str | None) -> None:
+    def _go_to_chosen_block(self, chosen_address: str | None) -> None:
         if not chosen_address:
             return
         try:
             self.transcript.reveal(chosen_address)
-        except AddressError as error:  # The chat changed while the timeline was open.
+        except AddressError as error:  # The chat changed while the other screen was open.
             self.app.show_message(str(error), "error")
         self._focus_pane(tree=False)
         self.cursor_moved()

@@ -13,7 +13,8 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.reader.lanes import Lanes
-from fieldterm.screens.reader.time_axis import Span, TimeAxis
+from fieldterm.chatlog.trajectory.rows import build_trajectory
+from fieldterm.chatlog.trajectory.time_axis import DEFAULT_SCALE, SCALES, Scale, Span, TimeAxis, next_scale
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.block_lines import KIND_LABELS
@@ -23,15 +24,14 @@ from fieldterm.screens.widgets.transcript import Transcript
 _MIN_TALL_LINES = 40
 
 
-def lay_out_timeline(chat: Chat, tip: str | None, address: str | None) -> tuple[TimeAxis, Span]:
+def lay_out_timeline(chat: Chat, tip: str | None, address: str | None, scale: Scale = DEFAULT_SCALE) -> tuple[TimeAxis, Span]:
     """Return a branch's axis, and the first span at or after `address`. Call it in a thread."""
-    axis = TimeAxis(chat.path_to(tip))
+    axis = TimeAxis(build_trajectory(chat, tip).rows, scale)
     if not axis.spans:
         raise FieldtermError("This branch has no requests, replies or tool calls to draw.")
     addresses = [block.address for block in chat.branch(tip)]
     position = addresses.index(address) if address in addresses else 0
-    later_spans = (span for span in axis.spans if span.position >= position)
-    return axis, next(later_spans, axis.spans[-1])
+    return axis, axis.span_at(position)
 
 
 class TimelineScreen(BaseScreen[str | None]):
@@ -47,6 +47,7 @@ class TimelineScreen(BaseScreen[str | None]):
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "timeline.read", "Go to this block in the reader", "read"),
+        key("s", "timeline.scale", "Draw by duration, in real time, as instants or in order", "scale"),
         key("escape,q,t", "screen.back", "Go back", "back"),
     ]
 
@@ -78,6 +79,21 @@ class TimelineScreen(BaseScreen[str | None]):
     def on_lanes_clicked(self) -> None:
         self.action_read()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "scale" or self.lanes.axis.has_times
+
+    def action_scale(self) -> None:
+        self.start_worker(self._show_next_scale, group="scale")
+
+    async def _show_next_scale(self) -> None:
+        address = self.lanes.selected.block.address
+        scale = next_scale(self.lanes.axis.scale)
+        axis, span = await self.app.run_in_thread(
+            lay_out_timeline, self._chat, self._tip, address, scale
+        )
+        self.lanes.show(axis, span)
+        self.redraw_bars()
+
     def action_read(self) -> None:
         if self.is_active:
             self.dismiss(self.lanes.selected.block.address)
@@ -94,6 +110,8 @@ class TimelineScreen(BaseScreen[str | None]):
             details.append(f"{len(axis.failures):,} failed")
         if not axis.has_times:
             details.append("in order, not by time")
+        else:
+            details.append(SCALES[axis.scale])
         if self.lanes.zoom > 1:
             details.append(f"zoom {self.lanes.zoom:,}x")
         title = Text(one_line(self._chat.info.title, 200), theme.strong)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from fieldterm.chatlog.model import Block, Node, Tool
 from fieldterm.screens.reader.screen import ReaderScreen
-from fieldterm.screens.reader.time_axis import TimeAxis
+from fieldterm.chatlog.trajectory.rows import Row
+from fieldterm.chatlog.trajectory.time_axis import TimeAxis
 from tests.claude_logs import START
 from tests.screens.driver import LARGE, SMALL, matches_snapshot, open_in_reader, run_app
 from tests.support import make_chat
@@ -115,7 +116,8 @@ async def test_a_chat_with_no_times_is_in_order_and_one_with_no_spans_is_refused
 
 @given(st.lists(st.one_of(st.just(0.0), st.floats(1, 4e9)), min_size=1))
 def test_spans_keep_their_order_and_pauses_are_cut_whatever_the_clock_did(times):
-    axis = TimeAxis([Node("n", None, [Block("user"), Block("reply")], time) for time in times])
+    blocks = [(Block(kind), time) for time in times for kind in ("user", "reply")]
+    axis = TimeAxis([Row(n, 0, block, time, "") for n, (block, time) in enumerate(blocks, 1)])
     assert [span.position for span in axis.spans] == list(range(2 * len(times)))
     assert all(a.start < a.end <= b.start for a, b in pairwise(axis.spans))
     assert axis.length <= 301 * len(times)

@@ -348,6 +348,7 @@ class Thread(Struct):
             if len(results) == 1:  # A record has the details of only one result.
                 add_details(block, record)
             if called_at:
+                tool.started = called_at
                 tool.ms = max(0, round((time - called_at) * 1000))
             if tool.family == "agents" and (agent := record.started_agent):
                 session = record.original_session or record.session_id or self.session

@@ -122,6 +122,7 @@ def _tool(part: Json, reading: Reading) -> Block:
     tool.failed = state.get("status") == "error" or has_bad_exit or name == "invalid"
     time = as_dict(state.get("time"))
     if started := as_count(time.get("start")):
+        tool.started = started / 1000
         tool.ms = max(0, as_count(time.get("end")) - started)
     child = as_text(details.get("sessionId")) or as_text(details.get("sessionID"))
     if child and tool.family == "agents":

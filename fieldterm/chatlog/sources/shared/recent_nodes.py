@@ -52,6 +52,7 @@ class RecentNodes(Struct):
         add_result(block, result)
         called_at = self.calls[call_id].time
         if block.tool and called_at:
+            block.tool.started = called_at
             block.tool.ms = max(0, round((time - called_at) * 1000))
         return block
 

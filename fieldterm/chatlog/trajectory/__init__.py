@@ -1,0 +1,1 @@
+"""One branch of a chat as numbered rows, with the time and the cost of each step."""
