@@ -1,5 +1,6 @@
 """Writes what happens in one turn to the chat log, so that the loop need not know its records."""
 
+import time
 from collections.abc import Iterable
 
 import msgspec
@@ -242,6 +243,7 @@ class CallLog:
             ok=result.ok,
             text=text,
             ms=int(1000 * seconds),
+            started=round(time.time() - seconds, 3),
             images=[log.store_blob(picture, ".png") for picture in self._pictures],
             shown=self._shown,
             whole=blob,

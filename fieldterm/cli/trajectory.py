@@ -110,7 +110,9 @@ def _view(trajectory: Trajectory, args: argparse.Namespace) -> None:
     if axis.has_times:
         lines += [*text.timeline_lines(axis, width), ""]
     if earlier := len(trajectory.rows) - len(shown):
-        lines.append(f"{format_count(earlier, 'earlier row')}: see --at {earlier}, or raise --limit.")
+        lines.append(
+            f"{format_count(earlier, 'earlier row')}: see --at {earlier}, or raise --limit."
+        )
     print_text("\n".join([*lines, *text.row_lines(shown, width)]))
 
 

@@ -53,6 +53,7 @@ ROUTES = {
     "ArchiveScreen": "",
     "ReaderScreen": _OPEN,
     "TimelineScreen": f"{_OPEN} t",
+    "TrajectoryScreen": f"{_OPEN} T",
     "CardScreen": f"{_OPEN} i",
     "DiffScreen": f"{_OPEN} equals_sign",
     "RelatedScreen": f"{_OPEN} m",

@@ -39,7 +39,7 @@ from fieldterm.agent.tools.approvals import Approver
 from fieldterm.agent.tools.definition import Tool
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.turn_log import TurnLog
-from fieldterm.chatlog.model import Usage
+from fieldterm.chatlog.model import RequestSummary, Usage
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogEntry
 from fieldterm.chatlog.text import format_count, one_line
@@ -244,6 +244,8 @@ class ModelClient:
             )
             outcome = "ok"
             usage = response.usage
+            ms = int(1000 * (time.monotonic() - started))
+            usage.request = RequestSummary(len(request.messages), len(request.tools), ms)
             if response.refusal:
                 reason = one_line(response.refusal, 500)
                 raise ModelError("declined", f"{model.name} refused to answer: {reason}")

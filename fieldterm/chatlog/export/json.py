@@ -26,7 +26,8 @@ def render_json(excerpt: Excerpt) -> dict[str, Any]:
 
 
 def _node(node: Node, on_head: bool, sources: dict[str, tuple[str, ...]]) -> dict[str, Any]:
-    usage = asdict(node.usage) if node.usage else None
+    usage = asdict(node.usage) if node.usage else {}
+    usage.pop("request", None)  # `trajectory cost` gives that.
     optional = {
         "time": iso_time(node.time),
         "model": node.model,

@@ -1,7 +1,7 @@
 """Builds a trajectory: a row for each block of a branch, and the requests made to a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.cost import Cost, sum_cost
@@ -56,6 +56,8 @@ class Row:
     model: str
     request: ModelRequest | None = None
     """The request whose response holds this block."""
+    folder: str = ""
+    """The chat's working directory, which the gist leaves out of paths."""
     was_running: bool = False
     """True if the trajectory is shown as it stood before this call had ended."""
 
@@ -68,6 +70,8 @@ class Row:
     def gist(self) -> str:
         tool = self.block.tool
         text = tool.gist if tool else self.block.text[: _GIST_LENGTH * 10]
+        if tool and self.folder:
+            text = text.replace(f"{self.folder}/", "")
         return one_line(without_colour_codes(text), _GIST_LENGTH)
 
     @property
@@ -110,14 +114,14 @@ class Trajectory:
             if place in (str(row.number), row.block.address):
                 return row
         rows = format_count(len(self.rows), "row")
-        raise FieldtermError(f"This branch of {self.chat.info.name} has no row {place}; it has {rows}.")
+        raise FieldtermError(
+            f"This branch of {self.chat.info.name} has no row {place}; it has {rows}."
+        )
 
     def as_of(self, last: Row) -> "Trajectory":
         """Return the trajectory as it stood when this row had ended."""
         rows = [
-            Row(row.number, row.turn, row.block, row.time, row.model, row.request, was_running=True)
-            if _outlasts(row, last)
-            else row
+            replace(row, was_running=True) if _outlasts(row, last) else row
             for row in self.rows[: last.number]
         ]
         requests = [request for request in self.requests if request.first_row <= last.number]
@@ -150,7 +154,8 @@ def build_trajectory(chat: Chat, tip: str | None = None) -> Trajectory:
                 turn += 1
             number = len(trajectory.rows) + 1
             time = start_time(node, block)
-            trajectory.rows.append(Row(number, turn, block, time, node.model, requests.get(key)))
+            row = Row(number, turn, block, time, node.model, requests.get(key), chat.info.folder)
+            trajectory.rows.append(row)
     trajectory.requests = list(requests.values())
     return trajectory
 

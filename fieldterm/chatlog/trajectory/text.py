@@ -9,10 +9,17 @@ from fieldterm.chatlog.rounds import format_duration
 from fieldterm.chatlog.stats import short_number
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.trajectory.rows import ModelRequest, Row, Trajectory
-from fieldterm.chatlog.trajectory.time_axis import LANES, TimeAxis, spans_in_column
+from fieldterm.chatlog.trajectory.time_axis import (
+    LANES,
+    TimeAxis,
+    first_index_from,
+    spans_in_column,
+)
 from fieldterm.chatlog.views import local_time
 
-COST_HEADING = f"{'row':>5}  {'time':<8} {'in':>7} {'cached':>6} {'out':>6} {'cost':>8} {'so far':>9}  model"
+COST_HEADING = (
+    f"{'row':>5}  {'time':<8} {'in':>7} {'cached':>6} {'out':>6} {'cost':>8} {'so far':>9}  model"
+)
 LANE_NAME_WIDTH = 10
 _NAME_WIDTH = 10
 
@@ -77,7 +84,7 @@ def lane_cells(axis: TimeAxis, lane: int, columns: int) -> str:
     for column in range(columns):
         start, end = axis.length * column / columns, axis.length * (column + 1) / columns
         count = len(spans_in_column(axis.lanes[lane], start, end))
-        if spans_in_column(failures, start, end):
+        if first_index_from(failures, start) < first_index_from(failures, end):
             cells.append("✗")
         elif count and axis.scale == "instants":
             cells.append("│")

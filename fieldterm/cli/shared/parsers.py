@@ -28,6 +28,7 @@ COMMANDS = {
     "label": "rename, star or tag a chat",
     "embed": "set up or remove search by meaning",
     "stats": "show totals for the archive or one chat",
+    "trajectory": "show a chat step by step, with times and costs, or follow it",
     "forget": "remove a chat from the archive for good",
     "box": "make, connect and run boxes of Python code",
     "study": "list, start, cancel and prune long-running builds",

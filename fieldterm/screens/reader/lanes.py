@@ -3,7 +3,7 @@
 Each column is found by binary search, so drawing does not slow down as a chat grows.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from math import ceil
 from typing import ClassVar
@@ -15,9 +15,16 @@ from textual.message import Message
 from textual.strip import Strip
 
 from fieldterm.chatlog.rounds import format_duration
+from fieldterm.chatlog.trajectory.time_axis import (
+    LANES,
+    Span,
+    TimeAxis,
+    first_index_from,
+    nearest_span,
+    spans_in_column,
+)
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.keys import key
-from fieldterm.chatlog.trajectory.time_axis import LANES, Span, TimeAxis, first_index_from, nearest_span, spans_in_column
 from fieldterm.screens.widgets.canvas import to_strip
 from fieldterm.screens.widgets.cursor import CursorCanvas
 

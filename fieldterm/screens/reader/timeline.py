@@ -8,13 +8,20 @@ from textual.binding import BindingType
 
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.text import format_count, one_line, without_colour_codes
+from fieldterm.chatlog.trajectory.rows import build_trajectory
+from fieldterm.chatlog.trajectory.time_axis import (
+    DEFAULT_SCALE,
+    SCALES,
+    Scale,
+    Span,
+    TimeAxis,
+    next_scale,
+)
 from fieldterm.chatlog.views import block_label, local_time
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.keys import key
 from fieldterm.screens.reader.lanes import Lanes
-from fieldterm.chatlog.trajectory.rows import build_trajectory
-from fieldterm.chatlog.trajectory.time_axis import DEFAULT_SCALE, SCALES, Scale, Span, TimeAxis, next_scale
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.block_lines import KIND_LABELS
@@ -24,7 +31,9 @@ from fieldterm.screens.widgets.transcript import Transcript
 _MIN_TALL_LINES = 40
 
 
-def lay_out_timeline(chat: Chat, tip: str | None, address: str | None, scale: Scale = DEFAULT_SCALE) -> tuple[TimeAxis, Span]:
+def lay_out_timeline(
+    chat: Chat, tip: str | None, address: str | None, scale: Scale = DEFAULT_SCALE
+) -> tuple[TimeAxis, Span]:
     """Return a branch's axis, and the first span at or after `address`. Call it in a thread."""
     axis = TimeAxis(build_trajectory(chat, tip).rows, scale)
     if not axis.spans:
@@ -47,7 +56,12 @@ class TimelineScreen(BaseScreen[str | None]):
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "timeline.read", "Go to this block in the reader", "read"),
-        key("s", "timeline.scale", "Draw by duration, in real time, as instants or in order", "scale"),
+        key(
+            "s",
+            "timeline.scale",
+            "Draw by duration, in real time, as instants or in order",
+            "scale",
+        ),
         key("escape,q,t", "screen.back", "Go back", "back"),
     ]
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fieldterm.chatlog.model import Block, Node, Tool
-from fieldterm.screens.reader.screen import ReaderScreen
+from fieldterm.chatlog.model import Block, Tool
 from fieldterm.chatlog.trajectory.rows import Row
 from fieldterm.chatlog.trajectory.time_axis import TimeAxis
+from fieldterm.screens.reader.screen import ReaderScreen
 from tests.claude_logs import START
 from tests.screens.driver import LARGE, SMALL, matches_snapshot, open_in_reader, run_app
 from tests.support import make_chat

@@ -241,6 +241,8 @@ class Result(Line, tag="result"):
     files: list[FileEdit] = []
     commits: list[Commit] = []
     """Those made by the commands that a program or a skill ran within this call."""
+    started: float = 0.0
+    """When the call began to run, which is after any wait for an approval."""
 
 
 class FilesRestored(Line, tag="restored"):

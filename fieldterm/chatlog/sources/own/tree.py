@@ -11,7 +11,16 @@ import msgspec
 from fieldterm.blobs import blob_file
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.json_values import to_json
-from fieldterm.chatlog.model import Block, Cancelled, ChatInfo, Image, Kind, Node, Usage
+from fieldterm.chatlog.model import (
+    Block,
+    Cancelled,
+    ChatInfo,
+    Image,
+    Kind,
+    Node,
+    RequestSummary,
+    Usage,
+)
 from fieldterm.chatlog.sources.own import records
 from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.shared.chat_names import project_of
@@ -362,6 +371,7 @@ def _add_to_call(block: Block, line: records.Nested | records.Result) -> None:
             block.body += _format_fields(fields)
         tool.failed = not line.ok
         tool.ms = as_count(line.ms)
+        tool.started = as_time(line.started)
         tool.changed = line.changed
         tool.cancelled = line.cancelled
         if line.diffs:
@@ -386,7 +396,12 @@ def _within_limits(usage: Usage) -> Usage:
         as_count(usage.cache_read),
         as_count(usage.cache_write),
         as_amount(usage.cost),
+        request=_summary_within_limits(usage.request) if usage.request else None,
     )
+
+
+def _summary_within_limits(summary: RequestSummary) -> RequestSummary:
+    return RequestSummary(as_count(summary.messages), as_count(summary.tools), as_count(summary.ms))
 
 
 def _decode_or_keep(text: str) -> Any:
