@@ -32,6 +32,7 @@ _FROM_ENVIRONMENT = {
     )
 }
 Role = Literal["default", "smol", "slow", "plan"]
+MediaKind = Literal["image", "speech", "music", "video"]
 Thinking = Literal["", "off", "minimal", "low", "medium", "high"]
 """How much a model thinks. Empty leaves it to the model."""
 _Text = Annotated[str, Meta(min_length=1)]
@@ -121,6 +122,10 @@ class Settings(Struct):
     """What to do with the skills in other programs' folders."""
     auto_compact: bool = True
     """Summarise the agent's older messages when its context is nearly full."""
+    auto_memory: bool = True
+    """Let the fast model extract facts from summaries, and merge facts once a day."""
+    media_models: dict[MediaKind, _Text | RoleModel] = {}
+    """The model that makes each kind of media. A kind with no model has no tool."""
     roles: dict[Role, list[_Text | RoleModel]] = {}
     """The chain of models for each role, in the order in which they are tried."""
     thinking: Thinking = ""

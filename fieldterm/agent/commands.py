@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -27,6 +27,9 @@ from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.errors import FieldtermError
+
+if TYPE_CHECKING:
+    from fieldterm.agent.memory.command import MemoryCommand
 
 # This does not match a message that begins with a path, such as `/etc/hosts is empty`.
 _COMMAND = re.compile(r"(/skill:[\w-]+|/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
@@ -131,6 +134,8 @@ class Commands:
                 reply = summaries.zoom(self._tree, argument)
             case "/mcp":
                 reply = self._host.mcp_servers.describe(self._session.scope)
+            case "/memory":
+                return await self._memory.run(argument, is_turn_running)
             case "/trust":
                 reply, choices = self._session.project.trust.run(argument)
                 return TurnResult(self._tree.info().id, reply, choices=choices)
@@ -147,6 +152,12 @@ class Commands:
             case _:
                 reply = await self._run_hook(command)
         return TurnResult(self._tree.info().id, reply)
+
+    @cached_property
+    def _memory(self) -> "MemoryCommand":
+        from fieldterm.agent.memory.command import MemoryCommand
+
+        return MemoryCommand(self._session.memory)
 
     def _is_skill(self, name: str) -> bool:
         return is_skill_command(self._session.project.skills, name)

@@ -233,6 +233,7 @@ class Conversation:
         self.session.jobs.is_closed = True
         await self.stop("interrupted")
         await self.session.jobs.stop_all()
+        await self.session.memory.close()
 
     async def _attach(self, files: Mapping[str, str], models: Models) -> None:
         from fieldterm.agent.attachments.storage import store_files

@@ -1,8 +1,10 @@
 """What a chat needs from the document that it belongs to. The engine implements this."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
+from fieldterm.agent.archive.view import ArchiveView
 from fieldterm.agent.branch_edits import BranchPoint, Restored
 from fieldterm.agent.hooks import Hook, HookKind
 from fieldterm.agent.lsp.servers import LanguageServers
@@ -33,6 +35,9 @@ class Host(Protocol):
 
         With `force`, this also replaces what was edited from outside the chat.
         """
+
+    def open_archive(self, secrets: Iterable[str]) -> ArchiveView:
+        """Bring the archive up to date and return it, with these values redacted. This blocks."""
 
     async def checkout_of(self, chat_id: str) -> Path | None:
         """Return the checkout on this machine in which an archived chat's work can go on."""

@@ -50,6 +50,8 @@ class TurnSetup:
     expand_message: ExpandMessage | None = None
     compactor: Compactor | None = None
     """With none, an overflow drops the oldest turns."""
+    refresh_context: Callable[[Warn], Awaitable[list[ContextPart]]] | None = None
+    """Returns the context anew if a round's calls have changed it, and otherwise nothing."""
     take_job_reports: Callable[[], str] = str
     """Returns the message about background jobs that have ended since it was last called."""
     write_mail: Callable[[], None] = lambda: None
@@ -125,6 +127,8 @@ async def _run_rounds(message: r.Step, setup: TurnSetup, result: TurnResult) -> 
         tool_results = await _run_calls(response, setup, seen_revisions)
         if ending := _requested_ending(tool_results, result):
             return ending
+        if setup.refresh_context:
+            context = await setup.refresh_context(log.warn) or context
 
     rounds = format_count(result.rounds, "round")
     result.problem = f"Stopped at the cap of {rounds}. Send a message to go on."

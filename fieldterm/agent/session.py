@@ -15,6 +15,8 @@ from fieldterm.agent.host import Host
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
 from fieldterm.agent.mail.incoming import Incoming
+from fieldterm.agent.memory.chat_memory import ChatMemory
+from fieldterm.agent.memory.tools import MemoryTools
 from fieldterm.agent.project.stream_rules import load_stream_rules
 from fieldterm.agent.provenance import notes_are_from_archive
 from fieldterm.agent.providers.client import ModelClient
@@ -63,6 +65,8 @@ class Session:
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
         self._lsp_tools = LspTools(host.language_servers)
+        self.memory = ChatMemory(host, self.log, self.secrets, lambda: self.scope)
+        self._memory_tools = MemoryTools(self.memory)
         self._attachment_tool = AttachmentTool(self.log.tree)
         self.tools = ToolSet(
             list_tools=self._list_tools,
@@ -87,6 +91,7 @@ class Session:
             *self._shell_tools.tools(self.scope),
             *(WORKTREE_TOOLS if self.scope else []),
             *self._attachment_tool.tools(),
+            *self._memory_tools.tools(),
             *self._lsp_tools.tools(self.scope),
             *self.host.mcp_servers.tools(self.scope),
             *self.host.tools(),
@@ -101,12 +106,16 @@ class Session:
             *checkout_parts(self.scope),
             *context.document_parts(host.folder, host.environment_prompt(self.key), warn),
             *self.project.context_parts(warn),
+            *await self.memory.context_parts(warn),
             *await difference_parts(host, self.log.tree, self.scope),
             *context.note_parts(self.states.notes, notes_are_from_archive(self.log.tree)),
             *await context.hook_parts(host.hooks, warn),
             *self.request_context,
         ]
         return context.clean_parts(context.fit_instructions(parts, self.tools), host.secrets, warn)
+
+    async def _refresh_context(self, warn: context.Warn) -> list[context.ContextPart]:
+        return await self.build_context(warn) if self.memory.has_changed else []
 
     def turn_setup(
         self,
@@ -125,6 +134,7 @@ class Session:
         self.project.skills.begin_turn(models, approver)
 
         async def build_context(warn: context.Warn) -> list[context.ContextPart]:
+            self.memory.on_first_round(log.note)
             await self.host.mcp_servers.begin_turn(self.scope, permissions.attended, warn)
             return await self.build_context(warn)
 
@@ -138,6 +148,7 @@ class Session:
             emit=emit,
             rules=load_stream_rules(approver.settings, permissions.scope, log.tree, log.warn),
         )
+        self.memory.begin_turn(model, settings.auto_memory)
         return TurnSetup(
             log=log,
             model=model,
@@ -147,8 +158,11 @@ class Session:
             approver=approver,
             emit=emit,
             cancel_reason=cancel_reason,
-            compactor=Compactor(model, log, self.tools, emit, approver.settings.auto_compact),
+            compactor=Compactor(
+                model, log, self.tools, emit, approver.settings.auto_compact, self.memory.on_summary
+            ),
             expand_message=self.project.skills.expand_message,
+            refresh_context=self._refresh_context,
             take_job_reports=self.jobs.take_reports,
             write_mail=self.incoming.write_pending,
             steering=self.steering,

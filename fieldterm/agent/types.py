@@ -43,6 +43,7 @@ COMMANDS = {
     "/zoom": "[N]  list the latest summary's points, or show what point N cites",
     "/summarise": "[N]  give the agent a summary of branch N, or of the one you left",
     "/notes": "show the scratchpad and the checklist",
+    "/memory": "[add TEXT|suggest|…]  list or change what the agent remembers",
     "/usage": "show this document's tokens, cost and time",
     "/approvals": "[reset|revoke N]  show, or forget, what needs no approval",
     "/redact": "[LAYER|block] [on|off]  show or switch the redaction of secrets",

@@ -21,6 +21,7 @@ class SummaryJob(NamedTuple):
     """The outcome of a command that asks a model. It is queued and stopped as a turn is."""
 
     write: Callable[[Compactor, list[ContextPart]], Awaitable[str]]
+    when_stopped: str = "Stopped. No summary was written."
 
     async def run(self, compactor: Compactor, context: Awaitable[list[ContextPart]]) -> str:
         try:
@@ -28,7 +29,7 @@ class SummaryJob(NamedTuple):
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()
-            return "Stopped. No summary was written."
+            return self.when_stopped
 
 
 def compact(tree: LogTree, focus: str) -> SummaryJob:

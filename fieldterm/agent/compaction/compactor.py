@@ -1,6 +1,6 @@
 """Keeps a chat's history within the model's window, and writes summaries to its log."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
@@ -28,8 +28,15 @@ class Compactor:
     """Serves one turn, or one command."""
 
     def __init__(
-        self, client: ModelClient, log: TurnLog, tools: ToolSet, emit: Emit, is_automatic: bool
+        self,
+        client: ModelClient,
+        log: TurnLog,
+        tools: ToolSet,
+        emit: Emit,
+        is_automatic: bool,
+        on_summary: Callable[[r.Summary], None] = lambda summary: None,
     ) -> None:
+        self._on_summary = on_summary
         self._is_automatic = is_automatic
         self._overflows: dict[str, int] = {}
         """The estimated tokens of the last request that each model found too long."""
@@ -72,7 +79,7 @@ class Compactor:
         if isinstance(newest, r.Request) and len(newest.text) > 2 * budget.history:
             return  # No summary would make room for it, and it will not be sent again.
         if self._chars(sent[:cut]) > budget.summary:
-            self._log.chat.append(await self._summary_of(sent, cut, budget), sync=True)
+            self._write_compaction(await self._summary_of(sent, cut, budget))
         self._client.max_result_chars = sizes.result_limit(self._sent(), budget.history)
 
     async def compact_now(self, context: list[ContextPart], focus: str) -> CompactOutcome:
@@ -89,8 +96,12 @@ class Compactor:
         replaced = [entry for entry in sent[:cut] if entry.step.id not in summary.keeps]
         if len(summary.text) >= self._chars(replaced):
             return "no shorter"
-        self._log.chat.append(summary, sync=True)
+        self._write_compaction(summary)
         return "compacted"
+
+    def _write_compaction(self, summary: r.Summary) -> None:
+        self._log.chat.append(summary, sync=True)
+        self._on_summary(summary)
 
     async def summarise_branch(self, context: list[ContextPart], tip: str) -> r.Summary:
         """Add to this branch a summary of what only the branch that ends at `tip` has."""

@@ -113,6 +113,9 @@ class DocumentHost:
         await self._operations.after_edit()
         return restored
 
+    def open_archive(self, secrets: Iterable[str]) -> ArchiveView:
+        return self._open_archive(secrets)
+
     async def checkout_of(self, chat_id: str) -> Path | None:
         def find() -> Path | None:
             archive = self._open_archive(()).library.archive

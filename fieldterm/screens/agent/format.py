@@ -81,6 +81,8 @@ def _restore_choices(command: str) -> list[Choice[str]]:
         keep, restore = "Keep those edits", "Undo those edits"
     elif name == REPO_COMMAND:
         keep, restore = "Go on without it", "Let the agent work there"
+    elif name == "/memory":
+        keep, restore = "Not now, or only some", "Remember all of these"
     elif name == "/trust":
         keep, restore = "Do not trust these files", "Trust these files"
     else:

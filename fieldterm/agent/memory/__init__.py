@@ -1,0 +1,1 @@
+"""Lasting facts, kept as Markdown files. Each cites the block that it came from."""
