@@ -56,6 +56,12 @@ class StreamRule(Struct, forbid_unknown_fields=True):
     """Watch the model's thinking too."""
 
 
+class PromptFile(Struct, forbid_unknown_fields=True):
+    """The file that holds a prompt. A relative path starts at the settings' folder."""
+
+    file: _Text
+
+
 class Settings(Struct):
     theme: str = "dark"
     images: bool = True
@@ -116,6 +122,8 @@ class Settings(Struct):
     mcp_servers: dict[str, dict[str, Any]] = {}
     language_servers: dict[str, dict[str, Any]] = {}
     """In both, a server's table is checked when it is used."""
+    prompts: dict[str, str | PromptFile] = {}
+    """What replaces each of our prompts, by `FILE` or `FILE.SECTION`."""
     load_tools: LoadMode = "default"
     """Which tools the model is shown from the start."""
     other_skills: Literal["read", "ask", "deny"] = "read"
@@ -209,6 +217,8 @@ def load_settings() -> Settings:
         values["tools"] = flattened(values["tools"])
     if isinstance(values.get("approve"), dict):
         values["approve"] = flattened(values["approve"])
+    if isinstance(values.get("prompts"), dict):
+        values["prompts"] = _prompt_map(values["prompts"])
     for name, variable in _FROM_ENVIRONMENT.items():
         if os.environ.get(variable):
             values[name] = os.environ[variable]
@@ -240,6 +250,16 @@ def _key_map(table: dict[str, Any], problems: list[str]) -> dict[str, str]:
         else:
             problems.append(f"{settings_path()}: keys: {action} must be a key or a list of keys")
     return keys
+
+
+def _prompt_map(table: dict[str, Any]) -> dict[str, Any]:
+    prompts = {}
+    for name, value in flattened(table).items():
+        if name.endswith(".file"):
+            prompts[name.removesuffix(".file")] = {"file": value}
+        else:
+            prompts[name] = value
+    return prompts
 
 
 def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -133,7 +133,7 @@ class Commands:
             case "/zoom":
                 reply = summaries.zoom(self._tree, argument)
             case "/mcp":
-                reply = self._host.mcp_servers.describe(self._session.scope)
+                reply = self._host.mcp_servers.describe(self._session.scope, self._session.key)
             case "/memory":
                 return await self._memory.run(argument, is_turn_running)
             case "/trust":

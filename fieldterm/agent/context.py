@@ -8,7 +8,7 @@ from fieldterm.agent.hooks import HookError, Hooks
 from fieldterm.agent.lessons import LESSONS_FILE, read_lessons, strip_comments
 from fieldterm.agent.notes import Notes
 from fieldterm.agent.provenance import read_marks
-from fieldterm.agent.templates import is_prompt_file, prompt, prompt_file
+from fieldterm.agent.templates import is_prompt_file, prompt, prompt_file, replacement_problems
 from fieldterm.agent.tools.guides import AGENTS_FILE, guide_files
 from fieldterm.agent.tools.instructions import unneeded_prompts, without_tools_off
 from fieldterm.agent.tools.toolset import ToolSet
@@ -32,9 +32,15 @@ class ContextPart(NamedTuple):
     """Without consent to send archive text, it is left out and nobody is asked."""
 
 
-def instruction_parts(with_programs: bool) -> list[ContextPart]:
+def instruction_parts(
+    with_programs: bool, system_prompt: str | None, warn: Warn
+) -> list[ContextPart]:
+    for problem in replacement_problems():
+        warn(problem)
     names = ["agent.md", "boxes.md", *(["programs.md"] if with_programs else [])]
     texts = {name: prompt_file(name).replace("$drawn", language_names()) for name in names}
+    if system_prompt is not None:
+        texts["agent.md"] = system_prompt
     return [ContextPart(name, text, stable=True) for name, text in texts.items()]
 
 

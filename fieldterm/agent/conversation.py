@@ -12,7 +12,7 @@ from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import NO_MODEL, Models
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.definition import Tool
-from fieldterm.agent.types import AgentStatus, Permissions, TurnEnd, TurnResult
+from fieldterm.agent.types import AgentStatus, Permissions, TurnEnd, TurnResult, WaitsFor
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.errors import FieldtermError
@@ -35,6 +35,7 @@ class Conversation:
         self._activity_began = 0.0
         """On the approvals' clock, which stands still while a person decides."""
         self._waiting_until = 0.0
+        self._waits_for: WaitsFor = ""
         self._submit_lock = asyncio.Lock()
         self._task: asyncio.Task[None] | None = None
         self._cancel_reason: r.Ending = "stopped"
@@ -64,6 +65,7 @@ class Conversation:
         return AgentStatus(
             activity=activity,
             until=self._waiting_until,
+            waits_for=self._waits_for,
             approval=self.session.approvals.pending,
             mode=self.session.approvals.mode,
             awaiting=self.log.tree.awaited is not None,
@@ -89,6 +91,7 @@ class Conversation:
         async with self._submit_lock:
             if not self.is_busy:
                 self.session.scope = permissions.scope
+                self.session.system_prompt = permissions.system_prompt
                 self.session.project.reload(permissions)
             self.session.secrets.configure(self.session.scope, load_settings(), models.secrets)
             self.session.approvals.follow_flag(permissions.mode)
@@ -342,6 +345,7 @@ class Conversation:
 
     def _show(self, activity: Activity) -> None:
         self._activity = activity.text
+        self._waits_for = activity.waits_for
         self._activity_began = self.session.approvals.clock()
         self._waiting_until = time.time() + activity.wait_seconds if activity.wait_seconds else 0.0
         self._on_change()

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from fieldterm.agent.types import WaitsFor
+
 
 @dataclass(frozen=True, slots=True)
 class Activity:
@@ -12,6 +14,7 @@ class Activity:
     text: str
     wait_seconds: float = 0
     """How long it will wait before it tries the model again."""
+    waits_for: WaitsFor = ""
 
 
 class TurnEvent(Enum):

@@ -50,6 +50,8 @@ class Session:
         self.key = key
         self.scope: Scope | None = None
         """The checkout that came with the latest message or command."""
+        self.system_prompt: str | None = None
+        """What came with the latest message, in the place of our own."""
         self.request_context: list[context.ContextPart] = []
         """What goes with the running turn's message only, such as the code in an editor."""
         self.sandbox = SandboxChoice()
@@ -93,7 +95,7 @@ class Session:
             *self._attachment_tool.tools(),
             *self._memory_tools.tools(),
             *self._lsp_tools.tools(self.scope),
-            *self.host.mcp_servers.tools(self.scope),
+            *self.host.mcp_servers.tools(self.scope, self.key),
             *self.host.tools(),
             *self._own_tools,
         ]
@@ -101,8 +103,9 @@ class Session:
     async def build_context(self, warn: context.Warn) -> list[context.ContextPart]:
         host = self.host
         self._shell_tools.run_tool.load(self.scope, warn)
+        has_programs = "run_program" in self.tools.by_name()
         parts = [
-            *context.instruction_parts(with_programs="run_program" in self.tools.by_name()),
+            *context.instruction_parts(has_programs, self.system_prompt, warn),
             *checkout_parts(self.scope),
             *context.document_parts(host.folder, host.environment_prompt(self.key), warn),
             *self.project.context_parts(warn),
@@ -126,6 +129,7 @@ class Session:
     ) -> TurnSetup:
         permissions = self.sandbox.applied_to(permissions)
         self.scope = permissions.scope
+        self.system_prompt = permissions.system_prompt
         log = TurnLog(self.log, self.states, self.host.secrets, self.secrets)
         settings = load_settings()
         self.secrets.configure(self.scope, settings, models.secrets, log.warn)

@@ -15,6 +15,7 @@ Decision = Literal["once", "chat", "no", "never", "undo", "always"]
 `always` lasts, in this folder.
 `undo` refuses, and also undoes the edits that the approval showed, if it offered that.
 """
+WaitsFor = Literal["", "model", "summary"]
 MODES: dict[ApprovalMode, str] = {
     "default": "asks before code, files and the network",
     "always-ask": "asks before every call, even a read",
@@ -83,6 +84,8 @@ class Permissions(Struct, omit_defaults=True):
     """Which tools the model is shown from the start, over every setting."""
     mode: ApprovalMode | None = None
     """What is asked about. With none, the chat's `/mode` or the settings decide."""
+    system_prompt: str | None = None
+    """It replaces the prompt `agent`, over the settings."""
 
 
 class Approval(Struct):
@@ -123,6 +126,8 @@ class AgentStatus(Struct, omit_defaults=True):
     """How many of the chat's background jobs are running."""
     mode: ApprovalMode | None = None
     """The chat's approval mode, unless the settings decide it."""
+    waits_for: WaitsFor = ""
+    """For programs: whether the activity is a round's request to the model, or a summary."""
 
 
 class TurnEnd(Struct):

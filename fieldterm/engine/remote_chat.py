@@ -6,6 +6,7 @@ from typing import Self, TypeVar
 
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.types import Permissions, TurnResult
+from fieldterm.chatlog.sources.own import records as r
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 
@@ -13,6 +14,13 @@ Result = TypeVar("Result")
 OnChange = Callable[[p.ChatState], Awaitable[None]]
 """Is given the chat's status, and the lines of its log that are new."""
 POLL_SECONDS = 0.05
+
+
+def is_typed_message(record: r.Record) -> bool:
+    """Whether the line delivers what a client said, rather than mail, a skill or a report."""
+    if isinstance(record, r.Steer):
+        return not (record.about_jobs or record.skill or record.mail)
+    return isinstance(record, r.Request)
 
 
 class RemoteChat:

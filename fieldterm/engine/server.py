@@ -198,7 +198,10 @@ class Server:
             raise FieldtermError("The first request must be `hello`.")
         if hello.read_only and isinstance(request, p.WriteRequest):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
-        if isinstance(request, p.DecideReview | p.Approve) and not connection.is_a_person:
+        if (
+            isinstance(request, p.DecideReview | p.Approve | p.SetMcpServers)
+            and not connection.is_a_person
+        ):
             raise FieldtermError("Refused: only a person may decide this, and box code has asked.")
 
         if isinstance(request, p.ChatRequest):

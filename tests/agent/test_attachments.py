@@ -77,12 +77,11 @@ def test_a_text_is_the_same_however_it_was_saved(tmp_path, encoding):
 
 async def test_a_bad_file_is_named_and_nothing_is_sent(harness, tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    for name, data in {"a.bin": b"\0\1", "a.png": b"text", "a.txt": b"ok\n\xe9"}.items():
+    for name, data in {"a.png": b"\x89PNG\r\n\x1a\ncut", "a.txt": b"ok\n\xe9"}.items():
         (tmp_path / name).write_bytes(data)
     for name, reason in [
         ("gone", "no such file"),
         ("pipe", "not a regular file"),
-        ("a.bin", "neither text nor a picture"),
         ("a.png", "not a picture"),
         ("a.txt", "line 2 is not UTF-8"),
     ]:

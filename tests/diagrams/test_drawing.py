@@ -23,7 +23,7 @@ def test_each_example_draws_at_80_columns_and_is_offered(name):
     example = languages()[name].example
     drawing = draw(Source(name, example, 76))
     assert drawing.problem == "" and len(drawing.lines) > 2
-    assert f"`{name}`" in instruction_parts(with_programs=False)[0].text
+    assert f"`{name}`" in instruction_parts(False, None, print)[0].text
     assert example in drawing_tool().description
 
 

@@ -54,5 +54,5 @@ class AttachmentTool:
             attachment.name: attachment
             for entry in self._tree.path_to(self._tree.head)
             for attachment in entry.attachments
-            if not attachment.is_picture
+            if attachment.chars is not None
         }

@@ -97,7 +97,7 @@ class Summariser:
                 self._log.note(f"{model.name} could not summarise: {error.reason}")
             else:
                 return Written(points, model.name, stretch.holds_archive_text and not is_withheld)
-        self._emit(Activity("drafting a summary"))
+        self._emit(Activity("drafting a summary", waits_for="summary"))
         return await asyncio.to_thread(draft_offline, chat, stretch)
 
     async def _fold(
@@ -121,7 +121,7 @@ class Summariser:
         points = [] if disclosure.withholds(stretch.earlier_from_archive) else stretch.earlier
         for number, chunk in enumerate(chunks, 1):
             part = f", part {number} of {len(chunks)}" if len(chunks) > 1 else ""
-            self._emit(Activity(f"summarising with {model.name}{part}"))
+            self._emit(Activity(f"summarising with {model.name}{part}", waits_for="summary"))
             so_far = disclosure.text(p.format_points(p.fit_points(points, max_chars)))
             request = f"<summary>\n{so_far}\n</summary>\n\n<messages>\n{chunk}\n</messages>"
             messages = [

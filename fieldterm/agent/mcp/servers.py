@@ -6,7 +6,7 @@ from contextlib import suppress
 from fieldterm.agent.context import Warn
 from fieldterm.agent.mcp.server import McpServer
 from fieldterm.agent.repo.scope import Scope
-from fieldterm.agent.server_settings import server_tables
+from fieldterm.agent.server_settings import ServerTable, server_tables
 from fieldterm.agent.tools.definition import Tool
 from fieldterm.chatlog.redaction import KnownSecrets
 
@@ -18,11 +18,22 @@ class McpServers:
         self._secrets = secrets
         self._by_root: dict[str, list[McpServer]] = {}
         """The servers of each checkout. With no checkout, the root is empty."""
+        self._by_chat: dict[str, list[McpServer]] = {}
+        """The servers that a client, such as an editor, gave to one chat."""
         self._closing: set[asyncio.Task[None]] = set()
         self._reported: set[str] = set()
 
-    def tools(self, scope: Scope | None) -> list[Tool]:
-        return [tool for server in self._by_root.get(_root(scope), ()) for tool in server.tools]
+    def tools(self, scope: Scope | None, chat: str = "") -> list[Tool]:
+        return [tool for server in self._serving(scope, chat) for tool in server.tools]
+
+    async def give_to_chat(self, chat: str, tables: dict[str, ServerTable]) -> list[str]:
+        """Replace a chat's own servers, and wait for them to connect. Returns any problems."""
+        earlier = self._by_chat.pop(chat, [])
+        servers = [McpServer(name, table, self._secrets) for name, table in tables.items()]
+        self._by_chat[chat] = servers
+        await asyncio.gather(*(server.close() for server in earlier))
+        await _wait_for_first_tries(servers)
+        return _failures(servers)
 
     def follow_settings(self, scope: Scope | None) -> list[str]:
         """Start and end servers to match the settings, without waiting. Returns any problems."""
@@ -44,29 +55,40 @@ class McpServers:
         problems = self.follow_settings(scope)
         servers = self._by_root[_root(scope)]
         if not is_attended:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_UNATTENDED_WAIT_SECONDS):
-                    for server in servers:
-                        await server.has_tried.wait()
-        for server in servers:
-            if server.problem:
-                problems.append(f"The MCP server {server.name} failed: {server.problem}")
-        for problem in problems:
+            await _wait_for_first_tries(servers)
+        for problem in problems + _failures(servers):
             if problem not in self._reported:
                 self._reported.add(problem)
                 warn(problem)
 
-    def describe(self, scope: Scope | None) -> str:
+    def describe(self, scope: Scope | None, chat: str = "") -> str:
         """The reply to `/mcp`."""
         problems = self.follow_settings(scope)
-        lines = [f"{each.name}: {each.status()}" for each in self._by_root[_root(scope)]]
+        lines = [f"{each.name}: {each.status()}" for each in self._serving(scope, chat)]
         return "\n".join(lines + problems) or "There are no mcp_servers in the settings."
 
     async def close(self) -> None:
-        await asyncio.gather(*self._closing, *(server.close() for server in self._all()))
+        servers = self._all().union(*self._by_chat.values())
+        await asyncio.gather(*self._closing, *(server.close() for server in servers))
+
+    def _serving(self, scope: Scope | None, chat: str) -> list[McpServer]:
+        return [*self._by_root.get(_root(scope), ()), *self._by_chat.get(chat, ())]
 
     def _all(self) -> set[McpServer]:
         return {server for servers in self._by_root.values() for server in servers}
+
+
+async def _wait_for_first_tries(servers: list[McpServer]) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_UNATTENDED_WAIT_SECONDS):
+            for server in servers:
+                await server.has_tried.wait()
+
+
+def _failures(servers: list[McpServer]) -> list[str]:
+    return [
+        f"The MCP server {each.name} failed: {each.problem}" for each in servers if each.problem
+    ]
 
 
 def _root(scope: Scope | None) -> str:

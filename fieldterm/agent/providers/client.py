@@ -218,7 +218,7 @@ class ModelClient:
         self._replies_with_reasoning = request.replies_with_reasoning
         if from_archive and model.is_remote:
             self.sent_archive_text = True
-        self._emit(Activity(f"asking {model.name}"))
+        self._emit(Activity(f"asking {model.name}", waits_for="model"))
 
         limits = provider.Limits(
             silence=self.models.silence,

@@ -23,6 +23,7 @@ from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.evidence.calls import json_field_text
 from fieldterm.errors import FieldtermError
+from fieldterm.files import read_text
 from fieldterm.settings import Thinking, load_settings
 
 CLIENT_NAME = "command line"
@@ -58,9 +59,6 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--box", default="", help="talk in this box's chat, not the document's")
     parser.add_argument("--yes", action="store_true", help="approve every tool call")
     parser.add_argument(
-        "--approval-mode", choices=MODES, metavar="MODE", help=f"one of {', '.join(MODES)}"
-    )
-    parser.add_argument(
         "--attach",
         action="append",
         type=Path,
@@ -68,8 +66,23 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
         help="attach a text or a picture to the first message",
     )
     add_checkout_flags(parser)
-    add_tool_flags(parser)
+    add_turn_flags(parser)
     add_model_flags(parser)
+
+
+def add_turn_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `chosen_permissions` reads, but for `--allow-remote`."""
+    parser.add_argument(
+        "--approval-mode", choices=MODES, metavar="MODE", help=f"one of {', '.join(MODES)}"
+    )
+    system_prompt = parser.add_mutually_exclusive_group()
+    system_prompt.add_argument(
+        "--system-prompt", metavar="TEXT", help="replace the agent's main instructions"
+    )
+    system_prompt.add_argument(
+        "--system-prompt-file", type=Path, metavar="FILE", help="replace them with this file"
+    )
+    add_tool_flags(parser)
     parser.add_argument(
         "--rounds",
         type=positive_number,
@@ -97,12 +110,21 @@ def chosen_models(args: argparse.Namespace) -> Models:
     return models
 
 
-def models_and_permissions(args: argparse.Namespace, attended: bool) -> tuple[Models, Permissions]:
-    permissions = Permissions(attended, args.yes, args.allow_remote, args.rounds)
+def chosen_permissions(args: argparse.Namespace, attended: bool) -> Permissions:
+    permissions = Permissions(attended, allow_remote=args.allow_remote, rounds=args.rounds)
     permissions.mode = args.approval_mode
-    permissions.scope = chosen_scope(args)
     permissions.tools = tool_switches(args)
     permissions.load_tools = args.load_tools
+    permissions.system_prompt = args.system_prompt
+    if args.system_prompt_file:
+        permissions.system_prompt = read_text(args.system_prompt_file)
+    return permissions
+
+
+def models_and_permissions(args: argparse.Namespace, attended: bool) -> tuple[Models, Permissions]:
+    permissions = chosen_permissions(args, attended)
+    permissions.yes = args.yes
+    permissions.scope = chosen_scope(args)
     return chosen_models(args), permissions
 
 

@@ -16,6 +16,7 @@ from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
+from fieldterm.agent.server_settings import ServerTable
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.drawings import drawing_tool
 from fieldterm.agent.types import Permissions, TurnEnd, TurnResult
@@ -135,6 +136,8 @@ class ChatService:
             case p.Approve():
                 approvals = self.chat_for(request.box).session.approvals
                 approvals.answer(request.approval, request.answer, request.secret)
+            case p.SetMcpServers():
+                return await self._set_mcp_servers(request)
             case p.TryModel():
                 return await provider.greet(request.model, request.silence)
             case p.ReadVocabulary():
@@ -180,7 +183,7 @@ class ChatService:
             return self._open_chat(p.DOCUMENT_CHAT)
         # An open chat can still be reached by its box's id after the box is deleted.
         is_open_box_chat = box in self._chats and box != p.DOCUMENT_CHAT
-        if is_open_box_chat or box == p.OUTSIDE_CHAT:
+        if is_open_box_chat or box == p.OUTSIDE_CHAT or p.is_client_chat(box):
             return self._open_chat(box)
         return self._open_chat(self._document.find(box).id)
 
@@ -200,6 +203,12 @@ class ChatService:
         await self._archiver.before_reply(chat.log.path)
         await self._file_states.sweep_if_due()
         return result
+
+    async def _set_mcp_servers(self, request: p.SetMcpServers) -> list[str]:
+        folder = Path(request.folder or Path.home())
+        tables = {name: ServerTable(values, folder) for name, values in request.servers.items()}
+        key = self.chat_for(request.box).session.key
+        return await self._host.mcp_servers.give_to_chat(key, tables)
 
     def _read_chat(self, request: p.ReadChat) -> p.ChatState:
         chat = self.chat_for(request.box)
@@ -276,6 +285,8 @@ class ChatService:
     def _title(self, key: str) -> str:
         if box := self._document.boxes.get(key):
             return box.name
+        if p.is_client_chat(key):
+            return f"the session {key.strip('()')}"
         return _TITLES.get(key, "a deleted box")
 
     def _all_trees(self) -> Iterator[LogTree]:

@@ -1,5 +1,7 @@
 """The requests and events about the agent: its chats, its tools, and its jobs over the archive."""
 
+import re
+import secrets
 from typing import Any
 
 from msgspec import Struct, field
@@ -22,6 +24,16 @@ DOCUMENT_CHAT = "document"
 OUTSIDE_CHAT = "(mcp)"
 """Given in place of a box, it names the chat that logs other agents' calls."""
 _LARGE_JOB_TOKENS = 50_000
+_CLIENT_CHAT = re.compile(r"\([a-z0-9]{1,12}-[0-9a-f]{12}\)")
+
+
+def new_client_chat(kind: str) -> str:
+    """Return a key that, given in place of a box, names a new chat for one client's session."""
+    return f"({kind}-{secrets.token_hex(6)})"
+
+
+def is_client_chat(key: str) -> bool:
+    return bool(_CLIENT_CHAT.fullmatch(key))
 
 
 class ChatState(Struct):
@@ -123,6 +135,15 @@ class CancelChild(WriteRequest[None], tag="cancel_child"):
     box: str = ""
 
 
+class SetMcpServers(WriteRequest[list[str]], tag="set_mcp_servers"):
+    """Give one chat these servers, besides those of the settings, and learn which failed."""
+
+    box: str = ""
+    folder: str = ""
+    """Where they run."""
+    servers: dict[str, dict[str, Any]] = {}
+
+
 class TryModel(WriteRequest[str], tag="try_model"):
     """Send a model a greeting, and get its reply."""
 
@@ -207,7 +228,7 @@ class Progress(Message, tag="progress"):
 ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
 ChildRequest = ListChildren | SteerChild | CancelChild
 ChatRequest = (
-    ReadVocabulary | ReadChat | Say | StopTurn | Approve | TryModel
+    ReadVocabulary | ReadChat | Say | StopTurn | Approve | SetMcpServers | TryModel
     | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
     | EditorRequest | SearchRequest | ReviewTools | ChildRequest
 )  # fmt: skip

@@ -299,15 +299,18 @@ class Waiting(Line, tag="waiting"):
 class Attachment(Struct, frozen=True, omit_defaults=True):
     name: str
     blob: str
+    """This is empty for a file that is neither text nor a picture, which is only named."""
     chars: int | None = None
     """The length of a text. A picture has none."""
 
     @property
     def is_picture(self) -> bool:
-        return self.chars is None
+        return self.chars is None and bool(self.blob)
 
     @property
     def description(self) -> str:
+        if not self.blob:
+            return f"{self.name} (only its name: it is neither text nor a picture)"
         size = "picture" if self.chars is None else format_count(self.chars, "character")
         return f"{self.name} ({size})"
 
