@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from fieldterm.agent.mail.message import MAX_TEXT_CHARS, VERSION, Message
+from fieldterm.agent.mail.message import VERSION, Message, check_text
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically
 from fieldterm.folders import data_folder
@@ -25,6 +25,13 @@ def is_address(text: str) -> bool:
     return _ADDRESS.fullmatch(text) is not None
 
 
+def addresses_with_inboxes() -> set[str]:
+    try:
+        return set(os.listdir(mail_folder() / "inboxes"))
+    except FileNotFoundError:
+        return set()
+
+
 def deliver(message: Message) -> None:
     """Put a message in the inbox of `message.to`. It is on the disk when this returns."""
     Inbox(message.to).add(message)
@@ -37,13 +44,7 @@ class Inbox:
         self.folder = mail_folder() / "inboxes" / address
 
     def add(self, message: Message) -> None:
-        if not message.text.strip():
-            raise FieldtermError("The message is empty.")
-        if len(message.text) > MAX_TEXT_CHARS:
-            raise FieldtermError(
-                f"The message has {len(message.text):,} characters, and the limit is"
-                f" {MAX_TEXT_CHARS:,}. Put the text in a file, and send its path."
-            )
+        check_text(message.text)
         digest = hashlib.sha256(message.id.encode()).hexdigest()[:24]
         names = self.names()
         if any(digest in name for name in names):

@@ -42,6 +42,12 @@ class Incoming:
         self._settle()
         return [pending.message for pending in self._pending.values()]
 
+    @property
+    def is_capped(self) -> bool:
+        """Whether only the cap on turns keeps a message from starting one."""
+        wants_turn = any(pending.may_wake for pending in self._pending.values())
+        return wants_turn and self.waking_message() is None
+
     def put(self, message: Message, on_logged: Callable[[], None] = lambda: None) -> None:
         """Queue a message, unless the chat has had it. The queue is only in memory.
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from fieldterm.chatlog.sources.own.records import SenderKind
+from fieldterm.errors import FieldtermError
 
 VERSION = 1
 MAX_TEXT_CHARS = 20_000
@@ -15,6 +16,16 @@ MAX_HOPS = 16
 
 def new_message_id() -> str:
     return secrets.token_hex(12)
+
+
+def check_text(text: str) -> None:
+    if not text.strip():
+        raise FieldtermError("The message is empty.")
+    if len(text) > MAX_TEXT_CHARS:
+        raise FieldtermError(
+            f"The message has {len(text):,} characters, and the limit is {MAX_TEXT_CHARS:,}."
+            " Put the text in a file, and send its path."
+        )
 
 
 class Message(Struct, frozen=True, kw_only=True):
