@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import acp
 from acp import schema
 
 from fieldterm.blobs import read_blob
@@ -26,7 +25,7 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def text_content(markdown: str) -> Content:
-    return acp.tool_content(acp.text_block(markdown))
+    return schema.ContentToolCallContent(content=schema.TextContentBlock(text=markdown))
 
 
 def hunk_contents(diff: Diff, root: Path) -> list[Content]:
@@ -38,7 +37,7 @@ def hunk_contents(diff: Diff, root: Path) -> list[Content]:
         old = "".join(f"{line[1:]}\n" for line in hunk.lines if line[:1] in " -")
         new = "".join(f"{line[1:]}\n" for line in hunk.lines if line[:1] in " +")
         before = None if diff.action == "create" else old
-        contents.append(acp.tool_diff_content(str(root / diff.path), new, before))
+        contents.append(_diff(root / diff.path, before, new))
     return contents
 
 
@@ -51,12 +50,16 @@ def edit_contents(result: r.Result, document: Path) -> list[Content]:
         before, after = (_version(document, name) for name in (edit.before, edit.after))
         if before is not None and after is not None:
             old_text = before if edit.before else None
-            contents.append(acp.tool_diff_content(str(root / edit.path), after, old_text))
+            contents.append(_diff(root / edit.path, old_text, after))
             shown.add(edit.path)
     for diff in result.diffs:
         if diff.is_box or diff.path not in shown:
             contents += hunk_contents(diff, root)
     return contents
+
+
+def _diff(path: Path, old: str | None, new: str) -> Content:
+    return schema.FileEditToolCallContent(path=str(path), old_text=old, new_text=new)
 
 
 def _version(document: Path, name: str) -> str | None:

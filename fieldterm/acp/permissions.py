@@ -35,7 +35,7 @@ async def ask_editor(
     chosen = response.outcome.option_id
     decision = next((offered for offered in options if offered == chosen), "no")
     if call_id and decision in APPROVING:
-        update = acp.update_tool_call(call_id, status="in_progress")
+        update = schema.ToolCallProgress(tool_call_id=call_id, status="in_progress")
         await editor.session_update(session_id=session_id, update=update)
     return decision
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from fieldterm.acp import inputs, permissions
 from fieldterm.acp.content import code_block
-from fieldterm.acp.updates import Update, Updates, commands_update, current_branch, notice
+from fieldterm.acp.updates import Update, Updates, commands_update, current_branch, message, notice
 from fieldterm.agent.checkout.location import scope_after, whole_scope
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.repo.scope import Scope
@@ -99,7 +99,7 @@ class EditorSession:
         finally:
             self._prompts_running -= 1
         if result.ending == "command":
-            await self._send(acp.update_agent_message_text(_command_reply(result.reply)))
+            await self._send(message(_command_reply(result.reply)))
         if self._cancels != cancels:  # The protocol wants this answer, however the turn ended.
             return schema.PromptResponse(stop_reason="cancelled")
         return _response(result)
@@ -157,9 +157,7 @@ class EditorSession:
         mode = state.status.mode or self._default_mode
         if mode != self.mode:
             self.mode = mode
-            await self._send(
-                schema.CurrentModeUpdate(session_update="current_mode_update", current_mode_id=mode)
-            )
+            await self._send(schema.CurrentModeUpdate(current_mode_id=mode))
         self._follow_approval(state.status.approval)
 
     def _follow_approval(self, approval: Approval | None) -> None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import acp
 import msgspec
 from acp import schema
 
@@ -50,13 +49,15 @@ class Updates:
     def of(self, record: r.Record, with_requests: bool) -> list[Update]:
         match record:
             case r.Request() | r.Steer() if is_typed_message(record):
-                return [acp.update_user_message_text(record.text)] if with_requests else []
+                return (
+                    [schema.UserMessageChunk(content=_text(record.text))] if with_requests else []
+                )
             case r.Wake(mail=r.Mail() as mail) | r.Steer(mail=r.Mail() as mail):
                 return [notice(f"From {mail.name or mail.sender}: {mail.text}")]
             case r.Words(thinking=True):
-                return [acp.update_agent_thought_text(record.text)]
+                return [schema.AgentThoughtChunk(content=_text(record.text))]
             case r.Words() | r.Note(kind="reply"):
-                return [acp.update_agent_message_text(record.text)]
+                return [message(record.text)]
             case r.Note() if record.text:
                 return [notice(record.text)]
             case r.Summary():
@@ -69,7 +70,7 @@ class Updates:
             case r.Nested() if record.call in self._progress:
                 self._progress[record.call].append(record.text)
                 progress = text_content(code_block("\n".join(self._progress[record.call])))
-                return [acp.update_tool_call(record.call, content=[progress])]
+                return [schema.ToolCallProgress(tool_call_id=record.call, content=[progress])]
             case r.Result() if record.call in self._progress:
                 del self._progress[record.call]
                 return [self._outcome(record), *self._start_next_call()]
@@ -78,7 +79,7 @@ class Updates:
     def _start_next_call(self) -> list[Update]:
         if not self.running_call:
             return []
-        return [acp.update_tool_call(self.running_call, status="in_progress")]
+        return [schema.ToolCallProgress(tool_call_id=self.running_call, status="in_progress")]
 
     def _outcome(self, result: r.Result) -> Update:
         data = _json_object(result.text)
@@ -87,8 +88,8 @@ class Updates:
             texts = (data[key] for key in _TEXT_KEYS if isinstance(data.get(key), str))
             content.append(text_content(code_block(next(filter(None, texts), result.text))))
         paths = dict.fromkeys(str(Path(result.repo, edit.path)) for edit in result.files)
-        return acp.update_tool_call(
-            result.call,
+        return schema.ToolCallProgress(
+            tool_call_id=result.call,
             status="completed" if result.ok else "failed",
             content=content,
             locations=[schema.ToolCallLocation(path=path) for path in paths] or None,
@@ -105,9 +106,13 @@ def current_branch(document: Path, lines: list[r.Record]) -> list[r.Record]:
     return [line for line in lines if _node_of(line) in nodes]
 
 
+def message(markdown: str) -> Update:
+    return schema.AgentMessageChunk(content=_text(markdown))
+
+
 def notice(text: str) -> Update:
     """Return a message from fieldterm itself, set apart from the model's words."""
-    return acp.update_agent_message_text(f"\n\n{code_block(text)}\n")
+    return message(f"\n\n{code_block(text)}\n")
 
 
 def commands_update(commands: dict[str, str]) -> Update:
@@ -118,9 +123,11 @@ def commands_update(commands: dict[str, str]) -> Update:
         if hint:
             command.input = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=hint))
         available.append(command)
-    return schema.AvailableCommandsUpdate(
-        session_update="available_commands_update", available_commands=available
-    )
+    return schema.AvailableCommandsUpdate(available_commands=available)
+
+
+def _text(text: str) -> schema.TextContentBlock:
+    return schema.TextContentBlock(text=text)
 
 
 def _node_of(line: r.Record) -> str:
@@ -137,7 +144,9 @@ def _announcement(call: r.ToolCall) -> Update:
     elif call.tool.endswith(".search"):
         kind = "search"
     title = one_line(f"{call.tool} {gist_of(arguments)}", 200)
-    return acp.start_tool_call(call.id, title, kind=kind, status="pending", raw_input=arguments)
+    return schema.ToolCallStart(
+        tool_call_id=call.id, title=title, kind=kind, status="pending", raw_input=arguments
+    )
 
 
 def _json_object(text: str) -> dict[str, Any]:

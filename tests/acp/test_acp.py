@@ -51,7 +51,7 @@ class Editor:
 
     async def say(self, session, text, *blocks):
         self.updates.clear()
-        prompt = [acp.text_block(text), *blocks]
+        prompt = [schema.TextContentBlock(text=text), *blocks]
         return (await self.agent.prompt(session_id=session, prompt=prompt)).stop_reason
 
     def of(self, kind):
@@ -161,7 +161,9 @@ async def test_edits_are_asked_about_shown_as_diffs_and_replayed(open_editor, ch
         with pytest.raises(acp.RequestError, match="absolute"):
             await editor.agent.new_session(cwd="here", mcp_servers=[])
         with pytest.raises(acp.RequestError, match="no audio"):
-            await editor.say(session, "Listen", acp.audio_block("AAAA", "audio/wav"))
+            await editor.say(
+                session, "Listen", schema.AudioContentBlock(data="AAAA", mime_type="audio/wav")
+            )
 
 
 async def test_a_question_ends_with_a_cancel_a_dead_engine_or_the_editor(open_editor, document):
@@ -216,11 +218,13 @@ async def test_a_model_streams_and_gets_the_editors_files_and_servers(
             calls("read_attachment", file=f"{file}#L1"),
             ModelReply("So far", thinking="Hm.", wait=release),
         )
+        selection = schema.TextResourceContents(uri=f"{file.as_uri()}#L1", text="unsaved words")
+        png = base64.b64encode(picture.getvalue()).decode()
         blocks = [
-            acp.resource_block(acp.embedded_text_resource(f"{file.as_uri()}#L1", "unsaved words")),
-            acp.resource_link_block("tides.py", file.as_uri()),
-            acp.resource_link_block("folder", checkout.as_uri()),
-            acp.image_block(base64.b64encode(picture.getvalue()).decode(), "image/png"),
+            schema.EmbeddedResourceContentBlock(resource=selection),
+            schema.ResourceContentBlock(name="tides.py", uri=file.as_uri()),
+            schema.ResourceContentBlock(name="folder", uri=checkout.as_uri()),
+            schema.ImageContentBlock(data=png, mime_type="image/png"),
         ]
         turn = asyncio.create_task(editor.say(session, "Compare", *blocks))
         await eventually(lambda: editor.text() == "So far")
