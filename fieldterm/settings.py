@@ -128,6 +128,8 @@ class Settings(Struct):
     """Which tools the model is shown from the start."""
     other_skills: Literal["read", "ask", "deny"] = "read"
     """What to do with the skills in other programs' folders."""
+    max_sub_agents: Annotated[int, Meta(ge=0, le=32)] = 0
+    """How many of a chat's sub-agents run at once. 0 means 32, or 4 for a model on this machine."""
     auto_compact: bool = True
     """Summarise the agent's older messages when its context is nearly full."""
     auto_memory: bool = True

@@ -56,5 +56,7 @@ def _point(tree: LogTree, time: float) -> BranchPoint:
 
 
 def _edits_of(entries: Iterable[LogEntry]) -> frozenset[int]:
-    results = [result for entry in entries for result in entry.results.values()]
-    return frozenset(number for result in results for number in result.edits)
+    numbers: set[int] = set()
+    for entry in entries:
+        numbers.update(entry.child_edits, *(result.edits for result in entry.results.values()))
+    return frozenset(numbers)

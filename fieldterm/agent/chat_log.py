@@ -28,7 +28,12 @@ class ChatLog:
     """
 
     def __init__(
-        self, document: Path, key: str, on_change: Callable[[], None] = lambda: None
+        self,
+        document: Path,
+        key: str,
+        on_change: Callable[[], None] = lambda: None,
+        parent: str = "",
+        title: str = "",
     ) -> None:
         self.document = document
         self.path = document / r.FOLDER / f"{key}.jsonl"
@@ -43,7 +48,7 @@ class ChatLog:
         self._unwritten = self.tree.closing_records("interrupted")
         if self.tree.header is None:
             project = clean_text(document_name(document))
-            header = r.Header(r.VERSION, secrets.token_hex(16), project, time.time())
+            header = r.Header(r.VERSION, secrets.token_hex(16), project, time.time(), parent, title)
             self._unwritten.insert(0, header)
         self._apply(*self._unwritten)
 
@@ -60,10 +65,10 @@ class ChatLog:
         self._apply(*lines)
         self._on_change()
 
-    def append_or_defer(self, *lines: r.Record) -> None:
+    def append_or_defer(self, *lines: r.Record, sync: bool = True) -> None:
         """Append records, or keep them for the next append. A turn must end even on a full disk."""
         try:
-            self.append(*lines, sync=True)
+            self.append(*lines, sync=sync)
         except OSError:
             logger().exception("Could not write to a chat log")
             self._unwritten += lines

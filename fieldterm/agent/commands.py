@@ -10,6 +10,7 @@ import msgspec
 from fieldterm.agent.approval_commands import approvals_command, mode_command
 from fieldterm.agent.branch_commands import BranchCommands
 from fieldterm.agent.checkout_commands import CheckoutCommands
+from fieldterm.agent.children.commands import agents_command
 from fieldterm.agent.compaction import commands as summaries
 from fieldterm.agent.customization.skills.commands import (
     is_skill_command,
@@ -36,6 +37,9 @@ _COMMAND = re.compile(r"(/skill:[\w-]+|/[A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _ONLY_BETWEEN_TURNS = frozenset([
     "/rewind", "/edit", "/branch", "/fork", "/continue", "/undo-edits", "/restore", "/prune",
     "/compact", "/summarise", "/sandbox", "/test-tools",
+])  # fmt: skip
+_ONLY_WITHOUT_CHILDREN = frozenset([
+    "/rewind", "/edit", "/branch", "/undo-edits", "/restore", "/prune",
 ])  # fmt: skip
 _RESERVED = frozenset([
     "/rewind", "/edit", "/branches", "/branch", "/fork", "/continue", "/undo-edits", "/states",
@@ -74,6 +78,7 @@ class Commands:
         self._checkout = CheckoutCommands(session)
         self._branches = BranchCommands(session, self._checkout, all_trees)
         self._text_commands: dict[str, Callable[[str], Awaitable[str]]] = {
+            "/agents": partial(agents_command, session.children),
             "/approvals": partial(approvals_command, session),
             "/redact": partial(redact_command, session.secrets),
             "/mode": partial(mode_command, session),
@@ -109,6 +114,9 @@ class Commands:
             return TurnResult(self._tree.info().id, await self._run_hook(command))
         if is_turn_running and name in _ONLY_BETWEEN_TURNS:
             raise FieldtermError(f"A turn is running. Stop it before {name}.")
+        if name in _ONLY_WITHOUT_CHILDREN and (working := self._session.children.working):
+            count = format_count(len(working), "sub-agent")
+            raise FieldtermError(f"Wait for {count}, or write /agents cancel, before {name}.")
         match name:
             case "/fast":
                 return self._fast(argument, models)

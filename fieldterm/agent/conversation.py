@@ -70,6 +70,7 @@ class Conversation:
             mode=self.session.approvals.mode,
             awaiting=self.log.tree.awaited is not None,
             jobs=len(self.session.jobs.running),
+            children=len(self.session.children.working),
             since=time.time() - seconds if self._activity else 0.0,
         )
 
@@ -234,7 +235,9 @@ class Conversation:
     async def close(self) -> None:
         """End the running turn and the background jobs, since the engine is stopping."""
         self.session.jobs.is_closed = True
+        self.session.children.is_closed = True
         await self.stop("interrupted")
+        await self.session.children.cancel_all()
         await self.session.jobs.stop_all()
         await self.session.memory.close()
 

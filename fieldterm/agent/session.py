@@ -1,12 +1,17 @@
 """What one of a document's chats keeps from turn to turn, and how a turn is set up from it."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from fieldterm.agent import context
 from fieldterm.agent.attachments.tool import AttachmentTool
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.checkout.context import checkout_parts, difference_parts
 from fieldterm.agent.checkout.worktree_tools import WORKTREE_TOOLS
+from fieldterm.agent.children.approvals import ChildApprovals
+from fieldterm.agent.children.identity import RUNNING_CHAT, Identity
+from fieldterm.agent.children.registry import Children
+from fieldterm.agent.children.tools import TaskTools
 from fieldterm.agent.compaction.compactor import Compactor
 from fieldterm.agent.compaction.tools import ContextTools
 from fieldterm.agent.customization.chat_project import ChatProject
@@ -43,9 +48,21 @@ from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.settings import load_settings
 
+if TYPE_CHECKING:
+    from fieldterm.agent.children.chat_child import ChatChild
+
 
 class Session:
-    def __init__(self, host: Host, key: str, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        host: Host,
+        key: str,
+        on_change: Callable[[], None],
+        child: "ChatChild | None" = None,
+    ) -> None:
+        self.as_child = child
+        """If this chat is a sub-agent, its place under its parent."""
+        self.parent: Session | None = child.parent if child else None
         self.host = host
         self.key = key
         self.scope: Scope | None = None
@@ -55,10 +72,16 @@ class Session:
         self.request_context: list[context.ContextPart] = []
         """What goes with the running turn's message only, such as the code in an editor."""
         self.sandbox = SandboxChoice()
-        self.log = ChatLog(host.folder, key, on_change)
+        parent_id = self.parent.log.tree.info().id if self.parent else ""
+        title = child.record.title if child else ""
+        self.log: ChatLog = ChatLog(host.folder, key, on_change, parent_id, title)
         self.incoming = Incoming(self.log, host.secrets)
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
-        self.approvals = Approvals(on_change)
+        self.approvals: Approvals = Approvals(on_change)
+        if child:
+            self.approvals = ChildApprovals(child.parent.approvals, child.label, on_change)
+        self.children = Children(self, on_change)
+        self._task_tools = TaskTools(self.children, self.log.tree)
         self.secrets = ChatSecrets(host.secrets, on_change)
         self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
         self._context_tools = ContextTools(self.log, self.states)
@@ -71,7 +94,9 @@ class Session:
         self._memory_tools = MemoryTools(self.memory)
         self._attachment_tool = AttachmentTool(self.log.tree)
         self.tools = ToolSet(
-            list_tools=self._list_tools,
+            list_tools=lambda: (
+                child.limit_tools(self._list_tools()) if child else self._list_tools()
+            ),
             list_described=lambda: self.states.notes.described,
         )
         self._own_tools = [
@@ -80,6 +105,7 @@ class Session:
             *GUIDE_TOOLS,
         ]
         self.project = ChatProject(self.tools, self.log.tree, self.secrets, host, key)
+        self.project.skills.run_forked = None if child else self._task_tools.run_skill
         self._history = History(host.folder)
         self._scripted_model: ScriptedModel | None = None
 
@@ -89,6 +115,7 @@ class Session:
             *self._context_tools.tools(),
             *self.project.skills.tools(),
             *self._secret_tool.tools(),
+            *([] if self.parent else self._task_tools.tools),
             *self._repo_tools.tools(),
             *self._shell_tools.tools(self.scope),
             *(WORKTREE_TOOLS if self.scope else []),
@@ -106,6 +133,7 @@ class Session:
         has_programs = "run_program" in self.tools.by_name()
         parts = [
             *context.instruction_parts(has_programs, self.system_prompt, warn),
+            *(self.as_child.context_parts() if self.as_child else []),
             *checkout_parts(self.scope),
             *context.document_parts(host.folder, host.environment_prompt(self.key), warn),
             *self.project.context_parts(warn),
@@ -127,7 +155,13 @@ class Session:
         emit: Emit,
         cancel_reason: Callable[[], r.Ending],
     ) -> TurnSetup:
-        permissions = self.sandbox.applied_to(permissions)
+        info = self.log.tree.info()
+        RUNNING_CHAT.set(Identity(self.key, info.id, info.parent))
+        given_permissions = permissions
+        if self.as_child:
+            models, permissions = self.as_child.begin_turn(models, permissions)
+        else:
+            permissions = self.sandbox.applied_to(permissions)
         self.scope = permissions.scope
         self.system_prompt = permissions.system_prompt
         log = TurnLog(self.log, self.states, self.host.secrets, self.secrets)
@@ -135,7 +169,9 @@ class Session:
         self.secrets.configure(self.scope, settings, models.secrets, log.warn)
         approver = Approver(self.approvals, permissions, settings, self.host.folder)
         self.project.reload(permissions)
-        self.project.skills.begin_turn(models, approver)
+        if self.parent:
+            self.tools.selection = self.parent.tools.selection
+        self.project.skills.begin_turn(approver)
 
         async def build_context(warn: context.Warn) -> list[context.ContextPart]:
             self.memory.on_first_round(log.note)
@@ -152,7 +188,8 @@ class Session:
             emit=emit,
             rules=load_stream_rules(approver.settings, permissions.scope, log.tree, log.warn),
         )
-        self.memory.begin_turn(model, settings.auto_memory)
+        self.memory.begin_turn(model, settings.auto_memory and not self.parent)
+        self.children.begin_turn(model, given_permissions, settings.max_sub_agents)
         return TurnSetup(
             log=log,
             model=model,
@@ -176,6 +213,8 @@ class Session:
         """A script that the last scripted turn used goes on from where it stopped."""
         if script is None:
             return None
+        if self.parent:  # A sub-agent plays the next steps of its parent's script.
+            return self.parent._resume_script(script)
         if self._scripted_model is None or self._scripted_model.script_id != script.id:
             self._scripted_model = ScriptedModel(script)
         return self._scripted_model

@@ -10,7 +10,7 @@ ChildState = Literal["queued", "running", "asking", "done", "failed", "cancelled
 
 class ChildInfo(Struct, omit_defaults=True):
     id: str
-    """Such as `task-3f2a1c`."""
+    """Such as `task-3f2a1c07`."""
     type: str
     title: str
     state: ChildState

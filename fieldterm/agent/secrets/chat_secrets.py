@@ -121,6 +121,11 @@ class ChatSecrets:
         self.variables |= self._given.get(self.root, {})
         self.refresh()
 
+    def inherit(self, parent: "ChatSecrets") -> None:
+        """Take up the secrets that the person gave another chat, and its `/redact` switches."""
+        self.switches = dict(parent.switches)
+        self._given = parent._given
+
     def add(self, name: str, value: str) -> None:
         self._given.setdefault(self.root, {})[name] = value
         self.variables[name] = value

@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +43,7 @@ _SETTING_BY_ACTION = {
     _USE_NETWORK: "network",
 }
 """The actions that the default mode asks about, by their names in `ask_before`."""
-_FREE_MODES = ("yolo", "unattended")
+FREE_MODES = ("yolo", "unattended")
 _QUESTIONS = ("ask_user", "request_secret")
 """These tools only ask the person something, so no mode asks before them."""
 _REFUSED = "The person refused this call."
@@ -63,11 +64,12 @@ class Approvals:
         self.saved_decisions: dict[str, bool] = {}
         """Whether each action is allowed. This is never stored, so no document can bring any."""
         self.pending: Approval | None = None
-        self.mode: ApprovalMode | None = None
-        """The mode that `/mode` or the client's flag chose. With none, the settings decide."""
+        self.question_lock = asyncio.Lock()
+        """A chat and its children ask one question at a time."""
         self.turn_grants: list[str] = []
         """Patterns of the calls that a skill allows until the person's next message."""
         self.turn_denials: list[str] = []
+        self._mode: ApprovalMode | None = None
         self._flag_mode: ApprovalMode | None = None
         self._secret: SecretAnswer | None = None
         self._on_change = on_change
@@ -75,8 +77,13 @@ class Approvals:
         self._asked_at = 0.0
         self._seconds_waited = 0.0
 
+    @property
+    def mode(self) -> ApprovalMode | None:
+        """The mode that `/mode` or the client's flag chose. With none, the settings decide."""
+        return self._mode
+
     def choose_mode(self, mode: ApprovalMode | None) -> None:
-        self.mode = mode
+        self._mode = mode
         self._on_change()
 
     def follow_flag(self, mode: ApprovalMode | None) -> None:
@@ -121,30 +128,50 @@ class Approvals:
             is_critical=is_critical,
             is_once_only=not actions,
         )
-        decision = await self._wait_for_answer(approval)
-        if decision in ("chat", "never"):
-            self.saved_decisions |= dict.fromkeys(actions, decision in APPROVING)
-        if decision == "always" and grant:
-            await asyncio.to_thread(update_grants, add=[grant])
+        was_queued = self.question_lock.locked()
+        async with self.question_lock:
+            if was_queued and (earlier := self._earlier_decision(actions, grant)):
+                return earlier
+            decision = await self.wait_for_answer(approval)
+            if decision in ("chat", "never"):
+                self.saved_decisions |= dict.fromkeys(actions, decision in APPROVING)
+            if decision == "always" and grant:
+                await asyncio.to_thread(update_grants, add=[grant])
         return decision
+
+    def _earlier_decision(self, actions: list[str], grant: Grant | None) -> Decision | None:
+        """Return the decision, if the answer to a question ahead in the queue has made it."""
+        saved = [self.saved_decisions.get(action) for action in actions]
+        if False in saved:
+            return "no"
+        if (saved and all(saved)) or (grant and is_granted(grant)):
+            return "once"
+        return None
 
     async def ask_for_secret(self, name: str, reason: str) -> SecretAnswer | None:
         """Wait for the person to type a secret. Returns None if they decline."""
         question = f"The agent asks for the secret {name}"
         approval = Approval(secrets.token_hex(6), question, reason, is_once_only=True, secret=name)
         try:
-            await self._wait_for_answer(approval)
+            async with self.question_lock:
+                await self.wait_for_answer(approval)
             return self._secret
         finally:
             self._secret = None
 
-    async def _wait_for_answer(self, approval: Approval) -> Decision:
+    async def wait_for_answer(self, approval: Approval) -> Decision:
+        """The caller holds `question_lock`."""
+        self._decision = asyncio.get_running_loop().create_future()
+        with self._showing(approval):
+            return await self._decision
+
+    @contextmanager
+    def _showing(self, approval: Approval) -> Iterator[None]:
         self.pending = approval
         self._asked_at = time.monotonic()
-        self._decision = asyncio.get_running_loop().create_future()
         self._on_change()
         try:
-            return await self._decision
+            yield
         finally:
             self.pending = None
             self._seconds_waited += time.monotonic() - self._asked_at
@@ -203,7 +230,7 @@ class Approver:
     async def approve(self, tool_name: str, actions: list[str], detail: str) -> None:
         """Approve actions that a tool has come upon while it runs."""
         self._check_denials(Call(tool_name), actions)
-        if self.mode not in _FREE_MODES:
+        if self.mode not in FREE_MODES:
             await self._ask_unless_saved(tool_name, actions, Preview(detail))
 
     def _patterns(self, rule: str) -> list[str]:
@@ -220,7 +247,7 @@ class Approver:
 
     def _asked_in_mode(self, tool: Tool, actions: list[str]) -> list[str]:
         mode = self.mode
-        if mode in _FREE_MODES or (mode == "write" and tool.tier == "read"):
+        if mode in FREE_MODES or (mode == "write" and tool.tier == "read"):
             return []
         if mode == "default":
             kinds = self.settings.ask_before

@@ -10,7 +10,9 @@ from fieldterm.settings import LoadMode
 
 DISCOVERY_TOOL = "describe_tools"
 _MINIMAL = frozenset(["repo_read", "repo_write", "repo_patch", "bash"])
-_LEAN = _MINIMAL | {"repo_list", "repo_search", "ask_user", "read_result", "skill", DISCOVERY_TOOL}
+_LEAN = _MINIMAL | {
+    "repo_list", "repo_search", "ask_user", "read_result", "skill", "reply", DISCOVERY_TOOL,
+}  # fmt: skip
 _DOCUMENT_NAMESPACES = frozenset(["boxes", "python", "guides", "lens"])
 _MEMORY_OF_CODE = "chatlog_blame"
 

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fieldterm.agent.chat_log import ChatLog
+from fieldterm.agent.children.identity import split_child_key
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.providers import provider
@@ -88,9 +89,13 @@ class ChatService:
 
     def busy(self) -> list[str]:
         """Describe the work that stopping the engine would cut off."""
-        busy_keys = [key for key, chat in self._chats.items() if chat.is_busy]
+        busy_keys = [key for key, chat in self._top_level_chats() if chat.is_busy]
         jobs = [job for chat in self._chats.values() for job in chat.session.jobs.running]
+        children = [
+            child for chat in self._chats.values() for child in chat.session.children.working
+        ]
         return [
+            *(f"the sub-agent {child.record.id}" for child in children),
             *(f"the chat of {self._title(key)}" for key in busy_keys),
             *(f"the agent's job {job.id}" for job in jobs),
             *self._archive_jobs.busy(),
@@ -98,13 +103,15 @@ class ChatService:
 
     def asking(self) -> dict[str, str]:
         """Return the title of each chat that waits for an approval, by its key."""
-        return {key: self._title(key) for key, chat in self._chats.items() if chat.status.approval}
+        return {
+            key: self._title(key) for key, chat in self._top_level_chats() if chat.status.approval
+        }
 
     def ended(self) -> dict[str, TurnEnd]:
         """Return how each chat's latest attended turn ended. Other agents' calls are left out."""
         return {
             key: replace(chat.last_end, title=self._title(key))
-            for key, chat in self._chats.items()
+            for key, chat in self._top_level_chats()
             if chat.last_end and key != p.OUTSIDE_CHAT
         }
 
@@ -138,6 +145,14 @@ class ChatService:
                 approvals.answer(request.approval, request.answer, request.secret)
             case p.SetMcpServers():
                 return await self._set_mcp_servers(request)
+            case p.ListChildren():
+                return self.chat_for(request.box).session.children.list()
+            case p.SteerChild():
+                children = self.chat_for(request.box).session.children
+                await children.steer(request.child, request.text)
+            case p.CancelChild():
+                child = self.chat_for(request.box).session.children.find(request.child)
+                await child.cancel(tells_parent=True)
             case p.TryModel():
                 return await provider.greet(request.model, request.silence)
             case p.ReadVocabulary():
@@ -181,6 +196,9 @@ class ChatService:
         """Return the chat of a box, given by name or id, or with no box the document's chat."""
         if not box:
             return self._open_chat(p.DOCUMENT_CHAT)
+        if keys := split_child_key(box):
+            self.chat_for("" if keys[0] == p.DOCUMENT_CHAT else keys[0])
+            return self._open_chat(box)
         # An open chat can still be reached by its box's id after the box is deleted.
         is_open_box_chat = box in self._chats and box != p.DOCUMENT_CHAT
         if is_open_box_chat or box == p.OUTSIDE_CHAT or p.is_client_chat(box):
@@ -190,8 +208,14 @@ class ChatService:
     def _open_chat(self, key: str) -> Conversation:
         if key not in self._chats:
             on_change = partial(self._on_chat_changed, key)
-            session = Session(self._host, key, on_change)
+            child = None
+            if keys := split_child_key(key):
+                child = self._open_chat(keys[0]).session.children.find_chat(keys[1])
+            session = Session(self._host, key, on_change, child)
+            session.children.open_chat = self._open_chat
             self._chats[key] = Conversation(session, Commands(session, self._all_trees), on_change)
+            if child:
+                child.attach(self._chats[key])
             self._waits.update(self._chats[key])
         return self._chats[key]
 
@@ -282,7 +306,13 @@ class ChatService:
         pictures = [read_blob(folder, name) for name in result.images]
         return p.CallToolResult(data, [picture for picture in pictures if picture])
 
+    def _top_level_chats(self) -> list[tuple[str, Conversation]]:
+        """A sub-agent's questions and its end are shown through its parent."""
+        return [(key, chat) for key, chat in self._chats.items() if not chat.session.parent]
+
     def _title(self, key: str) -> str:
+        if key in self._chats and (child := self._chats[key].session.as_child):
+            return child.record.title
         if box := self._document.boxes.get(key):
             return box.name
         if p.is_client_chat(key):
@@ -302,6 +332,8 @@ class ChatService:
     def _on_chat_changed(self, key: str) -> None:
         chat = self._chats[key]
         self._on_change(key)
+        if child := chat.session.as_child:
+            child.on_chat_changed()
         self._waits.update(chat)
         if self._evidence_recorder:
             self._evidence_recorder.on_chat_changed()

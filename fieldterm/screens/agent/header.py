@@ -19,13 +19,14 @@ _SEPARATOR = " · "
 
 class ChatUsage(NamedTuple):
     cost: float = 0.0
-    """In US dollars, over every branch, since a rewind gives no money back."""
+    """In US dollars, over every branch and sub-agent, since a rewind gives no money back."""
     context_tokens: int = 0
     """The size of this branch's latest request and its reply."""
 
 
 def chat_usage(tree: LogTree) -> ChatUsage:
     cost = sum(node.usage.cost for node in tree.nodes() if node.usage)
+    cost += sum(child.cost for child in tree.children.values())
     for entry in reversed(tree.path_to(tree.head)):
         if usage := entry.node.usage:
             tokens = usage.input + usage.cache_read + usage.cache_write + usage.output

@@ -25,7 +25,7 @@ _FOREIGN_USER_FOLDERS = (*_FOREIGN_FOLDERS, ".copilot/skills")
 _MAX_SKILLS_IN_FOLDER = 500
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     folder: Path
     checkout: Path | None
     is_foreign: bool
@@ -48,7 +48,7 @@ def user_skills_folder() -> Path:
 def load_catalog(folder: Path | None, other_skills: str) -> Catalog:
     """Read the skills for a working folder. With none, there are only the person's own."""
     catalog = Catalog()
-    for place in _places(folder):
+    for place in skill_places(folder):
         if place.is_foreign and other_skills == "deny":
             continue
         for skill in _read_place(place, catalog.problems):
@@ -81,23 +81,23 @@ def _links(folder: str, names: list[str]) -> list[str]:
     return [name for name in names if Path(folder, name).is_symlink()]
 
 
-def _places(folder: Path | None) -> list[_Place]:
+def skill_places(folder: Path | None) -> list[Place]:
     """Return the folders of skills, in the order in which they win a name."""
-    own = _Place(user_skills_folder(), None, is_foreign=False)
+    own = Place(user_skills_folder(), None, is_foreign=False)
     if folder is None:
         return [own]
     parents = folders_from_git_root(folder)
     home = Path.home()
     in_checkout = [
-        _Place(parent / name, parents[0], is_foreign=name != _OWN_FOLDER)
+        Place(parent / name, parents[0], is_foreign=name != _OWN_FOLDER)
         for parent in reversed(parents)
         if parent != home
         for name in (_OWN_FOLDER, *_FOREIGN_FOLDERS)
     ]
-    return [*in_checkout, own, *(_Place(home / name, None, True) for name in _FOREIGN_USER_FOLDERS)]
+    return [*in_checkout, own, *(Place(home / name, None, True) for name in _FOREIGN_USER_FOLDERS)]
 
 
-def _read_place(place: _Place, problems: list[str]) -> Iterator[Skill]:
+def _read_place(place: Place, problems: list[str]) -> Iterator[Skill]:
     paths = sorted(place.folder.glob(f"*/{SKILL_FILE}"))
     if place.folder.name == "commands":
         loose = [*place.folder.glob("*.md"), *place.folder.glob("*/*.md")]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,10 @@ from pathlib import Path
 from fieldterm.agent.context import Warn
 from fieldterm.agent.customization.skills.catalog import Catalog, load_catalog
 from fieldterm.agent.customization.skills.expansion import expand
-from fieldterm.agent.customization.skills.fork import run_forked
 from fieldterm.agent.customization.skills.skill import SKILL_FILE, Skill
 from fieldterm.agent.customization.skills.tool_rules import denial_patterns, grant_patterns
 from fieldterm.agent.customization.skills.touched import matches_any, touched_paths
 from fieldterm.agent.project.checkout_files import git_root, read_file
-from fieldterm.agent.providers.models import Models
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.templates import prompt_from
 from fieldterm.agent.tools.approvals import Approver
@@ -36,11 +35,13 @@ class ChatSkills:
     def __init__(self, tree: LogTree, tools: ToolSet, secrets: ChatSecrets) -> None:
         self.folder: Path | None = None
         """The working folder, if the chat has a checkout."""
+        self.run_forked: Callable[[str, str, ToolContext], Awaitable[str]] | None = None
+        """Takes a skill's name and text, and returns a sub-agent's report. A sub-agent has none."""
         self._tree = tree
         self._tools = tools
         self._secrets = secrets
         self._catalog: Catalog | None = None
-        self._turn: tuple[Models, Approver] | None = None
+        self._approver: Approver | None = None
         self._reported: set[str] = set()
         self._revealed: tuple[object, set[str]] = (None, set())
         """The names of the skills whose `paths` were touched, and the point at which that held."""
@@ -57,8 +58,8 @@ class ChatSkills:
         self._catalog = None
         self._revealed = (None, set())
 
-    def begin_turn(self, models: Models, approver: Approver) -> None:
-        self._turn = (models, approver)
+    def begin_turn(self, approver: Approver) -> None:
+        self._approver = approver
 
     def warn_of_problems(self, warn: Warn) -> None:
         """Each is told once in a chat. `/skills` lists them again."""
@@ -104,8 +105,8 @@ class ChatSkills:
         return skill.name, await self._invoke(skill, match[2] or "", context)
 
     async def _invoke(self, skill: Skill, arguments: str, context: ToolContext) -> str:
-        assert self._turn is not None
-        models, approver = self._turn
+        approver = self._approver
+        assert approver is not None
         is_trusted = not skill.lacks_consent()
         if not is_trusted:
             context.report_progress(
@@ -128,11 +129,9 @@ class ChatSkills:
         body = await expand(skill.body, arguments, variables, run)
         body = await asyncio.to_thread(self._secrets.redact_text, body, "skill")
         text = _phrase("invoked", name=skill.name, folder=skill.folder, body=body)
-        if not skill.forks:
+        if not (skill.forks and self.run_forked):
             return text
-        rounds = approver.permissions.rounds
-        tools = self._tools.offered()
-        report = await run_forked(text, _phrase("subagent"), tools, models, rounds, context)
+        report = await self.run_forked(skill.name, text, context)
         return _phrase("forked", name=skill.name, report=report)
 
     async def _run_command(self, command: str, context: ToolContext) -> str:

@@ -15,8 +15,8 @@ SKILL_FILE = "SKILL.md"
 MAX_DESCRIPTION_CHARS = 1024
 COMMAND = re.compile(r"(?<![^\s(])!`(?P<command>[^`\n]+)`")
 """A shell command in a skill's body, which is replaced by its output."""
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
-_TOOL_RULE = re.compile(r"[^\s,()]+(?:\([^)]*\))?")
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+TOOL_RULE = re.compile(r"[^\s,()]+(?:\([^)]*\))?")
 _GLOB = re.compile(r"(?:\{[^}]*\}|[^,])+")
 _KNOWN_KEYS = frozenset([
     "name", "description", "when_to_use", "argument-hint", "paths", "context", "allowed-tools",
@@ -64,14 +64,14 @@ class Skill:
 def parse_skill(file: TextFile, checkout: Path | None, is_foreign: bool) -> Skill:
     """Raises FieldtermError, which names the file and the cause."""
     values, body = split_front_matter(file)
-    keys = _Keys(values, file.path)
+    keys = Keys(values, file.path)
     notes = [f"'{one_line(key, 40)}' is not used" for key in values if key not in _KNOWN_KEYS]
 
     name = file.path.parent.name if file.path.name == SKILL_FILE else file.path.stem
     given_name = keys.text("name")
-    if _NAME.fullmatch(given_name):
+    if NAME.fullmatch(given_name):
         name = given_name
-    elif not _NAME.fullmatch(name):
+    elif not NAME.fullmatch(name):
         raise FieldtermError(f"{file.path}: a skill's name is up to 64 letters, digits, - and _")
     elif given_name:
         notes.append("its `name` is not up to 64 letters, digits, - and _, so its path names it")
@@ -95,8 +95,8 @@ def parse_skill(file: TextFile, checkout: Path | None, is_foreign: bool) -> Skil
             else keys.text("argument-hint")
         ),
         paths=keys.items("paths", _GLOB),
-        allowed_tools=keys.items("allowed-tools", _TOOL_RULE),
-        disallowed_tools=keys.items("disallowed-tools", _TOOL_RULE),
+        allowed_tools=keys.items("allowed-tools", TOOL_RULE),
+        disallowed_tools=keys.items("disallowed-tools", TOOL_RULE),
         for_model=not keys.flag("disable-model-invocation", default=False),
         for_person=keys.flag("user-invocable", default=True),
         forks=keys.text("context") == "fork",
@@ -105,7 +105,7 @@ def parse_skill(file: TextFile, checkout: Path | None, is_foreign: bool) -> Skil
 
 
 @dataclass(frozen=True)
-class _Keys:
+class Keys:
     values: dict[str, Any]
     path: Path
 

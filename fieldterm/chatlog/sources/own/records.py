@@ -3,9 +3,9 @@
 Each class is named after its `type` in the log. Tags and field names are a stored format.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fieldterm.chatlog.model import Call, Cancelled, Family, Usage
 from fieldterm.chatlog.sources.own.diffs import Diff
@@ -18,6 +18,7 @@ Ending = Literal["done", "asked", "awaiting", "stopped", "capped", "failed", "in
 """How a turn ended."""
 SummaryKind = Literal["compaction", "detour", "branch"]
 SenderKind = Literal["agent", "person", "child", "parent", "schedule"]
+ChildState = Literal["queued", "running", "done", "failed", "cancelled", "retired"]
 States = dict[str, str]
 """The digest of each piece of state that is restored with a branch, by the state's key."""
 
@@ -33,6 +34,9 @@ class Header(Line, tag="fieldterm-chat"):
     id: str
     project: str
     time: float
+    parent: str = ""
+    """For a sub-agent, the archive id of the chat that started it."""
+    title: str = ""
 
 
 class Step(Line):
@@ -253,6 +257,41 @@ class FilesRestored(Line, tag="restored"):
     files: list[FileEdit]
 
 
+class Child(Line, tag="child"):
+    """A sub-agent of this chat. It is written again whenever its state changes."""
+
+    node: str
+    """Where this chat last gave it a message."""
+    id: Annotated[str, Meta(pattern=r"\Atask-[0-9a-f]+\Z")]
+    agent: str
+    """The name of its type."""
+    title: str
+    state: ChildState
+    started: float
+    ended: float = 0.0
+    chat: str = ""
+    """The archive id of its chat. It has none if another program runs it."""
+    schema: dict[str, Any] = {}
+    output: str = ""
+    """The name of a blob with its latest report."""
+    has_replied: bool = True
+    problem: str = ""
+    from_archive: bool = False
+    """True if its task or its report may quote the archive."""
+    rounds: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+
+
+class ChildEdits(Line, tag="child_edits"):
+    """The edits of one call by a sub-agent, which follow this chat's branch as its own do."""
+
+    node: str
+    repo: str
+    files: list[FileEdit]
+    edits: list[int]
+
+
 class Setup(Line, tag="setup"):
     """The model's setup from this node on. `instructions`, `context` and `tools` name blobs."""
 
@@ -340,5 +379,5 @@ class Head(Line, tag="head"):
 Record = (
     Header | Request | Steer | Seed | Wake | Reply | Note | Words | Replied
     | Nested | Result | Setup | Saved | End | Await | Waiting | Attached | Head | Reminder | Summary
-    | FilesRestored
+    | FilesRestored | Child | ChildEdits
 )  # fmt: skip

@@ -63,6 +63,8 @@ class LogEntry:
     """The block of each tool call, by the call's id."""
     follows_archive_text: bool = False
     attachments: tuple[records.Attachment, ...] = ()
+    child_edits: tuple[int, ...] = ()
+    """The history numbers of the edits by the sub-agents that were set to work here."""
 
     @property
     def from_archive(self) -> bool:
@@ -121,6 +123,8 @@ class LogTree:
         """The root of the checkout in which the chat last called a tool."""
         self.file_writes: list[FileWrite] = []
         """The writes of all the branches, in order."""
+        self.children: dict[str, records.Child] = {}
+        """The latest record of each sub-agent, by its id."""
         self.has_attachments = False
         self._next_attachments: list[records.Attachment] = []
         self.call_ids: set[str] = set()
@@ -136,6 +140,8 @@ class LogTree:
             source=SOURCE,
             source_id=header.id,
             name=f"{header.project}/{header.id[:8]}",
+            title=header.title,
+            parent=header.parent,
             project=project_of(self.repo, header.project),
             folder=self.repo,
             head=self.head,
@@ -329,6 +335,15 @@ class LogTree:
                 images = [self._output_image(shown.blob, shown.caption) for shown in line.shown]
                 images += [self._output_image(blob, "output") for blob in line.images]
                 block.images = tuple(images)
+        elif isinstance(line, records.Child):
+            if line.id not in self.children:
+                self._link_call(entry, line)
+            self.children[line.id] = line
+        elif isinstance(line, records.ChildEdits):
+            entry.child_edits += tuple(line.edits)
+            self.file_writes += [
+                FileWrite(entry.step.time, line.node, line.repo, edit) for edit in line.files
+            ]
         elif isinstance(line, records.Saved):
             entry.states |= line.states
             if line.before:
@@ -338,6 +353,14 @@ class LogTree:
         elif isinstance(line, records.End):
             entry.end = line
             self.open_turn = ""
+
+    def _link_call(self, entry: LogEntry, child: records.Child) -> None:
+        """Point the running call at its first child. Notes may have been added below the call."""
+        while not entry.calls and isinstance(entry.step, records.Note) and entry.node.parent:
+            entry = self.entries[entry.node.parent]
+        running = (block for call, block in entry.calls.items() if call not in entry.results)
+        if (block := next(running, None)) and block.tool:
+            block.tool.child = block.tool.child or child.chat
 
     def _output_image(self, blob: str, caption: str) -> Image:
         path = blob_file(self._document, blob)
