@@ -29,6 +29,7 @@ from fieldterm.cli.shared.agent import (
     models_and_permissions,
 )
 from fieldterm.cli.shared.checkout import chosen_document
+from fieldterm.cli.shared.children import AGENTS_COMMAND, AGENTS_HELP, run_agents_command
 from fieldterm.cli.shared.command import print_text, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.cli.shared.line_dictation import LineDictation
@@ -42,7 +43,11 @@ from fieldterm.folders import data_folder
 from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
-_LOCAL_COMMANDS = {"/box": "[BOX]  go to a box's chat, or the document's", "/quit": "leave"}
+_LOCAL_COMMANDS = {
+    AGENTS_COMMAND: AGENTS_HELP,
+    "/box": "[BOX]  go to a box's chat, or the document's",
+    "/quit": "leave",
+}
 _HOW_TO_ANSWER = "y (once), chat (always in this chat), n, your reason to refuse, or never: "
 _HOW_TO_ANSWER_ONCE = "y (once), n, or your reason to refuse: "
 
@@ -108,8 +113,8 @@ class _Session(Completer):
             try:
                 if line and not self._handle_line(line):
                     failed = True
-                elif not line and self._is_interactive and self._expects_turn:
-                    self._printer.print_new_records()
+                elif not line and self._is_interactive:
+                    self._printer.print_new_records(quietly=not self._expects_turn)
                     self._printer.wait_for_builds(self._on_status)
             except p.EngineError as error:
                 warn(str(error))
@@ -162,22 +167,21 @@ class _Session(Completer):
     def _expects_turn(self) -> bool:
         """Whether a turn may run that no typed line began, as when a background job ends."""
         status = self._printer.state.status
-        return bool(status.jobs or status.activity)
+        return bool(status.jobs or status.children or status.activity)
 
     def _watch_jobs(self, session: PromptSession[str]) -> None:
-        """End the prompt with an empty line when such a turn begins, and keep what is typed."""
+        """End the prompt with an empty line at such a turn or at mail, and keep what is typed."""
 
         async def watch() -> None:
             with suppress(FieldtermError):  # The next message reports it.
-                await self._printer.wait_for_news()
+                await self._printer.wait_for_news(only_mail=not self._expects_turn)
                 if not session.app.is_done:
                     self._draft = session.default_buffer.text
                     session.app.erase_when_done = True
                     session.app.exit(result="")
 
         session.app.erase_when_done = False
-        if self._expects_turn:
-            session.app.create_background_task(watch())
+        session.app.create_background_task(watch())
 
     def _dictation_hints(self) -> list[str]:
         with Archive.open() as archive:
@@ -190,6 +194,8 @@ class _Session(Completer):
             self._printer = TurnPrinter(self._client, rest.strip(), streams=True)
             print_text(f"Chat of {self._printer.state.title}.")
             return True
+        if command == AGENTS_COMMAND:
+            return self._run_agents_command(rest)
         try:
             self._permissions.scope = scope_after(line, self._permissions.scope)
         except FieldtermError as error:
@@ -211,6 +217,14 @@ class _Session(Completer):
         if result.draft and not result.choices:
             self._draft = result.draft
         return not result.problem
+
+    def _run_agents_command(self, arguments: str) -> bool:
+        try:
+            print_text(run_agents_command(self._client, self._printer.box, arguments))
+        except FieldtermError as error:
+            warn(str(error))
+            return False
+        return True
 
     def _on_status(self, status: AgentStatus) -> None:
         """Queue what is typed during a turn, and ask for any approval that the turn needs.
@@ -245,6 +259,11 @@ class _Session(Completer):
 
     def _queue_message(self, line: str) -> None:
         if not line.strip():
+            return
+        command, _, rest = line.strip().partition(" ")
+        if command == AGENTS_COMMAND:
+            self._printer.end_line()
+            self._run_agents_command(rest)
             return
         try:
             files = files_to_attach(line, self._permissions.scope)

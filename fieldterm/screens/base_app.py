@@ -92,6 +92,9 @@ class Navigation(Protocol):
     async def open_related(self, chat: ChatInfo) -> None:
         """List the chats that are related to this one."""
 
+    async def open_trajectory(self, chat: Chat, tip: str | None, address: str | None) -> str | None:
+        """Show a branch's trajectory, and return the address that the user chose, if any."""
+
     async def open_diff(self, chat_id: str, path: str | None = None) -> None:
         """Open a chat's whole change, with the cursor on the file at `path`."""
 

@@ -127,6 +127,11 @@ class Navigator:
 
         await self._app.push_screen(RelatedScreen(chat))
 
+    async def open_trajectory(self, chat: Chat, tip: str | None, address: str | None) -> str | None:
+        from fieldterm.screens.reader.trajectory import TrajectoryScreen
+
+        return await self._app.push_screen_wait(TrajectoryScreen(chat, tip, address))
+
     async def open_diff(self, chat_id: str, path: str | None = None) -> None:
         from fieldterm.screens.work.diff import DiffScreen
         from fieldterm.screens.work.diff_rows import ChatDiff

@@ -87,7 +87,7 @@ class Row:
             return UNFINISHED
         if block.failed:
             return failure_word(block.tool) if block.tool else "failed"
-        return UNFINISHED if block.tool and not has_result(block) else ""
+        return UNFINISHED if block.tool and not (block.tool.ms or has_result(block)) else ""
 
     @property
     def failed(self) -> bool:

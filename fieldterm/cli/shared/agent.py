@@ -14,8 +14,10 @@ from fieldterm.agent.providers.models import ROLES, Models, choose_models
 from fieldterm.agent.providers.roles import with_named_role
 from fieldterm.agent.types import MODES, AgentStatus, Permissions, TurnResult
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.chatlog.text import escape_controls, one_line
+from fieldterm.chatlog.sources.own.senders import sender_label
+from fieldterm.chatlog.text import escape_controls, format_count, one_line
 from fieldterm.cli.shared.checkout import add_checkout_flags, chosen_scope
+from fieldterm.cli.shared.children import ChildLines
 from fieldterm.cli.shared.command import DOC_HELP, add_here_flag, positive_number, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.cli.shared.tool_flags import add_tool_flags, tool_switches
@@ -30,6 +32,7 @@ CLIENT_NAME = "command line"
 _POLL_SECONDS = 0.1
 _IDLE_POLL_SECONDS = 0.5
 _MAX_DIFF_LINES = 40
+_MAX_MAIL_LINES = 20
 
 
 def add_model_flags(
@@ -133,6 +136,7 @@ class RecordFormatter:
 
     def __init__(self) -> None:
         self._tool_by_call: dict[str, str] = {}
+        self._children = ChildLines()
 
     def format(self, record: r.Record) -> str:
         """Return the line for this record, or an empty string if it needs none."""
@@ -148,6 +152,10 @@ class RecordFormatter:
             return record.description
         elif isinstance(record, r.Steer | r.Wake) and record.about_jobs:
             return "\n".join(line for line in record.text.split("\n") if line.startswith("Job "))
+        elif isinstance(record, r.Steer | r.Wake) and record.mail:
+            return _format_mail(record.mail)
+        elif isinstance(record, r.Child):
+            return self._children.format(record)
         elif isinstance(record, r.Nested):
             return f"  {record.text}"
         elif isinstance(record, r.Summary):
@@ -155,6 +163,19 @@ class RecordFormatter:
         elif isinstance(record, r.Note) and record.kind != "reply" and not record.fork:
             return record.text
         return ""
+
+
+def _format_mail(mail: r.Mail) -> str:
+    """The text is quoted, so that it cannot pass for one of our own lines."""
+    lines = escape_controls(mail.text).splitlines()
+    quoted = [f"> {line}" for line in lines[:_MAX_MAIL_LINES]]
+    if len(lines) > _MAX_MAIL_LINES:
+        quoted.append(f"… and {format_count(len(lines) - _MAX_MAIL_LINES, 'more line')}")
+    return "\n".join([f"[{sender_label(mail)}]", *quoted])
+
+
+def _has_mail(records: list[r.Record]) -> bool:
+    return any(isinstance(record, r.Steer | r.Wake) and record.mail for record in records)
 
 
 class TurnPrinter:
@@ -177,7 +198,8 @@ class TurnPrinter:
         files: dict[str, str] | None = None,
     ) -> TurnResult:
         """Send a message and print its turn. Ctrl-C stops the turn, but a hang-up does not."""
-        self.print_new_records(quietly=not (self.state.status.awaiting or self.state.status.jobs))
+        status = self.state.status
+        self.print_new_records(quietly=not (status.awaiting or status.jobs or status.children))
         future = self._client.request(p.Say(text, self.box, models, permissions, files or {}))
         try:
             while not wait([future], _POLL_SECONDS).done:
@@ -196,7 +218,11 @@ class TurnPrinter:
     def wait_for_builds(self, on_status: Callable[[AgentStatus], None] | None) -> None:
         """Wait for the builds, and print the turn that follows. Ctrl-C leaves the chat waiting."""
         try:
-            while self.state.status.awaiting or self.state.status.activity:
+            while (
+                self.state.status.awaiting
+                or self.state.status.activity
+                or self.state.status.approval
+            ):
                 self._client.closed.wait(_POLL_SECONDS)
                 self.print_new_records()
                 if on_status:
@@ -209,22 +235,25 @@ class TurnPrinter:
         finally:
             self.end_line()
 
-    async def wait_for_news(self) -> None:
-        """Return once the chat's log has lines that have not been printed."""
-        records_read = self.state.after + len(self.state.lines)
+    async def wait_for_news(self, only_mail: bool) -> None:
+        """Return at new mail. Unless `only_mail`, any new line or a question counts too."""
+        reading, records_read = self.state.reading, self.state.after + len(self.state.lines)
         while True:
             await asyncio.sleep(_IDLE_POLL_SECONDS)
-            request = self._client.request(p.ReadChat(self.box, after=-1))
+            request = self._client.request(p.ReadChat(self.box, reading, records_read))
             # The client cannot take back a request, so its future must not be cancelled.
             state = await asyncio.shield(asyncio.wrap_future(request))
-            if state.after > records_read:
+            if _has_mail(state.lines):
                 return
+            if not only_mail and (state.lines or state.status.approval):
+                return
+            reading, records_read = state.reading, state.after + len(state.lines)
 
     def print_new_records(self, quietly: bool = False) -> None:
         records_read = self.state.after + len(self.state.lines)
         was_behind = self.state.status.behind
         self.state = self._client.call(p.ReadChat(self.box, self.state.reading, records_read))
-        if quietly:
+        if quietly and not _has_mail(self.state.lines):
             return
         for record in self.state.lines:
             if isinstance(record, r.Words) and self._streams and not record.thinking:

@@ -5,6 +5,7 @@ import time
 from rich.text import Text
 
 from fieldterm.agent.checkout.location import REPO_COMMAND
+from fieldterm.agent.children.labels import summary_line
 from fieldterm.agent.types import Approval, TurnResult
 from fieldterm.chatlog.rounds import format_duration
 from fieldterm.chatlog.sources.own.tree import LogTree
@@ -19,6 +20,7 @@ from fieldterm.screens.widgets.bars import BarText
 KEEP_EDITS = "keep"
 """The value of the choice that declines what a rewind or another move has offered."""
 
+_MAX_CHILDREN_LINES = 4
 _APPROVAL_CHOICES = (
     Choice("once", "1  Yes, once"),
     Choice("chat", "2  Yes, always in this chat"),
@@ -44,7 +46,9 @@ def build_card(
     if commands := live.commands_starting_with(typed):
         return Card(_command_table(commands), is_table=True)
     if live.status.activity:
-        return Card("\n".join(f"queued: {one_line(text, 200)}" for text in live.tree.waiting))
+        queued = [f"queued: {one_line(text, 200)}" for text in live.tree.waiting]
+        children = _children_lines(live)
+        return Card("\n".join([*children, *queued]), is_table=bool(children))
     if command_result and command_result.choices:
         return Card(command_result.reply, _restore_choices(command_result.choices[0]))
 
@@ -57,8 +61,16 @@ def build_card(
         advice = "Press Enter to choose a provider. Boxes and the archive work without one."
         return Card(advice, heading="No model is set up yet")
     if live.tree.entries:
-        return Card("", choices)
+        return Card("\n".join(_children_lines(live)), choices, is_table=True)
     return Card(WELCOME if tour else "Ask for anything. /help lists the commands.", choices)
+
+
+def _children_lines(live: LiveChat) -> list[str]:
+    lines = [summary_line(child) for child in live.working_children]
+    if len(lines) > _MAX_CHILDREN_LINES:
+        shown = _MAX_CHILDREN_LINES - 1
+        return [*lines[:shown], f"  and {len(lines) - shown} more"]
+    return lines
 
 
 def _answers(approval: Approval) -> list[Choice[str]]:
@@ -117,7 +129,8 @@ def status_bar(
         left = Text(f"{one_line(status.activity, 60)}…", theme.reply)
         left.append(_elapsed(status.since), theme.muted)
     jobs = f"{format_count(status.jobs, 'job')} running (/tasks)" if status.jobs else ""
-    right = Text(" · ".join(filter(None, [jobs, _branch_label(tree)])), theme.muted)
+    children = f"{format_count(status.children, 'sub-agent')} working" if status.children else ""
+    right = Text(" · ".join(filter(None, [children, jobs, _branch_label(tree)])), theme.muted)
     return left, _with_mode(right, status.mode or default_mode, theme)
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 
+from fieldterm.agent.children.model import ChildInfo
 from fieldterm.agent.types import AgentStatus
 from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
-from fieldterm.engine.protocol import DOCUMENT_CHAT, ReadChat
+from fieldterm.engine.protocol import DOCUMENT_CHAT, ListChildren, ReadChat
 from fieldterm.screens.agent.header import ChatUsage, chat_usage
 from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.widgets.work_lines import NO_RESULT
@@ -26,6 +28,9 @@ class LiveChat:
         self.status = AgentStatus()
         self.usage = ChatUsage()
         self.context_window = 0
+        self.children: list[ChildInfo] = []
+        self.mail: dict[str, r.Mail] = {}
+        """By address, the messages that came from outside the chat."""
         self._commands: dict[str, str] = {}
         self._engine = engine
         self._log_id = ""
@@ -39,8 +44,11 @@ class LiveChat:
             state = await self._engine.call(request)
             if state.after == 0:  # The engine has sent the log from its start.
                 self.tree = LogTree(self._engine.document)
+                self.mail = {}
             for line in state.lines:
                 self.tree.apply(line)
+                if isinstance(line, r.Steer | r.Wake) and line.mail:
+                    self.mail[f"{line.id}.b0"] = line.mail
             self._log_id = state.reading
             self._lines_read = state.after + len(state.lines)
             self.title = state.title
@@ -51,6 +59,18 @@ class LiveChat:
                 self.chat = Chat(self.tree.info(), self.tree.nodes())
                 self.usage = chat_usage(self.tree)
             return bool(state.lines)
+
+    async def update_children(self) -> bool:
+        """Fetch the state of the sub-agents. Returns whether it has changed."""
+        async with self._update_lock:
+            before = self.children
+            has_children = bool(self.tree.children)
+            self.children = await self._engine.call(ListChildren(self.box)) if has_children else []
+            return self.children != before
+
+    @property
+    def working_children(self) -> list[ChildInfo]:
+        return [child for child in self.children if child.is_working]
 
     @property
     def pending_label(self) -> str:

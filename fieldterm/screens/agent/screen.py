@@ -19,7 +19,6 @@ from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
 from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Approval, Decision, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
-from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.demo.tour import Tour
@@ -28,6 +27,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.lenses.as_chat import with_counts
 from fieldterm.screens.agent.boxes_pane import BoxesPane
 from fieldterm.screens.agent.chat_panel import Card, ChatPanel
+from fieldterm.screens.agent.child_screen import open_child
 from fieldterm.screens.agent.format import KEEP_EDITS, build_card, status_bar
 from fieldterm.screens.agent.header import checkout_label, model_and_usage
 from fieldterm.screens.agent.live_chat import MODEL_COMMAND, LiveChat
@@ -36,6 +36,7 @@ from fieldterm.screens.agent.message_input import MessageInput
 from fieldterm.screens.agent.model_setup import ModelSetup
 from fieldterm.screens.agent.panes import ChatPanes
 from fieldterm.screens.agent.secret_dialog import SecretDialog
+from fieldterm.screens.agent.session_tree import SessionTree
 from fieldterm.screens.agent.summary_lens import save_summary_lens
 from fieldterm.screens.agent.voice_control import VoiceControl
 from fieldterm.screens.base_screen import BaseScreen
@@ -44,7 +45,6 @@ from fieldterm.screens.saved_state.model import AppState, Location, UnsentMessag
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.typeahead import TypeaheadGuard
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, document_title
-from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
 from fieldterm.screens.widgets.transcript import Transcript
 
@@ -64,11 +64,12 @@ class AgentChatScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "agent.escape", "Stop the turn; or else go back", "back"),
         key("tab", "agent.next_pane", "Complete a command, or go to the next pane", "history"),
-        key("f5", "agent.tree", "Show or hide the tree of branches", "tree"),
+        key("f5", "agent.tree", "Show or hide the tree of branches and sub-agents", "tree"),
         key("r,e", "agent.rewind", "Rewind to before this request, to edit and resend", "rewind"),
-        key("enter,space", "agent.open", "Fold or unfold; switch branch; edit the box", "open"),
+        key("enter,space", "agent.open", "Fold or unfold; open a branch, sub-agent or box", "open"),
         key("O", "agent.origin", "Open the chat that this branch continues"),
         key("z", "agent.zoom", "Zoom into what the summary at or above the cursor cites", "zoom"),
+        key("T", "agent.trajectory", "Show this branch step by step, with times and costs"),
         key("i", "agent.write", "Go to the message field"),
         key("f3", "agent.model", "Choose the provider and the models", "model"),
         key("ctrl+o", "agent.boxes", "Go to the boxes, and let the turn go on"),
@@ -83,7 +84,7 @@ class AgentChatScreen(BaseScreen[None]):
         """A message to send when the screen is next shown."""
         self.transcript = Transcript(self.services.image_reader, id="transcript")
         self.transcript.shows_addresses = False
-        self.branches = BranchTree(id="tree")
+        self.branches = SessionTree(self.live, id="tree")
         self.boxes = BoxesPane(box, show_pictures=self.services.settings.images, id="boxes-pane")
         self.panes = ChatPanes(self.transcript, self.branches, self.boxes)
         self.panel = ChatPanel(id="panel")
@@ -111,6 +112,10 @@ class AgentChatScreen(BaseScreen[None]):
         yield Horizontal(Static("›", id="prompt"), self.input, id="message-row")
         yield self.voice.panel
         yield KeyBar(self.key_hint_for)
+
+    @property
+    def _is_on_child(self) -> bool:
+        return self.focused is self.branches and self.branches.selected_child is not None
 
     def location(self) -> Location:
         return Location("chat", self.live.box)
@@ -180,6 +185,8 @@ class AgentChatScreen(BaseScreen[None]):
         if event.widget in (transcript, self.branches):
             self._follows_end = False
             self.branches.follow(transcript, move_cursor=event.widget is transcript)
+        if event.widget is self.branches:
+            self._update_layout()  # A sub-agent's row has keys of its own.
 
     def _on_engine_event(self, event: protocol.Event | None) -> None:
         if event is None:  # The engine has gone, and any turn with it.
@@ -200,8 +207,8 @@ class AgentChatScreen(BaseScreen[None]):
             return not self.tour
         if action == "tree":
             return bool(self.live.chat.nodes)
-        if action in ("rewind", "origin"):
-            return self.focused in (self.transcript, self.branches)
+        if action in ("rewind", "origin", "trajectory"):
+            return self.focused in (self.transcript, self.branches) and not self._is_on_child
         if action == "zoom":
             return self.focused is self.transcript and self.live.tree.has_summaries
         if action == "open":
@@ -223,7 +230,9 @@ class AgentChatScreen(BaseScreen[None]):
         if self.voice.handle_escape():
             return
         engine = self.services.engine
-        if self.live.status.activity and not engine.read_only:
+        if self._is_on_child:
+            self.action_write()  # One Escape too many after watching must not stop the turn.
+        elif self.live.status.activity and not engine.read_only:
             self.start_worker(lambda: engine.call(protocol.StopTurn(self.live.box)))
         elif self.focused is not self.input:
             self.action_write()
@@ -251,6 +260,10 @@ class AgentChatScreen(BaseScreen[None]):
         else:
             self.panes.keeps_tree = not self.is_narrow
             self._focus_pane(self.branches)
+            if working := self.live.working_children:
+                self._follows_end = False
+                self.branches.select_child(working[0])
+                self._update_layout()
 
     def action_boxes(self) -> None:
         self.app.navigator.open_boxes()
@@ -270,6 +283,8 @@ class AgentChatScreen(BaseScreen[None]):
             self.transcript.toggle_fold()
         elif self.focused is self.boxes.boxes and (box := self.boxes.box):
             self.app.navigator.open_boxes(box.id)
+        elif child := self.branches.selected_child:
+            open_child(self.app, self.live.box, child)
         elif row := self.branches.selected:
             self.action_write()
             self._send(f"/branch {self.live.branch_number(row.node.id)}")
@@ -287,6 +302,20 @@ class AgentChatScreen(BaseScreen[None]):
     def action_origin(self) -> None:
         branch = self.transcript.rows.blocks
         self.start_worker(lambda: self.app.navigator.open_origin(branch))
+
+    def action_trajectory(self) -> None:
+        transcript = self.transcript
+
+        async def open_and_go_to_choice() -> None:
+            shown = self.live.chat, transcript.tip, transcript.address
+            if address := await self.app.navigator.open_trajectory(*shown):
+                await self._update_chat()
+                self._follows_end = False
+                transcript.reveal(address)
+                self._focus_pane(transcript)
+
+        if transcript.chat:
+            self.start_worker(open_and_go_to_choice)
 
     def action_zoom(self) -> None:
         nodes = self.live.tree.nodes()
@@ -452,8 +481,13 @@ class AgentChatScreen(BaseScreen[None]):
     async def _update_chat(self, preload_model: bool = False) -> None:
         scope = self.services.scope
         if await self.live.update(preload_model, scope.root if scope else ""):
-            self.branches.show_chat(self.live.chat, tree_rows(self.live.chat))
-            self._show_branch(self.transcript.tip if self.focused is self.branches else None)
+            self.transcript.mail = self.live.mail
+            self.branches.show_session()
+            keeps_branch = self.focused is self.branches and not self.branches.selected_child
+            self._show_branch(self.transcript.tip if keeps_branch else None)
+        if await self.live.update_children():
+            self.branches.show_session()
+            self.branches.follow(self.transcript, move_cursor=False)
         if self.transcript.pending_label != self.live.pending_label:
             self.transcript.pending_label = self.live.pending_label
             self.transcript.redraw()
@@ -494,7 +528,9 @@ class AgentChatScreen(BaseScreen[None]):
         self._update_approval_guard(card.approval_id)
         self._ask_for_secret()
         self.key_hints = {
-            "agent.escape": "stop" if self.live.status.activity else "back",
+            "agent.escape": "stop"
+            if self.live.status.activity and not self._is_on_child
+            else "back",
             "agent.next_pane": self._tab_hint(),
             "agent.tree": "hide tree" if self.branches.display else "tree",
             "agent.model": "" if has_model else "model",

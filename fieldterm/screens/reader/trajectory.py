@@ -27,6 +27,7 @@ from fieldterm.screens.widgets.page import Page
 from fieldterm.screens.widgets.row_list import RowList
 
 _MAX_INSPECTED_CHARS = 10_000
+_FACTS_IN_THE_LIST = ("row", "outcome")
 
 
 class _CostLine(NamedTuple):
@@ -203,7 +204,11 @@ class TrajectoryScreen(BaseScreen[str | None]):
 
     def _inspect(self, row: Row, width: int, theme: ThemeStyles) -> Iterator[Text]:
         for name, value in text.row_facts(self._shown.trajectory, row):
-            yield Text.assemble((f"{name:<9}", theme.muted), value)
+            if self.is_narrow and name in _FACTS_IN_THE_LIST:
+                continue
+            for line in Text(value).wrap(CONSOLE, max(2, width - 9)):
+                yield Text.assemble((f"{name:<9}", theme.muted), line)
+                name = ""
         section = format_section([row.block], self.services.archive.get, full=True)
         heading, _, body = section.partition("\n")
         yield Text(heading, theme.error if row.failed else theme.lens)

@@ -11,6 +11,7 @@ from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.search.matcher import Matcher
+from fieldterm.chatlog.sources.own.records import Mail
 from fieldterm.chatlog.sources.own.tree import SOURCE as OWN_SOURCE
 from fieldterm.chatlog.views import image_label
 from fieldterm.diagrams.model import Drawing, Source
@@ -55,6 +56,8 @@ class Transcript(CursorCanvas, PictureSource):
         self.shows_addresses = True
         self.names: Mapping[str, str] = {}
         """Names to show in place of ids, while addresses are not shown."""
+        self.mail: Mapping[str, Mail] = {}
+        """By address, the messages in a live chat that came from outside it."""
         self.pending_label = NO_RESULT
         """What is said of an edit whose call has no result."""
         self._read_image = read_image
@@ -351,6 +354,7 @@ class Transcript(CursorCanvas, PictureSource):
             self.names,
             self._drawing,
             self.pending_label,
+            self.mail,
         )
         if self._renderer is None or self._renderer.formatter != formatter:
             hint = picture_hint(self.app)

@@ -1,6 +1,6 @@
 """Renders the rows of a transcript, with their pictures and warnings, and caches the lines."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ class TranscriptRenderer:
         row = rows[index]
         address = rows.first_block(row).address
         is_expanded = rows.is_open_round(row) if row.is_round else address in expanded_addresses
-        has_gap = _has_gap_after(rows, index)
+        has_gap = _has_gap_after(rows, index, self.formatter.mail)
         cache_key = address, row, is_expanded, has_gap
         lines = self._line_cache.get(cache_key)
         if lines is None:
@@ -136,17 +136,18 @@ class TranscriptRenderer:
         return self.shows_run_pictures and block.tool is not None and block.tool.family != "looking"
 
 
-def _has_gap_after(rows: TranscriptRows, index: int) -> bool:
+def _has_gap_after(rows: TranscriptRows, index: int, mail: Container[str]) -> bool:
     """Messages have a blank line around them, while folded rows sit close together."""
     if index + 1 == len(rows):
         return False
-    return _is_message(rows, rows[index]) or _is_message(rows, rows[index + 1])
+    return _is_message(rows, rows[index], mail) or _is_message(rows, rows[index + 1], mail)
 
 
-def _is_message(rows: TranscriptRows, row: Row) -> bool:
+def _is_message(rows: TranscriptRows, row: Row, mail: Container[str]) -> bool:
     if row.is_round or row.inside_round:
         return False
-    if not starts_folded(rows.first_block(row)):
+    block = rows.first_block(row)
+    if not starts_folded(block) or block.address in mail:
         return True
     dialogue = rows.dialogue_of(row)
     return dialogue is not None and not isinstance(dialogue, TodoList)

@@ -77,6 +77,6 @@ def test_screen(snap_compare, archive, size, keys):
     async def scene(app):
         await open_in_reader(app, priced_chat())
         await app.press(*keys)
-        assert "▲" in app.text and "outcome  failed" in app.text
+        assert "▲" in app.text and "Bash · 4.0 s · failed" in app.text
 
     assert matches_snapshot(snap_compare, archive, scene, size)
