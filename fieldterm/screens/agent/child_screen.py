@@ -60,6 +60,8 @@ class ChildScreen(BaseScreen[None]):
         )
         self.input.placeholder = "Steer this sub-agent"
         self._parent_box = parent_box
+        self._queued = ""
+        """The latest message sent from here, until the sub-agent has read it."""
         self._follows_end = True
         self._opened_addresses: set[str] = set()
         self._refresher = Refresher(self, self._update)
@@ -109,12 +111,15 @@ class ChildScreen(BaseScreen[None]):
             try:
                 await self.services.engine.call(request)
             except FieldtermError:
+                self._queued = ""
                 self.input.set_text(self.input.text or text)
                 raise
 
         if text:
             self.input.set_text("")
             self._follows_end = True
+            self._queued = text
+            self.redraw_bars()
             self.app.start_worker(self.app, send)  # It must outlast a quick Escape.
 
     def _scroll(self, lines: int) -> None:
@@ -144,7 +149,10 @@ class ChildScreen(BaseScreen[None]):
         with suppress(protocol.EngineGoneError):  # The status bar reports this.
             children = await self.services.engine.call(protocol.ListChildren(self._parent_box))
             self.child = next((each for each in children if each.id == self.child.id), self.child)
+            messages_before = self._count_messages()
             has_new_lines = await self.live.update()
+            if self._count_messages() > messages_before:
+                self._queued = ""
             self.transcript.mail = self.live.mail
             self.transcript.pending_label = self.live.pending_label
             if has_new_lines and self.live.chat.head:
@@ -160,6 +168,10 @@ class ChildScreen(BaseScreen[None]):
         self.refresh_bindings()
         self.redraw_bars()
 
+    def _count_messages(self) -> int:
+        typed = sum(1 for block in self.live.chat.blocks() if block.kind in ("user", "queued"))
+        return typed + len(self.live.mail)
+
     def _title_bar(self, theme: ThemeStyles) -> BarText:
         child = self.child
         title = Text.assemble(
@@ -173,6 +185,6 @@ class ChildScreen(BaseScreen[None]):
         state = Text(state_label(self.child), state_style(self.child, theme))
         if self.child.state == "asking":
             state.append(f": {self.app.key_label('screen.back', 'escape')} goes to the question")
-        elif queued := self.live.tree.waiting:
-            state.append(f"  queued: {one_line(queued[-1], 100)}", theme.muted)
+        elif self._queued and self.child.is_working:
+            state.append(f"  queued: {one_line(self._queued, 100)}", theme.muted)
         return state, Text(usage_label(self.child), theme.muted)

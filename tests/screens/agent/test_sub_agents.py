@@ -2,14 +2,17 @@
 
 import json
 import threading
+from types import SimpleNamespace
 
 from fieldterm.agent.children.labels import usage_label
 from fieldterm.agent.children.model import ChildInfo
+from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.screens.agent.child_screen import ChildScreen
 from fieldterm.screens.agent.screen import AgentChatScreen
+from fieldterm.screens.agent.session_tree import _with_children
 from fieldterm.screens.reader.trajectory import TrajectoryScreen
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
 from tests.screens.agent.test_agent_chat import send
@@ -70,8 +73,8 @@ async def test_children_are_watched_steered_and_cancelled(archive, boxes, provid
             assert "✗" in row_of(app, "Moons") and "failed" in row_of(app, "Moons")
             await app.press("enter")
             assert isinstance(app.screen, ChildScreen)
-            await send(app, "Use metres", until="Reading the tables.")
-            await wait_for_text(app, "Use metres")
+            await wait_for_text(app, "Reading the tables.")
+            await send(app, "Use metres", until="queued: Use metres")
             await app.press("escape")
             assert app.screen is chat and len(chat.live.working_children) == 2
             release.set()
@@ -132,3 +135,20 @@ def test_each_kind_of_mail_has_its_sender(snap_compare, archive, tmp_path):
         assert "3 more lines" in app.text and "What the model" not in app.text
 
     assert matches_snapshot(snap_compare, archive, scene, SMALL)
+
+
+def test_a_child_stands_under_the_request_that_started_it_on_any_branch(tmp_path):
+    tree = LogTree(tmp_path)
+    for record in (
+        r.Request("a", None, 0, "Survey the bay"),
+        r.Request("b", "a", 0, "By boat"),
+        r.Reply("c", "b", 0, "heron"),
+        r.Child(node="c", id="task-1", agent="task", title="Row", started=1, state="done"),
+        r.Request("d", "a", 0, "On foot"),
+    ):
+        tree.apply(record)
+    chat = Chat(tree.info(), tree.nodes())
+    live = SimpleNamespace(chat=chat, tree=tree, children=[ChildInfo("task-1", "", "Row", "done")])
+    rows = _with_children(tree_rows(chat), live)
+    shown = [row.guide + (row.block.text if row.block else row.child.title) for row in rows]
+    assert shown == ["Survey the bay", "├─By boat", "│   Row", "On foot"]
