@@ -12,10 +12,12 @@ from textual import events
 from textual.geometry import Size
 from textual.keys import key_to_character
 
+from fieldterm.agent.children.model import ChildInfo
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.chatlog.sources.own.diffs import diff_between
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
+from fieldterm.screens.agent.child_screen import ChildScreen
 from fieldterm.screens.agent.secret_dialog import SecretDialog
 from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Prompt
@@ -81,6 +83,7 @@ OPENED_DIRECTLY = {
     "ProposalDialog": lambda: ProposalDialog(p.Proposal("b", 1, "2", diff_between("T", "1", "2"))),
     "PictureScreen": lambda: PictureScreen("Tides", plain_picture(), AsyncMock()),
     "SlidesScreen": lambda: SlidesScreen(p.SlidePosition("talk", p.Slide("a", "Ebb"), 0, 1, 0)),
+    "ChildScreen": lambda: ChildScreen("", ChildInfo("task-1", "task", "Tides", "done", "none")),
     "StatesScreen": lambda: StatesScreen(p.StateTree("hulls", "Hulls", can_fork=True)),
 }
 """Screens that keys reach only with a certain terminal, or with text that random keys may spoil."""
