@@ -93,6 +93,7 @@ class Commands:
             "/sandbox": lambda argument: session.sandbox.run_command(argument, session.scope),
             "/states": self._branches.states,
             "/stop-waiting": self._branches.stop_waiting,
+            "/schedule": session.schedule_tools.command,
             "/skills": partial(skills_command, session.project.skills),
             "/tools": session.project.switches.command,
             "/tasks": session.jobs.tasks_command,

@@ -70,6 +70,7 @@ class Conversation:
             mode=self.session.approvals.mode,
             awaiting=self.log.tree.awaited is not None,
             jobs=len(self.session.jobs.running),
+            scheduled=self.session.host.schedule.count(self.session.key),
             children=len(self.session.children.working),
             since=time.time() - seconds if self._activity else 0.0,
         )

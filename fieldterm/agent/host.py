@@ -10,6 +10,7 @@ from fieldterm.agent.hooks import Hook, HookKind
 from fieldterm.agent.lsp.servers import LanguageServers
 from fieldterm.agent.mcp.servers import McpServers
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.schedule.document_schedule import DocumentSchedule
 from fieldterm.agent.tools.definition import Tool
 from fieldterm.chatlog.redaction import KnownSecrets
 
@@ -19,6 +20,7 @@ class Host(Protocol):
     secrets: KnownSecrets
     mcp_servers: McpServers
     language_servers: LanguageServers
+    schedule: DocumentSchedule
 
     def tools(self) -> list[Tool]: ...
 

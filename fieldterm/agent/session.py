@@ -30,6 +30,7 @@ from fieldterm.agent.providers.models import Models, Script
 from fieldterm.agent.providers.scripted import ScriptedModel
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.sandbox_choice import SandboxChoice
+from fieldterm.agent.schedule.tools import ScheduleTools
 from fieldterm.agent.secrets.chat_secrets import ChatSecrets
 from fieldterm.agent.secrets.request_tool import SecretTool
 from fieldterm.agent.shell.jobs import Jobs
@@ -86,7 +87,9 @@ class Session:
         self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
         self._context_tools = ContextTools(self.log, self.states)
         self._repo_tools = RepoTools(lambda: self.scope)
-        self.steering = Steering(lambda: bool(self.log.tree.waiting))
+        self.steering = Steering(lambda: bool(self.log.tree.waiting or self.incoming.pending))
+        self.incoming.listeners.append(lambda message: self.steering.notify())
+        self.schedule_tools = ScheduleTools(host.schedule, key, self.log.tree)
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
         self._lsp_tools = LspTools(host.language_servers)
@@ -119,6 +122,7 @@ class Session:
             *self._repo_tools.tools(),
             *self._shell_tools.tools(self.scope),
             *(WORKTREE_TOOLS if self.scope else []),
+            *self.schedule_tools.tools(),
             *self._attachment_tool.tools(),
             *self._memory_tools.tools(),
             *self._lsp_tools.tools(self.scope),
@@ -175,6 +179,7 @@ class Session:
 
         async def build_context(warn: context.Warn) -> list[context.ContextPart]:
             self.memory.on_first_round(log.note)
+            self.host.schedule.catch_up()
             await self.host.mcp_servers.begin_turn(self.scope, permissions.attended, warn)
             return await self.build_context(warn)
 

@@ -40,6 +40,7 @@ COMMANDS = {
     "/stop-waiting": "stop waiting for builds, which go on",
     "/tasks": "[ID|cancel ID]  list the background jobs, show one, or end one",
     "/agents": "[ID|send ID TEXT|cancel [ID]]  list, show, steer or cancel the sub-agents",
+    "/schedule": "[ID|cancel ID|adopt ID]  list, show or cancel the scheduled messages",
     "/context": "list the parts of the instructions, their sizes, and the tools",
     "/compact": "[TEXT]  summarise the older messages now, keeping TEXT in mind",
     "/zoom": "[N]  list the latest summary's points, or show what point N cites",
@@ -125,6 +126,8 @@ class AgentStatus(Struct, omit_defaults=True):
     """What keeps the agent's call from running: the name of a box, or "the kernel"."""
     jobs: int = 0
     """How many of the chat's background jobs are running."""
+    scheduled: int = 0
+    """How many messages the chat has scheduled that are yet to be sent."""
     children: int = 0
     """How many of the chat's sub-agents are working."""
     mode: ApprovalMode | None = None

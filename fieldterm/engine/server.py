@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from fieldterm.chatlog.text import format_count
 from fieldterm.engine import protocol as p
 from fieldterm.engine.code_version import installed_version
 from fieldterm.engine.connection import Connection
@@ -17,7 +18,7 @@ from fieldterm.engine.study_requests import studies_changed_event
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
 from fieldterm.notebook.documents.document import Document, RevisionConflictError
-from fieldterm.notebook.locations import socket_path, waits_path
+from fieldterm.notebook.locations import schedule_folder, socket_path, waits_path
 from fieldterm.processes import command_sessions, peer_is_in_sessions
 from fieldterm.text import clean_text
 
@@ -98,7 +99,7 @@ class Server:
         last_error = ""
         while True:
             await asyncio.sleep(_HOUSEKEEPING_INTERVAL_SECONDS)
-            if self._connections or self._busy():
+            if self._connections or self._scheduled_count() or self._busy():
                 self._last_used = time.monotonic()
             if self._should_stop():
                 self._stopping.set()
@@ -132,6 +133,9 @@ class Server:
         if self._chats:
             busy += self._chats.busy()
         return busy
+
+    def _scheduled_count(self) -> int:
+        return self._chats.schedule.count() if self._chats else 0
 
     def _start_task(self, coroutine: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(coroutine)
@@ -219,6 +223,8 @@ class Server:
             self._operations.allow_writing()
             if self._chats or waits_path(self._folder).exists():
                 self._chat_service().resume_waits()
+            if schedule_folder(self._folder).exists():
+                self._chat_service().schedule.catch_up()
         connection.hello = hello
         connection.is_a_person = not (hello.from_box or self._was_started_by_a_box(connection))
         if hello.watch:
@@ -240,6 +246,9 @@ class Server:
         if len(self._connections) > 1 and not request.even_if_shared:
             return []
         busy = self._busy()
+        # A client with no `Hello` is replacing this engine, and the next one keeps the schedule.
+        if connection.hello and (scheduled := self._scheduled_count()):
+            busy.append(format_count(scheduled, "scheduled message"))
         if busy and connection.hello and connection.hello.read_only:
             return []  # A read-only client may not stop work, so it is not offered the choice.
         if busy and not request.even_if_busy:

@@ -15,7 +15,7 @@ _MAX_BYTES = 200 << 20
 # These hold the boxes' code or output, and so the answers to the tasks that were mined from them.
 _NEVER_COPIED = {
     MANIFEST, LESSONS_FILE, TASKS_FOLDER, "history.jsonl", "ledger.jsonl",
-    "boxes", "blobs", "outputs", "conflicts", "chats", "states", "studies",
+    "boxes", "blobs", "outputs", "conflicts", "chats", "states", "studies", "schedule",
 }  # fmt: skip
 
 

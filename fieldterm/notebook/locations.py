@@ -90,6 +90,11 @@ def waits_path(document: Path) -> Path:
     return socket_path(document).with_suffix(".waits")
 
 
+def schedule_folder(document: Path) -> Path:
+    """Return the folder that exists while one of the document's chats has scheduled messages."""
+    return document / "schedule"
+
+
 def models_folder() -> Path:
     """Models that the engine built. A sandboxed kernel may read them."""
     return cache_folder() / "models"

@@ -166,4 +166,5 @@ async def test_the_agent_is_told_the_folder(project):
     from fieldterm.engine.operations import Operations
 
     operations = Operations(Document(catalog.document_for(project)), print, print, print)
-    assert f"run in the folder {project}." in DocumentHost(operations, None).environment_prompt("")
+    host = DocumentHost(operations, None, None)
+    assert f"run in the folder {project}." in host.environment_prompt("")

@@ -61,6 +61,11 @@ class Incoming:
             for listener in list(self.listeners):
                 listener(message)
 
+    def withdraw(self, message_id: str) -> None:
+        """Take a message out of the queue, unless it has reached the log."""
+        if message_id not in self._log.tree.mail_ids:
+            self._pending.pop(message_id, None)
+
     def hold(self) -> None:
         """Let what is queued wait for the next turn, without starting one."""
         for pending in self._pending.values():

@@ -16,6 +16,7 @@ from fieldterm.agent.mcp.servers import McpServers
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.schedule.document_schedule import DocumentSchedule
 from fieldterm.agent.templates import prompt
 from fieldterm.agent.tools.definition import Tool, ToolContext
 from fieldterm.agent.tools.reserved import RESERVED_TOOL_NAMES
@@ -40,12 +41,16 @@ class DocumentHost:
     """`open_archive` takes the secret values to redact, and is slow."""
 
     def __init__(
-        self, operations: Operations, open_archive: Callable[[Iterable[str]], ArchiveView]
+        self,
+        operations: Operations,
+        open_archive: Callable[[Iterable[str]], ArchiveView],
+        schedule: DocumentSchedule,
     ) -> None:
         self.folder = operations.document.folder
         self.secrets = operations.outputs.secrets
         self.mcp_servers = McpServers(self.secrets)
         self.language_servers = LanguageServers()
+        self.schedule = schedule
         self._operations = operations
         self._document = operations.document
         self._open_archive = open_archive

@@ -14,9 +14,14 @@ from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.children.identity import split_child_key
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.conversation import Conversation
+from fieldterm.agent.mail import directory
+from fieldterm.agent.mail.inbox import deliver
+from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.history import sent_turns
 from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
+from fieldterm.agent.schedule.chats import Chats, Mailbox
+from fieldterm.agent.schedule.document_schedule import DocumentSchedule
 from fieldterm.agent.server_settings import ServerTable
 from fieldterm.agent.session import Session
 from fieldterm.agent.tools.drawings import drawing_tool
@@ -64,7 +69,15 @@ class ChatService:
         self._announce = announce
         self._is_watched = is_watched
         archive = ArchiveReader()
-        self._host = DocumentHost(operations, archive.open_view)
+        chats = Chats(
+            mailbox=self._mailbox,
+            send=self._send_mail,
+            title=self._title,
+            has_box=lambda box: box in self._document.boxes,
+            on_change=on_change,
+        )
+        self.schedule = DocumentSchedule(self._document.folder, chats)
+        self._host = DocumentHost(operations, archive.open_view, self.schedule)
         self._host.add_tools(InspectionTools(operations, is_watched, on_progress).tools())
         self._host.add_tools(StateTreeTools(operations, is_watched, on_progress).tools())
         self._host.add_tools(SlideTools(operations, is_watched, on_progress).tools())
@@ -124,6 +137,7 @@ class ChatService:
 
     async def close(self) -> None:
         self._waits.close()
+        self.schedule.close()
         await self._archive_jobs.close()
         await self._search.close()
         await asyncio.gather(*(chat.close() for chat in self._chats.values()))
@@ -309,6 +323,16 @@ class ChatService:
     def _top_level_chats(self) -> list[tuple[str, Conversation]]:
         """A sub-agent's questions and its end are shown through its parent."""
         return [(key, chat) for key, chat in self._chats.items() if not chat.session.parent]
+
+    def _mailbox(self, key: str) -> Mailbox:
+        session = self._open_chat(key).session
+        address = directory.address_for(session.log.tree.info().id, self._document.folder)
+        entry = directory.read_entry(address)
+        return Mailbox(address, entry.name if entry else "", session.incoming)
+
+    async def _send_mail(self, message: Message) -> None:
+        directory.resolve(message.to)
+        await asyncio.to_thread(deliver, message)
 
     def _title(self, key: str) -> str:
         if key in self._chats and (child := self._chats[key].session.as_child):

@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from fieldterm.agent.mail.message import Message
 from fieldterm.agent.shell import jobs, tools
 from fieldterm.chatlog.sources.own import records as r
 from tests.agent.helpers import eventually, step
@@ -49,6 +50,16 @@ async def test_the_job_reports_both_streams_from_before_and_after(shell, no_grac
     assert isinstance(wake, r.Wake)
     assert "exited with code 3" in wake.text
     assert "> before\n> after\n" in wake.text
+
+
+@pytest.mark.parametrize("kind", ["agent", "child", "schedule"])
+async def test_mail_ends_it_early_too(shell, no_grace, kind):
+    turn = begin(shell, step("bash", command=SLEEP), step("bash", command="sleep 0.1; echo whole"))
+    pid = await written_line(shell.root / "pid")
+    shell.chat.session.incoming.put(Message(kind=kind, text="news"))
+    await turn
+    assert (shell.results[0]["running"], shell.results[1]["output"]) == (True, "whole\n")
+    assert not is_gone(pid)
 
 
 async def test_a_delivered_message_does_not_end_the_next_command(shell, no_grace):

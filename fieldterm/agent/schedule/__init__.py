@@ -1,0 +1,1 @@
+"""Messages that an agent has scheduled for later, and the timer that sends them."""
