@@ -163,6 +163,10 @@ class Settings(Struct):
     """Let a new box go unnamed, and send its code to the fast model after its first good run."""
     draft_documentation: bool = False
     """Send a definition that has no docstring to the fast model, when its docs are asked for."""
+    a2a_servers: dict[str, dict[str, Any]] = {}
+    """Other agents, by name. A table is checked when it is used."""
+    a2a_name: Annotated[str, Meta(pattern=r"\A[^@\s]{0,80}\Z")] = ""
+    """What this machine is called in the mail that it sends. Empty is its host name."""
     key_store: KeyStore = "file"
     providers: dict[str, dict[str, Any]] = {}
     """Providers under names of the person's own. A table is checked when it is used."""

@@ -31,7 +31,7 @@ PAGES = sorted(
 # arguments are checked here. Other tests run similar commands.
 CANNOT_RUN = re.compile(
     r"^fieldterm( --demo| ~\S+| --doc \S+)?( +#.*)?$"
-    r"|fieldterm (acp|ssh|speak|transcribe|embed (--yes| )|index boat:)"
+    r"|fieldterm (acp|serve|ssh|speak|transcribe|embed (--yes| )|index boat:)"
     r"|completion (zsh|fish)|--semantic|ollama_chat|--live|^(claude|pip|python|\.venv)|\./run"
 )
 PARSE_ARGUMENTS = """

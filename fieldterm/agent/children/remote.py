@@ -4,8 +4,9 @@ from pkgutil import resolve_name
 from typing import Protocol
 
 from fieldterm.agent.tools.definition import ToolContext
+from fieldterm.settings import load_settings
 
-KINDS: dict[str, str] = {}
+KINDS = {"a2a": "fieldterm.agent.a2a.peer:Peer"}
 """For each kind, the `module:callable` that takes NAME and returns a `RemoteChild`.
 
 It is imported only when it is used, and raises FieldtermError for a name that it does not know.
@@ -24,6 +25,12 @@ class RemoteChild(Protocol):
 
         Cancelling this cancels the work. Any error becomes this child's own.
         """
+
+
+def remote_types() -> dict[str, str]:
+    """Return the description of each type that the settings offer."""
+    description = "Another agent, which has neither this chat's tools nor its files."
+    return {f"a2a:{name}": description for name in load_settings().a2a_servers}
 
 
 def open_remote(type_name: str) -> RemoteChild | None:

@@ -89,6 +89,8 @@ class TaskTools:
 
     async def task_status(self, context: ToolContext) -> ToolResult:
         """List this chat's sub-agents, and the types that task can start."""
+        from fieldterm.agent.children.remote import remote_types
+
         children = self._children.all()
         context.from_archive |= any(child.record.from_archive for child in children)
         shown = ("id", "type", "title", "state", "activity", "rounds", "tokens", "problem")
@@ -98,6 +100,7 @@ class TaskTools:
             "sub_agents": [{key: info[key] for key in shown if key in info} for info in infos],
             "types": {each.name: each.description for each in types.by_name.values()},
         }
+        data["types"] |= remote_types()
         if types.problems:
             data["unreadable_types"] = types.problems
         return ToolResult(data)

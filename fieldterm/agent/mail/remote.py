@@ -6,7 +6,7 @@ from fieldterm.agent.mail.message import Message
 from fieldterm.agent.tools.definition import ToolContext
 from fieldterm.errors import FieldtermError
 
-SENDER = ""
+SENDER = "fieldterm.agent.a2a.peer:send_mail"
 """Names an `async (message, context) -> None`, as `module:function`. It is imported when used."""
 
 

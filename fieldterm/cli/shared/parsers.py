@@ -43,6 +43,7 @@ COMMANDS = {
     "ssh": "open the app on another machine, with this one's microphone",
     "mcp": "serve the archive to other agents over MCP",
     "acp": "offer the agent to an editor, over the Agent Client Protocol",
+    "serve": "offer the agent to other agents over A2A",
     "engine": "stop the background process of a document, or print its boxes' log",
     "doctor": "show what is set up and what is missing",
     "completion": "print the script for Tab completion in a shell",
