@@ -20,8 +20,8 @@ def test_mail_is_quoted_under_its_sender_and_a_long_one_is_cut():
 
 
 def test_chat_lists_steers_and_cancels_children_and_prints_their_results(provider, document):
-    BoxDriver(document)
-    release, never = three_children(provider)
+    BoxDriver(document).new("Table", "print(4)")
+    release, never = three_children(provider, ("run_box", {"box": "Table"}))
     model = "--model", "openai/gpt-4o", "--api-base", provider.base("openai")
     terminal = Terminal([*FIELDTERM, "chat", "--doc", document, *model])
     try:
@@ -38,6 +38,7 @@ def test_chat_lists_steers_and_cancels_children_and_prints_their_results(provide
         terminal.expect(f"Cancelled {winds}.", then=f"/agents steer {tides} Use metres\r")
         terminal.expect(f"Sent to {tides}.")
         release.set()
+        terminal.expect("or never: ", then="y\r")  # The child asks while the parent is idle.
         terminal.expect("(Tides) done]")
         terminal.expect("> High water is 4 metres.")
         terminal.expect("The bay is surveyed.")

@@ -24,13 +24,17 @@ LANE_NAME_WIDTH = 10
 _NAME_WIDTH = 10
 
 
-def format_totals(trajectory: Trajectory) -> str:
-    """Such as `212 rows · 3 turns · 64 calls · 2 failed · 41 min · $3.22`."""
+def format_totals(trajectory: Trajectory, *, is_brief: bool = False) -> str:
+    """Such as `212 rows · 3 turns · 64 calls · 2 failed · 41 min · $3.22`.
+
+    The brief form leaves out the turns and the calls.
+    """
     rows = trajectory.rows
     parts = [format_count(len(rows), "row")]
-    if rows and rows[-1].turn:
+    if rows and rows[-1].turn and not is_brief:
         parts.append(format_count(rows[-1].turn, "turn"))
-    if calls := sum(1 for row in rows if row.block.tool):
+    calls = sum(1 for row in rows if row.block.tool)
+    if calls and not is_brief:
         parts.append(format_count(calls, "call"))
     if failures := sum(1 for row in rows if row.failed):
         parts.append(f"{failures:,} failed")

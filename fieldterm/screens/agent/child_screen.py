@@ -11,6 +11,7 @@ from textual.widgets import Static
 
 from fieldterm.agent.children.labels import state_label, usage_label
 from fieldterm.agent.children.model import ChildInfo
+from fieldterm.chatlog.sources.own.records import Mail
 from fieldterm.chatlog.text import one_line
 from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError
@@ -153,7 +154,7 @@ class ChildScreen(BaseScreen[None]):
             has_new_lines = await self.live.update()
             if self._count_messages() > messages_before:
                 self._queued = ""
-            self.transcript.mail = self.live.mail
+            self.transcript.mail = self._task_as_mail() | self.live.mail
             self.transcript.pending_label = self.live.pending_label
             if has_new_lines and self.live.chat.head:
                 new_addresses = set(self.live.last_turn_addresses()) - self._opened_addresses
@@ -167,6 +168,14 @@ class ChildScreen(BaseScreen[None]):
         self.transcript.redraw()
         self.refresh_bindings()
         self.redraw_bars()
+
+    def _task_as_mail(self) -> dict[str, Mail]:
+        """The chat's first request is the parent's, and must not be headed "you"."""
+        first_requests = self.live.tree.requests(self.live.tree.head)[:1]
+        return {
+            f"{request.id}.b0": Mail(request.id, "parent", "", "", request.text)
+            for request in first_requests
+        }
 
     def _count_messages(self) -> int:
         typed = sum(1 for block in self.live.chat.blocks() if block.kind in ("user", "queued"))

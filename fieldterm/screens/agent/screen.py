@@ -531,7 +531,7 @@ class AgentChatScreen(BaseScreen[None]):
             "agent.escape": "stop"
             if self.live.status.activity and not self._is_on_child
             else "back",
-            "agent.next_pane": self._tab_hint(),
+            "agent.next_pane": "" if self._is_on_child else self._tab_hint(),
             "agent.tree": "hide tree" if self.branches.display else "tree",
             "agent.model": "" if has_model else "model",
             "message.send": self._enter_hint(card),

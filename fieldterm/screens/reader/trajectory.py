@@ -42,6 +42,7 @@ class _Layout(NamedTuple):
     axis: TimeAxis
     costs: list[_CostLine]
     totals: str
+    brief_totals: str
 
 
 def _lay_out(chat: Chat, tip: str | None, scale: Scale, at: str | None) -> _Layout:
@@ -51,7 +52,8 @@ def _lay_out(chat: Chat, tip: str | None, scale: Scale, at: str | None) -> _Layo
     requests = trajectory.requests
     costs = list(map(_CostLine, requests, text.running_costs(requests)))
     axis = TimeAxis(trajectory.rows, scale)
-    return _Layout(trajectory, axis, costs, text.format_totals(trajectory))
+    brief_totals = text.format_totals(trajectory, is_brief=True)
+    return _Layout(trajectory, axis, costs, text.format_totals(trajectory), brief_totals)
 
 
 class TrajectoryScreen(BaseScreen[str | None]):
@@ -82,7 +84,7 @@ class TrajectoryScreen(BaseScreen[str | None]):
         self._scale: Scale = DEFAULT_SCALE
         self._at: str | None = None
         """The address of the row after which nothing is shown."""
-        self._shown = _Layout(Trajectory(chat), TimeAxis([]), [], "")
+        self._shown = _Layout(Trajectory(chat), TimeAxis([]), [], "", "")
         self._refresher = Refresher(self, self._load)
         self.overview = _Overview(id="overview")
         self.rows: RowList[Row] = RowList(_draw_row, id="rows")
@@ -221,7 +223,8 @@ class TrajectoryScreen(BaseScreen[str | None]):
         title = Text(one_line(self._chat.info.title or self._chat.info.name, 200), theme.strong)
         if self._at:
             title = Text(f"As it stood at row {len(self.rows.items):,}", theme.warning)
-        return title, Text(self._shown.totals, theme.muted)
+        totals = self._shown.brief_totals if self.is_narrow else self._shown.totals
+        return title, Text(totals, theme.muted)
 
 
 class _Overview(Canvas):

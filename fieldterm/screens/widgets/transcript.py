@@ -152,7 +152,7 @@ class Transcript(CursorCanvas, PictureSource):
         block = self.rows.first_block(row)
         if row.is_round:
             self.rows.toggle_round(self.cursor)
-        elif starts_folded(block) or is_long(block) or block.images:
+        elif starts_folded(block) or is_long(block) or block.images or block.address in self.mail:
             self._expanded_addresses ^= {block.address}
         self._viewport.clamp(self.size.height)
         self._viewport.bring_into_view(self.cursor, self.size.height)

@@ -25,7 +25,7 @@ from tests.screens.driver import (
 )
 
 
-def three_children(provider):
+def three_children(provider, tides_call=("list_boxes", {})):
     """Tides works until it is released, Winds never ends, and Moons fails."""
     release, never = threading.Event(), threading.Event()
 
@@ -35,7 +35,7 @@ def three_children(provider):
             if "Use metres" in sent:
                 return calls("reply", text="High water is 4 metres.")
             if "about tides" in sent:
-                return ModelReply("Reading the tables.", [("task_free", {})], wait=release)
+                return ModelReply("Reading the tables.", [tides_call], wait=release)
             if "about winds" in sent:
                 return ModelReply("Waiting for a gust.", wait=never)
             return ErrorReply(400, "no moon tonight")
@@ -70,10 +70,12 @@ async def test_children_are_watched_steered_and_cancelled(archive, boxes, provid
 
             await app.press("f5")
             assert chat.branches.selected_child.title == "Tides"
+            assert "s steer  x cancel" in app.text
             assert "✗" in row_of(app, "Moons") and "failed" in row_of(app, "Moons")
             await app.press("enter")
             assert isinstance(app.screen, ChildScreen)
             await wait_for_text(app, "Reading the tables.")
+            assert "its parent agent" in app.text
             await send(app, "Use metres", until="queued: Use metres")
             await app.press("escape")
             assert app.screen is chat and len(chat.live.working_children) == 2
