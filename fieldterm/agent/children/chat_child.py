@@ -123,11 +123,6 @@ class ChatChild(Child):
         session.approvals.begin_turn(
             self._agent_type().denials, inherited.mode if drops_mode else None
         )
-        if not self.is_working:
-            self._reply = None
-            self._is_wake = True
-            self._save(state="running", ended=0.0, problem="")
-            self.task = asyncio.create_task(self._run(asyncio.create_task(self._answer())))
         return models, permissions
 
     def limit_tools(self, tools: list[Tool]) -> list[Tool]:
@@ -158,11 +153,20 @@ class ChatChild(Child):
             if isinstance(line, r.Result) and (line.files or line.edits):
                 edits = r.ChildEdits(self.record.node, line.repo, line.files, line.edits)
                 self.parent.log.append_or_defer(edits)
+            elif isinstance(line, r.Request | r.Wake) and not self.is_working:
+                self._follow_turn()
         self._changed.set()
         status = chat.status
         if self._last_told != (status.activity, status.approval):
             self._last_told = (status.activity, status.approval)
             self.parent.children.on_change()
+
+    def _follow_turn(self) -> None:
+        """Report on a turn that something else has started: mail, a job's end, or the person."""
+        self._reply = None
+        self._is_wake = True
+        self._save(state="running", ended=0.0, problem="")
+        self.task = asyncio.create_task(self._run(asyncio.create_task(self._answer())))
 
     def _agent_type(self) -> AgentType:
         if self._type is None:
