@@ -74,6 +74,8 @@ class Settings(Struct):
     """For checking a lens's sentences: a model's name on Hugging Face, or a folder."""
     engine_idle_minutes: float = 30
     """An engine with no client and nothing running stops after this long."""
+    mail_wakes: bool = True
+    """Mail may start a turn, and an engine to run it."""
     model: str = ""
     """The agent's model, as litellm names it."""
     fast_model: str = ""

@@ -101,6 +101,10 @@ class Commands:
             "/usage": self._usage,
         }
 
+    def add(self, name: str, handler: Callable[[str], Awaitable[str]]) -> None:
+        """Take the handler of a command that needs the engine."""
+        self._text_commands[name] = handler
+
     def descriptions(self) -> dict[str, str]:
         """Return the help of each command."""
         hooks = self._host.hooks("command")

@@ -41,6 +41,7 @@ COMMANDS = {
     "/tasks": "[ID|cancel ID]  list the background jobs, show one, or end one",
     "/agents": "[ID|send ID TEXT|cancel [ID]]  list, show, steer or cancel the sub-agents",
     "/schedule": "[ID|cancel ID|adopt ID]  list, show or cancel the scheduled messages",
+    "/mail": "[all|CHAT TEXT]  list the other chats, or send one a message",
     "/context": "list the parts of the instructions, their sizes, and the tools",
     "/compact": "[TEXT]  summarise the older messages now, keeping TEXT in mind",
     "/zoom": "[N]  list the latest summary's points, or show what point N cites",

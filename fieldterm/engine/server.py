@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fieldterm.chatlog.text import format_count
 from fieldterm.engine import protocol as p
@@ -207,6 +208,10 @@ class Server:
             and not connection.is_a_person
         ):
             raise FieldtermError("Refused: only a person may decide this, and box code has asked.")
+
+        if isinstance(request, p.DeliverMail):
+            is_persons = request.message.kind == "person" and connection.is_a_person
+            request.message = replace(request.message, kind="person" if is_persons else "agent")
 
         if isinstance(request, p.ChatRequest):
             return await self._chat_service().perform(request)

@@ -20,10 +20,13 @@ class ToolSet:
         self.withheld: Sequence[str] = ()
         """Names or globs of tools that are neither offered nor callable."""
         self.selection = ToolSelection()
+        self.added: list[Tool] = []
+        """Tools that the engine has made for this chat alone. Any listed tool replaces one."""
 
     def available(self) -> dict[str, Tool]:
         """Return every tool, on or off, by its wire name. Of two with one name, the later wins."""
-        return {tool.wire_name: tool for tool in self._list_tools() if tool.exposure != "hidden"}
+        tools = [*self.added, *self._list_tools()]
+        return {tool.wire_name: tool for tool in tools if tool.exposure != "hidden"}
 
     def by_name(self) -> dict[str, Tool]:
         """Return every callable tool by its wire name."""

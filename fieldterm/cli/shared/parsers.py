@@ -41,6 +41,7 @@ COMMANDS = {
     "transcribe": "turn the speech in an audio file into text",
     "speak": "say a text aloud, or write it to a WAV file",
     "ssh": "open the app on another machine, with this one's microphone",
+    "mail": "list the agent's chats, or send one a message",
     "mcp": "serve the archive to other agents over MCP",
     "acp": "offer the agent to an editor, over the Agent Client Protocol",
     "serve": "offer the agent to other agents over A2A",

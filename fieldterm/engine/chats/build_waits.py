@@ -1,8 +1,4 @@
-"""Wakes each chat whose awaited builds have ended, even if the engine was restarted meanwhile.
-
-The models and permissions that a chat goes on with are saved outside the document, without keys. A
-document from someone else must not bring a server or approvals of its own.
-"""
+"""Wakes each chat whose awaited builds have ended, even if the engine was restarted meanwhile."""
 
 import asyncio
 import time
@@ -12,15 +8,14 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from fieldterm.agent.conversation import Conversation
-from fieldterm.agent.providers.models import Model, Models, with_key
+from fieldterm.agent.providers.models import Models
 from fieldterm.agent.templates import prompt_file
 from fieldterm.agent.types import Permissions
-from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.engine import protocol as p
+from fieldterm.engine.chats.saved_options import options_to_save, with_keys_found_again
 from fieldterm.engine.provenance import stages_read_archive
 from fieldterm.engine.tools.builds import describe_attempt
 from fieldterm.errors import FieldtermError, describe
@@ -79,7 +74,7 @@ class BuildWaits:
             task = asyncio.create_task(self._wait_and_wake(chat, awaited))
             self._running[key] = _RunningWait(awaited, task)
             if chat.models.main:
-                self._saved[key] = _to_saved_wait(chat, awaited)
+                self._saved[key] = _SavedWait(awaited.deadline, *options_to_save(chat))
                 self._write_file()
         elif not awaited and key in self._saved:
             del self._saved[key]
@@ -110,8 +105,7 @@ class BuildWaits:
         saved = self._saved.get(chat.session.key)
         if chat.models.label or saved is None or saved.deadline != awaited.deadline:
             return chat.models, chat.permissions
-        models = saved.models.map(_with_keys_found_again)
-        return replace(models, secrets=secrets_in_environment()), saved.permissions
+        return with_keys_found_again(saved.models), saved.permissions
 
     def _wake_message(self, awaited: Await) -> str:
         heading = "The builds have ended."
@@ -140,16 +134,3 @@ class BuildWaits:
                 self._path.unlink(missing_ok=True)
         except OSError as error:
             self._announce(f"This wait will be lost if the engine stops: {describe(error)}")
-
-
-def _to_saved_wait(chat: Conversation, awaited: Await) -> _SavedWait:
-    models = chat.models.map(lambda model: replace(model, key="", spare_keys=[]))
-    permissions = chat.permissions
-    if chat.session.host.hooks("guard"):
-        # A restarted engine has no guards, so a `--yes` that relied on them must not hold there.
-        permissions = replace(permissions, yes=False, mode=None)
-    return _SavedWait(awaited.deadline, replace(models, secrets=[]), permissions)
-
-
-def _with_keys_found_again(model: Model) -> Model:
-    return replace(with_key(model.name_in_settings, model.api_base), thinking=model.thinking)

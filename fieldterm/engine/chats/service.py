@@ -15,7 +15,6 @@ from fieldterm.agent.children.identity import split_child_key
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.conversation import Conversation
 from fieldterm.agent.mail import directory
-from fieldterm.agent.mail.inbox import deliver
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers import provider
 from fieldterm.agent.providers.history import sent_turns
@@ -40,6 +39,7 @@ from fieldterm.engine.chats.host import DocumentHost
 from fieldterm.engine.chats.workspace_search import WorkspaceSearch
 from fieldterm.engine.editor.requests import EditorRequests
 from fieldterm.engine.evidence.recorder import EvidenceRecorder
+from fieldterm.engine.mail.service import MailService
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.tool_review.job import review_tools
 from fieldterm.engine.tools.builds import AWAIT_BUILDS
@@ -92,6 +92,7 @@ class ChatService:
         self._archiver = ChatArchiver(self._document, announce)
         self._waits = BuildWaits(operations.studies, announce)
         self._editor = EditorRequests(operations, self.chat_for)
+        self.mail = MailService(self._document, self._open_chat, announce, is_watched)
         self._chats: dict[str, Conversation] = {}
         self._instance_id = secrets.token_hex(6)
         self._outside_call_lock = asyncio.Lock()
@@ -137,6 +138,7 @@ class ChatService:
 
     async def close(self) -> None:
         self._waits.close()
+        self.mail.close()
         self.schedule.close()
         await self._archive_jobs.close()
         await self._search.close()
@@ -167,6 +169,9 @@ class ChatService:
             case p.CancelChild():
                 child = self.chat_for(request.box).session.children.find(request.child)
                 await child.cancel(tells_parent=True)
+            case p.DeliverMail():
+                await self._operations.sync_from_disk()
+                self.mail.accept(request.message)
             case p.TryModel():
                 return await provider.greet(request.model, request.silence)
             case p.ReadVocabulary():
@@ -231,6 +236,7 @@ class ChatService:
             if child:
                 child.attach(self._chats[key])
             self._waits.update(self._chats[key])
+            self.mail.add_chat(self._chats[key])
         return self._chats[key]
 
     async def _say(self, request: p.Say) -> TurnResult:
@@ -331,8 +337,7 @@ class ChatService:
         return Mailbox(address, entry.name if entry else "", session.incoming)
 
     async def _send_mail(self, message: Message) -> None:
-        directory.resolve(message.to)
-        await asyncio.to_thread(deliver, message)
+        await self.mail.send(message, await asyncio.to_thread(directory.resolve, message.to))
 
     def _title(self, key: str) -> str:
         if key in self._chats and (child := self._chats[key].session.as_child):
@@ -359,6 +364,7 @@ class ChatService:
         if child := chat.session.as_child:
             child.on_chat_changed()
         self._waits.update(chat)
+        self.mail.on_chat_changed(key)
         if self._evidence_recorder:
             self._evidence_recorder.on_chat_changed()
         self._box_tasks.on_chat_changed()

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from fieldterm.agent.children.model import ChildInfo
+from fieldterm.agent.mail.message import Message as MailMessage
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, TurnResult
@@ -144,6 +145,12 @@ class SetMcpServers(WriteRequest[list[str]], tag="set_mcp_servers"):
     servers: dict[str, dict[str, Any]] = {}
 
 
+class DeliverMail(WriteRequest[None], tag="deliver_mail"):
+    """Put a message in the inbox of one of this document's chats. This waits for no turn."""
+
+    message: MailMessage
+
+
 class TryModel(WriteRequest[str], tag="try_model"):
     """Send a model a greeting, and get its reply."""
 
@@ -230,5 +237,5 @@ ChildRequest = ListChildren | SteerChild | CancelChild
 ChatRequest = (
     ReadVocabulary | ReadChat | Say | StopTurn | Approve | SetMcpServers | TryModel
     | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
-    | EditorRequest | SearchRequest | ReviewTools | ChildRequest
+    | EditorRequest | DeliverMail | SearchRequest | ReviewTools | ChildRequest
 )  # fmt: skip

@@ -1,0 +1,1 @@
+"""Carries mail between engines, and from a chat's inbox into the chat."""
