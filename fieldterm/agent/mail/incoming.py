@@ -114,5 +114,6 @@ class Incoming:
         )
         # Every line is quoted, so that the text cannot pass for the words around it.
         quoted = "\n".join(f"> {line}" for line in mail.text.splitlines())
-        text = prompt_from("mail.md", mail.kind, name=mail.name, sender=mail.sender, text=quoted)
+        phrase = "program" if mail.kind == "agent" and not mail.sender else mail.kind
+        text = prompt_from("mail.md", phrase, name=mail.name, sender=mail.sender, text=quoted)
         return step(*self._log.next_node(), text, mail=mail)

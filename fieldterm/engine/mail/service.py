@@ -26,6 +26,10 @@ from fieldterm.notebook.locations import DEMO_ARCHIVE_VARIABLE
 CHECK_SECONDS = 2.0
 
 
+async def _refuse_mail(argument: str) -> str:
+    raise FieldtermError("The chats of the demo, of tasks and of MCP calls have no mail.")
+
+
 class MailService:
     """`open_chat` takes a chat's key. `is_watched` says whether an app could ask a person."""
 
@@ -50,6 +54,7 @@ class MailService:
         """The demo and the evals use no real archive, and so must not reach real chats either."""
         key = chat.session.key
         if key == p.OUTSIDE_CHAT or os.environ.get(DEMO_ARCHIVE_VARIABLE):
+            chat.commands.add("/mail", _refuse_mail)
             return
         mailbox = Mailbox(chat, partial(self._name_of, key), self._is_watched)
         self._mailboxes[key] = mailbox

@@ -346,6 +346,24 @@ async def test_a_person_mails_a_boxs_chat_with_the_slash_command(open_chat):
     assert (wake[0].mail.kind, wake[0].mail.text) == ("person", "Read it\nnow")
 
 
+async def test_the_demo_cannot_reach_real_chats(open_chat, monkeypatch, tmp_path):
+    await open_chat("tides")
+    monkeypatch.setenv("FIELDTERM_DEMO_ARCHIVE", str(tmp_path / "archive"))
+    demo = await open_chat("demo")
+    assert "agent_message" not in demo.chat.tools()
+    with pytest.raises(FieldtermError, match="no mail"):
+        await demo.command("/mail tides Hello")
+    assert [entry.name for entry in directory.entries()] == ["tides"]
+
+
+async def test_a_program_is_not_offered_an_answer(open_chat):
+    tides = await open_chat("tides")
+    await post(tides, sender="", sender_name="ci")
+    text = next(text for kind, text in tides.blocks if kind == "context")
+    assert text.startswith("Mail from the program ci")
+    assert "agent_message" not in text
+
+
 async def test_the_command_lists_sends_and_reads(open_chat, run, monkeypatch):
     tides = await open_chat("tides")
     await tides.close()
