@@ -167,7 +167,7 @@ class _Session(Completer):
     def _expects_turn(self) -> bool:
         """Whether a turn may run that no typed line began, as when a background job ends."""
         status = self._printer.state.status
-        return bool(status.jobs or status.children or status.activity)
+        return bool(status.jobs or status.children or status.scheduled or status.activity)
 
     def _watch_jobs(self, session: PromptSession[str]) -> None:
         """End the prompt with an empty line at such a turn or at mail, and keep what is typed."""

@@ -3,6 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
+from fieldterm.agent.children.identity import split_child_key
 from fieldterm.agent.mail.caps import next_hops
 from fieldterm.agent.mail.directory import resolve
 from fieldterm.agent.mail.message import MAX_TEXT_CHARS
@@ -42,7 +43,7 @@ async def new_record(
     if len(scheduler.records_of(key)) >= MAX_IN_A_CHAT:
         raise FieldtermError(f"{MAX_IN_A_CHAT} messages are scheduled already. Cancel one first.")
     address = await _other_address(to.strip(), own=scheduler.chats.mailbox(key).address)
-    top_key = key.partition(".")[0]  # A sub-agent's key begins with its parent's.
+    top_key, _child = split_child_key(key) or (key, "")
     return Scheduled(
         id=scheduler.store.new_id(),
         owner=scheduler.owner,

@@ -199,7 +199,8 @@ class TurnPrinter:
     ) -> TurnResult:
         """Send a message and print its turn. Ctrl-C stops the turn, but a hang-up does not."""
         status = self.state.status
-        self.print_new_records(quietly=not (status.awaiting or status.jobs or status.children))
+        expects_news = status.awaiting or status.jobs or status.children or status.scheduled
+        self.print_new_records(quietly=not expects_news)
         future = self._client.request(p.Say(text, self.box, models, permissions, files or {}))
         try:
             while not wait([future], _POLL_SECONDS).done:

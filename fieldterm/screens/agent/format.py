@@ -130,7 +130,9 @@ def status_bar(
         left.append(_elapsed(status.since), theme.muted)
     jobs = f"{format_count(status.jobs, 'job')} running (/tasks)" if status.jobs else ""
     children = f"{format_count(status.children, 'sub-agent')} working" if status.children else ""
-    right = Text(" · ".join(filter(None, [children, jobs, _branch_label(tree)])), theme.muted)
+    scheduled = f"{status.scheduled} scheduled (/schedule)" if status.scheduled else ""
+    labels = [children, jobs, scheduled, _branch_label(tree)]
+    right = Text(" · ".join(filter(None, labels)), theme.muted)
     return left, _with_mode(right, status.mode or default_mode, theme)
 
 
