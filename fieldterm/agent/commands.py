@@ -41,6 +41,7 @@ _ONLY_BETWEEN_TURNS = frozenset([
 _ONLY_WITHOUT_CHILDREN = frozenset([
     "/rewind", "/edit", "/branch", "/undo-edits", "/restore", "/prune",
 ])  # fmt: skip
+_INHERITED_CHOICES = ("/sandbox", "/tools", "/redact")
 _RESERVED = frozenset([
     "/rewind", "/edit", "/branches", "/branch", "/fork", "/continue", "/undo-edits", "/states",
     "/restore", "/prune", "/stop-waiting", "/context", "/notes", "/usage", "/approvals", "/fast",
@@ -119,6 +120,8 @@ class Commands:
             return TurnResult(self._tree.info().id, await self._run_hook(command))
         if is_turn_running and name in _ONLY_BETWEEN_TURNS:
             raise FieldtermError(f"A turn is running. Stop it before {name}.")
+        if name in _INHERITED_CHOICES and argument and self._session.parent:
+            raise FieldtermError(f"A sub-agent follows its parent. Use {name} in that chat.")
         if name in _ONLY_WITHOUT_CHILDREN and (working := self._session.children.working):
             count = format_count(len(working), "sub-agent")
             raise FieldtermError(f"Wait for {count}, or write /agents cancel, before {name}.")

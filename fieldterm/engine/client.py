@@ -35,7 +35,14 @@ _CONNECT_TIMEOUT_SECONDS = 15.0
 _MAX_ATTEMPTS_TO_REPLACE = 4
 _MESSAGE_DECODER = msgspec.json.Decoder(p.Answer | p.Event)
 # An outdated engine's agent may still be asked to show or to end what it is doing.
-_ALLOWED_WHEN_OUTDATED = (p.ReadChat, p.StopTurn, p.Approve, p.CancelJob)
+_ALLOWED_WHEN_OUTDATED = (
+    p.ReadChat,
+    p.StopTurn,
+    p.Approve,
+    p.CancelJob,
+    p.ListChildren,
+    p.CancelChild,
+)
 _accepted_versions: set[str] = set()
 """The engine versions that this process has worked with, and still can after an upgrade on disk."""
 

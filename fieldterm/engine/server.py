@@ -204,7 +204,7 @@ class Server:
         if hello.read_only and isinstance(request, p.WriteRequest):
             raise FieldtermError("The document is open read-only: nothing can be changed or run.")
         if (
-            isinstance(request, p.DecideReview | p.Approve | p.SetMcpServers)
+            isinstance(request, p.DecideReview | p.Approve | p.SteerChild | p.SetMcpServers)
             and not connection.is_a_person
         ):
             raise FieldtermError("Refused: only a person may decide this, and box code has asked.")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -240,6 +241,12 @@ async def test_no_message_to_a_child_gives_it_more_than_its_parent_has(harness, 
     assert result.reply == "Refused again." and not list(repo.iterdir())
     with pytest.raises(FieldtermError, match="parent's mode"):
         await harness.say("/mode yolo", box=key)
+    with pytest.raises(FieldtermError, match="follows its parent"):
+        await harness.say("/sandbox off", box=key)
+    await team.parent_hears("Refused again.")
+    with suppress(FieldtermError):  # So short a chat may have nothing to summarise.
+        await harness.say("/compact", box=key)
+    await team.states("done")
 
 
 async def test_the_parents_flags_do_not_approve_what_another_agents_mail_asks(harness, team, repo):

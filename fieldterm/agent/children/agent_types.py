@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from fieldterm.agent.customization.front_matter import split_front_matter
@@ -58,9 +59,16 @@ class AgentType:
     def offers(self, tool: Tool) -> bool:
         if tool.name in self.denials:
             return False
+        if "*" in self.tools:
+            return True
         if tool.name in _ALWAYS_OFFERED or (self.has_reading_tools and tool.tier == "read"):
             return True
-        return any(fnmatchcase(tool.wire_name, wire_name(pattern)) for pattern in self.tools)
+        return _is_named(tool.name, self.tools)
+
+
+@lru_cache(maxsize=4096)
+def _is_named(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(wire_name(name), wire_name(pattern)) for pattern in patterns)
 
 
 @dataclass

@@ -4,8 +4,9 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from types import MethodType
 from typing import Any, Literal, NamedTuple, NoReturn, get_type_hints
 
 import msgspec
@@ -257,10 +258,14 @@ def tool(
 
     The model reads the function's name, its other parameters and its docstring.
     """
+    if inspect.ismethod(function):
+        schema = msgspec.json.decode(_method_schema(function.__func__))
+    else:
+        schema = _parameters_schema(function)
     return Tool(
         name=name or function.__name__,
         description=" ".join((function.__doc__ or "").split()),
-        schema=_parameters_schema(function),
+        schema=schema,
         run=function,
         namespace=namespace,
         effects=effects,
@@ -268,6 +273,12 @@ def tool(
         family=family,
         preview=preview,
     )
+
+
+@cache
+def _method_schema(function: Callable[..., object]) -> bytes:
+    """Every chat makes the same tools from its own objects, and 32 may be opened at once."""
+    return msgspec.json.encode(_parameters_schema(MethodType(function, object())))
 
 
 def _parameters_schema(function: Callable[..., object]) -> JsonObject:
