@@ -29,7 +29,6 @@ from fieldterm.cli.shared.agent import (
     models_and_permissions,
 )
 from fieldterm.cli.shared.checkout import chosen_document
-from fieldterm.cli.shared.children import AGENTS_COMMAND, AGENTS_HELP, run_agents_command
 from fieldterm.cli.shared.command import print_text, warn
 from fieldterm.cli.shared.diffs import print_agent_diff
 from fieldterm.cli.shared.line_dictation import LineDictation
@@ -44,7 +43,6 @@ from fieldterm.provider_keys import provider_keys
 from fieldterm.settings import load_settings
 
 _LOCAL_COMMANDS = {
-    AGENTS_COMMAND: AGENTS_HELP,
     "/box": "[BOX]  go to a box's chat, or the document's",
     "/quit": "leave",
 }
@@ -64,6 +62,14 @@ def run(args: argparse.Namespace) -> int:
 def _warn_of_refusal(answer: Future[TurnResult]) -> None:
     if error := answer.exception():
         warn(f"The message was not sent. {error}")
+
+
+def _print_command_reply(answer: Future[TurnResult]) -> None:
+    """For a command that was typed during a turn, such as `/agents`."""
+    if error := answer.exception():
+        warn(str(error))
+    elif answer.result().ending == "command":
+        print_text(answer.result().reply)
 
 
 def _print_approval(approval: Approval) -> None:
@@ -194,8 +200,6 @@ class _Session(Completer):
             self._printer = TurnPrinter(self._client, rest.strip(), streams=True)
             print_text(f"Chat of {self._printer.state.title}.")
             return True
-        if command == AGENTS_COMMAND:
-            return self._run_agents_command(rest)
         try:
             self._permissions.scope = scope_after(line, self._permissions.scope)
         except FieldtermError as error:
@@ -217,14 +221,6 @@ class _Session(Completer):
         if result.draft and not result.choices:
             self._draft = result.draft
         return not result.problem
-
-    def _run_agents_command(self, arguments: str) -> bool:
-        try:
-            print_text(run_agents_command(self._client, self._printer.box, arguments))
-        except FieldtermError as error:
-            warn(str(error))
-            return False
-        return True
 
     def _on_status(self, status: AgentStatus) -> None:
         """Queue what is typed during a turn, and ask for any approval that the turn needs.
@@ -260,11 +256,6 @@ class _Session(Completer):
     def _queue_message(self, line: str) -> None:
         if not line.strip():
             return
-        command, _, rest = line.strip().partition(" ")
-        if command == AGENTS_COMMAND:
-            self._printer.end_line()
-            self._run_agents_command(rest)
-            return
         try:
             files = files_to_attach(line, self._permissions.scope)
         except FieldtermError as error:
@@ -272,7 +263,9 @@ class _Session(Completer):
             return
         request = p.Say(line, self._printer.box, self._models, self._permissions, files)
         answer = self._client.request(request)
-        if files:
+        if line.startswith("/"):
+            answer.add_done_callback(_print_command_reply)
+        elif files:
             answer.add_done_callback(_warn_of_refusal)
 
     def _read_line(self) -> str:

@@ -33,9 +33,8 @@ def test_chat_lists_steers_and_cancels_children_and_prints_their_results(provide
         log = (document / "chats" / "document.jsonl").read_text()
         tides, winds, _ = dict.fromkeys(re.findall(r"task-[0-9a-f]+", log))
         terminal.expect(PROMPT, then="/agents\r")
-        terminal.expect(f"{winds}  Winds · task · asking", then="/agents cancel task-\r")
-        terminal.expect("could be", then=f"/agents cancel {winds.removeprefix('task-')}\r")
-        terminal.expect(f"Cancelled {winds}.", then=f"/agents steer {tides} Use metres\r")
+        terminal.expect(f"{winds}  Winds", then=f"/agents cancel {winds}\r")
+        terminal.expect("(Winds) cancelled]", then=f"/agents send {tides} Use metres\r")
         terminal.expect(f"Sent to {tides}.")
         release.set()
         terminal.expect("or never: ", then="y\r")  # The child asks while the parent is idle.
