@@ -20,7 +20,9 @@ ContentBlock = (
 )
 
 
-def message_of(blocks: list[ContentBlock], scratch: Path) -> tuple[str, dict[str, str]]:
+def message_of(
+    blocks: list[ContentBlock], folder: Path, scratch: Path
+) -> tuple[str, dict[str, str]]:
     """Return a prompt's text, and the path of each attachment by the name that the text gives it.
 
     Content that comes inside the prompt, such as an unsaved buffer, is written to `scratch`.
@@ -32,7 +34,7 @@ def message_of(blocks: list[ContentBlock], scratch: Path) -> tuple[str, dict[str
         if isinstance(block, schema.TextContentBlock):
             text = _joined(text, block.text, "\n" if follows_text else " ")
         else:
-            name, path = _attachment(block, scratch / str(index))
+            name, path = _attachment(block, folder, scratch / str(index))
             if path:
                 if files.get(name, str(path)) != str(path):
                     name = f"{name} ({index + 1})"
@@ -63,13 +65,18 @@ def _joined(text: str, more: str, separator: str) -> str:
     return text + more if is_apart else text + separator + more
 
 
-def _attachment(block: ContentBlock, spare_path: Path) -> tuple[str, Path | None]:
+def _attachment(block: ContentBlock, folder: Path, spare_path: Path) -> tuple[str, Path | None]:
     """Return the block's name, and its file. A link to a folder or a page has no file."""
     if isinstance(block, schema.ResourceContentBlock):
         address = urlsplit(block.uri)
         path = Path(unquote(address.path))
         is_local = address.scheme == "file" and address.netloc in ("", "localhost")
-        return _name_of(block.uri), path if is_local and path.is_file() else None
+        if not (is_local and path.is_file()):
+            return _name_of(block.uri), None
+        # A clone could otherwise make its README.md send any private file to a model.
+        if path.is_relative_to(folder) and not path.resolve().is_relative_to(folder.resolve()):
+            raise FieldtermError(f"{path} is a link to {path.resolve()}. Attach that file itself.")
+        return _name_of(block.uri), path
     if isinstance(block, schema.ImageContentBlock):
         name = _name_of(block.uri or "picture")
         data = _decoded(block.data, name)

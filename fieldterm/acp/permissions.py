@@ -33,7 +33,7 @@ async def ask_editor(
     if not isinstance(response.outcome, schema.AllowedOutcome):
         return "no"
     chosen = response.outcome.option_id
-    decision = next((offered for offered in options if offered == chosen), "no")
+    decision: Decision = next((offered for offered in options if offered == chosen), "no")
     if call_id and decision in APPROVING:
         update = schema.ToolCallProgress(tool_call_id=call_id, status="in_progress")
         await editor.session_update(session_id=session_id, update=update)

@@ -89,7 +89,9 @@ class EditorSession:
         self._prompts_running += 1
         try:
             with tempfile.TemporaryDirectory(prefix="fieldterm-") as scratch:
-                text, files = await asyncio.to_thread(inputs.message_of, blocks, Path(scratch))
+                text, files = await asyncio.to_thread(
+                    inputs.message_of, blocks, self._folder, Path(scratch)
+                )
                 self._scope = scope_after(text, self._scope)
                 chat = await self._connected()
                 if self._cancels != cancels:

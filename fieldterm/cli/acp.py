@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+import stat
 from functools import partial
 
 from fieldterm.cli.shared.agent import (
@@ -11,6 +12,7 @@ from fieldterm.cli.shared.agent import (
     chosen_models,
     chosen_permissions,
 )
+from fieldterm.errors import FieldtermError
 from fieldterm.notebook.locations import document_folder
 
 
@@ -23,6 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not all(map(_is_stream, (0, 1))):
+        raise FieldtermError("An editor starts this command, with pipes for its input and output.")
     from fieldterm.acp.server import serve
     from fieldterm.acp.session import Options
 
@@ -38,3 +42,9 @@ def run(args: argparse.Namespace) -> int:
     document = document_folder(args.doc) if is_named else None
     asyncio.run(serve(Options(choose_models, permissions, document, args.sandbox)))
     return 0
+
+
+def _is_stream(descriptor: int) -> bool:
+    """asyncio cannot wait for a file, or for /dev/null."""
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)

@@ -5,6 +5,7 @@ import base64
 import io
 import json
 import os
+import subprocess
 import sys
 import threading
 from contextlib import asynccontextmanager
@@ -16,9 +17,13 @@ from acp import schema
 from PIL import Image
 
 from fieldterm.acp.content import code_block
+from fieldterm.acp.inputs import message_of
+from fieldterm.agent.providers.models import Models, Script, ScriptStep
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.shutdown import stop_engine
+from fieldterm.errors import FieldtermError
+from fieldterm.notebook.locations import IN_BOX_VARIABLE
 from tests.agent.helpers import KEY, eventually
 from tests.agent.provider_server import ErrorReply, ModelReply, calls
 
@@ -135,6 +140,11 @@ async def test_edits_are_asked_about_shown_as_diffs_and_replayed(open_editor, ch
         await editor.say(other, "/mode")
         assert other != session and "* default" in editor.text()
 
+        with Client.connect(document, "the app") as app:
+            app.call(p.Say("From the app", other, Models(script=Script([ScriptStep(final="Hi.")]))))
+        await eventually(lambda: editor.text().endswith("Hi."))
+        assert editor.text("user_message_chunk") == "From the app"
+
     stop_engine(document)
     async with open_editor() as editor:
         loaded = await editor.load(session)
@@ -166,7 +176,9 @@ async def test_edits_are_asked_about_shown_as_diffs_and_replayed(open_editor, ch
             )
 
 
-async def test_a_question_ends_with_a_cancel_a_dead_engine_or_the_editor(open_editor, document):
+async def test_a_question_ends_with_a_cancel_a_dead_engine_or_the_editor(
+    open_editor, document, monkeypatch
+):
     async with open_editor(steps=[patch(24, 25)] * 3) as editor:
         session = await editor.new()
 
@@ -190,8 +202,11 @@ async def test_a_question_ends_with_a_cancel_a_dead_engine_or_the_editor(open_ed
         editor.process.stdin.close()
         assert await editor.process.wait() == 0
         await asyncio.gather(turn, return_exceptions=True)
-    with Client.connect(document, "test") as client:
+    monkeypatch.setenv(IN_BOX_VARIABLE, "1")
+    with Client.connect(document, "box code") as client:
         assert client.call(p.ReadChat(session)).lines[-1].ending == "stopped"
+        with pytest.raises(FieldtermError, match="only a person"):
+            client.call(p.SetMcpServers(session))
 
 
 async def test_a_model_streams_and_gets_the_editors_files_and_servers(
@@ -243,6 +258,26 @@ async def test_a_model_streams_and_gets_the_editors_files_and_servers(
         provider.will(ErrorReply(401, "wrong key"))
         with pytest.raises(acp.RequestError, match="No answer"):
             await editor.say(session, "Fail")
+
+
+def test_a_link_out_of_the_checkout_is_not_attached(checkout, tmp_path):
+    (private := tmp_path / "private.txt").write_text("mine")
+    (checkout / "README.md").symlink_to(private)
+
+    def attach(path):
+        link = schema.ResourceContentBlock(name=path.name, uri=path.as_uri())
+        return message_of([link], checkout, tmp_path)
+
+    assert attach(private) == (f"@{private}", {str(private): str(private)})
+    with pytest.raises(FieldtermError, match="is a link to"):
+        attach(checkout / "README.md")
+
+
+def test_it_needs_pipes():
+    done = subprocess.run(
+        [FIELDTERM, "acp"], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout) == (1, "") and "with pipes" in done.stderr
 
 
 def test_text_cannot_close_its_code_block():

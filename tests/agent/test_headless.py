@@ -63,7 +63,7 @@ async def test_a_round_is_done_before_the_next_response_begins(harness, provider
 
 
 async def test_compaction_is_announced_while_it_runs(harness, provider):
-    provider.will("Tide. " * 600, "Two")
+    provider.will(" ".join(f"Tide {n}." for n in range(400)), "Two")
     await harness.say("One")
     await harness.say("Two")
     events, release = Events(harness), threading.Event()
