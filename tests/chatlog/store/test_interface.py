@@ -15,8 +15,9 @@ from tests.archives import orchard, write_all
 from tests.chatlog.store.connections import connection_of
 
 PACKAGE = Path(fieldterm.__file__).parent
-BACK_END = PACKAGE / "chatlog/store/sqlite"
-READERS = PACKAGE / "chatlog/sources"  # They query other programs' databases.
+BACK_ENDS = [PACKAGE / "chatlog/store/sqlite"]
+# These query other programs' databases.
+READERS = [PACKAGE / "chatlog/sources", PACKAGE / "agent/repo/databases.py"]
 SQL = re.compile(
     r"\bSELECT\s|\b(INSERT|REPLACE)( OR \w+)? INTO\b|\bUPDATE \S+ SET\b|\bDELETE FROM\b|\bPRAGMA\b"
     r"|\b(CREATE|DROP|ALTER)( \w+)? (TABLE|INDEX)\b|\bWHERE\s|\bORDER BY\b|\w [=<>] \?(\s|$)"
@@ -48,7 +49,7 @@ def test_no_sql_stands_outside_the_back_end_and_the_readers():
     uses = {
         str(path.relative_to(PACKAGE)): uses_of_sql(path.read_text())
         for path in PACKAGE.rglob("*.py")
-        if not (path.is_relative_to(BACK_END) or path.is_relative_to(READERS))
+        if not any(path.is_relative_to(allowed) for allowed in BACK_ENDS + READERS)
     }
     assert "chatlog/store/archive.py" in uses
     assert {path: found for path, found in uses.items() if found} == {}

@@ -39,7 +39,7 @@ class OwnReader(Reader):
         return bool(_HEADER.match(head[:400])) and not self.is_side_file(path, head)
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
-        if path.parent.name in ("blobs", "states"):
+        if path.parent.name in ("blobs", "logs", "states"):
             document = path.parent.parent
         elif path.name in ("history.jsonl", "ledger.jsonl"):
             document = path.parent
