@@ -20,6 +20,7 @@ from fieldterm.agent.host import Host
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
 from fieldterm.agent.mail.incoming import Incoming
+from fieldterm.agent.media.tools import MediaTools
 from fieldterm.agent.memory.chat_memory import ChatMemory
 from fieldterm.agent.memory.tools import MemoryTools
 from fieldterm.agent.project.stream_rules import load_stream_rules
@@ -95,6 +96,7 @@ class Session:
         self._lsp_tools = LspTools(host.language_servers)
         self.memory = ChatMemory(host, self.log, self.secrets, lambda: self.scope)
         self._memory_tools = MemoryTools(self.memory)
+        self._media_tools = MediaTools(lambda: self.log.tree.info().id)
         self._attachment_tool = AttachmentTool(self.log.tree)
         self.tools = ToolSet(
             list_tools=lambda: (
@@ -125,6 +127,7 @@ class Session:
             *self.schedule_tools.tools(),
             *self._attachment_tool.tools(),
             *self._memory_tools.tools(),
+            *self._media_tools.tools(),
             *self._lsp_tools.tools(self.scope),
             *self.host.mcp_servers.tools(self.scope, self.key),
             *self.host.tools(),
@@ -172,6 +175,7 @@ class Session:
         settings = load_settings()
         self.secrets.configure(self.scope, settings, models.secrets, log.warn)
         approver = Approver(self.approvals, permissions, settings, self.host.folder)
+        self._media_tools.models = models.media
         self.project.reload(permissions)
         if self.parent:
             self.tools.selection = self.parent.tools.selection

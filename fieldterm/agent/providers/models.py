@@ -24,7 +24,15 @@ from fieldterm.chatlog.redaction import secrets_in_environment
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text
 from fieldterm.provider_keys import saved_keys
-from fieldterm.settings import Role, RoleModel, Seconds, Settings, Thinking, load_settings
+from fieldterm.settings import (
+    MediaKind,
+    Role,
+    RoleModel,
+    Seconds,
+    Settings,
+    Thinking,
+    load_settings,
+)
 
 ROLES: tuple[Role, ...] = get_args(Role)
 SCRIPTED = "scripted"
@@ -194,6 +202,8 @@ class Models(Struct, omit_defaults=True):
     """The rest of the main model's chain. They are tried before `fallback`."""
     roles: dict[Role, list[Model]] = {}
     """The chain of each role but the default. That of `smol` begins with `fast`."""
+    media: dict[MediaKind, Model] = {}
+    """The models of the tools that make media. No chat is sent to them."""
 
     def __repr__(self) -> str:
         return f"Models({self.label!r})"
@@ -232,10 +242,12 @@ class Models(Struct, omit_defaults=True):
             fallback=change(self.fallback) if self.fallback else None,
             alternates=[change(model) for model in self.alternates],
             roles={role: [change(model) for model in chain] for role, chain in self.roles.items()},
+            media={kind: change(model) for kind, model in self.media.items()},
         )
 
     def api_keys(self) -> list[str]:
-        return [key for model in self.all_models() for key in model.all_keys]
+        models = [*self.all_models(), *self.media.values()]
+        return [key for model in models for key in model.all_keys]
 
     def secret_values(self) -> list[str]:
         return [*self.secrets, *self.api_keys()]
@@ -263,6 +275,9 @@ def choose_models(
         models = Models(main=_configured_model(settings, entry))
     else:
         models = _configured_chains(settings)
+    for kind, listed in settings.media_models.items():
+        entry = RoleModel(listed) if isinstance(listed, str) else listed
+        models.media[kind] = _configured_model(settings, entry)
     models.silence = settings.model_silence_seconds
     models.context_tokens = settings.context_tokens
     models.calls_tools = settings.model_calls_tools

@@ -1,11 +1,11 @@
 """Sends one streamed request through litellm, and looks up what litellm knows of a model."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -28,6 +28,7 @@ from fieldterm.errors import FieldtermError
 DEFAULT_CONTEXT_TOKENS = 32_000
 OnArguments = Callable[[int, str], None]
 """Receives the position of a call, and each piece of its arguments."""
+_T = TypeVar("_T")
 _CONNECT_SECONDS = 180
 _MAX_KEEP_ALIVE_SECONDS = 3600
 """How long a stream may send only keep-alives, as it does while a model thinks."""
@@ -73,19 +74,26 @@ async def stream(
     on_arguments: OnArguments = lambda call, piece: None,
 ) -> Response:
     """Send a request, and pass on its text as it arrives. Raises ModelError."""
+    return await with_account(
+        model, lambda model: _stream(model, messages, tools, limits, on_text, on_arguments)
+    )
+
+
+async def with_account(model: Model, send: Callable[[Model], Awaitable[_T]]) -> _T:
+    """Send a request with the model's current token, and once more if that has expired."""
     if model.account in (await load()).provider_list:
         raise ModelError("refused", shadowing_problem(model.account))
     if model.sign_in is None:
-        return await _stream(model, messages, tools, limits, on_text, on_arguments)
+        return await send(model)
     # Another request may have refreshed the token since the turn began.
     model = await _with_token(model, required_token, model.account)
     try:
-        return await _stream(model, messages, tools, limits, on_text, on_arguments)
+        return await send(model)
     except ModelError as error:
         if not error.is_unauthorized:
             raise
     model = await _with_token(model, refreshed_token, model.account, model.sign_in, model.key)
-    return await _stream(model, messages, tools, limits, on_text, on_arguments)
+    return await send(model)
 
 
 async def _with_token(model: Model, find_token: Callable[..., str], *arguments: object) -> Model:
@@ -121,7 +129,7 @@ async def _stream(
             messages=messages,
             tools=tools or None,
             api_base=model.api_base or None,
-            api_key=_api_key(model),
+            api_key=api_key(model),
             stream=True,
             stream_options={"include_usage": True},
             # This times each read of the socket, so keep-alives count, which yield no chunk.
@@ -173,7 +181,7 @@ async def _read_chunks(
                 on_arguments(call.index or 0, getattr(call.function, "arguments", None) or "")
 
 
-def _api_key(model: Model) -> str | None:
+def api_key(model: Model) -> str | None:
     if model.key:
         return model.key
     # Given no key, litellm would send the person's own server whatever key it can find.

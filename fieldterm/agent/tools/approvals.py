@@ -23,7 +23,7 @@ from fieldterm.settings import ApprovalMode, Settings
 _RUN_CODE = "run code"
 _WRITE_FILES = "write outside the document"
 _USE_NETWORK = "use the network"
-_EDIT_REPOSITORY = "edit the repository's files"
+EDIT_REPOSITORY = "edit the repository's files"
 _USE_WORKTREE = "make or remove a git worktree"
 _READ = "read"
 _ACTION_BY_EFFECT: dict[Effect, str] = {
@@ -38,7 +38,7 @@ _ACTION_BY_EFFECT: dict[Effect, str] = {
 _SETTING_BY_ACTION = {
     _RUN_CODE: "code",
     _WRITE_FILES: "files",
-    _EDIT_REPOSITORY: "files",
+    EDIT_REPOSITORY: "files",
     _USE_WORKTREE: "files",
     _USE_NETWORK: "network",
 }
@@ -287,7 +287,7 @@ class Approver:
 def _actions(tool: Tool) -> list[str]:
     by_effect = _ACTION_BY_EFFECT
     if tool.namespace in ("repo", "lsp") and not tool.origin:
-        by_effect = by_effect | {"FILESYSTEM_WRITE": _EDIT_REPOSITORY}
+        by_effect = by_effect | {"FILESYSTEM_WRITE": EDIT_REPOSITORY}
     elif tool.namespace == "worktree" and not tool.origin:
         by_effect = by_effect | {"FILESYSTEM_WRITE": _USE_WORKTREE}
     actions = [by_effect[effect] for effect in tool.effects if effect in by_effect]

@@ -1,0 +1,1 @@
+"""Pictures, speech, music and video, each made by its own model through litellm."""
