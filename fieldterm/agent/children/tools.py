@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fieldterm.agent.children.child import Child
 
 MAX_TASKS = 128
-_Text = Annotated[str, Meta(pattern=r"\S")]
+_Text = Annotated[str, Meta(min_length=1)]
 
 
 class Task(Struct, forbid_unknown_fields=True):
