@@ -18,7 +18,7 @@ class Harbourmaster(AgentExecutor):
 
     async def execute(self, context, event_queue):
         self.heard.append((context.get_user_input(), context.context_id, context.task_id))
-        word = context.get_user_input().split()[0]
+        word = context.get_user_input().removeprefix("Your task: ").split()[0]
         if word == "hello":
             await event_queue.enqueue_event(new_text_message("Ahoy", context_id=context.context_id))
             return

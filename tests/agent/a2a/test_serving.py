@@ -106,6 +106,7 @@ async def test_cancelling_or_ending_the_server_stops_the_turn(document, tmp_path
         cancelled = await client.cancel_task(CancelTaskRequest(id=event.task.id))
         assert cancelled.status.state == TaskState.TASK_STATE_CANCELED
         await eventually(lambda: count('"stopped"') == 1)
+        monkeypatch.setattr(executor, "MAX_OPEN_TASKS", 2)
         await send(client, "Wait again")
         await eventually(lambda: count("sleep 300") == 2)
     assert count('"stopped"') == 2

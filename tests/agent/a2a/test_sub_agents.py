@@ -25,7 +25,7 @@ async def test_a_peer_is_listed_asked_and_answered(harness, boat, monkeypatch):
     await harness.play(task(f"ask with {SECRET}"))
     [child] = harness.results[-1]["results"]
     assert child["state"] == "done" and "Which port?" in child["output"]
-    assert boat.heard[0][0] == "ask with [REDACTED]"
+    assert boat.heard[0][0] == "Your task: ask with [REDACTED]"
 
     await harness.play(step("task_send", id=child["id"], text="Dover"))
     await eventually(lambda: "High at noon." in str(harness.blocks))
