@@ -35,6 +35,7 @@ Role = Literal["default", "smol", "slow", "plan"]
 MediaKind = Literal["image", "speech", "music", "video"]
 Thinking = Literal["", "off", "minimal", "low", "medium", "high"]
 """How much a model thinks. Empty leaves it to the model."""
+SearchEngineName = Literal["duckduckgo", "brave", "tavily"]
 _Text = Annotated[str, Meta(min_length=1)]
 
 
@@ -172,6 +173,16 @@ class Settings(Struct):
     key_store: KeyStore = "file"
     providers: dict[str, dict[str, Any]] = {}
     """Providers under names of the person's own. A table is checked when it is used."""
+    web: bool = False
+    """Give the agent `web_search` and `web_fetch`."""
+    web_allow_private: tuple[str, ...] = ()
+    """The private hosts, with or without a port, and networks that the web tools may reach."""
+    web_search_engines: tuple[SearchEngineName, ...] = ("duckduckgo", "brave", "tavily")
+    web_search_urls: dict[SearchEngineName, str] = {}
+    browser: bool = False
+    browser_scripts: bool = False
+    """Let the agent evaluate its own JavaScript in the browser's page."""
+    browser_program: str = ""
 
 
 def is_over_ssh() -> bool:

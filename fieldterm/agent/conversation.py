@@ -95,6 +95,7 @@ class Conversation:
                 self.session.scope = permissions.scope
                 self.session.system_prompt = permissions.system_prompt
                 self.session.project.reload(permissions)
+                self.session.web.configure(load_settings())
             self.session.secrets.configure(self.session.scope, load_settings(), models.secrets)
             self.session.approvals.follow_flag(permissions.mode)
             if command := parse_command(text):
@@ -240,6 +241,7 @@ class Conversation:
         await self.stop("interrupted")
         await self.session.children.cancel_all()
         await self.session.jobs.stop_all()
+        await self.session.web.close()
         await self.session.memory.close()
 
     async def _attach(self, files: Mapping[str, str], models: Models) -> None:

@@ -47,6 +47,7 @@ from fieldterm.agent.tools.repo_files import RepoTools
 from fieldterm.agent.tools.toolset import ToolSet
 from fieldterm.agent.turn_log import TurnLog
 from fieldterm.agent.types import Permissions
+from fieldterm.agent.web.chat_web import ChatWeb
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.settings import load_settings
 
@@ -97,6 +98,7 @@ class Session:
         self.memory = ChatMemory(host, self.log, self.secrets, lambda: self.scope)
         self._memory_tools = MemoryTools(self.memory)
         self._media_tools = MediaTools(lambda: self.log.tree.info().id)
+        self.web = ChatWeb()
         self._attachment_tool = AttachmentTool(self.log.tree)
         self.tools = ToolSet(
             list_tools=lambda: (
@@ -129,6 +131,7 @@ class Session:
             *self._memory_tools.tools(),
             *self._media_tools.tools(),
             *self._lsp_tools.tools(self.scope),
+            *self.web.tools,
             *self.host.mcp_servers.tools(self.scope, self.key),
             *self.host.tools(),
             *self._own_tools,
@@ -173,6 +176,7 @@ class Session:
         self.system_prompt = permissions.system_prompt
         log = TurnLog(self.log, self.states, self.host.secrets, self.secrets)
         settings = load_settings()
+        self.web.configure(settings)
         self.secrets.configure(self.scope, settings, models.secrets, log.warn)
         approver = Approver(self.approvals, permissions, settings, self.host.folder)
         self._media_tools.models = models.media
