@@ -66,6 +66,8 @@ def test_commands_and_flags(check):
             positions += not action.option_strings
             for flag in action.option_strings or [f"argument {positions}"]:
                 yield f"{name} {flag} nargs={action.nargs}"
+                if action.nargs == "?" and not action.option_strings:  # It can still be given.
+                    yield f"{name} {flag} nargs=None"
                 yield from (f"{name} {flag} {choice}" for choice in action.choices or ())
 
     check("command", (f for name in ["ui", *COMMANDS] for f in facts(name, parser_for(name))))

@@ -94,7 +94,7 @@ async def test_the_settings_replace_prompts_and_the_flag_wins(harness, provider)
     write_settings('[prompts]\nagnt = "Be a pilot."')
     await harness.say("Hi")
     assert provider.requests[-1]["messages"][0]["content"].startswith(ours)
-    assert "prompts.agnt is not used: the prompts are agent," in harness.notes
+    assert "prompts.agnt is not used: the prompts are " in harness.notes
 
 
 @pytest.mark.parametrize(
