@@ -15,8 +15,8 @@ from fieldterm.agent.templates import prompt_file
 from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.engine import protocol as p
-from fieldterm.engine.chats.saved_options import options_to_save, with_keys_found_again
 from fieldterm.engine.provenance import stages_read_archive
+from fieldterm.engine.saved_options import options_to_save, with_keys_found_again
 from fieldterm.engine.tools.builds import describe_attempt
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.files import write_atomically

@@ -12,7 +12,7 @@ from fieldterm.agent.mail.inbox import mail_folder
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.agent.types import Permissions
-from fieldterm.engine.chats.saved_options import options_to_save, with_keys_found_again
+from fieldterm.engine.saved_options import options_to_save, with_keys_found_again
 from fieldterm.errors import FieldtermError
 from fieldterm.files import read_text, write_atomically
 from fieldterm.settings import load_settings
