@@ -1,6 +1,7 @@
 """`/memory`: lists and changes the facts, and offers a project's corrections as new ones."""
 
 import asyncio
+import textwrap
 from typing import NamedTuple
 
 from fieldterm.agent.compaction.commands import SummaryJob
@@ -26,6 +27,7 @@ _USAGE = (
 _SUGGEST = "/memory suggest looks for what you keep having to tell agents."
 _MAX_SHOWN_SOURCES = 5
 _EXCERPT_CHARS = 300
+_WIDTH = 76
 
 
 class _Offer(NamedTuple):
@@ -110,9 +112,10 @@ class MemoryCommand:
         self._offer = _Offer(memory.here, dict(enumerate(found, 1)))
         if not found:
             return "The project's chats hold no new instruction that you repeated or gave for good."
-        lines = ["/memory accept N… remembers some of these, and /memory dismiss N… drops them."]
+        lines = ["/memory accept N… remembers some, and /memory dismiss N… drops them."]
         for number, (fact, evidence) in self._offer.suggestions.items():
-            lines += [f"{number:>2}  {fact.text}", f"    {one_line(evidence, 72)}"]
+            lines += textwrap.wrap(f"{number:>2}  {fact.text}", _WIDTH, subsequent_indent="    ")
+            lines.append(f"    {one_line(evidence, _WIDTH - 4)}")
         return "\n".join(lines)
 
     def _decide(self, memory: Memory, accepts: bool, numbers: str) -> str:
