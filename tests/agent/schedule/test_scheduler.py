@@ -12,6 +12,7 @@ from fieldterm.agent.providers.models import Models
 from fieldterm.agent.schedule import scheduler as scheduler_module
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.engine import protocol as p
+from fieldterm.engine.shutdown import stop_engine
 from tests.agent.helpers import AgentHarness, eventually, step
 
 HOUR = 3600
@@ -62,6 +63,7 @@ async def open_agent(tmp_path):
     yield open_one
     for each in opened:
         await each.close()
+        stop_engine(each.folder)  # Mail to another document starts its engine.
 
 
 @pytest.fixture
