@@ -21,7 +21,7 @@ _Originality = tuple[bool, float, str]
 
 
 class Hit(Struct):
-    """A block that was found. `name` and `title` are those of its chat."""
+    """A block that was found. `name`, `title` and `person` are those of its chat."""
 
     chat: str
     address: str
@@ -32,6 +32,7 @@ class Hit(Struct):
     time: float
     chunk: int = 0
     """The number of the chunk that holds the block, for `Archive.excerpt`."""
+    person: str = ""
 
 
 def best_first(matches: Iterator[Match], window: int) -> Iterator[int]:
@@ -109,6 +110,7 @@ class HitCollector:
             title=label.title if label and label.title else found.chat_title,
             time=found.time or found.chat_updated,
             chunk=found.chunk,
+            person=found.chat_person,
         )
 
     def _identity(self, found: IndexedBlock) -> _BlockIdentity:

@@ -198,3 +198,4 @@ class IndexedBlock(Struct):
     chat_title: str
     chat_updated: float
     chat_forked: bool
+    chat_person: str = ""

@@ -32,3 +32,8 @@ class ChatResult(Struct):
     score: float
     """Higher is better. Scores can be compared only within one search."""
     hits: list[Moment]
+
+    @property
+    def person(self) -> str:
+        """Who pushed the chat, in a team's archive."""
+        return self.hits[0].person
