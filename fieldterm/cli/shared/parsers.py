@@ -30,6 +30,7 @@ COMMANDS = {
     "stats": "show totals for the archive or one chat",
     "trajectory": "show a chat step by step, with times and costs, or follow it",
     "forget": "remove a chat from the archive for good",
+    "team": "join a team's archive on PostgreSQL, and push chats to it",
     "box": "make, connect and run boxes of Python code",
     "study": "list, start, cancel and prune long-running builds",
     "rule": "show a rule, replay its cases, or review a change to it",
