@@ -20,6 +20,7 @@ KEPT_VARIABLES = (
     "PYTHONDONTWRITEBYTECODE",
     "PYTEST_CURRENT_TEST",
     "TEXTUAL_SNAPSHOT_TEMPDIR",
+    "TIKTOKEN_CACHE_DIR",  # litellm sets this once. Without it, tiktoken downloads its tables.
 )
 
 gc.set_threshold(20_000)  # As the `fieldterm` command does.

@@ -237,7 +237,7 @@ class Conversation:
     async def close(self) -> None:
         """End the running turn and the background jobs, since the engine is stopping."""
         self.session.jobs.is_closed = True
-        self.session.children.is_closed = True
+        self.session.children.parent.is_closed = True
         await self.stop("interrupted")
         await self.session.children.cancel_all()
         await self.session.jobs.stop_all()

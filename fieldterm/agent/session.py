@@ -1,7 +1,7 @@
 """What one of a document's chats keeps from turn to turn, and how a turn is set up from it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from fieldterm.agent import context
 from fieldterm.agent.attachments.tool import AttachmentTool
@@ -9,7 +9,7 @@ from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.checkout.context import checkout_parts, difference_parts
 from fieldterm.agent.checkout.worktree_tools import WORKTREE_TOOLS
 from fieldterm.agent.children.approvals import ChildApprovals
-from fieldterm.agent.children.identity import RUNNING_CHAT, Identity
+from fieldterm.agent.children.parent import Parent
 from fieldterm.agent.children.registry import Children
 from fieldterm.agent.children.tools import TaskTools
 from fieldterm.agent.compaction.compactor import Compactor
@@ -17,6 +17,7 @@ from fieldterm.agent.compaction.tools import ContextTools
 from fieldterm.agent.customization.chat_project import ChatProject
 from fieldterm.agent.events import Emit
 from fieldterm.agent.host import Host
+from fieldterm.agent.identity import RUNNING_CHAT, Identity
 from fieldterm.agent.loop import TurnSetup
 from fieldterm.agent.lsp.tools import LspTools
 from fieldterm.agent.mail.incoming import Incoming
@@ -51,8 +52,23 @@ from fieldterm.agent.web.chat_web import ChatWeb
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.settings import load_settings
 
-if TYPE_CHECKING:
-    from fieldterm.agent.children.chat_child import ChatChild
+
+class SubagentRole(Protocol):
+    """What a chat takes from its parent, if it is a sub-agent. `chat_child.py` implements it."""
+
+    parent_session: "Session"
+    record: r.Child
+    label: str
+
+    def begin_turn(
+        self, models: Models, permissions: Permissions
+    ) -> tuple[Models, Permissions]: ...
+
+    def limit_tools(self, tools: list[Tool]) -> list[Tool]: ...
+
+    def context_parts(self) -> list[context.ContextPart]: ...
+
+    def on_chat_changed(self) -> None: ...
 
 
 class Session:
@@ -61,11 +77,11 @@ class Session:
         host: Host,
         key: str,
         on_change: Callable[[], None],
-        child: "ChatChild | None" = None,
+        child: SubagentRole | None = None,
     ) -> None:
         self.as_child = child
         """If this chat is a sub-agent, its place under its parent."""
-        self.parent: Session | None = child.parent if child else None
+        self.parent: Session | None = child.parent_session if child else None
         self.host = host
         self.key = key
         self.scope: Scope | None = None
@@ -82,10 +98,10 @@ class Session:
         self.states = BranchStates(host.folder, self.log.tree, host.hooks, host.secrets)
         self.approvals: Approvals = Approvals(on_change)
         if child:
-            self.approvals = ChildApprovals(child.parent.approvals, child.label, on_change)
-        self.children = Children(self, on_change)
-        self._task_tools = TaskTools(self.children, self.log.tree)
+            self.approvals = ChildApprovals(child.parent_session.approvals, child.label, on_change)
         self.secrets = ChatSecrets(host.secrets, on_change)
+        self.children = Children(Parent(host, self.log, self.incoming, self.secrets, on_change))
+        self._task_tools = TaskTools(self.children, self.log.tree)
         self._secret_tool = SecretTool(self.secrets, self.approvals, lambda: bool(self.scope))
         self._context_tools = ContextTools(self.log, self.states)
         self._repo_tools = RepoTools(lambda: self.scope)
@@ -202,7 +218,7 @@ class Session:
             rules=load_stream_rules(approver.settings, permissions.scope, log.tree, log.warn),
         )
         self.memory.begin_turn(model, settings.auto_memory and not self.parent)
-        self.children.begin_turn(model, given_permissions, settings.max_sub_agents)
+        self.children.parent.begin_turn(model, given_permissions, settings.max_sub_agents)
         return TurnSetup(
             log=log,
             model=model,

@@ -9,8 +9,8 @@ from contextlib import suppress
 import pytest
 
 from fieldterm.agent.children import remote
-from fieldterm.agent.children.identity import RUNNING_CHAT
 from fieldterm.agent.children.output import kept_part
+from fieldterm.agent.identity import RUNNING_CHAT
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import Model
 from fieldterm.agent.repo.scope import Scope

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from fieldterm.agent.children.output import (
     schema_problem,
     without_fence,
 )
+from fieldterm.agent.children.parent import Parent
 from fieldterm.agent.children.remote import RemoteChild
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.templates import prompt_from
@@ -25,15 +26,12 @@ from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
 from fieldterm.text import clean_text
 
-if TYPE_CHECKING:
-    from fieldterm.agent.session import Session
-
 Sender = Literal["parent", "person"]
 ENGINE_STOPPED = "The engine stopped while it worked."
 
 
 class Child(ABC):
-    def __init__(self, parent: "Session", record: r.Child) -> None:
+    def __init__(self, parent: Parent, record: r.Child) -> None:
         self.parent = parent
         self.record = record
         if record.state in ("queued", "running"):
@@ -43,6 +41,10 @@ class Child(ABC):
         self.task: asyncio.Task[None] | None = None
         self._queue: list[str] = []
         self._is_wake = False
+
+    @abstractmethod
+    def open(self) -> None:
+        """Prepare a new child for its first message."""
 
     @abstractmethod
     async def _ask(self, text: str) -> Answer:
@@ -98,7 +100,7 @@ class Child(ABC):
         elif not record.has_replied:
             data["note"] = prompt_from("children.md", "no_reply")
         if text := self.output():
-            data |= output_page(text, offset, self.parent.children.redactor())
+            data |= output_page(text, offset, self.parent.redactor())
         return data
 
     def start(self, request: str) -> None:
@@ -118,7 +120,7 @@ class Child(ABC):
     def check_can_wake(self) -> None:
         if self.record.state == "retired":
             raise FieldtermError(f"{self.record.id} is retired: {self.record.problem}")
-        if self.parent.children.is_closed:
+        if self.parent.is_closed:
             raise FieldtermError("The engine is stopping.")
 
     async def cancel(self, tells_parent: bool = False) -> None:
@@ -166,18 +168,18 @@ class Child(ABC):
         return answer
 
     def _finish(self, answer: Answer, tells_parent: bool) -> None:
-        host, children = self.parent.host, self.parent.children
+        host, parent = self.parent.host, self.parent
         self._queue = []
         problem, output = answer.problem, ""
         try:
             if answer.text:
-                text = kept_part(clean_text(host.secrets.hide(answer.text)), children.redactor())
+                text = kept_part(clean_text(host.secrets.hide(answer.text)), parent.redactor())
                 output = store_blob(host.folder, text.encode(), ".md").name
         except OSError as error:
             problem = f"Its output could not be stored: {describe(error)}"
 
         state: r.ChildState = "done"
-        if answer.was_stopped and children.is_closed:
+        if answer.was_stopped and parent.is_closed:
             state, problem = "failed", ENGINE_STOPPED
         elif answer.was_stopped:
             state = "cancelled"
@@ -195,7 +197,7 @@ class Child(ABC):
             tokens=info.tokens,
             cost=info.cost,
         )
-        if tells_parent and not (self.is_awaited or children.is_closed):
+        if tells_parent and not (self.is_awaited or parent.is_closed):
             self._tell_parent()
 
     def _tell_parent(self) -> None:
@@ -222,12 +224,15 @@ class Child(ABC):
 class OutsideChild(Child):
     """A child that another program runs. `remote` is None once the engine has been restarted."""
 
-    def __init__(self, parent: "Session", record: r.Child, remote: RemoteChild | None) -> None:
+    def __init__(self, parent: Parent, record: r.Child, remote: RemoteChild | None) -> None:
         super().__init__(parent, record)
         self._remote = remote
         if remote is None:
             problem = self.record.problem or "Its conversation ended when the engine stopped."
             self.record = replace(self.record, state="retired", problem=problem)
+
+    def open(self) -> None:
+        """The first message makes the connection."""
 
     async def approve(self, text: str, context: ToolContext) -> None:
         self.check_can_wake()
@@ -239,7 +244,7 @@ class OutsideChild(Child):
         return Answer(await self._remote.ask(text))
 
     def _slots(self) -> asyncio.Semaphore:
-        return self.parent.children.slots(is_local=False)
+        return self.parent.slots(is_local=False)
 
     async def _stop(self) -> None:
         pass

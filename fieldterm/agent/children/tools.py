@@ -63,7 +63,7 @@ class TaskTools:
         plan (these change nothing), or one that task_status lists. schema: a JSON Schema for the
         report. With background, this returns at once and each report arrives as a message.
         """
-        types = await asyncio.to_thread(self._children.agent_types)
+        types = await asyncio.to_thread(self._children.parent.agent_types)
         items: list[Child | JsonObject] = []
         started: list[Child] = []
         try:
@@ -95,7 +95,7 @@ class TaskTools:
         context.from_archive |= any(child.record.from_archive for child in children)
         shown = ("id", "type", "title", "state", "activity", "rounds", "tokens", "problem")
         infos = [msgspec.to_builtins(child.info()) for child in children]
-        types = await asyncio.to_thread(self._children.agent_types)
+        types = await asyncio.to_thread(self._children.parent.agent_types)
         data: JsonObject = {
             "sub_agents": [{key: info[key] for key in shown if key in info} for info in infos],
             "types": {each.name: each.description for each in types.by_name.values()},
@@ -134,7 +134,7 @@ class TaskTools:
 
     async def run_skill(self, name: str, text: str, context: ToolContext) -> str:
         """Run a skill with `context: fork` as a child, and return its report."""
-        types = await asyncio.to_thread(self._children.agent_types)
+        types = await asyncio.to_thread(self._children.parent.agent_types)
         child = await self._start(Task(text, title=f"skill {name}"), "", types, context)
         assert child.task
         child.is_awaited = True

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from fieldterm.agent.children.identity import split_child_key
+from fieldterm.agent.identity import split_child_key
 from fieldterm.agent.mail.caps import next_hops
 from fieldterm.agent.mail.directory import resolve
 from fieldterm.agent.mail.message import MAX_TEXT_CHARS

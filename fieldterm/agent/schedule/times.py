@@ -36,7 +36,7 @@ def format_time(seconds: float) -> str:
 
 def format_interval(seconds: float) -> str:
     """Write an interval in its two largest units, such as `1 h 30 min`."""
-    parts = []
+    parts: list[str] = []
     rest = round(seconds)
     for unit, size in _UNITS:
         count, rest = divmod(rest, size)

@@ -5,15 +5,15 @@ import secrets
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
 
 from fieldterm.agent.chat_log import ChatLog
-from fieldterm.agent.children.identity import split_child_key
 from fieldterm.agent.commands import Commands
 from fieldterm.agent.conversation import Conversation
+from fieldterm.agent.identity import split_child_key
 from fieldterm.agent.mail import directory
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers import provider
@@ -27,7 +27,7 @@ from fieldterm.agent.tools.drawings import drawing_tool
 from fieldterm.agent.types import Permissions, TurnEnd, TurnResult
 from fieldterm.blobs import read_blob
 from fieldterm.chatlog.redaction.vendors import compile_rules_in_background
-from fieldterm.chatlog.sources.own.records import FOLDER
+from fieldterm.chatlog.sources.own.records import FOLDER, Child
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol as p
 from fieldterm.engine.chats.archive_access import ArchiveReader, ChatArchiver
@@ -48,6 +48,10 @@ from fieldterm.engine.tools.slides import SlideTools
 from fieldterm.engine.tools.state_trees import StateTreeTools
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.notebook.runs.kernel_lock import REQUESTER
+
+if TYPE_CHECKING:
+    from fieldterm.agent.chat_child import ChatChild
+    from fieldterm.agent.children.agent_types import AgentType
 
 _TITLES = {p.DOCUMENT_CHAT: "the document", p.OUTSIDE_CHAT: "other agents"}
 
@@ -227,17 +231,31 @@ class ChatService:
     def _open_chat(self, key: str) -> Conversation:
         if key not in self._chats:
             on_change = partial(self._on_chat_changed, key)
-            child = None
-            if keys := split_child_key(key):
-                child = self._open_chat(keys[0]).session.children.find_chat(keys[1])
+            keys = split_child_key(key)
+            child = self._find_child(*keys) if keys else None
             session = Session(self._host, key, on_change, child)
-            session.children.open_chat = self._open_chat
+            session.children.make_chat_child = partial(self._make_child, session)
             self._chats[key] = Conversation(session, Commands(session, self._all_trees), on_change)
             if child:
                 child.attach(self._chats[key])
             self._waits.update(self._chats[key])
             self.mail.add_chat(self._chats[key])
         return self._chats[key]
+
+    def _make_child(
+        self, parent: Session, record: Child, agent_type: "AgentType | None"
+    ) -> "ChatChild":
+        from fieldterm.agent.chat_child import ChatChild
+
+        return ChatChild(parent, record, agent_type, self._open_chat)
+
+    def _find_child(self, parent_key: str, child_id: str) -> "ChatChild":
+        from fieldterm.agent.chat_child import ChatChild
+
+        child = self._open_chat(parent_key).session.children.find(child_id)
+        if not isinstance(child, ChatChild):
+            raise FieldtermError(f"Another program runs {child_id}, so it has no chat here.")
+        return child
 
     async def _say(self, request: p.Say) -> TurnResult:
         await self._operations.sync_from_disk()

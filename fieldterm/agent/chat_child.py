@@ -1,20 +1,22 @@
 """A child that is a chat of this engine. Its session takes its limits from here at each turn."""
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from fieldterm.agent.children.agent_types import AgentType
 from fieldterm.agent.children.approvals import ChildApprovals
 from fieldterm.agent.children.child import Child, Sender
-from fieldterm.agent.children.identity import child_key
 from fieldterm.agent.children.model import ChildInfo
 from fieldterm.agent.children.output import Answer
 from fieldterm.agent.context import ContextPart
+from fieldterm.agent.conversation import Conversation
+from fieldterm.agent.identity import child_key
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import Models
+from fieldterm.agent.session import Session
 from fieldterm.agent.templates import prompt_from
 from fieldterm.agent.tools.approvals import FREE_MODES
 from fieldterm.agent.tools.definition import Tool, ToolContext, ToolResult, tool
@@ -23,18 +25,22 @@ from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 
-if TYPE_CHECKING:
-    from fieldterm.agent.conversation import Conversation
-    from fieldterm.agent.session import Session
-
 _NOT_FOR_CHILDREN = ("ask_user", "request_secret", "await_builds")
 _STEPS_SHOWN = 12
 _STEP_CHARS = 300
 
 
 class ChatChild(Child):
-    def __init__(self, parent: "Session", record: r.Child, agent_type: AgentType | None) -> None:
-        super().__init__(parent, record)
+    def __init__(
+        self,
+        parent: Session,
+        record: r.Child,
+        agent_type: AgentType | None,
+        open_chat: Callable[[str], Conversation],
+    ) -> None:
+        super().__init__(parent.children.parent, record)
+        self.parent_session = parent
+        self._open_chat = open_chat
         self.key = child_key(parent.key, record.id)
         self.label = f"Sub-agent '{one_line(record.title, 30)}'"
         self._type = agent_type
@@ -45,15 +51,18 @@ class ChatChild(Child):
         self._last_told: object = None
         self._changed = asyncio.Event()
 
-    def attach(self, chat: "Conversation") -> None:
+    def open(self) -> None:
+        self._open_chat(self.key)
+
+    def attach(self, chat: Conversation) -> None:
         """The engine calls this when it opens the child's chat."""
         self._chat = chat
         self._lines_seen = len(chat.log.lines)
         self.record = replace(self.record, chat=chat.log.tree.info().id)
 
     @property
-    def chat(self) -> "Conversation":
-        return self._chat or self.parent.children.open_chat(self.key)
+    def chat(self) -> Conversation:
+        return self._chat or self._open_chat(self.key)
 
     def info(self) -> ChildInfo:
         info = replace(super().info(), key=self.key)
@@ -103,9 +112,9 @@ class ChatChild(Child):
     def begin_turn(self, models: Models, permissions: Permissions) -> tuple[Models, Permissions]:
         """Return what a turn may use, whoever started it and whatever they came with."""
         self.check_can_wake()
-        if self.parent.children.options is None:  # The parent has had no turn since a restart.
-            self.parent.children.options = (models, permissions)
-            self.parent.project.reload(permissions)
+        if self.parent.options is None:  # The parent has had no turn since a restart.
+            self.parent.options = (models, permissions)
+            self.parent_session.project.reload(permissions)
         models, inherited = self._options()
         # A turn may come with less than the parent has, as one for another agent's mail does.
         drops_mode = inherited.mode in FREE_MODES and permissions.mode != inherited.mode
@@ -159,7 +168,7 @@ class ChatChild(Child):
         status = chat.status
         if self._last_told != (status.activity, status.approval):
             self._last_told = (status.activity, status.approval)
-            self.parent.children.on_change()
+            self.parent.on_change()
 
     def _follow_turn(self) -> None:
         """Report on a turn that something else has started: mail, a job's end, or the person."""
@@ -170,25 +179,26 @@ class ChatChild(Child):
 
     def _agent_type(self) -> AgentType:
         if self._type is None:
-            self._type = self.parent.children.agent_types().find(self.record.agent)
+            self._type = self.parent.agent_types().find(self.record.agent)
         return self._type
 
     def _options(self) -> tuple[Models, Permissions]:
-        if self.parent.children.options is None:
+        if self.parent.options is None:
             raise FieldtermError("A sub-agent uses its parent's model. Send that chat a message.")
-        models, permissions = self.parent.children.options
-        return models.for_role(self._agent_type().role), self.parent.sandbox.applied_to(permissions)
+        models, permissions = self.parent.options
+        permissions = self.parent_session.sandbox.applied_to(permissions)
+        return models.for_role(self._agent_type().role), permissions
 
     def _slots(self) -> asyncio.Semaphore:
         model = self._options()[0].main
-        return self.parent.children.slots(is_local=model is None or not model.is_remote)
+        return self.parent.slots(is_local=model is None or not model.is_remote)
 
     async def _ask(self, text: str) -> Answer:
         await self._until_idle()
         self._reply = None
         result = await self.chat.say_for_box(text, *self._options(), self.record.from_archive)
         if result.left_machine:
-            self.parent.children.on_archive_text_sent()
+            self.parent.on_archive_text_sent()
         return await self._answer()
 
     async def _until_idle(self) -> None:
