@@ -27,12 +27,13 @@ PAGES = sorted(
     str(page.relative_to(ROOT)) for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
 )
 
-# These examples need a terminal, another machine, a download or another program, so only their
-# arguments are checked here. Other tests run similar commands.
+# These examples need a terminal, another machine, a server, a download or another program, so only
+# their arguments are checked here. Other tests run similar commands.
 CANNOT_RUN = re.compile(
     r"^fieldterm( --demo| ~\S+| --doc \S+)?( +#.*)?$"
-    r"|fieldterm (acp|serve|ssh|speak|transcribe|embed (--yes| )|index boat:)"
-    r"|completion (zsh|fish)|--semantic|ollama_chat|--live|^(claude|pip|python|\.venv)|\./run"
+    r"|fieldterm (acp|serve|ssh|team|speak|transcribe|embed (--yes| )|index boat:)"
+    r"|completion (zsh|fish)|--semantic|--team|ollama_chat|--live"
+    r"|^(claude|pip|python|\.venv)|\./run"
 )
 PARSE_ARGUMENTS = """
 import sys
