@@ -355,6 +355,13 @@ class Store(ABC):
     def snapshot(self) -> AbstractContextManager[None]:
         """Make the reads in the block see one moment, whatever is committed meanwhile."""
 
+    def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:  # noqa: B027
+        """Name reads that may be made later in this snapshot. A local store ignores them.
+
+        A store on a server sends the first statement of each along with its next request. To learn
+        that statement it calls the read and interrupts it, so a read must have no other effect.
+        """
+
     @abstractmethod
     def transaction(self) -> AbstractContextManager[None]:
         """Make the writes in the block atomic. Other writers wait until it ends."""

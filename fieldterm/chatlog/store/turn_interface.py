@@ -1,7 +1,7 @@
 """The part of the storage interface with which chats are ranked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from fieldterm.chatlog.store.index_entries import Tier
 from fieldterm.chatlog.store.queries import ChatFilter, TextQuery
@@ -25,12 +25,28 @@ class TurnIndex(ABC):
         """How many turns have each term. A term that none has is left out."""
 
     @abstractmethod
-    def starting_with(self, prefix: str, limit: int) -> dict[str, int]:
-        """The first terms, in order, that have this prefix, with how many turns have each."""
+    def starting_with(self, prefix: str, limit: int, unless: str | None = None) -> dict[str, int]:
+        """The first terms, in order, that have this prefix, with how many turns have each.
+
+        There are none if any turn has the term `unless`.
+        """
 
     @abstractmethod
     def postings(self, term: str, impact: int, limit: int | None) -> list[int]:
         """The keys of the newest turns that have the term at this index of `IMPACTS`."""
+
+    def posting_lists(
+        self, lists: Sequence[tuple[str, int]], budget: int | None, least: int
+    ) -> Iterator[list[int]]:
+        """The `postings` of each term and impact, lazily. With no budget, each list is whole.
+
+        Otherwise a list is cut to what the earlier ones left of the budget, or to `least` keys.
+        """
+        for term, impact in lists:
+            keys = self.postings(term, impact, None if budget is None else max(budget, least))
+            if budget is not None:
+                budget -= len(keys)
+            yield keys
 
     @abstractmethod
     def turns_at(self, keys: Collection[int]) -> dict[int, StoredTurn]:
@@ -45,8 +61,8 @@ class TurnIndex(ABC):
         """The keys of the chunks of the chats that pass the filter."""
 
     @abstractmethod
-    def chats_with(self, tier: Tier, query: TextQuery) -> set[str]:
-        """The ids of the chats that have a matching block."""
+    def chats_with(self, tier: Tier, query: TextQuery) -> dict[str, list[int]]:
+        """The chats that have a matching block, by id, each with the keys of all its chunks."""
 
     @abstractmethod
     def first_blocks(self, chats: ChatFilter, titles: Sequence[str], limit: int) -> list[int]:

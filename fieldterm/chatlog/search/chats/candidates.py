@@ -4,7 +4,8 @@ Each term has a list of turns for each impact. The lists that can add most to a 
 first, until a budget is spent, so it is the weak matches of common words that go unread.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from heapq import nlargest
 from itertools import islice
 
@@ -41,22 +42,36 @@ class Candidate(Struct, gc=False):
     that each has. These pass the query's filters."""
 
 
+class _BlockLookup(Struct):
+    tier: Tier
+    term_groups: list[list[Term]]
+    limit: int
+    words: Sequence[int]
+    """The indexes of the words that a matching block has."""
+
+
 def find_candidates(
     archive: Archive, scope: Scope, words: list[Word], budget: Budget, *, typing: bool
 ) -> dict[int, Candidate]:
     """The candidates, by the keys of their turns."""
     index = archive.store.turns
+    is_incomplete = lacks_turns(archive)
+    lookups = _block_lookups(scope, words, budget, typing=typing, is_incomplete=is_incomplete)
+    first_block_reads = _first_block_reads(archive, scope, words, budget)
+    archive.store.prefetch(first_block_reads)
+    archive.store.prefetch(
+        partial(scope.first_block_with, lookup.tier, lookup.term_groups) for lookup in lookups
+    )
+
     keys = []
     if not scope.query.needs_tool_or_failure:
         keys = _best_listed_turns(archive, scope, words, budget)
-    blocks = _blocks_with_words(archive, scope, words, budget, typing=typing)
+    blocks = _blocks_with_words(scope, words, lookups, budget, is_incomplete=is_incomplete)
     if scope.required_blocks is not None:
         for key in _required_blocks(scope.required_blocks, keys, budget):
             blocks.setdefault(key, set())
-    elif not scope.query.terms:
-        keys = index.first_blocks(scope.chats or ChatFilter(), [], budget.turns)
-    elif not scope.limits_blocks:
-        keys += _chats_by_title(archive, scope, words)
+    for read in first_block_reads:
+        keys += filter(scope.allows_key, read())
 
     candidates: dict[int, Candidate] = {}
     for key, turn in index.turns_at({*keys, *blocks}).items():
@@ -66,11 +81,9 @@ def find_candidates(
     return candidates
 
 
-def add_turns_at(
-    archive: Archive, scope: Scope, candidates: dict[int, Candidate], keys: Sequence[int]
-) -> list[int]:
-    """Add the allowed turns that hold these blocks. Returns the turns' keys, in the same order."""
-    turns = archive.store.turns.turns_at([key for key in keys if scope.allows_key(key)])
+def add_turns_at(archive: Archive, candidates: dict[int, Candidate], keys: list[int]) -> list[int]:
+    """Add the turns that hold these blocks. Returns the turns' keys, in the same order."""
+    turns = archive.store.turns.turns_at(keys)
     for turn in turns.values():
         candidates.setdefault(turn.key, Candidate(turn, {}))
     return list(dict.fromkeys(turns[key].key for key in keys if key in turns))
@@ -84,19 +97,21 @@ def _best_listed_turns(
         for term, share in word.variants.items():
             for impact, value in enumerate(IMPACTS):
                 lists[term, impact] = lists.get((term, impact), 0) + word.weight * share * value
+    best_first = sorted(lists, key=lambda name: -lists[name])
+    # The turns that a filter allows can be anywhere in a list.
+    limit = budget.postings if scope.chunks is None else None
+    postings = archive.store.turns.posting_lists(best_first, limit, budget.turns)
     scores: dict[int, float] = {}
     unspent = budget.postings
-    for (term, impact), gain in sorted(lists.items(), key=lambda item: -item[1]):
-        if unspent <= 0 and len(scores) >= budget.turns:
-            break
-        # The turns that a filter allows can be anywhere in a list.
-        limit = max(unspent, budget.turns) if scope.chunks is None else None
-        keys = archive.store.turns.postings(term, impact, limit)
+    for name, keys in zip(best_first, postings, strict=True):
         unspent -= len(keys)
         if (chunks := scope.chunks) is not None:
             keys = [key for key in keys if key // BLOCKS_PER_CHUNK in chunks]
+        gain = lists[name]
         for key in keys:
             scores[key] = scores.get(key, 0) + gain
+        if unspent <= 0 and len(scores) >= budget.turns:
+            break
     return sorted(scores, key=scores.__getitem__, reverse=True)[: budget.turns]
 
 
@@ -108,19 +123,22 @@ def _required_blocks(required: list[int], turn_keys: list[int], budget: Budget) 
     return [*near_best[: budget.turns], *required[: budget.turns]]
 
 
-def _blocks_with_words(
-    archive: Archive, scope: Scope, words: list[Word], budget: Budget, *, typing: bool
-) -> dict[int, set[int]]:
-    """Ask the index of blocks for what the index of turns lacks. Returns each block's words."""
-    # After an upgrade, chats wait for their turns. On a full disk they cannot even be queued.
-    lacks_turns = bool(archive.store.queue.chats(TURNS, limit=1)) or not archive.store.turns.size()
+def lacks_turns(archive: Archive) -> bool:
+    """After an upgrade, chats wait for their turns. On a full disk they cannot even be queued."""
+    return bool(archive.store.queue.chats(TURNS, limit=1)) or not archive.store.turns.size()
+
+
+def _block_lookups(
+    scope: Scope, words: list[Word], budget: Budget, *, typing: bool, is_incomplete: bool
+) -> list[_BlockLookup]:
+    """What to ask the index of blocks for, because the index of turns lacks it."""
     tiers_for_every_word: Sequence[Tier] = []
     if scope.limits_blocks:
         tiers_for_every_word = TIERS
-    elif lacks_turns or all(word.text in STOP_WORDS for word in words):
+    elif is_incomplete or all(word.text in STOP_WORDS for word in words):
         tiers_for_every_word = ["prose"]
 
-    blocks: dict[int, set[int]] = {}
+    lookups = []
     rare_words = _rare_words(words)
     for number, word in enumerate(words):
         for tier in TIERS:
@@ -130,16 +148,31 @@ def _blocks_with_words(
                 limit = _BLOCKS_PER_RARE_WORD
             else:
                 continue
-            keys = list(islice(scope.blocks_with(tier, [[_as_term(word, typing=typing)]]), limit))
-            if lacks_turns and tier == "prose":  # The turns so far say little about its rarity.
-                word.weight = inverse_frequency(len(keys), _ASSUMED_BLOCKS)
-            for key in keys:
-                blocks.setdefault(key, set()).add(number)
+            lookups.append(_BlockLookup(tier, [[_as_term(word, typing=typing)]], limit, [number]))
     if len(words) > 1:  # An old block that has every word is past those limits.
         every_word = [[Term(word.text)] for word in words]
         for tier in tiers_for_every_word:
-            for key in islice(scope.blocks_with(tier, every_word), budget.turns):
-                blocks[key] = set(range(len(words)))
+            lookups.append(_BlockLookup(tier, every_word, budget.turns, range(len(words))))
+    return lookups
+
+
+def _blocks_with_words(
+    scope: Scope,
+    words: list[Word],
+    lookups: list[_BlockLookup],
+    budget: Budget,
+    *,
+    is_incomplete: bool,
+) -> dict[int, set[int]]:
+    """The best of the blocks that the lookups find, with the indexes of each block's words."""
+    blocks: dict[int, set[int]] = {}
+    for lookup in lookups:
+        keys = list(islice(scope.blocks_with(lookup.tier, lookup.term_groups), lookup.limit))
+        if is_incomplete and lookup.tier == "prose" and len(lookup.words) == 1:
+            # The turns so far say little about the word's rarity.
+            words[lookup.words[0]].weight = inverse_frequency(len(keys), _ASSUMED_BLOCKS)
+        for key in keys:
+            blocks.setdefault(key, set()).update(lookup.words)
 
     def weight_of(key: int) -> float:
         return sum(words[number].weight for number in blocks[key])
@@ -162,12 +195,20 @@ def _rare_words(words: list[Word]) -> list[Word]:
     return sorted(rare, key=lambda word: word.frequency)[:_MAX_RARE_WORDS]
 
 
-def _chats_by_title(archive: Archive, scope: Scope, words: list[Word]) -> list[int]:
-    """The first blocks of the chats that may be found by their titles alone."""
-    index = archive.store.turns
-    keys = []
+def _first_block_reads(
+    archive: Archive, scope: Scope, words: list[Word], budget: Budget
+) -> list[Callable[[], list[int]]]:
+    """Reads of the chats that may be found by their titles, or by the filters, and nothing else."""
+    first_blocks = archive.store.turns.first_blocks
+    if scope.required_blocks is not None:
+        return []
+    if not scope.query.terms:
+        return [partial(first_blocks, scope.chats or ChatFilter(), [], budget.turns)]
+    if scope.limits_blocks:
+        return []
+    reads: list[Callable[[], list[int]]] = []
     if roots := [word.root for word in _rare_words(words) if len(word.root) > 1]:
-        keys = index.first_blocks(ChatFilter(), roots, _MAX_TITLES)
+        reads.append(partial(first_blocks, ChatFilter(), roots, _MAX_TITLES))
     terms = {term for word in words for term in word.variants}
     renamed = [
         chat_id
@@ -175,5 +216,5 @@ def _chats_by_title(archive: Archive, scope: Scope, words: list[Word]) -> list[i
         if label.title and not terms.isdisjoint(terms_of(label.title))
     ]
     if renamed:
-        keys += index.first_blocks(ChatFilter(ids=renamed), [], _MAX_TITLES)
-    return [key for key in keys if scope.allows_key(key)]
+        reads.append(partial(first_blocks, ChatFilter(ids=renamed), [], _MAX_TITLES))
+    return reads

@@ -1,6 +1,7 @@
 """Loads the blocks that are shown for each chat that was found."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 
 from fieldterm.chatlog.search.chats.block_scores import best_blocks
@@ -41,6 +42,10 @@ class MomentLoader:
         """The times of the blocks that were given, by their address and text."""
         self._calls: dict[str, dict[str, str]] = {}
 
+    def prefetch(self, chats: list[ScoredChat], limit: int) -> None:
+        """Let a server send at once all that loading these chats may need."""
+        self._archive.store.prefetch(self._reads(chats, limit))
+
     def load(self, chat: ScoredChat, limit: int) -> list[Moment]:
         moments: dict[str, Moment] = {}
         for found in islice(self._blocks(chat), limit + _SPARE_BLOCKS):
@@ -53,12 +58,24 @@ class MomentLoader:
         placed = [moment for moment in shown if moment.call or moment.chat == chat.heading.id]
         return placed or [moment for moment in shown if moment.chat == shown[0].chat]
 
-    def _blocks(self, chat: ScoredChat) -> Iterator[IndexedBlock]:
-        keys = [
-            scored.turn.key - scored.turn.key % BLOCKS_PER_CHUNK + position
+    def _reads(self, chats: list[ScoredChat], limit: int) -> Iterator[Callable[[], object]]:
+        keys = []
+        for chat in chats:
+            best = self._best_keys(chat)[: limit + _SPARE_BLOCKS]
+            keys += [key for _, key in best]
+            if any(chat_id != chat.heading.id for chat_id, _ in best):
+                yield partial(self._calls_in, chat.heading.id)
+        yield partial(self._archive.store.text.blocks, keys)
+
+    def _best_keys(self, chat: ScoredChat) -> list[tuple[str, int]]:
+        """The keys of the chat's best blocks, each after the id of its own chat or sub-agent."""
+        return [
+            (scored.turn.chat, scored.turn.key - scored.turn.key % BLOCKS_PER_CHUNK + position)
             for scored, position in best_blocks(chat.turns, self._weights)
         ]
-        for key in keys:
+
+    def _blocks(self, chat: ScoredChat) -> Iterator[IndexedBlock]:
+        for _, key in self._best_keys(chat):
             yield from filter(None, self._archive.store.text.blocks([key]))
 
     def _is_allowed(self, found: IndexedBlock) -> bool:
@@ -95,8 +112,10 @@ class MomentLoader:
     def _call_above(self, chat_id: str) -> str:
         """The address of the call, in the topmost chat, that led to this sub-agent."""
         *below, top_chat = ancestry(chat_id, self._headings)
-        if not below:
-            return ""
+        return self._calls_in(top_chat).get(below[-1], "") if below else ""
+
+    def _calls_in(self, top_chat: str) -> dict[str, str]:
+        """The address of each call in the chat that started a sub-agent, by the sub-agent's id."""
         if top_chat not in self._calls:
             self._calls[top_chat] = {
                 block.tool.child: f"{node.id}.b{index}"
@@ -105,4 +124,4 @@ class MomentLoader:
                 for index, block in enumerate(node.blocks)
                 if block.tool and block.tool.child
             }
-        return self._calls[top_chat].get(below[-1], "")
+        return self._calls[top_chat]

@@ -1,6 +1,7 @@
 """The parts of a query that bind: its filters, its quoted phrases and its excluded words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 
 from msgspec.structs import replace
@@ -31,12 +32,18 @@ class Scope:
     def __init__(self, archive: Archive, query: Query) -> None:
         self._archive = archive
         self.query = query
-        self.chats = _chat_filter(archive, query)
-        self.chunks = archive.store.turns.chunk_keys(self.chats) if self.chats else None
+        self.chats = query.chat_filter(archive.labels)
+        self.chunks: set[int] | None = None
         """The keys of the chunks that may hold a match. None allows all."""
         self._kinds = query.values("kind")
         self._names_tools = any(given.key in ("tool", "failed") for given in query.filters)
         self.limits_blocks = self._names_tools or bool(self._kinds.included or self._kinds.excluded)
+        if query.excluded and self.chats is None:
+            self.chats = ChatFilter()
+        # With one phrase, the blocks that have it settle which chats do.
+        self._phrases = query.phrases if len(query.phrases) > 1 else []
+        archive.store.prefetch(self._reads())
+        self._limit_chats()
         self.required_blocks = self._required_blocks()
         """If this is not None, only these blocks can be shown. Prose is first, and newest first."""
         if self.required_blocks is not None and query.phrases:
@@ -64,30 +71,53 @@ class Scope:
         matches = self._archive.store.text.matches(tier, text_query, None, scored=False)
         return (key for _, key in matches if self.allows_key(key))
 
+    def first_block_with(self, tier: Tier, term_groups: list[list[Term]]) -> int | None:
+        return next(self.blocks_with(tier, term_groups), None)
+
+    def _reads(self) -> Iterator[Callable[[], object]]:
+        if self.chats is not None:
+            yield partial(self._archive.store.turns.chunk_keys, self.chats)
+        yield self._unwanted_chats
+        for tier in TIERS:
+            for phrase in self._phrases:
+                yield partial(self._chats_with, tier, [phrase])
+            if (groups := self._required_terms()) is not None:
+                yield partial(self.first_block_with, tier, groups)
+        if self.query.asks_only_for_work:
+            yield self._required_blocks
+
+    def _chats_with(self, tier: Tier, terms: list[Term]) -> dict[str, list[int]]:
+        return self._archive.store.turns.chats_with(tier, TextQuery([terms]))
+
+    def _unwanted_chats(self) -> dict[str, list[int]]:
+        # Tool output is not asked: nearly every word is somewhere in it.
+        return self._chats_with("prose", self.query.excluded) if self.query.excluded else {}
+
+    def _limit_chats(self) -> None:
+        if self.chats is not None:
+            unwanted = self._unwanted_chats()
+            self.chunks = self._archive.store.turns.chunk_keys(self.chats)
+            self.chunks.difference_update(*unwanted.values())
+            self.chats = replace(self.chats, excluded_ids=[*self.chats.excluded_ids, *unwanted])
+        for phrase in self._phrases:
+            found = self._chats_with("prose", [phrase]) | self._chats_with("detail", [phrase])
+            chunks = set(chain.from_iterable(found.values()))
+            self.chunks = chunks if self.chunks is None else self.chunks & chunks
+
+    def _required_terms(self) -> list[list[Term]] | None:
+        """What a block must have to be shown, if the index of blocks settles which may be."""
+        if self.query.asks_only_for_work:
+            return None
+        if self.query.phrases:
+            return [self.query.phrases]
+        return [] if self.limits_blocks and not self.query.terms else None
+
     def _required_blocks(self) -> list[int] | None:
-        query = self.query
         keys: Iterator[int]
-        if query.asks_only_for_work:
-            keys = work_keys(self._archive, query)
-        elif query.phrases or (self.limits_blocks and not query.terms):
-            groups = [query.phrases] if query.phrases else []
+        if self.query.asks_only_for_work:
+            keys = work_keys(self._archive, self.query)
+        elif (groups := self._required_terms()) is not None:
             keys = chain.from_iterable(self.blocks_with(tier, groups) for tier in TIERS)
         else:
             return None
         return list(islice(keys, _MAX_REQUIRED_BLOCKS))
-
-
-def _chat_filter(archive: Archive, query: Query) -> ChatFilter | None:
-    chats = query.chat_filter(archive.labels)
-    index = archive.store.turns
-    if query.excluded:
-        # Tool output is not asked: nearly every word is somewhere in it.
-        chats = chats or ChatFilter()
-        unwanted = index.chats_with("prose", TextQuery([query.excluded]))
-        chats.excluded_ids = [*chats.excluded_ids, *unwanted]
-    if len(query.phrases) > 1:  # With one, the blocks that have it settle which chats do.
-        chats = chats or ChatFilter()
-        for phrase in query.phrases:
-            found = set().union(*(index.chats_with(tier, TextQuery([[phrase]])) for tier in TIERS))
-            chats.ids = list(found if chats.ids is None else found.intersection(chats.ids))
-    return chats

@@ -1,5 +1,7 @@
 """Works out which terms each word of a query stands for, and how much it says."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from math import log
 
 from msgspec import Struct
@@ -47,23 +49,12 @@ class Word(Struct):
 
 
 def query_words(index: TurnIndex, terms: list[Term]) -> list[Word]:
-    """The distinct words of the terms, in order. Stop words count only if there are no others."""
-    is_prefix: dict[str, bool] = {}
-    for term in terms:
-        texts = [part for word in plain_words(term.text) for part in with_parts(word)]
-        for text in texts:
-            is_prefix[text] = term.prefix and text == texts[-1]
-    texts = [text for text in is_prefix if text not in STOP_WORDS] or list(is_prefix)
-    by_stem = {stem(text): text for text in texts}
-    words = [
-        Word(text, {term: 1.0}, is_prefix=is_prefix[text])
-        for term, text in list(by_stem.items())[:MAX_WORDS]
-    ]
-
-    frequencies = index.frequencies(by_stem)
+    """The distinct words of the terms, in order, with their variants and their weights."""
+    words, all_texts = _typed_words(terms)
+    frequencies = index.frequencies([stem(word.text) for word in words])
     for word in words:
         word.frequency = frequencies.get(stem(word.text), 0)
-    frequencies |= _add_compounds(index, words, list(is_prefix))
+    frequencies |= _add_compounds(index, words, all_texts)
     corrected = 0
     for word in words:
         frequencies |= _add_longer_and_shorter(index, word)
@@ -77,6 +68,36 @@ def query_words(index: TurnIndex, terms: list[Term]) -> list[Word]:
     for word in words:
         _weigh(word, frequencies, turns)
     return words
+
+
+def vocabulary_reads(index: TurnIndex, terms: list[Term]) -> Iterator[Callable[[], object]]:
+    """Every read that `query_words` may make, for `Store.prefetch`."""
+    words, all_texts = _typed_words(terms)
+    yield index.size
+    yield partial(index.frequencies, [stem(word.text) for word in words])
+    yield partial(index.frequencies, _compounds(all_texts))
+    for word in words:
+        yield partial(_longer_terms, index, word)
+        yield partial(_shorter_terms, index, word)
+        if _can_be_corrected(word):
+            yield partial(_one_edit_from, index, word)
+            yield partial(_two_edits_from, index, word)
+
+
+def _typed_words(terms: list[Term]) -> tuple[list[Word], list[str]]:
+    """The words that count, and the texts of all. Stop words count only if there are no others."""
+    is_prefix: dict[str, bool] = {}
+    for term in terms:
+        texts = [part for word in plain_words(term.text) for part in with_parts(word)]
+        for text in texts:
+            is_prefix[text] = term.prefix and text == texts[-1]
+    texts = [text for text in is_prefix if text not in STOP_WORDS] or list(is_prefix)
+    by_stem = {stem(text): text for text in texts}
+    words = [
+        Word(text, {term: 1.0}, is_prefix=is_prefix[text])
+        for term, text in list(by_stem.items())[:MAX_WORDS]
+    ]
+    return words, list(is_prefix)
 
 
 def inverse_frequency(frequency: float, total: int) -> float:
@@ -100,9 +121,14 @@ def _add_variants(word: Word, found: dict[str, int], weight: float, limit: int) 
     return {term: found[term] for term in commonest}
 
 
+def _compounds(texts: list[str]) -> dict[str, list[str]]:
+    """Each pair of neighbouring words, by the term that they make when they are joined."""
+    return {stem(texts[at - 1] + texts[at]): texts[at - 1 : at + 1] for at in range(1, len(texts))}
+
+
 def _add_compounds(index: TurnIndex, words: list[Word], texts: list[str]) -> dict[str, int]:
     """Let `work tree` find `worktree`, and `re-run` find `rerun`."""
-    pairs = {stem(texts[at - 1] + texts[at]): texts[at - 1 : at + 1] for at in range(1, len(texts))}
+    pairs = _compounds(texts)
     found = index.frequencies(pairs)
     for term in found:
         for word in words:
@@ -113,42 +139,74 @@ def _add_compounds(index: TurnIndex, words: list[Word], texts: list[str]) -> dic
 
 def _add_longer_and_shorter(index: TurnIndex, word: Word) -> dict[str, int]:
     """Let `config` find `configuration` and the reverse, and finish an unfinished word."""
+    longer = _longer_terms(index, word)
+    if not _can_be_completed(word):
+        added = _add_variants(word, longer, _ABBREVIATION_WEIGHT, _MAX_VARIANTS)
+        return added | _add_variants(word, _shorter_terms(index, word), _ABBREVIATION_WEIGHT, 1)
+    if word.frequency:
+        return _add_variants(word, longer, _ABBREVIATION_WEIGHT, _MAX_COMPLETIONS)
+    found = longer | _shorter_terms(index, word)
+    return _add_variants(word, found, _COMPLETION_WEIGHT, _MAX_COMPLETIONS)
+
+
+def _can_be_completed(word: Word) -> bool:
+    return word.is_prefix and len(word.text) > 1
+
+
+def _can_be_abbreviated(word: Word) -> bool:
+    return len(word.text) >= _MIN_ABBREVIATION_CHARS and word.text.isalpha()
+
+
+def _can_be_corrected(word: Word) -> bool:
+    return len(word.text) >= _MIN_CHARS_TO_CORRECT and word.text.isalpha()
+
+
+def _longer_terms(index: TurnIndex, word: Word) -> dict[str, int]:
+    if _can_be_completed(word):
+        return index.starting_with(word.text, _MAX_TERMS_READ)
+    if _can_be_abbreviated(word):
+        return index.starting_with(word.text, _MAX_TERMS_READ // 10)
+    return {}
+
+
+def _shorter_terms(index: TurnIndex, word: Word) -> dict[str, int]:
     text = word.text
-    added: dict[str, int] = {}
-    if word.is_prefix and len(text) > 1:
-        longer = index.starting_with(text, _MAX_TERMS_READ)
+    if _can_be_completed(word):
         # A stem can be shorter than what was typed, as `vanish` is than `vanishi`.
-        shorter = (
-            [] if word.frequency else [text[:-cut] for cut in (1, 2, 3) if len(text) > cut + 3]
-        )
-        weight = _ABBREVIATION_WEIGHT if word.frequency else _COMPLETION_WEIGHT
-        return _add_variants(word, longer | index.frequencies(shorter), weight, _MAX_COMPLETIONS)
-    if len(text) >= _MIN_ABBREVIATION_CHARS and text.isalpha():
-        longer = index.starting_with(text, _MAX_TERMS_READ // 10)
-        added |= _add_variants(word, longer, _ABBREVIATION_WEIGHT, _MAX_VARIANTS)
-        starts = [text[:end] for end in range(_MIN_ABBREVIATION_CHARS + 1, len(text) - 1)]
-        added |= _add_variants(word, index.frequencies(starts), _ABBREVIATION_WEIGHT, 1)
-    return added
+        return index.frequencies([text[:-cut] for cut in (1, 2, 3) if len(text) > cut + 3])
+    if _can_be_abbreviated(word):
+        ends = range(_MIN_ABBREVIATION_CHARS + 1, len(text) - 1)
+        return index.frequencies([text[:end] for end in ends])
+    return {}
 
 
 def _add_corrections(index: TurnIndex, word: Word) -> dict[str, int]:
-    if len(word.text) < _MIN_CHARS_TO_CORRECT or not word.text.isalpha():
+    if not _can_be_corrected(word):
         return {}
-    found = index.frequencies({stem(spelling) for spelling in one_edit_from(word.text)})
+    found = _one_edit_from(index, word)
     least = word.frequency * _TIMES_COMMONER_THAN_TYPO
     found = {term: frequency for term, frequency in found.items() if frequency > least}
-    if not (found or word.frequency) and len(word.text) >= _MIN_CHARS_FOR_TWO_EDITS:
-        found = _two_edits_from(index, stem(word.text))
+    found = found or _two_edits_from(index, word)
     for term in found:  # It may have been added as an abbreviation, which counts for less.
         if term != stem(word.text):
             word.variants.pop(term, None)
     return _add_variants(word, found, _CORRECTION_WEIGHT, _MAX_VARIANTS)
 
 
-def _two_edits_from(index: TurnIndex, term: str) -> dict[str, int]:
+def _one_edit_from(index: TurnIndex, word: Word) -> dict[str, int]:
+    return index.frequencies(sorted({stem(spelling) for spelling in one_edit_from(word.text)}))
+
+
+def _two_edits_from(index: TurnIndex, word: Word) -> dict[str, int]:
+    """The terms that are near a long word, if no turn has the word itself."""
+    if len(word.text) < _MIN_CHARS_FOR_TWO_EDITS:
+        return {}
+    term = stem(word.text)
+    similar = index.starting_with(term[:3], _MAX_TERMS_READ, unless=term)
+    if not similar:
+        return {}
     from rapidfuzz.distance import OSA  # Imported late, to keep a search quick to start.
 
-    similar = index.starting_with(term[:3], _MAX_TERMS_READ)
     return {
         other: frequency
         for other, frequency in similar.items()

@@ -48,7 +48,9 @@ class SqliteTurnIndex(TurnIndex):
         )
         return dict(self._db.rows(statement, [json_text(list(terms))]))
 
-    def starting_with(self, prefix: str, limit: int) -> dict[str, int]:
+    def starting_with(self, prefix: str, limit: int, unless: str | None = None) -> dict[str, int]:
+        if unless is not None and self.frequencies([unless]):
+            return {}
         statement = "SELECT term, turns FROM turn_vocabulary WHERE term >= ? AND term < ? LIMIT ?"
         return dict(self._db.rows(statement, [prefix, prefix + _LAST_CHARACTER, limit]))
 
@@ -85,10 +87,14 @@ class SqliteTurnIndex(TurnIndex):
         )
         return set(self._db.column(statement, where.values))
 
-    def chats_with(self, tier: Tier, query: TextQuery) -> set[str]:
+    def chats_with(self, tier: Tier, query: TextQuery) -> dict[str, list[int]]:
         slots = f"SELECT rowid / {BLOCKS_PER_CHUNK} FROM {tier} WHERE {tier} MATCH ?"
-        statement = f"SELECT DISTINCT chat FROM chunks WHERE slot IN ({slots})"
-        return set(self._db.column(statement, [match_expression(query)]))
+        rows = self._db.rows(
+            "SELECT chat, json_group_array(slot) FROM chunks"
+            f" WHERE chat IN (SELECT chat FROM chunks WHERE slot IN ({slots})) GROUP BY chat",
+            [match_expression(query)],
+        )
+        return {chat_id: msgspec.json.decode(keys, type=list[int]) for chat_id, keys in rows}
 
     def first_blocks(self, chats: ChatFilter, titles: Sequence[str], limit: int) -> list[int]:
         conditions = [Condition("blocks > 0"), chat_condition(chats)]
