@@ -179,3 +179,19 @@ def claims_model(home, monkeypatch):
     )
     monkeypatch.setenv("FIELDTERM_CLAIMS_MODEL", str(folder))
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """A PostgreSQL server on a private socket, which the tests of one process share."""
+    from tests.postgres import Server
+
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def team_database(postgres_server):
+    """A team's database that has the schema, and no members or chats."""
+    with postgres_server.database() as database:
+        yield database

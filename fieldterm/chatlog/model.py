@@ -189,6 +189,8 @@ class ChatInfo(Struct, kw_only=True):
     """Every name that the chat's project has had. The archive sets `project` to the present one."""
     root: str = ""
     """The top folder of the checkout that holds `folder`, as far as that is known."""
+    person: str = ""
+    """In a team's archive, the member who pushed the chat."""
 
     # Set by the user, who can also change `title`.
     starred: bool = False

@@ -1,7 +1,7 @@
 """Our own copy of every chat. docs/archive.md describes what is stored.
 
 Callers open and hold an `Archive`. It keeps its data in a `Store` (see `interface`), which
-`sqlite` implements. The other modules here work the same on any back end.
+`sqlite` implements, and `postgres` for a team. The other modules work on any back end.
 """
 
 from fieldterm.chatlog.store.archive import Archive

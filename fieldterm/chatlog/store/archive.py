@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -16,7 +17,7 @@ from fieldterm.chatlog.store.interface import ChatStore, Store
 from fieldterm.chatlog.store.labels import Labels
 from fieldterm.chatlog.store.queries import ChatFilter
 from fieldterm.chatlog.store.sqlite.store import SqliteStore
-from fieldterm.errors import AmbiguousNameError, NotFoundError
+from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
 from fieldterm.folders import data_folder
 from fieldterm.text import clean_text
 
@@ -45,6 +46,25 @@ class Archive:
         """Open the archive in a folder, by default the user's, and create it if there is none."""
         folder = folder or data_folder()
         return cls(folder, SqliteStore.open(folder))
+
+    @classmethod
+    def open_team(cls, url: str, folder: Path | None = None, *, create: bool = False) -> Self:
+        """Open a team's archive on PostgreSQL, with the labels in a local folder.
+
+        It connects when it is first used, so a server that is down raises a `StoreError` then.
+        With `create`, it connects now, and makes or upgrades the schema if that is needed.
+        """
+        if find_spec("psycopg") is None:
+            raise FieldtermError("A team's archive needs psycopg: pip install 'fieldterm[team]'")
+        from fieldterm.chatlog.store.postgres.store import PostgresStore
+
+        store = PostgresStore.open(url)
+        if create:
+            try:
+                store.migrate()
+            except StoreError as error:
+                raise store.handle_failure(error) from error
+        return cls(folder or data_folder(), store)
 
     def __enter__(self) -> Self:
         return self
@@ -110,6 +130,7 @@ class Archive:
         tool_texts = _ToolTextLoader(self.store.chats, chat_id)
         unpacked: _UnpackedChunks = {}
         with self.store.snapshot():
+            self.store.chats.prefetch(chat_id)
             info = self.get(chat_id)
             if info is None:
                 raise NotFoundError(f"The archive has no chat with the id '{chat_id}'.")
@@ -136,7 +157,7 @@ class Archive:
         """The image's bytes, from our copy or else from its file. None if neither has them."""
         if image.key:
             return self.store.chats.image(image.key)
-        if image.file:
+        if image.file and not self.store.is_shared:  # A teammate must not choose what we read.
             return _read_linked_image(image)
         return None
 

@@ -21,6 +21,18 @@ class ConflictError(StoreError):
     """Another process changed a chat after a change to it was prepared."""
 
 
+class UnreachableError(StoreError):
+    """The database's server is down, refused the connection, or did not answer in time."""
+
+
+class AccessError(StoreError):
+    """The database's server does not let this member do that."""
+
+
+class SchemaError(StoreError):
+    """The database has no archive, or one of another version."""
+
+
 class CorruptionError(StoreError):
     """The database is corrupt."""
 

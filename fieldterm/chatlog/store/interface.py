@@ -40,6 +40,9 @@ if TYPE_CHECKING:
 class ChatStore(ABC):
     """The chats, with their chunks and images. Lists of chats are newest first."""
 
+    def prefetch(self, chat_id: str) -> None:  # noqa: B027
+        """Say, within a snapshot, that a whole chat will be read. A server sends it all at once."""
+
     @abstractmethod
     def get(self, chat_id: str) -> ChatInfo | None:
         """The chat with exactly this id."""
@@ -331,6 +334,8 @@ class Store(ABC):
     queue: DerivationQueue
     disk_is_full: bool
     """There was no room to open the database for writing, so it can only be read."""
+    is_shared: bool = False
+    """Other people write to it, so its paths are not this machine's and its rows may be damaged."""
 
     @property
     @abstractmethod

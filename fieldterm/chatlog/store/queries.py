@@ -2,6 +2,8 @@
 
 from msgspec import Struct, field
 
+ME = "me"
+"""Among the people of a `ChatFilter`, this names whoever is asking."""
 Match = tuple[float, int]
 """A block's score, where lower is better, and a key with which to fetch the block."""
 
@@ -34,14 +36,16 @@ class NameFilter(Struct):
 class ChatFilter(Struct, kw_only=True):
     """Conditions on whole chats.
 
-    Sources, projects and hosts ignore case. A source or project name that no chat has in full
-    matches as a prefix.
+    Sources, projects, hosts and people ignore case. The name of a source, a project or a person
+    that no chat has in full matches as a prefix.
     """
 
     sources: NameFilter = field(default_factory=NameFilter)
     projects: NameFilter = field(default_factory=NameFilter)
     hosts: NameFilter = field(default_factory=NameFilter)
     """The machines that chats were pulled from. `local` is this machine."""
+    people: NameFilter = field(default_factory=NameFilter)
+    """The members who pushed chats to a team's archive. A local chat is only by `ME`."""
     files: NameFilter = field(default_factory=NameFilter)
     """Files that a chat changed: a path, its last parts, a folder or a glob."""
     branches: NameFilter = field(default_factory=NameFilter)

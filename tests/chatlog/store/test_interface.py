@@ -15,7 +15,7 @@ from tests.archives import orchard, write_all
 from tests.chatlog.store.connections import connection_of
 
 PACKAGE = Path(fieldterm.__file__).parent
-BACK_ENDS = [PACKAGE / "chatlog/store/sqlite"]
+BACK_ENDS = [PACKAGE / "chatlog/store/sqlite", PACKAGE / "chatlog/store/postgres"]
 # These query other programs' databases.
 READERS = [PACKAGE / "chatlog/sources", PACKAGE / "agent/repo/databases.py"]
 SQL = re.compile(
@@ -23,6 +23,7 @@ SQL = re.compile(
     r"|\b(CREATE|DROP|ALTER)( \w+)? (TABLE|INDEX)\b|\bWHERE\s|\bORDER BY\b|\w [=<>] \?(\s|$)"
 )
 DATABASE_MODULES = (
+    "psycopg.connect",
     "sqlite3",
     "sqlite_utils",
     "fieldterm.chatlog.store.sqlite.conditions",

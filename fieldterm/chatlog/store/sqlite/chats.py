@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store import columns
 from fieldterm.chatlog.store.counts import Activity
 from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.interface import ChatStore
@@ -20,12 +21,15 @@ from fieldterm.chatlog.store.records import (
     PackedChunk,
     Totals,
 )
-from fieldterm.chatlog.store.sqlite import columns, text_index
+from fieldterm.chatlog.store.sqlite import text_index
 from fieldterm.chatlog.store.sqlite.conditions import PROJECT, chat_condition
 from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
 
 _NO_LIMIT = -1
+_CHAT_INFO_COLUMNS = columns.chat_info_columns(
+    source_gone="NOT EXISTS (SELECT 1 FROM holdings WHERE chat = chats.id)", person="''"
+)
 
 
 class SqliteChatStore(ChatStore):
@@ -232,7 +236,7 @@ class SqliteChatStore(ChatStore):
         self, condition: str, values: Sequence[Any] = (), limit: int = _NO_LIMIT
     ) -> list[ChatInfo]:
         rows = self._db.rows(
-            f"SELECT {columns.CHAT_INFO_COLUMNS} FROM chats WHERE {condition}"
+            f"SELECT {_CHAT_INFO_COLUMNS} FROM chats WHERE {condition}"
             " ORDER BY updated DESC, id LIMIT ?",
             [*values, limit],
         )

@@ -1,16 +1,15 @@
 """Translates the structs of `queries` into SQL conditions and FTS5 expressions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, get_args
-
-from msgspec import Struct
+from typing import get_args
 
 from fieldterm.chatlog.host_paths import HOSTS_FOLDER
 from fieldterm.chatlog.model import Kind
+from fieldterm.chatlog.store.columns import json_text
+from fieldterm.chatlog.store.conditions import Condition, all_of, name_conditions, negated
 from fieldterm.chatlog.store.index_entries import searchable, tag
-from fieldterm.chatlog.store.queries import ChatFilter, NameFilter, Term, TextQuery
-from fieldterm.chatlog.store.sqlite.connection import json_text
+from fieldterm.chatlog.store.queries import ME, ChatFilter, Term, TextQuery
 
 TOKENIZER = "unicode61 remove_diacritics 2"
 """How FTS5 splits both the indexed text and the terms of an expression into words."""
@@ -21,35 +20,21 @@ _MAX_HASH_LENGTH = 64
 _SELECT_WORK = "SELECT DISTINCT chat, chunk, position, time FROM"
 
 
-class Condition(Struct):
-    """Part of a WHERE clause, with the values of its parameters."""
-
-    sql: str
-    values: Sequence[Any] = ()
-
-
-def all_of(conditions: Sequence[Condition]) -> Condition:
-    return _join(" AND ", conditions) if conditions else Condition("1")
-
-
 def is_in(column: str, values: Sequence[str]) -> Condition:
     """The values are passed as JSON, because a statement can have only so many parameters."""
     return Condition(f"{column} IN (SELECT value FROM json_each(?))", [json_text(values)])
 
 
-def negated(condition: Condition) -> Condition:
-    return Condition(f"NOT ({condition.sql})", condition.values)
-
-
 def chat_condition(chats: ChatFilter) -> Condition:
     """The filter as a condition on the `chats` table."""
     conditions = [
-        *_name_conditions(chats.sources, partial(_has_name, "source")),
-        *_name_conditions(chats.projects, _is_in_project),
-        *_name_conditions(chats.hosts, _is_from_host),
-        *_name_conditions(chats.files, lambda path: _in_chat_or_below(_edits_of(path))),
-        *_name_conditions(chats.branches, _was_on_branch),
-        *_name_conditions(chats.commits, lambda name: _in_chat_or_below(_commits_named(name))),
+        *name_conditions(chats.sources, partial(_has_name, "source")),
+        *name_conditions(chats.projects, _is_in_project),
+        *name_conditions(chats.hosts, _is_from_host),
+        *name_conditions(chats.people, lambda name: Condition("?", [name.lower() == ME])),
+        *name_conditions(chats.files, lambda path: _in_chat_or_below(_edits_of(path))),
+        *name_conditions(chats.branches, _was_on_branch),
+        *name_conditions(chats.commits, lambda name: _in_chat_or_below(_commits_named(name))),
     ]
     if chats.ids is not None:
         conditions.append(is_in("chats.id", chats.ids))
@@ -94,18 +79,6 @@ def phrase(term: Term) -> str:
 
 def _quoted_tags(tags: Iterable[str]) -> list[str]:
     return [f'"{name}"' for name in tags]
-
-
-def _join(operator: str, conditions: Sequence[Condition]) -> Condition:
-    sql = operator.join(f"({condition.sql})" for condition in conditions)
-    return Condition(sql, [value for condition in conditions for value in condition.values])
-
-
-def _name_conditions(names: NameFilter, has_name: Callable[[str], Condition]) -> list[Condition]:
-    conditions = [negated(has_name(name)) for name in names.excluded]
-    if names.included:
-        conditions.append(_join(" OR ", [has_name(name) for name in names.included]))
-    return conditions
 
 
 def _has_name(column: str, name: str) -> Condition:

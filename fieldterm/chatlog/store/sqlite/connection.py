@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import msgspec
-
 from fieldterm.chatlog.store.errors import CorruptionError, StoreError, WriteError
 
 BUSY_TIMEOUT_SECONDS = 60
@@ -28,11 +26,6 @@ def as_store_errors() -> Iterator[None]:
     except sqlite3.Error as error:
         primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         raise _ERRORS_BY_CODE.get(primary_code, StoreError)(str(error)) from error
-
-
-def json_text(value: object) -> str:
-    """A value as JSON, for a text column or for `json_each`."""
-    return msgspec.json.encode(value).decode()
 
 
 class Connection:

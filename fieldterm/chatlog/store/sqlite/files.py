@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from fieldterm.chatlog.store.columns import json_text, pack_marks, unpack_marks
 from fieldterm.chatlog.store.interface import FileStore
 from fieldterm.chatlog.store.records import (
     EarlierReading,
@@ -14,8 +15,7 @@ from fieldterm.chatlog.store.records import (
     IndexedFile,
     ResumePoint,
 )
-from fieldterm.chatlog.store.sqlite.columns import pack_marks, unpack_marks
-from fieldterm.chatlog.store.sqlite.connection import Connection, json_text
+from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from fieldterm.chatlog.store.columns import json_text
 from fieldterm.chatlog.store.project_interface import ProjectStore
 from fieldterm.chatlog.store.project_records import Placement, WorkingFolder
 from fieldterm.chatlog.store.sqlite.conditions import is_in
-from fieldterm.chatlog.store.sqlite.connection import Connection, json_text
+from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
 from fieldterm.chatlog.store.work_records import Evidence
 

@@ -8,6 +8,8 @@ for a common word can stop early.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from fieldterm.chatlog.store import chunks
+from fieldterm.chatlog.store.columns import CHAT_TITLE
+from fieldterm.chatlog.store.conditions import Condition, all_of
 from fieldterm.chatlog.store.index_entries import (
     BLOCKS_PER_CHUNK,
     TIERS,
@@ -18,10 +20,7 @@ from fieldterm.chatlog.store.index_entries import (
 from fieldterm.chatlog.store.interface import TextIndex
 from fieldterm.chatlog.store.queries import ChatFilter, Match, Term, TextQuery
 from fieldterm.chatlog.store.records import BacklogChunk, BlockLocation, IndexedBlock, PackedChunk
-from fieldterm.chatlog.store.sqlite.columns import CHAT_TITLE
 from fieldterm.chatlog.store.sqlite.conditions import (
-    Condition,
-    all_of,
     chat_condition,
     match_expression,
     phrase,

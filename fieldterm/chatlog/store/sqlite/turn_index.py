@@ -10,17 +10,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 
+from fieldterm.chatlog.store.columns import CHAT_TITLE, json_text
+from fieldterm.chatlog.store.conditions import Condition, all_of
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK, Tier
 from fieldterm.chatlog.store.queries import ChatFilter, TextQuery
 from fieldterm.chatlog.store.records import BlockLocation, TurnEntry
-from fieldterm.chatlog.store.sqlite.columns import CHAT_TITLE
-from fieldterm.chatlog.store.sqlite.conditions import (
-    Condition,
-    all_of,
-    chat_condition,
-    match_expression,
-)
-from fieldterm.chatlog.store.sqlite.connection import Connection, json_text
+from fieldterm.chatlog.store.sqlite.conditions import chat_condition, match_expression
+from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
 from fieldterm.chatlog.store.turn_interface import TurnIndex
 from fieldterm.chatlog.store.turn_records import ChatHeading, StoredTurn, unpack_turn

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from fieldterm.chatlog.store.conditions import Condition, all_of, negated
 from fieldterm.chatlog.store.queries import NameFilter
 from fieldterm.chatlog.store.records import BlockLocation
-from fieldterm.chatlog.store.sqlite.conditions import Condition, all_of, is_in, negated
+from fieldterm.chatlog.store.sqlite.conditions import is_in
 from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.derived import open_derived
 

@@ -3,7 +3,8 @@
 import struct
 from collections.abc import Collection, Sequence, Set
 
-from fieldterm.chatlog.store.sqlite.conditions import Condition, all_of, is_in
+from fieldterm.chatlog.store.conditions import Condition, all_of
+from fieldterm.chatlog.store.sqlite.conditions import is_in
 from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
 from fieldterm.chatlog.store.work_interface import WorkStore

@@ -1,6 +1,6 @@
 """How a chat is laid out in the columns of the `chats` table, and how its marks are packed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -8,7 +8,6 @@ import msgspec
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store.counts import Activity, ChatCounts
 from fieldterm.chatlog.store.records import ChatChange, ChatDescription
-from fieldterm.chatlog.store.sqlite.connection import Row, json_text
 
 CHAT_TITLE = "coalesce(nullif(given_title, ''), hinted_title, opening)"
 """The title that the source gave, or else one that another file gave, or else the first words."""
@@ -41,21 +40,26 @@ _UNSTORED_FIELDS = (
     "tags",
 )
 _FIELDS = [name for name in ChatInfo.__struct_fields__ if name not in _UNSTORED_FIELDS]
-_FIELD_EXPRESSIONS = {
-    "title": CHAT_TITLE,
-    "order": "sort_key",
-    "source_gone": "NOT EXISTS (SELECT 1 FROM holdings WHERE chat = chats.id)",
-}
-CHAT_INFO_COLUMNS = ", ".join(_FIELD_EXPRESSIONS.get(name, name) for name in _FIELDS)
 
 
-def chat_info(row: Row) -> ChatInfo:
-    """Convert a row of `CHAT_INFO_COLUMNS`."""
+def chat_info_columns(**expressions: str) -> str:
+    """The columns that `chat_info` converts, given the SQL for the fields that have no column."""
+    expressions = {"title": CHAT_TITLE, "order": "sort_key"} | expressions
+    return ", ".join(expressions.get(name, name) for name in _FIELDS)
+
+
+def chat_info(row: Sequence[Any]) -> ChatInfo:
+    """Convert a row of `chat_info_columns`."""
     fields = dict(zip(_FIELDS, row, strict=True))
     fields["aliases"] = tuple(msgspec.json.decode(fields["aliases"]))
     fields["forked"] = bool(fields["forked"])
     fields["source_gone"] = bool(fields["source_gone"])
     return ChatInfo(**fields)
+
+
+def json_text(value: object) -> str:
+    """A value as JSON, for a text column or a parameter."""
+    return msgspec.json.encode(value).decode()
 
 
 def changed_columns(change: ChatChange) -> dict[str, Any]:

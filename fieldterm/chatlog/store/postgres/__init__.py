@@ -1,0 +1,1 @@
+"""The storage interface on PostgreSQL, for a team. The tables are in `migrations/`."""
