@@ -42,6 +42,7 @@ class ChatCost(Priced):
     chat: str
     name: str
     title: str
+    person: str = ""
 
 
 class TokenUse(Priced):
@@ -53,6 +54,14 @@ class TokenUse(Priced):
     @property
     def total(self) -> int:
         return self.input_tokens + self.output_tokens
+
+
+class PersonUse(Priced):
+    """One person's part of a team's archive. The requests and the cost include sub-agents."""
+
+    name: str
+    chats: int
+    requests: int
 
 
 class ToolUse(Struct):
@@ -80,6 +89,8 @@ class Stats(Priced, kw_only=True):
     tools: list[ToolUse]
     cost_by_day: list[DayCost]
     costliest_chats: list[ChatCost]
+    people: list[PersonUse] = []
+    """Empty except in a team's archive."""
 
 
 class Periods(NamedTuple):
@@ -94,6 +105,7 @@ class _CountedChat(NamedTuple):
     parent: str
     requests: int
     activity: Activity
+    person: str = ""
 
 
 def archive_stats(archive: Archive) -> Stats:
@@ -118,7 +130,7 @@ def _stored_counts(archive: Archive, chat_id: str | None = None) -> Iterator[_Co
         requests = sum(chat.activity.requests.values())
         if requests < chat.user_turns and store.sharing_history_with(chat.id)[:1] == [chat.id]:
             requests = chat.user_turns
-        yield _CountedChat(chat.id, chat.project, chat.parent, requests, chat.activity)
+        yield _CountedChat(chat.id, chat.project, chat.parent, requests, chat.activity, chat.person)
 
 
 class _CostTotals:
@@ -128,6 +140,7 @@ class _CostTotals:
         self.overall = Cost()
         self.by_model: dict[str, Cost] = defaultdict(Cost)
         self.by_project: dict[str, Cost] = defaultdict(Cost)
+        self.by_person: dict[str, Cost] = defaultdict(Cost)
         self.by_day: dict[date, Cost] = defaultdict(Cost)
         self.by_chat: dict[str, Cost] = defaultdict(Cost)
         parents = {chat.id: chat.parent for chat in chats}
@@ -137,6 +150,8 @@ class _CostTotals:
                 self.overall.add(usage)
                 self.by_model[usage.model].add(usage)
                 self.by_project[chat.project].add(usage)
+                if chat.person:
+                    self.by_person[chat.person].add(usage)
                 self.by_chat[top_chat].add(usage)
                 if day := _local_day(usage.quarter):
                     self.by_day[day].add(usage)
@@ -167,6 +182,7 @@ def _add_up(archive: Archive, chats: Sequence[_CountedChat]) -> Stats:
         cost_parts=costs.overall,
         cost_by_day=[DayCost(day, cost_parts=costs.by_day[day]) for day in sorted(costs.by_day)],
         costliest_chats=_costliest_chats(archive, costs.by_chat),
+        people=_person_uses(chats, costs),
     )
 
 
@@ -179,6 +195,20 @@ def _token_uses(costs: Mapping[str, Cost]) -> list[TokenUse]:
     return sorted(uses, key=lambda use: (-use.total, use.name))
 
 
+def _person_uses(chats: Sequence[_CountedChat], costs: _CostTotals) -> list[PersonUse]:
+    people: dict[str, PersonUse] = {}
+    for chat in chats:
+        if not chat.person:
+            continue
+        if chat.person not in people:
+            cost = costs.by_person[chat.person]
+            people[chat.person] = PersonUse(chat.person, 0, 0, cost_parts=cost)
+        people[chat.person].requests += chat.requests
+        if not chat.parent:
+            people[chat.person].chats += 1
+    return sorted(people.values(), key=lambda use: (-use.chats, use.name))
+
+
 def by_cost(uses: Sequence[TokenUse]) -> list[TokenUse]:
     """The costliest first, and those with no price last."""
     return sorted(uses, key=lambda use: -(use.cost or 0))
@@ -189,7 +219,9 @@ def _costliest_chats(archive: Archive, costs: Mapping[str, Cost]) -> list[ChatCo
     chats = []
     for chat_id, _ in Counter(totals).most_common(_MAX_COSTLIEST_CHATS):
         if info := archive.get(chat_id):
-            chats.append(ChatCost(chat_id, info.name, info.title, cost_parts=costs[chat_id]))
+            chats.append(
+                ChatCost(chat_id, info.name, info.title, info.person, cost_parts=costs[chat_id])
+            )
     return chats
 
 

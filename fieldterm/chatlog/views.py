@@ -66,6 +66,8 @@ def format_chat_counts(info: ChatInfo) -> str:
         parts.append(format_count(info.tool_calls, "tool call"))
     if info.branches > 1:
         parts.append(format_count(info.branches, "branch", "branches"))
+    if info.person:
+        parts.append(f"by {one_line(info.person, 63)}")
     if info.source_gone:
         parts.append("source deleted, kept in the archive")
     return " · ".join(parts)

@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 from fieldterm.chatlog.export import FORMATS
+from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count
-from fieldterm.cli.shared.archive import current_archive
+from fieldterm.cli.shared.archive import add_team_flag, current_archive
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -44,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cited-only", action="store_true", help="leave out of an HTML page what no lens cites"
     )
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
@@ -54,9 +56,9 @@ def run(args: argparse.Namespace) -> int:
     format_name = args.format or _default_format(output, args.json)
     if args.cited_only and format_name != "html":
         args.usage_error("--cited-only is for --format html")
-    with current_archive() as archive:
-        if output and archive.is_source_file(output):
-            raise FieldtermError(f"{output} is a source of the archive, which is only ever read.")
+    with current_archive(team=args.team) as archive:
+        if output:
+            _refuse_source_file(output)
         library = Library(archive)
         exported = export(
             library,
@@ -73,6 +75,13 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print(exported, format_name, args.json)
     return 0
+
+
+def _refuse_source_file(output: Path) -> None:
+    """Only this machine's archive knows its files, whichever archive is exported from."""
+    with Archive.open() as archive:
+        if archive.is_source_file(output):
+            raise FieldtermError(f"{output} is a source of the archive, which is only ever read.")
 
 
 def _default_format(output: Path | None, as_json: bool) -> str:

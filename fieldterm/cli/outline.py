@@ -3,17 +3,18 @@
 import argparse
 
 from fieldterm.chatlog.views import outline
-from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_chat_argument(parser)
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         chat = open_chat(archive, args.chat)
         text = outline(chat, archive.get)
     if args.json:

@@ -10,7 +10,7 @@ from fieldterm.chatlog.projects.overview import Project, list_projects
 from fieldterm.chatlog.projects.projects_file import read_projects_file
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import iso_time, local_time
-from fieldterm.cli.shared.archive import NO_CHATS, current_archive
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.errors import FieldtermError
 
@@ -19,6 +19,7 @@ _MAX_NAME_WIDTH = 40
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--folders", action="store_true", help="show each project's folders")
+    add_team_flag(parser)
     add_json_flag(parser)
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
 
@@ -39,7 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive() as archive:
+    if args.team and args.action:
+        args.usage_error(f"{args.action} changes only your own projects, so it takes no --team")
+    with current_archive(team=args.team) as archive:
         if args.action == "merge":
             project = merge(archive, [args.project, *args.others])
             message = f"Merged. {project.name} now has {_size(project)}."
@@ -60,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     elif projects:
         _print_projects(projects, with_folders=args.folders)
     else:
-        warn(NO_CHATS)
+        warn(no_chats(team=args.team))
     return 0
 
 

@@ -4,7 +4,7 @@ import argparse
 import shlex
 
 from fieldterm.chatlog.views import PAGE_CHARS, read
-from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"characters on a page (default {PAGE_CHARS})",
     )
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
@@ -35,15 +36,19 @@ def run(args: argparse.Namespace) -> int:
     page_chars = args.page_size
     if page_chars is None and not args.full:
         page_chars = PAGE_CHARS
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         chat = open_chat(archive, args.chat)
         page = read(chat, archive.get, args.range, full=args.full, page_chars=page_chars)
     if args.json:
-        print_json({"chat": chat.info.id, "text": page.text, "next": page.next})
+        print_json(
+            {"chat": chat.info.id, "text": page.text, "next": page.next, "person": chat.info.person}
+        )
         return 0
     print_text(page.text)
     if page.next:
         command = ["fieldterm", "read", chat.info.id, page.next]
+        if args.team:
+            command.append("--team")
         if args.full:
             command.append("--full")
         if args.page_size:

@@ -5,7 +5,7 @@ import argparse
 from fieldterm.chatlog.indexing.derivations import has_deferred
 from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.search import Hit, Query, QueryError, parse_query
-from fieldterm.cli.shared.archive import NO_CHATS, current_archive
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import (
     add_json_flag,
     positive_number,
@@ -14,6 +14,7 @@ from fieldterm.cli.shared.command import (
     warn,
 )
 from fieldterm.cli.shared.filters import add_filter_flags, with_filter_flags
+from fieldterm.cli.shared.people import with_person
 from fieldterm.lenses.search import search_chats_and_lenses
 
 
@@ -22,8 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "words",
         metavar="QUERY",
         nargs="*",
-        help='words, "a phrase", prefix*, -without, and the filters source: project: host: kind:'
-        " tag: tool: file: branch: commit: after: before: failed",
+        help='words, "a phrase", prefix*, -without, and the filters source: project: host: by:'
+        " kind: tag: tool: file: branch: commit: after: before: failed",
     )
     parser.add_argument(
         "--limit", type=positive_number, default=20, metavar="N", help="at most N hits (default 20)"
@@ -32,11 +33,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--chats", action="store_true", help="rank whole chats for a question in any words"
     )
     parser.add_argument("--semantic", action="store_true", help="also find what is near in meaning")
+    add_team_flag(parser)
     add_json_flag(parser)
     add_filter_flags(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.semantic and args.team:
+        args.usage_error("--semantic works only in your own archive, since vectors are not pushed")
     text = " ".join(args.words)
     query = with_filter_flags(parse_query(text, _warn_of_words if args.chats else None), args)
     if not args.words and query.is_empty:
@@ -56,7 +60,7 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
     from fieldterm.cli.shared.chat_results import print_chat_results
     from fieldterm.lenses.search.chats import find_chats
 
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         near = []
         if args.semantic:
             from fieldterm.cli.embed import locations_near_in_meaning
@@ -64,8 +68,8 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
             near = locations_near_in_meaning(archive, query)
         results = find_chats(archive, query, args.limit, near=near)
         if not results and archive.store.chats.is_empty():
-            warn(NO_CHATS)
-        if has_deferred(archive):
+            warn(no_chats(team=args.team))
+        if not args.team and has_deferred(archive):
             warn("Older chats are ranked only roughly so far; `fieldterm index` finishes that.")
     print_chat_results(results, as_json=args.json)
     if not results:
@@ -75,7 +79,7 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
 def _print_blocks(query: Query, text: str, args: argparse.Namespace) -> None:
     near = None
     suggestion = None
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         if args.semantic:
             from fieldterm.cli.embed import near_in_meaning
 
@@ -86,7 +90,7 @@ def _print_blocks(query: Query, text: str, args: argparse.Namespace) -> None:
 
             suggestion = did_you_mean(archive, text)
             if archive.store.chats.is_empty():
-                warn(NO_CHATS)
+                warn(no_chats(team=args.team))
         if len(hits) < args.limit and not query.asks_only_for_work and backlog_size(archive):
             warn(
                 "Tool output and thinking are not all searchable yet; `fieldterm index` adds them."
@@ -95,7 +99,8 @@ def _print_blocks(query: Query, text: str, args: argparse.Namespace) -> None:
         print_json([_as_json(hit) for hit in hits])
     else:
         for hit in hits:
-            print_text(f"{hit.name}  {hit.address}  {hit.kind}\n    {hit.snippet}")
+            heading = with_person(f"{hit.name}  {hit.address}  {hit.kind}", hit.person)
+            print_text(f"{heading}\n    {hit.snippet}")
     if suggestion:
         warn(f"Nothing found. Did you mean: {suggestion.strip()}")
     elif not hits:
@@ -113,4 +118,5 @@ def _as_json(hit: Hit) -> dict[str, object]:
         "name": hit.name,
         "title": hit.title,
         "time": iso_time(hit.time),
+        "person": hit.person,
     }

@@ -5,7 +5,7 @@ import shutil
 
 from fieldterm.chatlog.card import make_card
 from fieldterm.chatlog.card.text import format_card
-from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 _MAX_WIDTH = 120
@@ -16,11 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--full", action="store_true", help="list everything, even if it does not fit on the screen"
     )
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         card = make_card(archive, open_chat(archive, args.chat))
     if args.json:
         print_json(card)

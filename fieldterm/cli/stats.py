@@ -19,7 +19,7 @@ from fieldterm.chatlog.stats import (
     text_bar,
 )
 from fieldterm.chatlog.text import format_count, one_line
-from fieldterm.cli.shared.archive import NO_CHATS, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats, open_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -27,6 +27,7 @@ from fieldterm.cli.shared.command import (
     print_text,
     warn,
 )
+from fieldterm.cli.shared.people import with_person
 
 _NAME_WIDTH = 36
 _BAR_WIDTH = 50
@@ -38,12 +39,13 @@ _COST_WIDTHS = (8, 8, 11, 12, 12)
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_chat_argument(parser, optional=True)
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     title = ""
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         if args.chat is None:
             stats = archive_stats(archive)
         else:
@@ -55,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     elif stats.chats or stats.sub_agents:
         print_text(_format_stats(title, stats))
     else:
-        warn(NO_CHATS)
+        warn(no_chats(team=args.team))
     return 0
 
 
@@ -63,6 +65,7 @@ def _format_stats(title: str, stats: Stats) -> str:
     sections = [
         title,
         "\n".join(_total_lines(stats)),
+        "\n".join(_person_lines(stats)),
         "\n".join(_activity_lines(stats)),
         "\n".join(_token_lines("Tokens by model", stats.models)),
         "\n".join(_token_lines("Tokens by project", stats.projects)),
@@ -104,6 +107,19 @@ def _total_cost_lines(cost: Cost) -> Iterator[str]:
         yield f"  {'recorded':<12} {format_dollars(cost.recorded):>12}  by the sources themselves"
     if cost.is_partial:
         yield f"The cost leaves out {format_count(cost.unpriced_tokens, 'token')} with no price."
+
+
+def _person_lines(stats: Stats) -> Iterator[str]:
+    if stats.people:
+        yield _person_row("People", "chats", "requests", "cost")
+    for use in stats.people:
+        name = one_line(use.name, _NAME_WIDTH - 2)
+        cost = format_cost(use.cost_parts)
+        yield _person_row(f"  {name}", f"{use.chats:,}", f"{use.requests:,}", cost)
+
+
+def _person_row(name: str, chats: str, requests: str, cost: str) -> str:
+    return f"{set_cell_size(name, _NAME_WIDTH)} {chats:>11} {requests:>12} {cost:>12}"
 
 
 def _activity_lines(stats: Stats) -> Iterator[str]:
@@ -168,7 +184,8 @@ def _chat_cost_lines(stats: Stats) -> Iterator[str]:
         return
     yield "Costliest chats"
     for chat in stats.costliest_chats[:_MAX_TOKEN_ROWS]:
-        description = set_cell_size(one_line(f"{chat.name}  {chat.title}", 66), 66).rstrip()
+        name = with_person(chat.name, chat.person)
+        description = set_cell_size(one_line(f"{name}  {chat.title}", 66), 66).rstrip()
         yield f"  {format_cost(chat.cost_parts):>9}  {description}"
 
 

@@ -17,7 +17,7 @@ from fieldterm.chatlog.trajectory.rows import Row, Trajectory, build_trajectory
 from fieldterm.chatlog.trajectory.tail import POLL_SECONDS, Changes, Tail
 from fieldterm.chatlog.trajectory.time_axis import DEFAULT_SCALE, SCALES, TimeAxis
 from fieldterm.chatlog.views import format_section
-from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -51,7 +51,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         actions[name].add_argument(
             "--at", metavar="ROW", help="show the chat as it stood when this row had ended"
         )
+    actions["tail"].set_defaults(team=False)  # It follows a file on this machine.
     for name in ("view", "cost", "inspect"):
+        add_team_flag(actions[name])
         actions[name].add_argument(
             "--branch", type=positive_number, metavar="N", help="the branch; 1 is the current one"
         )
@@ -72,7 +74,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         if args.action == "view":
             _view(_open(archive, args, args.at), args)
         elif args.action == "cost":

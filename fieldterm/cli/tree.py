@@ -8,17 +8,18 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import format_chat_counts
-from fieldterm.cli.shared.archive import current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_chat_argument(parser)
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         chat = open_chat(archive, args.chat)
         if args.json:
             print_json(_chat_as_json(chat))

@@ -41,6 +41,8 @@ class Citation(Struct):
     """The name of the chat."""
     text: str
     """A one-line excerpt of the block."""
+    person: str = ""
+    """Who pushed the chat, in a team's archive."""
 
 
 class RecallResult(Struct):

@@ -62,7 +62,10 @@ class ArchiveView:
 
     def describe_chat(self, info: ChatInfo) -> JsonObject:
         redacted = self.redactor.info(info)
-        return {"chat": info.id, "name": redacted.name, "title": redacted.title}
+        described: JsonObject = {"chat": info.id, "name": redacted.name, "title": redacted.title}
+        if info.person:
+            described["person"] = info.person
+        return described
 
     def describe_hit(self, hit: Hit, matcher: Matcher) -> JsonObject:
         archive = self.library.archive

@@ -25,7 +25,9 @@ _SUBJECT_CHARS = 200
 def make_card(archive: Archive, chat: Chat, redactor: Redactor | None = None) -> Card:
     """Make the card of a chat's current branch. Give a redactor if it may leave the machine."""
     info = redactor.info(chat.info) if redactor else chat.info
-    card = Card(chat=info.id, name=info.name, title=info.title, source=info.source)
+    card = Card(
+        chat=info.id, name=info.name, title=info.title, source=info.source, person=info.person
+    )
     blocks = chat.branch()
     if redactor:
         # Every block is redacted, since a reply may repeat a secret that only a result gives away.

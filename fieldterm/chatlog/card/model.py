@@ -47,6 +47,8 @@ class Card(Struct, kw_only=True):
     name: str
     title: str
     source: str
+    person: str = ""
+    """Who pushed the chat, in a team's archive."""
     goal: str = ""
     goal_address: str | None = None
     ending: str = ""

@@ -66,7 +66,7 @@ def format_card(card: Card, width: int = 80, height: int | None = 23) -> str:
 
 def format_facts(card: Card) -> str:
     """Return the card's date, length and cost, as in `2026-03-02 · 4 turns · 12 min · $0.80`."""
-    parts = []
+    parts = [f"by {card.person}"] if card.person else []
     if card.started:
         parts.append(local_time(datetime.fromisoformat(card.started).timestamp()))
     parts.append(format_count(card.turns, "turn"))

@@ -21,12 +21,12 @@ WORD = re.compile(r"[^\W_]+")
 # A `file://` URL is not a filter, and nor is `commit:` before anything but a hash.
 _TOKEN = re.compile(
     r'(?P<minus>-(?=[\w"]))?'
-    r"(?:(?P<key>source|project|host|tag|kind|tool|after|before|branch"
+    r"(?:(?P<key>source|project|host|by|tag|kind|tool|after|before|branch"
     r"|file(?!://)|commit(?=:[0-9a-fA-F]+(?!\S))):(?=\S))?"
     r'(?:"(?P<quoted>[^"]*)(?P<closed>")?(?P<star>\*)?|(?P<bare>\S+))'
 )
 _BLOCK_FILTERS = ("kind", "tool", "failed")
-_CHAT_FILTERS = ("source", "project", "host", "tag", "file", "branch", "commit")
+_CHAT_FILTERS = ("source", "project", "host", "by", "tag", "file", "branch", "commit")
 
 
 class QueryError(FieldtermError):
@@ -114,6 +114,7 @@ class Query(Struct):
             sources=self.values("source"),
             projects=self.values("project"),
             hosts=self.values("host"),
+            people=self.values("by"),
             files=self.values("file"),
             branches=self.values("branch"),
             commits=self.values("commit"),

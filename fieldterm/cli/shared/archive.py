@@ -1,5 +1,6 @@
 """Opening the archive for a command, after adding any new chats to it."""
 
+import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,22 @@ from fieldterm.errors import describe
 from fieldterm.logs import logger
 
 NO_CHATS = "No chats yet. `fieldterm index PATH` adds some; `fieldterm doctor` says where we look."
+_NO_TEAM_CHATS = (
+    "Nobody has pushed a chat to your projects. `fieldterm team status` shows which you may read."
+)
 UPGRADE_UNFINISHED = (
     "The archive's upgrade is not finished, so edits, commits, costs and projects are incomplete."
 )
+
+
+def add_team_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--team", action="store_true", help="read the team's archive in place of your own"
+    )
+
+
+def no_chats(*, team: bool) -> str:
+    return _NO_TEAM_CHATS if team else NO_CHATS
 
 
 @contextmanager
@@ -43,7 +57,14 @@ def progress_line() -> Iterator[ProgressCallback]:
 
 
 @contextmanager
-def current_archive() -> Iterator[Archive]:
+def current_archive(*, team: bool = False) -> Iterator[Archive]:
+    """Open this machine's archive, brought up to date, or else the team's."""
+    if team:
+        from fieldterm.chatlog.team.connection import open_team_archive
+
+        with open_team_archive() as archive:
+            yield archive
+        return
     with Archive.open() as archive:
         if archive.disk_is_full:
             warn(DISK_FULL)

@@ -2,6 +2,7 @@
 
 from fieldterm.chatlog.search.chats import ChatResult, Moment
 from fieldterm.cli.shared.command import print_json, print_text
+from fieldterm.cli.shared.people import with_person
 
 
 def print_chat_results(results: list[ChatResult], *, as_json: bool) -> None:
@@ -12,7 +13,7 @@ def print_chat_results(results: list[ChatResult], *, as_json: bool) -> None:
 
 
 def _result_as_text(result: ChatResult) -> str:
-    lines = [f"{result.name}  {result.title}"]
+    lines = [f"{with_person(result.name, result.person)}  {result.title}"]
     for hit in result.hits:
         kind = "sub-agent" if hit.call else hit.kind
         lines += [f"  {hit.call or hit.address}  {kind}", f"    {hit.snippet}"]
@@ -27,6 +28,7 @@ def _result_as_json(result: ChatResult) -> dict[str, object]:
         "name": result.name,
         "title": result.title,
         "updated": iso_time(result.updated),
+        "person": result.person,
         "hits": [_moment_as_json(hit) for hit in result.hits],
     }
 

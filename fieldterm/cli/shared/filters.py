@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from fieldterm.chatlog.search import dates
 from fieldterm.chatlog.search.query import Filter, Query, is_commit_hash
+from fieldterm.cli.shared.command import warn
 from fieldterm.text import clean_text
 
 
@@ -12,6 +13,7 @@ def add_filter_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("filters")
     for flag, metavar, parse, description in (
         ("--project", "NAME", _name, "chats in this project"),
+        ("--by", "PERSON", _name, "with --team, chats that this person pushed; `me` is you"),
         ("--file", "PATH", _name, "chats that changed this file, folder or glob"),
         ("--branch", "NAME", _name, "chats on this git branch"),
         ("--commit", "HASH", _commit_hash, "chats that made this commit"),
@@ -33,10 +35,12 @@ def add_date_flags(group: argparse._ActionsContainer) -> None:
 
 def with_filter_flags(query: Query, args: argparse.Namespace) -> Query:
     """Add the flags to the query, and return it. Of two limits on time, the stricter holds."""
-    for key in ("project", "file", "branch", "commit"):
+    for key in ("project", "by", "file", "branch", "commit"):
         query.filters += [Filter(key, value) for value in getattr(args, key)]
     query.after = max((t for t in (query.after, args.since) if t is not None), default=None)
     query.before = min((t for t in (query.before, args.until) if t is not None), default=None)
+    if not args.team and set(query.values("by").included) - {"me"}:
+        warn("Your own archive has only your chats. Add --team to look for another person's.")
     return query
 
 

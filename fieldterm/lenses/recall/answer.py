@@ -59,7 +59,7 @@ def choose_quotes(ranked: Sequence[Quote]) -> list[Quote]:
 
 
 def make_citation(chat: ChatInfo, address: str, text: str) -> Citation:
-    return Citation(chat.id, address, chat.name, one_line(text[:2000], 200))
+    return Citation(chat.id, address, chat.name, one_line(text[:2000], 200), chat.person)
 
 
 def _about_the_question(passages: Sequence[Passage], keywords: set[str]) -> list[Passage]:
