@@ -14,6 +14,7 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared import lens_briefings, lens_removal
 from fieldterm.cli.shared.agent import add_model_flags
+from fieldterm.cli.shared.archive import add_team_flag, current_archive
 from fieldterm.cli.shared.command import (
     LENS_NAME_HELP,
     add_chat_argument,
@@ -113,6 +114,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     listing = add_action("list", _list, "list the lenses over a chat, or all of them")
     add_chat_argument(listing, optional=True)
 
+    parser.set_defaults(team=False)
+    for reading in (check, read, listing):
+        add_team_flag(reading)
+
 
 def _add_lens_arguments(parser: argparse.ArgumentParser) -> None:
     add_chat_argument(parser)
@@ -137,7 +142,7 @@ def _add_job_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     action: Action = args.lens_action
-    with Archive.open() as archive:
+    with current_archive(team=True) if args.team else Archive.open() as archive:
         return action(Library(archive), args)
 
 

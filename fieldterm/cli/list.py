@@ -38,12 +38,10 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json([_as_json(chat) | cost_keys(costs[chat.id]) for chat in chats])
         return 0
-    if not chats:
-        warn(
-            no_chats(team=args.team)
-            if is_empty or chat_filter is None
-            else "No chat passes these filters."
-        )
+    if is_empty or not (chats or chat_filter):
+        warn(no_chats(team=args.team))
+    elif not chats:
+        warn("No chat passes these filters.")
     width = min(40, max((len(chat.name) for chat in chats), default=0))
     shows_cost = any(costs[chat.id].total for chat in chats)
     person_width = min(_MAX_PERSON_WIDTH, max((cell_len(chat.person) for chat in chats), default=0))

@@ -16,16 +16,20 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from fieldterm import __version__
+from fieldterm.agent.archive.team import team_tools
 from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.archive.view import ArchiveView
 from fieldterm.agent.archive.work_tools import WorkTools, opener_for
-from fieldterm.agent.tools.definition import JsonObject, ToolContext, ToolResult, wire_name
+from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, wire_name
 from fieldterm.chatlog.indexing import catch_up
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.team.settings import joined_team
+from fieldterm.cli.shared.archive import add_team_flag
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.folders import data_folder
 from fieldterm.lenses.library import Library
 from fieldterm.notebook.locations import document_folder
 
@@ -45,36 +49,41 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="a repository that why and blame may read, in place of this folder's; can be repeated",
     )
+    add_team_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     repositories = [Path(folder).resolve() for folder in args.repo or ["."]]
-    with Archive.open() as archive, ExitStack() as exit_stack:
+    with ExitStack() as exit_stack:
+        if args.team:
+            joined_team(data_folder())  # The server may be down for now, but there must be one.
+            tools = team_tools(opener_for(repositories))
+        else:
+            tools = _own_tools(exit_stack.enter_context(Archive.open()), repositories)
         document = document_folder(args.doc) if args.doc else None
-        asyncio.run(_McpServer(archive, repositories, document, args.yes, exit_stack).serve())
+        asyncio.run(_McpServer(tools, document, args.yes, exit_stack).serve())
     return 0
+
+
+def _own_tools(archive: Archive, repositories: list[Path]) -> list[Tool]:
+    def open_view(context: ToolContext) -> ArchiveView:
+        catch_up(archive)
+        return ArchiveView(Library(archive), Redactor())
+
+    work_tools = WorkTools(open_view, opener_for(repositories))
+    return [*ArchiveTools(open_view).tools(), *work_tools.tools()]
 
 
 class _McpServer:
     """The archive's tools run in this process. A document's tools run in its engine."""
 
     def __init__(
-        self,
-        archive: Archive,
-        repositories: list[Path],
-        document: Path | None,
-        yes: bool,
-        exit_stack: ExitStack,
+        self, tools: list[Tool], document: Path | None, yes: bool, exit_stack: ExitStack
     ) -> None:
-        self._archive = archive
         self._document = document
         self._yes = yes
         self._exit_stack = exit_stack
         self._engine: Client | None = None
-        tools = [
-            *ArchiveTools(self._open_view).tools(),
-            *WorkTools(self._open_view, opener_for(repositories)).tools(),
-        ]
         self._archive_tools = {tool.wire_name: tool for tool in tools}
         self._document_tools: list[p.ToolInfo] | None = None
         """The document's tools, as the client was last told of them."""
@@ -141,16 +150,12 @@ class _McpServer:
 
     async def _call_tool(self, name: str, arguments: JsonObject) -> ToolResult:
         if tool := self._archive_tools.get(name):
-            context = ToolContext(folder=self._archive.folder, caller=_CLIENT_NAME)
+            context = ToolContext(folder=data_folder(), caller=_CLIENT_NAME)
             return await tool.run(context, **tool.parse_arguments(arguments))
         if not self._document:
             raise FieldtermError(f"There is no tool '{name}'.")
         answer = await self._ask_engine(p.CallTool(name, arguments, self._yes))
         return ToolResult(answer.result, pictures=answer.pictures)
-
-    def _open_view(self, context: ToolContext) -> ArchiveView:
-        catch_up(self._archive)
-        return ArchiveView(Library(self._archive), Redactor())
 
     @property
     def _is_connected(self) -> bool:

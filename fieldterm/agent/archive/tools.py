@@ -224,7 +224,7 @@ async def run_with_view(
 ) -> ToolResult:
     """Do a tool's work in a thread. Its result, or its error, counts as text from the archive."""
     context.from_archive = True
-    return await asyncio.to_thread(lambda: work(open_view(context)))
+    return await asyncio.to_thread(lambda: open_view(context).run(work))
 
 
 def describe_check(report: CheckReport) -> JsonObject:
@@ -245,7 +245,7 @@ def _parse_date(text: str, parse: Callable[[str], float]) -> float | None:
 
 
 def _has_words(info: ChatInfo, words: str) -> bool:
-    text = f"{info.name} {info.title}".lower()
+    text = f"{info.name} {info.title} {info.person}".lower()
     return all(word in text for word in words.lower().split())
 
 

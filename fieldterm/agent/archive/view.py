@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from fieldterm.agent.tools.definition import JsonObject
+from fieldterm.agent.tools.definition import JsonObject, ToolResult
 from fieldterm.chatlog import views
 from fieldterm.chatlog.branches import side_branches
 from fieldterm.chatlog.chat import Chat
@@ -41,6 +41,10 @@ class ArchiveView:
         self.shown: defaultdict[str, set[str]] = defaultdict(set)
         """The addresses that the model has been shown, by chat id."""
         self._last_opened: Chat | None = None
+
+    def run(self, work: "Callable[[ArchiveView], ToolResult]") -> ToolResult:
+        """Do the work of one tool call."""
+        return work(self)
 
     def identify(self, name: str) -> ChatInfo:
         try:

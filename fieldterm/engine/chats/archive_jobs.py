@@ -6,6 +6,7 @@ from pathlib import Path
 
 from fieldterm.agent.archive.lens_author import CHARS_PER_TOKEN, ModelAuthor
 from fieldterm.agent.archive.recall import recall
+from fieldterm.agent.archive.team import open_team_view
 from fieldterm.agent.providers import provider
 from fieldterm.agent.subagent import SubagentRunner
 from fieldterm.engine import protocol as p
@@ -79,8 +80,14 @@ class ArchiveJobs:
         def on_progress(text: str) -> None:
             self._on_progress(p.Progress(request.job, f"{stage}, {text}" if stage else text))
 
-        view = await asyncio.to_thread(self._archive.open_view, request.models.secret_values())
+        secrets = request.models.secret_values()
         runner = SubagentRunner(request.models, self._document, on_progress)
+        if isinstance(request, p.Recall) and request.team:
+            view = await asyncio.to_thread(open_team_view, secrets)
+            on_progress("searching and reading the team's chats")
+            with view.library.archive:
+                return await recall(view, runner, request.question)
+        view = await asyncio.to_thread(self._archive.open_view, secrets)
         if isinstance(request, p.Recall):
             on_progress("searching and reading")
             return await recall(view, runner, request.question)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from fieldterm.agent.archive.seeds import seed_text
+from fieldterm.agent.archive.team import agent_team_tools, has_team
 from fieldterm.agent.archive.tools import ArchiveTools
 from fieldterm.agent.archive.view import ArchiveView
 from fieldterm.agent.archive.work_tools import WorkTools, open_with_approval
@@ -64,6 +65,7 @@ class DocumentHost:
             *ArchiveTools(self._open_view).tools(),
             *WorkTools(self._open_view, open_with_approval).tools(),
         ]
+        self._team_tools = agent_team_tools(open_with_approval)
         build_tools = BuildTools(operations.studies)
         self._direct_build_tools = build_tools.tools("direct")
         self._on_demand_build_tools = build_tools.tools("on_demand")
@@ -77,7 +79,8 @@ class DocumentHost:
         """The build tools take up room in a request only once the document has stages."""
         has_stages = bool(self._operations.studies.plans())
         build_tools = self._direct_build_tools if has_stages else self._on_demand_build_tools
-        return [*self._fixed_tools, *build_tools, *self._extensions.tools()]
+        team_tools = self._team_tools if has_team() else []
+        return [*self._fixed_tools, *build_tools, *team_tools, *self._extensions.tools()]
 
     def hooks(self, kind: HookKind) -> list[Hook]:
         hooks = self._extensions.hooks(kind)

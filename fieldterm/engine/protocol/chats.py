@@ -203,6 +203,8 @@ class Recall(WriteRequest[RecallResult], tag="recall"):
     question: str
     models: Models
     allowed: list[str] = []
+    team: bool = False
+    """Answer from the team's archive instead."""
 
 
 class CancelJob(WriteRequest[None], tag="cancel_job"):
