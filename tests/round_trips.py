@@ -35,12 +35,15 @@ class RoundTripProxy:
         self._traffic: Traffic | None = None
         self._sockets = [self._listener]
         self._threads: list[threading.Thread] = []
+        self._is_flowing = threading.Event()
+        self._is_flowing.set()
         self._start(self._accept)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.resume()
         for end in self._sockets:
             with suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
@@ -56,6 +59,13 @@ class RoundTripProxy:
             yield self._traffic
         finally:
             self._traffic = None
+
+    def stall(self) -> None:
+        """Pass nothing on, but keep accepting connections, as a server that has hung does."""
+        self._is_flowing.clear()
+
+    def resume(self) -> None:
+        self._is_flowing.set()
 
     def _start(self, target, *arguments) -> None:
         thread = threading.Thread(target=target, args=arguments, daemon=True)
@@ -78,6 +88,7 @@ class RoundTripProxy:
             was_answered = True
             while True:
                 ready, writable, _ = select.select([client, server], [server] if unsent else [], [])
+                self._is_flowing.wait()
                 if writable:
                     del unsent[: server.send(unsent, socket.MSG_DONTWAIT)]
                 if self._traffic and not was_answered and ready == [server]:

@@ -1,6 +1,7 @@
 """The archive as its callers see it: they list chats, find one by name, and load it."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial
 from importlib.util import find_spec
@@ -13,9 +14,10 @@ from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import ChatInfo, Image, Node
 from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.errors import StoreError
-from fieldterm.chatlog.store.interface import ChatStore, Store
+from fieldterm.chatlog.store.interface import Store
 from fieldterm.chatlog.store.labels import Labels
 from fieldterm.chatlog.store.queries import ChatFilter
+from fieldterm.chatlog.store.records import PackedChunk
 from fieldterm.chatlog.store.sqlite.store import SqliteStore
 from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
 from fieldterm.folders import data_folder
@@ -23,6 +25,8 @@ from fieldterm.text import clean_text
 
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
+
+ChunkReader = Callable[[int], PackedChunk | None]
 
 _MAX_CANDIDATES_SHOWN = 10
 _UnpackedChunks = dict[tuple[str, int, int], list[Node]]
@@ -127,13 +131,13 @@ class Archive:
     def load(self, chat_id: str, earlier: Chat | None = None) -> Chat:
         """Load a whole chat. With an `earlier` load of it, only changed chunks are unpacked."""
         reusable = earlier.unpacked_chunks if isinstance(earlier, _LoadedChat) else {}
-        tool_texts = _ToolTextLoader(self.store.chats, chat_id)
         unpacked: _UnpackedChunks = {}
         with self.store.snapshot():
             self.store.chats.prefetch(chat_id)
             info = self.get(chat_id)
             if info is None:
                 raise NotFoundError(f"The archive has no chat with the id '{chat_id}'.")
+            tool_texts = _ToolTextLoader(self._chunk_reader(chat_id))
             dropped_nodes = self.store.chats.dropped_nodes(chat_id)
             for number, packed_nodes in self.store.chats.all_chunk_nodes(chat_id):
                 key = chat_id, number, hash(packed_nodes)
@@ -151,7 +155,8 @@ class Archive:
         packed_nodes = self.store.chats.chunk_nodes(info.id, chunk)
         if packed_nodes is None:
             return Chat(info, [])
-        return Chat(info, _ToolTextLoader(self.store.chats, info.id).unpack(chunk, packed_nodes))
+        tool_texts = _ToolTextLoader(self._chunk_reader(info.id, chunk))
+        return Chat(info, tool_texts.unpack(chunk, packed_nodes))
 
     def image_bytes(self, image: Image) -> bytes | None:
         """The image's bytes, from our copy or else from its file. None if neither has them."""
@@ -175,6 +180,10 @@ class Archive:
     def found_lenses(self, folder: str | None = None) -> "list[FoundLens]":
         """The lenses found in source files: all, or those that Field filed under one folder."""
         return self.store.files.found_lenses(folder)
+
+    def _chunk_reader(self, chat_id: str, only_chunk: int | None = None) -> ChunkReader:
+        """Return the function through which a chat that is being loaded gets its tool text."""
+        return partial(self.store.chats.chunk, chat_id)
 
     def _find_by_project_alias(self, name: str) -> list[ChatInfo]:
         """These names are tried last, so that a merge never makes a chat's own name ambiguous."""
@@ -212,10 +221,10 @@ class _LoadedChat(Chat):
 class _ToolTextLoader:
     """Loads one chat's tool text when it is asked for, a chunk at a time, and caches a few."""
 
-    def __init__(self, store: ChatStore, chat_id: str) -> None:
+    def __init__(self, read_chunk: ChunkReader) -> None:
         @lru_cache(maxsize=16)
         def load_texts(number: int, packed_nodes: bytes) -> list[str]:
-            current = store.chunk(chat_id, number)
+            current = read_chunk(number)
             return chunks.tool_texts_for(packed_nodes, current) if current else []
 
         self._load_texts = load_texts

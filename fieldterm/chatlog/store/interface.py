@@ -111,6 +111,11 @@ class ChatStore(ABC):
     def all_chunk_nodes(self, chat_id: str) -> Iterator[tuple[int, bytes]]:
         """The number and the packed nodes of each chunk of a chat, in order."""
 
+    def all_chunk_tools(self, chat_id: str) -> dict[int, bytes]:
+        """The packed tool text of each chunk of a chat, by the chunk's number."""
+        found = {number: self.chunk(chat_id, number) for number in self.chunk_numbers(chat_id)}
+        return {number: chunk.tools for number, chunk in found.items() if chunk}
+
     @abstractmethod
     def image(self, key: str) -> bytes | None:
         """The bytes of a stored image."""

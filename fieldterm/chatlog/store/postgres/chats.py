@@ -128,6 +128,9 @@ class PostgresChatStore(ChatStore):
     def all_chunk_nodes(self, chat_id: str) -> Iterator[tuple[int, bytes]]:
         return iter(self._db.rows(_ALL_CHUNK_NODES, [chat_id]))
 
+    def all_chunk_tools(self, chat_id: str) -> dict[int, bytes]:
+        return dict(self._db.rows("SELECT number, tools FROM chunks WHERE chat = %s", [chat_id]))
+
     def image(self, key: str) -> bytes | None:
         data: bytes | None = self._db.value(
             "SELECT data FROM images WHERE key = %s AND data IS NOT NULL LIMIT 1", [key]
