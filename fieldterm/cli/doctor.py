@@ -19,6 +19,8 @@ from fieldterm.chatlog.store.sqlite.requirements import (
     sqlite_problem,
     sqlite_version,
 )
+from fieldterm.chatlog.team.settings import read_team_settings
+from fieldterm.chatlog.team.status import team_status
 from fieldterm.chatlog.text import format_count
 from fieldterm.cli.shared import source_report
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text
@@ -39,6 +41,13 @@ class _Embedding(Struct):
     passages: int = 0
 
 
+class _Team(Struct):
+    url: str = ""
+    """Empty if no team was joined."""
+    member: str | None = None
+    """The role that logged in. None unless the server was asked, and answered."""
+
+
 class _Report(Struct, kw_only=True):
     """The fields are the keys of `doctor --json`."""
 
@@ -53,6 +62,7 @@ class _Report(Struct, kw_only=True):
     voice: VoiceStatus
     speech: SpeechStatus
     sandbox: SandboxHealth
+    team: _Team
     sources: list[source_report.SourceStatus] = []
     places: list[source_report.PlaceStatus] = []
     skipped: list[Skip] = []
@@ -66,6 +76,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--verify", action="store_true", help="also check every page of the archive for damage"
     )
+    parser.add_argument("--team", action="store_true", help="also connect to the team's server")
     add_json_flag(parser)
 
 
@@ -83,6 +94,7 @@ def run(args: argparse.Namespace) -> int:
         voice=voice_status(settings),
         speech=speech_status(settings),
         sandbox=sandbox_health(),
+        team=_Team(),
     )
     problems = [*_settings_problems(settings), sqlite_problem(), file_system_problem(data_folder())]
     problems += report.sandbox.problems
@@ -98,6 +110,7 @@ def run(args: argparse.Namespace) -> int:
             report.embedding.at_hand = find_model(settings.embedding_model) is not None
     except (FieldtermError, OSError) as error:
         problems.append(describe(error))
+    problems += _check_team(report.team, connect=args.team)
     report.problems = [problem for problem in dict.fromkeys(problems) if problem]
     report.ok = not report.problems
     if args.json:
@@ -118,6 +131,22 @@ def _settings_problems(settings: Settings) -> list[str]:
     if settings.theme not in themes.palettes:
         problems.append(f"There is no theme '{settings.theme}' ({', '.join(themes.palettes)}).")
     return problems
+
+
+def _check_team(team: _Team, *, connect: bool) -> list[str]:
+    """Fill in `team`, and return its problems. A slow server is waited for only on request."""
+    try:
+        team.url = read_team_settings(data_folder()).url
+        if not connect:
+            return []
+        status = team_status(data_folder())
+    except FieldtermError as error:
+        return [str(error)]
+    team.member = status.member
+    return [
+        f"This machine pushes to the team's project {name}, which {status.member} does not have."
+        for name in status.shared_without_access
+    ]
 
 
 def _describe_archive(archive: Archive, report: _Report) -> None:
@@ -153,6 +182,7 @@ def _print_report(report: _Report) -> None:
     print_text(f"Log file: {report.log}")
     print_text(f"Search by meaning: {_embedding_status(report.embedding)}")
     print_text(f"The agent's model: {model}")
+    print_text(f"Team: {_team_summary(report.team)}")
     print_text(f"Voice: {report.voice.summary}")
     print_text(f"Speech: {report.speech.summary}")
     print_text(f"Sandbox for commands: {report.sandbox.commands}")
@@ -176,6 +206,14 @@ def _print_report(report: _Report) -> None:
             print_text(f"  {line}")
     if report.ok:
         print_text("\nNo problems found.")
+
+
+def _team_summary(team: _Team) -> str:
+    if not team.url:
+        return "none (optional; see `fieldterm team --help`)"
+    if team.member is None:
+        return f"{team.url} (`fieldterm doctor --team` tries it)"
+    return f"{team.url}, connected as {team.member}"
 
 
 def _embedding_status(embedding: _Embedding) -> str:

@@ -3,9 +3,8 @@
 import argparse
 from collections.abc import Callable
 
-from fieldterm.chatlog.team.connection import has_password, join_team
-from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
-from fieldterm.folders import data_folder
+from fieldterm.cli.shared import team_membership
+from fieldterm.cli.shared.command import add_json_flag
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,20 +18,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_json_flag(action)
         return action
 
-    init = add_action("init", "make a team's archive in a database, or join one", _init)
+    init = add_action(
+        "init", "make a team's archive in a database, or join one", team_membership.init
+    )
     init.add_argument("url", metavar="URL", help="such as postgresql://USER@HOST/DATABASE")
+    add_action(
+        "status", "show your projects, their members, and what you push", team_membership.status
+    )
+    for name, purpose, handler in (
+        ("grant", "let a role read projects and push to them", team_membership.grant),
+        ("revoke", "take projects from a role", team_membership.revoke),
+    ):
+        access = add_action(name, f"{purpose} (administrator only)", handler)
+        access.add_argument("role", metavar="ROLE", help="a role that can log in to the server")
+        access.add_argument("projects", metavar="PROJECT", nargs="+", help="its name in the team")
+    add_action("leave", "stop using the team from this machine", team_membership.leave)
 
 
 def run(args: argparse.Namespace) -> int:
     return int(args.handler(args))
-
-
-def _init(args: argparse.Namespace) -> int:
-    url = join_team(args.url, data_folder())
-    if has_password(args.url):
-        warn("The password was not saved. Put it in ~/.pgpass or PGPASSWORD for later commands.")
-    if args.json:
-        print_json({"url": url})
-    else:
-        print_text(f"Joined the team at {url}. `fieldterm team push PROJECT` shares a project.")
-    return 0

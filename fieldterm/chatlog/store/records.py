@@ -103,6 +103,7 @@ class ChatActivity(Struct):
     parent: str
     user_turns: int
     activity: Activity
+    person: str = ""
 
 
 class Totals(Struct):

@@ -1,19 +1,32 @@
-"""Joining a team, and opening its archive."""
+"""Joining and leaving a team, and opening its archive."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.team.settings import changing_team_settings, joined_team
+from fieldterm.chatlog.team.settings import (
+    TeamSettings,
+    changing_team_settings,
+    joined_team,
+    read_team_settings,
+)
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import data_folder
 
-_SECRET_PARAMETERS = (
-    "password", "sslpassword", "scram_client_key", "scram_server_key", "oauth_client_secret",
-)  # fmt: skip
-_BAD_URL = (
-    "That is not a PostgreSQL URL. One looks like postgresql://USER@HOST:5432/DATABASE,"
-    " and any of / ? @ % in a password must be percent-encoded."
-)
+if TYPE_CHECKING:
+    from fieldterm.chatlog.store.postgres.members import Members
+
+
+class Joined(Struct):
+    url: str
+    """As it was saved, with no password."""
+    member: str
+    is_administrator: bool
+    had_password: bool
+    replaced_url: str
+    """The team that was left for this one, if there was one."""
 
 
 def open_team_archive(folder: Path | None = None) -> Archive:
@@ -22,49 +35,43 @@ def open_team_archive(folder: Path | None = None) -> Archive:
     return Archive.open_team(joined_team(folder).url, folder)
 
 
-def join_team(url: str, folder: Path) -> str:
-    """Make or upgrade the schema if that is needed, and remember the server. Returns its URL."""
+def members_of(team: Archive) -> "Members":
+    from fieldterm.chatlog.store.postgres.store import PostgresStore
+
+    assert isinstance(team.store, PostgresStore)
+    return team.store.members
+
+
+def join_team(url: str, folder: Path) -> Joined:
+    """Make or upgrade the schema if that is needed, and remember the server."""
+    if not url.strip():  # Probably an unset variable. libpq would take it for its default server.
+        raise FieldtermError("The URL is empty. One looks like postgresql://USER@HOST/DATABASE.")
+    earlier_url = read_team_settings(folder).url
+    with Archive.open_team(url, folder, create=True) as team:
+        members = members_of(team)
+        member, is_administrator = members.me(), members.is_administrator()
+    # This needs psycopg, whose absence was reported above.
+    from fieldterm.chatlog.store.postgres.url import has_password, without_password
+
     saved_url = without_password(url)
-    with Archive.open_team(url, folder, create=True), changing_team_settings(folder) as settings:
-        if settings.url != saved_url:  # What was chosen for one team is not offered to another.
-            settings.projects = {}
-            settings.automatic = settings.images = False
+    with changing_team_settings(folder) as settings:
+        if settings.url != saved_url:
+            _clear_choices(settings)
         settings.url = saved_url
-    return saved_url
+    replaced_url = "" if earlier_url == saved_url else earlier_url
+    return Joined(saved_url, member, is_administrator, has_password(url), replaced_url)
 
 
-def has_password(url: str) -> bool:
-    return any(name in _SECRET_PARAMETERS for name in _parameters(url))
+def leave_team(folder: Path) -> str:
+    """Stop using the team from this machine, without contacting its server. Returns its URL."""
+    url = joined_team(folder).url
+    with changing_team_settings(folder) as settings:
+        _clear_choices(settings)
+        settings.url = ""
+    return url
 
 
-def without_password(url: str) -> str:
-    """The URL as it is if it holds no secret, and otherwise its other parameters."""
-    if not has_password(url):
-        return url
-    from psycopg.conninfo import make_conninfo
-
-    kept = {key: value for key, value in _parameters(url).items() if key not in _SECRET_PARAMETERS}
-    return make_conninfo(**kept)
-
-
-def _parameters(url: str) -> dict[str, str]:
-    try:
-        from psycopg import ProgrammingError
-        from psycopg.conninfo import conninfo_to_dict
-    except ImportError:
-        raise FieldtermError("A team needs psycopg: pip install 'fieldterm[team]'") from None
-    try:
-        parameters = {key: str(value) for key, value in conninfo_to_dict(url).items()}
-    except (ProgrammingError, UnicodeError):  # Its message may quote the password.
-        raise FieldtermError(_BAD_URL) from None
-    if not parameters or _has_misplaced_password(parameters):
-        raise FieldtermError(_BAD_URL)
-    return parameters
-
-
-def _has_misplaced_password(parameters: dict[str, str]) -> bool:
-    """An unencoded `@` or `/` makes libpq take part of a password for something that is shown."""
-    host = parameters.get("host", "")
-    if "@" in parameters.get("dbname", "") or ("@" in host and not host.startswith("/")):
-        return True
-    return not set(parameters.get("port", "")) <= set("0123456789,")
+def _clear_choices(settings: TeamSettings) -> None:
+    """What was chosen for one team is not offered to another. What was kept back stays so."""
+    settings.projects = {}
+    settings.automatic = settings.images = False

@@ -1,10 +1,12 @@
 """The list of commands, and the parser and help of each."""
 
 import argparse
+import re
 import textwrap
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import NoReturn
 
 from fieldterm import __version__
 
@@ -50,10 +52,15 @@ COMMANDS = {
     "doctor": "show what is set up and what is missing",
     "completion": "print the script for Tab completion in a shell",
 }
+_URL_PASSWORD = re.compile(r"(?<=://)[^:/\s]*:\S*(?=@)|(?<=password=)[^\s&']+")
 
 
 class _Parser(argparse.ArgumentParser):
     command = ""
+
+    def error(self, message: str) -> NoReturn:
+        """The message may quote an argument, and a misplaced URL may hold a password."""
+        super().error(_URL_PASSWORD.sub("…", message))
 
     def format_help(self) -> str:
         """Add the examples to the help. They are not wrapped, so that they can be copied."""

@@ -317,7 +317,7 @@ class ChatService:
         """Leave out the archive's tools, which the MCP server has itself."""
         served = []
         for tool in self._host.tools():
-            is_archive_tool = tool.namespace in ("chatlog", "lens") and not tool.origin
+            is_archive_tool = tool.namespace in ("chatlog", "lens", "team") and not tool.origin
             is_callable = tool.exposure in ("direct", "on_demand") and tool.name != AWAIT_BUILDS
             if is_callable and not is_archive_tool:
                 served.append(p.ToolInfo(tool.name, tool.description, tool.schema, tool.effects))

@@ -104,6 +104,7 @@ class MomentLoader:
             title=self._headings[found.chat_id].title,
             time=found.time or found.chat_updated,
             chunk=found.chunk,
+            person=found.chat_person,
             marks=marks,
             text=found.block.text,
             call=self._call_above(found.chat_id),

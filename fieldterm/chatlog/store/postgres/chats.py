@@ -83,7 +83,9 @@ class PostgresChatStore(ChatStore):
         )
 
     def activity(self, chat_id: str | None = None) -> list[ChatActivity]:
-        statement = "SELECT id, project, parent, user_turns, activity FROM chats WHERE blocks > 0"
+        statement = (
+            "SELECT id, project, parent, user_turns, activity, owner FROM chats WHERE blocks > 0"
+        )
         values = []
         if chat_id is not None:
             statement += (
@@ -92,9 +94,10 @@ class PostgresChatStore(ChatStore):
                 ") SELECT id FROM tree)"
             )
             values.append(chat_id)
+        rows = self._db.rows(statement, values)
         return [
-            ChatActivity(row_id, project, parent, user_turns, _activity(packed))
-            for row_id, project, parent, user_turns, packed in self._db.rows(statement, values)
+            ChatActivity(row_id, project, parent, user_turns, _activity(packed), owner)
+            for row_id, project, parent, user_turns, packed, owner in rows
         ]
 
     def source_paths(self, chat_ids: Sequence[str]) -> dict[str, str]:

@@ -31,6 +31,16 @@ class Members:
             )
         )
 
+    def chat_counts(self) -> dict[str, dict[str, int]]:
+        """For each project, how many chats each person has pushed, without sub-agents."""
+        counts: dict[str, dict[str, int]] = {}
+        for project, person, chats in self._database.connection.rows(
+            "SELECT project, owner, count(*) FROM chats WHERE parent = '' AND blocks > 0"
+            " GROUP BY project, owner ORDER BY owner"
+        ):
+            counts.setdefault(project, {})[person] = chats
+        return counts
+
     def grant(self, role: str, project: str) -> bool:
         """Let a role read a project and push to it. Returns False if it already could."""
         if not project.strip():
