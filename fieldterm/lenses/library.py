@@ -29,6 +29,7 @@ from fieldterm.lenses.markup import (
     splice_all,
 )
 from fieldterm.lenses.record import HAND_WRITTEN, Lens, ModelUsage, NewerRecordError, Record
+from fieldterm.lenses.team_lenses import NoLensFiles, TeamLenses
 from fieldterm.text import clean_text
 
 
@@ -39,31 +40,41 @@ class LensEntry:
     chat_id: str
     chat_name: str
     name: str
+    person: str = ""
+    """In a team's archive, who pushed it."""
 
 
 class Library:
-    """All the lenses of an archive. One of ours hides a lens of Field's with the same name."""
+    """All the lenses of an archive. One of ours hides a lens of Field's with the same name.
+
+    In a team's archive, they are the lenses that its members pushed, and can only be read.
+    """
 
     base_of = staticmethod(names.base_of)
     review = staticmethod(staleness.review)
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self.files = LensFiles(archive.folder / "lenses")
+        store = archive.store.lenses
+        self._team = TeamLenses(store) if store else None
+        self.files = (NoLensFiles if store else LensFiles)(archive.folder / "lenses")
         self.locked = self.files.locked
 
     def open_chat(self, name: str) -> Chat:
         """Open a plain chat, `CHAT#LENS` to any depth, or `series:GLOB[@LENS]`."""
         info = self.identify(name)
         if base := names.base_of(info.id):
-            node = self._lens_node(self.identify(base.chat), base.lens, label=base.lens)
-            return chain_as_chat(info, [node])
+            below = self.identify(base.chat)
+            lens = self._read(below, base.lens)
+            return chain_as_chat(info, [self._lens_node(below, lens, label=lens.name)])
         if info.id.startswith(names.SERIES):
             return self._open_series(info)
         return self.archive.load(info.id)
 
     def lenses(self, chat: ChatInfo | None = None) -> list[LensEntry]:
         """List the lenses directly over a chat, or all lenses. This loads no chat."""
+        if self._team:
+            return self._team_entries(self._team, chat)
         if chat is not None:
             field_names = (lens.name for lens in field_lenses_over(chat, self.archive))
             lens_names = {*self.files.names(chat), *field_names}
@@ -73,10 +84,8 @@ class Library:
         chat_names = {chat.id: chat.name for chat in chats}
         entries = []
         for chat_id, name in {*self.files.all_lenses(), *match_to_chats(field_lenses, chats)}:
-            root = names.root_chat_of(chat_id)
-            chat_name = chat_names.get(root, root) + chat_id.removeprefix(root)
-            entries.append(LensEntry(chat_id, chat_name, name))
-        return sorted(entries, key=lambda entry: (entry.chat_name, entry.name, entry.chat_id))
+            entries.append(LensEntry(chat_id, _name_of(chat_id, chat_names), name))
+        return _sorted(entries)
 
     def read(self, chat: Chat, name: str) -> Lens:
         return self._read(chat.info, name)
@@ -214,6 +223,8 @@ class Library:
             if name.startswith(names.SERIES):
                 return series_info(name)
             return self.archive.find(name)
+        if self._team:
+            base = names.base_of(self._team.personal_name(name)) or base
         # A plain chat's name may contain '#'. Prefer an exact match, then a lens, then a prefix.
         plain = None
         with suppress(NotFoundError, AmbiguousNameError):
@@ -222,14 +233,53 @@ class Library:
             return plain
         try:
             below = self.identify(base.chat)
-            self._read(below, base.lens)
+            lens = self._read(below, base.lens)
         except (NotFoundError, AmbiguousNameError):
             if plain:
                 return plain
             raise
-        return lens_info(below, base.lens)
+        return replace(lens_info(below, base.lens), person=lens.person)
+
+    def _chats_with_ids(self, chat_ids: Sequence[str]) -> list[ChatInfo]:
+        """Return those of the chats that the archive has, in this order."""
+        chats = {chat.id: chat for chat in self.archive.chats()}
+        return [chats[chat_id] for chat_id in chat_ids if chat_id in chats]
+
+    def join_series(self, info: ChatInfo, members: list[ChatInfo], person: str = "") -> Chat:
+        """Join the members, or their lenses. With `person`, only that person's lenses count."""
+        glob, name = names.split_series(info.id)
+        if not name:
+            return series.Series(info, [self.archive.load(member.id) for member in members])
+        if self._team:
+            lenses = self._team.of_members([member.id for member in members], name, person)
+        else:
+            ids = {entry.chat_id for entry in self.lenses() if entry.name == name}
+            lenses = {member.id: self._read(member, name) for member in members if member.id in ids}
+        if not lenses:
+            raise NotFoundError(f"{info.id}: no chat that matches '{glob}' has a lens '{name}'")
+        nodes = series.join_branches(
+            (member, [self._lens_node(member, lenses[member.id], member_label(member, name))])
+            for member in members
+            if member.id in lenses
+        )
+        return chain_as_chat(info, nodes)
+
+    def _team_entries(self, team: TeamLenses, chat: ChatInfo | None) -> list[LensEntry]:
+        lenses = team.over([chat.id], text=False) if chat else team.all()
+        chats = self.archive.chats(sub_agents=True) if lenses and not chat else []
+        chat_names = {chat.id: chat.name for chat in chats}
+        entries = []
+        for lens_id, lens in lenses.items():
+            chat_id, _, name = lens_id.rpartition("#")
+            if chat is None:
+                entries.append(LensEntry(chat_id, _name_of(chat_id, chat_names), name, lens.person))
+            elif chat_id == chat.id:
+                entries.append(LensEntry(chat_id, chat.name, name, lens.person))
+        return _sorted(entries)
 
     def _read_if_exists(self, chat: ChatInfo, name: str) -> Lens | None:
+        if self._team:
+            return self._team.read(chat, name)
         if ours := self.files.read(chat, name):
             return ours
         found = field_lenses_over(chat, self.archive)
@@ -249,25 +299,27 @@ class Library:
         others = ", ".join(entry.name for entry in self.lenses(chat)) or "none"
         raise NotFoundError(f"{chat.name} has no lens '{name}' (it has {others})")
 
-    def _lens_node(self, chat: ChatInfo, name: str, label: str) -> Node:
+    def _lens_node(self, chat: ChatInfo, lens: Lens, label: str) -> Node:
         root = names.root_chat_of(chat.id)
-        return lens_node(label, self._read(chat, name), lambda: self.open_chat(root))
+        return lens_node(label, lens, lambda: self.open_chat(root))
 
     def _open_series(self, info: ChatInfo) -> Chat:
         name = info.id
-        glob, lens = names.split_series(name)
+        if self._team and (lens := self._team.lens_over_series(name)):
+            return self.join_series(info, self._chats_with_ids(lens.members), lens.person)
+        glob, _ = names.split_series(name)
         members = series.members(glob, self.archive.chats(), self.archive.roots())
         if not members:
             hint = "; * stops at a /, and ** does not" if "*" in glob and "/" not in glob else ""
             raise NotFoundError(f"{name}: no chat's name matches '{glob}'{hint}")
-        if not lens:
-            return series.Series(info, [self.archive.load(member.id) for member in members])
-        ids_with_lens = {entry.chat_id for entry in self.lenses() if entry.name == lens}
-        members = [member for member in members if member.id in ids_with_lens]
-        if not members:
-            raise NotFoundError(f"{name}: no chat that matches '{glob}' has a lens '{lens}'")
-        nodes = series.join_branches(
-            (member, [self._lens_node(member, lens, label=member_label(member, lens))])
-            for member in members
-        )
-        return chain_as_chat(info, nodes)
+        return self.join_series(info, members)
+
+
+def _name_of(chat_id: str, names_by_id: dict[str, str]) -> str:
+    """Return the name of a chat, series or lens, given the names of the plain chats."""
+    root = names.root_chat_of(chat_id)
+    return names_by_id.get(root, root) + chat_id.removeprefix(root)
+
+
+def _sorted(entries: list[LensEntry]) -> list[LensEntry]:
+    return sorted(entries, key=lambda entry: (entry.chat_name, entry.name, entry.chat_id))

@@ -86,6 +86,8 @@ class Lens:
     blocks: list[LensBlock]
     record: Record
     """This is an empty record if the stored one is missing or broken."""
+    person: str = ""
+    """In a team's archive, who pushed it."""
 
 
 def make_lens(name: str, markup: str, record: Record) -> Lens:

@@ -32,6 +32,7 @@ from fieldterm.errors import FieldtermError
 
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
+    from fieldterm.chatlog.store.lens_interface import LensStore
     from fieldterm.chatlog.store.project_interface import ProjectStore
     from fieldterm.chatlog.store.turn_interface import TurnIndex
     from fieldterm.chatlog.store.work_interface import WorkStore
@@ -337,6 +338,8 @@ class Store(ABC):
     files: FileStore
     text: TextIndex
     queue: DerivationQueue
+    lenses: "LensStore | None" = None
+    """Only a team's archive has these."""
     disk_is_full: bool
     """There was no room to open the database for writing, so it can only be read."""
     is_shared: bool = False

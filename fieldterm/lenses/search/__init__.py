@@ -1,7 +1,8 @@
 """One search over both chats and lenses, which the command, the app and the agent all use."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from fieldterm.chatlog.search import Hit, Query, search
 from fieldterm.chatlog.store import Archive
@@ -24,6 +25,31 @@ def search_chats_and_lenses(
     Lenses can always have a quarter of the hits. `near`, from `dense.nearest`, makes this a search
     by meaning. Without `refresh_lenses`, the lens files are not checked for changes.
     """
+    with reading_ahead(archive, query, limit, typing=typing):
+        return _search(archive, query, limit, typing, near, refresh_lenses)
+
+
+@contextmanager
+def reading_ahead(archive: Archive, query: Query, limit: int, *, typing: bool) -> Iterator[None]:
+    """In a team's archive, let the search of lenses share the round trips of the one of chats."""
+    if not (archive.store.lenses and query.terms):
+        yield
+        return
+    from fieldterm.lenses.search.index import prefetch_team_lenses
+
+    with archive.store.snapshot():
+        prefetch_team_lenses(archive, query, limit, typing=typing)
+        yield
+
+
+def _search(
+    archive: Archive,
+    query: Query,
+    limit: int,
+    typing: bool,
+    near: list[Hit] | None,
+    refresh_lenses: bool,
+) -> list[Hit]:
     if near is None:
         chat_hits = search(archive, query, limit, typing=typing)
     else:
@@ -53,6 +79,8 @@ def _count_leading_prose(hits: list[Hit]) -> int:
 
 def may_have_lenses(archive: Archive) -> bool:
     """A quick check, which spares a search the lens index when there are no lenses."""
+    if archive.store.lenses:
+        return True
     with suppress(OSError), os.scandir(archive.folder / "lenses") as folders:
         if any(folders):
             return True

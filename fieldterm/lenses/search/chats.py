@@ -9,7 +9,7 @@ from fieldterm.chatlog.search.chats import ChatResult, Moment, search_chats
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.records import BlockLocation
-from fieldterm.lenses.search import may_have_lenses
+from fieldterm.lenses.search import may_have_lenses, reading_ahead
 
 _CHATS_BEFORE_LENSES = 3
 
@@ -28,16 +28,19 @@ def find_chats(
 
     Without `refresh_lenses`, the lens files are not checked for changes.
     """
-    results = search_chats(archive, query, limit, typing=typing, near=near, moments=moments)
-    if not (query.terms and may_have_lenses(archive)):
-        return results
-    from fieldterm.lenses.names import root_chat_of
-    from fieldterm.lenses.search.index import search_lenses
+    with reading_ahead(archive, query, limit, typing=typing):
+        results = search_chats(archive, query, limit, typing=typing, near=near, moments=moments)
+        if not (query.terms and may_have_lenses(archive)):
+            return results
+        from fieldterm.lenses.names import root_chat_of
+        from fieldterm.lenses.search.index import search_lenses
+
+        lens_hits = search_lenses(archive, query, limit, typing=typing, refresh=refresh_lenses)
 
     listed = {result.chat for result in results}
     matcher = Matcher(query.terms)
     lenses: dict[str, ChatResult] = {}
-    for hit in search_lenses(archive, query, limit, typing=typing, refresh=refresh_lenses):
+    for hit in lens_hits:
         if (chat_id := root_chat_of(hit.chat)) not in listed:
             listed.add(chat_id)
             lenses[hit.chat] = ChatResult(hit.chat, hit.name, hit.title, hit.time, 0.0, [])

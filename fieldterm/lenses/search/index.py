@@ -2,9 +2,10 @@
 
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -30,22 +31,46 @@ def search_lenses(
     archive: Archive, query: Query, limit: int, *, typing: bool, refresh: bool
 ) -> list[Hit]:
     """The best blocks of lenses. With `refresh`, the lens files are first checked for changes."""
-    if typing and len(query.terms[-1].text) > 1:
-        query = replace(query, terms=terms_while_typing(query))
+    query = _as_typed(query, typing)
+    is_team = archive.store.lenses is not None
 
     def search_in(index: LensIndex) -> list[Hit]:
-        if refresh or index.fingerprint() is None:
+        # A lens may have been taken from this reader since the last search.
+        if refresh or is_team or index.fingerprint() is None:
             _update_if_changed(archive, index)
         with index.snapshot():
             return _hits(archive, index, query, limit)
 
     try:
-        with open_lens_index(archive.folder) as index:
+        with open_lens_index(archive.folder, team=is_team) as index:
             return search_in(index)
     except (DerivedIndexError, OSError):  # A full disk, say, is no reason not to search.
         logger().exception("The lens index cannot be used, so one is made in memory")
         with lens_index_in_memory() as index:
             return search_in(index)
+
+
+def prefetch_team_lenses(archive: Archive, query: Query, limit: int, *, typing: bool) -> None:
+    """Name what `search_lenses` will ask of a team's server, so that it takes no round trip."""
+    store = archive.store
+    assert store.lenses
+    reads: list[Callable[[], object]] = [store.lenses.checksum]
+    reads.append(partial(_allowed_chats, archive, query))
+    with suppress(DerivedIndexError, OSError), open_lens_index(archive.folder, team=True) as index:
+        matches = index.matches(_as_typed(query, typing).text_query())
+        with index.snapshot():
+            keys = islice(best_first(matches, _RANKING_WINDOW), limit)
+            roots = {index.block(key).root_chat for key in keys}
+        for root in roots:
+            reads.append(partial(store.chats.get, root))
+            reads.append(partial(store.projects.placements_of_chats, [root]))
+    store.prefetch(reads)
+
+
+def _as_typed(query: Query, typing: bool) -> Query:
+    if typing and len(query.terms[-1].text) > 1:
+        return replace(query, terms=terms_while_typing(query))
+    return query
 
 
 def _update_if_changed(archive: Archive, index: LensIndex) -> None:
@@ -58,6 +83,8 @@ def _update_if_changed(archive: Archive, index: LensIndex) -> None:
 
 def _fingerprint(archive: Archive) -> int:
     """A number that changes when any lens may have. No lens file is read for it."""
+    if archive.store.lenses:
+        return archive.store.lenses.checksum()
     file_checksum = zlib.crc32(repr(sorted(_lens_file_signatures(archive))).encode())
     return archive.store.files.found_lenses_checksum(file_checksum)
 
@@ -91,6 +118,8 @@ def _hits(archive: Archive, index: LensIndex, query: Query, limit: int) -> list[
         if chat is None and not block.root_chat.startswith("series:"):
             continue  # Its chat is not in the archive, so the lens could not be opened.
         hit = _hit(block, chat)
+        if archive.store.lenses:
+            _, _, hit.person = index.signature(block.lens_id).partition(" ")
         if query.allows_time(hit.time):
             hit.snippet = matcher.snippet(block.text)
             hits.append(hit)

@@ -14,6 +14,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.index_entries import TIERS, index_entries
+from fieldterm.chatlog.store.lens_interface import TeamLens
 from fieldterm.chatlog.store.sqlite.lens_index import LensBlock, LensEntry, LensIndex
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.as_chat import lens_node
@@ -21,6 +22,10 @@ from fieldterm.lenses.field_lenses import match_to_chats, read_field_lens
 from fieldterm.lenses.files import LensFiles
 from fieldterm.lenses.names import root_chat_of
 from fieldterm.lenses.record import Lens
+from fieldterm.lenses.team_lenses import TeamLenses, read_team_lens
+
+_BATCH = 200
+"""How many of a team's lenses are fetched at once."""
 
 
 class _ListedLens(NamedTuple):
@@ -30,8 +35,10 @@ class _ListedLens(NamedTuple):
 
 
 def update_index(archive: Archive, index: LensIndex, fingerprint: int) -> None:
-    # A lens of our own replaces one of Field's that has the same name.
-    listed = _field_lenses(archive) | _own_lenses(archive)
+    if archive.store.lenses:
+        listed = _team_lenses(TeamLenses(archive.store.lenses), index.signatures())
+    else:  # A lens of our own replaces one of Field's that has the same name.
+        listed = _field_lenses(archive) | _own_lenses(archive)
     with index.transaction():
         indexed = index.signatures()
         for lens_id, signature in indexed.items():
@@ -53,6 +60,23 @@ def _own_lenses(archive: Archive) -> dict[str, _ListedLens]:
             signature = f"{status.st_ctime_ns} {status.st_size}"
             lenses[f"{chat_id}#{name}"] = _ListedLens(signature, partial(files.read, chat, name))
     return lenses
+
+
+def _team_lenses(team: TeamLenses, indexed: dict[str, str]) -> dict[str, _ListedLens]:
+    """Each signature is the lens's version, a space, and its person."""
+    signatures = {key: f"{lens.version} {lens.person}" for key, lens in team.all().items()}
+    changed = [key for key, signature in signatures.items() if indexed.get(key) != signature]
+    positions = {key: position for position, key in enumerate(changed)}
+    fetched: dict[str, TeamLens] = {}
+
+    def read(lens_id: str) -> Lens | None:
+        if lens_id not in fetched:
+            start = positions.get(lens_id, len(changed))
+            fetched.clear()
+            fetched.update(team.over([lens_id, *changed[start : start + _BATCH]], text=True))
+        return read_team_lens(fetched[lens_id]) if lens_id in fetched else None
+
+    return {key: _ListedLens(value, partial(read, key)) for key, value in signatures.items()}
 
 
 def _field_lenses(archive: Archive) -> dict[str, _ListedLens]:

@@ -13,6 +13,7 @@ from fieldterm.chatlog.store.postgres.conditions import IS_OWN
 from fieldterm.chatlog.store.postgres.database import BULK_STATEMENT_SECONDS, Database
 from fieldterm.chatlog.store.postgres.derivation_queue import PostgresDerivationQueue
 from fieldterm.chatlog.store.postgres.files import PostgresFileStore
+from fieldterm.chatlog.store.postgres.lenses import PostgresLensStore
 from fieldterm.chatlog.store.postgres.members import Members
 from fieldterm.chatlog.store.postgres.text_index import PostgresTextIndex
 from fieldterm.errors import FieldtermError
@@ -36,6 +37,7 @@ class PostgresStore(Store):
         self.files = PostgresFileStore(database)
         self.text = PostgresTextIndex(database)
         self.queue = PostgresDerivationQueue(database)
+        self.lenses = PostgresLensStore(database)
         self.members = Members(database)
         self.disk_is_full = False
 

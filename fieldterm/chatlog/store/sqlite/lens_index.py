@@ -14,6 +14,7 @@ from fieldterm.chatlog.store.sqlite.derived import open_derived, open_in_memory
 
 VERSION = 1
 FILE_NAME = "lens-index.db"
+TEAM_FILE_NAME = "team-lens-index.db"
 # A lens is known by the id that it has as a chat, CHAT#LENS.
 _SCHEMA = [
     "CREATE TABLE seen (fingerprint INTEGER)",
@@ -66,6 +67,10 @@ class LensIndex:
         """The signature that each lens had when it was indexed, by its id."""
         return dict(self._db.rows("SELECT chat, stamp FROM lenses"))
 
+    def signature(self, lens_id: str) -> str:
+        signature: str = self._db.value("SELECT stamp FROM lenses WHERE chat = ?", [lens_id])
+        return signature
+
     def add(self, lens_id: str, signature: str, entries: Iterable[LensEntry]) -> None:
         self._db.execute("INSERT INTO lenses VALUES (?, ?)", [lens_id, signature])
         for block, text, tags in entries:
@@ -98,9 +103,9 @@ class LensIndex:
 
 
 @contextmanager
-def open_lens_index(folder: Path) -> Iterator[LensIndex]:
+def open_lens_index(folder: Path, *, team: bool = False) -> Iterator[LensIndex]:
     """Open the index in an archive's folder. Raises DerivedIndexError."""
-    with open_derived(folder / FILE_NAME, VERSION, _SCHEMA) as db:
+    with open_derived(folder / (TEAM_FILE_NAME if team else FILE_NAME), VERSION, _SCHEMA) as db:
         yield LensIndex(db)
 
 
