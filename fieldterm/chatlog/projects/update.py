@@ -105,7 +105,7 @@ def _add_to_folder(store: ProjectStore, folder: WorkingFolder, chat_ids: list[st
     is_new = store.add_chats(folder, chat_ids)
     known = store.evidence_of_folder(folder.key)
     by_chat = store.evidence_of_chats(chat_ids).values()
-    trusted = _trusted(by_chat)
+    trusted = trusted_evidence(by_chat)
     removed: set[Evidence] = set()
     if not known.isdisjoint(set().union(*by_chat) - trusted):
         removed = _unsupported_evidence(store, folder.key)
@@ -136,11 +136,11 @@ def _remove_chats(store: ProjectStore, chat_ids: Sequence[str]) -> None:
 
 def _unsupported_evidence(store: ProjectStore, key: str) -> set[Evidence]:
     """A folder's evidence that none of its chats gives. What the disk showed is kept."""
-    supported = _trusted(store.evidence_of_chats(store.chats_in(key)).values())
+    supported = trusted_evidence(store.evidence_of_chats(store.chats_in(key)).values())
     return {each for each in store.evidence_of_folder(key) - supported if each[0] not in _FROM_DISK}
 
 
-def _trusted(evidence_of_chats: Iterable[set[Evidence]]) -> set[Evidence]:
+def trusted_evidence(evidence_of_chats: Iterable[set[Evidence]]) -> set[Evidence]:
     """The chats' evidence, without what may be about other repositories that they handled."""
     trusted: set[Evidence] = set()
     for evidence in evidence_of_chats:

@@ -8,7 +8,10 @@ from fieldterm.chatlog.store.work_records import Evidence
 
 
 class ProjectStore(ABC):
-    """Each chat's working folder, and each folder's evidence and project, by the folder's key."""
+    """Each chat's working folder, and each folder's evidence and project, by the folder's key.
+
+    In a shared store, folders are this member's own, and no placement changes a chat's project.
+    """
 
     @abstractmethod
     def placements_of_chats(self, chat_ids: Sequence[str]) -> dict[str, Placement]:

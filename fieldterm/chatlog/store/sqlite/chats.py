@@ -272,11 +272,13 @@ def _write_chat(db: Connection, change: ChatChange) -> None:
 
 
 def _write_work(db: Connection, change: ChatChange) -> None:
-    from fieldterm.chatlog.store.sqlite import work  # Late, to keep a search quick to start.
+    # Imported late, to keep a search quick to start.
+    from fieldterm.chatlog.store import work_rows
+    from fieldterm.chatlog.store.sqlite import work
 
     for chunk in change.chunks:
         work.write_chunk_work(db, change.id, chunk.number, chunk.work)
-    work.add_evidence(db, change.id, work.REPORTED, change.evidence)
+    work.add_evidence(db, change.id, work_rows.REPORTED, change.evidence)
     if change.outdates_work:
         db.execute("INSERT OR IGNORE INTO underived VALUES (?, ?)", [WORK, change.id])
 

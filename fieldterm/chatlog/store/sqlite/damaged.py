@@ -15,8 +15,8 @@ from fieldterm.chatlog.sources.reader import FoundLens
 from fieldterm.chatlog.store.records import ForgottenChat
 from fieldterm.chatlog.store.sqlite.connection import as_store_errors
 from fieldterm.chatlog.store.sqlite.database import PAGE_BYTES, create_database
-from fieldterm.chatlog.store.sqlite.work import REPORTED
 from fieldterm.chatlog.store.work_records import Evidence
+from fieldterm.chatlog.store.work_rows import REPORTED
 
 _MAX_UNREADABLE_ROWS = 20_000
 """After this many failures in a row, the rest of a table is given up."""

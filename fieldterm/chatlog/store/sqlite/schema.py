@@ -157,7 +157,7 @@ def m002_work(db: Database) -> None:
     links.create_index(["chat", "chunk"])
     links.create_index(["key"])
 
-    # Evidence that a reader reported is in the chunk `work.REPORTED`, and cannot be derived.
+    # Evidence that a reader reported is in the chunk `work_rows.REPORTED`. It cannot be derived.
     evidence = db.table("evidence").create({"chat": str, "chunk": int, "kind": str, "value": str})
     evidence.create_index(["chat", "chunk", "kind", "value"], unique=True)
     evidence.create_index(["kind", "value"])

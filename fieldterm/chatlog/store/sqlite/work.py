@@ -1,8 +1,8 @@
 """The SQL for what chats did. `schema` describes the tables."""
 
-import struct
 from collections.abc import Collection, Sequence, Set
 
+from fieldterm.chatlog.store import work_rows
 from fieldterm.chatlog.store.conditions import Condition, all_of
 from fieldterm.chatlog.store.sqlite.conditions import is_in
 from fieldterm.chatlog.store.sqlite.connection import Connection
@@ -19,11 +19,7 @@ from fieldterm.chatlog.store.work_records import (
     file_name,
 )
 
-_HASH_BYTES = 4
-_MIN_ABBREVIATION_LENGTH = 4
 _OLDEST_FIRST = "ORDER BY time, chat, chunk, position, rowid"
-REPORTED = -1
-"""Stands for the chunk of evidence that a reader reported, and that no block shows."""
 
 
 class SqliteWorkStore(WorkStore):
@@ -54,20 +50,10 @@ class SqliteWorkStore(WorkStore):
 
     def changed_files(self, chat_ids: Sequence[str]) -> list[ChangedFile]:
         where = is_in("chat", chat_ids)
-        files: dict[tuple[str, str], ChangedFile] = {}
-        for chat_id, path, address, time, added_bytes, removed_bytes in self._db.stream(
-            "SELECT chat, path, address, time, length(added), length(removed)"
-            f" FROM edits WHERE {where.sql} {_OLDEST_FIRST}",
-            where.values,
-        ):
-            if (chat_id, path) not in files:
-                files[chat_id, path] = ChangedFile(chat_id, path, 0, 0, 0, time, address)
-            file = files[chat_id, path]
-            file.edits += 1
-            file.added += added_bytes // _HASH_BYTES
-            file.removed += removed_bytes // _HASH_BYTES
-            file.last_time = time
-        return list(files.values())
+        statement = (
+            f"SELECT {work_rows.CHANGE_COLUMNS} FROM edits WHERE {where.sql} {_OLDEST_FIRST}"
+        )
+        return work_rows.summed_changes(self._db.stream(statement, where.values))
 
     def edited_files(
         self, *, chat_ids: Collection[str] | None = None, names: Collection[str] | None = None
@@ -94,8 +80,7 @@ class SqliteWorkStore(WorkStore):
         return self._by_chat("SELECT DISTINCT chat, path FROM edits ORDER BY chat, path")
 
     def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
-        lengths = range(_MIN_ABBREVIATION_LENGTH, len(full_hash) + 1)
-        return self._commits_where(is_in("hash", [full_hash[:length] for length in lengths]))
+        return self._commits_where(is_in("hash", work_rows.abbreviations(full_hash)))
 
     def commits_between(self, since: float, until: float) -> list[StoredCommit]:
         return self._commits_where(Condition("time BETWEEN ? AND ?", [since, until]))
@@ -121,21 +106,12 @@ class SqliteWorkStore(WorkStore):
     def _edits_where(
         self, where: Condition, with_lines: Set[int] | None = None
     ) -> list[StoredEdit]:
-        edits = []
-        for chat_id, address, time, path, packed_added, packed_removed, *rest in self._db.stream(
-            "SELECT chat, address, time, path, added, removed, full_path, position"
-            f" FROM edits WHERE {where.sql} {_OLDEST_FIRST}",
-            where.values,
-        ):
-            added, removed = _unpack_hashes(packed_added), _unpack_hashes(packed_removed)
-            if with_lines is None or not with_lines.isdisjoint(added + removed):
-                edits.append(StoredEdit(chat_id, address, time, path, added, removed, *rest))
-        return edits
+        statement = f"SELECT {work_rows.EDIT_COLUMNS} FROM edits WHERE {where.sql} {_OLDEST_FIRST}"
+        return work_rows.stored_edits(self._db.stream(statement, where.values), with_lines)
 
     def _commits_where(self, where: Condition) -> list[StoredCommit]:
         rows = self._db.rows(
-            "SELECT chat, address, time, hash, subject, position"
-            f" FROM commits WHERE {where.sql} {_OLDEST_FIRST}",
+            f"SELECT {work_rows.COMMIT_COLUMNS} FROM commits WHERE {where.sql} {_OLDEST_FIRST}",
             where.values,
         )
         return [StoredCommit(*row) for row in rows]
@@ -149,10 +125,7 @@ class SqliteWorkStore(WorkStore):
         return [StoredLink(*row) for row in rows]
 
     def _by_chat(self, statement: str, values: Sequence[str] = ()) -> dict[str, list[str]]:
-        by_chat: dict[str, list[str]] = {}
-        for chat_id, value in self._db.stream(statement, values):
-            by_chat.setdefault(chat_id, []).append(value)
-        return by_chat
+        return work_rows.values_by_chat(self._db.stream(statement, values))
 
 
 def write_chunk_work(db: Connection, chat_id: str, number: int, work: ChunkWork) -> None:
@@ -165,7 +138,7 @@ def write_chunk_work(db: Connection, chat_id: str, number: int, work: ChunkWork)
             (
                 chat_id, number, edit.position, edit.address, edit.time,
                 file_name(edit.path), edit.path, edit.full_path,
-                _pack_hashes(edit.added), _pack_hashes(edit.removed),
+                work_rows.pack_hashes(edit.added), work_rows.pack_hashes(edit.removed),
             )
             for edit in work.edits
         ],
@@ -189,11 +162,3 @@ def add_evidence(db: Connection, chat_id: str, number: int, evidence: Set[Eviden
         "INSERT OR IGNORE INTO evidence VALUES (?, ?, ?, ?)",
         [(chat_id, number, kind, value) for kind, value in sorted(evidence)],
     )
-
-
-def _pack_hashes(hashes: Sequence[int]) -> bytes:
-    return struct.pack(f"<{len(hashes)}I", *hashes)
-
-
-def _unpack_hashes(packed: bytes) -> tuple[int, ...]:
-    return struct.unpack(f"<{len(packed) // _HASH_BYTES}I", packed)
