@@ -2,7 +2,8 @@
 
 An index reads every match of a prefix before it returns one, and BM25 counts every match of each
 word. In a large archive we therefore replace a prefix with the words that it can begin, and list
-the matches of very common words newest first, unranked.
+the matches of very common words newest first, unranked. A server is simply asked for the prefix,
+since planning would cost more round trips than the lookup.
 """
 
 from collections.abc import Iterator
@@ -42,7 +43,7 @@ def lookups_while_typing(index: TextIndex, tier: Tier, query: Query) -> Iterator
 
     Planning a lookup takes time too, so stop iterating once there are enough hits.
     """
-    is_large = index.estimated_chunks() >= LARGE_ARCHIVE_CHUNKS
+    is_large = not index.is_remote and index.estimated_chunks() >= LARGE_ARCHIVE_CHUNKS
     ranked = not (is_large and _is_slow_to_rank(index, tier, query))
     yield Lookup(query.text_query(), ranked)
 

@@ -46,7 +46,8 @@ def ranked_keys(
     """The keys of the blocks that the lookup finds in the chats that the query allows."""
     scored = lookup.ranked and bool(query.terms)
     chats = query.chat_filter(archive.labels)
-    matches = archive.store.text.matches(tier, lookup.text_query, chats, scored=scored)
+    index = archive.store.text
+    matches = index.matches(tier, lookup.text_query, chats, scored=scored, window=window)
     if scored:
         return best_first(matches, window)
     return (key for _, key in matches)

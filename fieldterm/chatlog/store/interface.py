@@ -243,16 +243,27 @@ class FileStore(ABC):
 class TextIndex(ABC):
     """The full-text index of each tier (see `index_entries`).
 
-    The backlog is the chunks that are in the prose index but not yet in the detail index.
+    The backlog is the chunks that are in the prose index but not yet in the detail index. It is
+    always empty in a store that indexes both tiers as it writes a chunk.
     """
+
+    is_remote = False
+    """Whether each call waits for a server, so that one large call beats several small ones."""
 
     @abstractmethod
     def matches(
-        self, tier: Tier, query: TextQuery, chats: ChatFilter | None, *, scored: bool
+        self,
+        tier: Tier,
+        query: TextQuery,
+        chats: ChatFilter | None,
+        *,
+        scored: bool,
+        window: int | None = None,
     ) -> Iterator[Match]:
         """The matching blocks, newest first and lazily. Unless `scored`, every score is 0.
 
-        Of two keys, the lower belongs to the newer chunk.
+        Of two keys, the lower belongs to the newer chunk. `window` says how many matches the caller
+        will read before it looks at any, so that a server can send that many at a time.
         """
 
     @abstractmethod

@@ -46,7 +46,13 @@ class SqliteTextIndex(TextIndex):
         return self._database.connection
 
     def matches(
-        self, tier: Tier, query: TextQuery, chats: ChatFilter | None, *, scored: bool
+        self,
+        tier: Tier,
+        query: TextQuery,
+        chats: ChatFilter | None,
+        *,
+        scored: bool,
+        window: int | None = None,
     ) -> Iterator[Match]:
         conditions = [Condition(f"{tier} MATCH ?", [match_expression(query)])]
         if chats is not None:
