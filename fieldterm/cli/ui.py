@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a log, an export or a folder to add to the archive",
     )
     parser.add_argument("--demo", action="store_true", help="open a small invented archive instead")
+    parser.add_argument("--team", action="store_true", help="start in the team's archive")
     add_document_flags(parser)
     parser.add_argument(
         "--theme",
@@ -34,6 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.demo and (args.paths or args.doc):
         args.usage_error("--demo takes no PATH and no --doc")
+    if args.team and (args.demo or args.doc):
+        args.usage_error("--team takes no --demo and no --doc")
     if args.paths:
         _refuse_mistyped_command(args, args.paths[0])
     paths = resolve_paths(args.paths)
@@ -59,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             return 0
         paths = []
+        args.team = False
         is_reconnection = False
 
 
@@ -84,7 +88,12 @@ def _run_app(
     if not is_demo:
         with Archive.open() as archive:
             app = FieldtermApp(
-                archive, settings, paths, document=args.doc, read_only=args.read_only
+                archive,
+                settings,
+                paths,
+                document=args.doc,
+                read_only=args.read_only,
+                team=args.team,
             )
             app.keep_state(ssh_session, is_reconnection)
             return app.run_to_end(), app.services.next_document

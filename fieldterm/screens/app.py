@@ -74,13 +74,19 @@ class FieldtermApp(BaseApp):
         demo: bool = False,
         document: str | None = None,
         read_only: bool = False,
+        team: bool = False,
     ) -> None:
-        """`paths` are added to the archive. With a `document`, the app starts in its workspace."""
+        """`paths` are added to the archive. With a `document`, the app starts in its workspace.
+
+        With `team`, it starts by switching to the team's archive.
+        """
         super().__init__()
         self.services = Services(
             self, archive, settings, is_demo=demo, document=document, read_only=read_only
         )
         self.navigator = Navigator(self)
+        self.services.is_workspace_open = lambda: self.navigator.is_workspace_open
+        self._starts_in_team = team
         self.animation_level = "none"
         self._paths_to_index = list(paths)
         self._starts_in_workspace = bool(document)
@@ -141,23 +147,25 @@ class FieldtermApp(BaseApp):
             self.unregister_theme(name)
 
     def get_default_screen(self) -> Screen[Any]:
-        return ArchiveScreen()
+        return ArchiveScreen(self._starts_in_team)
 
     def on_mount(self) -> None:
         self.set_keymap(self.services.settings.keys)
         self.services.index_events.subscribe(self, self._on_index_event, immediate=True)
         self.services.engine_events.subscribe(self, self._on_engine_event, immediate=True)
         self.app_suspend_signal.subscribe(self, lambda _: self._delete_uploads(), immediate=True)
+        self.screen_change_signal.subscribe(self, self._on_screen_change, immediate=True)
         self.call_after_refresh(self._finish_startup)
         if self._state_keeper:
-            self._state_keeper.start(self._starts_in_workspace, bool(self._paths_to_index))
+            names_archive = bool(self._paths_to_index) or self._starts_in_team
+            self._state_keeper.start(self._starts_in_workspace, names_archive)
         elif self._starts_in_workspace:
             self.navigator.toggle_workspace()
 
     def _finish_startup(self) -> None:
         """Do the start-up work that can wait until the first screen has been drawn."""
         services = self.services
-        if services.archive.disk_is_full:
+        if services.own_archive.disk_is_full:
             self.stop_indexing()
             self.show_message(DISK_FULL, "warning")
         elif not services.is_demo:
@@ -190,6 +198,10 @@ class FieldtermApp(BaseApp):
         await asyncio.to_thread(self._thread_pool.shutdown, cancel_futures=True)
 
     # Events that matter whichever screen is visible
+
+    def _on_screen_change(self, screen: Screen[Any]) -> None:
+        if team := self.services.team:
+            team.set_shown(not self.navigator.is_workspace_open)
 
     def _on_index_event(self, event: IndexEvent) -> None:
         if event.damaged:

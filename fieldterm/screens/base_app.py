@@ -177,7 +177,15 @@ class BaseApp(OrderedKeysApp[bool]):
     async def run_in_thread(
         self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:
-        """Call a blocking function in the app's thread pool, and return its result."""
+        """Call a blocking function, which may use the archive, and return its result."""
+        if team := self.services.shown_team:
+            return await team.run(partial(work, *args, **kwargs))
+        return await self.run_locally(work, *args, **kwargs)
+
+    async def run_locally(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Like `run_in_thread`, for work that must not queue behind calls to a team's server."""
         return await asyncio.wrap_future(self._thread_pool.submit(work, *args, **kwargs))
 
     def start_indexing(self, paths: list[str]) -> None:

@@ -22,7 +22,7 @@ async def copy_text(
     elif isinstance(relay.claim_socket(), socket.socket) and len(text) <= relay.MAX_COPY_CHARS:
         send_over_relay(text)
         app.show_message(copied)
-    elif not is_over_ssh() and await app.run_in_thread(clipboard.set_on_this_machine, text):
+    elif not is_over_ssh() and await app.run_locally(clipboard.set_on_this_machine, text):
         app.show_message(copied)
     elif len(clean_text(text).encode()) > clipboard.MAX_TERMINAL_BYTES:
         await save_to_file(app, text, reason="That is too long for a terminal to copy. ")
@@ -30,7 +30,7 @@ async def copy_text(
         await save_to_file(app, text, reason="This terminal cannot copy. ")
     else:
         app.write_to_terminal(clipboard.osc52(text))
-        await app.run_in_thread(clipboard.set_through_tmux, text)
+        await app.run_locally(clipboard.set_through_tmux, text)
         save_key = app.key_label("app.save_copy", "f6")
         app.show_message(
             f"{copied}\nIf it did not reach your clipboard, {save_key} saves it to a file."
@@ -39,5 +39,5 @@ async def copy_text(
 
 async def save_to_file(app: BaseApp, text: str, reason: str = "") -> None:
     path = data_folder() / "copied.txt"
-    await app.run_in_thread(write_atomically, path, clean_text(text))
+    await app.run_locally(write_atomically, path, clean_text(text))
     app.show_message(f"{reason}Saved in {path}", "warning")

@@ -117,8 +117,8 @@ class DictationController:
         if services.has_engine and services.engine.is_connected:
             with suppress(FieldtermError):
                 names = await services.engine.call(protocol.ReadVocabulary())
-        projects = await self._app.run_in_thread(
-            services.archive.recent_projects, _MAX_PROJECT_HINTS
+        projects = await self._app.run_locally(
+            services.own_archive.recent_projects, _MAX_PROJECT_HINTS
         )
 
         def find_nearby_names() -> list[str]:

@@ -70,7 +70,7 @@ class HelpScreen(BaseScreen[None]):
         if self._shows_all_keys:
             self.page.show(self._this_screen_page, "this screen")
         else:
-            bindings = await self.app.run_in_thread(all_bindings)
+            bindings = await self.app.run_locally(all_bindings)
             entries = _all_entries(bindings, self.services.settings.keys)
             self.page.show(partial(_help_lines, _HOW_TO_REBIND, entries, show_ids=True), "all keys")
         self._shows_all_keys = not self._shows_all_keys

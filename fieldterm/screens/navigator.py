@@ -119,7 +119,7 @@ class Navigator:
     async def open_card(self, chat_id: str) -> None:
         from fieldterm.screens.work.card import CardScreen
 
-        if info := self._app.services.archive.get(chat_id):
+        if info := self._app.services.known_chat(chat_id):
             await self._app.push_screen(CardScreen(info))
 
     async def open_related(self, chat: ChatInfo) -> None:
@@ -179,6 +179,11 @@ class Navigator:
 
         stack = self._app.screen_stack
         return stack[-1] if stack and isinstance(stack[-1], AgentChatScreen) else None
+
+    @property
+    def is_workspace_open(self) -> bool:
+        """Whether one of the workspace's screens is visible, or is under the one that is."""
+        return any(getattr(screen, "IN_WORKSPACE", False) for screen in self._app.screen_stack)
 
     @property
     def is_in_workspace(self) -> bool:

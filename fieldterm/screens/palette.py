@@ -40,4 +40,4 @@ async def choose_theme(app: BaseApp) -> None:
     chosen = await app.push_screen_wait(Picker("Theme", choices))
     if chosen:
         app.theme = app.services.settings.theme = chosen
-        await app.run_in_thread(save_setting, "theme", chosen)
+        await app.run_locally(save_setting, "theme", chosen)

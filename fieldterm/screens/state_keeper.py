@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import dropwhile
 from types import FrameType
 
 from fieldterm.errors import FieldtermError, describe
@@ -38,18 +39,19 @@ class StateKeeper:
         """Keys typed while the link was down would be commands to whichever screen opens first."""
         return self._is_reconnection and (self._is_reopening or self._is_screen_loading())
 
-    def start(self, names_document: bool, names_paths: bool) -> None:
+    def start(self, names_document: bool, names_archive: bool) -> None:
         """Open the saved screens, and keep the state saved from now on.
 
         A command line that names a document asks for its workspace, and one that names only paths
-        asks for the archive. A reconnection repeats the command line, and so asks for neither.
+        or the team asks for the list of chats. A reconnection repeats the command line, and so
+        asks for neither.
         """
         app = self._app
         screens = app.services.app_state.screens
         if not self._is_reconnection:
             if names_document and Location("workspace") not in screens:
                 screens = [Location("workspace")]
-            elif names_paths and not names_document:
+            elif names_archive and not names_document:
                 screens = []
         self._is_reopening = True
         app.start_worker(app, lambda: self._reopen_all(screens))
@@ -85,7 +87,7 @@ class StateKeeper:
         from fieldterm.engine.protocol import ListBoxes
 
         services = self._app.services
-        if probe := await self._app.run_in_thread(connect_to_socket, services.document_path):
+        if probe := await self._app.run_locally(connect_to_socket, services.document_path):
             probe.close()
             await services.engine.call(ListBoxes())
 
@@ -103,6 +105,8 @@ class StateKeeper:
             if isinstance(screen, BaseScreen) and screen.is_mounted:
                 screen.remember(state)
         open_screens = [screen for screen in app.screen_stack if isinstance(screen, BaseScreen)]
+        if app.services.team and app.services.team.archive:  # The next start must need no server.
+            open_screens = list(dropwhile(lambda screen: not screen.IN_WORKSPACE, open_screens))
         state.screens = [location for screen in open_screens if (location := screen.location())]
         state.uses_engine = app.services.has_engine
         return self._store.update(state)
@@ -113,7 +117,7 @@ class StateKeeper:
 
     async def _write(self) -> None:
         try:
-            await self._app.run_in_thread(self._store.write)
+            await self._app.run_locally(self._store.write)
         except OSError as error:
             if not self._has_warned:
                 self._has_warned = True

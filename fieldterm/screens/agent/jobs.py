@@ -85,7 +85,8 @@ async def models_with_consent(app: BaseApp) -> Models | None:
     if not models.main:
         return None
     for destination in models.remote_destinations(excluding=settings.allow_remote):
-        question = f"Send text from your archive to {destination}?"
+        whose = "the team's" if app.services.shown_team else "your"
+        question = f"Send text from {whose} archive to {destination}?"
         choices = [
             Choice("once", "Yes, this time"),
             Choice("always", f"Yes, and do not ask again for {destination}"),
@@ -97,7 +98,7 @@ async def models_with_consent(app: BaseApp) -> Models | None:
             return None
         if answer == "always":
             settings.allow_remote += (destination,)
-            await app.run_in_thread(save_setting, "allow_remote", list(settings.allow_remote))
+            await app.run_locally(save_setting, "allow_remote", list(settings.allow_remote))
     return models
 
 

@@ -82,7 +82,7 @@ class AgentChatScreen(BaseScreen[None]):
         self.tour = Tour() if self.services.is_demo else None
         self.pending_message = ""
         """A message to send when the screen is next shown."""
-        self.transcript = Transcript(self.services.image_reader, id="transcript")
+        self.transcript = Transcript(self.services.own_image_reader, id="transcript")
         self.transcript.shows_addresses = False
         self.branches = SessionTree(self.live, id="tree")
         self.boxes = BoxesPane(box, show_pictures=self.services.settings.images, id="boxes-pane")

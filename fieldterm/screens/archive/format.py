@@ -13,14 +13,15 @@ from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
+from fieldterm.screens.widgets.people import person_prefix
 
 _PROGRESS_BAR_WIDTH = 16
 _KIND_WIDTH = 6
 _KIND_LABELS = {"user": "you", "queued": "you", "thinking": "think", "failure": "error"}
 
 
-def chat_row(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
-    title = Text()
+def chat_row(chat: ChatInfo, width: int, theme: ThemeStyles, person_width: int = 0) -> list[Text]:
+    title = person_prefix(chat.person, theme, person_width)
     if chat.source_gone:
         title.append("kept ", theme.warning)
     if chat.host:
@@ -56,7 +57,8 @@ def _chat_columns(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
 def result_heading(result: ChatResult, width: int, theme: ThemeStyles) -> Text:
     project = one_line(result.name.partition("/")[0], 16)
     details = Text(f"  {project}  {local_time(result.updated)}", theme.muted)
-    return left_and_right(Text(one_line(result.title, 200), theme.strong), details, width)
+    title = person_prefix(result.person, theme) + Text(one_line(result.title, 200), theme.strong)
+    return left_and_right(title, details, width)
 
 
 def moment_line(moment: Moment, is_selected: bool, width: int, theme: ThemeStyles) -> Text:
@@ -71,6 +73,8 @@ def moment_line(moment: Moment, is_selected: bool, width: int, theme: ThemeStyle
 
 def _moment_kind(moment: Moment, theme: ThemeStyles) -> Text:
     label, style = _KIND_LABELS.get(moment.kind, moment.kind), theme.for_block_kind(moment.kind)
+    if moment.person and label == "you":
+        label = "user"
     if moment.address.startswith("lens:"):
         label, style = "lens", theme.lens
     elif moment.call:
@@ -101,6 +105,8 @@ def filter_text(chat: ChatInfo) -> str:
     words += [chat.name, chat.source]
     if chat.host:
         words.append(f"host:{chat.host}")
+    if chat.person:
+        words.append(f"by:{chat.person}")
     return " ".join(words)
 
 
@@ -134,6 +140,16 @@ def nothing_found_message(meaning_key: str, theme: ThemeStyles) -> Text:
     if meaning_key:
         message += Text.assemble("\n\n", (meaning_key, theme.key), "  search by meaning")
     return message
+
+
+def empty_team_message(team_key: str, theme: ThemeStyles) -> Text:
+    return Text.assemble(
+        ("No chats have been pushed to your projects yet.\n\n", theme.strong),
+        "`fieldterm team status` lists the projects that you were given, and"
+        " `fieldterm team push` sends your own chats.\n\n",
+        (team_key, theme.key),
+        "  go back to your own archive",
+    )
 
 
 def empty_archive_message(

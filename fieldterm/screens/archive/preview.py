@@ -12,6 +12,7 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import format_chat_counts
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
+from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.transcript import ImageReader, Transcript
 from fieldterm.screens.work.card import CardPane
 
@@ -42,6 +43,13 @@ class PreviewPane(Vertical):
         self._switch_view(to_card=True)
         self.card.show_chat(info)
 
+    def clear(self, read_image: ImageReader | None) -> None:
+        """Start again, for another archive."""
+        self.transcript.read_image = read_image
+        self._switch_view(to_card=True)
+        self.card.clear()
+        self.transcript.show(None)
+
     def show_hit(self, chat: Chat | None, address: str, matcher: Matcher) -> None:
         self._switch_view(to_card=False)
         self.transcript.show(None)  # Forget the cursor and the folds of the previous hit.
@@ -64,5 +72,6 @@ class PreviewPane(Vertical):
         chat = self.transcript.chat
         if chat is None:
             return Text(), Text()
-        name = Text(f" {one_line(chat.info.name, 80)}", theme.strong)
+        person = person_prefix(chat.info.person, theme)
+        name = Text.assemble(" ", person, (one_line(chat.info.name, 80), theme.strong))
         return name, Text(format_chat_counts(chat.info), theme.muted)

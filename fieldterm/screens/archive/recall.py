@@ -19,6 +19,7 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.canvas import left_and_right
+from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.query_input import QueryInput
 from fieldterm.screens.widgets.row_list import RowList
 
@@ -166,12 +167,16 @@ class RecallScreen(BaseScreen[None]):
         if models is None:
             return await app.run_in_thread(recall_offline, self.services.archive, question)
         destinations = models.remote_destinations()
+        team = bool(self.services.shown_team)
         return await run_job(
-            app, "Asking", lambda job_id: protocol.Recall(job_id, question, models, destinations)
+            app,
+            "Asking",
+            lambda job_id: protocol.Recall(job_id, question, models, destinations, team=team),
         )
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
-        title = Text("Ask the archive", theme.strong)
+        archive = "the team's archive" if self.services.shown_team else "the archive"
+        title = Text(f"Ask {archive}", theme.strong)
         if self._is_listening:
             stop_key = self.app.key_label("app.converse", "f9")
             return title, Text.assemble(
@@ -186,4 +191,6 @@ def _citation_row(numbered: tuple[int, Citation], width: int, theme: ThemeStyles
     left = Text.assemble(
         (f"[{number}] ", theme.lens), (one_line(citation.text, width), theme.muted)
     )
-    return [left_and_right(left, Text(f" {one_line(citation.name, 28)}", theme.faint), width)]
+    name = Text(one_line(citation.name, 28), theme.faint)
+    right = Text.assemble(" ", person_prefix(citation.person, theme), name)
+    return [left_and_right(left, right, width)]

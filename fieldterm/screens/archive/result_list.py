@@ -20,6 +20,8 @@ class ResultList(RowList[Result]):
         super().__init__(self._result_row, id=id)
         self.moment_index = 0
         """Which of the selected chat's moments is selected."""
+        self.person_width = 0
+        """The width of the column that says who pushed each chat."""
 
     @property
     def moment_count(self) -> int:
@@ -78,7 +80,7 @@ class ResultList(RowList[Result]):
 
     def _result_row(self, result: Result, width: int, theme: ThemeStyles) -> list[Text]:
         if isinstance(result, ChatInfo):
-            return chat_row(result, width, theme)
+            return chat_row(result, width, theme, self.person_width)
         lines = [result_heading(result, width, theme)]
         for index in self._shown_moments(result):
             is_selected = result is self.selected and index == self.moment_index

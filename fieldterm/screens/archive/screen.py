@@ -22,14 +22,17 @@ from fieldterm.errors import FieldtermError
 from fieldterm.screens.archive import prompts
 from fieldterm.screens.archive.format import (
     empty_archive_message,
+    empty_team_message,
     filter_text,
     nothing_found_message,
     progress_bar,
     spelling_message,
 )
+from fieldterm.screens.archive.people_suggester import PeopleSuggester
 from fieldterm.screens.archive.preview import PreviewPane
 from fieldterm.screens.archive.result_list import Result, ResultList
 from fieldterm.screens.archive.search import MAX_CHATS, Searcher
+from fieldterm.screens.archive.team_switch import TeamSwitch
 from fieldterm.screens.chat.chat_screen import ChatScreen
 from fieldterm.screens.chat.story_actions import write_story, write_week_story
 from fieldterm.screens.fuzzy import fuzzy_filter
@@ -39,6 +42,7 @@ from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.cursor import CursorCanvas
+from fieldterm.screens.widgets.people import name_column_width
 from fieldterm.screens.widgets.query_input import QueryInput
 
 Mode = Literal["search", "filter"]
@@ -58,7 +62,18 @@ _ACTIONS_NEEDING_CHATS = {
 }
 _LIST_KEY_IDS = [
     f"archive.{action}"
-    for action in ("open", "filter", "lenses", "projects", "ask", "stats", "clear", "add", "quit")
+    for action in (
+        "open",
+        "team",
+        "filter",
+        "lenses",
+        "projects",
+        "ask",
+        "stats",
+        "clear",
+        "add",
+        "quit",
+    )
 ]
 _LOADING = "Looking for chats…"
 _PLACEHOLDERS = {
@@ -80,9 +95,10 @@ class ArchiveScreen(ChatScreen):
         "Every chat in your archive is listed here. Search finds chats from any words that you"
         " remember, on every branch, and shows the best moments of each."
         ' It understands "a phrase", prefix*, -without, and the filters source: project:'
-        " host: tag: file: branch: commit: after: before: kind: tool: and failed. Filters need no"
-        " words: project:tides after:7d lists chats, and file:main.py lists edits. A chat marked"
-        " 'kept' has lost its source file, and is read from the archive's copy."
+        " host: tag: file: branch: commit: after: before: kind: tool: and failed. Filters need"
+        " no words: project:tides after:7d lists chats, and file:main.py lists edits. A chat marked"
+        " 'kept' has lost its source file, and is read from the archive's copy. In the team's"
+        " archive, by: chooses a person."
     )
     AUTO_FOCUS = "#list"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -93,6 +109,7 @@ class ArchiveScreen(ChatScreen):
             "open",
         ),
         key("slash", "archive.search", "Search the text of every chat", "search"),
+        key("t", "archive.team", "Switch between your archive and the team's", "team"),
         key("n,ctrl+g", "archive.next_moment", "Select this chat's next moment", "moment"),
         key("N", "archive.previous_moment", "Select this chat's previous moment"),
         key("ctrl+s", "archive.meaning", "Search by meaning, or by words again", "meaning"),
@@ -114,8 +131,11 @@ class ArchiveScreen(ChatScreen):
         key("q", "archive.quit", "Quit", "quit"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, starts_in_team: bool = False) -> None:
         super().__init__()
+        self._starts_in_team = starts_in_team
+        self._team_switch = TeamSwitch(self, self._archive_switched)
+        self._people = PeopleSuggester()
         self.mode: Mode = "search"
         self.searcher = Searcher(self.app, self._on_embedding_progress, self._on_hits_outdated)
         self._chats: list[ChatInfo] = []
@@ -130,6 +150,7 @@ class ArchiveScreen(ChatScreen):
         self.list = ResultList(id="list")
         self.list.empty_text = Text(_LOADING)
         self.input = QueryInput(self.list, id="query")
+        self.input.suggester = self._people
         self.preview = PreviewPane(self.services.image_reader, id="side")
 
     def compose(self) -> ComposeResult:
@@ -169,11 +190,14 @@ class ArchiveScreen(ChatScreen):
 
     def on_mount(self) -> None:
         if not self._has_loaded_chats:  # A saved search may have been put back already.
-            self._chats = self.services.archive.chats(limit=_CHATS_IN_FIRST_FRAME)
+            self._chats = self.services.own_archive.chats(limit=_CHATS_IN_FIRST_FRAME)
             self.list.show(self._chats)
         self.services.index_events.subscribe(self, self._on_index_event)
+        self._team_switch.start()
         self._update_layout()
         self.call_after_refresh(self._reload_when_visible)
+        if self._starts_in_team:
+            self.call_after_refresh(self.action_team)
 
     def on_resize(self) -> None:
         self._update_layout()
@@ -187,8 +211,13 @@ class ArchiveScreen(ChatScreen):
         if self._needs_reload:
             self._reload_when_visible()
 
+    def on_screen_suspend(self) -> None:
+        self._team_switch.stop_connecting()
+
     def on_input_changed(self) -> None:
         self._spelling_suggestion = None
+        if self.services.shown_team:
+            self.redraw_bars()
         self.start_worker(self._update_list, group="list")
         self.refresh_bindings()
 
@@ -222,6 +251,8 @@ class ArchiveScreen(ChatScreen):
         if action in _ACTIONS_NEEDING_CHATS:
             return bool(self._chats)
         if action in ("add", "pause"):
+            return not (self.services.is_demo or self.services.shown_team)
+        if action == "team":
             return not self.services.is_demo
         if action == "meaning":
             return self.mode == "search" and (is_typing or self.searcher.by_meaning)
@@ -310,6 +341,9 @@ class ArchiveScreen(ChatScreen):
         else:
             self.app.stop_indexing()
 
+    def action_team(self) -> None:
+        self._team_switch.toggle()
+
     def action_demo(self) -> None:
         self.app.navigator.quit(toggle_demo=True)
 
@@ -345,8 +379,34 @@ class ArchiveScreen(ChatScreen):
         if self.is_current:
             self._chats_refresher.request()
 
+    def _archive_switched(self) -> None:
+        """Drop what came from the other archive. The query stays, and so does the selected chat."""
+        for group in ("default", "list", "open", "preview", "spelling", "meaning"):
+            self.workers.cancel_group(self, group)
+        self._chats_refresher = Refresher(self, self._load_chats)
+        self.searcher.stop_meaning()
+        self.searcher.mark_lenses_outdated()
+        self._chat_to_select = self.current_chat_id() or ""
+        self._chats = []
+        self._has_loaded_chats = False
+        self.list.empty_text = Text(_LOADING)
+        self.list.show([])
+        self.preview.clear(self.services.image_reader)
+        self._update_layout()
+        self._reload_when_visible()
+
     async def _load_chats(self) -> None:
-        self._chats = await self.app.run_in_thread(self.services.archive.chats)
+        try:
+            self._chats = await self.app.run_in_thread(self.services.archive.chats)
+        except FieldtermError as error:
+            if not self.services.shown_team:
+                raise
+            self._team_switch.problem = str(error)
+            self.redraw_bars()
+            return
+        self._team_switch.problem = ""
+        self._people.learn(self._chats)
+        self.list.person_width = name_column_width(self._chats)
         self._has_loaded_chats = True
         await self._update_list()
         self._update_layout()
@@ -363,7 +423,7 @@ class ArchiveScreen(ChatScreen):
         if not chats:
             empty_text = self._empty_archive_text()
         elif query.text.strip() and query.mode == "filter":
-            results = await self.app.run_in_thread(fuzzy_filter, chats, query.text, filter_text)
+            results = await self.app.run_locally(fuzzy_filter, chats, query.text, filter_text)
         elif query.text.strip():
             results, query_error = await self.searcher.search(query.text, chats)
             if query_error:
@@ -390,8 +450,9 @@ class ArchiveScreen(ChatScreen):
 
     def _nothing_found_text(self) -> Text:
         meaning_key = self.app.key_label("archive.meaning", "ctrl+s")
-        by_meaning = self.searcher.by_meaning
-        return nothing_found_message("" if by_meaning else meaning_key, self.app.theme_styles)
+        if self.searcher.by_meaning or self.services.shown_team:
+            meaning_key = ""
+        return nothing_found_message(meaning_key, self.app.theme_styles)
 
     async def _suggest_spelling(self, query: ListQuery) -> None:
         suggestion = await self.searcher.suggest_spelling(query.text)
@@ -403,11 +464,16 @@ class ArchiveScreen(ChatScreen):
             self.refresh_bindings()
 
     def _empty_archive_text(self) -> Text:
+        if self.services.shown_team:
+            if not self._has_loaded_chats:
+                return Text(_LOADING)
+            team_key = self.app.key_label("archive.team", "t")
+            return empty_team_message(team_key, self.app.theme_styles)
         indexer = self.services.indexer
         if not (indexer.is_up_to_date or indexer.is_stopped or self.services.is_demo):
             return Text(_LOADING)
         return empty_archive_message(
-            all_roots(self.services.archive),
+            all_roots(self.services.own_archive),
             indexer.skipped_count,
             add_key=self.app.key_label("archive.add", "a"),
             demo_key=self.app.key_label("archive.demo", "D"),
@@ -435,7 +501,7 @@ class ArchiveScreen(ChatScreen):
 
     async def _load_around(self, moment: Moment) -> Chat | None:
         archive = self.services.archive
-        if info := archive.get(moment.chat):
+        if info := await self.app.run_in_thread(archive.get, moment.chat):
             return await self.app.run_in_thread(archive.excerpt, info, moment.chunk)
         # The moment is in a lens, whose file may have been deleted since the search.
         with suppress(FieldtermError):
@@ -464,6 +530,7 @@ class ArchiveScreen(ChatScreen):
             "archive.switch_pane": "preview" if self.focused is self.list else "list",
             "whole.card": "",
             "whole.diff": "diff" if preview_is_focused else "",
+            "archive.team": self._team_switch.key_hint,
             "archive.demo": "" if self._chats else "demo",
         }
         if self.focused is self.preview.card.view:  # Make room for the card's own keys.
@@ -483,7 +550,10 @@ class ArchiveScreen(ChatScreen):
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
         count = format_count(len(self._chats), "chat")
-        left = Text.assemble(("fieldterm", theme.strong), (f"  {count}", theme.muted))
+        left = Text("fieldterm", theme.strong)
+        if self.services.shown_team:
+            left = Text.assemble(left, ("  team", theme.lens))
+        left = Text.assemble(left, (f"  {count}", theme.muted))
         if self._longest_first:
             left.append(", longest first", theme.muted)
         if self.services.is_demo:
@@ -494,6 +564,12 @@ class ArchiveScreen(ChatScreen):
         return left, tabs(names, 1 if self.focused is self.preview.view else 0, theme)
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
+        if team_status := self._team_switch.status(theme):
+            return team_status
+        if self.services.shown_team:
+            if self.focused is self.input and (people := self._people.candidates(self.input.value)):
+                return Text("  ".join(people), theme.lens), Text("→ completes", theme.muted)
+            return Text(self._count_of_results(), theme.muted), Text()
         if embedding_status := self.searcher.embedding_status(theme):
             return embedding_status
         indexer = self.services.indexer

@@ -57,6 +57,8 @@ class Searcher:
         if query.asks_only_for_chats:
             passing = await self._app.run_in_thread(self._chats_passing, query, chats)
             return SearchResults(passing)
+        if self._services.shown_team:  # A query that was sent to a server cannot be taken back.
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
         near = await self._nearest_blocks(text)
 
         now = time.monotonic()
@@ -83,13 +85,18 @@ class Searcher:
 
     async def toggle_meaning(self) -> None:
         """Switch search by meaning on or off. Switching it off also pauses the embedding."""
+        if self._services.team:
+            raise FieldtermError("Search by meaning covers only your own archive.")
         if self.by_meaning:
-            self.by_meaning = False
-            self._app.workers.cancel_group(self._app, "embedder")
+            self.stop_meaning()
         elif await self._has_model_or_consent():
             self.by_meaning = True
             self._start_embedding()
         self._on_hits_outdated()
+
+    def stop_meaning(self) -> None:
+        self.by_meaning = False
+        self._app.workers.cancel_group(self._app, "embedder")
 
     def archive_changed(self) -> None:
         """Embed the archive's new text, if search by meaning is on."""

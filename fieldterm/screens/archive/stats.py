@@ -236,12 +236,13 @@ class StatsScreen(BaseScreen[None]):
         elif days:
             active_days = format_count(len(days), "active day")
             right = Text(f"{days[0].day} to {days[-1].day} · {active_days}", theme.muted)
-        return Text("Statistics", theme.strong), right
+        title = "The team's statistics" if self.services.shown_team else "Statistics"
+        return Text(title, theme.strong), right
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         stats = self.totals.stats
         notes = []
-        if self.services.indexer.progress:
+        if self.services.indexer.progress and not self.services.shown_team:
             notes.append("still indexing")
         if stats and self.totals.shows_cost:
             notes.append("list prices")

@@ -16,9 +16,12 @@ Result = TypeVar("Result")
 
 
 def own_checkout(services: Services, project: str) -> Repository | None:
-    """The checkout that the user chose for the project, or else its latest folder that is here."""
+    """The checkout that the user chose for the project, or else its latest folder that is here.
+
+    Git is never run in a folder that a teammate's chat names.
+    """
     folders = [services.chosen_checkouts.get(project, "")]
-    for chat in services.archive.chats():
+    for chat in services.own_archive.chats():
         if chat.project == project and not chat.host:
             folders += [chat.root, chat.folder]
     for folder in dict.fromkeys(folders):

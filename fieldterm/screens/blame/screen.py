@@ -152,4 +152,4 @@ class BlameScreen(ListScreen[BlamedLine]):
         if item.sub_agent:
             commit = Text.assemble(("by a sub-agent  ", theme.faint), commit)
         yield left_and_right(Text(one_line(item.title or "", 200), style), commit, width)
-        yield from request_lines(item.request, width, height - 1, theme)
+        yield from request_lines(item.request, item.person, width, height - 1, theme)

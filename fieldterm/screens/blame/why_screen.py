@@ -21,6 +21,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
 from fieldterm.screens.widgets.block_preview import BlockPreview
 from fieldterm.screens.widgets.canvas import left_and_right
+from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.row_list import RowList
 
 
@@ -128,13 +129,14 @@ class WhyScreen(ListScreen[Contribution]):
             position = f"block {self._block_index + 1} of {len(item.addresses)}"
         name = Text(one_line(item.name, 200), theme.muted)
         yield left_and_right(name, Text(position, theme.faint), width)
-        yield from request_lines(item.request, width, height - 1, theme)
+        yield from request_lines(item.request, item.person, width, height - 1, theme)
 
 
 def _contribution_row(chat: Contribution, width: int, theme: ThemeStyles) -> list[Text]:
     lines = format_count(chat.lines, "line") if chat.lines else ""
     is_firm = chat.evidence in ("commit", "lines")
+    title = person_prefix(chat.person, theme) + Text(one_line(chat.title, 200))
     return [
-        left_and_right(Text(one_line(chat.title, 200)), Text(lines, theme.muted), width),
+        left_and_right(title, Text(lines, theme.muted), width),
         Text(f"  {EVIDENCE_TEXT[chat.evidence]}", theme.reply if is_firm else theme.warning),
     ]

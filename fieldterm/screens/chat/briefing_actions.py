@@ -29,12 +29,15 @@ async def hand_over(app: BaseApp, chat: ChatInfo) -> None:
         Choice("read", "Read it", "your changes to it are kept"),
         Choice("copy", "Copy it", "to paste into any agent"),
     ]
-    for program in await app.run_in_thread(starting_programs):
-        start = await app.run_in_thread(
-            build_start_command, library.archive, chat, briefing.text, program
-        )
-        if not start.obstacle:
-            choices.append(Choice(start, f"Start {program} from it"))
+    # A folder that a teammate's chat names is no place to start a program.
+    archive = app.services.own_archive
+    if own_chat := archive.get(chat.id):
+        for program in await app.run_locally(starting_programs):
+            start = await app.run_locally(
+                build_start_command, archive, own_chat, briefing.text, program
+            )
+            if not start.obstacle:
+                choices.append(Choice(start, f"Start {program} from it"))
     answer = await app.push_screen_wait(Picker("The hand-over is drafted", choices))
     if answer == "read":
         await app.navigator.open_lens(briefing.lens)

@@ -65,7 +65,7 @@ class ChatScreen(BaseScreen[None]):
 
     def current_project(self) -> str:
         chat_id = self.current_chat_id() or ""
-        chat = self.services.archive.get(chat_id.partition("#")[0])
+        chat = self.services.known_chat(chat_id.partition("#")[0])
         return chat.project if chat else ""
 
     def export_scopes(self) -> list[Choice[ExportScope]]:
@@ -79,7 +79,7 @@ class ChatScreen(BaseScreen[None]):
         chat_id = self.current_chat_id()
         if not chat_id:
             return
-        chat = self.services.archive.get(chat_id.partition("#")[0])
+        chat = self.services.known_chat(chat_id.partition("#")[0])
         if chat:
             self.start_worker(lambda: work(chat), group)
         else:
@@ -121,7 +121,16 @@ class ChatScreen(BaseScreen[None]):
         from fieldterm.chatlog.resume import build_resume_command
 
         app = self.app
-        resume = await app.run_in_thread(build_resume_command, self.services.archive, chat)
+        # Only this machine's copy may say which program is run, and where.
+        archive = self.services.own_archive
+        own_chat = archive.get(chat.id)
+        if own_chat is None:
+            hand_over_key = app.key_label("whole.hand_over", "H")
+            raise FieldtermError(
+                f"This chat's log is on {chat.person}'s machine, so it cannot be resumed here."
+                f" {hand_over_key} hands it over to a new agent."
+            )
+        resume = await app.run_locally(build_resume_command, archive, own_chat)
         if not resume.obstacle:
             run_in_terminal(app, resume.command, folder=resume.folder or None)
             return
@@ -155,7 +164,7 @@ class ChatScreen(BaseScreen[None]):
         )
 
     async def _change_label(self, chat: ChatInfo, change: Callable[[Label], Label]) -> None:
-        await self.app.run_in_thread(self.services.archive.labels.change, chat.id, change)
+        await self.app.run_locally(self.services.archive.labels.change, chat.id, change)
         self.services.index_events.publish(IndexEvent(changed=True))
 
     async def _export(self, chat_id: str, scopes: list[Choice[ExportScope]]) -> None:
@@ -189,7 +198,7 @@ class ChatScreen(BaseScreen[None]):
 
         app = self.app
         path = Path(os.path.expanduser(typed_path)).absolute()
-        if self.services.archive.is_source_file(path):
+        if self.services.own_archive.is_source_file(path):
             raise FieldtermError(f"{path} is a source of the archive, and is never overwritten.")
         if path.exists():
             choices = [Choice(False, "Keep the existing file"), Choice(True, "Replace it")]

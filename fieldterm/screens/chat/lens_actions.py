@@ -89,6 +89,7 @@ async def draft_offline(app: BaseApp, chat: Chat) -> str | None:
 
 async def draft_with_model(app: BaseApp, chat: Chat) -> str | None:
     """Ask for a brief, and have a model write a lens from it."""
+    _require_own_chat(app, chat)
     picker = Picker("Have a model write a lens", _BRIEFS, accepts_text=True)
     brief = await app.push_screen_wait(picker)
     if brief == "":
@@ -102,6 +103,7 @@ async def draft_with_model(app: BaseApp, chat: Chat) -> str | None:
 
 async def refine(app: BaseApp, chat: Chat, name: str) -> str | None:
     """Ask how a lens should change, and have a model change it."""
+    _require_own_chat(app, chat)
     prompt = Prompt(f"How should '{name}' change?", "shorter, and name the files")
     change = await app.push_screen_wait(prompt)
     if not change:
@@ -111,6 +113,7 @@ async def refine(app: BaseApp, chat: Chat, name: str) -> str | None:
 
 async def update(app: BaseApp, chat: Chat, name: str) -> str | None:
     """Extend a lens to cover what is new in its chat."""
+    _require_own_chat(app, chat)
     lens = await app.run_in_thread(app.services.library.read, chat, name)
     use_model = is_model_written(lens) and bool(app.services.settings.model)
     if await _run_job(app, LensRequest("update", chat.info.id, name), use_model):
@@ -215,6 +218,16 @@ async def _ask_to_edit_again(app: BaseApp, problems: list[str]) -> bool:
     ]
     picker = Picker(f"Not saved: {format_count(len(problems), 'problem')}", choices, problems)
     return bool(await app.push_screen_wait(picker))
+
+
+def _require_own_chat(app: BaseApp, chat: Chat) -> None:
+    """The engine does this work, and it reads only this machine's archive."""
+    if app.services.is_only_in_team(chat.info.id):
+        draft_key = app.key_label("lens.draft", "d")
+        raise FieldtermError(
+            f"This works only on chats that are on this machine. {draft_key} drafts a lens over"
+            " a teammate's chat, from its own words."
+        )
 
 
 async def _run_job(app: BaseApp, request: LensRequest, use_model: bool) -> str | None:

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+from fieldterm.errors import FieldtermError
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.dialogs import Choice, Picker
 
@@ -16,6 +17,11 @@ async def write_story(app: BaseApp, project: str, since: str = "") -> None:
     from fieldterm.lenses.requests import LensRequest
     from fieldterm.screens.agent.jobs import run_lens_job
 
+    if app.services.shown_team:
+        team_key = app.key_label("archive.team", "t")
+        raise FieldtermError(
+            f"A story is written from your own archive. {team_key} switches to it."
+        )
     use_model = False
     if model := app.services.settings.model:
         choices = [

@@ -183,7 +183,14 @@ class TranscriptScreen(ChatScreen):
         self.start_worker(lambda: prompt_until_accepted(self.app, "Go to", go_to, placeholder))
 
     def action_continue(self) -> None:
-        if blocks := self.transcript.blocks_at_cursor:
+        if self.services.is_only_in_team(self.chat.info.id):
+            hand_over_key = self.app.key_label("whole.hand_over", "H")
+            self.app.show_message(
+                "The agent continues only chats that are on this machine."
+                f" {hand_over_key} drafts a hand-over to paste into it.",
+                "warning",
+            )
+        elif blocks := self.transcript.blocks_at_cursor:
             command = f"/continue {self.chat.info.id} {blocks[-1].address}"
             self.app.navigator.open_agent_chat(box="", message=command)
 

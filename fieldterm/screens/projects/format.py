@@ -13,6 +13,7 @@ from fieldterm.screens.projects.commits import ListedCommit
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import left_and_right
 from fieldterm.screens.widgets.diff_lines import path_text
+from fieldterm.screens.widgets.people import person_prefix
 
 _DAY_WIDTH = 12
 
@@ -27,7 +28,11 @@ def project_row(project: Project, width: int, theme: ThemeStyles) -> list[Text]:
 
 
 def chat_line(chat: ChatInfo, shows_day: bool, width: int, theme: ThemeStyles) -> Text:
-    title = Text.assemble(_day_column(chat.updated, shows_day, theme), one_line(chat.title, 200))
+    title = Text.assemble(
+        _day_column(chat.updated, shows_day, theme),
+        person_prefix(chat.person, theme),
+        one_line(chat.title, 200),
+    )
     return left_and_right(title, Text(_count_column(chat.user_turns, "turn"), theme.faint), width)
 
 
@@ -51,6 +56,7 @@ def file_row(file: FileActivity, width: int, theme: ThemeStyles) -> list[Text]:
 
 def change_line(change: FileChange, shows_day: bool, width: int, theme: ThemeStyles) -> Text:
     title = _day_column(change.time, shows_day, theme)
+    title.append_text(person_prefix(change.chat.person, theme))
     if change.chat.parent:
         title.append("sub-agent ", theme.faint)
     title.append(one_line(change.chat.title, 200))

@@ -11,6 +11,7 @@ from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.projects.corrections import merge, split
 from fieldterm.chatlog.projects.overview import Project, list_projects
 from fieldterm.chatlog.text import format_count
+from fieldterm.errors import FieldtermError
 from fieldterm.screens.dialogs import Choice, Picker
 from fieldterm.screens.keys import key
 from fieldterm.screens.list_screen import ListScreen
@@ -69,7 +70,15 @@ class ProjectListScreen(ListScreen[Project]):
         if project := self.list.selected:
             self.start_worker(partial(self._split, project))
 
+    def _require_own_archive(self) -> None:
+        if self.services.shown_team:
+            raise FieldtermError(
+                "The team's projects are the same for everyone, so they cannot be merged or split"
+                " here."
+            )
+
     async def _merge(self, project: Project) -> None:
+        self._require_own_archive()
         choices = [
             Choice(other.name, other.name, format_count(other.chats, "chat"))
             for other in self.list.items
@@ -81,6 +90,7 @@ class ProjectListScreen(ListScreen[Project]):
             self._show_change(merged, f"{project.name} is now part of {merged.name}.")
 
     async def _split(self, project: Project) -> None:
+        self._require_own_archive()
         choices = [Choice(folder, folder_label(folder)) for folder in project.folders]
         picker = Picker("Make a new project of", choices)
         if folder := await self.app.push_screen_wait(picker):

@@ -27,6 +27,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
+from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.transcript import Transcript
 
 
@@ -84,7 +85,7 @@ class ReaderScreen(TranscriptScreen):
         self.services.index_events.subscribe(self, self._on_index_event)
 
     def on_screen_resume(self) -> None:
-        self.services.indexer.follow([self.chat.info.path])
+        self.services.indexer.follow([] if self.services.shown_team else [self.chat.info.path])
         if self.is_current:
             self._chat_refresher.request()
         self.start_worker(self._count_lenses)
@@ -151,7 +152,8 @@ class ReaderScreen(TranscriptScreen):
         """Open a sub-agent that was started at the cursor, or else any sub-agent of the chat."""
         archive = self.services.archive
         if chat_ids := self._sub_agents_at_cursor():
-            sub_agents = [info for info in map(archive.get, chat_ids) if info]
+            found = await self.app.run_in_thread(lambda: list(map(archive.get, chat_ids)))
+            sub_agents = [info for info in found if info]
             if not sub_agents:
                 raise FieldtermError("The sub-agent's log was not found.")
         else:
@@ -211,7 +213,7 @@ class ReaderScreen(TranscriptScreen):
     async def _reload_chat(self) -> None:
         """Show the chat's latest state. A cursor at the end of the chat stays at the end."""
         archive = self.services.archive
-        info = archive.get(self.chat.info.id)
+        info = await self.app.run_in_thread(archive.get, self.chat.info.id)
         if info is None or info == self.chat.info:
             return
         chat = await self.app.run_in_thread(archive.load, info.id, self.chat)
@@ -234,7 +236,8 @@ class ReaderScreen(TranscriptScreen):
             right = tabs(["Tree", "Chat"], 0 if self.focused is self.branches else 1, theme)
         else:
             right = Text(f"{one_line(info.name, 40)} · {format_chat_counts(info)}", theme.muted)
-        return Text(one_line(info.labelled_title, 200), theme.strong), right
+        title = Text(one_line(info.labelled_title, 200), theme.strong)
+        return person_prefix(info.person, theme) + title, right
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         transcript = self.transcript

@@ -24,8 +24,8 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.reader.lanes import Lanes
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
-from fieldterm.screens.widgets.block_lines import KIND_LABELS
 from fieldterm.screens.widgets.cursor import CursorCanvas
+from fieldterm.screens.widgets.people import speaker_label
 from fieldterm.screens.widgets.transcript import Transcript
 
 _MIN_TALL_LINES = 40
@@ -134,7 +134,7 @@ class TimelineScreen(BaseScreen[str | None]):
     def _selection_bar(self, theme: ThemeStyles) -> BarText:
         span = self.lanes.selected
         block = span.block
-        label = KIND_LABELS.get(block.kind) or block_label(block)
+        label = speaker_label(block, self._chat.info.person) or block_label(block)
         style = theme.error if block.failed else theme.for_block_kind(block.kind)
         gist = block.tool.gist if block.tool else without_colour_codes(block.text[:2000])
         left = Text.assemble((label, style), "  ", one_line(gist, 200))

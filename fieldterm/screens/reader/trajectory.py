@@ -158,7 +158,7 @@ class TrajectoryScreen(BaseScreen[str | None]):
 
     async def _follow_chat(self) -> None:
         archive = self.services.archive
-        info = archive.get(self._chat.info.id)
+        info = await self.app.run_in_thread(archive.get, self._chat.info.id)
         if info and info != self._chat.info and info.updated >= self._chat.info.updated:
             self._chat = await self.app.run_in_thread(archive.load, info.id, self._chat)
             self._refresher.request()
@@ -167,6 +167,8 @@ class TrajectoryScreen(BaseScreen[str | None]):
         tip = self._tip if self._tip in self._chat.nodes else None
         earlier = self._shown.trajectory
         shown = await self.app.run_in_thread(_lay_out, self._chat, tip, self._scale, self._at)
+        if self.services.shown_team:  # This makes the sub-agents known, for the inspector.
+            await self.app.run_in_thread(self.services.archive.children_of, self._chat.info.id)
         self._shown = shown
         rows = shown.trajectory.rows
         has_grown = shown.trajectory.chat is not earlier.chat
@@ -211,7 +213,7 @@ class TrajectoryScreen(BaseScreen[str | None]):
             for line in Text(value).wrap(CONSOLE, max(2, width - 9)):
                 yield Text.assemble((f"{name:<9}", theme.muted), line)
                 name = ""
-        section = format_section([row.block], self.services.archive.get, full=True)
+        section = format_section([row.block], self.services.known_chat, full=True)
         heading, _, body = section.partition("\n")
         yield Text(heading, theme.error if row.failed else theme.lens)
         yield from Text(body[:_MAX_INSPECTED_CHARS]).wrap(CONSOLE, width, overflow="fold")

@@ -9,7 +9,7 @@ from textual.dom import DOMNode
 from textual.signal import Signal
 
 from fieldterm.chatlog.indexing.events import IndexEvent
-from fieldterm.chatlog.model import Image
+from fieldterm.chatlog.model import ChatInfo, Image
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
 from fieldterm.screens.saved_state.model import AppState
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fieldterm.lenses.library import Library
     from fieldterm.screens.services.engine import EngineConnection
     from fieldterm.screens.services.semantic_search import SemanticSearch
+    from fieldterm.screens.services.team_session import TeamSession
 
 
 class Services:
@@ -37,13 +38,16 @@ class Services:
         document: str | None,
         read_only: bool,
     ) -> None:
-        self.archive = archive
+        self.own_archive = archive
+        self.team: TeamSession | None = None
+        """Set from the moment at which the user asks for the team's archive until they leave it."""
+        self.is_workspace_open: Callable[[], bool] = lambda: False
         self.settings = settings
         self.is_demo = is_demo
         self.index_events: Signal[IndexEvent] = Signal(signal_owner, "index")
         self.engine_events: Signal[Event | None] = Signal(signal_owner, "engine")
         """None is published when the connection to the engine is lost."""
-        self.indexer = Indexer(archive.folder, self.index_events.publish)
+        self.indexer = Indexer(archive.folder, self._on_index_event)
         self.chosen_checkouts: dict[str, str] = {}
         """The folder in which the user said that a project is checked out, by its name."""
         self.app_state = AppState()
@@ -55,11 +59,41 @@ class Services:
         self._engine: EngineConnection | None = None
         self._semantic_search: SemanticSearch | None = None
 
-    @cached_property
+    @property
+    def shown_team(self) -> "TeamSession | None":
+        """The session whose archive the visible screen shows, if it is not the user's own.
+
+        The workspace, and every screen above it, goes with the engine, which has the user's own.
+        """
+        if self.team and self.team.archive and not self.is_workspace_open():
+            return self.team
+        return None
+
+    @property
+    def archive(self) -> Archive:
+        """The archive that the visible screen shows. It may be remote, so call it in a thread."""
+        team = self.shown_team
+        return team.archive if team and team.archive else self.own_archive
+
+    @property
     def library(self) -> "Library":
+        """The lenses of `archive`."""
+        return self.shown_team.library if self.shown_team else self._own_library
+
+    @cached_property
+    def _own_library(self) -> "Library":
         from fieldterm.lenses.library import Library
 
-        return Library(self.archive)
+        return Library(self.own_archive)
+
+    def known_chat(self, chat_id: str) -> ChatInfo | None:
+        """A chat that has been listed or loaded. This asks no server, so the UI may call it."""
+        team = self.shown_team
+        return team.archive.known(chat_id) if team and team.archive else self.archive.get(chat_id)
+
+    def is_only_in_team(self, chat_id: str) -> bool:
+        """Whether a chat, or the one under a lens, is shown but is not on this machine."""
+        return bool(self.shown_team) and not self.own_archive.get(chat_id.partition("#")[0])
 
     @property
     def image_reader(self) -> Callable[[Image], bytes | None] | None:
@@ -67,12 +101,16 @@ class Services:
         return self.archive.image_bytes if self.settings.images else None
 
     @property
+    def own_image_reader(self) -> Callable[[Image], bytes | None] | None:
+        return self.own_archive.image_bytes if self.settings.images else None
+
+    @property
     def semantic_search(self) -> "SemanticSearch":
         if self._semantic_search is None:
             from fieldterm.screens.services.semantic_search import SemanticSearch
 
             model = self.settings.embedding_model
-            self._semantic_search = SemanticSearch(self.archive.folder, model)
+            self._semantic_search = SemanticSearch(self.own_archive.folder, model)
         return self._semantic_search
 
     @property
@@ -95,7 +133,7 @@ class Services:
         if self._document:
             return document_folder(self._document)
         if self.is_demo:
-            return document_folder(self.archive.folder / "document")
+            return document_folder(self.own_archive.folder / "document")
         return starting_document(self.read_only)
 
     @cached_property
@@ -123,11 +161,18 @@ class Services:
 
     async def close(self) -> None:
         """Stop the child processes, and disconnect from the engine without stopping it."""
+        if self.team:
+            self.team.close()
         await self.indexer.close()
         if self._engine:
             self._engine.disconnect()
         if self._semantic_search:
             await self._semantic_search.close()
+
+    def _on_index_event(self, event: IndexEvent) -> None:
+        """A change on this machine is no reason to ask the team's server for everything again."""
+        if not self.shown_team or event.error or event.warning:
+            self.index_events.publish(event)
 
     def _create_engine_connection(self) -> "EngineConnection":
         from fieldterm.notebook import catalog
@@ -138,7 +183,7 @@ class Services:
         if here and self.document_path == catalog.document_path_for(here):
             catalog.document_for(here)  # Made only now, so that reading the archive makes none.
 
-        demo_archive = self.archive.folder if self.is_demo else None
+        demo_archive = self.own_archive.folder if self.is_demo else None
         low_bandwidth = self.settings.low_bandwidth
         if low_bandwidth is None:
             low_bandwidth = is_over_ssh()

@@ -67,7 +67,7 @@ class KeyBar(Canvas):
                 break
 
         free_width = width - exit_hint.cell_len - help_hint.cell_len
-        line = self._agent_mark()
+        line = self._agent_mark() + self._waiting_mark()
         for hint in hints.values():
             if line.cell_len + hint.cell_len < free_width:
                 line += hint
@@ -81,6 +81,12 @@ class KeyBar(Canvas):
             return Text()
         name = self.app.key_label("app.attend", "f12")
         return Text(f" ● {name} {label} ", self.theme_styles.warning + Style(reverse=True))
+
+    def _waiting_mark(self) -> Text:
+        team = self.app.services.shown_team
+        if not (team and team.is_slow):
+            return Text()
+        return Text(" waiting for the team's archive… ", self.theme_styles.warning)
 
     def _hints_by_id(self) -> dict[str, Text]:
         hints = {}

@@ -21,6 +21,7 @@ from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
 from fieldterm.screens.widgets.mail_lines import mail_body, mail_heading
 from fieldterm.screens.widgets.markdown import Draw, markdown_lines, never_drawn, plain_lines
+from fieldterm.screens.widgets.people import speaker_label
 from fieldterm.screens.widgets.work_lines import (
     NO_RESULT,
     Folders,
@@ -29,7 +30,6 @@ from fieldterm.screens.widgets.work_lines import (
     omission_note,
 )
 
-KIND_LABELS = {"user": "you", "queued": "you, queued"}
 """Labels for the kinds of block that are not shown under their own name."""
 
 _FOLDED_KINDS = frozenset({"tool", "thinking", "context", "status", "build"})
@@ -71,6 +71,8 @@ class BlockFormatter:
     draw: Draw = never_drawn
     pending_label: str = NO_RESULT
     mail: Mapping[str, Mail] = field(default_factory=dict)
+    person: str = ""
+    """Who pushed the chat, if it is from the team's archive."""
 
     def round_lines(
         self, blocks: Sequence[Block], is_open: bool, dialogue: Dialogue | None = None
@@ -104,7 +106,8 @@ class BlockFormatter:
             heading = self._heading(self._foldable_label(block, expanded), block)
             body = self._unfolded_text(block) if expanded else self._nested_calls(block)
             return [heading, *body, *self._side_edit_lines(block, expanded)]
-        label = Text(KIND_LABELS.get(block.kind, block.kind), self.theme.for_block_kind(block.kind))
+        name = speaker_label(block, self.person) or block.kind
+        label = Text(name, self.theme.for_block_kind(block.kind))
         label.stylize("bold")
         return [self._heading(label, block), *self._message_body(block, expanded)]
 

@@ -12,7 +12,6 @@ _DELAY_SECONDS = 0.06
 class BlockPreview(Transcript, can_focus=False):
     def __init__(self, services: Services) -> None:
         super().__init__(services.image_reader, id="preview")
-        self._archive = services.archive
 
     def show_block(self, chat_id: str, address: str | None) -> None:
         """Show a block, or else the start. A worker loads the chat; the next call cancels it."""
@@ -21,7 +20,7 @@ class BlockPreview(Transcript, can_focus=False):
     async def _load(self, chat_id: str, address: str | None) -> None:
         await asyncio.sleep(_DELAY_SECONDS)  # A held key passes rows without loading them.
         if self.chat is None or self.chat.info.id != chat_id:
-            self.show(await self.app.run_in_thread(self._archive.load, chat_id))
+            self.show(await self.app.run_in_thread(self.app.services.archive.load, chat_id))
         if address:
             self.reveal(address)
         else:

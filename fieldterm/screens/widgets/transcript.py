@@ -60,7 +60,7 @@ class Transcript(CursorCanvas, PictureSource):
         """By address, the messages in a live chat that came from outside it."""
         self.pending_label = NO_RESULT
         """What is said of an edit whose call has no result."""
-        self._read_image = read_image
+        self.read_image = read_image
         self._open_rounds: set[str] = set()
         self._expanded_addresses: set[str] = set()
         self._renderer: TranscriptRenderer | None = None
@@ -355,6 +355,7 @@ class Transcript(CursorCanvas, PictureSource):
             self._drawing,
             self.pending_label,
             self.mail,
+            info.person if info and not is_lens else "",
         )
         if self._renderer is None or self._renderer.formatter != formatter:
             hint = picture_hint(self.app)
@@ -378,7 +379,7 @@ class Transcript(CursorCanvas, PictureSource):
         self.post_message(self.LayoutChanged())
 
     def _request_picture(self, request: PictureRequest) -> None:
-        read_image = self._read_image
+        read_image = self.read_image
         renderer = self._renderer
         theme = self.theme_styles
         if read_image is None or renderer is None or theme.colourless:

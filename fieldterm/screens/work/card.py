@@ -21,6 +21,7 @@ from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.canvas import Canvas, fit_width, left_and_right, to_strip
+from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.row_view import RowView
 from fieldterm.screens.work.card_rows import LIMITS, CardRow, Hidden, card_rows, format_card_row
 
@@ -103,7 +104,8 @@ class CardHeading(Canvas):
         if self._info is None:
             return
         theme = self.theme_styles
-        title = Text(one_line(self._info.labelled_title, 300), theme.strong)
+        title = person_prefix(self._info.person, theme)
+        title.append(one_line(self._info.labelled_title, 300), theme.strong)
         facts = Text(format_facts(self._card) if self._card else "Reading…", theme.muted)
         name = Text(one_line(self._info.name, 80), theme.faint)
         if facts.cell_len + name.cell_len < width - 4:
@@ -138,6 +140,14 @@ class CardPane(Vertical):
         if built_for != info:
             self._refresher.request()
 
+    def clear(self) -> None:
+        """Forget every card, because the chats now come from another archive."""
+        self.workers.cancel_node(self)
+        self.workers.cancel_node(self.view)
+        self._refresher = Refresher(self, self._build_card)
+        self._cards.clear()
+        self.show_chat(None)
+
     async def _build_card(self) -> None:
         info = self.info
         if info is None or (info.id in self._cards and self._cards[info.id][0] == info):
@@ -166,6 +176,7 @@ class CardScreen(ChatScreen):
         super().__init__()
         self._info = info
         self.pane = CardPane(id="card-pane")
+        self._refresher = Refresher(self, self._reload)
         self.key_hints = {"whole.card": ""}
 
     def location(self) -> Location:
@@ -178,7 +189,7 @@ class CardScreen(ChatScreen):
 
     def on_mount(self) -> None:
         self.pane.show_chat(self._info)
-        self.services.index_events.subscribe(self, lambda event: self._reload())
+        self.services.index_events.subscribe(self, lambda event: self._refresher.request())
 
     def current_chat_id(self) -> str | None:
         return self._info.id
@@ -192,8 +203,9 @@ class CardScreen(ChatScreen):
     def action_card(self) -> None:
         self.action_back()
 
-    def _reload(self) -> None:
-        self._info = self.services.archive.get(self._info.id) or self._info
+    async def _reload(self) -> None:
+        info = await self.app.run_in_thread(self.services.archive.get, self._info.id)
+        self._info = info or self._info
         self.pane.show_chat(self._info)
 
     def _title_bar(self, theme: ThemeStyles) -> BarText:
