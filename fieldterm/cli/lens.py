@@ -249,6 +249,7 @@ def _read(library: Library, args: argparse.Namespace) -> int:
             "reasons": review.reasons,
             "record": lens.record,
         }
+        | ({"person": lens.person} if lens.person else {})
     )
     return 0
 
@@ -263,12 +264,17 @@ def _list(library: Library, args: argparse.Namespace) -> int:
         except (FieldtermError, OSError) as error:
             reasons = [describe(error)]
         names = {"chat": entry.chat_name, "chat_id": entry.chat_id, "name": entry.name}
+        if entry.person:
+            names["person"] = entry.person
         rows.append({**names, "stale": bool(reasons), "reasons": reasons})
         if not args.json:
             staleness = f"  stale: {'; '.join(reasons)}" if reasons else ""
-            print_text(f"{entry.chat_name}#{entry.name}{staleness}")
+            person = f"  by {one_line(entry.person, 40)}" if entry.person else ""
+            print_text(f"{entry.chat_name}#{entry.name}{person}{staleness}")
     if args.json:
         print_json(rows)
+    elif not rows and args.team:
+        warn("No lenses yet. `fieldterm team push` sends those over the chats that you share.")
     elif not rows:
         warn("No lenses yet. `fieldterm lens draft CHAT NAME` makes one.")
     return 0

@@ -15,6 +15,8 @@ from fieldterm.chatlog.search.as_you_type import terms_while_typing
 from fieldterm.chatlog.search.hits import best_first
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.lens_interface import LensStore
+from fieldterm.chatlog.store.queries import ME, NameFilter
 from fieldterm.chatlog.store.sqlite.derived import DerivedIndexError
 from fieldterm.chatlog.store.sqlite.lens_index import (
     LensBlock,
@@ -119,7 +121,9 @@ def _hits(archive: Archive, index: LensIndex, query: Query, limit: int) -> list[
             continue  # Its chat is not in the archive, so the lens could not be opened.
         hit = _hit(block, chat)
         if archive.store.lenses:
-            _, _, hit.person = index.signature(block.lens_id).partition(" ")
+            hit.person = _person_in(index.signature(block.lens_id))
+            if not _allows_person(query.values("by"), hit.person, archive.store.lenses, index):
+                continue
         if query.allows_time(hit.time):
             hit.snippet = matcher.snippet(block.text)
             hits.append(hit)
@@ -130,8 +134,30 @@ def _hits(archive: Archive, index: LensIndex, query: Query, limit: int) -> list[
 
 def _allowed_chats(archive: Archive, query: Query) -> set[str] | None:
     """The ids of the chats that pass the query's filters, apart from dates. None allows all."""
+    if archive.store.lenses:  # There, `by:` is about the lens's author and not the chat's.
+        query = replace(query, filters=[given for given in query.filters if given.key != "by"])
     chats = replace(query, after=None, before=None).chat_filter(archive.labels)
     return set(archive.store.chats.ids_matching(chats)) if chats else None
+
+
+def _allows_person(people: NameFilter, person: str, store: LensStore, index: LensIndex) -> bool:
+    """As for chats, a name that nobody has in full matches as a prefix."""
+
+    def is_named(name: str) -> bool:
+        if name.lower() == ME:
+            return person == store.member
+        if not person.lower().startswith(name.lower()):
+            return False
+        everyone = (_person_in(signature).lower() for signature in index.signatures().values())
+        return person.lower() == name.lower() or name.lower() not in everyone
+
+    if people.included and not any(map(is_named, people.included)):
+        return False
+    return not any(map(is_named, people.excluded))
+
+
+def _person_in(team_signature: str) -> str:
+    return team_signature.partition(" ")[2]
 
 
 def _hit(block: LensBlock, chat: ChatInfo | None) -> Hit:
