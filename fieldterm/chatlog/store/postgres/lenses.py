@@ -11,7 +11,7 @@ from fieldterm.chatlog.store.postgres.members import Members
 _FIELDS = ("project", "root", "chat", "name", "person", "version", "members", "markup", "record")
 # xmin names the transaction that wrote a row, and unlike a column it cannot be set by the owner.
 _SELECT_LENSES = """
-    SELECT project, root, chat, name, owner, xmin::text, members, {text} FROM lenses
+    SELECT project, root, chat, name, owner, lenses.xmin::text, members, {text} FROM lenses
     CROSS JOIN LATERAL (
         SELECT array_agg(chat ORDER BY position) AS members, bool_and(chat_owner = owner) AS is_own
         FROM lens_members
