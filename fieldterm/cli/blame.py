@@ -9,8 +9,9 @@ from fieldterm.chatlog.attribution.blame import blame
 from fieldterm.chatlog.attribution.git import Repository
 from fieldterm.chatlog.attribution.model import BlamedLine
 from fieldterm.chatlog.text import one_line
-from fieldterm.cli.shared.archive import NO_CHATS, current_archive
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
+from fieldterm.cli.shared.people import with_person
 
 _MAX_REQUEST_CHARS = 76
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--rev", metavar="REV", help="read the file at this commit")
     parser.add_argument("--repo", metavar="DIR", help="the folder at which PATH starts")
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
@@ -29,10 +31,10 @@ def run(args: argparse.Namespace) -> int:
     path = Path(args.repo or ".", args.path).absolute()
     # At another revision, the file's folder may not exist.
     repository = Repository.open(args.repo or next(filter(Path.is_dir, path.parents)))
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         lines = blame(archive, repository, path, args.rev, args.span)
         if archive.store.chats.is_empty():
-            warn(NO_CHATS)
+            warn(no_chats(team=args.team))
     if args.json:
         print_json(lines)
     elif lines:
@@ -62,7 +64,7 @@ def _heading(line: BlamedLine) -> str:
     if line.chat is None:
         return "No chat" if line.commit else "No chat, and not committed"
     commit = f"commit {line.commit[:7]}" if line.commit else "not committed"
-    heading = f"{line.name}  {line.address}  {commit}"
+    heading = with_person(f"{line.name}  {line.address}  {commit}", line.person or "")
     if line.request:
         return f"{heading}\n> {one_line(line.request, _MAX_REQUEST_CHARS)}"
     return heading

@@ -7,8 +7,9 @@ from fieldterm.chatlog.attribution.git import Repository
 from fieldterm.chatlog.attribution.model import EVIDENCE_TEXT, Contribution, Why
 from fieldterm.chatlog.attribution.why import why
 from fieldterm.chatlog.text import format_count, one_line
-from fieldterm.cli.shared.archive import NO_CHATS, current_archive
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
+from fieldterm.cli.shared.people import with_person
 
 _WIDTH = 80
 _INDENT = "    "
@@ -20,15 +21,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--repo", metavar="DIR", default=".", help="the repository (default: the current folder's)"
     )
+    add_team_flag(parser)
     add_json_flag(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     repository = Repository.open(args.repo)
-    with current_archive() as archive:
+    with current_archive(team=args.team) as archive:
         answer = why(archive, repository, args.commit)
         if archive.store.chats.is_empty():
-            warn(NO_CHATS)
+            warn(no_chats(team=args.team))
     if args.json:
         print_json(answer)
         return 0
@@ -61,5 +63,6 @@ def _describe(chat: Contribution, answer: Why) -> str:
     wrapper = textwrap.TextWrapper(
         _WIDTH, initial_indent=_INDENT, subsequent_indent=_INDENT, break_on_hyphens=False
     )
-    heading = f"{chat.name}  {one_line(chat.title, max(_WIDTH - len(chat.name) - 2, 20))}"
+    name = with_person(chat.name, chat.person)
+    heading = f"{name}  {one_line(chat.title, max(_WIDTH - len(name) - 2, 20))}"
     return "\n".join([heading, *map(wrapper.fill, details)])

@@ -144,7 +144,7 @@ def _credit(origins: Origins, edit: BlockRef) -> BlamedLine:
     """What all the lines of one edit have in common."""
     info = origins.info(origins.top_level(edit.chat))
     credit = BlamedLine(0, "", None, info.id, origins.top_level_address(edit))
-    credit.name, credit.title = info.name, info.title
+    credit.name, credit.title, credit.person = info.name, info.title, info.person
     if request := origins.request(edit):
         credit.request, credit.request_address = request_text(request), request.address
     if edit.chat != info.id:

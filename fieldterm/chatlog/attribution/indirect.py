@@ -14,6 +14,7 @@ from fieldterm.chatlog.attribution.model import Evidence
 from fieldterm.chatlog.attribution.origins import BlockRef, Origins
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.work import work_of
+from fieldterm.chatlog.store.errors import DamagedArchiveError
 from fieldterm.chatlog.store.queries import ChatFilter, NameFilter
 from fieldterm.chatlog.store.work_records import StoredEdit, line_hash
 from fieldterm.chatlog.tool_text import split_tool_text
@@ -110,7 +111,12 @@ class IndirectEvidence:
             if not 0 <= self._commit.authored - node.time <= _WINDOW:
                 continue
             for block in node.blocks:
-                words = _PATH.findall("\n".join(self._mentions_of_writing(block)))
+                try:
+                    words = _PATH.findall("\n".join(self._mentions_of_writing(block)))
+                except DamagedArchiveError:  # A tool's text is unpacked only now.
+                    if not self._store.is_shared:
+                        raise
+                    continue
                 paths = {file.path for file in self._files if _is_named(file, words)}
                 if paths:
                     yield BlockRef(chat_id, block.address, node.time), paths

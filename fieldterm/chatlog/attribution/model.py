@@ -33,6 +33,8 @@ class Contribution(Struct):
     request_address: str | None = None
     sub_agents: dict[str, list[str]] = {}
     """The blocks in its sub-agents, by the id of each."""
+    person: str = ""
+    """In a team's archive, the member who pushed the chat."""
 
 
 class Why(Struct):
@@ -67,3 +69,5 @@ class BlamedLine(Struct):
     sub_agent: str | None = None
     """The id of the sub-agent that made the edit, if one did."""
     sub_agent_address: str | None = None
+    person: str | None = None
+    """In a team's archive, the member who pushed the chat."""

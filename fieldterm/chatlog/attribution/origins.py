@@ -7,9 +7,11 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from fieldterm.chatlog.addresses import AddressError
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.errors import DamagedArchiveError
 from fieldterm.chatlog.store.work_records import StoredCommit, StoredEdit, file_name
 from fieldterm.errors import NotFoundError
 
@@ -38,7 +40,7 @@ class Origins:
 
     def __init__(self, archive: Archive) -> None:
         self.archive = archive
-        self.load = cache(archive.load)
+        self.load = cache(self._load)
         self._get = cache(archive.get)
         self._sharing_history = cache(archive.store.chats.sharing_history_with)
 
@@ -77,18 +79,32 @@ class Origins:
         started = self.info(below[-1]).created or block.time
         nodes = [node for node in chat.nodes.values() if node.blocks]
         earlier = [node for node in nodes if node.time <= started] or nodes[:1]
-        return earlier[-1].blocks[-1].address
+        return earlier[-1].blocks[-1].address if earlier else block.address
 
     def request(self, block: BlockRef) -> Block | None:
         """The person's request that led to a block."""
         chat = self.load(self.top_level(block.chat))
-        return _request_before(chat, self.top_level_address(block))
+        try:
+            return _request_before(chat, self.top_level_address(block))
+        except AddressError:  # The chat could not be read, or has changed since the edit was.
+            return None
+
+    def _load(self, chat_id: str) -> Chat:
+        """A teammate's damaged chat is read as empty, so that it hides no other chat's part."""
+        try:
+            return self.archive.load(chat_id)
+        except DamagedArchiveError:
+            if not self.archive.store.is_shared:
+                raise
+            return Chat(self.info(chat_id), [])
 
     def _lineage(self, chat_id: str) -> list[str]:
         lineage = [chat_id]
         while (parent_id := self.info(lineage[-1]).parent) and parent_id not in lineage:
             parent = self._get(parent_id)
             if parent is None or not parent.blocks:
+                break
+            if parent.person != self.info(chat_id).person:  # Any member can name any parent.
                 break
             lineage.append(parent_id)
         return lineage

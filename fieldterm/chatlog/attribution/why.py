@@ -123,4 +123,5 @@ def _contribution(
         request=request_text(request) if request else None,
         request_address=request.address if request else None,
         sub_agents=sub_agents,
+        person=info.person,
     )
