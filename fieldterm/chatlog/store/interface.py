@@ -274,6 +274,9 @@ class TextIndex(ABC):
     def blocks(self, keys: Sequence[int]) -> list[IndexedBlock | None]:
         """The block for each key from `matches`, or None where it no longer exists."""
 
+    def prefetch(self, keys: Sequence[int]) -> None:  # noqa: B027
+        """Fetch these `blocks` from a server at once, and keep them until the snapshot ends."""
+
     @abstractmethod
     def blocks_at(self, locations: Sequence[BlockLocation]) -> list[IndexedBlock | None]:
         """The block at each location, or None where there is none."""
@@ -379,11 +382,14 @@ class Store(ABC):
     def snapshot(self) -> AbstractContextManager[None]:
         """Make the reads in the block see one moment, whatever is committed meanwhile."""
 
-    def prefetch(self, reads: Iterable[Callable[[], object]]) -> None:  # noqa: B027
+    def prefetch(self, reads: Iterable[Callable[[], object]], *, last: bool = False) -> None:  # noqa: B027
         """Name reads that may be made later in this snapshot. A local store ignores them.
 
         A store on a server sends the first statement of each along with its next request. To learn
         that statement it calls the read and interrupts it, so a read must have no other effect.
+
+        With `last`, that request also ends the snapshot on the server, which saves a round trip.
+        Any read that was not named then sees the present.
         """
 
     @abstractmethod

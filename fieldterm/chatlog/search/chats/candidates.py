@@ -7,7 +7,6 @@ first, until a budget is spent, so it is the weak matches of common words that g
 from collections.abc import Callable, Sequence
 from functools import partial
 from heapq import nlargest
-from itertools import islice
 
 from msgspec import Struct
 
@@ -60,7 +59,8 @@ def find_candidates(
     first_block_reads = _first_block_reads(archive, scope, words, budget)
     archive.store.prefetch(first_block_reads)
     archive.store.prefetch(
-        partial(scope.first_block_with, lookup.tier, lookup.term_groups) for lookup in lookups
+        partial(scope.blocks_with, lookup.tier, lookup.term_groups, lookup.limit)
+        for lookup in lookups
     )
 
     keys = []
@@ -167,7 +167,7 @@ def _blocks_with_words(
     """The best of the blocks that the lookups find, with the indexes of each block's words."""
     blocks: dict[int, set[int]] = {}
     for lookup in lookups:
-        keys = list(islice(scope.blocks_with(lookup.tier, lookup.term_groups), lookup.limit))
+        keys = scope.blocks_with(lookup.tier, lookup.term_groups, lookup.limit)
         if is_incomplete and lookup.tier == "prose" and len(lookup.words) == 1:
             # The turns so far say little about the word's rarity.
             words[lookup.words[0]].weight = inverse_frequency(len(keys), _ASSUMED_BLOCKS)

@@ -1,6 +1,6 @@
 """Loads the blocks that are shown for each chat that was found."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
@@ -44,7 +44,18 @@ class MomentLoader:
 
     def prefetch(self, chats: list[ScoredChat], limit: int) -> None:
         """Let a server send at once all that loading these chats may need."""
-        self._archive.store.prefetch(self._reads(chats, limit))
+        store = self._archive.store
+        if not store.text.is_remote:
+            return
+        keys = []
+        reads = []
+        for chat in chats:
+            best = self._best_keys(chat)[: limit + _SPARE_BLOCKS]
+            keys += [key for _, key in best]
+            if any(chat_id != chat.heading.id for chat_id, _ in best):
+                reads.append(partial(self._calls_in, chat.heading.id))
+        store.prefetch(reads, last=True)
+        store.text.prefetch(keys)
 
     def load(self, chat: ScoredChat, limit: int) -> list[Moment]:
         moments: dict[str, Moment] = {}
@@ -57,15 +68,6 @@ class MomentLoader:
         # A sub-agent that no call started has no address in this chat to be listed under.
         placed = [moment for moment in shown if moment.call or moment.chat == chat.heading.id]
         return placed or [moment for moment in shown if moment.chat == shown[0].chat]
-
-    def _reads(self, chats: list[ScoredChat], limit: int) -> Iterator[Callable[[], object]]:
-        keys = []
-        for chat in chats:
-            best = self._best_keys(chat)[: limit + _SPARE_BLOCKS]
-            keys += [key for _, key in best]
-            if any(chat_id != chat.heading.id for chat_id, _ in best):
-                yield partial(self._calls_in, chat.heading.id)
-        yield partial(self._archive.store.text.blocks, keys)
 
     def _best_keys(self, chat: ScoredChat) -> list[tuple[str, int]]:
         """The keys of the chat's best blocks, each after the id of its own chat or sub-agent."""

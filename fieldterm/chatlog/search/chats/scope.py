@@ -63,16 +63,16 @@ class Scope:
         included, excluded = self._kinds.included, self._kinds.excluded
         return kind not in excluded and (not included or kind in included)
 
-    def blocks_with(self, tier: Tier, term_groups: list[list[Term]]) -> Iterator[int]:
-        """The keys of the allowed blocks that have a term of each group, newest first."""
+    def blocks_with(self, tier: Tier, term_groups: list[list[Term]], limit: int) -> list[int]:
+        """The keys of the newest allowed blocks that have a term of each group."""
         if tier not in tiers_to_search(self.query):
-            return iter(())
+            return []
         text_query = self.query.text_query(term_groups)
-        matches = self._archive.store.text.matches(tier, text_query, None, scored=False)
-        return (key for _, key in matches if self.allows_key(key))
-
-    def first_block_with(self, tier: Tier, term_groups: list[list[Term]]) -> int | None:
-        return next(self.blocks_with(tier, term_groups), None)
+        # The blocks that a filter allows can be anywhere among the matches.
+        window = limit if self.chats is None and not self._phrases else None
+        text = self._archive.store.text
+        matches = text.matches(tier, text_query, None, scored=False, window=window)
+        return list(islice((key for _, key in matches if self.allows_key(key)), limit))
 
     def _reads(self) -> Iterator[Callable[[], object]]:
         if self.chats is not None:
@@ -82,7 +82,7 @@ class Scope:
             for phrase in self._phrases:
                 yield partial(self._chats_with, tier, [phrase])
             if (groups := self._required_terms()) is not None:
-                yield partial(self.first_block_with, tier, groups)
+                yield partial(self.blocks_with, tier, groups, _MAX_REQUIRED_BLOCKS)
         if self.query.asks_only_for_work:
             yield self._required_blocks
 
@@ -117,7 +117,9 @@ class Scope:
         if self.query.asks_only_for_work:
             keys = work_keys(self._archive, self.query)
         elif (groups := self._required_terms()) is not None:
-            keys = chain.from_iterable(self.blocks_with(tier, groups) for tier in TIERS)
+            keys = chain.from_iterable(
+                self.blocks_with(tier, groups, _MAX_REQUIRED_BLOCKS) for tier in TIERS
+            )
         else:
             return None
         return list(islice(keys, _MAX_REQUIRED_BLOCKS))

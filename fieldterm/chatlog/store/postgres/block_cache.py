@@ -71,7 +71,7 @@ class BlockCache:
 
     def blocks(self, keys: Sequence[int]) -> list[IndexedBlock | None]:
         if any(key // BLOCKS_PER_CHUNK not in self._chunks for key in keys):
-            self._fetch([*keys, *self._expected_after(keys[-1])])
+            self.fetch([*keys, *self._expected_after(keys[-1])])
         places = (divmod(key, BLOCKS_PER_CHUNK) for key in keys)
         return [self._block(self._chunks[slot], position) for slot, position in places]
 
@@ -85,7 +85,7 @@ class BlockCache:
             self._block(found.get((place.chat, place.chunk)), place.position) for place in locations
         ]
 
-    def _fetch(self, keys: Sequence[int]) -> None:
+    def fetch(self, keys: Sequence[int]) -> None:
         slots = sorted({key // BLOCKS_PER_CHUNK for key in keys} - self._chunks.keys())
         rows = self._db.rows(select_chunks("slot = ANY (%s::bigint[])"), [slots])
         self._chunks |= dict.fromkeys(slots)

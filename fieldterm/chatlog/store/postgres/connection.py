@@ -1,8 +1,8 @@
 """A wrapper around a psycopg connection, which saves round trips and raises `StoreError`."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import psycopg
@@ -23,6 +23,7 @@ Statement = tuple[str, Sequence[Any]]
 """SQL, and the values of its `%s` parameters. Without values, a `%` needs no doubling."""
 Result = TypeVar("Result")
 
+_IDLE = psycopg.pq.TransactionStatus.IDLE
 _ERROR_CLASSES: list[tuple[tuple[type[Exception], ...], type[StoreError]]] = [
     ((errors.InsufficientPrivilege,), AccessError),
     ((errors.UniqueViolation, errors.DeadlockDetected, errors.SerializationFailure), ConflictError),
@@ -88,6 +89,10 @@ class TimedConnection(psycopg.Connection[Row]):
             return result
 
 
+class _UnansweredError(Exception):
+    """Interrupts a read that `Connection.prefetch` called only to learn its statements."""
+
+
 class Connection:
     """Runs statements for one thread. Each method takes one round trip, unless it says otherwise.
 
@@ -103,6 +108,11 @@ class Connection:
         self.cache: dict[Any, Any] | None = None
         """What has been read in the open snapshot, under any key. None outside a snapshot."""
         self._unsent: list[Statement] = []
+        self._wanted: dict[tuple[str, str], Statement] = {}
+        """The reads that go with the snapshot's next request, by their keys in the cache."""
+        self._is_prefetching = False
+        self._is_nested = False
+        self._commits_with_next_read = False
 
     def __del__(self) -> None:
         self.raw.close()  # Its thread has ended.
@@ -124,9 +134,29 @@ class Connection:
         keys = [(statement, repr(list(values))) for statement, values in statements]
         missing = {key: each for key, each in zip(keys, statements) if key not in self.cache}  # noqa: B905
         if missing:
-            cursors = self._send(list(missing.values()))
-            self.cache.update(zip(missing, map(_rows_of, cursors), strict=True))
+            self._wanted |= missing
+            if self._is_prefetching:
+                raise _UnansweredError
+            wanted, self._wanted = self._wanted, {}
+            commit = [("COMMIT", ())] if self._commits_with_next_read else []
+            self._commits_with_next_read = False
+            cursors = self._send([*wanted.values(), *commit])
+            self.cache.update(zip(wanted, map(_rows_of, cursors), strict=False))
         return [list(self.cache[key]) for key in keys]
+
+    def prefetch(self, reads: Iterable[Callable[[], object]], *, last: bool = False) -> None:
+        """See `Store.prefetch`. It takes no round trip."""
+        if self.cache is None or self._is_prefetching:
+            return
+        for read in reads:
+            self._is_prefetching = True
+            try:
+                with suppress(_UnansweredError):
+                    read()
+            finally:
+                self._is_prefetching = False
+        if last and not self._is_nested:
+            self._commits_with_next_read = self.raw.info.transaction_status != _IDLE
 
     def defer(self, statement: str, values: Sequence[Any] = ()) -> None:
         """Send a statement with the next one, or with the COMMIT. It takes no round trip."""
@@ -204,7 +234,11 @@ class Connection:
     def snapshot(self) -> Iterator[None]:
         """Make the block's reads see one moment. Ending it takes a round trip. It can be nested."""
         if self.is_in_block:
-            yield
+            was_nested, self._is_nested = self._is_nested, True
+            try:
+                yield
+            finally:
+                self._is_nested = was_nested
             return
         self.defer("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         self.cache = {}
@@ -212,12 +246,14 @@ class Connection:
             yield
         finally:
             self.cache = None
+            self._wanted.clear()
+            self._commits_with_next_read = False
             self._roll_back()
 
     def _roll_back(self) -> None:
         """End the open transaction, if there is one, without hiding the error that left it open."""
         self._unsent.clear()
-        if self.raw.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+        if self.raw.info.transaction_status != _IDLE:
             try:
                 self.raw.execute("ROLLBACK")
             except psycopg.Error:

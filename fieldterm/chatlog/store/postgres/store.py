@@ -1,6 +1,6 @@
 """The `Store` for a team's archive on a PostgreSQL server."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -74,6 +74,9 @@ class PostgresStore(Store):
 
     def snapshot(self) -> AbstractContextManager[None]:
         return self.database.connection.snapshot()
+
+    def prefetch(self, reads: Iterable[Callable[[], object]], *, last: bool = False) -> None:
+        self.database.connection.prefetch(reads, last=last)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -77,6 +77,9 @@ class PostgresTextIndex(TextIndex):
     def blocks(self, keys: Sequence[int]) -> list[IndexedBlock | None]:
         return BlockCache.of(self._db).blocks(keys)
 
+    def prefetch(self, keys: Sequence[int]) -> None:
+        BlockCache.of(self._db).fetch(keys)
+
     def blocks_at(self, locations: Sequence[BlockLocation]) -> list[IndexedBlock | None]:
         return BlockCache.of(self._db).blocks_at(locations)
 
