@@ -389,7 +389,7 @@ class Store(ABC):
         that statement it calls the read and interrupts it, so a read must have no other effect.
 
         With `last`, that request also ends the snapshot on the server, which saves a round trip.
-        Any read that was not named then sees the present.
+        Any read that was not named then sees the present, in an enclosing snapshot too.
         """
 
     @abstractmethod

@@ -14,6 +14,7 @@ from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK
 from fieldterm.chatlog.store.records import BlockLocation
 from fieldterm.chatlog.store.turn_records import Passage, TurnContent, pack_turn
+from fieldterm.lenses.search.chats import find_chats
 from tests.archives import write_all
 from tests.chatlog.store.coding_logs import edit
 from tests.claude_logs import START, ClaudeLog
@@ -64,7 +65,7 @@ def logs():
 def found(archive, text, **options):
     return [
         (result.chat, round(result.score, 9), [(h.address, h.snippet, h.call) for h in result.hits])
-        for result in search_chats(archive, parse_query(text), **options)
+        for result in find_chats(archive, parse_query(text), **options)
     ]
 
 
@@ -111,12 +112,19 @@ def test_a_spent_budget_leaves_the_same_candidates(archive, team, monkeypatch, b
         assert found(team, text, limit=3) == found(archive, text, limit=3) != []
 
 
-def test_a_search_does_not_end_a_snapshot_that_its_caller_began(team, team_database):
-    with team.store.snapshot():
-        assert found(team, "tide")
-        team_database.connect().execute("DELETE FROM chats")
-        assert not team.store.chats.is_empty()
-    assert team.store.chats.is_empty()
+def test_named_reads_share_a_round_trip_and_do_not_outlast_their_snapshot(remote, proxy):
+    store = remote.store
+    with proxy.counting() as traffic, store.snapshot():
+        store.prefetch([store.turns.size, store.chats.is_empty])
+        assert traffic.round_trips == 0
+        assert store.chats.totals().chats == 30
+        assert store.turns.size() and not store.chats.is_empty()
+        assert traffic.round_trips == 1
+        store.prefetch([], last=True)
+    with store.snapshot():
+        turns = store.turns.size()
+        assert store.database.connection.value("SHOW transaction_isolation") == "repeatable read"
+    assert turns > 30
 
 
 def test_postings_follow_their_turns(team, team_database):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
+from fieldterm.chatlog.model import Node
 from fieldterm.chatlog.search.chats.block_scores import best_blocks
 from fieldterm.chatlog.search.chats.chat_scores import ScoredChat, ancestry
 from fieldterm.chatlog.search.chats.results import Moment
@@ -13,6 +14,7 @@ from fieldterm.chatlog.search.hits import work_summary
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
 from fieldterm.chatlog.store import Archive, chunks
+from fieldterm.chatlog.store.errors import DamagedArchiveError
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK
 from fieldterm.chatlog.store.records import IndexedBlock
 from fieldterm.chatlog.store.turn_records import ChatHeading
@@ -123,8 +125,16 @@ class MomentLoader:
             self._calls[top_chat] = {
                 block.tool.child: f"{node.id}.b{index}"
                 for _, packed_nodes in self._archive.store.chats.all_chunk_nodes(top_chat)
-                for node in chunks.unpack_outline(packed_nodes)
+                for node in self._outline(packed_nodes)
                 for index, block in enumerate(node.blocks)
                 if block.tool and block.tool.child
             }
         return self._calls[top_chat]
+
+    def _outline(self, packed_nodes: bytes) -> list[Node]:
+        try:
+            return chunks.unpack_outline(packed_nodes)
+        except DamagedArchiveError:
+            if not self._archive.store.is_shared:
+                raise
+            return []  # One member's damaged chunk must not end everybody's search.

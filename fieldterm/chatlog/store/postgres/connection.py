@@ -111,7 +111,6 @@ class Connection:
         self._wanted: dict[tuple[str, str], Statement] = {}
         """The reads that go with the snapshot's next request, by their keys in the cache."""
         self._is_prefetching = False
-        self._is_nested = False
         self._commits_with_next_read = False
 
     def __del__(self) -> None:
@@ -155,7 +154,7 @@ class Connection:
                     read()
             finally:
                 self._is_prefetching = False
-        if last and not self._is_nested:
+        if last:
             self._commits_with_next_read = self.raw.info.transaction_status != _IDLE
 
     def defer(self, statement: str, values: Sequence[Any] = ()) -> None:
@@ -234,11 +233,7 @@ class Connection:
     def snapshot(self) -> Iterator[None]:
         """Make the block's reads see one moment. Ending it takes a round trip. It can be nested."""
         if self.is_in_block:
-            was_nested, self._is_nested = self._is_nested, True
-            try:
-                yield
-            finally:
-                self._is_nested = was_nested
+            yield
             return
         self.defer("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
         self.cache = {}
