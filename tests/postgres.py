@@ -26,7 +26,7 @@ OWNER = "admin"
 _SECONDS_TO_START = 120
 
 
-def _programs():
+def programs_folder():
     """The folder of the server's programs. Debian keeps it off the PATH."""
     found = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=""
@@ -42,7 +42,7 @@ class Server:
     """
 
     def __init__(self, *, tcp=False, **settings):
-        self._programs = _programs()
+        self._programs = programs_folder()
         self.folder = Path(tempfile.mkdtemp(prefix="pg"))  # Short: a socket's path is limited.
         with socket.create_server(("127.0.0.1", 0)) as unused:
             self.port = unused.getsockname()[1]

@@ -110,6 +110,10 @@ class PostgresStore(Store):
     def handle_failure(self, error: StoreError) -> FieldtermError:
         logger().error("The team's archive failed", exc_info=error)
         url, reason = self.database.url, str(error).rstrip(".?")
+        if "no password supplied" in reason:
+            return FieldtermError(
+                f"The team's archive at {url} needs a password. Put it in ~/.pgpass or PGPASSWORD."
+            )
         if isinstance(error, UnreachableError):
             return FieldtermError(
                 f"Cannot reach the team's archive at {url}: {reason}."
