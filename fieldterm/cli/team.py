@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from fieldterm.cli.shared import team_membership
+from fieldterm.cli.shared import team_membership, team_push
 from fieldterm.cli.shared.command import add_json_flag
 
 
@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "init", "make a team's archive in a database, or join one", team_membership.init
     )
     init.add_argument("url", metavar="URL", help="such as postgresql://USER@HOST/DATABASE")
+    team_push.add_actions(add_action)
     add_action(
         "status", "show your projects, their members, and what you push", team_membership.status
     )

@@ -33,6 +33,7 @@ from fieldterm.chatlog.indexing.run import (
 from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, scan, scan_files
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.errors import DamagedArchiveError
+from fieldterm.chatlog.team.automatic import AutomaticPush
 from fieldterm.errors import describe
 from fieldterm.logs import logger
 
@@ -68,11 +69,15 @@ class _Watcher:
         _send(IndexEvent(changed=True, idle=True, skipped=len(report.skipped)))
 
     def follow_forever(self) -> None:
+        push = AutomaticPush(self._archive.folder)
         while True:
             time.sleep(_POLL_SECONDS)
             if self._apply(self._poll()):
                 self._index_backlog()
                 _send(IndexEvent(idle=True))
+                push.is_due = True
+            if problem := push.poll():
+                _send(IndexEvent(warning=problem))
 
     def _index_quickly(self, paths: list[str]) -> IndexReport:
         report = index(self._archive, paths, quick=True, on_progress=_send_progress)

@@ -41,6 +41,11 @@ class Redactor:
         self.count = 0
         """The number of secrets that have been replaced."""
 
+    @property
+    def remembered(self) -> int:
+        """How many secrets it has learnt to recognise wherever they are repeated."""
+        return len(self._seen)
+
     def text(self, text: str) -> str:
         return self._redact_in_context("", text)
 
