@@ -13,7 +13,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.limits import MAX_LINE_BYTES
 from fieldterm.chatlog.model import ChatInfo, Image, Node
 from fieldterm.chatlog.store import chunks
-from fieldterm.chatlog.store.errors import StoreError
+from fieldterm.chatlog.store.errors import DamagedArchiveError, StoreError
 from fieldterm.chatlog.store.interface import Store
 from fieldterm.chatlog.store.labels import Labels
 from fieldterm.chatlog.store.queries import ChatFilter
@@ -143,7 +143,7 @@ class Archive:
                 key = chat_id, number, hash(packed_nodes)
                 unpacked[key] = reusable.get(key) or tool_texts.unpack(number, packed_nodes)
         chat = _LoadedChat(info, (node for nodes in unpacked.values() for node in nodes))
-        for node_id in dropped_nodes:
+        for node_id in chat.nodes.keys() & dropped_nodes:
             for block in chat.nodes[node_id].blocks:
                 block.dropped = True
         # A dropped node may return to its source, so blocks marked above must not be reused.
@@ -198,7 +198,9 @@ class Archive:
 
     def _completed(self, chats: list[ChatInfo]) -> list[ChatInfo]:
         """Give the chats their projects and their labels."""
-        placements = self.store.projects.placements_of_chats([chat.id for chat in chats])
+        placements = {}
+        if not self.store.chats.includes_placements:
+            placements = self.store.projects.placements_of_chats([chat.id for chat in chats])
         labels = self.labels.by_chat()
         for chat in chats:
             if placement := placements.get(chat.id):
@@ -237,6 +239,8 @@ class _ToolTextLoader:
         texts = self._load_texts(number, packed_nodes)
         if not texts:  # The chat was forgotten while it was open.
             return ""
+        if tool_index >= len(texts):
+            raise DamagedArchiveError("the text of a tool call is missing")
         return texts[tool_index]
 
 

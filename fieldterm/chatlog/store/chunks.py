@@ -21,6 +21,8 @@ from fieldterm.chatlog.store.records import PackedChunk
 
 CHUNK_CHARS = 128_000
 """A chunk takes no more nodes once it holds this much text."""
+MAX_TIME = 1e11
+"""A later time, or one before 1970, is read as unknown, because not every date can be shown."""
 Decoded = TypeVar("Decoded")
 
 
@@ -65,6 +67,7 @@ _BLOCK = msgspec.msgpack.Decoder(_StoredBlock)
 _BLOCK_HEADER = msgspec.msgpack.Decoder(_BlockHeader)
 _TEXTS = msgspec.msgpack.Decoder(list[str])
 _RAW_TEXTS = msgspec.msgpack.Decoder(list[Raw])
+_DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _COMPRESSOR = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
@@ -155,7 +158,7 @@ def unpack_lazily(packed_nodes: bytes, fetch: Callable[[int], str]) -> list[Node
             blocks.append(block)
         nodes.append(
             Node(
-                node.id, node.parent, blocks, node.time,
+                node.id, node.parent, blocks, _known_time(node.time),
                 node.model, node.usage, node.label, node.provisional,
             )
         )  # fmt: skip
@@ -172,6 +175,15 @@ def unpack_block(
     packed_nodes: bytes, position: int, read_tools: Callable[[], bytes]
 ) -> tuple[Block, float] | None:
     """The block at a position in the chunk, and its node's time. No other block is decoded."""
+    try:
+        return _unpack_block(packed_nodes, position, read_tools)
+    except (*_DECODE_ERRORS, IndexError) as error:
+        raise DamagedArchiveError(f"stored text cannot be decoded: {error}") from None
+
+
+def _unpack_block(
+    packed_nodes: bytes, position: int, read_tools: Callable[[], bytes]
+) -> tuple[Block, float] | None:
     earlier: list[Raw] = []
     for node in _node_headers(packed_nodes):
         index = position - len(earlier)
@@ -187,8 +199,12 @@ def unpack_block(
             text = msgspec.msgpack.decode(raw_text, type=str)
         address = f"{node.id}.b{index}"
         block = Block(stored.kind, text, stored.tool, stored.images, stored.dropped, address)
-        return block, node.time
+        return block, _known_time(node.time)
     return None
+
+
+def _known_time(time: float) -> float:
+    return time if 0 <= time <= MAX_TIME else 0.0
 
 
 @lru_cache(maxsize=1)  # A search often shows several blocks of one chunk in a row.
@@ -207,6 +223,8 @@ def tool_texts_for(loaded_nodes: bytes, current: PackedChunk) -> list[str]:
         return texts
     loaded_calls = _call_addresses(loaded_nodes)
     current_calls = _call_addresses(current.nodes)
+    if len(current_calls) != len(texts):
+        raise DamagedArchiveError("the text of a tool call is missing")
     by_call = dict(zip(current_calls, texts, strict=True))
     edited = {
         current_calls[call]: text for call, text in by_call.items() if call not in loaded_calls
@@ -231,5 +249,5 @@ def _call_addresses(packed_nodes: bytes) -> dict[object, str]:
 def _decode(decoder: msgspec.msgpack.Decoder[Decoded], data: bytes) -> Decoded:
     try:
         return decoder.decode(decompress(data))
-    except msgspec.DecodeError as error:
+    except _DECODE_ERRORS as error:
         raise DamagedArchiveError(f"stored text cannot be decoded: {error}") from None

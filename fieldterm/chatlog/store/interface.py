@@ -41,6 +41,9 @@ if TYPE_CHECKING:
 class ChatStore(ABC):
     """The chats, with their chunks and images. Lists of chats are newest first."""
 
+    includes_placements = False
+    """Whether chats come with their placements, to save asking a server for them."""
+
     def prefetch(self, chat_id: str) -> None:  # noqa: B027
         """Say, within a snapshot, that a whole chat will be read. A server sends it all at once."""
 

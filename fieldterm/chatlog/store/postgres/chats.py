@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import msgspec
-
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store import columns
 from fieldterm.chatlog.store.counts import Activity
 from fieldterm.chatlog.store.interface import ChatStore
+from fieldterm.chatlog.store.postgres import untrusted
 from fieldterm.chatlog.store.postgres.conditions import IS_OWN, chat_condition
-from fieldterm.chatlog.store.postgres.connection import Connection
+from fieldterm.chatlog.store.postgres.connection import Connection, Row
 from fieldterm.chatlog.store.postgres.database import Database
 from fieldterm.chatlog.store.queries import ChatFilter
 from fieldterm.chatlog.store.records import (
@@ -21,13 +20,19 @@ from fieldterm.chatlog.store.records import (
     Totals,
 )
 
-_SELECT_CHATS = f"SELECT {columns.chat_info_columns(person='owner')} FROM chats"
+_CHAT_INFO_COLUMNS = columns.chat_info_columns(person="owner", aliases="'[]'")
+_SELECT_CHATS = (
+    f"SELECT aliases, root, names, {_CHAT_INFO_COLUMNS} FROM chats"
+    " LEFT JOIN (SELECT chat, root, names FROM chat_folders) placements ON chat = id"
+)
 _CHAT = f"{_SELECT_CHATS} WHERE id = %s"
 _DROPPED_NODES = "SELECT dropped FROM chats WHERE id = %s"
 _ALL_CHUNK_NODES = "SELECT number, nodes FROM chunks WHERE chat = %s ORDER BY number"
 
 
 class PostgresChatStore(ChatStore):
+    includes_placements = True
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -41,7 +46,7 @@ class PostgresChatStore(ChatStore):
 
     def get(self, chat_id: str) -> ChatInfo | None:
         row = self._db.row(_CHAT, [chat_id])
-        return columns.chat_info(row) if row else None
+        return _chat_info(row) if row else None
 
     def newest(self, *, sub_agents: bool, limit: int | None = None) -> list[ChatInfo]:
         condition = "blocks > 0" if sub_agents else "blocks > 0 AND parent = ''"
@@ -96,7 +101,7 @@ class PostgresChatStore(ChatStore):
             values.append(chat_id)
         rows = self._db.rows(statement, values)
         return [
-            ChatActivity(row_id, project, parent, user_turns, _activity(packed), owner)
+            ChatActivity(row_id, project, parent, user_turns, untrusted.activity(packed), owner)
             for row_id, project, parent, user_turns, packed, owner in rows
         ]
 
@@ -108,8 +113,7 @@ class PostgresChatStore(ChatStore):
         return dict(self._db.rows(statement, [list(chat_ids)] * 2))
 
     def dropped_nodes(self, chat_id: str) -> list[str]:
-        dropped = self._db.value(_DROPPED_NODES, [chat_id])
-        return msgspec.json.decode(dropped or "[]", type=list[str])
+        return untrusted.strings(self._db.value(_DROPPED_NODES, [chat_id]))
 
     def chunk_numbers(self, chat_id: str) -> list[int]:
         return self._db.column(
@@ -120,23 +124,28 @@ class PostgresChatStore(ChatStore):
         row = self._db.row(
             "SELECT nodes, tools FROM chunks WHERE chat = %s AND number = %s", [chat_id, number]
         )
-        return PackedChunk(*row) if row else None
+        return PackedChunk(*map(untrusted.packed, row)) if row else None
 
     def chunk_nodes(self, chat_id: str, number: int) -> bytes | None:
         packed_nodes: bytes | None = self._db.value(
             "SELECT nodes FROM chunks WHERE chat = %s AND number = %s", [chat_id, number]
         )
-        return packed_nodes
+        return None if packed_nodes is None else untrusted.packed(packed_nodes)
 
     def all_chunk_nodes(self, chat_id: str) -> Iterator[tuple[int, bytes]]:
-        return iter(self._db.rows(_ALL_CHUNK_NODES, [chat_id]))
+        rows = self._db.rows(_ALL_CHUNK_NODES, [chat_id])
+        return ((number, untrusted.packed(nodes)) for number, nodes in rows)
 
     def all_chunk_tools(self, chat_id: str) -> dict[int, bytes]:
-        return dict(self._db.rows("SELECT number, tools FROM chunks WHERE chat = %s", [chat_id]))
+        rows = self._db.rows("SELECT number, tools FROM chunks WHERE chat = %s", [chat_id])
+        return {number: untrusted.packed(tools) for number, tools in rows}
 
     def image(self, key: str) -> bytes | None:
+        # A key is a hash, so a teammate cannot put another picture into somebody's chat.
         data: bytes | None = self._db.value(
-            "SELECT data FROM images WHERE key = %s AND data IS NOT NULL LIMIT 1", [key]
+            "SELECT data FROM images WHERE key = %s AND data IS NOT NULL"
+            f" AND ({IS_OWN} OR key = left(encode(sha256(data), 'hex'), 32)) LIMIT 1",
+            [key],
         )
         return data
 
@@ -215,6 +224,11 @@ class PostgresChatStore(ChatStore):
                 [(chat.id, chat.path, chat.fingerprint, chat.title_marks) for chat in chats],
             )
 
+    def remove_forgotten(self, chat_ids: Sequence[str]) -> None:
+        """Stop recording that this member forgot these chats."""
+        statement = f"DELETE FROM forgotten WHERE {IS_OWN} AND chat = ANY (%s)"
+        self._db.execute(statement, [list(chat_ids)])
+
     def forgotten_fingerprints(self) -> dict[str, str]:
         return dict(self._db.rows(f"SELECT chat, fingerprint FROM forgotten WHERE {IS_OWN}"))
 
@@ -225,8 +239,14 @@ class PostgresChatStore(ChatStore):
             f"{_SELECT_CHATS} WHERE {condition} ORDER BY updated DESC, id LIMIT %s",
             [*values, limit],
         )
-        return [columns.chat_info(row) for row in rows]
+        return [_chat_info(row) for row in rows]
 
 
-def _activity(packed: bytes | None) -> Activity:
-    return msgspec.msgpack.decode(packed or b"", type=Activity)
+def _chat_info(row: Row) -> ChatInfo:
+    aliases, root, project_names, *rest = row
+    info = columns.chat_info(rest)
+    info.aliases = tuple(untrusted.strings(aliases))
+    if root is not None:
+        info.root = root
+        info.project_names = tuple(dict.fromkeys([*project_names, info.project]))
+    return info

@@ -32,13 +32,37 @@ CREATE TABLE chats (
     updated double precision NOT NULL DEFAULT 0,
     dropped text NOT NULL DEFAULT '[]',  -- A JSON list of the nodes that the source no longer has.
     activity bytea,  -- A `counts.Activity`, in MessagePack.
-    UNIQUE (id, project, owner)
+    UNIQUE (id, project, owner),
+    -- Every list fetches these, so one member must not be able to make them huge.
+    CONSTRAINT names_are_short CHECK (
+        length(id || parent || coalesce(head, '') || sort_key || path || source || source_id
+            || name || aliases || folder) <= 100000
+    ),
+    CONSTRAINT counts_are_not_negative CHECK (
+        least(blocks, chars, user_turns, branches, tool_calls, failures, input_tokens,
+            output_tokens) >= 0
+    )
 );
 CREATE INDEX ON chats (updated DESC, id);
 CREATE INDEX ON chats (parent);
 CREATE INDEX ON chats (project);
 CREATE INDEX ON chats (owner);
 CALL share_by_project('chats');
+
+-- A source can give any title and any time, so these are mended and not refused.
+CREATE FUNCTION limit_titles_and_times() RETURNS trigger
+LANGUAGE plpgsql SET search_path = fieldterm, pg_temp AS $$
+BEGIN
+    NEW.given_title := left(NEW.given_title, 2000);
+    NEW.hinted_title := left(NEW.hinted_title, 2000);
+    NEW.opening := left(NEW.opening, 2000);
+    IF NEW.created NOT BETWEEN 0 AND 1e11 THEN NEW.created := 0; END IF;
+    IF NEW.updated NOT BETWEEN 0 AND 1e11 THEN NEW.updated := 0; END IF;
+    RETURN NEW;
+END
+$$;
+CREATE TRIGGER limit_titles_and_times BEFORE INSERT OR UPDATE ON chats
+    FOR EACH ROW EXECUTE FUNCTION limit_titles_and_times();
 
 -- The administrator needs no grant, so a project can also begin with the administrator's chat.
 CREATE FUNCTION add_team_project() RETURNS trigger
