@@ -133,13 +133,15 @@ class Archive:
         reusable = earlier.unpacked_chunks if isinstance(earlier, _LoadedChat) else {}
         unpacked: _UnpackedChunks = {}
         with self.store.snapshot():
-            self.store.chats.prefetch(chat_id)
+            chats = self.store.chats
+            reads = chats.get, chats.dropped_nodes, chats.all_chunk_nodes
+            self.store.prefetch(partial(read, chat_id) for read in reads)
+            tool_texts = _ToolTextLoader(self._chunk_reader(chat_id))
             info = self.get(chat_id)
             if info is None:
                 raise NotFoundError(f"The archive has no chat with the id '{chat_id}'.")
-            tool_texts = _ToolTextLoader(self._chunk_reader(chat_id))
-            dropped_nodes = self.store.chats.dropped_nodes(chat_id)
-            for number, packed_nodes in self.store.chats.all_chunk_nodes(chat_id):
+            dropped_nodes = chats.dropped_nodes(chat_id)
+            for number, packed_nodes in chats.all_chunk_nodes(chat_id):
                 key = chat_id, number, hash(packed_nodes)
                 unpacked[key] = reusable.get(key) or tool_texts.unpack(number, packed_nodes)
         chat = _LoadedChat(info, (node for nodes in unpacked.values() for node in nodes))

@@ -21,7 +21,7 @@ from fieldterm.chatlog.store.records import PackedChunk
 
 CHUNK_CHARS = 128_000
 """A chunk takes no more nodes once it holds this much text."""
-MAX_TIME = 1e11
+MAX_TIME = 2.5e11  # In the year 9892.
 """A later time, or one before 1970, is read as unknown, because not every date can be shown."""
 Decoded = TypeVar("Decoded")
 

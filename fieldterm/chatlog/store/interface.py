@@ -44,9 +44,6 @@ class ChatStore(ABC):
     includes_placements = False
     """Whether chats come with their placements, to save asking a server for them."""
 
-    def prefetch(self, chat_id: str) -> None:  # noqa: B027
-        """Say, within a snapshot, that a whole chat will be read. A server sends it all at once."""
-
     @abstractmethod
     def get(self, chat_id: str) -> ChatInfo | None:
         """The chat with exactly this id."""

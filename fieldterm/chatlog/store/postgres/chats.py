@@ -25,9 +25,6 @@ _SELECT_CHATS = (
     f"SELECT aliases, root, names, {_CHAT_INFO_COLUMNS} FROM chats"
     " LEFT JOIN (SELECT chat, root, names FROM chat_folders) placements ON chat = id"
 )
-_CHAT = f"{_SELECT_CHATS} WHERE id = %s"
-_DROPPED_NODES = "SELECT dropped FROM chats WHERE id = %s"
-_ALL_CHUNK_NODES = "SELECT number, nodes FROM chunks WHERE chat = %s ORDER BY number"
 
 
 class PostgresChatStore(ChatStore):
@@ -40,12 +37,8 @@ class PostgresChatStore(ChatStore):
     def _db(self) -> Connection:
         return self._database.connection
 
-    def prefetch(self, chat_id: str) -> None:
-        statements = (_CHAT, _DROPPED_NODES, _ALL_CHUNK_NODES)
-        self._db.batch([(statement, [chat_id]) for statement in statements])
-
     def get(self, chat_id: str) -> ChatInfo | None:
-        row = self._db.row(_CHAT, [chat_id])
+        row = self._db.row(f"{_SELECT_CHATS} WHERE id = %s", [chat_id])
         return _chat_info(row) if row else None
 
     def newest(self, *, sub_agents: bool, limit: int | None = None) -> list[ChatInfo]:
@@ -113,7 +106,8 @@ class PostgresChatStore(ChatStore):
         return dict(self._db.rows(statement, [list(chat_ids)] * 2))
 
     def dropped_nodes(self, chat_id: str) -> list[str]:
-        return untrusted.strings(self._db.value(_DROPPED_NODES, [chat_id]))
+        dropped = self._db.value("SELECT dropped FROM chats WHERE id = %s", [chat_id])
+        return untrusted.strings(dropped)
 
     def chunk_numbers(self, chat_id: str) -> list[int]:
         return self._db.column(
@@ -133,7 +127,9 @@ class PostgresChatStore(ChatStore):
         return None if packed_nodes is None else untrusted.packed(packed_nodes)
 
     def all_chunk_nodes(self, chat_id: str) -> Iterator[tuple[int, bytes]]:
-        rows = self._db.rows(_ALL_CHUNK_NODES, [chat_id])
+        rows = self._db.rows(
+            "SELECT number, nodes FROM chunks WHERE chat = %s ORDER BY number", [chat_id]
+        )
         return ((number, untrusted.packed(nodes)) for number, nodes in rows)
 
     def all_chunk_tools(self, chat_id: str) -> dict[int, bytes]:

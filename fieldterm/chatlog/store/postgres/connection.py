@@ -161,6 +161,10 @@ class Connection:
         """Send a statement with the next one, or with the COMMIT. It takes no round trip."""
         self._unsent.append((statement, values))
 
+    def flush(self) -> None:
+        """Send the statements that were deferred, if there are any."""
+        self._send([])
+
     def execute(self, statement: str, values: Sequence[Any] = ()) -> int:
         """Run a statement, and return how many rows it changed."""
         return self._send([(statement, values)])[0].rowcount
@@ -179,7 +183,7 @@ class Connection:
     @contextmanager
     def cursor(self) -> Iterator[psycopg.Cursor[Row]]:
         """A psycopg cursor. Statements that were deferred are sent first."""
-        self._send([])
+        self.flush()
         with as_store_errors(), self.raw.cursor() as cursor:
             yield cursor
 

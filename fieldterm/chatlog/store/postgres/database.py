@@ -57,18 +57,21 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         db = self.connection
+        is_nested = db.is_writing
         with db.transaction():
+            if not is_nested:
+                schema.hold(db)
             yield db
 
     def migrate(self) -> list[str]:
         with closing(self._connect()) as db:
-            db.raw.max_silence = None
-            db.execute("SELECT")  # Settings that are sent in a transaction would be part of it.
             return schema.migrate(db)
 
     def set_timeout(self, seconds: float) -> None:
         """Limit how long each of this thread's statements may take."""
-        _set_timeout(self.connection, seconds)
+        db = self.connection
+        _set_timeout(db, seconds)
+        db.flush()  # Sent with a later transaction, it would be rolled back with it.
 
     def close(self) -> None:
         with self._lock:

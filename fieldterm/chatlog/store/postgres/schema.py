@@ -13,6 +13,7 @@ _FOLDER = Path(__file__).with_name("migrations")
 _CAN_USE_SCHEMA = (
     "SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = 'fieldterm'"
 )
+_LOCK = "hashtext('fieldterm migrations')"
 _APPLIED = "SELECT name FROM fieldterm.migrations"
 
 
@@ -43,10 +44,16 @@ def check(db: Connection) -> None:
         )
 
 
+def hold(db: Connection) -> None:
+    """Check the schema, which may have changed since we connected, and keep it until COMMIT."""
+    db.defer(f"SELECT pg_advisory_xact_lock_shared({_LOCK})")
+    check(db)
+
+
 def migrate(db: Connection) -> list[str]:
     """Apply the migrations that the database has not had, all or none. Returns their names."""
     with db.transaction():
-        db.execute("SELECT pg_advisory_xact_lock(hashtext('fieldterm migrations'))")
+        db.execute(f"SELECT pg_advisory_xact_lock({_LOCK})")
         applied = _applied(db)
         pending = _pending(applied)
         if not pending:
@@ -56,6 +63,7 @@ def migrate(db: Connection) -> list[str]:
         elif not db.value("SELECT fieldterm.is_administrator()"):
             raise AccessError("its schema is older, and only the administrator can upgrade it")
         db.execute("SET LOCAL statement_timeout = 0")
+        db.raw.max_silence = None
         for name in pending:
             with db.cursor() as cursor:
                 cursor.execute((_FOLDER / f"{name}.sql").read_bytes())

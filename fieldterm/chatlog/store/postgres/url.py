@@ -29,7 +29,11 @@ def parameters(url: str) -> dict[str, str]:
     # libpq takes the rest of a password that has a bare @ or / for the host, port or database.
     hosts = [host for host in found.get("host", "").split(",") if not host.startswith("/")]
     ports = found.get("port", "").replace(",", "")
-    if "@" in "".join(hosts) + found.get("dbname", "") or (ports and not ports.isdecimal()):
+    if (
+        not url.strip()
+        or "@" in "".join(hosts) + found.get("dbname", "")
+        or (ports and not ports.isdecimal())
+    ):
         raise FieldtermError(_BAD_URL)
     return found
 

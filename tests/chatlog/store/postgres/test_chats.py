@@ -141,7 +141,9 @@ def two_calls(time=0.0):
     ],
     ids=["not packed", "not UTF-8", "a text too few"],
 )
-def test_a_damaged_chunk_is_reported_and_the_list_still_works(team_database, add_chat, nodes, tools):
+def test_a_damaged_chunk_is_reported_and_the_list_still_works(
+    team_database, add_chat, nodes, tools
+):
     ann, chat_id = add_chat("ann")
     team_database.connect("ann").execute("UPDATE chunks SET nodes = %s, tools = %s", [nodes, tools])
     with pytest.raises(DamagedArchiveError):

@@ -56,8 +56,8 @@ BEGIN
     NEW.given_title := left(NEW.given_title, 2000);
     NEW.hinted_title := left(NEW.hinted_title, 2000);
     NEW.opening := left(NEW.opening, 2000);
-    IF NEW.created NOT BETWEEN 0 AND 1e11 THEN NEW.created := 0; END IF;
-    IF NEW.updated NOT BETWEEN 0 AND 1e11 THEN NEW.updated := 0; END IF;
+    IF NEW.created NOT BETWEEN 0 AND 2.5e11 THEN NEW.created := 0; END IF;
+    IF NEW.updated NOT BETWEEN 0 AND 2.5e11 THEN NEW.updated := 0; END IF;
     RETURN NEW;
 END
 $$;
