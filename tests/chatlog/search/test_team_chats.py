@@ -93,6 +93,7 @@ def remote(team, team_database, proxy):
 
 def test_the_ranking_is_the_local_one_in_four_round_trips(archive, remote, proxy):
     index(archive)
+    found(remote, "tide")  # The first search also fetches the team's lenses.
     near = [BlockLocation(chat.id, 0, 0) for chat in archive.chats()[:3]]
     searches = [(text, {}) for text in QUERIES]
     searches += [("harbour lant", {"typing": True}), ("buoy", {"near": near, "limit": 5})]
