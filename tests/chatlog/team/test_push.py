@@ -1,6 +1,7 @@
 """`team push` with a real server: what goes, and that it arrives once and whole."""
 
 import io
+import subprocess
 import sys
 
 import pytest
@@ -13,6 +14,7 @@ from fieldterm.chatlog.team.automatic import AutomaticPush
 from fieldterm.chatlog.team.ledger import locked_ledger
 from fieldterm.chatlog.team.settings import changing_team_settings, read_team_settings
 from fieldterm.folders import data_folder
+from fieldterm.processes import module_command
 from tests.archives import orchard
 from tests.claude_logs import START, ClaudeLog
 from tests.team_pushes import all_stored_text, team_contents
@@ -135,11 +137,11 @@ def test_a_rewritten_log_and_a_queued_message_end_as_a_clean_push(machine, team_
     ann = machine("ann")
     log = chat()
     log.turn("A turn that the log will lose")
-    log.note("queue-operation", operation="enqueue", content="And low water?")
+    for operation in ("enqueue", "remove"):
+        log.note("queue-operation", operation=operation, content="And low water?")
     ann.write(log)
     ann.push("tides")
     assert "And low water?" in all_stored_text(team_database)
-    log.note("queue-operation", operation="dequeue")
     log.turn("And low water?", parent=log.records[1]["uuid"])
     del log.records[2:4]
     ann.write(log)
@@ -206,6 +208,39 @@ def test_a_damaged_record_and_a_restored_server_are_repaired(machine, team_datab
     team_database.connect().execute("DELETE FROM chats")
     ann.write(chat("cccccccc"))
     assert ann.push()["chats"] == 3
+
+
+def test_a_forgotten_chat_that_a_backup_restores_is_removed_again(machine, team_database):
+    ann = machine("ann")
+    ann.write(chat())
+    ann.push("tides")
+    server = team_database.connect()
+    server.execute("CREATE TEMP TABLE backup AS TABLE chats")
+    ann("forget", "tides/aaaaaaaa", "--yes")
+    server.execute("INSERT INTO chats TABLE backup")
+    ann.write(chat("bbbbbbbb"))
+    assert ann.push()["withdrawn"] == 1
+    assert names(team_database) == ["tides/bbbbbbbb"]
+
+
+def test_unrelated_chats_with_one_id_are_not_mixed(machine, team_database):
+    laptop, desktop = machine("ann", name="laptop"), machine("ann", name="desktop")
+    other = ClaudeLog()
+    other.user("Something else", uuid="other-1")
+    laptop.write(chat())
+    laptop.push("tides")
+    desktop.write(other)
+    assert "a different chat" in desktop.push("tides")["skipped"][other.name]
+    assert "Something else" not in all_stored_text(team_database)
+
+
+def test_an_id_that_is_taken_in_a_closed_project_skips_only_that_chat(machine):
+    ann, bob = machine("ann", "closed"), machine("bob")
+    ann.write(chat())
+    ann.push("tides", "--as", "closed")
+    bob.write(chat(), chat("bbbbbbbb"))
+    report = bob.push("tides")
+    assert report["chats"] == 1 and list(report["skipped"]) == ["tides/aaaaaaaa"]
 
 
 @pytest.mark.parametrize("newer_first", [False, True])
@@ -320,3 +355,20 @@ def test_automatic_pushes_are_off_until_chosen_and_report_a_problem_once(
     push.is_due = True
     assert finished(push).startswith("Not pushed to the team yet")
     assert finished(push) == "" and push.is_due
+
+
+def test_the_watcher_pushes_what_it_has_indexed(machine, team_database):
+    ann = machine("ann")
+    ann.write(chat())
+    ann.push("tides", "--auto")
+    chat("bbbbbbbb").write(ann.home)
+    server = team_database.connect()
+    server.execute(
+        "LISTEN pushed; CREATE FUNCTION announce() RETURNS trigger LANGUAGE plpgsql"
+        " AS 'BEGIN NOTIFY pushed; RETURN NULL; END';"
+        " CREATE TRIGGER announce AFTER INSERT ON chats EXECUTE FUNCTION announce()"
+    )
+    command = module_command("fieldterm.chatlog.indexing.watcher", str(data_folder()))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE):
+        assert list(server.notifies(timeout=120, stop_after=1))
+        assert names(team_database) == ["tides/aaaaaaaa", "tides/bbbbbbbb"]
