@@ -13,7 +13,7 @@ from fieldterm.chatlog.store.forget import with_sub_agents
 from fieldterm.chatlog.store.queries import ChatFilter, NameFilter
 from fieldterm.chatlog.store.reconcile import recount_activity
 from fieldterm.chatlog.store.records import ForgottenChat
-from fieldterm.chatlog.team.connection import members_of, open_team_archive
+from fieldterm.chatlog.team.connection import open_team_archive
 from fieldterm.chatlog.team.ledger import Ledger, Pushed, locked_ledger
 from fieldterm.chatlog.team.selection import withheld_ids
 from fieldterm.chatlog.team.settings import TeamSettings, changing_team_settings, joined_team
@@ -82,7 +82,7 @@ def stop_keeping_back(archive: Archive, chat: ChatInfo, on_wait: OnWait = None) 
         with open_team_archive(archive.folder) as team:
             withdrawn = team.store.chats.forgotten_fingerprints().keys()
             ledger.reset(*chat_ids)
-            members_of(team).unforget(sorted(withdrawn & chat_ids - kept_back))
+            _chats_of(team).remove_forgotten(sorted(withdrawn & chat_ids - kept_back))
         with changing_team_settings(archive.folder) as settings:
             settings.kept_back.discard(chat.id)
 

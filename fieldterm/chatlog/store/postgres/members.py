@@ -1,11 +1,8 @@
 """The team's members, and the projects that each was given."""
 
-from collections.abc import Sequence
-
 from psycopg import sql
 
 from fieldterm.chatlog.store.errors import AccessError
-from fieldterm.chatlog.store.postgres.conditions import IS_OWN
 from fieldterm.chatlog.store.postgres.database import Database
 from fieldterm.errors import FieldtermError, NotFoundError
 
@@ -70,11 +67,6 @@ class Members:
         self._require_administrator()
         statement = "DELETE FROM grants WHERE member = %s AND project = %s"
         return self._database.connection.execute(statement, [role, project]) > 0
-
-    def unforget(self, chat_ids: Sequence[str]) -> None:
-        """Remove this member's record of having forgotten these chats."""
-        statement = f"DELETE FROM forgotten WHERE {IS_OWN} AND chat = ANY (%s)"
-        self._database.connection.execute(statement, [list(chat_ids)])
 
     def _require_administrator(self) -> None:
         if not self.is_administrator():
