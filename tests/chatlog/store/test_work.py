@@ -5,12 +5,11 @@ import pytest
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.merge import ChatMerger
-from fieldterm.chatlog.store.work_records import line_hash
 from fieldterm.folders import data_folder
 from tests.archives import write_all
 from tests.chatlog.store.coding_logs import FOLDER, edit, gauge_chat, moon_chats, work_rows
 from tests.chatlog.store.connections import connection_of
-from tests.claude_logs import START, ClaudeLog, address
+from tests.claude_logs import ClaudeLog
 
 
 @pytest.fixture
@@ -18,30 +17,6 @@ def gauge(archive, home):
     write_all([gauge_chat(), *moon_chats()], home)
     index(archive)
     return archive.find("tides/aaaaaaaa")
-
-
-def test_an_edit_is_found_by_its_name_time_and_lines(archive, gauge):
-    work = archive.store.work
-    (found,) = work.edits_named(["gauge.py", "missing.py"])
-    assert (found.chat, found.address) == (gauge.id, address("aaaaaaaa-1"))
-    assert (found.path, found.full_path) == ("src/gauge.py", f"{FOLDER}/src/gauge.py")
-    assert found.added == (line_hash("level=read()"), line_hash("\tlog( level )"))
-    assert found.removed == (line_hash("level = 0"),)
-    assert work.edits_named(["gauge.py"], since=START, with_lines=set(found.removed)) == [found]
-    assert not work.edits_named(["gauge.py"], with_lines={line_hash("level = 1")})
-    assert not work.edits_named(["gauge.py"], until=START)
-    assert not work.edits_named(["gauge.py"], since=START + 60)
-
-
-def test_a_chats_files_commits_and_branches(archive, gauge):
-    work = archive.store.work
-    files = [(file.path, file.added, file.removed) for file in work.changed_files([gauge.id])]
-    assert files == [("src/gauge.py", 2, 1), ("pages/[id].tsx", 1, 1)]
-    (made,) = work.commits_with_hash("abc1234" + "0" * 33)
-    assert (made.chat, made.subject) == (gauge.id, "Mend the gauge")
-    assert work.commits_between(START, START + 60) == [made]
-    assert not work.commits_with_hash("abc1235" + "0" * 33)
-    assert "fix/gauge" in work.evidence("branch", [gauge.id])[gauge.id]
 
 
 def test_indexing_line_by_line_equals_indexing_once(archive, home, tmp_path, monkeypatch):

@@ -1,0 +1,64 @@
+"""`ProjectStore`, on each back end."""
+
+import pytest
+from msgspec.structs import replace
+
+from fieldterm.chatlog.store.project_records import Placement, WorkingFolder
+from tests.chatlog.store.coding_logs import DAY, FOLDER
+from tests.claude_logs import START, ClaudeLog
+
+CLONE = WorkingFolder(key="pier:/c", host="pier", path="/c", name="c", created=START + 20 * DAY)
+
+
+@pytest.fixture
+def projects(store):
+    return store.projects
+
+
+def test_indexed_chats_are_placed_by_their_folder(projects, coding):
+    placement = Placement("tides", FOLDER, ("tides",))
+    assert projects.placements() == {FOLDER: placement}
+    assert projects.placements_of_chats([coding.moon, "none"]) == {coding.moon: placement}
+    assert projects.folders_of_chats(coding) == dict.fromkeys(coding, FOLDER)
+    assert sorted(projects.chats_in(FOLDER)) == sorted(coding)
+    (folder,) = projects.folders()
+    assert (folder.path, folder.host, folder.created) == (FOLDER, "", START + 1)
+    assert folder.evidence == projects.evidence_of_folder(FOLDER)
+    by_chat = projects.evidence_of_chats([coding.gauge])
+    assert ("commit", "abc1234") in by_chat[coding.gauge] <= folder.evidence
+
+    moved = Placement("tides", "/home", ("ebb", "tides"))
+    projects.set_placements({FOLDER: moved, "/none": moved})
+    assert projects.placements() == {FOLDER: moved}
+
+
+def test_a_folder_starts_with_its_first_chat_and_goes_with_its_last(projects, coding):
+    gauge, moon, agent = coding
+    projects.remove_chats([gauge])
+    assert [folder.created for folder in projects.folders()] == [START + 10 * DAY + 1]
+    projects.remove_chats([moon, agent])
+    assert (projects.folders(), projects.evidence_of_folder(FOLDER)) == ([], set())
+
+    earlier = replace(CLONE, created=START)
+    assert projects.add_chats(CLONE, [moon])
+    assert not projects.add_chats(CLONE, [moon, agent])
+    assert projects.add_chats(earlier, [gauge])
+    assert projects.folders() == [earlier]
+    assert projects.placements() == projects.placements_of_chats(coding) == {}
+
+
+def test_a_folders_evidence_changes(projects, coding):
+    before = projects.evidence_of_folder(FOLDER)
+    added, removed = {("path", "a/b.py"), ("branch", "main")}, {("branch", "fix/gauge")}
+    projects.change_evidence(FOLDER, added, removed)
+    assert projects.evidence_of_folder(FOLDER) == (before | added) - removed != before | added
+
+
+def test_evidence_is_looked_for_in_other_projects_by_its_ending(projects, coding, add):
+    assert not projects.is_seen_in_other_project(FOLDER, ["lib/gauge.py"])
+    other = ClaudeLog("cccccccc", project="orchard")
+    other.turn("Prune the trees.")
+    add(other)
+    assert projects.is_seen_in_other_project("/home/someone/orchard", ["lib/gauge.py"])
+    assert not projects.is_seen_in_other_project("/home/someone/orchard", ["auge.py"])
+    assert not projects.is_seen_in_other_project(FOLDER, ["lib/gauge.py"])
