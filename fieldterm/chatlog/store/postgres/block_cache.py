@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.columns import CHAT_TITLE
 from fieldterm.chatlog.store.errors import DamagedArchiveError
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK
+from fieldterm.chatlog.store.postgres import untrusted
 from fieldterm.chatlog.store.postgres.connection import Connection, Row
 from fieldterm.chatlog.store.records import BlockLocation, IndexedBlock
 
@@ -103,8 +103,9 @@ class BlockCache:
         if chunk is None:
             return None
         try:
-            unpacked = chunks.unpack_block(chunk.nodes, position, lambda: self._tools_of(chunk))
-        except (DamagedArchiveError, msgspec.DecodeError, UnicodeDecodeError, IndexError):
+            nodes = untrusted.packed(chunk.nodes)
+            unpacked = chunks.unpack_block(nodes, position, lambda: self._tools_of(chunk))
+        except DamagedArchiveError:
             return None  # One member's damaged chunk must not end everybody's search.
         if unpacked is None:
             return None
@@ -118,4 +119,4 @@ class BlockCache:
         if chunk.tools is None:
             statement = "SELECT tools FROM chunks WHERE slot = %s"
             chunk.tools = self._db.value(statement, [chunk.slot]) or b""
-        return chunk.tools
+        return untrusted.packed(chunk.tools)

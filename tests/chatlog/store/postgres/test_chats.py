@@ -12,7 +12,12 @@ from fieldterm.chatlog.store.counts import Activity, UsageTotal
 from fieldterm.chatlog.store.errors import AccessError, ConflictError, DamagedArchiveError
 from fieldterm.chatlog.store.postgres import untrusted
 from fieldterm.chatlog.store.queries import ChatFilter, NameFilter
-from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ForgottenChat
+from fieldterm.chatlog.store.records import (
+    BlockLocation,
+    ChatChange,
+    ChatDescription,
+    ForgottenChat,
+)
 
 
 def described(chat_id, project, revision=0, **changes):
@@ -160,6 +165,7 @@ def test_a_chunk_that_would_fill_the_memory_is_not_unpacked(team_database, add_c
     team_database.connect("ann").execute("UPDATE chunks SET nodes = %s", [header])
     with pytest.raises(DamagedArchiveError, match="too large"):
         ann.load(chat_id)
+    assert ann.store.text.blocks_at([BlockLocation(chat_id, 0, 0)]) == [None]
 
 
 @pytest.mark.parametrize("time", [float("nan"), 1e300, -1e300])
