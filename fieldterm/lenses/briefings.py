@@ -10,7 +10,7 @@ from fieldterm.chatlog.projects.overview import find_project
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import names, series
-from fieldterm.lenses.drafts import CORRECTIONS, HANDOVER, save_draft
+from fieldterm.lenses.drafts import CORRECTIONS, HANDOVER, draft_blocks, save_draft
 from fieldterm.lenses.jobs import LensJob, OfflineAuthor
 from fieldterm.lenses.library import Library
 from fieldterm.lenses.markup import LensBlock
@@ -20,7 +20,7 @@ from fieldterm.lenses.story.threads import thread_of
 
 class Briefing(Struct):
     lens: str
-    """The saved lens, as `CHAT#LENS`."""
+    """The saved lens, as `CHAT#LENS`. It is empty in a team's archive, where nothing is saved."""
     text: str
     """Its Markdown, which is redacted."""
 
@@ -31,11 +31,13 @@ def write_handover(library: Library, chat: ChatInfo, *, of_thread: bool = False)
     chat_id = chat.id if len(chats) == 1 else names.SERIES + series.glob_of_names(chats)
     blocks = _current_draft(library, chat_id, HANDOVER)
     opening = files(__package__).joinpath("handover.md").read_text("utf-8").format(chat=chat_id)
+    if library.archive.store.is_shared:
+        opening += "\n" + files(__package__).joinpath("team_handover.md").read_text("utf-8")
     lines = [opening.rstrip()]
     for block in blocks:
         gap = "" if block.text.startswith("- ") else "\n"
         lines.append(f"{gap}{block.text} [{', '.join(block.sources)}]")
-    return Briefing(f"{chat_id}#{HANDOVER}", Redactor().text("\n".join(lines)))
+    return Briefing(_saved_lens(library, chat_id, HANDOVER), Redactor().text("\n".join(lines)))
 
 
 def write_corrections(library: Library, project: str) -> Briefing:
@@ -46,12 +48,18 @@ def write_corrections(library: Library, project: str) -> Briefing:
     blocks = _current_draft(library, chat_id, CORRECTIONS)
     instructions = [block.text.partition("\n")[0].replace("**", "") for block in blocks]
     text = "\n".join(f"- {instruction}" for instruction in instructions)
-    return Briefing(f"{chat_id}#{CORRECTIONS}", Redactor().text(text))
+    return Briefing(_saved_lens(library, chat_id, CORRECTIONS), Redactor().text(text))
+
+
+def _saved_lens(library: Library, chat_id: str, kind: str) -> str:
+    return "" if library.archive.store.is_shared else f"{chat_id}#{kind}"
 
 
 def _current_draft(library: Library, chat_id: str, kind: str) -> list[LensBlock]:
     """The lens is named after its kind. An update keeps the blocks that a person wrote in it."""
     chat = library.open_chat(chat_id)
+    if library.archive.store.is_shared:
+        return draft_blocks(chat, kind)
     if any(entry.name == kind for entry in library.lenses(chat.info)):
         job = LensJob(library, OfflineAuthor(), lambda progress: None)
         asyncio.run(job.run(LensRequest("update", chat_id, kind)))

@@ -131,6 +131,13 @@ def unpack_for_reading(chunk: PackedChunk) -> list[Node]:
     return unpack_lazily(chunk.nodes, tool_texts.__getitem__)
 
 
+def check(chunk: PackedChunk) -> None:
+    """Raise DamagedArchiveError unless every block of the chunk can be read."""
+    blocks = (block for node in _decode(_NODES, chunk.nodes) for block in node.blocks)
+    if sum(isinstance(block.text, int) for block in blocks) > len(_decode(_TEXTS, chunk.tools)):
+        raise DamagedArchiveError("the text of a tool call is missing")
+
+
 def unpack_outline(packed_nodes: bytes) -> list[Node]:
     """Nodes in which tool blocks have a size but no text."""
     return unpack_lazily(packed_nodes, lambda tool_index: "")

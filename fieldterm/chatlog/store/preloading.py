@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.archive import Archive, ChunkReader
 from fieldterm.chatlog.store.interface import Store
 from fieldterm.chatlog.store.records import PackedChunk
@@ -24,13 +25,16 @@ class PreloadingArchive(Archive):
 
     def _chunk_reader(self, chat_id: str, only_chunk: int | None = None) -> ChunkReader:
         chats = self.store.chats
-        if only_chunk is not None:
-            return {only_chunk: chats.chunk(chat_id, only_chunk)}.get
-        tools = chats.all_chunk_tools(chat_id)
-        return {
-            number: PackedChunk(nodes, tools[number])
-            for number, nodes in chats.all_chunk_nodes(chat_id)
-        }.get
+        if only_chunk is None:
+            tools = chats.all_chunk_tools(chat_id)
+            nodes = chats.all_chunk_nodes(chat_id)
+            loaded = {number: PackedChunk(packed, tools[number]) for number, packed in nodes}
+        else:
+            chunk = chats.chunk(chat_id, only_chunk)
+            loaded = {only_chunk: chunk} if chunk else {}
+        for chunk in loaded.values():
+            chunks.check(chunk)  # Damage is reported now, and not when its block is drawn.
+        return loaded.get
 
     def _completed(self, chats: list[ChatInfo]) -> list[ChatInfo]:
         chats = super()._completed(chats)

@@ -1,6 +1,6 @@
 """The process that holds the entailment model for the app.
 
-    python -m fieldterm.lenses.claims.worker ARCHIVE_FOLDER MODEL [CHAT LENS]...
+    python -m fieldterm.lenses.claims.worker own|team ARCHIVE_FOLDER MODEL [CHAT LENS]...
 
 It downloads the model if it must, and checks each lens. Each line of its output is a
 `ClaimsMessage`. It ends early if its input does.
@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.team.connection import open_team_archive
 from fieldterm.errors import describe
 from fieldterm.lenses.claims.check import Unsupported, unsupported_sentences
 from fieldterm.lenses.claims.model_files import download_model, find_model
@@ -44,11 +45,12 @@ def _send(message: ClaimsMessage) -> None:
     sys.stdout.buffer.flush()
 
 
-def _main(folder: str, model_name: str, *names: str) -> None:
+def _main(whose: str, folder: str, model_name: str, *names: str) -> None:
     os.nice(10)
     exit_when_input_ends()
     try:
-        with Archive.open(Path(folder)) as archive:
+        open_archive = open_team_archive if whose == "team" else Archive.open
+        with open_archive(Path(folder)) as archive:
             _check(Library(archive), model_name, list(zip(names[::2], names[1::2], strict=True)))
     except Exception as error:
         logger().exception("The check of claims stopped")

@@ -55,10 +55,15 @@ class NothingToDraftError(FieldtermError):
 
 def draft_lens(chat: Chat, kind: str = KINDS[0]) -> str:
     """Return the markup of a draft of the whole chat."""
+    return write_lens(draft_blocks(chat, kind))
+
+
+def draft_blocks(chat: Chat, kind: str) -> list[LensBlock]:
+    """Draft over the whole chat, or raise an error that says why there is nothing to draft."""
     if kind not in _KINDS:
         raise FieldtermError(f"'{kind}' is not a kind of draft; choose {', '.join(KINDS)}")
-    if blocks := _draft_blocks(chat, kind):
-        return write_lens(blocks)
+    if blocks := _blocks_of_kind(chat, kind):
+        return blocks
     reason = _KINDS[kind].reason_if_empty
     raise NothingToDraftError(
         f"no {kind} to draft: {reason} on the current branch of {chat.info.name}"
@@ -68,18 +73,18 @@ def draft_lens(chat: Chat, kind: str = KINDS[0]) -> str:
 def draft_over(chat: Chat, blocks: list[Block], brief: str) -> list[LensBlock]:
     """Draft over some blocks only. The brief selects the kind, which is a storyline by default."""
     kind = next((kind for kind in KINDS if _KINDS[kind].brief == brief), KINDS[0])
-    return _draft_blocks(chat.subset(blocks), kind)
+    return _blocks_of_kind(chat.subset(blocks), kind)
 
 
 def redraft(chat: Chat, brief: str) -> list[LensBlock] | None:
     """Draft the whole chat again, or return None if the brief is of a kind that is extended."""
     for kind, details in _KINDS.items():
         if details.is_of_whole_chat and details.brief == brief:
-            return _draft_blocks(chat, kind)
+            return _blocks_of_kind(chat, kind)
     return None
 
 
-def _draft_blocks(chat: Chat, kind: str) -> list[LensBlock]:
+def _blocks_of_kind(chat: Chat, kind: str) -> list[LensBlock]:
     details = _KINDS[kind]
     blocks = details.draft(chat if details.is_of_whole_chat else redacted_branch(chat))
     return [with_ellipses(block) for block in blocks]

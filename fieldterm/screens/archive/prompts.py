@@ -31,12 +31,15 @@ async def open_any_lens(app: BaseApp) -> None:
             Choice(
                 f"{lens.chat_id}#{lens.name}",
                 f"{lens.chat_name}#{lens.name}",
-                titles.get(lens.chat_id, ""),
+                " · ".join(filter(None, [lens.person, titles.get(lens.chat_id)])),
             )
             for lens in app.services.library.lenses()
         ]
 
     choices = await app.run_in_thread(list_lenses)
+    if not choices and app.services.shown_team:
+        app.show_message("Nobody has pushed a lens yet.")
+        return
     if not choices:
         draft_key = app.key_label("lens.draft", "d")
         app.show_message(f"No lenses yet. Open a chat and press {draft_key} to draft one.")

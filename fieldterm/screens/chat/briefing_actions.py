@@ -4,12 +4,12 @@ from functools import partial
 
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.resume import ResumeCommand, build_start_command, starting_programs
-from fieldterm.chatlog.text import format_count
-from fieldterm.lenses.briefings import write_corrections, write_handover
+from fieldterm.chatlog.text import escape_controls, format_count
+from fieldterm.lenses.briefings import Briefing, write_corrections, write_handover
 from fieldterm.lenses.story.threads import thread_of
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.dialogs import Choice, Picker
-from fieldterm.screens.external_programs import run_in_terminal
+from fieldterm.screens.external_programs import run_in_terminal, show_in_pager
 
 
 async def hand_over(app: BaseApp, chat: ChatInfo) -> None:
@@ -26,7 +26,7 @@ async def hand_over(app: BaseApp, chat: ChatInfo) -> None:
     briefing = await app.run_in_thread(partial(write_handover, library, chat, of_thread=of_thread))
 
     choices: list[Choice[str | ResumeCommand]] = [
-        Choice("read", "Read it", "your changes to it are kept"),
+        Choice("read", "Read it", "your changes to it are kept" if briefing.lens else "in $PAGER"),
         Choice("copy", "Copy it", "to paste into any agent"),
     ]
     # A folder that a teammate's chat names is no place to start a program.
@@ -40,7 +40,7 @@ async def hand_over(app: BaseApp, chat: ChatInfo) -> None:
                 choices.append(Choice(start, f"Start {program} from it"))
     answer = await app.push_screen_wait(Picker("The hand-over is drafted", choices))
     if answer == "read":
-        await app.navigator.open_lens(briefing.lens)
+        await _read(app, briefing)
     elif answer == "copy":
         app.copy_to_clipboard(briefing.text, "the hand-over.")
     elif isinstance(answer, ResumeCommand):
@@ -52,12 +52,19 @@ async def gather_corrections(app: BaseApp, project: str) -> None:
     app.show_message(f"Reading the chats of {project}…")
     briefing = await app.run_in_thread(write_corrections, app.services.library, project)
     choices = [
-        Choice("read", "Read them", "beside what you said"),
+        Choice("read", "Read them", "beside what you said" if briefing.lens else "in $PAGER"),
         Choice("copy", "Copy them", "as a list for an AGENTS.md"),
     ]
     count = format_count(len(briefing.text.splitlines()), "instruction")
     answer = await app.push_screen_wait(Picker(f"{count} for the agents of {project}", choices))
     if answer == "read":
-        await app.navigator.open_lens(briefing.lens)
+        await _read(app, briefing)
     elif answer == "copy":
         app.copy_to_clipboard(briefing.text, "the instructions.")
+
+
+async def _read(app: BaseApp, briefing: Briefing) -> None:
+    if briefing.lens:
+        await app.navigator.open_lens(briefing.lens)
+    else:
+        show_in_pager(app, escape_controls(briefing.text))

@@ -43,6 +43,15 @@ _BRIEFS = [
 ]
 
 
+def require_own_archive(app: BaseApp) -> None:
+    """Refuse to write a lens in the team's archive, before the user has typed anything for it."""
+    if app.services.shown_team:
+        raise FieldtermError(
+            "The team's lenses can only be read. Write a lens in your own archive,"
+            " and `fieldterm team push` sends it."
+        )
+
+
 async def lens_names(app: BaseApp, chat: Chat) -> list[str]:
     """Return the names of the lenses written over a chat."""
     entries = await app.run_in_thread(app.services.library.lenses, chat.info)
@@ -52,6 +61,9 @@ async def lens_names(app: BaseApp, chat: Chat) -> list[str]:
 async def choose_lens(app: BaseApp, chat: Chat) -> str | None:
     """Return the name of a lens over the chat, asking the user if there are several."""
     names = await lens_names(app, chat)
+    if not names and app.services.shown_team:
+        app.show_message("Nobody has pushed a lens over this.")
+        return None
     if not names:
         draft_key = app.key_label("lens.draft", "d")
         write_key = app.key_label("lens.write", "w")
@@ -89,7 +101,6 @@ async def draft_offline(app: BaseApp, chat: Chat) -> str | None:
 
 async def draft_with_model(app: BaseApp, chat: Chat) -> str | None:
     """Ask for a brief, and have a model write a lens from it."""
-    _require_own_chat(app, chat)
     picker = Picker("Have a model write a lens", _BRIEFS, accepts_text=True)
     brief = await app.push_screen_wait(picker)
     if brief == "":
@@ -103,7 +114,6 @@ async def draft_with_model(app: BaseApp, chat: Chat) -> str | None:
 
 async def refine(app: BaseApp, chat: Chat, name: str) -> str | None:
     """Ask how a lens should change, and have a model change it."""
-    _require_own_chat(app, chat)
     prompt = Prompt(f"How should '{name}' change?", "shorter, and name the files")
     change = await app.push_screen_wait(prompt)
     if not change:
@@ -113,7 +123,6 @@ async def refine(app: BaseApp, chat: Chat, name: str) -> str | None:
 
 async def update(app: BaseApp, chat: Chat, name: str) -> str | None:
     """Extend a lens to cover what is new in its chat."""
-    _require_own_chat(app, chat)
     lens = await app.run_in_thread(app.services.library.read, chat, name)
     use_model = is_model_written(lens) and bool(app.services.settings.model)
     if await _run_job(app, LensRequest("update", chat.info.id, name), use_model):
@@ -218,16 +227,6 @@ async def _ask_to_edit_again(app: BaseApp, problems: list[str]) -> bool:
     ]
     picker = Picker(f"Not saved: {format_count(len(problems), 'problem')}", choices, problems)
     return bool(await app.push_screen_wait(picker))
-
-
-def _require_own_chat(app: BaseApp, chat: Chat) -> None:
-    """The engine does this work, and it reads only this machine's archive."""
-    if app.services.is_only_in_team(chat.info.id):
-        draft_key = app.key_label("lens.draft", "d")
-        raise FieldtermError(
-            f"This works only on chats that are on this machine. {draft_key} drafts a lens over"
-            " a teammate's chat, from its own words."
-        )
 
 
 async def _run_job(app: BaseApp, request: LensRequest, use_model: bool) -> str | None:

@@ -22,6 +22,8 @@ from fieldterm.screens.saved_state.model import BlockDraft, Location
 from fieldterm.screens.widgets.transcript import Transcript
 from fieldterm.screens.widgets.work_lines import Folders, drawable_work
 
+_WRITING_KEY_IDS = ("lens.draft", "lens.write", "viewer.change", "viewer.update")
+
 
 class TranscriptScreen(ChatScreen):
     """The base class of the reader and the lens viewer."""
@@ -56,6 +58,8 @@ class TranscriptScreen(ChatScreen):
         self._matches_are_moments = False
         """Whether the matches came from the archive's search, to which Esc then returns at once."""
         self._block_drafts: dict[str, BlockDraft] = {}
+        if self.services.shown_team:
+            self.key_hints = dict.fromkeys(_WRITING_KEY_IDS, "")
 
     @property
     def transcript(self) -> Transcript:
@@ -106,6 +110,8 @@ class TranscriptScreen(ChatScreen):
         """Describe the marked range or the current match, for the status bar."""
         if self.transcript.mark:
             blocks = format_count(len(self.transcript.selection), "block")
+            if self.services.shown_team:
+                return f"{blocks} marked"
             write_key = self.app.key_label("lens.write", "w")
             return f"{blocks} marked: {write_key} writes a lens block"
         if self._match_addresses:
@@ -325,6 +331,7 @@ class TranscriptScreen(ChatScreen):
 
         async def run() -> None:
             try:
+                lens_actions.require_own_archive(self.app)
                 name = await action(chat)
             finally:
                 self.remove_class("-writing")

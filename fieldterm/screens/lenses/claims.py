@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from pathlib import Path
 
 import msgspec
 
+from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses.claims.check import Unsupported
@@ -18,15 +18,16 @@ _MAX_PASSAGE_CHARS = 240
 
 
 async def mark_unsupported(
-    archive_folder: Path, model: str, levels: list[Level], on_marked: Callable[[int], None]
+    archive: Archive, model: str, levels: list[Level], on_marked: Callable[[int], None]
 ) -> None:
     """Add a warning for each doubtful sentence, and call `on_marked` with its level's index.
 
     This downloads a missing model, so ask the user first.
     """
     names = [name for level, below in pairwise(levels) for name in (below.chat.info.id, level.lens)]
+    whose = "team" if archive.store.is_shared else "own"
     process = await start_process(
-        module_command("fieldterm.lenses.claims.worker", str(archive_folder), model, *names)
+        module_command("fieldterm.lenses.claims.worker", whose, str(archive.folder), model, *names)
     )
     assert process.stdout
     try:

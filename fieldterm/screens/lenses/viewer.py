@@ -30,6 +30,7 @@ from fieldterm.screens.lenses.ribbon import Ribbon
 from fieldterm.screens.saved_state.model import BlockDraft, Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
+from fieldterm.screens.widgets.people import person_prefix, speaker_name
 from fieldterm.screens.widgets.transcript import Transcript
 
 _MIN_COLUMN_WIDTH = 38
@@ -241,6 +242,7 @@ class LensViewer(TranscriptScreen):
         self.start_worker(self._delete_lens, group="lens")
 
     async def _rename_lens(self) -> None:
+        lens_actions.require_own_archive(self.app)
         below = self._chat_below
         old_id = self.chat.info.id
         if name := await ask_and_rename(self.app, below, self.level.lens):
@@ -249,6 +251,7 @@ class LensViewer(TranscriptScreen):
             await self._reload_levels(top_id=new_id + higher_levels, focus_id=new_id)
 
     async def _delete_lens(self) -> None:
+        lens_actions.require_own_archive(self.app)
         below = self._chat_below
         if not await ask_and_delete(self.app, below, self.level.lens):
             return
@@ -282,7 +285,7 @@ class LensViewer(TranscriptScreen):
             self.app.show_message("Checked. From now on, each lens is checked when you open it.")
 
     async def _check_claims_if_installed(self) -> None:
-        folder = await self.app.run_in_thread(find_model, self.services.settings.claims_model)
+        folder = await self.app.run_locally(find_model, self.services.settings.claims_model)
         self._lacks_claims_model = folder is None
         if folder:
             await self._check_claims("checking sentences…")
@@ -298,7 +301,7 @@ class LensViewer(TranscriptScreen):
         self.redraw_bars()
         try:
             model = self.services.settings.claims_model
-            await mark_unsupported(self.services.archive.folder, model, self.levels, show_warnings)
+            await mark_unsupported(self.services.archive, model, self.levels, show_warnings)
         finally:
             if columns is self.columns:  # Otherwise, a check of the new columns has begun.
                 self._claims_status = ""
@@ -406,7 +409,8 @@ class LensViewer(TranscriptScreen):
         level_tabs = tabs(
             names[first : first + _MAX_TITLE_TABS], self.level_index - first, theme, " › "
         )
-        return Text(one_line(title, 200), theme.strong), level_tabs
+        person = person_prefix(info.person, theme)
+        return person + Text(one_line(title, 200), theme.strong), level_tabs
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         right = Text(self._claims_status, theme.faint)
@@ -442,6 +446,8 @@ def _column_heading(level: Level, theme: ThemeStyles) -> BarText:
         name = Text(f" {level.lens}", theme.lens + theme.strong)
     else:
         name = Text(f" {one_line(level.chat.info.name, 80)}", theme.reply + theme.strong)
+    if level.lens and level.chat.info.person:
+        name = Text.assemble(name, (f" by {speaker_name(level.chat.info.person)}", theme.muted))
     if level.stale_reasons:
         return name, Text("stale", theme.warning)
     size = level.compression_label or format_count(level.chat.info.blocks, "block")

@@ -11,6 +11,7 @@ import fieldterm.demo
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
 from fieldterm.chatlog.projects.update import update_projects
 from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.store.lens_interface import PushedLens, TeamLens
 from fieldterm.chatlog.store.merge import ChatMerger
 from fieldterm.chatlog.store.postgres import database
 from fieldterm.chatlog.store.postgres.connection import TimedConnection
@@ -26,6 +27,7 @@ from tests.round_trips import RoundTripProxy
 from tests.screens.driver import LARGE, README, SMALL, Driver, run_app, wait_for_text
 from tests.screens.test_terminal import terminal  # noqa: F401
 
+DEMO = Path(fieldterm.demo.__file__).parent
 OWN_TITLE = "Scale a rye loaf"
 TEAMMATES_TITLE = "Evening tides land"
 WAITING = "waiting for the team's archive"
@@ -35,11 +37,20 @@ def add_demo_chats(archive, *names):
     with closing(Batch(archive)) as batch:
         record = FileRecord(Reading(Path(SOURCE), batch.add_blob), signature="", reader=SOURCE)
         for name in names:
-            path = Path(fieldterm.demo.__file__).with_name("chats") / f"{name}.toml"
+            path = DEMO / "chats" / f"{name}.toml"
             info, nodes = read_chat_file(path, record.reading)
             merger = ChatMerger(archive, info, SOURCE, whole=True)
             batch.add_change(merger.add(info, nodes, last=True))
         batch.commit()
+
+
+def add_demo_lens(team):
+    chat = team.find("tides/rollover").id
+    markup = (DEMO / "lenses" / "story.md").read_text()
+    lens = TeamLens(
+        project="tides", root=chat, chat=chat, name="story", members=[chat], markup=markup
+    )
+    team.store.lenses.write(lens, PushedLens("laptop", "first", 1))
 
 
 @pytest.fixture
@@ -56,6 +67,7 @@ def proxy(archive, team_database, monkeypatch):
     for person, names in pushed.items():
         team_database.add_member(person, "tides", "greenhouse")
         add_demo_chats(team_database.archive(person), *names)
+    add_demo_lens(team_database.archive("bo"))
     with RoundTripProxy(team_database.server.socket) as proxy:
         with changing_team_settings(archive.folder) as settings:
             address = f"127.0.0.1:{proxy.port}/{team_database.name}"
@@ -158,7 +170,8 @@ _SCREENS = {
     "colon b l a m e enter t i d e enter": "High at noon.",
     "colon w h y enter m a i n enter": "Change some files",
     "A t i d e s enter": "[1]",
-    "enter d enter": "lens:storyline",
+    "z enter": "by bo",
+    "enter z": "story by bo",
     "slash U T C enter": "UTC",
 }
 
@@ -184,9 +197,10 @@ async def test_an_open_chat_is_read_in_full_while_the_server_stalls(archive, pro
         await select(app, TEAMMATES_TITLE)
         await app.press("enter")
         proxy.stall()
+        assert text not in app.text
         await app.press("a")
-        await app.type(address, "enter")
-        assert text in app.text
+        await app.pilot.press(*address, "enter")
+        await wait_for_text(app, text)
 
 
 @pytest.fixture
@@ -288,7 +302,9 @@ async def test_actions_that_need_this_machines_copy_say_so(archive, proxy):
         "slash ctrl+s escape": "only your own archive",
         "p m q": "cannot be merged",
         "enter C q": "continues only chats that are on this machine",
-        "enter D q": "only on chats that are on this machine",
+        "enter D q": "lenses can only be read",
+        "enter w q": "lenses can only be read",
+        "enter z X q q": "lenses can only be read",
     }
     async with run_own_app(archive) as app:
         await app.press("t")
