@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure `team push` against `index`, and check that it survives being killed.
 
-    team_push.py WORK_DIR [--mb 1000] [--kills 100] [--kills-mb 20] [--only speed|kills]
+    team_push.py WORK_DIR [--mb 1000] [--kills 100] [--kills-mb 30] [--only speed|kills]
 
 It starts a PostgreSQL server of its own on a private socket, with fsync on. The exit code is 1 if a
 target is missed.
@@ -104,17 +104,14 @@ def contents(database: TeamDatabase, folder: Path) -> Any:
 
 
 def wait_for_a_write(database: TeamDatabase, pusher: "subprocess.Popen[bytes]") -> bool:
-    """Wait until a transaction of the pusher has written. Returns False if it ended first."""
-    statement = (
-        "SELECT FROM pg_stat_activity WHERE usename = 'ann' AND backend_xid IS NOT NULL"
-        " AND backend_start >= %s"
-    )
-    with database.connect("postgres") as connection:
-        [(started,)] = connection.execute("SELECT now()")
+    """Wait until the pusher has committed a chunk. Returns False if it ended first."""
+    statement = "SELECT max(xmin::text::bigint) FROM chunks"
+    with database.connect() as connection:
+        before = connection.execute(statement).fetchone()
         while pusher.poll() is None:
-            if connection.execute(statement, [started]).rowcount:
+            if connection.execute(statement).fetchone() != before:
                 return True
-            time.sleep(0.005)
+            time.sleep(0.02)
     return False
 
 
@@ -169,6 +166,7 @@ def measure_kills(table: Table, server: Server, work: Path, mb: int, count: int)
             assert len(expected[0][0]) == len(logs), "the clean push lacks chats"
             different += contents(killed, work) != expected
             rounds += 1
+            print(f"{dict(kills)} so far; {different} of {rounds} differ", file=sys.stderr)
     measured = (
         f"{kills['pusher']} of the pusher and {kills['server']} of the server, in {rounds} rounds"
     )
@@ -180,7 +178,7 @@ def main() -> int:
     parser.add_argument("work", type=Path, help="a folder for the logs, which are kept")
     parser.add_argument("--mb", type=int, default=1000)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--kills-mb", type=int, default=20)
+    parser.add_argument("--kills-mb", type=int, default=30)
     parser.add_argument("--only", choices=["speed", "kills"])
     args = parser.parse_args()
     table = Table()
