@@ -6,8 +6,11 @@ from fieldterm.chatlog.host_paths import HOSTS_FOLDER
 from fieldterm.chatlog.store.conditions import Condition, all_of, name_conditions, negated
 from fieldterm.chatlog.store.queries import ME, ChatFilter
 
-IS_OWN = "owner = session_user::text"
-"""No policy binds the administrator, so a statement about a member's own rows must say so."""
+IS_OWN = 'owner = session_user::text COLLATE "default"'
+"""No policy binds the administrator, so a statement about a member's own rows must say so.
+
+A role's name has the collation "C", with which no index on `owner` would be used.
+"""
 IS_GIVEN = "project = ANY ((SELECT given_projects())::text[])"
 _MAX_HASH_LENGTH = 64
 _SELECT_WORK = "SELECT DISTINCT chat, chunk, position, time FROM"
