@@ -53,7 +53,6 @@ def test_reads_that_were_named_ahead_give_the_same_answers(store, coding):
     expected = [read() for read in reads]
     with store.snapshot():
         store.prefetch(reads)
-        store.chats.prefetch(coding.gauge)
         assert [read() for read in reads] == expected
 
 
