@@ -84,10 +84,11 @@ def test_the_agent_mends_a_test_and_the_person_rewinds_it(
         terminal.send("n", "Enter", then="I will mend the code.")
         terminal.send("Drop the comment too.", "Enter", then="queued: Drop the comment")
         steered.set()
-        diff = terminal.send(then="Let repo.patch")
+        terminal.send(then="Let repo.patch")
+        diff = terminal.send(then="till.py waits for approval")
         assert "sum(prices[1:])" in diff and "return sum(prices)" in diff
         assert "code that may run" not in diff
-        assert "till.py waits for approval" in diff and "no result" not in diff
+        assert "Let repo.patch" in diff and "no result" not in diff
         assert "Drop the comment too." in provider.sent
         approve("Let repo.patch", then="Let bash")
         approve("Let bash", then="git commit")
