@@ -51,8 +51,10 @@ def send_family(local: Archive, team: Archive, family: list[ChatToSend]) -> list
     taught it a secret. So the result is the same however often the chat was pushed as it grew.
     """
     settings = read_team_settings(local.folder)  # They may change during a long push.
-    if any(chat.earlier.chat in settings.kept_back for chat in family):
-        return []
+    projects = set(settings.projects.values())
+    for chat in family:
+        if chat.earlier.chat in settings.kept_back or chat.project not in projects:
+            return []
     for _ in range(_ATTEMPTS):
         # This person's other machine may be pushing the same chat.
         with suppress(ConflictError), local.store.snapshot():

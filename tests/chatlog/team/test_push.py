@@ -291,6 +291,26 @@ def test_a_chat_that_is_kept_back_stays_back_on_every_machine(machine, team_data
     assert laptop.push()["chats"] == 2
 
 
+@pytest.mark.parametrize("command", ["keep", "unshare"])
+def test_a_running_push_obeys_a_change_of_mind(machine, team_database, monkeypatch, command):
+    ann = machine("ann")
+    ann.write(*orchard(2))
+    send_family = workers.send_family
+
+    def send_and_change_mind(local, team, family):
+        sent = send_family(local, team, family)
+        with changing_team_settings(local.folder) as settings:
+            if command == "keep":
+                settings.kept_back.add(local.find("tides/00000000").id)
+            else:
+                settings.projects = {}
+        return sent
+
+    monkeypatch.setattr(workers, "send_family", send_and_change_mind)
+    ann.push("tides")
+    assert names(team_database) == ["tides/00000001"]
+
+
 def test_keeping_a_chat_back_names_its_forks(machine):
     ann = machine("ann")
     ann.write(*orchard(2))
