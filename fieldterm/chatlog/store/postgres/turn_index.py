@@ -66,7 +66,7 @@ class PostgresTurnIndex(TurnIndex):
         if not terms:
             return {}
         statement = "SELECT term, sum(turns) FROM turn_postings WHERE term = ANY (%b) GROUP BY term"
-        found = dict(self._db.rows(statement, [list(terms)]))
+        found: dict[str, int] = dict(self._db.rows(statement, [list(terms)]))
         return {term: found[term] for term in terms if term in found}
 
     def starting_with(self, prefix: str, limit: int, unless: str | None = None) -> dict[str, int]:
