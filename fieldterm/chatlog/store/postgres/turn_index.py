@@ -65,16 +65,24 @@ class PostgresTurnIndex(TurnIndex):
     def frequencies(self, terms: Collection[str]) -> dict[str, int]:
         if not terms:
             return {}
-        statement = "SELECT term, sum(turns) FROM turn_postings WHERE term = ANY (%b) GROUP BY term"
+        # Given the terms as a constant, the planner would estimate each, and might read every row.
+        statement = (
+            "SELECT term, sum(turns) FROM turn_postings"
+            " WHERE term = ANY ((SELECT %b)::text[]) GROUP BY term"
+        )
         found: dict[str, int] = dict(self._db.rows(statement, [list(terms)]))
         return {term: found[term] for term in terms if term in found}
 
     def starting_with(self, prefix: str, limit: int, unless: str | None = None) -> dict[str, int]:
+        conditions = [Condition("term >= %s AND term < %s", [prefix, prefix + _LAST_CHARACTER])]
+        if unless is not None:
+            is_absent = "NOT EXISTS (SELECT FROM turn_postings WHERE term = %s)"
+            conditions.append(Condition(is_absent, [unless]))
+        where = all_of(conditions)
         rows = self._db.rows(
-            "SELECT term, sum(turns) FROM turn_postings WHERE term >= %s AND term < %s"
-            " AND NOT EXISTS (SELECT FROM turn_postings WHERE term = %s)"
+            f"SELECT term, sum(turns) FROM turn_postings WHERE {where.sql}"
             " GROUP BY term ORDER BY term LIMIT %s",
-            [prefix, prefix + _LAST_CHARACTER, unless, limit],
+            [*where.values, limit],
         )
         return dict(rows)
 

@@ -40,8 +40,9 @@ ALTER TABLE turn_postings
     ALTER middle SET STORAGE EXTERNAL,
     ALTER high SET STORAGE EXTERNAL;
 ALTER TABLE turn_postings ENABLE ROW LEVEL SECURITY;
+-- IS TRUE keeps the test out of index scans, which would otherwise be repeated for each project.
 CREATE POLICY read_given ON turn_postings FOR SELECT
-    USING (project = ANY ((SELECT given_projects())::text[]));
+    USING ((project = ANY ((SELECT given_projects())::text[])) IS TRUE);
 GRANT SELECT ON turn_postings TO PUBLIC;
 
 -- The segment to which this member's next turns in a project are added.
@@ -112,7 +113,8 @@ CREATE TRIGGER remove_postings AFTER DELETE ON turns REFERENCING OLD TABLE AS ol
 
 -- `TurnIndex.posting_lists`, up to the list that spends the budget. It has the caller's rights.
 CREATE FUNCTION posting_lists(terms text[], impacts integer[], budget bigint, least_keys bigint)
-RETURNS SETOF bigint[] LANGUAGE plpgsql STABLE AS $$
+RETURNS SETOF bigint[] LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     keys bigint[];
 BEGIN
