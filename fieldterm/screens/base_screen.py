@@ -38,6 +38,11 @@ class BaseScreen(Screen[Result]):
     def is_narrow(self) -> bool:
         return self.app.size.width < MIN_WIDE_COLUMNS
 
+    @property
+    def can_reload(self) -> bool:
+        """With a team, a covered screen would load the archive of the screen that covers it."""
+        return self.is_current or self.services.team is None
+
     def current_project(self) -> str:
         """The name of the project that the screen is about, or an empty string."""
         return ""

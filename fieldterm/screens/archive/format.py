@@ -51,7 +51,10 @@ def _chat_columns(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
     else:
         source = fit_width(Text(chat.source.partition("-")[0], theme.faint), 9)
     unit = "turn " if chat.user_turns == 1 else "turns"
-    return [project, source, date, Text(f"{chat.user_turns:>4} {unit}", theme.faint)]
+    turns = Text(f"{chat.user_turns:>4} {unit}", theme.faint)
+    if chat.person and width < 90:  # The person takes the room of the source.
+        return [project, date, turns]
+    return [project, source, date, turns]
 
 
 def result_heading(result: ChatResult, width: int, theme: ThemeStyles) -> Text:

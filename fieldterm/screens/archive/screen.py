@@ -401,8 +401,7 @@ class ArchiveScreen(ChatScreen):
         except FieldtermError as error:
             if not self.services.shown_team:
                 raise
-            self._team_switch.problem = str(error)
-            self.redraw_bars()
+            self._team_switch.report(error)
             return
         self._team_switch.problem = ""
         self._people.learn(self._chats)
@@ -464,9 +463,9 @@ class ArchiveScreen(ChatScreen):
             self.refresh_bindings()
 
     def _empty_archive_text(self) -> Text:
+        if not self._has_loaded_chats:
+            return Text(_LOADING)
         if self.services.shown_team:
-            if not self._has_loaded_chats:
-                return Text(_LOADING)
             team_key = self.app.key_label("archive.team", "t")
             return empty_team_message(team_key, self.app.theme_styles)
         indexer = self.services.indexer
@@ -531,7 +530,8 @@ class ArchiveScreen(ChatScreen):
             "whole.card": "",
             "whole.diff": "diff" if preview_is_focused else "",
             "archive.team": self._team_switch.key_hint,
-            "archive.demo": "" if self._chats else "demo",
+            "archive.meaning": "" if self.services.shown_team else "meaning",
+            "archive.demo": "" if self._chats or self.services.shown_team else "demo",
         }
         if self.focused is self.preview.card.view:  # Make room for the card's own keys.
             hints |= dict.fromkeys(_LIST_KEY_IDS, "")

@@ -30,6 +30,7 @@ from fieldterm.screens.refresher import Refresher
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.canvas import Canvas, left_and_right, to_strip
+from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.row_list import RowList
 
 _TAB_NAMES = ["Activity", "Models", "Projects", "Tools"]
@@ -132,6 +133,8 @@ class StatsScreen(BaseScreen[None]):
     def compose(self) -> ComposeResult:
         yield Bar(self._title_bar, id="title")
         yield self.totals
+        if self.services.shown_team:
+            yield Bar(self._people_bar, id="people", shaded=False)
         with Vertical(id="panes"):
             yield self.chart
             with Horizontal(id="tables"):
@@ -187,7 +190,7 @@ class StatsScreen(BaseScreen[None]):
         self.redraw_bars()
 
     def _on_index_event(self, event: IndexEvent) -> None:
-        if event.changed:
+        if event.changed and self.can_reload:
             self._stats_refresher.request()
         self.redraw_bars()
 
@@ -238,6 +241,13 @@ class StatsScreen(BaseScreen[None]):
             right = Text(f"{days[0].day} to {days[-1].day} · {active_days}", theme.muted)
         title = "The team's statistics" if self.services.shown_team else "Statistics"
         return Text(title, theme.strong), right
+
+    def _people_bar(self, theme: ThemeStyles) -> BarText:
+        line = Text(" ")
+        for person in self.totals.stats.people if self.totals.stats else []:
+            line.append_text(person_prefix(person.name, theme))
+            line.append(f"{format_count(person.chats, 'chat')}    ", theme.muted)
+        return line, Text()
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         stats = self.totals.stats

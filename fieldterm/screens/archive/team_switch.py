@@ -58,6 +58,13 @@ class TeamSwitch:
             self._leave()
             self._screen.app.show_message("Stopped connecting to the team's archive.")
 
+    def report(self, error: FieldtermError) -> None:
+        """Say that the list could not be loaded. The status bar has no room for all of it."""
+        if not self.problem:
+            self._screen.app.show_message(str(error), "warning")
+        self.problem = str(error)
+        self._screen.redraw_bars()
+
     def status(self, theme: ThemeStyles) -> BarText | None:
         """The status bar's text, if there is something to say about the server."""
         if self._services.team is None:

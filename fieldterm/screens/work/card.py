@@ -12,6 +12,7 @@ from textual.strip import Strip
 
 from fieldterm.chatlog.card import Card, ChangedFile, MadeCommit, make_card
 from fieldterm.chatlog.card.text import format_facts
+from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.text import one_line
 from fieldterm.screens.chat.chat_screen import ChatScreen
@@ -21,7 +22,6 @@ from fieldterm.screens.saved_state.model import Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.canvas import Canvas, fit_width, left_and_right, to_strip
-from fieldterm.screens.widgets.people import person_prefix
 from fieldterm.screens.widgets.row_view import RowView
 from fieldterm.screens.work.card_rows import LIMITS, CardRow, Hidden, card_rows, format_card_row
 
@@ -104,8 +104,7 @@ class CardHeading(Canvas):
         if self._info is None:
             return
         theme = self.theme_styles
-        title = person_prefix(self._info.person, theme)
-        title.append(one_line(self._info.labelled_title, 300), theme.strong)
+        title = Text(one_line(self._info.labelled_title, 300), theme.strong)
         facts = Text(format_facts(self._card) if self._card else "Reading…", theme.muted)
         name = Text(one_line(self._info.name, 80), theme.faint)
         if facts.cell_len + name.cell_len < width - 4:
@@ -189,7 +188,7 @@ class CardScreen(ChatScreen):
 
     def on_mount(self) -> None:
         self.pane.show_chat(self._info)
-        self.services.index_events.subscribe(self, lambda event: self._refresher.request())
+        self.services.index_events.subscribe(self, self._on_index_event)
 
     def current_chat_id(self) -> str | None:
         return self._info.id
@@ -202,6 +201,10 @@ class CardScreen(ChatScreen):
 
     def action_card(self) -> None:
         self.action_back()
+
+    def _on_index_event(self, event: IndexEvent) -> None:
+        if self.can_reload:
+            self._refresher.request()
 
     async def _reload(self) -> None:
         info = await self.app.run_in_thread(self.services.archive.get, self._info.id)

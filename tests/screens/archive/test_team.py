@@ -15,10 +15,13 @@ from fieldterm.chatlog.store.lens_interface import PushedLens, TeamLens
 from fieldterm.chatlog.store.merge import ChatMerger
 from fieldterm.chatlog.store.postgres import database
 from fieldterm.chatlog.store.postgres.connection import TimedConnection
+from fieldterm.chatlog.store.preloading import PreloadingArchive
+from fieldterm.chatlog.team.connection import open_team_archive
 from fieldterm.chatlog.team.settings import changing_team_settings
 from fieldterm.demo.chat_files import SOURCE, read_chat_file
 from fieldterm.screens.app import FieldtermApp
 from fieldterm.screens.archive.people_suggester import PeopleSuggester
+from fieldterm.screens.saved_state.store import StateStore
 from fieldterm.screens.services import team_session
 from fieldterm.screens.services.indexer import Indexer
 from fieldterm.settings import Settings
@@ -160,12 +163,12 @@ async def test_a_completion_is_always_a_valid_query(demo, typed, completed):
 _SCREENS = {
     "enter": "▌ bo",
     "enter t": "bo",
-    "enter T g" + " j" * 14: "Evening tides",
+    "enter T g" + " j" * 4: "Evening tides",
     "enter s": "Find other uses",
-    "i": f"bo  {TEAMMATES_TITLE}",
+    "i": "by bo",
     "equals_sign": "+",
     "m": "Related to",
-    "s": "The team's statistics",
+    "s": "bo  2 chats    ann  1 chat",
     "p enter": f"bo  {TEAMMATES_TITLE}",
     "colon b l a m e enter t i d e enter": "High at noon.",
     "colon w h y enter m a i n enter": "Change some files",
@@ -178,7 +181,7 @@ _SCREENS = {
 
 async def test_no_screen_calls_the_server_from_the_apps_thread(archive, proxy, calls_from_the_ui):
     GitRepository(Path.cwd()).commit({"tide": "High at noon.\n"})
-    async with run_own_app(archive, LARGE) as app:
+    async with run_own_app(archive, README) as app:
         await app.press("t")
         for keys, expected in _SCREENS.items():
             await select(app, TEAMMATES_TITLE)
@@ -272,7 +275,7 @@ async def test_the_list_outlasts_a_silent_server_and_then_catches_up(
             proxy.stall()
             app.screen._team_switch._refresh()
             await wait_for_text(app, "Cannot reach the team's archive")
-        assert TEAMMATES_TITLE in app.text and not app.messages
+        assert TEAMMATES_TITLE in app.text and "no answer" in app.messages
         proxy.resume()
         team_database.add_member("ann", "kitchen")
         add_demo_chats(team_database.archive("ann"), "rye")
@@ -281,17 +284,40 @@ async def test_the_list_outlasts_a_silent_server_and_then_catches_up(
         assert "Cannot reach" not in app.text
 
 
+def test_a_chat_comes_with_its_tool_text_in_four_round_trips(archive, proxy, demo_tool_text):
+    address, text = demo_tool_text
+    with open_team_archive(archive.folder) as team:
+        chat_id = team.find("tides/rollover").id
+        with proxy.counting() as traffic:
+            chat = PreloadingArchive(team.folder, team.store).load(chat_id)
+            assert text in chat.block(address).text
+        assert traffic.round_trips <= 4
+
+
+async def test_the_next_start_reopens_none_of_the_teams_screens(archive, proxy):
+    app = FieldtermApp(archive, Settings(), team=True)
+    app.keep_state()
+    async with app.run_test() as pilot:
+        driver = Driver(pilot)
+        await wait_for_text(driver, TEAMMATES_TITLE)
+        await driver.press("enter")
+        assert driver.screen.location().screen == "reader"
+    assert StateStore(app.services.document_path, "", False).load().screens == []
+
+
 async def test_a_damaged_chat_does_not_end_the_app(archive, proxy, team_database):
     team_database.connect("bo").execute("UPDATE chunks SET tools = 'x' WHERE owner = 'bo'")
     team_database.connect("carmen").execute("UPDATE chunks SET nodes = 'x' WHERE owner = 'carmen'")
-    async with run_own_app(archive, LARGE) as app:
+    hostile = "UPDATE chats SET title = title || E'\\x1b[2J\\n[b]' WHERE owner = 'bo'"
+    team_database.connect("bo").execute(hostile)
+    async with run_own_app(archive) as app:
         await app.press("t")
+        assert "\x1b" not in app.text and len(app.text.splitlines()) == SMALL[1]
         for title in ("Why the soil", TEAMMATES_TITLE):
             await select(app, title)
-            await app.press("enter", "G", "k", "space", "j", "space")
-            assert "damaged" in app.messages + app.text
-            while len(app.app.screen_stack) > 1:
-                await app.app.pop_screen()
+            await app.press("enter")
+            assert "damaged" in app.messages
+            app.app.clear_notifications()
         assert app.app.is_running
 
 
@@ -364,8 +390,8 @@ def test_the_command_quits_while_the_server_stalls(proxy, terminal, monkeypatch,
 
 @pytest.mark.parametrize(
     ("keys", "size"),
-    [("", README), ("slash t i d e s space b y colon", SMALL)],
-    ids=["list", "search"],
+    [("", README), ("s", SMALL), ("slash t i d e s space b y colon", SMALL)],
+    ids=["list", "stats", "search"],
 )
 def test_picture(snap_compare, archive, proxy, keys, size):
     async def play(pilot):
@@ -373,7 +399,7 @@ def test_picture(snap_compare, archive, proxy, keys, size):
         await wait_for_text(app, TEAMMATES_TITLE)
         await select(app, TEAMMATES_TITLE)
         await app.press(*keys.split())
-        assert f"bo  {TEAMMATES_TITLE}" in app.text
+        assert "bo  " in app.text and "carmen" in app.text
 
     app = FieldtermApp(archive, Settings(), team=True)
     assert snap_compare(app, terminal_size=size, run_before=play)
