@@ -13,7 +13,7 @@ from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.chatlog.views import local_time
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
-from fieldterm.screens.widgets.people import person_prefix
+from fieldterm.screens.widgets.people import person_prefix, with_person
 
 _PROGRESS_BAR_WIDTH = 16
 _KIND_WIDTH = 6
@@ -60,7 +60,7 @@ def _chat_columns(chat: ChatInfo, width: int, theme: ThemeStyles) -> list[Text]:
 def result_heading(result: ChatResult, width: int, theme: ThemeStyles) -> Text:
     project = one_line(result.name.partition("/")[0], 16)
     details = Text(f"  {project}  {local_time(result.updated)}", theme.muted)
-    title = person_prefix(result.person, theme) + Text(one_line(result.title, 200), theme.strong)
+    title = with_person(Text(one_line(result.title, 200), theme.strong), result.person, theme)
     return left_and_right(title, details, width)
 
 

@@ -12,7 +12,7 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import format_chat_counts
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
-from fieldterm.screens.widgets.people import person_prefix
+from fieldterm.screens.widgets.people import speaker_name
 from fieldterm.screens.widgets.transcript import ImageReader, Transcript
 from fieldterm.screens.work.card import CardPane
 
@@ -72,6 +72,7 @@ class PreviewPane(Vertical):
         chat = self.transcript.chat
         if chat is None:
             return Text(), Text()
-        person = person_prefix(chat.info.person, theme)
-        name = Text.assemble(" ", person, (one_line(chat.info.name, 80), theme.strong))
+        name = Text(f" {one_line(chat.info.name, 80)}", theme.strong)
+        if chat.info.person:
+            name = Text.assemble(name, (f" by {speaker_name(chat.info.person)}", theme.muted))
         return name, Text(format_chat_counts(chat.info), theme.muted)

@@ -19,7 +19,7 @@ from fieldterm.screens.keys import key
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar
 from fieldterm.screens.widgets.canvas import left_and_right
-from fieldterm.screens.widgets.people import person_prefix
+from fieldterm.screens.widgets.people import speaker_name
 from fieldterm.screens.widgets.query_input import QueryInput
 from fieldterm.screens.widgets.row_list import RowList
 
@@ -191,6 +191,6 @@ def _citation_row(numbered: tuple[int, Citation], width: int, theme: ThemeStyles
     left = Text.assemble(
         (f"[{number}] ", theme.lens), (one_line(citation.text, width), theme.muted)
     )
-    name = Text(one_line(citation.name, 28), theme.faint)
-    right = Text.assemble(" ", person_prefix(citation.person, theme), name)
+    person = f" by {speaker_name(citation.person)}" if citation.person else ""
+    right = Text(f" {one_line(citation.name, 28)}{person}", theme.faint)
     return [left_and_right(left, right, width)]

@@ -21,7 +21,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText
 from fieldterm.screens.widgets.block_preview import BlockPreview
 from fieldterm.screens.widgets.canvas import left_and_right
-from fieldterm.screens.widgets.people import person_prefix
+from fieldterm.screens.widgets.people import with_person
 from fieldterm.screens.widgets.row_list import RowList
 
 
@@ -135,7 +135,7 @@ class WhyScreen(ListScreen[Contribution]):
 def _contribution_row(chat: Contribution, width: int, theme: ThemeStyles) -> list[Text]:
     lines = format_count(chat.lines, "line") if chat.lines else ""
     is_firm = chat.evidence in ("commit", "lines")
-    title = person_prefix(chat.person, theme) + Text(one_line(chat.title, 200))
+    title = with_person(Text(one_line(chat.title, 200)), chat.person, theme)
     return [
         left_and_right(title, Text(lines, theme.muted), width),
         Text(f"  {EVIDENCE_TEXT[chat.evidence]}", theme.reply if is_firm else theme.warning),

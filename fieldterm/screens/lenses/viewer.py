@@ -30,7 +30,7 @@ from fieldterm.screens.lenses.ribbon import Ribbon
 from fieldterm.screens.saved_state.model import BlockDraft, Location
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
-from fieldterm.screens.widgets.people import person_prefix, speaker_name
+from fieldterm.screens.widgets.people import speaker_name, with_person
 from fieldterm.screens.widgets.transcript import Transcript
 
 _MIN_COLUMN_WIDTH = 38
@@ -409,8 +409,8 @@ class LensViewer(TranscriptScreen):
         level_tabs = tabs(
             names[first : first + _MAX_TITLE_TABS], self.level_index - first, theme, " › "
         )
-        person = person_prefix(info.person, theme)
-        return person + Text(one_line(title, 200), theme.strong), level_tabs
+        heading = Text(one_line(title, 200), theme.strong)
+        return with_person(heading, info.person, theme), level_tabs
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         right = Text(self._claims_status, theme.faint)

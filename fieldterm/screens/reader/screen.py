@@ -27,7 +27,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import Bar, BarText, KeyBar, tabs
 from fieldterm.screens.widgets.branch_tree import BranchTree
 from fieldterm.screens.widgets.cursor import CursorCanvas
-from fieldterm.screens.widgets.people import person_prefix
+from fieldterm.screens.widgets.people import with_person
 from fieldterm.screens.widgets.transcript import Transcript
 
 
@@ -237,7 +237,7 @@ class ReaderScreen(TranscriptScreen):
         else:
             right = Text(f"{one_line(info.name, 40)} · {format_chat_counts(info)}", theme.muted)
         title = Text(one_line(info.labelled_title, 200), theme.strong)
-        return person_prefix(info.person, theme) + title, right
+        return with_person(title, info.person, theme), right
 
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         transcript = self.transcript

@@ -21,6 +21,10 @@ def person_prefix(person: str | None, theme: ThemeStyles, column_width: int = 0)
     return Text.assemble(fit_width(name, column_width) if column_width else name, "  ")
 
 
+def with_person(title: Text, person: str | None, theme: ThemeStyles) -> Text:
+    return Text.assemble(person_prefix(person, theme), title) if person else title
+
+
 def speaker_name(person: str | None) -> str:
     return one_line(person or "you", MAX_NAME_WIDTH)
 

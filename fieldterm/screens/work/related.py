@@ -17,7 +17,7 @@ from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.bars import BarText
 from fieldterm.screens.widgets.block_preview import BlockPreview
 from fieldterm.screens.widgets.canvas import left_and_right
-from fieldterm.screens.widgets.people import person_prefix
+from fieldterm.screens.widgets.people import with_person
 from fieldterm.screens.widgets.row_list import RowList
 
 
@@ -68,8 +68,9 @@ class RelatedScreen(ListScreen[RelatedChat]):
 
 
 def _related_row(related: RelatedChat, width: int, theme: ThemeStyles) -> list[Text]:
-    title = person_prefix(related.chat.person, theme)
-    title.append(one_line(related.chat.labelled_title, 200))
+    title = with_person(
+        Text(one_line(related.chat.labelled_title, 200)), related.chat.person, theme
+    )
     date = Text(f" {local_time(related.chat.updated)}", theme.muted)
     style = theme.muted if related.relation == "files" else theme.lens
     return [left_and_right(title, date, width), Text(f"  {one_line(related.reason, 200)}", style)]

@@ -275,7 +275,8 @@ async def test_the_list_outlasts_a_silent_server_and_then_catches_up(
             proxy.stall()
             app.screen._team_switch._refresh()
             await wait_for_text(app, "Cannot reach the team's archive")
-        assert TEAMMATES_TITLE in app.text and "no answer" in app.messages
+        await app.until(lambda: "no answer" in app.messages and WAITING not in app.text)
+        assert TEAMMATES_TITLE in app.text
         proxy.resume()
         team_database.add_member("ann", "kitchen")
         add_demo_chats(team_database.archive("ann"), "rye")
@@ -308,7 +309,7 @@ async def test_the_next_start_reopens_none_of_the_teams_screens(archive, proxy):
 async def test_a_damaged_chat_does_not_end_the_app(archive, proxy, team_database):
     team_database.connect("bo").execute("UPDATE chunks SET tools = 'x' WHERE owner = 'bo'")
     team_database.connect("carmen").execute("UPDATE chunks SET nodes = 'x' WHERE owner = 'carmen'")
-    hostile = "UPDATE chats SET title = title || E'\\x1b[2J\\n[b]' WHERE owner = 'bo'"
+    hostile = "UPDATE chats SET given_title = given_title || E'\\x1b[2J\\n[b]' WHERE owner = 'bo'"
     team_database.connect("bo").execute(hostile)
     async with run_own_app(archive) as app:
         await app.press("t")
