@@ -49,7 +49,7 @@ class AutomaticPush:
             return self._if_new(str(error))
         if settings.url and settings.automatic:
             self._process = subprocess.Popen(
-                module_command("fieldterm.chatlog.team.background", str(self._folder)),
+                module_command("fieldterm.lenses.push.background", str(self._folder)),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,

@@ -127,6 +127,7 @@ def _describe(
         if count := sum(chat.project == project for chat in kept_back):
             show(f"  {format_count(count, 'chat')} kept back")
     show("\nEveryone who was given a project can read its chats, with their tool output.")
+    show("Your lenses over these chats go too, unless they quote any other chat.")
     if settings.images:
         show("Secrets in text are masked. Images are sent as they are, with all that they show.")
     else:

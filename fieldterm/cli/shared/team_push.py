@@ -3,6 +3,8 @@
 import argparse
 from collections.abc import Callable
 
+from msgspec.structs import asdict
+
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.team import withdrawal
 from fieldterm.chatlog.team.push import PushReport, push
@@ -23,6 +25,8 @@ from fieldterm.cli.shared.team_choice import (
     save_with_consent,
 )
 from fieldterm.errors import FieldtermError, NotFoundError
+from fieldterm.lenses.push import push_lenses
+from fieldterm.lenses.push.report import LensPush
 
 Handler = Callable[[argparse.Namespace], int]
 
@@ -83,20 +87,21 @@ def _push(args: argparse.Namespace) -> int:
             report = push(
                 archive, compare_all=args.all, on_progress=_show_progress, on_wait=_say_waiting
             )
+            lenses = push_lenses(archive, compare_all=args.all, on_wait=_say_waiting)
         finally:
             clear_progress()
-    for name, reason in report.skipped.items():
+    for name, reason in (report.skipped | lenses.held_back).items():
         warn(f"{name} was not pushed: {reason}.")
     for problem in report.problems:
         warn(problem)
     if args.json:
-        print_json(report)
+        print_json(asdict(report) | {"lenses": lenses})
     else:
-        print_text(_summary(report))
+        print_text(_summary(report, lenses))
     return 1 if report.problems else 0
 
 
-def _summary(report: PushReport) -> str:
+def _summary(report: PushReport, lenses: LensPush) -> str:
     sentences = []
     if report.chats:
         chats = format_count(report.chats, "chat")
@@ -104,7 +109,11 @@ def _summary(report: PushReport) -> str:
         sentences.append(f"Pushed {chats} ({megabytes(report.bytes)}), with {secrets} masked.")
     if report.withdrawn:
         sentences.append(f"Removed {format_count(report.withdrawn, 'chat')} from the team.")
-    if not sentences and (report.problems or report.skipped):
+    if lenses.sent:
+        sentences.append(f"Pushed {format_count(len(lenses.sent), 'lens', 'lenses')}.")
+    if lenses.removed:
+        sentences.append(f"Removed {format_count(lenses.removed, 'lens', 'lenses')} from the team.")
+    if not sentences and (report.problems or report.skipped or lenses.held_back):
         return "Nothing was pushed."
     return " ".join(sentences) or "Nothing new to push."
 

@@ -76,14 +76,14 @@ def _as_typed(query: Query, typing: bool) -> Query:
 
 
 def _update_if_changed(archive: Archive, index: LensIndex) -> None:
-    fingerprint = _fingerprint(archive)
+    fingerprint = lenses_fingerprint(archive)
     if fingerprint != index.fingerprint():
         from fieldterm.lenses.search.update import update_index
 
         update_index(archive, index, fingerprint)
 
 
-def _fingerprint(archive: Archive) -> int:
+def lenses_fingerprint(archive: Archive) -> int:
     """A number that changes when any lens may have. No lens file is read for it."""
     if archive.store.lenses:
         return archive.store.lenses.checksum()

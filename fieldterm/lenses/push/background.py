@@ -1,6 +1,6 @@
 """The process of one automatic push. It prints what went wrong, and ends when its input does.
 
-python -m fieldterm.chatlog.team.background ARCHIVE_FOLDER
+python -m fieldterm.lenses.push.background ARCHIVE_FOLDER
 """
 
 import sys
@@ -11,6 +11,7 @@ from fieldterm.chatlog.team.automatic import BUSY_EXIT_CODE
 from fieldterm.chatlog.team.push import push
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import describe
+from fieldterm.lenses.push import push_lenses
 from fieldterm.locks import LockHeldError
 from fieldterm.logs import logger
 from fieldterm.processes import exit_when_input_ends
@@ -27,6 +28,7 @@ def _main(folder: str) -> int:
     try:
         with Archive.open(Path(folder)) as archive:
             report = push(archive, on_wait=_give_up)
+            push_lenses(archive, on_wait=_give_up)
     except LockHeldError:
         return BUSY_EXIT_CODE
     except Exception as error:
