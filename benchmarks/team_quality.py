@@ -8,22 +8,28 @@ The local archive has everyone's logs. `--every N` uses only every Nth label.
 """
 
 import argparse
+import io
 import json
 import runpy
 import shutil
 import sys
 import tempfile
+import threading
 from collections import defaultdict
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from measurement import FIELDTERM, Table, run_timed, use_bare_environment
+
+from fieldterm import cli
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.postgres import Server, TeamDatabase
 
 PROJECT = "cli"
 MAX_DIFFERENCE = 0.05
+_ONE_COMMAND = threading.Lock()
 
 
 class ScoredArchive:
@@ -36,8 +42,12 @@ class ScoredArchive:
         self.session = {chat["id"]: chat["source_id"] for chat in self.call("list", "--all")}
 
     def call(self, command: str, *arguments: object) -> Any:
-        words = [FIELDTERM, command, "--json", *self._flags, *arguments]
-        return json.loads(run_timed(self._home, *words).output)
+        """Runs in this process, since starting one would take longer than most commands do."""
+        with _ONE_COMMAND, redirect_stdout(io.StringIO()) as output:
+            use_bare_environment(self._home)
+            if cli.main([command, "--json", *self._flags, *map(str, arguments)]):
+                raise SystemExit(f"{command} {arguments} failed")
+        return json.loads(output.getvalue())
 
     def texts(self, chat: str) -> dict[str, str]:
         if chat not in self._texts:
@@ -64,8 +74,7 @@ def push_by_person(everyone: Path, database: TeamDatabase, scratch: Path) -> Non
             run_timed(home, FIELDTERM, "team", "push", project, "--as", PROJECT, "--yes")
 
 
-def compare(real: Path, scratch: Path, database: TeamDatabase, every: int) -> int:
-    scorer: dict[str, Any] = runpy.run_path(str(real / "score.py"))
+def prepare(real: Path, scratch: Path, database: TeamDatabase) -> None:
     everyone, reader, clone = scratch / "everyone", scratch / "reader", scratch / "clone"
     shutil.unpack_archive(real / "logs.tar.xz", everyone, filter="data")
     run_timed(everyone, "git", "clone", real / "repo.bundle", clone)
@@ -73,6 +82,11 @@ def compare(real: Path, scratch: Path, database: TeamDatabase, every: int) -> in
     push_by_person(everyone, database, scratch)
     reader.mkdir()
     run_timed(reader, FIELDTERM, "team", "init", database.add_member("reader", PROJECT))
+
+
+def compare(real: Path, scratch: Path, every: int) -> int:
+    scorer: dict[str, Any] = runpy.run_path(str(real / "score.py"))
+    everyone, reader, clone = scratch / "everyone", scratch / "reader", scratch / "clone"
     local, team = ScoredArchive(everyone), ScoredArchive(reader, "--team")
 
     commits = scorer["rows"](real / "commits.jsonl")
@@ -104,7 +118,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         use_bare_environment(Path(folder))
         with Server() as server, server.database() as database:
-            return compare(args.real.resolve(), Path(folder), database, args.every)
+            prepare(args.real.resolve(), Path(folder), database)
+            return compare(args.real.resolve(), Path(folder), args.every)
 
 
 if __name__ == "__main__":
