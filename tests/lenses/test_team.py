@@ -5,13 +5,19 @@ import json
 import pytest
 
 from fieldterm.chatlog.limits import MAX_COUNT
+from fieldterm.chatlog.search import parse_query, search
+from fieldterm.chatlog.search.chats import search_chats
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.team.connection import open_team_archive
 from fieldterm.errors import FieldtermError
+from fieldterm.folders import data_folder
 from fieldterm.lenses.library import Library
+from fieldterm.lenses.search import search_chats_and_lenses
+from fieldterm.lenses.search.chats import find_chats
 from fieldterm.screens.lenses.levels import load_levels
 from tests.claude_logs import START, ClaudeLog, address
 from tests.lenses.documents import lens
+from tests.round_trips import RoundTripProxy
 
 STORY = "series:tides/**@story#story"
 PASSWORD = "q7Vx2LmZ9pRt4KwB8n"
@@ -215,6 +221,45 @@ def test_two_machines_neither_remove_nor_undo_each_others_lenses(ann, join):
     assert ann.push() == desktop.push() == {"sent": [], "removed": 0, "held_back": {}}
     assert len(ann.lenses()) == 3
     assert "From desktop." in ann("lens", "read", "--team", log.name, "gist").out
+
+
+def test_lenses_add_no_round_trip_to_a_search(ann, team_database):
+    for number in range(3):
+        log = ann.chat(number, "When is high water?")
+        ann.write(log.name, "gist", (log.asked, "High water is at the zenith."))
+    ann.push("tides")
+    with RoundTripProxy(str(team_database.server.socket)) as proxy:
+        url = f"postgresql://ann@127.0.0.1:{proxy.port}/{team_database.name}?sslmode=disable"
+        with Archive.open_team(url) as team:
+            query = parse_query("water")
+            assert len(search_chats_and_lenses(team, query)) == 6  # This fills the local index.
+            for with_lenses, without in (
+                (search_chats_and_lenses, search),
+                (find_chats, search_chats),
+            ):
+                without(team, query, 20)
+                with proxy.counting() as plain:
+                    without(team, query, 20)
+                with proxy.counting() as traffic:
+                    with_lenses(team, query, 20)
+                assert 0 < traffic.round_trips <= plain.round_trips <= 4
+
+    index_file = data_folder() / "team-lens-index.db"
+    assert index_file.exists()
+    ann("team", "leave")
+    assert not index_file.exists()
+
+
+def test_a_push_with_nothing_new_does_not_connect(ann, team_database):
+    log = ann.chat(1, "When is high water?")
+    ann.write(log.name, "gist", (log.asked, "Tides."))
+    ann.push("tides")
+    team_database.server.execute(f"ALTER DATABASE {team_database.name} ALLOW_CONNECTIONS false")
+    assert ann.push()["sent"] == []
+    ann.write(log.name, "gist", (log.asked, "Water."))
+    ann("team", "push", code=1)
+    team_database.server.execute(f"ALTER DATABASE {team_database.name} ALLOW_CONNECTIONS true")
+    assert ann.push()["sent"] == [f"{log.name}#gist"]
 
 
 def test_the_teams_lenses_cannot_be_written_to(ann):

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.sqlite.derived import remove_derived
+from fieldterm.chatlog.store.sqlite.lens_index import TEAM_FILE_NAME
 from fieldterm.chatlog.team.settings import (
     TeamSettings,
     changing_team_settings,
@@ -68,6 +70,7 @@ def leave_team(folder: Path) -> str:
     with changing_team_settings(folder) as settings:
         _clear_choices(settings)
         settings.url = ""
+    remove_derived(folder / TEAM_FILE_NAME)  # It holds the text of teammates' lenses.
     return url
 
 
