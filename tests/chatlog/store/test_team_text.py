@@ -60,7 +60,7 @@ def team(team_database):
 @pytest.fixture
 def both(archive, team, monkeypatch):
     """The local archive and the team's, with the same random chats in several segments each."""
-    monkeypatch.setattr(text_segments, "WORDS_PER_SEGMENT", 40)
+    monkeypatch.setattr(text_segments, "WORDS_PER_SEGMENT", dict.fromkeys(TIERS, 40))
     rng = random.Random(1)
     weights = [1 / rank for rank in range(1, len(WORDS) + 1)]
     for number in range(8):

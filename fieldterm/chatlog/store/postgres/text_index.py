@@ -11,9 +11,9 @@ from fieldterm.chatlog.store.postgres.connection import Connection, Statement
 from fieldterm.chatlog.store.postgres.database import Database
 from fieldterm.chatlog.store.postgres.text_search import (
     BLOCKS_OF_SEGMENT,
-    bm25,
     matching_blocks,
     phrase,
+    with_scores,
 )
 from fieldterm.chatlog.store.postgres.text_segments import add_chunk
 from fieldterm.chatlog.store.postgres.written import WrittenChunk
@@ -50,10 +50,11 @@ class PostgresTextIndex(TextIndex):
         last_key = -1
         while True:
             blocks = matching_blocks(tier, query, chats, after=last_key)
+            blocks = Condition(f"{blocks.sql} LIMIT {size}", blocks.values)
             if scored:
-                page = self._scored_page(tier, blocks, bm25(tier, query), size)
+                page = self._scored_page(tier, with_scores(tier, query, blocks))
             else:
-                statement = f"SELECT 0::float8, key FROM ({blocks.sql} LIMIT {size}) blocks"
+                statement = f"SELECT 0::float8, key FROM ({blocks.sql}) blocks"
                 page = self._db.rows(statement, blocks.values)
             BlockCache.of(self._db).expect([key for _, key in sorted(page)])
             yield from page
@@ -127,22 +128,19 @@ class PostgresTextIndex(TextIndex):
                     add_chunk(db, slot, project, PackedChunk(nodes, tools))
                 on_progress(done, len(slots))
 
-    def _scored_page(
-        self, tier: Tier, blocks: Condition, score: Condition, size: int
-    ) -> list[Match]:
-        """The first matches. The chunks of the best of them are fetched too, into the cache."""
+    def _scored_page(self, tier: Tier, scored: Condition) -> list[Match]:
+        """The matches that `scored` selects. The chunks of the best go into the cache."""
         is_best = (
             f"slot = ANY (ARRAY(SELECT key / {BLOCKS_PER_CHUNK} FROM page"
             f" ORDER BY score, key LIMIT {_BEST_BLOCKS_SENT}))"
         )
         # The first row has the matches, and each of the others has a chunk.
         (scores, keys, *_), *chunk_rows = self._db.rows(
-            f"WITH page AS (SELECT {score.sql}::float8 AS score, key"
-            f" FROM ({blocks.sql} LIMIT {size}) blocks)"
+            f"WITH page AS ({scored.sql})"
             " SELECT * FROM (SELECT array_agg(score ORDER BY key), array_agg(key ORDER BY key)"
             f" FROM page) matches FULL JOIN ({select_chunks(is_best, tools=tier == 'detail')}) best"
             " ON false ORDER BY slot NULLS FIRST",
-            [*score.values, *blocks.values],
+            scored.values,
         )
         BlockCache.of(self._db).add(row[2:] for row in chunk_rows)
         return list(zip(scores or [], keys or [], strict=True))

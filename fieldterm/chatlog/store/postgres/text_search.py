@@ -24,7 +24,7 @@ _KEY = f"segment.slot * {BLOCKS_PER_CHUNK} + block.position"
 _COUNT = "(octet_length(text) - octet_length(replace(text, %s, ''))) / %s"
 """How often a block has a substring, which is given with its size."""
 _K1, _B, _MIN_IDF = 1.2, 0.75, 1e-6  # The constants of FTS5's BM25.
-_SAMPLED_SEGMENTS = 100
+_SAMPLED_SEGMENTS = 200
 _NO_WORD = b"-"
 """Stands for a term that has no words, and so matches nothing."""
 
@@ -82,25 +82,26 @@ def matching_blocks(
     )
 
 
-def bm25(tier: Tier, query: TextQuery) -> Condition:
-    """The score of a row of `matching_blocks`. As in FTS5, lower is better.
+def with_scores(tier: Tier, query: TextQuery, blocks: Condition) -> Condition:
+    """A SELECT of the BM25 `score` and the `key` of some rows of `matching_blocks`.
 
-    Its statistics are those of the projects that the member may read.
+    As in FTS5, lower is better. The statistics are those of the projects that the member may read.
     """
     phrases = [phrase(term) for terms in query.term_groups for term in terms]
-    average = (
-        "(SELECT sum(word_count)::float8 / sum(block_count) FROM text_segments WHERE tier = %s)"
-    )
-    # With one phrase, its rarity would scale every score alike.
-    weights = [_idf(tier, each) for each in phrases] if len(phrases) > 1 else [Condition("1")]
-    parts, values = [], []
-    for each, weight in zip(phrases, weights, strict=False):
-        parts.append(f"{weight.sql} * {_K1 + 1}::float8 * (1 - damping / ({_COUNT} + damping))")
+    parts, values = ["0"], []
+    for each in phrases:
+        # With one phrase, its rarity would scale every score alike.
+        weight = _idf(tier, each) if len(phrases) > 1 else Condition("1")
+        parts.append(f"{weight.sql} * {_K1 + 1} * (1 - damping / ({_COUNT} + damping))")
         values += [*weight.values, each.substring, len(each.substring.encode())]
     return Condition(
-        f"(SELECT -({' + '.join(parts) or '0'}) FROM (SELECT {_K1}::float8"
-        f" * ({1 - _B}::float8 + {_B}::float8 * length / {average}) AS damping OFFSET 0) norm)",
-        [*values, tier],
+        "WITH totals AS MATERIALIZED (SELECT sum(block_count)::float8 AS total_blocks,"
+        " sum(word_count)::float8 / sum(block_count) AS mean_length"
+        " FROM text_segments WHERE tier = %s)"
+        f" SELECT ({' - '.join(parts)})::float8 AS score, key FROM (SELECT key, text,"
+        f" {_K1} * (1 - {_B} + {_B}::float8 * length / (SELECT mean_length FROM totals)) AS damping"
+        f" FROM ({blocks.sql}) blocks) blocks",
+        [tier, *values, *blocks.values],
     )
 
 
@@ -109,14 +110,13 @@ def _idf(tier: Tier, wanted: Phrase) -> Condition:
     return Condition(
         "(WITH segments AS (SELECT * FROM segments_matching(%s, %s::tsquery)),"
         " sample AS (SELECT * FROM segments ORDER BY hashint8(slot + first_position)"
-        f" LIMIT {_SAMPLED_SEGMENTS})"
-        " SELECT greatest(ln((greatest(total - found, 0) + 0.5) / (found + 0.5)),"
-        f" {_MIN_IDF}) FROM"
-        " (SELECT sum(block_count)::float8 AS total FROM text_segments WHERE tier = %s) totals,"
-        " (SELECT count(*)::float8 * greatest(1, (SELECT count(*) FROM segments)"
-        f" / {_SAMPLED_SEGMENTS}::float8) AS found FROM sample segment, {BLOCKS_OF_SEGMENT}"
-        " WHERE strpos(block.text, %s) > 0) estimate)",
-        [tier, wanted.tsquery, tier, wanted.substring],
+        f" LIMIT {_SAMPLED_SEGMENTS}),"
+        " estimate AS (SELECT count(*)::float8"
+        f" * greatest(1, (SELECT count(*) FROM segments) / {_SAMPLED_SEGMENTS}::float8) AS found"
+        f" FROM sample segment, {BLOCKS_OF_SEGMENT} WHERE strpos(block.text, %s) > 0)"
+        " SELECT greatest(ln((greatest(total_blocks - found, 0) + 0.5) / (found + 0.5)),"
+        f" {_MIN_IDF}) FROM totals, estimate)",
+        [tier, wanted.tsquery, wanted.substring],
     )
 
 

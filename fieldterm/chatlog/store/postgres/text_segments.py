@@ -12,8 +12,9 @@ from fieldterm.chatlog.store.postgres.connection import Connection, Row
 from fieldterm.chatlog.store.records import PackedChunk
 from fieldterm.chatlog.store.words import indexed_words
 
-WORDS_PER_SEGMENT = 2000
-"""A segment takes no more blocks once it has this many words."""
+WORDS_PER_SEGMENT: dict[Tier, int] = {"prose": 400, "detail": 2000}
+"""A segment takes no more blocks once it has this many words. Short ones are quicker to search and
+slower to write. Prose is searched first, and is a small part of the text."""
 TOO_MANY_WORDS = "*"
 """The only lexeme of a segment whose words do not fit in a tsvector. Every query matches it."""
 _MAX_TSVECTOR_BYTES = 500_000
@@ -50,21 +51,22 @@ def add_chunk(db: Connection, slot: int, project: str, chunk: PackedChunk) -> No
 def _add_entries(
     db: Connection, slot: int, project: str, tier: Tier, entries: Iterable[IndexEntry]
 ) -> None:
-    rows = [(slot, project, tier, *_columns(blocks)) for blocks in _segments(entries)]
+    segments = _segments(entries, WORDS_PER_SEGMENT[tier])
+    rows = [(slot, project, tier, *_columns(blocks)) for blocks in segments]
     for start in range(0, len(rows), _SEGMENTS_PER_STATEMENT):
         batch = rows[start : start + _SEGMENTS_PER_STATEMENT]
         values = [value for row in batch for value in row]
         db.defer(_INSERT + ", ".join([_ROW] * len(batch)), values)
 
 
-def _segments(entries: Iterable[IndexEntry]) -> Iterator[dict[int, list[bytes]]]:
+def _segments(entries: Iterable[IndexEntry], max_words: int) -> Iterator[dict[int, list[bytes]]]:
     """For each segment, the words and tags of its blocks by their positions."""
     blocks = {}
     word_count = 0
     for position, text, tags in entries:
         blocks[position] = indexed_words(text) + tags.encode().split()
         word_count += len(blocks[position])
-        if word_count >= WORDS_PER_SEGMENT:
+        if word_count >= max_words:
             yield blocks
             blocks, word_count = {}, 0
     if blocks:
