@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 from fieldterm.chatlog.search.as_you_type import Lookup, lookups_while_typing, terms_while_typing
 from fieldterm.chatlog.search.hits import Hit, HitCollector, best_first
@@ -12,6 +13,7 @@ from fieldterm.chatlog.store.index_entries import PROSE_KINDS, TIERS, Tier
 
 # Ranking costs time for each match, so a very common word is ranked among its newest matches.
 RANKING_WINDOW = 5000
+RANKING_WINDOW_ON_SERVER = 2000
 RANKING_WINDOW_WHILE_TYPING = 500
 
 
@@ -23,14 +25,15 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
     if query.is_empty:
         return []
     terms = terms_while_typing(query) if typing else query.terms
-    window = RANKING_WINDOW_WHILE_TYPING if typing else RANKING_WINDOW
+    window = RANKING_WINDOW_ON_SERVER if archive.store.text.is_remote else RANKING_WINDOW
+    if typing:
+        window = RANKING_WINDOW_WHILE_TYPING
     window = max(window, min(limit, sys.maxsize))
 
     def keys() -> Iterator[int]:
         for tier in tiers_to_search(query):
             if typing:
-                for lookup in lookups_while_typing(archive.store.text, tier, query):
-                    yield from ranked_keys(archive, tier, query, lookup, window)
+                yield from _keys_while_typing(archive, tier, query, window)
             else:
                 yield from ranked_keys(archive, tier, query, Lookup(query.text_query()), window)
 
@@ -38,6 +41,17 @@ def search(archive: Archive, query: Query, limit: int = 20, *, typing: bool = Fa
         collector = HitCollector(archive, query, Matcher(terms))
         collector.fill(work_keys(archive, query) if query.asks_only_for_work else keys(), limit)
     return collector.hits
+
+
+def _keys_while_typing(archive: Archive, tier: Tier, query: Query, window: int) -> Iterator[int]:
+    index = archive.store.text
+    if index.is_remote:  # The word and its prefix are looked up in one round trip.
+        archive.store.prefetch(
+            partial(next, ranked_keys(archive, tier, query, lookup, window), None)
+            for lookup in lookups_while_typing(index, tier, query)
+        )
+    for lookup in lookups_while_typing(index, tier, query):
+        yield from ranked_keys(archive, tier, query, lookup, window)
 
 
 def ranked_keys(

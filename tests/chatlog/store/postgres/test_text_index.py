@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from fieldterm.chatlog.indexing.detail import index_detail
 from fieldterm.chatlog.model import Block, Node, Tool
 from fieldterm.chatlog.search import parse_query, search
 from fieldterm.chatlog.search.spelling import did_you_mean
-from fieldterm.chatlog.indexing.detail import index_detail
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.index_entries import TIERS, index_entries
 from fieldterm.chatlog.store.postgres import text_segments
@@ -75,7 +75,17 @@ def both(archive, team, monkeypatch):
 def test_random_queries_give_the_same_hits_in_the_same_order(both):
     local, team = both
     rng = random.Random(2)
-    forms = ["{}", "{}", "{}*", "-{}", '"{} {}"', '"{} {}"*', "kind:user", "tool:read", "-tool:bash"]
+    forms = [
+        "{}",
+        "{}",
+        "{}*",
+        "-{}",
+        '"{} {}"',
+        '"{} {}"*',
+        "kind:user",
+        "tool:read",
+        "-tool:bash",
+    ]
     answered = 0
     for _ in range(60):
         parts = rng.choices(forms, k=rng.randint(1, 3))
@@ -91,7 +101,10 @@ def test_scores_are_those_of_fts5_on_every_page(both):
     query = TextQuery([[Term("gauge"), Term("cafe")], [Term("tid", prefix=True)]], [Term("rye")])
     for tier in TIERS:
         local, team = (
-            [score for score, _ in each.store.text.matches(tier, query, None, scored=True, window=7)]
+            [
+                score
+                for score, _ in each.store.text.matches(tier, query, None, scored=True, window=7)
+            ]
             for each in both
         )
         assert len(local) > 14
@@ -180,7 +193,7 @@ def test_a_damaged_chunk_is_left_out_of_a_search(team, team_database, column, da
     assert found(team, "neap") == [("sound", "n0.b0")]
 
 
-def test_a_search_takes_at_most_four_round_trips(team, team_database):
+def test_a_search_takes_at_most_four_round_trips(archive, team, team_database):
     for number in range(25):
         blocks = [f"common {number}", output(f"common printed {number}"), output("rare")]
         write(team, f"chat{number}", blocks, time=1e9 + number * 1000)
@@ -189,8 +202,8 @@ def test_a_search_takes_at_most_four_round_trips(team, team_database):
     write(team, "last", ["a rare request"])
     with RoundTripProxy(team_database.server.socket) as proxy:
         url = f"postgresql://ann@127.0.0.1:{proxy.port}/{team_database.name}?sslmode=disable"
-        with Archive.open_team(url) as remote:
-            remote.store.verify()
+        with Archive.open_team(url, archive.folder) as remote:
+            search_chats_and_lenses(remote, parse_query("first"))  # Connects, and lists lenses.
             for text, typing, count in [
                 ("common", False, 20),
                 ("printed", False, 20),
@@ -203,7 +216,6 @@ def test_a_search_takes_at_most_four_round_trips(team, team_database):
             ]:
                 with proxy.counting() as traffic:
                     hits = search_chats_and_lenses(remote, parse_query(text), typing=typing)
-                print(text, traffic.round_trips)
                 assert len(hits) == count
                 assert all(hit.person == "ann" for hit in hits)
                 assert traffic.round_trips <= 4, text
