@@ -32,11 +32,11 @@ def port():
             shutil.chown(home, "postgres")
             how["user"] = "postgres"
         [script] = code_blocks(PAGE, "shell")
+        # With no terminal, createuser reads its input. From a pipe, the first would take it all.
+        Path(home, "typed").write_text("".join(f"{word}\n" * 2 for word in PASSWORDS.values()))
         try:
-            # In a session with no terminal, createuser reads the passwords from its input.
             done = subprocess.run(
-                ["bash", "-euc", script.replace(MANUALS_PORT, port)],
-                input="".join(f"{password}\n" * 2 for password in PASSWORDS.values()),
+                ["bash", "-euc", f"exec < typed\n{script.replace(MANUALS_PORT, port)}"],
                 capture_output=True,
                 start_new_session=True,
                 **how,
