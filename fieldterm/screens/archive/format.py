@@ -28,7 +28,7 @@ def chat_row(chat: ChatInfo, width: int, theme: ThemeStyles, person_width: int =
         title.append(f"{one_line(chat.host, 16)}: ", theme.lens)
     if chat.starred:
         title.append("★ ", theme.lens)
-    title.append(chat.title)
+    title.append(one_line(chat.title, 300))
 
     details = Text(" ").join([Text(), *_chat_columns(chat, width, theme)])
     if chat.tags:

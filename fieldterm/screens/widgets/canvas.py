@@ -11,6 +11,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from fieldterm.chatlog.text import escape_controls
 from fieldterm.screens.base_app import BaseApp
 from fieldterm.screens.theme import ThemeStyles
 
@@ -88,7 +89,14 @@ class Canvas(Widget):
 
 
 def to_strip(text: Text) -> Strip:
-    return Strip(Segment.apply_style(text.render(CONSOLE), CONSOLE.get_style(text.style or "none")))
+    """No control character gets through, since any field of a teammate's chat may hold one."""
+    segments = Segment.apply_style(text.render(CONSOLE), CONSOLE.get_style(text.style or "none"))
+    if text.plain.isprintable():
+        return Strip(segments)
+    return Strip(
+        Segment(escape_controls(segment.text).replace("\n", " "), segment.style)
+        for segment in segments
+    )
 
 
 def fit_width(text: Text, width: int) -> Text:

@@ -309,11 +309,11 @@ async def test_the_next_start_reopens_none_of_the_teams_screens(archive, proxy):
 async def test_a_damaged_chat_does_not_end_the_app(archive, proxy, team_database):
     team_database.connect("bo").execute("UPDATE chunks SET tools = 'x' WHERE owner = 'bo'")
     team_database.connect("carmen").execute("UPDATE chunks SET nodes = 'x' WHERE owner = 'carmen'")
-    hostile = "UPDATE chats SET given_title = given_title || E'\\x1b[2J\\n[b]' WHERE owner = 'bo'"
-    team_database.connect("bo").execute(hostile)
-    async with run_own_app(archive) as app:
+    hostile = "UPDATE chats SET given_title = given_title || %s, source = %s"
+    team_database.connect("bo").execute(hostile, ["\x1b[2J\n[b]", "\x1b[2J\n"])
+    async with run_own_app(archive, (100, 24)) as app:
         await app.press("t")
-        assert "\x1b" not in app.text and len(app.text.splitlines()) == SMALL[1]
+        assert "\x1b" not in app.text and len(app.text.splitlines()) == 24
         for title in ("Why the soil", TEAMMATES_TITLE):
             await select(app, title)
             await app.press("enter")
