@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,10 @@ from pathlib import Path
 from make_corpus import Text
 
 _MAKE_CORPUS = Path(__file__).with_name("make_corpus.py")
+# The first digits of a UUID, and the start of an id of a response, a request or a tool call.
+_START_OF_ID = re.compile(
+    rb"[0-9a-f]{3}(?=[0-9a-f]{5}-[0-9a-f]{4}-[0-9a-f]{4}-)|(?<=msg_|req_)\w{3}|(?<=toolu_)\w{3}"
+)
 
 
 def _write_once(home: Path, write: Callable[[], object]) -> Path:
@@ -27,6 +32,26 @@ def claude_logs(home: Path, mb: int, long_turns: int = 0) -> Path:
     """Claude Code logs of this size, and with `long_turns`, one chat of that many turns."""
     command = [sys.executable, _MAKE_CORPUS, home, f"--mb={mb}", f"--long-turns={long_turns}"]
     return _write_once(home, lambda: subprocess.run(command, check=True, stdout=sys.stderr))
+
+
+def copied_logs(home: Path, logs: Path, copies: int) -> Path:
+    """Copies of a folder of real Claude Code projects. No two copies share an id."""
+
+    def write() -> None:
+        paths = sorted(logs.rglob("*.jsonl"))
+        for path in paths:
+            name_parts = _START_OF_ID.split(path.name.encode())
+            text_parts = _START_OF_ID.split(path.read_bytes())
+            folder = home / ".claude/projects" / path.parent.name
+            folder.mkdir(parents=True, exist_ok=True)
+            for number in range(copies):
+                new_start = b"%03x" % number
+                (folder / new_start.join(name_parts).decode()).write_bytes(
+                    new_start.join(text_parts)
+                )
+        (home / "truth.json").write_text(json.dumps({"chats": copies * len(paths)}))
+
+    return _write_once(home, write)
 
 
 def export_zip(home: Path, chats: int = 8000, turns: int = 10) -> Path:
