@@ -1,14 +1,18 @@
 import gc
 import os
 import shutil
+import signal
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 from pytest_textual_snapshot import SVGImageExtension
 
+from fieldterm.folders import cache_folder
+from fieldterm.locks import try_lock
 from tests.requirements import require, require_shared
 
 ROOT = Path(__file__).parent.parent
@@ -53,7 +57,22 @@ def home(tmp_path_factory, monkeypatch):
     for name, value in (bare | quiet).items():
         monkeypatch.setenv(name, str(value))
     time.tzset()
-    return folder
+    engines = cache_folder() / "engines"
+    yield folder
+    kill_engines(engines)
+
+
+def kill_engines(folder):
+    """An engine outlives the app that started it, and would slow down every later test."""
+    for path in folder.glob("*.pid"):
+        # A running engine keeps its file locked, so a locked file never holds an outdated id.
+        with path.open() as file, suppress(ProcessLookupError):
+            if not try_lock(file, shared=True) and (pid := file.read()):
+                os.kill(int(pid), signal.SIGKILL)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would go through all the modules and tests again.
 
 
 @pytest.fixture

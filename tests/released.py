@@ -41,7 +41,7 @@ def run_released(folder, script, *arguments):
     done = subprocess.run(
         [sys.executable, "-c", script, *map(str, arguments)],
         cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(folder)},
+        env=os.environ | {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": ""},
         capture_output=True,
         text=True,
     )

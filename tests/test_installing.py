@@ -21,8 +21,7 @@ if sys.argv[1] == "-c":
     exec(sys.argv[2])
 elif sys.argv[2] == "venv":
     os.makedirs(".venv/bin", exist_ok=True)
-    for name in ("python", "pip"):
-        shutil.copy(__file__, ".venv/bin/" + name)
+    shutil.copy(__file__, ".venv/bin/python")
 else:
     print("pip of 3.{minor}")
 """
@@ -111,3 +110,8 @@ def test_each_system_has_one_pin_that_the_declared_range_allows(darwin, machine,
         version = str(pin.specifier).removeprefix("==")
         assert version.startswith(f"{release}.")
         assert all(version in requirement.specifier for requirement in applying(declared, name))
+
+
+def test_the_quick_set_names_only_tests_that_exist():
+    listed = (ROOT / "tests" / "quick.txt").read_text().split()
+    assert listed and [path for path in listed if not (ROOT / path).exists()] == []

@@ -24,8 +24,7 @@ class Install:
 
     def copy_current_code(self):
         self._empty()
-        bytecode = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(ROOT / "fieldterm", self.folder / "fieldterm", ignore=bytecode)
+        shutil.copytree(ROOT / "fieldterm", self.folder / "fieldterm")
         return self
 
     def copy_first_release(self):
@@ -38,9 +37,10 @@ class Install:
             file.write("# A later commit of the same release.\n")
 
     def __call__(self, *arguments):
+        copy = {"PYTHONPATH": str(self.folder), "PYTHONDONTWRITEBYTECODE": ""}
         return subprocess.run(
             [sys.executable, "-P", "-c", "from fieldterm.cli import start; start()", *arguments],
-            env=os.environ | {"PYTHONPATH": str(self.folder), "FIELDTERM_DOC": str(self.document)},
+            env=os.environ | copy | {"FIELDTERM_DOC": str(self.document)},
             input="print('low tide')",
             capture_output=True,
             text=True,
