@@ -1,6 +1,7 @@
 """Making untrusted chat text safe and short for a terminal."""
 
 import re
+from datetime import UTC, datetime
 
 from fieldterm.chatlog.model import Block
 
@@ -48,3 +49,10 @@ def format_count(number: int, noun: str, plural: str = "") -> str:
     if number != 1:
         noun = plural or f"{noun}s"
     return f"{number:,} {noun}"
+
+
+def iso_time(time: float) -> str | None:
+    try:
+        return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None
+    except (ValueError, OverflowError, OSError):
+        return None

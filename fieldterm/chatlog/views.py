@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -44,13 +44,6 @@ class Page(Struct, frozen=True):
     text: str
     next: str | None
     """The range that is left to read, if any."""
-
-
-def iso_time(time: float) -> str | None:
-    try:
-        return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time else None
-    except (ValueError, OverflowError, OSError):
-        return None
 
 
 def local_time(time: float, form: str = "%Y-%m-%d") -> str:

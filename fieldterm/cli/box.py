@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
-from fieldterm.chatlog.text import one_line
-from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.chatlog.text import iso_time, one_line
+from fieldterm.chatlog.views import local_time
 from fieldterm.cli.shared import box_kits
 from fieldterm.cli.shared.box_batches import run_batch
 from fieldterm.cli.shared.box_files import export_file, import_file

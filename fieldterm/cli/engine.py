@@ -31,7 +31,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_log(args: argparse.Namespace) -> int:
-    from fieldterm.chatlog.views import iso_time, local_time
+    from fieldterm.chatlog.text import iso_time
+    from fieldterm.chatlog.views import local_time
     from fieldterm.notebook.runs.event_log import read_events
 
     events = read_events(document_folder(args.doc), args.tags)

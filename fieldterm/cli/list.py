@@ -8,8 +8,8 @@ from rich.cells import cell_len, set_cell_size
 from fieldterm.chatlog.cost import Cost, cost_by_chat, cost_keys, format_cost
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search import Query
-from fieldterm.chatlog.text import one_line
-from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.chatlog.text import iso_time, one_line
+from fieldterm.chatlog.views import local_time
 from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.cli.shared.filters import add_filter_flags, with_filter_flags

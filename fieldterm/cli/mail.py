@@ -83,7 +83,8 @@ def _send(args: argparse.Namespace) -> None:
 
 def _read(args: argparse.Namespace) -> None:
     from fieldterm.chatlog.sources.shared.coerce import as_time
-    from fieldterm.chatlog.views import iso_time, local_time
+    from fieldterm.chatlog.text import iso_time
+    from fieldterm.chatlog.views import local_time
 
     messages = Inbox(directory.resolve(args.to).address).messages()
     if args.json:

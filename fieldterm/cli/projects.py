@@ -8,8 +8,8 @@ from rich.cells import cell_len, set_cell_size
 from fieldterm.chatlog.projects.corrections import merge, split
 from fieldterm.chatlog.projects.overview import Project, list_projects
 from fieldterm.chatlog.projects.projects_file import read_projects_file
-from fieldterm.chatlog.text import format_count, one_line
-from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.chatlog.text import format_count, iso_time, one_line
+from fieldterm.chatlog.views import local_time
 from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import add_json_flag, print_json, print_text, warn
 from fieldterm.errors import FieldtermError

@@ -4,8 +4,8 @@ import argparse
 from typing import Any
 
 from fieldterm.chatlog.related import RelatedChat, related_chats
-from fieldterm.chatlog.text import one_line
-from fieldterm.chatlog.views import iso_time, local_time
+from fieldterm.chatlog.text import iso_time, one_line
+from fieldterm.chatlog.views import local_time
 from fieldterm.cli.shared.archive import add_team_flag, current_archive
 from fieldterm.cli.shared.command import (
     add_chat_argument,

@@ -5,6 +5,7 @@ import argparse
 from fieldterm.chatlog.indexing.derivations import has_deferred
 from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.search import Hit, Query, QueryError, parse_query
+from fieldterm.chatlog.text import iso_time
 from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats
 from fieldterm.cli.shared.command import (
     add_json_flag,
@@ -108,8 +109,6 @@ def _print_blocks(query: Query, text: str, args: argparse.Namespace) -> None:
 
 
 def _as_json(hit: Hit) -> dict[str, object]:
-    from fieldterm.chatlog.views import iso_time  # Imported late: plain output starts sooner.
-
     return {
         "chat": hit.chat,
         "address": hit.address,

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fieldterm.chatlog.model import Block, Image
-from fieldterm.chatlog.text import display_text, escape_controls, one_line
+from fieldterm.chatlog.text import display_text, escape_controls, iso_time, one_line
 from fieldterm.chatlog.tool_text import add_result, call_block
-from fieldterm.chatlog.views import iso_time, local_time, outline, read
+from fieldterm.chatlog.views import local_time, outline, read
 from tests.support import make_chat
 
 

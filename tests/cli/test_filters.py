@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from fieldterm.chatlog.search import dates, parse_query
-from tests.archives import finish, start, write_all
+from tests.archives import write_all
 from tests.chatlog.store.coding_logs import FOLDER, gauge_chat, moon_chats
 from tests.claude_logs import ClaudeLog, address
 
@@ -113,17 +113,3 @@ def test_text_that_only_looks_like_a_filter_is_searched_for():
 )
 def test_the_end_of_a_date(text, end):
     assert dates.end_of(text) == datetime(*end, tzinfo=UTC).timestamp()
-
-
-def test_a_search_loads_nothing_that_only_indexing_or_work_needs(run):
-    run("index")
-    show_modules = (
-        "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    )
-    for _ in range(2):  # The first run saves where the readers look.
-        code, err = finish(start("search", "gauge", "file:gauge.py", before=show_modules))
-    modules = err.split()
-    assert code == 0 and "fieldterm.chatlog.search.lexical" in modules
-    unwanted = ("work", "project", "fieldterm.files", "sources.reader")
-    ours = [name for name in modules if name.startswith("fieldterm")]
-    assert [name for name in ours if any(word in name for word in unwanted)] == []

@@ -7,7 +7,7 @@ from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.indexing.detail import backlog_size
 from fieldterm.chatlog.search import parse_query, search
-from fieldterm.chatlog.views import iso_time
+from fieldterm.chatlog.text import iso_time
 from fieldterm.demo import install_demo
 from fieldterm.lenses.checks import check_lens
 from fieldterm.lenses.library import Library

@@ -13,9 +13,8 @@ from fieldterm.chatlog.diffs import BlockWork, branch_work, file_diffs
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.text import one_line
+from fieldterm.chatlog.text import iso_time, one_line
 from fieldterm.chatlog.turns import Turn, split_turns
-from fieldterm.chatlog.views import iso_time
 from fieldterm.chatlog.work.paths import is_near
 
 _LONGEST_PAUSE_SECONDS = 30 * 60

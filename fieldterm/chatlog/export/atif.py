@@ -6,8 +6,9 @@ from typing import Any
 from fieldterm import __version__
 from fieldterm.chatlog.export.excerpt import Excerpt, OpenSubAgent
 from fieldterm.chatlog.model import Block, Node, Tool, Usage
+from fieldterm.chatlog.text import iso_time
 from fieldterm.chatlog.tool_text import split_tool_text
-from fieldterm.chatlog.views import image_label, iso_time
+from fieldterm.chatlog.views import image_label
 
 Json = dict[str, Any]
 _MODEL_KINDS = ("thinking", "reply", "tool")

@@ -6,7 +6,8 @@ from msgspec.structs import asdict
 
 from fieldterm.chatlog.export.excerpt import Excerpt
 from fieldterm.chatlog.model import Block, Node
-from fieldterm.chatlog.views import image_label, iso_time
+from fieldterm.chatlog.text import iso_time
+from fieldterm.chatlog.views import image_label
 
 VERSION = 1
 

@@ -5,8 +5,8 @@ from typing import Any
 from msgspec.structs import asdict
 
 from fieldterm.chatlog.cost import cost_keys
+from fieldterm.chatlog.text import iso_time
 from fieldterm.chatlog.trajectory.rows import ModelRequest, Row
-from fieldterm.chatlog.views import iso_time
 
 
 def row_json(row: Row) -> dict[str, Any]:

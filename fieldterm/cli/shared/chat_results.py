@@ -21,7 +21,7 @@ def _result_as_text(result: ChatResult) -> str:
 
 
 def _result_as_json(result: ChatResult) -> dict[str, object]:
-    from fieldterm.chatlog.views import iso_time  # Imported late: plain output starts sooner.
+    from fieldterm.chatlog.text import iso_time
 
     return {
         "chat": result.chat,

@@ -4,7 +4,6 @@ Each command is a module with `configure(parser)`, and `run(args)`, which return
 """
 
 import argparse
-import json
 import re
 import sys
 from typing import Any
@@ -99,7 +98,13 @@ def print_json(value: Any) -> None:
 def terminal_safe_json(text: str) -> str:
     """Escape the characters of JSON that a terminal would obey or could not show."""
     unsafe = _RAW_CONTROLS if str(sys.stdout.encoding).lower() == "utf-8" else _NOT_ASCII
-    return unsafe.sub(lambda match: json.dumps(match[0])[1:-1], text)
+    return unsafe.sub(_json_escape, text)
+
+
+def _json_escape(match: re.Match[str]) -> str:
+    import json  # Imported late: most output has nothing to escape.
+
+    return json.dumps(match[0])[1:-1]
 
 
 def print_text(text: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from fieldterm.agent.provenance import read_marks
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
-from fieldterm.chatlog.views import iso_time
+from fieldterm.chatlog.text import iso_time
 from fieldterm.engine.operations import Operations
 from fieldterm.engine.provenance import reads_archive
 from fieldterm.errors import FieldtermError

@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Meta
 
 from fieldterm.agent.tools.definition import JsonObject, Tool, ToolContext, ToolResult, tool
-from fieldterm.chatlog.text import one_line
-from fieldterm.chatlog.views import iso_time
+from fieldterm.chatlog.text import iso_time, one_line
 from fieldterm.engine import protocol as p
 from fieldterm.engine.notes.service import MAX_TEXT_CHARS, Finding
 from fieldterm.engine.operations import Operations
