@@ -1,11 +1,41 @@
 """The system's keychain, through keyring, which is imported only when a key is kept there."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from functools import partial
 
 from fieldterm.errors import FieldtermError
+from fieldterm.threads import in_daemon_thread
 
 _SERVICE = "fieldterm"
+
+
+class Readings:
+    """A keychain may ask the person at each read, so each saving of a key is read only once."""
+
+    def __init__(self) -> None:
+        self.max_wait_seconds: float | None = None
+        """If set, a read is awaited only once, and only this long. A later answer still counts."""
+        self._readings: dict[tuple[str, str], Future[str]] = {}
+        self._lock = threading.Lock()
+
+    def key(self, name: str, revision: str, retry: bool) -> str:
+        """Without `retry`, a refusal is raised again, and the person is not asked again."""
+        with self._lock:
+            reading = self._readings.get((name, revision))
+            is_new = reading is None or (retry and reading.done() and bool(reading.exception()))
+            if reading is None or is_new:
+                reading = self._readings[name, revision] = in_daemon_thread(partial(read, name))
+        if is_new or self.max_wait_seconds is None:
+            wait([reading], self.max_wait_seconds)
+        if not reading.done():
+            raise FieldtermError(f"The keychain has not given the key for {name}. Unlock it.")
+        return reading.result()
+
+
+READINGS = Readings()
 
 
 def read(name: str) -> str:

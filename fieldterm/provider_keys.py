@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,14 @@ def key_stores() -> dict[str, KeyStore]:
         place: "file" if isinstance(entry, str) else "keychain"
         for place, entry in _entries().items()
     }
+
+
+def uses_keychain() -> bool:
+    """Whether finding a key may have to wait for the person to unlock the keychain."""
+    try:
+        return "keychain" in key_stores().values()
+    except (FieldtermError, OSError):  # Reported when a key is needed.
+        return False
 
 
 def saved_keys(prefix: str = "") -> dict[str, str]:
@@ -81,7 +88,7 @@ def provider_keys() -> list[str]:
     with suppress(FieldtermError, OSError):  # Reported when a model is chosen.
         # The file's keys come first, since a locked keychain ends the loop.
         for place, entry in sorted(_entries().items(), key=lambda item: _is_in_keychain(item[1])):
-            keys.append(_key(place, entry))
+            keys.append(_key(place, entry, retry=False))
     return keys
 
 
@@ -99,16 +106,12 @@ def _is_in_keychain(entry: object) -> bool:
     return isinstance(entry, dict) and "keychain" in entry
 
 
-def _key(place: str, entry: Any) -> str:
-    return entry if isinstance(entry, str) else _keychain_key(place, str(entry["keychain"]))
-
-
-@cache
-def _keychain_key(place: str, revision: str) -> str:
-    """A keychain may ask the person each time, so it is read once for each saving of a key."""
+def _key(place: str, entry: Any, retry: bool = True) -> str:
+    if isinstance(entry, str):
+        return entry
     from fieldterm import keychain
 
-    return keychain.read(place)
+    return keychain.READINGS.key(place, str(entry["keychain"]), retry)
 
 
 def _lock() -> AbstractContextManager[None]:

@@ -9,6 +9,7 @@ import os
 import sys
 from pathlib import Path
 
+from fieldterm import keychain
 from fieldterm.engine.protocol import STARTUP_READY, STARTUP_TAKEN
 from fieldterm.engine.server import Server
 from fieldterm.errors import FieldtermError, describe
@@ -18,6 +19,8 @@ from fieldterm.logs import logger
 from fieldterm.notebook.documents.document import Document
 from fieldterm.notebook.locations import pid_path
 from fieldterm.settings import load_settings
+
+_KEYCHAIN_WAIT_SECONDS = 5
 
 
 def _report_startup(status: str) -> None:
@@ -40,6 +43,7 @@ def _run(folder: Path, read_only: bool) -> None:
         _report_startup(STARTUP_TAKEN)
         return
     _write_pid_file(folder)
+    keychain.READINGS.max_wait_seconds = _KEYCHAIN_WAIT_SECONDS  # No person may be there to answer.
     idle_seconds = 60 * load_settings().engine_idle_minutes
     server = Server(Document(folder, read_only), idle_seconds)
     loop = asyncio.new_event_loop()

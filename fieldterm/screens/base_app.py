@@ -25,11 +25,13 @@ from fieldterm.chatlog.store import StoreError, is_damage
 from fieldterm.chatlog.text import escape_controls
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
+from fieldterm.provider_keys import uses_keychain
 from fieldterm.screens.keys import key_name
 from fieldterm.screens.ordered_keys import OrderedKeysApp
 from fieldterm.screens.services.container import Services
 from fieldterm.screens.services.drawings import Drawings
 from fieldterm.screens.theme import ThemeStyles
+from fieldterm.threads import in_daemon_thread
 
 if TYPE_CHECKING:
     from fieldterm.voice.messages import Failed
@@ -41,6 +43,7 @@ Result = TypeVar("Result")
 TextField = Input | TextArea
 
 MAX_MESSAGE_CHARS = 600
+_KEYCHAIN_NOTICE_SECONDS = 1
 _CHARS_READ_PER_SECOND = 15
 
 
@@ -131,6 +134,7 @@ class BaseApp(OrderedKeysApp[bool]):
         self._colourless = bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=self._colourless)
         self._thread_pool = ThreadPoolExecutor(max_workers=3)
+        self._keychain_lock = asyncio.Lock()
         self._styles_by_theme: dict[str, ThemeStyles] = {}
         self.drawings = Drawings(lambda work: self.start_worker(self, work))
 
@@ -187,6 +191,23 @@ class BaseApp(OrderedKeysApp[bool]):
     ) -> Result:
         """Like `run_in_thread`, for work that must not queue behind calls to a team's server."""
         return await asyncio.wrap_future(self._thread_pool.submit(work, *args, **kwargs))
+
+    async def run_with_keys(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Call a function that reads or saves keys, for which a keychain may ask the person.
+
+        Calls end in the order in which they began, so that messages are sent in order.
+        """
+        if not (self.services.settings.key_store == "keychain" or uses_keychain()):
+            return work(*args, **kwargs)
+        async with self._keychain_lock:
+            notice = partial(self.show_message, "Waiting for the keychain. Unlock it to go on.")
+            timer = self.set_timer(_KEYCHAIN_NOTICE_SECONDS, notice)
+            try:
+                return await asyncio.wrap_future(in_daemon_thread(partial(work, *args, **kwargs)))
+            finally:
+                timer.stop()
 
     def start_indexing(self, paths: list[str]) -> None:
         """Start or restart the indexer, adding `paths` to the archive."""

@@ -81,7 +81,7 @@ async def models_with_consent(app: BaseApp) -> Models | None:
     settings = app.services.settings
     if not settings.model:
         await app.push_screen_wait(ModelSetup())
-    models = choose_models(settings)
+    models = await app.run_with_keys(choose_models, settings)
     if not models.main:
         return None
     for destination in models.remote_destinations(excluding=settings.allow_remote):

@@ -110,7 +110,7 @@ class ModelSetup(BaseScreen[None]):
         self.start_worker(self._choose_from_server, group="save")
 
     def action_save(self) -> None:
-        self.start_worker(lambda: self._save(self._chosen_model(), "Saved."), group="save")
+        self.start_worker(self._save_untested, group="save")
 
     def _reset_fields(self) -> None:
         """Fill the fields with the saved settings, or with the selected provider's defaults."""
@@ -146,11 +146,15 @@ class ModelSetup(BaseScreen[None]):
         prefix = f"{self._provider.prefix}/"
         return prefix + name.removeprefix(prefix) if name else ""
 
-    def _chosen_model(self) -> Model:
+    async def _chosen_model(self) -> Model:
         name = self._full_model_name("model")
         if not name:
             raise FieldtermError("Name a model first.")
-        return with_key(name, self.fields["server"].value, self.fields["key"].value)
+        return await self._with_key(name)
+
+    async def _with_key(self, name: str) -> Model:
+        server, typed_key = self.fields["server"].value, self.fields["key"].value
+        return await self.app.run_with_keys(with_key, name, server, typed_key)
 
     async def _choose_from_server(self) -> bool:
         """Fill in the model from the server's list. Returns whether one was chosen."""
@@ -159,7 +163,7 @@ class ModelSetup(BaseScreen[None]):
         fields = self.fields
         try:
             prefix = f"{self._provider.prefix}/"
-            server = with_key(prefix, fields["server"].value, fields["key"].value)
+            server = await self._with_key(prefix)
             self._show_status(f"Asking {server.destination} for its models… Escape cancels.")
             names = await list_models(server)
         except FieldtermError as error:
@@ -180,13 +184,16 @@ class ModelSetup(BaseScreen[None]):
         if needs_name and not await self._choose_from_server():
             return
         try:
-            model = self._chosen_model()
+            model = await self._chosen_model()
             self._show_status(f"Asking {model.name} at {model.destination}… Escape cancels.")
             reply = await self.services.engine.call(TryModel(model))
         except FieldtermError as error:
             self._show_status(f"That did not work: {describe(error)}", is_error=True)
             return
         await self._save(model, f"{model.name} says: {one_line(reply, 60) or '(nothing)'}")
+
+    async def _save_untested(self) -> None:
+        await self._save(await self._chosen_model(), "Saved.")
 
     async def _save(self, model: Model, confirmation: str) -> None:
         values = {
@@ -196,7 +203,7 @@ class ModelSetup(BaseScreen[None]):
             "fallback_model": self.fields["fallback"].value.strip(),
         }
         if self.fields["key"].value.strip():
-            await self.app.run_in_thread(save_key, model.destination, model.key)
+            await self.app.run_with_keys(save_key, model.destination, model.key)
         for name, value in values.items():
             await self.app.run_in_thread(save_setting, name, value)
             setattr(self.services.settings, name, value)

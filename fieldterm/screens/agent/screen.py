@@ -442,7 +442,8 @@ class AgentChatScreen(BaseScreen[None]):
             permissions = Permissions(attended=True, scope=self.services.scope)
             # A choice is the model's text, which does not get to name the person's files.
             files = files_to_attach(text, permissions.scope) if was_typed else {}
-            request = protocol.Say(text, self.live.box, self._models_for(text), permissions, files)
+            models = await self._models_for(text)
+            request = protocol.Say(text, self.live.box, models, permissions, files)
             result = await self.services.engine.call(request)
         except FieldtermError as error:
             is_in_chat = isinstance(error, protocol.EngineGoneError) and any(
@@ -468,8 +469,10 @@ class AgentChatScreen(BaseScreen[None]):
         if result.draft and not (result.choices or self.input.text or self.tour):
             self.input.set_text(result.draft)
 
-    def _models_for(self, text: str) -> Models:
-        return self.tour.models(text) if self.tour else choose_models(self.services.settings)
+    async def _models_for(self, text: str) -> Models:
+        if self.tour:
+            return self.tour.models(text)
+        return await self.app.run_with_keys(choose_models, self.services.settings)
 
     # Keeping the screen up to date
 

@@ -147,7 +147,7 @@ class ManualScreen(BaseScreen[None]):
 
     async def _write_answer(self, job: str, question: str) -> None:
         engine = self.services.engine
-        models = choose_models(self.services.settings)
+        models = await self.app.run_with_keys(choose_models, self.services.settings)
         request = protocol.AskManual(job, question, models, [*self.passages.items], self._earlier)
         self._set_status("answering…")
         try:

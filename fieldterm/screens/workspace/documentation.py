@@ -76,7 +76,8 @@ async def show_documentation(
         found = await engine.call(ReadDocumentation(box_id, code, row + 1, column))
         if found.undocumented and may_draft:
             await editor_sync.save()
-            request = DraftDocumentation(box_id, row + 1, column, choose_models(settings))
+            models = await app.run_with_keys(choose_models, settings)
+            request = DraftDocumentation(box_id, row + 1, column, models)
             try:
                 draft = await engine.call(request)
             except EngineError as error:  # The signature is still worth showing.

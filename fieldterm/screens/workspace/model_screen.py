@@ -35,10 +35,10 @@ class ModelScreen(RunScreen):
     def action_continue_code(self) -> None:
         self.start_worker(self._continue_code, group="continuation")
 
-    def _models(self) -> Models:
+    async def _models(self) -> Models:
         if self.services.is_demo:
             raise FieldtermError("This needs a model, and the demo calls none.")
-        models = choose_models(self.services.settings)
+        models = await self.app.run_with_keys(choose_models, self.services.settings)
         if not models.label:
             raise FieldtermError(NO_MODEL)
         return models
@@ -46,8 +46,8 @@ class ModelScreen(RunScreen):
     # Editor turns
 
     async def _editor_turn(self, kind: EditKind, box: Box) -> None:
-        models = self._models()
         first, last = self._selected_lines()
+        models = await self._models()
         permissions = Permissions(attended=True, scope=self.services.scope)
         request = protocol.ProposeEdit(box.id, kind, "", first, last, models, permissions)
         place = f"line {first}" if first == last else f"lines {first} to {last}"
@@ -114,8 +114,8 @@ class ModelScreen(RunScreen):
     # Completion
 
     async def _continue_code(self) -> None:
+        models = await self._models()
         box, editor = self.editor_sync.box, self.editor
-        models = self._models()
         if box is None:
             return
         code, cursor = editor.text, editor.cursor_location
@@ -154,4 +154,5 @@ class ModelScreen(RunScreen):
                 self.start_worker(partial(self._name_box, box))
 
     async def _name_box(self, box: Box) -> None:
-        await self._engine.call(protocol.NameBox(box.id, choose_models(self.services.settings)))
+        models = await self.app.run_with_keys(choose_models, self.services.settings)
+        await self._engine.call(protocol.NameBox(box.id, models))

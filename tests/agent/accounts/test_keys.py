@@ -1,3 +1,5 @@
+import threading
+
 import keyring
 import pytest
 from keyring.backends import fail, null
@@ -5,8 +7,10 @@ from keyring.backends import fail, null
 from fieldterm.agent.providers.models import choose_models, with_key
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
+from fieldterm.keychain import READINGS
 from fieldterm.provider_keys import keys_path, provider_keys, save_key, saved_keys
 from fieldterm.settings import load_settings, save_setting, settings_path
+from tests.agent.helpers import eventually
 
 KEY = "sk-harbour-0123456789"
 
@@ -131,3 +135,25 @@ async def test_no_name_of_litellms_may_be_shadowed(harness, provider):
     write_atomically(settings_path(), f"providers.bedrock.api_base = '{provider.base('openai')}'")
     result = await harness.say("When?", models=choose_models(load_settings(), "bedrock/qwen3"))
     assert "built-in provider's name" in result.problem and provider.requests == []
+
+
+def test_redaction_does_not_ask_again_after_a_refusal(keychain):
+    save_setting("key_store", "keychain")
+    save_key("anthropic", KEY)
+    keychain.is_locked, keychain.reads = True, 0
+    assert (provider_keys(), provider_keys(), keychain.reads) == ([], [], 1)
+    keychain.is_locked = False
+    assert [with_key("anthropic/claude-sonnet-5", "").key] == provider_keys() == [KEY]
+
+
+async def test_an_engine_goes_on_without_an_answer_and_takes_a_late_one(keychain, monkeypatch):
+    save_setting("key_store", "keychain")
+    save_key("anthropic", KEY)
+    answered = threading.Event()
+    monkeypatch.setattr(keychain, "get_password", lambda *_: answered.wait() and KEY)
+    monkeypatch.setattr(READINGS, "max_wait_seconds", 0.01)
+    assert provider_keys() == []
+    with pytest.raises(FieldtermError, match="Unlock it"):
+        with_key("anthropic/claude-sonnet-5", "")
+    answered.set()
+    await eventually(lambda: provider_keys() == [KEY])
