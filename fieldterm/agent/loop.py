@@ -57,6 +57,8 @@ class TurnSetup:
     write_mail: Callable[[], None] = lambda: None
     """Adds the messages that have arrived to the log."""
     steering: Steering = field(default_factory=Steering)
+    clean_up: Callable[[], Awaitable[None]] | None = None
+    """Runs when the model is done, and not when the turn asks, waits, fails or is stopped."""
 
 
 async def run_turn(message: r.Request | r.Wake, setup: TurnSetup) -> TurnResult:
@@ -68,6 +70,8 @@ async def run_turn(message: r.Request | r.Wake, setup: TurnSetup) -> TurnResult:
         log.chat.append(message, sync=True)
         try:
             ending = await _run_rounds(message, setup, result)
+            if ending == "done" and setup.clean_up:
+                await setup.clean_up()
         except asyncio.CancelledError:
             if task := asyncio.current_task():
                 task.uncancel()

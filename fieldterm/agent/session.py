@@ -7,7 +7,7 @@ from fieldterm.agent import context
 from fieldterm.agent.attachments.tool import AttachmentTool
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.checkout.context import checkout_parts, difference_parts
-from fieldterm.agent.checkout.worktree_tools import WORKTREE_TOOLS
+from fieldterm.agent.checkout.worktree_tools import WorktreeTools
 from fieldterm.agent.children.approvals import ChildApprovals
 from fieldterm.agent.children.parent import Parent
 from fieldterm.agent.children.registry import Children
@@ -110,6 +110,7 @@ class Session:
         self.schedule_tools = ScheduleTools(host.schedule, key, self.log.tree)
         self.jobs = Jobs(on_change)
         self._shell_tools = ShellTools(self.log, self.jobs)
+        self._worktree_tools = WorktreeTools()
         self._lsp_tools = LspTools(host.language_servers)
         self.memory = ChatMemory(host, self.log, self.secrets, lambda: self.scope)
         self._memory_tools = MemoryTools(self.memory)
@@ -141,7 +142,7 @@ class Session:
             *([] if self.parent else self._task_tools.tools),
             *self._repo_tools.tools(),
             *self._shell_tools.tools(self.scope),
-            *(WORKTREE_TOOLS if self.scope else []),
+            *(self._worktree_tools.tools if self.scope else []),
             *self.schedule_tools.tools(),
             *self._attachment_tool.tools(),
             *self._memory_tools.tools(),
@@ -207,6 +208,11 @@ class Session:
             await self.host.mcp_servers.begin_turn(self.scope, permissions.attended, warn)
             return await self.build_context(warn)
 
+        async def clean_up() -> None:
+            will_go_on = self.jobs.running or self.children.working or self.log.tree.waiting
+            if not (will_go_on or self.incoming.pending or self.host.schedule.count(self.key)):
+                await self._worktree_tools.remove_temporary(log.note)
+
         model = ModelClient(
             models,
             log=log,
@@ -236,6 +242,7 @@ class Session:
             take_job_reports=self.jobs.take_reports,
             write_mail=self.incoming.write_pending,
             steering=self.steering,
+            clean_up=clean_up,
         )
 
     def _resume_script(self, script: Script | None) -> ScriptedModel | None:

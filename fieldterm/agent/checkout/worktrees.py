@@ -22,6 +22,12 @@ _GIT = ("git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}
 _TIMEOUT_SECONDS = 600
 
 
+class UnsavedWorkError(FieldtermError):
+    def __init__(self, path: str, work: str) -> None:
+        super().__init__(f"{path} has {work}. Keep that work first, or pass discard=true.")
+        self.work = work
+
+
 async def add_worktree(scope: Scope, name: str, revision: str) -> tuple[str, str]:
     """Return the new worktree's path from the root, and its commit."""
     path = _checked_path(scope, name)
@@ -54,7 +60,7 @@ async def remove_worktree(scope: Scope, name: str, discard: bool) -> str:
             raise FieldtermError(f"{path} is not a git worktree.")
     commit = await _git(scope, "-C", path, "rev-parse", "HEAD")
     if not discard and (unsaved := await _unsaved_work(scope, path)):
-        raise FieldtermError(f"{path} has {unsaved}. Keep that work first, or pass discard=true.")
+        raise UnsavedWorkError(path, unsaved)
     # The sandbox protects git's record of a worktree. With --force, git runs no other program.
     await _git(replace(scope, sandbox="off"), "worktree", "remove", "--force", path)
     _remove_folder_if_unused(scope)

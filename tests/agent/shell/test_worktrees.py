@@ -39,7 +39,7 @@ def writable(shell):
 @pytest.mark.parametrize("sandbox", ["off", ""])
 async def test_a_worktree_is_detached_unseen_by_git_and_leaves_nothing(repo, sandbox):
     with_scope(repo, sandbox=sandbox)
-    made = await repo.call("worktree_add", name="try", revision="HEAD~1")
+    made = await repo.call("worktree_add", name="try", revision="HEAD~1", keep=True)
     assert (made["path"], made["commit"]) == (PATH, git(repo.root, "rev-parse", "HEAD~1"))
     assert git(repo.root / PATH, "branch", "--show-current") == ""
     assert (await repo.bash(f"cd {PATH}; git grep -h first"))["output"] == "first\n"
@@ -65,12 +65,12 @@ async def test_it_needs_its_own_consent(repo):
     approval = await repo.decide("no")
     await turn
     assert approval.question == "Let worktree_add make or remove a git worktree?"
-    assert approval.detail == f"Check out HEAD, detached, in {PATH}."
+    assert approval.detail == f"Check out HEAD, detached, in {PATH}, until this turn is done."
     assert not (repo.root / ".worktrees").exists()
 
 
 async def test_work_is_not_lost_unless_it_is_discarded(repo):
-    await repo.call("worktree_add", name="try")
+    await repo.call("worktree_add", name="try", keep=True)
     (repo.root / PATH / "new.txt").write_text("found")
     assert "not committed" in (await repo.call("worktree_remove", name="try"))["message"]
     git(repo.root / PATH, "add", ".")
@@ -84,7 +84,7 @@ async def test_work_is_not_lost_unless_it_is_discarded(repo):
 async def test_the_persons_own_worktrees_are_left_alone(repo):
     git(repo.root, "worktree", "add", ".worktrees/mine")
     assert "Yours: none" in (await repo.call("worktree_remove", name="mine"))["message"]
-    await repo.call("worktree_add", name="try")
+    await repo.call("worktree_add", name="try", keep=True)
     await repo.call("worktree_remove", name="try")
     assert (repo.root / ".worktrees/mine/tide.txt").read_text() == "second"
 
@@ -110,3 +110,26 @@ async def test_it_keeps_within_the_scope(repo, tmp_path):
     assert list(outside.iterdir()) == []
     with_scope(repo, write=("src/**",))
     assert "may not be written" in (await repo.call("worktree_add", name="try"))["message"]
+
+
+async def test_a_worktree_goes_when_the_turn_is_done_unless_it_holds_work(repo):
+    await repo.play(
+        step("worktree_add", name="try"),
+        step("worktree_add", name="fix"),
+        step("bash", command="echo mended > .worktrees/agent-fix/tide.txt"),
+        permissions=repo.permissions,
+    )
+    assert [path.name for path in repo.root.glob(".worktrees/agent-*")] == ["agent-fix"]
+    assert [text for kind, text in repo.blocks if kind == "status"][-2:] == [
+        f"Removed the worktree {PATH}.",
+        "Kept the worktree .worktrees/agent-fix, which has changes that are not committed.",
+    ]
+
+
+async def test_a_worktree_stays_while_a_job_may_use_it(repo):
+    job = step("bash", command=f"cd {PATH}; sleep 600", background=True)
+    await repo.play(step("worktree_add", name="try"), job, permissions=repo.permissions)
+    assert (repo.root / PATH).exists()
+    await repo.chat.session.jobs.stop_all()
+    await repo.play(permissions=repo.permissions)
+    assert not (repo.root / ".worktrees").exists()
