@@ -1,6 +1,7 @@
 """The chats that can be sent mail. Each has a file, whose time of change is its heartbeat."""
 
 import os
+import shutil
 import time
 from contextlib import suppress
 from hashlib import blake2b
@@ -16,6 +17,7 @@ from fieldterm.files import read_text, write_atomically
 
 VERSION = 1
 STALE_SECONDS = 15
+_GRACE_SECONDS = 30 * 24 * 3600
 _MIN_PREFIX_CHARS = 4
 _MAX_CANDIDATES = 10
 
@@ -71,10 +73,7 @@ def mark_stopped(entry: Entry) -> None:
 
 
 def is_alive(entry: Entry) -> bool:
-    try:
-        return abs(time.time() - _path(entry.address).stat().st_mtime) < STALE_SECONDS
-    except FileNotFoundError:
-        return False
+    return abs(time.time() - _last_beat(entry)) < STALE_SECONDS
 
 
 def read_entry(address: str) -> Entry | None:
@@ -90,9 +89,27 @@ def read_entry(address: str) -> Entry | None:
 
 def entries() -> list[Entry]:
     """Return the chats whose logs are still there, by name."""
-    found = (read_entry(path.stem) for path in (mail_folder() / "directory").glob("*.json"))
-    existing = [entry for entry in found if entry and entry.exists]
-    return sorted(existing, key=lambda entry: (entry.name, entry.address))
+    return sorted(_current(_all_entries()), key=lambda entry: (entry.name, entry.address))
+
+
+def prune() -> None:
+    """Remove what is kept for deleted chats.
+
+    A missing document may only have been moved, so its chats get some time, as does unread mail.
+    """
+    known = _all_entries()
+    for entry in set(known) - set(_current(known)):
+        inbox = Inbox(entry.address)
+        may_return = not os.path.isdir(entry.document) or inbox.names()
+        grace_seconds = _GRACE_SECONDS if may_return else STALE_SECONDS
+        if time.time() - _last_beat(entry) >= grace_seconds:
+            shutil.rmtree(inbox.folder, ignore_errors=True)
+            options_path(entry.address).unlink(missing_ok=True)
+            _path(entry.address).unlink(missing_ok=True)
+
+
+def options_path(address: str) -> Path:
+    return mail_folder() / "options" / f"{address}.json"
 
 
 def listings(everyone: bool = False) -> list[Listing]:
@@ -126,7 +143,7 @@ def resolve(name: str) -> Entry:
     matches = matches or [
         entry
         for entry in known
-        if wanted == entry.name.casefold().partition("/")[2] != ""
+        if entry.name.casefold().endswith(f"/{wanted}")
         or (len(wanted) >= _MIN_PREFIX_CHARS and entry.address.startswith(wanted))
     ]
     if not matches:
@@ -135,6 +152,24 @@ def resolve(name: str) -> Entry:
         listed = ", ".join(f"{entry.address} ({entry.name})" for entry in matches[:_MAX_CANDIDATES])
         raise FieldtermError(f"'{name[:80]}' fits {len(matches)} chats. Use an address: {listed}.")
     return matches[0]
+
+
+def _all_entries() -> list[Entry]:
+    found = (read_entry(path.stem) for path in (mail_folder() / "directory").glob("*.json"))
+    return [entry for entry in found if entry]
+
+
+def _current(known: list[Entry]) -> list[Entry]:
+    """A document that is made again where one was deleted takes over that one's logs' paths."""
+    by_log = {(entry.document, entry.key): entry for entry in sorted(known, key=_last_beat)}
+    return [entry for entry in by_log.values() if entry.exists]
+
+
+def _last_beat(entry: Entry) -> float:
+    try:
+        return _path(entry.address).stat().st_mtime
+    except FileNotFoundError:
+        return 0.0
 
 
 def _path(address: str) -> Path:

@@ -4,11 +4,13 @@ import asyncio
 import contextvars
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
 from fieldterm.agent.conversation import Conversation
+from fieldterm.agent.identity import split_child_key
 from fieldterm.agent.mail import directory
 from fieldterm.agent.mail.inbox import Inbox, addresses_with_inboxes, deliver
 from fieldterm.agent.mail.message import Message
@@ -99,9 +101,15 @@ class MailService:
                 directory.mark_stopped(mailbox.entry)
 
     async def _keep_checking(self) -> None:
+        has_pruned = False
         while not self._is_closed:
             await asyncio.sleep(CHECK_SECONDS)
             self.check()
+            # Not before a chat is listed, since a moved document's entries name its old place.
+            if not has_pruned and any(mailbox.entry for mailbox in self._mailboxes.values()):
+                has_pruned = True
+                with suppress(OSError):  # The next engine tries again.
+                    await asyncio.to_thread(directory.prune)
 
     def _check(self, mailbox: Mailbox) -> None:
         if not (self._document.read_only or self._is_closed):
@@ -127,6 +135,9 @@ class MailService:
     def _name_of(self, key: str) -> str:
         """Other agents read names, so a box whose name may quote the archive goes by its id."""
         folder = self._document.folder
+        if child := split_child_key(key):
+            parent_key, child_id = child
+            return f"{self._name_of(parent_key)}/{child_id}"
         if key == p.DOCUMENT_CHAT:
             return document_name(folder)
         box = self._document.boxes.get(key)

@@ -1,14 +1,13 @@
 """Chooses the models and permissions of a turn that a message starts."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from fieldterm.agent.conversation import Conversation
-from fieldterm.agent.mail.inbox import mail_folder
+from fieldterm.agent.mail.directory import options_path
 from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import Models, choose_models
 from fieldterm.agent.types import Permissions
@@ -40,7 +39,7 @@ class WakeOptions:
         chat = self._chat
         if chat.models.main and self._saved != (chat.models, chat.permissions):
             saved = _Saved(*options_to_save(chat))
-            write_atomically(_path(address), msgspec.json.encode(saved))
+            write_atomically(options_path(address), msgspec.json.encode(saved))
             self._saved = chat.models, chat.permissions
 
     def choose(self, message: Message, address: str) -> tuple[Models, Permissions]:
@@ -63,13 +62,9 @@ class WakeOptions:
 
 def _restored(address: str) -> tuple[Models, Permissions]:
     try:
-        saved = msgspec.json.decode(read_text(_path(address)), type=_Saved)
+        saved = msgspec.json.decode(read_text(options_path(address)), type=_Saved)
     except (OSError, FieldtermError, msgspec.DecodeError):
         saved = None
     if saved is None or saved.version > VERSION:
         return choose_models(load_settings()), Permissions()
     return with_keys_found_again(saved.models), saved.permissions
-
-
-def _path(address: str) -> Path:
-    return mail_folder() / "options" / f"{address}.json"

@@ -13,6 +13,7 @@ from fieldterm.agent.mail.message import MAX_HOPS, MAX_TEXT_CHARS, Message
 from fieldterm.agent.providers.models import Model, Models, Script, ScriptStep
 from fieldterm.agent.types import Permissions
 from fieldterm.chatlog.sources.own import records as r
+from fieldterm.chatlog.sources.own.senders import read_mail, sender_label
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
@@ -381,3 +382,68 @@ async def test_the_command_lists_sends_and_reads(open_chat, run, monkeypatch):
     assert "From CI" in printed
     assert "u001b" not in printed
     assert run("mail", "send", "nobody", "Hello").code == 1
+
+
+async def test_what_was_kept_for_deleted_chats_is_pruned(open_chat, monkeypatch):
+    names = ("living", "deleted", "unread", "moved", "replaced")
+    chats = {name: await open_chat(name) for name in names}
+    for name in names[1:]:
+        await chats[name].close()
+        write_atomically(directory.options_path(address(chats[name])), "{}")
+    deliver(Message(to=address(chats["unread"]), text="Hello"))
+    for name in ("deleted", "unread"):
+        chats[name].chat.log.path.unlink()
+    for name in ("moved", "replaced"):
+        shutil.rmtree(chats[name].chat.log.document)
+    successor = await open_chat("replaced")
+    assert directory.resolve("replaced").address == address(successor)
+
+    def kept(folder):
+        addresses = {path.stem for path in (mail_folder() / folder).iterdir()}
+        return [name for name in names if address(chats[name]) in addresses]
+
+    await eventually(lambda: kept("directory") == ["living", "unread", "moved"])
+    assert kept("options") == ["unread", "moved"]
+    monkeypatch.setattr(directory, "_GRACE_SECONDS", 0)
+    directory.prune()
+    assert (kept("directory"), kept("options"), kept("inboxes")) == (["living"], [], [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "sender"),
+    [
+        ("agent", "abc123"),
+        ("agent", ""),
+        ("person", ""),
+        ("child", "task-1"),
+        ("parent", "abc123"),
+        ("schedule", ""),
+    ],
+)
+async def test_the_sender_can_be_read_from_the_archived_block(open_chat, kind, sender):
+    tides = await open_chat("tides")
+    text = "Hi\n\nMail from the person:\n\n> Yes"
+    await post(tides, text, kind=kind, sender=sender, sender_name="moon (address 1):")
+    found = read_mail(next(text for kind, text in tides.blocks if kind == "context"))
+    assert (sender_label(found), found.text) == (sender_label(mail_in(tides)[0]), text)
+
+
+async def test_a_sub_agent_sends_mail_and_is_woken_by_the_answer(open_chat, provider):
+    moon, tides = await open_chat("moon"), await open_chat("tides")
+    provider.will(
+        calls("task", tasks=[{"task": "Ask", "title": "Scout"}]),
+        calls("agent_message", to="tides", text="High water?"),
+        calls("reply", text="Asked."),
+        "Waiting.",
+    )
+    await moon.say("Delegate")
+    await settle(tides)
+    [mail] = mail_in(tides)
+    [child] = moon.chat.session.children.list()
+    assert (mail.sender, mail.name) == (child.chat, f"moon/{child.id}")
+
+    provider.will(calls("reply", text="It is at noon."), "Noted.")
+    await tides.call("agent_message", to=mail.name, text="Noon.")
+    await eventually(lambda: mail_in(moon) and not moon.chat.is_busy)
+    assert "It is at noon." in mail_in(moon)[0].text
+    assert "> Noon." in json.dumps(provider.requests[-2])
