@@ -146,7 +146,7 @@ class ChatChild(Child):
 
     @cached_property
     def _reply_tool(self) -> Tool:
-        return tool(self.reply, "agent", "AGENT_STATE", family="agents")
+        return tool(self.reply, "agent", "AGENT_STATE")
 
     async def reply(self, context: ToolContext, text: str) -> ToolResult:
         """Give your result to the agent that started you. This ends your turn."""

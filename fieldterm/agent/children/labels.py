@@ -3,8 +3,10 @@
 import time
 
 from fieldterm.agent.children.model import ChildInfo, ChildState
+from fieldterm.agent.templates import prompt_from
 from fieldterm.chatlog.cost import format_dollars
 from fieldterm.chatlog.rounds import format_duration
+from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.stats import short_number
 from fieldterm.chatlog.text import format_count, one_line
 
@@ -47,3 +49,13 @@ def usage_label(child: ChildInfo) -> str:
 
 def summary_line(child: ChildInfo) -> str:
     return f"{STATE_MARKS[child.state]} {one_line(child.title, 60)} · {state_label(child)}"
+
+
+def request_as_mail(request: r.Request, is_first: bool) -> r.Mail | None:
+    """A child's task, and a message that wakes it, are logged as requests. Say whose each is."""
+    phrases: dict[r.SenderKind, str] = {"person": "from_person", "parent": "message"}
+    for kind, phrase in phrases.items():
+        opening = prompt_from("children.md", phrase, text="").strip()
+        if not is_first and request.text.startswith(opening):
+            return r.Mail(request.id, kind, "", "", request.text.removeprefix(opening).lstrip())
+    return r.Mail(request.id, "parent", "", "", request.text) if is_first else None

@@ -42,12 +42,11 @@ class TaskTools:
 
     @cached_property
     def tools(self) -> list[Tool]:
-        functions = (
-            self.task, self.task_status, self.task_observe, self.task_send, self.task_cancel
-        )  # fmt: skip
+        others = (self.task_status, self.task_observe, self.task_send, self.task_cancel)
         return [
-            tool(function, "tasks", "AGENT_STATE", exposure="on_demand", family="agents")
-            for function in functions
+            # A round's summary counts each call of this family as a sub-agent.
+            tool(self.task, "tasks", "AGENT_STATE", exposure="on_demand", family="agents"),
+            *(tool(function, "tasks", "AGENT_STATE", exposure="on_demand") for function in others),
         ]
 
     async def task(

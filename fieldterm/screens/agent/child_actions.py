@@ -24,5 +24,7 @@ async def ask_and_steer(app: BaseApp, parent_box: str, child: ChildInfo) -> None
 async def ask_and_cancel(app: BaseApp, parent_box: str, child: ChildInfo) -> None:
     choices = [Choice(False, "No, let it work"), Choice(True, "Yes, cancel it")]
     notes = ["Its chat stays, and so do the edits that it has made."]
+    if not child.key:
+        notes = ["The program that runs it is asked to stop."]
     if await app.push_screen_wait(Consent(f"Cancel {one_line(child.title, 40)}?", choices, notes)):
         await app.services.engine.call(protocol.CancelChild(child.id, parent_box))

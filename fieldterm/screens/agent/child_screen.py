@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from fieldterm.agent.children.labels import state_label, usage_label
+from fieldterm.agent.children.labels import request_as_mail, state_label, usage_label
 from fieldterm.agent.children.model import ChildInfo
 from fieldterm.chatlog.sources.own.records import Mail
 from fieldterm.chatlog.text import one_line
@@ -32,7 +32,8 @@ def open_child(app: BaseApp, parent_box: str, child: ChildInfo) -> None:
     if child.key:
         app.push_screen(ChildScreen(parent_box, child))
     else:
-        app.show_message(f"Another program runs it, so its chat is not here: {state_label(child)}.")
+        problem = f" It {state_label(child)}" if child.state == "failed" else ""
+        app.show_message(f"Another program runs this sub-agent, so it has no chat here.{problem}")
 
 
 class ChildScreen(BaseScreen[None]):
@@ -154,7 +155,7 @@ class ChildScreen(BaseScreen[None]):
             has_new_lines = await self.live.update()
             if self._count_messages() > messages_before:
                 self._queued = ""
-            self.transcript.mail = self._task_as_mail() | self.live.mail
+            self.transcript.mail = self._requests_as_mail() | self.live.mail
             self.transcript.pending_label = self.live.pending_label
             if has_new_lines and self.live.chat.head:
                 new_addresses = set(self.live.last_turn_addresses()) - self._opened_addresses
@@ -169,12 +170,12 @@ class ChildScreen(BaseScreen[None]):
         self.refresh_bindings()
         self.redraw_bars()
 
-    def _task_as_mail(self) -> dict[str, Mail]:
-        """The chat's first request is the parent's, and must not be headed "you"."""
-        first_requests = self.live.tree.requests(self.live.tree.head)[:1]
+    def _requests_as_mail(self) -> dict[str, Mail]:
+        requests = self.live.tree.requests(self.live.tree.head)
         return {
-            f"{request.id}.b0": Mail(request.id, "parent", "", "", request.text)
-            for request in first_requests
+            f"{request.id}.b0": mail
+            for request in requests
+            if (mail := request_as_mail(request, is_first=request is requests[0]))
         }
 
     def _count_messages(self) -> int:

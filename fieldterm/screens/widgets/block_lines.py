@@ -12,14 +12,13 @@ from fieldterm.chatlog.dialogue import Dialogue, Plan, TodoList, dialogue_text
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.rounds import failure_word, format_duration, format_round
 from fieldterm.chatlog.search.matcher import Matcher
-from fieldterm.chatlog.sources.own.records import Mail
 from fieldterm.chatlog.sources.work import side_edits
 from fieldterm.chatlog.text import display_text, one_line, without_colour_codes
 from fieldterm.chatlog.work.model import Work
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.canvas import fit_width, left_and_right
 from fieldterm.screens.widgets.dialogue_lines import dialogue_body, dialogue_heading
-from fieldterm.screens.widgets.mail_lines import mail_body, mail_heading
+from fieldterm.screens.widgets.mail_lines import MailFinder, mail_body, mail_heading
 from fieldterm.screens.widgets.markdown import Draw, markdown_lines, never_drawn, plain_lines
 from fieldterm.screens.widgets.people import speaker_label
 from fieldterm.screens.widgets.work_lines import (
@@ -70,7 +69,7 @@ class BlockFormatter:
     """Names that stand for ids in the summary of a call, while addresses are not shown."""
     draw: Draw = never_drawn
     pending_label: str = NO_RESULT
-    mail: Mapping[str, Mail] = field(default_factory=dict)
+    mail: MailFinder = field(default_factory=MailFinder)
     person: str = ""
     """Who pushed the chat, if it is from the team's archive."""
 
@@ -97,9 +96,10 @@ class BlockFormatter:
         """Format a block. `dialogue` is the plan, question or to-do list that it holds, if any."""
         if dialogue:
             return self._dialogue_lines(block, dialogue, expanded)
-        if mail := self.mail.get(block.address):
+        if mail := self.mail.find(block):
             heading = self._heading(mail_heading(mail, self.theme), block)
-            return [heading, *mail_body(mail, expanded, self.width, self.theme)]
+            body = mail_body(mail, expanded, self.width, self.theme)
+            return [heading, *self._highlight_matches(body)]
         if work := drawable_work(block):
             return self._work_lines(block, work, expanded)
         if starts_folded(block):

@@ -1,14 +1,31 @@
 """Formats a message that reached a chat from outside: mail, a sub-agent's result or a note."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 from rich.text import Text
 
+from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.sources.own.records import Mail
-from fieldterm.chatlog.sources.own.senders import sender_label
+from fieldterm.chatlog.sources.own.senders import read_mail, sender_label
 from fieldterm.chatlog.text import escape_controls, format_count
 from fieldterm.screens.theme import ThemeStyles
 from fieldterm.screens.widgets.markdown import plain_lines
 
 _FOLDED_LINES = 6
+
+
+@dataclass(frozen=True)
+class MailFinder:
+    known: Mapping[str, Mail] = field(default_factory=dict)
+    """What a live chat's log says, by address."""
+    is_own_chat: bool = False
+    """Another program's `context` is never mail, whatever it says."""
+
+    def find(self, block: Block) -> Mail | None:
+        if mail := self.known.get(block.address):
+            return mail
+        return read_mail(block.text) if self.is_own_chat and block.kind == "context" else None
 
 
 def mail_heading(mail: Mail, theme: ThemeStyles) -> Text:

@@ -12,12 +12,14 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, Image
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.sources.own.records import Mail
+from fieldterm.chatlog.sources.own.tree import SOURCE
 from fieldterm.chatlog.sources.own.tree import SOURCE as OWN_SOURCE
 from fieldterm.chatlog.views import image_label
 from fieldterm.diagrams.model import Drawing, Source
 from fieldterm.screens.widgets.block_lines import BlockFormatter, is_long, starts_folded
 from fieldterm.screens.widgets.canvas import scrollbar_thumb
 from fieldterm.screens.widgets.cursor import CursorCanvas
+from fieldterm.screens.widgets.mail_lines import MailFinder
 from fieldterm.screens.widgets.pictures import Picture, PictureSource, picture_hint
 from fieldterm.screens.widgets.transcript_renderer import GAP, PictureRequest, TranscriptRenderer
 from fieldterm.screens.widgets.transcript_rows import TranscriptRows
@@ -354,7 +356,7 @@ class Transcript(CursorCanvas, PictureSource):
             self.names,
             self._drawing,
             self.pending_label,
-            self.mail,
+            MailFinder(self.mail, is_own_chat=info is not None and info.source == SOURCE),
             info.person if info and not is_lens else "",
         )
         if self._renderer is None or self._renderer.formatter != formatter:

@@ -1,6 +1,6 @@
 """Renders the rows of a transcript, with their pictures and warnings, and caches the lines."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import image_label
 from fieldterm.screens.widgets.block_lines import BlockFormatter, starts_folded
 from fieldterm.screens.widgets.canvas import fit_width, to_strip
+from fieldterm.screens.widgets.mail_lines import MailFinder
 from fieldterm.screens.widgets.markdown import plain_lines
 from fieldterm.screens.widgets.transcript_rows import Row, TranscriptRows
 
@@ -136,18 +137,18 @@ class TranscriptRenderer:
         return self.shows_run_pictures and block.tool is not None and block.tool.family != "looking"
 
 
-def _has_gap_after(rows: TranscriptRows, index: int, mail: Container[str]) -> bool:
+def _has_gap_after(rows: TranscriptRows, index: int, mail: MailFinder) -> bool:
     """Messages have a blank line around them, while folded rows sit close together."""
     if index + 1 == len(rows):
         return False
     return _is_message(rows, rows[index], mail) or _is_message(rows, rows[index + 1], mail)
 
 
-def _is_message(rows: TranscriptRows, row: Row, mail: Container[str]) -> bool:
+def _is_message(rows: TranscriptRows, row: Row, mail: MailFinder) -> bool:
     if row.is_round or row.inside_round:
         return False
     block = rows.first_block(row)
-    if not starts_folded(block) or block.address in mail:
+    if not starts_folded(block) or mail.find(block):
         return True
     dialogue = rows.dialogue_of(row)
     return dialogue is not None and not isinstance(dialogue, TodoList)

@@ -4,8 +4,11 @@ import json
 import threading
 from types import SimpleNamespace
 
-from fieldterm.agent.children.labels import usage_label
+from msgspec.structs import replace
+
+from fieldterm.agent.children.labels import request_as_mail, usage_label
 from fieldterm.agent.children.model import ChildInfo
+from fieldterm.agent.templates import prompt_from
 from fieldterm.chatlog.branches import tree_rows
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.sources.own import records as r
@@ -20,6 +23,7 @@ from tests.screens.driver import (
     SMALL,
     matches_snapshot,
     open_in_reader,
+    run_app,
     run_workspace,
     wait_for_text,
 )
@@ -154,3 +158,26 @@ def test_a_child_stands_under_the_request_that_started_it_on_any_branch(tmp_path
     rows = _with_children(tree_rows(chat), live)
     shown = [row.guide + (row.block.text if row.block else row.child.title) for row in rows]
     assert shown == ["Survey the bay", "├─By boat", "│   Row", "On foot"]
+
+
+async def test_the_reader_names_the_sender_of_archived_mail(archive, tmp_path):
+    text = prompt_from("mail.md", "agent", name="moon", sender="4f1c", text="> High water?")
+    tree = LogTree(tmp_path)
+    tree.apply(r.Wake("a", None, 0, text, mail=r.Mail("1", "agent", "4f1c", "moon", "High water?")))
+    async with run_app(archive) as app:
+        await open_in_reader(app, Chat(tree.info(), tree.nodes()))
+        assert "mail from the agent moon" in app.text and "│ High water?" in app.text
+        await open_in_reader(app, Chat(replace(tree.info(), source="codex"), tree.nodes()))
+        assert "context Mail from" in app.text
+
+
+def test_a_message_that_wakes_a_child_is_shown_under_its_sender():
+    def shown(text, is_first=False):
+        mail = request_as_mail(r.Request("a", None, 0, text), is_first)
+        return mail and (mail.kind, mail.text)
+
+    assert shown(prompt_from("children.md", "message", text="Go on")) == ("parent", "Go on")
+    from_person = prompt_from("children.md", "from_person", text="Look north")
+    assert shown(from_person) == ("person", "Look north")
+    assert shown(from_person, is_first=True) == ("parent", from_person)
+    assert shown("Typed into its chat") is None
