@@ -7,6 +7,7 @@ import stat
 from functools import partial
 
 from fieldterm.cli.shared.agent import (
+    AGENT_REMOTE_HELP,
     add_model_flags,
     add_turn_flags,
     chosen_models,
@@ -18,7 +19,7 @@ from fieldterm.notebook.locations import document_folder
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_turn_flags(parser)
-    add_model_flags(parser)
+    add_model_flags(parser, remote=AGENT_REMOTE_HELP)
     parser.add_argument(
         "--sandbox", default="", metavar="PROFILE", help="confine its commands by this profile"
     )

@@ -148,7 +148,7 @@ class _Session(Completer):
                     break
 
     def _prompt_lines(self) -> Iterator[str]:
-        warn("/help lists the commands, Ctrl-T dictates, Ctrl-C stops a turn, and Ctrl-D leaves.")
+        warn("/help lists commands, Ctrl-T dictates, Ctrl-C stops a turn, and Ctrl-D leaves.")
         session: PromptSession[str] = PromptSession(
             history=_History(data_folder() / "chat-history"),
             completer=self,

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--yes", action="store_true", help="approve every tool call")
     add_checkout_flags(parser)
     add_turn_flags(parser)
-    add_model_flags(parser, remote="allow sending archive text to peers and to a remote model")
+    add_model_flags(parser, remote="let archive text go to peers, a remote model and the web")
 
 
 def run(args: argparse.Namespace) -> int:

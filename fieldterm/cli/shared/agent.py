@@ -34,6 +34,8 @@ _IDLE_POLL_SECONDS = 0.5
 _MAX_DIFF_LINES = 40
 _MAX_MAIL_LINES = 20
 
+AGENT_REMOTE_HELP = "let archive text go to a remote model, MCP server, A2A peer or any web site"
+
 
 def add_model_flags(
     parser: argparse.ArgumentParser, remote: str = "allow sending archive text to a remote model"
@@ -70,7 +72,7 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     )
     add_checkout_flags(parser)
     add_turn_flags(parser)
-    add_model_flags(parser)
+    add_model_flags(parser, remote=AGENT_REMOTE_HELP)
 
 
 def add_turn_flags(parser: argparse.ArgumentParser) -> None:

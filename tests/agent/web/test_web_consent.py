@@ -76,3 +76,20 @@ async def test_a_known_key_is_never_sent(harness, configure, site):
     await harness.command("/help")  # Any message tells the chat the model's key.
     await harness.call("web_fetch", url=f"{site.url}/?key={KEY}&signed={TOKEN}")
     assert site.requests[0].query == {"key": "[REDACTED]", "signed": TOKEN}
+
+
+async def test_a_sub_agent_asks_through_its_parent_and_needs_the_same_consent(
+    harness, configure, site
+):
+    site.pages["/"] = CALM
+    delegate = step("task", tasks=[{"task": "Look", "title": "Lookout"}])
+    steps = [delegate, step("web_fetch", url=site.url), step("reply", text="Seen.")]
+    await harness.play(READ_ARCHIVE, *steps)
+    assert harness.results[-1]["results"][0]["output"] == "Seen." and not site.requests
+
+    turn = asyncio.create_task(harness.play(*steps, permissions=Permissions(attended=True)))
+    assert "Lookout" in (await harness.decide("once")).question
+    question = (await harness.decide("once")).question
+    assert "Lookout" in question and "to web:127.0.0.1?" in question
+    await turn
+    assert len(site.requests) == 1
