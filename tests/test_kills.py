@@ -129,7 +129,7 @@ def test_a_turn(run, document, tmp_path, seed):
 
     script.write_text(json.dumps([{"final": "Back."}]))
     assert run("ask", "Still there?", *scripted).out == "Back.\n"
-    (chat,) = run("list", "--json").json
+    (chat,) = wait_until(lambda: run("list", "--json").json)
     assert chat["user_turns"] == 2 and chat["tool_calls"] >= len(seen) - 1
     text = run("read", chat["id"], "--full").out
     assert text.index("Fly kites") < text.index("Interrupted") < text.index("Still there?")
