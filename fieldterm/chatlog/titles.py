@@ -60,8 +60,13 @@ class TitleFinder:
         self._rank = _Rank.NONE
         self._requests = 0
 
+    @property
+    def is_final(self) -> bool:
+        """Whether no later block can change the title."""
+        return self._rank == _Rank.PLAN or self._requests > _MAX_REQUESTS_BEFORE_PLAN
+
     def add(self, block: Block) -> None:
-        if self._rank == _Rank.PLAN or self._requests > _MAX_REQUESTS_BEFORE_PLAN:
+        if self.is_final:
             return
         if block.tool:
             self._offer(_Rank.PLAN, _heading_of_proposed_plan(block.tool))

@@ -8,9 +8,8 @@ goes, so a run that is cut off is continued by the next. No source is read.
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.store import Archive, chunks
-from fieldterm.chatlog.store.counts import count_nodes
 from fieldterm.chatlog.store.records import TURNS, WORK, ChatChange
 
 _CHARS_PER_COMMIT = 20_000_000
@@ -36,15 +35,19 @@ class Derivation(NamedTuple):
 
 def _derive_counts(archive: Archive, chat: ChatInfo) -> None:
     """This leaves the chat unreconciled, so its shared tokens and its project follow."""
+    from fieldterm.chatlog.store.recount import count_whole
+
     if not chat.blocks:  # It may be stored only in part, and is counted when the rest is read.
         return
     store = archive.store.chats
-    nodes = (
-        node
-        for number in store.chunk_numbers(chat.id)
-        for node in archive.excerpt(chat, number).nodes.values()
-    )
-    store.write([ChatChange(chat.id, chat.revision, counts=count_nodes(nodes))], lambda key: None)
+
+    def read_chunks() -> Iterator[tuple[int, list[Node]]]:
+        for number in store.chunk_numbers(chat.id):
+            yield number, archive.nodes_of_chunk(chat.id, number)
+
+    counts, outline = count_whole(read_chunks, chat.head)
+    change = ChatChange(chat.id, chat.revision, counts=counts, outline=outline)
+    store.write([change], lambda key: None)
 
 
 def _derive_work(archive: Archive, chat: ChatInfo) -> None:

@@ -22,6 +22,9 @@ from fieldterm.logs import logger
 
 _MAX_CHECKSUM_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 16
+_HUGE_FILE_BYTES = 128 << 20
+_HUGE_FILE_SAMPLE_BYTES = 1 << 12
+"""Two checksums are taken for each new line, and no affordable one covers much of a huge file."""
 _DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Some sources are other programs' SQLite databases.
 _TEMPORARY_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_CANTOPEN")
@@ -192,12 +195,14 @@ def _checksum(path: str, size: int) -> int:
     starts = list(range(0, size, step))
     if step > _SAMPLE_BYTES:
         starts.append(size - _SAMPLE_BYTES)
+    sample_bytes = _HUGE_FILE_SAMPLE_BYTES if size > _HUGE_FILE_BYTES else _SAMPLE_BYTES
     crc = 0
     bytes_read = 0
     with open(path, "rb", buffering=0) as file:
         for start in starts:
             file.seek(start)
-            sample = file.read(min(_SAMPLE_BYTES, size - start))
+            is_last = start == starts[-1]
+            sample = file.read(min(_SAMPLE_BYTES if is_last else sample_bytes, size - start))
             crc = zlib.crc32(sample, crc)
             bytes_read += len(sample)
     return bytes_read << 32 | crc

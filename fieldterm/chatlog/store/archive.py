@@ -128,8 +128,16 @@ class Archive:
             raise AmbiguousNameError(_ambiguity_message(name, found))
         return found[0]
 
-    def load(self, chat_id: str, earlier: Chat | None = None) -> Chat:
-        """Load a whole chat. With an `earlier` load of it, only changed chunks are unpacked."""
+    def load(
+        self,
+        chat_id: str,
+        earlier: Chat | None = None,
+        on_chunk: Callable[[int], None] | None = None,
+    ) -> Chat:
+        """Load a whole chat. With an `earlier` load of it, only changed chunks are unpacked.
+
+        `on_chunk` is told how many blocks each chunk had, and may raise to cancel the loading.
+        """
         reusable = earlier.unpacked_chunks if isinstance(earlier, _LoadedChat) else {}
         unpacked: _UnpackedChunks = {}
         with self.store.snapshot():
@@ -144,6 +152,8 @@ class Archive:
             for number, packed_nodes in chats.all_chunk_nodes(chat_id):
                 key = chat_id, number, hash(packed_nodes)
                 unpacked[key] = reusable.get(key) or tool_texts.unpack(number, packed_nodes)
+                if on_chunk:
+                    on_chunk(sum(len(node.blocks) for node in unpacked[key]))
         chat = _LoadedChat(info, (node for nodes in unpacked.values() for node in nodes))
         for node_id in chat.nodes.keys() & dropped_nodes:
             for block in chat.nodes[node_id].blocks:
@@ -154,11 +164,14 @@ class Archive:
 
     def excerpt(self, info: ChatInfo, chunk: int = 0) -> Chat:
         """Load one chunk of a chat as a chat. This is quick however long the whole chat is."""
-        packed_nodes = self.store.chats.chunk_nodes(info.id, chunk)
+        return Chat(info, self.nodes_of_chunk(info.id, chunk))
+
+    def nodes_of_chunk(self, chat_id: str, chunk: int) -> list[Node]:
+        """The nodes of one chunk, whose parents may be in other chunks."""
+        packed_nodes = self.store.chats.chunk_nodes(chat_id, chunk)
         if packed_nodes is None:
-            return Chat(info, [])
-        tool_texts = _ToolTextLoader(self._chunk_reader(info.id, chunk))
-        return Chat(info, tool_texts.unpack(chunk, packed_nodes))
+            return []
+        return _ToolTextLoader(self._chunk_reader(chat_id, chunk)).unpack(chunk, packed_nodes)
 
     def image_bytes(self, image: Image) -> bytes | None:
         """The image's bytes, from our copy or else from its file. None if neither has them."""

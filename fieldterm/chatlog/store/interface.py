@@ -33,6 +33,7 @@ from fieldterm.errors import FieldtermError
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
     from fieldterm.chatlog.store.lens_interface import LensStore
+    from fieldterm.chatlog.store.outline import Outline
     from fieldterm.chatlog.store.project_interface import ProjectStore
     from fieldterm.chatlog.store.turn_interface import TurnIndex
     from fieldterm.chatlog.store.work_interface import WorkStore
@@ -43,6 +44,8 @@ class ChatStore(ABC):
 
     includes_placements = False
     """Whether chats come with their placements, to save asking a server for them."""
+    keeps_outlines = False
+    """Whether it stores the outlines that it is given. If not, every chat is read whole."""
 
     @abstractmethod
     def get(self, chat_id: str) -> ChatInfo | None:
@@ -116,6 +119,18 @@ class ChatStore(ABC):
         """The packed tool text of each chunk of a chat, by the chunk's number."""
         found = {number: self.chunk(chat_id, number) for number in self.chunk_numbers(chat_id)}
         return {number: chunk.tools for number, chunk in found.items() if chunk}
+
+    def outline(self, chat_id: str) -> "Outline | None":
+        """The outline of a long chat, if it has one."""
+        return None
+
+    def node_chunks(self, chat_id: str, node_ids: Sequence[str]) -> dict[str, int]:
+        """For a chat that has an outline, the number of the chunk of each node that it has."""
+        return {}
+
+    def has_exact_activity(self, chat_id: str) -> bool:
+        """Whether an unreconciled chat is known to have gained nothing that another chat shares."""
+        return False
 
     @abstractmethod
     def image(self, key: str) -> bytes | None:

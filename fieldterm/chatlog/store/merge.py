@@ -13,11 +13,11 @@ from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.block_merge import is_earlier_state, merge_blocks
 from fieldterm.chatlog.store.chunk_work import chunk_work
-from fieldterm.chatlog.store.counts import count_nodes
 from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS, index_entries
 from fieldterm.chatlog.store.interface import ChatStore
 from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ChunkChange
+from fieldterm.chatlog.store.recount import Tail, count_whole
 from fieldterm.chatlog.store.turn_entries import turn_entries
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.work.evidence import header_evidence
@@ -57,11 +57,10 @@ class ChatMerger:
         self._open_chunks: dict[int, _OpenChunk] = {}
         self._last_chunk = -1
         self._chunk_of_node: dict[str, int] = {}
-        for number, nodes in self._stored_outlines():
-            self._last_chunk = number
-            for node in nodes:
-                self._chunk_of_node[node.id] = number
-        self._unseen = set(self._chunk_of_node)
+        self._has_parts = False
+        self._tail: Tail | None = None
+        """If set, only these chunks of our copy are read, because the rest cannot change."""
+        self._unseen: set[str] = set()
         """The ids of the stored nodes that the file has not shown so far."""
         self._has_changed_nodes = False
         self._replaced_provisional: list[Node] = []
@@ -77,6 +76,11 @@ class ChatMerger:
         """Merge the next part of the chat, and return the change to write."""
         # An older export of a chat may add to our copy, but must not roll it back.
         is_current = self._is_current(info)
+        if not self._has_parts and self._stored:
+            if last and is_current and not self._reads_whole_file:
+                self._tail = Tail.holding(self._store, self._stored, nodes, info.head)
+            self._find_stored_nodes()
+        self._has_parts = True
         for node in nodes:
             self._add_node(node, is_current)
         if last and self._is_prefix_of_stored(info):
@@ -96,6 +100,13 @@ class ChatMerger:
         self._pack_changed_chunks(change, default_time=info.updated)
         self._revision += 1
         return change
+
+    def _find_stored_nodes(self) -> None:
+        for number, nodes in self._stored_chunks():
+            self._last_chunk = number
+            for node in nodes:
+                self._chunk_of_node[node.id] = number
+        self._unseen = set(self._chunk_of_node)
 
     def _is_current(self, info: ChatInfo) -> bool:
         """Whether the file is our copy's own source, or is at least as recent as our copy."""
@@ -188,11 +199,17 @@ class ChatMerger:
             change.dropped_nodes = sorted(self._unseen)
         elif is_current:
             dropped_before = self._store.dropped_nodes(self.id)
-            change.dropped_nodes = [node for node in dropped_before if node in self._unseen]
+            seen = self._chunk_of_node.keys() - self._unseen
+            change.dropped_nodes = [node for node in dropped_before if node not in seen]
         elif self._only_in_older_copy:
             dropped_before = self._store.dropped_nodes(self.id)
             change.dropped_nodes = sorted({*dropped_before, *self._only_in_older_copy})
-        change.counts = count_nodes(self._all_nodes())
+        head = self._stored.head if self._stored and not is_current else info.head
+        counted = None
+        if self._tail:
+            counted = self._tail.count(list(self._stored_chunks()), list(self._all_chunks()), head)
+            self._tail = None
+        change.counts, change.outline = counted or count_whole(self._all_chunks, head)
         if is_current:
             change.created = info.created or change.counts.first_time
             change.updated = info.updated or change.counts.last_time
@@ -249,22 +266,36 @@ class ChatMerger:
             self._open_chunks[number] = _OpenChunk(nodes, sum(map(_size, nodes)))
         return self._open_chunks[number]
 
-    def _stored_outlines(self) -> Iterator[tuple[int, list[Node]]]:
-        unpack = _outline if self._reads_whole_file else _cached_outline
-        for number, packed_nodes in self._store.all_chunk_nodes(self.id):
+    def _stored_chunks(self) -> Iterator[tuple[int, list[Node]]]:
+        unpack = _unpack_lazily if self._reads_whole_file else _cached_unpack
+        for number, packed_nodes in self._packed_chunks():
             yield number, unpack(self._store, self.id, number, packed_nodes)
 
+    def _packed_chunks(self) -> Iterator[tuple[int, bytes]]:
+        if self._tail is None:
+            yield from self._store.all_chunk_nodes(self.id)
+            return
+        for number in self._tail.chunk_numbers:
+            packed_nodes = self._store.chunk_nodes(self.id, number)
+            if packed_nodes is None:
+                raise ConflictError("a chat was removed while it was being updated")
+            yield number, packed_nodes
+
     def _all_nodes(self) -> Iterator[Node]:
-        """The chat's nodes as merged so far. Unopened chunks load tool text if it is asked for."""
+        for _, nodes in self._all_chunks():
+            yield from nodes
+
+    def _all_chunks(self) -> Iterator[tuple[int, list[Node]]]:
+        """The chat's chunks as merged so far. Unopened ones load tool text if it is asked for."""
         first_new_chunk = 0
         if not self.is_new:
-            for number, stored_nodes in self._stored_outlines():
+            for number, stored_nodes in self._stored_chunks():
                 chunk = self._open_chunks.get(number)
-                yield from chunk.nodes if chunk else stored_nodes
+                yield number, chunk.nodes if chunk else stored_nodes
                 first_new_chunk = number + 1
         for number in range(first_new_chunk, self._last_chunk + 1):
             if number in self._open_chunks:
-                yield from self._open_chunks[number].nodes
+                yield number, self._open_chunks[number].nodes
 
     def _pack_changed_chunks(self, change: ChatChange, default_time: float) -> None:
         """Add the changed chunks to the change, and close all chunks to free their memory."""
@@ -287,7 +318,7 @@ class ChatMerger:
         self._open_chunks = {}
 
 
-def _outline(store: ChatStore, chat_id: str, number: int, packed_nodes: bytes) -> list[Node]:
+def _unpack_lazily(store: ChatStore, chat_id: str, number: int, packed_nodes: bytes) -> list[Node]:
     """A stored chunk's nodes. Counting needs the text of very few tool blocks, so none is kept."""
 
     def tool_text(index: int) -> str:
@@ -298,7 +329,7 @@ def _outline(store: ChatStore, chat_id: str, number: int, packed_nodes: bytes) -
 
 
 # A log that is being followed is merged again every second, with most of its chunks unchanged.
-_cached_outline = lru_cache(maxsize=700)(_outline)
+_cached_unpack = lru_cache(maxsize=100)(_unpack_lazily)
 
 
 def _id_in_archive(store: ChatStore, info: ChatInfo, path: str) -> str:

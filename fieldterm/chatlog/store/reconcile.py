@@ -18,6 +18,8 @@ def reconcile(archive: Archive) -> None:
     with archive.store.transaction():
         affected: set[str] = set()
         for chat_id in store.unreconciled():
+            if store.has_exact_activity(chat_id):
+                continue
             related = store.sharing_history_with(chat_id)
             if len(related) > 1:
                 affected.update(related)

@@ -10,6 +10,7 @@ from fieldterm.chatlog.store.index_entries import IndexEntry
 
 if TYPE_CHECKING:  # A search needs none of these, and importing them would slow it.
     from fieldterm.chatlog.sources.reader import FoundLens
+    from fieldterm.chatlog.store.outline import OutlineChange
     from fieldterm.chatlog.store.work_records import ChunkWork, Evidence
 
 WORK = "work"
@@ -84,6 +85,8 @@ class ChatChange(Struct):
     description: ChatDescription | None = None
     counts: ChatCounts | None = None
     """A long chat is written in several changes, and only the last has its counts."""
+    outline: "OutlineChange | None" = None
+    """Without this, a change to the chunks, the description or the counts removes the outline."""
     created: float | None = None
     updated: float | None = None
     dropped_nodes: list[str] | None = None

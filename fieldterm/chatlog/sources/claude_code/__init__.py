@@ -61,6 +61,8 @@ class ClaudeCodeReader(Reader):
         yield from log.parts(reading, more=False)
         log.lines_read = lines.lines_read
         log.missing_output_files = missing_output_files(reading)
+        for thread in log.threads.values():
+            thread.trim()
         save_state(reading, log)
 
 

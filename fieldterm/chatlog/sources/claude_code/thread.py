@@ -30,12 +30,15 @@ from fieldterm.chatlog.sources.claude_code.records import (
 )
 from fieldterm.chatlog.sources.claude_code.user_text import is_plan_handover
 from fieldterm.chatlog.sources.claude_code.work import add_details
-from fieldterm.chatlog.sources.reader import Reading
+from fieldterm.chatlog.sources.reader import CannotResumeError, Reading
 from fieldterm.chatlog.sources.shared.coerce import as_count, as_text
 from fieldterm.chatlog.tool_text import add_result, call_block
 
 # A result that comes more than this many nodes after its call is shown on its own.
 _MAX_OPEN_NODES = 100
+MAX_SAVED_RECORDS = 5000
+"""Saving more between passes would make each new line of a long log slow to read."""
+_MAX_SECONDS_OUT_OF_ORDER = 600
 _HIDDEN_TYPES = {"progress", "attachment"}
 
 
@@ -87,6 +90,34 @@ class Thread(Struct):
     """The nodes since the last fork, which all lead to the tip. None if there was no fork."""
     feedback: set[tuple[str, str]] = set()
     """What the person has typed in this turn's tool results, each with the node of its call."""
+    trimmed_at: float | None = None
+    """The value of `updated` when `trim` last removed older records, if it ever has."""
+
+    def trim(self) -> None:
+        """Remove all but the latest records, and what only the removed ones could lead to."""
+        if len(self.node_of_record) <= MAX_SAVED_RECORDS:
+            return
+        self.trimmed_at = self.updated
+        self.node_of_record = dict(list(self.node_of_record.items())[-MAX_SAVED_RECORDS:])
+        reachable = {"", self.tip or "", *filter(None, self.node_of_record.values())}
+        waiting = list(reachable & self.asides.keys())
+        while waiting:
+            aside = self.asides.get(waiting.pop(), "")
+            if aside not in reachable:
+                reachable.add(aside)
+                waiting.append(aside)
+        self.asides = {node: aside for node, aside in self.asides.items() if node in reachable}
+        self.turn_nodes &= reachable
+        if self.nodes_since_fork is not None:
+            self.nodes_since_fork &= reachable
+
+    def _refuse_if_trimmed_records_matter(self, record: Record, trimmed_at: float) -> None:
+        """Raise CannotResumeError for a record that may follow a trimmed one, or repeat one."""
+        parent = record.parent_uuid or record.logical_parent_uuid
+        if parent and not self.knows(parent) and parent not in self.missing_parents:
+            raise CannotResumeError
+        if 0 < record.time < trimmed_at - _MAX_SECONDS_OUT_OF_ORDER:
+            raise CannotResumeError
 
     def knows(self, uuid: str) -> bool:
         return uuid == self.last_uuid or short_id(uuid) in self.node_of_record
@@ -95,6 +126,8 @@ class Thread(Struct):
         key = short_id(uuid)
         if key in self.node_of_record:
             return
+        if self.trimmed_at is not None:
+            self._refuse_if_trimmed_records_matter(record, self.trimmed_at)
         if not self.folder:
             self.folder = record.cwd or ""
         branch = record.git_branch

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -25,6 +25,10 @@ from fieldterm.chatlog.store.sqlite import text_index
 from fieldterm.chatlog.store.sqlite.conditions import PROJECT, chat_condition
 from fieldterm.chatlog.store.sqlite.connection import Connection
 from fieldterm.chatlog.store.sqlite.database import Database
+from fieldterm.chatlog.store.sqlite.outlines import remove_outline, write_outline
+
+if TYPE_CHECKING:
+    from fieldterm.chatlog.store.outline import Outline
 
 _NO_LIMIT = -1
 _CHAT_INFO_COLUMNS = columns.chat_info_columns(
@@ -33,6 +37,8 @@ _CHAT_INFO_COLUMNS = columns.chat_info_columns(
 
 
 class SqliteChatStore(ChatStore):
+    keeps_outlines = True
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -132,6 +138,26 @@ class SqliteChatStore(ChatStore):
         return self._db.stream(
             "SELECT number, nodes FROM chunks WHERE chat = ? ORDER BY number", [chat_id]
         )
+
+    def outline(self, chat_id: str) -> "Outline | None":
+        from fieldterm.chatlog.store.outline import Outline
+
+        packed = self._db.value("SELECT packed FROM outlines WHERE chat = ?", [chat_id])
+        try:
+            return msgspec.msgpack.decode(packed, type=Outline) if packed else None
+        except msgspec.DecodeError:  # The chunks hold all that it did.
+            return None
+
+    def node_chunks(self, chat_id: str, node_ids: Sequence[str]) -> dict[str, int]:
+        statement = (
+            "SELECT node, chunk FROM node_chunks"
+            " WHERE chat = ? AND node IN (SELECT value FROM json_each(?))"
+        )
+        return dict(self._db.rows(statement, [chat_id, columns.json_text(node_ids)]))
+
+    def has_exact_activity(self, chat_id: str) -> bool:
+        statement = "SELECT 1 FROM outlines WHERE chat = ? AND exact_activity"
+        return self._db.exists(statement, [chat_id])
 
     def image(self, key: str) -> bytes | None:
         data: bytes | None = self._db.value("SELECT data FROM blobs WHERE key = ?", [key])
@@ -263,6 +289,7 @@ def _write_chat(db: Connection, change: ChatChange) -> None:
         )
     if not written:
         raise ConflictError("another process changed a chat while it was being updated")
+    write_outline(db, change)
     if change.counts is not None:
         db.execute_many(
             "INSERT OR IGNORE INTO anchors VALUES (?, ?)",
@@ -342,4 +369,5 @@ def _remove_chat(db: Connection, chat_id: str) -> None:
         db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
     for table in ("edits", "commits", "evidence", "links", "underived"):
         db.execute(f"DELETE FROM {table} WHERE chat = ?", [chat_id])
+    remove_outline(db, chat_id)
     db.execute("DELETE FROM chats WHERE id = ?", [chat_id])

@@ -18,7 +18,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.folders import make_private
 from fieldterm.locks import fast_file_lock
 
-VERSION = 3
+VERSION = 4
 FILE_NAME = "archive.db"
 PAGE_BYTES = 8192
 _NO_ROOM_FOR_SHARED_MEMORY = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)

@@ -186,10 +186,22 @@ def _write_contents(db: Connection, file: IndexedFile) -> None:
         "REPLACE INTO found_lenses VALUES (?, ?, ?, ?, ?)",
         [_lens_row(file.path, lens) for lens in file.lenses],
     )
-    db.execute_many(
-        "REPLACE INTO marks VALUES (?, ?, ?)",
-        [(chat_id, file.hints_folder, pack_marks(marks)) for chat_id, marks in file.marks.items()],
-    )
+    for chat_id, marks in file.marks.items():
+        earlier = [] if file.has_all_chats else _hinted_marks(db, chat_id, without=marks)
+        db.execute(
+            "REPLACE INTO marks VALUES (?, ?, ?)",
+            [chat_id, file.hints_folder, pack_marks([*earlier, *marks])],
+        )
+
+
+def _hinted_marks(db: Connection, chat_id: str, without: list[str]) -> list[str]:
+    """The chat's stored marks that have a hint. A resumed reader may give only its latest marks."""
+    statement = "SELECT mark FROM title_hints JOIN marks USING (folder) WHERE chat = ?"
+    hinted = set(db.column(statement, [chat_id])).difference(without)
+    if not hinted:
+        return []
+    stored = unpack_marks(db.value("SELECT marks FROM marks WHERE chat = ?", [chat_id]))
+    return [mark for mark in stored if mark in hinted]
 
 
 def _write_title_hints(db: Connection, folder: str, titles: dict[str, str]) -> None:

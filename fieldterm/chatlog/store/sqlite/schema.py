@@ -195,3 +195,14 @@ def m003_turns(db: Database) -> None:
         f"INSERT INTO turn_postings (turn_postings, rank) VALUES ('hashsize', {8 << 20})"
     )
     db.execute("PRAGMA user_version = 3")
+
+
+@migrations()
+def m004_outlines(db: Database) -> None:
+    # Only long chats have rows here. `packed` is an `outline.Outline`, in MessagePack.
+    db.table("outlines").create({"chat": str, "exact_activity": int, "packed": bytes}, pk="chat")
+    db.execute(
+        "CREATE TABLE node_chunks (chat TEXT, node TEXT, chunk INTEGER, PRIMARY KEY (chat, node))"
+        " WITHOUT ROWID"
+    )
+    db.execute("PRAGMA user_version = 4")
