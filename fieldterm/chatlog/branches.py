@@ -37,7 +37,7 @@ def tree_rows(chat: Chat) -> list[TreeRow]:
     continues below them with no indent.
     """
     rows: list[TreeRow] = []
-    stack = _segments_at_fork(chat, chat.children.get(None, []), "", 0)
+    stack = _segments_at_fork(chat, chat.children.get(None, []), "", chat.requests_before)
     while stack:
         segment = stack.pop()
         nodes = [segment.start]

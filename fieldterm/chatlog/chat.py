@@ -13,6 +13,10 @@ from fieldterm.chatlog.model import Block, ChatInfo, Node
 class Chat:
     """A tree of nodes. It addresses the given nodes' blocks and repairs their parents, in place."""
 
+    blocks_before = 0
+    requests_before = 0
+    """In a window of a chat, how many blocks and requests its branches have before it starts."""
+
     def __init__(self, info: ChatInfo, nodes: Iterable[Node]) -> None:
         self.info = info
         self.nodes = _parents_first(nodes)
@@ -34,6 +38,10 @@ class Chat:
     def on_head(self) -> frozenset[str]:
         """The ids of the nodes on the current branch."""
         return frozenset(node.id for node in self.path_to(self.head))
+
+    def branch_length(self, tip: str | None, loaded_blocks: int) -> int | None:
+        """How many blocks the branch through `tip` has, given how many are here, if it is known."""
+        return loaded_blocks
 
     def blocks(self) -> Iterator[Block]:
         """Yield the blocks of all branches."""

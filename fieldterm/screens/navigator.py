@@ -35,11 +35,22 @@ class Navigator:
         self, name: str, address: str | None = None, matcher: Matcher | None = None
     ) -> None:
         app = self._app
-        chat = await app.run_in_thread(app.services.library.open_chat, name)
+        chat = await app.run_in_thread(self._load_for_reading, name, address)
         if chat.info.source == "lens":
             await self.open_lens(chat.info.id, address, matcher)
         else:
             await self._open_reader(chat, address, matcher)
+
+    def _load_for_reading(self, name: str, address: str | None) -> Chat:
+        """A window around the address if the chat is long, or else the whole chat."""
+        from fieldterm.chatlog.store.window import load_window
+
+        library = self._app.services.library
+        if library.archive.store.chats.keeps_outlines:
+            chat_id = library.identify(name).id
+            if window := load_window(library.archive, chat_id, address or "start"):
+                return window
+        return library.open_chat(name)
 
     async def open_moment(self, result: ChatResult, moment: Moment) -> None:
         from fieldterm.screens.chat.transcript_screen import TranscriptScreen
@@ -55,13 +66,16 @@ class Navigator:
             screen.set_moments(list(dict.fromkeys(addresses)), moment.address)
 
     async def _open_reader(self, chat: Chat, address: str | None, matcher: Matcher | None) -> None:
+        from fieldterm.chatlog.store.window import ChatWindow
+        from fieldterm.screens.reader.long_chat import LongChatScreen
         from fieldterm.screens.reader.screen import ReaderScreen
 
         app = self._app
         rows = await app.run_in_thread(tree_rows, chat)
         if address:
             chat.locate(address)  # Raises here, before a screen opens, if the address is wrong.
-        await app.push_screen(ReaderScreen(chat, rows, address, matcher))
+        screen_class = LongChatScreen if isinstance(chat, ChatWindow) else ReaderScreen
+        await app.push_screen(screen_class(chat, rows, address, matcher))
 
     async def open_lens(
         self,
@@ -85,11 +99,16 @@ class Navigator:
         await app.push_screen(LensViewer(levels, address, matcher))
 
     async def open_with_lens(self, chat_id: str, address: str | None) -> None:
+        from fieldterm.chatlog.store.outline import MIN_BLOCKS
         from fieldterm.screens.lenses.levels import levels_citing
         from fieldterm.screens.lenses.viewer import LensViewer
 
         app = self._app
         library = app.services.library
+        info = await app.run_in_thread(library.identify, chat_id)
+        if info.blocks >= MIN_BLOCKS and not await app.run_in_thread(library.lenses, info):
+            await self.open_chat(chat_id, address)  # With no lens, a window is enough.
+            return
         chat = await app.run_in_thread(library.open_chat, chat_id)
         if address and (levels := await app.run_in_thread(levels_citing, library, chat, address)):
             await app.push_screen(LensViewer(levels, address, None, len(levels) - 1))

@@ -52,6 +52,7 @@ async def _reopen_transcript(app: BaseApp, location: Location) -> None:
     screen = app.screen
     if isinstance(screen, TranscriptScreen) and location.position:
         with suppress(AddressError):  # A lens may have lost the block since.
+            await screen.load_range(location.position)
             screen.chat.locate(location.position)
             screen.transcript.reveal(location.position, unfold=False)
             if screen.transcript.rows.position_of(location.mark) is not None:

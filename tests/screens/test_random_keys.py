@@ -23,6 +23,7 @@ from fieldterm.screens.base_screen import BaseScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.keys import active_keys, all_bindings
 from fieldterm.screens.pictures.viewer import PictureScreen
+from fieldterm.screens.reader.long_chat import LongChatScreen
 from fieldterm.screens.services.engine import EngineConnection
 from fieldterm.screens.workspace.box_tree import BoxTree
 from fieldterm.screens.workspace.documentation import DocumentationDialog
@@ -34,6 +35,7 @@ from tests.engine.helpers import BoxDriver
 from tests.git_repositories import GitRepository
 from tests.screens.driver import LARGE, SMALL, run_app
 from tests.studies.helpers import TIDES, copy_ferry_example
+from tests.support import make_chat
 
 SEEDS = range(int(os.environ.get("SEEDS", "1")))
 KEYS_PER_SCREEN = int(os.environ.get("KEYS", "6"))
@@ -84,9 +86,12 @@ OPENED_DIRECTLY = {
     "PictureScreen": lambda: PictureScreen("Tides", plain_picture(), AsyncMock()),
     "SlidesScreen": lambda: SlidesScreen(p.SlidePosition("talk", p.Slide("a", "Ebb"), 0, 1, 0)),
     "ChildScreen": lambda: ChildScreen("", ChildInfo("task-1", "task", "Tides", "done", "none")),
+    "LongChatScreen": lambda: LongChatScreen(make_chat(("a", None, ("user", "Hi"))), [], "", None),
     "StatesScreen": lambda: StatesScreen(p.StateTree("hulls", "Hulls", can_fork=True)),
 }
 """Screens that keys reach only with a certain terminal, or with text that random keys may spoil."""
+BASES_OF_OTHERS = {"Picker", "ReaderScreen"}
+"""Screens that are opened themselves, and also have subclasses."""
 
 
 def plain_picture():
@@ -215,4 +220,4 @@ async def test_random_keys_and_sizes_raise_nothing(demo, document_with_builds, s
             await user.app.push_screen(make_screen())
             await user.play()
         await user.return_to_archive()
-    assert user.reached == screen_classes() | {"Picker"} == {*ROUTES, *OPENED_DIRECTLY}
+    assert user.reached == screen_classes() | BASES_OF_OTHERS == {*ROUTES, *OPENED_DIRECTLY}

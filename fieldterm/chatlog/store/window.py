@@ -26,13 +26,16 @@ class ChatWindow(Chat):
     `head` is the last node of that part, and `info` describes the whole chat.
     """
 
-    blocks_before: int
-    requests_before: int
     branch_blocks: int
     """The length of the whole current branch."""
     has_start: bool
     cut_tips: set[str]
     """The tips of the window after which their branch may go on."""
+
+    def branch_length(self, tip: str | None, loaded_blocks: int) -> int | None:
+        if tip == self.head:
+            return self.branch_blocks
+        return None if tip in self.cut_tips else self.blocks_before + loaded_blocks
 
 
 def load_window(archive: Archive, chat_id: str, around: str | End = "start") -> ChatWindow | None:

@@ -1,6 +1,7 @@
 """The actions on a transcript: moving, finding, copying, and writing lenses over it."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import BindingType
@@ -74,6 +75,17 @@ class TranscriptScreen(ChatScreen):
         """Update the screen after the lens `name` has been saved over `chat`."""
         raise NotImplementedError
 
+    def with_whole_chat(self, action: Callable[[], object]) -> None:
+        """Call `action` once the whole chat is loaded. Only a long chat's screen has to wait."""
+        action()
+
+    def with_address(self, address: str, action: Callable[[], object]) -> None:
+        """Call `action` once the part of the chat that has this address is loaded."""
+        action()
+
+    async def load_range(self, item: str) -> None:
+        """Load the part of the chat that has this address or range, if it is not loaded."""
+
     @property
     def chat(self) -> Chat:
         assert self.transcript.chat is not None
@@ -145,20 +157,26 @@ class TranscriptScreen(ChatScreen):
         self.cursor_moved()
 
     def action_next_request(self) -> None:
-        self._go_to_first_request(range(self.transcript.cursor + 1, len(self.transcript.rows)))
+        self.go_to_request(1)
 
     def action_previous_request(self) -> None:
-        self._go_to_first_request(range(self.transcript.cursor - 1, -1, -1))
+        self.go_to_request(-1)
 
-    def _go_to_first_request(self, row_indexes: range) -> None:
+    def go_to_request(self, direction: int) -> bool:
+        """Go to the next request, or the previous one for -1. Returns False if there is none."""
         rows = self.transcript.rows
-        for index in row_indexes:
+        stop = len(rows) if direction > 0 else -1
+        for index in range(self.transcript.cursor + direction, stop, direction):
             if rows.first_block(rows[index]).kind == "user":
                 self.transcript.move_to_row(index)
                 self.cursor_moved()
-                return
+                return True
+        return False
 
     def action_next_branch(self) -> None:
+        self.with_whole_chat(self._show_next_branch)
+
+    def _show_next_branch(self) -> None:
         """Show the next branch, with the cursor on the first block that differs."""
         transcript = self.transcript
         tips = branch_ends(self.chat)
@@ -177,6 +195,7 @@ class TranscriptScreen(ChatScreen):
     def action_go_to(self) -> None:
         async def go_to(typed: str) -> None:
             target = typed.strip("[]")
+            await self.load_range(target)
             self.chat.resolve(target)  # Raises if the address or the range is wrong.
             first, last = split_range(target)
             self.transcript.reveal(last, unfold=first == last)
@@ -201,6 +220,9 @@ class TranscriptScreen(ChatScreen):
             self.app.navigator.open_agent_chat(box="", message=command)
 
     def action_origin(self) -> None:
+        self.with_whole_chat(self._open_origin)
+
+    def _open_origin(self) -> None:
         branch = self.transcript.rows.blocks
         self.start_worker(lambda: self.app.navigator.open_origin(branch), group="open")
 
@@ -208,8 +230,7 @@ class TranscriptScreen(ChatScreen):
 
     def action_find(self) -> None:
         transcript = self.transcript
-        chat = self.chat
-        self.start_worker(lambda: self._find(transcript, chat), group="find")
+        self.start_worker(lambda: self._find(transcript), group="find")
 
     def action_next_match(self) -> None:
         self._go_to_match(self._match_index + 1)
@@ -229,28 +250,38 @@ class TranscriptScreen(ChatScreen):
         self._match_addresses = []
         self.transcript.highlight(None)
 
-    async def _find(self, transcript: Transcript, chat: Chat) -> None:
+    async def find_matches(self, matcher: Matcher) -> tuple[list[str], int]:
+        """The matching blocks of every branch, and the index of the first one to show."""
+        transcript = self.transcript
+        addresses = await self.app.run_in_thread(_matching_addresses, self.chat, matcher)
+        return addresses, _first_index_from_cursor(transcript, addresses)
+
+    async def _find(self, transcript: Transcript) -> None:
         prompt = Prompt("Find in this chat", "any text", self._find_text)
         text = await self.app.push_screen_wait(prompt)
         if not text:
             return
         self._find_text = text
         matcher = Matcher(literal=text)
-        self._match_addresses = await self.app.run_in_thread(_matching_addresses, chat, matcher)
+        self._match_addresses, first_index = await self.find_matches(matcher)
         self._matches_are_moments = False
         if not self._match_addresses:
             transcript.highlight(None)
             self.cursor_moved()
             raise FieldtermError(f"'{text}' is not in this chat.")
         transcript.highlight(matcher)
-        self._go_to_match(_first_index_from_cursor(transcript, self._match_addresses))
+        self._go_to_match(first_index)
 
     def _go_to_match(self, index: int) -> None:
         if not self._match_addresses:
             return
         self._match_index = index % len(self._match_addresses)
+        address = self._match_addresses[self._match_index]
+        self.with_address(address, lambda: self._reveal_match(address))
+
+    def _reveal_match(self, address: str) -> None:
         try:
-            self.transcript.reveal(self._match_addresses[self._match_index])
+            self.transcript.reveal(address)
         except AddressError:  # The chat has changed since the search.
             self.clear_matches()
         self.cursor_moved()
@@ -301,6 +332,9 @@ class TranscriptScreen(ChatScreen):
         )
 
     def action_write(self) -> None:
+        self.with_whole_chat(self._write_block)
+
+    def _write_block(self) -> None:
         if blocks := self.transcript.selection:
             draft = self.block_draft(self.chat)
             self.add_class("-writing")
@@ -326,10 +360,9 @@ class TranscriptScreen(ChatScreen):
         is_draft: bool = False,
     ) -> None:
         """Run a function of `lens_actions` on the chat `over`, by default the one that is shown."""
-        chat = over or self.chat
         transcript = self.transcript
 
-        async def run() -> None:
+        async def run(chat: Chat) -> None:
             try:
                 lens_actions.require_own_archive(self.app)
                 name = await action(chat)
@@ -340,7 +373,7 @@ class TranscriptScreen(ChatScreen):
                 self.block_draft(chat).lens = name.partition("#")[0]
                 await self.lens_saved(chat, name, is_draft)
 
-        self.start_worker(run, group="write")
+        self.with_whole_chat(lambda: self.start_worker(partial(run, over or self.chat), "write"))
 
 
 def _matching_addresses(chat: Chat, matcher: Matcher) -> list[str]:

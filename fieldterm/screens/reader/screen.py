@@ -66,7 +66,7 @@ class ReaderScreen(TranscriptScreen):
         self.branches.follow(self._transcript)
         self._branch_tips = branch_ends(chat)
         self._lens_count = 0
-        self._chat_refresher = Refresher(self, self._reload_chat)
+        self._chat_refresher = Refresher(self, self.reload_chat)
 
     @property
     def transcript(self) -> Transcript:
@@ -87,7 +87,7 @@ class ReaderScreen(TranscriptScreen):
     def on_screen_resume(self) -> None:
         self.services.indexer.follow([] if self.services.shown_team else [self.chat.info.path])
         if self.is_current:
-            self._chat_refresher.request()
+            self.request_reload()
         self.start_worker(self._count_lenses)
 
     def on_resize(self) -> None:
@@ -130,15 +130,18 @@ class ReaderScreen(TranscriptScreen):
         self._focus_pane(tree=False)
 
     def action_zoom_out(self) -> None:
-        self.start_worker(self._open_lens, group="open")
+        self.with_whole_chat(lambda: self.start_worker(self._open_lens, group="open"))
 
     def action_sub_agent(self) -> None:
         self.start_worker(self._open_sub_agent, group="open")
 
     def action_timeline(self) -> None:
-        self.start_worker(self._open_timeline, group="open")
+        self.with_whole_chat(lambda: self.start_worker(self._open_timeline, group="open"))
 
     def action_trajectory(self) -> None:
+        self.with_whole_chat(self._open_trajectory)
+
+    def _open_trajectory(self) -> None:
         screen = TrajectoryScreen(self.chat, self.transcript.tip, self.transcript.address)
         self.app.push_screen(screen, self._go_to_chosen_block)
 
@@ -208,9 +211,12 @@ class ReaderScreen(TranscriptScreen):
 
     def _on_index_event(self, event: IndexEvent) -> None:
         if event.changed and self.is_current:
-            self._chat_refresher.request()
+            self.request_reload()
 
-    async def _reload_chat(self) -> None:
+    def request_reload(self) -> None:
+        self._chat_refresher.request()
+
+    async def reload_chat(self) -> None:
         """Show the chat's latest state. A cursor at the end of the chat stays at the end."""
         archive = self.services.archive
         info = await self.app.run_in_thread(archive.get, self.chat.info.id)
@@ -225,8 +231,12 @@ class ReaderScreen(TranscriptScreen):
         transcript.show(chat, None if follows_head else transcript.tip)
         if was_at_end and follows_head:
             transcript.action_last()
-        self._branch_tips = branch_ends(chat)
-        self.branches.show_chat(chat, rows)
+        self.show_tree(rows)
+
+    def show_tree(self, rows: list[TreeRow]) -> None:
+        """Update the rest of the screen after the transcript has been given a new chat."""
+        self._branch_tips = branch_ends(self.chat)
+        self.branches.show_chat(self.chat, rows)
         self.cursor_moved()
         self.refresh_bindings()
 
@@ -239,16 +249,19 @@ class ReaderScreen(TranscriptScreen):
         title = Text(one_line(info.labelled_title, 200), theme.strong)
         return with_person(title, info.person, theme), right
 
+    def branch_status(self, theme: ThemeStyles) -> Text:
+        tip = self.transcript.tip
+        tips = self._branch_tips
+        if len(tips) < 2 or tip not in tips:
+            return Text()
+        branch = f"branch {tips.index(tip) + 1} of {len(tips)}"
+        if tip == self.chat.head:
+            return Text(f"{branch}, current  ", theme.muted)
+        return Text(f"{branch}, abandoned  ", theme.warning)
+
     def _status_bar(self, theme: ThemeStyles) -> BarText:
         transcript = self.transcript
-        tips = self._branch_tips
-        left = Text()
-        if len(tips) > 1 and transcript.tip in tips:
-            branch = f"branch {tips.index(transcript.tip) + 1} of {len(tips)}"
-            if transcript.tip == self.chat.head:
-                left.append(f"{branch}, current  ", theme.muted)
-            else:
-                left.append(f"{branch}, abandoned  ", theme.warning)
+        left = Text.assemble(self.branch_status(theme))
         if self.chat.info.source_gone:
             left.append("source deleted  ", theme.warning)
 

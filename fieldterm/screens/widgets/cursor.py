@@ -1,6 +1,6 @@
 """The keys and mouse actions that move a cursor, shared by every list and transcript."""
 
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from textual import events
 from textual.binding import BindingType
@@ -8,6 +8,8 @@ from textual.message import Message
 
 from fieldterm.screens.keys import key
 from fieldterm.screens.widgets.canvas import Canvas
+
+End = Literal["start", "end"]
 
 _LINES_PER_WHEEL_STEP = 3
 
@@ -27,9 +29,11 @@ class CursorCanvas(Canvas, can_focus=True):
     class Moved(Message):
         """The user moved the cursor."""
 
-        def __init__(self, widget: "CursorCanvas") -> None:
+        def __init__(self, widget: "CursorCanvas", end: End | None = None) -> None:
             super().__init__()
             self.widget = widget
+            self.end = end
+            """Set if the user asked for the start or the end."""
 
     @property
     def page_height(self) -> int:
@@ -53,10 +57,10 @@ class CursorCanvas(Canvas, can_focus=True):
     def move_to_clicked_line(self, y: int) -> None:
         """Select the row on this line of the widget. A widget without rows does nothing."""
 
-    def announce_move(self) -> None:
+    def announce_move(self, end: End | None = None) -> None:
         """Redraw, and tell the screen that the cursor has moved."""
         self.redraw()
-        self.post_message(self.Moved(self))
+        self.post_message(self.Moved(self, end))
 
     def action_down(self) -> None:
         self.move_one_step(1)
@@ -76,11 +80,11 @@ class CursorCanvas(Canvas, can_focus=True):
 
     def action_first(self) -> None:
         self.move_to_start()
-        self.announce_move()
+        self.announce_move("start")
 
     def action_last(self) -> None:
         self.move_to_end()
-        self.announce_move()
+        self.announce_move("end")
 
     def on_mouse_scroll_down(self) -> None:
         self.move_by_lines(_LINES_PER_WHEEL_STEP)

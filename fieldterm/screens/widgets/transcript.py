@@ -81,7 +81,10 @@ class Transcript(CursorCanvas, PictureSource):
     @property
     def position_label(self) -> str:
         """The number of the block at the cursor and the number of blocks, such as "12/340"."""
-        return f"{self.rows[self.cursor].start + 1:,}/{len(self.rows.blocks):,}"
+        assert self.chat is not None
+        number = self.chat.blocks_before + self.rows[self.cursor].start + 1
+        total = self.chat.branch_length(self.tip, len(self.rows.blocks))
+        return f"{number:,}/…" if total is None else f"{number:,}/{total:,}"
 
     @property
     def selection(self) -> list[Block]:
@@ -243,7 +246,7 @@ class Transcript(CursorCanvas, PictureSource):
         marked = self._marked_positions()
         visible_lines = list(self._viewport.visible_lines(height))
         visible_row_count = len({index for index, _ in visible_lines})
-        thumb = scrollbar_thumb(height, self._viewport.row, visible_row_count, len(self.rows))
+        thumb = self._scrollbar_thumb(height, visible_row_count)
 
         def is_row_in_band(index: int) -> bool:
             return self.rows[index].start in marked or self._row_has_any(index, self.band)
@@ -273,6 +276,16 @@ class Transcript(CursorCanvas, PictureSource):
             elif at_cursor:
                 strip = strip.apply_style(theme.dim_cursor)
             yield strip
+
+    def _scrollbar_thumb(self, height: int, visible_rows: int) -> range:
+        """Blocks that are outside a window of the chat count as a row each."""
+        before = outside = 0
+        if self.chat is not None:
+            loaded = len(self.rows.blocks)
+            before = self.chat.blocks_before
+            outside = (self.chat.branch_length(self.tip, loaded) or before + loaded) - loaded
+        top = before + self._viewport.row
+        return scrollbar_thumb(height, top, visible_rows, outside + len(self.rows))
 
     def _reset_view(self) -> None:
         self._open_rounds = set()
