@@ -40,6 +40,8 @@ class LongChatScreen(ReaderScreen):
         super().__init__(chat, rows, address, matcher)
         self._loading = asyncio.Lock()
         self._progress = ""
+        self._slid_around: str | None = None
+        """The address around which the window was last loaded. Doing so again cannot widen it."""
         self._jumps = 0
         """How many jumps have been started and have not ended."""
 
@@ -173,9 +175,9 @@ class LongChatScreen(ReaderScreen):
 
     def _is_near_edge(self) -> bool:
         window = self._window
-        if window is None or self._jumps:
-            return False
         transcript = self.transcript
+        if window is None or self._jumps or transcript.address == self._slid_around:
+            return False
         distance = windows.MARGIN_ROWS // 2
         if not window.has_start and transcript.cursor < distance:
             return True
@@ -195,6 +197,7 @@ class LongChatScreen(ReaderScreen):
                 return
             was_at_end = self._is_at_end(window)
             around = "end" if was_at_end else self.transcript.address or "start"
+            self._slid_around = self.transcript.address
             loaded = await self._load_window(around)
             if loaded is None:
                 if not self._jumps:
@@ -216,6 +219,7 @@ class LongChatScreen(ReaderScreen):
     async def _load_and_show(self, around: str | None) -> None:
         if self._window is None:
             return
+        self._slid_around = None
         loaded = await self._load_window(around) if around else None
         chat, rows = loaded or await self._load_whole()
         self._show_part(chat, rows, to_end=False, keeps_branch=around is None or loaded is None)
