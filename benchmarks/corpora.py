@@ -54,6 +54,21 @@ def copied_logs(home: Path, logs: Path, copies: int) -> Path:
     return _write_once(home, write)
 
 
+def linked_logs(home: Path, corpus: Path, times: int) -> Path:
+    """Links that show each log of a corpus as several chats. They take next to no disk."""
+
+    def write() -> None:
+        paths = sorted((corpus / ".claude").rglob("*.jsonl"))
+        for path in paths:
+            for number in range(times):
+                folder = home / ".claude/projects" / f"{path.parent.name}-{number}"
+                folder.mkdir(parents=True, exist_ok=True)
+                (folder / f"{number:03x}{path.name[3:]}").symlink_to(path)
+        (home / "truth.json").write_text(json.dumps({"chats": times * len(paths)}))
+
+    return _write_once(home, write)
+
+
 def export_zip(home: Path, chats: int = 8000, turns: int = 10) -> Path:
     """A ChatGPT export of 3 GB. Like a real one, it is mostly pictures that its chats show."""
 

@@ -1,6 +1,7 @@
 """`fieldterm index` reads chats into the archive, from this machine and from others."""
 
 import argparse
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -49,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.rebuild and args.paths:
         args.usage_error("--rebuild takes no PATH")
+    gc.set_threshold(100_000)  # Reading makes many objects and next to no cycles.
     pulls: list[PullResult] = []
     with Archive.open() as archive, progress_line() as show:
         if args.rebuild:

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from fieldterm.chatlog.indexing.run import resolve_paths
+from fieldterm.chatlog.indexing.watcher_process import start_watcher
 from fieldterm.chatlog.store import Archive
 from fieldterm.cli.shared.command import add_document_flags
 from fieldterm.cli.shared.parsers import COMMANDS
@@ -81,12 +82,15 @@ def _run_app(
     is_reconnection: bool,
 ) -> tuple[bool, Path | None]:
     """Run the app, and return whether to switch archives, and any document to open next."""
-    from fieldterm.screens.app import FieldtermApp
-
     settings = load_settings()
     settings.theme = args.theme or settings.theme
     if not is_demo:
         with Archive.open() as archive:
+            # At the first start, the newest chats are read while Textual is being imported.
+            is_first_start = archive.store.chats.is_empty() and not archive.disk_is_full
+            watcher = start_watcher(archive.folder, paths) if is_first_start else None
+            from fieldterm.screens.app import FieldtermApp
+
             app = FieldtermApp(
                 archive,
                 settings,
@@ -95,10 +99,13 @@ def _run_app(
                 read_only=args.read_only,
                 team=args.team,
             )
+            if watcher:
+                app.services.indexer.adopt(watcher)
             app.keep_state(ssh_session, is_reconnection)
             return app.run_to_end(), app.services.next_document
 
     from fieldterm.demo import install_demo
+    from fieldterm.screens.app import FieldtermApp
 
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,

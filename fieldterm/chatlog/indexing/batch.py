@@ -10,6 +10,7 @@ from fieldterm.chatlog.store.records import ChatChange, IndexedFile, ResumePoint
 from fieldterm.chatlog.text import one_line
 
 _MAX_CHUNK_BYTES = 8 << 20
+_MAX_DETAIL_CHARS = 24_000_000
 _MAX_IMAGE_BYTES_IN_MEMORY = 8 << 20
 _MAX_SKIPS_PER_FILE = 200
 _MAX_REASON_CHARS = 300
@@ -42,6 +43,7 @@ class Batch:
         self._changes: dict[str, ChatChange] = {}
         self._files: list[FileRecord] = []
         self._chunk_bytes = 0
+        self._detail_chars = 0
         self._image_file = tempfile.SpooledTemporaryFile(  # noqa: SIM115
             _MAX_IMAGE_BYTES_IN_MEMORY, dir=str(archive.folder)
         )
@@ -67,8 +69,10 @@ class Batch:
 
     def add_change(self, change: ChatChange) -> None:
         self._changes[change.id] = change
-        self._chunk_bytes += sum(chunk.packed.size for chunk in change.chunks)
-        if self._chunk_bytes > _MAX_CHUNK_BYTES:
+        for chunk in change.chunks:
+            self._chunk_bytes += chunk.packed.size
+            self._detail_chars += sum(len(text) for _, text, _ in chunk.detail or ())
+        if self._chunk_bytes > _MAX_CHUNK_BYTES or self._detail_chars > _MAX_DETAIL_CHARS:
             self.commit()
 
     def add_file(self, record: FileRecord) -> None:
@@ -86,6 +90,7 @@ class Batch:
         self._changes = {}
         self._files = []
         self._chunk_bytes = 0
+        self._detail_chars = 0
 
     def _read_image(self, key: str) -> bytes | None:
         if key not in self._image_spans:

@@ -1,12 +1,16 @@
-"""The second stage of indexing, which makes tool calls, their output and thinking searchable."""
+"""Works through the backlog, which makes tool calls, their output and thinking searchable."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.index_entries import IndexEntry, index_entries
 from fieldterm.chatlog.store.records import BacklogChunk
 
 _BYTES_PER_COMMIT = 6 << 20
+_MIN_CHUNKS_FOR_A_PROCESS = 100
 _MAX_PREPARED_CHARS = 30_000_000
 _PreparedEntries = dict[BacklogChunk, list[IndexEntry]]
 """Keyed by a chunk's whole content, because another process may change it between two commits."""
@@ -38,6 +42,27 @@ def index_detail(archive: Archive) -> Iterator[int]:
             yield done
 
 
+@contextmanager
+def indexing_detail_meanwhile(archive: Archive) -> Iterator[None]:
+    """Have another process work on a large backlog until the block ends."""
+    import subprocess
+
+    from fieldterm.processes import module_command
+
+    if backlog_size(archive) < _MIN_CHUNKS_FOR_A_PROCESS:
+        yield
+        return
+    command = module_command("fieldterm.chatlog.indexing.detail", str(archive.folder))
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        try:
+            yield
+        except BaseException:
+            process.kill()  # Whatever it has not committed is still in the backlog.
+            raise
+
+
 def _with_entries(
     backlog: list[BacklogChunk], prepared: _PreparedEntries
 ) -> Iterator[tuple[BacklogChunk, list[IndexEntry]]]:
@@ -63,3 +88,18 @@ def _prepare(backlog: list[BacklogChunk]) -> _PreparedEntries:
 
 def _entries(chunk: BacklogChunk) -> list[IndexEntry]:
     return list(index_entries(chunks.unpack_for_reading(chunk.packed), "detail"))
+
+
+def _main(folder: str) -> None:
+    """Stop at the first commit after the input has ended, as it does if the parent is killed."""
+    from select import select
+
+    with Archive.open(Path(folder)) as archive:
+        archive.store.tune_for_bulk_writes()
+        for _ in index_detail(archive):
+            if select([sys.stdin], [], [], 0)[0]:
+                break
+
+
+if __name__ == "__main__":
+    _main(sys.argv[1])

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from fieldterm.chatlog.indexing.batch import Batch, FileRecord
@@ -16,7 +17,7 @@ from fieldterm.chatlog.sources.shared.chat_names import worktree_aliases
 from fieldterm.chatlog.store import Archive, StoreError, chunks
 from fieldterm.chatlog.store.forget import ForgottenChats
 from fieldterm.chatlog.store.merge import ChatMerger
-from fieldterm.chatlog.store.records import ResumePoint
+from fieldterm.chatlog.store.records import Depth, ResumePoint
 from fieldterm.errors import FieldtermError, describe
 from fieldterm.logs import logger
 
@@ -30,7 +31,9 @@ _DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _TEMPORARY_SQLITE_ERRORS = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
-def ingest(archive: Archive, paths: list[str], on_bytes: Callable[[int], None]) -> None:
+def ingest(
+    archive: Archive, paths: list[str], on_bytes: Callable[[int], None], depth: Depth = "work"
+) -> None:
     """Read these files into the archive. Raises ConflictError.
 
     `on_bytes` is told how far into the current file the reader is.
@@ -45,12 +48,12 @@ def ingest(archive: Archive, paths: list[str], on_bytes: Callable[[int], None]) 
 
     with closing(Batch(archive)) as batch:
         for path in paths:
+            attempt = partial(_FileIngest, archive, batch, path, forgotten, report_bytes, depth)
             try:
-                record = _FileIngest(archive, batch, path, forgotten, report_bytes).run(resume=True)
+                record = attempt().run(resume=True)
             except CannotResumeError:
                 batch.commit()
-                from_start = _FileIngest(archive, batch, path, forgotten, report_bytes)
-                record = from_start.run(resume=False)
+                record = attempt().run(resume=False)
             batch.add_file(record)
         batch.commit()
 
@@ -65,7 +68,9 @@ class _FileIngest:
         path: str,
         forgotten: ForgottenChats,
         on_bytes: Callable[[int], None],
+        depth: Depth,
     ) -> None:
+        self._depth = depth
         self._archive = archive
         self._batch = batch
         self._path = path
@@ -128,7 +133,7 @@ class _FileIngest:
                 self._batch.commit()
             if info.id not in mergers:
                 whole = self._record.is_whole
-                mergers[info.id] = ChatMerger(self._archive, info, self._path, whole)
+                mergers[info.id] = ChatMerger(self._archive, info, self._path, whole, self._depth)
             merger = mergers[info.id] if part.more else mergers.pop(info.id)
             if merger.is_new and self._forgotten.includes(merger.id, info, part.nodes):
                 forgotten_ids.add(info.id)

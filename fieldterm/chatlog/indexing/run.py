@@ -1,9 +1,10 @@
 """Runs the indexer, from finding the files to the report."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from fieldterm.chatlog.indexing.derivations import (
     is_outdated,
     queue_everything,
 )
-from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
+from fieldterm.chatlog.indexing.detail import backlog_size, index_detail, indexing_detail_meanwhile
 from fieldterm.chatlog.indexing.events import Progress
 from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
 from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, scan
@@ -22,6 +23,7 @@ from fieldterm.chatlog.sources import readers
 from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.errors import ConflictError
+from fieldterm.chatlog.store.records import POSTPONED_TURNS, POSTPONED_WORK, Depth
 from fieldterm.errors import FieldtermError
 from fieldterm.locks import LockHeldError, fast_file_lock
 from fieldterm.logs import logger
@@ -30,7 +32,11 @@ from fieldterm.text import clean_text
 QUICK_RUN_NOTE = "tool text put off"
 """This note says that a backlog was left on purpose, and not by a run that was killed."""
 _MAX_CONFLICTS = 5
+MIN_BYTES_TO_POSTPONE = 8 << 20
+"""The work in less than this is found too soon to be worth putting off."""
 ProgressCallback = Callable[[Progress], None]
+Need = Literal["text", "work", "turns"]
+"""What a caller reads from the archive. Each includes those before it. Projects count as work."""
 
 
 class Skip(Struct, frozen=True):
@@ -67,7 +73,8 @@ def index(
 ) -> IndexReport:
     """Read these paths and remember them. With none, read the remembered and the usual places.
 
-    With `quick`, everything is stored, but only requests and replies are made searchable.
+    With `quick`, everything is stored, but only requests and replies are made searchable, and
+    if there is much to read, the work and the turns of new chats are postponed.
     """
     from fieldterm.chatlog.store.forget import erase_forgotten_text
 
@@ -81,19 +88,21 @@ def index(
         # Remember the paths before reading them, so that a run that is cut off is taken up again.
         new_roots = remember_paths(archive, given)
         found = scan(archive, roots)
-        apply_scan(archive, found, on_progress)
+        depth = _depth_for(found, quick)
+        apply_scan(archive, found, on_progress, depth)
         files_read = len(found.changed)
         if not given:
             project_files = _remember_project_files(archive, roots)
             roots += project_files
             if project_files:
                 in_projects = scan(archive, project_files)
-                apply_scan(archive, in_projects, on_progress)
+                apply_scan(archive, in_projects, on_progress, depth)
                 files_read += len(in_projects.changed)
         empty_paths = [path for path in given if not _has_content(archive, path)]
         archive.store.files.remove_roots([path for path in empty_paths if path in new_roots])
         if not quick:
-            _derive_all_deferred(archive, on_progress)
+            for progress in derive_the_rest(archive):
+                on_progress(progress)
             _index_backlog(archive, on_progress)
     report = empty_report(archive)
     report.files_read = files_read
@@ -116,7 +125,10 @@ def rebuild(
         )
         queue_everything(archive)
         _derive_and_reconcile(archive, on_progress)
-        _derive_all_deferred(archive, on_progress)
+        for progress in _derive_postponed(archive, "turns"):
+            on_progress(progress)
+        for done, total in derive_deferred(archive):
+            on_progress(Progress("deriving", done, total))
         if not quick:
             _index_backlog(archive, on_progress)
     report = empty_report(archive)
@@ -124,13 +136,34 @@ def rebuild(
     return report
 
 
-def catch_up(archive: Archive, on_progress: ProgressCallback = ignore_progress) -> list[str]:
-    """Read what has changed, and finish what a killed run left, unless an indexer is running.
+def catch_up(
+    archive: Archive, on_progress: ProgressCallback = ignore_progress, needs: Need = "turns"
+) -> list[str]:
+    """Read what has changed, and finish whatever a quick run postponed that the caller needs.
 
     Returns a sentence on what was recovered from each damaged archive.
     """
     if archive.disk_is_full:
         return []
+    salvaged = _read_news(archive, on_progress)
+    if needs != "text":
+        for progress in _derive_postponed(archive, needs):
+            on_progress(progress)
+    return salvaged
+
+
+def derive_the_rest(archive: Archive) -> Iterator[Progress]:
+    """Derive all that was postponed or deferred, while another process works on the backlog."""
+    if not (archive.store.queue.chats(POSTPONED_TURNS, limit=1) or has_deferred(archive)):
+        return
+    with indexing_detail_meanwhile(archive):
+        yield from _derive_postponed(archive, "turns")
+        for done, total in derive_deferred(archive):
+            yield Progress("deriving", done, total)
+
+
+def _read_news(archive: Archive, on_progress: ProgressCallback) -> list[str]:
+    """Read what has changed, and finish what a killed run left, unless an indexer is running."""
     found = scan(archive, all_roots(archive))
     if not (found.changed or found.gone or _has_unfinished_work(archive)):
         return []
@@ -158,12 +191,14 @@ def catch_up(archive: Archive, on_progress: ProgressCallback = ignore_progress) 
         return []
 
 
-def apply_scan(archive: Archive, found: Scan, on_progress: ProgressCallback) -> None:
+def apply_scan(
+    archive: Archive, found: Scan, on_progress: ProgressCallback, depth: Depth = "work"
+) -> None:
     """Read the changed files, and record those that are gone. The caller holds the index lock."""
     # An upgrade is finished first, because reading every source again can take much longer.
     _derive_and_reconcile(archive, on_progress)
     if found.changed:
-        _read_changed(archive, found.changed, on_progress)
+        _read_changed(archive, found.changed, on_progress, depth)
     if found.gone:
         archive.store.files.remove(found.gone)
     _derive_and_reconcile(archive, on_progress)
@@ -230,19 +265,38 @@ def _remember_project_files(archive: Archive, roots: list[str]) -> list[str]:
     return remember_paths(archive, paths) if paths else []
 
 
+def _depth_for(found: Scan, quick: bool) -> Depth:
+    if not quick:
+        return "detail"
+    return "prose" if sum(file.size for file in found.changed) >= MIN_BYTES_TO_POSTPONE else "work"
+
+
 def _derive_and_reconcile(archive: Archive, on_progress: ProgressCallback) -> None:
+    for done, total in derive_outdated(archive):
+        on_progress(Progress("deriving", done, total))
+    _group_and_reconcile(archive)
+
+
+def _group_and_reconcile(archive: Archive) -> None:
     from fieldterm.chatlog.projects.update import update_projects
     from fieldterm.chatlog.store.reconcile import reconcile
 
-    for done, total in derive_outdated(archive):
-        on_progress(Progress("deriving", done, total))
-    update_projects(archive)
-    reconcile(archive)
+    if not archive.store.chats.unreconciled():
+        update_projects(archive)  # It may have had to wait for its file to be readable.
+        return
+    with archive.store.transaction():  # No chat may get its work between the two.
+        update_projects(archive)
+        reconcile(archive)
 
 
-def _derive_all_deferred(archive: Archive, on_progress: ProgressCallback) -> None:
-    for done, total in derive_deferred(archive):
-        on_progress(Progress("deriving", done, total))
+def _derive_postponed(archive: Archive, needs: Need) -> Iterator[Progress]:
+    with_turns = needs == "turns"
+    if archive.store.queue.chats(POSTPONED_TURNS if with_turns else POSTPONED_WORK, limit=1):
+        from fieldterm.chatlog.indexing.postponed import derive_postponed
+
+        for done, total in derive_postponed(archive, with_turns=with_turns):
+            yield Progress("deriving", done, total)
+        _group_and_reconcile(archive)
 
 
 def _has_unfinished_work(archive: Archive) -> bool:
@@ -272,7 +326,7 @@ def _salvage(archive: Archive, on_progress: ProgressCallback) -> list[str]:
 
 
 def _read_changed(
-    archive: Archive, files: list[ChangedFile], on_progress: ProgressCallback
+    archive: Archive, files: list[ChangedFile], on_progress: ProgressCallback, depth: Depth
 ) -> None:
     from fieldterm.chatlog.indexing.pool import read_files
 
@@ -280,7 +334,9 @@ def _read_changed(
     on_progress(Progress("reading", 0, total))
     for _ in range(_MAX_CONFLICTS):
         try:
-            read_files(archive, files, lambda done: on_progress(Progress("reading", done, total)))
+            read_files(
+                archive, files, lambda done: on_progress(Progress("reading", done, total)), depth
+            )
             return
         except ConflictError:  # The workers of an indexer that was killed may still commit.
             logger().warning("Reading %d files again after a conflict", len(files))

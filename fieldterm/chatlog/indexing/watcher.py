@@ -17,7 +17,6 @@ from pathlib import Path
 
 import msgspec
 
-from fieldterm.chatlog.indexing.derivations import derive_deferred
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail
 from fieldterm.chatlog.indexing.events import IndexEvent, Progress
 from fieldterm.chatlog.indexing.run import (
@@ -25,6 +24,7 @@ from fieldterm.chatlog.indexing.run import (
     IndexReport,
     all_roots,
     apply_scan,
+    derive_the_rest,
     explain_empty_path,
     ignore_progress,
     index,
@@ -61,9 +61,7 @@ class _Watcher:
         if paths:
             self._index_quickly(paths)
         report = self._index_quickly([])
-        for done, total in derive_deferred(self._archive):
-            _send_progress(Progress("deriving", done, total))
-            self._apply(scan_files(self._archive, self.open_files))
+        self._derive_the_rest()
         self._index_backlog()
         self._archive.store.set_note(QUICK_RUN_NOTE, present=False)
         _send(IndexEvent(changed=True, idle=True, skipped=len(report.skipped)))
@@ -73,6 +71,7 @@ class _Watcher:
         while True:
             time.sleep(_POLL_SECONDS)
             if self._apply(self._poll()):
+                self._derive_the_rest()
                 self._index_backlog()
                 _send(IndexEvent(idle=True))
                 push.is_due = True
@@ -119,6 +118,12 @@ class _Watcher:
         if any(file.is_retry for file in files):
             self._next_retry_at = time.monotonic() + _RETRY_SECONDS
         return files
+
+    def _derive_the_rest(self) -> None:
+        """Derive what is waiting, and keep following the open files meanwhile."""
+        for progress in derive_the_rest(self._archive):
+            _send_progress(progress)
+            self._apply(scan_files(self._archive, self.open_files))
 
     def _index_backlog(self) -> None:
         """Index the backlog, and keep following the open files meanwhile."""

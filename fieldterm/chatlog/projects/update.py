@@ -16,6 +16,7 @@ from fieldterm.chatlog.projects.projects_file import (
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.project_interface import ProjectStore
 from fieldterm.chatlog.store.project_records import Placement, WorkingFolder
+from fieldterm.chatlog.store.records import POSTPONED_WORK
 from fieldterm.chatlog.store.work_records import Evidence
 from fieldterm.errors import FieldtermError
 from fieldterm.logs import logger
@@ -34,7 +35,10 @@ def update_projects(archive: Archive) -> None:
     if not (is_postponed or store.chats.unreconciled()):
         return
     with store.transaction():
-        if add_chats(archive, store.chats.unreconciled()) or is_postponed:
+        # A chat without its work has no evidence yet. It is unreconciled again when it gets it.
+        waiting = set(store.queue.chats(POSTPONED_WORK, limit=store.queue.size(POSTPONED_WORK)))
+        chat_ids = [chat_id for chat_id in store.chats.unreconciled() if chat_id not in waiting]
+        if add_chats(archive, chat_ids) or is_postponed:
             _regroup_if_possible(archive)
 
 

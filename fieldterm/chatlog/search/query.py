@@ -26,7 +26,8 @@ _TOKEN = re.compile(
     r'(?:"(?P<quoted>[^"]*)(?P<closed>")?(?P<star>\*)?|(?P<bare>\S+))'
 )
 _BLOCK_FILTERS = ("kind", "tool", "failed")
-_CHAT_FILTERS = ("source", "project", "host", "by", "tag", "file", "branch", "commit")
+_WORK_FILTERS = ("project", "file", "branch", "commit")
+_CHAT_FILTERS = ("source", "host", "by", "tag", *_WORK_FILTERS)
 
 
 class QueryError(FieldtermError):
@@ -65,6 +66,11 @@ class Query(Struct):
     def needs_tool_or_failure(self) -> bool:
         """Whether only tool calls and failures can match, and so no request or reply."""
         return any(given.key in ("tool", "failed") and not given.negated for given in self.filters)
+
+    @property
+    def needs_work(self) -> bool:
+        """Whether it has a filter on what chats did, or on their projects."""
+        return any(given.key in _WORK_FILTERS for given in self.filters)
 
     @property
     def asks_only_for_work(self) -> bool:

@@ -30,6 +30,8 @@ _UNSPACED_TEXT = (
     "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
     "\uff66-\uff9f\U00020000-\U0002ffff]+"
 )
+# In UTF-8, each of those characters starts with 0xE0, or with a byte from 0xE3 on.
+_OTHER_BYTES = bytes([*range(0xE0), 0xE1, 0xE2])
 
 
 def index_entries(nodes: Iterable[Node], tier: Tier) -> Iterator[IndexEntry]:
@@ -48,7 +50,8 @@ def searchable(text: str) -> str:
     Entries are deleted by their text, so a change to this function needs the indexes rebuilt.
     """
     text = without_colour_codes(text)
-    if text.isascii():
+    # Deleting bytes is much quicker than the pattern, and most text has only arrows or dashes.
+    if text.isascii() or not text.encode(errors="replace").translate(None, _OTHER_BYTES):
         return text
     return re.sub(_UNSPACED_TEXT, lambda run: f" {' '.join(run[0])} ", text)
 

@@ -16,9 +16,10 @@ from fieldterm.chatlog.store.chunk_work import chunk_work
 from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS, index_entries
 from fieldterm.chatlog.store.interface import ChatStore
-from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ChunkChange
+from fieldterm.chatlog.store.records import ChatChange, ChatDescription, ChunkChange, Depth
 from fieldterm.chatlog.store.recount import Tail, count_whole
 from fieldterm.chatlog.store.turn_entries import turn_entries
+from fieldterm.chatlog.store.work_records import ChunkWork
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.work.evidence import header_evidence
 
@@ -44,7 +45,10 @@ class ChatMerger:
     `whole` says that the file is read from its start, so a node that it lacks was removed.
     """
 
-    def __init__(self, archive: Archive, info: ChatInfo, path: str, whole: bool) -> None:
+    def __init__(
+        self, archive: Archive, info: ChatInfo, path: str, whole: bool, depth: Depth = "work"
+    ) -> None:
+        self._depth = depth
         self._store = archive.store.chats
         self._path = path
         self._reads_whole_file = whole
@@ -97,6 +101,8 @@ class ChatMerger:
             self._folder = info.folder
         if last:
             self._finish(change, info, nodes, is_current)
+        # Postponed work is derived a whole chat at a time, so a long or growing chat gets it now.
+        change.postpones_work = self._depth == "prose" and self.is_new and last and bool(nodes)
         self._pack_changed_chunks(change, default_time=info.updated)
         self._revision += 1
         return change
@@ -304,10 +310,13 @@ class ChatMerger:
                 continue
             time = next((node.time for node in chunk.nodes if node.time), default_time)
             prose = list(index_entries(chunk.nodes, "prose"))
-            work = chunk_work(self.id, self._folder, chunk.nodes)
-            turns = turn_entries(chunk.nodes, work)
-            packed = chunks.pack(chunk.nodes)
-            change.chunks.append(ChunkChange(number, time, packed, prose, work, turns))
+            written = ChunkChange(number, time, chunks.pack(chunk.nodes), prose, ChunkWork(), [])
+            if not change.postpones_work:
+                written.work = chunk_work(self.id, self._folder, chunk.nodes)
+                written.turns = turn_entries(chunk.nodes, written.work)
+            if self._depth == "detail":
+                written.detail = list(index_entries(chunk.nodes, "detail"))
+            change.chunks.append(written)
             change.image_keys.update(
                 image.key
                 for node in chunk.nodes

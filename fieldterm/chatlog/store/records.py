@@ -1,6 +1,6 @@
 """The plain structs that are written to a `Store` and read from it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -17,6 +17,12 @@ WORK = "work"
 """The name under which a chat waits to have its edits, commits and evidence derived again."""
 TURNS = "turns"
 """The name under which a chat waits to have its turns indexed again."""
+POSTPONED_WORK = "postponed work"
+POSTPONED_TURNS = "postponed turns"
+"""The names under which a new chat waits for its work and its turns, after a quick run."""
+Depth = Literal["prose", "work", "detail"]
+"""How much is made from a chunk as it is stored. Each includes those before it, and "work" also
+includes turns. The rest is queued."""
 
 
 class PackedChunk(Struct, frozen=True):
@@ -48,9 +54,11 @@ class ChunkChange(Struct):
     time: float
     packed: PackedChunk
     prose: list[IndexEntry]
-    """Its entries for the prose index. The detail index gets its entries later."""
+    """Its entries for the prose index."""
     work: "ChunkWork"
     turns: list[TurnEntry]
+    detail: list[IndexEntry] | None = None
+    """Its entries for the detail index. With None, the chunk joins the backlog."""
 
 
 class ChatDescription(Struct, kw_only=True):
@@ -96,6 +104,8 @@ class ChatChange(Struct):
     """What the source says about the repository outside any block. It is added to the rest."""
     outdates_work: bool = False
     """The chat's folder has changed, so the paths in the work of its other chunks are wrong."""
+    postpones_work: bool = False
+    """Its chunks come without their work and turns. Only a local archive is given such a change."""
 
 
 class ChatActivity(Struct):

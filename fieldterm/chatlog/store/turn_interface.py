@@ -79,6 +79,11 @@ class TurnIndex(ABC):
     def replace(self, chat_id: str, by_chunk: Mapping[int, Sequence[TurnEntry]]) -> None:
         """Replace the turns of the chunks that have these numbers."""
 
+    def replace_many(self, by_chat: Mapping[str, Mapping[int, Sequence[TurnEntry]]]) -> None:
+        """Like `replace` for each chat, but a back end may be much quicker over many."""
+        for chat_id, by_chunk in by_chat.items():
+            self.replace(chat_id, by_chunk)
+
     @abstractmethod
     def clear(self) -> None:
         """Remove every turn, without reading any."""

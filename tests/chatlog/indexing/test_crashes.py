@@ -43,6 +43,10 @@ import os
 from fieldterm.chatlog.indexing import pool
 pool.MIN_TASK_BYTES, os.cpu_count = 1, lambda: 2
 """
+DETAIL_MEANWHILE = """
+from fieldterm.chatlog.indexing import detail
+detail._MIN_CHUNKS_FOR_A_PROCESS = 1
+"""
 
 
 def cleanly_indexed(home):
@@ -99,9 +103,27 @@ def test_a_first_index_killed_anywhere(home, tmp_path):
 @pytest.mark.parametrize(("seed", "victim"), [(1, "main"), (2, "main"), (3, "self")])
 def test_a_first_index_with_workers_killed(home, tmp_path, seed, victim):
     write_all(orchard(), home)
-    point = random.Random(seed).randrange(10, 120)
+    point = random.Random(seed).randrange(10, 50)  # The worker may get only one file.
     assert index_until_killed(tmp_path, point, "worker", victim, before=IN_WORKERS)
     assert after_the_next_run() == cleanly_indexed(home)
+
+
+def test_the_second_stage_killed_anywhere(home, tmp_path, monkeypatch):
+    monkeypatch.setattr("fieldterm.chatlog.indexing.run.MIN_BYTES_TO_POSTPONE", 0)
+    write_all(orchard(), home)
+    expected = cleanly_indexed(home)
+    with Archive.open(home / "quick") as archive:
+        index(archive, quick=True)
+    shutil.copytree(home / "quick", home / "counted")
+    with Archive.open(home / "counted") as archive:
+        total = statements_in_a_run(archive)
+    # The second process may take all of the backlog's statements.
+    plans = [("main", point) for point in random.Random(3).sample(range(1, total // 2), 2)]
+    for counter, point in [*plans, ("worker", 8)]:
+        shutil.rmtree(data_folder(), ignore_errors=True)
+        shutil.copytree(home / "quick", data_folder())
+        assert index_until_killed(tmp_path, point, counter, "main", before=DETAIL_MEANWHILE)
+        assert after_the_next_run() == expected, point
 
 
 def test_an_update_killed_anywhere(home, tmp_path):

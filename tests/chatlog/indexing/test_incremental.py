@@ -3,6 +3,7 @@ import os
 import pytest
 
 from fieldterm.chatlog.indexing import catch_up, index, pool
+from fieldterm.chatlog.indexing.ingest import ingest
 from fieldterm.chatlog.indexing.run import index_lock
 from fieldterm.chatlog.sources.claude_code.log import SessionLog
 from fieldterm.chatlog.store import chunks
@@ -118,12 +119,19 @@ def test_a_circle_of_links_is_read_once(archive, home, log):
     assert (report.chats, report.files_read, report.skipped) == (1, 0, [])
 
 
-def test_worker_processes_store_every_chat(archive, home, monkeypatch):
+def test_a_worker_process_shares_the_files(archive, home, monkeypatch):
     monkeypatch.setattr(pool, "MIN_TASK_BYTES", 1)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(pool, "ingest", None)  # Nothing may fall back to this process.
+    read_here = []
+
+    def count_and_ingest(archive, paths, *rest):
+        read_here.extend(paths)
+        ingest(archive, paths, *rest)
+
+    monkeypatch.setattr(pool, "ingest", count_and_ingest)
     for number in range(6):
         log = ClaudeLog(str(number) * 8)
         log.turn(f"apples {number}")
         log.write(home)
     assert index(archive).chats == len(found(archive, "apples")) == 6
+    assert 0 < len(read_here) < 6

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.indexing import catch_up, index
 from fieldterm.chatlog.projects import update
 from fieldterm.chatlog.projects.overview import list_projects
 from fieldterm.chatlog.store import Archive
@@ -197,5 +197,6 @@ def test_a_remote_has_one_name_however_it_is_written(url, name):
 
 def test_the_real_logs_are_one_project(archive, real_logs):
     index(archive, [real_logs], quick=True)
+    catch_up(archive, needs="work")
     [project] = list_projects(archive)
     assert (project.name, project.chats, len(project.folders)) == ("cli", 97, 8)

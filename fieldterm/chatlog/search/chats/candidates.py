@@ -15,7 +15,7 @@ from fieldterm.chatlog.search.chats.words import Word, inverse_frequency
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK, TIERS, Tier
 from fieldterm.chatlog.store.queries import ChatFilter, Term
-from fieldterm.chatlog.store.records import TURNS
+from fieldterm.chatlog.store.records import POSTPONED_TURNS, TURNS
 from fieldterm.chatlog.store.turn_records import IMPACTS, StoredTurn
 from fieldterm.chatlog.terms import STOP_WORDS, terms_of
 
@@ -124,8 +124,11 @@ def _required_blocks(required: list[int], turn_keys: list[int], budget: Budget) 
 
 
 def lacks_turns(archive: Archive) -> bool:
-    """After an upgrade, chats wait for their turns. On a full disk they cannot even be queued."""
-    return bool(archive.store.queue.chats(TURNS, limit=1)) or not archive.store.turns.size()
+    """Whether some chats wait for their turns. On a full disk they cannot even be queued."""
+    store = archive.store
+    # Nothing is postponed in a team's archive, where asking would cost a round trip.
+    names = [TURNS] if store.is_shared else [TURNS, POSTPONED_TURNS]
+    return any(store.queue.chats(name, limit=1) for name in names) or not store.turns.size()
 
 
 def _block_lookups(

@@ -33,6 +33,8 @@ def add_details(block: Block, record: Record) -> None:
     tool = block.tool
     if tool is None or tool.failed or tool.name not in ("Edit", "MultiEdit", "Write", "Bash"):
         return
+    if tool.name == "Bash" and b'"returnCodeInterpretation"' not in bytes(record.tool_use_result):
+        return  # Few results have it, and looking is quicker than decoding.
     try:
         result = _RESULT.decode(record.tool_use_result)
         if tool.name != "Bash":

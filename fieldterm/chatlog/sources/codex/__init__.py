@@ -18,6 +18,8 @@ _ROLLOUT_LINE = re.compile(
     rb'|^\{\s*"(?:payload|ordinal)"[^\n]*"type"\s*:\s*"(?:session_meta|response_item)"\s*[,}]',
     re.MULTILINE,
 )
+# Every `_ROLLOUT_LINE` has one of these, which is much quicker to look for in other programs' logs.
+_ROLLOUT_WORD = re.compile(rb'_meta"|_item"|_type"\s*:\s*"state"')
 _FLAT_HEADER = re.compile(rb'\s*\{\s*"id"\s*:[^,]+,\s*"timestamp"\s*:[^,]+,\s*"instructions"\s*:')
 _ONE_OBJECT = re.compile(rb'\s*\{\s*"session"\s*:\s*\{[^{}]*"instructions"\s*:')
 
@@ -43,7 +45,9 @@ class CodexReader(Reader):
             return True
         # The first lines may be damaged. A file with another suffix may only be quoting a log.
         has_log_suffix = path.name.lower().endswith((".jsonl", ".jsonl.zst"))
-        return has_log_suffix and not head.startswith(b"[") and bool(_ROLLOUT_LINE.search(head))
+        if not has_log_suffix or head.startswith(b"["):
+            return False
+        return bool(_ROLLOUT_WORD.search(head) and _ROLLOUT_LINE.search(head))
 
     def is_side_file(self, path: Path, head: bytes) -> bool:
         return path.name == "history.jsonl" and b'"session_id"' in head and b'"ts"' in head

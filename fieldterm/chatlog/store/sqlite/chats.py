@@ -13,6 +13,8 @@ from fieldterm.chatlog.store.errors import ConflictError
 from fieldterm.chatlog.store.interface import ChatStore
 from fieldterm.chatlog.store.queries import ChatFilter
 from fieldterm.chatlog.store.records import (
+    POSTPONED_TURNS,
+    POSTPONED_WORK,
     WORK,
     ChatActivity,
     ChatChange,
@@ -169,22 +171,25 @@ class SqliteChatStore(ChatStore):
         from fieldterm.chatlog.store.sqlite.turn_index import replace_turns
 
         with self._database.transaction() as db:
-            prose_by_slot = {}
+            chunks_by_slot = {}
             turns_by_slot = {}
             for change in changes:
                 _write_chat(db, change)
                 _write_work(db, change)
                 for chunk in change.chunks:
                     slot = _write_chunk(db, change.id, chunk)
-                    prose_by_slot[slot] = chunk.prose
-                    turns_by_slot[slot] = chunk.turns
+                    chunks_by_slot[slot] = chunk
+                    if not change.postpones_work:
+                        turns_by_slot[slot] = chunk.turns
                 for key in change.image_keys:
                     db.execute("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", [change.id, key])
                     if (data := read_image(key)) is not None:
                         db.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", [key, data])
             # Index last and in order, because FTS5 writes out a segment whenever a row id falls.
-            for slot in sorted(prose_by_slot):
-                text_index.add_entries(db, "prose", slot, prose_by_slot[slot])
+            for slot, chunk in sorted(chunks_by_slot.items()):
+                text_index.add_entries(db, "prose", slot, chunk.prose)
+                if chunk.detail:
+                    text_index.add_entries(db, "detail", slot, chunk.detail)
             replace_turns(db, turns_by_slot)
 
     def restore_images(self, images: Iterable[tuple[str, bytes]]) -> int:
@@ -303,15 +308,19 @@ def _write_work(db: Connection, change: ChatChange) -> None:
     from fieldterm.chatlog.store import work_rows
     from fieldterm.chatlog.store.sqlite import work
 
-    for chunk in change.chunks:
-        work.write_chunk_work(db, change.id, chunk.number, chunk.work)
+    if change.postpones_work:
+        for name in (POSTPONED_WORK, POSTPONED_TURNS):
+            db.execute("INSERT OR IGNORE INTO underived VALUES (?, ?)", [name, change.id])
+    else:
+        for chunk in change.chunks:
+            work.write_chunk_work(db, change.id, chunk.number, chunk.work)
     work.add_evidence(db, change.id, work_rows.REPORTED, change.evidence)
     if change.outdates_work:
         db.execute("INSERT OR IGNORE INTO underived VALUES (?, ?)", [WORK, change.id])
 
 
 def _write_chunk(db: Connection, chat_id: str, chunk: ChunkChange) -> int:
-    """Add or replace a chunk, put it in the backlog, and return its slot."""
+    """Add or replace a chunk, and return its slot."""
     old = db.row(
         "SELECT id, slot, nodes, tools FROM chunks WHERE chat = ? AND number = ?",
         [chat_id, chunk.number],
@@ -326,7 +335,8 @@ def _write_chunk(db: Connection, chat_id: str, chunk: ChunkChange) -> int:
         "REPLACE INTO chunks VALUES (?, ?, ?, ?, ?, ?)",
         [row_id, chat_id, chunk.number, slot, chunk.packed.nodes, chunk.packed.tools],
     )
-    db.execute("INSERT INTO unindexed VALUES (?)", [slot])
+    if chunk.detail is None:
+        db.execute("INSERT INTO unindexed VALUES (?)", [slot])
     return int(slot)
 
 

@@ -21,6 +21,7 @@ from fieldterm.locks import fast_file_lock
 VERSION = 4
 FILE_NAME = "archive.db"
 PAGE_BYTES = 8192
+NEW_ARCHIVE_SCRIPT = Path(__file__).with_name("new_archive.sql")
 _NO_ROOM_FOR_SHARED_MEMORY = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
@@ -188,7 +189,6 @@ class Database:
 def create_database(path: Path, version: int = VERSION) -> None:
     """Create an empty archive atomically, so a database without tables is always a damaged one."""
     from fieldterm.chatlog.store.sqlite.requirements import sqlite_problem
-    from fieldterm.chatlog.store.sqlite.schema import migrate
 
     if problem := sqlite_problem():
         raise FieldtermError(problem)
@@ -200,7 +200,12 @@ def create_database(path: Path, version: int = VERSION) -> None:
         connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         connection.execute("PRAGMA journal_mode = MEMORY")
         connection.execute("PRAGMA synchronous = OFF")
-        migrate(connection, version)
+        if version == VERSION:
+            connection.executescript(NEW_ARCHIVE_SCRIPT.read_text())
+        else:
+            from fieldterm.chatlog.store.sqlite.schema import migrate
+
+            migrate(connection, version)
         # This puts each table on the page where a later VACUUM would, which salvage relies on.
         connection.execute("VACUUM")
         connection.execute("PRAGMA journal_mode = WAL")

@@ -1,6 +1,7 @@
 """The archive's tables.
 
-To change them, add a migration and raise `database.VERSION`. Never edit a released migration.
+To change them, add a migration, raise `database.VERSION`, and run the module `new_archive`. Never
+edit a released migration.
 """
 
 import sqlite3

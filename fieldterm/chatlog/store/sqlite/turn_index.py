@@ -117,11 +117,16 @@ class SqliteTurnIndex(TurnIndex):
         }
 
     def replace(self, chat_id: str, by_chunk: Mapping[int, Sequence[TurnEntry]]) -> None:
+        self.replace_many({chat_id: by_chunk})
+
+    def replace_many(self, by_chat: Mapping[str, Mapping[int, Sequence[TurnEntry]]]) -> None:
         with self._database.transaction() as db:
-            slots = {number: _slot_of(db, chat_id, number) for number in by_chunk}
-            replace_turns(
-                db, {slot: by_chunk[number] for number, slot in slots.items() if slot is not None}
-            )
+            by_slot = {}
+            for chat_id, by_chunk in by_chat.items():
+                for number, turns in by_chunk.items():
+                    if (slot := _slot_of(db, chat_id, number)) is not None:
+                        by_slot[slot] = turns
+            replace_turns(db, by_slot)
 
     def clear(self) -> None:
         with self._database.transaction() as db:

@@ -75,6 +75,8 @@ def test_chats_by_their_words_and_titles(turns, tides):
 def test_turns_are_replaced_cleared_and_forgotten(store, turns, tides):
     old, new = tides
     entries = turn_entries(chunks.unpack_for_reading(store.chats.chunk(old, 0)), ChunkWork())
+    turns.replace_many({old: {0: []}, "none": {0: entries}})
+    assert turns.size() == 1
     turns.replace(old, {0: entries[:1], 9: entries})
     assert (turns.size(), turns.frequencies(["reef", "keel"])) == (2, {"reef": 2})
     store.chats.forget([ForgottenChat(new, "", "print")])
