@@ -273,7 +273,7 @@ class ChatMerger:
         return self._open_chunks[number]
 
     def _stored_chunks(self) -> Iterator[tuple[int, list[Node]]]:
-        unpack = _unpack_lazily if self._reads_whole_file else _cached_unpack
+        unpack = _unpack_lazily if self._reads_whole_file or self._tail else _cached_unpack
         for number, packed_nodes in self._packed_chunks():
             yield number, unpack(self._store, self.id, number, packed_nodes)
 
@@ -338,7 +338,7 @@ def _unpack_lazily(store: ChatStore, chat_id: str, number: int, packed_nodes: by
 
 
 # A log that is being followed is merged again every second, with most of its chunks unchanged.
-_cached_unpack = lru_cache(maxsize=100)(_unpack_lazily)
+_cached_unpack = lru_cache(maxsize=700)(_unpack_lazily)
 
 
 def _id_in_archive(store: ChatStore, info: ChatInfo, path: str) -> str:
