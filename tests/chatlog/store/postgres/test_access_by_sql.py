@@ -274,3 +274,46 @@ def test_removing_a_chat_leaves_no_row_in_its_project(team):
         if "project" in columns:
             assert rows(admin, table, "project = 'vault'") == [], table
             assert rows(admin, table, "project = 'tides'"), table
+
+
+def test_a_query_plan_does_not_tell_whether_a_hidden_row_met_a_condition(team):
+    admin, eve = team.connect(), team.connect("eve")
+    eve.execute("SET enable_indexscan = off; SET enable_bitmapscan = off")
+
+    def plan(statement):
+        options = "ANALYZE, COSTS off, TIMING off, SUMMARY off"
+        return [line for line in column(eve, f"EXPLAIN ({options}) {statement}") if "'" not in line]
+
+    for table, columns in members_tables(admin).items():
+        if "project" in columns:
+            start = f"SELECT FROM {table} WHERE project"
+            assert plan(f"{start} = 'vault'") == plan(f"{start} = 'other'"), table
+    for statement in [
+        "SELECT FROM chats WHERE opening >= '{}'",
+        "SELECT FROM chats WHERE opening >= ANY (ARRAY['{}'])",
+        "SELECT FROM text_segments WHERE blocks[1] >= '{}'",
+        "UPDATE chats SET name = id WHERE opening >= '{}'",
+        "DELETE FROM commits WHERE subject >= '{}'",
+    ]:
+        assert plan(statement.format("A")) == plan(statement.format("zzz")), statement
+
+
+def test_the_planner_keeps_no_samples_of_text(team):
+    admin = team.connect()
+    admin.execute("ANALYZE chats, chunks, turns, commits, lenses")
+    sampled = column(admin, "SELECT attname::text FROM pg_stats WHERE schemaname = 'fieldterm'")
+    assert "owner" in sampled
+    assert not {"opening", "given_title", "nodes", "tools", "subject", "markup"} & set(sampled)
+
+
+def test_a_member_cannot_pass_a_chat_off_as_anothers_or_as_part_of_it(team):
+    bob, archive = team.connect("bob"), team.archive("bob")
+    [anns] = archive.chats()
+    with pytest.raises(errors.CheckViolation):
+        bob.execute("INSERT INTO chats (id, project) VALUES (%s, 'tides')", [anns.name])
+    add = "INSERT INTO chats (id, project, blocks, parent) VALUES (%s, 'tides', 1, %s)"
+    bob.execute(add, ["first", anns.id])
+    bob.execute(add, ["second", "first"])
+    assert [chat.id for chat in archive.children_of("first")] == ["second"]
+    bob.execute("UPDATE chats SET parent = %s WHERE id = 'second'", [anns.id])
+    assert archive.children_of(anns.id) == []
