@@ -11,6 +11,8 @@ from typing import Self
 
 _QUIET_SECONDS = 0.03
 _READ_BYTES = 1 << 20
+_TERMINATE = b"X\0\0\0\4"
+"""What a client sends as it closes. It waits for no answer."""
 
 
 @dataclass
@@ -101,7 +103,7 @@ class RoundTripProxy:
                     return
                 traffic = self._traffic or Traffic()
                 if client in ready:
-                    traffic.round_trips += was_answered
+                    traffic.round_trips += was_answered and data != _TERMINATE
                     traffic.sent += len(data)
                     unsent += data
                 else:

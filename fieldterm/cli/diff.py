@@ -6,7 +6,7 @@ import sys
 from fieldterm.chatlog.diffs import FileDiff, chat_diff
 from fieldterm.chatlog.text import format_count
 from fieldterm.chatlog.work_text import diff_line_kinds
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, warn
 from fieldterm.cli.shared.diffs import print_diff_lines
 from fieldterm.errors import NotFoundError
@@ -25,8 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive(team=args.team) as archive:
-        chat = open_chat(archive, args.chat)
+    with current_chat(args.chat, team=args.team, sub_agents=True) as (archive, chat):
         diffs = chat_diff(archive, chat, args.path)
     if args.path and not diffs:
         raise NotFoundError(

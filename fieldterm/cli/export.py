@@ -7,7 +7,7 @@ from pathlib import Path
 from fieldterm.chatlog.export import FORMATS
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count
-from fieldterm.cli.shared.archive import add_team_flag, current_archive
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -56,13 +56,12 @@ def run(args: argparse.Namespace) -> int:
     format_name = args.format or _default_format(output, args.json)
     if args.cited_only and format_name != "html":
         args.usage_error("--cited-only is for --format html")
-    with current_archive(team=args.team) as archive:
+    with current_chat(args.chat, team=args.team) as (archive, chat):
         if output:
             _refuse_source_file(output)
-        library = Library(archive)
         exported = export(
-            library,
-            library.open_chat(args.chat),
+            Library(archive),
+            chat,
             format_name,
             span=args.range,
             branch=args.branch,

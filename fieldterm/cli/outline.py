@@ -3,7 +3,7 @@
 import argparse
 
 from fieldterm.chatlog.views import outline
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 
@@ -14,8 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive(team=args.team) as archive:
-        chat = open_chat(archive, args.chat)
+    with current_chat(args.chat, team=args.team) as (archive, chat):
         text = outline(chat, archive.get)
     if args.json:
         print_json({"chat": chat.info.id, "text": text})

@@ -4,7 +4,7 @@ import argparse
 import shlex
 
 from fieldterm.chatlog.views import PAGE_CHARS, read
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -36,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
     page_chars = args.page_size
     if page_chars is None and not args.full:
         page_chars = PAGE_CHARS
-    with current_archive(team=args.team) as archive:
-        chat = open_chat(archive, args.chat)
+    with current_chat(args.chat, team=args.team) as (archive, chat):
         page = read(chat, archive.get, args.range, full=args.full, page_chars=page_chars)
     if args.json:
         print_json(

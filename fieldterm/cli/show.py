@@ -5,7 +5,7 @@ import shutil
 
 from fieldterm.chatlog.card import make_card
 from fieldterm.chatlog.card.text import format_card
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 _MAX_WIDTH = 120
@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive(team=args.team) as archive:
-        card = make_card(archive, open_chat(archive, args.chat))
+    with current_chat(args.chat, team=args.team, sub_agents=True) as (archive, chat):
+        card = make_card(archive, chat)
     if args.json:
         print_json(card)
         return 0

@@ -19,7 +19,7 @@ from fieldterm.chatlog.stats import (
     text_bar,
 )
 from fieldterm.chatlog.text import format_count, one_line
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, no_chats, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_archive, current_chat, no_chats
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -45,11 +45,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     title = ""
-    with current_archive(team=args.team) as archive:
-        if args.chat is None:
+    if args.chat is None:
+        with current_archive(team=args.team) as archive:
             stats = archive_stats(archive)
-        else:
-            chat = open_chat(archive, args.chat)
+    else:
+        with current_chat(args.chat, team=args.team) as (archive, chat):
             title = one_line(chat.info.title or chat.info.name, 80)
             stats = chat_stats(archive, chat)
     if args.json:

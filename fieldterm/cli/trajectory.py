@@ -8,6 +8,7 @@ import time
 import msgspec
 
 from fieldterm.chatlog.branches import branch_ends
+from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.cost import chat_cost, cost_keys, format_cost
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import format_count, one_line
@@ -17,7 +18,7 @@ from fieldterm.chatlog.trajectory.rows import Row, Trajectory, build_trajectory
 from fieldterm.chatlog.trajectory.tail import POLL_SECONDS, Changes, Tail
 from fieldterm.chatlog.trajectory.time_axis import DEFAULT_SCALE, SCALES, TimeAxis
 from fieldterm.chatlog.views import format_section
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import (
     add_chat_argument,
     add_json_flag,
@@ -74,20 +75,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive(team=args.team) as archive:
+    with current_chat(args.chat, team=args.team) as (archive, chat):
         if args.action == "view":
-            _view(_open(archive, args, args.at), args)
+            _view(_open(chat, args, args.at), args)
         elif args.action == "cost":
-            _cost(archive, _open(archive, args, args.at), args)
+            _cost(archive, _open(chat, args, args.at), args)
         elif args.action == "inspect":
-            _inspect(archive, _open(archive, args), args)
+            _inspect(archive, _open(chat, args), args)
         else:
-            _tail(Tail(archive, open_chat(archive, args.chat)), args)
+            _tail(Tail(archive, chat), args)
     return 0
 
 
-def _open(archive: Archive, args: argparse.Namespace, at: str | None = None) -> Trajectory:
-    chat = open_chat(archive, args.chat)
+def _open(chat: Chat, args: argparse.Namespace, at: str | None = None) -> Trajectory:
     ends = branch_ends(chat)
     if args.branch and args.branch > len(ends):
         raise FieldtermError(f"{chat.info.name} has no branch {args.branch}; it has {len(ends)}.")

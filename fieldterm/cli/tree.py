@@ -8,7 +8,7 @@ from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.views import format_chat_counts
-from fieldterm.cli.shared.archive import add_team_flag, current_archive, open_chat
+from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text
 
 
@@ -19,8 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_archive(team=args.team) as archive:
-        chat = open_chat(archive, args.chat)
+    with current_chat(args.chat, team=args.team) as (_, chat):
         if args.json:
             print_json(_chat_as_json(chat))
         else:

@@ -49,17 +49,18 @@ def blame(
             f"{path} has no line {first}: it has {format_count(len(lines), 'line')}."
         )
     origins = Origins(archive)
-    edits = _edit_of_each_line(origins, lines, path)
     credit = cache(lambda block: _credit(origins, block))
     blamed = []
-    for number in range(first, min(last, len(lines)) + 1):
-        line, edit = lines[number - 1], edits[number - 1]
-        commit = line.commit.hash if line.commit else None
-        if edit is None:
-            blamed.append(BlamedLine(number, line.text, commit))
-        else:
-            credited = credit(BlockRef(edit.chat, edit.address, edit.time))
-            blamed.append(replace(credited, line=number, text=line.text, commit=commit))
+    with archive.store.snapshot():
+        edits = _edit_of_each_line(origins, lines, path)
+        for number in range(first, min(last, len(lines)) + 1):
+            line, edit = lines[number - 1], edits[number - 1]
+            commit = line.commit.hash if line.commit else None
+            if edit is None:
+                blamed.append(BlamedLine(number, line.text, commit))
+            else:
+                credited = credit(BlockRef(edit.chat, edit.address, edit.time))
+                blamed.append(replace(credited, line=number, text=line.text, commit=commit))
     return blamed
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from msgspec import Struct
@@ -60,6 +60,7 @@ class Origins:
         alike: dict[object, list[_Record]] = {}
         for record in records:
             alike.setdefault(_content_of(record), []).append(record)
+        self._prefetch(list(alike.values()))
         return [
             record
             for record in records
@@ -88,6 +89,19 @@ class Origins:
             return _request_before(chat, self.top_level_address(block))
         except AddressError:  # The chat could not be read, or has changed since the edit was.
             return None
+
+    def _prefetch(self, groups: list[list[_Record]]) -> None:
+        """Let a server describe at once the chats of these groups of alike records."""
+        store = self.archive.store
+        if not store.is_shared:
+            return
+        chats_of_groups = [{record.chat for record in group} for group in groups]
+        chat_ids = set().union(*chats_of_groups)
+        with_copies = set().union(*(chats for chats in chats_of_groups if len(chats) > 1))
+        store.prefetch(partial(store.chats.get, chat_id) for chat_id in chat_ids)
+        store.prefetch(partial(store.chats.sharing_history_with, each) for each in with_copies)
+        parents = {info.parent for info in map(self._get, chat_ids) if info and info.parent}
+        store.prefetch(partial(store.chats.get, chat_id) for chat_id in parents)
 
     def _load(self, chat_id: str) -> Chat:
         """A teammate's damaged chat is read as empty, so that it hides no other chat's part."""

@@ -1,6 +1,7 @@
 """Finding the chats that made a commit. Only its subject is read, never the rest of its message."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from fieldterm.chatlog.attribution.git import FileChange, GitCommit, Repository
 from fieldterm.chatlog.attribution.matching import (
@@ -25,9 +26,10 @@ def why(archive: Archive, repository: Repository, revision: str) -> Why:
     commit = repository.commit(revision)
     files = repository.changes(commit)
     origins = Origins(archive)
-    chats = _from_direct_evidence(origins, commit, files)
-    if files and not chats:
-        chats = _from_indirect_evidence(origins, repository, commit, files)
+    with archive.store.snapshot():
+        chats = _from_direct_evidence(origins, commit, files)
+        if files and not chats:
+            chats = _from_indirect_evidence(origins, repository, commit, files)
     lines = sum(len(file.added) + len(file.removed) for file in files)
     return Why(
         commit.hash, commit.subject, commit.authored, lines, chats, repository.is_merge(commit)
@@ -57,6 +59,7 @@ def _from_direct_evidence(
 def _committing_calls(origins: Origins, commit: GitCommit) -> dict[str, list[BlockRef]]:
     """The calls that made the commit, by top-level chat. A rebase keeps its subject and date."""
     work = origins.archive.store.work
+    origins.archive.store.prefetch([partial(work.commits_with_hash, commit.hash)])
     at_that_time = work.commits_between(
         commit.authored - _COMMIT_DELAY, commit.authored + _CLOCK_ERROR
     )

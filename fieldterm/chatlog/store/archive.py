@@ -123,7 +123,8 @@ class Archive:
         found = self._completed(_best_matches(name, candidates))
         found = found or self._find_by_project_alias(name)
         if not found:
-            raise NotFoundError(f"No chat is named '{name}'. `fieldterm list` shows them all.")
+            command = "fieldterm list --team" if self.store.is_shared else "fieldterm list"
+            raise NotFoundError(f"No chat is named '{name}'. `{command}` shows them all.")
         if len(found) > 1:
             raise AmbiguousNameError(_ambiguity_message(name, found))
         return found[0]

@@ -394,7 +394,7 @@ class Store(ABC):
         """Close the connections of all threads."""
 
     @abstractmethod
-    def snapshot(self) -> AbstractContextManager[None]:
+    def snapshot(self, *, may_end_early: bool = False) -> AbstractContextManager[None]:
         """Make the reads in the block see one moment, whatever is committed meanwhile."""
 
     def prefetch(self, reads: Iterable[Callable[[], object]], *, last: bool = False) -> None:  # noqa: B027
@@ -404,7 +404,8 @@ class Store(ABC):
         that statement it calls the read and interrupts it, so a read must have no other effect.
 
         With `last`, that request also ends the snapshot on the server, which saves a round trip.
-        Any read that was not named then sees the present, in an enclosing snapshot too.
+        Any read that was not named then sees the present. Within another snapshot, `last` is
+        ignored unless that one was opened with `may_end_early`.
         """
 
     @abstractmethod

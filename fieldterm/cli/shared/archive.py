@@ -88,6 +88,21 @@ def _add_new_chats(archive: Archive) -> None:
         warn(f"New chats could not be added ({describe(error)}). Using those already stored.")
 
 
+@contextmanager
+def current_chat(
+    name: str, *, team: bool, sub_agents: bool = False
+) -> Iterator[tuple[Archive, Chat]]:
+    """Open an archive and one of its chats. Give `sub_agents` if those will be loaded too."""
+    if team:
+        from fieldterm.cli.shared.team_chat import team_chat
+
+        with team_chat(name, sub_agents=sub_agents) as opened:
+            yield opened
+        return
+    with current_archive() as archive:
+        yield archive, open_chat(archive, name)
+
+
 def open_chat(archive: Archive, name: str) -> Chat:
     """Open a chat, a lens or a series. Lenses are imported late, for commands that need none."""
     from fieldterm.lenses.library import Library

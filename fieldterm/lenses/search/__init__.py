@@ -37,7 +37,7 @@ def reading_ahead(archive: Archive, query: Query, limit: int, *, typing: bool) -
         return
     from fieldterm.lenses.search.index import prefetch_team_lenses
 
-    with archive.store.snapshot():
+    with archive.store.snapshot(may_end_early=True):
         prefetch_team_lenses(archive, query, limit, typing=typing)
         yield
 

@@ -39,9 +39,14 @@ def as_store_errors() -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:
-        message = " ".join((error.diag.message_primary or str(error)).split())
+        message = " ".join((error.diag.message_primary or _cause(error)).split())
         matching = (ours for theirs, ours in _ERROR_CLASSES if isinstance(error, theirs))
         raise next(matching, StoreError)(message) from error
+
+
+def _cause(error: psycopg.Error) -> str:
+    """libpq repeats the server's address before the cause, and adds a question below it."""
+    return str(error).partition("\n")[0].rpartition(" failed: ")[2]
 
 
 def _storable(text: str) -> str:
@@ -112,6 +117,8 @@ class Connection:
         """The reads that go with the snapshot's next request, by their keys in the cache."""
         self._is_prefetching = False
         self._commits_with_next_read = False
+        self._lasting_snapshots = 0
+        """How many open snapshots did not agree to end early."""
 
     def __del__(self) -> None:
         self.raw.close()  # Its thread has ended.
@@ -154,7 +161,7 @@ class Connection:
                     read()
             finally:
                 self._is_prefetching = False
-        if last:
+        if last and self._lasting_snapshots <= 1:
             self._commits_with_next_read = self.raw.info.transaction_status != _IDLE
 
     def defer(self, statement: str, values: Sequence[Any] = ()) -> None:
@@ -234,20 +241,22 @@ class Connection:
         return self._send([(statement, ())])[0].statusmessage
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """Make the block's reads see one moment. Ending it takes a round trip. It can be nested."""
-        if self.is_in_block:
-            yield
-            return
-        self.defer("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        self.cache = {}
+    def snapshot(self, *, may_end_early: bool = False) -> Iterator[None]:
+        """See `Store.snapshot`. Ending it takes a round trip. It can be nested."""
+        is_outermost = not self.is_in_block
+        if is_outermost:
+            self.defer("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            self.cache = {}
+        self._lasting_snapshots += not may_end_early
         try:
             yield
         finally:
-            self.cache = None
-            self._wanted.clear()
-            self._commits_with_next_read = False
-            self._roll_back()
+            self._lasting_snapshots -= not may_end_early
+            if is_outermost:
+                self.cache = None
+                self._wanted.clear()
+                self._commits_with_next_read = False
+                self._roll_back()
 
     def _roll_back(self) -> None:
         """End the open transaction, if there is one, without hiding the error that left it open."""

@@ -75,6 +75,11 @@ def _create_schema(db: Connection) -> None:
     if db.value("SHOW server_encoding") != "UTF8":
         raise SchemaError("the database's encoding must be UTF8")
     if not db.exists(_CAN_USE_SCHEMA):
+        if not db.value("SELECT has_database_privilege(current_database(), 'CREATE')"):
+            raise AccessError(
+                "the database has no archive yet."
+                " The role that owns the database must run `fieldterm team init URL` first"
+            )
         db.execute("CREATE SCHEMA fieldterm")
     db.execute("CREATE TABLE fieldterm.migrations (name text PRIMARY KEY)")
 

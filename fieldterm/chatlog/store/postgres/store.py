@@ -72,8 +72,8 @@ class PostgresStore(Store):
     def close(self) -> None:
         self.database.close()
 
-    def snapshot(self) -> AbstractContextManager[None]:
-        return self.database.connection.snapshot()
+    def snapshot(self, *, may_end_early: bool = False) -> AbstractContextManager[None]:
+        return self.database.connection.snapshot(may_end_early=may_end_early)
 
     def prefetch(self, reads: Iterable[Callable[[], object]], *, last: bool = False) -> None:
         self.database.connection.prefetch(reads, last=last)

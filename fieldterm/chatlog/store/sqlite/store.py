@@ -70,7 +70,7 @@ class SqliteStore(Store):
     def close(self) -> None:
         self.database.close()
 
-    def snapshot(self) -> AbstractContextManager[None]:
+    def snapshot(self, *, may_end_early: bool = False) -> AbstractContextManager[None]:
         return self.database.connection.snapshot()
 
     @contextmanager
