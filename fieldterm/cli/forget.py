@@ -15,7 +15,7 @@ from fieldterm.chatlog.store.labels import Label
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared.archive import current_archive, progress_line
 from fieldterm.cli.shared.command import add_json_flag, confirm, print_json, print_text, warn
-from fieldterm.cli.shared.team_push import withdraw_from_team
+from fieldterm.cli.shared.team_push import forget_in_team
 from fieldterm.errors import FieldtermError
 from fieldterm.lenses import names, series
 from fieldterm.lenses.library import Library
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         with progress_line() as show, index_lock(archive, show):
             chats = with_sub_agents(archive, chat)  # More may have been indexed while we waited.
             _forget(archive, chats)
-        withdraw_from_team(archive)
+        was_in_team = forget_in_team(archive, [chat.id for chat in chats])
         for damaged in archive.store.damaged_copies():
             warn(f"{damaged} may still hold this chat; delete that file to be rid of it.")
     sub_agents = [sub_agent.id for sub_agent in chats[1:]]
@@ -55,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
         if sub_agents:
             forgotten += f" and {format_count(len(sub_agents), 'sub-agent')}"
         print_text(f"Forgot {forgotten}. Source files and lenses were not touched.")
+        if was_in_team:
+            print_text("The team's copy was removed, with the team's lenses over it.")
     return 0
 
 

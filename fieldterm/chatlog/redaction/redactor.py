@@ -46,6 +46,9 @@ class Redactor:
         """How many secrets it has learnt to recognise wherever they are repeated."""
         return len(self._seen)
 
+    def has_remembered_secret(self, text: str) -> bool:
+        return any(secret in text for secret in self._seen)
+
     def text(self, text: str) -> str:
         return self._redact_in_context("", text)
 

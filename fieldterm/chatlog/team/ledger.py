@@ -1,8 +1,8 @@
 """What this machine has pushed, so that a push with nothing new needs no connection.
 
 It is a log with a line for each chat that was pushed or withdrawn, where the last line wins. A line
-is added only after the server has committed. Losing the log loses nothing: the next push compares
-every chat with the team's copy instead.
+says that something was sent only after the server has committed it. Losing the log loses nothing:
+the next push compares every chat with the team's copy instead.
 """
 
 from collections.abc import Callable, Iterator
@@ -71,6 +71,10 @@ class Ledger:
     def reset(self, *chat_ids: str) -> None:
         """Record that these chats are not on the server, and may be pushed."""
         self.add(*(Pushed(chat=chat_id) for chat_id in chat_ids))
+
+    def announce(self, *chat_ids: str) -> None:
+        """Record that these are about to be sent, so that even a failed push leaves a trace."""
+        self.add(*(Pushed(chat=chat_id) for chat_id in chat_ids if chat_id not in self.by_chat))
 
     def outdate(self, *chat_ids: str) -> None:
         """Have the next push compare the whole of these chats with the team's copies."""

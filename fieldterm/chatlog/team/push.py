@@ -58,6 +58,7 @@ def push(
             ledger.outdate(*sent - on_server)
             due = [family for family in families if has_news(family, settings, ledger)]
             due = _allowed(team, due, settings, ledger, report)
+            ledger.announce(*(chat.id for family in due for chat in family))
             _send(archive, team, due, settings, ledger, report, on_progress)
     return report
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.redaction import Redactor
@@ -46,7 +47,7 @@ class Sent(Struct):
 def send_family(local: Archive, team: Archive, family: list[ChatToSend]) -> list[Sent]:
     """Push the chats that have something new, and return them once all are committed.
 
-    One redactor reads the family in order, since a later block may repeat a secret with nothing
+    One redactor reads the family in order, since one block may repeat a secret with nothing
     around it to show what it is. Of the text that was pushed before, it reads only the chunks that
     taught it a secret. So the result is the same however often the chat was pushed as it grew.
     """
@@ -77,19 +78,40 @@ class _FamilySender:
         """A secret was found in new text, so what follows must be redacted again."""
 
     def send(self, family: list[ChatToSend]) -> list[Sent]:
-        results = []
+        for chat in family:
+            if not chat.is_new:
+                self._recall_secrets(chat.earlier)
+        results: dict[str, Sent] = {}
+        remembered_after: dict[str, int] = {}
         refusal = ""
         for chat in family:
+            chat_id = chat.earlier.chat
             if refusal:  # The secrets of a refused chat were not read, and these may repeat them.
-                sent = _refused(chat, refusal)
+                results[chat_id] = _refused(chat, refusal)
             elif chat.is_new or self._has_new_secret or chat.earlier.refusal:
-                sent = self._send_chat(chat)
-            else:
-                self._recall_secrets(chat.earlier)
-                continue
-            refusal = sent.pushed.refusal
-            results.append(sent)
-        return results
+                results[chat_id] = self._send_chat(chat)
+                refusal = results[chat_id].pushed.refusal
+            remembered_after[chat_id] = self._redactor.remembered
+        # A sub-agent may report a secret that only its own tool calls show to be one.
+        for chat in family:
+            chat_id = chat.earlier.chat
+            first = results.get(chat_id, Sent(chat.earlier))
+            has_learnt_more = self._redactor.remembered > remembered_after[chat_id]
+            if has_learnt_more and first.pushed.revision and self._has_secret(first.pushed):
+                self._has_new_secret = True
+                again = self._send_chat(replace(chat, earlier=first.pushed))
+                results[chat_id] = Sent(again.pushed, first.bytes + again.bytes, first.secrets)
+        return list(results.values())
+
+    def _has_secret(self, pushed: Pushed) -> bool:
+        return any(self._chunk_with_secret(pushed.chat, number) for number in pushed.chunks)
+
+    def _chunk_with_secret(self, chat_id: str, number: int) -> PackedChunk | None:
+        """Our chunk, if its text has a secret that the redactor has learnt."""
+        packed = self._local.chats.chunk(chat_id, number)
+        nodes = chunks.unpack(packed) if packed else []
+        texts = (block.text for node in nodes for block in node.blocks)
+        return packed if any(map(self._redactor.has_remembered_secret, texts)) else None
 
     def _recall_secrets(self, pushed: Pushed) -> None:
         for number in sorted(pushed.chunks_with_secrets):
@@ -139,6 +161,8 @@ class _FamilySender:
 
     def _add_chunks(self, copy: TeamCopy, info: ChatInfo, earlier: Pushed, sent: Sent) -> None:
         redactor = self._redactor
+        added = set()
+        last_lesson = -1  # The last chunk that taught the redactor a secret.
         for number in self._local.chats.chunk_numbers(info.id):
             packed = self._local.chats.chunk(info.id, number)
             assert packed
@@ -149,13 +173,22 @@ class _FamilySender:
                 continue
             count_before, remembered_before = redactor.count, redactor.remembered
             nodes = self._redacted(packed)
+            if number in earlier.chunks_with_secrets:
+                sent.pushed.chunks_with_secrets.add(number)
             if redactor.remembered > remembered_before:
                 sent.pushed.chunks_with_secrets.add(number)
                 self._has_new_secret = must_send
+                last_lesson = number
             if has_changed:
                 sent.secrets += redactor.count - count_before
             if must_send:
                 copy.add(number, nodes)
+                added.add(number)
+        # People often paste a secret by itself, and only its later use shows what it is.
+        for number in sent.pushed.chunks:
+            may_be_unmasked = number <= last_lesson and (self._has_new_secret or number in added)
+            if may_be_unmasked and (packed := self._chunk_with_secret(info.id, number)):
+                copy.add(number, self._redacted(packed))
 
 
 def _digest(packed: PackedChunk, folder: str, images: bool) -> str:

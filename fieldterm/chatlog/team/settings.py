@@ -20,7 +20,9 @@ NO_TEAM = "You have not joined a team. `fieldterm team init URL` makes or joins 
 _FILE_NAME = "team.json"
 
 
-class TeamSettings(Struct):
+class TeamSettings(Struct, forbid_unknown_fields=True):
+    """An unknown key is refused, since a misspelt `kept_back` would let its chats go."""
+
     version: int = VERSION
     url: str = ""
     """The server, with no password. It is empty until a team is joined."""

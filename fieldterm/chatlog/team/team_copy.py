@@ -56,6 +56,8 @@ class TeamCopy:
                     self._provisional.add(node.id)
         self._open_chunks: dict[int, dict[str, RedactedNode]] = {}
         self._changed: set[int] = set()
+        self._only_ours: set[str] = set()
+        """The nodes that the team lacked. One may be added again, with more of it masked."""
 
     def is_same_chat(self, node_ids: set[str]) -> bool:
         """Some programs number their chats, so that unrelated ones can have the same id."""
@@ -71,7 +73,9 @@ class TeamCopy:
             target = self._chunk_of_node.setdefault(node.id, after_parent)
             chunk = self._open(target)
             old = chunk.pop(node.id, None)  # Putting it back last gives the chunk our order.
-            if old and not self._is_current:
+            if old is None:
+                self._only_ours.add(node.id)
+            if old and not self._is_current and node.id not in self._only_ours:
                 chunk[node.id] = incoming if old.node == node else old
                 continue
             chunk[node.id] = incoming

@@ -15,6 +15,8 @@ from fieldterm.chatlog.team.settings import TeamSettings, changing_team_settings
 from fieldterm.chatlog.text import format_count, one_line
 from fieldterm.cli.shared.command import confirm, print_json, print_text, warn
 from fieldterm.errors import FieldtermError, NotFoundError
+from fieldterm.lenses.push import preview_lenses
+from fieldterm.lenses.push.report import LensPush
 
 _CHATS_SHOWN = 8
 _LINE_WIDTH = 79
@@ -73,6 +75,7 @@ def save_with_consent(
     if added or adds_images:
         shown = proposed if adds_images else replace(proposed, projects=added)
         _describe(archive, shown, chosen_families(archive, shown), warn, _CHATS_SHOWN)
+        _explain(shown, warn)
         if ask and not confirm("Push these chats, and these projects' later ones?"):
             raise FieldtermError("nothing was pushed; --yes agrees without asking")
     with changing_team_settings(archive.folder) as settings:
@@ -83,18 +86,20 @@ def save_with_consent(
 
 
 def preview(archive: Archive, settings: TeamSettings, *, as_json: bool) -> None:
-    """List every chat that has something new."""
+    """List every chat and lens that has something new."""
     ledger = Ledger(archive.folder, settings.url)
     families = [
         family
         for family in chosen_families(archive, settings)
         if has_news(family, settings, ledger)
     ]
-    if not as_json:
-        _describe(archive, settings, families, print_text, None)
-        return
-    print_json(
-        [
+    try:
+        lenses = preview_lenses(archive, settings)
+    except FieldtermError as error:
+        warn(f"Lenses are not listed. {error}")
+        lenses = LensPush()
+    if as_json:
+        chats = [
             {
                 "id": chat.id,
                 "name": chat.name,
@@ -104,7 +109,18 @@ def preview(archive: Archive, settings: TeamSettings, *, as_json: bool) -> None:
             for family in families
             for chat in family
         ]
-    )
+        print_json({"chats": chats, "lenses": lenses})
+        return
+    _describe(archive, settings, families, print_text, None)
+    if lenses.sent or lenses.held_back or lenses.removed:
+        print_text("\nLenses")
+    for name in lenses.sent:
+        print_text(f"  {name}")
+    for name, reason in lenses.held_back.items():
+        print_text(f"  {name} is held back: {reason}.")
+    if lenses.removed:
+        print_text(f"  {lenses.removed} to be removed from the team")
+    _explain(settings, print_text)
 
 
 def _describe(
@@ -126,6 +142,9 @@ def _describe(
             show(f"  and {len(own) - limit} more, which --dry-run lists")
         if count := sum(chat.project == project for chat in kept_back):
             show(f"  {format_count(count, 'chat')} kept back")
+
+
+def _explain(settings: TeamSettings, show: Callable[[str], None]) -> None:
     show("\nEveryone who was given a project can read its chats, with their tool output.")
     show("Your lenses over these chats go too, unless they quote any other chat.")
     if settings.images:
@@ -136,6 +155,8 @@ def _describe(
 
 
 def _size(families: list[Family]) -> str:
+    if not families:
+        return "no chat has anything new"
     size = format_count(len(families), "chat")
     if sub_agents := sum(len(family) - 1 for family in families):
         size += f" and {format_count(sub_agents, 'sub-agent')}"

@@ -2,11 +2,13 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec.structs import asdict
 
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.team import withdrawal
+from fieldterm.chatlog.team.ledger import Ledger
 from fieldterm.chatlog.team.push import PushReport, push
 from fieldterm.chatlog.team.settings import joined_team, read_team_settings
 from fieldterm.chatlog.text import format_count
@@ -72,6 +74,22 @@ def withdraw_from_team(archive: Archive) -> int | None:
         return None
 
 
+def forget_in_team(archive: Archive, chat_ids: list[str]) -> bool:
+    """Remove the team's copies of chats that were just forgotten. Returns whether it had any.
+
+    The server is waited for only if this machine may have sent one of them.
+    """
+    with suppress(FieldtermError):  # The attempt below reports unreadable settings.
+        url = read_team_settings(archive.folder).url
+        if url and Ledger(archive.folder, url).by_chat.keys().isdisjoint(chat_ids):
+            warn(
+                "This machine never pushed it. If another of yours did,"
+                " the next `fieldterm team push` removes the team's copy."
+            )
+            return False
+    return bool(withdraw_from_team(archive))
+
+
 def _push(args: argparse.Namespace) -> int:
     if args.team_name and len(args.projects) != 1:
         args.usage_error("--as needs exactly one PROJECT")
@@ -96,7 +114,7 @@ def _push(args: argparse.Namespace) -> int:
         warn(problem)
     if args.json:
         print_json(asdict(report) | {"lenses": lenses})
-    else:
+    elif proposed.projects or report.withdrawn or lenses.removed:
         print_text(_summary(report, lenses))
     return 1 if report.problems else 0
 

@@ -30,9 +30,7 @@ def push_lenses(
             return LensPush()
         from fieldterm.lenses.push.sending import LensSender  # Slow to import.
 
-        shared = {
-            chat.id: settings.projects[chat.project] for chat in chosen_chats(local, settings)
-        }
+        shared = _shared(local, settings)
         # If this push is cut off, the next must look again, even if no lens is left by then.
         local.store.set_note(_STATE_NOTE)
         for note in earlier - {_STATE_NOTE}:
@@ -41,6 +39,23 @@ def push_lenses(
             report = LensSender(local, team, shared, compare_all=compare_all).run()
         local.store.set_note(state)
     return report
+
+
+def preview_lenses(local: Archive, settings: TeamSettings) -> LensPush:
+    """What a push with these settings would do. If nothing has changed, it does not connect."""
+    earlier = {note for note in local.store.notes() if note.startswith(_STATE_NOTE)}
+    if not (earlier or may_have_lenses(local)):
+        return LensPush()
+    if _STATE_NOTE + _state(local, settings, Ledger(local.folder, settings.url)) in earlier:
+        return LensPush()
+    from fieldterm.lenses.push.sending import LensSender
+
+    with open_team_archive(local.folder) as team:
+        return LensSender(local, team, _shared(local, settings), dry_run=True).run()
+
+
+def _shared(local: Archive, settings: TeamSettings) -> dict[str, str]:
+    return {chat.id: settings.projects[chat.project] for chat in chosen_chats(local, settings)}
 
 
 def _state(local: Archive, settings: TeamSettings, ledger: Ledger) -> str:

@@ -63,6 +63,19 @@ def _sources(redactor: Redactor, block: LensBlock) -> tuple[str, ...]:
     return tuple(_text(redactor, source) for source in block.sources)
 
 
+def _with_relatives(archive: Archive, chat_ids: Sequence[str]) -> set[str]:
+    """The chats, with their parents and sub-agents, any of which may show what a secret is."""
+    found = set(chat_ids)
+    waiting = list(chat_ids)
+    for chat in filter(None, map(archive.get, waiting)):  # The list grows as relatives are found.
+        children = (child.id for child in archive.children_of(chat.id))
+        for other in {chat.parent, *children} - found:
+            if archive.get(other):
+                found.add(other)
+                waiting.append(other)
+    return found
+
+
 def _redactor_for(archive: Archive, lens: Lens, members: Sequence[str]) -> Redactor:
     """A lens may repeat a secret without the context by which the chat's copy is recognised."""
     redactor = Redactor()
@@ -70,8 +83,8 @@ def _redactor_for(archive: Archive, lens: Lens, members: Sequence[str]) -> Redac
     suspects = list(filter(looks_random, words))
     if not suspects:
         return redactor
-    for member in members:
-        for block in archive.load(member).blocks():
+    for chat_id in _with_relatives(archive, members):
+        for block in archive.load(chat_id).blocks():
             text = block.text
             if any(word in text for word in suspects):
                 redactor.block(block)

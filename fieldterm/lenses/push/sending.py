@@ -49,7 +49,13 @@ class _HeldBackError(FieldtermError):
 
 class LensSender:
     def __init__(
-        self, local: Archive, team: Archive, shared: Mapping[str, str], *, compare_all: bool
+        self,
+        local: Archive,
+        team: Archive,
+        shared: Mapping[str, str],
+        *,
+        compare_all: bool = False,
+        dry_run: bool = False,
     ) -> None:
         """`shared` has the team project of each chat that is pushed, by its id."""
         assert team.store.lenses
@@ -59,6 +65,7 @@ class LensSender:
         self._store = team.store.lenses
         self._shared = shared
         self._compare_all = compare_all
+        self._dry_run = dry_run
         self._entries = self._library.lenses()
         self._ids = set(map(_id_of, self._entries))
         self._chats = {chat.id: chat for chat in local.chats(sub_agents=True)}
@@ -84,7 +91,7 @@ class LensSender:
             for lens_id, pushed in self._on_server.items()
             if pushed.origin == self._origin and lens_id not in self._signatures
         ]
-        if gone:
+        if gone and not self._dry_run:
             self._store.remove(gone)
         self._result.removed = len(gone)
         return self._result
@@ -147,7 +154,8 @@ class LensSender:
         must_send = theirs != mine or self._compare_all
         if must_send:
             chat = self._checked_chat(candidate)
-            self._store.write(self._team_copy(candidate, chat), mine)
+            if not self._dry_run:
+                self._store.write(self._team_copy(candidate, chat), mine)
         self._signatures[lens_id] = mine.signature
         return must_send
 

@@ -3,15 +3,17 @@
 import io
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.errors import UnreachableError
 from fieldterm.chatlog.store.postgres.chats import PostgresChatStore
-from fieldterm.chatlog.team import automatic, sending, team_copy, workers
+from fieldterm.chatlog.team import automatic, clones, sending, team_copy, workers
 from fieldterm.chatlog.team.automatic import AutomaticPush
 from fieldterm.chatlog.team.ledger import locked_ledger
+from fieldterm.chatlog.team.push import push as push_archive
 from fieldterm.chatlog.team.settings import changing_team_settings, read_team_settings
 from fieldterm.folders import data_folder
 from fieldterm.processes import module_command
@@ -80,7 +82,7 @@ def test_the_first_push_shows_what_will_go_and_asks(machine, team_database, monk
     refused = ann("team", "push", "tides")
     assert refused.code == 1 and "nothing was pushed" in refused.err
     assert "tides: 1 chat" in refused.err and "When is high water?" in refused.err
-    listed = ann("team", "push", "tides", "--dry-run", "--json").json
+    listed = ann("team", "push", "tides", "--dry-run", "--json").json["chats"]
     assert [each["name"] for each in listed] == ["tides/aaaaaaaa"]
     assert names(team_database) == [] and read_team_settings(data_folder()).projects == {}
 
@@ -260,6 +262,79 @@ def test_one_chat_from_two_machines_is_one_chat(machine, team_database, small_ch
     assert not any(block.dropped for block in merged.blocks())
 
 
+def test_two_machines_that_push_one_chat_at_once_lose_nothing(
+    machine, team_database, small_chunks, monkeypatch
+):
+    """The desktop's whole push falls just before the laptop's first write, and then its second."""
+    laptop, desktop = machine("ann", name="laptop"), machine("ann", name="desktop")
+    [older], [newer] = orchard(1, turns=4), orchard(1, turns=6)
+    older.user("Only on the laptop", uuid="laptop-1")
+    laptop.write(older)
+    desktop.write(newer)
+    for pusher in (laptop, desktop):
+        pusher.push("tides")
+    expected = blocks(team_database.archive(), older.name)
+    write = PostgresChatStore.write
+
+    def write_after_the_desktop(*arguments):
+        nonlocal writes
+        writes += 1
+        if writes == moment:
+            with Archive.open(desktop.home / data_folder().relative_to(laptop.home)) as other:
+                assert push_archive(other, compare_all=True).chats == 1
+        write(*arguments)
+
+    monkeypatch.setattr(PostgresChatStore, "write", write_after_the_desktop)
+    for moment in (1, 2):
+        team_database.connect().execute("DELETE FROM chats")
+        writes = 0
+        assert laptop.push("--all")["skipped"] == {} and writes > moment
+        team = team_database.archive()
+        assert sorted(blocks(team, older.name)) == sorted(expected)
+        assert [info.blocks for info in team.chats()] == [len(expected)]
+
+
+@pytest.mark.parametrize("turns_between", [0, 12])
+def test_a_secret_is_masked_where_it_was_pasted_before_it_could_be_recognised(
+    machine, team_database, small_chunks, turns_between
+):
+    secret = "Zq8vK2mXp9Lr4TnB"
+    ann = machine("ann")
+    log = chat(request=f"Log in with {secret} please")
+    for number in range(turns_between):
+        log.turn(f"Chart harbour {number}. " * 10)
+    ann.write(log)
+    ann.push("tides")
+    assert secret in all_stored_text(team_database)
+    for _ in range(2):
+        log.result(log.call("Bash", command=f"export DB_PASSWORD={secret}"), "")
+        ann.write(log)
+        ann.push()
+        assert secret.lower() not in all_stored_text(team_database).lower()
+    assert team_contents(team_database.archive()) == clean_push(ann, team_database)
+
+
+@pytest.mark.parametrize("is_in_parent", [False, True])
+def test_a_secret_that_one_chat_gives_away_is_masked_in_its_family_and_their_lenses(
+    machine, team_database, is_in_parent
+):
+    secret = "Zq8vK2mXp9Lr4TnB"
+    ann = machine("ann")
+    log = chat()
+    agent = sub_agent_of(log)
+    telling, repeating = (log, agent) if is_in_parent else (agent, log)
+    telling.result(telling.call("Bash", command="cat .env"), f"DB_PASSWORD={secret}")
+    for _ in range(2):
+        repeating.turn(f"Does {secret} work?", f"Yes, {secret} works.")
+        ann.write(log, agent)
+        name = "tides/agent-abc12345" if is_in_parent else log.name
+        assert ann("lens", "draft", name, f"story{len(repeating.records)}").code == 0
+        assert ann.push("tides")["lenses"]["sent"]
+        stored = all_stored_text(team_database)
+        assert "REDACTED" in stored and secret.lower() not in stored.lower()
+    assert team_contents(team_database.archive()) == clean_push(ann, team_database)
+
+
 def test_a_chat_that_another_member_pushed_is_left_alone(machine, team_database):
     ann, bob = machine("ann"), machine("bob")
     log = chat()
@@ -331,6 +406,42 @@ def test_forget_reaches_the_team_even_if_the_server_was_down(machine, team_datab
     assert ann.push()["withdrawn"] == 1
     assert names(team_database) == ["tides/cccccccc"]
     assert "medlars" not in all_stored_text(team_database)
+
+
+def test_forget_connects_only_if_this_machine_may_have_pushed_the_chat(
+    machine, team_database, monkeypatch
+):
+    laptop, desktop = machine("ann", name="laptop"), machine("ann", name="desktop")
+    laptop.write(chat(), chat("bbbbbbbb"))
+    with monkeypatch.context() as patch:  # The push is cut off before it records its success.
+        patch.setattr(clones, "send_placements", Mock(side_effect=UnreachableError("lost")))
+        assert laptop("team", "push", "tides", "--yes").code == 1
+    assert "The team's copy was removed" in laptop("forget", "tides/aaaaaaaa", "--yes").out
+    assert "tides/aaaaaaaa" not in names(team_database)
+
+    laptop.push()
+    desktop.write(chat("bbbbbbbb"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Archive, "open_team", None)
+        outcome = desktop("forget", "tides/bbbbbbbb", "--yes")
+    assert outcome.code == 0 and "never pushed it" in outcome.err
+    assert "Removed 1 chat" in desktop("team", "push").out and names(team_database) == []
+
+
+def test_a_dry_run_lists_the_lenses_that_would_go(machine, team_database):
+    ann = machine("ann")
+    ann.write(chat(), chat("bbbbbbbb"))
+    ann("team", "keep", "tides/bbbbbbbb")
+    for name in ("tides/aaaaaaaa", "tides/bbbbbbbb", "series:tides/**"):
+        assert ann("lens", "draft", name, "story").code == 0
+    listed = ann("team", "push", "tides", "--dry-run").out
+    assert "  tides/aaaaaaaa#story\n" in listed and "bbbbbbbb#story" not in listed
+    assert "series:tides/**#story is held back" in listed
+    assert team_database.archive().store.lenses.lenses(text=False) == []
+    expected = ann("team", "push", "tides", "--dry-run", "--json").json["lenses"]
+    assert ann.push("tides")["lenses"] == expected
+    again = ann("team", "push", "--dry-run").out
+    assert "no chat has anything new" in again and "#story" not in again
 
 
 def test_a_revoked_member_cannot_push_but_can_take_chats_back(machine, team_database):

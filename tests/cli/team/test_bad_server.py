@@ -71,6 +71,24 @@ def test_a_server_that_is_down_is_a_problem_for_doctor_only_on_request(run, tmp_
     assert "Cannot reach" in run("doctor", "--team", "--json").json["problems"][-1]
 
 
+def test_a_server_that_is_down_is_reported_briefly_and_a_dry_run_goes_on(home, run, tmp_path):
+    adas_chat().write(home)
+    run("index")
+    assert run("lens", "draft", CHAT, "story").code == 0
+    with changing_team_settings(data_folder()) as settings:
+        settings.url = f"host={tmp_path} port=1"
+        settings.projects = {"tides": "tides"}
+    listed = run("team", "push", "--dry-run")
+    assert listed.code == 0 and CHAT in listed.out
+    assert listed.err.startswith("Lenses are not listed. Cannot reach")
+    assert listed.err.endswith("=1: No such file or directory. Your own archive is not affected.\n")
+
+
+def test_a_chat_that_the_team_lacks_is_to_be_looked_for_in_the_teams_list(members, run):
+    members.join("ada", "tides")
+    assert "`fieldterm list --team`" in run("read", CHAT, "--team").err
+
+
 def test_a_newer_schema_is_refused_by_name(members, run):
     adas_chat().write(members.join("ada", "tides"))
     members.database.connect().execute("INSERT INTO migrations VALUES ('999_10_future')")
@@ -81,7 +99,7 @@ def test_a_newer_schema_is_refused_by_name(members, run):
     assert CHAT in run("search", "midnight").out
 
 
-@pytest.mark.parametrize("text", ["{", '{"version": 2}', '{"url": 3}'])
+@pytest.mark.parametrize("text", ["{", '{"version": 2}', '{"url": 3}', '{"kept-back": []}'])
 def test_unreadable_settings_are_named_and_kept(home, run, text):
     adas_chat().write(home)
     run("index")
