@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from fieldterm.chatlog.search import Hit, Query, vectors
@@ -63,13 +63,12 @@ def locations_near_in_meaning(archive: Archive, query: Query) -> list[BlockLocat
 
 def _prepare_search(archive: Archive) -> "Encoder":
     """Load the model. If few vectors are missing, make them. If many are, warn the user."""
-    from fieldterm.chatlog.search.embedding import embed_archive, is_quick_to_embed, uncovered_chats
+    from fieldterm.chatlog.search.embedding import embed_if_quick
 
     encoder = _load_encoder(may_download=False)
-    if is_quick_to_embed(archive, encoder, MAX_PASSAGES_EMBEDDED_BY_SEARCH):
-        with suppress(vectors.AlreadyEmbeddingError), _progress(only_on_terminal=True) as show:
-            embed_archive(archive, encoder, show)
-    if uncovered := uncovered_chats(archive, encoder):
+    with _progress(only_on_terminal=True) as show:
+        uncovered = embed_if_quick(archive, encoder, MAX_PASSAGES_EMBEDDED_BY_SEARCH, show)
+    if uncovered:
         warn(
             f"Search by meaning does not cover all of {format_count(len(uncovered), 'chat')} yet;"
             " the rest is searched only by its words. `fieldterm embed` adds it."

@@ -1,8 +1,7 @@
-"""Finds the blocks that are nearest in meaning. Vectors are read in pages, to bound memory."""
+"""Finds the blocks that are nearest in meaning. Signs make a shortlist, and vectors order it."""
 
-import heapq
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 import numpy as np
@@ -11,18 +10,16 @@ from fieldterm.chatlog.search.encoder import Encoder, Vector, cosines
 from fieldterm.chatlog.search.hits import MAX_BLOCKS_PER_FETCH, Hit, HitCollector
 from fieldterm.chatlog.search.matcher import Matcher
 from fieldterm.chatlog.search.query import Query
+from fieldterm.chatlog.search.signs import PassageFilter, shortlist, update_sign_pages
 from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.errors import WriteError
 from fieldterm.chatlog.store.records import BlockLocation
-from fieldterm.chatlog.store.sqlite.vector_index import (
-    Passage,
-    PassageFilter,
-    VectorIndex,
-    open_vector_index,
-)
+from fieldterm.chatlog.store.sqlite.vector_index import Passage, VectorIndex, open_vector_index
 
 # Passages of one block, copies made by forks and excluded words all thin the candidates out.
 _CANDIDATES_PER_HIT = 20
 _PASSAGES_FOR_CHATS = 60
+SHORTLIST_LENGTH = 3000
 
 
 def nearest(archive: Archive, encoder: Encoder, query: Query, limit: int) -> list[Hit]:
@@ -53,30 +50,31 @@ def _nearest_passages(
         keys = []
         if query.terms and not query.needs_tool_or_failure and index.is_made_by(encoder.identity):
             vector = encoder.encode(" ".join(term.text for term in query.terms))
-            keys = _nearest_keys(index, _passage_filter(archive, query), vector, count)
+            keys = nearest_keys(index, passage_filter(archive, query), vector, count)
         with archive.store.snapshot():
             yield index.passages(keys)
 
 
-def _passage_filter(archive: Archive, query: Query) -> PassageFilter:
+def passage_filter(archive: Archive, query: Query) -> PassageFilter:
     chats = query.chat_filter(archive.labels)
-    chat_ids = archive.store.chats.ids_matching(chats) if chats else None
+    chat_ids = set(archive.store.chats.ids_matching(chats)) if chats else None
     return PassageFilter(query.values("kind"), query.after, query.before, chat_ids)
 
 
-def _nearest_keys(
+def nearest_keys(
     index: VectorIndex, passages: PassageFilter, vector: Vector, count: int
 ) -> list[int]:
-    best: list[tuple[float, int]] = []
-    score_to_beat = -np.inf
-    for keys, packed_vectors in index.vector_pages(passages):
-        scores = cosines(packed_vectors, vector)
-        better_rows = np.flatnonzero(scores > score_to_beat).tolist()
-        better = [(float(scores[row]), keys[row]) for row in better_rows]
-        best = heapq.nlargest(count, best + better)
-        if best and len(best) == count:
-            score_to_beat, _ = best[-1]
-    return [key for _, key in best]
+    """The keys of the nearest passages that pass the filter, nearest first."""
+    with suppress(WriteError):  # On a full disk, each search makes the outdated pages anew.
+        update_sign_pages(index)
+    with index.snapshot():
+        vectors = index.vectors(shortlist(index, passages, vector, max(count, SHORTLIST_LENGTH)))
+    if not vectors:
+        return []
+    keys = np.array(list(vectors))
+    scores = cosines(list(vectors.values()), vector)
+    best_rows = np.lexsort((keys, scores))[::-1][:count]
+    return list(keys[best_rows].tolist())
 
 
 def _hits(archive: Archive, query: Query, passages: Iterator[Passage], limit: int) -> list[Hit]:

@@ -1,6 +1,7 @@
 """Brings the vectors up to date. Each chunk is committed alone, so a run can resume anywhere."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from hashlib import blake2b
 
 from msgspec import Struct
@@ -8,7 +9,8 @@ from msgspec import Struct
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.search.encoder import Encoder, pack_vector
 from fieldterm.chatlog.search.passages import split_passages
-from fieldterm.chatlog.search.vectors import embedding_lock
+from fieldterm.chatlog.search.signs import update_sign_pages
+from fieldterm.chatlog.search.vectors import AlreadyEmbeddingError, embedding_lock
 from fieldterm.chatlog.store import Archive, chunks
 from fieldterm.chatlog.store.index_entries import PROSE_KINDS
 from fieldterm.chatlog.store.records import BlockLocation
@@ -33,58 +35,78 @@ def embed_archive(
 
     `on_progress` gets the number of blocks done, and the total.
     """
-    embedded = 0
     with embedding_lock(archive), open_vector_index(archive.folder) as index:
         if not index.is_made_by(encoder.identity):  # Two models' vectors cannot be compared.
             index.reset(encoder.identity)
-        for chat_id in index.chat_ids():
+        chats = archive.chats(sub_agents=True)
+        for chat_id in set(index.chat_ids()) - {chat.id for chat in chats}:
             if archive.get(chat_id) is None:
                 index.delete_chat(chat_id)
-        outdated = _outdated_chats(archive, index)
-        total = sum(chat.blocks for chat in outdated)
-        done = 0
-        for chat in outdated:
-            on_progress(done, total)
-            numbers = archive.store.chats.chunk_numbers(chat.id)
-            for chunk in _changed_chunks(archive, index, chat):
-                embedded += _embed_chunk(archive, index, encoder, chat.id, chunk)
-                on_progress(done + chat.blocks * chunk.number // max(len(numbers), 1), total)
-            with index.transaction():
-                if archive.get(chat.id):  # It may have been forgotten meanwhile.
-                    index.finish_chat(chat.id, _chat_digest(chat), max(numbers, default=-1))
-            done += chat.blocks
-    return embedded
+        return _embed_chats(archive, index, encoder, _outdated(chats, index), on_progress)
 
 
-def uncovered_chats(archive: Archive, encoder: Encoder) -> list[ChatInfo]:
-    """The chats whose vectors are missing or out of date."""
-    with open_vector_index(archive.folder) as index:
-        if index.is_made_by(encoder.identity):
-            return _outdated_chats(archive, index)
-    return archive.chats(sub_agents=True)
+def embed_if_quick(
+    archive: Archive, encoder: Encoder, max_passages: int, on_progress: Callable[[int, int], None]
+) -> list[ChatInfo]:
+    """Embed what is new, if that is at most `max_passages`, and nobody else is embedding.
 
-
-def is_quick_to_embed(archive: Archive, encoder: Encoder, max_passages: int) -> bool:
-    """Whether at most this many passages lack a vector, and none is from another model."""
+    Returns the chats whose vectors are still missing or out of date.
+    """
+    chats = archive.chats(sub_agents=True)
     with open_vector_index(archive.folder) as index:
         if not index.is_made_by(encoder.identity):
             if not index.is_empty():
-                return False  # A search must not throw another model's vectors away.
+                return chats  # A search must not throw another model's vectors away.
             index.reset(encoder.identity)
-        missing = 0
-        for chat in _outdated_chats(archive, index):
-            for chunk in _changed_chunks(archive, index, chat):
-                for passage, _ in chunk.passages:
-                    if not index.vector_for(passage.digest):
-                        missing += 1
-                if missing > max_passages:
-                    return False
+        outdated = _outdated(chats, index)
+        if outdated and _lacks_at_most(archive, index, outdated, max_passages):
+            with suppress(AlreadyEmbeddingError), embedding_lock(archive):
+                if index.is_made_by(encoder.identity):  # That could change until we had the lock.
+                    _embed_chats(archive, index, encoder, outdated, on_progress)
+                    return []
+    return outdated
+
+
+def _embed_chats(
+    archive: Archive,
+    index: VectorIndex,
+    encoder: Encoder,
+    chats: list[ChatInfo],
+    on_progress: Callable[[int, int], None],
+) -> int:
+    embedded = 0
+    total = sum(chat.blocks for chat in chats)
+    done = 0
+    for chat in chats:
+        on_progress(done, total)
+        numbers = archive.store.chats.chunk_numbers(chat.id)
+        for chunk in _changed_chunks(archive, index, chat):
+            embedded += _embed_chunk(archive, index, encoder, chat.id, chunk)
+            on_progress(done + chat.blocks * chunk.number // max(len(numbers), 1), total)
+        with index.transaction():
+            if archive.get(chat.id):  # It may have been forgotten meanwhile.
+                index.finish_chat(chat.id, _chat_digest(chat), max(numbers, default=-1))
+        done += chat.blocks
+    update_sign_pages(index)
+    return embedded
+
+
+def _lacks_at_most(
+    archive: Archive, index: VectorIndex, chats: list[ChatInfo], max_passages: int
+) -> bool:
+    missing = 0
+    for chat in chats:
+        for chunk in _changed_chunks(archive, index, chat):
+            for passage, _ in chunk.passages:
+                if not index.vector_for(passage.digest):
+                    missing += 1
+            if missing > max_passages:
+                return False
     return True
 
 
-def _outdated_chats(archive: Archive, index: VectorIndex) -> list[ChatInfo]:
+def _outdated(chats: list[ChatInfo], index: VectorIndex) -> list[ChatInfo]:
     digests = index.chat_digests()
-    chats = archive.chats(sub_agents=True)
     return [chat for chat in chats if digests.get(chat.id) != _chat_digest(chat)]
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from fieldterm.chatlog.search.vectors import embedding_lock, forget_vectors, vectors_path
 from tests.claude_logs import START, ClaudeLog, address
+from tests.released import run_released, unpack_release
 
 BREAD = "baking a loaf"
 
@@ -126,6 +127,14 @@ def test_forgetting_leaves_no_trace(run, model, bakery, archive):
     left = b"".join(path.read_bytes() for path in archive.folder.glob("vectors.db*"))
     assert len(gone) == len(rows(archive, "chat")) == 2
     assert not any(trace in left for trace in (chat.encode(), *gone[0], *gone[1]))
+
+
+def test_the_first_releases_vectors_are_kept(run, model, bakery, tmp_path, monkeypatch):
+    script = "from fieldterm.cli import main; main(['embed', '--json'])"
+    assert '"embedded":4' in run_released(unpack_release(tmp_path), script).replace(" ", "")
+    monkeypatch.setattr("fieldterm.cli.embed.MAX_PASSAGES_EMBEDDED_BY_SEARCH", 0)
+    assert projects(run, BREAD) == ["bakery", "bakery", "tides", "tides"]
+    assert run("embed", "--json").json == {"passages": 4, "embedded": 0}
 
 
 def test_damaged_vectors_are_made_again_and_newer_ones_refused(run, model, bakery, archive):

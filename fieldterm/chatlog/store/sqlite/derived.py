@@ -23,10 +23,15 @@ class DerivedIndexError(FieldtermError):
 
 
 @contextmanager
-def open_derived(path: Path, version: int, schema: list[str]) -> Iterator[Connection]:
-    """Open or create the file. One that is damaged, or of an older version, is replaced."""
+def open_derived(
+    path: Path, version: int, schema: list[str], upgrades: dict[int, list[str]] | None = None
+) -> Iterator[Connection]:
+    """Open or create the file. One that is damaged, or of an older version, is replaced.
+
+    `upgrades` has, for each older version that is worth keeping, the statements that update it.
+    """
     try:
-        db = _connect(path, version, schema)
+        db = _connect(path, version, {_EMPTY_FILE: schema, **(upgrades or {})})
     except StoreError as error:
         raise DerivedIndexError(f"Cannot use {path}: {error}") from None
     try:
@@ -56,7 +61,7 @@ def remove_derived(path: Path) -> None:
     Path(f"{path}-journal").unlink(missing_ok=True)
 
 
-def _connect(path: Path, version: int, schema: list[str]) -> Connection:
+def _connect(path: Path, version: int, upgrades: dict[int, list[str]]) -> Connection:
     if not path.exists():
         path.touch(mode=0o600)
     # These files use no write-ahead log, in which a reader could keep deleted rows alive.
@@ -64,8 +69,8 @@ def _connect(path: Path, version: int, schema: list[str]) -> Connection:
         db = Connection(sqlite3.connect(path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None))
     try:
         found_version = _version(db)
-        if found_version == _EMPTY_FILE:
-            _create_tables(db, version, schema)
+        if found_version in upgrades:
+            _upgrade(db, found_version, version, upgrades[found_version])
         elif found_version > version:
             raise DerivedIndexError(
                 f"{path} was written by a newer fieldterm. Upgrade, or delete that file:"
@@ -74,7 +79,7 @@ def _connect(path: Path, version: int, schema: list[str]) -> Connection:
         elif found_version < version:
             db.close()
             remove_derived(path)
-            return _connect(path, version, schema)
+            return _connect(path, version, upgrades)
         db.execute("PRAGMA secure_delete = ON")
     except BaseException:
         db.close()
@@ -82,10 +87,10 @@ def _connect(path: Path, version: int, schema: list[str]) -> Connection:
     return db
 
 
-def _create_tables(db: Connection, version: int, schema: list[str]) -> None:
+def _upgrade(db: Connection, found_version: int, version: int, statements: list[str]) -> None:
     with db.transaction():
-        if _version(db) == _EMPTY_FILE:  # Another process may have created them meanwhile.
-            for statement in schema:
+        if _version(db) == found_version:  # Another process may have done it meanwhile.
+            for statement in statements:
                 db.execute(statement)
             db.execute(f"PRAGMA user_version = {version}")
 

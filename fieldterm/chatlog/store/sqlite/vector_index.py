@@ -5,17 +5,18 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
-from fieldterm.chatlog.store.conditions import Condition, all_of, negated
-from fieldterm.chatlog.store.queries import NameFilter
+from fieldterm.chatlog.store.columns import json_text
 from fieldterm.chatlog.store.records import BlockLocation
-from fieldterm.chatlog.store.sqlite.conditions import is_in
-from fieldterm.chatlog.store.sqlite.connection import Connection
+from fieldterm.chatlog.store.sqlite.connection import Connection, Row
 from fieldterm.chatlog.store.sqlite.derived import open_derived
 
-VERSION = 1
+VERSION = 2
 FILE_NAME = "vectors.db"
-_SCHEMA = [
+KEYS_PER_PAGE = 4096
+"""A page of signs holds the passages whose keys have the same quotient by this."""
+_FIRST_SCHEMA = [
     "CREATE TABLE model (identity TEXT)",
     # A stamp is a digest that shows whether a chat or a chunk has changed since it was embedded.
     "CREATE TABLE chats (chat TEXT PRIMARY KEY, stamp TEXT)",
@@ -25,8 +26,19 @@ _SCHEMA = [
     "CREATE INDEX passages_by_chunk ON passages (chat, number)",
     "CREATE INDEX passages_by_digest ON passages (digest)",
 ]
+_SIGN_PAGES_SCHEMA = [
+    "CREATE TABLE sign_pages (number INTEGER PRIMARY KEY, offsets BLOB, signs BLOB, facets BLOB)",
+    "CREATE TABLE outdated_pages (number INTEGER PRIMARY KEY)",
+    # A page is erased with any of its passages, so it never tells of a chat that was forgotten.
+    *(
+        f"CREATE TRIGGER outdate_page_on_{event} AFTER {event} ON passages BEGIN"
+        f" DELETE FROM sign_pages WHERE number = {row}.id / {KEYS_PER_PAGE};"
+        f" INSERT OR IGNORE INTO outdated_pages VALUES ({row}.id / {KEYS_PER_PAGE}); END"
+        for event, row in (("insert", "new"), ("delete", "old"))
+    ),
+    f"INSERT INTO outdated_pages SELECT DISTINCT id / {KEYS_PER_PAGE} FROM passages",
+]
 _TABLES_BY_CHAT = ("chats", "chunks", "passages")
-_VECTORS_PER_PAGE = 2048
 
 
 class Passage(Struct):
@@ -42,12 +54,13 @@ class Passage(Struct):
     """A hash of the text that is embedded. Passages with one digest have the same vector."""
 
 
-class PassageFilter(Struct):
-    kinds: NameFilter
-    after: float | None
-    before: float | None
-    chat_ids: list[str] | None
-    """None allows every chat."""
+class SignPage(Struct):
+    """The quantised vectors of many passages, in the form that `search/signs.py` gives them."""
+
+    number: int
+    offsets: bytes
+    signs: bytes
+    facets: bytes = b""
 
 
 class VectorIndex:
@@ -55,8 +68,12 @@ class VectorIndex:
         self._db = db
 
     def transaction(self) -> AbstractContextManager[None]:
-        """Hold the file for writing. `write_chunk` and `finish_chat` must be called in one."""
+        """Hold the file for writing. `finish_chat` and each `write_` method need this."""
         return self._db.transaction()
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Make the block's reads see one moment. Writers wait meanwhile."""
+        return self._db.snapshot()
 
     def is_made_by(self, model: str) -> bool:
         """Whether the vectors come from the model that has this identity."""
@@ -128,23 +145,34 @@ class VectorIndex:
         """Rewrite the file, because pages that were split can keep copies of their old rows."""
         self._db.execute("VACUUM")
 
-    def vector_pages(
-        self, passages: PassageFilter
-    ) -> Iterator[tuple[Sequence[int], Sequence[bytes]]]:
-        """The keys and the vectors of the passages that pass the filter, a page at a time."""
-        condition = self._condition(passages)
-        statement = (
-            f"SELECT id, vector FROM passages WHERE id > ? AND {condition.sql}"
-            f" ORDER BY id LIMIT {_VECTORS_PER_PAGE}"
+    def sign_pages(self, with_facets: bool) -> Iterator[SignPage]:
+        """The pages that are up to date."""
+        columns = "number, offsets, signs, facets" if with_facets else "number, offsets, signs"
+        for row in self._db.stream(f"SELECT {columns} FROM sign_pages"):
+            yield SignPage(*row)
+
+    def outdated_page_numbers(self) -> list[int]:
+        return self._db.column("SELECT number FROM outdated_pages")
+
+    def page_rows(self, number: int) -> list[Row]:
+        """The key, chat, kind, time and vector of each passage that belongs on a page."""
+        return self._db.rows(
+            "SELECT id, chat, kind, time, vector FROM passages WHERE id >= ? AND id < ?",
+            [number * KEYS_PER_PAGE, (number + 1) * KEYS_PER_PAGE],
         )
-        last_key = 0
-        while rows := self._db.rows(statement, [last_key, *condition.values]):
-            keys, vectors = zip(*rows, strict=True)
-            yield keys, vectors
-            last_key = keys[-1]
+
+    def write_sign_page(self, number: int, page: SignPage | None) -> None:
+        """Bring a page up to date. None means that it has no passages left."""
+        if page:
+            self._db.execute("REPLACE INTO sign_pages VALUES (?, ?, ?, ?)", astuple(page))
+        self._db.execute("DELETE FROM outdated_pages WHERE number = ?", [number])
+
+    def vectors(self, keys: Sequence[int]) -> dict[int, bytes]:
+        statement = "SELECT id, vector FROM passages WHERE id IN (SELECT value FROM json_each(?))"
+        return dict(self._db.rows(statement, [json_text(keys)]))
 
     def passages(self, keys: Iterable[int]) -> Iterator[Passage]:
-        """The passages for keys from `vector_pages`, except those removed since."""
+        """The passages for these keys, except those removed since."""
         statement = (
             "SELECT chat, number, place, address, start, kind, time, digest"
             " FROM passages WHERE id = ?"
@@ -154,29 +182,10 @@ class VectorIndex:
                 chat_id, number, position, *other_fields = row
                 yield Passage(BlockLocation(chat_id, number, position), *other_fields)
 
-    def _condition(self, passages: PassageFilter) -> Condition:
-        conditions = []
-        if passages.kinds.included:
-            conditions.append(is_in("kind", passages.kinds.included))
-        if passages.kinds.excluded:
-            conditions.append(negated(is_in("kind", passages.kinds.excluded)))
-        if passages.after is not None:
-            conditions.append(Condition("time >= ?", [passages.after]))
-        if passages.before is not None:
-            conditions.append(Condition("time < ?", [passages.before]))
-        if passages.chat_ids is not None:
-            # The ids go in a table, so that they are not parsed again for each page.
-            self._db.execute("PRAGMA temp_store = MEMORY")
-            self._db.execute("DROP TABLE IF EXISTS temp.wanted")
-            self._db.execute("CREATE TEMP TABLE wanted (chat TEXT PRIMARY KEY)")
-            rows = [[chat_id] for chat_id in passages.chat_ids]
-            self._db.execute_many("INSERT INTO wanted VALUES (?)", rows)
-            conditions.append(Condition("+chat IN wanted"))  # The `+` keeps the scan in id order.
-        return all_of(conditions)
-
 
 @contextmanager
 def open_vector_index(folder: Path) -> Iterator[VectorIndex]:
     """Open the index in an archive's folder. Raises DerivedIndexError."""
-    with open_derived(folder / FILE_NAME, VERSION, _SCHEMA) as db:
+    schema = _FIRST_SCHEMA + _SIGN_PAGES_SCHEMA
+    with open_derived(folder / FILE_NAME, VERSION, schema, {1: _SIGN_PAGES_SCHEMA}) as db:
         yield VectorIndex(db)
