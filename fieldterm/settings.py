@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -241,8 +242,7 @@ def load_settings() -> Settings:
     for name, variable in _FROM_ENVIRONMENT.items():
         if os.environ.get(variable):
             values[name] = os.environ[variable]
-    types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
-    del types["problems"]
+    types = _types_by_name()
     for name, value in values.items():
         try:
             setattr(settings, name, msgspec.convert(value, types[name], strict=False))
@@ -251,6 +251,12 @@ def load_settings() -> Settings:
         except msgspec.ValidationError as error:
             settings.problems.append(f"{path}: {name}: {error}")
     return settings
+
+
+@cache
+def _types_by_name() -> dict[str, Any]:
+    fields = msgspec.structs.fields(Settings)
+    return {field.name: field.type for field in fields if field.name != "problems"}
 
 
 def _hint(name: str, known: Iterable[str]) -> str:

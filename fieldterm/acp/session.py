@@ -72,6 +72,9 @@ class EditorSession:
         for record in await asyncio.to_thread(current_branch, self.document, chat.state.lines):
             await self._send(*self._updates.of(record, with_requests=True))
         self._follower = asyncio.create_task(self._follow())
+        with suppress(FieldtermError):  # The first prompt will report what is wrong.
+            if self._options.choose_models().main:
+                await chat.call(p.WarmUp())
 
     async def close(self) -> None:
         """Stop the turn, since nobody is left to approve its calls."""

@@ -1,6 +1,7 @@
 """Sends one streamed request through litellm, and looks up what litellm knows of a model."""
 
 import asyncio
+import gc
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from fieldterm.agent.providers.responses import (
 from fieldterm.agent.providers.stream_rules import RuleMatchedError
 from fieldterm.agent.providers.thinking import thinking_options
 from fieldterm.errors import FieldtermError
+from fieldterm.logs import logger
 
 DEFAULT_CONTEXT_TOKENS = 32_000
 OnArguments = Callable[[int, str], None]
@@ -47,10 +49,19 @@ class Limits:
 
 @cache
 def _import_litellm() -> Any:
-    import litellm
+    # litellm makes many objects that live for good. Collections would add a fifth to its import,
+    # and then stall a request now and then for half a second.
+    gc.disable()
+    try:
+        import litellm
 
+        litellm.token_counter(text="a")  # The first request would wait for this tokenizer.
+        gc.freeze()
+    finally:
+        gc.enable()
     litellm.suppress_debug_info = True
     litellm.turn_off_message_logging = True
+    logger().info("Loaded litellm")
     return litellm
 
 
@@ -139,6 +150,7 @@ async def _stream(
             **output_options,
             **_api_specific_options(model, name, tools, limits, output_options),
         )
+        _skip_success_log(chunk_stream)
         refusal = RefusalReader(chunk_stream)
         chunks = await _read_chunks(chunk_stream, limits, on_text, on_arguments)
         return assemble_response(litellm, name, chunks, refusal.text)
@@ -154,6 +166,11 @@ async def _stream(
         if chunk_stream is not None:  # Closing it makes the provider stop generating.
             with suppress(Exception):
                 await chunk_stream.aclose()
+
+
+def _skip_success_log(chunk_stream: Any) -> None:
+    """litellm would copy the whole request and reply twice for its loggers, and we have none."""
+    chunk_stream.logging_obj.model_call_details["has_dispatched_final_stream_success"] = True
 
 
 def _timeout(silence: float) -> Any:

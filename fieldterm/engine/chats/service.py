@@ -190,6 +190,8 @@ class ChatService:
                 self._search.cancel(request.job)
             case p.ReviewTools():
                 return await review_tools(self._operations, request)
+            case p.WarmUp():
+                self._warm_up()
             case p.BeginEvidence():
                 if request.warm:
                     await provider.load()
@@ -272,6 +274,11 @@ class ChatService:
         key = self.chat_for(request.box).session.key
         return await self._host.mcp_servers.give_to_chat(key, tables)
 
+    def _warm_up(self) -> asyncio.Task[object]:
+        if not self._litellm_import:
+            self._litellm_import = asyncio.create_task(provider.load())
+        return self._litellm_import
+
     def _read_chat(self, request: p.ReadChat) -> p.ChatState:
         chat = self.chat_for(request.box)
         skills = chat.session.project.skills
@@ -279,10 +286,9 @@ class ChatService:
             skills.reload(Path(request.checkout))
         if request.warm and request.checkout:
             compile_rules_in_background()
-        if request.warm and not self._litellm_import:
-            self._litellm_import = asyncio.create_task(provider.load())
+        if request.warm and not self._warm_up().done():
             # The model's context window is known from then on.
-            self._litellm_import.add_done_callback(lambda _: self._on_change(chat.session.key))
+            self._warm_up().add_done_callback(lambda _: self._on_change(chat.session.key))
         if chat.last_end and not chat.last_end.is_read:
             chat.last_end.is_read = True
             self._on_change(chat.session.key)

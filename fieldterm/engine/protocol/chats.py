@@ -169,6 +169,10 @@ class CallTool(WriteRequest[CallToolResult], tag="call_tool"):
     """Approve the call. Otherwise, if it needs approval, an app that is watching is asked."""
 
 
+class WarmUp(Request[None], tag="warm_up"):
+    """Start to load the model library, because a request to a model is likely to follow."""
+
+
 class BeginEvidence(WriteRequest[None], tag="begin_evidence"):
     """From now on, keep what a task's checks need of the document's own chat."""
 
@@ -238,6 +242,6 @@ ArchiveRequest = EstimateLens | WriteLens | Recall | CancelJob
 ChildRequest = ListChildren | SteerChild | CancelChild
 ChatRequest = (
     ReadVocabulary | ReadChat | Say | StopTurn | Approve | SetMcpServers | TryModel
-    | ListTools | CallTool | BeginEvidence | ReadEvidence | ArchiveRequest
+    | ListTools | CallTool | WarmUp | BeginEvidence | ReadEvidence | ArchiveRequest
     | EditorRequest | DeliverMail | SearchRequest | ReviewTools | ChildRequest
 )  # fmt: skip

@@ -65,6 +65,8 @@ class RecallScreen(BaseScreen[None]):
 
     def on_mount(self) -> None:
         self._answer_text.update(Text(_INTRODUCTION, self.app.theme_styles.muted))
+        if self.services.settings.model:
+            self.start_worker(self.services.engine.warm_up)
         if self._starts_listening:
             self.converse()
 

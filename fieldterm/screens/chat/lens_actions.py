@@ -101,6 +101,7 @@ async def draft_offline(app: BaseApp, chat: Chat) -> str | None:
 
 async def draft_with_model(app: BaseApp, chat: Chat) -> str | None:
     """Ask for a brief, and have a model write a lens from it."""
+    _warm_up(app)
     picker = Picker("Have a model write a lens", _BRIEFS, accepts_text=True)
     brief = await app.push_screen_wait(picker)
     if brief == "":
@@ -114,6 +115,7 @@ async def draft_with_model(app: BaseApp, chat: Chat) -> str | None:
 
 async def refine(app: BaseApp, chat: Chat, name: str) -> str | None:
     """Ask how a lens should change, and have a model change it."""
+    _warm_up(app)
     prompt = Prompt(f"How should '{name}' change?", "shorter, and name the files")
     change = await app.push_screen_wait(prompt)
     if not change:
@@ -227,6 +229,11 @@ async def _ask_to_edit_again(app: BaseApp, problems: list[str]) -> bool:
     ]
     picker = Picker(f"Not saved: {format_count(len(problems), 'problem')}", choices, problems)
     return bool(await app.push_screen_wait(picker))
+
+
+def _warm_up(app: BaseApp) -> None:
+    if app.services.settings.model:
+        app.start_worker(app, app.services.engine.warm_up)
 
 
 async def _run_job(app: BaseApp, request: LensRequest, use_model: bool) -> str | None:

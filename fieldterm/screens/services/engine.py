@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from fieldterm.engine.client import Client
-from fieldterm.engine.protocol import EngineGoneError, Event, Quit, Request, StudiesChanged
+from fieldterm.engine.protocol import EngineGoneError, Event, Quit, Request, StudiesChanged, WarmUp
+from fieldterm.errors import FieldtermError
 
 Result = TypeVar("Result")
 EventHandler = Callable[[Event | None], None]
@@ -46,6 +47,11 @@ class EngineConnection:
             # Other requests may be waiting for the same task, so this one must not cancel it.
             client = await asyncio.shield(self._connect_task)
         return await asyncio.wrap_future(client.request(request))
+
+    async def warm_up(self) -> None:
+        """Have the engine load the model library while the user types a request to a model."""
+        with suppress(FieldtermError):  # The request itself will report what is wrong.
+            await self.call(WarmUp())
 
     async def stop_engine(self, even_if_busy: bool = False) -> list[str]:
         """Stop the engine, unless other clients use it. Returns any work that prevents this."""

@@ -222,3 +222,18 @@ async def test_reasoning_goes_back_only_to_where_it_came_from(harness, provider)
     elsewhere = Model(NAMES["openai"], provider.base("openai").replace("127.0.0.1", "localhost"))
     await harness.say("Second", models=replace(harness.models, main=elsewhere))
     assert "A private thought" not in json.dumps(provider.requests[-1])
+
+
+async def test_litellm_makes_no_log_of_a_request(harness, provider, monkeypatch):
+    from litellm.litellm_core_utils.litellm_logging import Logging
+
+    logged = []
+
+    async def log(self, *arguments, **options):
+        logged.append(self.model)
+
+    monkeypatch.setattr(Logging, "async_success_handler", log)
+    provider.will("At noon.", "At six.")
+    await harness.say("When is high water?")
+    await harness.say("And low water?")  # By its end, the first one's log would have been made.
+    assert len(provider.requests) == 2 and not logged
