@@ -3,14 +3,17 @@
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import LogEntry
 
-_TURN_STARTS = (r.Request, r.Seed, r.Wake)
+# Each round walks the whole branch, and a lookup is several times quicker than `isinstance`.
+_TURN_STARTS = {r.Request, r.Seed, r.Wake}
+_CHANGES_WHAT_IS_SENT = {r.Summary, r.Note}
 
 
 def sent_turns(path: list[LogEntry]) -> list[list[LogEntry]]:
     """Split the entries that are sent into turns. The first begins with a message to the model."""
     turns: list[list[LogEntry]] = []
     for entry in sent_entries(path):
-        if _begins_turn(entry) or (not turns and isinstance(entry.step, r.Summary)):
+        kind = type(entry.step)
+        if kind in _TURN_STARTS or (kind is r.Summary and (not turns or _begins_turn(entry))):
             turns.append([])
         if turns:
             turns[-1].append(entry)
@@ -22,6 +25,9 @@ def sent_entries(path: list[LogEntry]) -> list[LogEntry]:
     sent: list[LogEntry] = []
     for entry in path:
         step = entry.step
+        if type(step) not in _CHANGES_WHAT_IS_SENT:
+            sent.append(entry)
+            continue
         if isinstance(step, r.Summary) and _replace(sent, entry, step):
             continue
         if isinstance(step, r.Note):
@@ -53,4 +59,4 @@ def _begins_turn(entry: LogEntry) -> bool:
     step = entry.step
     if isinstance(step, r.Summary):
         return step.kind != "detour"
-    return isinstance(step, _TURN_STARTS)
+    return type(step) in _TURN_STARTS

@@ -1,5 +1,6 @@
 """An engine loads litellm while its user types, and not when the first request comes."""
 
+from fieldterm.engine.shutdown import stop_engine
 from fieldterm.logs import log_path
 from tests.cli.test_ask import FIELDTERM, Terminal
 from tests.engine.helpers import wait_until
@@ -24,11 +25,15 @@ def test_line_mode_loads_before_a_line_is_sent(provider, document):
         terminal.process.kill()
 
 
-async def test_the_app_loads_while_a_question_is_typed(archive, provider, document):
+async def test_the_app_loads_while_a_question_is_typed(archive, provider):
     model = {"model": "openai/gpt-4o", "api_base": provider.base("openai")}
-    async with run_app(archive, document=str(document), **model) as app:
-        assert not app.app.services.engine.is_connected
-        await app.press("A")
-        await app.type("Why")
-        wait_until_loaded()
-        assert app.screen.input.value == "Why" and not provider.requests
+    async with run_app(archive, **model) as app:
+        engine = app.app.services.engine
+        assert not engine.is_connected
+        try:
+            await app.press("A")
+            await app.type("Why")
+            wait_until_loaded()
+            assert app.screen.input.value == "Why" and not provider.requests
+        finally:
+            stop_engine(engine.document)

@@ -51,8 +51,9 @@ def number_pictures(path: list[LogEntry]) -> dict[str, int]:
     """Number a branch's pictures by their blobs, which are named by their content."""
     numbers: dict[str, int] = {}
     for entry in path:
-        for blob in message_pictures(entry):
-            numbers.setdefault(blob, len(numbers) + 1)
+        if entry.attachments:
+            for blob in message_pictures(entry):
+                numbers.setdefault(blob, len(numbers) + 1)
         for result in entry.results.values():
             for blob in result.images:
                 numbers.setdefault(blob, len(numbers) + 1)

@@ -176,7 +176,7 @@ class Tool:
     checks_own_arguments: bool = False
     """Its schema is another program's, which may refer to anything, and is only passed on."""
 
-    @property
+    @cached_property
     def wire_name(self) -> str:
         return wire_name(self.name)
 

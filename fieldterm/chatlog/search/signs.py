@@ -17,6 +17,7 @@ from fieldterm.chatlog.store.sqlite.vector_index import KEYS_PER_PAGE, SignPage,
 _WORD = np.dtype("<u8")
 _OFFSET = np.dtype("<u2")
 _TIME = np.dtype("<f8")
+_ANY_DISTANCE = np.iinfo(np.uint16).max
 _WEIGHT_QUANTILES = (0.3, 0.7)
 
 
@@ -58,6 +59,12 @@ class _Facets(Struct, array_like=True):
     times: bytes
 
 
+class _ScoredPage(Struct):
+    first_key: np.int64
+    offsets: NDArray[np.uint16]
+    distances: NDArray[np.uint16]
+
+
 def update_sign_pages(index: VectorIndex) -> None:
     """Store the pages whose passages have changed. Each is committed alone."""
     for number in index.outdated_page_numbers():
@@ -72,23 +79,27 @@ def shortlist(index: VectorIndex, passages: PassageFilter, vector: Vector, count
     sizes = abs(vector)
     least_sizes = np.quantile(sizes, _WEIGHT_QUANTILES)
     masks = [_pack_signs(sizes[None] >= least) for least in least_sizes]
-    key_pages, distance_pages = [], []
+    pages = []
     for page in _pages(index, with_facets=not passages.allows_all):
-        keys = np.frombuffer(page.offsets, _OFFSET) + np.int64(page.number * KEYS_PER_PAGE)
-        differences = np.frombuffer(page.signs, _WORD).reshape(-1, len(keys)) ^ signs
+        offsets = np.frombuffer(page.offsets, _OFFSET)
+        differences = np.frombuffer(page.signs, _WORD).reshape(-1, len(offsets)) ^ signs
         counts = np.bitwise_count(differences & masks[0]) + np.bitwise_count(differences & masks[1])
         distances = counts.sum(axis=0, dtype=np.uint16)
         if not passages.allows_all:
             is_allowed = _is_allowed(page, passages)
-            keys, distances = keys[is_allowed], distances[is_allowed]
-        key_pages.append(keys)
-        distance_pages.append(distances)
-    if not key_pages:
-        return []
-    keys, distances = np.concatenate(key_pages), np.concatenate(distance_pages)
-    if len(keys) > count:
-        keys = keys[np.argpartition(distances, count)[:count]]
-    return sorted(keys.tolist())
+            offsets, distances = offsets[is_allowed], distances[is_allowed]
+        pages.append(_ScoredPage(np.int64(page.number * KEYS_PER_PAGE), offsets, distances))
+    return _best_keys(pages, count) if pages else []
+
+
+def _best_keys(pages: list[_ScoredPage], count: int) -> list[int]:
+    distances = np.concatenate([page.distances for page in pages])
+    limit = np.partition(distances, count)[count] if len(distances) > count else _ANY_DISTANCE
+    keys = np.concatenate(
+        [page.first_key + page.offsets[page.distances <= limit] for page in pages]
+    )
+    best_rows = np.argsort(distances[distances <= limit], kind="stable")[:count]
+    return sorted(keys[best_rows].tolist())
 
 
 def _pages(index: VectorIndex, with_facets: bool) -> Iterator[SignPage]:

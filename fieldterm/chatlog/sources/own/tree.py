@@ -69,18 +69,21 @@ class LogEntry:
     @property
     def from_archive(self) -> bool:
         """Whether the node's own text, or its calls' arguments, may quote the archive."""
-        if isinstance(self.step, records.Summary | records.Request):
-            return self.step.from_archive
-        if isinstance(self.step, records.Steer | records.Wake) and self.step.mail:
-            return self.step.mail.from_archive
-        if not isinstance(self.step, records.Reply):
-            return isinstance(self.step, records.Seed)
-        recorded = self.step.from_archive
-        return self.follows_archive_text if recorded is None else recorded
+        step = self.step
+        if isinstance(step, records.Reply):
+            return self.follows_archive_text if step.from_archive is None else step.from_archive
+        if isinstance(step, (records.Request, records.Summary)):
+            return step.from_archive
+        if isinstance(step, (records.Steer, records.Wake)) and step.mail:
+            return step.mail.from_archive
+        return isinstance(step, records.Seed)
 
     @property
     def holds_archive_text(self) -> bool:
-        return self.from_archive or any(result.from_archive for result in self.results.values())
+        for result in self.results.values():
+            if result.from_archive:
+                return True
+        return self.from_archive
 
 
 class FileWrite(NamedTuple):
