@@ -94,6 +94,8 @@ class ManualScreen(BaseScreen[None]):
         self.answer.show(_INTRODUCTION)
         self.set_displayed(self.passages, False)
         self.services.engine_events.subscribe(self, self._on_engine_event)
+        if self._can_use_model:
+            self.start_worker(self.services.engine.warm_up)
 
     def on_input_changed(self) -> None:
         opens = self.passages.items and not self.input.value.strip()
