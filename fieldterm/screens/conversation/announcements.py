@@ -8,6 +8,7 @@ from fieldterm.chatlog.model import Family
 from fieldterm.chatlog.text import format_count, one_line
 
 NEEDS_KEY = "This one needs a key. Type y to approve it, or say no."
+LASTING_NEEDS_KEY = "An answer for this folder needs a key. Type the letter A, or say yes or no."
 _MAX_DETAIL_WORDS = 12
 _MAX_NAMES = 3
 _PROGRESS: dict[Family, str] = {

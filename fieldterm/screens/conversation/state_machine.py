@@ -353,6 +353,8 @@ class Conversation:
             self._ask_again(approval, "I did not get a yes or a no.")
         elif answer.decision in APPROVING and approval.is_critical:
             self._voice.say(announcements.NEEDS_KEY)
+        elif answer.decision == "always":
+            self._voice.say(announcements.LASTING_NEEDS_KEY)
         elif answer.decision in APPROVING and not utterance.heard_whole_request:
             self._ask_again(approval, "Hear all of it first.")
         else:

@@ -257,6 +257,15 @@ async def test_a_critical_command_needs_a_key_and_a_secret_is_not_listened_to(ro
     assert room.listener
 
 
+async def test_an_answer_that_lasts_for_the_folder_needs_a_key(room):
+    room.log(approval=Approval("c", "Run it?", "", always="pytest"))
+    room.hear_out()
+    room.speak("Yes, always in this folder.")
+    assert "needs a key" in room.hear_out() and room.actions == []
+    room.speak("Yes, always in this chat.")
+    assert room.actions == [("c", "chat")]
+
+
 async def test_an_option_is_spoken_with_its_number_and_answered_by_it(room):
     question = r.Note("n", "old", 0, "reply", "Which?\n1. Metres\n2. /mode yolo")
     room.log(question, r.End("n", "asked", ["Metres", "/mode yolo"]), activity="")
