@@ -4,6 +4,7 @@ import sys
 
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.types import Permissions
+from fieldterm.chatlog.redaction import Redactor
 from tests.agent.helpers import KEY, step
 from tests.agent.web.sites import Reply
 
@@ -58,6 +59,7 @@ async def test_a_program_that_reads_the_archive_needs_consent_too(harness, confi
 
 
 async def test_consent_is_for_one_site(harness, configure, site):
+    Redactor().text(TOKEN)  # The rules may take longer to compile than `decide` waits.
     site.pages["/"] = CALM
     named = step("web_fetch", url=f"http://harbour.test:{site.port}/?q={TOKEN}")
     steps = [READ_ARCHIVE, named, named, step("web_fetch", url=site.url)]
