@@ -26,7 +26,6 @@ class Empty(App):
     def compose(self): yield Static("empty-app")
 Empty().run()
 """
-ROUNDS = 3
 IDLE_SECONDS = 60
 
 
@@ -94,21 +93,13 @@ def add_typing_row(table: Table, home: Path, size: str) -> None:
 
 
 def measure_index(table: Table, work: Path) -> None:
-    """Indexing and searching 1 GB."""
+    """The memory and disk for 1 GB, and searching it. indexing.py times the indexing."""
     home = corpora.claude_logs(work / "1gb", 1000)
-    peers, quick, full = [], [], []
-    for _ in range(ROUNDS):
-        peers.append(run_timed(home, "fr", "--rebuild").seconds)
-        quick.append(fresh_index(home, "--quick", run=run_timed))
-        if len(quick) == 1:
-            check_answers(home, tools=False)
-        full.append(fresh_index(home, run=run_timed))
-    check_answers(home)
-    peer = median(peers)
-    for name, runs, target in (("`index --quick`", quick, 1.5), ("`index`", full, 4)):
-        ours = median(run.seconds for run in runs)
-        table.add_row(name, f"{ours:.1f} s; `fr --rebuild` {peer:.1f} s", ours / peer, "×", target)
+    fresh_index(home, "--quick", run=run_timed)
+    check_answers(home, tools=False)
+    run_timed(home, "fr", "--rebuild")
     table.add_row("Memory, indexing 1 GB", "", fresh_index(home).peak_mb, "MB", 500)
+    check_answers(home)
     disk, sources = folder_mb(data_folder(home)), folder_mb(home / ".claude")
     table.add_row("Disk", f"{disk:.0f} MB for {sources:.0f} MB", disk / sources, "×", 0.4)
     rare = [chat["needle"] for chat in sample_chats(home, 21)]

@@ -8,9 +8,11 @@ import pytest
 from textual.worker import WorkerFailed
 
 from fieldterm.chatlog.indexing import index
+from fieldterm.chatlog.indexing.watcher_process import start_watcher
 from fieldterm.chatlog.store import Archive
 from fieldterm.errors import FieldtermError
 from fieldterm.folders import data_folder
+from fieldterm.screens.services.indexer import Indexer
 from tests.archives import contents, finish, orchard, start, write_all
 from tests.claude_logs import ClaudeLog
 from tests.screens.driver import LARGE, run_app
@@ -33,6 +35,21 @@ async def test_an_open_chat_follows_its_log_and_outlives_it(archive, home):
         await ui.until(lambda: "not in the source" in ui.text)
         path.unlink()
         await ui.until(lambda: "source deleted" in ui.text)
+
+
+async def test_a_watcher_that_was_started_early_is_heard_and_ended(archive, tmp_path):
+    (log := ClaudeLog()).turn("apples", "Ripe.")
+    log.write(tmp_path / "elsewhere")
+    is_idle = asyncio.Event()
+    indexer = Indexer(archive.folder, lambda event: event.idle and is_idle.set())
+    process = start_watcher(archive.folder, [str(tmp_path / "elsewhere")])
+    indexer.adopt(process)
+    running = asyncio.create_task(indexer.run([]))
+    await asyncio.wait_for(is_idle.wait(), 120)
+    assert [chat.title for chat in archive.chats()] == ["apples"]
+    running.cancel()
+    await asyncio.wait([running])
+    assert process.returncode is not None
 
 
 async def test_two_indexers_and_the_app_at_once(home):
