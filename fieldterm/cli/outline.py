@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_chat(args.chat, team=args.team) as (archive, chat):
+    with current_chat(args.chat, team=args.team, needs="text") as (archive, chat):
         text = outline(chat, archive.get)
     if args.json:
         print_json({"chat": chat.info.id, "text": text})

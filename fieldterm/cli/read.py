@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     page_chars = args.page_size
     if page_chars is None and not args.full:
         page_chars = PAGE_CHARS
-    with current_chat(args.chat, team=args.team) as (archive, chat):
+    with current_chat(args.chat, team=args.team, needs="text") as (archive, chat):
         page = read(chat, archive.get, args.range, full=args.full, page_chars=page_chars)
     if args.json:
         print_json(

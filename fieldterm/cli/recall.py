@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     question = " ".join(args.question)
     models = chosen_models(args)
     if args.offline or not models.label:
-        with current_archive(team=args.team) as archive:
+        with current_archive(team=args.team, needs="turns") as archive:
             result = recall_offline(archive, question)
     else:
         allowed = allowed_destinations(args, models)

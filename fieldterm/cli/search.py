@@ -61,7 +61,7 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
     from fieldterm.cli.shared.chat_results import print_chat_results
     from fieldterm.lenses.search.chats import find_chats
 
-    with current_archive(team=args.team) as archive:
+    with current_archive(team=args.team, needs="turns") as archive:
         near = []
         if args.semantic:
             from fieldterm.cli.embed import locations_near_in_meaning
@@ -80,7 +80,7 @@ def _print_chats(query: Query, args: argparse.Namespace) -> None:
 def _print_blocks(query: Query, text: str, args: argparse.Namespace) -> None:
     near = None
     suggestion = None
-    with current_archive(team=args.team) as archive:
+    with current_archive(team=args.team, needs="work" if query.needs_work else "text") as archive:
         if args.semantic:
             from fieldterm.cli.embed import near_in_meaning
 

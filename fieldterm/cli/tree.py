@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with current_chat(args.chat, team=args.team) as (_, chat):
+    with current_chat(args.chat, team=args.team, needs="text") as (_, chat):
         if args.json:
             print_json(_chat_as_json(chat))
         else:

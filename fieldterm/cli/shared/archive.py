@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing import Progress, catch_up
 from fieldterm.chatlog.indexing.derivations import is_outdated
-from fieldterm.chatlog.indexing.run import ProgressCallback
+from fieldterm.chatlog.indexing.run import Need, ProgressCallback
 from fieldterm.chatlog.store import DISK_FULL, Archive, StoreError, is_damage
 from fieldterm.cli.shared.command import clear_progress, show_progress, warn
 from fieldterm.errors import describe
@@ -57,7 +57,7 @@ def progress_line() -> Iterator[ProgressCallback]:
 
 
 @contextmanager
-def current_archive(*, team: bool = False) -> Iterator[Archive]:
+def current_archive(*, team: bool = False, needs: Need = "work") -> Iterator[Archive]:
     """Open this machine's archive, brought up to date, or else the team's."""
     if team:
         from fieldterm.chatlog.team.connection import open_team_archive
@@ -69,16 +69,16 @@ def current_archive(*, team: bool = False) -> Iterator[Archive]:
         if archive.disk_is_full:
             warn(DISK_FULL)
         else:
-            _add_new_chats(archive)
+            _add_new_chats(archive, needs)
         if is_outdated(archive):
             warn(UPGRADE_UNFINISHED)
         yield archive
 
 
-def _add_new_chats(archive: Archive) -> None:
+def _add_new_chats(archive: Archive, needs: Need) -> None:
     try:
         with progress_line() as show:
-            warnings = catch_up(archive, show)
+            warnings = catch_up(archive, show, needs)
         for warning in warnings:
             warn(warning)
     except (StoreError, OSError) as error:
@@ -90,7 +90,7 @@ def _add_new_chats(archive: Archive) -> None:
 
 @contextmanager
 def current_chat(
-    name: str, *, team: bool, sub_agents: bool = False
+    name: str, *, team: bool, sub_agents: bool = False, needs: Need = "work"
 ) -> Iterator[tuple[Archive, Chat]]:
     """Open an archive and one of its chats. Give `sub_agents` if those will be loaded too."""
     if team:
@@ -99,7 +99,9 @@ def current_chat(
         with team_chat(name, sub_agents=sub_agents) as opened:
             yield opened
         return
-    with current_archive() as archive:
+    if needs == "text" and "/" in name:  # It may begin with a project, which is found from work.
+        needs = "work"
+    with current_archive(needs=needs) as archive:
         yield archive, open_chat(archive, name)
 
 

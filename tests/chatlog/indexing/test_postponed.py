@@ -53,6 +53,22 @@ def test_two_stages_give_what_one_does(archive, home, log, monkeypatch, chunks_f
     assert everything(archive) == indexed_at_once(home)
 
 
+@pytest.mark.parametrize(
+    ("command", "shown", "left"),
+    [
+        (["search", "medlars"], "medlars", [1, 1]),
+        (["read", "dddddddd"], "medlars", [1, 1]),
+        (["list"], "medlars", [0, 1]),
+        (["search", "file:prune.py"], "prune.py", [0, 1]),
+        (["search", "--chats", "medlar pruning"], "medlars", [0, 0]),
+    ],
+)
+def test_a_command_finishes_only_what_it_needs(archive, log, run, command, shown, left):
+    index(archive, quick=True)
+    assert shown in run(*command).out
+    assert waiting(archive) == left
+
+
 def test_work_is_finished_while_an_indexer_runs(archive, log):
     index(archive, quick=True)
     with index_lock(archive):
