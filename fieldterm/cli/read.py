@@ -2,7 +2,12 @@
 
 import argparse
 import shlex
+from contextlib import suppress
 
+from fieldterm.chatlog.addresses import AddressError, split_range
+from fieldterm.chatlog.chat import Chat
+from fieldterm.chatlog.store import Archive
+from fieldterm.chatlog.store.window import load_window
 from fieldterm.chatlog.views import PAGE_CHARS, read
 from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import (
@@ -30,6 +35,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_team_flag(parser)
     add_json_flag(parser)
+
+
+def _load(archive: Archive, name: str, span: str | None) -> Chat:
+    """Load only a window of a long chat, if that prints the range as the whole chat would."""
+    from fieldterm.lenses.library import Library
+
+    library = Library(archive)
+    if span and archive.store.chats.keeps_outlines:
+        first, _ = split_range(span)
+        if window := load_window(archive, library.identify(name).id, first):
+            with suppress(AddressError):
+                if window.shows_exactly(span):
+                    return window
+    return library.open_chat(name)
 
 
 def run(args: argparse.Namespace) -> int:

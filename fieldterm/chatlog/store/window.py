@@ -9,6 +9,8 @@ from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.model import Block, ChatInfo, Node
 from fieldterm.chatlog.rounds import fold_rounds
+from fieldterm.chatlog.sources.dialogue import awaits_person
+from fieldterm.chatlog.sources.dialogue.todos import changes_list
 from fieldterm.chatlog.store.archive import Archive
 from fieldterm.chatlog.store.outline import Outline
 
@@ -36,6 +38,13 @@ class ChatWindow(Chat):
         if tip == self.head:
             return self.branch_blocks
         return None if tip in self.cut_tips else self.blocks_before + loaded_blocks
+
+    def shows_exactly(self, item: str) -> bool:
+        """Whether an address or a range needs nothing outside the window. Raises AddressError.
+
+        A to-do call depends on all earlier ones, and a question on the blocks that follow it.
+        """
+        return not any(changes_list(block) or awaits_person(block) for block in self.resolve(item))
 
 
 def load_window(archive: Archive, chat_id: str, around: str | End = "start") -> ChatWindow | None:

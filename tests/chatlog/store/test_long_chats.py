@@ -9,6 +9,7 @@ from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.store import Archive, merge
 from fieldterm.chatlog.store.forget import remove_chats
 from fieldterm.chatlog.store.window import load_window
+from fieldterm.chatlog.views import read
 from tests.chatlog.store.connections import connection_of
 from tests.claude_logs import ClaudeLog, address
 from tests.long_chats import long_log, small_chunks  # noqa: F401
@@ -189,6 +190,17 @@ def test_a_window_holds_a_short_side_branch_and_skips_a_long_one(archive, home):
     assert shown == whole[window.blocks_before :][: len(shown)]
     assert "Back again" in [block.text for block in window.branch()]
     assert "Detour 40" not in [block.text for block in window.blocks()]
+
+
+def test_read_prints_a_range_without_loading_the_whole(archive, home, run, monkeypatch):
+    log, replies = long_log(60)
+    log.write(home)
+    index(archive, quick=True)
+    whole = archive.load(archive.find(log.name).id)
+    near, far = (f"{address(replies[20])}..{address(replies[last])}" for last in (21, 59))
+    assert read(whole, archive.get, far).text in run("read", log.name, far).out
+    monkeypatch.delattr(Archive, "load")
+    assert read(whole, archive.get, near).text in run("read", log.name, near).out
 
 
 def test_a_short_chat_has_no_window(archive, home):
