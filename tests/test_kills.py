@@ -8,6 +8,8 @@ import os
 import random
 import shutil
 import signal
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -81,26 +83,26 @@ def test_an_update(home, tmp_path, seed):
     assert contents() == crashes.cleanly_indexed(home)
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    return unpack_release(tmp_path_factory.mktemp("release"))
+@cache
+def released_archive(basetemp):
+    """The first release's archive of logs that are gone."""
+    folder = basetemp / "release-for-kills"
+    write_all(upgrade.logs(), Path.home())
+    run_released(unpack_release(folder), upgrade.INDEX)
+    shutil.rmtree(Path.home() / ".claude")
+    return shutil.copytree(data_folder(), folder / "archive")
 
 
 @kills(percent=25)
-def test_an_upgrade(release, home, tmp_path, seed):
-    write_all(upgrade.logs(), home)
-    run_released(release, upgrade.INDEX)
-    shutil.rmtree(home / ".claude")
-    shutil.copytree(data_folder(), home / "released")
-    statements = []
+def test_an_upgrade(tmp_path_factory, tmp_path, seed):
+    saved, statements = released_archive(tmp_path_factory.getbasetemp()), []
+    restore_from(saved)
     with Archive.open() as archive:
         connection_of(archive).set_trace_callback(statements.append)
         index(archive)
         expected = upgrade.derived(archive), contents()
     # Opening the archive migrated it before the count began, so points are drawn from more.
-    kill_at_a_statement(
-        tmp_path, seed, 2 * len(statements), lambda: restore_from(home / "released")
-    )
+    kill_at_a_statement(tmp_path, seed, 2 * len(statements), lambda: restore_from(saved))
     with Archive.open() as archive:
         catch_up(archive)
         assert (upgrade.derived(archive), contents()) == expected
