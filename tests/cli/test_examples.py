@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from fieldterm.cli.shared.parsers import COMMANDS, examples
+from fieldterm.cli.shared.parsers import COMMAND_GROUPS, COMMANDS, examples
 from fieldterm.demo import install_demo
 from fieldterm.engine.shutdown import stop_engine
 from fieldterm.notebook.locations import document_folder
@@ -137,6 +137,22 @@ def test_every_help_ends_with_its_examples(run):
         arguments = ["--help"] if command == "ui" else [command, "--help"]
         assert run(*arguments).out.rstrip().endswith(lines[-1])
         assert max(map(len, lines)) <= 100
+
+
+def test_help_leads_with_five_commands_and_lists_every_one_before_the_options(run):
+    before_options = run("--help").out.partition("positional arguments:")[0]
+    listed = re.findall(r"^  (\w+) ", before_options, re.MULTILINE)
+    assert listed[:5] == ["search", "show", "blame", "lens", "chat"]
+    modules = {path.stem for path in (ROOT / "fieldterm/cli").glob("[a-z]*.py")}
+    assert sorted(listed) == sorted(modules - {"ui"})
+    assert max(map(len, before_options.splitlines())) <= 80
+
+
+def test_the_manual_groups_the_commands_as_help_does():
+    manual = (ROOT / "docs/commands.md").read_text()
+    for heading, group in COMMAND_GROUPS.items():
+        table = manual.partition(f"### {heading}\n")[2].partition("\n#")[0]
+        assert set(re.findall(r"`fieldterm (\w+)", table)) == group.keys()
 
 
 def test_the_examples_of_help_work(shell, provider):
