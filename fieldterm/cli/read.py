@@ -2,12 +2,7 @@
 
 import argparse
 import shlex
-from contextlib import suppress
 
-from fieldterm.chatlog.addresses import AddressError, split_range
-from fieldterm.chatlog.chat import Chat
-from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.window import load_window
 from fieldterm.chatlog.views import PAGE_CHARS, read
 from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import (
@@ -37,25 +32,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json_flag(parser)
 
 
-def _load(archive: Archive, name: str, span: str | None) -> Chat:
-    """Load only a window of a long chat, if that prints the range as the whole chat would."""
-    from fieldterm.lenses.library import Library
-
-    library = Library(archive)
-    if span and archive.store.chats.keeps_outlines:
-        first, _ = split_range(span)
-        if window := load_window(archive, library.identify(name).id, first):
-            with suppress(AddressError):
-                if window.shows_exactly(span):
-                    return window
-    return library.open_chat(name)
-
-
 def run(args: argparse.Namespace) -> int:
     page_chars = args.page_size
     if page_chars is None and not args.full:
         page_chars = PAGE_CHARS
-    with current_chat(args.chat, team=args.team, needs="text") as (archive, chat):
+    with current_chat(args.chat, team=args.team, needs="text", span=args.range) as (archive, chat):
         page = read(chat, archive.get, args.range, full=args.full, page_chars=page_chars)
     if args.json:
         print_json(

@@ -45,7 +45,9 @@ class Activity(Struct):
 
     @property
     def input_tokens(self) -> int:
-        return min(MAX_COUNT, sum(total.prompt_tokens for total in self.usage))
+        # A long chat has thousands of totals, and `prompt_tokens` would slow each new line.
+        prompts = [total.input + total.cache_read + total.cache_write for total in self.usage]
+        return min(MAX_COUNT, sum(prompts))
 
     @property
     def output_tokens(self) -> int:

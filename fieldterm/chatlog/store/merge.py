@@ -64,6 +64,7 @@ class ChatMerger:
         self._has_parts = False
         self._tail: Tail | None = None
         """If set, only these chunks of our copy are read, because the rest cannot change."""
+        self._tail_chunks: list[tuple[int, list[Node]]] = []
         self._unseen: set[str] = set()
         """The ids of the stored nodes that the file has not shown so far."""
         self._has_changed_nodes = False
@@ -83,6 +84,8 @@ class ChatMerger:
         if not self._has_parts and self._stored:
             if last and is_current and not self._reads_whole_file:
                 self._tail = Tail.holding(self._store, self._stored, nodes, info.head)
+            if self._tail:
+                self._tail_chunks = list(map(self._read_chunk, self._tail.chunk_numbers))
             self._find_stored_nodes()
         self._has_parts = True
         for node in nodes:
@@ -213,7 +216,7 @@ class ChatMerger:
         head = self._stored.head if self._stored and not is_current else info.head
         counted = None
         if self._tail:
-            counted = self._tail.count(list(self._stored_chunks()), list(self._all_chunks()), head)
+            counted = self._tail.count(self._tail_chunks, list(self._all_chunks()), head)
             self._tail = None
         change.counts, change.outline = counted or count_whole(self._all_chunks, head)
         if is_current:
@@ -273,19 +276,18 @@ class ChatMerger:
         return self._open_chunks[number]
 
     def _stored_chunks(self) -> Iterator[tuple[int, list[Node]]]:
-        unpack = _unpack_lazily if self._reads_whole_file or self._tail else _cached_unpack
-        for number, packed_nodes in self._packed_chunks():
+        if self._tail:
+            yield from self._tail_chunks
+            return
+        unpack = _unpack_lazily if self._reads_whole_file else _cached_unpack
+        for number, packed_nodes in self._store.all_chunk_nodes(self.id):
             yield number, unpack(self._store, self.id, number, packed_nodes)
 
-    def _packed_chunks(self) -> Iterator[tuple[int, bytes]]:
-        if self._tail is None:
-            yield from self._store.all_chunk_nodes(self.id)
-            return
-        for number in self._tail.chunk_numbers:
-            packed_nodes = self._store.chunk_nodes(self.id, number)
-            if packed_nodes is None:
-                raise ConflictError("a chat was removed while it was being updated")
-            yield number, packed_nodes
+    def _read_chunk(self, number: int) -> tuple[int, list[Node]]:
+        packed_nodes = self._store.chunk_nodes(self.id, number)
+        if packed_nodes is None:
+            raise ConflictError("a chat was removed while it was being updated")
+        return number, _unpack_lazily(self._store, self.id, number, packed_nodes)
 
     def _all_nodes(self) -> Iterator[Node]:
         for _, nodes in self._all_chunks():

@@ -90,9 +90,17 @@ def _add_new_chats(archive: Archive, needs: Need) -> None:
 
 @contextmanager
 def current_chat(
-    name: str, *, team: bool, sub_agents: bool = False, needs: Need = "work"
+    name: str,
+    *,
+    team: bool,
+    sub_agents: bool = False,
+    needs: Need = "work",
+    span: str | None = None,
 ) -> Iterator[tuple[Archive, Chat]]:
-    """Open an archive and one of its chats. Give `sub_agents` if those will be loaded too."""
+    """Open an archive and one of its chats. Give `sub_agents` if those will be loaded too.
+
+    With `span`, an address or a range, a long chat may come as only a window that holds it.
+    """
     if team:
         from fieldterm.cli.shared.team_chat import team_chat
 
@@ -102,7 +110,21 @@ def current_chat(
     if needs == "text" and "/" in name:  # It may begin with a project, which is found from work.
         needs = "work"
     with current_archive(needs=needs) as archive:
-        yield archive, open_chat(archive, name)
+        window = _window_holding(archive, name, span) if span else None
+        yield archive, window or open_chat(archive, name)
+
+
+def _window_holding(archive: Archive, name: str, span: str) -> Chat | None:
+    from fieldterm.chatlog.addresses import AddressError, split_range
+    from fieldterm.chatlog.store.window import load_window
+    from fieldterm.lenses.library import Library
+
+    first, _ = split_range(span)
+    window = load_window(archive, Library(archive).identify(name).id, first)
+    try:
+        return window if window and window.shows_exactly(span) else None
+    except AddressError:  # The range may end outside the window.
+        return None
 
 
 def open_chat(archive: Archive, name: str) -> Chat:
