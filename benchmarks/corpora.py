@@ -8,9 +8,10 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
 
-from make_corpus import Text
+from make_corpus import START, Chat, Text
 
 _MAKE_CORPUS = Path(__file__).with_name("make_corpus.py")
 # The first digits of a UUID, and the start of an id of a response, a request or a tool call.
@@ -32,6 +33,25 @@ def claude_logs(home: Path, mb: int, long_turns: int = 0) -> Path:
     """Claude Code logs of this size, and with `long_turns`, one chat of that many turns."""
     command = [sys.executable, _MAKE_CORPUS, home, f"--mb={mb}", f"--long-turns={long_turns}"]
     return _write_once(home, lambda: subprocess.run(command, check=True, stdout=sys.stderr))
+
+
+def short_logs(home: Path, count: int) -> Path:
+    """Claude Code logs of one short turn each, which are as many files as a far larger corpus."""
+
+    def write() -> None:
+        text, chats = Text(random.Random(1)), []
+        for number in range(count):
+            chat = Chat(text, f"project{number % 24}", START + timedelta(hours=number % 8000))
+            chat.id, needle = chat.new_id(), f"zq{text.rng.getrandbits(40):x}"
+            chat.record("user", {"role": "user", "content": text.prose(120)})
+            chat.answer({"type": "text", "text": f"{text.prose(120)} {needle}"})
+            folder = home / ".claude/projects" / f"-home-dev-{chat.project}"
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{chat.id}.jsonl").write_text("\n".join(chat.lines) + "\n", "utf-8")
+            chats.append({"id": chat.id, "needle": needle})
+        (home / "truth.json").write_text(json.dumps(chats))
+
+    return _write_once(home, write)
 
 
 def copied_logs(home: Path, logs: Path, copies: int) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -18,11 +18,11 @@ from fieldterm.chatlog.indexing.derivations import (
 from fieldterm.chatlog.indexing.detail import backlog_size, index_detail, indexing_detail_meanwhile
 from fieldterm.chatlog.indexing.events import Progress
 from fieldterm.chatlog.indexing.reader_versions import mark_outdated_files
-from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, scan
+from fieldterm.chatlog.indexing.scan import ChangedFile, Scan, is_under, save_listings, scan
 from fieldterm.chatlog.sources import readers
 from fieldterm.chatlog.sources.default_paths import usual_places
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.errors import ConflictError
+from fieldterm.chatlog.store.errors import ConflictError, WriteError
 from fieldterm.chatlog.store.records import POSTPONED_TURNS, POSTPONED_WORK, Depth
 from fieldterm.errors import FieldtermError
 from fieldterm.locks import LockHeldError, fast_file_lock
@@ -164,8 +164,9 @@ def derive_the_rest(archive: Archive) -> Iterator[Progress]:
 
 def _read_news(archive: Archive, on_progress: ProgressCallback) -> list[str]:
     """Read what has changed, and finish what a killed run left, unless an indexer is running."""
-    found = scan(archive, all_roots(archive))
-    if not (found.changed or found.gone or _has_unfinished_work(archive)):
+    found = scan(archive, all_roots(archive), use_listings=True)
+    has_work = found.changed or found.gone or _has_unfinished_work(archive)
+    if not (has_work or found.unlisted):
         return []
 
     def give_up(waiting: Progress) -> None:
@@ -173,22 +174,30 @@ def _read_news(archive: Archive, on_progress: ProgressCallback) -> list[str]:
 
     try:
         with index_lock(archive, give_up):
-            salvaged = _salvage(archive, on_progress)
-            if salvaged:  # It may have brought back remembered paths.
-                found = scan(archive, all_roots(archive))
-            if not backlog_size(archive):
-                archive.store.set_note(QUICK_RUN_NOTE, present=False)
-            if archive.store.files.is_empty():
-                mark_outdated_files(archive)  # This records which readers read the first files.
-            apply_scan(archive, found, on_progress)
-            for done, _ in derive_deferred(archive):
-                if done:  # Each command does one commit's worth, so that none waits for long.
-                    break
-            if QUICK_RUN_NOTE not in archive.store.notes():
-                _index_backlog(archive, on_progress)
+            salvaged = _finish_work(archive, found, on_progress) if has_work else []
+            with suppress(WriteError):  # On a full disk, later scans are only slower.
+                save_listings(archive, found)
             return salvaged
     except LockHeldError:
         return []
+
+
+def _finish_work(archive: Archive, found: Scan, on_progress: ProgressCallback) -> list[str]:
+    """Returns a sentence on what was recovered from each damaged archive."""
+    salvaged = _salvage(archive, on_progress)
+    if salvaged:  # It may have brought back remembered paths.
+        found = scan(archive, all_roots(archive))
+    if not backlog_size(archive):
+        archive.store.set_note(QUICK_RUN_NOTE, present=False)
+    if archive.store.files.is_empty():
+        mark_outdated_files(archive)  # This records which readers read the first files.
+    apply_scan(archive, found, on_progress)
+    for done, _ in derive_deferred(archive):
+        if done:  # Each command does one commit's worth, so that none waits for long.
+            break
+    if QUICK_RUN_NOTE not in archive.store.notes():
+        _index_backlog(archive, on_progress)
+    return salvaged
 
 
 def apply_scan(

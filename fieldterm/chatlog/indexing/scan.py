@@ -2,17 +2,15 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from fieldterm.chatlog.indexing.listings import FolderContents, is_as_listed, read_folder
 from fieldterm.chatlog.store import Archive
-from fieldterm.chatlog.store.records import FileSignatures
-from fieldterm.text import clean_text
+from fieldterm.chatlog.store.records import FileSignatures, FolderListing
 
 RETRY_PREFIX = "retry:"
 """Goes before the signature of a file whose reading failed for a temporary reason."""
-_IGNORED_FOLDERS = frozenset({".git", "node_modules", "__pycache__", ".venv", "tool-results"})
-_FileStatus = tuple[str, os.stat_result]
 
 
 class ChangedFile(NamedTuple):
@@ -28,26 +26,129 @@ class Scan(NamedTuple):
     gone: list[str]
     unreadable: list[tuple[str, str]]
     """Each path that could not be looked at, with the reason."""
+    unlisted: dict[str, FolderContents]
+    """The folders for which `save_listings` could keep a new listing."""
 
 
-def scan(archive: Archive, roots: list[str]) -> Scan:
-    """Compare the files under these paths with the archive's record. The newest come first."""
-    known = archive.store.files.signatures()
-    unseen = set(known.files)
-    found = Scan([], [], [])
-    for path, status in _walk(roots, found.unreadable, skipped_folder=str(archive.folder)):
-        unseen.discard(path)
+def scan(archive: Archive, roots: list[str], *, use_listings: bool = False) -> Scan:
+    """Compare the files under these paths with the archive's record. The newest come first.
+
+    `use_listings` is quicker, but relies on a folder's time to show that a file was added to it.
+    """
+    return _Scanner(archive, roots, use_listings).run()
+
+
+class _Scanner:
+    """Each folder's path ends in a slash here, as it does in the store."""
+
+    def __init__(self, archive: Archive, roots: list[str], use_listings: bool) -> None:
+        self._store = archive.store.files
+        self._archive_folder = str(archive.folder)
+        self._roots = dict.fromkeys(roots)
+        self._use_listings = use_listings
+        self._unvisited = self._store.folders()
+        self._found = Scan([], [], [], {})
+
+    def run(self) -> Scan:
+        self._walk()
+        for folder in self._unvisited:
+            self._note_gone(self._store.signatures_in(folder).files)
+        self._found.changed.sort(key=lambda file: -file.modified)
+        return self._found
+
+    def _walk(self) -> None:
+        """Look at every regular file once. Links to folders are followed, but never in a circle."""
+        pending = list(reversed(self._roots))
+        visited = set()
+        while pending:
+            path = pending.pop()
+            try:
+                status = os.stat(path)
+                identity = status.st_dev, status.st_ino
+                if identity in visited or path == self._archive_folder:
+                    continue
+                visited.add(identity)
+                if stat.S_ISDIR(status.st_mode):
+                    folder = path.rstrip("/") + "/"
+                    pending += [folder + name for name in self._visit(folder)]
+                elif stat.S_ISREG(status.st_mode):
+                    self._note_if_changed(path, status, self._store.signatures([path]))
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self._found.unreadable.append((path, error.strerror or str(error)))
+
+    def _visit(self, folder: str) -> list[str]:
+        """Note what has changed among the folder's files. Returns the names of its folders."""
+        listing = self._unvisited.get(folder)
+        if self._use_listings and listing and _is_current(folder, listing):
+            del self._unvisited[folder]
+            return listing.folders
+        contents = read_folder(folder)
+        known = FileSignatures({}, {})
+        if folder in self._unvisited:
+            del self._unvisited[folder]
+            known = self._store.signatures_in(folder)
+        unseen = set(known.files)
+        for name, status in contents.files.items():
+            path = folder + name
+            unseen.discard(path)
+            if path not in self._roots:
+                self._note_if_changed(path, status, known)
+        self._note_gone(unseen)
+        for name in contents.not_utf8:
+            self._found.unreadable.append((folder + name, "its name is not UTF-8"))
+        if self._use_listings and contents.listing and contents.files:
+            self._found.unlisted[folder] = contents
+        return contents.folders
+
+    def _note_if_changed(self, path: str, status: os.stat_result, known: FileSignatures) -> None:
         if changed := _as_changed(path, status, known):
-            found.changed.append(changed)
-    found.changed.sort(key=lambda file: -file.modified)
-    found.gone.extend(path for path in unseen if is_under(path, roots) and not os.path.exists(path))
-    return found
+            self._found.changed.append(changed)
+
+    def _note_gone(self, unseen: Iterable[str]) -> None:
+        for path in unseen:
+            if is_under(path, self._roots) and not os.path.exists(path):
+                self._found.gone.append(path)
+
+
+def save_listings(archive: Archive, found: Scan) -> None:
+    """Keep a listing of each folder whose files are now recorded just as the scan saw them."""
+    if not found.unlisted:
+        return
+    store = archive.store.files
+    with archive.store.transaction():
+        for folder, contents in found.unlisted.items():
+            known = store.signatures_in(folder)
+            seen = {
+                folder + name: _signature(name, status) for name, status in contents.files.items()
+            }
+            companions = _current_companions(known)
+            if contents.listing and seen == known.files and companions is not None:
+                contents.listing.companions = {
+                    path: signature for path, signature in companions.items() if path not in seen
+                }
+                store.write_listing(folder, contents.listing)
+
+
+def _current_companions(known: FileSignatures) -> dict[str, str] | None:
+    """The signatures of the companions of all these files, or None if one of them has changed."""
+    companions: dict[str, str] = {}
+    for signatures in known.companions.values():
+        if _any_changed(signatures):
+            return None
+        companions |= signatures
+    return companions
+
+
+def _is_current(folder: str, listing: FolderListing) -> bool:
+    return is_as_listed(folder, listing) and not _any_changed(listing.companions)
 
 
 def scan_files(archive: Archive, paths: list[str]) -> Scan:
     """Look for changes in only a few files, which have been read before."""
     known = archive.store.files.signatures(paths)
-    found = Scan([], [], [])
+    found = Scan([], [], [], {})
     for path in known.files:
         try:
             status = os.stat(path)
@@ -96,53 +197,3 @@ def _as_changed(path: str, status: os.stat_result, known: FileSignatures) -> Cha
 
 def _any_changed(signatures: dict[str, str]) -> bool:
     return any(signature_at(path) != signature for path, signature in signatures.items())
-
-
-def _walk(
-    roots: list[str], unreadable: list[tuple[str, str]], skipped_folder: str
-) -> Iterator[_FileStatus]:
-    """Yield every regular file once. Links to folders are followed, but never in a circle."""
-    pending = list(reversed(roots))
-    root_set = set(roots)
-    visited = set()
-    while pending:
-        path = pending.pop()
-        try:
-            status = os.stat(path)
-            identity = status.st_dev, status.st_ino
-            if identity in visited or path == skipped_folder:
-                continue
-            visited.add(identity)
-            if stat.S_ISDIR(status.st_mode):
-                yield from _files_in(path, root_set, pending, unreadable)
-            elif stat.S_ISREG(status.st_mode):
-                yield path, status
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            unreadable.append((path, error.strerror or str(error)))
-
-
-def _files_in(
-    folder: str, roots: set[str], pending: list[str], unreadable: list[tuple[str, str]]
-) -> Iterator[_FileStatus]:
-    """Yield the folder's files, except those that are roots, and add its folders to `pending`."""
-    # Naming each file from its folder's handle spares the kernel the walk down the whole path.
-    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    prefix = folder.rstrip("/") + "/"
-    try:
-        for name in os.listdir(handle):
-            path = prefix + name
-            try:
-                status = os.stat(name, dir_fd=handle)
-            except OSError:
-                continue  # A broken link, or a file deleted this instant.
-            if clean_text(name) != name:
-                unreadable.append((prefix + clean_text(name), "its name is not UTF-8"))
-            elif stat.S_ISREG(status.st_mode):
-                if path not in roots:
-                    yield path, status
-            elif stat.S_ISDIR(status.st_mode) and name not in _IGNORED_FOLDERS:
-                pending.append(path)
-    finally:
-        os.close(handle)

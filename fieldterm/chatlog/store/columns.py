@@ -7,7 +7,7 @@ import msgspec
 
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.store.counts import Activity, ChatCounts
-from fieldterm.chatlog.store.records import ChatChange, ChatDescription
+from fieldterm.chatlog.store.records import ChatChange, ChatDescription, FileSignatures
 
 CHAT_TITLE = "coalesce(nullif(given_title, ''), hinted_title, opening)"
 """The title that the source gave, or else one that another file gave, or else the first words."""
@@ -127,3 +127,13 @@ def _count_columns(counts: ChatCounts) -> dict[str, Any]:
         "opening": counts.opening or "(untitled)",
         **activity_columns(counts.activity),
     }
+
+
+def as_signatures(rows: Iterable[Sequence[str]]) -> FileSignatures:
+    """Each row has a file's path, its signature, and its companions as JSON if it has any."""
+    found = FileSignatures({}, {})
+    for path, signature, companions in rows:
+        found.files[path] = signature
+        if companions:
+            found.companions[path] = msgspec.json.decode(companions)
+    return found

@@ -22,6 +22,7 @@ from fieldterm.chatlog.store.records import (
     ChatChange,
     EarlierReading,
     FileSignatures,
+    FolderListing,
     ForgottenChat,
     IndexedBlock,
     IndexedFile,
@@ -203,8 +204,20 @@ class FileStore(ABC):
         """Whether no file is recorded."""
 
     @abstractmethod
-    def signatures(self, paths: Sequence[str] | None = None) -> FileSignatures:
-        """The recorded signatures of all files, or of these."""
+    def signatures(self, paths: Sequence[str]) -> FileSignatures:
+        """The recorded signatures of these files."""
+
+    @abstractmethod
+    def signatures_in(self, folder: str) -> FileSignatures:
+        """The same for the files that are directly in a folder, whose path ends in a slash."""
+
+    @abstractmethod
+    def folders(self) -> dict[str, FolderListing | None]:
+        """Each folder that holds a recorded file, with its listing if one is kept."""
+
+    @abstractmethod
+    def write_listing(self, folder: str, listing: FolderListing) -> None:
+        """Keep this until the record of a file in the folder changes. A back end may keep none."""
 
     @abstractmethod
     def earlier_reading(self, path: str, reader: str) -> EarlierReading | None:

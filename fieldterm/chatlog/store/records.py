@@ -185,6 +185,17 @@ class FileSignatures(Struct):
     """Files that have no companions are left out."""
 
 
+class FolderListing(Struct, array_like=True):
+    """The state of a folder at a time when none of its files needed to be read."""
+
+    files: list[str]
+    folders: list[str]
+    checksum: int
+    """Covers the size and the times of the folder and of each of its files."""
+    companions: dict[str, str] = {}
+    """The signatures of the files' companions by path, apart from those that are in `files`."""
+
+
 class BacklogChunk(Struct, frozen=True):
     """A chunk whose blocks are not yet in the detail index."""
 

@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+from fieldterm.chatlog.indexing.scan import scan
 from fieldterm.chatlog.store import Archive
 from tests.archives import contents, found
 
@@ -31,3 +32,10 @@ def test_it_opens_whole_with_the_same_addresses(tmp_path):
     assert chats["tides/aaaaaaaa"][0].output_tokens == 7
     with Archive.open(tmp_path) as archive:
         assert found(archive, "noon") == ["At noon."] and len(found(archive, "almanac")) == 1
+
+
+def test_its_deleted_sources_are_noticed(tmp_path):
+    (tmp_path / "archive.db").write_bytes(gzip.decompress(FIXTURE.read_bytes()))
+    with Archive.open(tmp_path) as archive:
+        paths = sorted(chat.path for chat in archive.all_chats())
+        assert len(paths) == 2 and sorted(scan(archive, paths).gone) == paths

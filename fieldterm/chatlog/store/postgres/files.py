@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fieldterm.chatlog.store.columns import json_text, unpack_marks
+from fieldterm.chatlog.store.columns import as_signatures, json_text, unpack_marks
 from fieldterm.chatlog.store.interface import FileStore
 from fieldterm.chatlog.store.postgres.conditions import IS_OWN
 from fieldterm.chatlog.store.postgres.connection import Connection
@@ -15,6 +15,7 @@ from fieldterm.chatlog.store.postgres.database import Database
 from fieldterm.chatlog.store.records import (
     EarlierReading,
     FileSignatures,
+    FolderListing,
     IndexedFile,
     ResumePoint,
 )
@@ -22,6 +23,8 @@ from fieldterm.chatlog.store.records import (
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
 
+_SELECT_SIGNATURES = f"SELECT path, signature, nullif(companions, '{{}}') FROM files WHERE {IS_OWN}"
+_FOLDER = "regexp_replace(path, '[^/]*$', '')"
 _INSERT_LENS = (
     "INSERT INTO found_lenses (path, folder, name, markup, record) VALUES (%s, %s, %s, %s, %s)"
     " ON CONFLICT (owner, path, folder, name)"
@@ -51,18 +54,19 @@ class PostgresFileStore(FileStore):
     def is_empty(self) -> bool:
         return not self._db.exists(f"SELECT 1 FROM files WHERE {IS_OWN} LIMIT 1")
 
-    def signatures(self, paths: Sequence[str] | None = None) -> FileSignatures:
-        select = f"SELECT path, signature, nullif(companions, '{{}}') FROM files WHERE {IS_OWN}"
-        if paths is None:
-            rows = self._db.rows(select)
-        else:
-            rows = self._db.rows(f"{select} AND path = ANY (%s)", [list(paths)])
-        found = FileSignatures({}, {})
-        for path, signature, companions in rows:
-            found.files[path] = signature
-            if companions:
-                found.companions[path] = msgspec.json.decode(companions)
-        return found
+    def signatures(self, paths: Sequence[str]) -> FileSignatures:
+        rows = self._db.rows(f"{_SELECT_SIGNATURES} AND path = ANY (%s)", [list(paths)])
+        return as_signatures(rows)
+
+    def signatures_in(self, folder: str) -> FileSignatures:
+        return as_signatures(self._db.rows(f"{_SELECT_SIGNATURES} AND {_FOLDER} = %s", [folder]))
+
+    def folders(self) -> dict[str, FolderListing | None]:
+        statement = f"SELECT DISTINCT {_FOLDER} FROM files WHERE {IS_OWN}"
+        return dict.fromkeys(self._db.column(statement))
+
+    def write_listing(self, folder: str, listing: FolderListing) -> None:
+        """None is kept, since a search of a team's archive scans no files."""
 
     def earlier_reading(self, path: str, reader: str) -> EarlierReading | None:
         row = self._db.row(

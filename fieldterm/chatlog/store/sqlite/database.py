@@ -18,7 +18,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.folders import make_private
 from fieldterm.locks import fast_file_lock
 
-VERSION = 4
+VERSION = 5
 FILE_NAME = "archive.db"
 PAGE_BYTES = 8192
 NEW_ARCHIVE_SCRIPT = Path(__file__).with_name("new_archive.sql")

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from fieldterm.chatlog.store.columns import json_text, pack_marks, unpack_marks
+from fieldterm.chatlog.store.columns import as_signatures, json_text, pack_marks, unpack_marks
 from fieldterm.chatlog.store.interface import FileStore
 from fieldterm.chatlog.store.records import (
     EarlierReading,
     FileSignatures,
+    FolderListing,
     IndexedFile,
     ResumePoint,
 )
@@ -20,6 +21,12 @@ from fieldterm.chatlog.store.sqlite.database import Database
 
 if TYPE_CHECKING:
     from fieldterm.chatlog.sources.reader import FoundLens
+
+_SELECT_SIGNATURES = "SELECT path, signature, nullif(companions, '{}') FROM files"
+# The range lets SQLite seek: "0" is the character after the slash.
+_IN_FOLDER = (
+    "path > ?1 AND path < rtrim(?1, '/') || '0' AND NOT instr(substr(path, length(?1) + 1), '/')"
+)
 
 
 class SqliteFileStore(FileStore):
@@ -48,19 +55,21 @@ class SqliteFileStore(FileStore):
     def is_empty(self) -> bool:
         return not self._db.exists("SELECT 1 FROM files LIMIT 1")
 
-    def signatures(self, paths: Sequence[str] | None = None) -> FileSignatures:
-        select = "SELECT path, signature, nullif(companions, '{}') FROM files"
-        if paths is None:
-            rows = self._db.rows(select)
-        else:
-            statement = f"{select} WHERE path = ?"
-            rows = [row for path in paths for row in self._db.rows(statement, [path])]
-        found = FileSignatures({}, {})
-        for path, signature, companions in rows:
-            found.files[path] = signature
-            if companions:
-                found.companions[path] = msgspec.json.decode(companions)
-        return found
+    def signatures(self, paths: Sequence[str]) -> FileSignatures:
+        statement = f"{_SELECT_SIGNATURES} WHERE path = ?"
+        return as_signatures(row for path in paths for row in self._db.rows(statement, [path]))
+
+    def signatures_in(self, folder: str) -> FileSignatures:
+        return as_signatures(self._db.rows(f"{_SELECT_SIGNATURES} WHERE {_IN_FOLDER}", [folder]))
+
+    def folders(self) -> dict[str, FolderListing | None]:
+        rows = self._db.rows("SELECT path, listing FROM folders")
+        return {path: _unpack_listing(packed) for path, packed in rows}
+
+    def write_listing(self, folder: str, listing: FolderListing) -> None:
+        with self._database.transaction() as db:
+            packed = msgspec.msgpack.encode(listing)
+            db.execute("UPDATE folders SET listing = ? WHERE path = ?", [packed, folder])
 
     def earlier_reading(self, path: str, reader: str) -> EarlierReading | None:
         row = self._db.row(
@@ -109,6 +118,11 @@ class SqliteFileStore(FileStore):
         with self._database.transaction() as db:
             for table in ("files", "cursors", "holdings"):
                 db.execute_many(f"DELETE FROM {table} WHERE path = ?", [[path] for path in paths])
+            db.execute_many(
+                "DELETE FROM folders WHERE path = ?1"
+                f" AND NOT EXISTS (SELECT 1 FROM files WHERE {_IN_FOLDER})",
+                {(path.rpartition("/")[0] + "/",) for path in paths},
+            )
 
     def mark_outdated(self, reader: str) -> None:
         with self._database.transaction() as db:
@@ -150,6 +164,13 @@ class SqliteFileStore(FileStore):
                 "INSERT OR IGNORE INTO found_lenses VALUES (?, ?, ?, ?, ?)",
                 [_lens_row(path, lens) for path, lens in lenses],
             )
+
+
+def _unpack_listing(packed: bytes | None) -> FolderListing | None:
+    try:
+        return msgspec.msgpack.decode(packed, type=FolderListing) if packed else None
+    except (msgspec.DecodeError, UnicodeDecodeError):  # The next scan makes another.
+        return None
 
 
 def _write_file(db: Connection, file: IndexedFile) -> None:

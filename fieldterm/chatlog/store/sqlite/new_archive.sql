@@ -52,6 +52,10 @@ CREATE TABLE turn_vocabulary (term TEXT PRIMARY KEY, turns INTEGER) WITHOUT ROWI
 CREATE VIRTUAL TABLE turn_postings USING fts5(words, content='', detail=none, columnsize=0, tokenize='ascii');
 CREATE TABLE "outlines" ( "chat" TEXT PRIMARY KEY, "exact_activity" INTEGER, "packed" BLOB );
 CREATE TABLE node_chunks (chat TEXT, node TEXT, chunk INTEGER, PRIMARY KEY (chat, node)) WITHOUT ROWID;
+CREATE TABLE "folders" ( "path" TEXT PRIMARY KEY, "listing" BLOB );
+CREATE TRIGGER files_insert AFTER INSERT ON files BEGIN REPLACE INTO folders (path) VALUES (rtrim(new.path, replace(new.path, '/', ''))); END;
+CREATE TRIGGER files_update AFTER UPDATE ON files BEGIN REPLACE INTO folders (path) VALUES (rtrim(new.path, replace(new.path, '/', ''))); END;
+CREATE TRIGGER files_delete AFTER DELETE ON files BEGIN REPLACE INTO folders (path) VALUES (rtrim(old.path, replace(old.path, '/', ''))); END;
 INSERT INTO prose (prose, rank) VALUES ('automerge', 8);
 INSERT INTO prose (prose, rank) VALUES ('hashsize', 33554432);
 INSERT INTO detail (detail, rank) VALUES ('automerge', 8);
@@ -61,4 +65,5 @@ INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('fieldt
 INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('fieldterm', 'm002_work', datetime());
 INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('fieldterm', 'm003_turns', datetime());
 INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('fieldterm', 'm004_outlines', datetime());
-PRAGMA user_version = 4;
+INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('fieldterm', 'm005_folders', datetime());
+PRAGMA user_version = 5;

@@ -207,3 +207,20 @@ def m004_outlines(db: Database) -> None:
         " WITHOUT ROWID"
     )
     db.execute("PRAGMA user_version = 4")
+
+
+@migrations()
+def m005_folders(db: Database) -> None:
+    # Each folder that holds a row of `files`. `listing` is a `records.FolderListing`, in
+    # MessagePack, and the triggers drop it whenever one of those rows changes.
+    db.table("folders").create({"path": str, "listing": bytes}, pk="path")
+    folder = "rtrim({row}.path, replace({row}.path, '/', ''))"
+    db.execute(
+        f"INSERT INTO folders (path) SELECT DISTINCT {folder.format(row='files')} FROM files"
+    )
+    for event, row in (("insert", "new"), ("update", "new"), ("delete", "old")):
+        db.execute(
+            f"CREATE TRIGGER files_{event} AFTER {event.upper()} ON files"
+            f" BEGIN REPLACE INTO folders (path) VALUES ({folder.format(row=row)}); END"
+        )
+    db.execute("PRAGMA user_version = 5")

@@ -6,6 +6,7 @@ from fieldterm.chatlog.sources.reader import FoundLens
 from fieldterm.chatlog.store.records import (
     EarlierReading,
     FileSignatures,
+    FolderListing,
     IndexedFile,
     ResumePoint,
 )
@@ -41,7 +42,7 @@ def test_a_reading_is_recorded_outdated_and_removed(store):
     assert files.is_empty()
     files.write([FILE, OTHER])
     assert not files.is_empty()
-    assert files.signatures() == FileSignatures(
+    assert files.signatures_in("/logs/") == FileSignatures(
         {FILE.path: "1:2", OTHER.path: "1:2"}, {FILE.path: FILE.companions}
     )
     assert files.signatures([OTHER.path, "/none"]) == FileSignatures({OTHER.path: "1:2"}, {})
@@ -52,10 +53,36 @@ def test_a_reading_is_recorded_outdated_and_removed(store):
     assert files.unknown_types() == {("logs", "ping"): 2, ("exports", "ping"): 2}
 
     files.mark_outdated("logs")
-    assert files.signatures().files == {FILE.path: "", OTHER.path: "1:2"}
+    assert files.signatures_in("/logs/").files == {FILE.path: "", OTHER.path: "1:2"}
     assert files.earlier_reading(FILE.path, "logs") is None
     files.remove([FILE.path, OTHER.path])
     assert files.is_empty()
+
+
+def test_files_are_grouped_by_their_own_folder(store):
+    paths = ["/top", "/lögs/one", "/lögs/deep/two", "/lögs0/three", "/lögs.old/four"]
+    store.files.write([replace(FILE, path=path) for path in paths])
+    folders = ["/", "/lögs/", "/lögs/deep/", "/lögs0/", "/lögs.old/"]
+    assert store.files.folders() == dict.fromkeys(folders)
+    assert [list(store.files.signatures_in(folder).files) for folder in folders] == [
+        [path] for path in paths
+    ]
+    store.files.remove(paths[1:])
+    assert store.files.folders() == {"/": None}
+
+
+def test_a_listing_lasts_only_until_a_file_of_its_folder_is_recorded(store):
+    files, listing = store.files, FolderListing(["one", "two"], ["deep"], -(2**63))
+    files.write([FILE, OTHER])
+    for change in (
+        lambda: files.write([FILE]),
+        lambda: files.mark_outdated("logs"),
+        lambda: files.remove([FILE.path]),
+    ):
+        files.write_listing("/logs/", listing)
+        assert files.folders() == {"/logs/": None if store.is_shared else listing}
+        change()
+        assert files.folders() == {"/logs/": None}
 
 
 def test_a_chat_outlives_its_file(store, coding):
