@@ -22,6 +22,7 @@ def main() -> int:
         for name, value in os.environ.items()
         if name.upper().startswith(PASSED_PREFIXES)
     ]
+    table = Table()
     with tempfile.TemporaryDirectory() as scratch:
         home, clone = Path(scratch, "home"), Path(scratch, "clone")
         home.mkdir()
@@ -30,8 +31,7 @@ def main() -> int:
             seconds = app.seconds_until(DEMO_TITLE, timeout=600)
             cpu_seconds = sum(app.process.cpu_times()[:4])
         measured = f"{cpu_seconds:.0f} s of CPU; {folder_mb(clone / '.venv'):.0f} MB in .venv"
-    table = Table()
-    table.add_row("The first `./run`, to the first screen", measured, seconds, "s", 20)
+        table.add_row("The first `./run`, to the first screen", measured, seconds, "s", 20)
     return table.exit_code
 
 
