@@ -10,8 +10,8 @@ from fieldterm.chatlog.store.conditions import Condition, all_of, negated
 from fieldterm.chatlog.store.index_entries import BLOCKS_PER_CHUNK, Tier, searchable, tag
 from fieldterm.chatlog.store.postgres.conditions import chat_condition
 from fieldterm.chatlog.store.postgres.text_segments import TOO_MANY_WORDS, lexeme, spaced
+from fieldterm.chatlog.store.postgres.words import indexed_words
 from fieldterm.chatlog.store.queries import ChatFilter, Term, TextQuery
-from fieldterm.chatlog.store.words import indexed_words
 
 # OFFSET 0 keeps the planner from reordering the join, so segments are read in turn, up to a LIMIT.
 BLOCKS_OF_SEGMENT = (

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from fieldterm.chatlog.store import chunks
 from fieldterm.chatlog.store.index_entries import TIERS, IndexEntry, Tier, index_entries
 from fieldterm.chatlog.store.postgres.connection import Connection, Row
+from fieldterm.chatlog.store.postgres.words import indexed_words
 from fieldterm.chatlog.store.records import PackedChunk
-from fieldterm.chatlog.store.words import indexed_words
 
 WORDS_PER_SEGMENT: dict[Tier, int] = {"prose": 400, "detail": 2000}
 """A segment takes no more blocks once it has this many words. Short ones are quicker to search and

@@ -3,8 +3,8 @@ import sqlite3
 
 import pytest
 
+from fieldterm.chatlog.store.postgres.words import indexed_words
 from fieldterm.chatlog.store.sqlite.conditions import TOKENIZER
-from fieldterm.chatlog.store.words import indexed_words
 
 
 @pytest.mark.parametrize(
