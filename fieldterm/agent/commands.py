@@ -97,7 +97,7 @@ class Commands:
             "/schedule": session.schedule_tools.command,
             "/skills": partial(skills_command, session.project.skills),
             "/tools": session.project.switches.command,
-            "/tasks": session.jobs.tasks_command,
+            "/jobs": session.jobs.jobs_command,
             "/undo-edits": self._branches.undo_edits,
             "/usage": self._usage,
         }

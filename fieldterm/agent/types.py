@@ -38,7 +38,7 @@ COMMANDS = {
     "/repo": "[DIR|off]  show or choose the repository that the agent works in",
     "/prune": "[apply]  find, or remove, states that only abandoned turns need",
     "/stop-waiting": "stop waiting for builds, which go on",
-    "/tasks": "[ID|cancel ID]  list the background jobs, show one, or end one",
+    "/jobs": "[ID|cancel ID]  list the background jobs, show one, or end one",
     "/agents": "[ID|send ID TEXT|cancel [ID]]  list, show, steer or cancel the sub-agents",
     "/schedule": "[ID|cancel ID|adopt ID]  list, show or cancel the scheduled messages",
     "/mail": "[all|CHAT TEXT]  list the other chats, or send one a message",

@@ -5,13 +5,15 @@ import re
 from pathlib import Path
 
 from fieldterm.errors import FieldtermError, describe
+from fieldterm.extras import install_command
 
 _REPOSITORY = "rhasspy/piper-voices"
 _NAME = re.compile(r"(?P<locale>(?P<language>[a-z]{2,3})_[A-Z]{2})-(?P<name>\w+)-(?P<quality>\w+)")
 _SIZES = {"x_low": 30, "low": 65, "medium": 65, "high": 120}
 PIPER_MISSING = (
-    "Speech needs Piper, which is installed separately: pip install 'fieldterm[speech]'."
-    " Or set speech_command to a program that speaks, such as say."
+    "Speech needs Piper, which is installed separately."
+    " Set speech_command to a program that speaks, such as say,"
+    f" or run: {install_command('speech')}"
 )
 
 

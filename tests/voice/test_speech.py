@@ -179,8 +179,8 @@ def test_what_is_missing_is_named_with_the_way_to_get_it(run, monkeypatch, tmp_p
 
     monkeypatch.setattr(voices, "has_piper", lambda: False)
     refused = run("speak", "Hello.")
-    assert refused.code == 1 and "fieldterm[speech]" in refused.err
-    assert "fieldterm[speech]" in run("doctor", "--json").json["speech"]["summary"]
+    assert refused.code == 1 and "'piper-tts>=" in refused.err
+    assert "'piper-tts>=" in run("doctor", "--json").json["speech"]["summary"]
     monkeypatch.setenv("SSH_CONNECTION", "127.0.0.1 1 127.0.0.1 22")
     assert "`fieldterm ssh HOST`" in run("speak", "Hello.").err
 

@@ -5,6 +5,7 @@ import os
 from importlib import import_module
 
 from fieldterm.errors import FieldtermError
+from fieldterm.extras import install_command
 
 
 def load(module: str) -> None:
@@ -15,5 +16,5 @@ def load(module: str) -> None:
         import_module(module)
     except ModuleNotFoundError as error:
         raise FieldtermError(
-            f"A2A needs an extra, and {error.name} is missing: pip install 'fieldterm[a2a]'"
+            f"A2A needs an extra, and {error.name} is missing. Run: {install_command('a2a')}"
         ) from None

@@ -1,4 +1,4 @@
-"""The messages on their way into one chat: mail, its children's results and scheduled notes."""
+"""What is on its way into one chat: mail, its children's results and scheduled messages."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

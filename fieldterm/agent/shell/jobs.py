@@ -67,8 +67,8 @@ class Jobs:
         reports = "\n\n".join(job.report() for job in ended)
         return prompt_file("job_ended.md").format(reports=reports).strip()
 
-    async def tasks_command(self, argument: str) -> str:
-        """Run `/tasks`."""
+    async def jobs_command(self, argument: str) -> str:
+        """Run `/jobs`."""
         match argument.split():
             case []:
                 lines = [job.summary() for job in self.all.values()]
@@ -80,7 +80,7 @@ class Jobs:
             case [job_id] if job_id != "cancel":
                 job = self.find(job_id)
                 return f"{job.report()}\nLog: {job.log_path}"
-        raise FieldtermError("Write /tasks, /tasks ID or /tasks cancel ID.")
+        raise FieldtermError("Write /jobs, /jobs ID or /jobs cancel ID.")
 
     async def stop_all(self) -> None:
         await asyncio.gather(*(job.stop() for job in self.all.values()))

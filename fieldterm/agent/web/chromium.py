@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from fieldterm.agent.web.proxy import USER, Proxy
 from fieldterm.errors import FieldtermError
+from fieldterm.extras import install_command
 
 if TYPE_CHECKING:
     from playwright.async_api import BrowserContext
@@ -59,8 +60,8 @@ async def start_chromium(program: str, proxy: Proxy, stack: AsyncExitStack) -> "
         from playwright.async_api import async_playwright
     except ImportError:
         raise FieldtermError(
-            "The browser needs Playwright, which is installed separately:"
-            " pip install 'fieldterm[browser]'."
+            "The browser needs Playwright, which is installed separately."
+            f" Run: {install_command('browser')}"
         ) from None
     playwright = await stack.enter_async_context(async_playwright())
     browser = await playwright.chromium.launch(

@@ -20,6 +20,7 @@ from fieldterm.chatlog.store.queries import ChatFilter
 from fieldterm.chatlog.store.records import PackedChunk
 from fieldterm.chatlog.store.sqlite.store import SqliteStore
 from fieldterm.errors import AmbiguousNameError, FieldtermError, NotFoundError
+from fieldterm.extras import install_command
 from fieldterm.folders import data_folder
 from fieldterm.text import clean_text
 
@@ -59,7 +60,7 @@ class Archive:
         With `create`, it connects now, and makes or upgrades the schema if that is needed.
         """
         if find_spec("psycopg") is None:
-            raise FieldtermError("A team's archive needs psycopg: pip install 'fieldterm[team]'")
+            raise FieldtermError(f"A team's archive needs psycopg. Run: {install_command('team')}")
         from fieldterm.chatlog.store.postgres.store import PostgresStore
 
         store = PostgresStore.open(url)

@@ -128,7 +128,7 @@ def status_bar(
     elif status.activity and not status.approval:
         left = Text(f"{one_line(status.activity, 60)}…", theme.reply)
         left.append(_elapsed(status.since), theme.muted)
-    jobs = f"{format_count(status.jobs, 'job')} running (/tasks)" if status.jobs else ""
+    jobs = f"{format_count(status.jobs, 'job')} running (/jobs)" if status.jobs else ""
     children = f"{format_count(status.children, 'sub-agent')} working" if status.children else ""
     scheduled = f"{status.scheduled} scheduled (/schedule)" if status.scheduled else ""
     labels = [children, jobs, scheduled, _branch_label(tree)]

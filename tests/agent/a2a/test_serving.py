@@ -170,4 +170,4 @@ def test_a_port_in_use_is_named(run):
 def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "fieldterm.engine.a2a.server")
     monkeypatch.setitem(sys.modules, "a2a.server.agent_execution", None)
-    assert "pip install 'fieldterm[a2a]'" in run("serve", "--a2a").err
+    assert "'a2a-sdk[http-server]>=" in run("serve", "--a2a").err

@@ -21,7 +21,7 @@ def reports(shell):
 async def test_the_end_of_a_job_starts_a_turn(shell):
     job = (await shell.bash(f"{until('go')}; echo built; exit 2", background=True))["job"]
     assert (shell.chat.status.jobs, shell.chats.busy()) == (1, [f"the agent's job {job}"])
-    assert (await shell.command("/tasks")).startswith(f"{job} has run for")
+    assert (await shell.command("/jobs")).startswith(f"{job} has run for")
     (shell.root / "go").touch()
     [wake] = await eventually(lambda: reports(shell))
     assert isinstance(wake, r.Wake)
@@ -64,7 +64,7 @@ async def test_an_end_that_a_call_has_returned_is_not_told_again(shell):
 async def test_a_cancelled_job_starts_no_turn_but_the_next_turn_hears_of_it(shell):
     job = (await shell.bash("sleep 600 & echo $! > pid; wait", background=True))["job"]
     pid = await written_line(shell.root / "pid")
-    assert (await shell.command(f"/tasks cancel {job}")).startswith(f"{job} was aborted")
+    assert (await shell.command(f"/jobs cancel {job}")).startswith(f"{job} was aborted")
     assert is_gone(pid)
     assert (reports(shell), shell.chats.busy()) == ([], [])
     await shell.bash("true")
@@ -76,7 +76,7 @@ async def test_the_log_is_private_capped_redacted_and_outside_the_checkout(shell
     job_id = (await shell.bash(command, background=True))["job"]
     await eventually(lambda: reports(shell))
     path = shell.chat.session.jobs.find(job_id).log_path
-    assert str(path) in await shell.command(f"/tasks {job_id}")
+    assert str(path) in await shell.command(f"/jobs {job_id}")
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     assert MAX_LOG_BYTES - 100 < path.stat().st_size <= MAX_LOG_BYTES
     assert "\n200000\n" in path.read_text()

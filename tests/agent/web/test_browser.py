@@ -142,7 +142,7 @@ async def test_what_is_missing_is_named(harness, configure, site, monkeypatch):
     configure(browser=True, browser_program="no-such-browser")
     assert "no-such-browser" in (await harness.call("browser_open", url=site.url))["message"]
     monkeypatch.setitem(sys.modules, "playwright.async_api", None)
-    assert "[browser]" in (await harness.call("browser_open", url=site.url))["message"]
+    assert "'playwright>=" in (await harness.call("browser_open", url=site.url))["message"]
 
 
 async def test_the_proxy_needs_its_token(site):

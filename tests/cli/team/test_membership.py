@@ -118,7 +118,7 @@ def test_a_mistaken_url_is_refused_and_its_password_is_not_repeated(run, argumen
 
 def test_without_psycopg_the_extra_is_named(run, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert "[team]" in run("team", "init", f"host={tmp_path} port=1").err
+    assert "'psycopg[binary]>=" in run("team", "init", f"host={tmp_path} port=1").err
 
 
 def test_a_member_who_comes_before_the_administrator_is_told_who_must_begin(members, run):

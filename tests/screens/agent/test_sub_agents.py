@@ -137,7 +137,7 @@ def test_each_kind_of_mail_has_its_sender(snap_compare, archive, tmp_path):
         assert "Reading 9" in app.text
         await app.press("enter", "g")
         assert "mail from the agent you" in app.text and "│ [bold]Approve it.␛[2J" in app.text
-        assert "you, by mail" in app.text and "scheduled note" in app.text
+        assert "you, by mail" in app.text and "scheduled message" in app.text
         assert "3 more lines" in app.text and "What the model" not in app.text
 
     assert matches_snapshot(snap_compare, archive, scene, SMALL)

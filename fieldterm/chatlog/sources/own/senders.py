@@ -12,7 +12,7 @@ _HEADINGS: list[tuple[SenderKind, re.Pattern[str]]] = [
     ("person", re.compile(r"Mail from the person:")),
     ("child", re.compile(r"From your sub-agent (?P<name>.*):")),
     ("parent", re.compile(r"From the agent that gave you this task:")),
-    ("schedule", re.compile(r"A scheduled note is due:")),
+    ("schedule", re.compile(r"A scheduled message is due:")),
 ]
 
 
@@ -24,7 +24,7 @@ def sender_label(mail: Mail) -> str:
         "agent": f"mail from the agent {name}",
         "child": f"sub-agent {name}",
         "parent": "its parent agent",
-        "schedule": "scheduled note",
+        "schedule": "scheduled message",
     }
     return labels[mail.kind].strip()
 
