@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
+from fieldterm.files import write_atomically
 from fieldterm.folders import config_folder, make_private
 from fieldterm.locks import fast_file_lock
+from fieldterm.versioned_json import CAN_BE_DELETED, read_versioned
 
 VERSION = 1
 
@@ -35,13 +36,7 @@ def load_grants() -> list[Grant]:
     path = grants_path()
     if not path.exists():
         return []
-    try:
-        stored = msgspec.json.decode(read_text(path), type=_Stored)
-    except msgspec.DecodeError as error:
-        raise FieldtermError(f"{path} is damaged ({error}). Delete it to start afresh.") from None
-    if stored.version > VERSION:
-        raise FieldtermError(f"{path} has version {stored.version}; this fieldterm reads {VERSION}")
-    return stored.grants
+    return read_versioned(path, _Stored, VERSION, CAN_BE_DELETED).grants
 
 
 def is_granted(grant: Grant) -> bool:

@@ -14,6 +14,7 @@ from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
 from fieldterm.folders import config_folder, make_private
 from fieldterm.locks import fast_file_lock
+from fieldterm.versioned_json import CAN_BE_DELETED, read_versioned
 
 VERSION = 1
 
@@ -62,13 +63,7 @@ def _load() -> _Stored:
     path = consent_path()
     if not path.exists():
         return _Stored()
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=_Stored)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise FieldtermError(f"{path} is damaged ({error}). Delete it to start afresh.") from None
-    if stored.version > VERSION:
-        raise FieldtermError(f"{path} has version {stored.version}; this fieldterm reads {VERSION}")
-    return stored
+    return read_versioned(path, _Stored, VERSION, CAN_BE_DELETED)
 
 
 def _save(stored: _Stored) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from fieldterm.chatlog.host_paths import HOSTS_FOLDER, host_of
 from fieldterm.errors import FieldtermError
 from fieldterm.files import write_atomically
+from fieldterm.versioned_json import read_versioned
 
 VERSION = 1
 
@@ -54,15 +55,7 @@ class Mirror:
     def load(self) -> None:
         if not self._path.exists():
             return
-        try:
-            record = msgspec.json.decode(self._path.read_bytes(), type=_PullRecord)
-        except (ValueError, msgspec.DecodeError) as error:
-            raise FieldtermError(
-                f"{self._path} is damaged ({error}); delete it to pull afresh"
-            ) from None
-        if record.version > VERSION:
-            raise FieldtermError(f"{self._path} was written by a newer fieldterm")
-        self.record = record
+        self.record = read_versioned(self._path, _PullRecord, VERSION, "Delete it to pull afresh.")
 
     def save(self) -> None:
         write_atomically(self._path, msgspec.json.encode(self.record))

@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
+from fieldterm.files import write_atomically
+from fieldterm.versioned_json import CAN_BE_DELETED, read_versioned
 
 VERSION = 1
 FILE = "states/editor.json"
@@ -37,16 +37,10 @@ class EditorState(Struct):
 
 
 def read_state(document: Path) -> EditorState:
-    path = document / FILE
     try:
-        state = msgspec.json.decode(read_text(path), type=EditorState)
+        return read_versioned(document / FILE, EditorState, VERSION, CAN_BE_DELETED)
     except FileNotFoundError:
         return EditorState()
-    except msgspec.DecodeError as error:
-        raise FieldtermError(f"{path} is damaged, and can be deleted: {error}") from None
-    if state.version > VERSION:
-        raise FieldtermError(f"{path} has version {state.version}; this fieldterm reads {VERSION}")
-    return state
 
 
 def write_state(document: Path, state: EditorState) -> None:

@@ -10,8 +10,8 @@ from msgspec import Struct
 from fieldterm.agent.chat_log import ChatLog
 from fieldterm.agent.tools.definition import wire_name
 from fieldterm.chatlog.sources.own import records as r
-from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
+from fieldterm.files import write_atomically
+from fieldterm.versioned_json import CAN_BE_DELETED, read_versioned
 
 VERSION = 1
 FOLDER = "tool-reviews"
@@ -73,15 +73,7 @@ def _calls_in(log: ChatLog, chat: str) -> Iterator[LoggedCall]:
 
 
 def _read_reviewed(document: Path) -> _Reviewed:
-    path = document / _REVIEWED_FILE
     try:
-        reviewed = msgspec.json.decode(read_text(path), type=_Reviewed)
+        return read_versioned(document / _REVIEWED_FILE, _Reviewed, VERSION, CAN_BE_DELETED)
     except FileNotFoundError:
         return _Reviewed()
-    except msgspec.DecodeError as error:
-        raise FieldtermError(f"{path} is damaged, and can be deleted: {error}") from None
-    if reviewed.version > VERSION:
-        raise FieldtermError(
-            f"{path} has version {reviewed.version}; this fieldterm reads {VERSION}"
-        )
-    return reviewed

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fieldterm.errors import FieldtermError
-from fieldterm.files import read_text, write_atomically
+from fieldterm.files import write_atomically
 from fieldterm.notebook.kits.kit import path_inside
+from fieldterm.versioned_json import read_versioned
 
 VERSION = 1
 FILE = "kits.json"
@@ -49,14 +49,4 @@ def _read(document: Path) -> list[InstalledKit]:
     path = path_inside(document, FILE)
     if not path.is_file():
         return []
-    try:
-        records = msgspec.json.decode(read_text(path), type=_Records)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise FieldtermError(
-            f"{path}, which lists the installed kits, is damaged: {error}"
-        ) from None
-    if records.version > VERSION:
-        raise FieldtermError(
-            f"{path} has version {records.version}; this fieldterm reads {VERSION}"
-        )
-    return records.kits
+    return read_versioned(path, _Records, VERSION, "It lists the installed kits.").kits
