@@ -15,7 +15,7 @@ def add_filter_flags(parser: argparse.ArgumentParser) -> None:
         ("--project", "NAME", _name, "chats in this project"),
         ("--by", "PERSON", _name, "with --team, chats that this person pushed; `me` is you"),
         ("--file", "PATH", _name, "chats that changed this file, folder or glob"),
-        ("--branch", "NAME", _name, "chats on this git branch"),
+        ("--git-branch", "NAME", _name, "chats on this git branch"),
         ("--commit", "HASH", _commit_hash, "chats that made this commit"),
     ):
         group.add_argument(
@@ -35,8 +35,15 @@ def add_date_flags(group: argparse._ActionsContainer) -> None:
 
 def with_filter_flags(query: Query, args: argparse.Namespace) -> Query:
     """Add the flags to the query, and return it. Of two limits on time, the stricter holds."""
-    for key in ("project", "by", "file", "branch", "commit"):
-        query.filters += [Filter(key, value) for value in getattr(args, key)]
+    values_by_key = {
+        "project": args.project,
+        "by": args.by,
+        "file": args.file,
+        "branch": args.git_branch,
+        "commit": args.commit,
+    }
+    for key, values in values_by_key.items():
+        query.filters += [Filter(key, value) for value in values]
     query.after = max((t for t in (query.after, args.since) if t is not None), default=None)
     query.before = min((t for t in (query.before, args.until) if t is not None), default=None)
     if not args.team and set(query.values("by").included) - {"me"}:

@@ -47,7 +47,7 @@ class ChildScreen(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("escape", "screen.back", "Go back, and let the sub-agent work", "back"),
         key("tab", "child.switch_pane", "Switch between transcript and message", "transcript"),
-        key("ctrl+x", "child.cancel", "Cancel the sub-agent", "cancel", priority=True),
+        key("ctrl+g", "child.cancel", "Cancel the sub-agent", "cancel", priority=True),
         key("enter,space", "child.fold", "Fold or unfold", "unfold"),
     ]
 

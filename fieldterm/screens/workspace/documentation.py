@@ -31,7 +31,7 @@ class DocumentationDialog(Dialog[bool]):
 
     AUTO_FOCUS = "Page"
     BINDINGS: ClassVar[list[BindingType]] = [
-        key("d", "documentation.decline", "Decline the draft, and never make another")
+        key("n", "documentation.decline", "Decline the draft, and never make another")
     ]
 
     def __init__(self, documentation: Documentation, is_draft: bool = False) -> None:
@@ -44,7 +44,7 @@ class DocumentationDialog(Dialog[bool]):
         self._page.show(self._text_lines, self._documentation.name)
         hints = {"↑↓": "scroll"}
         if self._is_draft:
-            hints[self.app.key_label("documentation.decline", "d")] = "decline"
+            hints[self.app.key_label("documentation.decline", "n")] = "decline"
         with Vertical(id="dialog"):
             yield self.heading(self._documentation.name, hints, cancel_hint="close")
             yield self._page

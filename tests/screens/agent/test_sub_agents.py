@@ -81,6 +81,11 @@ async def test_children_are_watched_steered_and_cancelled(archive, boxes, provid
             await wait_for_text(app, "Reading the tables.")
             assert "its parent agent" in app.text
             await send(app, "Use metres", until="queued: Use metres")
+            await app.press("ctrl+x")  # It cuts, as in every other text field.
+            assert isinstance(app.screen, ChildScreen)
+            await app.press("ctrl+g")
+            await app.until(lambda: not isinstance(app.screen, ChildScreen))
+            await app.press("escape")
             await app.press("escape")
             assert app.screen is chat and len(chat.live.working_children) == 2
             release.set()

@@ -67,7 +67,7 @@ async def test_a_model_fixes_changes_completes_documents_and_names(archive, boxe
         workspace.editor.move_cursor((2, 2))
         await press("ctrl+o")
         await wait_for_text(app, "Averages numbers.")
-        await app.press("d", "ctrl+o")
+        await app.press("n", "ctrl+o")
         assert "mean(xs)" in app.text and "Drafted" not in app.text
 
         provider.will(f"A product\n{fenced('6 * 7')}", "Answer")
