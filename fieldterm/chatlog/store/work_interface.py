@@ -56,10 +56,6 @@ class WorkStore(ABC):
         """The links, in any chat, that have this key."""
 
     @abstractmethod
-    def paths_by_chat(self) -> dict[str, list[str]]:
-        """The paths that each chat changed."""
-
-    @abstractmethod
     def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
         """The commits whose hash is this one, or an abbreviation of it."""
 

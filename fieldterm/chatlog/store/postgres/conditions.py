@@ -11,7 +11,6 @@ IS_OWN = 'owner = session_user::text COLLATE "default"'
 
 A role's name has the collation "C", with which no index on `owner` would be used.
 """
-IS_GIVEN = "project = ANY ((SELECT given_projects())::text[])"
 _MAX_HASH_LENGTH = 64
 _SELECT_WORK = "SELECT DISTINCT chat, chunk, position, time FROM"
 

@@ -86,10 +86,6 @@ class PostgresWorkStore(WorkStore):
     def links_with_key(self, key: str) -> list[StoredLink]:
         return self._links_where(Condition("key = %s", [key]))
 
-    def paths_by_chat(self) -> dict[str, list[str]]:
-        rows = self._db.rows("SELECT DISTINCT chat, path FROM edits ORDER BY chat, path")
-        return work_rows.values_by_chat(rows)
-
     def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
         return self._commits_where(is_in("hash", work_rows.abbreviations(full_hash)))
 

@@ -76,9 +76,6 @@ class SqliteWorkStore(WorkStore):
     def links_with_key(self, key: str) -> list[StoredLink]:
         return self._links_where(Condition("key = ?", [key]))
 
-    def paths_by_chat(self) -> dict[str, list[str]]:
-        return self._by_chat("SELECT DISTINCT chat, path FROM edits ORDER BY chat, path")
-
     def commits_with_hash(self, full_hash: str) -> list[StoredCommit]:
         return self._commits_where(is_in("hash", work_rows.abbreviations(full_hash)))
 

@@ -38,10 +38,7 @@ def test_a_chats_files_commits_and_branches(work, coding):
     gauge, moon, agent = coding
     files = [(file.path, file.added, file.removed) for file in work.changed_files([gauge, moon])]
     assert files == [("src/gauge.py", 2, 1), ("pages/[id].tsx", 1, 1)]
-    assert work.paths_by_chat() == {
-        gauge: ["pages/[id].tsx", "src/gauge.py"],
-        agent: ["docs/moon.md"],
-    }
+    assert [file.path for file in work.changed_files([agent])] == ["docs/moon.md"]
     (made,) = work.commits_with_hash("abc1234" + "0" * 33)
     assert (made.chat, made.subject) == (gauge, "Mend the gauge")
     assert work.commits_between(made.time, made.time) == work.commits_of_chats(coding) == [made]
