@@ -16,6 +16,8 @@ from typing import Self
 
 import psutil
 
+from fieldterm import OFFLINE_VARIABLES
+
 FIELDTERM = str(Path(sys.executable).with_name("fieldterm"))
 MB = 1e6
 
@@ -33,7 +35,7 @@ def use_bare_environment(home: Path) -> None:
     """Give this process a bare environment, for a benchmark that calls fieldterm directly."""
     environment = bare_environment(home)
     os.environ.clear()
-    os.environ.update(environment)
+    os.environ.update(environment | OFFLINE_VARIABLES)
 
 
 @dataclass

@@ -5,10 +5,11 @@ import os
 __version__ = "0.1.0"
 
 # Libraries read these when imported, so they are set before anything can import one.
-os.environ.update(
-    ORT_DISABLE_TELEMETRY="1",
-    HF_HUB_DISABLE_TELEMETRY="1",
-    LITELLM_OFFLINE_MODE="true",
-    LITELLM_LOCAL_MODEL_COST_MAP="True",
-    LITELLM_MODE="PRODUCTION",  # Else it loads any .env file that it finds.
-)
+OFFLINE_VARIABLES = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_MODE": "PRODUCTION",  # Else it loads any .env file that it finds.
+}
+os.environ.update(OFFLINE_VARIABLES)
