@@ -1,15 +1,14 @@
 """Turns the lines of a chat's log into the protocol's session updates."""
 
 from pathlib import Path
-from typing import Any
 
-import msgspec
 from acp import schema
 
 from fieldterm.acp.content import Content, code_block, edit_contents, text_content
 from fieldterm.chatlog.model import Family
 from fieldterm.chatlog.sources.own import records as r
 from fieldterm.chatlog.sources.own.tree import COMMAND_TOOLS, LogTree
+from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.text import one_line
 from fieldterm.chatlog.tool_text import gist_of
 from fieldterm.engine.remote_chat import is_typed_message
@@ -82,7 +81,7 @@ class Updates:
         return [schema.ToolCallProgress(tool_call_id=self.running_call, status="in_progress")]
 
     def _outcome(self, result: r.Result) -> Update:
-        data = _json_object(result.text)
+        data = json_object(result.text)
         content: list[Content] = edit_contents(result, self._document)
         if not (content and result.ok):
             texts = (data[key] for key in _TEXT_KEYS if isinstance(data.get(key), str))
@@ -137,7 +136,7 @@ def _node_of(line: r.Record) -> str:
 
 
 def _announcement(call: r.ToolCall) -> Update:
-    arguments = _json_object(call.arguments)
+    arguments = json_object(call.arguments)
     kind = _KIND_BY_FAMILY.get(call.family, "other")
     if call.tool in COMMAND_TOOLS:
         kind = "execute"
@@ -147,11 +146,3 @@ def _announcement(call: r.ToolCall) -> Update:
     return schema.ToolCallStart(
         tool_call_id=call.id, title=title, kind=kind, status="pending", raw_input=arguments
     )
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    """A model's arguments may not be JSON."""
-    try:
-        return msgspec.json.decode(text, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError):
-        return {}

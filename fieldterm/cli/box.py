@@ -1,7 +1,6 @@
 """`fieldterm box`: create, edit, run and inspect a document's boxes."""
 
 import argparse
-import math
 import shlex
 import shutil
 import sys
@@ -16,7 +15,7 @@ from fieldterm.cli.shared import box_kits
 from fieldterm.cli.shared.box_batches import run_batch
 from fieldterm.cli.shared.box_files import export_file, import_file
 from fieldterm.cli.shared.box_output import follow_run, print_output
-from fieldterm.cli.shared.command import add_actions, print_json, print_text, warn
+from fieldterm.cli.shared.command import add_actions, positive_seconds, print_json, print_text, warn
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.format import format_box_status
@@ -76,7 +75,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for name in ("run", "run-all", "launch"):
         actions[name].add_argument(
-            "--timeout", type=_parse_seconds, metavar="S", help="interrupt the box after S seconds"
+            "--timeout",
+            type=positive_seconds,
+            metavar="S",
+            help="interrupt the box after S seconds",
         )
     cwd_help = "the folder in which all of the document's boxes run; '' for the document's own"
     actions["new"].add_argument("--cwd", metavar="DIR", help=cwd_help)
@@ -152,13 +154,6 @@ def _mention_folder_document(args: argparse.Namespace, document: Path) -> None:
 def _mention_environment(workspace: p.Workspace) -> None:
     if not workspace.python and (environment := find_environment(Path(workspace.cwd))):
         warn(f"`fieldterm box python {shlex.quote(str(environment))}` runs the boxes in that venv.")
-
-
-def _parse_seconds(text: str) -> float:
-    seconds = float(text)
-    if not 0 < seconds < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
-    return seconds
 
 
 def _build_request(args: argparse.Namespace) -> p.Request[Any]:

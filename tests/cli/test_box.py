@@ -107,3 +107,8 @@ def test_running_all_the_stale_or_the_descendants(box):
     box("set", "Top", code="1 / 0")
     failed = box("run", "Top", "--descendants")
     assert failed.code == 1 and "1 box after it did not run" in failed.err
+
+
+def test_a_timeout_that_is_no_number_is_refused_in_plain_words(run):
+    refused = run("box", "run", "Tides", "--timeout", "soon")
+    assert refused.code == 2 and "'soon' is not a number of seconds above 0" in refused.err

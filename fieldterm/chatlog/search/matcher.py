@@ -86,18 +86,22 @@ class Matcher:
         spans = self.spans(text, 1)
         match_start = spans[0][0] if spans else 0
         start = max(0, match_start - _SNIPPET_CHARS_BEFORE)
-        if start > 0 and (space := re.search(r"\s", text[start:match_start])):
-            start += space.end()  # Begin with a whole word.
-        end = match_start + _SNIPPET_CHARS_AFTER
-        line = " ".join(escape_controls(text[start:end]).split())
-        if start > 0:
-            line = f"…{line}"
-        if end < len(text):
-            line = f"{line}…"
-        return line
+        return snippet_line(text, start, match_start, match_start + _SNIPPET_CHARS_AFTER)
 
 
 def is_inside_word(text: str, position: int) -> bool:
     """Whether the characters on both sides of a position belong to one word."""
     pair = text[max(0, position - 1) : position + 1]
     return len(pair) == 2 and pair.isalnum() and searchable(pair) == pair
+
+
+def snippet_line(text: str, start: int, match_start: int, end: int) -> str:
+    """Cut out one line that is safe to print, with an ellipsis wherever text is left off."""
+    if start > 0 and (space := re.search(r"\s", text[start:match_start])):
+        start += space.end()  # Begin with a whole word.
+    line = " ".join(escape_controls(text[start:end]).split())
+    if start > 0:
+        line = f"…{line}"
+    if end < len(text):
+        line = f"{line}…"
+    return line

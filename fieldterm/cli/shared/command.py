@@ -4,6 +4,7 @@ Each command is a module with `configure(parser)`, and `run(args)`, which return
 """
 
 import argparse
+import math
 import re
 import sys
 from typing import Any
@@ -89,6 +90,16 @@ def positive_number(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
+
+
+def positive_seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = 0
+    if not 0 < seconds < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
+    return seconds
 
 
 def print_json(value: Any) -> None:

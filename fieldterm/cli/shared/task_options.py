@@ -2,7 +2,6 @@
 
 import argparse
 import fnmatch
-import math
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from fieldterm.agent.tools.definition import wire_name
 from fieldterm.chatlog.sources.own.records import Request
 from fieldterm.cli.shared.agent import add_model_flags
-from fieldterm.cli.shared.command import add_json_flag, warn
+from fieldterm.cli.shared.command import add_json_flag, positive_seconds, warn
 from fieldterm.engine.evidence.format import format_verdict
 from fieldterm.errors import FieldtermError
 from fieldterm.evals.runner import TaskRun
@@ -30,20 +29,10 @@ def add_task_flags(parser: argparse.ArgumentParser) -> None:
         help="keep a tool from the agent, by name or glob",
     )
     parser.add_argument(
-        "--timeout", type=_positive_seconds, metavar="S", help="stop a task after S seconds"
+        "--timeout", type=positive_seconds, metavar="S", help="stop a task after S seconds"
     )
     add_model_flags(parser, remote="let the task's text go to a remote model")
     add_json_flag(parser)
-
-
-def _positive_seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = 0
-    if not 0 < seconds < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds above 0")
-    return seconds
 
 
 def require_writable(path: Path) -> None:

@@ -3,10 +3,10 @@
 import re
 
 from fieldterm.chatlog.search.chats.words import Word
-from fieldterm.chatlog.search.matcher import Matcher, Span, fold
+from fieldterm.chatlog.search.matcher import Matcher, Span, fold, snippet_line
 from fieldterm.chatlog.store.queries import Term
 from fieldterm.chatlog.terms import stem
-from fieldterm.chatlog.text import escape_controls, without_colour_codes
+from fieldterm.chatlog.text import without_colour_codes
 
 _SNIPPET_CHARS = 200
 _CHARS_BEFORE = 30
@@ -37,14 +37,7 @@ class WordMarker:
         start = max(0, first - _CHARS_BEFORE)
         if len(text) - start < _WINDOW_CHARS:
             start = max(0, len(text) - _WINDOW_CHARS)
-        if start > 0 and (space := re.search(r"\s", text[start:first])):
-            start += space.end()  # Begin with a whole word.
-        end = first + _SNIPPET_CHARS
-        line = " ".join(escape_controls(text[start:end]).split())
-        if start > 0:
-            line = f"…{line}"
-        if end < len(text):
-            line = f"{line}…"
+        line = snippet_line(text, start, first, first + _SNIPPET_CHARS)
         return line, self.spans(line)
 
     def spans(self, text: str) -> list[Span]:

@@ -12,10 +12,11 @@ from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import ChatInfo, Node
 from fieldterm.chatlog.sources.claude_ai.blocks import pieces_of
 from fieldterm.chatlog.sources.claude_ai.detect import SOURCE
-from fieldterm.chatlog.sources.claude_ai.messages import Message, in_time_order, parents_first
+from fieldterm.chatlog.sources.claude_ai.messages import Message, in_time_order
 from fieldterm.chatlog.sources.reader import Part, Reading
 from fieldterm.chatlog.sources.shared.coerce import as_text, parse_time
 from fieldterm.chatlog.sources.shared.export_names import CLAUDE_AI_KEY
+from fieldterm.chatlog.sources.shared.message_tree import parents_first
 
 EMPTY_CONVERSATION = "empty conversation"
 

@@ -1,7 +1,6 @@
 """Putting a conversation's messages in order and giving each its parent."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,15 +56,3 @@ def _set_parents(ordered: list[Message]) -> None:
         elif not is_linked:
             message.parent = previous
         previous = message.key
-
-
-def parents_first(ordered: list[Message]) -> Iterator[Message]:
-    """Yield each message after its parent, and otherwise in order. Cycles are cut."""
-    unvisited = {message.key: message for message in ordered}
-    for message in ordered:
-        chain = []
-        key = message.key
-        while key in unvisited:
-            chain.append(unvisited.pop(key))
-            key = chain[-1].parent
-        yield from reversed(chain)

@@ -5,8 +5,8 @@ from typing import Any
 
 from fieldterm.chatlog.dialogue import Option, Plan, Question, Questions
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.dialogue.results import json_object
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_list, as_text
+from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import split_tool_text
 
 _PLAN_TOOLS = (

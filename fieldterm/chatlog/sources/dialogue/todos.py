@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from fieldterm.chatlog.dialogue import Status, Todo
 from fieldterm.chatlog.model import Block
-from fieldterm.chatlog.sources.dialogue.results import json_object
 from fieldterm.chatlog.sources.shared.coerce import as_dict, as_text
+from fieldterm.chatlog.sources.shared.json_text import json_object
 from fieldterm.chatlog.tool_text import split_tool_text
 
 Items = tuple[Todo, ...]

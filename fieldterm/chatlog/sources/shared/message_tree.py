@@ -7,12 +7,21 @@ blocks of that kind. So a reply keeps its address if a later export puts thinkin
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from fieldterm.chatlog.addresses import chat_id, short_id
 from fieldterm.chatlog.model import Block, ChatInfo, Node, Usage
 from fieldterm.chatlog.sources.reader import Part, Reading
 
 EMPTY_CONVERSATION = "empty conversation"
+
+
+class _HasParent(Protocol):
+    key: str
+    parent: str
+
+
+_Linked = TypeVar("_Linked", bound=_HasParent)
 
 
 @dataclass(slots=True)
@@ -45,7 +54,7 @@ def chat_of(
     """Yield the chat unless it is empty. Its head is the `current` message or the newest leaf."""
     nodes = []
     last_nodes: dict[str, str | None] = {}
-    for message in _parents_first(messages):
+    for message in parents_first(messages):
         parent = last_nodes.get(message.parent)
         numbers: Counter[str] = Counter()
         for block in message.blocks:
@@ -68,7 +77,7 @@ def chat_of(
     yield Part(info, nodes)
 
 
-def _parents_first(messages: list[Message]) -> Iterator[Message]:
+def parents_first(messages: list[_Linked]) -> Iterator[_Linked]:
     """Yield each message after its parent, and otherwise in order. Cycles are cut."""
     unvisited = {message.key: message for message in messages}
     for message in messages:
