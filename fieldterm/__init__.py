@@ -2,7 +2,7 @@
 
 import os
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Libraries read these when imported, so they are set before anything can import one.
 OFFLINE_VARIABLES = {
