@@ -30,6 +30,8 @@ class ListScreen(BaseScreen[None], Generic[Item]):
     LOADING = "Loading…"
     LINES_PER_ITEM = 0
     """If this is set, the list is only as tall as its items, and the panes below get the rest."""
+    NEEDS_WORK = False
+    """The list rests on the chats' edits and commits, so it waits for the indexer to find them."""
 
     def __init__(self, row_list: RowList[Item]) -> None:
         super().__init__()
@@ -64,7 +66,7 @@ class ListScreen(BaseScreen[None], Generic[Item]):
         self.selection_changed()
 
     def reload(self) -> None:
-        self.list.empty_text = Text(self.LOADING, self.app.theme_styles.muted)
+        self._show_status(self.LOADING)
         self.list.show([])
         self.selection_changed()
         self.start_worker(self._load_and_show, group="load")
@@ -79,7 +81,14 @@ class ListScreen(BaseScreen[None], Generic[Item]):
         self.redraw_bars()
         self.refresh_bindings()
 
+    def _show_status(self, status: str) -> None:
+        self.list.empty_text = Text(status, self.app.theme_styles.muted)
+        self.list.redraw()
+
     async def _load_and_show(self) -> None:
+        if self.NEEDS_WORK:
+            await self.services.wait_for_work(self._show_status)
+            self._show_status(self.LOADING)
         try:
             await self.load()
         except (FieldtermError, OSError) as error:

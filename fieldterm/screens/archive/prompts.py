@@ -42,7 +42,11 @@ async def open_any_lens(app: BaseApp) -> None:
         return
     if not choices:
         draft_key = app.key_label("lens.draft", "d")
-        app.show_message(f"No lenses yet. Open a chat and press {draft_key} to draft one.")
+        story_key = app.key_label("archive.story", "S")
+        app.show_message(
+            f"No lenses yet. Press {story_key} on a chat for the story of its project,"
+            f" or open a chat and press {draft_key} to draft one."
+        )
         return
     if lens_id := await app.push_screen_wait(Picker("Lenses", choices)):
         await app.navigator.open_lens(lens_id)

@@ -30,6 +30,7 @@ class BlameScreen(ListScreen[BlamedLine]):
         " it may have been written by hand, by a command, or in a chat that you do not have."
     )
     LOADING = "Reading the file's history…"
+    NEEDS_WORK = True
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "blame.open", "Open the edit, and the lens over it if there is one", "open"),
         key("r", "blame.request", "Open the request that led to this line", "request"),

@@ -32,6 +32,7 @@ class WhyScreen(ListScreen[Contribution]):
     )
     LOADING = "Looking for the chats that made it…"
     LINES_PER_ITEM = 2
+    NEEDS_WORK = True
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "why.open", "Open the evidence, and the lens over it if there is one", "open"),
         key("r", "why.request", "Open the request that led to it", "request"),

@@ -22,6 +22,9 @@ async def write_story(app: BaseApp, project: str, since: str = "") -> None:
         raise FieldtermError(
             f"A story is written from your own archive. {team_key} switches to it."
         )
+    if app.services.pending_work:
+        app.show_message("The story will be written once your chats have been read.")
+        await app.services.wait_for_work()
     use_model = False
     if model := app.services.settings.model:
         choices = [

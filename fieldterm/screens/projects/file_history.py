@@ -26,6 +26,7 @@ class FileHistoryScreen(ListScreen[FileChange]):
         " selected chat's edits to it."
     )
     LINES_PER_ITEM = 1
+    NEEDS_WORK = True
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "file.open", "Open the chat at this edit", "open"),
         key("n", "file.next", "Show this chat's next edit to the file", "next edit"),

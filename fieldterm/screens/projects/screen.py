@@ -66,7 +66,7 @@ class ProjectScreen(BaseScreen[None]):
         key("tab,right,l", "project.next_pane", "Go to the next list", "next"),
         key("shift+tab,left,h", "project.previous_pane", "Go to the previous list"),
         key("slash", "project.find", "Find a row of this list by typing", "find"),
-        key("S", "project.story", "Write the project's story, as lenses"),
+        key("S", "project.story", "Write the project's story, as lenses", "story"),
         key("T", "project.corrections", "List what you keep telling its agents, for an AGENTS.md"),
         key("c", "project.checkout", "Say where the project is checked out"),
         key("escape,q", "screen.back", "Go back", "back"),
@@ -111,7 +111,7 @@ class ProjectScreen(BaseScreen[None]):
         yield KeyBar(self.key_hint_for)
 
     def on_mount(self) -> None:
-        self.chats.empty_text = Text("Loading…", self.app.theme_styles.muted)
+        self._show_status("Loading…")
         self._focus_pane(0)
         self.start_worker(self._load, group="load")
 
@@ -196,6 +196,7 @@ class ProjectScreen(BaseScreen[None]):
         """Show what the archive knows first, because git can be slow."""
         try:
             if self._overview is None:
+                await self.services.wait_for_work(self._show_status)
                 archive = self.services.archive
                 self._overview = await self.app.run_in_thread(overview, archive, self._project)
                 self._show_overview(self._overview)
@@ -206,6 +207,10 @@ class ProjectScreen(BaseScreen[None]):
             self.app.show_message(describe(error), "error")
         self._is_reading_git = False
         self._focus_pane(self._pane_index)
+
+    def _show_status(self, status: str) -> None:
+        self.chats.empty_text = Text(status, self.app.theme_styles.muted)
+        self.chats.redraw()
 
     def _show_overview(self, project: Overview) -> None:
         for pane in self._panes:

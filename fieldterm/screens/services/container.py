@@ -1,5 +1,6 @@
 """`Services`, the one object through which screens reach data and other processes."""
 
+import asyncio
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 from textual.dom import DOMNode
 from textual.signal import Signal
 
-from fieldterm.chatlog.indexing.events import IndexEvent
+from fieldterm.chatlog.indexing.events import IndexEvent, Progress
 from fieldterm.chatlog.model import ChatInfo, Image
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from fieldterm.screens.services.engine import EngineConnection
     from fieldterm.screens.services.semantic_search import SemanticSearch
     from fieldterm.screens.services.team_session import TeamSession
+
+_POLL_SECONDS = 0.1
 
 
 class Services:
@@ -158,6 +161,24 @@ class Services:
     def is_document_named(self) -> bool:
         """Whether the person said which document to open."""
         return bool(self._document)
+
+    @property
+    def pending_work(self) -> Progress | None:
+        """The indexer's progress, if the archive shown still lacks chats, edits or commits."""
+        progress = self.indexer.progress
+        if progress is None or progress.stage == "tools" or self.shown_team:
+            return None
+        return progress
+
+    async def wait_for_work(self, show: Callable[[str], None] | None = None) -> None:
+        """Wait until the indexer has found the chats' edits and commits, and `show` its progress.
+
+        Until then, blame would say that no chat wrote a line, and a story would leave chats out.
+        """
+        while progress := self.pending_work:
+            if show:
+                show(f"{progress.label}… {progress.percent}")
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def close(self) -> None:
         """Stop the child processes, and disconnect from the engine without stopping it."""

@@ -27,6 +27,7 @@ class RelatedScreen(ListScreen[RelatedChat]):
         " first. Below them is the block of the selected chat that shows how it is related."
     )
     LINES_PER_ITEM = 2
+    NEEDS_WORK = True
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter,right,l", "related.open", "Open the chat at the block that is shown", "open")
     ]

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from fieldterm.chatlog.indexing import Progress
 from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.fuzzy import fuzzy_filter
 from fieldterm.screens.lenses.viewer import LensViewer
@@ -193,6 +194,23 @@ async def test_asking_explains_itself_before_the_first_question(demo):
     async with run_app(demo) as app:
         await app.press("A")
         assert "The answer cites your chats" in app.text
+
+
+async def test_a_story_waits_until_the_chats_have_been_read(demo):
+    async with run_app(demo) as app:
+        indexer = app.app.services.indexer
+        indexer.progress = Progress("reading", 1, 4)
+        await app.pilot.press("S")
+        await app.until(lambda: "once your chats have been read" in app.messages)
+        assert "Writing" not in app.text
+        indexer.progress = None
+        await app.until(lambda: "The chats of tides/" in app.text)
+
+
+async def test_with_no_lenses_the_story_is_suggested(archive):
+    async with run_app(archive) as app:
+        await app.press("z")
+        assert "Press S on a chat for the story of its project" in app.messages
 
 
 async def test_a_story_is_titled_in_words_and_shows_the_place_in_it(demo):

@@ -3,13 +3,16 @@ import shutil
 
 import pytest
 
+from fieldterm.chatlog.indexing import Progress, catch_up
 from fieldterm.screens.archive.screen import ArchiveScreen
 from fieldterm.screens.blame.screen import BlameScreen
 from fieldterm.screens.dialogs import Prompt
 from fieldterm.screens.lenses.viewer import LensViewer
 from fieldterm.screens.reader.screen import ReaderScreen
-from tests.chatlog.attribution.history import CodingLog
-from tests.screens.driver import SMALL, matches_snapshot, run_app
+from tests.chatlog.attribution.history import BASE, BY_HAND, DAY, HEIGHT, SLACK, CodingLog
+from tests.claude_logs import START
+from tests.git_repositories import GitRepository
+from tests.screens.driver import SMALL, matches_snapshot, run_app, wait_for_text
 
 
 async def answer(app, text):
@@ -64,6 +67,37 @@ async def test_why_steps_through_the_evidence(archive, tides):
         assert "git commit" in app.screen.chat.block(app.screen.transcript.address).text
         await from_palette(app, "why", "HEAD")
         assert "No chat in the archive made this commit." in app.text
+
+
+async def test_blame_waits_for_the_edits_that_a_first_index_postponed(
+    archive, tides, home, run, monkeypatch
+):
+    late = CodingLog("eeeeeeee", "Note the harbour's datum.", START + 9 * DAY - 60)
+    late.edit("src/tides.py", SLACK, SLACK + BY_HAND)
+    late.write(home)
+    monkeypatch.setattr("fieldterm.chatlog.indexing.run.MIN_BYTES_TO_POSTPONE", 0)
+    assert run("index", "--quick").code == 0
+    async with run_app(archive) as app:
+        indexer = app.app.services.indexer
+        await app.press(":")
+        await answer(app, "blame")
+        indexer.progress = Progress("deriving", 1, 4)
+        app.screen.query_one("Input").value = "src/tides.py"
+        await app.pilot.press("enter")
+        await wait_for_text(app, "Working out edits, commits and costs… 25%")
+        catch_up(archive)
+        indexer.progress = Progress("tools", 0, 4)
+        await wait_for_text(app, "7 of 8 lines from 3 chats")
+
+
+async def test_a_project_waits_for_its_files_and_commits(archive, tides):
+    async with run_app(archive) as app:
+        await app.press("p")
+        app.app.services.indexer.progress = Progress("reading", 1, 2)
+        await app.pilot.press("enter")
+        await wait_for_text(app, "Reading chats… 50%")
+        app.app.services.indexer.progress = None
+        await wait_for_text(app, "The divers need to know")
 
 
 async def test_a_checkout_is_asked_for_once(archive, tides, tmp_path, monkeypatch):
@@ -161,3 +195,34 @@ async def why(app):
 )
 def test_blame_picture(snap_compare, archive, tides, scene, size):
     assert matches_snapshot(snap_compare, archive, scene, size)
+
+
+def test_blame_for_the_readme(snap_compare, archive, tmp_path, home, run, monkeypatch):
+    local_day = (
+        "def local_day(tide, zone):\n"
+        "    # Not the UTC date: Gull Point is 7 h behind.\n"
+        "    return tide.time.astimezone(zone).date()\n"
+    )
+    request = "Saturday's evening high tide shows up under Sunday. Group tides by the local date."
+    chats = [
+        ("aaaaaaaa", "Work out the height at any minute.", HEIGHT),
+        ("bbbbbbbb", request, local_day),
+        ("cccccccc", "Slack water for the divers, please.", SLACK),
+    ]
+    repository = GitRepository(tmp_path / "clone")
+    text = BASE
+    repository.commit({"tides/table.py": text}, START - DAY)
+    for day, (session, asked, function) in enumerate(chats):
+        log = CodingLog(session, asked, START + day * DAY)
+        log.edit("tides/table.py", text, f"{text}\n{function}")
+        log.write(home)
+        text += f"\n{function}"
+        repository.commit({"tides/table.py": text}, START + day * DAY + 60)
+    assert run("index").code == 0
+    monkeypatch.chdir(repository.folder)
+
+    async def scene(app):
+        await from_palette(app, "blame", "tides/table.py:9")
+        assert app.screen.list.selected.request == request
+
+    assert matches_snapshot(snap_compare, archive, scene, SMALL)
