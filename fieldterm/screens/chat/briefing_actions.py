@@ -23,6 +23,7 @@ async def hand_over(app: BaseApp, chat: ChatInfo) -> None:
         of_thread = await app.push_screen_wait(Picker("Hand over", scopes))
     if of_thread is None:
         return
+    app.show_message("Drafting the hand-over…")
     briefing = await app.run_in_thread(partial(write_handover, library, chat, of_thread=of_thread))
 
     choices: list[Choice[str | ResumeCommand]] = [
@@ -38,11 +39,18 @@ async def hand_over(app: BaseApp, chat: ChatInfo) -> None:
             )
             if not start.obstacle:
                 choices.append(Choice(start, f"Start {program} from it"))
+    if briefing.lens:
+        choices.append(Choice("continue", "Carry on with fieldterm's agent"))
     answer = await app.push_screen_wait(Picker("The hand-over is drafted", choices))
     if answer == "read":
         await _read(app, briefing)
     elif answer == "copy":
         app.copy_to_clipboard(briefing.text, "the hand-over.")
+    elif answer == "continue":
+        lens = await app.run_in_thread(library.open_chat, briefing.lens)
+        # The agent is given nothing after the block that it continues from.
+        *_, last = lens.blocks()
+        app.navigator.open_agent_chat(box="", message=f"/continue {lens.info.id} {last.address}")
     elif isinstance(answer, ResumeCommand):
         run_in_terminal(app, answer.command, folder=answer.folder or None)
 
