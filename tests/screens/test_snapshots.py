@@ -88,6 +88,14 @@ def test_archive_for_the_readme(snap_compare, demo):
     assert matches_snapshot(snap_compare, demo, scene, README)
 
 
+def test_finding_for_the_readme(snap_compare, demo):
+    async def scene(app):
+        await app.type("/the day the tests failed in winter")
+        assert app.screen.list.selected.hits[0].address == "x2.b2"
+
+    assert matches_snapshot(snap_compare, demo, scene, SMALL)
+
+
 @pytest.mark.parametrize("theme", ["dark", "light", "high-contrast"])
 def test_theme(snap_compare, demo, theme):
     assert matches_snapshot(snap_compare, demo, lens_viewer, README, theme=theme)
@@ -105,6 +113,9 @@ def test_no_color(snap_compare, demo, monkeypatch):
 @pytest.mark.parametrize(
     ("picture", "snapshot"),
     [
+        ("find", "test_snapshots/test_finding_for_the_readme"),
+        ("blame", "test_blame_screen/test_blame_for_the_readme"),
+        ("zoom", "test_snapshots/test_screen[lens_viewer-80x24]"),
         ("lens-viewer", "test_snapshots/test_theme[dark]"),
         ("archive", "test_snapshots/test_archive_for_the_readme"),
         ("workspace", "test_workspace/test_picture_for_the_readme"),
