@@ -214,7 +214,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         values = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:  # Also a huge number, or deep nesting.
         raise FieldtermError(f"{path} is not valid TOML: {error}") from None
     version = values.pop("version", VERSION)
     if not isinstance(version, int):

@@ -92,3 +92,10 @@ def test_saving_keeps_comments_tables_and_links(home):
 def test_one_variable_moves_every_folder(home, monkeypatch):
     monkeypatch.setenv("FIELDTERM_HOME", "~/all")
     assert {f().parent for f in (data_folder, config_folder, cache_folder)} == {home / "all"}
+
+
+@pytest.mark.parametrize("value", ["9" * 5000, "[" * 5000], ids=["huge", "deep"])
+def test_a_value_that_python_cannot_hold_is_a_named_problem(value):
+    save(f"theme = {value}\n")
+    (problem,) = load_settings().problems
+    assert "is not valid TOML" in problem

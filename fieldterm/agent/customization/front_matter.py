@@ -21,12 +21,14 @@ def split_front_matter(file: TextFile) -> tuple[dict[str, Any], str]:
         raise FieldtermError(f"{file.path}: the front matter is over {_MAX_CHARS:,} characters")
     import yaml
 
+    from fieldterm.yaml_text import parse_yaml
+
     try:
-        keys = yaml.load(match[1], yaml.BaseLoader) or {}
+        keys = parse_yaml(match[1]) or {}
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 2 if error.problem_mark else 1
         raise FieldtermError(f"{file.path}: line {line} is not YAML: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         cause = str(error).partition("\n")[0]
         raise FieldtermError(f"{file.path}: the front matter is not YAML: {cause}") from None
     if not isinstance(keys, dict):

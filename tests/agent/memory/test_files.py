@@ -95,6 +95,7 @@ def test_a_file_of_version_1_is_read_however_it_was_saved(memory, data):
     [
         ("---\nversion: 2\nsources: 7\n---\nNew.", "has version 2"),
         ("---\nsources: [\n---\nBroken.", "is not YAML"),
+        ('---\nadded: "\\U00110000"\n---\nBeyond Unicode.', "out of range"),
         ("---\nsources: {a: b}\n---\nOdd.", "the front matter is wrong"),
         pytest.param("word " * 200, "may have 500 characters", id="long"),
         ("", "is empty"),
@@ -170,3 +171,10 @@ def test_search_finds_by_meaning_with_the_archives_model(memory, model):
     add(memory, "Heights are measured in metres.")
     add(memory, "Records are kept in PostgreSQL.")
     assert search_facts(memory.facts(), "which database")[0].counter == 2
+
+
+def test_escaped_surrogates_are_joined_or_replaced(memory):
+    add(memory, "Use metres.")
+    front_matter = r'replaces: ["\ud83c\udf0a", "\ud800"]'
+    (memory.project.path / "waves.md").write_text(f"---\n{front_matter}\n---\nWaves.")
+    assert [fact.replaces for fact in memory.facts() if fact.id == "waves"] == [("🌊", "\ufffd")]

@@ -160,3 +160,10 @@ def test_a_split_event_is_joined_and_damage_is_counted(archive, tmp_path):
     chat = archive.load(archive.chats()[0].id)
     assert [block.text for block in chat.blocks()] == ['Fix\n{"a": 1}\n\nnow', "Fixed"]
     assert len(report.skipped) == 1 and "line 9" in str(report.skipped)
+
+
+def test_a_title_with_an_impossible_escape_does_not_lose_the_session(archive, home):
+    log = write_events(home / ".copilot", [start(), asked(1, "Prune")])
+    log.with_name("workspace.yaml").write_text('name: "\\U00110000"\n')
+    assert "not valid YAML" in str(index(archive, []).skipped)
+    assert [info.title for info in archive.chats()] == ["Prune"]

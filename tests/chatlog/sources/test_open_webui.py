@@ -1,5 +1,7 @@
 import html
 import json
+import sqlite3
+from contextlib import closing
 
 from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources.open_webui import files
@@ -87,3 +89,13 @@ def test_only_changed_rows_are_read(archive, tmp_path, monkeypatch):
     index(archive, [folder])
     assert read == ["new"]
     assert {chat.source_id: chat.blocks for chat in archive.chats()} == {"old": 1, "new": 2}
+
+
+def test_an_id_that_is_not_utf8_does_not_lose_the_other_chats(archive, tmp_path):
+    items = [item(name, message(name, None, "user", f"Plant {name}")) for name in ("ash", "elm")]
+    path = write_database(tmp_path / "data", *items)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE chat SET id = CAST(x'ff' AS TEXT) WHERE id = 'ash'")
+    assert "its id is not UTF-8" in str(index(archive, [path]).skipped)
+    (info,) = archive.chats()
+    assert [block.text for block in archive.load(info.id).blocks()] == ["Plant elm"]

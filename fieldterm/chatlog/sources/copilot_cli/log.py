@@ -19,6 +19,7 @@ from fieldterm.chatlog.sources.shared.input_files import InputFile
 from fieldterm.chatlog.sources.shared.json_lines import BATCHES_PER_PART, JsonLines
 from fieldterm.chatlog.sources.shared.saved_state import load_state, save_state
 from fieldterm.text import clean_text
+from fieldterm.yaml_text import parse_yaml
 
 _MAIN = ""
 _SESSION_EVENTS = ("session.start", "session.resume", "session.context_changed")
@@ -42,8 +43,8 @@ def session_title(reading: Reading) -> str:
         return ""
     data = InputFile.from_path(path).read(reading.skipped.append)
     try:
-        fields = as_dict(yaml.load(data, yaml.BaseLoader))  # Every value stays text.
-    except (yaml.YAMLError, RecursionError):
+        fields = as_dict(parse_yaml(data))
+    except yaml.YAMLError:
         reading.skipped.append(f"{path.name}: not valid YAML")
         return ""
     return clean_text(as_text(fields.get("name") or fields.get("summary")))

@@ -37,13 +37,17 @@ def read_database(reading: Reading) -> Iterator[Part]:
         names = [column[0] for column in cursor.description]
         items = {row[0]: dict(zip(names, row, strict=True)) for row in cursor}
 
-        def chat_data(chat_id: str) -> bytes:
+        def chat_data(chat_id: str) -> bytes | None:
             query = f"SELECT {bounded_bytes('chat')} FROM chat WHERE id = ?"
-            return db.execute(query, (chat_id,)).fetchone()[0] or b""
+            row = db.execute(query, (chat_id,)).fetchone()
+            return (row[0] or b"") if row else None
 
         def read_chat(chat_id: str, chat_reading: Reading) -> Iterator[Part]:
             label = f"chat {chat_id}"
-            if chat := object_in_row(chat_data(chat_id), label, chat_reading):
+            data = chat_data(chat_id)
+            if data is None:
+                chat_reading.skipped.append(f"{label}: its id is not UTF-8")
+            elif chat := object_in_row(data, label, chat_reading):
                 yield from chat_of(items[chat_id], chat, label, chat_reading)
 
         newest = max((parse_time(item["updated_at"]) for item in items.values()), default=0)
@@ -51,7 +55,7 @@ def read_database(reading: Reading) -> Iterator[Part]:
         for chat_id, item in items.items():
             # Times are whole seconds, so the newest chat may change again and keep its time.
             is_newest = parse_time(item["updated_at"]) == newest
-            checksum = zlib.crc32(chat_data(chat_id)) if is_newest else 0
+            checksum = zlib.crc32(chat_data(chat_id) or b"") if is_newest else 0
             fingerprints[chat_id] = short_id(f"{item}:{checksum}")
         yield from read_changed_chats(reading, fingerprints, read_chat)
     _warn_of_accounts({as_text(item["user_id"]) for item in items.values()}, reading)
