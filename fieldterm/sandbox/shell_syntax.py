@@ -62,7 +62,7 @@ def parse(text: str) -> Script:
     redirections = tuple(redirection for redirection in found if redirection)
     understood = not root.has_error
     try:
-        return Script(_CommandFinder().within(root), redirections, understood)
+        return Script(_CommandFinder(nodes).within(root), redirections, understood)
     except RecursionError:
         return Script((), redirections, understood=False)
 
@@ -76,7 +76,9 @@ def _bash() -> "Language":
 
 
 class _CommandFinder:
-    def __init__(self) -> None:
+    def __init__(self, nodes: list["Node"]) -> None:
+        # `Node.parent` searches down from the root, which is slow in a long chain of `&&`.
+        self._parents = {child.id: node for node in nodes for child in node.children}
         self._built: dict[int, Command] = {}
 
     def within(self, *roots: "Node") -> tuple[Command, ...]:
@@ -102,9 +104,9 @@ class _CommandFinder:
             words += redirect.children_by_field_name("destination")[1:]
         return Command(
             words=tuple(_unquoted(word) for word in words if not word.is_missing),
-            piped_from=self.within(*_earlier_stages(node)),
+            piped_from=self.within(*_earlier_stages(node, self._parents)),
             substituted=self.within(*parts),
-            function=_enclosing_function(node),
+            function=_enclosing_function(node, self._parents),
         )
 
 
@@ -126,9 +128,9 @@ def _redirects_after(command: "Node") -> list["Node"]:
     return []
 
 
-def _earlier_stages(node: "Node") -> list["Node"]:
+def _earlier_stages(node: "Node", parents: dict[int, "Node"]) -> list["Node"]:
     stages: list[Node] = []
-    while parent := node.parent:
+    while parent := parents.get(node.id):
         if parent.type == "pipeline":
             stages[:0] = [stage for stage in parent.children if stage.end_byte <= node.start_byte]
         elif parent.type == "heredoc_redirect" and node.type == "pipeline" and parent.parent:
@@ -138,8 +140,8 @@ def _earlier_stages(node: "Node") -> list["Node"]:
     return stages
 
 
-def _enclosing_function(node: "Node") -> str:
-    while parent := node.parent:
+def _enclosing_function(node: "Node", parents: dict[int, "Node"]) -> str:
+    while parent := parents.get(node.id):
         if parent.type == "function_definition" and (name := parent.child_by_field_name("name")):
             return _text(name)
         node = parent

@@ -47,3 +47,10 @@ def test_a_command_knows_what_feeds_it():
 
 def test_bad_syntax_is_reported():
     assert not parse("if (").understood
+
+
+def test_a_long_chain_is_followed_to_its_function_and_its_pipe():
+    script = parse("f() { { " + "a && " * 600 + "b; }; }; c | { " + "a && " * 600 + "d; }")
+    assert script.understood and len(script.commands) == 1203
+    assert script.commands[0].function == "f"
+    assert [command.words for command in script.commands[-601].piped_from] == [("c",)]

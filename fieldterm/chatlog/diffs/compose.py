@@ -11,6 +11,8 @@ from fieldterm.chatlog.sources.work.hunks import replacement_hunks
 from fieldterm.chatlog.work.model import Action, Edit, Hunk
 
 _CONTEXT_LINES = 3
+_MAX_HUNKS_TO_FIT = 1000
+"""Fitting an edit takes quadratic time, so one with more hunks starts a patch of its own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +42,7 @@ class Patch:
         """Apply an edit on top. Returns False, and changes nothing, if the edit does not fit."""
         if edit.action != "modify":
             return self._replace_file(edit)
-        if self.action == "delete":
+        if self.action == "delete" or len(edit.hunks) > _MAX_HUNKS_TO_FIT:
             return False
         stretches = self.stretches
         for hunk in edit.hunks:
@@ -84,7 +86,7 @@ class Patch:
         if not self.is_placed:
             return [*stretches, _Stretch(0, before, after)]
         # The edit's earlier hunks are applied, so its new line numbers are the current ones.
-        start = hunk.new_start - 1 if after else hunk.new_start
+        start = _new_index(hunk, after)
         if self._knows_whole_file and start + len(before) > stretches[0].end:
             return by_text
         return _replace_at(stretches, start, before, after) or by_text
@@ -103,9 +105,18 @@ def _patch_of(edit: Edit) -> Patch:
     if edit.action != "modify":
         return Patch(edit.action, True, [_Stretch(0, edit.removed_lines, edit.added_lines)])
     patch = Patch("modify", all(map(_is_placed, edit.hunks)))
-    if not patch.add(edit):  # Its hunks contradict each other, so their numbers cannot be right.
+    if len(edit.hunks) > _MAX_HUNKS_TO_FIT:
+        for hunk in edit.hunks:
+            before, after = _sides(hunk)
+            patch.stretches.append(_Stretch(_new_index(hunk, after), before, after))
+    elif not patch.add(edit):  # Its hunks contradict each other, so their numbers cannot be right.
         patch = Patch("modify", False, [_Stretch(0, *_sides(hunk)) for hunk in edit.hunks])
     return patch
+
+
+def _new_index(hunk: Hunk, after: list[str]) -> int:
+    """A side with no lines is numbered by the line before it."""
+    return hunk.new_start - 1 if after else hunk.new_start
 
 
 def _is_placed(hunk: Hunk) -> bool:

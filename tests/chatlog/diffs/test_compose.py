@@ -3,6 +3,7 @@ import random
 import pytest
 
 from fieldterm.chatlog.diffs import BlockWork, file_diffs
+from fieldterm.chatlog.diffs.compose import compose
 from fieldterm.chatlog.model import ChatInfo
 from fieldterm.chatlog.sources.work.hunks import (
     find_sites,
@@ -10,7 +11,7 @@ from fieldterm.chatlog.sources.work.hunks import (
     site_hunks,
     whole_file_hunks,
 )
-from fieldterm.chatlog.work.model import Edit, Work
+from fieldterm.chatlog.work.model import Edit, Hunk, Work
 from tests.git_repositories import GitRepository
 
 CHAT = ChatInfo(id="c", source="test", source_id="c", name="test/c", folder="/tides")
@@ -117,3 +118,9 @@ def test_git_follows_a_move_and_a_deletion(tmp_path):
     repository.git("apply", str(tmp_path / "patch"))
     files = {file.name: file.read_text() for file in repository.folder.iterdir() if file.is_file()}
     assert files == {'n"ew': TWENTY_LINES.replace("line 9.", "nine")}
+
+
+def test_an_edit_with_thousands_of_hunks_keeps_their_places():
+    hunks = [Hunk((f"-{n}", f"+{n}a", f"+{n}b"), 10 * n, 11 * n - 1) for n in range(1, 10_000)]
+    (patch,) = compose([Edit("tides.txt", tuple(hunks))])
+    assert list(patch.hunks()) == hunks
