@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, ParamSpec, Protocol, TypeVar
 
 from rich.text import Text
+from textual.css.query import NoMatches
 from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.widgets import Input, TextArea
@@ -173,6 +174,10 @@ class BaseApp(OrderedKeysApp[bool]):
                     raise  # A damaged archive ends the app.
                 logger().exception("An action in the app failed")
                 self.show_message(describe(error), "error")
+            except NoMatches:
+                # Textual removes a closing owner's widgets before it cancels its workers.
+                if owner.is_running:
+                    raise
 
         return owner.run_worker(
             run_and_report_errors, group=group or "default", exclusive=bool(group)

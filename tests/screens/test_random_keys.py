@@ -14,7 +14,9 @@ from textual.keys import key_to_character
 
 from fieldterm.agent.children.model import ChildInfo
 from fieldterm.agent.providers.models import Model, Models
+from fieldterm.chatlog.indexing import index
 from fieldterm.chatlog.sources.own.diffs import diff_between
+from fieldterm.chatlog.store.window import ChatWindow
 from fieldterm.engine import protocol as p
 from fieldterm.errors import FieldtermError
 from fieldterm.screens.agent.child_screen import ChildScreen
@@ -33,6 +35,8 @@ from fieldterm.screens.workspace.states import StatesScreen
 from tests.agent.provider_server import ModelReply
 from tests.engine.helpers import BoxDriver
 from tests.git_repositories import GitRepository
+from tests.long_chats import long_log, small_chunks  # noqa: F401
+from tests.screens.archive.test_team import proxy  # noqa: F401
 from tests.screens.driver import LARGE, SMALL, run_app
 from tests.studies.helpers import TIDES, copy_ferry_example
 from tests.support import make_chat
@@ -90,6 +94,12 @@ OPENED_DIRECTLY = {
     "StatesScreen": lambda: StatesScreen(p.StateTree("hulls", "Hulls", can_fork=True)),
 }
 """Screens that keys reach only with a certain terminal, or with text that random keys may spoil."""
+TEAM_SCREENS = (
+    "ArchiveScreen", "ReaderScreen", "TimelineScreen", "TrajectoryScreen", "CardScreen",
+    "DiffScreen", "RelatedScreen", "BlockEditor", "ProjectListScreen", "ProjectScreen",
+    "FileHistoryScreen", "BlameScreen", "WhyScreen", "StatsScreen", "RecallScreen", "LensViewer",
+)  # fmt: skip
+"""Screens that also show a team's archive. Unless SEEDS is set, only the first two are tried."""
 BASES_OF_OTHERS = {"Picker", "ReaderScreen"}
 """Screens that are opened themselves, and also have subclasses."""
 
@@ -162,6 +172,12 @@ class RandomUser:
         await self.driver.pilot.pause(0)
         assert self.app.is_running and not self.app._exit
 
+    async def follow(self, route, screen_name):
+        for key in route.split():
+            await self.driver.settle()
+            await self.send(key)
+        await self.driver.until(lambda: screen_name in self.reached)
+
     async def resize(self, size):
         _LOG.info("resize %s", size)
         self.app._driver._size = size = Size(*size)
@@ -210,10 +226,7 @@ async def test_random_keys_and_sizes_raise_nothing(demo, document_with_builds, s
         user = RandomUser(app, seed)
         for name, route in ROUTES.items():
             await user.return_to_archive()
-            for key in route.split():
-                await app.settle()
-                await user.send(key)
-            await app.until(lambda name=name: name in user.reached)
+            await user.follow(route, name)
             await user.play()
         for make_screen in OPENED_DIRECTLY.values():
             await user.return_to_archive()
@@ -221,3 +234,35 @@ async def test_random_keys_and_sizes_raise_nothing(demo, document_with_builds, s
             await user.play()
         await user.return_to_archive()
     assert user.reached == screen_classes() | BASES_OF_OTHERS == {*ROUTES, *OPENED_DIRECTLY}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.usefixtures("small_chunks", "sandboxed")
+async def test_random_keys_in_a_window_of_a_long_chat_raise_nothing(archive, home, seed):
+    log, _ = long_log(60)
+    log.write(home)
+    index(archive, quick=True)
+    async with run_app(archive) as app:
+        user = RandomUser(app, seed)
+        for _ in range(3):  # Some keys load the whole chat, or leave it.
+            await user.app.navigator.open_chat(log.name, None)
+            await app.settle()
+            assert isinstance(app.screen.chat, ChatWindow)
+            await user.play()
+            await user.return_to_archive()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.usefixtures("proxy", "sandboxed")
+async def test_random_keys_in_a_teams_archive_raise_nothing(archive, document, seed):
+    async with run_app(archive, demo=False, document=str(document), clipboard="file") as app:
+        user = RandomUser(app, seed)
+        names = TEAM_SCREENS if "SEEDS" in os.environ else TEAM_SCREENS[:2]
+        for name in names:
+            await user.return_to_archive()
+            if not user.app.services.shown_team:
+                await user.send("t")
+            await app.until(lambda: user.app.services.shown_team)
+            await user.follow(ROUTES[name], name)
+            await user.play()
+        await user.return_to_archive()
