@@ -7,8 +7,15 @@ run is seeded with its number, so `--first RUN --seconds 0` repeats it. The engi
 carries over from run to run: repeat that target from the same `--first`.
 """
 
+from tests.fuzz.agent_files import commands, mail, memory, profiles, schedules
+from tests.fuzz.changes import diffs, hashline, patches, selectors
+from tests.fuzz.drawings import diagrams
 from tests.fuzz.engine import engine
 from tests.fuzz.readers import readers
 from tests.fuzz.texts import edn, lenses, names, queries
 
-TARGETS = {target.__name__: target for target in (edn, lenses, names, queries, readers, engine)}
+_TARGETS = (
+    edn, lenses, names, queries, readers, engine, patches, hashline, selectors, diffs, diagrams,
+    profiles, commands, mail, schedules, memory,
+)  # fmt: skip
+TARGETS = {target.__name__: target for target in _TARGETS}

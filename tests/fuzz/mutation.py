@@ -27,6 +27,11 @@ def spoil_text(random, text, words=()):
     return text
 
 
+def spoil_decoded(random, text, words=()):
+    """For a parser of stored text, which never has half of a surrogate pair."""
+    return spoil_text(random, text, words).encode(errors="replace").decode()
+
+
 def spoil_bytes(random, data):
     start = random.randint(0, len(data))
     stop = random.choice((start, start + 1, start + 4, start + 200, len(data)))
