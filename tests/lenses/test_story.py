@@ -168,3 +168,17 @@ async def test_the_week_of_all_projects(run, home, archive):
         await app.press("w")
         await app.until(lambda: "All chats since" in app.text)
         assert "Clear the fog." in app.text and "buoys" not in app.text
+
+
+def test_a_chat_in_a_worktree_is_told_under_either_name(run, home, library):
+    in_worktree = WorkChat(2, 2, "Colour the charts.", project="tides/.worktrees/colours").done()
+    add(home, run, WorkChat(1, 1, "Draw the buoys.").done(), in_worktree)
+    assert "Colour the charts." in run("lens", "story", "tides").out
+    assert_sound(library, STORY)
+
+    earlier = library.open_chat("series:colours/**@story")
+    markup = f"<<summary>>\n<<source:{earlier.branch()[0].address}>>\nOld."
+    assert library.save(earlier, "story", markup, model="offline-draft").ok
+    assert run("lens", "update", earlier.info.id, "story").code == 0
+    (block,) = texts(library, f"{earlier.info.id}#story")
+    assert block.startswith("**3 Mar 2026**\nColour the charts.")

@@ -9,7 +9,7 @@ from fieldterm.chatlog.redaction import Redactor
 from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
 from fieldterm.lenses import names, series
-from fieldterm.lenses.as_chat import lens_node_id
+from fieldterm.lenses.as_chat import lens_node_id, member_label
 from fieldterm.lenses.story.captions import chat_title, thread_name
 from fieldterm.lenses.story.threads import find_threads
 from fieldterm.lenses.time_span import split_span
@@ -71,7 +71,7 @@ def _members(archive: Archive, lenses: Chat) -> dict[str, OutlineChat]:
     nodes = dict(lenses.nodes)
     members = {}
     for info in series.members(glob, archive.chats(), archive.roots()):
-        node_id = lens_node_id(f"{info.name}#{lens_name}")
+        node_id = lens_node_id(member_label(info, lens_name))
         node = nodes.pop(f"{node_id}~{info.id}", None) or nodes.pop(node_id, None)
         if node and node.blocks:
             title = chat_title(info, node.blocks)
