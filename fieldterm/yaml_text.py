@@ -6,7 +6,7 @@ import yaml
 
 
 class _Loader(yaml.BaseLoader):
-    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+    def construct_scalar(self, node: Any) -> str:
         # JSON is also YAML, and writes a character beyond U+FFFF as two escapes.
         units = str(super().construct_scalar(node)).encode("utf-16", "surrogatepass")
         return units.decode("utf-16", "replace")
