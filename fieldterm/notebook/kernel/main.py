@@ -182,6 +182,8 @@ class Kernel:
             return state, reason
         if launch:
             return "live", ""
+        while scope.hook_calls:  # The agent may call a hook as soon as the box has registered it.
+            await asyncio.wait(scope.hook_calls)
         await scope.cancel_tasks_and_timers()
         return "ok", ""
 
@@ -205,6 +207,8 @@ class Kernel:
         report_error = partial(self._report_error, box)
         hook = scope.functions[number]
         task = scope.start(calls.call_hook(hook, kind, arguments, deadline, report_error))
+        scope.hook_calls.add(task)
+        task.add_done_callback(scope.hook_calls.discard)
         await asyncio.wait([task])
         if task.cancelled():
             return _UNAVAILABLE

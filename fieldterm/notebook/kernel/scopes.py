@@ -37,6 +37,8 @@ class Scope:
         """The number of columns that displayed values may fill."""
         self._report_error = report_error
         self.tasks: set[asyncio.Task[Any]] = set()
+        self.hook_calls: set[asyncio.Task[Any]] = set()
+        """Those of the tasks that are calls of its hooks. Each has a deadline."""
         self.timers: weakref.WeakSet[asyncio.TimerHandle | threading.Timer] = weakref.WeakSet()
         self.processes: list[subprocess.Popen[Any]] = []
         self.stop_callbacks: list[Callable[[], object]] = []

@@ -1,5 +1,6 @@
 """`@ai_tool` and `agent_extension`, in a real kernel."""
 
+import asyncio
 from typing import get_args
 
 import pytest
@@ -212,3 +213,26 @@ async def test_crashing_the_kernel_is_no_way_past_a_mandatory_guard(harness):
     assert "kernel has gone" in (await harness.call("new_box", name="Never"))["message"]
     await harness.do(p.Stop("Rules"))
     assert (await harness.call("new_box", name="Now"))["success"]
+
+
+ENDS_DURING_A_HOOK = """
+import asyncio
+called = asyncio.Event()
+
+@agent_extension("Tide").context
+async def describe():
+    called.set()
+    await asyncio.sleep(0.05)
+    return "The tide is high."
+
+await called.wait()
+"""
+
+
+async def test_a_hook_that_is_called_as_its_box_finishes_still_answers(harness, provider):
+    running = asyncio.create_task(harness.box("Tide", ENDS_DURING_A_HOOK))
+    await eventually(lambda: harness.operations.runner.registrations.all)
+    provider.will("Noted.")
+    await harness.say("Hello")
+    await running
+    assert "The tide is high." in provider.sent
