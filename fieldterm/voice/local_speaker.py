@@ -153,3 +153,19 @@ class LocalSpeaker:
             await playback.run_with_input(command, text)
         except playback.ProgramError as error:
             raise FieldtermError(f"The speech_command {command[0]} failed: {error}") from None
+
+
+async def announce(settings: Settings, text: str) -> None:
+    """Speak one text to its end. Without a voice, nothing happens."""
+    ended = asyncio.Event()
+
+    def on_event(event: m.Event) -> None:
+        if not isinstance(event, m.Speaking):
+            ended.set()
+
+    speaker = LocalSpeaker(settings, on_event)
+    try:
+        speaker.send(m.Say(0, text))
+        await ended.wait()
+    finally:
+        await speaker.close()

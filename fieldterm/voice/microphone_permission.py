@@ -44,9 +44,9 @@ class MicrophonePermission:
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._talk_keys = settings.keys.get(*_TALK_KEY)
-        self._conversation_keys = settings.keys.get(*_CONVERSATION_KEY)
+        self.conversation_keys = settings.keys.get(*_CONVERSATION_KEY)
         self._talk_pattern = key_pattern(self._talk_keys)
-        self._conversation_pattern = key_pattern(self._conversation_keys)
+        self._conversation_pattern = key_pattern(self.conversation_keys)
         # Two, because the keys that end one recording and start the next may both be under way.
         self._talk_presses: deque[float] = deque(maxlen=2)
         self._conversation_deadline = -math.inf
@@ -59,7 +59,7 @@ class MicrophonePermission:
         text = data.decode("latin-1")
         self._talk_presses.extend(self._clock() for _ in self._talk_pattern.finditer(text))
         for _ in self._conversation_pattern.finditer(text):
-            if self._is_in_conversation and self._has_listened:
+            if self.is_in_conversation and self._has_listened:
                 self._end_conversation()
                 self._was_ended_by_key = True
                 self.close_microphone()
@@ -68,7 +68,7 @@ class MicrophonePermission:
                 self._has_listened = False
 
     def on_event(self, event: object) -> None:
-        if isinstance(event, m.Heard) and event.text and self._is_in_conversation:
+        if isinstance(event, m.Heard) and event.text and self.is_in_conversation:
             self._conversation_deadline = self._clock() + _CONVERSATION_IDLE_SECONDS
 
     def refusal(self, command: object) -> m.Failed | None:
@@ -80,13 +80,13 @@ class MicrophonePermission:
             self._was_ended_by_key = False
         elif isinstance(command, m.Stop):
             self._use_talk_press()
-        elif isinstance(command, m.Listen) and self._is_in_conversation:
+        elif isinstance(command, m.Listen) and self.is_in_conversation:
             if not self._has_listened:
                 self._has_listened = True
                 self._was_ended_by_key = False
                 self._conversation_deadline = self._clock() + _CONVERSATION_IDLE_SECONDS
         elif isinstance(command, m.Start | m.Listen) and not self._use_talk_press():
-            keys = self._talk_keys if isinstance(command, m.Start) else self._conversation_keys
+            keys = self._talk_keys if isinstance(command, m.Start) else self.conversation_keys
             return m.Failed(
                 command.clip,
                 f"Your own machine opens its microphone only after you press {keys}."
@@ -95,7 +95,7 @@ class MicrophonePermission:
         return None
 
     @property
-    def _is_in_conversation(self) -> bool:
+    def is_in_conversation(self) -> bool:
         return self._clock() < self._conversation_deadline
 
     def _end_conversation(self) -> None:

@@ -12,6 +12,7 @@ from contextlib import closing, suppress
 from fieldterm import clipboard
 from fieldterm.settings import Settings
 from fieldterm.voice.keyboard_relay import KeyboardRelay
+from fieldterm.voice.local_speaker import announce
 from fieldterm.voice.reconnection import RETRY_DELAYS, SESSION_VARIABLE, Keyboard
 from fieldterm.voice.relay import SOCKET_VARIABLE, RelayServer
 
@@ -37,6 +38,7 @@ _KEEP_ALIVE = (
 # A shorter connection counts as a failed attempt, so that a crash at each start is not endless.
 _STEADY_SECONDS = 20
 _LINK_LOST = "The link was lost. The microphone is off, and your work goes on over there."
+_CONVERSATION_ENDED = "The link was lost. When it is back, press {key} to talk again."
 _BADGE = " ● MICROPHONE ON "
 # The first byte ends any sequence that the remote side has left open to swallow ours.
 _AT_TOP_RIGHT = "\x18\x1b7\x1b[1;999H\x1b[{back}D\x1b[0;{style}m{text}\x1b8"
@@ -87,7 +89,13 @@ async def run_session(
     session = _Session(settings, ssh, ssh_arguments, arguments, terminal)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, session.end, number)
+    try:
+        return await _stay_connected(session, reconnects)
+    finally:
+        await session.stop_announcing()
 
+
+async def _stay_connected(session: "_Session", reconnects: bool) -> int:
     delays = iter(RETRY_DELAYS)
     while True:
         code, seconds_connected = await session.connect()
@@ -128,6 +136,9 @@ class _Session:
         self._process: asyncio.subprocess.Process | None = None
         self._has_logged_in = False
         self._ended = asyncio.Event()
+        self._was_in_conversation = False
+        self._conversation_key = ""
+        self._announcing: asyncio.Task[None] | None = None
 
     @property
     def may_reconnect(self) -> bool:
@@ -148,6 +159,8 @@ class _Session:
             relay = RelayServer(self._settings, self._indicator.show, self._copy)
             listener = await relay.listen(local_socket)
             code, seconds_connected = await self._run_ssh(local_socket, relay)
+            self._was_in_conversation = relay.permission.is_in_conversation
+            self._conversation_key = relay.permission.conversation_keys.split(",")[0]
             listener.close()
             await relay.close()
         if code == SSH_FAILED or not 0 <= code < 128:
@@ -158,6 +171,10 @@ class _Session:
     async def wait_to_reconnect(self, seconds: float, was_connected: bool) -> None:
         if was_connected:
             self._indicator.write(f"\r\n{_LINK_LOST}\r\n")
+        if self._was_in_conversation:  # The person may not be looking at the screen.
+            await self.stop_announcing()
+            text = _CONVERSATION_ENDED.format(key=self._conversation_key.upper())
+            self._announcing = asyncio.create_task(announce(self._settings, text))
         self._indicator.write(
             f"Connecting again in {seconds} s. Enter tries now; Ctrl+C quits.\r\n"
         )
@@ -170,6 +187,11 @@ class _Session:
             wait.cancel()
         await asyncio.wait(waits)
         self._keyboard.reset()  # In the app, what was typed meanwhile would be commands.
+
+    async def stop_announcing(self) -> None:
+        if self._announcing:
+            self._announcing.cancel()
+            await asyncio.wait([self._announcing])
 
     async def _run_ssh(self, local_socket: str, relay: RelayServer) -> tuple[int, float]:
         # Not `start_process`: ssh needs our terminal and our session.

@@ -1,6 +1,7 @@
 """A real terminal, a real sshd on loopback, and a microphone that only the local machine has."""
 
 import base64
+import json
 import os
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from tests.agent.provider_server import ModelReply
 from tests.claude_logs import ClaudeLog
 from tests.engine.helpers import wait_until
 from tests.screens.test_terminal import FIELDTERM, terminal  # noqa: F401
+from tests.voice.speaking import WritingVoice
 from tests.voice.support import Host, speak
 
 
@@ -77,6 +79,28 @@ def test_speech_drives_a_remote_turn_that_outlives_the_connection(
         go.set()
         tmux.send(then="All finished.")
         tmux.send("C-c", then="exit 0")
+
+
+def test_a_link_that_drops_in_a_conversation_is_announced_aloud(
+    whisper, microphone, host, provider, tmux, tmp_path
+):
+    model = {"model": '"openai/any"', "api_base": f'"{provider.base("openai")}"'}
+    configure(host.home / ".config/fieldterm/settings.toml", **model)
+    voice = WritingVoice(tmp_path)
+    configure(settings_path(), speech_command=json.dumps(voice.command))
+    with host.running():
+        tmux.start("ssh", "boat", "--", "--doc", host.home / "doc")
+        tmux.send(then="No boxes yet")
+        tmux.send("F9", then="● listening")
+        ours = descendants(int(tmux.tmux("display", "-p", "#{pane_pid}")))
+    (ssh,) = (psutil.Process(pid) for pid in ours if psutil.Process(pid).name() == "ssh")
+    client = ssh.parent()
+    ssh.kill()
+    tmux.send(then="Connecting again in 2 s")
+    wait_until(lambda: voice.said)
+    client.send_signal(signal.SIGINT)
+    assert "Traceback" not in tmux.send(then="exit 1")
+    assert voice.said == ["The link was lost. When it is back, press F9 to talk again."]
 
 
 def test_a_host_that_stays_away_is_tried_again_until_the_person_quits(whisper, host, tmux):
