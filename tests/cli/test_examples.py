@@ -158,7 +158,7 @@ def test_the_manual_groups_the_commands_as_help_does():
 def test_the_examples_of_help_work(shell, provider):
     declare_the_manuals_study_and_rule()
     kite = [("new_box", {"name": "Kite", "code": "6 * 7"}), ("run_box", {"box": "Kite"})]
-    provider.will("There were none.", ModelReply(calls=kite), "It is 42.")
+    provider.will("There were none.", "Savings.", ModelReply(calls=kite), "It is 42.")
     printed = shell("\n".join(line for lines in examples().values() for line in lines))
     assert "1480.24" in printed and "1 same" in printed and "claude --resume 3fa9" in printed
 

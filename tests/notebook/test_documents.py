@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fieldterm.agent.mail.message import Message
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.engine import protocol as p
 from fieldterm.engine.shutdown import stop_engine
@@ -117,7 +118,7 @@ def test_read_only_refuses_every_change_and_writes_nothing(boxes):
     values = {"answer": "no", "accept": True, "model": Model("a"), "models": Models()}
     values["order"] = LensRequest("draft", "a", "a")
     values["boxes"] = ["a"]
-    values |= {"note": 1, "version": 1}
+    values |= {"note": 1, "version": 1, "message": Message(text="a")}
     for kind in changes:
         required = (field.name for field in msgspec.structs.fields(kind) if field.required)
         with pytest.raises(p.EngineError, match="read-only"):
