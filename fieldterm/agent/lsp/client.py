@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -16,7 +17,7 @@ from fieldterm import __version__
 from fieldterm.agent.lsp.positions import Edit, Position
 from fieldterm.chatlog.text import one_line
 from fieldterm.errors import FieldtermError
-from fieldterm.processes import kill_process, start_watchdog
+from fieldterm.processes import kill_process, signal_group, start_watchdog
 from fieldterm.sandbox.launch import Launch
 from fieldterm.text import clean_text
 
@@ -66,6 +67,11 @@ class Client(LanguageClient):
                 self._diagnostics[path] = asyncio.Future()
             self._diagnostics[path].set_result(list(published.diagnostics))
 
+    @property
+    def has_ended(self) -> bool:
+        """pygls's `stopped` also waits for the pipes, which a child of the server may hold open."""
+        return self._server is not None and self._server.returncode is not None
+
     async def start(self) -> None:
         launch = self._launch
         await self.start_io(
@@ -91,7 +97,8 @@ class Client(LanguageClient):
 
     async def close(self) -> None:
         kill_process(self._watchdog)
-        kill_process(self._server)
+        if self._server and not self.stopped:  # Its children may have outlived it.
+            signal_group(self._server.pid, signal.SIGKILL)
         if self._watchdog:
             await self._watchdog.wait()
         with suppress(TimeoutError):

@@ -87,7 +87,7 @@ class LanguageServer:
         return client
 
     async def _clear_if_ended(self) -> None:
-        if self.client and self.client.stopped:
+        if self.client and self.client.has_ended:
             self._count_failure()
             await self._stop()
 

@@ -10,6 +10,7 @@ from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.types import Permissions
 from fieldterm.errors import FieldtermError
 from tests.agent.helpers import eventually, step
+from tests.engine.helpers import is_alive
 from tests.requirements import require_programs
 
 JEDI = str(Path(sys.executable).with_name("jedi-language-server"))
@@ -78,6 +79,19 @@ async def test_diagnostics_follow_the_file_and_the_server_comes_back(call, clone
     monkeypatch.setattr(servers, "IDLE_SECONDS", 0)
     assert (await call("lsp", action="definition", path="report.py", line=2, column=13))["total"]
     await eventually(lambda: not running_servers())
+
+
+async def test_a_server_comes_back_while_its_child_holds_the_pipes(call, clone, configure):
+    script = f"sleep 600 & echo $! >> children; exec {JEDI}"
+    configure(language_servers={"python": {"command": ["sh", "-c", script], "extensions": ["py"]}})
+    ask = {"action": "definition", "path": "report.py", "line": 2, "column": 13}
+    assert (await call("lsp", **ask))["total"]
+    (first,) = running_servers()
+    (child,) = map(int, (clone / "children").read_text().split())
+    first.kill()
+    await eventually(lambda: not psutil.pid_exists(first.pid))
+    assert (await call("lsp", **ask))["total"]
+    await eventually(lambda: not is_alive(child))
 
 
 async def test_a_server_runs_in_the_sandbox(call, clone, configure, tmp_path):
