@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from functools import cache
+from functools import lru_cache
 from io import TextIOWrapper
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -34,7 +34,7 @@ class _Handler(RotatingFileHandler):
         """Say nothing: a full disk must not put a traceback on the person's screen."""
 
 
-@cache
+@lru_cache(maxsize=1)  # The file of an earlier home folder is then closed.
 def logger_for(path: Path) -> logging.Logger:
     handler = _Handler(path, maxBytes=MAX_LOG_BYTES, backupCount=1, delay=True)
     handler.setFormatter(_Formatter(_FORMAT))

@@ -131,8 +131,11 @@ class Streams:
                 self._append(self._pipe_kinds[pipe], text)
 
     def _watch_pipes(self) -> None:
-        while True:
-            select.select(list(self._pipe_kinds), [], [])
+        # `select` refuses descriptors above 1023, and two threads cannot share `self._poll`.
+        pipes = select.poll()
+        for pipe in self._pipe_kinds:
+            pipes.register(pipe, select.POLLIN)
+        while pipes.poll():
             self.write("stdout", "", send_now=True)  # Every write empties the pipes first.
             time.sleep(0.002)
 

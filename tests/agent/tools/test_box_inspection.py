@@ -1,5 +1,10 @@
 """Tests on tools, and the tools that rename, follow, check and show a box."""
 
+import asyncio
+import os
+import resource
+from contextlib import ExitStack
+
 import pytest
 
 from fieldterm.engine import protocol as p
@@ -65,6 +70,17 @@ async def test_output_is_read_from_a_marker(harness):
     assert (await harness.call("read_output", contains="25", **arguments))["output"] == "25"
     missed = await harness.call("read_output", box="Count", contains="x", wait=0.1)
     assert (missed["output"], missed.get("timed_out")) == ("", True)
+
+
+async def test_a_childs_output_arrives_when_the_engine_has_over_1024_open_files(harness):
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 2000:
+        pytest.skip("needs a limit of 2,000 open files")
+    code = "import os\n_ = os.system('seq 30000')"  # This is more than a pipe holds.
+    with ExitStack() as files:
+        for _ in range(1100):
+            files.enter_context(open(os.devnull))
+        await asyncio.wait_for(harness.box("Count", code), 60)
+    assert (await harness.call("read_output", box="Count", contains="30000"))["output"] == "30000"
 
 
 async def test_rename_check_list_and_show(harness, monkeypatch):
