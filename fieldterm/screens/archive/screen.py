@@ -64,6 +64,7 @@ _LIST_KEY_IDS = [
     f"archive.{action}"
     for action in (
         "open",
+        "story",
         "team",
         "filter",
         "lenses",
