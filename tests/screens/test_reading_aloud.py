@@ -93,7 +93,7 @@ async def test_the_download_shows_itself_and_can_be_stopped(demo, monkeypatch):
 
 async def test_a_spoken_question_is_answered_aloud_over_its_evidence(demo, whisper, tmp_path):
     voice = WritingVoice(tmp_path, held=True)
-    question = raw_audio(speak(tmp_path / "question.wav", "What went wrong at midnight?"))
+    question = raw_audio(speak(tmp_path / "question.wav", "Why is the date wrong after midnight?"))
     recorder = recorder_of(tmp_path / "audio", bytes(16_000) + question)
     async with run_app(
         demo, speech_command=voice.command, voice_model=str(whisper), voice_recorder=recorder

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from fieldterm.agent.providers import client, ledger
 from fieldterm.agent.providers.chain import KeyRests
 from fieldterm.agent.providers.models import Model, Models, choose_models
-from fieldterm.chatlog.sources.own.records import Await
 from fieldterm.cli.shared.agent import add_model_flags, chosen_models
-from fieldterm.engine.chats.build_waits import _to_saved_wait
+from fieldterm.engine.saved_options import options_to_save
 from fieldterm.errors import FieldtermError
 from fieldterm.provider_keys import provider_keys, save_key
 from fieldterm.settings import Settings, load_settings, settings_path
@@ -210,5 +209,5 @@ def test_flags_choose_a_role_and_beat_its_thinking(roles):
 async def test_a_saved_wait_holds_no_key_of_any_role(harness):
     model = Model("openai/a", "", KEYS[0], KEYS[1:], thinking="high")
     harness.chat.models = Models(model, alternates=[model], roles={"slow": [model]})
-    saved = msgspec.json.encode(_to_saved_wait(harness.chat, Await(["job"]))).decode()
+    saved = msgspec.json.encode(options_to_save(harness.chat)).decode()
     assert "sk-" not in saved and saved.count("high") == 3

@@ -90,7 +90,8 @@ async def test_children_are_watched_steered_and_cancelled(archive, boxes, provid
             assert app.screen is chat and len(chat.live.working_children) == 2
             release.set()
             await app.until(lambda: "done" in row_of(app, "Tides"))
-            assert chat.branches.selected_child.title == "Tides" and "x cancel" not in app.text
+            assert chat.branches.selected_child.title == "Tides"
+            await app.until(lambda: "x cancel" not in app.text)
 
             await app.press("down", "x", "enter")
             assert chat.branches.selected_child.is_working
