@@ -18,6 +18,7 @@ _STOP_WORD_TEXT = """
 """
 STOP_WORDS = frozenset(_STOP_WORD_TEXT.split())
 _MAX_WORD_LENGTH = 48
+_MAX_CACHED_TOKENS = 100_000
 _SEPARATORS = punctuation.encode() + bytes(range(32)) + b"\x7f"
 _SEPARATORS_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _WORD = re.compile(r"[^\W_]+")
@@ -45,7 +46,7 @@ def joined_terms(text: str) -> str:
     """The terms of a text, with one space between each and the next."""
     # Splitting bytes is several times quicker than a regular expression.
     tokens = text.encode(errors="replace").translate(_SEPARATORS_TO_SPACES).split()
-    return " ".join(filter(None, map(_terms_of_token, tokens)))
+    return " ".join(filter(None, map(_TERMS_BY_TOKEN.__getitem__, tokens)))
 
 
 def plain_words(text: str) -> list[str]:
@@ -75,7 +76,15 @@ def stem(word: str) -> str:
         return str(_STEMMER.stemWord(word))
 
 
-@lru_cache(maxsize=50_000)
-def _terms_of_token(token: bytes) -> str:
-    words = [part for word in plain_words(token.decode()) for part in with_parts(word)]
-    return " ".join(stem(word) for word in words if word not in STOP_WORDS)
+class _TermCache(dict[bytes, str]):
+    """The joined terms of each token. `lru_cache` takes twice as long to find one."""
+
+    def __missing__(self, token: bytes) -> str:
+        if len(self) >= _MAX_CACHED_TOKENS:
+            self.clear()
+        words = [part for word in plain_words(token.decode()) for part in with_parts(word)]
+        terms = self[token] = " ".join(stem(word) for word in words if word not in STOP_WORDS)
+        return terms
+
+
+_TERMS_BY_TOKEN = _TermCache()

@@ -124,7 +124,8 @@ def _command_evidence(
 ) -> Iterator[tuple[str, str]]:
     # A commit's message can hold any words, and comes after the commands that matter here.
     text = command.text[:_SEARCHED_CHARACTERS].partition("<<")[0]
-    if clone := _CLONE.search(text):
+    # Looking for a word first is many times quicker than a pattern that begins with `\b`.
+    if "clone " in text and (clone := _CLONE.search(text)):
         words = [word.strip("\"'") for word in clone[1].split()]
         for word in words:
             name = posixpath.basename(word.rstrip("/"))
@@ -134,7 +135,7 @@ def _command_evidence(
             yield "other repository", ""
         yield "elsewhere", ""
         return
-    if _OTHER_REPOSITORY.search(text):
+    if ("git " in text or "cd " in text) and _OTHER_REPOSITORY.search(text):
         yield "other repository", ""
         yield "elsewhere", ""
         return
