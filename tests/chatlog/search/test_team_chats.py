@@ -109,6 +109,7 @@ def test_the_ranking_is_the_local_one_in_four_round_trips(archive, remote, proxy
 def test_a_spent_budget_leaves_the_same_candidates(archive, team, monkeypatch, budget):
     index(archive)
     monkeypatch.setattr(finder, "BUDGET", budget)
+    monkeypatch.setattr(finder, "BUDGET_ON_SERVER", budget)
     for text in ("tide gauge buoy", "anchor lantern -compass"):
         assert found(team, text, limit=3) == found(archive, text, limit=3) != []
 

@@ -112,7 +112,7 @@ def _best_listed_turns(
             scores[key] = scores.get(key, 0) + gain
         if unspent <= 0 and len(scores) >= budget.turns:
             break
-    return sorted(scores, key=scores.__getitem__, reverse=True)[: budget.turns]
+    return nlargest(budget.turns, scores, key=scores.__getitem__)
 
 
 def _required_blocks(required: list[int], turn_keys: list[int], budget: Budget) -> list[int]:

@@ -25,6 +25,8 @@ from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.store.records import BlockLocation
 
 BUDGET = Budget(postings=100_000, turns=400)
+BUDGET_ON_SERVER = Budget(postings=50_000, turns=400)
+"""Each posting crosses the network."""
 BUDGET_WHILE_TYPING = Budget(postings=12_000, turns=100)
 _TURNS_PER_RESULT = 2
 _MAX_TURNS = 20_000
@@ -49,7 +51,9 @@ def search_chats(
     if query.is_empty:
         return []
     query = as_question(query)
-    budget = BUDGET_WHILE_TYPING if typing else BUDGET
+    budget = BUDGET_ON_SERVER if archive.store.text.is_remote else BUDGET
+    if typing:
+        budget = BUDGET_WHILE_TYPING
     budget = replace(budget, turns=min(max(budget.turns, limit * _TURNS_PER_RESULT), _MAX_TURNS))
     index = archive.store.turns
     terms = terms_while_typing(query) if typing else query.terms

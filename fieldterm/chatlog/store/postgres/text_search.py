@@ -95,9 +95,9 @@ def with_scores(tier: Tier, query: TextQuery, blocks: Condition) -> Condition:
         parts.append(f"{weight.sql} * {_K1 + 1} * (1 - damping / ({_COUNT} + damping))")
         values += [*weight.values, each.substring, len(each.substring.encode())]
     return Condition(
-        "WITH totals AS MATERIALIZED (SELECT sum(block_count)::float8 AS total_blocks,"
-        " sum(word_count)::float8 / sum(block_count) AS mean_length"
-        " FROM text_segments WHERE tier = %s)"
+        "WITH totals AS MATERIALIZED (SELECT sum(blocks)::float8 AS total_blocks,"
+        " sum(words)::float8 / sum(blocks)::float8 AS mean_length"
+        " FROM text_totals WHERE tier = %s)"
         f" SELECT ({' - '.join(parts)})::float8 AS score, key FROM (SELECT key, text,"
         f" {_K1} * (1 - {_B} + {_B}::float8 * length / (SELECT mean_length FROM totals)) AS damping"
         f" FROM ({blocks.sql}) blocks) blocks",
@@ -108,12 +108,12 @@ def with_scores(tier: Tier, query: TextQuery, blocks: Condition) -> Condition:
 def _idf(tier: Tier, wanted: Phrase) -> Condition:
     """How rare a phrase is. The blocks of a common one are estimated from some of its segments."""
     return Condition(
-        "(WITH segments AS (SELECT * FROM segments_matching(%s, %s::tsquery)),"
+        "(WITH segments AS (SELECT * FROM sampled_segments(%s, %s::tsquery)),"
         " sample AS (SELECT * FROM segments ORDER BY hashint8(slot + first_position)"
         f" LIMIT {_SAMPLED_SEGMENTS}),"
         " estimate AS (SELECT count(*)::float8"
-        f" * greatest(1, (SELECT count(*) FROM segments) / {_SAMPLED_SEGMENTS}::float8) AS found"
-        f" FROM sample segment, {BLOCKS_OF_SEGMENT} WHERE strpos(block.text, %s) > 0)"
+        f" * greatest(1, (SELECT sum(weight) FROM segments) / {_SAMPLED_SEGMENTS}::float8)"
+        f" AS found FROM sample segment, {BLOCKS_OF_SEGMENT} WHERE strpos(block.text, %s) > 0)"
         " SELECT greatest(ln((greatest(total_blocks - found, 0) + 0.5) / (found + 0.5)),"
         f" {_MIN_IDF}) FROM totals, estimate)",
         [tier, wanted.tsquery, wanted.substring],

@@ -21,11 +21,14 @@ _EVERY_TURN = ""
 _LAST_CHARACTER = "\U0010ffff"
 _MAX_TURN_BYTES = 16 << 20
 _HEADING = f"id, name, left({CHAT_TITLE}, 10000), parent, updated, forked, user_turns"
+# The LIMIT on chunks keeps the planner from reading all of them to make a hash table.
 _TURNS_AT = f"""
     SELECT key, coalesce(key - key %% {BLOCKS_PER_CHUNK} + position, key), chat, number,
         coalesce(time, 0), coalesce(fingerprint, key), coalesce(packed, '')
     FROM unnest(%s::bigint[]) AS key
-    JOIN chunks ON slot = key / {BLOCKS_PER_CHUNK}
+    CROSS JOIN LATERAL (
+        SELECT slot, chat, number FROM chunks WHERE slot = key / {BLOCKS_PER_CHUNK} LIMIT 1
+    ) AS chunks
     LEFT JOIN LATERAL (
         SELECT position, time, fingerprint, packed FROM turns
         WHERE slot = chunks.slot AND position <= (key %% {BLOCKS_PER_CHUNK})::integer

@@ -236,6 +236,8 @@ READERS = {
     "given_projects": "SELECT 1 WHERE 'vault' = ANY (given_projects())",
     "segments_matching": "SELECT 1 FROM unnest('{prose,detail}'::text[]) tier,"
     " segments_matching(tier, 'zanzibar')",
+    "sampled_segments": "SELECT 1 FROM unnest('{prose,detail}'::text[]) tier,"
+    " sampled_segments(tier, 'zanzibar')",
 }
 # And for each of those that write, a call that is aimed at vault's chat.
 WRITERS = {

@@ -183,6 +183,41 @@ def test_another_project_shows_in_no_hit_word_or_score(team, team_database):
     assert len(team_database.connect("bob").execute(statement).fetchall()) == 1
 
 
+def test_a_common_word_is_counted_in_a_sample_of_what_the_member_may_read(
+    team, team_database, monkeypatch
+):
+    monkeypatch.setitem(text_segments.WORDS_PER_SEGMENT, "prose", 1)
+    write(team, "long", ["neap rye"] * 50 + ["neap"] * 4950)
+    team_database.add_member("bob", "bakery")
+    statement = "SELECT count(*), sum(weight) FROM sampled_segments('prose', %s::tsquery)"
+    ann, bob = map(team_database.connect, ("ann", "bob"))
+    assert ann.execute(statement, ["rye"]).fetchone() == (50, 50)
+    rows, estimate = ann.execute(statement, ["neap"]).fetchone()
+    assert rows < 500 and estimate == pytest.approx(5000, rel=0.2)
+    assert bob.execute(statement, ["neap"]).fetchone() == (0, None)
+
+
+def test_the_totals_follow_the_segments(team, team_database):
+    admin = team_database.connect()
+    sums = "SELECT owner, project, tier, sum(block_count), sum(word_count) FROM text_segments"
+
+    def totals():
+        kept = set(admin.execute("TABLE text_totals"))
+        assert kept == set(admin.execute(f"{sums} GROUP BY 1, 2, 3"))
+        return {(project, tier): blocks for _, project, tier, blocks, _ in kept}
+
+    write(team, "one", ["neap tide", "rye", output("gauge")])
+    write(team, "two", ["moon"])
+    assert totals() == {("tides", "prose"): 3, ("tides", "detail"): 1}
+    write(team, "one", ["neap"], revision=1)
+    assert totals() == {("tides", "prose"): 2}
+    team_database.add_member("ann", "bakery")
+    admin.execute("UPDATE chats SET project = 'bakery' WHERE id = 'two'")
+    assert totals() == {("tides", "prose"): 1, ("bakery", "prose"): 1}
+    admin.execute("DELETE FROM chats")
+    assert totals() == {}
+
+
 @pytest.mark.parametrize(("column", "data"), [("nodes", b"junk"), ("tools", b"junk"), ("tools", 0)])
 def test_a_damaged_chunk_is_left_out_of_a_search(team, team_database, column, data):
     write(team, "sound", [output("neap")])
