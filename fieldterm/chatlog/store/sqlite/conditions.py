@@ -94,9 +94,11 @@ def _is_in_project(name: str) -> Condition:
     """A project's present name wins over an earlier one, and a whole name over a prefix."""
 
     def any_name(test: str) -> str:
+        # Folders are few and chats are many, so the folders are tested first, and only once.
+        folders = f"project_folders, json_each(names) WHERE {test.format('value')}"
         return (
-            f"({test.format('chats.project')} OR EXISTS (SELECT 1 FROM {_FOLDER_OF_CHAT},"
-            f" json_each(names) WHERE chat = chats.id AND {test.format('value')}))"
+            f"({test.format('chats.project')} OR chats.id IN"
+            f" (SELECT chat FROM project_chats WHERE folder IN (SELECT folder FROM {folders})))"
         )
 
     has_name = f"{PROJECT} = ? COLLATE NOCASE"
