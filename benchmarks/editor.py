@@ -23,7 +23,7 @@ LINE_COUNTS = [20, 2000]
 TYPED = "total = mean_1(rows, 'depth') + 12\r"
 ROUNDS = 3
 QUIET_SECONDS = 0.03
-DOWN, UP, ESCAPE = "\x1b[B", "\x1b[A", "\x1b"
+DOWN, UP, ESCAPE, ENTER, FIND = "\x1b[B", "\x1b[A", "\x1b", "\r", "\x06"
 
 
 def press(terminal: Terminal, keys: str) -> None:
@@ -56,7 +56,8 @@ def main() -> int:
                 for _ in range(ROUNDS):
                     for count, move in zip(LINE_COUNTS, [UP, DOWN], strict=True):
                         # Type in the middle of the box, with code above and below the cursor.
-                        for keys in [move, "/", f"def mean_{count // 10}(", ESCAPE, UP]:
+                        find = [FIND, f"def mean_{count // 10}(", ESCAPE]
+                        for keys in [move, ENTER, *find, UP]:
                             press(terminal, keys)
                         times[count].append(milliseconds_per_key(terminal))
                         press(terminal, ESCAPE)
