@@ -1,6 +1,7 @@
 """Resolving and comparing paths."""
 
 import os
+import stat
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -28,8 +29,11 @@ def real_paths(paths: Iterable[str | Path]) -> list[Path]:
             path = f"{real_parent.rstrip('/')}/{name}"
             if not parent_exists:
                 return path, False
-            if not os.path.islink(path):
-                return path, os.path.exists(path)
+            try:
+                if not stat.S_ISLNK(os.lstat(path).st_mode):
+                    return path, True
+            except (OSError, ValueError):
+                return path, False
         real = os.path.realpath(path)
         return real, os.path.exists(real)
 

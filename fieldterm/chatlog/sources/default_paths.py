@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -43,7 +44,11 @@ def declared_places() -> list[Place]:
 
     They are cached in a file, because every search needs them and the readers are slow to import.
     """
-    cache_path = cache_folder() / "places.json"
+    return _cached_places(cache_folder() / "places.json")
+
+
+@lru_cache(maxsize=1)  # Each of the agent's file tools asks, and a process keeps its readers.
+def _cached_places(cache_path: Path) -> list[Place]:
     key = _cache_key()
     with suppress(OSError, ValueError, msgspec.DecodeError):
         cached = cache_path.read_bytes()
