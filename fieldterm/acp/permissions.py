@@ -6,8 +6,8 @@ import acp
 from acp import schema
 
 from fieldterm.acp.content import code_block, hunk_contents, text_content
-from fieldterm.agent.decisions import APPROVING
-from fieldterm.agent.types import Approval, Decision
+from fieldterm.agent.decisions import APPROVING, Decision
+from fieldterm.agent.types import Approval
 
 
 async def ask_editor(

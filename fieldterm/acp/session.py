@@ -16,9 +16,10 @@ from fieldterm.acp import inputs, permissions
 from fieldterm.acp.content import code_block
 from fieldterm.acp.updates import Update, Updates, commands_update, current_branch, message, notice
 from fieldterm.agent.checkout.location import scope_after, whole_scope
+from fieldterm.agent.decisions import Decision
 from fieldterm.agent.providers.models import Models
 from fieldterm.agent.repo.scope import Scope
-from fieldterm.agent.types import Approval, Decision, Permissions, TurnResult
+from fieldterm.agent.types import Approval, Permissions, TurnResult
 from fieldterm.engine import protocol as p
 from fieldterm.engine.client import Client
 from fieldterm.engine.remote_chat import POLL_SECONDS, RemoteChat

@@ -1,8 +1,14 @@
 """Understands the words that a person types or says in answer to an approval."""
 
 import re
+from typing import Literal
 
-from fieldterm.agent.types import Decision
+Decision = Literal["once", "chat", "no", "never", "undo", "always"]
+"""An answer to an approval. `chat` and `never` hold for the rest of the chat.
+
+`always` lasts, in this folder.
+`undo` refuses, and also undoes the edits that the approval showed, if it offered that.
+"""
 
 READING_SECONDS = 0.7
 """A key pressed this soon after a question appeared was meant for something else."""

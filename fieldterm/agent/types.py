@@ -9,12 +9,6 @@ from fieldterm.chatlog.sources.own.diffs import Diff
 from fieldterm.chatlog.sources.own.records import Ending
 from fieldterm.settings import ApprovalMode, LoadMode
 
-Decision = Literal["once", "chat", "no", "never", "undo", "always"]
-"""An answer to an approval. `chat` and `never` hold for the rest of the chat.
-
-`always` lasts, in this folder.
-`undo` refuses, and also undoes the edits that the approval showed, if it offered that.
-"""
 WaitsFor = Literal["", "model", "summary"]
 MODES: dict[ApprovalMode, str] = {
     "default": "asks before code, files and the network",

@@ -3,7 +3,7 @@
 import argparse
 import shutil
 
-from fieldterm.chatlog.card import make_card
+from fieldterm.chatlog.card.build import make_card
 from fieldterm.chatlog.card.text import format_card
 from fieldterm.cli.shared.archive import add_team_flag, current_chat
 from fieldterm.cli.shared.command import add_chat_argument, add_json_flag, print_json, print_text

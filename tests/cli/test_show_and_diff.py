@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from rich.cells import cell_len
 
-from fieldterm.chatlog.card import make_card
+from fieldterm.chatlog.card.build import make_card
 from fieldterm.chatlog.card.text import format_card
 from fieldterm.chatlog.diffs import chat_diff
 from fieldterm.chatlog.redaction import Redactor

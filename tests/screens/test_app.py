@@ -122,6 +122,14 @@ def test_the_app_imports_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+def test_the_first_screen_does_not_wait_for_the_agent_or_for_cards():
+    code = "import sys, fieldterm.screens.app; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    late = ["agent.types", "engine", "chatlog.card.build", "chatlog.sources.own"]
+    assert "fieldterm.screens.archive.screen" in modules
+    assert not {f"fieldterm.{name}" for name in late} & set(modules)
+
+
 async def test_what_a_terminal_cannot_copy_is_saved(demo, home):
     async with run_app(demo) as app:
         app.app.copy_to_clipboard("tide " * 20_000)

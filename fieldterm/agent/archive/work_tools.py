@@ -23,7 +23,7 @@ from fieldterm.chatlog.attribution.blame import blame
 from fieldterm.chatlog.attribution.git import Repository
 from fieldterm.chatlog.attribution.model import EVIDENCE_TEXT, BlamedLine, Contribution
 from fieldterm.chatlog.attribution.why import why
-from fieldterm.chatlog.card import make_card
+from fieldterm.chatlog.card.build import make_card
 from fieldterm.chatlog.diffs import chat_diff
 from fieldterm.chatlog.projects.overview import list_projects
 from fieldterm.chatlog.text import one_line

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from fieldterm.agent.decisions import Decision
 from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.tools.approvals import Approvals
-from fieldterm.agent.types import Approval, Decision
+from fieldterm.agent.types import Approval
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import ApprovalMode
 

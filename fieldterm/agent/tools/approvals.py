@@ -11,11 +11,11 @@ from pathlib import Path
 from fieldterm.agent.approvals.critical import critical_reason
 from fieldterm.agent.approvals.patterns import Call
 from fieldterm.agent.approvals.saved import Grant, is_granted, update_grants
-from fieldterm.agent.decisions import APPROVING
+from fieldterm.agent.decisions import APPROVING, Decision
 from fieldterm.agent.repo.scope import Scope
 from fieldterm.agent.secret_answer import SecretAnswer
 from fieldterm.agent.tools.definition import Effect, Preview, Tool
-from fieldterm.agent.types import Approval, Decision, Permissions
+from fieldterm.agent.types import Approval, Permissions
 from fieldterm.errors import FieldtermError
 from fieldterm.settings import ApprovalMode, Settings
 

@@ -7,10 +7,11 @@ from typing import Any
 from msgspec import Struct, field
 
 from fieldterm.agent.children.model import ChildInfo
+from fieldterm.agent.decisions import Decision
 from fieldterm.agent.mail.message import Message as MailMessage
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.secret_answer import SecretAnswer
-from fieldterm.agent.types import AgentStatus, Decision, Permissions, TurnEnd, TurnResult
+from fieldterm.agent.types import AgentStatus, Permissions, TurnEnd, TurnResult
 from fieldterm.chatlog.sources.own.records import Record
 from fieldterm.engine.protocol.editor import EditorRequest
 from fieldterm.engine.protocol.evidence import Evidence

@@ -14,10 +14,10 @@ from textual.widgets import Static
 
 from fieldterm.agent.attachments.mentions import files_to_attach
 from fieldterm.agent.checkout.location import scope_after
-from fieldterm.agent.decisions import APPROVING, parse_decision
+from fieldterm.agent.decisions import APPROVING, Decision, parse_decision
 from fieldterm.agent.providers.models import SCRIPTED, Models, choose_models
 from fieldterm.agent.secret_answer import SecretAnswer
-from fieldterm.agent.types import AgentStatus, Approval, Decision, Permissions, TurnResult
+from fieldterm.agent.types import AgentStatus, Approval, Permissions, TurnResult
 from fieldterm.chatlog.addresses import node_of
 from fieldterm.chatlog.chat import Chat
 from fieldterm.chatlog.indexing.events import IndexEvent

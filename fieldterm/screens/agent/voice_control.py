@@ -2,7 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
-from fieldterm.agent.types import AgentStatus, Approval, Decision, TurnResult
+from fieldterm.agent.decisions import Decision
+from fieldterm.agent.types import AgentStatus, Approval, TurnResult
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.engine import protocol
 from fieldterm.errors import FieldtermError

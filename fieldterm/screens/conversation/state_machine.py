@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from fieldterm.agent.decisions import APPROVING
-from fieldterm.agent.types import AgentStatus, Approval, Decision
+from fieldterm.agent.decisions import APPROVING, Decision
+from fieldterm.agent.types import AgentStatus, Approval
 from fieldterm.chatlog.sources.own.tree import LogTree
 from fieldterm.chatlog.text import one_line
 from fieldterm.screens.conversation import announcements

@@ -7,7 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from fieldterm.agent.types import Approval, Decision
+from fieldterm.agent.decisions import Decision
+from fieldterm.agent.types import Approval
 
 Command = Literal["stop", "undo", "repeat", "cancel", "end"]
 

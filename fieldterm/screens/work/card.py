@@ -10,10 +10,11 @@ from textual.cache import LRUCache
 from textual.containers import Vertical
 from textual.strip import Strip
 
-from fieldterm.chatlog.card import Card, ChangedFile, MadeCommit, make_card
+from fieldterm.chatlog.card import Card, ChangedFile, MadeCommit
 from fieldterm.chatlog.card.text import format_facts
 from fieldterm.chatlog.indexing.events import IndexEvent
 from fieldterm.chatlog.model import ChatInfo
+from fieldterm.chatlog.store import Archive
 from fieldterm.chatlog.text import one_line
 from fieldterm.screens.chat.chat_screen import ChatScreen
 from fieldterm.screens.keys import key
@@ -152,11 +153,16 @@ class CardPane(Vertical):
         if info is None or (info.id in self._cards and self._cards[info.id][0] == info):
             return
         app = self.view.app
-        archive = app.services.archive
-        card = await app.run_in_thread(lambda: make_card(archive, archive.load(info.id)))
+        card = await app.run_in_thread(_load_card, app.services.archive, info.id)
         self._cards.discard(info.id)  # Textual's cache never replaces a value.
         self._cards[info.id] = info, card
         self.show_chat(self.info)
+
+
+def _load_card(archive: Archive, chat_id: str) -> Card:
+    from fieldterm.chatlog.card.build import make_card  # The first screen does not wait for it.
+
+    return make_card(archive, archive.load(chat_id))
 
 
 class CardScreen(ChatScreen):

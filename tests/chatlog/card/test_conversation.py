@@ -1,6 +1,6 @@
 import pytest
 
-from fieldterm.chatlog.card import make_card
+from fieldterm.chatlog.card.build import make_card
 from fieldterm.chatlog.card.corrections import pushes_back
 from fieldterm.chatlog.card.gist import reply_gist
 from tests.claude_logs import ClaudeLog, address

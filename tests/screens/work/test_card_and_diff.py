@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from fieldterm.chatlog.card import Card, ChangedFile, make_card
+from fieldterm.chatlog.card import Card, ChangedFile
+from fieldterm.chatlog.card.build import make_card
 from fieldterm.screens.reader.screen import ReaderScreen
 from fieldterm.screens.work.card import CardScreen
 from fieldterm.screens.work.diff import DiffScreen, DiffView
@@ -43,7 +44,7 @@ async def test_cards_are_built_in_a_thread_and_chats_passed_by_are_skipped(demo,
         assert may_finish.wait(30)
         return make_card(archive, chat)
 
-    monkeypatch.setattr("fieldterm.screens.work.card.make_card", slow_card)
+    monkeypatch.setattr("fieldterm.chatlog.card.build.make_card", slow_card)
     async with run_app(demo) as app:
         pane = app.screen.preview.card
         chats = app.screen.list.items
