@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
+from contextvars import copy_context
 from typing import TypeVar
 
 from rich.text import Text
@@ -282,6 +283,7 @@ class LongChatScreen(ReaderScreen):
         """Run `work` in a thread, which ends at its next report if this is cancelled."""
         loop = asyncio.get_running_loop()
         has_ended = threading.Event()
+        context = copy_context()  # Textual needs it, and the thread lacks it.
         next_report_at = 0.0
 
         def show(share: float) -> None:
@@ -295,7 +297,7 @@ class LongChatScreen(ReaderScreen):
                 raise _CancelledError
             if time.monotonic() >= next_report_at:
                 next_report_at = time.monotonic() + _SECONDS_BETWEEN_REPORTS
-                loop.call_soon_threadsafe(show, share)
+                loop.call_soon_threadsafe(show, share, context=context)
 
         show(0)
         try:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import TypeVar
 
@@ -67,10 +68,12 @@ class EngineConnection:
 
     async def _connect(self) -> Client:
         loop = asyncio.get_running_loop()
+        # Textual's timers fail without the app's context, which the client's thread lacks.
+        context = copy_context()
 
         def on_event_in_thread(event: Event | None) -> None:
             with suppress(RuntimeError):  # The app has just ended, and its loop is closed.
-                loop.call_soon_threadsafe(self._handle_event, event)
+                loop.call_soon_threadsafe(self._handle_event, event, context=context)
 
         self._client = await asyncio.to_thread(
             Client.connect,

@@ -1,5 +1,7 @@
 """Presenting slides, and browsing a box's history, in the app."""
 
+from textual._context import active_app
+
 from fieldterm.agent.providers.models import Models, Script
 from fieldterm.engine import protocol as p
 from fieldterm.notebook.decks import Cue, Slide, write_slide
@@ -21,6 +23,16 @@ state_tree("hulls", "Hull designs", lambda: states, lambda id: f"drag of {id}", 
 
 def agent_calls(boxes, tool, **arguments):
     boxes.client.request(p.Say("go", "", Models(script=Script([step(tool, **arguments)])), YES))
+
+
+async def test_an_engines_event_is_handled_in_the_apps_context(archive, boxes):
+    async with run_workspace(archive, boxes) as app:
+        seen = []
+        events = app.app.services.engine_events
+        events.subscribe(app.screen, lambda _: seen.append(active_app.get(None)), immediate=True)
+        boxes.new("sum", "1 + 1")
+        await app.until(lambda: seen)
+        assert set(seen) == {app.app}
 
 
 async def test_slides_and_states_by_key_and_at_the_agents_request(archive, boxes):
