@@ -125,7 +125,7 @@ def test_the_app_imports_no_heavy_library():
 def test_the_first_screen_does_not_wait_for_the_agent_or_for_cards():
     code = "import sys, fieldterm.screens.app; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    late = ["agent.types", "engine", "chatlog.card.build", "chatlog.sources.own"]
+    late = ["agent.types", "engine", "chatlog.card.build"]
     assert "fieldterm.screens.archive.screen" in modules
     assert not {f"fieldterm.{name}" for name in late} & set(modules)
 

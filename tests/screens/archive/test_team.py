@@ -275,7 +275,9 @@ async def test_the_list_outlasts_a_silent_server_and_then_catches_up(
             proxy.stall()
             app.screen._team_switch._refresh()
             await wait_for_text(app, "Cannot reach the team's archive")
-        await app.until(lambda: "no answer" in app.messages and WAITING not in app.text)
+        await app.until(lambda: "Cannot reach" in app.messages and WAITING not in app.text)
+        # The second is the reason if the call went to a thread that had not connected yet.
+        assert "no answer" in app.messages or "timeout expired" in app.messages
         assert TEAMMATES_TITLE in app.text
         proxy.resume()
         team_database.add_member("ann", "kitchen")
