@@ -155,6 +155,36 @@ async def test_a_recipe_can_do_all_that_a_box_can(harness, archive):
     assert "from a child" in log and "shown" in log
 
 
+async def test_a_recipes_forks_end_when_it_terminates_them(harness):
+    """A `Pool` does this as it closes, and waits for ever for a process that misses the signal."""
+    await harness.box(
+        "Forks",
+        """
+        import multiprocessing, time
+        @build_runner("s").stage
+        def one(build):
+            fork = multiprocessing.get_context("fork")
+            children = [fork.Process(target=time.sleep, args=(5,)) for _ in range(20)]
+            for child in children:
+                child.start()
+                child.terminate()
+            for child in children:
+                child.join()
+            return [child.exitcode for child in children]
+        """,
+    )
+    assert (await run_build(harness, "s.one")).result == [-signal.SIGTERM] * 20
+
+
+async def test_a_recipe_that_has_forked_still_tidies_up_when_cancelled(harness):
+    fork = "os.fork() or os._exit(0); build.progress(0.4"
+    await add_tides_box(harness, TIDES.replace("build.progress(0.4", fork))
+    await harness.do(p.StartBuild("tides.slow"))
+    await eventually(lambda: read_pid(harness.folder))
+    await harness.do(p.CancelBuild("tides.slow"))
+    assert (harness.folder / "studies/tides/slow.1/tidied").exists()
+
+
 async def test_no_key_is_stored_and_a_huge_log_is_truncated(harness):
     harness.operations.outputs.secrets.add(KEY)
     body = (

@@ -179,7 +179,7 @@ def _run_worker(
     threading.Thread(target=connection.listen, args=(print,), daemon=True).start()
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `finally` blocks run.
+        _raise_interrupt_on_sigterm()
         os.chdir(request["folder"])
         outcome = recipe(Build(request, connection))
     except BaseException as error:
@@ -189,3 +189,25 @@ def _run_worker(
         outcome = {"state": "failed", "message": summary}
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     streams.flush(outcome)
+
+
+def _raise_interrupt_on_sigterm() -> None:
+    """Make a cancellation run the recipe's `finally` blocks, in this process and not its forks.
+
+    A Python handler misses a signal that comes as a fork starts, or just before it waits for a
+    lock. `multiprocessing.Pool` ends its processes with SIGTERM, and would wait for ever for one.
+    """
+
+    def block() -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+    def restore_default() -> None:
+        if signal.getsignal(signal.SIGTERM) is signal.default_int_handler:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        unblock()
+
+    os.register_at_fork(before=block, after_in_parent=unblock, after_in_child=restore_default)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
