@@ -23,16 +23,24 @@ def edits_of(chat):
     return [(e.path, e.action, e.removed_lines, e.added_lines, e.failed) for e in edits]
 
 
+def test_a_progress_bar_stays_in_its_commands_output(tmp_path):
+    output = notes("10%\r100%", "Built")
+    blocks = list(chat_of(tmp_path, prompt("/run make"), output).blocks())
+    assert [block.kind for block in blocks] == ["context", "user", "tool"]
+    assert blocks[-1].text.endswith("10%\n100%\nBuilt")
+
+
 @pytest.mark.parametrize(
     "save",
     [
         lambda text: text.encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-16"),
         lambda text: re.sub(r" +\n", "\n", text).encode(),
         lambda text: text.removesuffix("\n").encode(),
     ],
-    ids=["clean", "windows", "utf-16", "trimmed", "no-last-line-end"],
+    ids=["clean", "windows", "cr", "utf-16", "trimmed", "no-last-line-end"],
 )
 def test_a_reply_may_look_like_the_person_or_like_aider(tmp_path, save):
     path = write_history(

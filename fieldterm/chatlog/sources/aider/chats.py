@@ -1,5 +1,6 @@
 """Each run in an Aider history as a chat."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -62,10 +63,10 @@ def read_history(reading: Reading) -> Iterator[Part]:
 def _lines(reading: Reading) -> Iterator[str]:
     """Yield the lines, but for a last one that is still being written."""
     with reading.path.open("rb") as file:
-        for number, line in enumerate(open_as_utf8(file)):
-            is_mode_line = number == 0 and line.startswith(b"-*-")  # It is for an editor.
-            if line.endswith((b"\n", b"  ")) and not is_mode_line:
-                yield line.decode("utf-8", "replace").rstrip("\r\n")
+        for number, line in enumerate(io.TextIOWrapper(open_as_utf8(file), "utf-8", "replace")):
+            is_mode_line = number == 0 and line.startswith("-*-")  # It is for an editor.
+            if line.endswith(("\n", "  ")) and not is_mode_line:
+                yield line.removesuffix("\n")
 
 
 def _opening(passages: list[Passage]) -> str | None:
