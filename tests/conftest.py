@@ -28,6 +28,8 @@ KEPT_VARIABLES = (
 )
 
 gc.set_threshold(20_000)  # As the `fieldterm` command does.
+# A shell's background job ignores SIGINT, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 SVGImageExtension.dirname = classmethod(
     lambda cls, *, test_location: str(ROOT / "snapshots" / test_location.basename)
 )

@@ -1,11 +1,12 @@
 """A proxy on loopback that counts how often a database's clients wait for it."""
 
-import select
+import selectors
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import connection
 from pathlib import Path
 from typing import Self
 
@@ -89,12 +90,12 @@ class RoundTripProxy:
             unsent = bytearray()
             was_answered = True
             while True:
-                ready, writable, _ = select.select([client, server], [server] if unsent else [], [])
+                ready, writable = _wait_for(client, server, has_unsent=bool(unsent))
                 self._is_flowing.wait()
                 if writable:
                     del unsent[: server.send(unsent, socket.MSG_DONTWAIT)]
                 if self._traffic and not was_answered and ready == [server]:
-                    ready += select.select([client], [], [], _QUIET_SECONDS)[0]
+                    ready += connection.wait([client], _QUIET_SECONDS)
                 if not ready:
                     continue
                 data = (client if client in ready else server).recv(_READ_BYTES)
@@ -110,3 +111,19 @@ class RoundTripProxy:
                     traffic.received += len(data)
                     client.sendall(data)
                 was_answered = client not in ready
+
+
+def _wait_for(
+    client: socket.socket, server: socket.socket, has_unsent: bool
+) -> tuple[list[socket.socket], bool]:
+    """Return the readable sockets, and whether the server can be sent more.
+
+    `select` refuses descriptors above 1023, which a long run of tests can reach.
+    """
+    with selectors.PollSelector() as selector:
+        selector.register(client, selectors.EVENT_READ)
+        write = selectors.EVENT_WRITE if has_unsent else 0
+        selector.register(server, selectors.EVENT_READ | write)
+        events = {key.fileobj: mask for key, mask in selector.select()}
+    readable = [each for each in (client, server) if events.get(each, 0) & selectors.EVENT_READ]
+    return readable, bool(events.get(server, 0) & selectors.EVENT_WRITE)

@@ -3,12 +3,12 @@
 import json
 import os
 import pty
-import select
 import shutil
 import signal
 import subprocess
 import sys
 import threading
+from multiprocessing import connection
 from pathlib import Path
 
 import pytest
@@ -179,7 +179,7 @@ class Terminal:
 
     def expect(self, words, then=""):
         def has_come():
-            while select.select([self._ours], [], [], 0)[0]:
+            while connection.wait([self._ours], 0):
                 self._unread += os.read(self._ours, 4096).decode(errors="replace")
             return words in self._unread
 

@@ -122,10 +122,7 @@ def test_nothing_is_left_after_an_interrupt(script, tmp_path, monkeypatch, endin
         " flush=True)\ntime.sleep(99)"
     )
     command = Path(sys.executable).with_name("fieldterm"), "task", *KITE, "--yes"
-    with subprocess.Popen(
-        [*command, *script(*create_and_run("Kite", code))],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as task:
+    with subprocess.Popen([*command, *script(*create_and_run("Kite", code))]) as task:
         kernel, engine = wait_until(lambda: pids.exists() and pids.read_text().split())
         assert list(scratch.iterdir())
         task.send_signal(ending)

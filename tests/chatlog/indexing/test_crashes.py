@@ -2,10 +2,10 @@
 
 import os
 import random
-import select
 import shutil
 import signal
 import subprocess
+from multiprocessing import connection
 
 import pytest
 
@@ -73,7 +73,7 @@ def index_until_killed(folder, statements, counter="main", victim="self", before
         code, _ = finish(start("index", before=before, env=environment))
         received = b""
         while True:
-            assert select.select([pipe], [], [], 60)[0], "a process outlived its indexer"
+            assert connection.wait([pipe], 60), "a process outlived its indexer"
             if not (more := pipe.read()):
                 break
             received += more

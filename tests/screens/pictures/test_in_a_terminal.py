@@ -2,12 +2,12 @@
 
 import fcntl
 import os
-import select
 import struct
 import subprocess
 import sys
 import termios
 import time
+from multiprocessing import connection
 from pathlib import Path
 
 import pytest
@@ -39,7 +39,7 @@ class AppInTerminal:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while not until(output.decode(errors="replace")):
             assert time.monotonic() < deadline, output[-2000:]
-            if select.select([self.terminal], [], [], 1)[0]:
+            if connection.wait([self.terminal], 1):
                 output += os.read(self.terminal, 1 << 20)
         return output.decode(errors="replace")
 
