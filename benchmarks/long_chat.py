@@ -15,20 +15,18 @@ from statistics import median
 from typing import Any
 
 import long_log
-from archive import check_answers, listed_chats, truth
-from measurement import FIELDTERM, Table, Terminal, run_timed
+from archive import check_answers, fresh_index, listed_chats, truth
+from measurement import FIELDTERM, Table, Terminal
 
 SHORT_BLOCKS = 300
 OPENINGS = 5
 NEW_LINES = 9
 
 
-def prepare(home: Path, blocks: int) -> None:
-    """Write and index the logs, unless an earlier run has."""
+def write_logs_once(home: Path, blocks: int) -> None:
     if not (home / "truth.json").exists():
         home.mkdir(parents=True, exist_ok=True)
         long_log.write_logs(home, blocks, SHORT_BLOCKS)
-    run_timed(home, FIELDTERM, "index")
 
 
 def time_opening(app: Terminal, chat: str) -> float:
@@ -70,7 +68,8 @@ def main() -> int:
     parser.add_argument("--blocks", type=int, default=1_000_000)
     args = parser.parse_args()
     home = args.work.absolute()
-    prepare(home, args.blocks)
+    write_logs_once(home, args.blocks)
+    indexing = fresh_index(home)
     chats = long, short = truth(home)
     openings, new_lines, memory = defaultdict(list), {}, 0.0
     try:
@@ -103,6 +102,7 @@ def main() -> int:
         measured = f"{1000 * ours:.0f} ms; {1000 * base:.0f} ms for {blocks[short['id']]} blocks"
         table.add_row(f"{work} {blocks[long['id']]:,} blocks", measured, ours / base, "×", 2)
     table.add_row("Memory, reading that chat", "app and watcher", memory, "MB", 250)
+    table.add_row("Memory, indexing it", f"{indexing.seconds:.0f} s", indexing.peak_mb, "MB", 500)
     return table.exit_code
 
 

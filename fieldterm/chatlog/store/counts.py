@@ -89,11 +89,9 @@ def count_nodes(
     requests = counts.activity.requests
     titles = TitleFinder()
     is_start_of_turn = True
-    node_ids: list[str] = []
-    parent_ids: set[str | None] = set()
+    leaves = _Leaves()
     for node in nodes:
-        node_ids.append(node.id)
-        parent_ids.add(node.parent)
+        leaves.add(node)
         is_copy = node.id in copied
         if node.time:
             counts.first_time = min(counts.first_time or node.time, node.time)
@@ -120,7 +118,7 @@ def count_nodes(
                 tokens.add(node, usage)
     counts.opening = titles.title
     counts.activity.usage = tokens.totals()
-    counts.branches = len([node_id for node_id in node_ids if node_id not in parent_ids])
+    counts.branches = len(leaves.ids)
     return counts
 
 
@@ -135,6 +133,23 @@ def _count_calls(counts: ChatCounts, tool: Tool, is_copy: bool) -> None:
             calls_and_failures[0] += 1
             if call.failed:
                 calls_and_failures[1] += 1
+
+
+class _Leaves:
+    """Finds the nodes that have no child, in any order, without keeping the id of every node."""
+
+    def __init__(self) -> None:
+        self.ids: set[str] = set()
+        self._other_parents: set[str] = set()
+        """The parents of a second child, and those that come after their child."""
+
+    def add(self, node: Node) -> None:
+        if node.id not in self._other_parents:
+            self.ids.add(node.id)
+        if node.parent in self.ids:
+            self.ids.remove(node.parent)
+        elif node.parent is not None:
+            self._other_parents.add(node.parent)
 
 
 class _TokenCounter:

@@ -213,6 +213,7 @@ class ChatMerger:
         elif self._only_in_older_copy:
             dropped_before = self._store.dropped_nodes(self.id)
             change.dropped_nodes = sorted({*dropped_before, *self._only_in_older_copy})
+        self._chunk_of_node = {}  # Counting a long chat needs the memory.
         head = self._stored.head if self._stored and not is_current else info.head
         counted = None
         if self._tail:

@@ -58,11 +58,12 @@ class ClaudeCodeReader(Reader):
             if is_resumed:
                 log.refuse_late_parents(records)
             log.add(records, reading)
-        yield from log.parts(reading, more=False)
+        last_parts = list(log.parts(reading, more=False))
+        for thread in log.threads.values():
+            thread.trim()  # First, since merging a long chat's last part takes the most memory.
+        yield from last_parts
         log.lines_read = lines.lines_read
         log.missing_output_files = missing_output_files(reading)
-        for thread in log.threads.values():
-            thread.trim()
         save_state(reading, log)
 
 

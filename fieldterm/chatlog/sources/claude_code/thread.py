@@ -7,6 +7,8 @@ person types during a turn) is inserted into the branch instead of forking from 
 cleared context continues from the last node. What still forks is a rewind or a regenerated reply.
 """
 
+from itertools import islice
+
 from msgspec import Struct
 
 from fieldterm.chatlog.addresses import chat_id, short_id
@@ -98,7 +100,8 @@ class Thread(Struct):
         if len(self.node_of_record) <= MAX_SAVED_RECORDS:
             return
         self.trimmed_at = self.updated
-        self.node_of_record = dict(list(self.node_of_record.items())[-MAX_SAVED_RECORDS:])
+        first_kept = len(self.node_of_record) - MAX_SAVED_RECORDS
+        self.node_of_record = dict(islice(self.node_of_record.items(), first_kept, None))
         reachable = {"", self.tip or "", *filter(None, self.node_of_record.values())}
         waiting = list(reachable & self.asides.keys())
         while waiting:
