@@ -71,7 +71,8 @@ def find_candidates(
         for key in _required_blocks(scope.required_blocks, keys, budget):
             blocks.setdefault(key, set())
     for read in first_block_reads:
-        keys += filter(scope.allows_key, read())
+        # With no words, the read has applied the filters itself.
+        keys += scope.allowed(read()) if scope.query.terms else read()
 
     candidates: dict[int, Candidate] = {}
     for key, turn in index.turns_at({*keys, *blocks}).items():
@@ -99,16 +100,14 @@ def _best_listed_turns(
                 lists[term, impact] = lists.get((term, impact), 0) + word.weight * share * value
     best_first = sorted(lists, key=lambda name: -lists[name])
     # The turns that a filter allows can be anywhere in a list.
-    limit = budget.postings if scope.chunks is None else None
+    limit = budget.postings if scope.allows_all_keys else None
     postings = archive.store.turns.posting_lists(best_first, limit, budget.turns)
     scores: dict[int, float] = {}
     unspent = budget.postings
     for name, keys in zip(best_first, postings, strict=True):
         unspent -= len(keys)
-        if (chunks := scope.chunks) is not None:
-            keys = [key for key in keys if key // BLOCKS_PER_CHUNK in chunks]
         gain = lists[name]
-        for key in keys:
+        for key in keys if scope.allows_all_keys else scope.allowed(keys):
             scores[key] = scores.get(key, 0) + gain
         if unspent <= 0 and len(scores) >= budget.turns:
             break

@@ -64,7 +64,7 @@ def search_chats(
         archive.store.prefetch([partial(lacks_turns, archive), partial(index.keys_at, near)])
         scope = Scope(archive, query)
         words = query_words(index, terms)
-        near_blocks = list(filter(scope.allows_key, index.keys_at(near)))
+        near_blocks = list(scope.allowed(index.keys_at(near)))
         archive.store.prefetch([partial(index.turns_at, near_blocks)])
         candidates = find_candidates(archive, scope, words, budget, typing=typing)
         near_keys = add_turns_at(archive, candidates, near_blocks) if near else []

@@ -1,7 +1,7 @@
 """The parts of a query that bind: its filters, its quoted phrases and its excluded words."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import chain, islice
 
 from msgspec.structs import replace
@@ -32,9 +32,11 @@ class Scope:
     def __init__(self, archive: Archive, query: Query) -> None:
         self._archive = archive
         self.query = query
-        self.chats = query.chat_filter(archive.labels)
-        self.chunks: set[int] | None = None
-        """The keys of the chunks that may hold a match. None allows all."""
+        self._filter = query.chat_filter(archive.labels)
+        self.chats = self._filter
+        """The query's filter, which also leaves out the chats that have an excluded word."""
+        self._unwanted_chunks: set[int] = set()
+        self._chunks_with_phrases: set[int] | None = None
         self._kinds = query.values("kind")
         self._names_tools = any(given.key in ("tool", "failed") for given in query.filters)
         self.limits_blocks = self._names_tools or bool(self._kinds.included or self._kinds.excluded)
@@ -44,17 +46,36 @@ class Scope:
         self._phrases = query.phrases if len(query.phrases) > 1 else []
         archive.store.prefetch(self._reads())
         self._limit_chats()
+        self._excluded_ids = set(self.chats.excluded_ids if self.chats else ())
         self.required_blocks = self._required_blocks()
         """If this is not None, only these blocks can be shown. Prose is first, and newest first."""
         if self.required_blocks is not None and query.phrases:
-            self.chunks = {key // BLOCKS_PER_CHUNK for key in self.required_blocks}
+            self._chunks_with_phrases = {key // BLOCKS_PER_CHUNK for key in self.required_blocks}
 
-    def allows_key(self, key: int) -> bool:
-        return self.chunks is None or key // BLOCKS_PER_CHUNK in self.chunks
+    @property
+    def allows_all_keys(self) -> bool:
+        return self.chats is None and self._chunks_with_phrases is None
+
+    def allowed(self, keys: Iterable[int]) -> Iterator[int]:
+        """Those of the keys whose chunks may hold a match."""
+        for key in keys:
+            chunk = key // BLOCKS_PER_CHUNK
+            if self._filter is not None and chunk not in self._filtered_chunks:
+                continue
+            if self._chunks_with_phrases is not None and chunk not in self._chunks_with_phrases:
+                continue
+            if chunk not in self._unwanted_chunks:
+                yield key
+
+    @cached_property
+    def _filtered_chunks(self) -> set[int]:
+        """This may be most of the archive, and a query with no words does not need it."""
+        assert self._filter is not None
+        return self._archive.store.turns.chunk_keys(self._filter)
 
     def excludes_chat(self, chat_id: str) -> bool:
         """A chat that is excluded must not be found through a sub-agent that is not."""
-        return self.chats is not None and chat_id in self.chats.excluded_ids
+        return chat_id in self._excluded_ids
 
     def allows_kind(self, kind: Kind) -> bool:
         """Whether a block passes the filters, if nothing but its kind is known."""
@@ -72,11 +93,11 @@ class Scope:
         window = limit if self.chats is None and not self._phrases else None
         text = self._archive.store.text
         matches = text.matches(tier, text_query, None, scored=False, window=window)
-        return list(islice((key for _, key in matches if self.allows_key(key)), limit))
+        return list(islice(self.allowed(key for _, key in matches), limit))
 
     def _reads(self) -> Iterator[Callable[[], object]]:
-        if self.chats is not None:
-            yield partial(self._archive.store.turns.chunk_keys, self.chats)
+        if self._filter is not None:
+            yield partial(self._archive.store.turns.chunk_keys, self._filter)
         yield self._unwanted_chats
         for tier in TIERS:
             for phrase in self._phrases:
@@ -96,13 +117,14 @@ class Scope:
     def _limit_chats(self) -> None:
         if self.chats is not None:
             unwanted = self._unwanted_chats()
-            self.chunks = self._archive.store.turns.chunk_keys(self.chats)
-            self.chunks.difference_update(*unwanted.values())
+            self._unwanted_chunks = set(chain.from_iterable(unwanted.values()))
             self.chats = replace(self.chats, excluded_ids=[*self.chats.excluded_ids, *unwanted])
         for phrase in self._phrases:
             found = self._chats_with("prose", [phrase]) | self._chats_with("detail", [phrase])
             chunks = set(chain.from_iterable(found.values()))
-            self.chunks = chunks if self.chunks is None else self.chunks & chunks
+            if self._chunks_with_phrases is not None:
+                chunks &= self._chunks_with_phrases
+            self._chunks_with_phrases = chunks
 
     def _required_terms(self) -> list[list[Term]] | None:
         """What a block must have to be shown, if the index of blocks settles which may be."""

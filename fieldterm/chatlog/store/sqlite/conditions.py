@@ -93,22 +93,40 @@ def _has_name(column: str, name: str) -> Condition:
 def _is_in_project(name: str) -> Condition:
     """A project's present name wins over an earlier one, and a whole name over a prefix."""
 
-    def any_name(test: str) -> str:
+    def chats_in(folders: str) -> str:
         # Folders are few and chats are many, so the folders are tested first, and only once.
-        folders = f"project_folders, json_each(names) WHERE {test.format('value')}"
-        return (
-            f"({test.format('chats.project')} OR chats.id IN"
-            f" (SELECT chat FROM project_chats WHERE folder IN (SELECT folder FROM {folders})))"
-        )
+        return f"SELECT chat FROM project_chats WHERE folder IN (SELECT folder FROM {folders})"
 
-    has_name = f"{PROJECT} = ? COLLATE NOCASE"
-    had_name = any_name("{} = ? COLLATE NOCASE")
+    def any_of(chat_ids: str) -> str:
+        # A chat that was just removed is listed in its folder until the projects are updated.
+        return f"EXISTS ({chat_ids} AND EXISTS (SELECT 1 FROM chats WHERE id = chat))"
+
+    equals = "= ? COLLATE NOCASE"
+    is_prefix = "instr(lower({}), lower(?)) = 1"
+    named_now = chats_in(f"project_folders WHERE project {equals}")
+    named_ever = chats_in(f"project_folders, json_each(names) WHERE value {equals}")
+    with_prefix = chats_in(f"project_folders, json_each(names) WHERE {is_prefix.format('value')}")
+    # The first test is cheap, and spares most chats the join of the second.
+    named_by_reader = f"chats.project {equals} AND {PROJECT} {equals}"
+
+    any_has_name = f"{any_of(named_now)} OR EXISTS (SELECT 1 FROM chats WHERE {named_by_reader})"
+    is_known = (
+        f"{any_of(named_now)} OR {any_of(named_ever)}"
+        f" OR EXISTS (SELECT 1 FROM chats WHERE project {equals})"
+    )
+    has_prefix = f"{is_prefix.format('chats.project')} OR chats.id IN ({with_prefix})"
+    has_name = f"chats.id IN ({named_now}) OR ({named_by_reader})"
+    had_name = f"chats.project {equals} OR chats.id IN ({named_ever})"
     sql = (
-        f"CASE WHEN EXISTS (SELECT 1 FROM chats WHERE {has_name}) THEN {has_name}"
-        f" WHEN EXISTS (SELECT 1 FROM chats WHERE {had_name}) THEN {had_name}"
-        f" ELSE {any_name('instr(lower({}), lower(?)) = 1')} END"
+        f"CASE WHEN NOT ({is_known}) THEN {_lazily(has_prefix)}"
+        f" WHEN {any_has_name} THEN {_lazily(has_name)} ELSE {_lazily(had_name)} END"
     )
     return Condition(sql, [name] * sql.count("?"))
+
+
+def _lazily(condition: str) -> str:
+    """After THEN, SQLite evaluates both sides of each AND and OR. After WHEN, it stops early."""
+    return f"CASE WHEN {condition} THEN TRUE ELSE FALSE END"
 
 
 def _is_from_host(name: str) -> Condition:

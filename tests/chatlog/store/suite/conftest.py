@@ -1,4 +1,4 @@
-"""Every test in this folder runs once on each back end."""
+"""A test in this folder runs once on each back end, unless it names one."""
 
 from collections import namedtuple
 

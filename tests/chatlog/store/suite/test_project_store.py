@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from fieldterm.chatlog.store.project_records import Placement, WorkingFolder
+from fieldterm.chatlog.store.queries import ChatFilter, NameFilter
 from tests.chatlog.store.coding_logs import DAY, FOLDER
 from tests.claude_logs import START, ClaudeLog
 
@@ -62,3 +63,37 @@ def test_evidence_is_looked_for_in_other_projects_by_its_ending(projects, coding
     assert projects.is_seen_in_other_project("/home/someone/orchard", ["lib/gauge.py"])
     assert not projects.is_seen_in_other_project("/home/someone/orchard", ["auge.py"])
     assert not projects.is_seen_in_other_project(FOLDER, ["lib/gauge.py"])
+
+
+# On a server, a chat's project is the one that it was pushed to, which has only one name.
+@pytest.mark.parametrize("archive", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("EBB", ["moon"]),  # One folder's present name, and the other's earlier one.
+        ("ebb-flow", ["gauge"]),
+        ("neap", ["gauge"]),  # An earlier name, which also begins the other folder's.
+        ("nea", ["gauge", "moon"]),
+        ("tides", ["agent"]),  # Its reader's name for each chat, which one still has.
+        ("tid", ["agent", "gauge", "moon"]),
+        ("spring", []),
+    ],
+)
+def test_a_filter_prefers_a_present_name_then_an_earlier_one_then_a_prefix(
+    store, projects, coding, name, expected
+):
+    projects.remove_chats([coding.moon, coding.agent])
+    projects.add_chats(CLONE, [coding.moon])
+    projects.set_placements(
+        {
+            FOLDER: Placement("ebb-flow", FOLDER, ("ebb", "neap", "ebb-flow")),
+            CLONE.key: Placement("ebb", CLONE.path, ("neaps", "ebb")),
+        }
+    )
+
+    def found(names):
+        return set(store.chats.ids_matching(ChatFilter(projects=names)))
+
+    chat_ids = {getattr(coding, chat) for chat in expected}
+    assert found(NameFilter([name])) == chat_ids
+    assert found(NameFilter(excluded=[name])) == set(coding) - chat_ids
