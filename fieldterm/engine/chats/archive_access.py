@@ -3,6 +3,7 @@
 import asyncio
 import os
 import subprocess
+import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -26,12 +27,16 @@ _REGISTRATION_WAIT_SECONDS = 2
 
 
 class ArchiveReader:
+    def __init__(self, archiver: "ChatArchiver") -> None:
+        self._archiver = archiver
+
     @cached_property
     def _archive(self) -> Archive:
         return Archive.open(_demo_archive())
 
     def open_view(self, secrets: Iterable[str]) -> ArchiveView:
         """Bring the archive up to date, which is slow, and return it as a model may see it."""
+        self._archiver.wait_for_registration()
         if _demo_archive() is None:
             catch_up(self._archive)
         return ArchiveView(Library(self._archive), Redactor(secrets))
@@ -45,16 +50,23 @@ class ChatArchiver:
         self._folder = document.folder / FOLDER
         self._announce = announce
         self._registration: asyncio.Task[None] | None = None
+        self._registration_ended = threading.Event()
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     def on_log_changed(self, log: Path) -> None:
         if self._registration is None and log.exists():
             self._registration = asyncio.create_task(self._register())
+            self._registration.add_done_callback(lambda _: self._registration_ended.set())
             self._watchdog = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHDOG, self._folder],
                 stdin=subprocess.PIPE,
                 start_new_session=True,
             )
+
+    def wait_for_registration(self) -> None:
+        """Call this in a thread. Without it, a first tool call may or may not find its own chat."""
+        if self._registration:
+            self._registration_ended.wait(_REGISTRATION_WAIT_SECONDS)
 
     async def before_reply(self, log: Path) -> None:
         """Whoever has been given a reply should be able to find it in the archive."""

@@ -72,7 +72,8 @@ class ChatService:
         self._on_change = on_change
         self._announce = announce
         self._is_watched = is_watched
-        archive = ArchiveReader()
+        self._archiver = ChatArchiver(self._document, announce)
+        archive = ArchiveReader(self._archiver)
         chats = Chats(
             mailbox=self._mailbox,
             send=self._send_mail,
@@ -93,7 +94,6 @@ class ChatService:
             self._document.folder, lambda: bool(operations.busy() or self.busy()), on_progress
         )
         self._host.add_tools(self._search.tools)
-        self._archiver = ChatArchiver(self._document, announce)
         self._waits = BuildWaits(operations.studies, announce)
         self._editor = EditorRequests(operations, self.chat_for)
         self.mail = MailService(self._document, self._open_chat, announce, is_watched)

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
 from fieldterm.agent.providers.models import Model, Models
 from fieldterm.agent.types import Permissions
+from fieldterm.engine.chats import archive_access
 from tests.agent.helpers import step
 from tests.agent.provider_server import calls
 from tests.claude_logs import START, ClaudeLog, address
@@ -73,9 +75,23 @@ async def test_show_and_diff_are_the_commands_results_in_pages(harness, log, run
     assert one["files"] == 1 and "+kale and leeks in bed 7" in one["text"]
 
 
+async def test_the_first_call_finds_the_agents_own_chat_in_a_slow_archive(harness, monkeypatch):
+    add_to_archive = archive_access._add_to_archive
+
+    def add_slowly(folder):
+        time.sleep(1)
+        add_to_archive(folder)
+
+    monkeypatch.setattr(archive_access, "_add_to_archive", add_slowly)
+    monkeypatch.setattr(archive_access, "_REGISTRATION_WAIT_SECONDS", 60)
+    [chat] = (await harness.call("chatlog.list"))["chats"]
+    assert chat["name"].startswith("doc/")
+
+
 async def test_projects_and_the_filters_of_the_list(harness, log):
     projects = (await harness.call("chatlog.projects"))["projects"]
-    assert [(p["name"], p["chats"]) for p in projects] == [("garden", 1), ("tides", 1)]
+    others = [(p["name"], p["chats"]) for p in projects if p["name"] != "doc"]
+    assert others == [("garden", 1), ("tides", 1)]
     for filters, expected in [
         ({"project": "tides"}, ["tides/aaaaaaaa"]),
         ({"since": "2026-03-04"}, ["garden/bbbbbbbb"]),
