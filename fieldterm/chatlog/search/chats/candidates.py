@@ -106,8 +106,10 @@ def _best_listed_turns(
     unspent = budget.postings
     for name, keys in zip(best_first, postings, strict=True):
         unspent -= len(keys)
+        if not scope.allows_all_keys:
+            keys = list(scope.allowed(keys))
         gain = lists[name]
-        for key in keys if scope.allows_all_keys else scope.allowed(keys):
+        for key in keys:
             scores[key] = scores.get(key, 0) + gain
         if unspent <= 0 and len(scores) >= budget.turns:
             break
