@@ -19,6 +19,12 @@ def output_of(*arguments):
     return subprocess.run([FIELDTERM, *arguments], check=True, capture_output=True).stdout.decode()
 
 
+def wait_for_speech(tmux):
+    """Wait until the app has begun to speak and has finished. It may show the words first."""
+    tmux.send(then="● speaking")
+    tmux.send(then="● listening")
+
+
 def test_a_job_is_asked_for_approved_and_answered_by_voice(
     whisper,
     microphone,
@@ -48,14 +54,11 @@ def test_a_job_is_asked_for_approved_and_answered_by_voice(
         microphone.play(request)
         tmux.send(then="Yes, once")
         with serving([*recorder, "--latency-msec=50"], stdout=recording):
-            tmux.send(then="● speaking")
-            wait_until(lambda: "● speaking" not in tmux.send(then=""))
-            tmux.send(then="● listening")
+            wait_for_speech(tmux)
             assert len(provider.requests) == 2  # Our own "Yes or no?" has approved nothing.
             microphone.play(approval)
             tmux.send(then="this morning")
-            wait_until(lambda: "● speaking" not in tmux.send(then=""))
-            tmux.send(then="● listening")
+            wait_for_speech(tmux)
         tmux.send("F9", then="")
         wait_until(lambda: not microphone.is_open())
         wait_until(lambda: "f9 ends" not in tmux.send(then=""))
