@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from fieldterm.agent import decisions
@@ -143,6 +144,28 @@ async def test_keys_typed_ahead_do_not_approve(
         await app.pilot.press("enter")
         await wait_for_text(app, "Turn over.")
     assert has_run(boxes)
+
+
+@pytest.mark.parametrize("reads", [True, False])
+async def test_the_reading_time_starts_again_on_return_however_slow_the_engine(
+    chat_at_approval, boxes, skip_reading_time, reads
+):
+    async with chat_at_approval() as app:
+        await app.pilot.press("f2")
+        await wait_for_text(app, "f12 agent needs approval")
+        skip_reading_time()
+        engine = psutil.Process(boxes.pid)
+        engine.suspend()
+        try:
+            await app.pilot.press("f2")
+            await wait_for_text(app, QUESTION)
+            if reads:
+                skip_reading_time()
+            await app.pilot.press("y", "enter")
+        finally:
+            engine.resume()
+        await app.until(lambda: "nothing was approved" in app.messages or has_run(boxes))
+        assert has_run(boxes) == reads
 
 
 async def test_a_message_begun_earlier_leaves_the_question_open(

@@ -137,7 +137,8 @@ class AgentChatScreen(BaseScreen[None]):
         self._update_layout()
 
     def on_screen_resume(self) -> None:
-        self._shown_approval_id = ""  # A waiting approval gets its reading time again.
+        if self._shown_approval_id:  # A waiting approval gets its reading time again.
+            self._guard.question_shown()
         if message := self.pending_message:
             self.pending_message = ""
             self._send(message)
