@@ -30,9 +30,12 @@ class Driver:
         return "\n".join(notification.message for notification in self.app._notifications)
 
     async def until(self, condition):
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            while not condition():
-                await self.pilot.pause(0.01)
+        try:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                while not condition():
+                    await self.pilot.pause(0.01)
+        except TimeoutError:
+            raise AssertionError(f"Still waiting, at:\n{self.text}\n{self.messages}") from None
 
     async def settle(self):
         """Wait until every worker has finished, except the indexer and those awaiting a dialog."""
@@ -53,7 +56,8 @@ class Driver:
             await self.settle()
 
     async def type(self, text, *then):
-        await self.pilot.press(*text)
+        await self.press(*text[:1])  # It may open the field that the rest is meant for.
+        await self.pilot.press(*text[1:])
         await self.settle()
         await self.press(*then)
 
