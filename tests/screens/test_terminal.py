@@ -111,6 +111,7 @@ def test_a_box_runs_on_after_a_hang_up_and_a_clean_quit_stops_the_engine(termina
     assert "running" in terminal.send(then="waiting")
     (document / "go").touch()
     terminal.send(then="finished")
+    terminal.send(then="✓ long")
     assert is_alive(boxes.pid)
     terminal.send("q", then="exit 0")
     wait_until(lambda: not is_alive(boxes.pid))

@@ -42,6 +42,14 @@ def running_servers():
     return [each for each in children if each.status() != "zombie" and JEDI in each.cmdline()]
 
 
+async def kill_server(harness):
+    """asyncio learns of an exit from a thread, some time after the process has gone."""
+    (process,) = running_servers()
+    (server,) = harness.chats._host.language_servers._servers.values()
+    process.kill()
+    await eventually(lambda: server.client.has_ended)
+
+
 async def test_places_and_a_rename_across_two_files_after_an_emoji(call, clone):
     at_call = {"path": "report.py", "line": 2, "column": 13}
     found = await call("lsp", action="definition", **at_call)
@@ -65,7 +73,9 @@ async def test_places_and_a_rename_across_two_files_after_an_emoji(call, clone):
     )
 
 
-async def test_diagnostics_follow_the_file_and_the_server_comes_back(call, clone, monkeypatch):
+async def test_diagnostics_follow_the_file_and_the_server_comes_back(
+    harness, call, clone, monkeypatch
+):
     monkeypatch.setattr("fieldterm.agent.lsp.client.DIAGNOSTICS_SECONDS", 60)
     check = {"action": "diagnostics", "path": "tides.py"}
     assert (await call("lsp", **check))["diagnostics"] == []
@@ -73,23 +83,19 @@ async def test_diagnostics_follow_the_file_and_the_server_comes_back(call, clone
     (problem,) = (await call("lsp", **check))["diagnostics"]
     assert (problem["line"], problem["severity"]) == (3, "error")
 
-    (first,) = running_servers()
-    first.kill()
-    await eventually(lambda: not psutil.pid_exists(first.pid))
+    await kill_server(harness)
     monkeypatch.setattr(servers, "IDLE_SECONDS", 0)
     assert (await call("lsp", action="definition", path="report.py", line=2, column=13))["total"]
     await eventually(lambda: not running_servers())
 
 
-async def test_a_server_comes_back_while_its_child_holds_the_pipes(call, clone, configure):
+async def test_a_server_comes_back_while_its_child_holds_the_pipes(harness, call, clone, configure):
     script = f"sleep 600 & echo $! >> children; exec {JEDI}"
     configure(language_servers={"python": {"command": ["sh", "-c", script], "extensions": ["py"]}})
     ask = {"action": "definition", "path": "report.py", "line": 2, "column": 13}
     assert (await call("lsp", **ask))["total"]
-    (first,) = running_servers()
     (child,) = map(int, (clone / "children").read_text().split())
-    first.kill()
-    await eventually(lambda: not psutil.pid_exists(first.pid))
+    await kill_server(harness)
     assert (await call("lsp", **ask))["total"]
     await eventually(lambda: not is_alive(child))
 
